@@ -1,0 +1,91 @@
+"""Findings are data: rules make them, reporters print them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+JsonPath = tuple[str | int, ...]
+
+# What must outlive an entry for its source line to be found.
+_ORIGIN_KEYS = ("resource_type", "package_name", "name", "fqn", "original_file_path", "patch_path")
+
+
+class Source(NamedTuple):
+    """A place in the dbt project. `file` is relative to the project; lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    length: int = 0
+    excerpt: str = ""
+
+
+class Occurrence(NamedTuple):
+    """One place in a manifest that a finding is about."""
+
+    path: JsonPath
+    value: Any = None
+    origin: dict[str, Any] | None = None
+
+
+def origin_of(entry: object) -> dict[str, Any] | None:
+    """The few fields that say which project files an entry came from."""
+    return {key: entry.get(key) for key in _ORIGIN_KEYS} if isinstance(entry, dict) else None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, however many entries it reaches."""
+
+    rule: str
+    severity: Severity
+    message: str
+    help: str = ""
+    engines: tuple[str, ...] = ()
+    dbt_code: str | None = None
+    source: Source | None = None
+    refuses: bool = False
+    """Whether `engines` fail to load the manifest because of this."""
+    occurrences: Sequence[Occurrence] = field(default=(), repr=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.occurrences) or 1
+
+    @property
+    def paths(self) -> list[JsonPath]:
+        return [occurrence.path for occurrence in self.occurrences]
+
+
+class Rule(NamedTuple):
+    """A kind of finding. `explain` and the rule reference print `summary` and `explanation`."""
+
+    id: str
+    severity: Severity
+    summary: str
+    explanation: str
+    dbt_codes: tuple[str, ...] = ()
+
+    def finding(
+        self,
+        message: str,
+        help: str = "",
+        *,
+        severity: Severity | None = None,
+        engines: Iterable[str] = (),
+        dbt_code: str | None = None,
+        refuses: bool = False,
+        occurrences: Sequence[Occurrence] = (),
+    ) -> Finding:
+        level = severity or self.severity
+        return Finding(self.id, level, message, help, tuple(engines), dbt_code, None, refuses, occurrences)
+
+
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (SEVERITIES.index(finding.severity), -finding.count))

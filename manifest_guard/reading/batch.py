@@ -1,0 +1,45 @@
+"""What the reader gives out."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from manifest_guard.findings import JsonPath
+
+QuirkKind = Literal["byte-order-mark", "duplicate-key", "not-finite", "lone-surrogate", "too-deep"]
+Flaw = Literal["corrupt", "encoding", "other-file"]
+
+
+class Quirk(NamedTuple):
+    """Something in the text that only some JSON parsers take.
+
+    The batch holds a harmless stand-in: the last duplicate, a finite float, U+FFFD, an empty container.
+    """
+
+    kind: QuirkKind
+    path: JsonPath
+    text: str = ""
+
+
+class Batch(NamedTuple):
+    """Consecutive entries of one top-level section. Every section gives at least one batch; `metadata` exactly one."""
+
+    section: str
+    value: Any
+    """The entries by id, or whatever the file has in place of that mapping."""
+    raw: bytes
+    """The JSON text of `value`."""
+    quirks: Sequence[Quirk] = ()
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        return self.value if isinstance(self.value, dict) else {}
+
+
+class MalformedManifest(Exception):
+    """The bytes are not a JSON object."""
+
+    def __init__(self, flaw: Flaw, message: str, help: str) -> None:
+        super().__init__(message)
+        self.flaw = flaw
+        self.message = message
+        self.help = help
