@@ -1,0 +1,1 @@
+select store_id, city from {{ ref('stores') }}

@@ -1,0 +1,1 @@
+select * from {{ ref('fct_sales') }} where amount < 0

@@ -1,0 +1,43 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from manifest_guard.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, with none of the developer's dbt or CI settings."""
+    for name in list(os.environ):
+        if name.startswith(("DBT_", "GITHUB_", "CI_")) or name == "FORCE_COLOR":
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def guard(capsys):
+    """Run the command line in this process: `guard("check", path).code`."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code or 0, *capsys.readouterr())
+
+    return run
