@@ -1,0 +1,3 @@
+from manifest_guard.cli import main
+
+main()

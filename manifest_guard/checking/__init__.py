@@ -1,0 +1,1 @@
+"""`check`: one pass over each manifest, with every rule riding it."""

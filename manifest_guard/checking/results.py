@@ -1,0 +1,44 @@
+"""What `check` returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from manifest_guard.engines.catalogue import Engine, writer_version
+from manifest_guard.findings import Finding, has_error
+
+Role = Literal["local", "state", "defer-state"]
+
+
+@dataclass(frozen=True)
+class ManifestResult:
+    path: str
+    role: Role
+    findings: Sequence[Finding]
+    engines: tuple[Engine, ...] = field(repr=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def dbt_version(self) -> str | None:
+        return writer_version(self.metadata)
+
+    @property
+    def loads(self) -> dict[str, bool]:
+        refusing = {name for finding in self.findings if finding.refuses for name in finding.engines}
+        return {engine.name: engine.name not in refusing for engine in self.engines}
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    manifests: Sequence[ManifestResult]
+    project_dir: Path | None = None
+    """What the `source` of each finding is relative to."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for manifest in self.manifests for finding in manifest.findings]
+
+    @property
+    def ok(self) -> bool:
+        return not has_error(self.findings)

@@ -1,0 +1,11 @@
+"""Keeping users' text as text."""
+
+import re
+
+# Control characters, line and paragraph separators, direction overrides, and what UTF-8 or XML cannot carry.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with anything that a terminal would act on spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
