@@ -35,6 +35,17 @@ def origin_of(entry: object) -> dict[str, Any] | None:
     return {key: entry.get(key) for key in _ORIGIN_KEYS} if isinstance(entry, dict) else None
 
 
+class Expected(NamedTuple):
+    """What an engine takes at a place where it refused something."""
+
+    types: tuple[str, ...] = ()
+    """JSON Schema type names: null, boolean, integer, number, string, array, object."""
+    choices: tuple[str, ...] = ()
+    """The only strings that it takes, if it does not take them all."""
+    missing: bool = False
+    """True when the fault is that the key is absent."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """One cause, however many entries it reaches."""
@@ -49,6 +60,7 @@ class Finding:
     refuses: bool = False
     """Whether `engines` fail to load the manifest because of this."""
     occurrences: Sequence[Occurrence] = field(default=(), repr=False)
+    expected: Expected | None = field(default=None, repr=False)
 
     @property
     def count(self) -> int:
@@ -78,9 +90,10 @@ class Rule(NamedTuple):
         dbt_code: str | None = None,
         refuses: bool = False,
         occurrences: Sequence[Occurrence] = (),
+        expected: Expected | None = None,
     ) -> Finding:
         level = severity or self.severity
-        return Finding(self.id, level, message, help, tuple(engines), dbt_code, None, refuses, occurrences)
+        return Finding(self.id, level, message, help, tuple(engines), dbt_code, None, refuses, occurrences, expected)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

@@ -18,6 +18,10 @@ class ManifestResult:
     findings: Sequence[Finding]
     engines: tuple[Engine, ...] = field(repr=False)
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    counts: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """The number of entries of each resource type."""
+    project_dir: Path | None = None
+    """What the `source` of each finding is relative to."""
 
     @property
     def dbt_version(self) -> str | None:
@@ -32,8 +36,6 @@ class ManifestResult:
 @dataclass(frozen=True)
 class CheckResult:
     manifests: Sequence[ManifestResult]
-    project_dir: Path | None = None
-    """What the `source` of each finding is relative to."""
 
     @property
     def findings(self) -> list[Finding]:

@@ -4,8 +4,14 @@ import re
 
 # Control characters, line and paragraph separators, direction overrides, and what UTF-8 or XML cannot carry.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]<>&|~#!$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)|(?<=www)\.")
 
 
 def printable(text: str) -> str:
     """`text` on one line, with anything that a terminal would act on spelled out."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def markdown(text: str) -> str:
+    """`text` as inert Markdown on one line: no markup, link, mention or table cell comes out of it."""
+    return _MARKDOWN_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", printable(text)).replace("@", "@&#8203;")

@@ -1,0 +1,42 @@
+"""How old a manifest is, and ages as people write them."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from manifest_guard.errors import GuardError
+from manifest_guard.words import counted
+
+_SECONDS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_FRACTION = re.compile(r"\.(\d+)")
+
+
+def written_at(metadata: Mapping[str, Any]) -> datetime | None:
+    # Python 3.10 reads neither Z nor v2's nanoseconds.
+    text = _FRACTION.sub(lambda match: f".{match[1][:6]:0<6}", str(metadata.get("generated_at")))
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+
+
+def age_of(metadata: Mapping[str, Any]) -> timedelta | None:
+    moment = written_at(metadata)
+    return moment and max(datetime.now(timezone.utc) - moment, timedelta())
+
+
+def spoken(age: timedelta) -> str:
+    """Such as "6 hours"."""
+    seconds = int(age.total_seconds())
+    unit = next((unit for unit in ("day", "hour", "minute") if seconds >= _SECONDS[unit]), "second")
+    return counted(seconds // _SECONDS[unit], unit)
+
+
+def parse_age(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
+    for unit, seconds in _SECONDS.items():
+        if match and f"{unit}s".startswith(match[2]):
+            return timedelta(seconds=float(match[1]) * seconds)
+    raise GuardError(f"'{text}' is not an age. Write a number and a unit, such as 90m, 12h or 7d.")
