@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+
+from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption
+
+
+def fix(
+    manifest: ManifestArgument = None,
+    engine: Annotated[
+        list[str] | None,
+        typer.Option(metavar="E", help="An engine that must load the manifest; repeatable. Default: as for `check`."),
+    ] = None,
+    project_dir: ProjectDirOption = None,
+    config_file: ConfigFileOption = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Show the changes and write nothing.")] = False,
+) -> None:
+    """Correct the project's lines that make an engine refuse its manifest."""
+    from manifest_guard.mending import fixing
+    from manifest_guard.report.fix_text import fix_lines
+    from manifest_guard.report.terminal import show
+
+    results = fixing.fix(manifest, engine or (), project_dir, config_file, write=not diff)
+    show(fix_lines(results, written=not diff))
+    raise typer.Exit(0 if all(result.ok for result in results) else 1)

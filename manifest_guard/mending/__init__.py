@@ -1,0 +1,1 @@
+"""`fix` corrects the project; `repair` corrects a copy of the manifest."""

@@ -1,0 +1,87 @@
+"""Splitting a finding by the line that caused it, each part with what to do about that line."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from manifest_guard.findings import Expected, Finding, Occurrence, Source
+from manifest_guard.project.editing import Edit
+from manifest_guard.project.remedies import remedy
+from manifest_guard.project.tracing.trace import Trace, home, trace
+from manifest_guard.project.tracing.workspace import Workspace
+from manifest_guard.project.tracing.written import Untraceable, Written
+from manifest_guard.reading import paused_gc
+from manifest_guard.words import listed
+
+
+class Cause(NamedTuple):
+    finding: Finding
+    """With its `source`, and only the occurrences that come from there."""
+    edits: tuple[Edit, ...] = ()
+    """What cures it. Empty unless that is all there is to do."""
+    advice: str = ""
+    stale: str = ""
+    """How the project differs from the manifest, if it does."""
+
+    def explained(self) -> Finding:
+        cure = "`manifest-guard fix` corrects it." if self.edits else ""
+        return replace(self.finding, help="\n".join(filter(None, (self.finding.help, self.advice, cure))))
+
+
+def is_correctable(finding: Finding) -> bool:
+    """Whether it is about a value that should be written another way."""
+    return bool(finding.expected) or any(item.path[:1] == ("docs",) for item in finding.occurrences[:1])
+
+
+class Locator:
+    def __init__(self, project_dir: Path, metadata: Mapping[str, Any]) -> None:
+        self._workspace = Workspace(project_dir)
+        self.obstacle = ""
+        """Why no line can be found at all, if it is not simply another project's manifest."""
+        try:
+            self.is_its_project = self._workspace.wrote(metadata)
+        except Untraceable as error:
+            self.is_its_project, self.obstacle = False, str(error)
+
+    def source_of(self, occurrence: Occurrence) -> Source | None:
+        places = trace(self._workspace, occurrence).places if self.is_its_project else ()
+        return places[0].value.source if len(places) == 1 else None
+
+    def causes(self, finding: Finding) -> Iterator[Cause]:
+        if finding.source or not any(occurrence.origin for occurrence in finding.occurrences):
+            yield Cause(finding)
+            return
+        if not self.is_its_project:
+            yield Cause(finding, advice=self.obstacle)
+            return
+        groups: dict[tuple[Written, ...], tuple[Trace, list[Occurrence]]] = {}
+        with paused_gc():
+            for occurrence in finding.occurrences:
+                found = trace(self._workspace, occurrence, finding.expected)
+                lines = tuple(place.value for place in found.places)
+                groups.setdefault(lines, (found, []))[1].append(occurrence)
+        for found, occurrences in groups.values():
+            yield self._cause(replace(finding, occurrences=occurrences), found)
+
+    def _cause(self, finding: Finding, found: Trace) -> Cause:
+        if found.stale:
+            advice = f"The manifest is stale: {found.stale}. `dbt parse` writes one from the project as it is."
+            return Cause(finding, advice=advice, stale=found.stale)
+        if not found.places:
+            # A refused value that no line sets is the writer's doing, not the file's.
+            is_about_a_value = finding.refuses or finding.expected or found.obstacle
+            homes = () if is_about_a_value else (home(self._workspace, item) for item in finding.occurrences)
+            return Cause(replace(finding, source=next(filter(None, homes), None)), advice=found.obstacle)
+        sources = [place.value.source for place in found.places]
+        if len(sources) == 1:
+            finding, notes = replace(finding, source=sources[0]), []
+        else:
+            notes = [f"It is set at {listed((f'{source.file}:{source.line}' for source in sources), 'or')}."]
+        if not is_correctable(finding):
+            return Cause(finding, advice="".join(notes))
+        expected = finding.expected or Expected()
+        remedies = [remedy(self._workspace, place, finding.occurrences, expected) for place in found.places]
+        notes += dict.fromkeys(item.advice for item in remedies if not item.edit and item.advice)
+        edits = tuple(item.edit for item in remedies if item.edit)
+        return Cause(finding, edits if len(edits) == len(remedies) else (), "\n".join(notes))

@@ -1,0 +1,63 @@
+"""Replacing a value's own characters, and nothing else in its file."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from manifest_guard.project.tracing.written import TextFile, Written
+
+YAML_BOOLEANS = ("yes", "no", "on", "off", "true", "false")
+_PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_]+")
+_LINE_BREAK = re.compile("[\r\n\x85\u2028\u2029]")
+
+
+class Edit(NamedTuple):
+    file: TextFile
+    start: int
+    end: int
+    text: str
+
+
+def edit_of(written: Written, value: Any) -> Edit | None:
+    """The edit after which `written` reads as `value`; None if it is spread over lines or has an explicit type."""
+    old, before = written.text, written.file.text[written.start - 1 : written.start]
+    if _LINE_BREAK.search(old) or written.tagged:
+        return None
+    is_block = old[:1] in ("|", ">") or (isinstance(written.data, list) and old[:1] not in "[(*")
+    if is_block or (not old and before != ":"):
+        return None
+    text = spelled(value, written)
+    return Edit(written.file, written.start, written.end, text if old else f" {text}")
+
+
+def spelled(value: Any, written: Written) -> str:
+    """`value` in the language of `written`, and as far as it can be in its style."""
+    if isinstance(value, list):
+        return f"[{', '.join(_quoted(item, written) for item in value)}]"
+    if isinstance(value, bool) and written.language == "python":
+        return str(value)
+    if not isinstance(value, str):
+        return json.dumps(value)
+    was_plain_word = written.language == "yaml" and isinstance(written.data, str) and written.text[:1].isalpha()
+    stays_plain = _PLAIN_WORD.fullmatch(value) and value.lower() not in (*YAML_BOOLEANS, "null")
+    return value if was_plain_word and stays_plain else _quoted(value, written)
+
+
+def applied(file: TextFile, edits: Iterable[Edit]) -> str:
+    parts, position = [], 0
+    for edit in sorted(edits, key=lambda edit: edit.start):
+        parts += [file.text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join([*parts, file.text[position:]])
+
+
+def _quoted(text: str, written: Written) -> str:
+    quote = written.text[:1] if written.text[:1] in ("'", '"') else ""
+    if quote and written.data == text:
+        return written.text
+    if written.template and written.template.language == "yaml":  # the string around the Jinja has the other quote
+        quote = "'" if written.template.text.startswith('"') else '"'
+    if quote == '"' or not text.isprintable():
+        return json.dumps(text, ensure_ascii=not text.isprintable())
+    return "'" + text.replace("'", "''") + "'" if written.language == "yaml" else repr(text)

@@ -1,0 +1,193 @@
+"""Following one value of the manifest to the place in the project that set it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
+from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.tracing.agreement import agrees
+from manifest_guard.project.tracing.code_values import jinja_tags, lookup_in
+from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Setting, settings
+from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
+from manifest_guard.project.tracing.workspace import Stale, Workspace
+from manifest_guard.project.tracing.written import Untraceable, Written
+from manifest_guard.words import dotted, shortened
+
+VARS_FILE = "vars.yml"
+_CONFIG_FIELDS = ("config", "unrendered_config")
+_YAML_NAMES = {"version": "v"}
+# Fields that dbt derives, or that identify the entry: what a YAML key of that name holds is something else.
+_DERIVED = frozenset(("name", "depends_on", "refs", "sources", "metrics", "database", "schema", "alias"))
+
+
+class Place(NamedTuple):
+    value: Written
+    whole: Written | None = None
+    """The config that `value` is, or is part of."""
+    variable: str = ""
+    """The var that `value` defines, if the config takes it from one."""
+
+
+class Trace(NamedTuple):
+    places: tuple[Place, ...] = ()
+    """One place if it is certain; several if any of them may be the one."""
+    stale: str = ""
+    """How the project differs from the manifest, if it does."""
+    obstacle: str = ""
+    """Why nothing can be said."""
+
+
+def resource_of(occurrence: Occurrence) -> Resource | None:
+    if not occurrence.origin or len(occurrence.path) < 2:
+        return None
+    resource = Resource.of(occurrence.origin, str(occurrence.path[1]))
+    return resource if resource.package and resource.path else None
+
+
+def route_of(occurrence: Occurrence) -> JsonPath:
+    """The path inside the entry."""
+    return occurrence.path[3 if occurrence.path[0] == "disabled" else 2 :]
+
+
+def trace(workspace: Workspace, occurrence: Occurrence, expected: Expected | None = None) -> Trace:
+    resource = resource_of(occurrence)
+    if not resource:
+        return Trace()
+    try:
+        if resource.kind == "doc":
+            return _unnamed_doc(workspace, resource) if resource.name in ("", "None") else Trace()
+        return _Search(workspace, resource, occurrence, expected).run()
+    except Stale as error:
+        return Trace(stale=str(error))
+    except Untraceable as error:
+        return Trace(obstacle=str(error))
+
+
+def home(workspace: Workspace, occurrence: Occurrence) -> Source | None:
+    """Where a resource as a whole is defined: its entry in the YAML, or the start of its own file."""
+    if not (resource := resource_of(occurrence)):
+        return None
+    try:
+        name = workspace.path(resource.package, resource.path)
+        if not resource.is_in_yaml or resource.kind == "operation":
+            return Source(name, 1, 1) if (workspace.root / name).is_file() else None
+        if resource.is_generic_test:
+            tests = generic_tests(workspace, resource)
+            return tests[0].entry.source if len(tests) == 1 else None
+        found = entries(workspace.yaml(name), resource)
+    except (Untraceable, OSError):
+        return None
+    label = found[0].get("name") if found else None
+    return label.source if label and label.data == resource.name else None
+
+
+class _Search:
+    def __init__(self, workspace: Workspace, resource: Resource, occurrence: Occurrence, expected: Expected | None):
+        self._workspace = workspace
+        self._resource = resource
+        self._value = occurrence.value
+        self._expected = expected
+        self._route = route_of(occurrence)
+        self._absent: str | int | None = None
+        if expected and expected.missing and self._route:  # the mapping that lacks the key is what was written
+            self._route, self._absent = self._route[:-1], self._route[-1]
+        self._differing: Written | None = None
+
+    def run(self) -> Trace:
+        is_config = bool(self._route) and self._route[0] in _CONFIG_FIELDS
+        key, *rest = self._route[is_config:] or ("",)
+        if not key or not isinstance(key, str) or (key in _DERIVED and not is_config):
+            return Trace()
+        found = settings(self._workspace, self._resource, key) if is_config else self._properties(key)
+        places: dict[Written, Place] = {}
+        for whole, final in found:
+            leaves = list(self._descend(Place(whole, whole if is_config else None), tuple(rest), key in APPENDED))
+            agreeing = [leaf for leaf in leaves if self._agrees(leaf.value, gathered=key in APPENDED and not rest)]
+            places |= {place.value: place for place in agreeing}
+            if key in APPENDED or (key in MERGED and whole.pairs and not leaves):
+                continue
+            self._differing = self._differing or (leaves[0].value if leaves else None)
+            if final:
+                break
+        return Trace(tuple(places.values())) if places else Trace(stale=self._staleness(is_config))
+
+    def _staleness(self, is_config: bool) -> str:
+        name = dotted(self._route[is_config:])
+        if self._differing:
+            file, line, *_ = self._differing.source
+            return f"{file}:{line} now sets {name} to {shortened(' '.join(self._differing.text.split()), 40)}"
+        # No default of dbt's is a refused value other than null.
+        was_set = is_config and self._expected and self._value is not None
+        return f"no line sets {name} to this now" if was_set else ""
+
+    def _properties(self, key: str) -> Iterator[Setting]:
+        """A field of the entry: a property, or a config that dbt copies to the top."""
+        for name in properties_files(self._workspace, self._resource):
+            if self._resource.is_generic_test:
+                found = [test.body for test in generic_tests(self._workspace, self._resource)]
+            else:
+                found = entries(self._workspace.yaml(name), self._resource)
+            values = (entry.get(_YAML_NAMES.get(key, key)) for entry in found)
+            yield from (Setting(value, key != "columns") for value in values if value)
+        if key in APPENDED or key in MERGED:
+            yield from settings(self._workspace, self._resource, key)
+
+    def _agrees(self, written: Written, *, gathered: bool) -> bool:
+        if self._absent is not None:
+            return isinstance(written.data, dict) and self._absent not in written.data
+        return agrees(written, self._value, self._expected, gathered=gathered)
+
+    def _descend(self, place: Place, route: JsonPath, gathered: bool) -> Iterator[Place]:
+        """What stands at `route` inside a value, through aliases and variables."""
+        place = self._behind(place)
+        value = place.value
+        if not route or value.is_computed:
+            yield place
+            return
+        step, children = route[0], value.data
+        if isinstance(step, int):
+            items = children if isinstance(children, list) else [value]
+            inner: list[Written | None] = list(items if gathered else items[step : step + 1])
+        elif isinstance(children, list):
+            inner = [item for item in children if item.scalar("name") == step]
+        elif step == "sql" and isinstance(children, str):
+            inner = [value]
+        else:  # a column's tags and meta are the same inside its config and beside it
+            config = value.get("config") or value
+            inner = [value.get(step) or value.get(f"+{step}") or (value if step == "config" else config.get(step))]
+        for child in filter(None, inner):
+            yield from self._descend(place._replace(value=child), route[1:], step in APPENDED)
+
+    def _behind(self, place: Place) -> Place:
+        """The anchor of an alias, or the literal that a `var()` or `env_var()` gives."""
+        value = place.value
+        if value.anchor and len(value.anchor.uses) == 1:
+            return self._behind(place._replace(value=value.anchor))
+        if not value.is_computed or place.variable or not (lookup := lookup_in(value)):
+            return place
+        if lookup.function == "var" and (defined := self._variable(lookup.name, value)):
+            return self._behind(place._replace(value=defined, variable=lookup.name))
+        # --vars or the environment may have replaced the default, so it counts only where it agrees.
+        default = lookup.default
+        agreeing = default and not default.is_computed and self._agrees(default, gathered=False)
+        return place._replace(value=default) if default and agreeing else place
+
+    def _variable(self, name: str, user: Written) -> Written | None:
+        workspace, package = self._workspace, self._resource.package
+        documents = [workspace.yaml(VARS_FILE)] if (workspace.root / VARS_FILE).is_file() else []
+        if not user.file.name.endswith(PROJECT_FILE):  # that file is rendered before its own vars are read
+            documents += [workspace.settings(workspace.name), workspace.settings(package)]
+        blocks = filter(None, (document.get("vars") for document in documents))
+        scopes = (scope for block in blocks for scope in (block.get(package), block) if scope)
+        return next(filter(None, (scope.get(name) for scope in scopes)), None)
+
+
+def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
+    """dbt refuses two such blocks in a project, as namesakes."""
+    file = workspace.file(workspace.path(resource.package, resource.path))
+    for is_statement, (keyword, *rest) in jinja_tags(file.text):
+        if is_statement and keyword[0] == "docs" and not (rest and re.match(r"[^\W\d]", rest[0][0])):
+            label = rest[0] if len(rest) == 1 else keyword
+            return Trace((Place(Written(file, label.start(), label.end(), label[0].strip("'\""), "jinja")),))
+    return Trace(stale=f"every doc block in {file.name} has a name now")

@@ -1,0 +1,115 @@
+"""YAML with positions, read as YAML 1.1 the way dbt v1 reads it."""
+
+import re
+from typing import Any
+
+import yaml
+
+from manifest_guard.project.tracing.written import BOM, MAX_NESTING, TextFile, Untraceable, Written
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # dbt's choice too; only this one takes a tab after a colon
+_RESOLVER = yaml.resolver.Resolver()
+_STRING, _MERGE = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge"
+_MERGE_KEY = object()
+_PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#[^\r\n\x85\u2028\u2029]*)*)*")
+# Top-level keys under which an anchor is only declared, so that its own key says nothing about its meaning.
+_DECLARATIONS = re.compile(r"vars|anchors|definitions|x[-_].*|[_.].*")
+
+
+def read_yaml(file: TextFile) -> Written:
+    """The file's document. An alias shares what it stands for, so nothing is ever expanded."""
+    try:
+        return _Builder(file).document()
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:  # as PyYAML refuses a scalar
+        mark = getattr(error, "problem_mark", None)
+        place = f"{file.name}:{mark.line + 1}" if mark else file.name
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise Untraceable(f"{place} is not valid YAML: {problem}.") from None
+
+
+class _Builder:
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._offset = int(file.text.startswith(BOM))
+        self._anchors: dict[str, Written] = {}
+        self._open: list[tuple[Any, list[Written]]] = []  # each unfinished collection's first event and children
+
+    def document(self) -> Written:
+        root = Written(self._file, self._offset, self._offset, None)
+        for event in yaml.parse(self._file.text[self._offset :], _LOADER):
+            if isinstance(event, yaml.CollectionStartEvent):
+                self._open.append((event, []))
+                if len(self._open) > MAX_NESTING:
+                    raise Untraceable(f"{self._file.name} is nested deeper than the limit of {MAX_NESTING}.")
+            elif value := self._finished(event):
+                if self._open:
+                    self._open[-1][1].append(value)
+                else:
+                    root = value
+        return root
+
+    def _finished(self, event: Any) -> Written | None:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if isinstance(event, yaml.ScalarEvent):
+            first, data = event, self._scalar(event)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            first, children = self._open.pop()
+            data = _mapping(children) if isinstance(event, yaml.MappingEndEvent) else children
+        else:
+            return None
+        value = self._spanning(first, event, data)
+        if first.anchor or first.tag:
+            properties = _PROPERTIES.match(self._file.text, value.start, value.end)
+            value.start, value.tagged = properties.end() if properties else value.start, bool(first.tag)
+        if first.anchor:
+            self._anchors[first.anchor] = value
+            keys = self._keys()
+            value.uses = frozenset(keys[-1:] if keys and not _DECLARATIONS.fullmatch(keys[0]) else ())
+        return value
+
+    def _alias(self, event: Any) -> Written:
+        if not (anchor := self._anchors.get(event.anchor)):
+            raise yaml.MarkedYAMLError(problem=f"*{event.anchor} has no anchor above it", problem_mark=event.start_mark)
+        anchor.uses |= frozenset(self._keys()[-1:])
+        alias = self._spanning(event, event, anchor.data)
+        alias.anchor = anchor
+        return alias
+
+    def _keys(self) -> list[str]:
+        """The keys that lead to the value being read."""
+        mappings = (children for event, children in self._open if isinstance(event, yaml.MappingStartEvent))
+        return [_key_text(children[-1]).lstrip("+ ") for children in mappings if len(children) % 2]
+
+    def _spanning(self, first: Any, last: Any, data: Any) -> Written:
+        return Written(self._file, first.start_mark.index + self._offset, last.end_mark.index + self._offset, data)
+
+    @staticmethod
+    def _scalar(event: Any) -> Any:
+        tag = event.tag
+        if tag in (None, "!"):
+            tag = _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
+        if tag in (_STRING, _MERGE):
+            return event.value if tag == _STRING else _MERGE_KEY
+        node = yaml.ScalarNode(tag, event.value, event.start_mark)
+        return yaml.constructor.SafeConstructor().construct_document(node)
+
+
+def _mapping(children: list[Written]) -> dict[str, Written]:
+    merged: dict[str, Written] = {}
+    own: dict[str, Written] = {}
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        if key.data is _MERGE_KEY:
+            for other in reversed(value.data if isinstance(value.data, list) else [value]):
+                merged |= other.pairs
+        else:
+            value.key = key
+            own[_key_text(key)] = value
+    return merged | own
+
+
+def _key_text(key: Written) -> str:
+    """As JSON spells the key."""
+    if isinstance(key.data, dict | list):
+        return key.text
+    return str(key.data).lower() if isinstance(key.data, bool) else str(key.data)
