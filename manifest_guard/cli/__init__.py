@@ -1,40 +1,66 @@
 """The command line: one module per command, each importing its work only when it runs."""
 
+import io
+import os
+import signal
 import sys
-from typing import Annotated
+from contextlib import suppress
+from typing import NoReturn, TextIO
 
-import typer
-
-from manifest_guard import __version__
-from manifest_guard.cli import check
 from manifest_guard.errors import GuardError
-from manifest_guard.report.escaping import printable
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(check.check)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"manifest-guard {__version__}")
-        raise typer.Exit
+# As a shell reports these signals: 128 plus the number.
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
-    ] = False,
-) -> None:
-    """Check a dbt manifest.json without dbt or a warehouse.
-
-    Exits with 0 when there is no error, 1 on an error finding, and 2 when it could not do its job.
-    """
-
-
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None) -> NoReturn:
+    # Left to its default, a cancelled CI job would skip the removal of temporary files.
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
-        app(arguments, prog_name="manifest-guard")
-    except (GuardError, OSError) as error:
-        print(f"manifest-guard: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        code = _run(arguments)
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except BrokenPipeError:
+        code = _PIPE_CLOSED
+    except (GuardError, OSError, MemoryError) as error:
+        _complain(error)
+        code = 2
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    _close_down(sys.__stdout__)
+    _close_down(sys.__stderr__)
+    sys.exit(code)
+
+
+def _run(arguments: list[str] | None) -> str | int | None:
+    # Imported here so that Ctrl-C is handled from the first moment.
+    from manifest_guard.cli.app import app
+    from manifest_guard.report.progress import progress_on_terminal
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe would otherwise get a legacy code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with progress_on_terminal():
+            app(arguments, prog_name="manifest-guard")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer and rich would exit with 1, which means a finding.
+            raise stop.__context__ from None
+        sys.stdout.flush()
+        return stop.code
+    return 0
+
+
+def _complain(error: Exception) -> None:
+    from manifest_guard.report.escaping import log_line
+
+    with suppress(OSError):
+        print(log_line(f"manifest-guard: {str(error) or 'out of memory'}"), file=sys.stderr)
+
+
+def _close_down(stream: TextIO | None) -> None:
+    """Drop what cannot be written, or Python would try again at exit and print a traceback."""
+    if stream:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,31 +1,77 @@
+from enum import Enum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from manifest_guard.cli.options import MANIFEST_HELP, FormatOption, PlainFormat
+from manifest_guard.cli.options import MANIFEST_HELP, ConfigFileOption, ProjectDirOption, ReportOption, StateOption
+from manifest_guard.cli.output import Output
+
+
+class CheckFormat(str, Enum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    sarif = "sarif"
+    junit = "junit"
+    github = "github"
+    gitlab = "gitlab"
 
 
 def check(
     manifests: Annotated[
-        list[str] | None, typer.Argument(metavar="[MANIFEST]...", help=MANIFEST_HELP, show_default=False)
+        list[str] | None, typer.Argument(metavar="MANIFEST", help=MANIFEST_HELP, show_default=False)
     ] = None,
     engine: Annotated[
         list[str] | None,
         typer.Option(metavar="E", help="An engine that reads the manifest; repeatable. Default: the writer and 2.0."),
     ] = None,
-    format: FormatOption = PlainFormat.text,
+    state: StateOption = None,
+    defer_state: Annotated[str | None, typer.Option(metavar="DIR", help="The state to defer to, if another.")] = None,
+    max_state_age: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Report a state older than this, such as 90m, 12h or 7d.")
+    ] = None,
+    project_dir: ProjectDirOption = None,
+    config_file: ConfigFileOption = None,
+    strict: Annotated[
+        bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings too.", show_default=False)
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Accepted warnings. Default: manifest-guard-baseline.json in the project."),
+    ] = None,
+    write_baseline: Annotated[
+        bool, typer.Option("--write-baseline", help="Accept today's warnings and notes into the baseline.")
+    ] = False,
+    confirm_with: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Ask that real dbt to load the manifest, and report if it disagrees."),
+    ] = None,
+    detail: Annotated[bool, typer.Option("--detail", help="Show every finding in full, and the evidence.")] = False,
+    format: Annotated[
+        CheckFormat,
+        typer.Option(metavar="F", help="text, json, markdown, sarif, junit, github or gitlab.", show_choices=False),
+    ] = CheckFormat.text,
+    report: ReportOption = None,
 ) -> None:
     """Say whether each engine loads the manifest, and whether deferral will happen."""
-    from manifest_guard.checking import run
+    from manifest_guard.ages import parse_age
+    from manifest_guard.gate import check as gate
+    from manifest_guard.report.formats import render_check
 
-    result = run.check(*manifests or (), engines=engine or ())
-    if format is PlainFormat.json:
-        from manifest_guard.report.check_json import check_json
-
-        print(check_json(result), end="")
-    else:
-        from manifest_guard.report.check_text import check_lines
-        from manifest_guard.report.terminal import show
-
-        show(check_lines(result))
-    raise typer.Exit(0 if result.ok else 1)
+    output = Output(format, report)
+    outcome = gate.check(
+        *manifests or (),
+        engines=engine or (),
+        state=state,
+        defer_state=defer_state,
+        project_dir=project_dir,
+        max_state_age=parse_age(max_state_age) if max_state_age else None,
+        strict=strict,
+        config_file=config_file,
+        baseline=baseline,
+        write_baseline=write_baseline,
+        confirm_with=confirm_with,
+    )
+    output.send(lambda format: render_check(outcome, format, detail=detail, evidence=bool(engine)))
+    raise typer.Exit(0 if outcome.ok else 1)

@@ -15,8 +15,19 @@ class PlainFormat(str, Enum):
 MANIFEST_HELP = "A file, a folder that holds manifest.json, a .gz, or - for standard input. Default: the target path."
 
 FormatOption = Annotated[PlainFormat, typer.Option("--format", help="Output format.")]
-ManifestArgument = Annotated[str | None, typer.Argument(metavar="[MANIFEST]", help=MANIFEST_HELP, show_default=False)]
+ManifestArgument = Annotated[str | None, typer.Argument(metavar="MANIFEST", help=MANIFEST_HELP, show_default=False)]
 ProjectDirOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The dbt project. Default: found from the manifest or the working folder."),
+]
+StateOption = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The state: a folder, or any source that `fetch` takes.")
+]
+ConfigFileOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The configuration. Default: the nearest manifest-guard.toml or pyproject.toml."),
+]
+ReportOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FORMAT=FILE", help="Also write a report file, such as sarif=guard.sarif; repeatable."),
 ]

@@ -1,11 +1,14 @@
 """`check` for programs."""
 
-from manifest_guard.checking.results import CheckResult
+from manifest_guard.gate.check import CheckOutcome
 from manifest_guard.report.json_output import document, finding_json
 
 
-def check_json(result: CheckResult) -> str:
+def check_json(outcome: CheckOutcome) -> str:
     return document(
+        ok=outcome.ok,
+        accepted=outcome.accepted,
+        ignored=outcome.ignored,
         manifests=[
             {
                 "path": manifest.path,
@@ -14,6 +17,6 @@ def check_json(result: CheckResult) -> str:
                 "loads": manifest.loads,
                 "findings": [finding_json(finding) for finding in manifest.findings],
             }
-            for manifest in result.manifests
-        ]
+            for manifest in outcome.manifests
+        ],
     )

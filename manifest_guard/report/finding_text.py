@@ -1,17 +1,19 @@
-"""One finding, laid out as a compiler would."""
+"""One finding, laid out as a compiler would, and the phrases about findings that every format shares."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from manifest_guard.findings import SEVERITIES, Finding, Source
-from manifest_guard.report.escaping import printable
+from manifest_guard.gate.places import node_of
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted, listed, shortened
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _EXAMPLES = 3
+_PLURALS = {"entry": "entries", "analysis": "analyses", "saved query": "saved queries"}
+_EXCERPT_MARGIN = 50
 
 
 def finding_lines(finding: Finding) -> Iterator[Text]:
@@ -19,26 +21,39 @@ def finding_lines(finding: Finding) -> Iterator[Text]:
     yield line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
     if finding.source:
         yield from _excerpt(finding.source, style)
+    for sentence in details_of(finding):
+        yield line("   ", sentence)
+
+
+def details_of(finding: Finding) -> Iterator[str]:
+    """What follows the message: the nodes reached, the engines that refuse, and the help."""
     if reach := reach_of(finding):
-        yield line("   ", reach)
+        yield reach
     if finding.refuses and finding.engines:
         code = f" ({finding.dbt_code})" if finding.dbt_code else ""
-        yield line(f"   Refused by {listed(finding.engines)}{code}.")
-    for sentence in finding.help.splitlines():
-        yield line("   ", sentence)
+        yield f"Refused by {listed(finding.engines)}{code}."
+    yield from finding.help.splitlines()
 
 
 def reach_of(finding: Finding) -> str:
     """Such as "3 models: fct_sales, fct_refunds, dim_stores"."""
-    ids = list(dict.fromkeys(str(path[1]) for path in finding.paths if len(path) > 1 and path[0] != "metadata"))
+    ids = nodes_of([finding])
     if not ids:
         return ""
-    kinds = {unique_id.partition(".")[0] if "." in unique_id else "entry" for unique_id in ids}
-    kind = kinds.pop().replace("_", " ") if len(kinds) == 1 else "entry"
-    plural = {"entry": "entries", "analysis": "analyses", "saved query": "saved queries"}.get(kind, "")
     names = [shortened(unique_id.split(".", 2)[-1], 70) for unique_id in ids[:_EXAMPLES]]
     more = f" and {len(ids) - _EXAMPLES:,} more" if len(ids) > _EXAMPLES else ""
-    return f"{counted(len(ids), kind, plural)}: {', '.join(names)}{more}"
+    return f"{counted_nodes(ids)}: {', '.join(names)}{more}"
+
+
+def nodes_of(findings: Iterable[Finding]) -> list[str]:
+    nodes = (node_of(occurrence) for finding in findings for occurrence in finding.occurrences)
+    return list(dict.fromkeys(filter(None, nodes)))
+
+
+def counted_nodes(ids: Sequence[str]) -> str:
+    kinds = {unique_id.partition(".")[0] if "." in unique_id else "entry" for unique_id in ids}
+    kind = kinds.pop().replace("_", " ") if len(kinds) == 1 else "entry"
+    return counted(len(ids), kind, _PLURALS.get(kind, ""))
 
 
 def tally(findings: Iterable[Finding]) -> str:
@@ -50,7 +65,11 @@ def _excerpt(source: Source, style: str) -> Iterator[Text]:
     yield line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
     if not source.excerpt:
         return
+    text, start = source.excerpt.replace("\t", " "), source.column - 1
+    before, value = text[:start], shortened(text[start : start + source.length])
+    if len(before) > _EXCERPT_MARGIN:
+        before = f"...{before[-_EXCERPT_MARGIN:]}"
     number = f"{source.line:>2}"
-    indent = Text(printable(source.excerpt[: source.column - 1].replace("\t", " "))).cell_len
-    yield line((f"{number} | ", "blue"), source.excerpt.replace("\t", " "))
-    yield line((f"{' ' * len(number)} | ", "blue"), " " * indent, ("^" * max(1, source.length), style))
+    yield line((f"{number} | ", "blue"), before, value, shortened(text[start + source.length :], _EXCERPT_MARGIN))
+    marks = "^" * max(1, line(value).cell_len)
+    yield line((f"{' ' * len(number)} | ", "blue"), " " * line(before).cell_len, (marks, style))

@@ -1,19 +1,33 @@
 """The JSON that programs read. Fields are spelled out, so that no internal rename changes them."""
 
+import json
+import re
 from typing import Any
 
 import orjson
 
 from manifest_guard.findings import Finding
+from manifest_guard.report.escaping import without_log_commands
 
 FORMAT_VERSION = 1
 _PATHS_SHOWN = 50
+_NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def document(**fields: Any) -> str:
     """One versioned JSON document."""
-    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    return orjson.dumps({"format_version": FORMAT_VERSION, **fields}, option=options).decode()
+    return json_text({"format_version": FORMAT_VERSION, **fields})
+
+
+def json_text(value: object) -> str:
+    """JSON in which nothing acts on a terminal or a CI log. Readers get the strings back unchanged."""
+    try:
+        text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    except orjson.JSONEncodeError:  # A lone surrogate, a huge integer or deep nesting.
+        text = json.dumps(value, indent=2)
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return without_log_commands(text, r"\u0023") + "\n"
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:

@@ -1,15 +1,13 @@
 """Lines for people. Colour appears only on a terminal, and nothing is wrapped, so a pipe gets plain lines."""
 
-import re
+import os
+import sys
 from collections.abc import Iterable
 
-from rich.console import Console
 from rich.text import Text
 
-from manifest_guard.report.escaping import printable
-
-# A CI runner reads these in a log as commands.
-_CI_COMMAND = re.compile(r"^(\s*:)(:)|(#)(#(?:vso)?\[)")
+from manifest_guard.report.escaping import log_line, printable
+from manifest_guard.report.progress import erase_progress
 
 
 def line(*parts: str | tuple[str, str]) -> Text:
@@ -18,8 +16,13 @@ def line(*parts: str | tuple[str, str]) -> Text:
 
 
 def show(lines: Iterable[Text]) -> None:
-    console = Console(soft_wrap=True, highlight=False)
-    console.print(Text("\n").join(map(_defused, lines)))
+    erase_progress()
+    if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
+        print(plain(lines), end="")
+        return
+    from rich.console import Console
+
+    Console(soft_wrap=True, highlight=False).print(Text("\n").join(map(_defused, lines)))
 
 
 def plain(lines: Iterable[Text]) -> str:
@@ -27,6 +30,5 @@ def plain(lines: Iterable[Text]) -> str:
 
 
 def _defused(text: Text) -> Text:
-    if not _CI_COMMAND.search(text.plain):
-        return text
-    return Text(_CI_COMMAND.sub(lambda match: "\\".join(filter(None, match.groups())), text.plain))
+    inert = log_line(text.plain)
+    return text if inert == text.plain else Text(inert)

@@ -1,0 +1,64 @@
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption, ReportOption, StateOption
+from manifest_guard.cli.output import Output
+
+
+class DiffFormat(str, Enum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    sarif = "sarif"
+    junit = "junit"
+    github = "github"
+    gitlab = "gitlab"
+    selector = "selector"
+    mermaid = "mermaid"
+
+
+class FailOn(str, Enum):
+    breaking = "breaking"
+    modified = "modified"
+
+
+def diff(
+    manifest: ManifestArgument = None,
+    state: StateOption = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="E", help="The engine that compares. Default: the writer.")
+    ] = None,
+    fail_on: Annotated[
+        FailOn | None, typer.Option(help="Exit with 1 on a breaking change, or on anything modified.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    project_dir: ProjectDirOption = None,
+    config_file: ConfigFileOption = None,
+    detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
+    show_values: Annotated[
+        bool, typer.Option("--show-values", help="Put config values, which may hold secrets, in Markdown.")
+    ] = False,
+    format: Annotated[
+        DiffFormat,
+        typer.Option(metavar="F", help="text, json, markdown, sarif, junit, github, gitlab, selector or mermaid."),
+    ] = DiffFormat.text,
+    report: ReportOption = None,
+) -> None:
+    """Say what state:modified will select, and why."""
+    from manifest_guard.gate import diff as gate
+    from manifest_guard.report.formats import render_diff
+
+    output = Output(format, report)
+    outcome = gate.diff(
+        manifest,
+        state=state,
+        engine=engine,
+        fail_on=fail_on.value if fail_on else None,
+        project_dir=project_dir,
+        strict=strict,
+        config_file=config_file,
+    )
+    output.send(lambda format: render_diff(outcome, format, detail=detail, show_values=show_values))
+    raise typer.Exit(0 if outcome.ok else 1)

@@ -1,0 +1,1 @@
+"""A team's say over `check` and `diff`: the configuration, the baseline, and what fails the run."""
