@@ -136,7 +136,7 @@ def _inline_branches(code: str, builds: int, aliases: dict[str, _Outcomes]) -> I
     if outcomes == _Outcomes():
         yield Piece("expression", code, builds)
         return
-    yield Piece("statement", " ".join(["if", *condition]), builds)
+    yield Piece("expression", " ".join(condition), builds)
     yield Piece("expression", " ".join(value), builds & outcomes.true)
     for words in otherwise:
         yield Piece("expression", " ".join(words), builds & outcomes.false)

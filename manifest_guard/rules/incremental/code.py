@@ -1,0 +1,110 @@
+"""What the text of a model shows. Each answer errs towards silence."""
+
+import re
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from manifest_guard.jinja_text import FULL, INCREMENTAL, Piece, pieces_by_build, tokens
+
+_PLAIN_CALLS = frozenset(("config", "ref", "source"))
+_OPERATORS = frozenset(("if", "elif", "else", "in", "not", "and", "or"))
+_VARIES_BY_RUN = frozenset(("this", "run_started_at", "invocation_id", "modules", "flags", "model", "target", "var"))
+# On tokens joined by single spaces.
+_LITERAL_REF = re.compile(
+    r"""(?<![^ ])ref \( (?:['"]([\w-]+)['"] , )?['"]([\w-]+)['"] (?:, (?:v|version) = ['"]?(\w+)['"]? )?\)"""
+)
+_LITERAL_VALUE = re.compile(r"""[=:] (?:['"]\w+['"]|[Tt]rue|[Ff]alse) [,)}]""")
+
+_SQL_NOISE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'?", re.DOTALL)
+# On what `_sql` gives.
+_CLOCK = re.compile(r"\b(?:current_(?:date|time)\w*|(?:sys|local)(?:date|time)\w*|(?:now|today|get\w{0,3}date) ?\()")
+_CONDITION = re.compile(r"\b(?:where|having|qualify|on)\b")
+_NO_ROWS = re.compile(r"\b(?:(?:where|and) (?:false|1 ?= ?[02]|0 ?= ?1)|limit 0|top 0)\b")
+_WATERMARK = re.compile(r"\bmax ?\( ?([^()]{1,80}?) ?\)[^;]{0,120}? from <this>( (?:as )?(?:\w+ )?where\b)?")
+_LOOKS_BACK = re.compile(r"\b(?:interval|date_?add|(?:date|datetime|timestamp)_sub|timestampadd)\b|\) ?- ?\d")
+_INNER_JOIN = re.compile(r"(?<!left )(?<!right )(?<!full )(?<!outer )(?<!cross )(?<!anti )(?<!asof )\bjoin\b")
+_UNION = re.compile(r"\bunion\b")
+
+
+class Ref(NamedTuple):
+    package: str
+    name: str
+    version: str
+
+    @property
+    def text(self) -> str:
+        arguments = (self.package and f"'{self.package}'", f"'{self.name}'", self.version and f"v='{self.version}'")
+        return f"ref({', '.join(filter(None, arguments))})"
+
+
+class ModelCode:
+    def __init__(self, raw_code: str) -> None:
+        self._pieces = list(pieces_by_build(raw_code))
+        self._tags = [(piece, tokens(piece.text)) for piece in self._pieces if piece.kind != "text"]
+
+    def has_incremental_branch(self) -> bool:
+        return any(piece.builds == INCREMENTAL and piece.text.strip() for piece in self._pieces)
+
+    def may_vary(self, key: str) -> bool:
+        """Whether the code may give that config another value under other variables or another target."""
+        depth = 0
+        for piece, words in self._tags:
+            depth += (piece.keyword == "if") - (piece.keyword == "endif")
+            for at, word in enumerate(words):
+                if word.strip("'\"") == key and (
+                    depth or not _LITERAL_VALUE.fullmatch(" ".join(words[at + 1 : at + 4]))
+                ):
+                    return True
+        return False
+
+    def refs_only_when_incremental(self) -> list[Ref]:
+        refs = [
+            (Ref(*found), piece.builds)
+            for piece, words in self._tags
+            for found in _LITERAL_REF.findall(" ".join(words))
+        ]
+        parsed = {ref for ref, builds in refs if builds & FULL}
+        return list(dict.fromkeys(ref for ref, builds in refs if builds == INCREMENTAL and ref not in parsed))
+
+    def is_unfiltered(self) -> bool:
+        """Whether the query surely selects the same rows from the same input on every run."""
+        for _, words in self._tags:
+            called = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
+            if called - _PLAIN_CALLS - _OPERATORS or (words[:1] != ["config"] and _VARIES_BY_RUN.intersection(words)):
+                return False
+        condition = _CONDITION.search(self._sql)
+        return not (condition and _CLOCK.search(self._sql, condition.end())) and not _NO_ROWS.search(self._sql)
+
+    def reads_clock(self) -> bool:
+        return bool(_CLOCK.search(self._sql))
+
+    def shared_watermark(self) -> str | None:
+        """The column whose one maximum over the whole target filters rows that come from several inputs."""
+        marks = list(_WATERMARK.finditer(self._sql))
+        if len({mark[1] for mark in marks}) != 1 or any(mark[2] for mark in marks):
+            return None
+        branch = [piece for piece in self._pieces if piece.builds == INCREMENTAL]
+        if any("(" in piece.text for piece in branch if piece.kind == "expression") or _LOOKS_BACK.search(_sql(branch)):
+            return None
+        before = self._sql[: marks[0].start()]
+        return marks[0][1] if len(marks) > 1 or _INNER_JOIN.search(before) or _reads_a_union(before) else None
+
+    @cached_property
+    def _sql(self) -> str:
+        return _sql(self._pieces)
+
+
+def _sql(pieces: list[Piece]) -> str:
+    """The SQL in lower case with single spaces, less its comments and strings. Expressions become placeholders."""
+    stand_ins = {"expression": " <value> ", "statement": " "}
+    text = "".join(
+        " <this> " if piece[:2] == ("expression", "this") else stand_ins.get(piece.kind, piece.text) for piece in pieces
+    )
+    return " ".join(_SQL_NOISE.sub(" ", text).lower().split())
+
+
+def _reads_a_union(sql: str) -> bool:
+    """Whether the bracket around the last union has closed, so that what follows filters all of it."""
+    *earlier, after = _UNION.split(sql)
+    return bool(earlier) and min(accumulate((sign == "(") - (sign == ")") for sign in after), default=0) < 0

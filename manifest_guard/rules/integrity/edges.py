@@ -1,0 +1,170 @@
+"""Whether ids, `depends_on` and the two maps describe one sound graph."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from sys import intern
+from typing import Any
+
+from manifest_guard.findings import Finding, Occurrence, Severity
+from manifest_guard.graph import (
+    GRAPH_SECTIONS,
+    RELATION_KINDS,
+    Graph,
+    children_by_parent,
+    cycle_text,
+    cycles,
+    ids_in,
+    is_disabled,
+    is_external,
+    kind_of,
+    package_of,
+    section_of,
+)
+from manifest_guard.reading import Batch
+from manifest_guard.rules import integrity
+from manifest_guard.rules.scan import ScanContext
+from manifest_guard.words import counted
+
+_KEYED_BY_ID = GRAPH_SECTIONS | {"macros", "docs", "groups"}
+_PARSE_AGAIN = "Find the step that edits the manifest, or run `dbt parse --no-partial-parse`."
+
+
+class EdgeScan:
+    def __init__(self, context: ScanContext) -> None:
+        self._project = str(context.metadata.get("project_name"))
+        self._built_in = ("dbt", f"dbt_{context.metadata.get('adapter_type')}")
+        self._for_cosmos = any(engine.family == "cosmos" for engine in context.engines)
+        self._parents: dict[str, tuple[str, ...]] = {}
+        self._maps: dict[str, dict[str, tuple[str, ...] | None]] = {}
+        self._macros: set[str] = set()
+        self._macro_users: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._disabled_section: set[str] = set()
+        self._disabled_in_place: set[str] = set()
+        self._external: set[str] = set()
+        self._misnamed: list[Occurrence] = []
+        # What follows from a malformed entry or section is not a second finding.
+        self._malformed: set[str] = set()
+        self._sound_sections: set[str] = set()
+
+    def feed(self, batch: Batch) -> None:
+        section, entries = batch.section, batch.entries
+        if section in _KEYED_BY_ID and isinstance(batch.value, dict):
+            self._sound_sections.add(section)
+            self._feed_entries(section, entries)
+        elif section == "disabled":
+            self._disabled_section.update(entries)
+        elif section in ("parent_map", "child_map") and entries:
+            edges = zip(map(intern, entries), map(ids_in, entries.values()), strict=True)
+            self._maps.setdefault(section, {}).update(edges)
+
+    def _feed_entries(self, section: str, entries: dict[str, Any]) -> None:
+        if section == "macros":
+            self._macros.update(entries)
+        in_graph = section in GRAPH_SECTIONS
+        for key, entry in entries.items():
+            key = intern(key)
+            try:
+                depends_on = entry.get("depends_on") or {}
+                parents, macros = ids_in(depends_on.get("nodes")), ids_in(depends_on.get("macros"))
+            except AttributeError:
+                entry, parents, macros = {}, None, None
+            if in_graph:
+                self._parents[key] = parents or ()
+            if parents is None:
+                self._malformed.add(key)
+            if (unique_id := entry.get("unique_id")) != key and isinstance(unique_id, str):
+                self._misnamed.append(Occurrence((section, key, "unique_id"), unique_id))
+                self._malformed.update((key, unique_id))
+            if is_disabled(entry):
+                self._disabled_in_place.add(key)
+            elif is_external(entry):
+                self._external.add(key)
+            elif macros:
+                self._macro_users[macros].append(key)
+
+    def findings(self) -> Iterator[Finding]:
+        if self._misnamed:
+            first = self._misnamed[0]
+            message = f"the entry under the key {first.path[1]} has the unique_id {first.value}"
+            yield integrity.ID_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=self._misnamed)
+        if "nodes" not in self._sound_sections:
+            return
+        children = children_by_parent(self._parents)
+        absent = children.keys() - self._parents.keys()
+        yield from self._broken_dependencies(children, absent)
+        for cycle in cycles(self._parents):
+            if self._for_cosmos and all(kind_of(key) in RELATION_KINDS for key in cycle):
+                continue  # Cosmos refuses it, which is the finding
+            yield integrity.DEPENDENCY_CYCLE.finding(
+                f"a cycle, in which each depends on the next: {cycle_text(cycle)}",
+                "dbt parses this, then stops when it builds the graph. Remove one of these refs.",
+                occurrences=_places(cycle, "nodes"),
+            )
+        yield from self._map_mismatches({"parent_map": self._parents, "child_map": children}, absent | self._malformed)
+
+    def _broken_dependencies(self, children: dict[str, list[str]], absent: set[str]) -> Iterator[Finding]:
+        disabled = (absent & self._disabled_section) | (children.keys() & self._disabled_in_place)
+        missing = absent - disabled - self._malformed
+        if missing:
+            # A model of a package that has no file here is another project's.
+            own = {self._project, *map(package_of, chain(self._parents.keys() - self._external, self._macros))}
+            missing = {key for key in missing if kind_of(key) != "model" or package_of(key) in own}
+        for ids, users in self._by_package({key: children[key] for key in disabled}):
+            message = f"{_subject(ids)} disabled, but still depended on"
+            help = "Enable it, or disable what depends on it. Then run `dbt parse --no-partial-parse`."
+            yield integrity.DEPENDENCY_DISABLED.finding(message, help, occurrences=_places(users, "nodes"))
+        for field, dependants in (("nodes", {key: children[key] for key in missing}), ("macros", self._lost_macros())):
+            for ids, users in self._by_package(dependants):
+                message = f"{_subject(ids)} depended on, but not in the manifest"
+                # Some teams strip dbt's own macros on purpose, to save space.
+                severity: Severity = "note" if package_of(ids[0]) in self._built_in else "warning"
+                places = _places(users, field)
+                yield integrity.DEPENDENCY_MISSING.finding(message, _PARSE_AGAIN, severity=severity, occurrences=places)
+
+    def _lost_macros(self) -> Graph:
+        users: defaultdict[str, list[str]] = defaultdict(list)
+        for macros, keys in self._macro_users.items():
+            for macro in set(macros) - self._macros - self._malformed:
+                users[macro] += keys
+        return users
+
+    def _by_package(self, dependants: Graph) -> Iterator[tuple[list[str], list[str]]]:
+        """The ids of each package that a live entry depends on, with those entries."""
+        groups: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for key in sorted(dependants):
+            live = [user for user in dependants[key] if user not in self._disabled_in_place]
+            live = [user for user in live if user not in self._external]
+            if live and section_of(key) in self._sound_sections:
+                ids, users = groups[package_of(key)]
+                ids.append(key)
+                users += live
+        return iter(groups.values())
+
+    def _map_mismatches(self, expected: dict[str, Graph], excused: set[str]) -> Iterator[Finding]:
+        """One finding for both maps, since one edit to a node spoils both."""
+        places = []
+        for section, written in self._maps.items():
+            edges = expected[section]
+            suspects = [key for key, ids in edges.items() if tuple(ids) != written.get(key, ())]
+            suspects += [key for key, ids in written.items() if key not in edges and (ids or key not in self._parents)]
+            for key in suspects:
+                listed, real = written.get(key, ()), set(edges.get(key, ()))
+                if key in excused or listed is None or section_of(key) not in self._sound_sections:
+                    continue
+                if key not in self._parents:
+                    places.append(Occurrence((section, key), f"{section} has {key}, which is not in the manifest"))
+                elif differing := sorted(real.symmetric_difference(listed) - excused):
+                    verb = "lacks" if differing[0] in real else "wrongly lists"
+                    places.append(Occurrence((section, key), f"{section} of {key} {verb} {differing[0]}"))
+        if places:
+            message = f"the maps disagree with depends_on: {places[0].value}"
+            yield integrity.MAP_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=places)
+
+
+def _subject(ids: list[str]) -> str:
+    return f"{ids[0]} is" if len(ids) == 1 else f"{ids[0]} and {counted(len(ids) - 1, 'other')} of that package are"
+
+
+def _places(keys: Iterable[str], field: str) -> list[Occurrence]:
+    return [Occurrence((section_of(key), key, "depends_on", field)) for key in dict.fromkeys(keys)]

@@ -1,0 +1,74 @@
+"""Faults that show in the entries themselves, whatever their edges."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from manifest_guard.findings import Finding, Occurrence, origin_of
+from manifest_guard.graph import RELATION_KINDS, is_disabled, is_external, mapping_at
+from manifest_guard.reading import Batch
+from manifest_guard.rules.integrity import DOC_BLOCK_UNNAMED, RELATION_SHARED
+from manifest_guard.rules.scan import ScanContext
+
+_IGNORES_CASE = ("duckdb", "databricks", "spark", "trino", "athena")
+_IGNORES_CASE_UNLESS_QUOTED = ("snowflake", "postgres", "redshift")
+
+
+class RelationScan:
+    def __init__(self, context: ScanContext) -> None:
+        self._adapter = context.metadata.get("adapter_type")
+        self._first_builder: dict[str, str] = {}
+        self._shared: dict[str, list[str]] = {}
+
+    def feed(self, batch: Batch) -> None:
+        if batch.section != "nodes":
+            return
+        for key, node in batch.entries.items():
+            relation = key.startswith(RELATION_KINDS) and self._relation(node)
+            if relation and (first := self._first_builder.setdefault(relation, key)) != key:
+                self._shared.setdefault(relation, [first]).append(key)
+
+    def findings(self) -> Iterator[Finding]:
+        for relation, builders in self._shared.items():
+            yield RELATION_SHARED.finding(
+                f"{len(builders):,} nodes build {relation}, so the last to run replaces the rest",
+                "Give each its own alias or schema.",
+                occurrences=[Occurrence(("nodes", key, "relation_name")) for key in builders],
+            )
+
+    def _relation(self, node: Any) -> str | None:
+        """The name of what `node` builds, spelled as the warehouse would compare it."""
+        if not isinstance(node, dict) or is_disabled(node) or is_external(node):
+            return None
+        name = node.get("relation_name")
+        if mapping_at(node, "config").get("materialized") == "ephemeral" or not isinstance(name, str):
+            return None
+        if self._adapter in _IGNORES_CASE:
+            return name.lower()
+        if self._adapter in _IGNORES_CASE_UNLESS_QUOTED:
+            return ".".join(part if '"' in part else part.lower() for part in name.split("."))
+        return name
+
+
+class DocBlockScan:
+    def __init__(self, context: ScanContext) -> None:
+        self._context = context
+        self._unnamed: dict[str, Mapping[str, Any]] = {}
+
+    def feed(self, batch: Batch) -> None:
+        if batch.section == "docs":
+            for key, block in batch.entries.items():
+                if isinstance(block, dict) and block.get("name", key) in (None, "", "None"):
+                    self._unnamed[key] = block
+
+    def findings(self) -> Iterator[Finding]:
+        for key, block in self._unnamed.items():
+            if block["name"] is None and self._is_refused(key, block):
+                continue  # the load finding names the same cause
+            yield DOC_BLOCK_UNNAMED.finding(
+                f"a doc block in {block.get('original_file_path') or key} has no name, so no doc() can reach it",
+                "Name it, without quotes: {% docs my_name %}",
+                occurrences=[Occurrence(("docs", key, "name"), block["name"], origin_of(block))],
+            )
+
+    def _is_refused(self, key: str, block: Mapping[str, Any]) -> bool:
+        return any(engine.family == "v2" for engine in self._context.engines)
