@@ -1,0 +1,24 @@
+from typing import Annotated
+
+import typer
+
+from manifest_guard.cli.options import FormatOption, PlainFormat
+
+_HELP = "Each environment with its manifest, from upper to lower. A manifest may be any source that fetch takes."
+
+
+def compat(
+    environments: Annotated[list[str], typer.Argument(metavar="NAME=MANIFEST...", help=_HELP)],
+    format: FormatOption = PlainFormat.text,
+) -> None:
+    """Show which environment can read whose manifest, and the order in which they can move to v2."""
+    from manifest_guard.checking.compat import compat as compare_environments
+    from manifest_guard.report.compat_report import compat_json, compat_lines
+    from manifest_guard.report.terminal import show
+
+    result = compare_environments(environments)
+    if format is PlainFormat.json:
+        print(compat_json(result), end="")
+    else:
+        show(compat_lines(result))
+    raise typer.Exit(0 if result.ok else 1)

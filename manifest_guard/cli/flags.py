@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from manifest_guard.cli.options import FormatOption, PlainFormat
+
+
+def flags(
+    engine: Annotated[str, typer.Option(metavar="E", help="The engine that will run the command.")],
+    dbt_arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- DBT_ARGS...]", help="What follows `dbt`. Default: build.", show_default=False),
+    ] = None,
+    format: FormatOption = PlainFormat.text,
+) -> None:
+    """Show the state and deferral flags that a dbt command ends up with, and where each comes from."""
+    from manifest_guard.checking.flags import resolve_flags
+    from manifest_guard.report.flags_report import flags_json, flags_lines
+    from manifest_guard.report.terminal import show
+
+    result = resolve_flags(engine, dbt_arguments or ())
+    if format is PlainFormat.json:
+        print(flags_json(result), end="")
+    else:
+        show(flags_lines(result))
+    raise typer.Exit(0 if result.ok else 1)

@@ -1,0 +1,170 @@
+"""The flags that bear on state and deferral, and how each engine reads them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+OLD_PREFIX, NEW_PREFIX = "DBT_", "DBT_ENGINE_"
+COMPARE_UNRENDERED = "state_modified_compare_more_unrendered_values"
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Where an option stands. A command in a group is written with a dot; ROOT is before any command.
+ROOT = "dbt"
+GROUPS = _names("docs source")
+SELECTING = _names("build clone compile docs.generate list run seed show snapshot source.freshness test")
+COMMANDS = SELECTING | _names("clean debug deps docs.serve init parse retry run-operation")
+_ANYWHERE = COMMANDS | GROUPS | {ROOT}
+_DEFERRING_1_7 = _names("build compile docs.generate run show snapshot test")
+
+
+class Flag(NamedTuple):
+    switch: bool = False
+    """Whether it is on or off, rather than given a value."""
+    default: Any = None
+    legacy: str = ""
+    """What follows the prefix in the variable that it had before dbt 1.5."""
+
+
+FLAGS = {
+    "state": Flag(legacy="ARTIFACT_STATE_PATH"),
+    "defer_state": Flag(),
+    "defer": Flag(switch=True, default=False, legacy="DEFER_TO_STATE"),
+    "favor_state": Flag(switch=True, default=False, legacy="FAVOR_STATE_MODE"),
+    "target_path": Flag(default="target"),
+    "project_dir": Flag(),
+    "profiles_dir": Flag(),
+    "target": Flag(),
+    "indirect_selection": Flag(default="eager"),
+    "write_json": Flag(switch=True, default=True),
+    "partial_parse": Flag(switch=True, default=True),
+    "fail_fast": Flag(switch=True, default=False),
+    "warn_error": Flag(switch=True, default=False),
+    "warn_error_options": Flag(),
+}
+STATE_FLAGS = ("state", "defer_state")
+SELECTION_OPTIONS = ("select", "exclude", "selector")
+INDIRECT_SELECTIONS = ("eager", "cautious", "buildable", "empty")
+
+# The keys of `flags:` that v1 types. One value of another type, and it drops the whole block.
+V1_PROJECT_FLAG_TYPES: Mapping[str, type] = {
+    **dict.fromkeys(
+        _names("""cache_selected_only debug fail_fast partial_parse populate_cache send_anonymous_usage_stats
+        static_parser use_colors use_colors_file use_experimental_parser version_check warn_error write_json"""),
+        bool,
+    ),
+    **dict.fromkeys(_names("indirect_selection log_format log_format_file log_level log_level_file"), str),
+    "printer_width": int,
+    "warn_error_options": dict,
+}
+_OTHER_BEHAVIOUR_FLAGS = _names("""allow_jinja_file_extensions builtin_macros_prefer_overrides
+    enable_grouped_warn_error_parser_logs latest_version_pointer_enabled_by_default skip_nodes_if_on_run_start_fails
+    source_freshness_run_project_hooks support_custom_ref_kwargs use_catalogs_v2 validate_macro_args""")
+
+
+def is_behaviour_flag(name: str) -> bool:
+    return name.startswith(("require_", "state_modified_compare_")) or name in _OTHER_BEHAVIOUR_FLAGS
+
+
+# What may follow DBT_ENGINE_.
+_SHARED_VARIABLES = _names("""ARTIFACT_STATE_PATH CACHE_SELECTED_ONLY CLEAN_PROJECT_FILES_ONLY DEBUG DEFER DEFER_STATE
+    DEFER_TO_STATE DOWNLOAD_DIR EMPTY EVENT_TIME_END EVENT_TIME_START EXCLUDE_RESOURCE_TYPES EXPORT_SAVED_QUERIES
+    FAIL_FAST FAVOR_STATE FAVOR_STATE_MODE FULL_REFRESH HOST INCLUDE_SAVED_QUERY INDIRECT_SELECTION INTROSPECT
+    INVOCATION_ENV LOG_CACHE_EVENTS LOG_FILE_MAX_BYTES LOG_FORMAT LOG_FORMAT_FILE LOG_LEVEL LOG_LEVEL_FILE LOG_PATH
+    MACRO_DEBUGGING MAXIMUM_SEED_SIZE_MIB NO_PRINT PACKAGE_HUB_URL PARTIAL_PARSE PARTIAL_PARSE_FILE_DIFF
+    PARTIAL_PARSE_FILE_PATH POPULATE_CACHE PP_FILE_DIFF_TEST PP_TEST PRINT PRINTER_WIDTH PROFILE PROFILES_DIR
+    PROJECT_DIR QUIET RECORDED_FILE_PATH RESOURCE_TYPES SAMPLE SEND_ANONYMOUS_USAGE_STATS SHOW_RESOURCE_REPORT SQLPARSE
+    STATE STATIC_PARSER STORE_FAILURES TARGET TARGET_PATH TEST_STATE_MODIFIED UPLOAD_TO_ARTIFACTS_INGEST_API USE_COLORS
+    USE_COLORS_FILE USE_EXPERIMENTAL_PARSER USE_FAST_TEST_EDGES VERSION_CHECK WARN_ERROR WARN_ERROR_OPTIONS
+    WRITE_JSON""")
+_V1_VARIABLES = _names("HINTS_ENABLED SINGLE_THREADED SNOWFLAKE_PROJECTS_OTEL USE_V2_PARSER V2_PARSER")
+_V2_VARIABLES = _names("""BETA_PACKAGE_PARSING BETA_PARSING BETA_USE_QUERY_CACHE BUILD_CACHE_CAS_URL BUILD_CACHE_MODE
+    BUILD_CACHE_NODES_URL CACHE_ALL_SCHEMAS COMPUTE DISABLE_VERSION_CHECK EXPERIMENTAL_LIST_UDFS
+    EXPERIMENTAL_SNAPSHOT_COLUMNS EXPORT_TO_OTLP FS_INTERNAL_PACKAGES_INSTALL_PATH INTERNAL_PACKAGE_MODE INVOCATION_ID
+    MANAGE_STATE NO_FAIL_FAST NO_FAVOR_STATE NO_LOG_CACHE_EVENTS NO_PARALLEL NO_WARN_SEMANTIC_MANIFEST_VALIDATION
+    OTEL_FILE_NAME OTEL_PARQUET_FILE_NAME PACKAGES_INSTALL_PATH PARENT_SPAN_ID RECORDER_FILE_PATH RECORDER_MODE
+    RECORDER_ROW_LIMIT RECORDER_TYPES SHOW_ALL_DEPRECATIONS SKIP_SEMANTIC_MANIFEST_VALIDATION STATE_API_URL
+    STATE_AUTH_URL STATE_EMIT_REUSED_STATUS STATE_OAUTH_CLIENT_ID STATE_TOKEN_URL STATIC_ANALYSIS TASK_CACHE_URL
+    TIME_MACHINE_MODE TIME_MACHINE_ORDERING TIME_MACHINE_PATH USE_EXPERIMENTAL_JOB_HEALTH_MONITOR
+    USE_EXPERIMENTAL_SKIP_NODES_SYNCHRONOUSLY VORTEX_EVENT_FORWARDING_ENABLED WRITE_CATALOG WRITE_SQL_QUERY_DATA""")
+
+
+class Dialect(NamedTuple):
+    """What differs between lines. What differs between v1 and v2 as a whole follows `Engine.family`."""
+
+    prefixes: tuple[str, ...]
+    """Of the variables that it reads, the winner first."""
+    places: Mapping[str, frozenset[str]]
+    """Where an option may stand, if not anywhere. A command that lacks the option ignores its variable too."""
+    project_flags: frozenset[str]
+    """Those of `FLAGS` that `flags:` can set."""
+    engine_variables: frozenset[str] = frozenset()
+    """What may follow DBT_ENGINE_, if the prefix is reserved."""
+    refuses_unknown_variables: bool = False
+    refuses_stateless_selector: bool = True
+    no_variable: frozenset[str] = frozenset()
+    variable_over_option: frozenset[str] = frozenset()
+    """Flags whose variable beats an option that stands after the command."""
+    user_settings: bool = False
+    compare_unrendered: bool | None = None
+    """The default of that behaviour flag, where it exists."""
+
+    def takes(self, name: str, place: str) -> bool:
+        return place in self.places.get(name, _ANYWHERE)
+
+
+_V1_8 = Dialect(
+    prefixes=(OLD_PREFIX,),
+    places={
+        "target_path": COMMANDS - _names("debug deps init"),
+        **dict.fromkeys(("project_dir", "profiles_dir"), COMMANDS),
+        **dict.fromkeys(SELECTION_OPTIONS, SELECTING),
+    },
+    project_flags=frozenset(FLAGS.keys() & V1_PROJECT_FLAG_TYPES.keys()),
+)
+_V1_7 = _V1_8._replace(
+    places={
+        **_V1_8.places,
+        **dict.fromkeys(("defer", "favor_state"), _DEFERRING_1_7),
+        **dict.fromkeys(("warn_error", "warn_error_options"), frozenset({ROOT})),
+        "state": SELECTING | {"retry"},
+        "defer_state": SELECTING,
+        "target": COMMANDS,
+        "indirect_selection": _names("build compile list show test"),
+    },
+    no_variable=_names("target"),
+    variable_over_option=_names("fail_fast partial_parse write_json"),
+)
+_V1_9 = _V1_8._replace(compare_unrendered=False)
+_V1_10 = _V1_9._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
+_V1_11 = _V1_10._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
+_EARLY_V2 = Dialect(
+    prefixes=(OLD_PREFIX, NEW_PREFIX),
+    places={},
+    project_flags=_names("warn_error warn_error_options"),
+    engine_variables=_SHARED_VARIABLES | _V2_VARIABLES,
+    refuses_unknown_variables=True,
+    refuses_stateless_selector=False,
+    compare_unrendered=True,
+)
+DIALECTS = {
+    "1.7": _V1_7,
+    "1.8": _V1_8,
+    "1.9": _V1_9,
+    "1.10": _V1_10,
+    "1.11": _V1_11,
+    "1.12": _V1_11._replace(user_settings=True, compare_unrendered=True),
+    "2.0.0a4": _EARLY_V2,
+    "2.0": _EARLY_V2._replace(
+        # crates/dbt-main/src/vars.rs, at beta.2 and at 2555fa2c79. The list keeps growing, so a refusal is not certain.
+        prefixes=(NEW_PREFIX, OLD_PREFIX),
+        engine_variables=_EARLY_V2.engine_variables
+        | _names("""AI_PROVIDER BATCH_TESTS EXCLUDE GENERATE_INFO_SCHEMA INFO_SCHEMA_DIR SELECT SKIP_REDUNDANT_TESTS
+        REQUIRE_REF_SEARCHES_NODE_PACKAGE_BEFORE_ROOT STATE_HOME USE_V2_PARSER"""),
+        refuses_unknown_variables=False,
+        # crates/dbt-scheduler/src/node_selector.rs at 6fdb70399d: dbt1600.
+        refuses_stateless_selector=True,
+    ),
+}

@@ -1,0 +1,199 @@
+"""The value that each flag of one dbt command ends up with, and where it came from."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.project.arguments import parse_arguments
+from manifest_guard.project.dialects import (
+    COMPARE_UNRENDERED,
+    DIALECTS,
+    FLAGS,
+    ROOT,
+    SELECTING,
+    STATE_FLAGS,
+    V1_PROJECT_FLAG_TYPES,
+)
+from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.settings_files import mapping, read_mapping
+
+DEFAULT = "default"
+_BOOLEANS = {
+    **dict.fromkeys(("1", "t", "true", "y", "yes", "on"), True),
+    **dict.fromkeys(("0", "f", "false", "n", "no", "off"), False),
+}
+# v2 keeps --x and --no-x as two switches. For these flags the second wins; for the others, the first.
+_V2_NEGATION_WINS = ("defer", "favor_state", "write_json")
+
+
+class Given(NamedTuple):
+    """One place that sets a flag: an option, a variable or a key in a file."""
+
+    origin: str
+    value: Any
+
+    @property
+    def is_variable(self) -> bool:
+        return self.origin.startswith("DBT_")
+
+
+class Setting(NamedTuple):
+    """A flag as dbt will see it. Paths are absolute."""
+
+    value: Any
+    origin: str
+    overrode: Sequence[Given] = ()
+
+
+def as_boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text.lower())
+
+
+def nearest_project() -> Path | None:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / PROJECT_FILE).exists()), None)
+
+
+def names_a_file(state: Path) -> bool:
+    return os.path.isfile(state) or (state.name == "manifest.json" and not os.path.isdir(state))  # noqa: PTH112, PTH113
+
+
+class Invocation:
+    """A dbt command run here and now: these arguments, this environment, this working folder."""
+
+    def __init__(self, engine: Engine, arguments: Sequence[str] = ()) -> None:
+        self.engine = engine
+        self.is_v1 = engine.family == "v1"
+        self.dialect = DIALECTS[engine.line]
+        self.line = parse_arguments(arguments)
+
+    @property
+    def resolves_refs(self) -> bool:
+        """Whether deferral, when it is on, has anything to act on."""
+        return self.line.command in SELECTING - {"list", "clone"} and bool(self.places_of("defer"))
+
+    def settings(self) -> dict[str, Setting]:
+        # v2's partial parsing is another feature, which half a dozen options turn on.
+        settings = {name: self.setting(name) for name in FLAGS if self.is_v1 or name != "partial_parse"}
+        if (default := self.dialect.compare_unrendered) is not None:
+            origin, block = self.flags_in_effect
+            chosen = block.get(COMPARE_UNRENDERED) if self.is_v1 else None
+            settings[COMPARE_UNRENDERED] = Setting(default, DEFAULT) if chosen is None else Setting(chosen, origin)
+        return settings
+
+    def setting(self, name: str) -> Setting:
+        given = self.given(name)
+        if not self.is_v1 and name == "defer" and not any(option.negated for option in self.line.named(name)):
+            given = sorted([*given, Given(DEFAULT, True)], key=lambda each: each.value is not True)
+        if not self.is_v1 and name == "state" and not given:
+            given = self.given("defer_state")
+        winner, *losers = given or [Given(DEFAULT, FLAGS[name].default)]
+        return Setting(self._final(name, winner), winner.origin, [each for each in losers if each.origin != DEFAULT])
+
+    def given(self, name: str) -> list[Given]:
+        """Everything that sets the flag and that the engine reads, the winner first."""
+        if not self.places_of(name):
+            return []
+        options = [each for each in reversed(self.line.named(name)) if each.value is not None]
+        given = [Given(option.spelling, option.value) for option in options]
+        variables = self.variables(name)
+        if name in self.dialect.variable_over_option and all(option.place != ROOT for option in options):
+            given, variables = variables, given
+        given = [*self.legacy_variables(name), *given, *variables]
+        if not self.is_v1 and FLAGS[name].switch:
+            given = self._as_two_switches(name, given)
+        return [*given, *self._from_files(name)]
+
+    def places_of(self, name: str) -> list[str]:
+        """Where this command takes the option."""
+        return [place for place in self.line.places if self.dialect.takes(name, place)]
+
+    def variables(self, name: str) -> list[Given]:
+        return [] if name in self.dialect.no_variable else self._read(name.upper(), FLAGS[name].switch)
+
+    def legacy_variables(self, name: str) -> list[Given]:
+        if not self.is_v1 or not FLAGS[name].legacy:
+            return []
+        given = self._read(FLAGS[name].legacy, FLAGS[name].switch)
+        # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
+        return [each._replace(value=True) for each in given] if name == "favor_state" else given
+
+    def _read(self, suffix: str, switch: bool) -> list[Given]:
+        """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
+        found = [Given(prefix + suffix, os.environ.get(prefix + suffix)) for prefix in self.dialect.prefixes]
+        found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
+        parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
+        return [each._replace(value=truth) if switch and truth is not None else each for each, truth in parsed]
+
+    def _as_two_switches(self, name: str, given: list[Given]) -> list[Given]:
+        negations = [each for each in given if each.origin.startswith("--no-")]
+        if name == "favor_state":
+            negations += [Given(each.origin, False) for each in self._read("NO_FAVOR_STATE", True)[:1] if each.value]
+        others = [each for each in given if each not in negations]
+        is_on = bool(others) and others[0].value is True
+        return others + negations if is_on and name not in _V2_NEGATION_WINS else negations + others
+
+    def _from_files(self, name: str) -> Iterator[Given]:
+        if name in self.dialect.project_flags:
+            origin, block = self.flags_in_effect
+            if block.get(name) is not None:
+                yield Given(origin, block[name])
+        if self.dialect.user_settings and self._user_flags.get(name) is not None:
+            yield Given("~/.dbt/user_settings.yml", self._user_flags[name])
+        if name == "target_path" and self.is_v1:
+            path = self.project.get("target-path")
+            if isinstance(path, str) and "{" not in path:
+                yield Given(f"target-path in {PROJECT_FILE}", path)
+
+    def _final(self, name: str, given: Given) -> Any:
+        if FLAGS[name].switch:
+            return bool(given.value)
+        if name == "project_dir" and given.value is None:
+            return nearest_project() or Path.cwd()
+        if given.value is None or name not in (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir"):
+            return given.value
+        if name in STATE_FLAGS and self.is_v1:
+            from_project = not given.origin.endswith(FLAGS["state"].legacy)
+        else:
+            from_project = name == "target_path"
+        return Path(os.path.normpath((self.project_dir if from_project else Path.cwd()) / str(given.value)))
+
+    @cached_property
+    def project_dir(self) -> Path:
+        return Path(self.setting("project_dir").value)
+
+    @cached_property
+    def project(self) -> dict[Any, Any]:
+        return read_mapping(self.project_dir / PROJECT_FILE)
+
+    @cached_property
+    def flag_blocks(self) -> dict[str, dict[Any, Any]]:
+        """By origin: the project's `flags:`, and on v1 its forerunner, the `config:` of the profiles."""
+        blocks = {f"flags in {PROJECT_FILE}": mapping(self.project.get("flags"))}
+        if self.is_v1:
+            usual = Path.cwd() if Path("profiles.yml").exists() else _dbt_home()
+            profiles = read_mapping((self.setting("profiles_dir").value or usual) / "profiles.yml")
+            blocks["config in profiles.yml"] = mapping(profiles.get("config"))
+        return {origin: block for origin, block in blocks.items() if block}
+
+    @property
+    def flags_in_effect(self) -> tuple[str, dict[Any, Any]]:
+        origin, block = next(iter(self.flag_blocks.items()), ("", {}))
+        return origin, {} if self.mistyped_flags(block) else block
+
+    def mistyped_flags(self, block: dict[Any, Any]) -> list[str]:
+        types = dict(V1_PROJECT_FLAG_TYPES) if self.is_v1 else {}
+        if self.is_v1 and self.dialect.compare_unrendered is not None:
+            types[COMPARE_UNRENDERED] = bool
+        return [name for name, kind in types.items() if block.get(name) is not None and type(block[name]) is not kind]
+
+    @cached_property
+    def _user_flags(self) -> dict[Any, Any]:
+        return mapping(read_mapping(_dbt_home() / "user_settings.yml").get("flags"))
+
+
+def _dbt_home() -> Path:
+    return Path(os.path.expanduser("~/.dbt"))  # noqa: PTH111  (Path.home raises for a user with no home)

@@ -1,0 +1,38 @@
+"""Where dbt, run here with no arguments, would keep its manifest and look for its state."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from manifest_guard.engines.catalogue import CATALOGUE, Engine
+from manifest_guard.project.invocation import Invocation, nearest_project
+
+# Between them, these read the target path in every way that any engine does.
+_PROBE_LINES = ("1.12", "2.0.0a4", "1.10")
+
+
+class ConfiguredPaths(NamedTuple):
+    target: Path
+    state: Path | None = None
+
+
+def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
+    """dbt run on that project. The one around the working folder needs no option, and yields to DBT_PROJECT_DIR."""
+    is_elsewhere = project_dir not in (None, nearest_project())
+    return Invocation(engine, [f"--project-dir={project_dir}"] if is_elsewhere else [])
+
+
+def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> ConfiguredPaths:
+    """With no engine, the paths of one whose target holds a manifest."""
+    engines = [engine] if engine and engine.family != "cosmos" else [CATALOGUE[line] for line in _PROBE_LINES]
+    guesses = []
+    for invocation in (bare_invocation(project_dir, each) for each in engines):
+        state = invocation.setting("state").value
+        guesses.append(ConfiguredPaths(nearby(invocation.setting("target_path").value), state and nearby(state)))
+        if (guesses[-1].target / "manifest.json").is_file():
+            return guesses[-1]
+    return guesses[0]
+
+
+def nearby(path: Path) -> Path:
+    """An absolute path, made relative if it is under the working folder."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,100 @@
+"""What can go wrong between the flags that a job sets and the flags that dbt ends up with."""
+
+from manifest_guard.findings import Rule
+
+FLAG_REFUSED = Rule(
+    "flag-refused",
+    "error",
+    "dbt stops at an option, a variable or a project setting",
+    "A misspelt or repeated option, a value that is not a boolean, an empty variable on v2, or a setting that this "
+    "engine no longer takes. dbt exits before it reads the project. The finding names what to change.",
+    ("dbt1005",),
+)
+FLAG_MISPLACED = Rule(
+    "flag-misplaced",
+    "error",
+    "An option is on the wrong side of the command",
+    "dbt v1 takes some options only after the command (`--target-path`, `--project-dir`, `--select`), and none on "
+    "both sides. dbt 1.7 also wants `--state` and `--defer` after the command, and `--warn-error` before it.",
+)
+FLAG_IGNORED = Rule(
+    "flag-ignored",
+    "warning",
+    "A setting has no effect",
+    "dbt says nothing about a key that `flags:` cannot set, such as `state` or `defer`, about `DBT_DEFER=false` on v2, "
+    "or about `--favor-state` without deferral. Set the flag in the way that the finding gives, or remove it.",
+)
+VARIABLE_PREFIX = Rule(
+    "variable-prefix",
+    "warning",
+    "A variable has the wrong prefix for the engine",
+    "dbt 1.10 and older ignore `DBT_ENGINE_` variables. When both prefixes are set, `DBT_ENGINE_` wins on 1.11, 1.12 "
+    "and released v2, and `DBT_` on early v2 builds. `DBT_` alone works on every engine.",
+)
+VARIABLE_LEGACY = Rule(
+    "variable-legacy",
+    "warning",
+    "A variable has a name that dbt has retired",
+    "On v1, `DBT_ARTIFACT_STATE_PATH`, `DBT_DEFER_TO_STATE` and `DBT_FAVOR_STATE_MODE` beat even the command line. "
+    "v2 ignores them. Use `DBT_STATE`, `DBT_DEFER` and `DBT_FAVOR_STATE`.",
+)
+VARIABLE_UNKNOWN = Rule(
+    "variable-unknown",
+    "error",
+    "A variable uses the reserved prefix DBT_ENGINE_",
+    "dbt v2 stops at a `DBT_ENGINE_` variable that it does not know, and v1 warns. For released v2 this is a warning, "
+    "because its list of names keeps growing. Correct the name, or give your own variable another prefix.",
+    ("dbt1005",),
+)
+BEHAVIOUR_FLAG_IN_ENVIRONMENT = Rule(
+    "behaviour-flag-in-environment",
+    "warning",
+    "A behaviour flag is set as a variable",
+    "dbt reads behaviour flags only from `flags:` in dbt_project.yml. It ignores a `DBT_` variable of that name, and "
+    "v2 stops at a `DBT_ENGINE_` one.",
+    ("dbt1005",),
+)
+WARN_ERROR_CONFLICT = Rule(
+    "warn-error-conflict",
+    "error",
+    "warn_error is set together with warn_error_options",
+    "dbt v1 stops when both are set, wherever each comes from and even if `warn_error` is false. v2 runs, and turns "
+    "every warning into an error. Keep `warn_error_options` alone: `error: all` does what `warn_error` does.",
+)
+DEFER_WITHOUT_STATE = Rule(
+    "defer-without-state",
+    "error",
+    "Deferral is on, and no state is given",
+    "dbt v1 stops. v2 reports success and resolves every ref in the current target, unless it gets a state from the "
+    "dbt platform. Pass `--state`.",
+)
+SELECTOR_WITHOUT_STATE = Rule(
+    "selector-without-state",
+    "error",
+    "A state: selector has no state to compare with",
+    "dbt v1 and released v2 stop. Early v2 builds select nothing for `state:modified` and report success. Pass "
+    "`--state`; on v1, `--defer-state` is not used for comparison.",
+    ("dbt1600",),
+)
+DEFERRAL_OFF = Rule(
+    "deferral-off",
+    "note",
+    "There is a state, but refs will not defer to it",
+    "dbt v1 defers only with `--defer`, while v2 defers to any state unless given `--no-defer`. Pass one of the two, "
+    "and the job keeps its meaning when the engine changes.",
+)
+DEFERRAL_PREFERS_TARGET = Rule(
+    "deferral-prefers-target",
+    "note",
+    "A parent that exists in the target is used in place of the state's",
+    "Without `--favor-state`, dbt defers only the parents that it does not find in the current target, so a table left "
+    "by an earlier run wins, however stale. v2 also keeps the target's name when it cannot list the schema.",
+)
+COMPARISON_FLAG = Rule(
+    "comparison-flag",
+    "note",
+    "A behaviour flag changes what state:modified selects",
+    "With `state_modified_compare_more_unrendered_values` off, a config that comes from `env_var` or `target` counts "
+    "as modified whenever its value differs between the two runs. The flag shapes the manifest as it is written, so "
+    "the state and the local run should agree. It is off by default on 1.9 to 1.11, on in 1.12, and always on in v2.",
+)

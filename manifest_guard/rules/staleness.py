@@ -1,0 +1,57 @@
+"""Whether the project has changed since its manifest was written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from manifest_guard.findings import Finding
+from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.rules.state import MANIFEST_STALE
+from manifest_guard.words import counted
+
+_TOP_FILES = (PROJECT_FILE, "packages.yml", "dependencies.yml", "selectors.yml")
+_FOLDERS = {
+    "model-paths": "models",
+    "macro-paths": "macros",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+    "test-paths": "tests",
+    "analysis-paths": "analyses",
+    "function-paths": "functions",
+}
+_PARSED = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".j2")
+_CLOCK_SLACK_SECONDS = 0.5
+
+
+def stale_findings(manifest: Path, invocation: Invocation) -> Iterator[Finding]:
+    """Only the manifest in the target path is held to the project: any other may be old on purpose."""
+    if manifest.resolve().parent != invocation.setting("target_path").value.resolve():
+        return
+    times = dict(_modified_times(invocation))
+    written = manifest.stat().st_mtime + _CLOCK_SLACK_SECONDS
+    newer = sorted((path for path, time in times.items() if time > written), key=times.__getitem__)
+    if not newer:
+        return
+    if len(newer) == len(times) > 1:
+        message = "every file of the project is newer than the manifest"
+        yield MANIFEST_STALE.finding(message, "Unless this is a fresh checkout, run `dbt parse`.", severity="note")
+        return
+    latest = Path(os.path.relpath(newer[-1], invocation.project_dir)).as_posix()
+    others = f" and {counted(len(newer) - 1, 'other file')}" if len(newer) > 1 else ""
+    yield MANIFEST_STALE.finding(f"{latest}{others} changed after the manifest was written", "Run `dbt parse`.")
+
+
+def _modified_times(invocation: Invocation) -> Iterator[tuple[str, float]]:
+    root, target = invocation.project_dir, str(invocation.setting("target_path").value)
+    paths = [str(root / name) for name in _TOP_FILES]
+    for key, usual in _FOLDERS.items():
+        folders = invocation.project.get(key)
+        for folder in folders if isinstance(folders, list) else [usual]:
+            for parent, children, files in os.walk(root / str(folder)):
+                children[:] = [name for name in children if name[0] != "." and f"{parent}{os.sep}{name}" != target]
+                paths += [f"{parent}{os.sep}{name}" for name in files if name.endswith(_PARSED) and name[0] != "."]
+    for path in paths:
+        with suppress(OSError):
+            yield path, os.stat(path).st_mtime  # noqa: PTH116  (a Path for each of 10,000 files costs more than the stat)
