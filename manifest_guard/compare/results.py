@@ -9,6 +9,8 @@ from manifest_guard.findings import Finding, has_error
 
 Status = Literal["added", "removed", "modified"]
 Kind = Literal["edit", "environment", "engine", "unknown"]
+# Matched by `state:modified`; a real change that it leaves out; or one that leaves nothing to run.
+Standing = Literal["selected", "missed", "quiet"]
 
 
 class Reason(NamedTuple):
@@ -18,6 +20,8 @@ class Reason(NamedTuple):
     path: tuple[str | int, ...]
     old: Any = None
     new: Any = None
+    chain: tuple[str, ...] = ()
+    """For a macro: from the one that the node calls to the one that changed."""
 
 
 class Change(NamedTuple):
@@ -36,16 +40,48 @@ class Break(NamedTuple):
     level: Literal["error", "warning"]
 
 
+class Cause(NamedTuple):
+    """Changes with the same status, kind and fields."""
+
+    standing: Standing
+    changes: Sequence[Change]
+    downstream: int | None
+    """How many other nodes descend from them, if that was counted."""
+
+
+class Details(NamedTuple):
+    """What only the reporters need. Not public."""
+
+    local: Mapping[str, Any] = {}
+    state: Mapping[str, Any] = {}
+    """The `metadata` of each manifest."""
+    causes: Sequence[Cause] = ()
+    lists: Mapping[str, Sequence[str]] = {}
+    """What each selector gives, or would if the engine did not stop."""
+    consequential: Sequence[tuple[str, str]] = ()
+    """The section and id of each node that is selected, missed, added or removed."""
+    selection: Sequence[str] = ()
+    """Arguments for `--select` that cover the missed changes too."""
+    deferrals: Mapping[str, str | None] = {}
+    left_behind: Mapping[str, str] = {}
+    consumers: Mapping[str, Sequence[str]] = {}
+    children: Mapping[str, Sequence[str]] = {}
+    raw_is_rendered: bool = False
+
+
 @dataclass(frozen=True)
 class DiffResult:
+    """`selected` is None if the engine refuses the state; one of its lists is None if the engine stops on it."""
+
     path: str
-    engine: str
+    engine: str | None
     findings: Sequence[Finding]
     compatible: bool = False
     selected: Mapping[str, Sequence[str] | None] | None = field(default=None, repr=False)
     changes: Sequence[Change] = field(default=(), repr=False)
     breaking: Sequence[Break] = ()
     project_dir: Path | None = None
+    _details: Details = field(default_factory=Details, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:

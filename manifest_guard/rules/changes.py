@@ -1,0 +1,72 @@
+"""What a change does, beyond what dbt selects. `diff` makes these findings."""
+
+from manifest_guard.findings import Rule
+
+BREAKING_CHANGE = Rule(
+    "breaking-change",
+    "warning",
+    "A change breaks the enforced contract of a model",
+    "A column, its type, an enforced constraint, the contract or the model itself is gone, so queries and other "
+    "projects that rely on it can fail. dbt v1 warns, or stops if the model is versioned; v2 notices almost none of "
+    "these. Put the change in a new version of the model and deprecate the old one. "
+    "`diff --fail-on breaking` makes this an error.",
+    ("dbt1094",),
+)
+SELECTION_ABORTS = Rule(
+    "selection-aborts",
+    "warning",
+    "dbt will stop on `state:modified`",
+    "dbt v1 raises an error when it sees a breaking change to a versioned model with a contract, so the job runs "
+    "nothing. It also sees one, falsely, in a state that v2 wrote. Restore the contract or add a version; in the "
+    "second case, write the state with the dbt that reads it.",
+)
+INTERFACE_CHANGE = Rule(
+    "interface-change",
+    "warning",
+    "A public or versioned model changes for those who `ref` it",
+    "The model was removed with no contract to protect it, is no longer public, or is no longer the latest version. "
+    "dbt does not count these as breaking, but another project's `ref` will fail or read another table.",
+)
+BLIND_SPOT = Rule(
+    "blind-spot",
+    "warning",
+    "A real change that `state:modified` will not select",
+    "The engine does not compare the field that changed, so CI passes without building or testing the node. "
+    "`diff --format selector` prints a selection that includes it.",
+)
+FULL_REFRESH_NEEDED = Rule(
+    "full-refresh-needed",
+    "warning",
+    "A change to an incremental model does not reach the rows it already has",
+    "CI builds the model from nothing and passes, while production adds to the old table. No `on_schema_change` "
+    "fills in old rows, and a new `unique_key`, strategy or partitioning applies only to new ones. Run the printed "
+    "command after the merge. `full_refresh: false` makes dbt ignore `--full-refresh`, so remove it for that run.",
+)
+INCREMENTAL_BRANCH = Rule(
+    "incremental-branch-untested",
+    "warning",
+    "Code inside `is_incremental()` changed, and a first build never runs it",
+    "`is_incremental()` is false until the model's own table exists in the target, even under `--defer`. Broken SQL "
+    "there passes CI and fails in production. Build the model twice, or `dbt clone` it first.",
+)
+RELATION_LEFT_BEHIND = Rule(
+    "relation-left-behind",
+    "note",
+    "A table or view will no longer be built, and dbt will not drop it",
+    "The node was removed, renamed, moved to another schema or made ephemeral. Whatever still reads the old relation "
+    "gets stale data and no error. Drop it once nothing does.",
+)
+COMPARISON_LIMIT = Rule(
+    "comparison-limit",
+    "note",
+    "The two manifests do not settle the whole answer",
+    "A seed over 1 MiB has no checksum; another engine than the one that wrote the local manifest parses the project "
+    "in its own way; an engine newer than any known one may compare differently. The finding says which applies.",
+)
+STATE_MODIFIED = Rule(
+    "state-modified",
+    "error",
+    "The project differs from the state",
+    "Given only with `diff --fail-on modified`, when `state:modified` selects a node or misses a real change, or when "
+    "a node was added or removed.",
+)
