@@ -16,6 +16,7 @@ from manifest_guard.gate.config_file import read_small_text
 from manifest_guard.gate.places import field_of, node_of
 from manifest_guard.gate.policy import UNREADABLE
 from manifest_guard.rules.baseline import BASELINE_OUTDATED
+from manifest_guard.rules.state import DEFERRAL_NOT_APPLIED
 from manifest_guard.words import counted
 
 DEFAULT_NAME = "manifest-guard-baseline.json"
@@ -51,7 +52,7 @@ def write_baseline(file: Path, manifests: Sequence[ManifestResult]) -> None:
     """Accept what can be accepted in `manifests`. Other projects in the file keep their entries."""
     today: Baseline = {}
     for manifest in manifests:
-        findings = filter(_acceptable, manifest.findings)
+        findings = filter(is_acceptable, manifest.findings)
         entries = Counter(_entry(finding, place) for finding in findings for place in finding.occurrences)
         today[_project(manifest)] = today.get(_project(manifest), Counter()) | entries
     baseline = (read_baseline(file) if file.exists() else {}) | today
@@ -65,7 +66,7 @@ def compare(manifest: ManifestResult, baseline: Baseline) -> tuple[list[Finding]
     standing, accepted = [], 0
     for finding in manifest.findings:
         new = [place for place in finding.occurrences if not _take(unseen, _entry(finding, place))]
-        if len(new) == len(finding.occurrences) or not _acceptable(finding):
+        if len(new) == len(finding.occurrences) or not is_acceptable(finding):
             standing.append(finding)
             continue
         accepted += 1
@@ -75,10 +76,10 @@ def compare(manifest: ManifestResult, baseline: Baseline) -> tuple[list[Finding]
     return standing, accepted, [_outdated(gone)] if gone else []
 
 
-def _acceptable(finding: Finding) -> bool:
-    """A fault of the project that stops nothing. What is about this run, such as a stale manifest, names no node."""
-    about_nodes = bool(finding.occurrences) and all(map(node_of, finding.occurrences))
-    return about_nodes and finding.severity != "error" and not finding.refuses
+def is_acceptable(finding: Finding) -> bool:
+    """A fault in the project's nodes that stops nothing. What is true only of this run is never accepted."""
+    lasting = finding.occurrences and all(map(node_of, finding.occurrences)) and finding.rule != DEFERRAL_NOT_APPLIED.id
+    return bool(lasting) and finding.severity != "error" and not finding.refuses
 
 
 def was_read(manifest: ManifestResult) -> bool:

@@ -14,6 +14,7 @@ from manifest_guard.findings import SEVERITIES
 from manifest_guard.gate.policy import UNREADABLE
 from manifest_guard.gate.settings import Configuration, FailOn, Ignore, Settings
 from manifest_guard.project.discovery import find_project
+from manifest_guard.remote import is_remote
 from manifest_guard.words import listed
 
 _T = TypeVar("_T")
@@ -63,7 +64,7 @@ def _engine(name: str, folder: Path) -> str:
 def _local_path(value: object) -> str:
     # A pull request can edit this file, so it must not choose the host that a CI job sends its credentials to.
     path = _typed(value, str)
-    if "://" in path:
+    if is_remote(path):
         raise GuardError("takes a local path. Give a remote source on the command line, or `fetch` it first.")
     if not path or "\0" in path:
         raise GuardError("takes a path")

@@ -13,9 +13,8 @@ from manifest_guard.gate.policy import Outcome, adjusted, failing, places_of
 from manifest_guard.gate.settings import FailOn, Ignore
 from manifest_guard.gate.targets import PathLike, find_targets, optional_path
 from manifest_guard.rules.baseline import IGNORE_UNUSED
+from manifest_guard.rules.changes import BREAKING_CHANGE
 from manifest_guard.words import listed
-
-_BREAKING = "breaking-change"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +45,8 @@ def diff(
         homes = (os.path.relpath(each.home) for each in (target, *others))
         raise GuardError(f"diff compares one project at a time. Add --project-dir with {listed(homes, 'or')}.")
     settings = target.settings.overridden(state=state and os.fspath(state), fail_on=fail_on)
+    if settings.fail_on:  # It outranks a severity, which would otherwise open the gate unseen.
+        settings = settings._replace(severity={**settings.severity, BREAKING_CHANGE.id: "error"})
     result = run.diff(
         manifest, state=settings.state, engine=engine, fail_on=settings.fail_on, project_dir=target.project_dir
     )
@@ -57,10 +58,12 @@ def diff(
 
 def _unused(ignores: Sequence[Ignore], result: DiffResult) -> Iterator[Finding]:
     """Accepted breaking changes that this comparison no longer has."""
-    breaks = [place for found in result.findings if found.rule == _BREAKING for place in places_of(found)]
+    breaks = [
+        (found, place) for found in result.findings if found.rule == BREAKING_CHANGE.id for place in places_of(found)
+    ]
     for ignore in ignores if result.compatible else ():
-        accepts_one = ignore.rule == _BREAKING and ignore.nodes
-        if accepts_one and not any(ignore.covers(ignore.rule, place) for place in breaks):
+        accepts_one = ignore.rule == BREAKING_CHANGE.id and ignore.nodes
+        if accepts_one and not any(ignore.covers(*each) for each in breaks):
             yield IGNORE_UNUSED.finding(
                 f"the ignore for a breaking change to {listed(ignore.nodes)} matches nothing",
                 "If that change has reached the state, remove the entry: it would hide the next one.",

@@ -1,6 +1,7 @@
 """Naming the place of a finding in words that outlast a moved line."""
 
 from manifest_guard.findings import Occurrence
+from manifest_guard.graph import name_of
 
 
 def node_of(occurrence: Occurrence) -> str | None:
@@ -25,5 +26,5 @@ def names_of(occurrence: Occurrence) -> list[str]:
     node = node_of(occurrence)
     if node is None:
         return []
-    names = (node, node.split(".", 2)[-1], (occurrence.origin or {}).get("name"), file_of(occurrence))
+    names = (node, name_of(node), (occurrence.origin or {}).get("name"), file_of(occurrence))
     return [name for name in names if isinstance(name, str)]

@@ -52,4 +52,4 @@ def _not_ignored(finding: Finding, ignores: Sequence[Ignore]) -> Sequence[Occurr
     places = places_of(finding)
     if not ignores or finding.rule in UNREADABLE:
         return places
-    return [place for place in places if not any(ignore.covers(finding.rule, place) for ignore in ignores)]
+    return [place for place in places if not any(ignore.covers(finding, place) for ignore in ignores)]

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from manifest_guard.findings import Occurrence, Severity
-from manifest_guard.gate.places import field_of, names_of
+from manifest_guard.findings import Finding, Occurrence, Severity
+from manifest_guard.gate.places import names_of
 
 FailOn = Literal["breaking", "modified"]
 
@@ -17,13 +17,13 @@ class Ignore(NamedTuple):
 
     rule: str = "*"
     nodes: tuple[str, ...] = ()
-    field: str = ""
+    message: str = "*"
 
-    def covers(self, rule: str, occurrence: Occurrence) -> bool:
+    def covers(self, finding: Finding, occurrence: Occurrence) -> bool:
         return (
-            fnmatchcase(rule, self.rule)
+            fnmatchcase(finding.rule, self.rule)
             and (not self.nodes or any(fnmatchcase(name, glob) for name in names_of(occurrence) for glob in self.nodes))
-            and (not self.field or fnmatchcase(field_of(occurrence), self.field))
+            and fnmatchcase(finding.message, self.message)
         )
 
 

@@ -1,15 +1,18 @@
 """Which manifests a run is about, and the settings of each."""
 
 import os
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.gate.config_file import find_configuration
-from manifest_guard.gate.settings import Settings
-from manifest_guard.project.discovery import find_project
+from manifest_guard.errors import GuardError
+from manifest_guard.gate.config_file import OWN_FILE, find_configuration
+from manifest_guard.gate.settings import Configuration, Settings
+from manifest_guard.project.discovery import PROJECT_FILE, find_project
 from manifest_guard.project.paths import configured_paths
+from manifest_guard.words import as_json
 
 PathLike = str | os.PathLike[str]
 
@@ -37,18 +40,35 @@ def find_targets(manifests: Sequence[PathLike], project_dir: Path | None, config
         return Target((), named, project or configuration.folder, settings)
 
     if not manifests:
-        project = find_project(None, project_dir)
-        if not project_dir and project in (None, (configuration := configuration_at(Path.cwd())).folder):
-            members = [member for member in configuration.projects if member.is_relative_to(Path.cwd())]
-            return [target(member, member) for member in members] or [target(project, None)]
-        return [target(project, project_dir)]
-
+        projects = [project_dir] if project_dir else _projects_here(configuration_at)
+        return [target(find_project(None, each), each) for each in projects]
     targets: list[Target] = []
     for manifest in manifests:
         found = target(find_project(_file_of(manifest), project_dir), project_dir)
         together = targets.pop().manifests if targets and targets[-1].home == found.home else ()
         targets.append(found._replace(manifests=(*together, manifest)))
     return targets
+
+
+def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequence[Path | None]:
+    """What a run with no arguments is about. None stands for whatever is around the working folder."""
+    here = Path.cwd()
+    if any(name.startswith("DBT_") and name.endswith("_PROJECT_DIR") for name in os.environ):
+        return [find_project(_file_of(configured_paths(find_project()).target))]
+    project, configuration = find_project(), configuration_at(here)
+    members = [member for member in configuration.projects if member.is_relative_to(here)]
+    if members and project in (None, here):
+        return members
+    if project is None and not configured_paths(None).target.exists():
+        below = sorted(
+            file.parent.as_posix() for depth in ("*", "*/*") for file in Path().glob(f"{depth}/{PROJECT_FILE}")
+        )
+        if below:
+            raise GuardError(
+                f"no dbt project here. Add `--project-dir {shlex.quote(below[0])}`, "
+                f"or put `projects = {as_json(below, 200)}` in {OWN_FILE}."
+            )
+    return [None]
 
 
 def optional_path(path: PathLike | None) -> Path | None:

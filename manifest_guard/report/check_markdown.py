@@ -18,7 +18,6 @@ def check_markdown(outcome: CheckOutcome) -> str:
     head = [
         f"### manifest-guard check {'passed' if outcome.ok else 'failed'}\n",
         f"{words.summary_of(outcome)}\n",
-        *(f"{markdown(shortened(step, 500))}\n" for step in words.next_steps(outcome)),
     ]
     table = ["| Manifest | About | Engines |\n| --- | --- | --- |", *map(_row, outcome.manifests)]
     return "\n".join(_as_many_as_fit([*head, *table, *map(_item, found)], len(found))) + "\n"

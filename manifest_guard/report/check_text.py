@@ -11,6 +11,7 @@ from manifest_guard.findings import Finding, worst_first
 from manifest_guard.gate.check import CheckOutcome
 from manifest_guard.report import check_words as words
 from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
+from manifest_guard.report.next_steps import FIX_CURES_IT, next_steps
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted
 
@@ -32,7 +33,7 @@ def check_lines(outcome: CheckOutcome, detail: bool = False, evidence: bool = Fa
     verdicts = [text for manifest in outcome.manifests if manifest.engines for text in describe(manifest)]
     summary = line((words.summary_of(outcome), "bold"))
     yield from [verdicts[0] + line(". ") + summary] if len(verdicts) == 1 and not findings else [*verdicts, summary]
-    yield from map(line, words.next_steps(outcome))
+    yield from map(line, next_steps(outcome))
     if rest:
         yield line("Add --detail to see each finding in full.")
 
@@ -45,8 +46,9 @@ def _labelled(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator[Findi
         source = finding.source
         if source and project and project.is_relative_to(Path.cwd()):
             source = source._replace(file=(project.relative_to(Path.cwd()) / source.file).as_posix())
+        help = finding.help.removesuffix(FIX_CURES_IT)  # The closing lines say it, with the whole command.
         label = "" if only_local or manifest.path in finding.message else f"{words.title_of(manifest)}: "
-        yield replace(finding, source=source, message=label + finding.message)
+        yield replace(finding, source=source, message=label + finding.message, help=help)
 
 
 def _how_many_fit(findings: Sequence[Finding]) -> int:

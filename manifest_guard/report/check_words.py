@@ -1,8 +1,5 @@
 """The sentences about a whole `check` that the terminal and Markdown share."""
 
-import os
-from collections.abc import Iterator
-
 from manifest_guard.ages import age_of, spoken
 from manifest_guard.checking.results import ManifestResult
 from manifest_guard.engines.catalogue import Engine, writer_engine
@@ -45,8 +42,3 @@ def summary_of(outcome: CheckOutcome) -> str:
     found = tally(outcome.findings) or ("No new findings" if outcome.accepted else "No findings")
     waived = {"accepted": outcome.accepted, "ignored": outcome.ignored}
     return "; ".join([found, *(f"{count:,} {how}" for how, count in waived.items() if count)]) + "."
-
-
-def next_steps(outcome: CheckOutcome) -> Iterator[str]:
-    for file in outcome.baselines_written:
-        yield f"Wrote {os.path.relpath(file)}; commit it."

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from manifest_guard.findings import SEVERITIES, Finding, Source
 from manifest_guard.gate.places import node_of
+from manifest_guard.graph import kind_of, name_of
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted, listed, shortened
 
@@ -40,7 +41,7 @@ def reach_of(finding: Finding) -> str:
     ids = nodes_of([finding])
     if not ids:
         return ""
-    names = [shortened(unique_id.split(".", 2)[-1], 70) for unique_id in ids[:_EXAMPLES]]
+    names = [shortened(name_of(unique_id), 70) for unique_id in ids[:_EXAMPLES]]
     more = f" and {len(ids) - _EXAMPLES:,} more" if len(ids) > _EXAMPLES else ""
     return f"{counted_nodes(ids)}: {', '.join(names)}{more}"
 
@@ -51,7 +52,7 @@ def nodes_of(findings: Iterable[Finding]) -> list[str]:
 
 
 def counted_nodes(ids: Sequence[str]) -> str:
-    kinds = {unique_id.partition(".")[0] if "." in unique_id else "entry" for unique_id in ids}
+    kinds = {kind_of(unique_id) if "." in unique_id else "entry" for unique_id in ids}
     kind = kinds.pop().replace("_", " ") if len(kinds) == 1 else "entry"
     return counted(len(ids), kind, _PLURALS.get(kind, ""))
 

@@ -32,8 +32,10 @@ def render_check(outcome: CheckOutcome, format: str, *, detail: bool, evidence: 
 def render_diff(outcome: DiffOutcome, format: str, *, detail: bool, show_values: bool) -> str | Iterable[Text]:
     if format == "text":
         from manifest_guard.report.diff_text import diff_lines
+        from manifest_guard.report.next_steps import gate_remarks
+        from manifest_guard.report.terminal import line
 
-        return diff_lines(outcome, detail=detail)
+        return [*diff_lines(outcome, detail=detail), *map(line, gate_remarks(outcome))]
     if format == "json":
         from manifest_guard.report.diff_json import diff_json
 
