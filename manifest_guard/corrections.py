@@ -3,13 +3,18 @@
 import re
 from typing import Any
 
-from manifest_guard.findings import Expected
+from manifest_guard.findings import Expected, JsonPath
 
 _TRUTH = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]{1,15}")
 # Putting a string in brackets does not make one of these.
 _LISTS_OF_OBJECTS = frozenset(("indexes", "grant_access_to", "constraints", "secondary_indexes", "partitions"))
+
+
+def route_of(path: JsonPath) -> JsonPath:
+    """The part of a manifest's path that lies inside an entry."""
+    return path[3 if path[:1] == ("disabled",) else 2 :]
 
 
 def meant(key: str | int, value: Any, expected: Expected) -> Any:

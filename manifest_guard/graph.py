@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from sys import intern
 from typing import Any
 
 _SECTION_OF_KIND = {
@@ -27,18 +26,17 @@ def mapping_at(entry: object, key: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def ids_in(value: object) -> tuple[str, ...] | None:
-    """A list of ids, interned because each recurs; None if it is anything else."""
-    if not isinstance(value, list):
-        return () if value is None else None
+def ids_in(value: Any) -> list[str] | None:
+    """`value` if it is a list of ids, an empty list for null, and None for anything else."""
     try:
-        return tuple(map(intern, value))
+        "".join(value)  # the quickest test that every item is a string
     except TypeError:
-        return None
+        return [] if value is None else None
+    return value if isinstance(value, list) else None
 
 
-def parents_of(entry: object) -> tuple[str, ...]:
-    return ids_in(mapping_at(entry, "depends_on").get("nodes")) or ()
+def parents_of(entry: object) -> list[str]:
+    return ids_in(mapping_at(entry, "depends_on").get("nodes")) or []
 
 
 def kind_of(unique_id: str) -> str:

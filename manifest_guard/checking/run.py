@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from manifest_guard.checking.local import LocalManifest, local_manifest
@@ -60,7 +61,8 @@ def _deferred_to(wanted: Sequence[WantedState], states: Mapping[str, CheckedStat
 def _check_local(
     local: LocalManifest, named: Sequence[Engine], deferred_to: Mapping[str, Relation], typed: Mapping[str, str | None]
 ) -> ManifestResult:
-    scans = [*LOCAL_SCANS, lambda _: DeferralScan(deferred_to)] if deferred_to else LOCAL_SCANS
+    proof = partial(DeferralScan, target=local.file.path.parent, state=deferred_to)
+    scans = [*LOCAL_SCANS, proof] if deferred_to else LOCAL_SCANS
     result = check_manifest(local.file, named, "local", scans)
     findings = [*result.findings, *_beside_the_file(local, typed)]
     if local.project:

@@ -1,2 +1,26 @@
-def repair() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def repair(
+    manifest: Annotated[
+        str,
+        typer.Argument(
+            metavar="MANIFEST", help="A file, a folder that holds manifest.json, a .gz, or - for standard input."
+        ),
+    ],
+    engine: Annotated[list[str], typer.Option(metavar="E", help="The engine that must load the copy; repeatable.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it, such as repaired/manifest.json.")
+    ],
+) -> None:
+    """Write a copy of a manifest that the engine loads, or say why there is no sound one."""
+    from manifest_guard.mending import repairing
+    from manifest_guard.report.repair_text import repair_lines
+    from manifest_guard.report.terminal import show
+
+    result = repairing.repair(manifest, engine, output)
+    show(repair_lines(result))
+    raise typer.Exit(1 if result.findings else 0)

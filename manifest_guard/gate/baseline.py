@@ -38,11 +38,11 @@ def read_baseline(file: Path) -> Baseline:
         raise GuardError(f"no baseline at {file}. `manifest-guard check --write-baseline` makes it.")
     try:
         document = orjson.loads(read_small_text(file))
-        if document["format_version"] != _FORMAT_VERSION:
+        if document["format_version"] > _FORMAT_VERSION:
             raise GuardError(f"{file} has a format_version that this release cannot read. Upgrade manifest-guard.")
         return {name: Counter(map(_parsed_entry, items)) for name, items in document["accepted"].items()}
     except (orjson.JSONDecodeError, LookupError, TypeError, AttributeError) as error:
-        cause = f"bad JSON at line {error.lineno}" if isinstance(error, orjson.JSONDecodeError) else "wrong fields"
+        cause = f"line {error.lineno}: {error.msg}" if isinstance(error, orjson.JSONDecodeError) else "wrong fields"
         raise GuardError(
             f"{file} is not a baseline ({cause}). Restore it, or delete it and run --write-baseline."
         ) from None

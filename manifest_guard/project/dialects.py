@@ -105,8 +105,8 @@ class Dialect(NamedTuple):
     refuses_unknown_variables: bool = False
     refuses_stateless_selector: bool = True
     no_variable: frozenset[str] = frozenset()
-    variable_over_option: frozenset[str] = frozenset()
-    """Flags whose variable beats an option that stands after the command."""
+    weak_options: frozenset[str] = frozenset()
+    """Options that lose to `flags:`, and after the command to their variable too."""
     user_settings: bool = False
     compare_unrendered: bool | None = None
     """The default of that behaviour flag, where it exists."""
@@ -135,7 +135,7 @@ _V1_7 = _V1_8._replace(
         "indirect_selection": _names("build compile list show test"),
     },
     no_variable=_names("target"),
-    variable_over_option=_names("fail_fast partial_parse write_json"),
+    weak_options=_names("fail_fast partial_parse write_json"),
 )
 _V1_9 = _V1_8._replace(compare_unrendered=False)
 _V1_10 = _V1_9._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)

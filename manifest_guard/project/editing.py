@@ -20,15 +20,16 @@ class Edit(NamedTuple):
 
 
 def edit_of(written: Written, value: Any) -> Edit | None:
-    """The edit after which `written` reads as `value`; None if it is spread over lines or has an explicit type."""
-    old, before = written.text, written.file.text[written.start - 1 : written.start]
-    if _LINE_BREAK.search(old) or written.tagged:
-        return None
+    """The edit after which `written` reads as `value`; None where that would take more than its own characters."""
+    file, start, end, old = written.file, written.start, written.end, written.text
     is_block = old[:1] in ("|", ">") or (isinstance(written.data, list) and old[:1] not in "[(*")
-    if is_block or (not old and before != ":"):
+    if is_block or written.tagged or _LINE_BREAK.search(old):
         return None
+    if not old:
+        return Edit(file, start, end, f" {spelled(value, written)}") if file.text.endswith(":", 0, start) else None
     text = spelled(value, written)
-    return Edit(written.file, written.start, written.end, text if old else f" {text}")
+    would_join_comment = written.language == "yaml" and file.text.startswith("#", end) and text[-1].isalnum()
+    return None if would_join_comment else Edit(file, start, end, text)
 
 
 def spelled(value: Any, written: Written) -> str:

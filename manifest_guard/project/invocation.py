@@ -96,16 +96,15 @@ class Invocation:
     def given(self, name: str) -> list[Given]:
         """Everything that sets the flag and that the engine reads, the winner first."""
         if not self.places_of(name):
-            return []
+            return self._target_path_key(name)
         options = [each for each in reversed(self.line.named(name)) if each.value is not None]
-        given = [Given(option.spelling, option.value) for option in options]
-        variables = self.variables(name)
-        if name in self.dialect.variable_over_option and all(option.place != ROOT for option in options):
-            given, variables = variables, given
-        given = [*self.legacy_variables(name), *given, *variables]
+        typed = [Given(option.spelling, option.value) for option in options]
+        variables, files = self.variables(name), [*self._from_flag_blocks(name), *self._target_path_key(name)]
         if not self.is_v1 and FLAGS[name].switch:
-            given = self._as_two_switches(name, given)
-        return [*given, *self._from_files(name)]
+            return self._as_two_switches(name, typed + variables) + files
+        if name in self.dialect.weak_options and not (variables and any(each.place == ROOT for each in options)):
+            return variables + files + typed
+        return self.legacy_variables(name) + typed + variables + files
 
     def places_of(self, name: str) -> list[str]:
         """Where this command takes the option."""
@@ -121,6 +120,9 @@ class Invocation:
         # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
         return [each._replace(value=True) for each in given] if name == "favor_state" else given
 
+    def negating_variables(self, name: str) -> list[Given]:
+        return self._read("NO_FAVOR_STATE", switch=True) if name == "favor_state" and not self.is_v1 else []
+
     def _read(self, suffix: str, switch: bool) -> list[Given]:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
         found = [Given(prefix + suffix, os.environ.get(prefix + suffix)) for prefix in self.dialect.prefixes]
@@ -130,23 +132,22 @@ class Invocation:
 
     def _as_two_switches(self, name: str, given: list[Given]) -> list[Given]:
         negations = [each for each in given if each.origin.startswith("--no-")]
-        if name == "favor_state":
-            negations += [Given(each.origin, False) for each in self._read("NO_FAVOR_STATE", True)[:1] if each.value]
+        negations += [each._replace(value=False) for each in self.negating_variables(name)[:1] if each.value]
         others = [each for each in given if each not in negations]
         is_on = bool(others) and others[0].value is True
         return others + negations if is_on and name not in _V2_NEGATION_WINS else negations + others
 
-    def _from_files(self, name: str) -> Iterator[Given]:
+    def _from_flag_blocks(self, name: str) -> Iterator[Given]:
         if name in self.dialect.project_flags:
             origin, block = self.flags_in_effect
             if block.get(name) is not None:
                 yield Given(origin, block[name])
         if self.dialect.user_settings and self._user_flags.get(name) is not None:
             yield Given("~/.dbt/user_settings.yml", self._user_flags[name])
-        if name == "target_path" and self.is_v1:
-            path = self.project.get("target-path")
-            if isinstance(path, str) and "{" not in path:
-                yield Given(f"target-path in {PROJECT_FILE}", path)
+
+    def _target_path_key(self, name: str) -> list[Given]:
+        path = self.project.get("target-path") if name == "target_path" and self.is_v1 else None
+        return [Given(f"target-path in {PROJECT_FILE}", path)] if isinstance(path, str) and "{" not in path else []
 
     def _final(self, name: str, given: Given) -> Any:
         if FLAGS[name].switch:
@@ -170,13 +171,16 @@ class Invocation:
         return read_mapping(self.project_dir / PROJECT_FILE)
 
     @cached_property
+    def profiles(self) -> dict[Any, Any]:
+        usual = Path.cwd() if Path("profiles.yml").exists() else _dbt_home()
+        return read_mapping((self.setting("profiles_dir").value or usual) / "profiles.yml")
+
+    @cached_property
     def flag_blocks(self) -> dict[str, dict[Any, Any]]:
         """By origin: the project's `flags:`, and on v1 its forerunner, the `config:` of the profiles."""
         blocks = {f"flags in {PROJECT_FILE}": mapping(self.project.get("flags"))}
         if self.is_v1:
-            usual = Path.cwd() if Path("profiles.yml").exists() else _dbt_home()
-            profiles = read_mapping((self.setting("profiles_dir").value or usual) / "profiles.yml")
-            blocks["config in profiles.yml"] = mapping(profiles.get("config"))
+            blocks["config in profiles.yml"] = mapping(self.profiles.get("config"))
         return {origin: block for origin, block in blocks.items() if block}
 
     @property

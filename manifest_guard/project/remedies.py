@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from manifest_guard.corrections import meant
+from manifest_guard.corrections import meant, route_of
 from manifest_guard.findings import Expected, JsonPath, Occurrence
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, edit_of, spelled
 from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, project_section
-from manifest_guard.project.tracing.trace import Place, resource_of, route_of
+from manifest_guard.project.tracing.trace import Place, resource_of
 from manifest_guard.project.tracing.workspace import Workspace, once
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.words import listed
@@ -41,7 +41,7 @@ class _Unclear(Exception):
 
 def remedy(workspace: Workspace, place: Place, occurrences: Sequence[Occurrence], expected: Expected) -> Remedy:
     """For a place that all of `occurrences` were traced to."""
-    written, route = place.value, route_of(occurrences[0])
+    written, route = place.value, route_of(occurrences[0].path)
     if occurrences[0].path[0] == "docs":
         return _within_reach(workspace, written, _doc_name(written))
     if written.is_computed:
@@ -162,7 +162,7 @@ def _doc_name(label: Written) -> Remedy:
 def _override(workspace: Workspace, place: Place, occurrences: Sequence[Occurrence], value: Any) -> str:
     """What the root project can add, since its settings prevail over all of a package's own."""
     resources = list(filter(None, map(resource_of, occurrences)))
-    route = route_of(occurrences[0])
+    route = route_of(occurrences[0].path)
     if not place.whole or route[1] in APPENDED:
         return ""
     tree: dict[str, Any] = {}

@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from manifest_guard.ages import written_at
+from manifest_guard.engines.catalogue import writer_engine
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.reading import Batch
+from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import DEFERRAL_CONFIRMED, DEFERRAL_NOT_APPLIED
 from manifest_guard.words import counted
 
 # Engines quote the same relation in different ways, and a Python model escapes the quotes.
 _NO_QUOTES = str.maketrans("", "", '"`[]\\')
+_ARCHIVE_ROUNDING_SECONDS = 2
 
 
 class Relation(NamedTuple):
@@ -31,9 +36,13 @@ def relation_of(entry: Any) -> Relation | None:
 
 
 class DeferralScan:
-    """Rides the pass over the local manifest. `state` has the relations of the state that refs defer to."""
+    """Rides the pass over the local manifest in `target`. `state` has the relations that refs should defer to."""
 
-    def __init__(self, state: Mapping[str, Relation]) -> None:
+    def __init__(self, context: ScanContext, target: Path, state: Mapping[str, Relation]) -> None:
+        writer = writer_engine(context.metadata)
+        started = written_at({"generated_at": context.metadata.get("invocation_started_at")})
+        self._started = started.timestamp() if started and writer and writer.family == "v2" else None
+        self._target = target
         self._state = state
         self._local: dict[str, Relation] = {}
         self._selected: set[str] = set()
@@ -52,7 +61,7 @@ class DeferralScan:
             code = entry.get("compiled_code")
             if entry.get("deferred") is True:  # 1.7 puts the state's entry in, with the SQL compiled there.
                 self._swapped.add(unique_id)
-            elif code and isinstance(code, str):
+            elif code and isinstance(code, str) and not self._is_left_over(entry):
                 self._selected.add(unique_id)
                 self._take_child(unique_id, entry.get("depends_on"), code)
             elif entry.get("build_path"):
@@ -62,11 +71,22 @@ class DeferralScan:
                 for child, excerpt in self._waiting.pop(unique_id, ()):
                     self._judge(unique_id, child, excerpt)
 
+    def _is_left_over(self, entry: Mapping[str, Any]) -> bool:
+        """v2 fills `compiled_code` from whatever is in target/compiled, even if an earlier run put it there."""
+        if self._started is None:
+            return False
+        below = str(entry.get("compiled_path")).replace("\\", "/").partition("/compiled/")[2]
+        try:
+            modified = (self._target / "compiled" / below).stat().st_mtime if below else self._started
+        except (OSError, ValueError):
+            return False
+        return modified + (_ARCHIVE_ROUNDING_SECONDS if modified.is_integer() else 0) < self._started
+
     def _take_child(self, child: str, depends_on: object, code: str) -> None:
         parents = depends_on.get("nodes") if isinstance(depends_on, dict) else None
         sql = ""
         for parent in dict.fromkeys(map(str, parents)) if isinstance(parents, list) else ():
-            if parent not in self._state or parent in self._selected:
+            if parent not in self._state:
                 continue
             sql = sql or _plain(code)
             if parent in self._local:
@@ -79,7 +99,7 @@ class DeferralScan:
 
     def _judge(self, parent: str, child: str, sql: str) -> None:
         ours, theirs = self._local[parent].name, self._state[parent].name
-        if parent in self._selected or (ours == theirs and parent not in self._swapped):
+        if ours == theirs and parent not in self._swapped:
             return
         if ours != theirs and _mentions(sql, ours):
             self._to_target[parent].append(child)
@@ -87,7 +107,10 @@ class DeferralScan:
             self._to_state[parent].append(child)
 
     def findings(self) -> Iterator[Finding]:
-        missed = {parent: children for parent, children in self._to_target.items() if self._is_unselected(parent)}
+        partial = any(each.startswith("model.") and each not in self._selected for each in self._local)
+        missed = {
+            parent: children for parent, children in self._to_target.items() if self._is_unselected(parent, partial)
+        }
         if missed:
             yield self._not_applied(missed)
         elif self._to_state:
@@ -97,13 +120,12 @@ class DeferralScan:
                 f"such as {self._state[first].name}"
             )
 
-    def _is_unselected(self, parent: str) -> bool:
+    def _is_unselected(self, parent: str, some_model_unselected: bool) -> bool:
         """A seed is never compiled, so it passes as selected if it changed or if every model was selected."""
-        if not parent.startswith("seed."):
-            return True
-        if self._local[parent].seed_checksum != self._state[parent].seed_checksum:
+        if parent in self._selected:
             return False
-        return any(each.startswith("model.") and each not in self._selected for each in self._local)
+        is_changed = self._local[parent].seed_checksum != self._state[parent].seed_checksum
+        return not parent.startswith("seed.") or (some_model_unselected and not is_changed)
 
     def _not_applied(self, missed: Mapping[str, list[str]]) -> Finding:
         first = next(iter(missed))
@@ -133,7 +155,7 @@ class DeferralScan:
 
 def _references(children_by_parent: Mapping[str, list[str]]) -> str:
     references = sum(map(len, children_by_parent.values()))
-    return f"{counted(references, 'reference')} to {counted(len(children_by_parent), 'unselected parent')}"
+    return f"{counted(references, 'reference')} to {counted(len(children_by_parent), 'parent')}"
 
 
 def _plain(text: str) -> str:

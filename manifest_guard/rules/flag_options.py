@@ -57,10 +57,11 @@ def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
 
 
 def _on_both_sides(invocation: Invocation) -> Iterator[Finding]:
-    for name in FLAGS:
-        options = [option for option in invocation.line.named(name) if invocation.dialect.takes(name, option.place)]
-        if len({option.place for option in options}) > 1:
-            message = f"{options[-1].spelling} is given both before and after the command"
+    first_places: dict[str, str] = {}
+    for option in invocation.line.options:
+        name = option.name or option.spelling.lstrip("-").removeprefix("no-")
+        if invocation.dialect.takes(name, option.place) and first_places.setdefault(name, option.place) != option.place:
+            message = f"{option.spelling} is given both before and after the command"
             yield FLAG_MISPLACED.finding(message, "dbt v1 takes it on one side only.")
 
 

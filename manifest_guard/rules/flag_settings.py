@@ -25,19 +25,22 @@ def setting_findings(invocation: Invocation) -> Iterator[Finding]:
         yield from judge(invocation)
 
 
+def _needs_profile(invocation: Invocation) -> bool:
+    return invocation.line.command not in ("clean", "debug", "deps", "init")
+
+
 def _values(invocation: Invocation) -> Iterator[Finding]:
     project, profiles, indirect = map(invocation.setting, ("project_dir", "profiles_dir", "indirect_selection"))
     if project.origin != DEFAULT and not (project.value / PROJECT_FILE).is_file():
         yield FLAG_REFUSED.finding(f"{project.origin} names {project.value}, which has no {PROJECT_FILE}")
-    needs_profile = invocation.line.command not in ("clean", "debug", "deps", "init")
-    if invocation.is_v1 and needs_profile and profiles.value and not profiles.value.exists():
+    if invocation.is_v1 and _needs_profile(invocation) and profiles.value and not profiles.value.exists():
         yield FLAG_REFUSED.finding(f"{profiles.origin} names {profiles.value}, which does not exist")
     if indirect.value != "" and str(indirect.value).lower() not in INDIRECT_SELECTIONS:
         help = f"Write one of {', '.join(INDIRECT_SELECTIONS)}."
         yield FLAG_REFUSED.finding(f"{indirect.origin} sets indirect_selection to {as_json(str(indirect.value))}", help)
-    for state in map(invocation.setting, STATE_FLAGS):
-        if invocation.is_v1 and state.origin.startswith("--") and state.value and names_a_file(state.value):
-            message = f"{state.origin} names a file, and dbt wants its folder"
+    for option in (option for name in STATE_FLAGS for option in invocation.line.named(name)[-1:]):
+        if invocation.is_v1 and option.value and names_a_file(invocation.project_dir / str(option.value)):
+            message = f"{option.spelling} names a file, and dbt wants its folder"
             yield FLAG_REFUSED.finding(message, "Leave out the file name.")
 
 
@@ -45,6 +48,9 @@ def _flag_blocks(invocation: Invocation) -> Iterator[Finding]:
     if len(invocation.flag_blocks) > 1:
         message = f"dbt v1 refuses flags: in {PROJECT_FILE} together with config: in profiles.yml"
         yield FLAG_REFUSED.finding(message, "Move everything to flags:.")
+    if not invocation.is_v1 and _needs_profile(invocation) and "config" in invocation.profiles:
+        help = f"Move its keys to flags: in {PROJECT_FILE}."
+        yield FLAG_REFUSED.finding("dbt v2 refuses config: in profiles.yml", help, dbt_code="dbt1005")
     for origin, block in invocation.flag_blocks.items():
         for key in invocation.mistyped_flags(block):
             message = f"{key} is {as_json(str(block[key]))}, of the wrong type, so dbt v1 ignores all {origin}"

@@ -46,7 +46,8 @@ def _parsed_variables(invocation: Invocation, name: str) -> list[Given]:
     """Each place that lacks the option parses its variable, so a bad value stops dbt even when it is overridden."""
     with_option = {option.place for option in invocation.line.named(name) if invocation.is_v1 or not option.negated}
     overridden = with_option.issuperset(invocation.places_of(name)) or (name == "target" and bool(with_option))
-    return invocation.legacy_variables(name)[:1] + ([] if overridden else invocation.variables(name)[:1])
+    others = invocation.legacy_variables(name)[:1] + invocation.negating_variables(name)[:1]
+    return others + ([] if overridden else invocation.variables(name)[:1])
 
 
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:

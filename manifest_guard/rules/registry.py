@@ -8,6 +8,14 @@ from manifest_guard.findings import Rule
 FAMILIES = {
     "The file": "manifest_guard.rules.file",
     "Loading": "manifest_guard.rules.loading",
+    "State and deferral": "manifest_guard.rules.state",
+    "Flags": "manifest_guard.rules.flags",
+    "Changes": "manifest_guard.rules.changes",
+    "Fixing and repairing": "manifest_guard.rules.mending",
+    "Integrity": "manifest_guard.rules.integrity",
+    "Incremental models": "manifest_guard.rules.incremental",
+    "Cosmos": "manifest_guard.rules.cosmos",
+    "The baseline": "manifest_guard.rules.baseline",
 }
 
 

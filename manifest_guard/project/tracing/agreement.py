@@ -28,16 +28,17 @@ def agrees(written: Written, value: Any, expected: Expected | None = None, *, ga
         return len(items) == len(value) and all(map(agrees, items, value))
     if isinstance(value, dict):
         return gathered or value.get("sql", ...) == data  # a hook
-    return _same_scalar(data, value, expected)
+    return _same_scalar(written, value, expected)
 
 
-def _same_scalar(data: Any, value: Any, expected: Expected | None) -> bool:
+def _same_scalar(written: Written, value: Any, expected: Expected | None) -> bool:
+    data = written.data
     if type(data) is type(value):
         return bool(data == value)
     if isinstance(data, date):
         return isinstance(value, str) and value.startswith(data.isoformat()[:10])
     if type(data) not in _TYPE_NAMES or (expected and _TYPE_NAMES[type(data)] in expected.types):
         return False
-    if isinstance(value, str):  # dbt made text of it; 1.11 spells a boolean `static_analysis` as it was meant
-        return value == str(data) or (isinstance(data, bool) and value == ("on" if data else "off"))
+    if isinstance(value, str):  # v1 makes text of some values, v2 keeps `no` as typed, and 1.11 turns false into off
+        return value in (str(data), written.text) or (isinstance(data, bool) and value == ("on" if data else "off"))
     return isinstance(value, float) and not isinstance(data, bool) and data == value

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from manifest_guard.corrections import route_of
 from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.tracing.agreement import agrees
@@ -45,11 +46,6 @@ def resource_of(occurrence: Occurrence) -> Resource | None:
     return resource if resource.package and resource.path else None
 
 
-def route_of(occurrence: Occurrence) -> JsonPath:
-    """The path inside the entry."""
-    return occurrence.path[3 if occurrence.path[0] == "disabled" else 2 :]
-
-
 def trace(workspace: Workspace, occurrence: Occurrence, expected: Expected | None = None) -> Trace:
     resource = resource_of(occurrence)
     if not resource:
@@ -57,6 +53,8 @@ def trace(workspace: Workspace, occurrence: Occurrence, expected: Expected | Non
     try:
         if resource.kind == "doc":
             return _unnamed_doc(workspace, resource) if resource.name in ("", "None") else Trace()
+        if route_of(occurrence.path) == ("raw_code",) and isinstance(occurrence.value, str) and not expected:
+            return _mention(workspace, resource, occurrence.value)
         return _Search(workspace, resource, occurrence, expected).run()
     except Stale as error:
         return Trace(stale=str(error))
@@ -88,7 +86,7 @@ class _Search:
         self._resource = resource
         self._value = occurrence.value
         self._expected = expected
-        self._route = route_of(occurrence)
+        self._route = route_of(occurrence.path)
         self._absent: str | int | None = None
         if expected and expected.missing and self._route:  # the mapping that lacks the key is what was written
             self._route, self._absent = self._route[:-1], self._route[-1]
@@ -114,6 +112,8 @@ class _Search:
 
     def _staleness(self, is_config: bool) -> str:
         name = dotted(self._route[is_config:])
+        if self._value is None and not self._expected:
+            return ""  # the finding does not say what the manifest holds
         if self._differing:
             file, line, *_ = self._differing.source
             return f"{file}:{line} now sets {name} to {shortened(' '.join(self._differing.text.split()), 40)}"
@@ -183,11 +183,23 @@ class _Search:
         return next(filter(None, (scope.get(name) for scope in scopes)), None)
 
 
-def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
-    """dbt refuses two such blocks in a project, as namesakes."""
+def _mention(workspace: Workspace, resource: Resource, words: str) -> Trace:
+    """Where a resource's Jinja first says something that a finding is about, such as `is_incremental`."""
+    if resource.is_in_yaml:
+        return Trace()
     file = workspace.file(workspace.path(resource.package, resource.path))
+    phrase = re.compile(rf"(?<![\w-]){re.escape(words)}(?![\w-])")
+    for _, tag in jinja_tags(file.text):
+        if match := phrase.search(file.text, tag[0].start(), tag[-1].end()):
+            return Trace((Place(Written(file, *match.span(), words, "jinja")),))
+    return Trace(stale="" if words in file.text else f"{file.name} no longer has {words}")
+
+
+def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
+    file = workspace.file(workspace.path(resource.package, resource.path))
+    places = []
     for is_statement, (keyword, *rest) in jinja_tags(file.text):
-        if is_statement and keyword[0] == "docs" and not (rest and re.match(r"[^\W\d]", rest[0][0])):
-            label = rest[0] if len(rest) == 1 else keyword
-            return Trace((Place(Written(file, label.start(), label.end(), label[0].strip("'\""), "jinja")),))
-    return Trace(stale=f"every doc block in {file.name} has a name now")
+        if is_statement and keyword[0] == "docs" and not (rest and rest[0][0].isidentifier()):
+            label = rest[0] if len(rest) == 1 and rest[0].start() > keyword.end() else keyword
+            places.append(Place(Written(file, *label.span(), label[0].strip("'\""), "jinja")))
+    return Trace(tuple(places), stale="" if places else f"every doc block in {file.name} has a name now")

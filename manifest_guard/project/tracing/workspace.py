@@ -57,7 +57,7 @@ class Workspace:
         self.root = root
         self.memory: dict[tuple[Any, ...], Any] = {}
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.yaml(PROJECT_FILE).scalar("name")
 
@@ -69,11 +69,11 @@ class Workspace:
 
     @once
     def file(self, name: str) -> TextFile:
-        path = os.path.join(self.root, name)  # noqa: PTH118 - pathlib would double the cost of a file
+        path = f"{self.root}/{name}"  # pathlib would double the cost of a small file
         if not os.path.isfile(path):  # noqa: PTH113
             raise Stale(f"{name} is gone")
         try:
-            with open(path, "rb") as stream:  # noqa: PTH123
+            with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
                 if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
                     raise Untraceable(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
                 return TextFile(name, stream.read().decode())
@@ -90,6 +90,7 @@ class Workspace:
     def calls(self, name: str) -> list[ConfigCall]:
         return config_calls(self.file(name))
 
+    @once
     def settings(self, package: str) -> Written:
         """A package's `dbt_project.yml`."""
         return self.yaml(self._folder(package) + PROJECT_FILE)
@@ -97,7 +98,7 @@ class Workspace:
     def path(self, package: str, written: str) -> str:
         """The name of a file as the manifest gives it. v2 starts a package's paths at the root project."""
         folder, name = self._folder(package), posixpath.normpath(written.replace("\\", "/"))
-        if os.path.isabs(name):  # noqa: PTH117
+        if name.startswith("/") or name[1:3] == ":/":
             if not Path(name).is_relative_to(self.root):
                 raise Untraceable(f"{name} is outside the project.")
             return Path(name).relative_to(self.root).as_posix()

@@ -30,7 +30,7 @@ def read_yaml(file: TextFile) -> Written:
 class _Builder:
     def __init__(self, file: TextFile) -> None:
         self._file = file
-        self._offset = int(file.text.startswith(BOM))
+        self._offset = len(file.text) - len(file.text.lstrip(BOM))  # libyaml's positions leave it out
         self._anchors: dict[str, Written] = {}
         self._open: list[tuple[Any, list[Written]]] = []  # each unfinished collection's first event and children
 

@@ -70,7 +70,7 @@ def losses(dag: Dag) -> Iterator[Cause]:
 
 def surprises(dag: Dag) -> Iterator[Cause]:
     for key, node in dag.nodes.items():
-        if node.resource_type == "test" and len(dag.tasks.keys() & node.parents) > 1:
+        if node.resource_type == "test" and len(node.parents) > 1 and len(dag.tasks.keys() & node.parents) > 1:
             yield Cause(
                 rules.COSMOS_EARLY_TEST,
                 "a test with several parents runs after each one, perhaps before the others are built",
@@ -95,9 +95,10 @@ def surprises(dag: Dag) -> Iterator[Cause]:
 def _operator_arguments(dag: Dag) -> Iterator[tuple[str, str, Any]]:
     """Each argument that reaches an operator, once, with the node that sets it."""
     reaching: dict[tuple[str, str], None] = {}
-    for key, node in dag.tasks.items():
+    setting = {key for key, node in dag.nodes.items() if node.meta and node.operator_kwargs}
+    for key, node in dag.tasks.items() if setting else ():
         # A test task starts from its node's arguments; among its tests, the last to set one wins.
-        setters = [key, *dag.tests[key]] if key in dag.tests else []
+        setters = [setter for setter in (key, *dag.tests[key]) if setter in setting] if key in dag.tests else []
         winners = {name: setter for setter in setters for name in dag.nodes[setter].operator_kwargs}
         reaching |= {(setter, name): None for name, setter in winners.items()}
         if not node.ephemeral:
@@ -144,7 +145,7 @@ def _lost_node(dag: Dag, key: str) -> Cause:
     return Cause(rules.COSMOS_DROPS_NODE, f"{why}, so nothing builds it or waits for it", cure, _place(dag, key, field))
 
 
-def _lost_edges(dag: Dag, key: str, parents: tuple[str, ...]) -> Iterator[Cause]:
+def _lost_edges(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
     """A parent that lost its task has a finding of its own."""
     wired = set(dag.tasks[key].parents)
     for parent in parents:
@@ -159,7 +160,7 @@ def _lost_edges(dag: Dag, key: str, parents: tuple[str, ...]) -> Iterator[Cause]
         yield Cause(rules.COSMOS_DROPS_EDGE, message, _EDITED, _place(dag, key, ("depends_on", "nodes"), parent))
 
 
-def _lost_test(dag: Dag, key: str, parents: tuple[str, ...]) -> Iterator[Cause]:
+def _lost_test(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
     if any(parent in dag.tasks and parent in dag.tests for parent in parents):
         return
     if parents and all(kind_of(parent) == "source" for parent in parents):

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from functools import cached_property
-from sys import intern
 from typing import Any
 
 from manifest_guard.graph import ids_in, is_disabled, is_external, parents_of
@@ -19,7 +18,7 @@ class Dag:
         self.crashes: list[tuple[tuple[str, ...], BadField]] = []
         """Each with the path of its section or entry."""
         self.fresh_sources: list[str] = []
-        self.dbt_parents: dict[str, tuple[str, ...]] = {}
+        self.dbt_parents: dict[str, list[str]] = {}
         """For every id, the parents that `depends_on` or `parent_map` gives it."""
         self.pathless: set[str] = set()
         self.not_built: set[str] = set()
@@ -31,10 +30,10 @@ class Dag:
             self.crashes.append(((section,), BadField((), batch.value, "a mapping")))
         if section == "parent_map":
             for key, parents in batch.entries.items():
-                self._add_parents(key, ids_in(parents) or ())
+                self._add_parents(key, ids_in(parents) or [])
         elif section in (*_READ_BY_COSMOS, "functions", "unit_tests"):
             for key, entry in batch.entries.items():
-                self._add_entry(section, intern(key), entry)
+                self._add_entry(section, key, entry)
 
     @cached_property
     def tasks(self) -> dict[str, Node]:
@@ -66,7 +65,7 @@ class Dag:
             if node.resource_type == "source" and checks_freshness(entry):
                 self.fresh_sources.append(key)
 
-    def _add_parents(self, key: str, parents: tuple[str, ...]) -> None:
+    def _add_parents(self, key: str, parents: list[str]) -> None:
         known = self.dbt_parents.setdefault(key, parents)
         if known != parents:
-            self.dbt_parents[key] = tuple(dict.fromkeys(known + parents))
+            self.dbt_parents[key] = list(dict.fromkeys(known + parents))

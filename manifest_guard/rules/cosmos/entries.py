@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
     section: str
     resource_type: str
-    parents: tuple[str, ...]
+    parents: list[str]
     ephemeral: bool
     meta: Any
     """`config.meta.cosmos`, or an empty tuple if that is not set."""
@@ -46,8 +46,7 @@ def read_node(section: str, entry: dict[str, Any]) -> Node:
     return Node(
         section,
         str(entry.get("resource_type")),
-        ids_in([parent for parent in parents if isinstance(parent, str)] if isinstance(parents, list | dict) else [])
-        or (),
+        ids_in(parents) or _strings_in(parents),
         str(config.get("materialized")).lower() == "ephemeral",
         meta,
         None if meta == () else origin_of(entry),
@@ -110,6 +109,10 @@ def misshapen_meta(node: Node, tested: bool) -> Iterator[BadField]:
 def checks_freshness(source: dict[str, Any]) -> bool:
     limits = mapping_at(source, "freshness").values()
     return any(part is not None for limit in limits if isinstance(limit, dict) for part in limit.values())
+
+
+def _strings_in(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list | dict) else []
 
 
 def _iterates_over(value: object, kinds: tuple[type, ...]) -> bool:

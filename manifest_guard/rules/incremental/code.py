@@ -16,14 +16,19 @@ _LITERAL_REF = re.compile(
 )
 _LITERAL_VALUE = re.compile(r"""[=:] (?:['"]\w+['"]|[Tt]rue|[Ff]alse) [,)}]""")
 
+_INPUT = re.compile(r"(?:ref|source)\s*\(")
 _SQL_NOISE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'?", re.DOTALL)
 # On what `_sql` gives.
 _CLOCK = re.compile(r"\b(?:current_(?:date|time)\w*|(?:sys|local)(?:date|time)\w*|(?:now|today|get\w{0,3}date) ?\()")
 _CONDITION = re.compile(r"\b(?:where|having|qualify|on)\b")
 _NO_ROWS = re.compile(r"\b(?:(?:where|and) (?:false|1 ?= ?[02]|0 ?= ?1)|limit 0|top 0)\b")
-_WATERMARK = re.compile(r"\bmax ?\( ?([^()]{1,80}?) ?\)[^;]{0,120}? from <this>( (?:as )?(?:\w+ )?where\b)?")
+_WATERMARK = re.compile(
+    r"\bmax ?\( ?(?P<column>[^()]{1,80}?) ?\)(?P<rest>(?:(?! from ).){0,120}) from <this>"
+    r"(?P<narrowed> (?:as )?(?:\w+ )?(?:where|group)\b)?"
+)
 _LOOKS_BACK = re.compile(r"\b(?:interval|date_?add|(?:date|datetime|timestamp)_sub|timestampadd)\b|\) ?- ?\d")
-_INNER_JOIN = re.compile(r"(?<!left )(?<!right )(?<!full )(?<!outer )(?<!cross )(?<!anti )(?<!asof )\bjoin\b")
+_INNER_JOIN = re.compile(r"(?<!left )(?<!right )(?<!full )(?<!outer )(?<!cross )(?<!anti )(?<!asof )\bjoin (\S+)")
+_IMPORTED = re.compile(r"\b(\w+) as \( ?select \* from <input> \)")
 _UNION = re.compile(r"\bunion\b")
 
 
@@ -82,13 +87,20 @@ class ModelCode:
     def shared_watermark(self) -> str | None:
         """The column whose one maximum over the whole target filters rows that come from several inputs."""
         marks = list(_WATERMARK.finditer(self._sql))
-        if len({mark[1] for mark in marks}) != 1 or any(mark[2] for mark in marks):
+        per_input = any(mark["narrowed"] or "max" in mark["rest"] or "case " in mark["column"] for mark in marks)
+        if per_input or len({mark["column"] for mark in marks}) != 1:
             return None
         branch = [piece for piece in self._pieces if piece.builds == INCREMENTAL]
         if any("(" in piece.text for piece in branch if piece.kind == "expression") or _LOOKS_BACK.search(_sql(branch)):
             return None
-        before = self._sql[: marks[0].start()]
-        return marks[0][1] if len(marks) > 1 or _INNER_JOIN.search(before) or _reads_a_union(before) else None
+        inputs = {"<input>", *_IMPORTED.findall(self._sql)}
+        starts = [0, *(mark.end() for mark in marks)]
+        leads = [self._sql[start : mark.start()] for start, mark in zip(starts, marks, strict=False)]
+        from_clauses = [lead.rpartition(" from ")[2] for lead in leads]
+        filtered = [clause for clause in from_clauses if clause.partition(" ")[0] in inputs]
+        # An inner join drops a row whose partner is late, and the watermark then passes it by.
+        joins = any(inputs.intersection(_INNER_JOIN.findall(clause)) for clause in filtered)
+        return marks[0]["column"] if len(filtered) > 1 or joins or _reads_a_union(leads[0]) else None
 
     @cached_property
     def _sql(self) -> str:
@@ -97,11 +109,13 @@ class ModelCode:
 
 def _sql(pieces: list[Piece]) -> str:
     """The SQL in lower case with single spaces, less its comments and strings. Expressions become placeholders."""
-    stand_ins = {"expression": " <value> ", "statement": " "}
-    text = "".join(
-        " <this> " if piece[:2] == ("expression", "this") else stand_ins.get(piece.kind, piece.text) for piece in pieces
-    )
-    return " ".join(_SQL_NOISE.sub(" ", text).lower().split())
+    return " ".join(_SQL_NOISE.sub(" ", "".join(map(_stand_in, pieces))).lower().split())
+
+
+def _stand_in(piece: Piece) -> str:
+    if piece.kind != "expression":
+        return piece.text if piece.kind == "text" else " "
+    return " <this> " if piece.text == "this" else " <input> " if _INPUT.match(piece.text) else " <value> "
 
 
 def _reads_a_union(sql: str) -> bool:

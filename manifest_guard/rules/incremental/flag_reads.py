@@ -29,13 +29,15 @@ def flags_in_code(raw_code: str) -> list[FlagRead]:
     return list(dict.fromkeys(reads))
 
 
-def flags_in_yaml(unrendered_config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def flags_in_yaml(unrendered_config: Mapping[str, Any]) -> dict[str, str]:
     """Each config key whose Jinja reads a flag, with the flag."""
+    flags = {}
     for key, value in unrendered_config.items():
         if isinstance(value, str) and "flags" in value and key not in _RENDERED_LATE:
             tags = (piece.text for piece in pieces_by_build(value) if piece.kind != "text")
             if flag := _flag_in(tokens(" ".join(tags)), {}):
-                yield key, flag
+                flags[key] = flag
+    return flags
 
 
 def _calls_and_flags(raw_code: str) -> Iterator[tuple[tuple[str, ...], str]]:

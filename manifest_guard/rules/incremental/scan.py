@@ -33,8 +33,8 @@ class _Model(NamedTuple):
     raw_code: str
 
     @property
-    def macros(self) -> tuple[str, ...]:
-        return ids_in(mapping_at(self.node, "depends_on").get("macros")) or ()
+    def macros(self) -> list[str]:
+        return ids_in(mapping_at(self.node, "depends_on").get("macros")) or []
 
     def overrides(self, name: str) -> bool:
         """Whether the model calls someone else's macro of that name in place of dbt's."""
@@ -65,35 +65,38 @@ class IncrementalScan:
         if batch.section != "nodes":
             return
         for key, node in batch.entries.items():
-            if key.startswith(("model.", "snapshot.", "seed.")) and (config := mapping_at(node, "config")):
-                code = node.get("raw_code") or node.get("raw_sql")
-                is_jinja = isinstance(code, str) and node.get("language") != "python"
-                if config.get("enabled") is not False:
-                    self._causes += self._judge(_Model(key, node, config, code if is_jinja else ""))
+            if key.startswith("test.") or not (config := mapping_at(node, "config")) or config.get("enabled") is False:
+                continue
+            code = node.get("raw_code") or node.get("raw_sql")
+            if not isinstance(code, str) or node.get("language") == "python":
+                code = ""
+            if config.get("materialized") == "incremental" or "is_incremental" in code:
+                self._causes += self._judge(_Model(key, node, config, code))
+            in_yaml = flags_in_yaml(mapping_at(node, "unrendered_config"))
+            if (in_yaml or "flags" in code) and self._is_own(node):
+                self._causes += self._flag_reads(_Model(key, node, config, code), in_yaml)
 
     def findings(self) -> list[Finding]:
         return grouped(self._causes)
 
+    def _is_own(self, node: dict[str, Any]) -> bool:
+        """A package's code is not the user's to change, and is often written for several materializations."""
+        return self._project in (None, node.get("package_name"))
+
     def _judge(self, model: _Model) -> Iterator[Cause]:
-        # A package's code is not the user's to change, and is often written for several materializations.
-        own = self._project in (None, model.node.get("package_name"))
-        if own:
-            yield from self._flag_reads(model)
+        own = self._is_own(model.node)
         if model.config.get("materialized") == "incremental" and model.config.get("full_refresh") is not True:
             yield from _unknown_on_schema_change(model)
             yield from _hidden_refs(model)
             if own:
                 yield from self._unfiltered(model)
                 yield from _shared_watermark(model)
-        elif own and "is_incremental" in model.raw_code and kind_of(model.key) == "model":
+        elif own and kind_of(model.key) == "model":
             yield from _dead_branch(model)
 
-    def _flag_reads(self, model: _Model) -> Iterator[Cause]:
-        in_yaml = flags_in_yaml(mapping_at(model.node, "unrendered_config"))
-        reads = [(flag, key, model.at_config(key)) for key, flag in in_yaml]
-        if "flags" in model.raw_code:
-            in_code = flags_in_code(model.raw_code)
-            reads += [(flag, f"a {call}()", model.at_code(f"flags.{flag}")) for flag, call in in_code]
+    def _flag_reads(self, model: _Model, in_yaml: dict[str, str]) -> Iterator[Cause]:
+        reads = [(flag, key, model.at_config(key)) for key, flag in in_yaml.items()]
+        reads += [(flag, f"a {call}()", model.at_code(f"flags.{flag}")) for flag, call in flags_in_code(model.raw_code)]
         for flag, what, place in reads:
             message = f"flags.{flag} decides {what} at parse time, so "
             cure = "Use var() or env_var() instead"

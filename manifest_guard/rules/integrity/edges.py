@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from sys import intern
 from typing import Any
 
 from manifest_guard.findings import Finding, Occurrence, Severity
@@ -18,11 +17,13 @@ from manifest_guard.graph import (
     is_disabled,
     is_external,
     kind_of,
+    mapping_at,
     package_of,
     section_of,
 )
 from manifest_guard.reading import Batch
 from manifest_guard.rules import integrity
+from manifest_guard.rules.integrity.maps import Maps
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.words import counted
 
@@ -35,8 +36,8 @@ class EdgeScan:
         self._project = str(context.metadata.get("project_name"))
         self._built_in = ("dbt", f"dbt_{context.metadata.get('adapter_type')}")
         self._for_cosmos = any(engine.family == "cosmos" for engine in context.engines)
-        self._parents: dict[str, tuple[str, ...]] = {}
-        self._maps: dict[str, dict[str, tuple[str, ...] | None]] = {}
+        self._parents: dict[str, list[str]] = {}
+        self._maps = Maps(self._parents)
         self._macros: set[str] = set()
         self._macro_users: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         self._disabled_section: set[str] = set()
@@ -54,34 +55,43 @@ class EdgeScan:
             self._feed_entries(section, entries)
         elif section == "disabled":
             self._disabled_section.update(entries)
-        elif section in ("parent_map", "child_map") and entries:
-            edges = zip(map(intern, entries), map(ids_in, entries.values()), strict=True)
-            self._maps.setdefault(section, {}).update(edges)
+        self._maps.feed(batch)
 
     def _feed_entries(self, section: str, entries: dict[str, Any]) -> None:
         if section == "macros":
             self._macros.update(entries)
-        in_graph = section in GRAPH_SECTIONS
+        graph = self._parents if section in GRAPH_SECTIONS else {}
         for key, entry in entries.items():
-            key = intern(key)
-            try:
-                depends_on = entry.get("depends_on") or {}
-                parents, macros = ids_in(depends_on.get("nodes")), ids_in(depends_on.get("macros"))
-            except AttributeError:
-                entry, parents, macros = {}, None, None
-            if in_graph:
-                self._parents[key] = parents or ()
-            if parents is None:
-                self._malformed.add(key)
-            if (unique_id := entry.get("unique_id")) != key and isinstance(unique_id, str):
-                self._misnamed.append(Occurrence((section, key, "unique_id"), unique_id))
-                self._malformed.update((key, unique_id))
-            if is_disabled(entry):
-                self._disabled_in_place.add(key)
-            elif is_external(entry):
-                self._external.add(key)
-            elif macros:
-                self._macro_users[macros].append(key)
+            try:  # nearly every entry is whole, enabled and this project's, and this is the hottest loop of the rules
+                depends_on = entry["depends_on"]
+                parents, macros = depends_on["nodes"], depends_on["macros"]
+                "".join(parents + macros + [])
+                if entry["unique_id"] == key and entry["config"]["enabled"] and entry["original_file_path"]:
+                    graph[key] = parents
+                    self._macro_users[tuple(macros)].append(key)
+                    continue
+            except (KeyError, TypeError):
+                pass
+            graph[key] = self._unusual_entry(section, key, entry)
+
+    def _unusual_entry(self, section: str, key: str, entry: Any) -> list[str]:
+        """Note what is unusual about it, and return its parents."""
+        if not isinstance(entry, dict):
+            self._malformed.add(key)
+            return []
+        depends_on = mapping_at(entry, "depends_on")
+        parents = ids_in(depends_on.get("nodes"))
+        if parents is None or entry.get("depends_on", {}) != depends_on:
+            self._malformed.add(key)
+        if (unique_id := entry.get("unique_id")) != key and isinstance(unique_id, str):
+            self._misnamed.append(Occurrence((section, key, "unique_id"), unique_id))
+            self._malformed.update((key, unique_id))
+        if is_disabled(entry):
+            self._disabled_in_place.add(key)
+        elif is_external(entry):
+            self._external.add(key)
+        self._macro_users[tuple(ids_in(depends_on.get("macros")) or ())].append(key)
+        return parents or []
 
     def findings(self) -> Iterator[Finding]:
         if self._misnamed:
@@ -101,7 +111,14 @@ class EdgeScan:
                 "dbt parses this, then stops when it builds the graph. Remove one of these refs.",
                 occurrences=_places(cycle, "nodes"),
             )
-        yield from self._map_mismatches({"parent_map": self._parents, "child_map": children}, absent | self._malformed)
+        excused = absent | self._malformed
+        wrong = list(self._maps.mismatches(children, lambda key: key in excused or not self._is_in_sound_section(key)))
+        if wrong:  # one finding for both maps, since one edit to a node spoils both
+            message = f"the maps disagree with depends_on: {wrong[0].value}"
+            yield integrity.MAP_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=wrong)
+
+    def _is_in_sound_section(self, key: str) -> bool:
+        return section_of(key) in self._sound_sections
 
     def _broken_dependencies(self, children: dict[str, list[str]], absent: set[str]) -> Iterator[Finding]:
         disabled = (absent & self._disabled_section) | (children.keys() & self._disabled_in_place)
@@ -135,31 +152,11 @@ class EdgeScan:
         for key in sorted(dependants):
             live = [user for user in dependants[key] if user not in self._disabled_in_place]
             live = [user for user in live if user not in self._external]
-            if live and section_of(key) in self._sound_sections:
+            if live and self._is_in_sound_section(key):
                 ids, users = groups[package_of(key)]
                 ids.append(key)
                 users += live
         return iter(groups.values())
-
-    def _map_mismatches(self, expected: dict[str, Graph], excused: set[str]) -> Iterator[Finding]:
-        """One finding for both maps, since one edit to a node spoils both."""
-        places = []
-        for section, written in self._maps.items():
-            edges = expected[section]
-            suspects = [key for key, ids in edges.items() if tuple(ids) != written.get(key, ())]
-            suspects += [key for key, ids in written.items() if key not in edges and (ids or key not in self._parents)]
-            for key in suspects:
-                listed, real = written.get(key, ()), set(edges.get(key, ()))
-                if key in excused or listed is None or section_of(key) not in self._sound_sections:
-                    continue
-                if key not in self._parents:
-                    places.append(Occurrence((section, key), f"{section} has {key}, which is not in the manifest"))
-                elif differing := sorted(real.symmetric_difference(listed) - excused):
-                    verb = "lacks" if differing[0] in real else "wrongly lists"
-                    places.append(Occurrence((section, key), f"{section} of {key} {verb} {differing[0]}"))
-        if places:
-            message = f"the maps disagree with depends_on: {places[0].value}"
-            yield integrity.MAP_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=places)
 
 
 def _subject(ids: list[str]) -> str:

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from manifest_guard.cli.options import FormatOption, ManifestArgument, PlainFormat, ProjectDirOption
+
+
+def inspect(
+    manifest: ManifestArgument = None,
+    node: Annotated[
+        str | None,
+        typer.Argument(metavar="NODE", help="A name, a unique id or a glob such as 'fct_*'.", show_default=False),
+    ] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Count each distinct value of a config, such as meta.owner.")
+    ] = None,
+    engine: Annotated[
+        list[str] | None,
+        typer.Option(metavar="E", help="An engine whose verdict to show; repeatable. Default: the writer and 2.0."),
+    ] = None,
+    project_dir: ProjectDirOption = None,
+    format: FormatOption = PlainFormat.text,
+) -> None:
+    """Show what a manifest holds, one node, or what a config became."""
+    from manifest_guard.inspection import run
+
+    answer = run.inspect(manifest, node, config=config, engines=engine or (), project_dir=project_dir)
+    if format is PlainFormat.json:
+        from manifest_guard.report.inspect_json import inspect_json
+
+        print(inspect_json(answer), end="")
+    else:
+        from manifest_guard.report.inspect_text import inspect_lines
+        from manifest_guard.report.terminal import show
+
+        show(inspect_lines(answer))
+    raise typer.Exit(1 if isinstance(answer, run.Unreadable) else 0)

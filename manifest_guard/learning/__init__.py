@@ -1,0 +1,1 @@
+"""Deriving a schema by asking a real dbt what it loads."""

@@ -1,0 +1,2 @@
+name: flour
+version: "1.0.0"

@@ -1,0 +1,2 @@
+{{ config(static_analysis='strict') }}
+select 1 as id

@@ -1,0 +1,2 @@
+{{ config({"static_analysis": False}) }} -- # here
+select 1 as id

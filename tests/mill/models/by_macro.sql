@@ -1,0 +1,2 @@
+{{ unchecked() }}
+select 1 as id

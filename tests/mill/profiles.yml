@@ -1,0 +1,4 @@
+mill:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: mill.duckdb}

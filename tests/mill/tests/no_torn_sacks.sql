@@ -1,0 +1,2 @@
+{{ config(static_analysis=false) }} -- # here
+select 1 where false
