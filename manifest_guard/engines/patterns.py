@@ -48,3 +48,12 @@ def taken_by(pattern: str) -> tuple[list[str], list[TextForm]]:
     parts = match[1].split("|")
     words = [re.sub(r"\\(.)|\[([a-z])[A-Z]\]", r"\1\2", part) for part in parts if part not in forms]
     return words, [forms[part] for part in parts if part in forms]
+
+
+def glossed(pattern: str) -> str:
+    """A pattern in words; empty if it is a plain list of them already."""
+    words, forms = taken_by(pattern)
+    any_case = bool(words) and "[" in pattern.partition("|")[0]
+    if not forms and not any_case:
+        return ""
+    return ", ".join([*words, *(form.name for form in forms)]) + ("; in any case" if any_case else "")

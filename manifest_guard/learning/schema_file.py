@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from manifest_guard.engines.patterns import glossed
 from manifest_guard.engines.schemas import DRAFT, FORMAT_VERSION, HEADER, SECTION_OF_KIND, resolved
 from manifest_guard.learning.scalars import Schema
 
 _KEYWORD_ORDER = (
-    *("title", "$ref", "type", "enum", "not", "pattern", "minimum", "maximum", "minItems", "maxItems"),
+    *("title", "$ref", "type", "enum", "not", "description", "pattern", "minimum", "maximum", "minItems", "maxItems"),
     *("required", "items", "additionalProperties", "properties", "anyOf"),
 )
 _KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
@@ -54,6 +55,8 @@ def _ordered(schema: Schema, _: str = "") -> Schema:
     copy = map_parts(schema, _ordered)
     if isinstance(types := copy.get("type"), list) and len(types) == 1:
         copy["type"] = types[0]
+    if gloss := glossed(copy.get("pattern", "")):
+        copy["description"] = gloss
     return {keyword: copy[keyword] for keyword in _KEYWORD_ORDER if keyword in copy}
 
 

@@ -46,6 +46,7 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     load = import_module("dbt.contracts.state").PreviousState
+    import_module("dbt.include.global_project")  # as every run does; it teaches older lines a new macro language
     flags = import_module("dbt.flags")
     flags.set_from_args(Namespace(profiles_dir=".", project_dir="."), None)
     print(json.dumps(_describe(), default=str), file=replies)

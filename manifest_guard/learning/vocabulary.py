@@ -75,6 +75,7 @@ WORDS = {
     "dimension": _COLUMN_ROLES,
     "entity": _COLUMN_ROLES,
     "schema_refresh_interval": ["never", "NEVER"],
+    "supported_languages": ["javascript"],
     "type": _COLUMN_ROLES,
 }
 
