@@ -1,10 +1,21 @@
 """What a refused value was meant to be, where only one reading makes sense. `fix` and `repair` share this."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from manifest_guard.findings import Expected, JsonPath
+from manifest_guard.words import dotted, listed
 
+_TYPE_PHRASES = {
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "number": "a number",
+    "string": "a string",
+    "array": "a list",
+    "object": "a mapping",
+}
+_MAX_CHOICES = 20
 _TRUTH = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]{1,15}")
@@ -15,6 +26,28 @@ _LISTS_OF_OBJECTS = frozenset(("indexes", "grant_access_to", "constraints", "sec
 def route_of(path: JsonPath) -> JsonPath:
     """The part of a manifest's path that lies inside an entry."""
     return path[3 if path[:1] == ("disabled",) else 2 :]
+
+
+def place_of(path: JsonPath) -> str:
+    """A path without what differs from one entry to the next."""
+    return _place(path if path[0] == "metadata" else route_of(path) or path[:1])
+
+
+@lru_cache(maxsize=1024)
+def _place(route: JsonPath) -> str:
+    if route[0] == "columns" and route[1:]:
+        route = ("columns", "*", *route[2:])
+    return re.sub(r"\[\d+\]", "[]", dotted(route))
+
+
+def wanted(expected: Expected) -> str:
+    """Such as "a string or a list", or "'day' or 'hour'"."""
+    words = [word for word in expected.choices if word.islower() or word.lower() not in expected.choices]
+    strings = [f"'{word}'" for word in words if word not in ("true", "false")]
+    if len(strings) > _MAX_CHOICES:
+        strings = [f"a name such as {strings[0]}"]
+    phrases = [_TYPE_PHRASES[name] for name in expected.types if name in _TYPE_PHRASES]
+    return listed([*strings, *expected.forms] or phrases, "or")
 
 
 def meant(key: str | int, value: Any, expected: Expected) -> Any:

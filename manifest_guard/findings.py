@@ -44,6 +44,18 @@ class Expected(NamedTuple):
     """The only strings that it takes, if it does not take them all."""
     missing: bool = False
     """True when the fault is that the key is absent."""
+    forms: tuple[str, ...] = ()
+    """Kinds of string that it takes beside `choices`, such as "a date"."""
+    limit: str = ""
+    """What is wrong with a value of the right type, such as "is less than the minimum of 0"."""
+
+    def narrowed(self, other: "Expected") -> "Expected":
+        """What suits this engine and another, as far as anything does."""
+        if other == self:
+            return self
+        types = tuple(name for name in self.types if name in other.types) or self.types or other.types
+        choices = tuple(word for word in self.choices if word in other.choices) or self.choices or other.choices
+        return Expected(types, choices, self.missing, self.forms or other.forms, self.limit or other.limit)
 
 
 @dataclass(frozen=True)

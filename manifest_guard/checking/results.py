@@ -18,8 +18,8 @@ class ManifestResult:
     findings: Sequence[Finding]
     engines: tuple[Engine, ...] = field(repr=False)
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    counts: Mapping[str, int] = field(default_factory=dict, repr=False)
-    """The number of entries of each resource type."""
+    model_count: int | None = field(default=None, repr=False)
+    """None if the file could not be read."""
     project_dir: Path | None = None
     """What the `source` of each finding is relative to."""
 

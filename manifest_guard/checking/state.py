@@ -16,7 +16,7 @@ from manifest_guard.project.locating import locate
 from manifest_guard.reading import Batch, ManifestFile
 from manifest_guard.remote import public_name
 from manifest_guard.rules.deferral import Relation
-from manifest_guard.rules.loading import LoadScan
+from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT, file_faults, incompatible_finding, outgrown_finding
 from manifest_guard.rules.state_origin import StateIndex, age_findings, mismatch_findings, origin_findings

@@ -21,7 +21,7 @@ from manifest_guard.project.paths import bare_invocation, configured_paths
 from manifest_guard.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
 from manifest_guard.rules.changes import BREAKING_CHANGE, STATE_MODIFIED
 from manifest_guard.rules.file import malformed_finding
-from manifest_guard.rules.loading import LoadScan
+from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import incompatible_finding
 from manifest_guard.words import counted

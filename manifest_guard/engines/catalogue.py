@@ -1,5 +1,6 @@
 """The engines that a manifest can be checked against."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -21,6 +22,14 @@ class Engine(NamedTuple):
     """False for a version newer than every line, which is checked as the nearest one."""
     learned: Path | None = None
     """The schema to use in place of the line's own."""
+    version: str = ""
+    """The release that the line's behaviour was taken from."""
+
+    def is_patch_before(self, release: tuple[int, int, int]) -> bool:
+        """Whether the user named a full version that is in the line of `release`, and older."""
+        major, minor, patch = release
+        named = re.fullmatch(rf"v?{major}\.{minor}\.(\d{{1,9}})\D.*", f"{self.name} ")
+        return bool(named and int(named[1]) < patch)
 
     def since(self, line: str) -> bool:
         """Whether this is the given line or a later one of the same family."""
@@ -33,7 +42,7 @@ CATALOGUE = {
     engine.name: engine
     for engine in (
         *(
-            Engine(line, line, "v1", f"run: dbt Core {patch}")
+            Engine(line, line, "v1", f"run: dbt Core {patch}", version=patch)
             for line, patch in zip(V1_LINES, _V1_PATCHES, strict=True)
         ),
         Engine(EARLY_V2, EARLY_V2, "v2", "run: dbt Core 2.0.0-alpha.4"),

@@ -26,6 +26,7 @@ TEXT_FORMS = (
     TextForm("a UUID", "a1b2c3d4-0000-4000-8000-a1b2c3d4e5f6", r"(-?[0-9A-Fa-f]){32}"),
     TextForm("a colour such as #a1b2c3", "#a1b2c3", r"#([0-9A-Fa-f]{3}){1,2}"),
 )
+NUMERIC_FORMS = TEXT_FORMS[1:3]
 _SPECIAL = re.compile(r"([.^$*+?()\[\]{}|\\])")
 
 

@@ -1,7 +1,7 @@
 """Reading an engine's schema: JSON Schema draft 4, in which 2.0 is not an integer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import orjson
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.errors import GuardError
 
+Schema = dict[str, Any]
+NOTHING: Schema = {"not": {}}
 FORMAT_VERSION = 1
 HEADER = "manifest-guard"
 DRAFT = "http://json-schema.org/draft-04/schema#"
@@ -28,6 +30,8 @@ SECTION_OF_KIND = {
     "unit_test": "unit_tests",
     "function": "functions",
 }
+KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
+_NOT_RULES = ("$schema", HEADER, "definitions")
 _MAX_SCHEMA_BYTES = 16 * 1024**2
 _PACKAGE = Path(__file__).parent.parent
 # In the package once installed from a wheel; beside it in a checkout.
@@ -43,8 +47,14 @@ def schema_version(url: object) -> int | None:
     return int(match[1]) if match else None
 
 
-def schema_of(engine: Engine) -> dict[str, Any]:
-    return _read(engine.learned or SHIPPED / f"{engine.line}.json")
+def schema_path(engine: Engine) -> Path:
+    return engine.learned or SHIPPED / f"{engine.line}.json"
+
+
+@cache
+def read_schema(path: Path) -> Schema:
+    schema: Schema = orjson.loads(path.read_text(encoding="utf-8-sig"))
+    return schema
 
 
 def resolved(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -57,6 +67,40 @@ def resolved(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
     return schema if isinstance(schema, dict) else {}
 
 
+def expanded(part: Schema, document: Schema) -> Schema:
+    """A copy of a schema file, or of a part of it, with every reference written out."""
+
+    def expand(schema: Schema, _: str = "") -> Schema:
+        title = {"title": schema["title"]} if "title" in schema else {}
+        return title | map_parts(dict(resolved(schema, document)), expand)
+
+    return expand({keyword: value for keyword, value in part.items() if keyword not in _NOT_RULES})
+
+
+def map_parts(schema: Schema, change: Callable[[Schema, str], Schema], name: str = "") -> Schema:
+    """A copy with `change(part, a name for it)` in place of each schema directly inside."""
+    copy = dict(schema)
+    if "properties" in schema:
+        copy["properties"] = {key: change(part, key) for key, part in sorted(schema["properties"].items())}
+    if "additionalProperties" in schema:
+        copy["additionalProperties"] = change(
+            schema["additionalProperties"], KIND_OF_SECTION.get(name, f"{name}_value")
+        )
+    for keyword in ("items", "anyOf"):
+        if isinstance(parts := schema.get(keyword), list):
+            copy[keyword] = [change(part, part.get("title", f"{name}_item")) for part in parts]
+        elif parts is not None:
+            copy[keyword] = change(parts, f"{name}_item")
+    return copy
+
+
+def entry_schemas(root: Schema) -> dict[str, dict[str, Schema]]:
+    """For each section of an expanded schema that holds resources, the schema of each kind."""
+    entries = {name: section.get("additionalProperties", {}) for name, section in root["properties"].items()}
+    sections = {name: {kind: entries[name]} for name, kind in KIND_OF_SECTION.items() if name in entries}
+    return {"nodes": {kind["title"]: kind for kind in entries["nodes"]["anyOf"]}} | sections
+
+
 def learned_engine(name: str) -> Engine:
     """The engine that a file written by `engines learn` stands for."""
     import jsonschema_rs
@@ -66,7 +110,7 @@ def learned_engine(name: str) -> Engine:
     if path.stat().st_size > _MAX_SCHEMA_BYTES:
         raise GuardError(f"{name} is not a learned schema: it is over {_MAX_SCHEMA_BYTES >> 20} MiB. {again}")
     try:
-        schema = _read(path)
+        schema = read_schema(path)
         header = schema[HEADER]
         if header["format_version"] > FORMAT_VERSION:
             raise GuardError(f"{name} has format version {header['format_version']}. Upgrade manifest-guard.")
@@ -77,7 +121,7 @@ def learned_engine(name: str) -> Engine:
     except (ValueError, KeyError, TypeError) as error:
         problem = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise GuardError(f"{name} is not a learned schema: {problem}. {again}") from None
-    return engine._replace(name=name, evidence=evidence, learned=path)
+    return engine._replace(name=name, evidence=evidence, learned=path, version=header["dbt_version"])
 
 
 def _require_local_references(schema: Any, definitions: Mapping[str, Any]) -> None:
@@ -92,9 +136,3 @@ def _require_local_references(schema: Any, definitions: Mapping[str, Any]) -> No
             if isinstance(part.get("$schema"), str) and part["$schema"] != DRAFT:
                 raise ValueError("it is not JSON Schema draft 4")
         pending += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
-
-
-@cache
-def _read(path: Path) -> dict[str, Any]:
-    schema: dict[str, Any] = orjson.loads(path.read_text(encoding="utf-8-sig"))
-    return schema

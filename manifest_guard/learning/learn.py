@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.schemas import SHIPPED, schema_of
+from manifest_guard.engines.schemas import read_schema, schema_path
 from manifest_guard.engines.versions import line_of
 from manifest_guard.errors import GuardError
 from manifest_guard.learning.candidates import Candidates
@@ -67,8 +67,8 @@ def _prove_that_it_tells(oracle: Oracle, empty: dict[str, Any], dbt: Path) -> No
 
 def _candidates(description: Description, nearest: Engine) -> Candidates:
     candidates = Candidates()
-    if (SHIPPED / f"{nearest.line}.json").exists():  # it does not while a new line is first learned
-        candidates.add_schema(schema_of(nearest))
+    if schema_path(nearest).exists():  # it does not while a new line is first learned
+        candidates.add_schema(read_schema(schema_path(nearest)))
     for definitions in description.definitions:
         candidates.add_schema(definitions)
     if description.manifest:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from manifest_guard.engines.schemas import OTHER_KIND, SECTION_OF_KIND
+from manifest_guard.engines.schemas import OTHER_KIND, SECTION_OF_KIND, Schema
 from manifest_guard.learning.candidates import Candidates
 from manifest_guard.learning.questions import ANY_KEY, Inquiry, Place, together
-from manifest_guard.learning.scalars import Schema
 from manifest_guard.learning.shapes import Refusal, ShapeLearner
 
 _NODE = ("nodes", ANY_KEY)
@@ -59,7 +58,11 @@ class ManifestLearner(ShapeLearner):
             return {"title": kind}
         schema = yield from self.objects(place._replace(examples=[entry]), fixed=[_TAG])
         properties = schema.get("properties", {}) | {_TAG: {"enum": [kind]}}
-        return schema | {"title": kind, "required": sorted([*schema.get("required", ()), _TAG]), "properties": properties}
+        return schema | {
+            "title": kind,
+            "required": sorted([*schema.get("required", ()), _TAG]),
+            "properties": properties,
+        }
 
 
 def _other_kinds(place: Place, known: Mapping[str, Any]) -> Inquiry[Schema]:

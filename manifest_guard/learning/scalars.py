@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from manifest_guard.engines.patterns import TEXT_FORMS, any_of, none_of
+from manifest_guard.engines.schemas import Schema
 from manifest_guard.learning.questions import Inquiry, Place, Verdict, together
 
-Schema = dict[str, Any]
 TEXT = "text"
 _PLAIN_WORD = re.compile(r"[A-Za-z_]{2,}")
 

@@ -2,18 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from manifest_guard.engines.patterns import glossed
-from manifest_guard.engines.schemas import DRAFT, FORMAT_VERSION, HEADER, SECTION_OF_KIND, resolved
-from manifest_guard.learning.scalars import Schema
+from manifest_guard.engines.schemas import DRAFT, FORMAT_VERSION, HEADER, Schema, map_parts
 
 _KEYWORD_ORDER = (
     *("title", "$ref", "type", "enum", "not", "description", "pattern", "minimum", "maximum", "minItems", "maxItems"),
     *("required", "items", "additionalProperties", "properties", "anyOf"),
 )
-_KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
 _SHORT = 100
 
 
@@ -24,31 +22,6 @@ def schema_text(root: Schema, *, name: str, dbt_version: str, line: str) -> str:
     body = map_parts(root, sharing.refer)
     document = {"$schema": DRAFT, HEADER: header, **body, "definitions": dict(sorted(sharing.definitions.items()))}
     return _dumped(document) + "\n"
-
-
-def expanded(document: Mapping[str, Any]) -> Schema:
-    """A schema file's root with every reference written out."""
-
-    def expand(schema: Schema, _: str = "") -> Schema:
-        title = {"title": schema["title"]} if "title" in schema else {}
-        return title | map_parts(dict(resolved(schema, document)), expand)
-
-    return expand({keyword: document[keyword] for keyword in _KEYWORD_ORDER if keyword in document})
-
-
-def map_parts(schema: Schema, change: Callable[[Schema, str], Schema], name: str = "") -> Schema:
-    """A copy with `change(part, a name for it)` in place of each schema directly inside."""
-    copy = dict(schema)
-    if "properties" in schema:
-        copy["properties"] = {key: change(part, key) for key, part in sorted(schema["properties"].items())}
-    if "additionalProperties" in schema:
-        copy["additionalProperties"] = change(schema["additionalProperties"], _KIND_OF_SECTION.get(name, f"{name}_value"))
-    for keyword in ("items", "anyOf"):
-        if isinstance(parts := schema.get(keyword), list):
-            copy[keyword] = [change(part, part.get("title", f"{name}_item")) for part in parts]
-        elif parts is not None:
-            copy[keyword] = change(parts, f"{name}_item")
-    return copy
 
 
 def _ordered(schema: Schema, _: str = "") -> Schema:

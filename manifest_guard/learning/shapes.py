@@ -4,13 +4,13 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+from manifest_guard.engines.schemas import NOTHING, Schema
 from manifest_guard.learning.candidates import Candidates
 from manifest_guard.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
-from manifest_guard.learning.scalars import TEXT, Schema, learn_scalars, united
+from manifest_guard.learning.scalars import TEXT, learn_scalars, united
 from manifest_guard.learning.vocabulary import PAIRED
 from manifest_guard.words import dotted
 
-NOTHING: Schema = {"not": {}}
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}
 _UNNAMED_TYPE = re.compile(r"expected a (sequence|map)")
 _ABOUT_A_SCALAR = re.compile("invalid type: (string|floating point)|unknown variant")
@@ -98,7 +98,9 @@ class ShapeLearner:
         *columns, takes_more = yield from together(
             [*(self.schema(place.inside(row, index)) for index in range(len(row))), place.takes([*row, row[-1]])]
         )
-        return {"type": ["array"], "items": columns, "minItems": len(row)} | ({} if takes_more else {"maxItems": len(row)})
+        return {"type": ["array"], "items": columns, "minItems": len(row)} | (
+            {} if takes_more else {"maxItems": len(row)}
+        )
 
     def objects(self, place: Place, fixed: Sequence[str] = ()) -> Inquiry[Schema]:
         """The schema of the objects that a place takes. `fixed` keys keep the value that the example gives them."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from manifest_guard.corrections import meant, route_of
-from manifest_guard.engines.loader import Fault, Loader
+from manifest_guard.corrections import meant, place_of, route_of
+from manifest_guard.engines.loader import Loader
+from manifest_guard.engines.validation import Fault
 from manifest_guard.findings import JsonPath
 from manifest_guard.reading import Quirk
 from manifest_guard.words import dotted
@@ -65,8 +66,6 @@ class BatchRepair:
 
     def satisfy(self, loader: Loader, *, only_exact: bool = False) -> None:
         for _ in range(_ROUNDS):
-            if loader.accepts(self._section, self.value):
-                return
             faults = loader.faults(self._section, self.value)
             earlier = set(self.changes)
             if not sum(self._mend(fault, earlier, only_exact) for fault in faults):
@@ -141,16 +140,6 @@ class BatchRepair:
         except (KeyError, IndexError, TypeError):
             return None
         return holder if isinstance(holder, list if isinstance(path[-1], int) else dict) else None
-
-
-def place_of(path: JsonPath) -> str:
-    """A path without what differs from one entry to the next."""
-    route = route_of(path) or path[:1]
-    if path[0] == "metadata":
-        return dotted(path)
-    if route[0] == "columns" and route[1:]:
-        route = ("columns", "*", *route[2:])
-    return re.sub(r"\[\d+\]", "[]", dotted(route))
 
 
 def _subject(path: JsonPath) -> str | int:

@@ -11,10 +11,11 @@ from manifest_guard.compare.v1 import v1_comparison
 from manifest_guard.compare.v2 import comparison_of, early_parts
 from manifest_guard.compare.v2_released import released_comparison
 from manifest_guard.compare.values import Entry, mapping, text
+from manifest_guard.corrections import place_of
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import JsonPath
-from manifest_guard.mending.entries import Change, Remark, place_of
+from manifest_guard.mending.entries import Change, Remark
 
 _SELECTABLE_SECTIONS = frozenset(
     ("sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions", "macros")

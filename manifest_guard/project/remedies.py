@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from manifest_guard.corrections import meant, route_of
+from manifest_guard.corrections import meant, route_of, wanted
 from manifest_guard.findings import Expected, JsonPath, Occurrence
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, edit_of, spelled
@@ -19,14 +19,6 @@ from manifest_guard.project.tracing.workspace import Workspace, once
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.words import listed
 
-_TYPE_PHRASES = {
-    "boolean": "true or false",
-    "integer": "a whole number",
-    "number": "a number",
-    "string": "a string",
-    "array": "a list",
-    "object": "a mapping",
-}
 _FILTERS = {"boolean": "as_bool", "integer": "as_number", "number": "as_number", "string": "as_text"}
 
 
@@ -57,15 +49,15 @@ def remedy(workspace: Workspace, place: Place, occurrences: Sequence[Occurrence]
     return _within_reach(workspace, written, Remedy(edit_of(written, value), f"Write {spelled(value, written)}."))
 
 
-def _within_reach(workspace: Workspace, written: Written, wanted: Remedy) -> Remedy:
+def _within_reach(workspace: Workspace, written: Written, cure: Remedy) -> Remedy:
     name = written.file.name
     if workspace.is_installed(name):
         reason = "It is in an installed package, and your project cannot override it: ask for this in the package."
     elif not workspace.is_inside(name):
         reason = f"{name} lies outside the project, so `fix` leaves it alone."
     else:
-        return wanted
-    return Remedy(advice=f"{reason} {wanted.advice}")
+        return cure
+    return Remedy(advice=f"{reason} {cure.advice}")
 
 
 def _correction(written: Written, section: str | int, route: JsonPath, expected: Expected) -> Any:
@@ -85,7 +77,7 @@ def _correction(written: Written, section: str | int, route: JsonPath, expected:
     text = typed if written.language == "yaml" and not (written.anchor or written).tagged else value
     is_whole_config = len(route) == 2 and route[0] == "config"
     if isinstance(data, bool) and is_whole_config and (text.lower() == "false" or "array" in expected.types):
-        raise _Unclear(f"Remove it to leave {route[-1]} unset, or write {_wanted(expected)}, such as '{text}'.")
+        raise _Unclear(f"Remove it to leave {route[-1]} unset, or write {wanted(expected)}, such as '{text}'.")
     if route[0] in ("version", "latest_version") and text != value:
         raise _Unclear(f"Write '{value}' to keep the name that the model has now, or '{text}' to rename it.")
     return text
@@ -94,14 +86,7 @@ def _correction(written: Written, section: str | int, route: JsonPath, expected:
 def _choices(expected: Expected, route: JsonPath) -> str:
     if expected.missing:
         return f"Add {route[-1]} to it, or remove it."
-    wanted = _wanted(expected)
-    return f"Write {wanted}, or remove it." if wanted else ""
-
-
-def _wanted(expected: Expected) -> str:
-    words = [f"'{choice}'" for choice in expected.choices if choice.islower() or choice.lower() not in expected.choices]
-    phrases = [_TYPE_PHRASES[name] for name in expected.types if name in _TYPE_PHRASES]
-    return listed([word for word in words if word not in ("'true'", "'false'")] or phrases, "or")
+    return f"Write {wanted(expected)}, or remove it." if wanted(expected) else ""
 
 
 def _require_single_use(workspace: Workspace, place: Place, key: str, value: Any) -> None:
@@ -142,13 +127,13 @@ def _unit_test_naming(workspace: Workspace, version: str) -> str:
 def _about_computed(written: Written, expected: Expected) -> str:
     lookup = lookup_in(written)
     if not lookup:
-        return f"Jinja computes this value: make it give {_wanted(expected) or 'what the engine takes'}."
+        return f"Jinja computes this value: make it give {wanted(expected) or 'what the engine takes'}."
     if lookup.function == "var":
         origin = f"The value of {lookup.name} came from --vars, or its default has changed since the parse"
-        return f"{origin}. Pass {_wanted(expected) or 'what the engine takes'}."
+        return f"{origin}. Pass {wanted(expected) or 'what the engine takes'}."
     cast = next((_FILTERS[name] for name in expected.types if name in _FILTERS), "as_text")
     if expected.choices or cast == "as_text":
-        return f"The value came from the environment: set {lookup.name} to {_wanted(expected)}."
+        return f"The value came from the environment: set {lookup.name} to {wanted(expected)}."
     filter_name = cast if written.language == "yaml" else {"as_bool": "lower == 'true'", "as_number": "int"}[cast]
     return f"An environment variable is always text: add `| {filter_name}` after env_var()."
 

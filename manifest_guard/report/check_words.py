@@ -27,7 +27,7 @@ def age_in_words(manifest: ManifestResult) -> str:
 def facts_of(manifest: ManifestResult) -> str:
     """Such as "shop, dbt 1.10.23, snowflake, 4 minutes old, 1,842 models"."""
     project, adapter = (manifest.metadata.get(key) for key in ("project_name", "adapter_type"))
-    models = counted(manifest.counts.get("model", 0), "model") if manifest.counts else ""
+    models = "" if manifest.model_count is None else counted(manifest.model_count, "model")
     facts = (project, writer_of(manifest), adapter, age_in_words(manifest), models)
     return ", ".join(shortened(fact, 80) for fact in facts if fact and isinstance(fact, str))
 

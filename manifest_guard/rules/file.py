@@ -1,10 +1,13 @@
 """Faults in the bytes of a manifest, before any value is looked at."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.reading import MalformedManifest
+from manifest_guard.words import listed, shortened
 
 FILE_CORRUPT = Rule(
     "file-corrupt",
@@ -38,3 +41,23 @@ def malformed_finding(error: MalformedManifest, engines: tuple[Engine, ...]) -> 
     rule = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file": NOT_A_MANIFEST}[error.flaw]
     names = [engine.name for engine in engines]
     return rule.finding(error.message, error.help, engines=names, dbt_code=load_error_code(engines), refuses=True)
+
+
+def bom_finding(engines: tuple[Engine, ...]) -> Finding:
+    message = "the file starts with a byte-order mark, which dbt does not skip"
+    help = "Save it as plain UTF-8. Windows editors, and `Out-File` in Windows PowerShell, add the mark."
+    return malformed_finding(MalformedManifest("encoding", message, help), engines)
+
+
+def other_file_finding(metadata: Mapping[str, Any], sections: Sequence[str], engines: tuple[Engine, ...]) -> Finding:
+    """For a JSON object that has no section of a manifest's own."""
+    help = "Name manifest.json, which dbt writes in the same folder."
+    artifact = re.search(r"/dbt/([a-z-]{1,30})/v\d+\.json", str(metadata.get("dbt_schema_version")))
+    if artifact and artifact[1] != "manifest":
+        what = f"dbt's {artifact[1].replace('-', '_')}.json"
+    elif "project_configuration" in sections:
+        what = "dbt's semantic_manifest.json"
+    else:
+        keys = f"whose keys are {shortened(listed(sections), 80)}" if sections else "with no keys"
+        what, help = f"a JSON object {keys}", "If it was downloaded, this may be the server's error message."
+    return malformed_finding(MalformedManifest("other-file", f"the file is {what}, not a manifest", help), engines)

@@ -32,7 +32,9 @@ class Maps:
     def mismatches(self, children: Edges, is_excused: Callable[[str], bool]) -> Iterator[Occurrence]:
         """Each entry of a map that is wrong, with a sentence on how as its value."""
         for section, written in self._kept.items():
-            real, doubted = (children, children.keys()) if section == "child_map" else (self._parents, self._unconfirmed)
+            real, doubted = (
+                (children, children.keys()) if section == "child_map" else (self._parents, self._unconfirmed)
+            )
             unequal = [key for key, ids in written.items() if not ids or ids != sorted(real.get(key, ()))]
             for key in sorted({*unequal, *(doubted - written.keys())}):
                 expected = real.get(key, [])

@@ -1,0 +1,119 @@
+"""Collecting what each engine refuses, and grouping it by cause."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from manifest_guard.corrections import place_of
+from manifest_guard.engines.catalogue import CATALOGUE
+from manifest_guard.engines.loader import Loader
+from manifest_guard.engines.validation import Fault
+from manifest_guard.engines.versions import EARLY_V2
+from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, origin_of
+from manifest_guard.reading import Batch
+from manifest_guard.rules.file import bom_finding, other_file_finding
+from manifest_guard.rules.loading.refusals import refusal_finding, unverified_findings
+from manifest_guard.rules.loading.wording import GATE, MISSING_SECTIONS, Refusal
+from manifest_guard.rules.scan import ScanContext
+
+# No other dbt artifact has any of these.
+_OWN_SECTIONS = frozenset(("macros", "docs", "exposures", "parent_map", "child_map", "selectors"))
+_MAX_SEPARATE_VALUES = 5
+
+_Group = tuple[str, str, type, Expected | None, tuple[int, ...]]
+"""A cause, a place, the type of the value, what was expected, and the positions of the engines that refuse it."""
+
+
+class LoadScan:
+    def __init__(self, context: ScanContext) -> None:
+        self._context = context
+        self._engines = [engine for engine in context.engines if engine.family != "cosmos"]
+        if not context.named and all(engine.line != EARLY_V2 for engine in self._engines):
+            self._engines.append(CATALOGUE[EARLY_V2])
+        self._loaders = [Loader(engine, context.metadata) for engine in self._engines]
+        # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
+        self._past_the_gate = [
+            (number, loader)
+            for number, loader in enumerate(self._loaders)
+            if all(fault.path != GATE for fault in loader.faults("metadata", context.metadata))
+            or self._engines[number].family == "v2"
+        ]
+        self._sections: dict[str, None] = {}
+        self._found: list[tuple[_Group, Occurrence]] = []
+        self._superseded: dict[JsonPath, int] = {}
+        self._has_bom = False
+
+    def feed(self, batch: Batch) -> None:
+        self._sections[batch.section] = None
+        if batch.quirks:
+            self._add_quirks(batch)
+        refused: dict[tuple[JsonPath, str], tuple[Fault, tuple[int, ...]]] = {}
+        for number, loader in enumerate(self._loaders) if batch.section == "metadata" else self._past_the_gate:
+            for fault in loader.faults(batch.section, batch.value):
+                first, engines = refused.get((fault.path, fault.cause), (fault, ()))
+                if engines and self._engines[number] in self._context.engines:
+                    first = first._replace(expected=first.expected.narrowed(fault.expected))
+                refused[fault.path, fault.cause] = first, (*engines, number)
+        for (path, value, expected, cause), engines in refused.values():
+            group = cause, place_of(path), type(value), expected, engines
+            self._found.append((group, Occurrence(path, value, _origin(batch, path))))
+
+    def findings(self) -> list[Finding]:
+        if self._sections.keys().isdisjoint(_OWN_SECTIONS):
+            return [other_file_finding(self._context.metadata, list(self._sections), self._context.engines)]
+        findings = [bom_finding(self._context.engines)] if self._has_bom else []
+        findings += [refusal_finding(refusal, self._context) for refusal in (*self._missing(), *self._grouped())]
+        return [*findings, *unverified_findings(self._context)]
+
+    def _add_quirks(self, batch: Batch) -> None:
+        strict = tuple(number for number, engine in enumerate(self._engines) if engine.family == "v2")
+        for kind, path, text in batch.quirks:
+            if kind == "byte-order-mark":
+                self._has_bom = True
+                continue
+            if kind == "duplicate-key" and len(path) <= 2 and path[0] != "metadata":  # v1 reads only the last
+                self._superseded[path] = len(self._found)
+            if strict:
+                group = kind, place_of(path[:5]), str, None, strict
+                self._found.append((group, Occurrence(path, text, _origin(batch, path))))
+
+    def _missing(self) -> Iterator[Refusal]:
+        wanted_by = defaultdict(list)
+        for number, loader in self._past_the_gate:
+            for section in loader.required_sections:
+                if section not in self._sections:
+                    wanted_by[section].append(self._engines[number])
+        groups = defaultdict(list)
+        for section, engines in wanted_by.items():
+            groups[tuple(engines)].append(Occurrence((section,)))
+        for refusing, occurrences in groups.items():
+            yield Refusal(MISSING_SECTIONS, "", Expected(("object",), missing=True), refusing, occurrences)
+
+    def _grouped(self) -> Iterator[Refusal]:
+        groups = defaultdict(list)
+        for position, (group, occurrence) in enumerate(self._found):
+            if not self._superseded or group[3] is None or not self._is_superseded(occurrence.path, position):
+                groups[group].append(occurrence)
+        for (cause, place, _, expected, numbers), occurrences in groups.items():
+            engines = tuple(self._engines[number] for number in numbers)
+            for part in _by_value(occurrences):
+                yield Refusal(cause, place, expected, engines, part)
+
+    def _is_superseded(self, path: JsonPath, position: int) -> bool:
+        return any(position < self._superseded.get(path[:length], 0) for length in (1, 2))
+
+
+def _origin(batch: Batch, path: JsonPath) -> dict[str, Any] | None:
+    entry = batch.entries.get(str(path[1])) if path[1:] and path[0] != "metadata" else None
+    is_listed = isinstance(entry, list) and path[2:] and isinstance(path[2], int)
+    return origin_of(entry[path[2]] if is_listed else entry)
+
+
+def _by_value(occurrences: list[Occurrence]) -> Sequence[list[Occurrence]]:
+    """A few values at one place are a few causes. Many are one habit."""
+    if isinstance(occurrences[0].value, list | dict):
+        return [occurrences]
+    parts = defaultdict(list)
+    for occurrence in occurrences:
+        parts[occurrence.value].append(occurrence)
+    return list(parts.values()) if len(parts) <= _MAX_SEPARATE_VALUES else [occurrences]
