@@ -24,7 +24,7 @@ def written_at(metadata: Mapping[str, Any]) -> datetime | None:
 
 def age_of(metadata: Mapping[str, Any]) -> timedelta | None:
     moment = written_at(metadata)
-    return moment and max(datetime.now(timezone.utc) - moment, timedelta())
+    return max(datetime.now(timezone.utc) - moment, timedelta()) if moment else None
 
 
 def spoken(age: timedelta) -> str:

@@ -34,7 +34,7 @@ def with_typo(*nodes):
 
     def edit(manifest):
         for node in nodes or [SALES]:
-            manifest["nodes"][node]["config"].update(materialized="incremental", on_schema_change="apend")
+            manifest["nodes"][node]["config"].update(materialized="incremental", on_schema_change="apend", contract={})
             manifest["nodes"][node]["depends_on"]["macros"].append("macro.shop.cents")
 
     return edit

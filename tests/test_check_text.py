@@ -42,7 +42,9 @@ def test_the_commands_that_it_names_work(guard):
 
 
 def test_named_engines_show_their_evidence(guard):
-    lines = guard("check", write(sample("clean")), "--engine=1.12", "--engine=cosmos").out.splitlines()
+    manifest = sample("clean")
+    manifest["parent_map"] = manifest["child_map"] = manifest["unit_tests"] = {}  # Cosmos would warn of the unit test
+    lines = guard("check", write(manifest), "--engine=1.12", "--engine=cosmos").out.splitlines()
     assert re.fullmatch(r"manifest.json: shop, dbt 1.12.8, duckdb, \d+ \w+ old, 5 models", lines[0])
     assert lines[1] == "  1.12    loads    (run: dbt Core 1.12.8)"
     assert lines[2].startswith("  cosmos  renders  (run: ")

@@ -144,7 +144,7 @@ def test_a_value_from_outside_points_at_the_expression(guard, value, says):
     [
         (b"models:\n  - static_analysis: [\n", "models/properties.yml:3 is not valid YAML"),
         ("static_analysis: \xe9".encode("latin-1"), "is not UTF-8"),
-        (b"static_analysis: " + b"[" * 5000, "nested deeper than the limit"),
+        (b"static_analysis: " + b"[" * 120 + b"]" * 120, "nested deeper than the limit"),
     ],
     ids=["syntax", "encoding", "depth"],
 )
@@ -171,6 +171,7 @@ def test_the_root_project_is_found_without_the_package_that_it_overrides(guard):
     shutil.rmtree("installed")
     assert place(about(guard, "overridden")) == ("dbt_project.yml", 35)
     edit("dbt_project.yml", "  flour:", "  rye:")
+    edit("dbt_project.yml", "  +static_analysis: strict\n", "")
     assert "Run `dbt deps`" in about(guard, "overridden")["help"]
 
 

@@ -90,7 +90,7 @@ def closed(schema):
         "diff dbt_project.yml --state prod",
         "flags --engine 1.11 -- build --defer --state nowhere",
         "compat prod={samples}/v2 dev={samples}/old",
-        "fetch file://{samples}/clean/manifest.json -o fetched",
+        "engines",
     ],
 )
 def test_real_output_matches_the_schema(guard, arguments, monkeypatch):

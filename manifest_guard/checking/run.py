@@ -12,8 +12,8 @@ from pathlib import Path
 from manifest_guard.checking.local import LocalManifest, local_manifest
 from manifest_guard.checking.results import CheckResult, ManifestResult
 from manifest_guard.checking.scans import LOCAL_SCANS
-from manifest_guard.checking.single import check_manifest
-from manifest_guard.checking.state import CheckedState, check_state
+from manifest_guard.checking.single import ScanFactory, check_manifest
+from manifest_guard.checking.state import CheckedState, Confirm, check_state
 from manifest_guard.checking.state_search import WantedState, wanted_states
 from manifest_guard.engines.catalogue import Engine, resolve_engine
 from manifest_guard.findings import Finding, worst_first
@@ -33,24 +33,34 @@ def check(
     defer_state: str | None = None,
     project_dir: Path | None = None,
     max_state_age: timedelta | None = None,
+    confirm_with: Path | None = None,
 ) -> CheckResult:
     named = [resolve_engine(name) for name in dict.fromkeys(engines)]
     typed = {"state": state, "defer_state": defer_state}
     with ExitStack() as stack:
         arguments = manifests or [configured_paths(find_project(None, project_dir)).target]
         locals_ = [local_manifest(stack.enter_context(open_manifest(each)), named, project_dir) for each in arguments]
+        confirm = _confirmer(confirm_with, named, stack)
         wishes = [list(wanted_states(local, typed, named, bool(project_dir))) for local in locals_]
         # States come first, so that the proof of deferral can ride the pass over each local manifest.
         uses = defaultdict(list)
         for local, wanted in zip(locals_, wishes, strict=True):
             for each in wanted:
                 uses[each.source].append((local, each))
-        states = {source: check_state(users, named, max_state_age) for source, users in uses.items()}
+        states = {source: check_state(users, named, max_state_age, confirm) for source, users in uses.items()}
         results = [
-            _check_local(local, named, _deferred_to(wanted, states), typed)
+            confirm(local.file, _check_local(local, named, _deferred_to(wanted, states), typed))
             for local, wanted in zip(locals_, wishes, strict=True)
         ]
     return CheckResult([*results, *(each.result for each in states.values())])
+
+
+def _confirmer(dbt: Path | None, named: Sequence[Engine], stack: ExitStack) -> Confirm:
+    if dbt is None:
+        return lambda _, result: result
+    from manifest_guard.checking.confirming import confirming_with
+
+    return stack.enter_context(confirming_with(dbt, named)).confirmed
 
 
 def _deferred_to(wanted: Sequence[WantedState], states: Mapping[str, CheckedState]) -> Mapping[str, Relation]:
@@ -62,7 +72,7 @@ def _check_local(
     local: LocalManifest, named: Sequence[Engine], deferred_to: Mapping[str, Relation], typed: Mapping[str, str | None]
 ) -> ManifestResult:
     proof = partial(DeferralScan, target=local.file.path.parent, state=deferred_to)
-    scans = [*LOCAL_SCANS, proof] if deferred_to else LOCAL_SCANS
+    scans: Sequence[ScanFactory] = [*LOCAL_SCANS, proof] if deferred_to else LOCAL_SCANS
     result = check_manifest(local.file, named, "local", scans)
     findings = [*result.findings, *_beside_the_file(local, typed)]
     if local.project:

@@ -1,6 +1,6 @@
 """Checking one state, in one pass, for every local manifest whose run reads it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -21,6 +21,9 @@ from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT, file_faults, incompatible_finding, outgrown_finding
 from manifest_guard.rules.state_origin import StateIndex, age_findings, mismatch_findings, origin_findings
 
+Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
+"""Adds a real dbt's verdict, if one was asked for."""
+
 
 class CheckedState(NamedTuple):
     result: ManifestResult
@@ -28,7 +31,10 @@ class CheckedState(NamedTuple):
 
 
 def check_state(
-    uses: Sequence[tuple[LocalManifest, WantedState]], named: Sequence[Engine], max_age: timedelta | None
+    uses: Sequence[tuple[LocalManifest, WantedState]],
+    named: Sequence[Engine],
+    max_age: timedelta | None,
+    confirm: Confirm,
 ) -> CheckedState:
     """All of `uses` want the same source."""
     wanted = next((wanted for _, wanted in uses if wanted.usable), uses[0][1])
@@ -41,6 +47,7 @@ def check_state(
             else:
                 locals_ = [local for local, each in uses if each.usable]
                 result, relations = _check_file(file, wanted.role, locals_, named, max_age)
+                result = confirm(file, result)
     return CheckedState(replace(result, findings=worst_first([*result.findings, *findings])), relations)
 
 

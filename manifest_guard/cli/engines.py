@@ -1,3 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer()
+from manifest_guard.cli.options import FormatOption, PlainFormat
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> None:
+    """List the engines and the evidence for each, or learn a new one."""
+    if context.invoked_subcommand:
+        return
+    from manifest_guard.report.engines_report import engines_json, engines_lines
+    from manifest_guard.report.terminal import show
+
+    if format is PlainFormat.json:
+        print(engines_json(), end="")
+    else:
+        show(engines_lines())
+
+
+@app.command()
+def learn(
+    dbt: Annotated[Path, typer.Option("--dbt", metavar="PATH", help="The dbt executable, v1 or v2.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="What to call the engine, such as 2.0.9.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The schema to write.")],
+) -> None:
+    """Find out what a real dbt loads, and write a schema that --engine FILE takes.
+
+    It works in a scratch project, with no warehouse or network: under a minute for v1, several minutes for v2.
+    """
+    from manifest_guard.files import atomic_write
+    from manifest_guard.learning.learn import learn as learn_schema
+    from manifest_guard.report.engines_report import learned_lines
+    from manifest_guard.report.progress import question_counter
+    from manifest_guard.report.terminal import show
+
+    # Opened first, so that a path that cannot be written costs no minutes.
+    with atomic_write(output) as file, question_counter() as on_answers:
+        learned = learn_schema(dbt, name, on_answers)
+        file.write(learned.text.encode())
+    show(learned_lines(learned, output))

@@ -1,2 +1,15 @@
-def explain() -> None:
-    raise NotImplementedError
+from typing import Annotated
+
+import typer
+
+_TOPIC_HELP = "A rule such as config-type, or a dbt error code such as dbt1150. Default: list the rules."
+
+
+def explain(
+    topic: Annotated[str | None, typer.Argument(metavar="RULE|DBT_CODE", help=_TOPIC_HELP, show_default=False)] = None,
+) -> None:
+    """Explain a rule or a dbt error code."""
+    from manifest_guard.report.explain_text import explain_lines
+    from manifest_guard.report.terminal import show
+
+    show(explain_lines(topic))

@@ -14,6 +14,7 @@ Conflict = Callable[[Node, Node], Iterator[Fault]]
 
 CONTRACT, HALF_PERIOD, TWO_NAMES = "contract", "half-period", "two-names"
 _SAFE_FOR_CONTRACTS = ("append_new_columns", "fail")
+_SWITCH = (None, True, False)
 _RELATION_NAMES = (("database", "project", "data_space"), ("schema", "dataset"))
 _REUSE_NAMES = ("execute_hooks_on_any_reuse", "execute_hooks_on_reuse")
 _HOOK_NAMES = (("pre-hook", "pre_hook"), ("post-hook", "post_hook"))
@@ -25,18 +26,19 @@ class Conflicts(NamedTuple):
     """True of every node that a rule faults, and quick to say of the rest."""
 
 
-def conflicts_of(engine: Engine, metadata: Mapping[str, Any]) -> Conflicts:
+def conflicts_of(engine: Engine, metadata: Mapping[str, Any], section: str) -> Conflicts:
     if engine.family == "v2":
         return Conflicts([_released_names if engine.line == RELEASED_V2 else _early_names], _v2_suspect)
-    rules = [_contract_on_incremental, *([_half_a_period] if engine.since("1.10") else [])]
-    if engine.since("1.12") and metadata.get("dbt_version") not in (engine.version, None, ""):
+    rules = [_contract_on_incremental, _half_a_period if engine.since("1.10") else _store_failures_alone]
+    if engine.since("1.12") and section == "nodes" and metadata.get("dbt_version") not in (engine.version, None, ""):
         rules.append(_code_to_parse_again)
     return Conflicts(rules, _v1_suspect)
 
 
 def _v1_suspect(node: Node, config: Node) -> bool:
     is_text = type(node.get("raw_code")) is str
-    return not is_text or config.get("materialized") == "incremental" or bool(config.get("freshness"))
+    is_usual = is_text and config.get("store_failures") in _SWITCH and not config.get("freshness")
+    return not is_usual or config.get("materialized") == "incremental"
 
 
 def _v2_suspect(node: Node, config: Node) -> bool:
@@ -57,6 +59,13 @@ def _half_a_period(node: Node, config: Node) -> Iterator[Fault]:
     if isinstance(after, dict) and (after.get("count") is None) != (after.get("period") is None):
         absent = "count" if after.get("count") is None else "period"
         yield Fault(("config", "freshness", "build_after", absent), None, Expected(missing=True), HALF_PERIOD)
+
+
+def _store_failures_alone(node: Node, config: Node) -> Iterator[Fault]:
+    """Before 1.10, loading a test derives a `store_failures_as` that is not given."""
+    value = config.get("store_failures")
+    if node.get("resource_type") == "test" and config.get("store_failures_as") is None and value not in _SWITCH:
+        yield Fault(("config", "store_failures"), value, Expected(("boolean", "null")))
 
 
 def _code_to_parse_again(node: Node, config: Node) -> Iterator[Fault]:

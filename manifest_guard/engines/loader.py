@@ -15,13 +15,14 @@ from manifest_guard.engines.validation import Fault, Located, Validator
 from manifest_guard.findings import Expected
 
 _TAG = "resource_type"
+_OF_MANY_KINDS = ("nodes", "disabled")
 FIRST_TO_SKIP_OTHER_KINDS = (1, 12, 7)
 
 
 class Loader:
     def __init__(self, engine: Engine, metadata: Mapping[str, Any]) -> None:
         self._path = schema_path(engine)
-        self._conflicts = conflicts_of(engine, metadata)
+        self._conflicts = {section: conflicts_of(engine, metadata, section) for section in _OF_MANY_KINDS}
         self._skips_other_kinds = bool(engine.learned) or not engine.is_patch_before(FIRST_TO_SKIP_OTHER_KINDS)
         version = schema_version(metadata.get("dbt_schema_version"))
         is_older = engine.family == "v1" and version and version < _own_schema_version(self._path)
@@ -53,10 +54,10 @@ class Loader:
             if not validator.takes_all([entry for _, entry in located]):
                 yield from validator.faults(located)
             if validator is not other:
-                yield from self._conflicts_in(located)
+                yield from self._conflicts_in(section, located)
 
-    def _conflicts_in(self, located: Located) -> Iterator[Fault]:
-        rules, suspect = self._conflicts
+    def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
+        rules, suspect = self._conflicts[section]
         for path, node in located:
             if isinstance(config := node.get("config"), dict) and suspect(node, config):
                 faults = (fault for rule in rules for fault in rule(node, config))
@@ -82,7 +83,7 @@ def _validators(path: Path, section: str) -> tuple[Validator, Mapping[str, Valid
     document = read_schema(path)
     shell = expanded(document["properties"].get(section, {}), document)
     entry = shell.get("additionalProperties", {})
-    kinds = entry.get("items", entry).pop("anyOf", ()) if section in ("nodes", "disabled") else ()
+    kinds = entry.get("items", entry).pop("anyOf", ()) if section in _OF_MANY_KINDS else ()
     return Validator(shell), {kind["title"]: Validator(kind) for kind in kinds}
 
 

@@ -75,19 +75,15 @@ def check(
 
 
 def _run(target: Target, settings: Settings, dbt: Path | None) -> CheckResult:
-    result = run.check(
+    return run.check(
         *target.manifests,
         engines=settings.engines,
         state=settings.state,
         defer_state=settings.defer_state,
         project_dir=target.project_dir,
         max_state_age=settings.max_state_age,
+        confirm_with=dbt,
     )
-    if dbt is None:
-        return result
-    from manifest_guard.checking.confirming import confirm
-
-    return confirm(result, dbt)
 
 
 def _write_baselines(checked: Sequence[_Checked]) -> list[Path]:

@@ -11,7 +11,15 @@ from manifest_guard.learning import vocabulary
 
 _MAX_EXAMPLES = 4
 _EXTRA_KEYS = "_extra"  # where v1's types keep unknown keys; no manifest has it
-_FILLERS = {"null": None, "string": "text", "integer": 7, "number": 7, "boolean": True, "array": [], "object": {}}
+_FILLERS: dict[str, Any] = {
+    "null": None,
+    "string": "text",
+    "integer": 7,
+    "number": 7,
+    "boolean": True,
+    "array": [],
+    "object": {},
+}
 
 
 class Candidates:

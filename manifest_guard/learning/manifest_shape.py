@@ -66,7 +66,7 @@ class ManifestLearner(ShapeLearner):
 
 
 def _other_kinds(place: Place, known: Mapping[str, Any]) -> Inquiry[Schema]:
-    samples = {"null": None, "boolean": True, "number": 7, "string": ANY_KEY, "array": [], "object": {}}
+    samples: dict[str, Any] = {"null": None, "boolean": True, "number": 7, "string": ANY_KEY, "array": [], "object": {}}
     takes_untagged, *taken = yield from place.takes_each([{}, *({_TAG: value} for value in samples.values())])
     tag = {"type": [name for name, loads in zip(samples, taken, strict=True) if loads], "not": {"enum": sorted(known)}}
     schema = {"title": OTHER_KIND, "type": ["object"], "properties": {_TAG: tag}}

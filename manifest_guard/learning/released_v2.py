@@ -42,7 +42,10 @@ _MODES = "baseline off on strict unsafe False false FALSE True true TRUE"
 _HOOK = {"sql": _TEXT, "transaction": _SWITCH, "index": _TEXT}
 _INDEX = _of("object", required=["columns"], properties={"columns": _of("array null", items=_of("string"))})
 _INDEX["properties"] |= {"type": _TEXT, "unique": _SWITCH}
-_NAMED_INDEX = {"required": ["definition", "name"], "properties": {"definition": _of("string"), "name": _of("string")}}
+_NAMED_INDEX: Schema = {
+    "required": ["definition", "name"],
+    "properties": {"definition": _of("string"), "name": _of("string")},
+}
 _DOCS = _of("object null", properties={"node_color": _TEXT, "show": _of("boolean")})
 _TEST_STATE = {"compare_unrendered_code": _SWITCH, "evaluate_volatile_sql": _SWITCH}
 _TEST_STATE |= {"require_fresh_data_from": _words("all any")}
@@ -67,7 +70,8 @@ NOW_TAKEN = (
     Change("typed", "config.partitions",
            _of("string array object null", items=_of("string object null")), "serde.rs PartitionsConfig"),
     Change("typed", "config.indexes",
-           _of("array null", items=_of("object", anyOf=[_INDEX, _NAMED_INDEX])), "serde.rs IndexItem"),
+           _of("array object null", items=_of("object", anyOf=[_INDEX, _NAMED_INDEX]), additionalProperties=_INDEX),
+           "serde.rs IndexItem"),
 )
 NOW_TYPED = (
     Change(_ADAPTED, _config(_ADAPTER_TEXT), _TEXT, f"{_COMMON} WarehouseSpecificNodeConfig"),
@@ -97,7 +101,7 @@ def released_schema_text(early: Schema) -> str:
     root = expanded(early, early)
     kinds = dict(entry_schemas(root)["nodes"])
     # A `check` node has the fields that all nodes share: manifest/manifest.rs DbtNode, at 0631259b9e.
-    check = deepcopy(kinds["operation"]) | {"title": "check"}
+    check: Schema = deepcopy(kinds["operation"]) | {"title": "check"}
     check["properties"]["resource_type"] = {"enum": ["check"]}
     root["properties"]["nodes"]["additionalProperties"]["anyOf"].append(check)
     # A snapshot's `state` is a model's: properties/model_properties.rs ModelState.

@@ -12,7 +12,7 @@ from manifest_guard.learning.vocabulary import PAIRED
 from manifest_guard.words import dotted
 
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}
-_UNNAMED_TYPE = re.compile(r"expected a (sequence|map)")
+_UNNAMED_TYPE = re.compile(r"expected a (sequence|map)(?!,| of)")
 _ABOUT_A_SCALAR = re.compile("invalid type: (string|floating point)|unknown variant")
 _MAX_DEPTH = 16
 
@@ -26,7 +26,7 @@ class Refusal(NamedTuple):
     def type_name(self, place: Place) -> str | None:
         """What the engine said, if it spoke of this place and not of something around or inside it."""
         at, problem = self.verdict.at, self.verdict.problem
-        is_about_place = at == dotted(place.path) or _ABOUT_A_SCALAR.match(problem) and self.number < 2
+        is_about_place = at == dotted(place.path) or (_ABOUT_A_SCALAR.match(problem) and self.number < 2)
         return f"{self.number} {problem}" if at and is_about_place else None
 
 
@@ -95,12 +95,15 @@ class ShapeLearner:
             return {"type": ["array"], "items": items} if items else {"type": ["array"]}
         if not (row := (yield from place.first_taken(self._examples(place, list)))):
             return {}
-        *columns, takes_more = yield from together(
-            [*(self.schema(place.inside(row, index)) for index in range(len(row))), place.takes([*row, row[-1]])]
+        lengths = range(1, len(row) + 2)
+        *columns, taken = yield from together(
+            [
+                *(self.schema(place.inside(row, index)) for index in range(len(row))),
+                place.takes_each([*row, row[-1]][:length] for length in lengths),
+            ]
         )
-        return {"type": ["array"], "items": columns, "minItems": len(row)} | (
-            {} if takes_more else {"maxItems": len(row)}
-        )
+        bounds = {"minItems": lengths[taken.index(True)]} | ({} if taken[-1] else {"maxItems": len(row)})
+        return {"type": ["array"], "items": columns} | bounds
 
     def objects(self, place: Place, fixed: Sequence[str] = ()) -> Inquiry[Schema]:
         """The schema of the objects that a place takes. `fixed` keys keep the value that the example gives them."""
@@ -110,7 +113,7 @@ class ShapeLearner:
         example = yield from place.first_taken(paired + self._examples(place, dict) if needs_keys else paired)
         if example is None and not on_empty.loads:
             # Where no example fits what the engine asks for, refusing every object would be a guess.
-            return {"type": ["object"]} if on_empty.problem.startswith("missing field") else {}
+            return {"type": ["object"]} if "missing field" in on_empty.problem else {}
         example = example or {}
         required = (yield from self._required(place, example, fixed)) if needs_keys else []
         others = yield from self.schema(self.other_key(place, example))
@@ -150,7 +153,7 @@ class ShapeLearner:
 
 
 def _minded(place: Place, example: dict[str, Any], values: dict[str, Any]) -> Inquiry[dict[str, Verdict]]:
-    minded = {}
+    minded: dict[str, Verdict] = {}
     while values and not (verdict := (yield from place.ask(example | values))).loads:
         named = re.match(rf"{re.escape(dotted((*place.path, '')))}([^.\[]+)", verdict.at)
         blamed = next(iter(values)) if len(values) == 1 else named[1] if named else ""
@@ -158,7 +161,7 @@ def _minded(place: Place, example: dict[str, Any], values: dict[str, Any]) -> In
             items = list(values.items())
             halves = dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])
             first, second = yield from together(_minded(place, example, half) for half in halves)
-            return minded | first | second
+            return {**minded, **first, **second}
         minded[blamed] = verdict
         values = {key: value for key, value in values.items() if key != blamed}
     return minded

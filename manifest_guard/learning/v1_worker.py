@@ -19,7 +19,7 @@ _STATE = Path("state/manifest.json")
 def _describe() -> dict[str, Any]:
     manifest_type = import_module("dbt.contracts.state").WritableManifest
     modules = [module for name, module in sys.modules.items() if name.startswith("dbt.")]
-    colours = next((module.HTML_COLORS for module in modules if hasattr(module, "HTML_COLORS")), [])
+    colours: list[str] = next((module.HTML_COLORS for module in modules if hasattr(module, "HTML_COLORS")), [])
     return {
         "dbt_version": import_module("dbt.version").__version__,
         "schema_url": str(manifest_type.dbt_schema_version),

@@ -87,7 +87,7 @@ _SLICE = {"filename": "f", "content": "c", "start_line_number": 1, "end_line_num
 _PERIOD = {"count": 1, "period": "day"}
 _BY_NAME = """
 arguments base_measure base_metric columns conversion_measure conversion_metric custom_granularities denominator
-functions input_measures measure metric metrics numerator refs test_metadata
+input_measures measure metric metrics numerator refs test_metadata
 """
 EXAMPLES: dict[str, list[Any]] = {key: [_NAMED] for key in _BY_NAME.split()} | {
     "column_mask": [{"function": "f"}],
@@ -102,6 +102,7 @@ EXAMPLES: dict[str, list[Any]] = {key: [_NAMED] for key in _BY_NAME.split()} | {
     "entity": [{"type": "primary"}],
     "exports": [_NAMED | {"config": {"export_as": "table"}, "unrendered_config": {}}],
     "filter": [_FILTER],
+    "functions": [_NAMED, ["p", "n"]],
     "given": [{"input": "i"}],
     "indexes": [{"columns": ["c"]}],
     "location": [_LOCATION],
@@ -122,8 +123,8 @@ EXAMPLES: dict[str, list[Any]] = {key: [_NAMED] for key in _BY_NAME.split()} | {
     "where": [_FILTER],
     "window": [_WINDOW],
 }
-# Keys that are valid only together. These are tried even where an empty object loads.
-PAIRED = {"build_after": _PERIOD}
+# Keys that others are judged by. These are tried even where an empty object loads.
+PAIRED = {"build_after": _PERIOD, "config": {"store_failures_as": "table"}}
 
 _FILE = _NAMED | {"package_name": "p", "path": "f", "original_file_path": "f", "unique_id": "u"}
 _GRAPH = _FILE | {"fqn": ["p", "n"]}

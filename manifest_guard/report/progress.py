@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from manifest_guard.reading.manifest_file import progress_listener
@@ -11,6 +11,7 @@ from manifest_guard.report.escaping import printable
 
 QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 30
 _BAR = 20
 
 
@@ -21,14 +22,14 @@ class _Progress:
 
     def __call__(self, name: str, done: int, total: int) -> None:
         if done >= total:
-            self._draw("")
+            self.draw("")
         elif time.monotonic() >= self._next_draw:
             self._next_draw = time.monotonic() + _REDRAW_SECONDS
             bar = "=" * (_BAR * done // total)
             text = f"[{bar:<{_BAR}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {printable(name)}"
-            self._draw(text.encode("ascii", "replace").decode()[: shutil.get_terminal_size().columns - 1])
+            self.draw(text.encode("ascii", "replace").decode()[: shutil.get_terminal_size().columns - 1])
 
-    def _draw(self, text: str) -> None:
+    def draw(self, text: str) -> None:
         if text or self._drawn:
             print(f"\r{text:<{self._drawn}}\r", end="", file=sys.stderr, flush=True)
         self._drawn = len(text)
@@ -48,3 +49,28 @@ def erase_progress() -> None:
     """Call before printing: a read that met a fault never reached its end."""
     if listener := progress_listener.get():
         listener("", 0, 0)
+
+
+@contextmanager
+def question_counter() -> Iterator[Callable[[int], None]]:
+    """For learning, whose total is not known ahead. It takes minutes, so a log gets a line now and then too."""
+    on_terminal = sys.stderr.isatty()
+    pause, line = (_REDRAW_SECONDS if on_terminal else _LOG_SECONDS), _Progress()
+    start = shown = time.monotonic()
+    total = 0
+
+    def count(answers: int) -> None:
+        nonlocal shown, total
+        total += answers
+        if time.monotonic() - shown >= pause:
+            shown = time.monotonic()
+            text = f"dbt has answered {total:,} questions in {shown - start:.0f} s"
+            if on_terminal:
+                line.draw(text)
+            else:
+                print(text, file=sys.stderr, flush=True)
+
+    try:
+        yield count
+    finally:
+        line.draw("")

@@ -20,10 +20,13 @@ FAMILIES = {
 
 
 def rules_by_family() -> dict[str, list[Rule]]:
-    return {
-        title: [value for value in vars(import_module(module)).values() if isinstance(value, Rule)]
-        for title, module in FAMILIES.items()
-    }
+    """A rule that a later module imports stays in the family that defines it."""
+    family_of: dict[Rule, str] = {}
+    for title, module in FAMILIES.items():
+        for value in vars(import_module(module)).values():
+            if isinstance(value, Rule):
+                family_of.setdefault(value, title)
+    return {title: [rule for rule, family in family_of.items() if family == title] for title in FAMILIES}
 
 
 def all_rules() -> dict[str, Rule]:

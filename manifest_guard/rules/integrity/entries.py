@@ -51,7 +51,7 @@ class RelationScan:
 
 class DocBlockScan:
     def __init__(self, context: ScanContext) -> None:
-        self._context = context
+        self._null_is_refused = any(engine.family == "v2" for engine in context.engines)
         self._unnamed: dict[str, Mapping[str, Any]] = {}
 
     def feed(self, batch: Batch) -> None:
@@ -62,13 +62,10 @@ class DocBlockScan:
 
     def findings(self) -> Iterator[Finding]:
         for key, block in self._unnamed.items():
-            if block["name"] is None and self._is_refused(key, block):
+            if block["name"] is None and self._null_is_refused:
                 continue  # the load finding names the same cause
             yield DOC_BLOCK_UNNAMED.finding(
                 f"a doc block in {block.get('original_file_path') or key} has no name, so no doc() can reach it",
                 "Name it, without quotes: {% docs my_name %}",
                 occurrences=[Occurrence(("docs", key, "name"), block["name"], origin_of(block))],
             )
-
-    def _is_refused(self, key: str, block: Mapping[str, Any]) -> bool:
-        return any(engine.family == "v2" for engine in self._context.engines)

@@ -75,3 +75,17 @@ ENGINE_NOT_VERIFIED = Rule(
     "It is checked as the nearest known line, which may be wrong. `engines learn` makes a schema from that very dbt, "
     "and `check --confirm-with` asks it directly.",
 )
+ENGINE_CONFIRMS = Rule(
+    "engine-confirms",
+    "note",
+    "The dbt named by --confirm-with gives the expected verdict",
+    "It was asked to load the manifest as the state of a scratch project. The finding is an error when that dbt "
+    "refuses the manifest and no other error says so.",
+)
+ENGINE_DISAGREES = Rule(
+    "engine-disagrees",
+    "error",
+    "The dbt named by --confirm-with gives another verdict",
+    "The real dbt is right. It is an error when that dbt refuses the manifest, and a warning when it loads one that "
+    "its line refuses. `engines learn` writes a schema that matches it.",
+)

@@ -79,7 +79,7 @@ class LoadScan:
 
     def _missing(self) -> Iterator[Refusal]:
         wanted_by = defaultdict(list)
-        for number, loader in self._past_the_gate:
+        for number, loader in self._past_the_gate if "metadata" in self._sections else enumerate(self._loaders):
             for section in loader.required_sections:
                 if section not in self._sections:
                     wanted_by[section].append(self._engines[number])
@@ -105,8 +105,9 @@ class LoadScan:
 
 def _origin(batch: Batch, path: JsonPath) -> dict[str, Any] | None:
     entry = batch.entries.get(str(path[1])) if path[1:] and path[0] != "metadata" else None
-    is_listed = isinstance(entry, list) and path[2:] and isinstance(path[2], int)
-    return origin_of(entry[path[2]] if is_listed else entry)
+    if isinstance(entry, list) and path[2:] and isinstance(path[2], int):
+        entry = entry[path[2]]
+    return origin_of(entry)
 
 
 def _by_value(occurrences: list[Occurrence]) -> Sequence[list[Occurrence]]:

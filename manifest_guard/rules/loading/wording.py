@@ -81,7 +81,7 @@ def described(refusal: Refusal) -> tuple[Rule, str, list[str]]:
     if path == GATE and expected.choices:
         newest = max(schema_version(url) or 0 for url in expected.choices)
         found = f"v{schema_version(value)}" if schema_version(value) else as_json(value)
-        help = "It stops with IncompatibleSchemaError. Upgrade the dbt that reads a manifest before the one that writes it."
+        help = "It stops with IncompatibleSchemaError. Upgrade the dbt that reads a manifest before its writer."
         return rules.SCHEMA_VERSION, f"the manifest has schema {found}; {who} reads v4 to v{newest}", [help]
     if path == ("metadata", "adapter_type") and isinstance(value, str):
         help = "It panics with `Invalid adapter_type in manifest`."
