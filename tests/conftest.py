@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from manifest_guard.cli import main
+from tests.platform_server import Host, Platform, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -41,3 +42,13 @@ def guard(capsys):
         return Run(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def platform(monkeypatch):
+    """A dbt platform on loopback, with the variables that lead to it. Retries do not wait."""
+    monkeypatch.setattr("manifest_guard.remote.web.BACKOFF_SECONDS", (0, 0, 0))
+    with serving(Host()) as storage, serving(Platform(storage)) as platform:
+        for name, value in (platform.variables | {"no_proxy": "127.0.0.1"}).items():
+            monkeypatch.setenv(name, value)
+        yield platform

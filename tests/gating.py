@@ -5,9 +5,8 @@ import shutil
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from tests.samples import PROJECT, SALES, sample, write
+from tests.samples import PROJECT, SALES, STORES, sample, write
 
-STORES = "model.shop.dim_stores"
 TYPO = "unknown-on-schema-change"
 
 

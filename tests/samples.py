@@ -6,7 +6,9 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_manifests"
 PROJECT = SAMPLES / "project"
-SALES = "model.shop.fct_sales"
+SALES, REFUNDS = "model.shop.fct_sales", "model.shop.fct_refunds"
+STORES, ORDERS = "model.shop.dim_stores", "model.shop.stg_orders"
+REMOVE = object()
 
 
 def sample(name):
@@ -19,3 +21,25 @@ def write(manifest, path="manifest.json"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(manifest), encoding="utf-8")
     return path
+
+
+def edited(name, *edits, path="manifest.json"):
+    """Write a sample with each (unique id or section, dotted field, value) applied. REMOVE takes the field out."""
+    manifest = sample(name)
+    for edit in edits:
+        apply(manifest, *edit)
+    return write(manifest, path)
+
+
+def apply(manifest, owner, field, value):
+    section = next((name for name, entries in manifest.items() if owner in (entries or ())), None)
+    *steps, last = [*filter(None, [section]), owner, *(int(s) if s.isdecimal() else s for s in field.split(".") if s)]
+    holder = manifest
+    for step in steps:
+        if isinstance(holder, dict) and holder.get(step) is None:
+            holder[step] = {}
+        holder = holder[step]
+    if value is REMOVE:
+        del holder[last]
+    else:
+        holder[last] = value

@@ -91,6 +91,9 @@ def closed(schema):
         "flags --engine 1.11 -- build --defer --state nowhere",
         "compat prod={samples}/v2 dev={samples}/old",
         "engines",
+        "inspect",
+        "inspect target fct_*",
+        "inspect --config static_analysis",
     ],
 )
 def test_real_output_matches_the_schema(guard, arguments, monkeypatch):

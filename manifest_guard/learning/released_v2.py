@@ -46,6 +46,7 @@ _NAMED_INDEX: Schema = {
     "required": ["definition", "name"],
     "properties": {"definition": _of("string"), "name": _of("string")},
 }
+_INDEX_ITEM = _of("object", anyOf=[_INDEX, _NAMED_INDEX])
 _DOCS = _of("object null", properties={"node_color": _TEXT, "show": _of("boolean")})
 _TEST_STATE = {"compare_unrendered_code": _SWITCH, "evaluate_volatile_sql": _SWITCH}
 _TEST_STATE |= {"require_fresh_data_from": _words("all any")}
@@ -70,8 +71,7 @@ NOW_TAKEN = (
     Change("typed", "config.partitions",
            _of("string array object null", items=_of("string object null")), "serde.rs PartitionsConfig"),
     Change("typed", "config.indexes",
-           _of("array object null", items=_of("object", anyOf=[_INDEX, _NAMED_INDEX]), additionalProperties=_INDEX),
-           "serde.rs IndexItem"),
+           _of("array object null", items=_INDEX_ITEM, additionalProperties=_INDEX_ITEM), "serde.rs IndexItem"),
 )
 NOW_TYPED = (
     Change(_ADAPTED, _config(_ADAPTER_TEXT), _TEXT, f"{_COMMON} WarehouseSpecificNodeConfig"),
