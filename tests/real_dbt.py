@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HOME = Path(os.environ.get("MANIFEST_GUARD_ENGINES") or Path.home() / ".cache/manifest-guard/engines")
@@ -53,6 +54,18 @@ def dbt(engine, project, *arguments, env=None, check=True):
     if check and done.returncode:
         raise RuntimeError(f"dbt {engine} {arguments} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done
+
+
+def loads(engine, manifest):
+    """Whether the engine reads that file as its state, and so selects a model that the state lacks."""
+    with tempfile.TemporaryDirectory() as folder:
+        probe = Path(folder)
+        (probe / "models").mkdir()
+        (probe / "models/canary.sql").write_text("select 1")
+        (probe / "dbt_project.yml").write_text("name: probe\nprofile: probe\nversion: '1'\n")
+        (probe / "profiles.yml").write_text("probe: {target: t, outputs: {t: {type: duckdb, path: ':memory:'}}}\n")
+        state = Path(manifest).absolute().parent
+        return "probe.canary" in dbt(engine, probe, "ls", "--state", state, "-s", "state:modified", check=False).stdout
 
 
 if __name__ == "__main__":

@@ -151,9 +151,7 @@ EXAMPLES = {
     "selection-aborts": example(
         DIFF, *BROKEN_CONTRACT, fails=[State(STORES, "version", 1), Edit(STORES, "version", 1)]
     ),
-    "interface-change": example(
-        DIFF, State(SALES, "access", "public"), fails=[], passes=Edit(SALES, "access", "public")
-    ),
+    "interface-change": example(DIFF, fails=[State(SALES, field, "public") for field in ("access", "config.access")]),
     "blind-spot": example(
         DIFF,
         State(REFUNDS, "compiled_code", "select 1"),

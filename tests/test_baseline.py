@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.gating import STORES, TYPO, checkout, configure, parsed, replace_in, report, with_typo
-from tests.samples import SALES, SAMPLES, sample, write
+from tests.gating import TYPO, checkout, configure, parsed, replace_in, report, with_typo
+from tests.samples import SALES, SAMPLES, STORES, sample, write
 
 BASELINE = Path("manifest-guard-baseline.json")
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from manifest_guard import GuardError
 from manifest_guard.gate.config_keys import parse_configuration
-from tests.gating import STORES, TYPO, breaking_pair, checkout, configure, report, with_typo
-from tests.samples import SALES, SAMPLES, sample, write
+from tests.gating import TYPO, breaking_pair, checkout, configure, report, with_typo
+from tests.samples import SALES, SAMPLES, STORES, sample, write
 
 
 def loads(guard, *arguments):

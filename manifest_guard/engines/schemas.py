@@ -8,8 +8,7 @@ from typing import Any
 
 import orjson
 
-from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.errors import GuardError
+from manifest_guard.engines.catalogue import Engine
 
 Schema = dict[str, Any]
 NOTHING: Schema = {"not": {}}
@@ -32,7 +31,6 @@ SECTION_OF_KIND = {
 }
 KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
 _NOT_RULES = ("$schema", HEADER, "definitions")
-_MAX_SCHEMA_BYTES = 16 * 1024**2
 _PACKAGE = Path(__file__).parent.parent
 # In the package once installed from a wheel; beside it in a checkout.
 SHIPPED = _PACKAGE / "schemas" if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent / "schemas"
@@ -99,40 +97,3 @@ def entry_schemas(root: Schema) -> dict[str, dict[str, Schema]]:
     entries = {name: section.get("additionalProperties", {}) for name, section in root["properties"].items()}
     sections = {name: {kind: entries[name]} for name, kind in KIND_OF_SECTION.items() if name in entries}
     return {"nodes": {kind["title"]: kind for kind in entries["nodes"]["anyOf"]}} | sections
-
-
-def learned_engine(name: str) -> Engine:
-    """The engine that a file written by `engines learn` stands for."""
-    import jsonschema_rs
-
-    path = Path(name).absolute()
-    again = "Write one with `manifest-guard engines learn`."
-    if path.stat().st_size > _MAX_SCHEMA_BYTES:
-        raise GuardError(f"{name} is not a learned schema: it is over {_MAX_SCHEMA_BYTES >> 20} MiB. {again}")
-    try:
-        schema = read_schema(path)
-        header = schema[HEADER]
-        if header["format_version"] > FORMAT_VERSION:
-            raise GuardError(f"{name} has format version {header['format_version']}. Upgrade manifest-guard.")
-        engine = CATALOGUE[header["line"]]
-        _require_local_references(schema, schema["definitions"])
-        jsonschema_rs.Draft4Validator(schema)
-        evidence = f"learned from dbt {header['dbt_version']} as {header['name']}"
-    except (ValueError, KeyError, TypeError) as error:
-        problem = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-        raise GuardError(f"{name} is not a learned schema: {problem}. {again}") from None
-    return engine._replace(name=name, evidence=evidence, learned=path, version=header["dbt_version"])
-
-
-def _require_local_references(schema: Any, definitions: Mapping[str, Any]) -> None:
-    """A validator would download any other reference."""
-    pending = [schema]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, dict):
-            reference = part.get("$ref", "")
-            if reference and "$ref" in definitions[str(reference).removeprefix("#/definitions/")]:
-                raise ValueError(f"{reference} is only another reference")
-            if isinstance(part.get("$schema"), str) and part["$schema"] != DRAFT:
-                raise ValueError("it is not JSON Schema draft 4")
-        pending += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()

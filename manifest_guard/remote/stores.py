@@ -16,14 +16,14 @@ _CREDENTIAL_ERRORS = ("credential", "authentication", "permission")
 
 
 class Store(NamedTuple):
-    extra: str
+    driver: str
     options: Callable[[float], dict[str, Any]]
     """The driver's options, given the time-out."""
 
 
-_S3 = Store("s3", lambda seconds: {"config_kwargs": {"connect_timeout": seconds, "read_timeout": seconds}})
-_GCS = Store("gcs", lambda seconds: {"requests_timeout": seconds})
-_AZURE = Store("azure", lambda seconds: {"anon": False, "connection_timeout": seconds, "read_timeout": seconds})
+_S3 = Store("s3fs", lambda seconds: {"config_kwargs": {"connect_timeout": seconds, "read_timeout": seconds}})
+_GCS = Store("gcsfs", lambda seconds: {"requests_timeout": seconds})
+_AZURE = Store("adlfs", lambda seconds: {"anon": False, "connection_timeout": seconds, "read_timeout": seconds})
 STORES = {"s3": _S3, "gs": _GCS, "gcs": _GCS, "az": _AZURE, "abfs": _AZURE, "abfss": _AZURE}
 
 
@@ -51,7 +51,7 @@ def _blocks(url: str, name: str, timeout: float) -> Iterator[bytes]:
                 report_progress(name, remote.tell(), remote.size)
                 yield block
     except ImportError:
-        raise GuardError(f'{name} needs a driver: pip install "manifest-guard[{store.extra}]"') from None
+        raise GuardError(f"{name} needs a driver: pip install {store.driver}") from None
     except GuardError:
         raise
     except FileNotFoundError:

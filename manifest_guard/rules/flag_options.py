@@ -31,7 +31,8 @@ def _unknown(invocation: Invocation, option: Option) -> Finding | None:
     name = option.spelling.removeprefix("--").removeprefix("no-").replace("-", "_")
     if is_behaviour_flag(name):
         return FLAG_REFUSED.finding(message, f"Set {name} under flags: in dbt_project.yml.")
-    if meant := get_close_matches(option.spelling, SPELLINGS, 1, _TYPO_LIKENESS):
+    transposed = [known for known in SPELLINGS if known.startswith("--") and sorted(known) == sorted(option.spelling)]
+    if meant := transposed or get_close_matches(option.spelling, SPELLINGS, 1, _TYPO_LIKENESS):
         return FLAG_REFUSED.finding(message, f"Did you mean {meant[0]}?")
     return None
 

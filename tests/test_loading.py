@@ -1,0 +1,256 @@
+"""Whether each engine loads a manifest, and what `check` says when it does not."""
+
+import json
+import shutil
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from manifest_guard.engines.schemas import SHIPPED, read_schema
+from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2, V1_LINES
+from manifest_guard.learning.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
+from tests.samples import ORDERS, REMOVE, SALES, SAMPLES, STORES, edited, sample, write
+
+ENGINES = (*V1_LINES, EARLY_V2, RELEASED_V2)
+V1, V2, ALL = " ".join(V1_LINES), "2.0.0a4 2.0", " ".join(ENGINES)
+TEST, SOURCE = "test.shop.no_negative_sales", "source.shop.till.receipts"
+UNIT_TEST = "unit_test.shop.fct_refunds.keeps_only_refunds"
+V11, V12, V20 = (f"https://schemas.getdbt.com/dbt/manifest/v{number}.json" for number in (11, 12, 20))
+
+# One edit to the 1.7 sample, given the section that v2 needs, and the engines that then refuse it.
+VERDICTS = [
+    ((SALES, "config.static_analysis", False), V2),
+    ((SALES, "config.static_analysis", "False"), "2.0.0a4"),
+    ((SALES, "config.static_analysis", "OFF"), V2),
+    ((SALES, "config.event_time", False), V2),
+    ((SALES, "config.labels", {"pii": True}), V2),
+    ((SALES, "config.enabled", [1]), ""),
+    ((SALES, "config.indexes", {"by_id": {"columns": ["id"]}}), ""),
+    ((SALES, "config.meta", None), V1),
+    ((SALES, "config.tags", 7), "1.8 1.9 1.10 1.11 2.0.0a4 2.0"),
+    ((SALES, "config.on_configuration_change", "Apply"), V1),
+    ((SALES, "config.on_error", "skip"), "1.12 2.0.0a4 2.0"),
+    ((SALES, "config.freshness.build_after", {"count": 1}), "1.10 1.11 1.12"),
+    ((SALES, "config.contract.enforced", True), V1),
+    ((SALES, "config.project", "x"), V2),
+    ((SALES, "functions", [["doubled"], ["shop", "doubled"]]), ""),
+    ((SALES, "functions", [["a", "b", "c"]]), V2),
+    ((SALES, "name", 7), V2),
+    ((SALES, "tags", None), V1),
+    ((SALES, "created_at", "x"), ALL),
+    ((SALES, "unique_id", REMOVE), ALL),
+    ((SALES, "unknown_key", 1), ""),
+    ((TEST, "config.store_failures", "on"), "1.7 1.8 1.9"),
+    ((SOURCE, "freshness.warn_after", {"count": 1, "period": "Day"}), ALL),
+    (("metadata", "", REMOVE), ALL),
+    (("metadata", "adapter_type", "sqlserver"), V2),
+    (("metadata", "dbt_schema_version", V20), V1),
+    (("metadata", "generated_at", "2024-01-31T10:20:30"), V2),
+    (("parent_map", "", None), ""),
+]
+
+
+def with_edit(edit):
+    return edited("old", ("unit_tests", "", {}), edit)
+
+
+def refusing(guard, path, engines=ENGINES):
+    run = guard("check", path, "--format=json", *(f"--engine={engine}" for engine in engines))
+    refusers = [engine for engine, loads in run.json["manifests"][0]["loads"].items() if not loads]
+    assert run.code == bool(refusers)
+    return " ".join(refusers)
+
+
+def found(guard, path, *options):
+    return guard("check", path, "--format=json", *options).json["manifests"][0]["findings"]
+
+
+@pytest.mark.parametrize(
+    ("name", "refusers"),
+    [("old", V2), ("clean", "1.7"), ("v2", "1.7"), ("broken", f"1.7 {V2}"), ("broken-1.12", "1.7 2.0.0a4")],
+)
+def test_who_reads_whom(guard, name, refusers):
+    assert refusing(guard, SAMPLES / name) == refusers
+
+
+@pytest.mark.parametrize(("edit", "refusers"), VERDICTS, ids=str)
+def test_verdict(guard, edit, refusers):
+    assert refusing(guard, with_edit(edit)) == refusers
+
+
+def test_store_failures_is_free_once_store_failures_as_is_set(guard):
+    edits = (TEST, "config.store_failures", {"a": None}), (TEST, "config.store_failures_as", "view")
+    assert refusing(guard, edited("old", *edits), V1_LINES) == ""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", ["clean", "broken", "v2"])
+def test_the_reference_validator_reads_each_schema_as_check_does(guard, engine, name):
+    schema = json.loads((SHIPPED / f"{engine}.json").read_bytes())
+    jsonschema.Draft4Validator.check_schema(schema)
+    assert jsonschema.Draft4Validator(schema).is_valid(sample(name)) == (not refusing(guard, SAMPLES / name, [engine]))
+
+
+def test_one_cause_is_one_finding(guard):
+    [finding] = found(guard, SAMPLES / "broken")
+    assert (finding["rule"], finding["count"], finding["engines"]) == ("config-type", 3, ["2.0"])
+    assert (finding["severity"], finding["dbt_code"]) == ("error", "dbt1150")
+    assert ["nodes", SALES, "config", "static_analysis"] in finding["paths"]
+    assert "the boolean false" in finding["message"]
+    assert "Write 'off'" in finding["help"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        ((SALES, "config.event_time", False), "unquoted no, off or false"),
+        ((SALES, "config.target_lag", 60), "unquoted 60 as a number"),
+        ((SALES, "config.batch_size", "Day"), "Write 'day'"),
+        ((SALES, "config.lookback", "3"), "Write 3"),
+        ((SALES, "schema", None), "generate_schema_name"),
+        (("doc.shop.sales", "name", None), "doc block has no name"),
+    ],
+    ids=str,
+)
+def test_the_likely_origin(guard, edit, says):
+    [finding] = found(guard, edited("clean", edit), "--engine=2.0")
+    assert says in finding["help"]
+
+
+def test_a_value_that_may_be_a_secret_is_not_printed(guard):
+    path = edited("clean", (SALES, "config.post-hook", "grant x using hunter2"), (ORDERS, "config.grants", "hunter2"))
+    run = guard("check", path, "--engine=2.0")
+    assert run.code == 1
+    assert "hunter2" not in run.out
+
+
+def test_by_default_what_no_edit_cures_or_only_early_v2_refuses_is_a_warning(guard):
+    for path, loads in ((SAMPLES / "old", False), (SAMPLES / "broken-1.12", True)):
+        run = guard("check", path, "--format=json")
+        [manifest] = run.json["manifests"]
+        assert (run.code, manifest["loads"]["2.0"]) == (0, loads)
+        assert [finding["severity"] for finding in manifest["findings"]] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("version", "engines", "verified"),
+    [
+        ("1.10.4", ["1.10", "2.0"], True),
+        ("1.11.0rc2", ["1.11", "2.0"], True),
+        ("2.0.0-alpha.4", ["2.0.0a4", "2.0"], True),
+        ("2.0.9", ["2.0"], True),
+        ("1.13.0", ["1.12", "2.0"], False),
+        ("3.0.0", ["2.0"], False),
+    ],
+)
+def test_the_default_engines_follow_the_writer(guard, version, engines, verified):
+    [manifest] = guard("check", edited("clean", ("metadata", "dbt_version", version)), "--format=json").json[
+        "manifests"
+    ]
+    assert list(manifest["loads"]) == engines
+    assert [finding["rule"] for finding in manifest["findings"]] == ["engine-not-verified"] * (not verified)
+
+
+def test_patches_of_1_12_differ_on_an_unknown_kind_of_node(guard):
+    path = edited("clean", (TEST, "resource_type", "check"))
+    assert refusing(guard, path, ["1.11", "1.12.6", "1.12.7", "1.12", "2.0.0a4", "fusion"]) == "1.11 1.12.6 2.0.0a4"
+
+
+def test_an_unknown_engine_is_bad_usage(guard):
+    run = guard("check", SAMPLES / "clean", "--engine=1.5")
+    assert (run.code, run.out) == (2, "")
+    assert "older than any known engine" in run.err
+
+
+FUNCTION = "function.shop.doubled"
+# For the first key of each change: an entry, and a value that only one of the two v2 engines loads.
+RELEASED_CHANGES = {
+    "config.static_analysis": (SALES, "TRUE"),
+    "static_analysis": (UNIT_TEST, "False"),
+    "config.compute": (SALES, "local"),
+    "versions.include": (UNIT_TEST, [1]),
+    "config.python_version": (SALES, 3.11),
+    "config.incremental_predicates": (SALES, "id > 0"),
+    "config.event_time": (SOURCE, {"column": "day"}),
+    "columns.*.policy_tags": (STORES, [{"name": "pii"}]),
+    "columns.*.config.policy_tags": (STORES, "pii"),
+    "config.partitions": (SALES, "day"),
+    "config.indexes": (SALES, [{"name": "i", "definition": "id TYPE minmax"}]),
+    "config.engine": (SALES, 7),
+    "config.order_by": (SOURCE, [7]),
+    "config.settings": (TEST, "fast"),
+    "config.fields": (UNIT_TEST, "id"),
+    "config.alt_compute": (SALES, "spark"),
+    "config.state.compare_unrendered_code": (SALES, "yes"),
+    "config.state": (TEST, {"require_fresh_data_from": "some"}),
+    "config": ("macro.shop.cents", {"meta": []}),
+    "supported_languages": ("macro.shop.cents", "sql"),
+    "overloads": (FUNCTION, [{}]),
+    "config.pre-hook": (FUNCTION, 7),
+}
+
+
+def with_change(key):
+    owner, value = RELEASED_CHANGES[key]
+    function = sample("clean")["nodes"][ORDERS] | {"resource_type": "function", "returns": {"data_type": "int"}}
+    functions = {FUNCTION: function | {"unique_id": FUNCTION, "config": {}}}
+    return edited("clean", ("functions", "", functions), (owner, key.replace("*", "city"), value))
+
+
+@pytest.mark.parametrize("change", [*NOW_TAKEN, *NOW_TYPED], ids=lambda change: change.keys.split()[0])
+def test_each_change_in_released_v2(guard, change):
+    path = with_change(change.keys.split()[0])
+    assert refusing(guard, path, V2.split()) == (EARLY_V2 if change in NOW_TAKEN else RELEASED_V2)
+
+
+@pytest.mark.parametrize(
+    ("edit", "refuser"),
+    [
+        (("metadata", "adapter_type", "LakeCompute"), EARLY_V2),
+        (("metadata", "adapter_type", "fdcs"), RELEASED_V2),
+        (("snapshot.shop.store_history", "config.state", "on"), RELEASED_V2),
+    ],
+    ids=str,
+)
+def test_the_other_changes_in_released_v2(guard, edit, refuser):
+    assert refusing(guard, edited("clean", edit), V2.split()) == refuser
+
+
+def test_released_v2_is_derived_from_the_early_build():
+    assert released_schema_text(read_schema(SHIPPED / "2.0.0a4.json")) == (SHIPPED / "2.0.json").read_text()
+
+
+def test_a_schema_file_is_an_engine(guard):
+    shutil.copy(SHIPPED / "2.0.0a4.json", "mine.json")
+    assert refusing(guard, SAMPLES / "broken-1.12", ["mine.json", "2.0"]) == "mine.json"
+
+
+def spoiled_schemas():
+    def spoiled(change):
+        schema = json.loads((SHIPPED / "1.12.json").read_bytes())
+        change(schema)
+        return schema
+
+    doubling = {f"d{n}": {"items": [{"$ref": f"#/definitions/d{n + 1}"}] * 2} for n in range(40)} | {"d40": {}}
+    return {
+        "Upgrade manifest-guard": spoiled(lambda schema: schema["manifest-guard"].update(format_version=2)),
+        "it has no 'manifest-guard'": sample("clean"),
+        "it has no 'required'": spoiled(lambda schema: schema.pop("required")),
+        "it has no 'metadata'": spoiled(lambda schema: schema["properties"].pop("metadata")),
+        "it has no 'elsewhere.json'": spoiled(lambda schema: schema.update(items={"$ref": "elsewhere.json"})),
+        "refer to themselves": spoiled(
+            lambda schema: schema["definitions"]["model"].update(items={"$ref": "#/definitions/model"})
+        ),
+        "too many parts": spoiled(
+            lambda schema: (schema["definitions"].update(doubling), schema.update(items={"$ref": "#/definitions/d0"}))
+        ),
+    }
+
+
+@pytest.mark.parametrize("says", spoiled_schemas())
+def test_a_file_that_is_no_learned_schema(guard, says):
+    write(spoiled_schemas()[says], Path("mine.json"))
+    run = guard("check", SAMPLES / "clean", "--engine=mine.json")
+    assert run.code == 2
+    assert says in run.err
