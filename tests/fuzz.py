@@ -103,7 +103,7 @@ def _has_long_integer(data):
 
 
 def fuzz_editor(seed):
-    """`fix` never crashes, and what it writes differs only in false values that became 'off'. Gives whether it wrote."""
+    """`fix` never crashes, and changes only false values, to 'off'. Gives whether it wrote."""
     chance = random.Random(seed)
     before = _mutated(chance.choice(_PROJECTS), _YAML_BITS, chance)
     with tempfile.TemporaryDirectory() as folder:

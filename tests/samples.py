@@ -32,7 +32,8 @@ def edited(name, *edits, path="manifest.json"):
 
 
 def apply(manifest, owner, field, value):
-    section = next((name for name, entries in manifest.items() if owner in (entries or ())), None)
+    holders = (name for name, entries in manifest.items() if owner in (entries or ()) and not name.endswith("_map"))
+    section = next(holders, None)
     *steps, last = [*filter(None, [section]), owner, *(int(s) if s.isdecimal() else s for s in field.split(".") if s)]
     holder = manifest
     for step in steps:

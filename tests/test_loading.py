@@ -167,7 +167,7 @@ FUNCTION = "function.shop.doubled"
 # For the first key of each change: an entry, and a value that only one of the two v2 engines loads.
 RELEASED_CHANGES = {
     "config.static_analysis": (SALES, "TRUE"),
-    "static_analysis": (UNIT_TEST, "False"),
+    "static_analysis": ("analysis.shop.receipt_count", "False"),
     "config.compute": (SALES, "local"),
     "versions.include": (UNIT_TEST, [1]),
     "config.python_version": (SALES, 3.11),

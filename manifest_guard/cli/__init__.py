@@ -1,5 +1,6 @@
 """The command line: one module per command, each importing its work only when it runs."""
 
+import gc
 import io
 import os
 import signal
@@ -11,9 +12,11 @@ from manifest_guard.errors import GuardError
 
 # As a shell reports these signals: 128 plus the number.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than the imports make; none of that is garbage
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Left to its default, a cancelled CI job would skip the removal of temporary files.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
@@ -29,6 +32,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         signal.signal(signal.SIGTERM, previous)
     _close_down(sys.__stdout__)
     _close_down(sys.__stderr__)
+    if arguments is None:  # The process is ours, so spare it the last search for cycles.
+        gc.freeze()
     sys.exit(code)
 
 

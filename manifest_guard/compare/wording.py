@@ -43,6 +43,8 @@ def field_name(path: JsonPath) -> str:
 
 
 def old_and_new(reason: Reason, limit: int = 30) -> str:
+    if reason.old is None and reason.new is None:
+        return "null in one manifest, absent from the other"
     return " -> ".join("unset" if value is None else as_json(value, limit) for value in (reason.old, reason.new))
 
 

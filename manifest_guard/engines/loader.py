@@ -1,15 +1,24 @@
 """One dbt engine's verdict on the parts of one manifest."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.conflicts import conflicts_of
 from manifest_guard.engines.patterns import taken_by
-from manifest_guard.engines.schemas import OTHER_KIND, expanded, read_schema, resolved, schema_path, schema_version
+from manifest_guard.engines.schemas import (
+    OTHER_KIND,
+    Schema,
+    expanded,
+    read_schema,
+    resolved,
+    schema_path,
+    schema_version,
+)
+from manifest_guard.engines.screening import taken_by_both
 from manifest_guard.engines.upgrades import Upgrade
 from manifest_guard.engines.validation import Fault, Located, Validator
 from manifest_guard.findings import Expected
@@ -17,6 +26,9 @@ from manifest_guard.findings import Expected
 _TAG = "resource_type"
 _OF_MANY_KINDS = ("nodes", "disabled")
 FIRST_TO_SKIP_OTHER_KINDS = (1, 12, 7)
+_OF_KEYS = ("properties", "additionalProperties")
+_Parts = Mapping[str | None, Located]
+"""Under None, a section's value; under each `resource_type`, its entries, if the section holds several kinds."""
 
 
 class Loader:
@@ -36,24 +48,22 @@ class Loader:
             if section == "disabled" and value is None:
                 return [Fault((section,), value, Expected(("object",)))]
             value = self._upgrade.section(section, value)
-        shell, kinds = _validators(self._path, section)
-        faults = [] if shell.takes_all([value]) else shell.faults([((section,), value)])
-        if kinds and isinstance(value, dict):
-            faults += self._entry_faults(section, value, kinds)
-        return faults
+        return list(self._faults(section, _parts(section, value), sound=()))
 
-    def _entry_faults(self, section: str, value: dict[str, Any], kinds: Mapping[str, Validator]) -> Iterator[Fault]:
+    def _faults(self, section: str, parts: _Parts, sound: Container[str | None]) -> Iterator[Fault]:
         """An entry is held to the schema of its own kind, so that no branch of a union has to be guessed."""
-        other = kinds.get(OTHER_KIND) if self._skips_other_kinds else None
-        for kind, located in _by_kind(section, value).items():
-            if not (validator := kinds.get(kind, other)):
-                known = tuple(name for name in kinds if name != OTHER_KIND)
-                for path, entry in located:
-                    yield Fault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
-                continue
-            if not validator.takes_all([entry for _, entry in located]):
-                yield from validator.faults(located)
-            if validator is not other:
+        kinds = _kinds(self._path, section)
+        for part, located in parts.items():
+            if part is not None and part not in kinds:
+                if not (self._skips_other_kinds and OTHER_KIND in kinds):
+                    yield from _of_unknown_kind(located, kinds)
+                    continue
+                part = OTHER_KIND
+            if part not in sound:
+                validator = _validator((self._path,), section, part)
+                if not validator.takes_all(located):
+                    yield from validator.faults(located)
+            if part not in (None, OTHER_KIND):
                 yield from self._conflicts_in(section, located)
 
     def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
@@ -62,6 +72,36 @@ class Loader:
             if isinstance(config := node.get("config"), dict) and suspect(node, config):
                 faults = (fault for rule in rules for fault in rule(node, config))
                 yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
+
+
+def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[Fault]]:
+    """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
+    parts = _parts(section, value)
+    paths = tuple(dict.fromkeys(loader._path for loader in loaders if not loader._upgrade))
+    sound = {
+        part
+        for part, located in parts.items()
+        if paths
+        and (part is None or all(part in _kinds(path, section) for path in paths))
+        and _validator(paths, section, part, empty=value == {}).takes_all(located)
+    }
+    return [
+        loader.faults(section, value) if loader._upgrade else list(loader._faults(section, parts, sound))
+        for loader in loaders
+    ]
+
+
+def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[Fault]:
+    known = tuple(name for name in kinds if name != OTHER_KIND)
+    for path, entry in located if kinds else ():
+        yield Fault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
+
+
+def _parts(section: str, value: Any) -> _Parts:
+    parts: dict[str | None, Located] = {None: [((section,), value)]}
+    if section in _OF_MANY_KINDS and isinstance(value, dict):
+        parts.update(_by_kind(section, value).items())
+    return parts
 
 
 def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
@@ -78,13 +118,38 @@ def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
 
 
 @cache
-def _validators(path: Path, section: str) -> tuple[Validator, Mapping[str, Validator]]:
-    """For a section apart from the kinds of entry in it, and for each kind if there are several."""
+def _validator(paths: tuple[Path, ...], section: str, part: str | None, empty: bool = False) -> Validator:
+    """For a part that all those schemas take. With `empty`, only an empty object is to be judged."""
+    schemas = []
+    for path in paths:
+        schema = _shell(path, section) if part is None else _kinds(path, section)[part]
+        if empty:
+            schema = {keyword: rule for keyword, rule in schema.items() if keyword not in _OF_KEYS}
+        schemas.append(expanded(schema, read_schema(path)))
+    return Validator(reduce(taken_by_both, schemas))
+
+
+@cache
+def _kinds(path: Path, section: str) -> Mapping[str, Schema]:
     document = read_schema(path)
-    shell = expanded(document["properties"].get(section, {}), document)
-    entry = shell.get("additionalProperties", {})
-    kinds = entry.get("items", entry).pop("anyOf", ()) if section in _OF_MANY_KINDS else ()
-    return Validator(shell), {kind["title"]: Validator(kind) for kind in kinds}
+    entry = resolved(document["properties"].get(section) if section in _OF_MANY_KINDS else None, document)
+    for step in ("additionalProperties", "items"):
+        entry = resolved(entry.get(step, entry), document)
+    return {kind.get("title") or resolved(kind, document)["title"]: kind for kind in entry.get("anyOf", ())}
+
+
+def _shell(path: Path, section: str) -> Schema:
+    """The schema of a section, short of the kinds of entry in it."""
+    document = read_schema(path)
+
+    def without_kinds(part: Any) -> Schema:
+        schema = {keyword: rule for keyword, rule in resolved(part, document).items() if keyword != "anyOf"}
+        return schema | {
+            step: without_kinds(schema[step]) for step in ("additionalProperties", "items") if step in schema
+        }
+
+    whole = document["properties"].get(section, {})
+    return without_kinds(whole) if _kinds(path, section) else dict(resolved(whole, document))
 
 
 def _own_schema_version(path: Path) -> int:

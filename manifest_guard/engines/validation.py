@@ -37,8 +37,8 @@ class Validator:
     def _compiled(self) -> jsonschema_rs.Draft4Validator:
         return jsonschema_rs.Draft4Validator({"items": self.schema})
 
-    def takes_all(self, values: list[Any]) -> bool:
-        return self._compiled.is_valid(values)
+    def takes_all(self, located: Located) -> bool:
+        return self._compiled.is_valid([value for _, value in located])
 
     def faults(self, located: Located) -> list[Fault]:
         # The validator's own path to a value loses empty keys and reads "01" as 1, so only its schema path is used.

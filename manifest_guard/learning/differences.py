@@ -25,7 +25,7 @@ def differences(old: Schema, new: Schema) -> list[Difference]:
     owners = defaultdict(list)
     for route, change in _compared(expanded(old, old), expanded(new, new), ()):
         owner, *rest = route or ("the manifest",)
-        owners[".".join(rest).replace(".[]", "[]"), change].append(owner)
+        owners[".".join(rest).replace(".[", "["), change].append(owner)
     return [Difference(place, list(dict.fromkeys(names)), change) for (place, change), names in sorted(owners.items())]
 
 

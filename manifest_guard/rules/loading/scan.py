@@ -6,7 +6,7 @@ from typing import Any
 
 from manifest_guard.corrections import place_of
 from manifest_guard.engines.catalogue import CATALOGUE
-from manifest_guard.engines.loader import Loader
+from manifest_guard.engines.loader import Loader, faults_of_each
 from manifest_guard.engines.validation import Fault
 from manifest_guard.engines.versions import EARLY_V2
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, origin_of
@@ -33,10 +33,9 @@ class LoadScan:
         self._loaders = [Loader(engine, context.metadata) for engine in self._engines]
         # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
         self._past_the_gate = [
-            (number, loader)
-            for number, loader in enumerate(self._loaders)
-            if all(fault.path != GATE for fault in loader.faults("metadata", context.metadata))
-            or self._engines[number].family == "v2"
+            (number, self._loaders[number])
+            for number, faults in enumerate(faults_of_each(self._loaders, "metadata", context.metadata))
+            if all(fault.path != GATE for fault in faults) or self._engines[number].family == "v2"
         ]
         self._sections: dict[str, None] = {}
         self._found: list[tuple[_Group, Occurrence]] = []
@@ -48,8 +47,9 @@ class LoadScan:
         if batch.quirks:
             self._add_quirks(batch)
         refused: dict[tuple[JsonPath, str], tuple[Fault, tuple[int, ...]]] = {}
-        for number, loader in enumerate(self._loaders) if batch.section == "metadata" else self._past_the_gate:
-            for fault in loader.faults(batch.section, batch.value):
+        asked = dict(enumerate(self._loaders) if batch.section == "metadata" else self._past_the_gate)
+        for number, faults in zip(asked, faults_of_each([*asked.values()], batch.section, batch.value), strict=True):
+            for fault in faults:
                 first, engines = refused.get((fault.path, fault.cause), (fault, ()))
                 if engines and self._engines[number] in self._context.engines:
                     first = first._replace(expected=first.expected.narrowed(fault.expected))
