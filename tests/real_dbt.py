@@ -62,7 +62,7 @@ def loads(engine, manifest):
         probe = Path(folder)
         (probe / "models").mkdir()
         (probe / "models/canary.sql").write_text("select 1")
-        (probe / "dbt_project.yml").write_text("name: probe\nprofile: probe\nversion: '1'\n")
+        (probe / "dbt_project.yml").write_text("name: probe\nprofile: probe\nversion: 1.0.0\n")
         (probe / "profiles.yml").write_text("probe: {target: t, outputs: {t: {type: duckdb, path: ':memory:'}}}\n")
         state = Path(manifest).absolute().parent
         return "probe.canary" in dbt(engine, probe, "ls", "--state", state, "-s", "state:modified", check=False).stdout

@@ -83,6 +83,24 @@ def test_a_broken_contract_is_reported_on_every_engine(guard, engine):
     assert "exposure weekly_report" in said(run.json, "breaking-change")[0]
 
 
+@pytest.mark.parametrize(
+    ("typed", "version", "stops"),
+    [({"enforced": False}, None, False), ({"enforced": False}, 1, True), (REMOVE, None, True)],
+)
+def test_when_v2_stops_at_a_contract_that_is_no_longer_enforced(guard, typed, version, stops):
+    edits = [(STORES, f"{place}contract.enforced", False) for place in ("", "config.")]
+    edits.append((STORES, "unrendered_config.contract", typed))
+    report = diffed(guard, *edits, before=[(STORES, "version", version)], name="v2")
+    assert (report["selected"]["modified"] is None, bool(said(report, "selection-aborts"))) == (stops, stops)
+
+
+@pytest.mark.parametrize(("typed", "selected"), [("select 1", False), ({"sql": "select 1", "transaction": True}, True)])
+def test_v2_compares_a_hook_typed_as_a_string_by_its_sql(guard, typed, selected):
+    before = configured(REFUNDS, **{"post-hook": [{"sql": "select 1", "transaction": False}]})
+    edits = [(REFUNDS, "config.post-hook.0.transaction", True), (REFUNDS, "unrendered_config.post-hook", typed)]
+    assert (REFUNDS in diffed(guard, *edits, before=before, name="v2")["selected"]["modified"]) == selected
+
+
 def test_fail_on_modified(guard):
     codes = [guard("diff", path, "--state", CLEAN, "--fail-on=modified").code for path in (CLEAN, CHANGED)]
     assert codes == [0, 1]

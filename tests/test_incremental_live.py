@@ -12,11 +12,12 @@ pytestmark = pytest.mark.live
 ENGINE = "1.12"
 INPUT = "from {{ ref('input') }}"
 NEWER = "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
+GROWING = "{{ config(materialized='incremental', on_schema_change='append_new_columns') }}"
 MODELS = {
     "input": "select {{ env_var('ROW') }} as id, 1 as one",
     "lookup": "select 2 as id",
-    "sound": f"{{{{ config(materialized='incremental', on_schema_change='append_new_columns') }}}} select id {INPUT} {NEWER}",
-    "typo": f"{{{{ config(materialized='incremental', on_schema_change='append_new_column') }}}} select id {INPUT} {NEWER}",
+    "sound": f"{GROWING} select id {INPUT} {NEWER}",
+    "typo": f"{GROWING.replace('columns', 'column')} select id {INPUT} {NEWER}",
     "rebuilt": f"{{{{ config(materialized='table') }}}} select id {INPUT} {NEWER}",
     "doubled": "{{ config(materialized='incremental') }} select id from {{ ref('lookup') }}",
     "hidden_ref": f"{{{{ config(materialized='incremental') }}}} select id {INPUT} "
@@ -32,7 +33,7 @@ def query(sql):
 
 
 def test_each_warning_is_real(guard):
-    Path("dbt_project.yml").write_text("name: pond\nprofile: pond\nversion: '1'\n")
+    Path("dbt_project.yml").write_text("name: pond\nprofile: pond\nversion: 1.0.0\n")
     Path("profiles.yml").write_text("pond: {target: t, outputs: {t: {type: duckdb, path: pond.duckdb}}}\n")
     Path("models").mkdir()
     for name, sql in MODELS.items():

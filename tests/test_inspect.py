@@ -11,7 +11,7 @@ BROKEN = SAMPLES / "broken"
 def test_the_overview(guard):
     run = guard("inspect", BROKEN, "--format=json")
     report = run.json
-    assert (run.code, report["project"], report["adapter"], report["schema_version"]) == (0, "shop", "duckdb", 12)
+    assert (run.code, report["project"], report["adapter"], report["schema_version"]) == (0, "shop", "duckdb", "v12")
     assert (report["dbt_version"], report["loads"]) == ("1.10.23", {"1.10": True, "2.0": False})
     assert (report["counts"]["model"], report["packages"]["dbt"]) == (5, {"macro": 7})
     assert max(report["section_bytes"], key=report["section_bytes"].get) == "nodes"
@@ -48,7 +48,7 @@ def test_values_that_look_alike_stand_apart(guard):
     values = {SALES: False, REFUNDS: "False", STORES: "off", ORDERS: 0}
     path = edited("clean", *((key, "config.static_analysis", value) for key, value in values.items()))
     rows = guard("inspect", path, "--config=static_analysis", "--engine=2.0.0a4", "--format=json").json["values"]
-    assert {row["unique_ids"][0]: (row["type"], row["refused_by"]) for row in rows if row["type"]} == {
+    assert {row["unique_ids"][0]: (row["type"], row["refused_by"]) for row in rows if row["value"] is not None} == {
         SALES: ("boolean", ["2.0.0a4"]),
         REFUNDS: ("string", ["2.0.0a4"]),
         STORES: ("string", []),

@@ -56,7 +56,7 @@ class Comparison(NamedTuple):
     lists_empty_models: bool = True
     pairs_renamed_tests: bool = False
     aborts_on: Collection[str] = ()
-    """Which of `contract_change` and `removal` stop the selection when they break a versioned model."""
+    """What stops the selection: a versioned model's `contract_change` or `removal`, or a model's `unenforcing`."""
     compares_type_sizes: bool = False
     """Whether `varchar(20)` to `varchar(40)` breaks a contract."""
     reread: Callable[[Entry, Entry], None] | None = None

@@ -67,7 +67,7 @@ def abort_finding(pair: Pair, models: list[str], broken: Collection[str]) -> Fin
             "The contract has not changed: the state's writer stores constraints differently. Write it with this dbt."
         )
     return rules.SELECTION_ABORTS.finding(
-        f"dbt {pair.engine.name} stops on state:modified, because it sees a breaking change to a versioned model",
+        f"dbt {pair.engine.name} stops on state:modified, because it sees a breaking change to a contract",
         advice,
         engines=[pair.engine.name],
         occurrences=pair.state.occurrences(models),

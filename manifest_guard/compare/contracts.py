@@ -50,19 +50,28 @@ def breaks(pair: Pair, breaches: dict[str, list[Breach]]) -> list[Break]:
 
 
 def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, set[str]]) -> Iterator[str]:
-    """The versioned models on which the engine raises an error. It may see a break where there is none."""
+    """The models on which the engine raises an error. It may see a break where there is none."""
     aborts_on = pair.comparison.aborts_on
     for unique_id, node in pair.state.nodes.items() if aborts_on else ():
         if node.type != "model":
             continue
         if unique_id in matches[CONTRACT]:
             old, new = pair.state.entry(unique_id), pair.local.entry(unique_id)
-            if new.get("version") is not None and is_contracted(old) and any(_breaches(pair, old, new, _as_loaded)):
+            if is_contracted(old) and _stops_at_change(pair, old, new):
                 yield unique_id
         elif "removal" in aborts_on and unique_id in changes and changes[unique_id].status == "removed":
             gone = pair.local.disabled_entry(unique_id) or pair.state.entry(unique_id)
             if gone.get("version") is not None and is_contracted(gone) and not is_deprecated(gone):
                 yield unique_id
+
+
+def _stops_at_change(pair: Pair, old: Entry, new: Entry) -> bool:
+    if "unenforcing" not in pair.comparison.aborts_on:
+        return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded))
+    if "contract" in new["unrendered_config"]:
+        return not is_contracted(new) and old.get("version") is not None
+    # v2 takes a `contract` config that is gone for a model that is gone, versioned or not.
+    return not is_contracted(new) and not is_deprecated(old)
 
 
 def is_deprecated(model: Entry) -> bool:

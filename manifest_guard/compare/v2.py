@@ -199,8 +199,8 @@ def early_parts(adapter: str) -> dict[str, dict[str, Check]]:
         },
         "exposure": {"fields": Check(MODIFIED, fields("fqn", "owner", "maturity", "url", "label", by=without_nulls))},
         "saved_query": {
-            "fields": Check(MODIFIED, fields("fqn", "description", "label", "query_params.group_by", by=pruned)),
-            "where": Check(MODIFIED, fields("query_params.where")),
+            "fields": Check(MODIFIED, fields("fqn", "query_params.group_by", by=pruned)),
+            "exact": Check(MODIFIED, fields("description", "label", "query_params.where")),
             "tags": Check(MODIFIED, fields("config.tags", by=lambda tags: setting("tags", tags))),
             "exports": Check(MODIFIED, fields("exports", by=_exports)),
         },
@@ -226,4 +226,11 @@ def comparison_of(parts: Parts) -> Comparison:
     for name in ("snapshot", "semantic_model"):
         kinds[name] = kinds[name]._replace(trusts_text=False)
     kinds.setdefault("generic_test", kinds["test"])
-    return Comparison(kinds, ("operation",), follows_macros=False, lists_empty_models=False, pairs_renamed_tests=True)
+    return Comparison(
+        kinds,
+        ("operation",),
+        follows_macros=False,
+        lists_empty_models=False,
+        pairs_renamed_tests=True,
+        aborts_on=("unenforcing",),
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from manifest_guard.compare.checks import FieldPath, differing_keys
-from manifest_guard.compare.values import HOOK_KEYS, Entry, at, items, mapping, pruned, setting
+from manifest_guard.compare.values import HOOK_KEYS, Entry, at, hooks, items, mapping, pruned, setting
 
 
 def keys(names: str) -> frozenset[str]:
@@ -47,7 +47,7 @@ class ConfigRule(NamedTuple):
         for key in sorted({*differing_keys(old["config"], new["config"]), *(_SOURCE_FIELDS if is_source else ())}):
             path = (key,) if is_source and key in _SOURCE_FIELDS else ("config", key)
             differs = key in self.rendered and self._value(old, path) != self._value(new, path)
-            if differs and not self._is_excused(key, raw_old, raw_new):
+            if differs and not self._is_excused(key, raw_old, raw_new) and not _same_plain_hooks(key, old, new):
                 yield path
 
     def _value(self, entry: Entry, path: FieldPath) -> Any:
@@ -69,6 +69,16 @@ class ConfigRule(NamedTuple):
         if key in WAREHOUSE_KEYS:
             return all(same_raw(old.get(other), new.get(other)) for other in WAREHOUSE_KEYS)
         return (key in old or key in new) and same_raw(old.get(key), new.get(key))
+
+
+def _same_plain_hooks(key: str, old: Entry, new: Entry) -> bool:
+    """Local hooks that were typed as strings are compared by their SQL alone."""
+    if key not in HOOK_KEYS.values():
+        return False
+    typed = (value for name, value in new["unrendered_config"].items() if HOOK_KEYS.get(name, name) == key)
+    before, after = (hooks(entry["config"].get(key)) for entry in (old, new))
+    is_plain = all(in_transaction for _, in_transaction in after) and not any("transaction" in str(v) for v in typed)
+    return is_plain and [sql for sql, _ in before] == [sql for sql, _ in after]
 
 
 def same_raw(old: Any, new: Any) -> bool:

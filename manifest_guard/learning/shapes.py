@@ -110,11 +110,12 @@ class ShapeLearner:
         on_empty = yield from place.ask({})
         paired = [PAIRED[place.key]] if place.key in PAIRED else []
         needs_keys = bool(fixed) or not on_empty.loads
-        taken = yield from place.first_taken(paired + self._examples(place, dict) if needs_keys else paired)
-        if taken is None and not on_empty.loads:
+        examples: list[dict[str, Any]] = paired + self._examples(place, dict) if needs_keys else paired
+        example = yield from place.first_taken(examples)
+        if example is None and not on_empty.loads:
             # Where no example fits what the engine asks for, refusing every object would be a guess.
             return {"type": ["object"]} if "missing field" in on_empty.problem else {}
-        example: dict[str, Any] = taken or {}
+        example = example or {}
         required = (yield from self._required(place, example, fixed)) if needs_keys else []
         others = yield from self.schema(self.other_key(place, example))
         if others == NOTHING:

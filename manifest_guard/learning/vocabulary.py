@@ -124,7 +124,7 @@ EXAMPLES: dict[str, list[Any]] = {key: [_NAMED] for key in _BY_NAME.split()} | {
     "window": [_WINDOW],
 }
 # Keys that others are judged by. These are tried even where an empty object loads.
-PAIRED = {"build_after": _PERIOD, "config": {"store_failures_as": "table"}}
+PAIRED: dict[str, dict[str, Any]] = {"build_after": _PERIOD, "config": {"store_failures_as": "table"}}
 
 _FILE = _NAMED | {"package_name": "p", "path": "f", "original_file_path": "f", "unique_id": "u"}
 _GRAPH = _FILE | {"fqn": ["p", "n"]}

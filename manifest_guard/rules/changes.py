@@ -17,8 +17,9 @@ SELECTION_ABORTS = Rule(
     "warning",
     "dbt will stop on `state:modified`",
     "dbt v1 raises an error when it sees a breaking change to a versioned model with a contract, so the job runs "
-    "nothing. It also sees one, falsely, in a state that v2 wrote. Restore the contract or add a version; in the "
-    "second case, write the state with the dbt that reads it.",
+    "nothing. v2 does so when a versioned model stops enforcing its contract, or any model loses its `contract` "
+    "config. Restore the contract or add a version. v1 also sees a break, falsely, in a state that v2 wrote: write "
+    "the state with the dbt that reads it.",
 )
 INTERFACE_CHANGE = Rule(
     "interface-change",
