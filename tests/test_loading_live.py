@@ -51,7 +51,9 @@ def test_generated_faults(engine, cases):
 
 
 def test_learning_gives_the_shipped_schema_and_touches_nothing_else(guard):
-    run = guard("engines", "learn", "--dbt", executable("1.12"), "--name", "1.12", "-o", "learned.json")
+    options = ["--name=1.12", "-o", "learned.json", "--fail-on-difference"]
+    run = guard("engines", "learn", "--dbt", executable("1.12"), *options)
+    assert run.code == 0
     assert run.out.startswith("dbt 1.12.8 loads what 1.12 does.")
     assert Path("learned.json").read_bytes() == (SHIPPED / "1.12.json").read_bytes()
     assert list(Path().iterdir()) == [Path("learned.json")]

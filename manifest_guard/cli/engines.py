@@ -27,6 +27,9 @@ def learn(
     dbt: Annotated[Path, typer.Option("--dbt", metavar="PATH", help="The dbt executable, v1 or v2.")],
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="What to call the engine, such as 2.0.9.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The schema to write.")],
+    fail_on_difference: Annotated[
+        bool, typer.Option("--fail-on-difference", help="Exit with 1 if it differs from the nearest known engine.")
+    ] = False,
 ) -> None:
     """Find out what a real dbt loads, and write a schema that --engine FILE takes.
 
@@ -43,3 +46,4 @@ def learn(
         learned = learn_schema(dbt, name, on_answers)
         file.write(learned.text.encode())
     show(learned_lines(learned, output))
+    raise typer.Exit(1 if fail_on_difference and learned.differences else 0)

@@ -23,7 +23,7 @@ _OFFLINE = {
 }
 _CANARY = "manifest_guard_canary"
 _PROJECT = {
-    "dbt_project.yml": "name: scratch\nprofile: scratch\nversion: '1'\n",
+    "dbt_project.yml": "name: scratch\nprofile: scratch\nversion: 1.0.0\n",
     "profiles.yml": "scratch: {target: t, outputs: {t: {type: duckdb, path: ':memory:', schema: main}}}\n",
     f"models/{_CANARY}.sql": "select 1 as id\n",
 }
