@@ -21,6 +21,7 @@ PARSER = "import json, sys; from dbt_artifacts_parser.parser import *; parse_man
 OWN_SCHEMA = (
     "import json; from dbt.artifacts.schemas.manifest import *; print(json.dumps(WritableManifest.json_schema()))"
 )
+CHECK_JSONSCHEMA = [sys.executable, "-m", "check_jsonschema", "--schemafile=schema.json"]
 LIST_MODIFIED = ["ls", "--select=state:modified", "--profiles-dir=.", "--target-path=listed"]
 
 
@@ -28,7 +29,7 @@ class Entrant(NamedTuple):
     name: str
     command: list
     folder: str = "."
-    exit_code: int = 0
+    exit_codes: tuple = (0,)
 
 
 def on_a_project(work):
@@ -39,7 +40,8 @@ def on_a_project(work):
         Entrant("`json.load`", [*JSON_LOAD, manifest]),
         Entrant("**`check`**", [*GUARD, "check", manifest]),
         Entrant("dbt-artifacts-parser", [sys.executable, "-c", PARSER, manifest]),
-        Entrant("check-jsonschema", [sys.executable, "-m", "check_jsonschema", "--schemafile=schema.json", manifest]),
+        # It may refuse this sound manifest: dbt's schema lacks a macro language that the adapter adds.
+        Entrant("check-jsonschema", [*CHECK_JSONSCHEMA, manifest], exit_codes=(0, 1)),
         Entrant("**`diff`**", [*GUARD, "diff", "--state=state"], "project"),
         *(
             Entrant(
@@ -57,7 +59,7 @@ def on_a_large_file():
     return [
         Entrant("`json.load`", [*JSON_LOAD, manifest]),
         Entrant("**`check`**", [*GUARD, "check", manifest]),
-        Entrant("**`check`**, every node wrong", [*GUARD, "check", "wrong"], exit_code=1),
+        Entrant("**`check`**, every node wrong", [*GUARD, "check", "wrong"], exit_codes=(1,)),
         Entrant("**`inspect`**", [*GUARD, "inspect", manifest]),
         Entrant("**`diff`**, one model in 1,000 changed", [*GUARD, "diff", "edited", "--state=state"]),
         Entrant("**`diff`**, every model changed", [*GUARD, "diff", "rewritten", "--state=state"]),
@@ -79,7 +81,7 @@ def measured(entrant, work):
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        if child.returncode != entrant.exit_code:
+        if child.returncode not in entrant.exit_codes:
             output.seek(0)
             sys.exit(
                 f"{entrant.name} exited with {child.returncode}:\n{output.read()[-2000:].decode(errors='replace')}"
