@@ -33,6 +33,14 @@ def test_a_node_shows_its_types_beside_what_was_typed(guard):
     assert "  └─ stg_orders\n     └─ seed orders" in guard("inspect", "fct_sales").out
 
 
+def test_a_test_that_dbt_disabled_in_place_is_not_listed(guard):
+    [before] = guard("inspect", SAMPLES / "clean", SALES, "--format=json").json["nodes"]
+    first, *others = before["tests"]
+    path = edited("clean", (first, "config.enabled", False))
+    [after] = guard("inspect", path, SALES, "--format=json").json["nodes"]
+    assert after["tests"] == others
+
+
 @pytest.mark.parametrize(("name", "found"), [(SALES, [SALES]), ("fct_sales", [SALES]), ("fct_?????", [SALES])])
 def test_ways_to_name_a_node(guard, name, found):
     assert [node["unique_id"] for node in guard("inspect", BROKEN, name, "--format=json").json["nodes"]] == found

@@ -76,23 +76,24 @@ class NodeSurvey(Survey):
     def __init__(self, pattern: NodePattern) -> None:
         self._pattern = pattern
         self._parents: dict[str, list[str]] = {}
-        self._shelved: list[str] = []
+        self._disabled: list[str] = []
         self._matches: dict[str, Node] = {}
 
     def feed(self, batch: Batch) -> None:
         shelved = batch.section == "disabled"
         for key, entry in entries_of(batch):
-            if shelved:
-                self._shelved.append(key)
+            enabled = not shelved and not is_disabled(entry)
+            if not enabled:  # dbt leaves a test of a disabled model among the nodes
+                self._disabled.append(key)
             else:
                 self._parents[key] = parents_of(entry)
             # A disabled namesake may stand beside the enabled node.
             if self._pattern.matches(key) and not (shelved and key in self._matches):
-                self._matches[key] = _node(key, entry, enabled=not shelved and not is_disabled(entry))
+                self._matches[key] = _node(key, entry, enabled)
 
     def selection(self, manifest: ManifestResult, project: Path | None) -> Selection:
         if not self._matches:
-            raise self._pattern.not_found([*self._parents, *self._shelved], manifest.path)
+            raise self._pattern.not_found([*self._parents, *self._disabled], manifest.path)
         order = sorted(self._matches, key=lambda key: (kind_of(key) in TEST_KINDS, key))
         return Selection(manifest, [self._matches[key] for key in order], self._parents, project)
 
