@@ -75,6 +75,19 @@ def test_which_variable_wins(guard, monkeypatch, engine, state, origin, defers):
     assert flags["defer"]["value"] == defers
 
 
+@pytest.mark.parametrize("options", [[], ["--indirect-selection=cautious"]])
+def test_a_bad_variable_stops_v1_even_when_an_option_overrides_it(guard, monkeypatch, options):
+    monkeypatch.setenv("DBT_INDIRECT_SELECTION", "sometimes")
+    run = guard("flags", "--engine=1.11", "--", "build", *options)
+    assert (run.code, run.out.count('DBT_INDIRECT_SELECTION sets indirect_selection to "sometimes"')) == (1, 1)
+
+
+@pytest.mark.parametrize(("before", "code"), [([], 1), (["--no-favor-state"], 0)])
+def test_v2_skips_a_bad_variable_only_if_its_option_stands_on_both_sides(guard, monkeypatch, before, code):
+    monkeypatch.setenv("DBT_NO_FAVOR_STATE", "maybe")
+    assert guard("flags", "--engine=2.0.0a4", "--", *before, "parse", "--no-favor-state").code == code
+
+
 def test_flags_says_what_was_overridden(guard, monkeypatch):
     monkeypatch.setenv("DBT_STATE", "old")
     assert "--state, over DBT_STATE=old" in guard("flags", "--engine=1.12", "--", "build", "--state", "new").out

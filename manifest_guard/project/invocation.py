@@ -123,6 +123,15 @@ class Invocation:
     def negating_variables(self, name: str) -> list[Given]:
         return self._read("NO_FAVOR_STATE", switch=True) if name == "favor_state" and not self.is_v1 else []
 
+    def parsed_variables(self, name: str) -> list[Given]:
+        """Each place that lacks the option parses its variable, so a bad value stops dbt even when it is overridden."""
+        parsed = self.legacy_variables(name)[:1]
+        for variables, negated in ((self.negating_variables(name), True), (self.variables(name), False)):
+            with_option = {each.place for each in self.line.named(name) if self.is_v1 or each.negated == negated}
+            overridden = with_option.issuperset(self.places_of(name)) or (name == "target" and bool(with_option))
+            parsed += [] if overridden else variables[:1]
+        return parsed
+
     def _read(self, suffix: str, switch: bool) -> list[Given]:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
         found = [Given(prefix + suffix, os.environ.get(prefix + suffix)) for prefix in self.dialect.prefixes]

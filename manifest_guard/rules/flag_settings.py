@@ -30,14 +30,16 @@ def _needs_profile(invocation: Invocation) -> bool:
 
 
 def _values(invocation: Invocation) -> Iterator[Finding]:
-    project, profiles, indirect = map(invocation.setting, ("project_dir", "profiles_dir", "indirect_selection"))
+    project, profiles = map(invocation.setting, ("project_dir", "profiles_dir"))
     if project.origin != DEFAULT and not (project.value / PROJECT_FILE).is_file():
         yield FLAG_REFUSED.finding(f"{project.origin} names {project.value}, which has no {PROJECT_FILE}")
     if invocation.is_v1 and _needs_profile(invocation) and profiles.value and not profiles.value.exists():
         yield FLAG_REFUSED.finding(f"{profiles.origin} names {profiles.value}, which does not exist")
-    if indirect.value != "" and str(indirect.value).lower() not in INDIRECT_SELECTIONS:
-        help = f"Write one of {', '.join(INDIRECT_SELECTIONS)}."
-        yield FLAG_REFUSED.finding(f"{indirect.origin} sets indirect_selection to {as_json(str(indirect.value))}", help)
+    name = "indirect_selection"
+    for origin, value in dict([*invocation.given(name)[:1], *invocation.parsed_variables(name)]).items():
+        if value != "" and str(value).lower() not in INDIRECT_SELECTIONS:
+            help = f"Write one of {', '.join(INDIRECT_SELECTIONS)}."
+            yield FLAG_REFUSED.finding(f"{origin} sets {name} to {as_json(str(value))}", help)
     for option in (option for name in STATE_FLAGS for option in invocation.line.named(name)[-1:]):
         if invocation.is_v1 and option.value and names_a_file(invocation.project_dir / str(option.value)):
             message = f"{option.spelling} names a file, and dbt wants its folder"

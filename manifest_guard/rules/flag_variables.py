@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from manifest_guard.findings import Finding
 from manifest_guard.project.dialects import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
-from manifest_guard.project.invocation import Given, Invocation, names_a_file
+from manifest_guard.project.invocation import Invocation, names_a_file
 from manifest_guard.rules.flags import (
     BEHAVIOUR_FLAG_IN_ENVIRONMENT,
     FLAG_IGNORED,
@@ -30,7 +30,7 @@ def variable_findings(invocation: Invocation) -> Iterator[Finding]:
 
 
 def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
-    for variable, value in _parsed_variables(invocation, name):
+    for variable, value in invocation.parsed_variables(name):
         if value == "":
             message = f"{variable} is set but empty, which dbt v2 refuses"
             yield FLAG_REFUSED.finding(message, "Unset it. v1 takes an empty variable as unset.")
@@ -40,14 +40,6 @@ def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
             )
         elif name in STATE_FLAGS and invocation.is_v1 and names_a_file(invocation.project_dir / value):
             yield FLAG_REFUSED.finding(f"{variable} names a file, and dbt wants its folder", "Leave out the file name.")
-
-
-def _parsed_variables(invocation: Invocation, name: str) -> list[Given]:
-    """Each place that lacks the option parses its variable, so a bad value stops dbt even when it is overridden."""
-    with_option = {option.place for option in invocation.line.named(name) if invocation.is_v1 or not option.negated}
-    overridden = with_option.issuperset(invocation.places_of(name)) or (name == "target" and bool(with_option))
-    others = invocation.legacy_variables(name)[:1] + invocation.negating_variables(name)[:1]
-    return others + ([] if overridden else invocation.variables(name)[:1])
 
 
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
