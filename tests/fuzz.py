@@ -119,8 +119,8 @@ def fuzz_editor(seed):
         after = _fixed(manifest, project)
         assert _fixed(manifest, project) == after, seed
     if after != before:
-        old, new = (yaml.load(text, yaml.CSafeLoader) for text in (before, after))
-        assert set(_changed_values(old, new)) == {(False, "off")}, seed
+        old, new = (_plain(yaml.compose(text, yaml.CSafeLoader)) for text in (before, after))
+        assert set(_changed_values(old, new)) == {(False, ("tag:yaml.org,2002:str", "off"))}, seed
         start, _, end = after.partition(b"'off'") if b"'off'" not in before else (b"", b"", b"")
         assert before.startswith(start), seed
         assert before.endswith(end), seed
@@ -135,9 +135,17 @@ def _fixed(manifest, project):
             return project.read_bytes()
 
 
+def _plain(node):
+    """Nested lists, not `yaml.load`, which refuses some keys and tags that dbt v2 takes."""
+    if isinstance(node, yaml.MappingNode):
+        return [[repr(_plain(key)), _plain(value)] for key, value in node.value]
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item) for item in node.value]
+    is_false = node.tag.endswith(":bool") and node.value.lower() in ("off", "no", "false")
+    return False if is_false else (node.tag, node.value)
+
+
 def _changed_values(old, new):
-    if isinstance(old, dict) and isinstance(new, dict) and list(old) == list(new):
-        old, new = list(old.values()), list(new.values())
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [change for pair in zip(old, new, strict=True) for change in _changed_values(*pair)]
     return [] if old == new else [(old, new)]

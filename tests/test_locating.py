@@ -145,14 +145,21 @@ def test_a_value_from_outside_points_at_the_expression(guard, value, says):
         (b"models:\n  - static_analysis: [\n", "models/properties.yml:3 is not valid YAML"),
         ("static_analysis: \xe9".encode("latin-1"), "is not UTF-8"),
         (b"static_analysis: " + b"[" * 120 + b"]" * 120, "nested deeper than the limit"),
+        (b"a: &x 1\nstatic_analysis: &x off\n", ":2 is not valid YAML: &x is defined twice"),
+        (b"static_analysis: off\n---\na: 1\n", ":2 is not valid YAML: a second document"),
     ],
-    ids=["syntax", "encoding", "depth"],
+    ids=["syntax", "encoding", "depth", "anchor", "documents"],
 )
 def test_a_file_that_cannot_be_read_is_named(guard, content, says):
     Path(PROPERTIES).write_bytes(content)
     finding = about(guard, "in_properties")
     assert finding["source"] is None
     assert says in finding["help"]
+
+
+def test_unquoted_jinja_which_v2_takes_does_not_hide_the_line(guard):
+    edit(PROPERTIES, "anchors:\n", "anchors:\n  - {{ env_var('HOME') }}\n")
+    assert place(about(guard, "in_properties")) == (PROPERTIES, 7 + 1)
 
 
 def test_aliases_are_not_expanded(guard):

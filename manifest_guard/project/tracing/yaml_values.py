@@ -35,8 +35,10 @@ class _Builder:
         self._open: list[tuple[Any, list[Written]]] = []  # each unfinished collection's first event and children
 
     def document(self) -> Written:
-        root = Written(self._file, self._offset, self._offset, None)
+        root = None
         for event in yaml.parse(self._file.text[self._offset :], _LOADER):
+            if root and isinstance(event, yaml.DocumentStartEvent):
+                raise _refusal("a second document starts here", event)
             if isinstance(event, yaml.CollectionStartEvent):
                 self._open.append((event, []))
                 if len(self._open) > MAX_NESTING:
@@ -46,7 +48,7 @@ class _Builder:
                     self._open[-1][1].append(value)
                 else:
                     root = value
-        return root
+        return root or Written(self._file, self._offset, self._offset, None)
 
     def _finished(self, event: Any) -> Written | None:
         if isinstance(event, yaml.AliasEvent):
@@ -63,6 +65,8 @@ class _Builder:
             properties = _PROPERTIES.match(self._file.text, value.start, value.end)
             value.start, value.tagged = properties.end() if properties else value.start, bool(first.tag)
         if first.anchor:
+            if first.anchor in self._anchors:
+                raise _refusal(f"&{first.anchor} is defined twice", first)
             self._anchors[first.anchor] = value
             keys = self._keys()
             value.uses = frozenset(keys[-1:] if keys and not _DECLARATIONS.fullmatch(keys[0]) else ())
@@ -70,7 +74,7 @@ class _Builder:
 
     def _alias(self, event: Any) -> Written:
         if not (anchor := self._anchors.get(event.anchor)):
-            raise yaml.MarkedYAMLError(problem=f"*{event.anchor} has no anchor above it", problem_mark=event.start_mark)
+            raise _refusal(f"*{event.anchor} has no anchor above it", event)
         anchor.uses |= frozenset(self._keys()[-1:])
         alias = self._spanning(event, event, anchor.data)
         alias.anchor = anchor
@@ -93,6 +97,11 @@ class _Builder:
             return event.value if tag == _STRING else _MERGE_KEY
         node = yaml.ScalarNode(tag, event.value, event.start_mark)
         return yaml.constructor.SafeConstructor().construct_document(node)
+
+
+def _refusal(problem: str, event: Any) -> yaml.YAMLError:
+    """For what parses, and both v1 and v2 refuse. What only v1 refuses, such as unquoted Jinja, is let through."""
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
 def _mapping(children: list[Written]) -> dict[str, Written]:
