@@ -119,6 +119,13 @@ def test_an_anchor_that_another_key_uses_keeps_its_type(guard):
     assert PROJECT_FILE.read_text() == shared
 
 
+def test_a_key_is_never_renamed_through_an_anchor(guard):
+    one_model({"static_analysis": False})
+    PROJECT_FILE.write_text("name: mill\nvars: {&no off: 1}\nmodels:\n  +static_analysis: *no\n")
+    assert guard("fix").code == 0
+    assert PROJECT_FILE.read_text() == "name: mill\nvars: {&no off: 1}\nmodels:\n  +static_analysis: 'off'\n"
+
+
 def test_a_var_that_other_code_reads_keeps_its_type(guard):
     mill.install()
     edit("models/sacks.sql", "select", "{% if var('in_sql') %}{% endif %}select")

@@ -69,16 +69,21 @@ class _Builder:
                 raise _refusal(f"&{first.anchor} is defined twice", first)
             self._anchors[first.anchor] = value
             keys = self._keys()
-            value.uses = frozenset(keys[-1:] if keys and not _DECLARATIONS.fullmatch(keys[0]) else ())
+            value.uses = self._as_key() or frozenset(keys[-1:] if keys and not _DECLARATIONS.fullmatch(keys[0]) else ())
         return value
 
     def _alias(self, event: Any) -> Written:
         if not (anchor := self._anchors.get(event.anchor)):
             raise _refusal(f"*{event.anchor} has no anchor above it", event)
-        anchor.uses |= frozenset(self._keys()[-1:])
+        anchor.uses |= self._as_key() or frozenset(self._keys()[-1:])
         alias = self._spanning(event, event, anchor.data)
         alias.anchor = anchor
         return alias
+
+    def _as_key(self) -> frozenset[str]:
+        """One more use of what is being read, if it stands as a key: an edit to it would rename that."""
+        is_key = any(isinstance(event, yaml.MappingStartEvent) and not len(items) % 2 for event, items in self._open)
+        return frozenset(["a key"] if is_key else ())
 
     def _keys(self) -> list[str]:
         """The keys that lead to the value being read."""
