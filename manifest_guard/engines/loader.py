@@ -60,7 +60,7 @@ class Loader:
                     continue
                 part = OTHER_KIND
             if part not in sound:
-                validator = _validator((self._path,), section, part)
+                validator = _validator((self._path,), section, part, empty=False)
                 if not validator.takes_all(located):
                     yield from validator.faults(located)
             if part not in (None, OTHER_KIND):
@@ -118,7 +118,7 @@ def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
 
 
 @cache
-def _validator(paths: tuple[Path, ...], section: str, part: str | None, empty: bool = False) -> Validator:
+def _validator(paths: tuple[Path, ...], section: str, part: str | None, *, empty: bool) -> Validator:
     """For a part that all those schemas take. With `empty`, only an empty object is to be judged."""
     schemas = []
     for path in paths:

@@ -30,13 +30,14 @@ class LoadScan:
         self._engines = [engine for engine in context.engines if engine.family != "cosmos"]
         if not context.named and all(engine.line != EARLY_V2 for engine in self._engines):
             self._engines.append(CATALOGUE[EARLY_V2])
-        self._loaders = [Loader(engine, context.metadata) for engine in self._engines]
+        loaders = [Loader(engine, context.metadata) for engine in self._engines]
+        self._loaders = dict(enumerate(loaders))
         # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
-        self._past_the_gate = [
-            (number, self._loaders[number])
-            for number, faults in enumerate(faults_of_each(self._loaders, "metadata", context.metadata))
+        self._past_the_gate = {
+            number: loaders[number]
+            for number, faults in enumerate(faults_of_each(loaders, "metadata", context.metadata))
             if all(fault.path != GATE for fault in faults) or self._engines[number].family == "v2"
-        ]
+        }
         self._sections: dict[str, None] = {}
         self._found: list[tuple[_Group, Occurrence]] = []
         self._superseded: dict[JsonPath, int] = {}
@@ -47,7 +48,7 @@ class LoadScan:
         if batch.quirks:
             self._add_quirks(batch)
         refused: dict[tuple[JsonPath, str], tuple[Fault, tuple[int, ...]]] = {}
-        asked = dict(enumerate(self._loaders) if batch.section == "metadata" else self._past_the_gate)
+        asked = self._loaders if batch.section == "metadata" else self._past_the_gate
         for number, faults in zip(asked, faults_of_each([*asked.values()], batch.section, batch.value), strict=True):
             for fault in faults:
                 first, engines = refused.get((fault.path, fault.cause), (fault, ()))
@@ -79,7 +80,7 @@ class LoadScan:
 
     def _missing(self) -> Iterator[Refusal]:
         wanted_by = defaultdict(list)
-        for number, loader in self._past_the_gate if "metadata" in self._sections else enumerate(self._loaders):
+        for number, loader in (self._past_the_gate if "metadata" in self._sections else self._loaders).items():
             for section in loader.required_sections:
                 if section not in self._sections:
                     wanted_by[section].append(self._engines[number])
