@@ -66,12 +66,14 @@ def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, s
 
 
 def _stops_at_change(pair: Pair, old: Entry, new: Entry) -> bool:
-    if "unenforcing" not in pair.comparison.aborts_on:
+    if "contract_change" in pair.comparison.aborts_on:
         return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded))
+    if is_contracted(new):
+        return False
     if "contract" in new["unrendered_config"]:
-        return not is_contracted(new) and old.get("version") is not None
+        return old.get("version") is not None
     # v2 takes a `contract` config that is gone for a model that is gone, versioned or not.
-    return not is_contracted(new) and not is_deprecated(old)
+    return not is_deprecated(old)
 
 
 def is_deprecated(model: Entry) -> bool:
