@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.generating import MODELS, WRITER, write_inputs
 from manifest_guard.engines.versions import EARLY_V2
-from tests.real_dbt import OFFLINE, executable
+from tests.real_dbt import executable, offline_environment
 
 GUARD = [sys.executable, "-m", "manifest_guard"]
 JSON_LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]
@@ -34,7 +34,8 @@ class Entrant(NamedTuple):
 
 def on_a_project(work):
     manifest = "project/target/manifest.json"
-    schema = subprocess.run([executable(WRITER).with_name("python"), "-c", OWN_SCHEMA], capture_output=True, check=True)
+    command = [executable(WRITER).with_name("python"), "-c", OWN_SCHEMA]
+    schema = subprocess.run(command, env=offline_environment(), capture_output=True, check=True)
     (work / "schema.json").write_bytes(schema.stdout)
     return [
         Entrant("`json.load`", [*JSON_LOAD, manifest]),
@@ -73,7 +74,7 @@ def on_a_large_file():
 
 def measured(entrant, work):
     """Seconds, and peak megabytes."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")} | OFFLINE
+    environment = offline_environment()
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         child = subprocess.Popen(

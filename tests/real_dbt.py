@@ -45,10 +45,13 @@ def executable(engine):
     return venv / "bin/dbt"
 
 
+def offline_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")} | OFFLINE
+
+
 def dbt(engine, project, *arguments, env=None, check=True):
     """Run an engine in `project`, which holds its own profiles.yml."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-    environment = inherited | OFFLINE | {"DBT_PROFILES_DIR": str(project)} | (env or {})
+    environment = offline_environment() | {"DBT_PROFILES_DIR": str(project)} | (env or {})
     command = [executable(engine), *map(str, arguments)]
     done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
     if check and done.returncode:

@@ -248,9 +248,12 @@ def spoiled_schemas():
     }
 
 
-@pytest.mark.parametrize("says", spoiled_schemas())
+SPOILED_SCHEMAS = spoiled_schemas()
+
+
+@pytest.mark.parametrize("says", SPOILED_SCHEMAS)
 def test_a_file_that_is_no_learned_schema(guard, says):
-    write(spoiled_schemas()[says], Path("mine.json"))
+    write(SPOILED_SCHEMAS[says], Path("mine.json"))
     run = guard("check", SAMPLES / "clean", "--engine=mine.json")
     assert run.code == 2
     assert says in run.err

@@ -7,7 +7,6 @@ A disagreement is shrunk to the fewest edits that still show it.
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import sys
@@ -22,7 +21,7 @@ from manifest_guard.engines.versions import V1_LINES
 from manifest_guard.project.dialects import COMPARE_UNRENDERED
 from tests.differential.selection_edits import knobs
 from tests.differential.selection_project import PROJECT, since, write_project
-from tests.real_dbt import OFFLINE, dbt, executable
+from tests.real_dbt import dbt, executable, offline_environment
 
 OTHER_TARGET = (("target",), "ci")
 
@@ -67,9 +66,8 @@ def running(engine):
         yield run_v2
         return
     command = [executable(engine).with_name("python"), "-I", Path(__file__).with_name("selection_worker.py")]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")} | OFFLINE
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as worker:
+    with subprocess.Popen(command, env=offline_environment(), text=True, **pipes) as worker:
 
         def run_v1(folder, *arguments):
             print(json.dumps([str(folder), arguments]), file=worker.stdin, flush=True)
