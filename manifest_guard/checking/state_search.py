@@ -14,8 +14,14 @@ from manifest_guard.findings import Finding
 from manifest_guard.project.dialects import FLAGS
 from manifest_guard.project.paths import nearby
 from manifest_guard.remote import is_remote
-from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING, STATE_PATH_DIFFERS
-from manifest_guard.rules.state_place import MANIFEST_FILE, holds_manifest, missing_finding, other_start_hint
+from manifest_guard.rules.state import STATE_MISSING, STATE_PATH_DIFFERS
+from manifest_guard.rules.state_place import (
+    MANIFEST_FILE,
+    holds_manifest,
+    missing_finding,
+    other_start_hint,
+    own_state_finding,
+)
 from manifest_guard.words import listed
 
 _ROLES: dict[str, Role] = {"state": "state", "defer_state": "defer-state"}
@@ -80,10 +86,7 @@ def _configured(local: LocalManifest, name: str, named: Sequence[Engine]) -> Wan
 def _found(local: LocalManifest, role: Role, folder: Path, findings: Iterable[Finding]) -> WantedState:
     if not _is_local(local, folder):
         return WantedState(role, str(nearby(folder)), findings=list(findings))
-    help = (
-        "dbt overwrites it as it parses, so nothing is modified and nothing defers. Keep the state in another folder."
-    )
-    return _unusable(role, folder, STATE_IS_TARGET.finding(f"the state in {folder} is the local manifest itself", help))
+    return _unusable(role, folder, own_state_finding(folder))
 
 
 def _unusable(role: Role, folder: Path, finding: Finding) -> WantedState:

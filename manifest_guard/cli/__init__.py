@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn, TextIO
 
-from manifest_guard.errors import GuardError
+from manifest_guard.errors import GuardError, without_url_secrets
 
 # As a shell reports these signals: 128 plus the number.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
@@ -59,7 +59,7 @@ def _complain(error: Exception) -> None:
     from manifest_guard.report.escaping import log_line
 
     with suppress(OSError):
-        print(log_line(f"manifest-guard: {str(error) or 'out of memory'}"), file=sys.stderr)
+        print(log_line(f"manifest-guard: {without_url_secrets(str(error)) or 'out of memory'}"), file=sys.stderr)
 
 
 def _close_down(stream: TextIO | None) -> None:

@@ -14,7 +14,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.command()(check.check)
-app.command()(diff.diff)
+app.command(cls=diff.DiffCommand)(diff.diff)
 app.command()(inspect.inspect)
 app.command()(fix.fix)
 app.command()(repair.repair)

@@ -1,10 +1,27 @@
 from enum import Enum
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption, ReportOption, StateOption
 from manifest_guard.cli.output import Output
+
+_DBTS_OWN_SELECTION = "state:modified+\n"
+
+
+class DiffCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A mistyped option must not leave dbt without a selection either."""
+        typed = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            wants_selector = "--format=selector" in typed or ("--format", "selector") in pairwise(typed)
+            if wants_selector and getattr(error, "exit_code", 0):
+                print(_DBTS_OWN_SELECTION, end="")
+            raise
 
 
 class DiffFormat(str, Enum):
@@ -47,18 +64,21 @@ def diff(
     report: ReportOption = None,
 ) -> None:
     """Say what state:modified will select, and why."""
-    from manifest_guard.gate import diff as gate
-    from manifest_guard.report.formats import render_diff
+    output = Output(format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
+    with output.falling_back():
+        from manifest_guard.gate import diff as gate
+        from manifest_guard.report.formats import render_diff
 
-    output = Output(format, report)
-    outcome = gate.diff(
-        manifest,
-        state=state,
-        engine=engine,
-        fail_on=fail_on.value if fail_on else None,
-        project_dir=project_dir,
-        strict=strict,
-        config_file=config_file,
-    )
-    output.send(lambda format: render_diff(outcome, format, detail=detail, show_values=show_values))
+        outcome = gate.diff(
+            manifest,
+            state=state,
+            engine=engine,
+            fail_on=fail_on.value if fail_on else None,
+            project_dir=project_dir,
+            strict=strict,
+            config_file=config_file,
+        )
+        if doubts := outcome._details.doubts:
+            output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
+        output.send(lambda format: render_diff(outcome, format, detail=detail, show_values=show_values))
     raise typer.Exit(0 if outcome.ok else 1)

@@ -1,6 +1,8 @@
 """Sending the outcome of `check` or `diff` to standard output and to report files."""
 
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,29 +16,52 @@ if TYPE_CHECKING:
 class Output:
     """Made before the work starts, so that a mistyped `--report` costs no time."""
 
-    def __init__(self, format: Enum, reports: Sequence[str] | None) -> None:
-        formats = [known.value for known in type(format)]
-        # Files come first, so that a reader who closes the pipe does not lose them.
-        self._places: list[tuple[str, Path | None]] = [_report_file(report, formats) for report in reports or ()]
-        self._places.append((format.value, None))
+    def __init__(self, format: Enum, reports: Sequence[str] | None, fallbacks: Mapping[str, str] | None = None) -> None:
+        """`fallbacks` has, for each format that dbt is run on, what to give it when there is no answer."""
+        self._fallbacks = fallbacks or {}
+        self._places: list[tuple[str, Path | None]] = [(format.value, None)]
+        with self.falling_back():
+            # Files come first, so that a reader who closes the pipe does not lose them.
+            self._places[:0] = [
+                _report_file(report, [known.value for known in type(format)]) for report in reports or ()
+            ]
+
+    @contextmanager
+    def falling_back(self) -> Iterator[None]:
+        """A shell's `$(...)` drops the exit code, so dbt must then fail or build as it would have without us."""
+        try:
+            yield
+        except BaseException:
+            self.fall_back()
+            raise
+
+    def fall_back(self, causes: Sequence[str] = ()) -> None:
+        from manifest_guard.report.escaping import log_line
+
+        waiting = [place for place in self._places if place[0] in self._fallbacks]
+        self._places = [place for place in self._places if place not in waiting]
+        for format, file in reversed(waiting):
+            _write(self._fallbacks[format], file)
+        if waiting:
+            for cause in causes:
+                print(log_line(f"manifest-guard: {cause}"), file=sys.stderr)
 
     def send(self, render: "Callable[[str], str | Iterable[Text]]") -> None:
         from manifest_guard.report.progress import erase_progress
 
         erase_progress()
         for format, file in self._places:
-            report = render(format)
-            if not isinstance(report, str):
-                from manifest_guard.report.terminal import plain, show
-
-                if file is None:
-                    show(report)
-                    continue
-                report = plain(report)
-            _write(report, file)
+            _write(render(format), file)
 
 
-def _write(report: str, file: Path | None) -> None:
+def _write(report: "str | Iterable[Text]", file: Path | None) -> None:
+    if not isinstance(report, str):
+        from manifest_guard.report.terminal import plain, show
+
+        if file is None:
+            show(report)
+            return
+        report = plain(report)
     if file is None:
         print(report, end="")
         return

@@ -44,15 +44,16 @@ def compared(pair: Pair, result: DiffResult) -> DiffResult:
         *consequences.left_behind_findings(pair, leftovers),
         *consequences.limit_findings(pair),
     ]
-    answers = result.compatible and not aborting
+    answers = not aborting
     named = set(missed).difference(lists[DOWNSTREAM]) if answers else {*missed, *modified & survey.matches[MODIFIED]}
+    selection = ["state:modified+"] * answers + [f"{selector_for(pair.local, key)}+" for key in sorted(named)]
     details = Details(
         pair.local.metadata,
         pair.state.metadata,
         causes,
         lists,
         consequential=[path for path in _consequential(pair, causes) if path[1] not in survey.untouched],
-        selection=["state:modified+"] * answers + [f"{selector_for(pair.local, key)}+" for key in sorted(named)],
+        selection=selection or ["state:modified+"],
         deferrals=deferrals(pair, lists[DOWNSTREAM]) if result.compatible else {},
         left_behind=leftovers,
         consumers=consumers,

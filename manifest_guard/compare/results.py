@@ -67,6 +67,8 @@ class Details(NamedTuple):
     consumers: Mapping[str, Sequence[str]] = {}
     children: Mapping[str, Sequence[str]] = {}
     raw_is_rendered: bool = False
+    doubts: Sequence[Finding] = ()
+    """Why there is no answer that dbt can be run on, whatever the configuration ignores."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,9 @@ from manifest_guard.rules.changes import BREAKING_CHANGE, STATE_MODIFIED
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
+from manifest_guard.rules.staleness import stale_findings
 from manifest_guard.rules.state import incompatible_finding
+from manifest_guard.rules.state_place import own_state_finding
 from manifest_guard.words import counted
 
 
@@ -49,6 +51,9 @@ def diff(
         except MalformedManifest as error:
             finding = _about(local, malformed_finding(error, (named,) if named else ()))
             result = DiffResult(local.name, named.name if named else None, [finding], project_dir=project)
+    if result.selected is None:
+        errors = [finding for finding in result.findings if finding.refuses] or result.findings
+        result = replace(result, _details=result._details._replace(doubts=errors))
     return replace(result, findings=worst_first(_gated(result, fail_on)))
 
 
@@ -76,7 +81,20 @@ def _diff(
         return result
     side = _read_local(local, spool, state)
     flag = True if side.stores_expressions else _unrendered_flag(project, engine, local.metadata)
-    return compared(Pair(state, side, engine, flag), result)
+    result = compared(Pair(state, side, engine, flag), result)
+    doubts = list(_doubts(local, file, project, engine))
+    return replace(result, findings=[*result.findings, *doubts], _details=result._details._replace(doubts=doubts))
+
+
+def _doubts(local: ManifestFile, state: ManifestFile, project: Path | None, engine: Engine) -> Iterator[Finding]:
+    invocation = bare_invocation(project, engine)
+    if local.path.samefile(state.path):
+        folder = local.path.resolve().parent
+        # Outside the target path, a manifest may be compared with itself on purpose.
+        is_target = folder == invocation.setting("target_path").value.resolve()
+        yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
+    if project:
+        yield from stale_findings(local.path, invocation)
 
 
 def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:

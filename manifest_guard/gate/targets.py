@@ -77,4 +77,4 @@ def optional_path(path: PathLike | None) -> Path | None:
 
 def _file_of(manifest: PathLike) -> Path:
     path = Path(manifest)
-    return path / "manifest.json" if path.is_dir() else path
+    return path / "manifest.json" if os.path.isdir(path) else path  # noqa: PTH112  (a URL can be too long a name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.errors import without_url_secrets
 from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.dialects import (
     COMPARE_UNRENDERED,
@@ -68,7 +69,7 @@ class Invocation:
         self.engine = engine
         self.is_v1 = engine.family == "v1"
         self.dialect = DIALECTS[engine.line]
-        self.line = parse_arguments(arguments)
+        self.line = parse_arguments([without_url_secrets(word) for word in arguments])
 
     @property
     def resolves_refs(self) -> bool:
@@ -136,6 +137,7 @@ class Invocation:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
         found = [Given(prefix + suffix, os.environ.get(prefix + suffix)) for prefix in self.dialect.prefixes]
         found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
+        found = [each._replace(value=without_url_secrets(each.value)) for each in found]
         parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
         return [each._replace(value=truth) if switch and truth is not None else each for each, truth in parsed]
 

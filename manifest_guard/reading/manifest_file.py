@@ -65,6 +65,8 @@ def open_manifest(argument: str | os.PathLike[str]) -> Iterator[ManifestFile]:
         if argument == "-":
             yield ManifestFile(_spool(sys.stdin.buffer, stack), "-")
             return
+        if "://" in os.fspath(argument):
+            raise GuardError(f"{argument} is not a file. Download it with `manifest-guard fetch`.")
         if path.is_dir():
             path /= "manifest.json"
         if not path.exists():

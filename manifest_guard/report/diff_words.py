@@ -37,7 +37,7 @@ def totals(result: DiffResult) -> str:
     verb = "would select" if stops else "selects"
     modified, downstream = lists["modified"], lists["modified+"]
     if not downstream:
-        return f"state:modified {verb} nothing"
+        return "" if result._details.doubts else f"state:modified {verb} nothing"
     return f"state:modified {verb} {_by_type(modified)}; state:modified+ {verb} {_by_type(downstream)}"
 
 
@@ -87,6 +87,8 @@ def deferral_rows(result: DiffResult) -> list[tuple[str, str]]:
 
 
 def closing(result: DiffResult) -> str:
+    if result._details.doubts and result._details.lists and not result.changes:
+        return f"What the project changes is not known: {result._details.doubts[0].message}."
     if not result._details.lists:
         return f"{tally(result.findings)}."
     broken = len({each.unique_id for each in result.breaking})

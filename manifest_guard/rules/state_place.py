@@ -14,7 +14,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.project.invocation import Invocation, names_a_file
 from manifest_guard.project.paths import nearby
 from manifest_guard.reading import MalformedManifest, ManifestFile
-from manifest_guard.rules.state import STATE_MISSING
+from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
 MANIFEST_FILE = "manifest.json"
 _NEIGHBOURS_TRIED = 2000
@@ -49,6 +49,13 @@ def missing_finding(
         message = f"no {MANIFEST_FILE} in {folder}{named_by}"
         hint = hint or _near_miss(folder, targets)
     return STATE_MISSING.finding(message, "\n".join([*lines, hint]), engines=[engine.name for engine in readers])
+
+
+def own_state_finding(folder: Path) -> Finding:
+    return STATE_IS_TARGET.finding(
+        f"the state in {folder} is the local manifest itself",
+        "dbt overwrites it as it parses, so nothing is modified and nothing defers. Keep the state in another folder.",
+    )
 
 
 def other_start_hint(invocation: Invocation, typed: str) -> str:
