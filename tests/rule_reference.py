@@ -32,7 +32,7 @@ def page():
 
 def _entry(rule):
     codes = f" dbt v2 reports {listed(rule.dbt_codes, 'or')}." if rule.dbt_codes else ""
-    shared, fails, passes = EXAMPLES[rule.id]
+    shared, fails, passes, *_ = EXAMPLES[rule.id]
     sides = {"Given": shared, "Reported": fails or ["with no more than that"], "Passes": passes or ["without that"]}
     yield f"### {rule.id}"
     yield f"**{rule.severity.title()}.** {rule.summary}.{codes}"

@@ -1,4 +1,4 @@
-"""The state of `check`, `flags` and `compat`. Each rule also has a pair of cases in rule_examples.py."""
+"""The state of `check`, `flags` and `compat`. Each rule also has a pair of cases in rule_examples/."""
 
 from pathlib import Path
 

@@ -1,5 +1,7 @@
 """The examples of the rule reference, and `explain`."""
 
+import re
+
 import pytest
 
 from manifest_guard.rules.dbt_codes import DBT_CODES
@@ -13,6 +15,16 @@ from tests.samples import sample, write
 
 def needs_dbt(rule):
     return any(isinstance(step, Dbt) for step in EXAMPLES[rule].shared)
+
+
+def outcome(run, rule):
+    """The severities of the rule's findings, and the engines that do not load a manifest."""
+    if not run.out.startswith("{"):  # `repair` prints only text
+        return set(re.findall(rf"(\w+)\[{rule}]", run.out)), set()
+    parts = [run.json, *run.json.get("manifests", ())]
+    findings = (finding for part in parts for finding in part.get("findings", ()))
+    refused_by = {engine for part in parts for engine, loads in part.get("loads", {}).items() if not loads}
+    return {finding["severity"] for finding in findings if finding["rule"] == rule}, refused_by
 
 
 @pytest.mark.parametrize("side", ["fails", "passes"])
@@ -29,7 +41,13 @@ def test_example(guard, monkeypatch, request, rule, side):
             step.take(world)
     run = guard(*command.arguments())
     assert run.code in (0, 1), run.err
-    assert (f'"rule": "{rule}"' in run.out or f"[{rule}]" in run.out) == (side == "fails"), run.out
+    severities, refused_by = outcome(run, rule)
+    if side == "passes":
+        assert (severities, run.code, refused_by) == (set(), 0, set()), run.out
+    else:
+        severity = EXAMPLES[rule].severity or all_rules()[rule].severity
+        expected = {severity}, 1 if severity == "error" else 0, EXAMPLES[rule].refused_by
+        assert (severities, run.code, refused_by) == expected, run.out
 
 
 def test_every_rule_has_an_example():

@@ -1,0 +1,13 @@
+from tests.rule_examples._making import example, value
+from tests.rule_steps import Edit
+from tests.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
+
+EXAMPLES = {
+    "dependency-missing": example(fails=Edit(ORDERS, "", REMOVE)),
+    "dependency-disabled": value(ORDERS, "config.enabled", False, True),
+    "id-mismatch": value(SALES, "unique_id", "model.shop.sales", SALES),
+    "map-mismatch": value(SALES, "depends_on.nodes", [STORES], [ORDERS]),
+    "dependency-cycle": example(fails=Edit(ORDERS, "depends_on.nodes", [SALES])),
+    "relation-shared": example(fails=Edit(REFUNDS, "relation_name", '"shop"."analytics"."fct_sales"')),
+    "doc-block-unnamed": value("doc.shop.sales", "name", "None", "sales"),
+}
