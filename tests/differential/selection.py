@@ -15,15 +15,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.compare.checks import SELECTORS
-from manifest_guard.compare.run import diff
+from manifest_guard import diff
 from manifest_guard.engines.versions import V1_LINES
-from manifest_guard.project.dialects import COMPARE_UNRENDERED
 from tests.differential.selection_edits import knobs
 from tests.differential.selection_project import PROJECT, since, write_project
 from tests.real_dbt import dbt, executable, offline_environment
 
 OTHER_TARGET = (("target",), "ci")
+COMPARE_UNRENDERED = (PROJECT, "flags", "state_modified_compare_more_unrendered_values")
+PARTS = ("body", "configs", "relation", "persisted_descriptions", "macros", "contract")
+SELECTORS = ("modified", "new", "modified+", *(f"modified.{part}" for part in PARTS))
 
 
 class InvalidProject(Exception):
@@ -50,7 +51,7 @@ def random_case(seed, engines):
     if chance.random() < 0.3:
         after.append(OTHER_TARGET)
     if since(oldest, "1.9") and chance.random() < 0.3:
-        shared.append(((PROJECT, "flags", COMPARE_UNRENDERED), chance.random() < 0.5))
+        shared.append((COMPARE_UNRENDERED, chance.random() < 0.5))
     return Case(tuple(shared), tuple(before), tuple(after))
 
 
@@ -83,12 +84,16 @@ class Bench:
         self.engine, self.state_engine, self.folder = engine, state_engine, folder
         self._run = {name: stack.enter_context(running(name)) for name in {engine, state_engine}}
 
+    def parsed(self, case):
+        """The folder of the state's manifest, the local project, and its target."""
+        state = self._parse(self.state_engine, "state", case.shared + case.before)[0] / "target"
+        return state, *self._parse(self.engine, "local", case.shared + case.after)
+
     def disagreements(self, case, selectors=SELECTORS):
         """By selector: dbt's answer and ours, where they differ. None is a refusal."""
-        state = self._parse(self.state_engine, "state", case.shared + case.before)[0] / "target"
-        local, target = self._parse(self.engine, "local", case.shared + case.after)
+        state, local, target = self.parsed(case)
         ours = diff(local / "target", state=str(state), engine=self.engine, project_dir=local).selected or {}
-        answers = {name: (self._listed(local, target, state, name), ours.get(name)) for name in selectors}
+        answers = {name: (self.listed(local, target, state, name), ours.get(name)) for name in selectors}
         return {name: both for name, both in answers.items() if both[0] != both[1]}
 
     def shrunk(self, case, selector):
@@ -115,7 +120,8 @@ class Bench:
             raise InvalidProject(output)
         return folder, target
 
-    def _listed(self, folder, target, state, selector):
+    def listed(self, folder, target, state, selector):
+        """What `dbt ls` selects. None if it stops."""
         options = ["--target", target, "--profiles-dir", str(folder), "--state", str(state), "--target-path", "listed"]
         output = ["--output", "json", "--output-keys", "unique_id"]
         succeeded, text = self._run[self.engine](folder, "ls", "--select", f"state:{selector}", *options, *output)
