@@ -3,7 +3,7 @@
 import json
 import random
 
-from tests.real_dbt import dbt
+from scripts.real_dbt import dbt
 
 WRITER = "1.10"  # it writes an unquoted `off` as false, and every peer reads its manifests
 MODELS, COLUMNS, TESTED_COLUMNS = 1000, 15, 3

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.generating import MODELS, WRITER, write_inputs
 from manifest_guard.engines.versions import EARLY_V2
-from tests.real_dbt import executable, offline_environment
+from scripts.real_dbt import executable, offline_environment
 
 GUARD = [sys.executable, "-m", "manifest_guard"]
 JSON_LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]

@@ -8,26 +8,26 @@ __all__ = ["Break", "Change", "CheckOutcome", "DiffOutcome", "Finding", "GuardEr
 __all__ += ["Source", "check", "diff"]
 
 if TYPE_CHECKING:
-    from manifest_guard.checking.results import ManifestResult
-    from manifest_guard.compare.results import Break, Change, Reason
+    from manifest_guard.commands.check.gate import CheckOutcome, check
+    from manifest_guard.commands.diff.gate import DiffOutcome, diff
     from manifest_guard.errors import GuardError
     from manifest_guard.findings import Finding, Source
-    from manifest_guard.gate.check import CheckOutcome, check
-    from manifest_guard.gate.diff import DiffOutcome, diff
+    from manifest_guard.results.check import ManifestResult
+    from manifest_guard.results.diff import Break, Change, Reason
 else:
     # Each name is imported on first use, so that an Airflow DAG file or `--help` pays for nothing more.
     _HOMES = {
-        "Break": "compare.results",
-        "Change": "compare.results",
-        "CheckOutcome": "gate.check",
-        "DiffOutcome": "gate.diff",
+        "Break": "results.diff",
+        "Change": "results.diff",
+        "CheckOutcome": "commands.check.gate",
+        "DiffOutcome": "commands.diff.gate",
         "Finding": "findings",
         "GuardError": "errors",
-        "ManifestResult": "checking.results",
-        "Reason": "compare.results",
+        "ManifestResult": "results.check",
+        "Reason": "results.diff",
         "Source": "findings",
-        "check": "gate.check",
-        "diff": "gate.diff",
+        "check": "commands.check.gate",
+        "diff": "commands.diff.gate",
     }
 
     def __getattr__(name: str) -> object:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.real_dbt import dbt
+from scripts.real_dbt import dbt
 from tests.trimming import read_trimmed
 
 HERE = Path(__file__).parent

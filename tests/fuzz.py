@@ -16,8 +16,8 @@ from pathlib import Path
 import yaml
 
 from manifest_guard.cli import main as guard
-from manifest_guard.reading import MalformedManifest
-from manifest_guard.reading.stream import read_batches
+from manifest_guard.manifest.reading import MalformedManifest
+from manifest_guard.manifest.reading.stream import read_batches
 from tests.samples import SALES, sample, write
 
 _JSON_BITS = [

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.real_dbt import dbt
+from scripts.real_dbt import dbt
 from tests.samples import write
 from tests.trimming import read_trimmed
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manifest_guard import GuardError
-from manifest_guard.gate.config_keys import parse_configuration
+from manifest_guard.config.keys import parse_configuration
 from tests.gating import TYPO, breaking_pair, checkout, configure, report, with_typo
 from tests.samples import SALES, SAMPLES, STORES, sample, write
 

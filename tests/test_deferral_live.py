@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.engines.versions import EARLY_V2
+from scripts.real_dbt import dbt
 from tests.gating import replace_in, report
-from tests.real_dbt import dbt
 from tests.samples import PROJECT
 
 pytestmark = pytest.mark.live

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from scripts.real_dbt import dbt, loads
 from tests import mill_project as mill
-from tests.real_dbt import dbt, loads
 
 pytestmark = pytest.mark.live
 

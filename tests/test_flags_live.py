@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_dbt import OFFLINE, executable
+from scripts.real_dbt import OFFLINE, executable
 
 pytestmark = pytest.mark.live
 ROUNDS = int(os.environ.get("MANIFEST_GUARD_FLAG_ROUNDS", 1))

@@ -30,7 +30,7 @@ def test_a_packed_file_cannot_fill_the_memory(guard, opening):
 
 
 def test_the_unpacked_size_is_limited(guard, monkeypatch):
-    monkeypatch.setattr("manifest_guard.reading.stream.MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr("manifest_guard.manifest.reading.stream.MAX_FILE_BYTES", 10_000)
     Path("packed.json.gz").write_bytes(gzip.compress((SAMPLES / "clean/manifest.json").read_bytes()))
     run = guard("check", "packed.json.gz")
     assert run.code == 2

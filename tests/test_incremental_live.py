@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_dbt import dbt, executable
+from scripts.real_dbt import dbt, executable
 
 pytestmark = pytest.mark.live
 ENGINE = "1.12"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manifest_guard.jinja_text import FULL, INCREMENTAL, incremental_branches, pieces, pieces_by_build
+from manifest_guard.manifest.jinja import FULL, INCREMENTAL, incremental_branches, pieces, pieces_by_build
 
 
 @pytest.mark.parametrize(

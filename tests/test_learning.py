@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.schemas import SHIPPED, read_schema
-from manifest_guard.learning.differences import differences
+from manifest_guard.engines.learning.differences import differences
+from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from tests.samples import SAMPLES
 
 # Parses as 2.0.0a4 does, then says the same of every state.

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.schemas import SHIPPED
+from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.released_v2 import NOW_TYPED
+from manifest_guard.engines.loading.schemas import SHIPPED
 from manifest_guard.engines.versions import EARLY_V2, V1_LINES
-from manifest_guard.learning.real_dbt import started
-from manifest_guard.learning.released_v2 import NOW_TYPED
+from scripts.real_dbt import executable
 from tests.differential.loading import open_bench
-from tests.real_dbt import executable
 from tests.samples import SALES, SAMPLES, edited
 from tests.test_loading import RELEASED_CHANGES, VERDICTS, with_change, with_edit
 from tests.test_reading import BAD_FILES, LOOSE_VALUES, with_meta_text

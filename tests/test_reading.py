@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manifest_guard.reading import MalformedManifest
+from manifest_guard.manifest.reading import MalformedManifest
 from tests.fuzz import fuzz_editor, fuzz_reader, streamed
 from tests.samples import SALES, SAMPLES, edited, sample
 

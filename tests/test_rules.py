@@ -6,7 +6,7 @@ import pytest
 
 from manifest_guard.rules.dbt_codes import DBT_CODES
 from manifest_guard.rules.registry import all_rules
-from tests import rule_reference
+from scripts import rule_reference
 from tests.gating import checkout
 from tests.rule_examples import EXAMPLES
 from tests.rule_steps import Dbt, Run, World

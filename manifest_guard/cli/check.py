@@ -55,8 +55,8 @@ def check(
     report: ReportOption = None,
 ) -> None:
     """Say whether each engine loads the manifest, and whether deferral will happen."""
-    from manifest_guard.ages import parse_age
-    from manifest_guard.gate import check as gate
+    from manifest_guard.commands.check import gate
+    from manifest_guard.manifest.ages import parse_age
     from manifest_guard.report.formats import render_check
 
     output = Output(format, report)

@@ -12,8 +12,8 @@ def compat(
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show which environment can read whose manifest, and the order in which they can move to v2."""
-    from manifest_guard.checking.compat import compat as compare_environments
-    from manifest_guard.report.compat_report import compat_json, compat_lines
+    from manifest_guard.commands.compat import compat as compare_environments
+    from manifest_guard.report.compat import compat_json, compat_lines
     from manifest_guard.report.terminal import show
 
     result = compare_environments(environments)

@@ -66,7 +66,7 @@ def diff(
     """Say what state:modified will select, and why."""
     output = Output(format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
     with output.falling_back():
-        from manifest_guard.gate import diff as gate
+        from manifest_guard.commands.diff import gate
         from manifest_guard.report.formats import render_diff
 
         outcome = gate.diff(

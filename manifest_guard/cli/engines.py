@@ -13,7 +13,7 @@ def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> 
     """List the engines and the evidence for each, or learn a new one."""
     if context.invoked_subcommand:
         return
-    from manifest_guard.report.engines_report import engines_json, engines_lines
+    from manifest_guard.report.engines import engines_json, engines_lines
     from manifest_guard.report.terminal import show
 
     if format is PlainFormat.json:
@@ -35,9 +35,9 @@ def learn(
 
     It works in a scratch project, with no warehouse or network: under a minute for v1, several minutes for v2.
     """
+    from manifest_guard.engines.learning.learn import learn as learn_schema
     from manifest_guard.files import atomic_write
-    from manifest_guard.learning.learn import learn as learn_schema
-    from manifest_guard.report.engines_report import learned_lines
+    from manifest_guard.report.engines import learned_lines
     from manifest_guard.report.progress import question_counter
     from manifest_guard.report.terminal import show
 

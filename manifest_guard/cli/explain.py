@@ -9,7 +9,7 @@ def explain(
     topic: Annotated[str | None, typer.Argument(metavar="RULE|DBT_CODE", help=_TOPIC_HELP, show_default=False)] = None,
 ) -> None:
     """Explain a rule or a dbt error code."""
-    from manifest_guard.report.explain_text import explain_lines
+    from manifest_guard.report.explain import explain_lines
     from manifest_guard.report.terminal import show
 
     show(explain_lines(topic))

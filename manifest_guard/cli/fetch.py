@@ -21,8 +21,8 @@ def fetch(
 
     The dbt platform needs DBT_CLOUD_ACCOUNT_HOST, DBT_CLOUD_ACCOUNT_ID and DBT_CLOUD_TOKEN in the environment.
     """
-    from manifest_guard.checking.fetch import fetch as download
-    from manifest_guard.report.fetch_report import fetch_json, fetch_lines
+    from manifest_guard.commands.fetch import fetch as download
+    from manifest_guard.report.fetch import fetch_json, fetch_lines
     from manifest_guard.report.terminal import show
 
     result = download(source, output, timeout)

@@ -16,8 +16,8 @@ def fix(
     diff: Annotated[bool, typer.Option("--diff", help="Show the changes and write nothing.")] = False,
 ) -> None:
     """Correct the project's lines that make an engine refuse its manifest."""
-    from manifest_guard.mending import fixing
-    from manifest_guard.report.fix_text import fix_lines
+    from manifest_guard.commands import fix as fixing
+    from manifest_guard.report.fix import fix_lines
     from manifest_guard.report.terminal import show
 
     results = fixing.fix(manifest, engine or (), project_dir, config_file, write=not diff)

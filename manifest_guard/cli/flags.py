@@ -14,8 +14,8 @@ def flags(
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show the state and deferral flags that a dbt command ends up with, and where each comes from."""
-    from manifest_guard.checking.flags import resolve_flags
-    from manifest_guard.report.flags_report import flags_json, flags_lines
+    from manifest_guard.commands.flags import resolve_flags
+    from manifest_guard.report.flags import flags_json, flags_lines
     from manifest_guard.report.terminal import show
 
     result = resolve_flags(engine, dbt_arguments or ())

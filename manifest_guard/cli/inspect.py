@@ -22,15 +22,15 @@ def inspect(
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show what a manifest holds, one node, or what a config became."""
-    from manifest_guard.inspection import run
+    from manifest_guard.commands.inspect import run
 
     answer = run.inspect(manifest, node, config=config, engines=engine or (), project_dir=project_dir)
     if format is PlainFormat.json:
-        from manifest_guard.report.inspect_json import inspect_json
+        from manifest_guard.report.inspect.json import inspect_json
 
         print(inspect_json(answer), end="")
     else:
-        from manifest_guard.report.inspect_text import inspect_lines
+        from manifest_guard.report.inspect.text import inspect_lines
         from manifest_guard.report.terminal import show
 
         show(inspect_lines(answer))

@@ -17,8 +17,8 @@ def repair(
     ],
 ) -> None:
     """Write a copy of a manifest that the engine loads, or say why there is no sound one."""
-    from manifest_guard.mending import repairing
-    from manifest_guard.report.repair_text import repair_lines
+    from manifest_guard.commands.repair import run as repairing
+    from manifest_guard.report.repair import repair_lines
     from manifest_guard.report.terminal import show
 
     result = repairing.repair(manifest, engine, output)

@@ -58,7 +58,7 @@ def resolve_engine(name: str) -> Engine:
     if known := CATALOGUE.get(ALIASES.get(name.lower(), name.lower())):
         return known._replace(name=name)
     if Path(name).is_file():
-        from manifest_guard.engines.learned import learned_engine
+        from manifest_guard.engines.loading.learned import learned_engine
 
         return learned_engine(name)
     line = line_of(name)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from manifest_guard.project.dialects import COMMANDS, FLAGS, GROUPS, ROOT, SELECTION_OPTIONS
+from manifest_guard.engines.flags import COMMANDS, FLAGS, GROUPS, ROOT, SELECTION_OPTIONS
 
 _DEFAULT_COMMAND = "build"
 _COMMAND_ALIASES = {"ls": "list", "source.snapshot-freshness": "source.freshness"}

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.findings import Expected, Finding, Occurrence, Source
+from manifest_guard.manifest.reading import paused_gc
 from manifest_guard.project.editing import Edit
 from manifest_guard.project.remedies import remedy
 from manifest_guard.project.tracing.trace import Trace, home, trace
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
-from manifest_guard.reading import paused_gc
 from manifest_guard.words import listed
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.errors import without_url_secrets
-from manifest_guard.project.arguments import parse_arguments
-from manifest_guard.project.dialects import (
+from manifest_guard.engines.flags import (
     COMPARE_UNRENDERED,
     DIALECTS,
     FLAGS,
@@ -18,6 +16,8 @@ from manifest_guard.project.dialects import (
     STATE_FLAGS,
     V1_PROJECT_FLAG_TYPES,
 )
+from manifest_guard.errors import without_url_secrets
+from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.settings_files import mapping, read_mapping
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from manifest_guard.corrections import meant, route_of, wanted
+from manifest_guard.engines.loading.corrections import meant, route_of, wanted
 from manifest_guard.findings import Expected, JsonPath, Occurrence
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, edit_of, spelled

@@ -2,7 +2,7 @@
 
 import re
 
-from manifest_guard.project.dialects import SELECTING
+from manifest_guard.engines.flags import SELECTING
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.settings_files import mapping, read_mapping
 

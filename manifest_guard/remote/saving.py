@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from manifest_guard.errors import GuardError
-from manifest_guard.reading import MalformedManifest
-from manifest_guard.reading.diagnosis import AGAIN, not_an_object
-from manifest_guard.reading.limits import MAX_FILE_BYTES
-from manifest_guard.reading.manifest_file import progress_listener
+from manifest_guard.manifest.reading import MalformedManifest
+from manifest_guard.manifest.reading.diagnosis import AGAIN, not_an_object
+from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
+from manifest_guard.manifest.reading.manifest_file import progress_listener
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20

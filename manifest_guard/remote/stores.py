@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from manifest_guard.errors import GuardError
-from manifest_guard.reading import MalformedManifest
+from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
 from manifest_guard.remote.failure import FetchFailure
 from manifest_guard.remote.saving import report_progress, save

@@ -11,7 +11,7 @@ import orjson
 
 from manifest_guard import __version__
 from manifest_guard.errors import GuardError
-from manifest_guard.reading import MalformedManifest
+from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
 from manifest_guard.remote.saving import report_progress, save
 from manifest_guard.words import shortened

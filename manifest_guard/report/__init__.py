@@ -1,1 +1,1 @@
-"""One module per output format."""
+"""Results as text, JSON and the formats of CI systems."""

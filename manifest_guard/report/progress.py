@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from manifest_guard.reading.manifest_file import progress_listener
+from manifest_guard.manifest.reading.manifest_file import progress_listener
 from manifest_guard.report.escaping import printable
 
 QUIET_SECONDS = 0.5

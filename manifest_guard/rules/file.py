@@ -6,7 +6,7 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.findings import Finding, Rule
-from manifest_guard.reading import MalformedManifest
+from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.words import listed, shortened
 
 FILE_CORRUPT = Rule(

@@ -11,7 +11,7 @@ FAMILIES = {
     "State and deferral": "manifest_guard.rules.state",
     "Flags": "manifest_guard.rules.flags",
     "Changes": "manifest_guard.rules.changes",
-    "Fixing and repairing": "manifest_guard.rules.mending",
+    "Fixing and repairing": "manifest_guard.rules.repair",
     "Integrity": "manifest_guard.rules.integrity",
     "Incremental models": "manifest_guard.rules.incremental",
     "Cosmos": "manifest_guard.rules.cosmos",

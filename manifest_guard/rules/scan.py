@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.findings import Finding
-from manifest_guard.reading import Batch
+from manifest_guard.manifest.reading import Batch
 
 
 class ScanContext(NamedTuple):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from manifest_guard.engines.versions import EARLY_V2, V1_LINES
-from tests.real_dbt import executable
+from scripts.real_dbt import executable
 
 ENGINES = (EARLY_V2, *V1_LINES)
 

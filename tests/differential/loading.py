@@ -16,11 +16,11 @@ from typing import NamedTuple
 import jsonschema_rs
 
 import manifest_guard
+from manifest_guard.engines.learning.real_dbt import started
 from manifest_guard.engines.versions import V1_LINES
-from manifest_guard.learning.real_dbt import started
+from scripts.real_dbt import dbt, executable
 from tests.differential.loading_cases import Case, Generator
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
-from tests.real_dbt import dbt, executable
 from tests.trimming import read_trimmed
 
 TARGET_PERCENT = 99.8

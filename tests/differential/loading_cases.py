@@ -4,7 +4,7 @@ import copy
 import random
 from typing import Any, NamedTuple
 
-from manifest_guard.learning.vocabulary import KEYS
+from manifest_guard.engines.learning.vocabulary import KEYS
 
 REMOVE = "<remove>"
 # Chosen apart from the values that the learner tries, so that agreement is not by construction.

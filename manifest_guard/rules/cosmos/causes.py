@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from manifest_guard.findings import JsonPath, Occurrence
-from manifest_guard.graph import RELATION_KINDS, cycle_text, cycles, kind_of, section_of
+from manifest_guard.manifest.graph import RELATION_KINDS, cycle_text, cycles, kind_of, section_of
 from manifest_guard.rules import cosmos as rules
-from manifest_guard.rules.causes import Cause
 from manifest_guard.rules.cosmos.arguments import meant_by, refusal
 from manifest_guard.rules.cosmos.dag import Dag
 from manifest_guard.rules.cosmos.entries import META, BadField, airflow_id, misshapen_meta
+from manifest_guard.rules.hits import Cause
 from manifest_guard.words import as_json, dotted
 
 _BUILT_KINDS = (*RELATION_KINDS, "function")

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import chain
 
 from manifest_guard.findings import Finding
-from manifest_guard.reading import Batch
-from manifest_guard.rules.causes import grouped
+from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.cosmos.causes import failures, losses, surprises
 from manifest_guard.rules.cosmos.dag import Dag
+from manifest_guard.rules.hits import grouped
 from manifest_guard.rules.scan import ScanContext
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from manifest_guard.jinja_text import FULL, INCREMENTAL, Piece, pieces_by_build, tokens
+from manifest_guard.manifest.jinja import FULL, INCREMENTAL, Piece, pieces_by_build, tokens
 
 _PLAIN_CALLS = frozenset(("config", "ref", "source"))
 _OPERATORS = frozenset(("if", "elif", "else", "in", "not", "and", "or"))

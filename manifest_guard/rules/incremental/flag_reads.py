@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from manifest_guard.jinja_text import FULL, pieces_by_build, tokens
+from manifest_guard.manifest.jinja import FULL, pieces_by_build, tokens
 
 _PARSE_TIME_CALLS = ("config", "ref", "source")
 _RENDERED_LATE = ("pre-hook", "post-hook", "pre_hook", "post_hook", "sql_header")

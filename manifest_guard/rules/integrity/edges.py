@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from manifest_guard.findings import Finding, Occurrence, Severity
-from manifest_guard.graph import (
+from manifest_guard.manifest.graph import (
     GRAPH_SECTIONS,
     RELATION_KINDS,
     Graph,
@@ -21,7 +21,7 @@ from manifest_guard.graph import (
     package_of,
     section_of,
 )
-from manifest_guard.reading import Batch
+from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import integrity
 from manifest_guard.rules.integrity.maps import Maps
 from manifest_guard.rules.scan import ScanContext

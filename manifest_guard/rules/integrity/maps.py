@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from manifest_guard.findings import Occurrence
-from manifest_guard.graph import GRAPH_SECTIONS, ids_in
-from manifest_guard.reading import Batch
+from manifest_guard.manifest.graph import GRAPH_SECTIONS, ids_in
+from manifest_guard.manifest.reading import Batch
 
 Edges = Mapping[str, list[str]]
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from manifest_guard.corrections import meant, route_of, wanted
-from manifest_guard.engines import conflicts
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loader import FIRST_TO_SKIP_OTHER_KINDS
-from manifest_guard.engines.schemas import schema_version
+from manifest_guard.engines.loading import conflicts
+from manifest_guard.engines.loading.corrections import meant, route_of, wanted
+from manifest_guard.engines.loading.loader import FIRST_TO_SKIP_OTHER_KINDS
+from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import Expected, Occurrence, Rule
-from manifest_guard.reading.limits import V2_MAX_DEPTH
+from manifest_guard.manifest.reading.limits import V2_MAX_DEPTH
 from manifest_guard.rules import loading as rules
 from manifest_guard.words import as_json, json_type, listed
 

@@ -1,0 +1,39 @@
+"""A manifest given to `check`, and the dbt run that it stands for."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from manifest_guard.commands.check.single import default_engines
+from manifest_guard.engines.catalogue import Engine, writer_engine
+from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
+from manifest_guard.project.discovery import find_project
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.project.paths import bare_invocation
+
+
+class LocalManifest(NamedTuple):
+    file: ManifestFile
+    metadata: Mapping[str, Any]
+    project: Path | None
+    engines: Sequence[Engine]
+    """The dbt engines that it is checked for."""
+    invocation: Invocation
+    """On the engine that wrote it, unless the user named only others."""
+
+
+def metadata_of(file: ManifestFile) -> Mapping[str, Any]:
+    """Empty for a corrupt file, whose fault the pass over it reports."""
+    try:
+        return file.metadata
+    except MalformedManifest:
+        return {}
+
+
+def local_manifest(file: ManifestFile, named: Sequence[Engine], project_dir: Path | None) -> LocalManifest:
+    metadata = metadata_of(file)
+    engines = [engine for engine in named if engine.family != "cosmos"] or default_engines(metadata)
+    writer = writer_engine(metadata)
+    runner = next((engine for engine in engines if writer and engine.line == writer.line), engines[0])
+    project = find_project(file.path, project_dir)
+    return LocalManifest(file, metadata, project, engines, bare_invocation(project, runner))

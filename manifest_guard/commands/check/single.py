@@ -1,0 +1,45 @@
+"""Checking one manifest."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from manifest_guard.engines.catalogue import CATALOGUE, Engine, writer_engine
+from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.findings import worst_first
+from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, paused_gc
+from manifest_guard.results.check import ManifestResult, Role
+from manifest_guard.rules.file import malformed_finding
+from manifest_guard.rules.loading.scan import LoadScan
+from manifest_guard.rules.scan import Scan, ScanContext
+
+ScanFactory = Callable[[ScanContext], Scan]
+
+
+def default_engines(metadata: Mapping[str, Any]) -> tuple[Engine, ...]:
+    """The line that wrote the manifest, and released v2."""
+    writer = writer_engine(metadata)
+    lines = [writer.line, RELEASED_V2] if writer else [RELEASED_V2]
+    return tuple(CATALOGUE[line] for line in dict.fromkeys(lines))
+
+
+def check_manifest(
+    file: ManifestFile, engines: Sequence[Engine] = (), role: Role = "local", scans: Sequence[ScanFactory] = ()
+) -> ManifestResult:
+    """Say whether `engines` load the file, and run `scans` in the same pass."""
+    metadata: Mapping[str, Any] = {}
+    models = 0
+    try:
+        with paused_gc():
+            metadata = file.metadata
+            context = ScanContext(metadata, tuple(engines) or default_engines(metadata), named=bool(engines))
+            riders = [LoadScan(context), *(start(context) for start in scans)]
+            for batch in file.batches():
+                if batch.section == "nodes":
+                    models += sum(key.startswith("model.") for key in batch.entries)
+                for rider in riders:
+                    rider.feed(batch)
+            findings = [finding for rider in riders for finding in rider.findings()]
+    except MalformedManifest as error:
+        chosen = tuple(engines) or default_engines(metadata)
+        return ManifestResult(file.name, role, [malformed_finding(error, chosen)], chosen, metadata)
+    return ManifestResult(file.name, role, worst_first(findings), context.engines, metadata, models)

@@ -1,0 +1,120 @@
+"""Breaking changes to a model's contract: those that are real, and those on which an engine stops."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from typing import Any, NamedTuple
+
+from manifest_guard.commands.diff.differences import constraints_of, is_contracted
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.engines.comparison.checks import CONTRACT
+from manifest_guard.engines.comparison.values import Entry, at, items, mapping, moment, pruned, text
+from manifest_guard.results.diff import Break, Change
+
+_ALL_BUT_CUSTOM = ("check", "not_null", "unique", "primary_key", "foreign_key")
+# From each adapter's CONSTRAINT_SUPPORT. Others are taken to keep dbt's default.
+_ENFORCED = {
+    "duckdb": _ALL_BUT_CUSTOM,
+    "postgres": _ALL_BUT_CUSTOM,
+    "snowflake": ("not_null",),
+    "bigquery": ("not_null",),
+    "redshift": ("not_null",),
+    "databricks": ("not_null", "check"),
+    "spark": (),
+}
+_ENFORCED_BY_DEFAULT = ("not_null", "foreign_key")
+
+
+class Breach(NamedTuple):
+    kind: str
+    what: str = ""
+    """The column or constraint."""
+
+
+def breaches_of(pair: Pair, change: Change) -> list[Breach]:
+    """What a change to a model of the state does to its consumers."""
+    old = pair.state.entry(change.unique_id)
+    if not is_contracted(old):
+        return []
+    if change.status == "modified":
+        return list(_breaches(pair, old, pair.local.entry(change.unique_id), constraints_of))
+    disabled = pair.local.disabled_entry(change.unique_id)
+    return [] if is_deprecated(disabled or old) else [Breach("model_disabled" if disabled else "model_removed")]
+
+
+def breaks(pair: Pair, breaches: dict[str, list[Breach]]) -> list[Break]:
+    return [
+        Break(unique_id, kind, "warning" if pair.state.entry(unique_id).get("version") is None else "error")
+        for unique_id, found in sorted(breaches.items())
+        for kind in dict.fromkeys(breach.kind for breach in found)
+    ]
+
+
+def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, set[str]]) -> Iterator[str]:
+    """The models on which the engine raises an error. It may see a break where there is none."""
+    aborts_on = pair.comparison.aborts_on
+    for unique_id, node in pair.state.nodes.items() if aborts_on else ():
+        if node.type != "model":
+            continue
+        if unique_id in matches[CONTRACT]:
+            old, new = pair.state.entry(unique_id), pair.local.entry(unique_id)
+            if is_contracted(old) and _stops_at_change(pair, old, new):
+                yield unique_id
+        elif "removal" in aborts_on and unique_id in changes and changes[unique_id].status == "removed":
+            gone = pair.local.disabled_entry(unique_id) or pair.state.entry(unique_id)
+            if gone.get("version") is not None and is_contracted(gone) and not is_deprecated(gone):
+                yield unique_id
+
+
+def _stops_at_change(pair: Pair, old: Entry, new: Entry) -> bool:
+    if "contract_change" in pair.comparison.aborts_on:
+        return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded))
+    if is_contracted(new):
+        return False
+    if "contract" in new["unrendered_config"]:
+        return old.get("version") is not None
+    # v2 takes a `contract` config that is gone for a model that is gone, versioned or not.
+    return not is_deprecated(old)
+
+
+def is_deprecated(model: Entry) -> bool:
+    date = moment(model.get("deprecation_date"))
+    return bool(date and date < datetime.now(timezone.utc))
+
+
+def base_type(data_type: object) -> str:
+    """A type without its case or size."""
+    return text(data_type).partition("(")[0].strip().lower()
+
+
+def _as_loaded(holder: object) -> list[Any]:
+    """Constraints as v1 loads them: the null that v2 writes for a switch is not its default."""
+    loaded = (mapping(each) for each in items(mapping(holder).get("constraints")))
+    switches = ("warn_unenforced", "warn_unsupported")
+    return [(pruned(each) or {}) | {key: each.get(key, True) for key in switches} for each in loaded]
+
+
+def _keeps_constraints(model: Entry) -> bool:
+    return model["config"].get("materialized") in ("table", "incremental")
+
+
+def _breaches(pair: Pair, old: Entry, new: Entry, read: Callable[[object], list[Any]]) -> Iterator[Breach]:
+    enforced = _ENFORCED.get(pair.adapter, _ENFORCED_BY_DEFAULT) if _keeps_constraints(old) else ()
+    type_of = text if pair.comparison.compares_type_sizes else base_type
+
+    def lost(before: object, after: object) -> list[str]:
+        kept = read(after)
+        return [each["type"] for each in read(before) if each.get("type") in enforced and each not in kept]
+
+    if not is_contracted(new):
+        yield Breach("enforcement_removed")
+    for name, column in old["columns"].items():
+        if name not in new["columns"]:
+            yield Breach("column_removed", name)
+            continue
+        if type_of(at(column, ["data_type"])) != type_of(at(new["columns"][name], ["data_type"])):
+            yield Breach("column_retyped", name)
+        for constraint in lost(column, new["columns"][name]):
+            yield Breach("column_constraint_removed", f"{constraint} on {name}")
+    yield from (Breach("model_constraint_removed", constraint) for constraint in lost(old, new))
+    if _keeps_constraints(old) and not _keeps_constraints(new) and any(map(read, (old, *old["columns"].values()))):
+        yield Breach("materialization_changed")

@@ -1,0 +1,41 @@
+"""Grouping changes by cause, so that one macro that reaches 300 models is one line."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from manifest_guard.commands.diff.graph import reached
+from manifest_guard.commands.diff.selection import Selector
+from manifest_guard.findings import JsonPath
+from manifest_guard.results.diff import Cause, Change, Reason, Standing
+
+_MOST_FOLLOWED = 100  # each costs a walk of the graph
+
+
+def causes_of(changes: Iterable[tuple[Change, Standing]], selector: Selector) -> list[Cause]:
+    """Largest first."""
+    groups = defaultdict(list)
+    for change, standing in changes:
+        topics = frozenset(topic_of(reason) for reason in leading_reasons(change, standing))
+        groups[standing, change.kind, change.status, topics, change.unique_id.startswith("test.")].append(change)
+    causes = []
+    for rank, (key, members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
+        standing, status = key[0], key[2]
+        downstream = None
+        if rank < _MOST_FOLLOWED and standing != "quiet" and status != "removed":
+            starts = [change.unique_id for change in members]
+            downstream = sum(map(selector.is_listed, list(reached(starts, selector.children))[len(starts) :]))
+        causes.append(Cause(standing, members, downstream))
+    return causes
+
+
+def leading_reasons(change: Change, standing: Standing) -> list[Reason]:
+    """For a selected node, the reasons for which it is selected."""
+    return [reason for reason in change.reasons if reason.selector or standing != "selected"] or list(change.reasons)
+
+
+def topic_of(reason: Reason) -> JsonPath:
+    """A reason's path without what is particular to one node."""
+    path = reason.path
+    if path[:1] == ("columns",):
+        return (path[0], *path[2:3])
+    return path[:2] if path[:1] in (("config",), ("unrendered_config",), ("macros",), ("contract",)) else path[:1]

@@ -1,0 +1,53 @@
+"""What a change means for tables: those that a run defers to, and those that are left behind."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from manifest_guard.commands.diff.graph import inputs
+from manifest_guard.commands.diff.pair import BUILT_TYPES, Pair
+from manifest_guard.commands.diff.sides import Node
+from manifest_guard.engines.comparison.values import Entry
+from manifest_guard.results.diff import Change
+
+
+def deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
+    """Each unselected parent of the selection, with its relation in the state, or None if it has none there."""
+    parents = set(inputs(selected, pair.local.nodes)).difference(selected)
+    previous = {key: pair.state.nodes.get(key) for key in sorted(parents) if _has_table(pair.local.nodes[key])}
+    return {key: node.relation if node and _has_table(node) else None for key, node in previous.items()}
+
+
+def left_behind(pair: Pair, changes: Iterable[Change]) -> dict[str, str]:
+    """The nodes whose relation in the state nothing will build again, with that relation."""
+    leaving = {key: pair.state.nodes[key].relation for key in _leaving(pair, changes)}
+    if not leaving:
+        return {}
+    taken = {node.relation for node in pair.local.nodes.values() if node.enabled and _has_table(node)}
+    if pair.retargeted:  # local names are another target's, so match on what the project says
+        names = {_name(relation) for relation in leaving.values()}
+        namesakes = (
+            key for key, node in pair.local.nodes.items() if _has_table(node) and _name(node.relation) in names
+        )
+        places = {_place(pair.local.entry(key)) for key in namesakes}
+        taken |= {relation for key, relation in leaving.items() if _place(pair.state.entry(key)) in places}
+    return {key: relation for key, relation in sorted(leaving.items()) if relation not in taken}
+
+
+def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
+    for change in changes:
+        before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
+        stays = before and after and after.enabled and _has_table(after) and after.relation == before.relation
+        if before and _has_table(before) and not stays and change.kind in ("edit", "unknown"):
+            yield change.unique_id
+
+
+def _has_table(node: Node) -> bool:
+    return node.type in BUILT_TYPES and node.materialized != "ephemeral" and bool(node.relation)
+
+
+def _name(relation: str) -> str:
+    return relation.rpartition(".")[2]
+
+
+def _place(entry: Entry) -> str:
+    keys = ("database", "schema", "target_database", "target_schema")
+    return str([entry.get("alias"), *(entry["unrendered_config"].get(key) for key in keys)])

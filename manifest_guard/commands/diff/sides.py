@@ -1,0 +1,171 @@
+"""One pass over each manifest. Memory holds a fingerprint and the edges of each entry; its text waits in a spool."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from sys import intern
+from typing import IO, Any, NamedTuple
+
+import orjson
+
+from manifest_guard.engines.catalogue import writer_engine, writer_version
+from manifest_guard.engines.comparison.values import Entry, hooks, mapping, strings, text
+from manifest_guard.errors import GuardError
+from manifest_guard.findings import Occurrence, origin_of
+from manifest_guard.manifest.reading import Batch
+
+_SECTIONS = frozenset(
+    ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions")
+)
+_MAPPINGS = ("config", "unrendered_config", "columns", "depends_on", "contract")
+_SPOOL_IN_MEMORY = 8 << 20
+
+
+class Spool:
+    """The text of entries by fingerprint. An entry that both manifests have is written once."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._spans: dict[int, tuple[int, int]] = {}
+        self._unwritten = bytearray()
+        self._size = 0
+
+    def add(self, entry: Entry) -> int:
+        entry.pop("created_at", None)
+        data = orjson.dumps(entry)
+        fingerprint = hash(data)
+        if fingerprint not in self._spans:
+            self._spans[fingerprint] = self._size, len(data)
+            self._size += len(data)
+            self._unwritten += data
+        return fingerprint
+
+    def flush(self) -> None:
+        try:
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(self._unwritten)
+            self._file.flush()
+        except OSError as error:
+            raise GuardError(f"cannot write a temporary file: {error.strerror}. Set TMPDIR to another disk.") from error
+        self._unwritten.clear()
+
+    def entry(self, fingerprint: int) -> Entry:
+        """A fresh copy, in which `raw_code` is text and each of `_MAPPINGS` is a mapping."""
+        start, size = self._spans[fingerprint]
+        self._file.seek(start)
+        entry: Entry = orjson.loads(self._file.read(size))
+        for key in _MAPPINGS:
+            if not isinstance(entry.get(key), dict):
+                entry[key] = {}
+        entry["raw_code"] = text(entry.get("raw_code"))
+        return entry
+
+
+@contextmanager
+def open_spool() -> Iterator[Spool]:
+    with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY, prefix="manifest-guard-") as file:
+        yield Spool(file)
+
+
+class Node(NamedTuple):
+    fingerprint: int
+    section: str
+    type: str
+    """The resource type."""
+    enabled: bool
+    """The tests of a disabled model may stay among the nodes."""
+    parents: list[str]
+    macros: list[str]
+    materialized: str
+    relation: str
+    hook_sql: str
+    is_public: bool
+    is_empty: bool
+
+
+class Macro(NamedTuple):
+    name: str
+    package: str
+    file: str
+    sql: str
+    macros: list[str]
+
+
+class Side:
+    """What is kept of one manifest."""
+
+    def __init__(self, metadata: Mapping[str, Any], spool: Spool, other: "Side | None" = None) -> None:
+        """A node that is the same in `other` is shared with it."""
+        self.metadata = metadata
+        self.version = writer_version(metadata)
+        self.writer = writer_engine(metadata)
+        self.nodes: dict[str, Node] = {}
+        self.macros: dict[str, Macro] = {}
+        self.has_nodes = False
+        self.stores_expressions = False
+        """Whether 1.9 to 1.11 wrote it with `state_modified_compare_more_unrendered_values` on."""
+        self._disabled: dict[str, int] = {}
+        self._spool = spool
+        self._known: Mapping[str, Node] = other.nodes if other else {}
+
+    def feed(self, batch: Batch) -> None:
+        if batch.section == "nodes" and isinstance(batch.value, dict):
+            self.has_nodes = True
+            self.stores_expressions |= b'"Keyword(key=' in batch.raw
+        if batch.section in _SECTIONS:
+            self._add_nodes(batch)
+        elif batch.section == "macros":
+            self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
+        elif batch.section == "disabled":
+            for unique_id, entries in batch.entries.items():
+                if isinstance(entries, list) and entries:
+                    self._disabled[unique_id] = self._spool.add(mapping(entries[0]))
+        self._spool.flush()
+
+    def entry(self, unique_id: str) -> Entry:
+        return self._spool.entry(self.nodes[unique_id].fingerprint)
+
+    def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
+        return [Occurrence((self.nodes[key].section, key), origin=origin_of(self.entry(key))) for key in unique_ids]
+
+    @cached_property
+    def types(self) -> set[str]:
+        return {node.type for node in self.nodes.values()}
+
+    def disabled_entry(self, unique_id: str) -> Entry | None:
+        fingerprint = self._disabled.get(unique_id)
+        return None if fingerprint is None else self._spool.entry(fingerprint)
+
+    def _add_nodes(self, batch: Batch) -> None:
+        for unique_id, entry in batch.entries.items():
+            if isinstance(entry, dict):
+                fingerprint = self._spool.add(entry)
+                node = self._known.get(unique_id)
+                is_same = node and node.fingerprint == fingerprint
+                self.nodes[unique_id] = node if node and is_same else _node(fingerprint, batch.section, entry)
+
+
+def _node(fingerprint: int, section: str, entry: Entry) -> Node:
+    config, depends_on = mapping(entry.get("config")), mapping(entry.get("depends_on"))
+    return Node(
+        fingerprint,
+        section,
+        intern(text(entry.get("resource_type"))),
+        config.get("enabled") is not False,
+        strings(depends_on.get("nodes")),
+        strings(depends_on.get("macros")),
+        intern(text(config.get("materialized"))),
+        text(entry.get("relation_name")),
+        " ".join(text(sql) for key in ("pre-hook", "post-hook") if config.get(key) for sql, _ in hooks(config[key])),
+        entry.get("access") == "public",
+        not text(entry.get("raw_code")).strip() and bool(entry.get("original_file_path")),
+    )
+
+
+def _macro(entry: Entry) -> Macro:
+    name, package, file, sql = (
+        text(entry.get(key)) for key in ("name", "package_name", "original_file_path", "macro_sql")
+    )
+    return Macro(name, package, file, sql, strings(mapping(entry.get("depends_on")).get("macros")))

@@ -1,0 +1,103 @@
+"""`fetch`, and the remote sources of `--state` and `compat`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+from manifest_guard.errors import GuardError
+from manifest_guard.files import atomic_write
+from manifest_guard.findings import Finding
+from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, paused_gc
+from manifest_guard.remote import DEFAULT_TIMEOUT_SECONDS, PLATFORM_SCHEME, is_remote, public_name
+from manifest_guard.remote.failure import FetchFailure
+from manifest_guard.remote.platform import download_from_platform
+from manifest_guard.remote.stores import STORES, download_from_store
+from manifest_guard.remote.urls import download_from_url
+from manifest_guard.rules import state
+from manifest_guard.rules.state.place import MANIFEST_FILE
+
+_DOWNLOADERS = {
+    PLATFORM_SCHEME.removesuffix("://"): download_from_platform,
+    **dict.fromkeys(("https", "http"), download_from_url),
+    **dict.fromkeys(STORES, download_from_store),
+}
+_RULES = {
+    "denied": state.FETCH_DENIED,
+    "no-manifest": state.FETCH_NO_MANIFEST,
+    "ci-job": state.FETCH_CI_JOB,
+    "storage-blocked": state.FETCH_STORAGE_BLOCKED,
+    "rate-limited": state.FETCH_RATE_LIMITED,
+    "failed": state.FETCH_FAILED,
+}
+
+
+@dataclass(frozen=True)
+class FetchResult:
+    source: str
+    """Safe to print. After a download, the very run or object."""
+    path: Path
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+def fetch(source: str, folder: Path, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> FetchResult:
+    """Put the manifest in `folder`. Whatever goes wrong, a file that was there stays as it was."""
+    if folder.suffix == ".json" or folder.is_file():
+        raise GuardError(f"-o takes a folder, as dbt's --state does, and {folder} is not one")
+    path = folder / MANIFEST_FILE
+    try:
+        with atomic_write(path) as file:
+            origin = _download(source, file, timeout)
+            metadata = _whole_manifest(ManifestFile(Path(file.name), origin))
+    except FetchFailure as failure:
+        return FetchResult(public_name(source), path, findings=[_finding(failure)])
+    return FetchResult(origin, path, metadata)
+
+
+@contextmanager
+def open_remote(source: str) -> Iterator[ManifestFile | Finding]:
+    """A temporary copy, or the finding that says why there is none. Whoever reads it finds out whether it is whole."""
+    with TemporaryDirectory(prefix="manifest-guard-") as folder:
+        path = Path(folder) / MANIFEST_FILE
+        opened: ManifestFile | Finding = ManifestFile(path, public_name(source))
+        try:
+            with path.open("wb") as file:
+                _download(source, file, DEFAULT_TIMEOUT_SECONDS)
+        except FetchFailure as failure:
+            opened = _finding(failure)
+        yield opened
+
+
+def _download(source: str, file: BinaryIO, timeout: float) -> str:
+    download = _DOWNLOADERS.get(source.partition("://")[0]) if is_remote(source) else None
+    if not download:
+        raise GuardError(
+            f"{public_name(source)} is not a source. Write dbt://job/ID, dbt://run/ID, dbt://environment/ID, "
+            "or an https://, s3://, gs:// or az:// URL."
+        )
+    return download(source, file, timeout)
+
+
+def _whole_manifest(file: ManifestFile) -> Mapping[str, Any]:
+    try:
+        with paused_gc():
+            sections = {batch.section for batch in file.batches()}
+    except MalformedManifest as error:
+        message = f"{file.name} is not a whole manifest: {error.message}"
+        raise FetchFailure("failed", message, "The download was cut, or the upload was. Try again.") from None
+    schema = file.metadata.get("dbt_schema_version")
+    if "nodes" not in sections or "/manifest/" not in str(schema):
+        message = f"{file.name} is JSON, but not a dbt manifest"
+        raise FetchFailure("failed", message, "It may be another artifact, or the error reply of a proxy.")
+    return file.metadata
+
+
+def _finding(failure: FetchFailure) -> Finding:
+    return _RULES[failure.cause].finding(failure.message, failure.help, dbt_code=failure.dbt_code)

@@ -1,0 +1,94 @@
+"""`fix`: making the corrections that have exactly one right answer."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from manifest_guard.commands.check.scans import LOCAL_SCANS
+from manifest_guard.commands.check.single import check_manifest
+from manifest_guard.config.policy import adjusted
+from manifest_guard.config.targets import Target, find_targets
+from manifest_guard.engines.catalogue import resolve_engine
+from manifest_guard.errors import GuardError
+from manifest_guard.files import atomic_write
+from manifest_guard.findings import Finding, Source, has_error
+from manifest_guard.manifest.reading import open_manifest
+from manifest_guard.project.causes import Cause, Locator, is_correctable
+from manifest_guard.project.discovery import PROJECT_FILE, find_project
+from manifest_guard.project.editing import Edit, applied
+from manifest_guard.project.paths import configured_paths
+from manifest_guard.project.tracing.written import TextFile
+
+
+class LineChange(NamedTuple):
+    before: Source
+    after: str
+
+
+class FixResult(NamedTuple):
+    project: Path
+    changes: Sequence[LineChange]
+    left: Sequence[Finding]
+    """What needs a person, each with its choices."""
+    stale: Sequence[str]
+    """Where the project has already moved on from the manifest."""
+
+    @property
+    def ok(self) -> bool:
+        return not has_error(self.left)
+
+
+def fix(
+    manifest: str | None, engines: Sequence[str], project_dir: Path | None, config_file: Path | None, *, write: bool
+) -> list[FixResult]:
+    """One result for each project that `check` would look at."""
+    targets = find_targets([manifest] if manifest else [], project_dir, config_file)
+    return [_fix(target, engines or target.settings.engines, write) for target in targets]
+
+
+def _fix(target: Target, engines: Sequence[str], write: bool) -> FixResult:
+    project, causes = _causes(target, engines)
+    changes: list[LineChange] = []
+    for path, edits in _edits_by_file(project, causes).items():
+        file = edits[0].file
+        corrected = TextFile(file.name, applied(file, edits))
+        if write:
+            with atomic_write(path) as stream:
+                stream.write(corrected.text.encode())
+        changes += _changed_lines(file, corrected, edits)
+    left = [cause.explained() for cause in causes if not cause.edits and not cause.stale]
+    return FixResult(project, changes, left, list(dict.fromkeys(cause.stale for cause in causes if cause.stale)))
+
+
+def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[Cause]]:
+    [manifest] = target.manifests or [configured_paths(find_project(None, target.project_dir)).target]
+    with open_manifest(manifest) as file:
+        if not (project := find_project(file.path, target.project_dir)):
+            raise GuardError(f"no {PROJECT_FILE} above {file.name} or the working folder. Give --project-dir.")
+        result = check_manifest(file, [resolve_engine(name) for name in dict.fromkeys(engines)], "local", LOCAL_SCANS)
+    locator = Locator(project, result.metadata)
+    if not locator.is_its_project:
+        name = result.metadata.get("project_name") or "another name"
+        raise GuardError(locator.obstacle or f"{file.name} is of a project called {name}, not of the one in {project}")
+    wanted = (finding for finding in result.findings if finding.refuses or is_correctable(finding))
+    findings, _ = adjusted(wanted, target.settings)
+    return project, [cause for finding in findings if finding.severity != "note" for cause in locator.causes(finding)]
+
+
+def _edits_by_file(project: Path, causes: Iterable[Cause]) -> dict[Path, list[Edit]]:
+    """In order, and each once: several findings can lead to one value, and two names to one file."""
+    by_file: dict[Path, list[Edit]] = {}
+    for edit in sorted((edit for cause in causes for edit in cause.edits), key=lambda edit: edit.start):
+        edits = by_file.setdefault((project / edit.file.name).resolve(), [])
+        if not edits or edit.start > edits[-1].end:
+            edits.append(edit)
+    return dict(sorted(by_file.items()))
+
+
+def _changed_lines(before: TextFile, after: TextFile, edits: Iterable[Edit]) -> Iterator[LineChange]:
+    shift = line = 0
+    for edit in edits:
+        source = before.source(edit.start, edit.end)
+        if source.line != line:
+            yield LineChange(source, after.source(edit.start + shift, edit.start + shift).excerpt)
+        line, shift = source.line, shift + len(edit.text) - (edit.end - edit.start)

@@ -1,0 +1,1 @@
+"""`repair`: a corrected copy of a manifest."""

@@ -1,0 +1,100 @@
+"""Counting the changes of a repair by kind, and saying which of them `state:modified` can see."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from manifest_guard.commands.repair.entries import Change, Remark
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.comparison.checks import Comparison, kind_of
+from manifest_guard.engines.comparison.v1 import v1_comparison
+from manifest_guard.engines.comparison.v2 import comparison_of, early_parts
+from manifest_guard.engines.comparison.v2_released import released_comparison
+from manifest_guard.engines.comparison.values import Entry, mapping, text
+from manifest_guard.engines.loading.corrections import place_of
+from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.findings import JsonPath
+
+_SELECTABLE_SECTIONS = frozenset(
+    ("sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions", "macros")
+)
+_OTHER_VALUE = "\0"
+
+
+@dataclass
+class ChangeKind:
+    place: str
+    """Such as `config.static_analysis`; empty for the file as a whole."""
+    example: Change
+    count: int = 0
+    varied: bool = False
+    """Whether the values differ from one change to the next."""
+    selectable: int = 0
+    """How many of them are in a field that `state:modified` compares, and may not be what the project gives."""
+
+
+class Ledger:
+    def __init__(self, engines: Sequence[Engine], metadata: Mapping[str, Any]) -> None:
+        self._engines = engines
+        self._adapter = text(metadata.get("adapter_type"))
+        self._kinds: dict[tuple[object, ...], ChangeKind] = {}
+        self._compared: dict[tuple[str, str], bool] = {}
+
+    @property
+    def kinds(self) -> list[ChangeKind]:
+        return sorted(self._kinds.values(), key=lambda kind: -kind.count)
+
+    def add(self, path: JsonPath, change: Change, entries: Any = None) -> None:
+        place = place_of(path) if path else ""
+        key = (place, *map(_likeness, (change.old, change.new)), change.exact)
+        kind = self._kinds.setdefault(key, ChangeKind(place, change))
+        kind.count += 1
+        kind.varied |= kind.example != change
+        kind.selectable += not change.exact and self._is_compared(path, place, entries)
+
+    def _is_compared(self, path: JsonPath, place: str, entries: Any) -> bool:
+        if len(path) < 3 or path[0] == "macros":
+            return path[0] in _SELECTABLE_SECTIONS and path[2:] in ((), ("macro_sql",))
+        entry = mapping(mapping(entries).get(str(path[1])))
+        kind = kind_of(text(entry.get("resource_type")), entry)
+        if (kind, place) not in self._compared:
+            self._compared[kind, place] = any(self._notices(engine, kind, entry, path[2:]) for engine in self._engines)
+        return self._compared[kind, place]
+
+    def _notices(self, engine: Engine, kind: str, entry: Entry, route: JsonPath) -> bool:
+        """Whether the engine's own comparison finds the entry modified when only that field differs."""
+        if not (compared := self._comparison(engine).kinds.get(kind)):
+            return False
+        parts = ("config", "unrendered_config", "columns", "depends_on", "contract")
+        old: Entry = entry | {part: mapping(entry.get(part)) for part in parts}
+        old["raw_code"] = text(entry.get("raw_code"))
+        new = deepcopy(old)
+        _overwrite(new, route)
+        if engine.family == "v2" and route[0] == "config" and route[1:]:  # v2 reads that line in its own way
+            new["unrendered_config"][str(route[1])] = _OTHER_VALUE
+        checks = (check for check in compared.checks if check.in_modified)
+        return any(set(check.find(old, new)) - set(check.find(old, old)) for check in checks)
+
+    def _comparison(self, engine: Engine) -> Comparison:
+        if engine.family == "v1":
+            return v1_comparison(engine, unrendered=False, same_version=True)
+        if engine.line == RELEASED_V2:
+            return released_comparison(self._adapter)
+        return comparison_of(early_parts(self._adapter))
+
+
+def _likeness(value: Any) -> object:
+    """Changes are of one kind if they are between the same types, or the same special words."""
+    return value if isinstance(value, Remark | bool) or value in ("on", "off") else type(value)
+
+
+def _overwrite(entry: Any, route: JsonPath) -> None:
+    for step, following in pairwise(route):
+        inner = entry[step] if isinstance(step, int) else entry.get(step)
+        if not isinstance(inner, list if isinstance(following, int) else dict):
+            entry[step] = _OTHER_VALUE
+            return
+        entry = inner
+    entry[route[-1]] = _OTHER_VALUE

@@ -1,0 +1,55 @@
+"""Applying a team's severities and ignores to findings."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from manifest_guard.config.settings import Ignore, Settings
+from manifest_guard.findings import Finding, Occurrence
+from manifest_guard.rules.file import FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST
+
+UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
+_WHOLE_MANIFEST = (Occurrence(()),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What the configuration made of a result."""
+
+    failures: Sequence[Finding] = field(repr=False)
+    """The findings that fail the run: errors, and under `strict` warnings too."""
+    ignored: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+
+def adjusted(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding], int]:
+    """The findings that stand, at their configured severities, and how many were ignored wholly or in part."""
+    standing, ignored = [], 0
+    for finding in findings:
+        level = settings.severity.get(finding.rule, finding.severity)
+        kept = () if level == "off" else _not_ignored(finding, settings.ignore)
+        whole = len(kept) == finding.count
+        ignored += not whole
+        if kept and level != "off":
+            standing.append(replace(finding, severity=level, occurrences=finding.occurrences if whole else kept))
+        elif finding.refuses:  # It stays, as a note, so that `loads` still tells the truth.
+            standing.append(replace(finding, severity="note"))
+    return standing, ignored
+
+
+def failing(findings: Iterable[Finding], strict: bool) -> Iterator[Finding]:
+    levels = ("error", "warning") if strict else ("error",)
+    return (finding for finding in findings if finding.severity in levels)
+
+
+def places_of(finding: Finding) -> Sequence[Occurrence]:
+    return finding.occurrences or _WHOLE_MANIFEST
+
+
+def _not_ignored(finding: Finding, ignores: Sequence[Ignore]) -> Sequence[Occurrence]:
+    places = places_of(finding)
+    if not ignores or finding.rule in UNREADABLE:
+        return places
+    return [place for place in places if not any(ignore.covers(finding, place) for ignore in ignores)]

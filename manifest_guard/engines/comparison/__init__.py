@@ -1,0 +1,1 @@
+"""How each engine compares a node with the state."""

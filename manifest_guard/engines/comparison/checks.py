@@ -1,0 +1,92 @@
+"""The terms in which an engine's comparison is written down."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from manifest_guard.engines.comparison.values import Entry, at
+
+NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
+BODY, CONFIGS, RELATION = "modified.body", "modified.configs", "modified.relation"
+DESCRIPTIONS, MACROS, CONTRACT = "modified.persisted_descriptions", "modified.macros", "modified.contract"
+SELECTORS = (MODIFIED, NEW, DOWNSTREAM, BODY, CONFIGS, RELATION, DESCRIPTIONS, MACROS, CONTRACT)
+LOCATION_KEYS = ("database", "schema", "alias")
+TEST_KEYS = (
+    *("severity", "where", "limit", "fail_calc", "warn_if", "error_if"),
+    *("store_failures", "store_failures_as", "sql_header"),
+)
+
+FieldPath = tuple[str, ...]
+# Given the state's entry and the local one, the fields that the engine finds to differ.
+Finder = Callable[[Entry, Entry], Iterable[FieldPath]]
+
+
+class Check(NamedTuple):
+    selector: str
+    find: Finder
+    in_modified: bool = True
+    """False where only the sub-selector looks, and plain `modified` does not."""
+
+
+class Kind(NamedTuple):
+    """How an engine compares one kind of resource."""
+
+    checks: tuple[Check, ...]
+    if_missing: frozenset[str]
+    """The selectors that match when the state has no such entry."""
+    trusts_text: bool = True
+    """Whether two entries with the same text are sure to be found equal."""
+
+    def never_found(self) -> "Kind":
+        """This kind on an engine that does not look it up in the state, so that it always counts as missing."""
+        checks = (
+            Check(selector, always, selector == MODIFIED) for selector in SELECTORS if selector in self.if_missing
+        )
+        return Kind(tuple(checks), self.if_missing, trusts_text=False)
+
+
+class Comparison(NamedTuple):
+    """How one engine answers `state:` selectors."""
+
+    kinds: Mapping[str, Kind]
+    """By resource type, with `generic_test` for a data test that has `test_metadata`."""
+    unlisted: Collection[str]
+    """The resource types that `dbt ls` leaves out."""
+    follows_macros: bool
+    """Whether it looks at added macros and through macros that call others."""
+    lists_empty_models: bool = True
+    pairs_renamed_tests: bool = False
+    aborts_on: Collection[str] = ()
+    """What stops the selection: a versioned model's `contract_change` or `removal`, or a model's `unenforcing`."""
+    compares_type_sizes: bool = False
+    """Whether `varchar(20)` to `varchar(40)` breaks a contract."""
+    reread: Callable[[Entry, Entry], None] | None = None
+    """Alters the state's entry as the engine does on loading it. The local entry is given too."""
+
+
+def kind_of(resource_type: str, entry: Entry) -> str:
+    return "generic_test" if resource_type == "test" and entry.get("test_metadata") else resource_type
+
+
+def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
+    """Compares fields, named with dots, after passing each value through `by`."""
+    paths = [tuple(name.split(".")) for name in names]
+
+    def find(old: Entry, new: Entry) -> Iterator[FieldPath]:
+        for path in paths:
+            before, after = at(old, path), at(new, path)
+            if before != after and (by is None or by(before) != by(after)):
+                yield path
+
+    return find
+
+
+def differing_keys(old: Entry, new: Entry) -> list[str]:
+    """The keys with different values, where an absent key differs from null."""
+    if old == new:
+        return []
+    return [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
+
+
+def always(old: Entry, new: Entry) -> list[FieldPath]:
+    """For an entry that the engine never finds equal. The empty path stands for all of it."""
+    return [()]

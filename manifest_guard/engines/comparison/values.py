@@ -1,0 +1,94 @@
+"""Reading values that may be missing or of any type, and the forms in which they are compared."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from manifest_guard.manifest.ages import written_at
+
+Entry = dict[str, Any]
+HOOK_KEYS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
+# What dbt takes for a config key that is not set, where that is not nothing.
+_CONFIG_DEFAULTS = {
+    "enabled": True,
+    "lookback": 1,
+    "on_schema_change": "ignore",
+    "access": "protected",
+    "docs": {"show": True},
+}
+_ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def items(value: object) -> list[Any]:
+    """A list, as dbt reads one: a single value stands for a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in items(value) if isinstance(item, str)]
+
+
+def at(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def squeezed(value: object) -> str:
+    """Text with each run of whitespace as one space."""
+    return " ".join(text(value).split())
+
+
+def without_nulls(value: Any) -> Any:
+    """A record as an engine loads it: a null field is an absent one. `meta` is the user's own, and stays whole."""
+    if isinstance(value, dict):
+        return {key: item if key == "meta" else without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def pruned(value: Any) -> Any:
+    """A value without its null and empty parts; None if nothing is left."""
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if (kept := pruned(item)) is not None} or None
+    if isinstance(value, list):
+        return [pruned(item) for item in value] or None
+    return None if value == "" else value
+
+
+def moment(value: object) -> datetime | None:
+    return written_at({"generated_at": value})
+
+
+def hooks(value: object) -> list[tuple[Any, bool]]:
+    """Each hook's SQL, and whether it runs inside the transaction."""
+    records = (hook if isinstance(hook, dict) else {"sql": hook} for hook in items(value))
+    return [(hook.get("sql"), hook.get("transaction") is not False) for hook in records]
+
+
+def setting(key: str, value: Any) -> Any:
+    """A rendered config value in one form for all writers. None for the default."""
+    if key in HOOK_KEYS.values():
+        return hooks(value) or None
+    if key == "meta":
+        return value or None
+    if key == "tags":
+        return sorted(set(strings(value))) or None
+    if key == "grants":
+        return {privilege: items(roles) for privilege, roles in mapping(value).items()} or None
+    if key == "severity":
+        return text(value).lower()
+    value = pruned(value)
+    return None if value == _CONFIG_DEFAULTS.get(key) else value
+
+
+def on_schema_change(config: Entry) -> str:
+    """The setting that takes effect: dbt treats a value that it does not know as `ignore`."""
+    return next((known for known in _ON_SCHEMA_CHANGE if known == config.get("on_schema_change")), "ignore")

@@ -1,0 +1,87 @@
+"""Getting many verdicts from few runs of an engine."""
+
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from queue import SimpleQueue
+from typing import Any
+
+from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, Question, T, Verdict
+from manifest_guard.engines.learning.real_dbt import RealDbt
+
+Group = dict[int, Question]
+"""Numbered questions that go into one manifest."""
+
+_PER_JOB = 48
+# v2 names the first value that it refuses: "YAML error: nodes: nodes.ID.config.key: PROBLEM".
+_V2_ERROR = re.compile(r"YAML error: (?:nodes: (?=nodes\.))?(?:([\w.+\[\]-]+): )?(.*)")
+_ENTRY_NUMBER = re.compile(rf"(?<=\.{ANY_KEY})\d+")
+
+
+class Oracle:
+    def __init__(self, engines: Sequence[RealDbt], threads: Executor, on_answers: Callable[[int], None]) -> None:
+        self._idle: SimpleQueue[RealDbt] = SimpleQueue()
+        for engine in engines:
+            self._idle.put(engine)
+        self._count = len(engines)
+        self._shares_runs = engines[0].is_slow
+        self._threads = threads
+        self._on_answers = on_answers
+
+    def answer(self, questions: Sequence[Question]) -> list[Verdict]:
+        numbered = list(enumerate(questions))
+        shared = [item for item in numbered if self._shares_runs and item[1].is_about_an_entry]
+        alone = [dict([item]) for item in numbered if not (self._shares_runs and item[1].is_about_an_entry)]
+        jobs = [[dict(part)] for part in self._dealt(shared)] + self._dealt(alone)
+        verdicts: dict[int, Verdict] = {}
+        for answered in self._threads.map(self._work, jobs):
+            verdicts |= answered
+            self._on_answers(len(answered))
+        return [verdicts[number] for number in range(len(questions))]
+
+    def _dealt(self, items: list[T]) -> list[list[T]]:
+        hands = min(len(items), max(self._count, len(items) // _PER_JOB))
+        return [items[start::hands] for start in range(hands)]
+
+    def _work(self, groups: list[Group]) -> dict[int, Verdict]:
+        engine = self._idle.get()
+        verdicts: dict[int, Verdict] = {}
+        try:
+            while groups:
+                reasons = engine.refusals([_merged(group) for group in groups])
+                groups = [rest for pair in zip(groups, reasons, strict=True) for rest in _settle(*pair, verdicts)]
+        finally:
+            self._idle.put(engine)
+        return verdicts
+
+
+def _settle(group: Group, reason: str | None, verdicts: dict[int, Verdict]) -> list[Group]:
+    """Record what one run proves, and return what must be asked again. Only a run that loads whole proves a load."""
+    verdict, blamed = (LOADS, -1) if reason is None else _read_error(reason)
+    if verdict.loads or len(group) == 1:
+        verdicts |= dict.fromkeys(group, verdict)
+        return []
+    if blamed in group:
+        verdicts[blamed] = verdict
+        return [{number: question for number, question in group.items() if number != blamed}]
+    items = list(group.items())
+    return [dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])]
+
+
+def _read_error(reason: str) -> tuple[Verdict, int]:
+    """The verdict, and the number of the question blamed, or -1."""
+    if not (error := _V2_ERROR.search(reason)):
+        return Verdict(False, problem=reason), -1
+    at = error[1] or ""
+    number = _ENTRY_NUMBER.search(at)
+    return Verdict(False, _ENTRY_NUMBER.sub("", at), error[2]), int(number[0]) if number else -1
+
+
+def _merged(group: Group) -> Any:
+    first = next(iter(group.values()))
+    if len(group) == 1:
+        return first.manifest
+    sections: dict[Any, dict[str, Any]] = {}
+    for number, (path, manifest) in group.items():
+        sections.setdefault(path[0], {})[f"{ANY_KEY}{number}"] = manifest[path[0]][ANY_KEY]
+    return first.manifest | sections

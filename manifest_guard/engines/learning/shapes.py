@@ -1,0 +1,168 @@
+"""Finding the schema of a place, and of every place inside it."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from manifest_guard.engines.learning.candidates import Candidates
+from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
+from manifest_guard.engines.learning.scalars import TEXT, learn_scalars, united
+from manifest_guard.engines.learning.vocabulary import PAIRED
+from manifest_guard.engines.loading.schemas import NOTHING, Schema
+from manifest_guard.words import dotted
+
+_ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}
+_UNNAMED_TYPE = re.compile(r"expected a (sequence|map)(?!,| of)")
+_ABOUT_A_SCALAR = re.compile("invalid type: (string|floating point)|unknown variant")
+_MAX_DEPTH = 16
+
+
+class Refusal(NamedTuple):
+    """The first of the wrong-looking values that a place refused."""
+
+    number: int
+    verdict: Verdict
+
+    def type_name(self, place: Place) -> str | None:
+        """What the engine said, if it spoke of this place and not of something around or inside it."""
+        at, problem = self.verdict.at, self.verdict.problem
+        is_about_place = at == dotted(place.path) or (_ABOUT_A_SCALAR.match(problem) and self.number < 2)
+        return f"{self.number} {problem}" if at and is_about_place else None
+
+
+class ShapeLearner:
+    """v2 names the type that it expected, so each named type is probed once, wherever it appears."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates = candidates
+        self._shared: dict[Hashable, Schema | None] = {}
+
+    def schema(self, place: Place, refusal: Refusal | None = None, for_null: Place | None = None) -> Inquiry[Schema]:
+        refusal = refusal or (yield from self._first_refusal(place))
+        if not refusal or len(place.path) > _MAX_DEPTH:
+            return {}
+        shape, takes_null = yield from together([self.non_null(place, refusal), (for_null or place).takes(None)])
+        schema = united([shape, {"type": ["null"]} if takes_null else {}])
+        if schema.keys() == {"type"} and set(schema["type"]) == _ALL_TYPES:
+            return {}
+        return schema if schema["type"] else NOTHING
+
+    def non_null(self, place: Place, refusal: Refusal) -> Inquiry[Schema]:
+        name = refusal.type_name(place)
+        if name in place.within:
+            return {"type": ["object"]}
+        if not name or _UNNAMED_TYPE.search(name):
+            return (yield from self._every_type(place, refusal, name))
+        place = place._replace(within=place.within | {name})
+        return (yield from self._once(name, self._every_type(place, refusal, None)))
+
+    def _wrong_values(self, key: str) -> list[Any]:
+        """Whatever has a type refuses one of these. Text is first: a list of words comes back in the error."""
+        return [TEXT, 1.5, [[{}]], dict.fromkeys([ANY_KEY, *self._candidates.keys_under(key)], 1.5), None]
+
+    def _first_refusal(self, place: Place) -> Inquiry[Refusal | None]:
+        for number, value in enumerate(self._wrong_values(place.key)):
+            if not (verdict := (yield from place.ask(value))).loads:
+                return Refusal(number, verdict)
+        return None
+
+    def _once(self, name: Hashable, inquiry: Inquiry[Schema]) -> Inquiry[Schema]:
+        if name not in self._shared:
+            self._shared[name] = None
+            self._shared[name] = yield from inquiry
+        while (found := self._shared[name]) is None:
+            yield []
+        return found
+
+    def _every_type(self, place: Place, refusal: Refusal, name: str | None) -> Inquiry[Schema]:
+        on_text = LOADS if refusal.number else refusal.verdict
+        scalars = learn_scalars(place, on_text, self._candidates.words_for(place.key))
+        parts = [self._once((name, "scalars"), scalars) if name else scalars]
+        if not name or "sequence" in name:
+            parts.append(self._lists(place))
+        if not name or "sequence" not in name:
+            parts.append(self.objects(place))
+        return united((yield from together(parts)))
+
+    def _examples(self, place: Place, kind: type) -> list[Any]:
+        examples = [*place.examples, *self._candidates.examples_for(place.key)]
+        return [example for example in examples if isinstance(example, kind) and example]
+
+    def _lists(self, place: Place) -> Inquiry[Schema]:
+        if (yield from place.takes([])):
+            examples = [item for example in place.examples if isinstance(example, list) for item in example]
+            items = yield from self.schema(place.inside([], 0)._replace(examples=examples))
+            return {"type": ["array"], "items": items} if items else {"type": ["array"]}
+        if not (row := (yield from place.first_taken(self._examples(place, list)))):
+            return {}
+        lengths = range(1, len(row) + 2)
+        *columns, taken = yield from together(
+            [
+                *(self.schema(place.inside(row, index)) for index in range(len(row))),
+                place.takes_each([*row, row[-1]][:length] for length in lengths),
+            ]
+        )
+        bounds = {"minItems": lengths[taken.index(True)]} | ({} if taken[-1] else {"maxItems": len(row)})
+        return {"type": ["array"], "items": columns} | bounds
+
+    def objects(self, place: Place, fixed: Sequence[str] = ()) -> Inquiry[Schema]:
+        """The schema of the objects that a place takes. `fixed` keys keep the value that the example gives them."""
+        on_empty = yield from place.ask({})
+        paired = [PAIRED[place.key]] if place.key in PAIRED else []
+        needs_keys = bool(fixed) or not on_empty.loads
+        examples: list[dict[str, Any]] = paired + self._examples(place, dict) if needs_keys else paired
+        example = yield from place.first_taken(examples)
+        if example is None and not on_empty.loads:
+            # Where no example fits what the engine asks for, refusing every object would be a guess.
+            return {"type": ["object"]} if "missing field" in on_empty.problem else {}
+        example = example or {}
+        required = (yield from self._required(place, example, fixed)) if needs_keys else []
+        others = yield from self.schema(self.other_key(place, example))
+        if others == NOTHING:
+            keys = (yield from place.inside(example, ANY_KEY).ask(TEXT)).suggestions
+            typed: dict[str, Refusal | None] = dict.fromkeys([*keys, *example])
+        else:
+            typed = {} if others else dict((yield from self._typed_keys(place, example, fixed)))
+        # Null goes beside the fewest keys, since some may be null only when their neighbours are.
+        least = {key: example[key] for key in (*required, *fixed)}
+        least = least if least == example or (yield from place.takes(least)) else example
+        schemas = yield from together(
+            self.schema(place.inside(example, key), refusal, place.inside(least, key)) for key, refusal in typed.items()
+        )
+        properties = {key: schema for key, schema in zip(typed, schemas, strict=True) if schema or others}
+        keywords = {"required": required, "properties": properties, "additionalProperties": others}
+        return {"type": ["object"]} | {keyword: value for keyword, value in keywords.items() if value}
+
+    def other_key(self, place: Place, example: dict[str, Any]) -> Place:
+        return place.inside(example, ANY_KEY)
+
+    def _required(self, place: Place, example: dict[str, Any], fixed: Sequence[str]) -> Inquiry[list[str]]:
+        keys = sorted(example.keys() - {*fixed})
+        verdicts = yield from place.takes_each({k: v for k, v in example.items() if k != key} for key in keys)
+        return [key for key, loads in zip(keys, verdicts, strict=True) if not loads]
+
+    def _typed_keys(self, place: Place, example: dict[str, Any], fixed: Sequence[str]) -> Inquiry[dict[str, Refusal]]:
+        """Give every candidate key a wrong-looking value at once, and see which ones the engine minds."""
+        keys = dict.fromkeys([*example, *self._candidates.keys_under(place.key), *self._candidates.keys])
+        wrong = {key: self._wrong_values(key) for key in keys if key not in fixed}
+        typed: dict[str, Refusal] = {}
+        for number in range(len(self._wrong_values(""))):
+            values = {key: values[number] for key, values in wrong.items() if key not in typed}
+            minded = yield from _minded(place, example, values)
+            typed |= {key: Refusal(number, verdict) for key, verdict in minded.items()}
+        return dict(sorted(typed.items()))
+
+
+def _minded(place: Place, example: dict[str, Any], values: dict[str, Any]) -> Inquiry[dict[str, Verdict]]:
+    minded: dict[str, Verdict] = {}
+    while values and not (verdict := (yield from place.ask(example | values))).loads:
+        named = re.match(rf"{re.escape(dotted((*place.path, '')))}([^.\[]+)", verdict.at)
+        blamed = next(iter(values)) if len(values) == 1 else named[1] if named else ""
+        if blamed not in values:
+            items = list(values.items())
+            halves = dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])
+            first, second = yield from together(_minded(place, example, half) for half in halves)
+            return {**minded, **first, **second}
+        minded[blamed] = verdict
+        values = {key: value for key, value in values.items() if key != blamed}
+    return minded

@@ -1,0 +1,102 @@
+"""Refusals that rest on several fields of a node together, which probing one field at a time cannot find."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.findings import Expected, JsonPath
+
+Node = Mapping[str, Any]
+Conflict = Callable[[Node, Node], Iterator[Fault]]
+"""From a node and its config to faults whose paths start at the node."""
+
+CONTRACT, HALF_PERIOD, TWO_NAMES = "contract", "half-period", "two-names"
+_SAFE_FOR_CONTRACTS = ("append_new_columns", "fail")
+_SWITCH = (None, True, False)
+_RELATION_NAMES = (("database", "project", "data_space"), ("schema", "dataset"))
+_REUSE_NAMES = ("execute_hooks_on_any_reuse", "execute_hooks_on_reuse")
+_HOOK_NAMES = (("pre-hook", "pre_hook"), ("post-hook", "post_hook"))
+
+
+class Conflicts(NamedTuple):
+    rules: Sequence[Conflict]
+    suspect: Callable[[Node, Node], bool]
+    """True of every node that a rule faults, and quick to say of the rest."""
+
+
+def conflicts_of(engine: Engine, metadata: Mapping[str, Any], section: str) -> Conflicts:
+    if engine.family == "v2":
+        return Conflicts([_released_names if engine.line == RELEASED_V2 else _early_names], _v2_suspect)
+    rules = [_contract_on_incremental, _half_a_period if engine.since("1.10") else _store_failures_alone]
+    if engine.since("1.12") and section == "nodes" and metadata.get("dbt_version") not in (engine.version, None, ""):
+        rules.append(_code_to_parse_again)
+    return Conflicts(rules, _v1_suspect)
+
+
+def _v1_suspect(node: Node, config: Node) -> bool:
+    is_text = type(node.get("raw_code")) is str
+    is_usual = is_text and config.get("store_failures") in _SWITCH and not config.get("freshness")
+    return not is_usual or config.get("materialized") == "incremental"
+
+
+def _v2_suspect(node: Node, config: Node) -> bool:
+    has_alias = "project" in config or "dataset" in config or "data_space" in config or "+grants" in config
+    return has_alias or "state" in config or "pre_hook" in config or "post_hook" in config
+
+
+def _contract_on_incremental(node: Node, config: Node) -> Iterator[Fault]:
+    contract, setting = config.get("contract"), config.get("on_schema_change")
+    is_enforced = isinstance(contract, dict) and contract.get("enforced") and node.get("resource_type") != "test"
+    if is_enforced and config.get("materialized") == "incremental" and setting not in _SAFE_FOR_CONTRACTS:
+        yield Fault(("config", "on_schema_change"), setting, Expected(("string",), _SAFE_FOR_CONTRACTS), CONTRACT)
+
+
+def _half_a_period(node: Node, config: Node) -> Iterator[Fault]:
+    freshness = config.get("freshness") if node.get("resource_type") == "model" else None
+    after = freshness.get("build_after") if isinstance(freshness, dict) else None
+    if isinstance(after, dict) and (after.get("count") is None) != (after.get("period") is None):
+        absent = "count" if after.get("count") is None else "period"
+        yield Fault(("config", "freshness", "build_after", absent), None, Expected(missing=True), HALF_PERIOD)
+
+
+def _store_failures_alone(node: Node, config: Node) -> Iterator[Fault]:
+    """Before 1.10, loading a test derives a `store_failures_as` that is not given."""
+    value = config.get("store_failures")
+    if node.get("resource_type") == "test" and config.get("store_failures_as") is None and value not in _SWITCH:
+        yield Fault(("config", "store_failures"), value, Expected(("boolean", "null")))
+
+
+def _code_to_parse_again(node: Node, config: Node) -> Iterator[Fault]:
+    """1.12 looks for `config(` in the code of a manifest from any other version, but not in that of two plain tests."""
+    code, depends_on = node.get("raw_code"), node.get("depends_on")
+    macros = depends_on.get("macros") if isinstance(depends_on, dict) and node.get("resource_type") == "test" else None
+    is_plain_test = macros in (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
+    if code and isinstance(code, int | float) and node.get("unrendered_config") and not is_plain_test:
+        yield Fault(("raw_code",), code, Expected(("string",)))
+
+
+def _early_names(node: Node, config: Node) -> Iterator[Fault]:
+    kind = node.get("resource_type")
+    if kind in ("model", "seed", "snapshot", "test"):
+        yield from _named_twice(("config",), config, *_RELATION_NAMES)
+    if kind == "model":
+        yield from _named_twice(("config",), config, ("grants", "+grants"))
+        yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
+
+
+def _released_names(node: Node, config: Node) -> Iterator[Fault]:
+    yield from _early_names(node, config)
+    if node.get("resource_type") == "snapshot":
+        yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
+    if node.get("resource_type") == "function":
+        yield from _named_twice(("config",), config, *_HOOK_NAMES)
+
+
+def _named_twice(path: JsonPath, holder: Any, *fields: Sequence[str]) -> Iterator[Fault]:
+    """v2 reads each group of names as one field."""
+    for names in fields if isinstance(holder, dict) else ():
+        first, *others = [name for name in names if name in holder] or [""]
+        for name in others:
+            yield Fault((*path, name), holder[name], Expected(limit=f"is another name for {first}"), TWO_NAMES)

@@ -1,0 +1,79 @@
+"""Taking a file that `engines learn` wrote as an engine. The file may be anything, so it is vetted first."""
+
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+
+from manifest_guard.engines.catalogue import CATALOGUE, Engine
+from manifest_guard.engines.loading.schemas import (
+    DRAFT,
+    FORMAT_VERSION,
+    HEADER,
+    Schema,
+    entry_schemas,
+    expanded,
+    map_parts,
+    read_schema,
+    resolved,
+)
+from manifest_guard.errors import GuardError
+
+_MAX_SCHEMA_BYTES = 16 * 1024**2
+_MAX_PARTS = 200_000  # with every reference written out; v2 has about 10,000
+
+
+def learned_engine(name: str) -> Engine:
+    """The engine that a file written by `engines learn` stands for."""
+    path = Path(name).absolute()
+    again = "Write one with `manifest-guard engines learn`."
+    if path.stat().st_size > _MAX_SCHEMA_BYTES:
+        raise GuardError(f"{name} is not a learned schema: it is over {_MAX_SCHEMA_BYTES >> 20} MiB. {again}")
+    try:
+        schema = read_schema(path)
+        header = schema[HEADER]
+        if header["format_version"] > FORMAT_VERSION:
+            raise GuardError(f"{name} has format version {header['format_version']}. Upgrade manifest-guard.")
+        engine = CATALOGUE[header["line"]]
+        _require_local_references(schema, schema["definitions"])
+        _require_our_shape(schema)
+        jsonschema_rs.Draft4Validator(schema)
+        evidence = f"learned from dbt {header['dbt_version']} as {header['name']}"
+    except RecursionError:
+        raise GuardError(f"{name} is not a learned schema: its definitions refer to themselves. {again}") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        problem = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise GuardError(f"{name} is not a learned schema: {problem}. {again}") from None
+    return engine._replace(name=name, evidence=evidence, learned=path, version=header["dbt_version"])
+
+
+def _require_local_references(schema: Any, definitions: Mapping[str, Any]) -> None:
+    """A validator would download any other reference."""
+    pending = [schema]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict):
+            reference = part.get("$ref", "")
+            if reference and "$ref" in definitions[str(reference).removeprefix("#/definitions/")]:
+                raise ValueError(f"{reference} is only another reference")
+            if isinstance(part.get("$schema"), str) and part["$schema"] != DRAFT:
+                raise ValueError("it is not JSON Schema draft 4")
+        pending += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+
+
+def _require_our_shape(schema: Schema) -> None:
+    """What the loader relies on beyond JSON Schema itself."""
+    parts = count()
+
+    def visit(part: Schema, _: str) -> Schema:
+        if next(parts) > _MAX_PARTS:
+            raise ValueError("it has too many parts")
+        return map_parts(dict(resolved(part, schema)), visit)
+
+    map_parts(schema, visit)
+    root = expanded(schema, schema)
+    gate = root["properties"]["metadata"]["properties"]["dbt_schema_version"]
+    if not (root["required"] and gate and entry_schemas(root)["nodes"]):
+        raise ValueError("it does not describe a manifest")

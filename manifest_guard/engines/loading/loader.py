@@ -1,0 +1,160 @@
+"""One dbt engine's verdict on the parts of one manifest."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.loading.conflicts import conflicts_of
+from manifest_guard.engines.loading.patterns import taken_by
+from manifest_guard.engines.loading.schemas import (
+    OTHER_KIND,
+    Schema,
+    expanded,
+    read_schema,
+    resolved,
+    schema_path,
+    schema_version,
+)
+from manifest_guard.engines.loading.screening import taken_by_both
+from manifest_guard.engines.loading.upgrades import Upgrade
+from manifest_guard.engines.loading.validation import Fault, Located, Validator
+from manifest_guard.findings import Expected
+
+_TAG = "resource_type"
+_OF_MANY_KINDS = ("nodes", "disabled")
+FIRST_TO_SKIP_OTHER_KINDS = (1, 12, 7)
+_OF_KEYS = ("properties", "additionalProperties")
+_Parts = Mapping[str | None, Located]
+"""Under None, a section's value; under each `resource_type`, its entries, if the section holds several kinds."""
+
+
+class Loader:
+    def __init__(self, engine: Engine, metadata: Mapping[str, Any]) -> None:
+        self._path = schema_path(engine)
+        self._conflicts = {section: conflicts_of(engine, metadata, section) for section in _OF_MANY_KINDS}
+        self._skips_other_kinds = bool(engine.learned) or not engine.is_patch_before(FIRST_TO_SKIP_OTHER_KINDS)
+        version = schema_version(metadata.get("dbt_schema_version"))
+        is_older = engine.family == "v1" and version and version < _own_schema_version(self._path)
+        self._upgrade = Upgrade(version) if version and is_older else None
+        added = self._upgrade.added_sections if self._upgrade else ()
+        self.required_sections = tuple(name for name in read_schema(self._path)["required"] if name not in added)
+
+    def faults(self, section: str, value: Any) -> list[Fault]:
+        """Everything that the engine refuses in `value`, which is a batch's entries by id, or all of `metadata`."""
+        if self._upgrade:
+            if section == "disabled" and value is None:
+                return [Fault((section,), value, Expected(("object",)))]
+            value = self._upgrade.section(section, value)
+        return list(self._faults(section, _parts(section, value), sound=()))
+
+    def _faults(self, section: str, parts: _Parts, sound: Container[str | None]) -> Iterator[Fault]:
+        """An entry is held to the schema of its own kind, so that no branch of a union has to be guessed."""
+        kinds = _kinds(self._path, section)
+        for part, located in parts.items():
+            if part is not None and part not in kinds:
+                if not (self._skips_other_kinds and OTHER_KIND in kinds):
+                    yield from _of_unknown_kind(located, kinds)
+                    continue
+                part = OTHER_KIND
+            if part not in sound:
+                validator = _validator((self._path,), section, part, empty=False)
+                if not validator.takes_all(located):
+                    yield from validator.faults(located)
+            if part not in (None, OTHER_KIND):
+                yield from self._conflicts_in(section, located)
+
+    def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
+        rules, suspect = self._conflicts[section]
+        for path, node in located:
+            if isinstance(config := node.get("config"), dict) and suspect(node, config):
+                faults = (fault for rule in rules for fault in rule(node, config))
+                yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
+
+
+def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[Fault]]:
+    """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
+    parts = _parts(section, value)
+    paths = tuple(dict.fromkeys(loader._path for loader in loaders if not loader._upgrade))
+    sound = {
+        part
+        for part, located in parts.items()
+        if paths
+        and (part is None or all(part in _kinds(path, section) for path in paths))
+        and _validator(paths, section, part, empty=value == {}).takes_all(located)
+    }
+    return [
+        loader.faults(section, value) if loader._upgrade else list(loader._faults(section, parts, sound))
+        for loader in loaders
+    ]
+
+
+def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[Fault]:
+    known = tuple(name for name in kinds if name != OTHER_KIND)
+    for path, entry in located if kinds else ():
+        yield Fault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
+
+
+def _parts(section: str, value: Any) -> _Parts:
+    parts: dict[str | None, Located] = {None: [((section,), value)]}
+    if section in _OF_MANY_KINDS and isinstance(value, dict):
+        parts.update(_by_kind(section, value).items())
+    return parts
+
+
+def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
+    located: Located = [((section, key), entry) for key, entry in value.items()]
+    if section == "disabled":
+        lists = ((path, entries) for path, entries in located if isinstance(entries, list))
+        located = [((*path, index), entry) for path, entries in lists for index, entry in enumerate(entries)]
+    groups = defaultdict(list)
+    for item in located:
+        if isinstance(item[1], dict):
+            kind = item[1].get(_TAG)
+            groups[kind if isinstance(kind, str) and kind != OTHER_KIND else ""].append(item)
+    return groups
+
+
+@cache
+def _validator(paths: tuple[Path, ...], section: str, part: str | None, *, empty: bool) -> Validator:
+    """For a part that all those schemas take. With `empty`, only an empty object is to be judged."""
+    schemas = []
+    for path in paths:
+        schema = _shell(path, section) if part is None else _kinds(path, section)[part]
+        if empty:
+            schema = {keyword: rule for keyword, rule in schema.items() if keyword not in _OF_KEYS}
+        schemas.append(expanded(schema, read_schema(path)))
+    return Validator(reduce(taken_by_both, schemas))
+
+
+@cache
+def _kinds(path: Path, section: str) -> Mapping[str, Schema]:
+    document = read_schema(path)
+    entry = resolved(document["properties"].get(section) if section in _OF_MANY_KINDS else None, document)
+    for step in ("additionalProperties", "items"):
+        entry = resolved(entry.get(step, entry), document)
+    return {kind.get("title") or resolved(kind, document)["title"]: kind for kind in entry.get("anyOf", ())}
+
+
+def _shell(path: Path, section: str) -> Schema:
+    """The schema of a section, short of the kinds of entry in it."""
+    document = read_schema(path)
+
+    def without_kinds(part: Any) -> Schema:
+        schema = {keyword: rule for keyword, rule in resolved(part, document).items() if keyword != "anyOf"}
+        return schema | {
+            step: without_kinds(schema[step]) for step in ("additionalProperties", "items") if step in schema
+        }
+
+    whole = document["properties"].get(section, {})
+    return without_kinds(whole) if _kinds(path, section) else dict(resolved(whole, document))
+
+
+def _own_schema_version(path: Path) -> int:
+    document = read_schema(path)
+    gate = resolved(
+        resolved(document["properties"]["metadata"], document)["properties"]["dbt_schema_version"], document
+    )
+    return max((schema_version(url) or 0 for url in taken_by(gate.get("pattern", ""))[0]), default=0)

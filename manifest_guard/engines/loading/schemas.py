@@ -1,0 +1,99 @@
+"""Reading an engine's schema: JSON Schema draft 4, in which 2.0 is not an integer."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from manifest_guard.engines.catalogue import Engine
+
+Schema = dict[str, Any]
+NOTHING: Schema = {"not": {}}
+FORMAT_VERSION = 1
+HEADER = "manifest-guard"
+DRAFT = "http://json-schema.org/draft-04/schema#"
+OTHER_KIND = "other"
+"""The title of the branch for entries whose `resource_type` the engine passes over."""
+SECTION_OF_KIND = {
+    "source": "sources",
+    "macro": "macros",
+    "doc": "docs",
+    "exposure": "exposures",
+    "metric": "metrics",
+    "group": "groups",
+    "semantic_model": "semantic_models",
+    "saved_query": "saved_queries",
+    "unit_test": "unit_tests",
+    "function": "functions",
+}
+KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
+_NOT_RULES = ("$schema", HEADER, "definitions")
+_PACKAGE = Path(__file__).parents[2]
+# In the package once installed from a wheel; beside it in a checkout.
+SHIPPED = _PACKAGE / "schemas" if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent / "schemas"
+
+
+def schema_url(version: int) -> str:
+    return f"https://schemas.getdbt.com/dbt/manifest/v{version}.json"
+
+
+def schema_version(url: object) -> int | None:
+    match = re.fullmatch(r"https://schemas\.getdbt\.com/dbt/manifest/v(\d{1,3})\.json", str(url))
+    return int(match[1]) if match else None
+
+
+def schema_path(engine: Engine) -> Path:
+    return engine.learned or SHIPPED / f"{engine.line}.json"
+
+
+@cache
+def read_schema(path: Path) -> Schema:
+    schema: Schema = orjson.loads(path.read_text(encoding="utf-8-sig"))
+    return schema
+
+
+def resolved(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What `schema` refers to, if it is a reference."""
+    while isinstance(schema, dict) and "$ref" in schema:
+        _, *steps = schema["$ref"].split("/")
+        schema = root
+        for step in steps:
+            schema = schema.get(step, {})
+    return schema if isinstance(schema, dict) else {}
+
+
+def expanded(part: Schema, document: Schema) -> Schema:
+    """A copy of a schema file, or of a part of it, with every reference written out."""
+
+    def expand(schema: Schema, _: str = "") -> Schema:
+        title = {"title": schema["title"]} if "title" in schema else {}
+        return title | map_parts(dict(resolved(schema, document)), expand)
+
+    return expand({keyword: value for keyword, value in part.items() if keyword not in _NOT_RULES})
+
+
+def map_parts(schema: Schema, change: Callable[[Schema, str], Schema], name: str = "") -> Schema:
+    """A copy with `change(part, a name for it)` in place of each schema directly inside."""
+    copy = dict(schema)
+    if "properties" in schema:
+        copy["properties"] = {key: change(part, key) for key, part in sorted(schema["properties"].items())}
+    if "additionalProperties" in schema:
+        copy["additionalProperties"] = change(
+            schema["additionalProperties"], KIND_OF_SECTION.get(name, f"{name}_value")
+        )
+    for keyword in ("items", "anyOf"):
+        if isinstance(parts := schema.get(keyword), list):
+            copy[keyword] = [change(part, part.get("title", f"{name}_item")) for part in parts]
+        elif parts is not None:
+            copy[keyword] = change(parts, f"{name}_item")
+    return copy
+
+
+def entry_schemas(root: Schema) -> dict[str, dict[str, Schema]]:
+    """For each section of an expanded schema that holds resources, the schema of each kind."""
+    entries = {name: section.get("additionalProperties", {}) for name, section in root["properties"].items()}
+    sections = {name: {kind: entries[name]} for name, kind in KIND_OF_SECTION.items() if name in entries}
+    return {"nodes": {kind["title"]: kind for kind in entries["nodes"]["anyOf"]}} | sections

@@ -1,0 +1,133 @@
+"""Holding values to one part of an engine's schema, and saying what it wanted of those that fail."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jsonschema_rs
+
+from manifest_guard.engines.loading.patterns import NUMERIC_FORMS, taken_by
+from manifest_guard.engines.loading.schemas import NOTHING, Schema
+from manifest_guard.findings import Expected, JsonPath
+
+Located = Sequence[tuple[JsonPath, Any]]
+_STEPS = ("properties", "additionalProperties", "items")
+_V1_LIST = {"string", "array", "object"}  # v1 iterates whatever stands for a list
+
+
+class Fault(NamedTuple):
+    """One thing that an engine refuses."""
+
+    path: JsonPath
+    """From the root of the manifest."""
+    value: Any
+    expected: Expected
+    cause: str = "value"
+    """`value` for a value or an absent key that the schema refuses; else the name of a rule across fields."""
+
+
+class Validator:
+    """`schema` has no references. It is compiled on first use."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._checks: dict[tuple[str | int, ...], _Check] = {}
+
+    @cached_property
+    def _compiled(self) -> jsonschema_rs.Draft4Validator:
+        return jsonschema_rs.Draft4Validator({"items": self.schema})
+
+    def takes_all(self, located: Located) -> bool:
+        return self._compiled.is_valid([value for _, value in located])
+
+    def faults(self, located: Located) -> list[Fault]:
+        # The validator's own path to a value loses empty keys and reads "01" as 1, so only its schema path is used.
+        failed = dict.fromkeys(
+            tuple(error.schema_path[1:]) for error in self._compiled.iter_errors([v for _, v in located])
+        )
+        found: dict[JsonPath, Fault] = {}
+        for steps in failed:
+            if steps not in self._checks:
+                self._checks[steps] = _Check(self.schema, steps)
+            found |= {fault.path: fault for fault in self._checks[steps].faults(located)}
+        return list(found.values())
+
+
+class _Check:
+    """One keyword of a schema, and the way to the values that it judges."""
+
+    def __init__(self, schema: Schema, steps: Sequence[Any]) -> None:
+        self._way: list[tuple[Schema, str, Any]] = []
+        keyword, *rest = steps
+        while keyword in _STEPS and rest and not _takes_no_keys(schema, keyword):
+            is_indexed = keyword == "properties" or isinstance(schema[keyword], list)
+            index = rest.pop(0) if is_indexed else None
+            self._way.append((schema, keyword, index))
+            schema = schema[keyword][index] if is_indexed else schema[keyword]
+            keyword, *rest = rest
+        self._schema, self._keyword = schema, keyword
+        self._is_valid = jsonschema_rs.Draft4Validator({keyword: schema[keyword]}).is_valid
+        self._expected: Expected | None = None
+
+    def faults(self, located: Located) -> Iterator[Fault]:
+        for schema, keyword, index in self._way:
+            located = [
+                ((*path, key), value[key]) for path, value in located for key in _keys(value, schema, keyword, index)
+            ]
+        for path, value in located:
+            if self._is_valid(value):
+                continue
+            if self._keyword != "required":
+                self._expected = self._expected or self._explained(value)
+                yield Fault(path, value, self._expected)
+                continue
+            for key in self._schema["required"]:
+                if key not in value:
+                    expected = expected_by(self._schema.get("properties", {}).get(key, {}))
+                    yield Fault((*path, key), None, expected._replace(missing=True))
+
+    def _explained(self, value: Any) -> Expected:
+        """Importing jsonschema takes longer than checking a small manifest, so types and words are said without it."""
+        expected = expected_by(self._schema)
+        if self._keyword in ("type", "pattern", "enum", "additionalProperties") or self._schema == NOTHING:
+            return expected
+        import jsonschema
+
+        errors = jsonschema.Draft4Validator({self._keyword: self._schema[self._keyword]}).iter_errors(value)
+        error = jsonschema.exceptions.best_match(errors)
+        return expected._replace(limit=error.message.removeprefix(repr(error.instance)).strip() if error else "")
+
+
+def _takes_no_keys(schema: Schema, keyword: str) -> bool:
+    """Then an object with any key is the wrong type, which says more than blaming each key."""
+    return keyword == "additionalProperties" and schema[keyword] == NOTHING and "properties" not in schema
+
+
+def _keys(value: Any, schema: Schema, keyword: str, index: Any) -> Sequence[Any]:
+    if keyword == "items":
+        positions = range(len(value)) if isinstance(value, list) else range(0)
+        return positions if index is None else positions[index : index + 1]
+    if not isinstance(value, dict):
+        return ()
+    if keyword == "properties":
+        return (index,) if index in value else ()
+    return [key for key in value if key not in schema.get("properties", ())]
+
+
+def expected_by(schema: Schema) -> Expected:
+    """What a person should write there, leaving out what v1 merely fails to notice."""
+    named = schema.get("type", ["string"] if "enum" in schema else [])
+    types = [named] if isinstance(named, str) else named
+    words, forms = taken_by(schema.get("pattern", ""))
+    unmeant: set[str] = set()
+    if set(types) >= _V1_LIST and "properties" not in schema and "boolean" not in types:
+        unmeant, forms = {"string", "object"}, []
+    elif forms and not words and all(form in NUMERIC_FORMS for form in forms):
+        unmeant, types = (
+            {"string", "boolean"},
+            ["integer" if name == "number" and not forms[1:] else name for name in types],
+        )
+        forms = []
+    choices = tuple(schema.get("enum", words))
+    kept = tuple(name for name in types if name not in unmeant)
+    return Expected(kept, choices, forms=tuple(form.name for form in forms if form.sample))

@@ -1,0 +1,1 @@
+"""What dbt writes: reading it, and the vocabulary for its entries."""

@@ -1,0 +1,104 @@
+"""A manifest named by the user: a file, a folder, a `.gz` or standard input."""
+
+import gc
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from manifest_guard.errors import GuardError
+from manifest_guard.manifest.reading import diagnosis
+from manifest_guard.manifest.reading.batch import Batch, MalformedManifest
+from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
+from manifest_guard.manifest.reading.stream import read_batches
+
+# Told the name of the file being read, the bytes done and the bytes in all.
+progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("progress_listener", default=None)
+
+
+class ManifestFile:
+    """A manifest that can be streamed any number of times. `name` is what to call it; `path` is where its bytes are."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.path = path
+        self.name = name
+
+    def batches(self) -> Iterator[Batch]:
+        """Stream the entries. Raises MalformedManifest on bad bytes."""
+        listener = progress_listener.get()
+        try:
+            with self.path.open("rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                read = gzip.GzipFile(fileobj=file).read if self.path.suffix == ".gz" else file.read
+                for batch in read_batches(read):
+                    if listener:
+                        listener(self.name, file.tell(), size)
+                    yield batch
+        except EOFError:
+            message = f"the gzip file is truncated: it ends at byte {size}"
+            raise MalformedManifest("corrupt", message, diagnosis.AGAIN) from None
+        except (gzip.BadGzipFile, zlib.error) as error:
+            message = f"the file is named .gz but is not sound gzip: {error}"
+            raise MalformedManifest("corrupt", message, f"If it is plain JSON, rename it. {diagnosis.AGAIN}") from None
+        except OSError as error:
+            raise GuardError(f"cannot read {self.name}: {error.strerror}") from error
+        except GuardError as error:
+            raise GuardError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """The `metadata` section, or nothing. dbt writes it first; anywhere else it costs a pass of its own."""
+        return next((batch.entries for batch in self.batches() if batch.section == "metadata"), {})
+
+
+@contextmanager
+def open_manifest(argument: str | os.PathLike[str]) -> Iterator[ManifestFile]:
+    """Find the manifest that a command-line argument names. Raises GuardError if there is none."""
+    path = Path(argument)
+    with ExitStack() as stack:
+        if argument == "-":
+            yield ManifestFile(_spool(sys.stdin.buffer, stack), "-")
+            return
+        if "://" in os.fspath(argument):
+            raise GuardError(f"{argument} is not a file. Download it with `manifest-guard fetch`.")
+        if path.is_dir():
+            path /= "manifest.json"
+        if not path.exists():
+            raise GuardError(f"no manifest at {path}. Run `dbt parse` first, or name the file.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise GuardError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+        on_disk = path if path.is_file() else _spool(stack.enter_context(path.open("rb")), stack)
+        yield ManifestFile(on_disk, str(path))
+
+
+def _spool(pipe: IO[bytes], stack: ExitStack) -> Path:
+    import tempfile
+
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="manifest-guard-"))) / "manifest.json"
+    try:
+        with path.open("wb") as file:
+            while chunk := pipe.read(1 << 20):
+                file.write(chunk)
+                if file.tell() > MAX_FILE_BYTES:
+                    raise GuardError(f"the piped manifest is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+    except OSError as error:
+        raise GuardError(f"cannot keep the piped manifest in {path.parent.parent}: {error.strerror}") from error
+    return path
+
+
+@contextmanager
+def paused_gc() -> Iterator[None]:
+    """Wrap a pass over a manifest: parsed JSON has no cycles, yet looking for them costs more than parsing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,171 @@
+"""Cutting a manifest into batches of entries, so that the file is never whole in memory.
+
+A piece that starts at a true boundary and parses once wrapped in braces also ends at one.
+So a cut is first guessed and proved by orjson, and only searched for byte by byte when that fails.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+from manifest_guard.errors import GuardError
+from manifest_guard.manifest.reading import diagnosis
+from manifest_guard.manifest.reading.batch import Batch, MalformedManifest, Quirk
+from manifest_guard.manifest.reading.boundaries import exact_boundary, likely_commas
+from manifest_guard.manifest.reading.limits import MAX_ENTRY_BYTES, MAX_FILE_BYTES
+from manifest_guard.manifest.reading.parsing import is_plain, parse, parse_carefully, require_sound_start
+
+BATCH_BYTES = 256 * 1024  # small enough for a batch's objects to stay in the processor's cache
+_HEAD_BYTES = 2048
+_KEY = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")[ \t\r\n]*(.)', re.DOTALL)
+
+
+def read_batches(read: Callable[[int], bytes], batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+    """Yield the manifest that `read` gives, or raise MalformedManifest at the first fault."""
+    return _Reader(read, batch_bytes).batches()
+
+
+class _Reader:
+    def __init__(self, read: Callable[[int], bytes], batch_bytes: int) -> None:
+        self._read = read
+        self._batch_bytes = batch_bytes
+        self._buffer = b""
+        self._position = 0
+
+    def batches(self) -> Iterator[Batch]:
+        quirks = self._open_document()
+        sections: set[str] = set()
+        more = self._peek() != b"}"
+        while more:
+            section = self._take_key(quirks)
+            if section in sections:
+                quirks.append(Quirk("duplicate-key", (section,)))
+            sections.add(section)
+            streamed = self._peek() == b"{" and section != "metadata"
+            for batch in self._entries(section) if streamed else [self._whole_value(section)]:
+                yield batch._replace(quirks=[*quirks, *batch.quirks]) if quirks else batch
+                quirks = []
+            if more := self._peek() == b",":
+                self._skip(1)
+        self._expect(b"}", "expected ',' or '}'")
+        if self._peek():
+            raise diagnosis.syntax_error("more text follows the manifest", self._position, self._buffer)
+
+    def _open_document(self) -> list[Quirk]:
+        self._fill(_HEAD_BYTES)
+        quirks = []
+        if self._buffer.startswith(codecs.BOM_UTF8):
+            self._skip(len(codecs.BOM_UTF8))
+            quirks.append(Quirk("byte-order-mark", ()))
+        head = self._buffer[:_HEAD_BYTES]
+        if diagnosis.wide_encoding(head) or self._peek() != b"{":
+            raise diagnosis.not_an_object(head if head.strip() else self._buffer[:_HEAD_BYTES])
+        self._skip(1)
+        return quirks
+
+    def _take_key(self, quirks: list[Quirk]) -> str:
+        if self._peek() != b'"':
+            raise self._unexpected("expected a key in double quotes")
+        while not (match := _KEY.match(self._buffer)):
+            self._grow(b"")
+        key, found = parse(match[1], "", self._position)
+        quirks.extend(quirk._replace(path=(key,)) for quirk in found)
+        self._skip(match.end(1))
+        self._expect(b":", "expected ':'")
+        return str(key)
+
+    def _whole_value(self, section: str) -> Batch:
+        while (end := exact_boundary(self._buffer, first=True)) is None:
+            self._grow(b"")
+        piece = self._buffer[:end]
+        value, quirks = parse(piece, section, self._position)
+        self._skip(end)
+        return Batch(section, value, piece, quirks)
+
+    def _entries(self, section: str) -> Iterator[Batch]:
+        self._skip(1)
+        if self._peek() == b"}":
+            self._skip(1)
+            yield Batch(section, {}, b"{}")
+            return
+        seen: set[str] = set()
+        more = True
+        while more:
+            self._fill(self._batch_bytes)
+            end, piece, entries, quirks = self._guessed_piece(section) or self._exact_piece(section)
+            more = self._buffer[end : end + 1] == b","
+            self._skip(end)
+            if not entries:
+                raise self._unexpected("expected a key in double quotes")
+            self._expect(b"," if more else b"}", "expected ',' or '}'")
+            if not seen.isdisjoint(entries):
+                quirks += [Quirk("duplicate-key", (section, key)) for key in entries if key in seen]
+            seen.update(entries)
+            yield Batch(section, entries, piece, quirks)
+
+    def _guessed_piece(self, section: str) -> tuple[int, bytes, Any, list[Quirk]] | None:
+        for comma in likely_commas(self._buffer):
+            piece = self._in_braces(comma)
+            try:
+                entries = orjson.loads(piece)
+            except orjson.JSONDecodeError:
+                continue
+            if is_plain(piece, entries):
+                return comma, piece, entries, []
+            return comma, piece, *parse_carefully(piece, section, self._position - 1)
+        return None
+
+    def _exact_piece(self, section: str) -> tuple[int, bytes, Any, list[Quirk]]:
+        while (end := exact_boundary(self._buffer, first=False)) is None:
+            self._grow(b"{")
+        piece = self._in_braces(end)
+        return end, piece, *parse(piece, section, self._position - 1)
+
+    def _in_braces(self, end: int) -> bytes:
+        return b"".join((b"{", memoryview(self._buffer)[:end], b"}"))
+
+    def _grow(self, opening: bytes) -> None:
+        """Read on, because the buffer holds no boundary. A lost quote or bracket looks the same, so rule that out."""
+        size = len(self._buffer)
+        if size >= MAX_ENTRY_BYTES:
+            raise GuardError(f"the entry at byte {self._position} is over the limit of {MAX_ENTRY_BYTES >> 20} MiB")
+        require_sound_start(opening + self._buffer, self._position - len(opening))
+        self._fill(min(max(2 * size, self._batch_bytes), MAX_ENTRY_BYTES))
+        if len(self._buffer) == size:
+            raise diagnosis.truncated(self._position + size)
+
+    def _fill(self, size: int) -> None:
+        while len(self._buffer) < size and (chunk := self._read(size - len(self._buffer))):
+            self._buffer += chunk
+        if self._position + len(self._buffer) > MAX_FILE_BYTES:
+            raise GuardError(f"the manifest is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+    def _skip(self, size: int) -> None:
+        self._buffer = self._buffer[size:]
+        self._position += size
+
+    def _peek(self) -> bytes:
+        """The next byte that is not whitespace; empty at the end of the file."""
+        start = self._position
+        while True:
+            self._skip(len(self._buffer) - len(self._buffer.lstrip(b" \t\r\n")))
+            if self._buffer:
+                return self._buffer[:1]
+            if self._position - start > MAX_ENTRY_BYTES:
+                raise GuardError(f"the whitespace at byte {start} is over the limit of {MAX_ENTRY_BYTES >> 20} MiB")
+            self._fill(self._batch_bytes)
+            if not self._buffer:
+                return b""
+
+    def _expect(self, byte: bytes, problem: str) -> None:
+        if self._peek() != byte:
+            raise self._unexpected(problem)
+        self._skip(1)
+
+    def _unexpected(self, problem: str) -> MalformedManifest:
+        if not self._buffer:
+            return diagnosis.truncated(self._position)
+        return diagnosis.syntax_error(problem, self._position, self._buffer)

@@ -1,1 +1,0 @@
-"""`fix` corrects the project; `repair` corrects a copy of the manifest."""

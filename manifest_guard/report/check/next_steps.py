@@ -1,0 +1,78 @@
+"""The closing lines of a run: what to type next."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from manifest_guard.commands.check.gate import CheckOutcome
+from manifest_guard.commands.check.single import default_engines
+from manifest_guard.config.baseline import is_acceptable
+from manifest_guard.config.policy import Outcome
+from manifest_guard.findings import Finding
+from manifest_guard.project.discovery import find_project
+from manifest_guard.results.check import ManifestResult
+from manifest_guard.rules.file import FILE_ENCODING
+from manifest_guard.words import counted
+
+FIX_CURES_IT = "`manifest-guard fix` corrects it."
+_STRICT = "Warnings fail a strict run."
+
+
+def next_steps(outcome: CheckOutcome) -> Iterator[str]:
+    for manifest in outcome.manifests:
+        yield from _repair(manifest)
+        yield from _fix(manifest, len(outcome.findings))
+    for file in outcome.baselines_written:
+        yield f"Wrote {os.path.relpath(file)}; commit it."
+    if warnings := [finding for finding in outcome.failures if finding.severity == "warning"]:
+        accept = " To accept today's, run again with --write-baseline." if any(map(is_acceptable, warnings)) else ""
+        yield _STRICT + accept
+
+
+def gate_remarks(outcome: Outcome) -> Iterator[str]:
+    """What the configuration did to a `diff`."""
+    if outcome.ignored:
+        yield f"The configuration ignores {counted(outcome.ignored, 'finding')}."
+    if any(finding.severity == "warning" for finding in outcome.failures):
+        yield _STRICT
+
+
+def _fix(manifest: ManifestResult, total: int) -> Iterator[str]:
+    cured = [
+        finding for finding in manifest.findings if finding.help.endswith(FIX_CURES_IT) and finding.severity != "note"
+    ]
+    if not cured or not manifest.project_dir or not Path(manifest.path).is_file():
+        return
+    words = [] if _is_parsed(manifest) and manifest.project_dir == find_project() else [_argument(manifest)]
+    if manifest.project_dir != find_project(Path(manifest.path)):
+        words += ["--project-dir", os.path.relpath(manifest.project_dir)]
+    if manifest.engines != default_engines(manifest.metadata):
+        words += _engine_options(manifest, cured)
+    share = "it" if total == 1 else "them all" if len(cured) == total else f"{len(cured):,} of them"
+    yield f"`{shlex.join(['manifest-guard', 'fix', *words])}` corrects {share} in the project; then run dbt again."
+
+
+def _repair(manifest: ManifestResult) -> Iterator[str]:
+    """For an artifact, which may not be made again today."""
+    refusals = [finding for finding in manifest.findings if finding.refuses and finding.severity == "error"]
+    mendable = [finding for finding in refusals if finding.expected or finding.rule == FILE_ENCODING.id]
+    if mendable and not _is_parsed(manifest) and Path(manifest.path).is_file():
+        words = [_argument(manifest), *_engine_options(manifest, mendable), "-o", "repaired/manifest.json"]
+        yield f"For a copy that loads now, try `{shlex.join(['manifest-guard', 'repair', *words])}`."
+
+
+def _is_parsed(manifest: ManifestResult) -> bool:
+    """Whether it is the one that `dbt parse` writes in the project."""
+    project = manifest.project_dir
+    return project is not None and Path(manifest.path).resolve() == project / "target/manifest.json"
+
+
+def _argument(manifest: ManifestResult) -> str:
+    return f"./{manifest.path}" if manifest.path.startswith("-") else manifest.path
+
+
+def _engine_options(manifest: ManifestResult, findings: Sequence[Finding]) -> list[str]:
+    named = {name for finding in findings for name in finding.engines}
+    engines = (engine for engine in manifest.engines if engine.name in named and engine.family != "cosmos")
+    return [word for engine in engines for word in ("--engine", engine.name)]

@@ -1,0 +1,106 @@
+"""`check` for people. It fits a screen unless detail is asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rich.text import Text
+
+from manifest_guard.commands.check.gate import CheckOutcome
+from manifest_guard.findings import Finding, worst_first
+from manifest_guard.report.check import words
+from manifest_guard.report.check.next_steps import FIX_CURES_IT, next_steps
+from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
+from manifest_guard.report.terminal import line
+from manifest_guard.results.check import ManifestResult
+from manifest_guard.words import counted
+
+_SCREEN_LINES = 30
+
+
+def check_lines(outcome: CheckOutcome, detail: bool = False, evidence: bool = False) -> Iterator[Text]:
+    """`detail` prints every finding in full. `evidence` says what each manifest is and what each verdict rests on."""
+    findings = worst_first(finding for manifest in outcome.manifests for finding in _labelled(manifest, outcome))
+    in_full = len(findings) if detail else _how_many_fit(findings)
+    for finding in findings[:in_full]:
+        yield from finding_lines(finding)
+        yield line()
+    if rest := findings[in_full:]:
+        yield from _by_rule(rest)
+        yield line()
+
+    describe = _with_evidence if evidence or detail else _in_one_line
+    verdicts = [text for manifest in outcome.manifests if manifest.engines for text in describe(manifest)]
+    summary = line((words.summary_of(outcome), "bold"))
+    yield from [verdicts[0] + line(". ") + summary] if len(verdicts) == 1 and not findings else [*verdicts, summary]
+    yield from map(line, next_steps(outcome))
+    if rest:
+        yield line("Add --detail to see each finding in full.")
+
+
+def _labelled(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator[Finding]:
+    """The findings, each saying which manifest it is about if there is a choice, with a path that works from here."""
+    only_local = sum(other.role == "local" for other in outcome.manifests) == 1 and manifest.role == "local"
+    project = manifest.project_dir
+    for finding in manifest.findings:
+        source = finding.source
+        if source and project and project.is_relative_to(Path.cwd()):
+            source = source._replace(file=(project.relative_to(Path.cwd()) / source.file).as_posix())
+        help = finding.help.removesuffix(FIX_CURES_IT)  # The closing lines say it, with the whole command.
+        label = "" if only_local or manifest.path in finding.message else f"{words.title_of(manifest)}: "
+        yield replace(finding, source=source, message=label + finding.message, help=help)
+
+
+def _how_many_fit(findings: Sequence[Finding]) -> int:
+    """All of them if they fit a screen; else the errors that do."""
+    used = 0
+    for index, finding in enumerate(findings):
+        used += len(list(finding_lines(finding))) + 1
+        if index and used > _SCREEN_LINES:
+            return sum(shown.severity == "error" for shown in findings[:index])
+    return len(findings)
+
+
+def _by_rule(findings: Sequence[Finding]) -> Iterator[Text]:
+    from manifest_guard.rules.registry import all_rules
+
+    rules = all_rules()
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.severity, finding.rule), []).append(finding)
+    rows = [(severity, rule, _extent(group)) for (severity, rule), group in groups.items()]
+    rule_width, extent_width = (max(len(row[column]) for row in rows) + 2 for column in (1, 2))
+    for severity, rule, extent in rows:
+        cells = f"{rule:<{rule_width}}{extent:<{extent_width}}"
+        yield line("  ", (f"{severity:<9}", SEVERITY_STYLES[severity]), cells, (rules[rule].summary, "dim"))
+
+
+def _extent(findings: Sequence[Finding]) -> str:
+    nodes = nodes_of(findings)
+    causes = counted(len(findings), "line" if all(finding.source for finding in findings) else "finding")
+    return f"{causes}, {counted_nodes(nodes)}" if nodes else causes
+
+
+def _in_one_line(manifest: ManifestResult) -> Iterator[Text]:
+    facts = [words.writer_of(manifest), "" if manifest.role == "local" else words.age_in_words(manifest)]
+    about = f" ({', '.join(filter(None, facts))})" if any(facts) else ""
+    verdicts = [line(f"{name} ", verdict) for name, verdict, _ in _verdicts(manifest)]
+    yield line(f"{words.title_of(manifest)}{about}: ") + Text(", ").join(verdicts)
+
+
+def _with_evidence(manifest: ManifestResult) -> Iterator[Text]:
+    yield line((words.title_of(manifest), "bold"), f": {words.facts_of(manifest) or 'not readable'}")
+    rows = _verdicts(manifest)
+    name_width = max(len(name) for name, _, _ in rows) + 2
+    verdict_width = max(len(verdict) for _, (verdict, _), _ in rows) + 2
+    for name, (verdict, style), evidence in rows:
+        yield line(f"  {name:<{name_width}}", (f"{verdict:<{verdict_width}}", style), (f"({evidence})", "dim"))
+
+
+def _verdicts(manifest: ManifestResult) -> list[tuple[str, tuple[str, str], str]]:
+    """For each engine: its name, its verdict with a style, and its evidence."""
+    rows = []
+    for engine, loads in zip(manifest.engines, manifest.loads.values(), strict=True):
+        style = "red" if not loads else "green" if engine.verified else "yellow"
+        rows.append((engine.name, (words.verdict_of(engine, loads), style), engine.evidence))
+    return rows

@@ -1,0 +1,81 @@
+"""`compat` for people and for programs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from manifest_guard.commands.compat import CompatResult, Environment
+from manifest_guard.report.finding_text import finding_lines
+from manifest_guard.report.json_output import document, finding_json
+from manifest_guard.report.terminal import line
+from manifest_guard.rules.state import refusal_summary
+from manifest_guard.words import shortened
+
+_CAUSE_WIDTH = 48
+_STATUS_WORDS = {
+    "moved": " (done)",
+    "moved-too-early": " (moved too early)",
+    "blocked": " (blocked)",
+    "next": " (can move now)",
+    "waiting": "",
+    "unknown": " (engine unknown)",
+}
+
+
+def compat_lines(result: CompatResult) -> Iterator[Text]:
+    """The grid has only the pairs that matter: a lower environment reads an upper one's manifest."""
+    readers, writers = result.environments[1:], result.environments[:-1]
+    rows = [[line(("reader \\ manifest", "dim")), *map(_title, writers)]]
+    for row, reader in enumerate(readers):
+        cells = [_cell(reader, writer) if column <= row else line("-") for column, writer in enumerate(writers)]
+        rows.append([_title(reader), *cells])
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        padded = [cell + " " * (width - cell.cell_len) for cell, width in zip(cells[:-1], widths, strict=False)]
+        yield line("  ") + Text("   ").join([*padded, cells[-1]])
+    for finding in result.findings:
+        yield line()
+        yield from finding_lines(finding)
+    yield line()
+    steps = (f"{number}. {name}{_STATUS_WORDS[status]}" for number, (name, status) in enumerate(result.order, 1))
+    yield line(("Order of moving to v2: ", "bold"), "   ".join(steps))
+
+
+def compat_json(result: CompatResult) -> str:
+    environments = result.environments
+    return document(
+        environments=[
+            {
+                "name": each.name,
+                "path": each.manifest.path,
+                "dbt_version": each.manifest.dbt_version,
+                "engine": each.engine and each.engine.name,
+            }
+            for each in environments
+        ],
+        grid={reader.name: {each.name: _cell_json(reader, each) for each in environments} for reader in environments},
+        order=[{"name": name, "status": status} for name, status in result.order],
+        findings=[finding_json(finding) for finding in result.findings],
+    )
+
+
+def _title(environment: Environment) -> Text:
+    return line((environment.name, "bold"), f" ({shortened(environment.manifest.dbt_version or 'unknown', 30)})")
+
+
+def _cell(reader: Environment, writer: Environment) -> Text:
+    refusals = reader.refusals_of(writer)
+    if refusals is None:
+        return line(("not known", "yellow"))
+    if refusals:
+        return line(("REFUSES", "bold red"), f": {shortened(refusals[0].message.partition(';')[0], _CAUSE_WIDTH)}")
+    return line(("loads", "green") if reader.engine and reader.engine.verified else ("loads (not verified)", "yellow"))
+
+
+def _cell_json(reader: Environment, writer: Environment) -> dict[str, Any]:
+    refusals = reader.refusals_of(writer)
+    return {
+        "loads": None if refusals is None else not refusals,
+        "cause": refusal_summary(refusals) if refusals else None,
+    }

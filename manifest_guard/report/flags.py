@@ -1,0 +1,64 @@
+"""`flags` for people and for programs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from manifest_guard.commands.flags import FlagsResult
+from manifest_guard.project.invocation import DEFAULT, Given, Setting
+from manifest_guard.report.finding_text import finding_lines
+from manifest_guard.report.json_output import document, finding_json
+from manifest_guard.report.terminal import line
+from manifest_guard.words import shortened
+
+_ALWAYS_SHOWN = ("state", "defer_state", "defer", "favor_state", "target_path", "project_dir")
+
+
+def flags_lines(result: FlagsResult) -> Iterator[Text]:
+    rows = [
+        (name, _shown(setting.value), _provenance(setting))
+        for name, setting in result.flags.items()
+        if name in _ALWAYS_SHOWN or setting.origin != DEFAULT
+    ]
+    name_width, value_width = (max(len(row[column]) for row in rows) for column in (0, 1))
+    for name, value, provenance in rows:
+        style = "dim" if provenance == DEFAULT else ""
+        yield line(f"  {name:{name_width}}   ", (f"{value:{value_width}}", "bold"), "   ", (provenance, style))
+    for finding in result.findings:
+        yield line()
+        yield from finding_lines(finding)
+
+
+def flags_json(result: FlagsResult) -> str:
+    flags = {
+        name: {
+            "value": _plain(setting.value),
+            "origin": setting.origin,
+            "overrode": [{"value": _plain(given.value), "origin": given.origin} for given in setting.overrode],
+        }
+        for name, setting in result.flags.items()
+    }
+    return document(engine=result.engine.name, flags=flags, findings=[finding_json(each) for each in result.findings])
+
+
+def _provenance(setting: Setting) -> str:
+    return ", over ".join([setting.origin, *map(_as_set, setting.overrode)])
+
+
+def _as_set(given: Given) -> str:
+    if given.is_variable:
+        return f"{given.origin}={_shown(given.value)}"
+    if given.origin.startswith("-"):
+        return given.origin if isinstance(given.value, bool) else f"{given.origin} {given.value}"
+    return f"{given.origin} ({_shown(given.value)})"
+
+
+def _plain(value: object) -> str | bool | None:
+    return value if value is None or isinstance(value, bool) else str(value)
+
+
+def _shown(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, Path) else shortened(str(value))

@@ -1,0 +1,45 @@
+"""Make the shipped schemas again: `python -m scripts.remake_schemas [--check] [ENGINE...]`.
+
+Learning starts from the shipped schema, so after a change to the learner run this until nothing changes.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from manifest_guard.engines.learning.released_v2 import released_schema_text
+from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
+from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2, V1_LINES
+from scripts.real_dbt import executable
+
+
+def remade(engine):
+    if engine == RELEASED_V2:
+        return released_schema_text(read_schema(SHIPPED / f"{EARLY_V2}.json")).encode()
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "schema.json"
+        learn = ["engines", "learn", "--dbt", executable(engine), "--name", engine, "-o", file]
+        subprocess.run([sys.executable, "-m", "manifest_guard", *learn], check=True)
+        return file.read_bytes()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("engines", nargs="*", default=[*V1_LINES, EARLY_V2, RELEASED_V2])
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a byte would change")
+    options = parser.parse_args()
+    changed = []
+    for engine in options.engines:
+        shipped, text = SHIPPED / f"{engine}.json", remade(engine)
+        if text != shipped.read_bytes():
+            changed.append(engine)
+            if not options.check:
+                shipped.write_bytes(text)
+    print(f"Changed: {', '.join(changed)}" if changed else "Every schema is the same, byte for byte.")
+    sys.exit(options.check and bool(changed))
+
+
+if __name__ == "__main__":
+    main()
