@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.manifest.graph import name_of
+from manifest_guard.manifest.entry import name_of
 from scripts.real_dbt import executable
 from tests.platform_server import Reply
 from tests.samples import REMOVE, apply, sample, write

@@ -19,7 +19,7 @@ class DiffCommand(TyperCommand):
             return super().parse_args(ctx, args)
         except Exception as error:
             wants_selector = "--format=selector" in typed or ("--format", "selector") in pairwise(typed)
-            if wants_selector and getattr(error, "exit_code", 0):
+            if wants_selector and getattr(error, "exit_code", None) == 2:
                 print(_DBTS_OWN_SELECTION, end="")
             raise
 

@@ -1,7 +1,28 @@
-"""Naming the place of a finding in words that outlast a moved line."""
+"""Key paths into a manifest, and names for them that outlast a moved line."""
 
-from manifest_guard.findings import Occurrence
-from manifest_guard.manifest.graph import name_of
+import re
+from functools import lru_cache
+
+from manifest_guard.findings import JsonPath, Occurrence
+from manifest_guard.manifest.entry import name_of
+from manifest_guard.words import dotted
+
+
+def route_of(path: JsonPath) -> JsonPath:
+    """The part of a manifest's path that lies inside an entry."""
+    return path[3 if path[:1] == ("disabled",) else 2 :]
+
+
+def place_of(path: JsonPath) -> str:
+    """A path without what differs from one entry to the next."""
+    return _place(path if path[0] == "metadata" else route_of(path) or path[:1])
+
+
+@lru_cache(maxsize=1024)
+def _place(route: JsonPath) -> str:
+    if route[0] == "columns" and route[1:]:
+        route = ("columns", "*", *route[2:])
+    return re.sub(r"\[\d+\]", "[]", dotted(route))
 
 
 def node_of(occurrence: Occurrence) -> str | None:

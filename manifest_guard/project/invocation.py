@@ -17,9 +17,10 @@ from manifest_guard.engines.flags import (
     V1_PROJECT_FLAG_TYPES,
 )
 from manifest_guard.errors import without_url_secrets
+from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.settings_files import mapping, read_mapping
+from manifest_guard.project.settings_files import read_mapping
 
 DEFAULT = "default"
 _BOOLEANS = {

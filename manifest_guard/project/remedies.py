@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from manifest_guard.engines.loading.corrections import meant, route_of, wanted
+from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
 from manifest_guard.findings import Expected, JsonPath, Occurrence
+from manifest_guard.manifest.paths import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, edit_of, spelled
 from manifest_guard.project.tracing.code_values import lookup_in
@@ -64,7 +65,7 @@ def _correction(written: Written, section: str | int, route: JsonPath, expected:
     data, typed = written.data, (written.anchor or written).text
     if isinstance(data, list) and not any(item.is_computed for item in data):
         data = [item.data for item in data]
-    value = meant(route[-1], data.isoformat() if isinstance(data, date) else data, expected)
+    value = corrected_value(route[-1], data.isoformat() if isinstance(data, date) else data, expected)
     if isinstance(data, date) and "string" in expected.types and not expected.choices:
         value = typed
     if value is None:
@@ -77,7 +78,9 @@ def _correction(written: Written, section: str | int, route: JsonPath, expected:
     text = typed if written.language == "yaml" and not (written.anchor or written).tagged else value
     is_whole_config = len(route) == 2 and route[0] == "config"
     if isinstance(data, bool) and is_whole_config and (text.lower() == "false" or "array" in expected.types):
-        raise _Unclear(f"Remove it to leave {route[-1]} unset, or write {wanted(expected)}, such as '{text}'.")
+        raise _Unclear(
+            f"Remove it to leave {route[-1]} unset, or write {describe_expected(expected)}, such as '{text}'."
+        )
     if route[0] in ("version", "latest_version") and text != value:
         raise _Unclear(f"Write '{value}' to keep the name that the model has now, or '{text}' to rename it.")
     return text
@@ -86,7 +89,7 @@ def _correction(written: Written, section: str | int, route: JsonPath, expected:
 def _choices(expected: Expected, route: JsonPath) -> str:
     if expected.missing:
         return f"Add {route[-1]} to it, or remove it."
-    return f"Write {wanted(expected)}, or remove it." if wanted(expected) else ""
+    return f"Write {describe_expected(expected)}, or remove it." if describe_expected(expected) else ""
 
 
 def _require_single_use(workspace: Workspace, place: Place, key: str, value: Any) -> None:
@@ -127,13 +130,13 @@ def _unit_test_naming(workspace: Workspace, version: str) -> str:
 def _about_computed(written: Written, expected: Expected) -> str:
     lookup = lookup_in(written)
     if not lookup:
-        return f"Jinja computes this value: make it give {wanted(expected) or 'what the engine takes'}."
+        return f"Jinja computes this value: make it give {describe_expected(expected) or 'what the engine takes'}."
     if lookup.function == "var":
         origin = f"The value of {lookup.name} came from --vars, or its default has changed since the parse"
-        return f"{origin}. Pass {wanted(expected) or 'what the engine takes'}."
+        return f"{origin}. Pass {describe_expected(expected) or 'what the engine takes'}."
     cast = next((_FILTERS[name] for name in expected.types if name in _FILTERS), "as_text")
     if expected.choices or cast == "as_text":
-        return f"The value came from the environment: set {lookup.name} to {wanted(expected)}."
+        return f"The value came from the environment: set {lookup.name} to {describe_expected(expected)}."
     filter_name = cast if written.language == "yaml" else {"as_bool": "lower == 'true'", "as_number": "int"}[cast]
     return f"An environment variable is always text: add `| {filter_name}` after env_var()."
 

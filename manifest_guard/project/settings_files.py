@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from manifest_guard.manifest.entry import mapping
+
 
 def read_mapping(path: Path) -> dict[Any, Any]:
     """The file's top-level mapping. Empty for a file that is absent or broken, which dbt reports well itself."""
@@ -14,7 +16,3 @@ def read_mapping(path: Path) -> dict[Any, Any]:
         return mapping(yaml.safe_load(path.read_bytes()))
     except (OSError, ValueError, RecursionError, yaml.YAMLError):
         return {}
-
-
-def mapping(value: object) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from manifest_guard.findings import SEVERITIES, Finding, Source
-from manifest_guard.manifest.graph import kind_of, name_of
+from manifest_guard.manifest.entry import kind_of, name_of
 from manifest_guard.manifest.paths import node_of
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted, listed, shortened

@@ -19,17 +19,17 @@ from manifest_guard.engines.comparison.checks import (
     MODIFIED,
     NEW,
     FieldPath,
-    Kind,
+    ResourceChecks,
+    compared_kind,
     differing_keys,
-    kind_of,
 )
-from manifest_guard.engines.comparison.values import Entry, at, mapping
+from manifest_guard.manifest.entry import RawEntry, at, mapping
 from manifest_guard.results.diff import Change, Reason, Status
 from manifest_guard.results.diff import Kind as Cause
 
 _STRONGEST_FIRST: tuple[Cause, ...] = ("edit", "unknown", "environment", "engine")
 _PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
-_UNCOMPARED = Kind((), frozenset())
+_UNCOMPARED = ResourceChecks((), frozenset())
 _WRITER_DEPENDENT = ("metric", "semantic_model", "saved_query", "operation", "unit_test", "function")
 
 
@@ -103,7 +103,7 @@ class Survey:
         reason = Reason(selector, ("macros", changed, "macro_sql"), old, new, chain)
         return Evidence(reason, cause, selects=bool(selector), matters=True)
 
-    def _compare(self, unique_id: str, old: Entry, new: Entry, of_macros: list[Evidence]) -> list[Evidence]:
+    def _compare(self, unique_id: str, old: RawEntry, new: RawEntry, of_macros: list[Evidence]) -> list[Evidence]:
         keys = differing_keys(old, new)
         real = self._real_differences(old, new, keys)
         evidence = list(self._explained(self._engine_differences(unique_id, old, new), real, old, new))
@@ -116,7 +116,7 @@ class Survey:
             evidence.append(Evidence(Reason(None, ("compiled_code",), *texts), "unknown", matters=True))
         return evidence
 
-    def _real_differences(self, old: Entry, new: Entry, keys: list[str]) -> list[Difference]:
+    def _real_differences(self, old: RawEntry, new: RawEntry, keys: list[str]) -> list[Difference]:
         real = list(field_differences(self._pair, old, new, keys))
         if "config" in keys or "unrendered_config" in keys:
             real += config_differences(self._pair, old, new)
@@ -124,9 +124,9 @@ class Survey:
             real += relation_differences(self._pair, old, new)
         return real
 
-    def _engine_differences(self, unique_id: str, old: Entry, new: Entry) -> list[tuple[str, FieldPath, bool]]:
+    def _engine_differences(self, unique_id: str, old: RawEntry, new: RawEntry) -> list[tuple[str, FieldPath, bool]]:
         comparison = self._pair.comparison
-        kind = comparison.kinds.get(kind_of(self._pair.local.nodes[unique_id].type, new), _UNCOMPARED)
+        kind = comparison.kinds.get(compared_kind(self._pair.local.nodes[unique_id].type, new), _UNCOMPARED)
         if comparison.reread:
             comparison.reread(old, new)
         found = [(check.selector, path, check.in_modified) for check in kind.checks for path in check.find(old, new)]
@@ -137,7 +137,7 @@ class Survey:
         return found
 
     def _explained(
-        self, found: list[tuple[str, FieldPath, bool]], real: list[Difference], old: Entry, new: Entry
+        self, found: list[tuple[str, FieldPath, bool]], real: list[Difference], old: RawEntry, new: RawEntry
     ) -> Iterator[Evidence]:
         """What the engine found, each with the cause of the real difference behind it; then what it passed over."""
         explained: set[Difference] = set()
@@ -154,7 +154,7 @@ class Survey:
                 for reason in self._reasons(None, each.path, old, new):
                     yield Evidence(reason, each.kind, matters=each.matters)
 
-    def _reasons(self, selector: str | None, path: FieldPath, old: Entry, new: Entry) -> list[Reason]:
+    def _reasons(self, selector: str | None, path: FieldPath, old: RawEntry, new: RawEntry) -> list[Reason]:
         return self._explainer.reasons(selector, path, at(old, path), at(new, path)) if path else [Reason(selector, ())]
 
     def _add_modified(self, unique_id: str, evidence: list[Evidence]) -> None:
@@ -231,7 +231,7 @@ def _renamed_tests(pair: Pair) -> dict[str, str]:
     return {key: previous[0] for key, previous in found.items() if len(previous) == 1}
 
 
-def _signature(test: Entry) -> bytes | None:
+def _signature(test: RawEntry) -> bytes | None:
     metadata = mapping(test.get("test_metadata"))
     if not metadata or not test.get("attached_node"):
         return None

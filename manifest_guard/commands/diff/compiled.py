@@ -2,16 +2,16 @@
 
 import re
 
-from manifest_guard.commands.diff.graph import inputs
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.comparison.values import Entry, text
+from manifest_guard.commands.diff.sides import inputs
+from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.manifest.jinja import incremental_branches
 
 # What changes with every invocation: `run_started_at` and `invocation_id`.
 _PER_RUN = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def compiled_change(pair: Pair, unique_id: str, old: Entry, new: Entry) -> tuple[str, str] | None:
+def compiled_change(pair: Pair, unique_id: str, old: RawEntry, new: RawEntry) -> tuple[str, str] | None:
     """Both compiled texts with the local relation names, if they differ by more than where and when they were made."""
     before, after = text(old.get("compiled_code")), text(new.get("compiled_code"))
     if not before or not after or (new.get("test_metadata") and not pair.same_writer):

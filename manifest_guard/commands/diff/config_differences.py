@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from manifest_guard.commands.diff.differences import COSMETIC, Difference, rendered_kind
-from manifest_guard.commands.diff.pair import BUILT_TYPES, Pair
+from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_keys
 from manifest_guard.engines.comparison.config_call import config_arguments, is_literal
-from manifest_guard.engines.comparison.values import HOOK_KEYS, Entry, setting
+from manifest_guard.engines.comparison.values import setting
+from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
 from manifest_guard.results.diff import Kind
 
 # A source's config repeats these fields of its entry.
@@ -16,7 +17,7 @@ _JINJA = re.compile(r"\{[{%]")
 _PROJECT_VARIABLE = re.compile(r"\bvar\s*\(")
 
 
-def config_differences(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
+def config_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     raw_keys = differing_keys(old["unrendered_config"], new["unrendered_config"])
     keys = {HOOK_KEYS.get(key, key) for key in (*raw_keys, *differing_keys(old["config"], new["config"]))}
     for key in sorted(keys.difference(_SOURCE_FIELDS if new.get("resource_type") == "source" else ())):
@@ -30,18 +31,18 @@ def config_differences(pair: Pair, old: Entry, new: Entry) -> Iterator[Differenc
             yield Difference(("config", key), kind, key, key not in COSMETIC and not is_moot)
 
 
-def relation_differences(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
+def relation_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     """Where the table is, for a node whose config does not explain it."""
     if new.get("resource_type") == "source":
         yield from _source_location(pair, old, new)
-    elif new.get("resource_type") in (*BUILT_TYPES, "function"):
+    elif new.get("resource_type") in (*RELATION_KINDS, "function"):
         kind: Kind = rendered_kind(pair) if pair.macros.naming else "environment"
         for key in LOCATION_KEYS:
             if old.get(key) != new.get(key):
                 yield Difference((key,), kind, key, kind != "environment")
 
 
-def _source_location(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
+def _source_location(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     for key in ("database", "schema"):
         raw = f"unrendered_{key}"
         recorded = all(
@@ -56,7 +57,7 @@ def _source_location(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]
             yield Difference((key,), "environment" if key == "database" and pair.retargeted else "unknown", key, True)
 
 
-def _is_set_by_project(key: str, old: Entry, new: Entry) -> bool:
+def _is_set_by_project(key: str, old: RawEntry, new: RawEntry) -> bool:
     """Across writers, whether a key is more than one writer's default or invention."""
     if key == "alias" and new.get("test_metadata"):
         return False
@@ -67,7 +68,7 @@ def _is_set_by_project(key: str, old: Entry, new: Entry) -> bool:
     return all(kept) if all(stated) else any(stated)
 
 
-def _kind(pair: Pair, key: str, old: Entry, new: Entry, raw_differs: bool) -> Kind:
+def _kind(pair: Pair, key: str, old: RawEntry, new: RawEntry, raw_differs: bool) -> Kind:
     is_generic_test = bool(new.get("test_metadata"))
     is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
     argument = key.replace("-", "_")

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from manifest_guard.commands.diff.contracts import Breach, is_deprecated
-from manifest_guard.commands.diff.graph import Edges, inverted, reached
 from manifest_guard.commands.diff.naming import short_name, some_of
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.wording import summary
-from manifest_guard.engines.comparison.values import Entry, at
 from manifest_guard.findings import Finding
+from manifest_guard.manifest.entry import RawEntry, at
+from manifest_guard.manifest.graph import Edges, inverted, reached
 from manifest_guard.results.diff import Cause, Change
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import counted
@@ -93,7 +93,7 @@ def interface_findings(pair: Pair, models: Iterable[Change], broken: Collection[
         yield rules.INTERFACE_CHANGE.finding(message, advice, occurrences=pair.state.occurrences(unique_ids))
 
 
-def _narrowings(old: Entry, new: Entry) -> list[str]:
+def _narrowings(old: RawEntry, new: RawEntry) -> list[str]:
     messages = []
     if old.get("access") == "public" and new.get("access") != "public":
         messages.append("a model is no longer public, so other projects cannot ref it")

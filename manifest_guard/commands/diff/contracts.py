@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.diff.differences import constraints_of, is_contracted
+from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import CONTRACT
-from manifest_guard.engines.comparison.values import Entry, at, items, mapping, moment, pruned, text
+from manifest_guard.engines.comparison.values import moment, pruned
+from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items, mapping, text
 from manifest_guard.results.diff import Break, Change
 
 _ALL_BUT_CUSTOM = ("check", "not_null", "unique", "primary_key", "foreign_key")
@@ -65,7 +66,7 @@ def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, s
                 yield unique_id
 
 
-def _stops_at_change(pair: Pair, old: Entry, new: Entry) -> bool:
+def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     if "contract_change" in pair.comparison.aborts_on:
         return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded))
     if is_contracted(new):
@@ -76,7 +77,7 @@ def _stops_at_change(pair: Pair, old: Entry, new: Entry) -> bool:
     return not is_deprecated(old)
 
 
-def is_deprecated(model: Entry) -> bool:
+def is_deprecated(model: RawEntry) -> bool:
     date = moment(model.get("deprecation_date"))
     return bool(date and date < datetime.now(timezone.utc))
 
@@ -93,11 +94,11 @@ def _as_loaded(holder: object) -> list[Any]:
     return [(pruned(each) or {}) | {key: each.get(key, True) for key in switches} for each in loaded]
 
 
-def _keeps_constraints(model: Entry) -> bool:
+def _keeps_constraints(model: RawEntry) -> bool:
     return model["config"].get("materialized") in ("table", "incremental")
 
 
-def _breaches(pair: Pair, old: Entry, new: Entry, read: Callable[[object], list[Any]]) -> Iterator[Breach]:
+def _breaches(pair: Pair, old: RawEntry, new: RawEntry, read: Callable[[object], list[Any]]) -> Iterator[Breach]:
     enforced = _ENFORCED.get(pair.adapter, _ENFORCED_BY_DEFAULT) if _keeps_constraints(old) else ()
     type_of = text if pair.comparison.compares_type_sizes else base_type
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
-from manifest_guard.engines.comparison.values import HOOK_KEYS, Entry, at, mapping, moment, pruned, squeezed, strings
+from manifest_guard.engines.comparison.values import moment, pruned, squeezed
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, is_contracted, mapping, strings
 from manifest_guard.results.diff import Kind
 
 CODE, CONTRACT_SHAPE = "code", "contract"
@@ -63,7 +64,7 @@ def rendered_kind(pair: Pair) -> Kind:
     return "unknown" if pair.retargeted else "edit"
 
 
-def field_differences(pair: Pair, old: Entry, new: Entry, keys: list[str]) -> Iterator[Difference]:
+def field_differences(pair: Pair, old: RawEntry, new: RawEntry, keys: list[str]) -> Iterator[Difference]:
     """The differences outside the config and the relation. `keys` are the top-level keys that differ."""
     resource_type = str(new.get("resource_type"))
     properties = _PROPERTIES.get(resource_type, ())
@@ -84,10 +85,6 @@ def field_differences(pair: Pair, old: Entry, new: Entry, keys: list[str]) -> It
             yield from _property(pair, key, old, new)
 
 
-def is_contracted(entry: Entry) -> bool:
-    return bool(entry["contract"].get("enforced"))
-
-
 def constraints_of(holder: object) -> list[Any]:
     """The constraints of a model or a column, in one form for all writers."""
     constraints = mapping(holder).get("constraints")
@@ -95,7 +92,7 @@ def constraints_of(holder: object) -> list[Any]:
     return [usual | (pruned(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []
 
 
-def _file(entry: Entry) -> str:
+def _file(entry: RawEntry) -> str:
     return str(entry.get("original_file_path")).replace("\\", "/")
 
 
@@ -108,7 +105,7 @@ def _code(pair: Pair, old: str, new: str) -> Iterator[Difference]:
         yield Difference(("raw_code",), "edit", CODE, matters)
 
 
-def _columns(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
+def _columns(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     contracted = is_contracted(old) or is_contracted(new)
     shape = CONTRACT_SHAPE if contracted else "columns"
     for name in differing_keys(old["columns"], new["columns"]):
@@ -125,14 +122,14 @@ def _columns(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
                 yield Difference(("columns", name, key), rendered_kind(pair), "columns", False)
 
 
-def _parents(pair: Pair, old: Entry, new: Entry) -> Iterator[Difference]:
+def _parents(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     """With the same code, a `ref` resolves elsewhere by target, by variable, or to a new latest version."""
     path = ("depends_on", "nodes")
     if set(strings(at(old, path))) != set(strings(at(new, path))) and (pair.same_family or old["raw_code"]):
         yield Difference(path, "unknown" if new["raw_code"] else rendered_kind(pair), path[0], True)
 
 
-def _property(pair: Pair, key: str, old: Entry, new: Entry) -> Iterator[Difference]:
+def _property(pair: Pair, key: str, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     before, after = _comparable(key, old.get(key)), _comparable(key, new.get(key))
     if before != after and (pair.same_writer or key not in _WRITERS_OWN):
         is_definition = key in _UNIT_TEST_FIELDS and new.get("resource_type") == "unit_test"

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from manifest_guard.commands.diff.graph import reached
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.findings import JsonPath
+from manifest_guard.manifest.graph import reached
 from manifest_guard.results.diff import Cause, Change, Reason, Standing
 
 _MOST_FOLLOWED = 100  # each costs a walk of the graph

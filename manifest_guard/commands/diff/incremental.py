@@ -7,8 +7,9 @@ from typing import NamedTuple
 from manifest_guard.commands.diff.contracts import base_type
 from manifest_guard.commands.diff.naming import selector_for, some_of
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.comparison.values import Entry, at, items, on_schema_change, pruned, squeezed
+from manifest_guard.engines.comparison.values import on_schema_change, pruned, squeezed
 from manifest_guard.findings import Finding, Rule, Severity
+from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build
 from manifest_guard.results.diff import Change
 from manifest_guard.rules import changes as rules
@@ -65,7 +66,7 @@ def _concerns(pair: Pair, change: Change) -> Iterator[Concern]:
         yield Concern(rules.FULL_REFRESH_NEEDED, message, severity, new["config"].get("full_refresh") is False)
 
 
-def _branch_changed(pair: Pair, change: Change, old: Entry | None, new: Entry) -> bool:
+def _branch_changed(pair: Pair, change: Change, old: RawEntry | None, new: RawEntry) -> bool:
     branches = [squeezed(branch) for branch in incremental_branches(new["raw_code"])]
     if not branches or old is None or old["config"].get("materialized") != "incremental":
         return bool(branches)
@@ -75,7 +76,7 @@ def _branch_changed(pair: Pair, change: Change, old: Entry | None, new: Entry) -
     return branches != [squeezed(branch) for branch in incremental_branches(old["raw_code"])]
 
 
-def _refresh_needs(change: Change, old: Entry, new: Entry) -> list[tuple[str, Severity]]:
+def _refresh_needs(change: Change, old: RawEntry, new: RawEntry) -> list[tuple[str, Severity]]:
     was, now = (entry["config"].get("materialized") for entry in (old, new))
     if now != "incremental":
         return [("the model is no longer incremental: the next run drops rows that its inputs no longer hold", "note")]
@@ -95,7 +96,7 @@ def _refresh_needs(change: Change, old: Entry, new: Entry) -> list[tuple[str, Se
     return needs
 
 
-def _shaping(model: Entry, key: str) -> object:
+def _shaping(model: RawEntry, key: str) -> object:
     return items(pruned(model["config"].get(key)))
 
 
@@ -103,13 +104,13 @@ def _alters_sql(path: tuple[str | int, ...]) -> bool:
     return path[:1] in (("macros",), ("compiled_code",))
 
 
-def _logic(model: Entry) -> list[str]:
+def _logic(model: RawEntry) -> list[str]:
     """The words that decide what a full build returns."""
     pieces = (piece for piece in pieces_by_build(model["raw_code"]) if piece.builds != INCREMENTAL)
     return [word for piece in pieces if not piece.text.startswith("config") for word in piece.text.split()]
 
 
-def _column_needs(old: Entry, new: Entry) -> Iterator[str]:
+def _column_needs(old: RawEntry, new: RawEntry) -> Iterator[str]:
     setting = on_schema_change(new["config"])
     before, after = ({name.lower(): column for name, column in entry["columns"].items()} for entry in (old, new))
     types = {

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from manifest_guard.commands.diff.graph import Edges, inverted, reached
 from manifest_guard.commands.diff.sides import Macro, Node, Side
-from manifest_guard.engines.comparison.values import text
+from manifest_guard.manifest.entry import text
+from manifest_guard.manifest.graph import Edges, inverted, reached
 
 Chain = tuple[str, ...]
 """From the macro that a node calls to the one that changed."""

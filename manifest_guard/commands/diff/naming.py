@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from manifest_guard.commands.diff.sides import Side
-from manifest_guard.engines.comparison.values import strings
+from manifest_guard.manifest.entry import strings
 from manifest_guard.words import shortened
 
 _BY_OWN_METHOD = ("source", "exposure", "metric", "semantic_model", "saved_query")

@@ -9,10 +9,9 @@ from manifest_guard.engines.comparison import v2
 from manifest_guard.engines.comparison.checks import Comparison
 from manifest_guard.engines.comparison.v1 import v1_comparison
 from manifest_guard.engines.comparison.v2_released import released_comparison
-from manifest_guard.engines.comparison.values import text
 from manifest_guard.engines.versions import EARLY_V2
+from manifest_guard.manifest.entry import RELATION_KINDS, text
 
-BUILT_TYPES = ("model", "seed", "snapshot")
 _PLACING_KEYS = ("database", "schema", "target_database", "target_schema")
 
 
@@ -47,7 +46,7 @@ class Pair:
         """Whether the two were parsed for different targets: a relation moved though nothing that places it changed."""
         for unique_id, node in self.local.nodes.items():
             before = self.state.nodes.get(unique_id)
-            if before and node.type in BUILT_TYPES and before.relation != node.relation:
+            if before and node.type in RELATION_KINDS and before.relation != node.relation:
                 old, new = self.state.entry(unique_id), self.local.entry(unique_id)
                 raw = [[entry["unrendered_config"].get(key) for key in _PLACING_KEYS] for entry in (old, new)]
                 parts = ("database",) if self.macros.naming else ("database", "schema")

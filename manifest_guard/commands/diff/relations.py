@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from manifest_guard.commands.diff.graph import inputs
-from manifest_guard.commands.diff.pair import BUILT_TYPES, Pair
-from manifest_guard.commands.diff.sides import Node
-from manifest_guard.engines.comparison.values import Entry
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.commands.diff.sides import Node, inputs
+from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry
 from manifest_guard.results.diff import Change
 
 
@@ -41,13 +40,13 @@ def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
 
 
 def _has_table(node: Node) -> bool:
-    return node.type in BUILT_TYPES and node.materialized != "ephemeral" and bool(node.relation)
+    return node.type in RELATION_KINDS and node.materialized != "ephemeral" and bool(node.relation)
 
 
 def _name(relation: str) -> str:
     return relation.rpartition(".")[2]
 
 
-def _place(entry: Entry) -> str:
+def _place(entry: RawEntry) -> str:
     keys = ("database", "schema", "target_database", "target_schema")
     return str([entry.get("alias"), *(entry["unrendered_config"].get(key) for key in keys)])

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable
 from functools import cache
 
-from manifest_guard.commands.diff.graph import inverted, reached
 from manifest_guard.commands.diff.pair import Pair
-
-TEST_TYPES = ("test", "unit_test")
+from manifest_guard.manifest.entry import TEST_KINDS
+from manifest_guard.manifest.graph import inverted, reached
 
 
 class Selector:
@@ -19,7 +18,7 @@ class Selector:
     def listed(self, matches: Collection[str]) -> list[str]:
         """The matches and the tests of each."""
         children = (child for match in matches for child in self.children.get(match, ()))
-        tests = (child for child in children if self._nodes[child].type in TEST_TYPES)
+        tests = (child for child in children if self._nodes[child].type in TEST_KINDS)
         return sorted(filter(self.is_listed, {*matches, *tests}))
 
     def with_descendants(self, matches: Iterable[str]) -> list[str]:

@@ -11,15 +11,11 @@ from typing import IO, Any, NamedTuple
 import orjson
 
 from manifest_guard.engines.catalogue import writer_engine, writer_version
-from manifest_guard.engines.comparison.values import Entry, hooks, mapping, strings, text
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Occurrence, origin_of
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, hooks, mapping, normalised, strings, text
 from manifest_guard.manifest.reading import Batch
 
-_SECTIONS = frozenset(
-    ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions")
-)
-_MAPPINGS = ("config", "unrendered_config", "columns", "depends_on", "contract")
 _SPOOL_IN_MEMORY = 8 << 20
 
 
@@ -32,7 +28,7 @@ class Spool:
         self._unwritten = bytearray()
         self._size = 0
 
-    def add(self, entry: Entry) -> int:
+    def add(self, entry: RawEntry) -> int:
         entry.pop("created_at", None)
         data = orjson.dumps(entry)
         fingerprint = hash(data)
@@ -51,16 +47,11 @@ class Spool:
             raise GuardError(f"cannot write a temporary file: {error.strerror}. Set TMPDIR to another disk.") from error
         self._unwritten.clear()
 
-    def entry(self, fingerprint: int) -> Entry:
-        """A fresh copy, in which `raw_code` is text and each of `_MAPPINGS` is a mapping."""
+    def entry(self, fingerprint: int) -> RawEntry:
+        """A fresh copy, normalised."""
         start, size = self._spans[fingerprint]
         self._file.seek(start)
-        entry: Entry = orjson.loads(self._file.read(size))
-        for key in _MAPPINGS:
-            if not isinstance(entry.get(key), dict):
-                entry[key] = {}
-        entry["raw_code"] = text(entry.get("raw_code"))
-        return entry
+        return normalised(orjson.loads(self._file.read(size)))
 
 
 @contextmanager
@@ -114,7 +105,7 @@ class Side:
         if batch.section == "nodes" and isinstance(batch.value, dict):
             self.has_nodes = True
             self.stores_expressions |= b'"Keyword(key=' in batch.raw
-        if batch.section in _SECTIONS:
+        if batch.section in GRAPH_SECTIONS:
             self._add_nodes(batch)
         elif batch.section == "macros":
             self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
@@ -124,7 +115,7 @@ class Side:
                     self._disabled[unique_id] = self._spool.add(mapping(entries[0]))
         self._spool.flush()
 
-    def entry(self, unique_id: str) -> Entry:
+    def entry(self, unique_id: str) -> RawEntry:
         return self._spool.entry(self.nodes[unique_id].fingerprint)
 
     def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
@@ -134,7 +125,7 @@ class Side:
     def types(self) -> set[str]:
         return {node.type for node in self.nodes.values()}
 
-    def disabled_entry(self, unique_id: str) -> Entry | None:
+    def disabled_entry(self, unique_id: str) -> RawEntry | None:
         fingerprint = self._disabled.get(unique_id)
         return None if fingerprint is None else self._spool.entry(fingerprint)
 
@@ -147,7 +138,7 @@ class Side:
                 self.nodes[unique_id] = node if node and is_same else _node(fingerprint, batch.section, entry)
 
 
-def _node(fingerprint: int, section: str, entry: Entry) -> Node:
+def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
     config, depends_on = mapping(entry.get("config")), mapping(entry.get("depends_on"))
     return Node(
         fingerprint,
@@ -164,8 +155,21 @@ def _node(fingerprint: int, section: str, entry: Entry) -> Node:
     )
 
 
-def _macro(entry: Entry) -> Macro:
+def _macro(entry: RawEntry) -> Macro:
     name, package, file, sql = (
         text(entry.get(key)) for key in ("name", "package_name", "original_file_path", "macro_sql")
     )
     return Macro(name, package, file, sql, strings(mapping(entry.get("depends_on")).get("macros")))
+
+
+def inputs(unique_ids: Iterable[str], nodes: Mapping[str, Node]) -> Iterator[str]:
+    """The parents of these nodes, and those of each ephemeral one, whose SQL dbt puts in its children's."""
+    seen = set()
+    queue = list(unique_ids)
+    for child in queue:
+        for parent in nodes[child].parents:
+            if parent in nodes and parent not in seen:
+                seen.add(parent)
+                yield parent
+                if nodes[parent].materialized == "ephemeral":
+                    queue.append(parent)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from manifest_guard.commands.inspect.survey import NodePattern, Survey, entries_of, refusals
-from manifest_guard.manifest.graph import mapping_at
+from manifest_guard.manifest.entry import mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 

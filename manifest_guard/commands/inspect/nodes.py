@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.inspect.survey import TEST_KINDS, NodePattern, Survey, entries_of, refusals
+from manifest_guard.commands.inspect.survey import NodePattern, Survey, entries_of, refusals
 from manifest_guard.findings import Occurrence, Source, origin_of
-from manifest_guard.manifest.graph import children_by_parent, is_disabled, kind_of, mapping_at, parents_of, section_of
+from manifest_guard.manifest.entry import TEST_KINDS, is_disabled, kind_of, mapping_at, parents_of, section_of
+from manifest_guard.manifest.graph import inverted
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
@@ -42,7 +43,7 @@ class Selection:
         self.manifest = manifest
         self.nodes = nodes
         self._parents = parents
-        self._children = children_by_parent(parents)
+        self._children = inverted(parents.items())
         self._refusals = refusals(manifest)
         self._source_of: Callable[[Occurrence], Source | None] = lambda _: None
         if project:

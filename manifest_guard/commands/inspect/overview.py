@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from manifest_guard.commands.inspect.survey import Survey
-from manifest_guard.manifest.graph import GRAPH_SECTIONS, is_disabled
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, is_disabled
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 

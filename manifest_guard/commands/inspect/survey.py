@@ -10,12 +10,11 @@ from typing import Any
 
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.graph import GRAPH_SECTIONS, kind_of, name_of
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, TEST_KINDS, kind_of, name_of
+from manifest_guard.manifest.paths import route_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.words import listed
-
-TEST_KINDS = ("test", "unit_test")
 
 
 class Survey(ABC):
@@ -66,7 +65,7 @@ def refusals(result: ManifestResult) -> dict[tuple[str | int, ...], dict[str, No
     engines: defaultdict[tuple[str | int, ...], dict[str, None]] = defaultdict(dict)
     for finding in result.findings:
         for path in finding.paths if finding.refuses else ():
-            field = path[3:] if path[:1] == ("disabled",) else path[2:]
+            field = route_of(path)
             for end in range(2, len(field) + 1) if field[:1] == ("config",) else ():
                 engines[(path[1], *field[1:end])].update(dict.fromkeys(finding.engines))
     return dict(engines)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.loading.corrections import meant, place_of, route_of
+from manifest_guard.engines.loading.corrections import corrected_value
 from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.engines.loading.validation import Fault
 from manifest_guard.findings import JsonPath
+from manifest_guard.manifest.paths import place_of, route_of
 from manifest_guard.manifest.reading import Quirk
 from manifest_guard.words import dotted
 
@@ -160,7 +161,7 @@ def _replacement(fault: Fault) -> Change | None:
         raise Unsound(f"a value of {place_of(path)} that loads would change what the project means")
     if subject == "refs" and isinstance(value, list) and len(value) in (1, 2):  # before 1.5
         return Change(value, {"name": value[-1], "package": value[0] if value[1:] else None, "version": None}, True)
-    new = meant(path[-1], value, expected)
+    new = corrected_value(path[-1], value, expected)
     if subject in _RELATION_KEYS and (new is None or type(value) in (bool, float, list)):
         raise Unsound(f"any value for {place_of(path)} would be a guess at the relation that the node names")
     if new is not None and not (value is None and (len(path) == 2 or path == ("nodes",))):

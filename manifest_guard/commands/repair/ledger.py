@@ -8,18 +8,16 @@ from typing import Any
 
 from manifest_guard.commands.repair.entries import Change, Remark
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.checks import Comparison, kind_of
+from manifest_guard.engines.comparison.checks import Comparison, compared_kind
 from manifest_guard.engines.comparison.v1 import v1_comparison
 from manifest_guard.engines.comparison.v2 import comparison_of, early_parts
 from manifest_guard.engines.comparison.v2_released import released_comparison
-from manifest_guard.engines.comparison.values import Entry, mapping, text
-from manifest_guard.engines.loading.corrections import place_of
 from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import JsonPath
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, mapping, normalised, text
+from manifest_guard.manifest.paths import place_of
 
-_SELECTABLE_SECTIONS = frozenset(
-    ("sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions", "macros")
-)
+_SELECTABLE_SECTIONS = GRAPH_SECTIONS - {"nodes"} | {"macros"}
 _OTHER_VALUE = "\0"
 
 
@@ -58,18 +56,16 @@ class Ledger:
         if len(path) < 3 or path[0] == "macros":
             return path[0] in _SELECTABLE_SECTIONS and path[2:] in ((), ("macro_sql",))
         entry = mapping(mapping(entries).get(str(path[1])))
-        kind = kind_of(text(entry.get("resource_type")), entry)
+        kind = compared_kind(text(entry.get("resource_type")), entry)
         if (kind, place) not in self._compared:
             self._compared[kind, place] = any(self._notices(engine, kind, entry, path[2:]) for engine in self._engines)
         return self._compared[kind, place]
 
-    def _notices(self, engine: Engine, kind: str, entry: Entry, route: JsonPath) -> bool:
+    def _notices(self, engine: Engine, kind: str, entry: RawEntry, route: JsonPath) -> bool:
         """Whether the engine's own comparison finds the entry modified when only that field differs."""
         if not (compared := self._comparison(engine).kinds.get(kind)):
             return False
-        parts = ("config", "unrendered_config", "columns", "depends_on", "contract")
-        old: Entry = entry | {part: mapping(entry.get(part)) for part in parts}
-        old["raw_code"] = text(entry.get("raw_code"))
+        old = normalised(entry)
         new = deepcopy(old)
         _overwrite(new, route)
         if engine.family == "v2" and route[0] == "config" and route[1:]:  # v2 reads that line in its own way

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.comparison.values import Entry, at
+from manifest_guard.manifest.entry import RawEntry, at
 
 NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
 BODY, CONFIGS, RELATION = "modified.body", "modified.configs", "modified.relation"
@@ -17,7 +17,7 @@ TEST_KEYS = (
 
 FieldPath = tuple[str, ...]
 # Given the state's entry and the local one, the fields that the engine finds to differ.
-Finder = Callable[[Entry, Entry], Iterable[FieldPath]]
+Finder = Callable[[RawEntry, RawEntry], Iterable[FieldPath]]
 
 
 class Check(NamedTuple):
@@ -27,7 +27,7 @@ class Check(NamedTuple):
     """False where only the sub-selector looks, and plain `modified` does not."""
 
 
-class Kind(NamedTuple):
+class ResourceChecks(NamedTuple):
     """How an engine compares one kind of resource."""
 
     checks: tuple[Check, ...]
@@ -36,18 +36,18 @@ class Kind(NamedTuple):
     trusts_text: bool = True
     """Whether two entries with the same text are sure to be found equal."""
 
-    def never_found(self) -> "Kind":
+    def never_found(self) -> "ResourceChecks":
         """This kind on an engine that does not look it up in the state, so that it always counts as missing."""
         checks = (
             Check(selector, always, selector == MODIFIED) for selector in SELECTORS if selector in self.if_missing
         )
-        return Kind(tuple(checks), self.if_missing, trusts_text=False)
+        return ResourceChecks(tuple(checks), self.if_missing, trusts_text=False)
 
 
 class Comparison(NamedTuple):
     """How one engine answers `state:` selectors."""
 
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, ResourceChecks]
     """By resource type, with `generic_test` for a data test that has `test_metadata`."""
     unlisted: Collection[str]
     """The resource types that `dbt ls` leaves out."""
@@ -59,11 +59,11 @@ class Comparison(NamedTuple):
     """What stops the selection: a versioned model's `contract_change` or `removal`, or a model's `unenforcing`."""
     compares_type_sizes: bool = False
     """Whether `varchar(20)` to `varchar(40)` breaks a contract."""
-    reread: Callable[[Entry, Entry], None] | None = None
+    reread: Callable[[RawEntry, RawEntry], None] | None = None
     """Alters the state's entry as the engine does on loading it. The local entry is given too."""
 
 
-def kind_of(resource_type: str, entry: Entry) -> str:
+def compared_kind(resource_type: str, entry: RawEntry) -> str:
     return "generic_test" if resource_type == "test" and entry.get("test_metadata") else resource_type
 
 
@@ -71,7 +71,7 @@ def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
     """Compares fields, named with dots, after passing each value through `by`."""
     paths = [tuple(name.split(".")) for name in names]
 
-    def find(old: Entry, new: Entry) -> Iterator[FieldPath]:
+    def find(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
         for path in paths:
             before, after = at(old, path), at(new, path)
             if before != after and (by is None or by(before) != by(after)):
@@ -80,13 +80,13 @@ def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
     return find
 
 
-def differing_keys(old: Entry, new: Entry) -> list[str]:
+def differing_keys(old: RawEntry, new: RawEntry) -> list[str]:
     """The keys with different values, where an absent key differs from null."""
     if old == new:
         return []
     return [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
 
 
-def always(old: Entry, new: Entry) -> list[FieldPath]:
+def always(old: RawEntry, new: RawEntry) -> list[FieldPath]:
     """For an entry that the engine never finds equal. The empty path stands for all of it."""
     return [()]

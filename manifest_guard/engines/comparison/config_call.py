@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from manifest_guard.engines.comparison.values import Entry, strings
+from manifest_guard.manifest.entry import RawEntry, strings
 from manifest_guard.manifest.jinja import pieces, tokens
 
 _CONSTANTS = {"true": "True", "false": "False", "none": "None"}
@@ -30,7 +30,7 @@ def is_literal(words: list[str]) -> bool:
     return _literal(words) is not ...
 
 
-def reread_config(old: Entry, new: Entry, *, evaluates_literals: bool) -> None:
+def reread_config(old: RawEntry, new: RawEntry, *, evaluates_literals: bool) -> None:
     """Overwrite the raw config of the state's entry with the arguments of its `config()` call.
 
     dbt stores an expression in a notation of its own. The local entry holds that text if its argument is the same.

@@ -20,22 +20,13 @@ from manifest_guard.engines.comparison.checks import (
     Comparison,
     FieldPath,
     Finder,
-    Kind,
+    ResourceChecks,
     differing_keys,
     fields,
 )
 from manifest_guard.engines.comparison.config_call import reread_config
-from manifest_guard.engines.comparison.values import (
-    Entry,
-    at,
-    items,
-    mapping,
-    moment,
-    pruned,
-    strings,
-    text,
-    without_nulls,
-)
+from manifest_guard.engines.comparison.values import moment, pruned, without_nulls
+from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
 
 _EVERY_PART = frozenset((NEW, MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
 _NEW_CONFIG = frozenset((NEW, CONFIGS))
@@ -50,7 +41,7 @@ def v1_comparison(engine: Engine, *, unrendered: bool, same_version: bool) -> Co
         "exposure": _EXPOSURE,
         "metric": _METRIC,
         "semantic_model": _semantic_model(since("1.9")),
-        "unit_test": Kind((Check(MODIFIED, fields("checksum")),), frozenset((NEW, MODIFIED))),
+        "unit_test": ResourceChecks((Check(MODIFIED, fields("checksum")),), frozenset((NEW, MODIFIED))),
     }
     if not since("1.8"):
         kinds["semantic_model"] = kinds["semantic_model"].never_found()
@@ -68,7 +59,7 @@ def v1_comparison(engine: Engine, *, unrendered: bool, same_version: bool) -> Co
 
 
 def _raw_config(*, skip: Collection[str] = (), only: Collection[str] | None = None) -> Finder:
-    def find(old: Entry, new: Entry) -> Iterator[FieldPath]:
+    def find(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
         for key in differing_keys(old["unrendered_config"], new["unrendered_config"]):
             if key not in skip and (only is None or key in only):
                 yield "unrendered_config", key
@@ -76,7 +67,7 @@ def _raw_config(*, skip: Collection[str] = (), only: Collection[str] | None = No
     return find
 
 
-def _persisted_descriptions(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _persisted_descriptions(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     persisted = mapping(new["config"].get("persist_docs"))
     if persisted.get("relation") and text(old.get("description")) != text(new.get("description")):
         yield ("description",)
@@ -88,7 +79,7 @@ def _persisted_descriptions(old: Entry, new: Entry) -> Iterator[FieldPath]:
             yield path
 
 
-def _contract(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _contract(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     before, after = old["contract"], new["contract"]
     if bool(before.get("enforced")) != bool(after.get("enforced")):
         yield "contract", "enforced"
@@ -105,7 +96,7 @@ def _overloads(value: object) -> object:
     return [[pruned(mapping(overload).get(key)) for key in keys] for overload in items(value)]
 
 
-def _node_kinds(test_keys: Collection[str]) -> dict[str, Kind]:
+def _node_kinds(test_keys: Collection[str]) -> dict[str, ResourceChecks]:
     body, fqn = Check(BODY, fields("raw_code")), Check(MODIFIED, fields("fqn"))
     relation = Check(RELATION, fields(*(f"unrendered_config.{key}" for key in LOCATION_KEYS)))
     configs = Check(CONFIGS, _raw_config(skip=(*LOCATION_KEYS, "tags", "group")))
@@ -131,7 +122,7 @@ def _node_kinds(test_keys: Collection[str]) -> dict[str, Kind]:
         "test": (body, test_configs, relation, fqn),
         "generic_test": (body._replace(in_modified=False), test_configs, relation._replace(in_modified=False), fqn),
     }
-    return {name: Kind(kind, _EVERY_PART) for name, kind in checks.items()}
+    return {name: ResourceChecks(kind, _EVERY_PART) for name, kind in checks.items()}
 
 
 def _present(value: object) -> object:
@@ -139,7 +130,7 @@ def _present(value: object) -> object:
     return value is None, pruned(value)
 
 
-def _source(unrendered: bool) -> Kind:
+def _source(unrendered: bool) -> ResourceChecks:
     location = ("unrendered_database", "unrendered_schema") if unrendered else ("database", "schema")
     checks = (
         Check(RELATION, fields(*location, "identifier")),
@@ -148,14 +139,14 @@ def _source(unrendered: bool) -> Kind:
         Check(MODIFIED, fields("quoting", by=_quoting)),
         Check(MODIFIED, fields("freshness", "external", by=_present)),
     )
-    return Kind(checks, _NEW_CONFIG | {RELATION})
+    return ResourceChecks(checks, _NEW_CONFIG | {RELATION})
 
 
 def _quoting(value: object) -> object:
     return [mapping(value).get(part) for part in ("database", "schema", "identifier", "column")]
 
 
-_EXPOSURE = Kind(
+_EXPOSURE = ResourceChecks(
     (
         Check(CONFIGS, _raw_config()),
         Check(MODIFIED, fields("fqn", "type", "owner", "maturity", "url", "label", by=without_nulls)),
@@ -164,7 +155,7 @@ _EXPOSURE = Kind(
     ),
     _NEW_CONFIG,
 )
-_METRIC = Kind(
+_METRIC = ResourceChecks(
     (Check(CONFIGS, _raw_config(skip=("group",))), Check(MODIFIED, fields("type", "description", "label"))), _NEW_CONFIG
 )
 
@@ -175,7 +166,7 @@ def _rendered_config(value: object) -> object:
     return config | {"cache": pruned(config.get("cache")) or {"enabled": False}}
 
 
-def _semantic_model(elements_have_config: bool) -> Kind:
+def _semantic_model(elements_have_config: bool) -> ResourceChecks:
     def elements(value: object) -> object:
         loaded = [without_nulls(mapping(element)) for element in items(value)]
         return loaded if elements_have_config else [element | {"config": None} for element in loaded]
@@ -185,7 +176,7 @@ def _semantic_model(elements_have_config: bool) -> Kind:
         Check(MODIFIED, fields("model", "description", "defaults", "primary_entity", "group", by=without_nulls)),
         Check(MODIFIED, fields("entities", "dimensions", "measures", by=elements)),
     )
-    return Kind(checks, _NEW_CONFIG)
+    return ResourceChecks(checks, _NEW_CONFIG)
 
 
 def _exports(value: object) -> list[Any]:
@@ -193,11 +184,11 @@ def _exports(value: object) -> list[Any]:
     return [[at(export, path) for path in paths] for export in items(value)]
 
 
-def _saved_query(has_tags: bool) -> Kind:
+def _saved_query(has_tags: bool) -> ResourceChecks:
     checks = (
         Check(CONFIGS, fields("config", by=_rendered_config)),
         Check(MODIFIED, fields("description", "label", "group")),
         Check(MODIFIED, fields("query_params.metrics", "query_params.group_by", "query_params.where")),
         Check(MODIFIED, fields("exports", by=_exports)),
     )
-    return Kind((*checks, Check(MODIFIED, fields("tags", by=items))) if has_tags else checks, _NEW_CONFIG)
+    return ResourceChecks((*checks, Check(MODIFIED, fields("tags", by=items))) if has_tags else checks, _NEW_CONFIG)

@@ -17,22 +17,13 @@ from manifest_guard.engines.comparison.checks import (
     Check,
     Comparison,
     FieldPath,
-    Kind,
+    ResourceChecks,
     always,
     fields,
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
-from manifest_guard.engines.comparison.values import (
-    Entry,
-    at,
-    items,
-    mapping,
-    pruned,
-    setting,
-    squeezed,
-    text,
-    without_nulls,
-)
+from manifest_guard.engines.comparison.values import pruned, setting, squeezed, without_nulls
+from manifest_guard.manifest.entry import RawEntry, at, items, mapping, text
 
 _NEVER_NEW = frozenset((MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
 EVERY_SELECTOR = _NEVER_NEW | {NEW, MACROS}
@@ -94,18 +85,18 @@ def config_rules(adapter: str) -> dict[str, ConfigRule]:
     }
 
 
-def normalised_body(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def normalised_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     if "--placeholder--" in (old["raw_code"], new["raw_code"]):
         yield from _checksum(old, new)
     elif old["raw_code"] != new["raw_code"] and squeezed(old["raw_code"]) != squeezed(new["raw_code"]):
         yield ("raw_code",)
 
 
-def _model_body(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _model_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     yield from (_checksum if new.get("language") == "python" else normalised_body)(old, new)
 
 
-def _snapshot_body(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _snapshot_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     """The state's checksum is made again from its code, but the local one covers the snapshot's whole file."""
     remade = hashlib.sha256(squeezed(old["raw_code"]).encode()).hexdigest()
     if "nodes_with_ref_location" not in new["depends_on"]:  # v1 wrote the local entry, with a checksum of its own
@@ -118,7 +109,7 @@ _checksum = fields("checksum", by=lambda value: text(value.get("checksum") if is
 raw_location = fields(*(f"unrendered_config.{key}" for key in LOCATION_KEYS), by=text)
 
 
-def _source_location(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _source_location(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     raw = ("unrendered_database", "unrendered_schema")
     if all(entry.get(key) is not None for entry in (old, new) for key in raw):
         yield from fields(*raw, "unrendered_config.alias")(old, new)
@@ -128,7 +119,7 @@ def _source_location(old: Entry, new: Entry) -> Iterator[FieldPath]:
         yield from fields("database", "schema", "identifier")(old, new)
 
 
-def persisted_text(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def persisted_text(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     persisted = mapping(new["config"].get("persist_docs"))
     if persisted.get("relation"):
         yield from _description(old, new)
@@ -142,7 +133,7 @@ def persisted_text(old: Entry, new: Entry) -> Iterator[FieldPath]:
 _description = fields("description", by=lambda value: "".join(text(value).translate(_STRAIGHT_QUOTES).split()))
 
 
-def _column_descriptions(entry: Entry) -> dict[str, str]:
+def _column_descriptions(entry: RawEntry) -> dict[str, str]:
     described = entry["columns"].items()
     return {name: squeezed(at(column, ["description"])).translate(_STRAIGHT_QUOTES) for name, column in described}
 
@@ -155,7 +146,7 @@ def _same_descriptions(old: dict[str, str], new: dict[str, str]) -> bool:
     return set(longer) <= known | {""} and (found >= len(shorter) or not any(shorter))
 
 
-def _persisted_descriptions(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _persisted_descriptions(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     yield from _persist_docs(old, new)
     yield from persisted_text(old, new)
 
@@ -163,13 +154,13 @@ def _persisted_descriptions(old: Entry, new: Entry) -> Iterator[FieldPath]:
 _persist_docs = fields("config.persist_docs.relation", "config.persist_docs.columns", by=bool)
 
 
-def loose_fqn(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def loose_fqn(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     """One fqn may be the start of the other."""
     if any(before != after for before, after in zip(items(old.get("fqn")), items(new.get("fqn")), strict=False)):
         yield ("fqn",)
 
 
-def _snapshot_alias(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _snapshot_alias(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     if any(raw_location(old, new)):
         yield from fields("config.alias")(old, new)
 
@@ -227,7 +218,7 @@ def _exports(value: object) -> list[Any]:
 
 
 def comparison_of(parts: Parts) -> Comparison:
-    kinds = {name: Kind(tuple(checks.values()), EVERY_SELECTOR) for name, checks in parts.items()}
+    kinds = {name: ResourceChecks(tuple(checks.values()), EVERY_SELECTOR) for name, checks in parts.items()}
     for name in ("exposure", "semantic_model", "metric"):
         kinds[name] = kinds[name]._replace(if_missing=_NEVER_NEW)
     kinds["saved_query"] = kinds["saved_query"]._replace(if_missing=_NEVER_NEW - {RELATION})

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
-from manifest_guard.engines.comparison.values import HOOK_KEYS, Entry, at, hooks, items, mapping, pruned, setting
+from manifest_guard.engines.comparison.values import pruned, setting
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, hooks, items, mapping
 
 
 def keys(names: str) -> frozenset[str]:
@@ -35,11 +36,11 @@ class ConfigRule(NamedTuple):
     """The keys whose rendered values are compared."""
     excused: frozenset[str] = frozenset()
     """Those of them that pass when their raw values are set and equal."""
-    gate: Callable[[Entry, Entry], list[str]] | None = None
+    gate: Callable[[RawEntry, RawEntry], list[str]] | None = None
     """Gives the raw keys that differ. When there is none, nothing is compared."""
     defaults: Mapping[str, Any] = {}
 
-    def find(self, old: Entry, new: Entry) -> Iterator[FieldPath]:
+    def find(self, old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
         raw_old, raw_new = old["unrendered_config"], new["unrendered_config"]
         if self.gate and not self.gate(raw_old, raw_new):
             return
@@ -50,7 +51,7 @@ class ConfigRule(NamedTuple):
             if differs and not self._is_excused(key, raw_old, raw_new) and not _same_plain_hooks(key, old, new):
                 yield path
 
-    def _value(self, entry: Entry, path: FieldPath) -> Any:
+    def _value(self, entry: RawEntry, path: FieldPath) -> Any:
         key, value = path[-1], at(entry, path)
         if key in _STRING_OR_LIST:
             return items(value)
@@ -63,7 +64,7 @@ class ConfigRule(NamedTuple):
         value = setting(key, value)
         return self.defaults.get(key) if value is None else value
 
-    def _is_excused(self, key: str, old: Entry, new: Entry) -> bool:
+    def _is_excused(self, key: str, old: RawEntry, new: RawEntry) -> bool:
         if key not in self.excused:
             return False
         if key in WAREHOUSE_KEYS:
@@ -71,7 +72,7 @@ class ConfigRule(NamedTuple):
         return (key in old or key in new) and same_raw(old.get(key), new.get(key))
 
 
-def _same_plain_hooks(key: str, old: Entry, new: Entry) -> bool:
+def _same_plain_hooks(key: str, old: RawEntry, new: RawEntry) -> bool:
     """Local hooks that were typed as strings are compared by their SQL alone."""
     if key not in HOOK_KEYS.values():
         return False
@@ -87,8 +88,10 @@ def same_raw(old: Any, new: Any) -> bool:
     return bool(old == new or (old is None and new in ([], {})) or (new is None and old in ([], {})))
 
 
-def raw_gate(*, skip: Collection[str] = (), only: Collection[str] | None = None) -> Callable[[Entry, Entry], list[str]]:
-    def gate(old: Entry, new: Entry) -> list[str]:
+def raw_gate(
+    *, skip: Collection[str] = (), only: Collection[str] | None = None
+) -> Callable[[RawEntry, RawEntry], list[str]]:
+    def gate(old: RawEntry, new: RawEntry) -> list[str]:
         if old == new:
             return []
         old, new = ({HOOK_KEYS.get(key, key): raw[key] for key in sorted(raw)} for raw in (old, new))

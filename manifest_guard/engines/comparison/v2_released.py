@@ -24,7 +24,8 @@ from manifest_guard.engines.comparison.checks import (
     fields,
 )
 from manifest_guard.engines.comparison.v2_configs import ConfigRule, keys, raw_gate, same_raw
-from manifest_guard.engines.comparison.values import HOOK_KEYS, Entry, items, mapping, moment, pruned, text
+from manifest_guard.engines.comparison.values import moment, pruned
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, items, mapping, text
 
 # `same_warehouse_config` in project/configs/common.rs
 _LATER_WAREHOUSE_KEYS = keys("""
@@ -98,10 +99,10 @@ def _config_rules(adapter: str) -> dict[str, ConfigRule]:
     }
 
 
-def _lenient(gate: Callable[[Entry, Entry], list[str]]) -> Callable[[Entry, Entry], list[str]]:
+def _lenient(gate: Callable[[RawEntry, RawEntry], list[str]]) -> Callable[[RawEntry, RawEntry], list[str]]:
     """P unrendered_hook_value_eq and reconcile_meta_relocated_keys."""
 
-    def lenient_gate(old: Entry, new: Entry) -> list[str]:
+    def lenient_gate(old: RawEntry, new: RawEntry) -> list[str]:
         if old == new:
             return []
         old, new = _with_sorted_hooks(old), _with_sorted_hooks(new)
@@ -115,7 +116,7 @@ def _lenient(gate: Callable[[Entry, Entry], list[str]]) -> Callable[[Entry, Entr
     return lenient_gate
 
 
-def _with_sorted_hooks(raw: Entry) -> Entry:
+def _with_sorted_hooks(raw: RawEntry) -> RawEntry:
     config = {key: value for key, value in raw.items() if key not in HOOK_KEYS}
     for spellings in HOOK_KEYS.items():
         hooks = (hook for key in spellings for hook in _hook_list(raw.get(key)))
@@ -130,21 +131,21 @@ def _hook_list(value: Any) -> list[Any]:
     return items(value)
 
 
-def _deprecation_date(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _deprecation_date(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     """The same instant or the same wall time is equal."""
     before, after = (moment(entry.get("deprecation_date")) for entry in (old, new))
     if before != after and not (before and after and before.replace(tzinfo=after.tzinfo) == after):
         yield ("deprecation_date",)
 
 
-def _test_location(old: Entry, new: Entry) -> Iterator[FieldPath]:
+def _test_location(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     generated = old.get("alias") == new.get("alias") and all(
         entry["unrendered_config"].get("alias") in (None, entry.get("alias")) for entry in (old, new)
     )
     return (path for path in v2.raw_location(old, new) if not (generated and path[-1] == "alias"))
 
 
-def _rename_keys(aliases: dict[str, str], old: Entry, new: Entry) -> None:
+def _rename_keys(aliases: dict[str, str], old: RawEntry, new: RawEntry) -> None:
     for raw in (old["unrendered_config"], new["unrendered_config"]):
         for alias in aliases.keys() & raw.keys():
             raw.setdefault(aliases[alias], raw.pop(alias))

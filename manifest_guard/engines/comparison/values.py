@@ -1,13 +1,11 @@
-"""Reading values that may be missing or of any type, and the forms in which they are compared."""
+"""The forms in which values are compared."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from manifest_guard.manifest.ages import written_at
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, hooks, items, mapping, strings, text
 
-Entry = dict[str, Any]
-HOOK_KEYS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
 # What dbt takes for a config key that is not set, where that is not nothing.
 _CONFIG_DEFAULTS = {
     "enabled": True,
@@ -16,30 +14,7 @@ _CONFIG_DEFAULTS = {
     "access": "protected",
     "docs": {"show": True},
 }
-_ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
-
-
-def mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def items(value: object) -> list[Any]:
-    """A list, as dbt reads one: a single value stands for a list of one."""
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def strings(value: object) -> list[str]:
-    return [item for item in items(value) if isinstance(item, str)]
-
-
-def at(value: Any, path: Sequence[str]) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 
 
 def squeezed(value: object) -> str:
@@ -67,12 +42,6 @@ def moment(value: object) -> datetime | None:
     return written_at({"generated_at": value})
 
 
-def hooks(value: object) -> list[tuple[Any, bool]]:
-    """Each hook's SQL, and whether it runs inside the transaction."""
-    records = (hook if isinstance(hook, dict) else {"sql": hook} for hook in items(value))
-    return [(hook.get("sql"), hook.get("transaction") is not False) for hook in records]
-
-
 def setting(key: str, value: Any) -> Any:
     """A rendered config value in one form for all writers. None for the default."""
     if key in HOOK_KEYS.values():
@@ -89,6 +58,6 @@ def setting(key: str, value: Any) -> Any:
     return None if value == _CONFIG_DEFAULTS.get(key) else value
 
 
-def on_schema_change(config: Entry) -> str:
+def on_schema_change(config: RawEntry) -> str:
     """The setting that takes effect: dbt treats a value that it does not know as `ignore`."""
-    return next((known for known in _ON_SCHEMA_CHANGE if known == config.get("on_schema_change")), "ignore")
+    return next((known for known in ON_SCHEMA_CHANGE if known == config.get("on_schema_change")), "ignore")

@@ -7,7 +7,8 @@ from typing import Any
 
 from manifest_guard.engines.learning import vocabulary
 from manifest_guard.engines.loading.patterns import taken_by
-from manifest_guard.engines.loading.schemas import SECTION_OF_KIND, resolved
+from manifest_guard.engines.loading.schemas import resolved
+from manifest_guard.manifest.entry import SECTION_OF_KIND
 
 _MAX_EXAMPLES = 4
 _EXTRA_KEYS = "_extra"  # where v1's types keep unknown keys; no manifest has it

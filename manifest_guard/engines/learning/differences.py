@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from manifest_guard.engines.loading.patterns import taken_by
-from manifest_guard.engines.loading.schemas import KIND_OF_SECTION, NOTHING, Schema, expanded
+from manifest_guard.engines.loading.schemas import NOTHING, Schema, expanded
+from manifest_guard.manifest.entry import KIND_OF_SECTION
 from manifest_guard.words import as_json, listed
 
 _Route = tuple[str, ...]

@@ -6,7 +6,8 @@ from typing import Any
 from manifest_guard.engines.learning.candidates import Candidates
 from manifest_guard.engines.learning.questions import ANY_KEY, Inquiry, Place, together
 from manifest_guard.engines.learning.shapes import Refusal, ShapeLearner
-from manifest_guard.engines.loading.schemas import OTHER_KIND, SECTION_OF_KIND, Schema
+from manifest_guard.engines.loading.schemas import OTHER_KIND, Schema
+from manifest_guard.manifest.entry import SECTION_OF_KIND
 
 _NODE = ("nodes", ANY_KEY)
 _DISABLED = ("disabled", ANY_KEY, 0)

@@ -1,11 +1,10 @@
 """What a refused value was meant to be, where only one reading makes sense. `fix` and `repair` share this."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
-from manifest_guard.findings import Expected, JsonPath
-from manifest_guard.words import dotted, listed
+from manifest_guard.findings import Expected
+from manifest_guard.words import listed
 
 _TYPE_PHRASES = {
     "boolean": "true or false",
@@ -23,24 +22,7 @@ _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]{1,15}")
 _LISTS_OF_OBJECTS = frozenset(("indexes", "grant_access_to", "constraints", "secondary_indexes", "partitions"))
 
 
-def route_of(path: JsonPath) -> JsonPath:
-    """The part of a manifest's path that lies inside an entry."""
-    return path[3 if path[:1] == ("disabled",) else 2 :]
-
-
-def place_of(path: JsonPath) -> str:
-    """A path without what differs from one entry to the next."""
-    return _place(path if path[0] == "metadata" else route_of(path) or path[:1])
-
-
-@lru_cache(maxsize=1024)
-def _place(route: JsonPath) -> str:
-    if route[0] == "columns" and route[1:]:
-        route = ("columns", "*", *route[2:])
-    return re.sub(r"\[\d+\]", "[]", dotted(route))
-
-
-def wanted(expected: Expected) -> str:
+def describe_expected(expected: Expected) -> str:
     """Such as "a string or a list", or "'day' or 'hour'"."""
     words = [word for word in expected.choices if word.islower() or word.lower() not in expected.choices]
     strings = [f"'{word}'" for word in words if word not in ("true", "false")]
@@ -50,7 +32,7 @@ def wanted(expected: Expected) -> str:
     return listed([*strings, *expected.forms] or phrases, "or")
 
 
-def meant(key: str | int, value: Any, expected: Expected) -> Any:
+def corrected_value(key: str | int, value: Any, expected: Expected) -> Any:
     """`value`, found under `key`, in the form that the engine takes; None if that would be a guess."""
     types = expected.types
     if expected.missing:
@@ -104,4 +86,4 @@ def _only_item(key: str | int, item: Any, expected: Expected) -> Any:
     if not name:
         return None
     fits = item in expected.choices if expected.choices else name in expected.types
-    return item if fits else meant(key, item, expected)
+    return item if fits else corrected_value(key, item, expected)

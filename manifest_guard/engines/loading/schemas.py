@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.manifest.entry import KIND_OF_SECTION
 
 Schema = dict[str, Any]
 NOTHING: Schema = {"not": {}}
@@ -17,19 +18,6 @@ HEADER = "manifest-guard"
 DRAFT = "http://json-schema.org/draft-04/schema#"
 OTHER_KIND = "other"
 """The title of the branch for entries whose `resource_type` the engine passes over."""
-SECTION_OF_KIND = {
-    "source": "sources",
-    "macro": "macros",
-    "doc": "docs",
-    "exposure": "exposures",
-    "metric": "metrics",
-    "group": "groups",
-    "semantic_model": "semantic_models",
-    "saved_query": "saved_queries",
-    "unit_test": "unit_tests",
-    "function": "functions",
-}
-KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
 _NOT_RULES = ("$schema", HEADER, "definitions")
 _PACKAGE = Path(__file__).parents[2]
 # In the package once installed from a wheel; beside it in a checkout.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manifest_guard.engines.loading.corrections import route_of
 from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
+from manifest_guard.manifest.paths import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.tracing.agreement import agrees
 from manifest_guard.project.tracing.code_values import jinja_tags, lookup_in

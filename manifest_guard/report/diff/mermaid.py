@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from manifest_guard.commands.diff.graph import reached
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.selection import TEST_TYPES
 from manifest_guard.commands.diff.wording import summary
+from manifest_guard.manifest.entry import TEST_KINDS
+from manifest_guard.manifest.graph import reached
 from manifest_guard.report.diff import words
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import counted_nodes
@@ -88,7 +88,7 @@ def _style(cause: Cause) -> str:
 
 
 def _is_test(unique_id: str) -> bool:
-    return unique_id.partition(".")[0] in TEST_TYPES
+    return unique_id.partition(".")[0] in TEST_KINDS
 
 
 def _is_removed_node(cause: Cause) -> bool:

@@ -7,7 +7,7 @@ from manifest_guard.commands.inspect.nodes import Node, Selection, Setting
 from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of
-from manifest_guard.manifest.graph import kind_of
+from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.words import json_type
 

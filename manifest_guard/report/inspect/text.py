@@ -10,7 +10,7 @@ from manifest_guard.commands.inspect.nodes import Node, Selection, Setting
 from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of, spoken
-from manifest_guard.manifest.graph import kind_of, name_of
+from manifest_guard.manifest.entry import kind_of, name_of
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.terminal import line

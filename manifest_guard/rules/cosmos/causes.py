@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from manifest_guard.findings import JsonPath, Occurrence
-from manifest_guard.manifest.graph import RELATION_KINDS, cycle_text, cycles, kind_of, section_of
+from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, section_of
+from manifest_guard.manifest.graph import cycle_text, cycles
 from manifest_guard.rules import cosmos as rules
 from manifest_guard.rules.cosmos.arguments import meant_by, refusal
 from manifest_guard.rules.cosmos.dag import Dag

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
-from manifest_guard.manifest.graph import ids_in, is_disabled, is_external, parents_of
+from manifest_guard.manifest.entry import ids_in, is_disabled, is_external, parents_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.cosmos.entries import BadField, Node, checks_freshness, crashing_fields, read_node
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from manifest_guard.findings import JsonPath, origin_of
-from manifest_guard.manifest.graph import ids_in, mapping_at, name_of
+from manifest_guard.manifest.entry import ids_in, mapping_at, name_of
 
 TASK_SUFFIXES = {"model": "run", "seed": "seed", "snapshot": "snapshot"}
 META = ("config", "meta", "cosmos")

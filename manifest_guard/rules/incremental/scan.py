@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import writer_engine
 from manifest_guard.findings import Finding, JsonPath, Occurrence, origin_of
-from manifest_guard.manifest.graph import ids_in, kind_of, mapping_at, name_of, package_of, parents_of
+from manifest_guard.manifest.entry import ids_in, kind_of, mapping_at, name_of, package_of, parents_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import incremental as rules
 from manifest_guard.rules.hits import Cause, grouped

@@ -6,13 +6,9 @@ from itertools import chain
 from typing import Any
 
 from manifest_guard.findings import Finding, Occurrence, Severity
-from manifest_guard.manifest.graph import (
+from manifest_guard.manifest.entry import (
     GRAPH_SECTIONS,
     RELATION_KINDS,
-    Graph,
-    children_by_parent,
-    cycle_text,
-    cycles,
     ids_in,
     is_disabled,
     is_external,
@@ -21,6 +17,7 @@ from manifest_guard.manifest.graph import (
     package_of,
     section_of,
 )
+from manifest_guard.manifest.graph import Edges, cycle_text, cycles, inverted
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import integrity
 from manifest_guard.rules.integrity.maps import Maps
@@ -100,7 +97,7 @@ class EdgeScan:
             yield integrity.ID_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=self._misnamed)
         if "nodes" not in self._sound_sections:
             return
-        children = children_by_parent(self._parents)
+        children = inverted(self._parents.items())
         absent = children.keys() - self._parents.keys()
         yield from self._broken_dependencies(children, absent)
         for cycle in cycles(self._parents):
@@ -139,14 +136,14 @@ class EdgeScan:
                 places = _places(users, field)
                 yield integrity.DEPENDENCY_MISSING.finding(message, _PARSE_AGAIN, severity=severity, occurrences=places)
 
-    def _lost_macros(self) -> Graph:
+    def _lost_macros(self) -> Edges:
         users: defaultdict[str, list[str]] = defaultdict(list)
         for macros, keys in self._macro_users.items():
             for macro in set(macros) - self._macros - self._malformed:
                 users[macro] += keys
         return users
 
-    def _by_package(self, dependants: Graph) -> Iterator[tuple[list[str], list[str]]]:
+    def _by_package(self, dependants: Edges) -> Iterator[tuple[list[str], list[str]]]:
         """The ids of each package that a live entry depends on, with those entries."""
         groups: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for key in sorted(dependants):

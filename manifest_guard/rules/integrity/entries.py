@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from manifest_guard.findings import Finding, Occurrence, origin_of
-from manifest_guard.manifest.graph import RELATION_KINDS, is_disabled, is_external, mapping_at
+from manifest_guard.manifest.entry import RELATION_KINDS, is_disabled, is_external, mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.integrity import DOC_BLOCK_UNNAMED, RELATION_SHARED
 from manifest_guard.rules.scan import ScanContext

@@ -1,13 +1,12 @@
 """Comparing `parent_map` and `child_map` with `depends_on`, without keeping the entries that agree."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from manifest_guard.findings import Occurrence
-from manifest_guard.manifest.graph import GRAPH_SECTIONS, ids_in
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, ids_in
+from manifest_guard.manifest.graph import Edges
 from manifest_guard.manifest.reading import Batch
-
-Edges = Mapping[str, list[str]]
 
 
 class Maps:

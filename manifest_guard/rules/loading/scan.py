@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from manifest_guard.engines.catalogue import CATALOGUE
-from manifest_guard.engines.loading.corrections import place_of
 from manifest_guard.engines.loading.loader import Loader, faults_of_each
 from manifest_guard.engines.loading.validation import Fault
 from manifest_guard.engines.versions import EARLY_V2
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, origin_of
+from manifest_guard.manifest.paths import place_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.file import bom_finding, other_file_finding
 from manifest_guard.rules.loading.refusals import refusal_finding, unverified_findings

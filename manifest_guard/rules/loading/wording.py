@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading import conflicts
-from manifest_guard.engines.loading.corrections import meant, route_of, wanted
+from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
 from manifest_guard.engines.loading.loader import FIRST_TO_SKIP_OTHER_KINDS
 from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import Expected, Occurrence, Rule
+from manifest_guard.manifest.paths import route_of
 from manifest_guard.manifest.reading.limits import V2_MAX_DEPTH
 from manifest_guard.rules import loading as rules
 from manifest_guard.words import as_json, json_type, listed
@@ -128,9 +129,9 @@ def _accepts(expected: Expected) -> str:
             if expected.limit.startswith(("is ", "has "))
             else f"refuses it: {expected.limit}"
         )
-    if not wanted(expected):
+    if not describe_expected(expected):
         return "takes no value there"
-    return f"accepts only {wanted(expected)}"
+    return f"accepts only {describe_expected(expected)}"
 
 
 def _origin(refusal: Refusal, expected: Expected) -> str:
@@ -144,7 +145,7 @@ def _origin(refusal: Refusal, expected: Expected) -> str:
         return f"A newer dbt wrote a kind of node that this one lacks. Of v1, {release} and later pass over it."
     if not is_curable(refusal) or not _may_be_shown(refusal):
         return ""
-    correction = meant(path[-1], value, expected)
+    correction = corrected_value(path[-1], value, expected)
     if isinstance(value, bool) and "string" in expected.types:
         if expected.choices:
             return (

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import writer_engine
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.ages import written_at
+from manifest_guard.manifest.entry import RELATION_KINDS, mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import DEFERRAL_CONFIRMED, DEFERRAL_NOT_APPLIED
@@ -26,10 +27,10 @@ class Relation(NamedTuple):
 
 def relation_of(entry: Any) -> Relation | None:
     """What a ref to this entry of `nodes` reads, unless it is ephemeral or cannot be referred to."""
-    if not isinstance(entry, dict) or entry.get("resource_type") not in ("model", "seed", "snapshot"):
+    if not isinstance(entry, dict) or entry.get("resource_type") not in RELATION_KINDS:
         return None
-    name, config = entry.get("relation_name"), entry.get("config")
-    if not isinstance(name, str) or (isinstance(config, dict) and config.get("materialized") == "ephemeral"):
+    name = entry.get("relation_name")
+    if not isinstance(name, str) or mapping_at(entry, "config").get("materialized") == "ephemeral":
         return None
     plain = _plain(name)
     return Relation(plain, entry.get("checksum") if entry["resource_type"] == "seed" else None) if plain else None
