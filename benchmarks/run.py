@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.generating import MODELS, WRITER, write_inputs
-from manifest_guard.engines.versions import EARLY_V2
+from manifest_guard.engines.catalogue import EARLY_V2
 from scripts.real_dbt import executable, offline_environment
 
 GUARD = [sys.executable, "-m", "manifest_guard"]

@@ -9,9 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2, V1_LINES
 from manifest_guard.engines.learning.released_v2 import released_schema_text
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
-from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2, V1_LINES
 from scripts.real_dbt import executable
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.versions import EARLY_V2
+from manifest_guard.engines.catalogue import EARLY_V2
 from scripts.real_dbt import dbt
 from tests.gating import replace_in, report
 from tests.samples import PROJECT

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.versions import EARLY_V2, V1_LINES
+from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
 from scripts.real_dbt import dbt
 from tests.differential.selection import InvalidProject, described, open_bench, random_case
 from tests.differential.selection_project import write_project

@@ -7,9 +7,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2, V1_LINES
 from manifest_guard.engines.learning.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
-from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2, V1_LINES
 from tests.samples import ORDERS, REMOVE, SALES, SAMPLES, STORES, edited, sample, write
 
 ENGINES = (*V1_LINES, EARLY_V2, RELEASED_V2)

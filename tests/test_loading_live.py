@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
 from manifest_guard.engines.learning.real_dbt import started
 from manifest_guard.engines.learning.released_v2 import NOW_TYPED
 from manifest_guard.engines.loading.schemas import SHIPPED
-from manifest_guard.engines.versions import EARLY_V2, V1_LINES
 from scripts.real_dbt import executable
 from tests.differential.loading import open_bench
 from tests.samples import SALES, SAMPLES, edited

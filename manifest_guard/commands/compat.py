@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from manifest_guard.commands.check.local import metadata_of
 from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.commands.check.state_input import open_source
-from manifest_guard.engines.catalogue import CATALOGUE, Engine, writer_engine
-from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, Engine
+from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, has_error, worst_first
 from manifest_guard.manifest.reading import ManifestFile

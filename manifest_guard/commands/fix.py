@@ -8,7 +8,7 @@ from manifest_guard.commands.check.scans import LOCAL_SCANS
 from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.config.policy import adjusted
 from manifest_guard.config.targets import Target, find_targets
-from manifest_guard.engines.catalogue import resolve_engine
+from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding, Source, has_error

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from manifest_guard.engines.catalogue import Engine, resolve_dbt_engine
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import STATE_FLAGS
+from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.findings import Finding, has_error, worst_first
 from manifest_guard.project.invocation import Invocation, Setting, names_a_file
 from manifest_guard.project.selection import state_selector

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from manifest_guard.config.policy import UNREADABLE
 from manifest_guard.config.settings import Configuration, FailOn, Ignore, Settings
-from manifest_guard.engines.catalogue import resolve_engine
+from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.manifest.ages import parse_age

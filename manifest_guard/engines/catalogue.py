@@ -1,12 +1,10 @@
 """The engines that a manifest can be checked against."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2, V1_LINES, line_of
-from manifest_guard.errors import GuardError
+from manifest_guard.engines import flags
 
 Family = Literal["v1", "v2", "cosmos"]
 
@@ -15,7 +13,7 @@ class Engine(NamedTuple):
     name: str
     """As the user named it: the key in `loads`, and what findings list."""
     line: str
-    """The catalogue engine whose behaviour applies. Tables of differences are keyed by this."""
+    """The catalogue engine whose behaviour applies."""
     family: Family
     evidence: str
     verified: bool = True
@@ -23,7 +21,20 @@ class Engine(NamedTuple):
     learned: Path | None = None
     """The schema to use in place of the line's own."""
     version: str = ""
-    """The release that the line's behaviour was taken from."""
+    """The patch that the line's behaviour was taken from."""
+    dialect: flags.Dialect = flags.V1_8_DIALECT
+    conflicts: tuple[str, ...] = ()
+    """Its rules across fields, as `loading/conflicts.py` names them."""
+    comparison: str = ""
+    """The module in `comparison/` that says how it compares a node with the state."""
+    is_prerelease: bool = False
+    prerelease: str = ""
+    """The line of its own early builds, which a team may still run."""
+    records_source_location: bool = True
+    """Whether it writes a source's `unrendered_database` and `unrendered_schema`."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def is_patch_before(self, release: tuple[int, int, int]) -> bool:
         """Whether the user named a full version that is in the line of `release`, and older."""
@@ -33,55 +44,52 @@ class Engine(NamedTuple):
 
     def since(self, line: str) -> bool:
         """Whether this is the given line or a later one of the same family."""
-        names = [name for name, engine in CATALOGUE.items() if engine.family == self.family]
-        return line in names and names.index(self.line) >= names.index(line)
+        names = V1_LINES if self.family == "v1" else V2_LINES
+        return line in names and self.line in names and names.index(self.line) >= names.index(line)
 
 
-_V1_PATCHES = ("1.7.20", "1.8.10", "1.9.11", "1.10.23", "1.11.16", "1.12.8")
-CATALOGUE = {
-    engine.name: engine
-    for engine in (
-        *(
-            Engine(line, line, "v1", f"run: dbt Core {patch}", version=patch)
-            for line, patch in zip(V1_LINES, _V1_PATCHES, strict=True)
-        ),
-        Engine(EARLY_V2, EARLY_V2, "v2", "run: dbt Core 2.0.0-alpha.4"),
-        Engine(RELEASED_V2, RELEASED_V2, "v2", "2.0.0a4 as run, plus changes read in later source"),
-        Engine("cosmos", "cosmos", "cosmos", "run: Astronomer Cosmos 1.15.1 on Airflow 3.3.2"),
-    )
-}
+def _after(before: Engine, line: str, **differences: Any) -> Engine:
+    if version := differences.get("version"):
+        differences.setdefault("evidence", f"run: dbt Core {version}")
+    return before._replace(name=line, line=line, **differences)
+
+
+# Each line is the one before it, plus its differences. They stand in order within a family.
+_V1_7 = _after(
+    Engine("", "", "v1", ""),
+    "1.7",
+    version="1.7.20",
+    dialect=flags.V1_7_DIALECT,
+    conflicts=("contract", "store-failures"),
+    comparison="v1",
+    records_source_location=False,
+)
+_V1_8 = _after(_V1_7, "1.8", version="1.8.10", dialect=flags.V1_8_DIALECT)
+_V1_9 = _after(_V1_8, "1.9", version="1.9.11", dialect=flags.V1_9_DIALECT, records_source_location=True)
+_V1_10 = _after(_V1_9, "1.10", version="1.10.23", dialect=flags.V1_10_DIALECT, conflicts=("contract", "half-period"))
+_V1_11 = _after(_V1_10, "1.11", version="1.11.16", dialect=flags.V1_11_DIALECT)
+_V1_12 = _after(_V1_11, "1.12", version="1.12.8", dialect=flags.V1_12_DIALECT, conflicts=(*_V1_11.conflicts, "code"))
+_V2_A4 = _after(
+    Engine("", "", "v2", "run: dbt Core 2.0.0-alpha.4"),
+    "2.0.0a4",
+    dialect=flags.EARLY_V2_DIALECT,
+    conflicts=("early-names",),
+    comparison="v2",
+    is_prerelease=True,
+)
+_V2_0 = _after(
+    _V2_A4,
+    "2.0",
+    evidence="2.0.0a4 as run, plus changes read in later source",
+    dialect=flags.RELEASED_V2_DIALECT,
+    conflicts=("early-names", "released-names"),
+    comparison="v2_released",
+    is_prerelease=False,
+    prerelease=_V2_A4.line,
+)
+_COSMOS = Engine("cosmos", "cosmos", "cosmos", "run: Astronomer Cosmos 1.15.1 on Airflow 3.3.2")
+
+CATALOGUE = {each.name: each for each in (_V1_7, _V1_8, _V1_9, _V1_10, _V1_11, _V1_12, _V2_A4, _V2_0, _COSMOS)}
+V1_LINES, V2_LINES = (tuple(name for name in CATALOGUE if CATALOGUE[name].family == each) for each in ("v1", "v2"))
+EARLY_V2, RELEASED_V2 = _V2_A4.line, _V2_0.line
 ALIASES = {"v2": RELEASED_V2, "fusion": RELEASED_V2}
-
-
-def resolve_engine(name: str) -> Engine:
-    """The engine that `--engine NAME` means: a catalogue name, an alias, a full version or a learned schema."""
-    if known := CATALOGUE.get(ALIASES.get(name.lower(), name.lower())):
-        return known._replace(name=name)
-    if Path(name).is_file():
-        from manifest_guard.engines.loading.learned import learned_engine
-
-        return learned_engine(name)
-    line = line_of(name)
-    if line and line.beyond != "older":
-        return CATALOGUE[line.name]._replace(name=name, verified=not line.beyond)
-    problem = "is older than any known engine" if line else "is neither a known engine nor a schema file"
-    raise GuardError(f"'{name}' {problem}. Engines: {', '.join(CATALOGUE)}, or a full version such as 1.10.4.")
-
-
-def resolve_dbt_engine(name: str) -> Engine:
-    """As `resolve_engine`, for a job that only dbt itself does."""
-    engine = resolve_engine(name)
-    if engine.family == "cosmos":
-        raise GuardError("this command needs a dbt engine; cosmos only renders a manifest")
-    return engine
-
-
-def writer_version(metadata: Mapping[str, Any]) -> str | None:
-    version = metadata.get("dbt_version")
-    return version if isinstance(version, str) else None
-
-
-def writer_engine(metadata: Mapping[str, Any]) -> Engine | None:
-    """The line nearest to the dbt that wrote a manifest, if it says."""
-    line = line_of(writer_version(metadata) or "")
-    return CATALOGUE[line.name]._replace(verified=line.beyond != "newer") if line else None

@@ -115,7 +115,7 @@ class Dialect(NamedTuple):
         return place in self.places.get(name, _ANYWHERE)
 
 
-_V1_8 = Dialect(
+V1_8_DIALECT = Dialect(
     prefixes=(OLD_PREFIX,),
     places={
         "target_path": COMMANDS - _names("debug deps init"),
@@ -124,9 +124,9 @@ _V1_8 = Dialect(
     },
     project_flags=frozenset(FLAGS.keys() & V1_PROJECT_FLAG_TYPES.keys()),
 )
-_V1_7 = _V1_8._replace(
+V1_7_DIALECT = V1_8_DIALECT._replace(
     places={
-        **_V1_8.places,
+        **V1_8_DIALECT.places,
         **dict.fromkeys(("defer", "favor_state"), _DEFERRING_1_7),
         **dict.fromkeys(("warn_error", "warn_error_options"), frozenset({ROOT})),
         "state": SELECTING | {"retry"},
@@ -137,10 +137,11 @@ _V1_7 = _V1_8._replace(
     no_variable=_names("target"),
     weak_options=_names("fail_fast partial_parse write_json"),
 )
-_V1_9 = _V1_8._replace(compare_unrendered=False)
-_V1_10 = _V1_9._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
-_V1_11 = _V1_10._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
-_EARLY_V2 = Dialect(
+V1_9_DIALECT = V1_8_DIALECT._replace(compare_unrendered=False)
+V1_10_DIALECT = V1_9_DIALECT._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
+V1_11_DIALECT = V1_10_DIALECT._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
+V1_12_DIALECT = V1_11_DIALECT._replace(user_settings=True, compare_unrendered=True)
+EARLY_V2_DIALECT = Dialect(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
     project_flags=_names("warn_error warn_error_options"),
@@ -149,22 +150,13 @@ _EARLY_V2 = Dialect(
     refuses_stateless_selector=False,
     compare_unrendered=True,
 )
-DIALECTS = {
-    "1.7": _V1_7,
-    "1.8": _V1_8,
-    "1.9": _V1_9,
-    "1.10": _V1_10,
-    "1.11": _V1_11,
-    "1.12": _V1_11._replace(user_settings=True, compare_unrendered=True),
-    "2.0.0a4": _EARLY_V2,
-    "2.0": _EARLY_V2._replace(
-        # crates/dbt-main/src/vars.rs, at beta.2 and at 2555fa2c79. The list keeps growing, so a refusal is not certain.
-        prefixes=(NEW_PREFIX, OLD_PREFIX),
-        engine_variables=_EARLY_V2.engine_variables
-        | _names("""AI_PROVIDER BATCH_TESTS EXCLUDE GENERATE_INFO_SCHEMA INFO_SCHEMA_DIR SELECT SKIP_REDUNDANT_TESTS
+RELEASED_V2_DIALECT = EARLY_V2_DIALECT._replace(
+    # crates/dbt-main/src/vars.rs, at beta.2 and at 2555fa2c79. The list keeps growing, so a refusal is not certain.
+    prefixes=(NEW_PREFIX, OLD_PREFIX),
+    engine_variables=EARLY_V2_DIALECT.engine_variables
+    | _names("""AI_PROVIDER BATCH_TESTS EXCLUDE GENERATE_INFO_SCHEMA INFO_SCHEMA_DIR SELECT SKIP_REDUNDANT_TESTS
         REQUIRE_REF_SEARCHES_NODE_PACKAGE_BEFORE_ROOT STATE_HOME USE_V2_PARSER"""),
-        refuses_unknown_variables=False,
-        # crates/dbt-scheduler/src/node_selector.rs at 6fdb70399d: dbt1600.
-        refuses_stateless_selector=True,
-    ),
-}
+    refuses_unknown_variables=False,
+    # crates/dbt-scheduler/src/node_selector.rs at 6fdb70399d: dbt1600.
+    refuses_stateless_selector=True,
+)

@@ -1,11 +1,12 @@
-"""Mapping dbt's many version strings to a line of the catalogue."""
+"""From dbt's many version strings, and the names that users type, to an engine."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
-V1_LINES = ("1.7", "1.8", "1.9", "1.10", "1.11", "1.12")
-EARLY_V2 = "2.0.0a4"
-RELEASED_V2 = "2.0"
+from manifest_guard.engines.catalogue import ALIASES, CATALOGUE, EARLY_V2, RELEASED_V2, V1_LINES, V2_LINES, Engine
+from manifest_guard.errors import GuardError
 
 _VERSION = re.compile(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(?:[-.]?([a-z]+)[-.]?(\d{0,9}))?(?:[-+.].*)?")
 _FIRST_CALENDAR_YEAR = 2020
@@ -31,8 +32,49 @@ def line_of(version: str) -> Line | None:
         is_beta = stage in ("b", "beta")
         early = stage in ("a", "alpha", "dev", "preview") or (is_beta and int(number or 0) > _LAST_CORE_BETA)
         return Line(EARLY_V2 if early and not patch else RELEASED_V2)
-    if major >= 2:
-        return Line(RELEASED_V2, "newer")
-    if (name := f"{major}.{minor}") in V1_LINES:
+    if (name := f"{major}.{minor}") in CATALOGUE:
         return Line(name)
+    if major >= 2:
+        return Line(V2_LINES[-1], "newer")
     return Line(V1_LINES[0], "older") if (major, minor) < (1, 7) else Line(V1_LINES[-1], "newer")
+
+
+def resolve_engine(name: str) -> Engine:
+    """The engine that `--engine NAME` means: a catalogue name, an alias, a full version or a learned schema."""
+    if known := CATALOGUE.get(ALIASES.get(name.lower(), name.lower())):
+        return known._replace(name=name)
+    if Path(name).is_file():
+        from manifest_guard.engines.loading.learned import learned_engine
+
+        return learned_engine(name)
+    line = line_of(name)
+    if line and line.beyond != "older":
+        return CATALOGUE[line.name]._replace(name=name, verified=not line.beyond)
+    problem = "is older than any known engine" if line else "is neither a known engine nor a schema file"
+    raise GuardError(f"'{name}' {problem}. Engines: {', '.join(CATALOGUE)}, or a full version such as 1.10.4.")
+
+
+def resolve_dbt_engine(name: str) -> Engine:
+    """As `resolve_engine`, for a job that only dbt itself does."""
+    engine = resolve_engine(name)
+    if engine.family == "cosmos":
+        raise GuardError("this command needs a dbt engine; cosmos only renders a manifest")
+    return engine
+
+
+def writer_version(metadata: Mapping[str, Any]) -> str | None:
+    version = metadata.get("dbt_version")
+    return version if isinstance(version, str) else None
+
+
+def writer_engine(metadata: Mapping[str, Any]) -> Engine | None:
+    """The line nearest to the dbt that wrote a manifest, if it says."""
+    line = line_of(writer_version(metadata) or "")
+    return CATALOGUE[line.name]._replace(verified=line.beyond != "newer") if line else None
+
+
+def default_engines(metadata: Mapping[str, Any]) -> tuple[Engine, ...]:
+    """The line that wrote the manifest, and released v2."""
+    writer = writer_engine(metadata)
+    lines = [writer.line, RELEASED_V2] if writer else [RELEASED_V2]
+    return tuple(CATALOGUE[line] for line in dict.fromkeys(lines))

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import (
     COMPARE_UNRENDERED,
-    DIALECTS,
     FLAGS,
     ROOT,
     SELECTING,
@@ -69,7 +68,7 @@ class Invocation:
     def __init__(self, engine: Engine, arguments: Sequence[str] = ()) -> None:
         self.engine = engine
         self.is_v1 = engine.family == "v1"
-        self.dialect = DIALECTS[engine.line]
+        self.dialect = engine.dialect
         self.line = parse_arguments([without_url_secrets(word) for word in arguments])
 
     @property

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.engines.catalogue import CATALOGUE, Engine
+from manifest_guard.engines.catalogue import CATALOGUE, EARLY_V2, V1_LINES, Engine
 from manifest_guard.project.invocation import Invocation, nearest_project
 
-# Between them, these read the target path in every way that any engine does.
-_PROBE_LINES = ("1.12", "2.0.0a4", "1.10")
+# Between them, these read the target path in every way that any engine does. The newest v1 comes first.
+_PATH_READERS = [*reversed({CATALOGUE[line].dialect.prefixes: line for line in V1_LINES}.values()), EARLY_V2]
 
 
 class ConfiguredPaths(NamedTuple):
@@ -23,7 +23,7 @@ def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
 
 def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> ConfiguredPaths:
     """With no engine, the paths of one whose target holds a manifest."""
-    engines = [engine] if engine and engine.family != "cosmos" else [CATALOGUE[line] for line in _PROBE_LINES]
+    engines = [engine] if engine and engine.family != "cosmos" else [CATALOGUE[line] for line in _PATH_READERS]
     guesses = []
     for invocation in (bare_invocation(project_dir, each) for each in engines):
         state = invocation.setting("state").value

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from manifest_guard.commands.fetch import FetchResult
-from manifest_guard.engines.catalogue import writer_version
+from manifest_guard.engines.versions import writer_version
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.report.terminal import line

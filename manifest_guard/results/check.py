@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from manifest_guard.engines.catalogue import Engine, writer_version
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding, has_error
 
 Role = Literal["local", "state", "defer-state"]

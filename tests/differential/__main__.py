@@ -10,7 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from manifest_guard.engines.versions import EARLY_V2, V1_LINES
+from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
 from scripts.real_dbt import executable
 
 ENGINES = (EARLY_V2, *V1_LINES)

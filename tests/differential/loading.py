@@ -16,8 +16,8 @@ from typing import NamedTuple
 import jsonschema_rs
 
 import manifest_guard
+from manifest_guard.engines.catalogue import V1_LINES
 from manifest_guard.engines.learning.real_dbt import started
-from manifest_guard.engines.versions import V1_LINES
 from scripts.real_dbt import dbt, executable
 from tests.differential.loading_cases import Case, Generator
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project

@@ -6,7 +6,7 @@ import shutil
 
 import yaml
 
-from manifest_guard.engines.versions import V1_LINES
+from manifest_guard.engines.catalogue import V1_LINES
 
 DELETE = "<delete>"
 PROJECT, PROPERTIES = "dbt_project.yml", "models/properties.yml"

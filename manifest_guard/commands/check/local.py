@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.check.single import default_engines
-from manifest_guard.engines.catalogue import Engine, writer_engine
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import Invocation

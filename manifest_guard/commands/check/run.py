@@ -14,7 +14,8 @@ from manifest_guard.commands.check.scans import LOCAL_SCANS
 from manifest_guard.commands.check.single import ScanFactory, check_manifest
 from manifest_guard.commands.check.state import CheckedState, Confirm, check_state
 from manifest_guard.commands.check.state_search import WantedState, wanted_states
-from manifest_guard.engines.catalogue import Engine, resolve_engine
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from manifest_guard.engines.catalogue import CATALOGUE, Engine, writer_engine
-from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import worst_first
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, paused_gc
 from manifest_guard.results.check import ManifestResult, Role
@@ -13,13 +13,6 @@ from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import Scan, ScanContext
 
 ScanFactory = Callable[[ScanContext], Scan]
-
-
-def default_engines(metadata: Mapping[str, Any]) -> tuple[Engine, ...]:
-    """The line that wrote the manifest, and released v2."""
-    writer = writer_engine(metadata)
-    lines = [writer.line, RELEASED_V2] if writer else [RELEASED_V2]
-    return tuple(CATALOGUE[line] for line in dict.fromkeys(lines))
 
 
 def check_manifest(

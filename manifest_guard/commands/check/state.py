@@ -6,10 +6,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from manifest_guard.commands.check.local import LocalManifest, metadata_of
-from manifest_guard.commands.check.single import check_manifest, default_engines
+from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.commands.check.state_input import open_source
 from manifest_guard.commands.check.state_search import WantedState
-from manifest_guard.engines.catalogue import Engine, writer_engine
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.locating import locate

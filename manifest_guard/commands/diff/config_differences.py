@@ -43,11 +43,9 @@ def relation_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[D
 
 
 def _source_location(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
+    recorded = all(side.writer is None or side.writer.records_source_location for side in (pair.state, pair.local))
     for key in ("database", "schema"):
         raw = f"unrendered_{key}"
-        recorded = all(
-            side.writer is None or side.writer.line not in ("1.7", "1.8") for side in (pair.state, pair.local)
-        )
         moved = old.get(key) != new.get(key)
         if recorded and old.get(raw) != new.get(raw) and (moved or pair.same_writer):
             yield Difference((key if moved else raw,), "edit", key, moved)

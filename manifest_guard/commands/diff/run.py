@@ -11,8 +11,9 @@ from manifest_guard.commands.check.state_input import open_state
 from manifest_guard.commands.diff.outcome import compared
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side, Spool, open_spool
-from manifest_guard.engines.catalogue import Engine, resolve_dbt_engine, writer_engine
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
+from manifest_guard.engines.versions import resolve_dbt_engine, writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
-from manifest_guard.engines.catalogue import writer_engine, writer_version
+from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Occurrence, origin_of
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, hooks, mapping, normalised, strings, text

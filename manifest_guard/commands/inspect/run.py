@@ -9,7 +9,7 @@ from manifest_guard.commands.inspect.config_values import ConfigSurvey, ConfigVa
 from manifest_guard.commands.inspect.nodes import NodeSurvey, Selection
 from manifest_guard.commands.inspect.overview import Overview, OverviewSurvey
 from manifest_guard.commands.inspect.survey import NodePattern
-from manifest_guard.engines.catalogue import resolve_engine
+from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.paths import configured_paths

@@ -8,11 +8,7 @@ from typing import Any
 
 from manifest_guard.commands.repair.entries import Change, Remark
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.checks import Comparison, compared_kind
-from manifest_guard.engines.comparison.v1 import v1_comparison
-from manifest_guard.engines.comparison.v2 import comparison_of, early_parts
-from manifest_guard.engines.comparison.v2_released import released_comparison
-from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.engines.comparison.checks import Circumstances, compared_kind, comparison_for
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, mapping, normalised, text
 from manifest_guard.manifest.paths import place_of
@@ -63,7 +59,7 @@ class Ledger:
 
     def _notices(self, engine: Engine, kind: str, entry: RawEntry, route: JsonPath) -> bool:
         """Whether the engine's own comparison finds the entry modified when only that field differs."""
-        if not (compared := self._comparison(engine).kinds.get(kind)):
+        if not (compared := comparison_for(engine, Circumstances(self._adapter)).kinds.get(kind)):
             return False
         old = normalised(entry)
         new = deepcopy(old)
@@ -72,13 +68,6 @@ class Ledger:
             new["unrendered_config"][str(route[1])] = _OTHER_VALUE
         checks = (check for check in compared.checks if check.in_modified)
         return any(set(check.find(old, new)) - set(check.find(old, old)) for check in checks)
-
-    def _comparison(self, engine: Engine) -> Comparison:
-        if engine.family == "v1":
-            return v1_comparison(engine, unrendered=False, same_version=True)
-        if engine.line == RELEASED_V2:
-            return released_comparison(self._adapter)
-        return comparison_of(early_parts(self._adapter))
 
 
 def _likeness(value: Any) -> object:

@@ -13,7 +13,6 @@ from manifest_guard.commands.repair.entries import BatchRepair, Change, Remark
 from manifest_guard.commands.repair.ledger import Ledger
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.engines.loading.loader import Loader
-from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2
 from manifest_guard.manifest.reading import Batch, ManifestFile
 
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{19,}\s*[,\]}]")
@@ -25,8 +24,7 @@ class Rewriter:
         self._ledger = ledger
         self._loaders = [Loader(engine, file.metadata) for engine in engines]
         # What only early builds of v2 refuse is put right as well, where that costs nothing.
-        has_released = any(engine.line == RELEASED_V2 for engine in engines)
-        self._early = Loader(CATALOGUE[EARLY_V2], file.metadata) if has_released else None
+        self._early = [Loader(CATALOGUE[each.prerelease], file.metadata) for each in engines if each.prerelease][:1]
         self._is_for_v2 = any(engine.family == "v2" for engine in engines)
         self.obstacles: dict[str, None] = {}
 
@@ -56,8 +54,8 @@ class Rewriter:
         repair = BatchRepair(batch.section, batch.value)
         for loader in self._loaders:
             repair.satisfy(loader)
-        if self._early:
-            repair.satisfy(self._early, only_exact=True)
+        for loader in self._early:
+            repair.satisfy(loader, only_exact=True)
         if repair.changes or self._is_for_v2:
             repair.settle(quirks)
         self.obstacles |= repair.obstacles

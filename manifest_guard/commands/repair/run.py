@@ -13,7 +13,8 @@ from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.commands.repair.entries import Change, Remark
 from manifest_guard.commands.repair.ledger import ChangeKind, Ledger
 from manifest_guard.commands.repair.rewriting import Rewriter
-from manifest_guard.engines.catalogue import Engine, resolve_dbt_engine
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding

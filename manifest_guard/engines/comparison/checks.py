@@ -1,8 +1,10 @@
 """The terms in which an engine's comparison is written down."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import RawEntry, at
 
 NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
@@ -61,6 +63,21 @@ class Comparison(NamedTuple):
     """Whether `varchar(20)` to `varchar(40)` breaks a contract."""
     reread: Callable[[RawEntry, RawEntry], None] | None = None
     """Alters the state's entry as the engine does on loading it. The local entry is given too."""
+
+
+class Circumstances(NamedTuple):
+    """What bears on a comparison, beside the engine."""
+
+    adapter: str
+    unrendered: bool = False
+    """The flag `state_modified_compare_more_unrendered_values`."""
+    same_version: bool = True
+    """Whether the very dbt that compares wrote the state."""
+
+
+def comparison_for(engine: Engine, circumstances: Circumstances) -> Comparison:
+    comparison: Comparison = import_module(f"{__package__}.{engine.comparison}").comparison(engine, circumstances)
+    return comparison
 
 
 def compared_kind(resource_type: str, entry: RawEntry) -> str:

@@ -17,6 +17,7 @@ from manifest_guard.engines.comparison.checks import (
     RELATION,
     TEST_KEYS,
     Check,
+    Circumstances,
     Comparison,
     FieldPath,
     Finder,
@@ -33,11 +34,10 @@ _NEW_CONFIG = frozenset((NEW, CONFIGS))
 _TIME_ZONE = re.compile(r"(Z|[-+]\d\d:\d\d)$")
 
 
-def v1_comparison(engine: Engine, *, unrendered: bool, same_version: bool) -> Comparison:
-    """`unrendered` is the flag `state_modified_compare_more_unrendered_values`."""
+def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
     since = engine.since
     kinds = _node_kinds(TEST_KEYS if since("1.12") else TEST_KEYS[:-1]) | {
-        "source": _source(unrendered),
+        "source": _source(circumstances.unrendered),
         "exposure": _EXPOSURE,
         "metric": _METRIC,
         "semantic_model": _semantic_model(since("1.9")),
@@ -47,7 +47,7 @@ def v1_comparison(engine: Engine, *, unrendered: bool, same_version: bool) -> Co
         kinds["semantic_model"] = kinds["semantic_model"].never_found()
     if since("1.9"):
         kinds["saved_query"] = _saved_query(since("1.10"))
-    rereads = unrendered and since("1.10") and not same_version
+    rereads = circumstances.unrendered and since("1.10") and not circumstances.same_version
     return Comparison(
         {name: kind._replace(trusts_text=False) for name, kind in kinds.items()} if rereads else kinds,
         unlisted=("analysis", "operation"),

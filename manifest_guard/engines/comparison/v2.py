@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
     BODY,
     CONFIGS,
@@ -15,6 +16,7 @@ from manifest_guard.engines.comparison.checks import (
     NEW,
     RELATION,
     Check,
+    Circumstances,
     Comparison,
     FieldPath,
     ResourceChecks,
@@ -32,6 +34,10 @@ _BUILT = keys("enabled materialized grants pre-hook post-hook persist_docs") | W
 UNGATED_KEYS = (*LOCATION_KEYS, "tags", "group")
 
 Parts = Mapping[str, Mapping[str, Check]]
+
+
+def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
+    return comparison_of(early_parts(circumstances.adapter))
 
 
 def config_rules(adapter: str) -> dict[str, ConfigRule]:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison import v2
 from manifest_guard.engines.comparison.checks import (
     BODY,
@@ -19,6 +20,7 @@ from manifest_guard.engines.comparison.checks import (
     RELATION,
     TEST_KEYS,
     Check,
+    Circumstances,
     Comparison,
     FieldPath,
     fields,
@@ -48,7 +50,8 @@ _ALIASES = {
 }
 
 
-def released_comparison(adapter: str) -> Comparison:
+def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
+    adapter = circumstances.adapter
     parts = v2.early_parts(adapter)
     for name, rule in _config_rules(adapter).items():
         parts.setdefault(name, {})["configs"] = Check(CONFIGS, rule.find)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from manifest_guard.engines.catalogue import RELEASED_V2
 from manifest_guard.engines.learning.schema_file import schema_text
 from manifest_guard.engines.loading.patterns import any_of, taken_by
 from manifest_guard.engines.loading.schemas import Schema, entry_schemas, expanded
-from manifest_guard.engines.versions import RELEASED_V2
 
 
 class Change(NamedTuple):

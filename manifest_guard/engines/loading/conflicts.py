@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.validation import Fault
-from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import Expected, JsonPath
+from manifest_guard.manifest.entry import RawEntry
 
-Node = Mapping[str, Any]
-Conflict = Callable[[Node, Node], Iterator[Fault]]
+Conflict = Callable[[RawEntry, RawEntry], Iterator[Fault]]
 """From a node and its config to faults whose paths start at the node."""
 
 CONTRACT, HALF_PERIOD, TWO_NAMES = "contract", "half-period", "two-names"
@@ -22,38 +21,35 @@ _HOOK_NAMES = (("pre-hook", "pre_hook"), ("post-hook", "post_hook"))
 
 class Conflicts(NamedTuple):
     rules: Sequence[Conflict]
-    suspect: Callable[[Node, Node], bool]
+    suspect: Callable[[RawEntry, RawEntry], bool]
     """True of every node that a rule faults, and quick to say of the rest."""
 
 
 def conflicts_of(engine: Engine, metadata: Mapping[str, Any], section: str) -> Conflicts:
-    if engine.family == "v2":
-        return Conflicts([_released_names if engine.line == RELEASED_V2 else _early_names], _v2_suspect)
-    rules = [_contract_on_incremental, _half_a_period if engine.since("1.10") else _store_failures_alone]
-    if engine.since("1.12") and section == "nodes" and metadata.get("dbt_version") not in (engine.version, None, ""):
-        rules.append(_code_to_parse_again)
-    return Conflicts(rules, _v1_suspect)
+    parses_again = section == "nodes" and metadata.get("dbt_version") not in (engine.version, None, "")
+    rules = [_RULES[name] for name in engine.conflicts if name != "code" or parses_again]
+    return Conflicts(rules, _v2_suspect if engine.family == "v2" else _v1_suspect)
 
 
-def _v1_suspect(node: Node, config: Node) -> bool:
+def _v1_suspect(node: RawEntry, config: RawEntry) -> bool:
     is_text = type(node.get("raw_code")) is str
     is_usual = is_text and config.get("store_failures") in _SWITCH and not config.get("freshness")
     return not is_usual or config.get("materialized") == "incremental"
 
 
-def _v2_suspect(node: Node, config: Node) -> bool:
+def _v2_suspect(node: RawEntry, config: RawEntry) -> bool:
     has_alias = "project" in config or "dataset" in config or "data_space" in config or "+grants" in config
     return has_alias or "state" in config or "pre_hook" in config or "post_hook" in config
 
 
-def _contract_on_incremental(node: Node, config: Node) -> Iterator[Fault]:
+def _contract_on_incremental(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     contract, setting = config.get("contract"), config.get("on_schema_change")
     is_enforced = isinstance(contract, dict) and contract.get("enforced") and node.get("resource_type") != "test"
     if is_enforced and config.get("materialized") == "incremental" and setting not in _SAFE_FOR_CONTRACTS:
         yield Fault(("config", "on_schema_change"), setting, Expected(("string",), _SAFE_FOR_CONTRACTS), CONTRACT)
 
 
-def _half_a_period(node: Node, config: Node) -> Iterator[Fault]:
+def _half_a_period(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     freshness = config.get("freshness") if node.get("resource_type") == "model" else None
     after = freshness.get("build_after") if isinstance(freshness, dict) else None
     if isinstance(after, dict) and (after.get("count") is None) != (after.get("period") is None):
@@ -61,14 +57,14 @@ def _half_a_period(node: Node, config: Node) -> Iterator[Fault]:
         yield Fault(("config", "freshness", "build_after", absent), None, Expected(missing=True), HALF_PERIOD)
 
 
-def _store_failures_alone(node: Node, config: Node) -> Iterator[Fault]:
+def _store_failures_alone(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     """Before 1.10, loading a test derives a `store_failures_as` that is not given."""
     value = config.get("store_failures")
     if node.get("resource_type") == "test" and config.get("store_failures_as") is None and value not in _SWITCH:
         yield Fault(("config", "store_failures"), value, Expected(("boolean", "null")))
 
 
-def _code_to_parse_again(node: Node, config: Node) -> Iterator[Fault]:
+def _code_to_parse_again(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     """1.12 looks for `config(` in the code of a manifest from any other version, but not in that of two plain tests."""
     code, depends_on = node.get("raw_code"), node.get("depends_on")
     macros = depends_on.get("macros") if isinstance(depends_on, dict) and node.get("resource_type") == "test" else None
@@ -77,7 +73,7 @@ def _code_to_parse_again(node: Node, config: Node) -> Iterator[Fault]:
         yield Fault(("raw_code",), code, Expected(("string",)))
 
 
-def _early_names(node: Node, config: Node) -> Iterator[Fault]:
+def _early_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     kind = node.get("resource_type")
     if kind in ("model", "seed", "snapshot", "test"):
         yield from _named_twice(("config",), config, *_RELATION_NAMES)
@@ -86,8 +82,8 @@ def _early_names(node: Node, config: Node) -> Iterator[Fault]:
         yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
 
 
-def _released_names(node: Node, config: Node) -> Iterator[Fault]:
-    yield from _early_names(node, config)
+def _released_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+    """Read, not run: the aliases of `ModelState` and `FunctionConfig` in dbt-schemas, at commit 43aa6e8a62."""
     if node.get("resource_type") == "snapshot":
         yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
     if node.get("resource_type") == "function":
@@ -100,3 +96,13 @@ def _named_twice(path: JsonPath, holder: Any, *fields: Sequence[str]) -> Iterato
         first, *others = [name for name in names if name in holder] or [""]
         for name in others:
             yield Fault((*path, name), holder[name], Expected(limit=f"is another name for {first}"), TWO_NAMES)
+
+
+_RULES: Mapping[str, Conflict] = {
+    "contract": _contract_on_incremental,
+    "half-period": _half_a_period,
+    "store-failures": _store_failures_alone,
+    "code": _code_to_parse_again,
+    "early-names": _early_names,
+    "released-names": _released_names,
+}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from manifest_guard.commands.check.gate import CheckOutcome
-from manifest_guard.commands.check.single import default_engines
 from manifest_guard.config.baseline import is_acceptable
 from manifest_guard.config.policy import Outcome
+from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import find_project
 from manifest_guard.results.check import ManifestResult

@@ -5,7 +5,7 @@ from typing import Any
 
 from manifest_guard.commands.diff.naming import short_name, some_of
 from manifest_guard.commands.diff.wording import summary
-from manifest_guard.engines.catalogue import writer_version
+from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.report.finding_text import counted_nodes, tally
 from manifest_guard.results.diff import Cause, DiffResult, Standing

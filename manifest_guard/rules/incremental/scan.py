@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.catalogue import writer_engine
+from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Finding, JsonPath, Occurrence, origin_of
 from manifest_guard.manifest.entry import ids_in, kind_of, mapping_at, name_of, package_of, parents_of
 from manifest_guard.manifest.reading import Batch

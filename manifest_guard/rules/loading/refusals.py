@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from manifest_guard.engines.catalogue import Engine, writer_engine, writer_version
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.findings import Finding, Severity
 from manifest_guard.rules.file import load_error_code
 from manifest_guard.rules.loading import ENGINE_NOT_VERIFIED, SCHEMA_VERSION

@@ -7,7 +7,6 @@ from typing import Any
 from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.engines.loading.loader import Loader, faults_of_each
 from manifest_guard.engines.loading.validation import Fault
-from manifest_guard.engines.versions import EARLY_V2
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, origin_of
 from manifest_guard.manifest.paths import place_of
 from manifest_guard.manifest.reading import Batch
@@ -28,8 +27,9 @@ class LoadScan:
     def __init__(self, context: ScanContext) -> None:
         self._context = context
         self._engines = [engine for engine in context.engines if engine.family != "cosmos"]
-        if not context.named and all(engine.line != EARLY_V2 for engine in self._engines):
-            self._engines.append(CATALOGUE[EARLY_V2])
+        if not context.named:
+            early = {engine.prerelease for engine in self._engines} - {"", *(engine.line for engine in self._engines)}
+            self._engines += [CATALOGUE[line] for line in sorted(early)]
         loaders = [Loader(engine, context.metadata) for engine in self._engines]
         self._loaders = dict(enumerate(loaders))
         # An engine that stops at the version gate reads no further, so what else it would refuse is noise.

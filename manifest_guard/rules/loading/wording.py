@@ -9,7 +9,6 @@ from manifest_guard.engines.loading import conflicts
 from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
 from manifest_guard.engines.loading.loader import FIRST_TO_SKIP_OTHER_KINDS
 from manifest_guard.engines.loading.schemas import schema_version
-from manifest_guard.engines.versions import RELEASED_V2
 from manifest_guard.findings import Expected, Occurrence, Rule
 from manifest_guard.manifest.paths import route_of
 from manifest_guard.manifest.reading.limits import V2_MAX_DEPTH
@@ -95,7 +94,7 @@ def described(refusal: Refusal) -> tuple[Rule, str, list[str]]:
 
 
 def _who(engines: Sequence[Engine]) -> str:
-    if all(engine.family == "v2" for engine in engines) and any(engine.line == RELEASED_V2 for engine in engines):
+    if all(engine.family == "v2" for engine in engines) and not all(engine.is_prerelease for engine in engines):
         return "dbt v2"
     return f"dbt {engines[0].name}" if len(engines) == 1 else "dbt"
 

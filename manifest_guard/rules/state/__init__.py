@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from manifest_guard.engines.catalogue import Engine, writer_engine, writer_version
-from manifest_guard.engines.versions import line_of
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import line_of, writer_engine, writer_version
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.rules.file import FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST, load_error_code
 from manifest_guard.words import counted

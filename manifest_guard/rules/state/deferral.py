@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.catalogue import writer_engine
+from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.ages import written_at
 from manifest_guard.manifest.entry import RELATION_KINDS, mapping_at

@@ -7,7 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from manifest_guard.engines.catalogue import Engine, writer_version
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import writer_version
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
