@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-Kind = Literal["text", "expression", "statement"]
+PieceKind = Literal["text", "expression", "statement"]
+Tokens = Sequence[re.Match[str]]
+_Token = TypeVar("_Token", str, re.Match[str])
 
 # The builds in which a piece can run, as bits: `is_incremental()` false, and true.
 FULL, INCREMENTAL = 1, 2
@@ -15,19 +17,25 @@ _STRING = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*\""""
 _OPENING = re.compile(r"\{([{%#])([-+]?)")
 _INSIDE_TAG = re.compile(rf"""{_STRING}|%\}}|['"{{}}]""", re.DOTALL)
 _END_RAW = re.compile(r"\{%([-+]?)\s*endraw\s*([-+]?)%\}")
-_TOKEN = re.compile(rf"{_STRING}|\w+|[=!]=|\S", re.DOTALL)
+TOKEN = re.compile(rf"{_STRING}|\d[\w.]*|\w+|[=!<>]=|\*\*|\S", re.DOTALL)
 _KEYWORD = re.compile(r"\w*")
 _ASSIGNMENT = re.compile(r"set\s+(\w+)\s*=")
-_DEPTH_STEP = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+DEPTH_STEP = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _DEEPEST_CONDITION = 12
 _DELIMITERS = {"text": "{}", "expression": "{{{{ {} }}}}", "statement": "{{% {} %}}"}
 
 
 class Piece(NamedTuple):
-    kind: Kind
+    kind: PieceKind
     text: str
     """For a tag, what stands between its delimiters."""
     builds: int = ANY_BUILD
+    start: int = 0
+    """Where `text` stands in the template; for a part of an inline `if`, where the tag's whole text does."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
     @property
     def keyword(self) -> str:
@@ -57,7 +65,14 @@ def incremental_branches(raw_code: str) -> list[str]:
 
 def tokens(code: str) -> list[str]:
     """The strings, words and signs in the text of a tag."""
-    return _TOKEN.findall(code)
+    return TOKEN.findall(code)
+
+
+def tags(template: str) -> Iterator[tuple[bool, Tokens]]:
+    """Each tag: whether it is a statement, and its tokens with their places in the template."""
+    for piece in pieces(template):
+        if piece.kind != "text" and piece.text:
+            yield piece.kind == "statement", list(TOKEN.finditer(template, piece.start, piece.end))
 
 
 def pieces(template: str) -> Iterator[Piece]:
@@ -68,18 +83,18 @@ def pieces(template: str) -> Iterator[Piece]:
         end = template.find("#}", start) if sign == "#" else _tag_end(template, start, "}}" if sign == "{" else "%}")
         if end < 0:
             break
-        yield from _text(template[position : opening.start()], trim, opening[2] == "-")
+        yield from _text(template, position, opening.start(), trim, opening[2] == "-")
         code, position = template[start:end], end + 2
-        trim = code.endswith("-")
+        trim, start = code.endswith("-"), end - len(code.lstrip())
         code = (code[:-1] if code.endswith(("-", "+")) else code).strip()
         if sign == "%" and code == "raw":
             if not (closing := _END_RAW.search(template, position)):
                 break
-            yield from _text(template[position : closing.start()], trim, closing[1] == "-")
+            yield from _text(template, position, closing.start(), trim, closing[1] == "-")
             position, trim = closing.end(), closing[2] == "-"
         elif sign != "#":
-            yield Piece("expression" if sign == "{" else "statement", code)
-    yield from _text(template[position:], trim, False)
+            yield Piece("expression" if sign == "{" else "statement", code, ANY_BUILD, start)
+    yield from _text(template, position, len(template), trim, False)
 
 
 def pieces_by_build(template: str) -> Iterator[Piece]:
@@ -95,7 +110,7 @@ def pieces_by_build(template: str) -> Iterator[Piece]:
             around, left = blocks[-1]
             outcomes = _outcomes(tokens(piece.text)[1:], aliases)
             blocks[-1] = around, left & outcomes.false
-            yield Piece(piece.kind, piece.text, around if keyword == "else" else left)
+            yield Piece(piece.kind, piece.text, around if keyword == "else" else left, piece.start)
             builds = left & outcomes.true
             continue
         if blocks and keyword in ("endif", "endfor"):
@@ -104,15 +119,15 @@ def pieces_by_build(template: str) -> Iterator[Piece]:
             value = _outcomes(tokens(piece.text[assignment.end() :]), aliases)
             aliases[assignment[1]] = _Outcomes() if blocks else value
         if piece.kind == "expression" and "if" in piece.text:
-            yield from _inline_branches(piece.text, builds, aliases)
+            yield from _inline_branches(piece._replace(builds=builds), aliases)
         else:
-            yield Piece(piece.kind, piece.text, builds)
+            yield Piece(piece.kind, piece.text, builds, piece.start)
 
 
-def _text(text: str, trim_start: bool, trim_end: bool) -> Iterator[Piece]:
-    text = text.lstrip() if trim_start else text
-    if text := text.rstrip() if trim_end else text:
-        yield Piece("text", text)
+def _text(template: str, start: int, end: int, trim_start: bool, trim_end: bool) -> Iterator[Piece]:
+    text = template[start:end].lstrip() if trim_start else template[start:end]
+    if kept := text.rstrip() if trim_end else text:
+        yield Piece("text", kept, ANY_BUILD, end - len(text))
 
 
 def _tag_end(template: str, start: int, closer: str) -> int:
@@ -125,33 +140,34 @@ def _tag_end(template: str, start: int, closer: str) -> int:
         if found in ("'", '"'):
             break
         if found in ("{", "}"):
-            depth = max(0, depth + _DEPTH_STEP[found])
+            depth = max(0, depth + DEPTH_STEP[found])
     return -1
 
 
-def _inline_branches(code: str, builds: int, aliases: dict[str, _Outcomes]) -> Iterator[Piece]:
-    value, *rest = _split(tokens(code), "if")
-    condition, *otherwise = _split(rest[0], "else") if len(rest) == 1 else [[]]
+def _inline_branches(piece: Piece, aliases: dict[str, _Outcomes]) -> Iterator[Piece]:
+    value, *rest = split(tokens(piece.text), "if")
+    condition, *otherwise = split(rest[0], "else") if len(rest) == 1 else [[]]
     outcomes = _outcomes(condition, aliases)
     if outcomes == _Outcomes():
-        yield Piece("expression", code, builds)
+        yield piece
         return
-    yield Piece("expression", " ".join(condition), builds)
-    yield Piece("expression", " ".join(value), builds & outcomes.true)
+    yield piece._replace(text=" ".join(condition))
+    yield piece._replace(text=" ".join(value), builds=piece.builds & outcomes.true)
     for words in otherwise:
-        yield Piece("expression", " ".join(words), builds & outcomes.false)
+        yield piece._replace(text=" ".join(words), builds=piece.builds & outcomes.false)
 
 
-def _split(words: Sequence[str], separator: str) -> list[list[str]]:
+def split(words: Sequence[_Token], separator: str) -> list[list[_Token]]:
     """Cut at each `separator` that no bracket encloses."""
-    parts: list[list[str]] = [[]]
+    parts: list[list[_Token]] = [[]]
     depth = 0
-    for word in words:
-        depth += _DEPTH_STEP.get(word, 0)
+    for token in words:
+        word = token if isinstance(token, str) else token[0]
+        depth += DEPTH_STEP.get(word, 0)
         if word == separator and not depth:
             parts.append([])
         else:
-            parts[-1].append(word)
+            parts[-1].append(token)
     return parts
 
 
@@ -160,10 +176,10 @@ def _outcomes(words: list[str], aliases: dict[str, _Outcomes], depth: int = 0) -
         return _IS_INCREMENTAL
     if len(words) < 2:
         return aliases.get("".join(words), _Outcomes())
-    if depth > _DEEPEST_CONDITION or len(_split(words, "if")) > 1:
+    if depth > _DEEPEST_CONDITION or len(split(words, "if")) > 1:
         return _Outcomes()
     for operator in ("or", "and"):
-        if len(parts := _split(words, operator)) > 1:
+        if len(parts := split(words, operator)) > 1:
             return _joined(operator, [_outcomes(part, aliases, depth + 1) for part in parts])
     if words[0] == "not":
         return _negated(_outcomes(words[1:], aliases, depth + 1))
@@ -172,7 +188,7 @@ def _outcomes(words: list[str], aliases: dict[str, _Outcomes], depth: int = 0) -
         if inner not in (_IS_INCREMENTAL, _negated(_IS_INCREMENTAL)):  # `x or y` need not be a boolean
             return _Outcomes()
         return inner if (words[-2] == "!=") == (words[-1].lower() == "false") else _negated(inner)
-    if words[0] == "(" and _split(words, ")")[1:] == [[]]:
+    if words[0] == "(" and split(words, ")")[1:] == [[]]:
         return _outcomes(words[1:-1], aliases, depth + 1)
     return _Outcomes()
 

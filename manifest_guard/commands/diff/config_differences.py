@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from manifest_guard.commands.diff.differences import COSMETIC, Difference, rendered_kind
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_keys
-from manifest_guard.engines.comparison.config_call import config_arguments, is_literal
 from manifest_guard.engines.comparison.values import setting
+from manifest_guard.manifest.calls import config_arguments, is_literal
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
 from manifest_guard.results.diff import Kind
 

@@ -1,5 +1,6 @@
 """Changes to incremental models that a normal run does not apply, or that CI does not test."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _SHAPING_KEYS = (
     *("event_time", "batch_size", "begin"),
 )
 _MOST_NAMED = 20
+_CONFIG_CALL = re.compile(r"config\s*\(")
 
 
 class Concern(NamedTuple):
@@ -107,7 +109,7 @@ def _alters_sql(path: tuple[str | int, ...]) -> bool:
 def _logic(model: RawEntry) -> list[str]:
     """The words that decide what a full build returns."""
     pieces = (piece for piece in pieces_by_build(model["raw_code"]) if piece.builds != INCREMENTAL)
-    return [word for piece in pieces if not piece.text.startswith("config") for word in piece.text.split()]
+    return [word for piece in pieces if not _CONFIG_CALL.match(piece.text) for word in piece.text.split()]
 
 
 def _column_needs(old: RawEntry, new: RawEntry) -> Iterator[str]:

@@ -25,7 +25,7 @@ from manifest_guard.engines.comparison.checks import (
     differing_keys,
     fields,
 )
-from manifest_guard.engines.comparison.config_call import reread_config
+from manifest_guard.engines.comparison.v1_state import reread_config
 from manifest_guard.engines.comparison.values import moment, pruned, without_nulls
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from manifest_guard.project.tracing.code_values import ConfigCall, jinja_tags
+from manifest_guard.manifest.jinja import tags
+from manifest_guard.project.tracing.code_values import WrittenCall
 from manifest_guard.project.tracing.properties import TEST_CONFIGS, Resource, entries, generic_tests, properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace, once
 from manifest_guard.project.tracing.written import Written
@@ -115,14 +116,14 @@ def _in_entry(entry: Written, spellings: tuple[str, ...], beside_config: frozens
             yield value
 
 
-def _in_calls(calls: Iterable[ConfigCall], spellings: tuple[str, ...]) -> Iterator[Setting]:
+def _in_calls(calls: Iterable[WrittenCall], spellings: tuple[str, ...]) -> Iterator[Setting]:
     for call in reversed(list(calls)):
         yield from (Setting(call.arguments[key], call.certain) for key in spellings if key in call.arguments)
         if call.unpacked and any(key in call.unpacked.file.text for key in spellings):
             yield Setting(call.unpacked, False)
 
 
-def _calls_of(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> list[ConfigCall]:
+def _calls_of(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> list[WrittenCall]:
     """The `config()` calls of a resource's own file, after those of the macros that it names."""
     file = workspace.file(workspace.path(resource.package, resource.path))
     own = workspace.calls(file.name) if any(key in file.text for key in spellings) else []
@@ -130,14 +131,14 @@ def _calls_of(workspace: Workspace, resource: Resource, spellings: tuple[str, ..
     macros = {name: calls for name, calls in _macros_setting(workspace, spellings).items() if name in file.text}
     if not macros:
         return own
-    used = [token for _, tag in jinja_tags(file.text) for token in tag if token[0] in macros]
+    used = [token for _, tag in tags(file.text) for token in tag if token[0] in macros]
     if used and own:  # either may come last
         own = [call._replace(certain=False) for call in own]
     return [call._replace(certain=False) for token in used for call in macros[token[0]]] + own
 
 
 @once
-def _macros_setting(workspace: Workspace, spellings: tuple[str, ...]) -> dict[str, list[ConfigCall]]:
+def _macros_setting(workspace: Workspace, spellings: tuple[str, ...]) -> dict[str, list[WrittenCall]]:
     """The `config()` calls of each macro that may set the key. A generic test is the macro `test_<name>`."""
     macros = defaultdict(list)
     for file in workspace.sources("macro-paths", "test-paths"):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
+from manifest_guard.manifest.jinja import tags
 from manifest_guard.manifest.paths import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.tracing.agreement import agrees
-from manifest_guard.project.tracing.code_values import jinja_tags, lookup_in
+from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Setting, settings
 from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace
@@ -189,7 +190,7 @@ def _mention(workspace: Workspace, resource: Resource, words: str) -> Trace:
         return Trace()
     file = workspace.file(workspace.path(resource.package, resource.path))
     phrase = re.compile(rf"(?<![\w-]){re.escape(words)}(?![\w-])")
-    for _, tag in jinja_tags(file.text):
+    for _, tag in tags(file.text):
         if match := phrase.search(file.text, tag[0].start(), tag[-1].end()):
             return Trace((Place(Written(file, *match.span(), words, "jinja")),))
     return Trace(stale="" if words in file.text else f"{file.name} no longer has {words}")
@@ -198,7 +199,7 @@ def _mention(workspace: Workspace, resource: Resource, words: str) -> Trace:
 def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
     file = workspace.file(workspace.path(resource.package, resource.path))
     places = []
-    for is_statement, (keyword, *rest) in jinja_tags(file.text):
+    for is_statement, (keyword, *rest) in tags(file.text):
         if is_statement and keyword[0] == "docs" and not (rest and rest[0][0].isidentifier()):
             label = rest[0] if len(rest) == 1 and rest[0].start() > keyword.end() else keyword
             places.append(Place(Written(file, *label.span(), label[0].strip("'\""), "jinja")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.tracing.code_values import ConfigCall, config_calls
+from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
@@ -87,8 +87,8 @@ class Workspace:
         return read_yaml(self.file(name))
 
     @once
-    def calls(self, name: str) -> list[ConfigCall]:
-        return config_calls(self.file(name))
+    def calls(self, name: str) -> list[WrittenCall]:
+        return written_calls(self.file(name))
 
     @once
     def settings(self, package: str) -> Written:

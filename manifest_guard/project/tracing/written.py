@@ -11,7 +11,7 @@ from manifest_guard.findings import Source
 
 BOM = "\ufeff"
 MAX_NESTING = 100
-EXPRESSION = object()  # the data of code that is not a literal
+EXPRESSION: Any = ...  # the data of code that is not a literal
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
