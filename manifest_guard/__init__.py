@@ -8,26 +8,26 @@ __all__ = ["Break", "Change", "CheckOutcome", "DiffOutcome", "Finding", "GuardEr
 __all__ += ["Source", "check", "diff"]
 
 if TYPE_CHECKING:
-    from manifest_guard.commands.check.gate import CheckOutcome, check
-    from manifest_guard.commands.diff.gate import DiffOutcome, diff
+    from manifest_guard.commands.check.run import check
+    from manifest_guard.commands.diff.run import diff
     from manifest_guard.errors import GuardError
     from manifest_guard.findings import Finding, Source
-    from manifest_guard.results.check import ManifestResult
-    from manifest_guard.results.diff import Break, Change, Reason
+    from manifest_guard.results.check import CheckOutcome, ManifestResult
+    from manifest_guard.results.diff import Break, Change, DiffOutcome, Reason
 else:
     # Each name is imported on first use, so that an Airflow DAG file or `--help` pays for nothing more.
     _HOMES = {
         "Break": "results.diff",
         "Change": "results.diff",
-        "CheckOutcome": "commands.check.gate",
-        "DiffOutcome": "commands.diff.gate",
+        "CheckOutcome": "results.check",
+        "DiffOutcome": "results.diff",
         "Finding": "findings",
         "GuardError": "errors",
         "ManifestResult": "results.check",
         "Reason": "results.diff",
         "Source": "findings",
-        "check": "commands.check.gate",
-        "diff": "commands.diff.gate",
+        "check": "commands.check.run",
+        "diff": "commands.diff.run",
     }
 
     def __getattr__(name: str) -> object:

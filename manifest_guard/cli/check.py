@@ -1,21 +1,18 @@
-from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from manifest_guard.cli.options import MANIFEST_HELP, ConfigFileOption, ProjectDirOption, ReportOption, StateOption
+from manifest_guard.cli.options import (
+    MANIFEST_HELP,
+    ConfigFileOption,
+    ProjectDirOption,
+    ReportOption,
+    StateOption,
+    format_option,
+)
 from manifest_guard.cli.output import Output
-
-
-class CheckFormat(str, Enum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    sarif = "sarif"
-    junit = "junit"
-    github = "github"
-    gitlab = "gitlab"
+from manifest_guard.report.formats import View
 
 
 def check(
@@ -48,19 +45,15 @@ def check(
         typer.Option(metavar="PATH", help="Ask that real dbt to load the manifest, and report if it disagrees."),
     ] = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every finding in full, and the evidence.")] = False,
-    format: Annotated[
-        CheckFormat,
-        typer.Option(metavar="F", help="text, json, markdown, sarif, junit, github or gitlab.", show_choices=False),
-    ] = CheckFormat.text,
+    format: Annotated[str, format_option("check")] = "text",
     report: ReportOption = None,
 ) -> None:
     """Say whether each engine loads the manifest, and whether deferral will happen."""
-    from manifest_guard.commands.check import gate
+    from manifest_guard.commands.check import run
     from manifest_guard.manifest.ages import parse_age
-    from manifest_guard.report.formats import render_check
 
-    output = Output(format, report)
-    outcome = gate.check(
+    output = Output("check", format, report)
+    outcome = run.check(
         *manifests or (),
         engines=engine or (),
         state=state,
@@ -73,5 +66,5 @@ def check(
         write_baseline=write_baseline,
         confirm_with=confirm_with,
     )
-    output.send(lambda format: render_check(outcome, format, detail=detail, evidence=bool(engine)))
+    output.send(outcome, View(detail, evidence=bool(engine)))
     raise typer.Exit(0 if outcome.ok else 1)

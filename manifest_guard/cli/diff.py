@@ -5,8 +5,16 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption, ReportOption, StateOption
+from manifest_guard.cli.options import (
+    ConfigFileOption,
+    ManifestArgument,
+    ProjectDirOption,
+    ReportOption,
+    StateOption,
+    format_option,
+)
 from manifest_guard.cli.output import Output
+from manifest_guard.report.formats import View
 
 _DBTS_OWN_SELECTION = "state:modified+\n"
 
@@ -22,18 +30,6 @@ class DiffCommand(TyperCommand):
             if wants_selector and getattr(error, "exit_code", None) == 2:
                 print(_DBTS_OWN_SELECTION, end="")
             raise
-
-
-class DiffFormat(str, Enum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    sarif = "sarif"
-    junit = "junit"
-    github = "github"
-    gitlab = "gitlab"
-    selector = "selector"
-    mermaid = "mermaid"
 
 
 class FailOn(str, Enum):
@@ -57,28 +53,17 @@ def diff(
     show_values: Annotated[
         bool, typer.Option("--show-values", help="Put config values, which may hold secrets, in Markdown.")
     ] = False,
-    format: Annotated[
-        DiffFormat,
-        typer.Option(metavar="F", help="text, json, markdown, sarif, junit, github, gitlab, selector or mermaid."),
-    ] = DiffFormat.text,
+    format: Annotated[str, format_option("diff")] = "text",
     report: ReportOption = None,
 ) -> None:
     """Say what state:modified will select, and why."""
-    output = Output(format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
+    output = Output("diff", format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
     with output.falling_back():
-        from manifest_guard.commands.diff import gate
-        from manifest_guard.report.formats import render_diff
+        from manifest_guard.commands.diff.run import DiffOptions, diff_report
 
-        outcome = gate.diff(
-            manifest,
-            state=state,
-            engine=engine,
-            fail_on=fail_on.value if fail_on else None,
-            project_dir=project_dir,
-            strict=strict,
-            config_file=config_file,
-        )
-        if doubts := outcome._details.doubts:
+        gate = fail_on.value if fail_on else None
+        result = diff_report(DiffOptions(manifest, state, engine, gate, project_dir, strict, config_file))
+        if doubts := result.details.doubts:
             output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
-        output.send(lambda format: render_diff(outcome, format, detail=detail, show_values=show_values))
-    raise typer.Exit(0 if outcome.ok else 1)
+        output.send(result, View(detail, show_values=show_values))
+    raise typer.Exit(0 if result.outcome.ok else 1)

@@ -2,9 +2,12 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from manifest_guard.report.formats import Command, formats_of
+from manifest_guard.words import listed
 
 
 class PlainFormat(str, Enum):
@@ -31,3 +34,7 @@ ReportOption = Annotated[
     list[str] | None,
     typer.Option(metavar="FORMAT=FILE", help="Also write a report file, such as sarif=guard.sarif; repeatable."),
 ]
+
+
+def format_option(command: Command) -> Any:
+    return typer.Option(metavar="F", help=f"{listed(formats_of(command), 'or')}.")

@@ -1,30 +1,36 @@
 """Sending the outcome of `check` or `diff` to standard output and to report files."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from manifest_guard.errors import GuardError
+from manifest_guard.report.formats import Command, View, formats_of, render
+from manifest_guard.words import listed
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+    from manifest_guard.results.check import CheckOutcome
+    from manifest_guard.results.diff import DiffReport
 
 
 class Output:
     """Made before the work starts, so that a mistyped `--report` costs no time."""
 
-    def __init__(self, format: Enum, reports: Sequence[str] | None, fallbacks: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Command, format: str, reports: Sequence[str] | None, fallbacks: Mapping[str, str] | None = None
+    ) -> None:
         """`fallbacks` has, for each format that dbt is run on, what to give it when there is no answer."""
-        self._fallbacks = fallbacks or {}
-        self._places: list[tuple[str, Path | None]] = [(format.value, None)]
+        self._command, self._fallbacks, formats = command, fallbacks or {}, formats_of(command)
+        if format not in formats:
+            raise GuardError(f"--format takes {listed(formats, 'or')}, not '{format}'")
+        self._places: list[tuple[str, Path | None]] = [(format, None)]
         with self.falling_back():
             # Files come first, so that a reader who closes the pipe does not lose them.
-            self._places[:0] = [
-                _report_file(report, [known.value for known in type(format)]) for report in reports or ()
-            ]
+            self._places[:0] = [_report_file(report, formats) for report in reports or ()]
 
     @contextmanager
     def falling_back(self) -> Iterator[None]:
@@ -46,12 +52,12 @@ class Output:
             for cause in causes:
                 print(log_line(f"manifest-guard: {cause}"), file=sys.stderr)
 
-    def send(self, render: "Callable[[str], str | Iterable[Text]]") -> None:
+    def send(self, result: "CheckOutcome | DiffReport", view: View) -> None:
         from manifest_guard.report.progress import erase_progress
 
         erase_progress()
         for format, file in self._places:
-            _write(render(format), file)
+            _write(render(self._command, format, result, view), file)
 
 
 def _write(report: "str | Iterable[Text]", file: Path | None) -> None:

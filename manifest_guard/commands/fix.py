@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from manifest_guard.commands.check.scans import LOCAL_SCANS
 from manifest_guard.commands.check.single import check_manifest
-from manifest_guard.config.policy import adjusted
+from manifest_guard.config.policy import apply_policy
 from manifest_guard.config.targets import Target, find_targets
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -14,9 +14,8 @@ from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding, Source, has_error
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import Cause, Locator, is_correctable
-from manifest_guard.project.discovery import PROJECT_FILE, find_project
+from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, applied
-from manifest_guard.project.paths import configured_paths
 from manifest_guard.project.tracing.written import TextFile
 
 
@@ -61,9 +60,9 @@ def _fix(target: Target, engines: Sequence[str], write: bool) -> FixResult:
 
 
 def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[Cause]]:
-    [manifest] = target.manifests or [configured_paths(find_project(None, target.project_dir)).target]
+    [manifest] = target.manifest_paths()
     with open_manifest(manifest) as file:
-        if not (project := find_project(file.path, target.project_dir)):
+        if not (project := target.project):
             raise GuardError(f"no {PROJECT_FILE} above {file.name} or the working folder. Give --project-dir.")
         result = check_manifest(file, [resolve_engine(name) for name in dict.fromkeys(engines)], "local", LOCAL_SCANS)
     locator = Locator(project, result.metadata)
@@ -71,7 +70,7 @@ def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[Cause]]:
         name = result.metadata.get("project_name") or "another name"
         raise GuardError(locator.obstacle or f"{file.name} is of a project called {name}, not of the one in {project}")
     wanted = (finding for finding in result.findings if finding.refuses or is_correctable(finding))
-    findings, _ = adjusted(wanted, target.settings)
+    findings, _ = apply_policy(wanted, target.settings)
     return project, [cause for finding in findings if finding.severity != "note" for cause in locator.causes(finding)]
 
 

@@ -1,7 +1,7 @@
 """Applying a team's severities and ignores to findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence
@@ -11,20 +11,7 @@ UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_M
 _WHOLE_MANIFEST = (Occurrence(()),)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """What the configuration made of a result."""
-
-    failures: Sequence[Finding] = field(repr=False)
-    """The findings that fail the run: errors, and under `strict` warnings too."""
-    ignored: int = 0
-
-    @property
-    def ok(self) -> bool:
-        return not self.failures
-
-
-def adjusted(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding], int]:
+def apply_policy(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding], int]:
     """The findings that stand, at their configured severities, and how many were ignored wholly or in part."""
     standing, ignored = [], 0
     for finding in findings:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from manifest_guard.config.file import OWN_FILE, find_configuration
 from manifest_guard.config.settings import Configuration, Settings
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.errors import GuardError
 from manifest_guard.project.discovery import PROJECT_FILE, find_project
 from manifest_guard.project.paths import configured_paths
@@ -21,42 +22,50 @@ class Target(NamedTuple):
     """Manifests that share their settings. With none named, the one in the project's target path."""
 
     manifests: tuple[PathLike, ...]
-    project_dir: Path | None
-    """As the user or the configuration named it."""
+    project: Path | None
+    is_named: bool
+    """Whether the user or the configuration named the project."""
     home: Path
     """The project's folder, or without a project the configuration's."""
     settings: Settings
 
+    def manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
+        return self.manifests or (configured_paths(self.project, engine).target,)
 
-def find_targets(manifests: Sequence[PathLike], project_dir: Path | None, config_file: Path | None) -> list[Target]:
-    configuration_at = cache(lambda start: find_configuration(start, config_file))
+
+def find_targets(
+    manifests: Sequence[PathLike], project_dir: PathLike | None, config_file: PathLike | None
+) -> list[Target]:
+    """The one place where a run looks for its projects."""
+    named = optional_path(project_dir)
+    configuration_at = cache(lambda start: find_configuration(start, optional_path(config_file)))
 
     @cache
-    def target(project: Path | None, named: Path | None) -> Target:
+    def target(project: Path | None, is_named: bool) -> Target:
         configuration = configuration_at(project or Path.cwd())
         settings = configuration.settings_for(project)
         if settings.state and configured_paths(project).state:  # dbt itself will follow the environment.
             settings = settings._replace(state=None)
-        return Target((), named, project or configuration.folder, settings)
+        return Target((), project, is_named, project or configuration.folder, settings)
 
     if not manifests:
-        projects = [project_dir] if project_dir else _projects_here(configuration_at)
-        return [target(find_project(None, each), each) for each in projects]
+        projects = [(find_project(None, named), True)] if named else _projects_here(configuration_at)
+        return [target(*each) for each in projects]
     targets: list[Target] = []
     for manifest in manifests:
-        found = target(find_project(_file_of(manifest), project_dir), project_dir)
+        found = target(find_project(_file_of(manifest), named), bool(named))
         together = targets.pop().manifests if targets and targets[-1].home == found.home else ()
         targets.append(found._replace(manifests=(*together, manifest)))
     return targets
 
 
-def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequence[Path | None]:
-    """What a run with no arguments is about. None stands for whatever is around the working folder."""
-    here = Path.cwd()
+def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequence[tuple[Path | None, bool]]:
+    """The projects that a run with no arguments is about, and whether something named each."""
+    here, project = Path.cwd(), find_project()
     if any(name.startswith("DBT_") and name.endswith("_PROJECT_DIR") for name in os.environ):
-        return [find_project(_file_of(configured_paths(find_project()).target))]
-    project, configuration = find_project(), configuration_at(here)
-    members = [member for member in configuration.projects if member.is_relative_to(here)]
+        project = find_project(_file_of(configured_paths(project).target))
+        return [(project, bool(project))]
+    members = [(member, True) for member in configuration_at(here).projects if member.is_relative_to(here)]
     if members and project in (None, here):
         return members
     if project is None and not configured_paths(None).target.exists():
@@ -68,7 +77,7 @@ def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequenc
                 f"no dbt project here. Add `--project-dir {shlex.quote(below[0])}`, "
                 f"or put `projects = {as_json(below, 200)}` in {OWN_FILE}."
             )
-    return [None]
+    return [(project, False)]
 
 
 def optional_path(path: PathLike | None) -> Path | None:

@@ -1,71 +1,50 @@
-"""From the name of a format to its reporter. Each reporter is imported only when it is asked for."""
+"""Every format, and the way to its reporter, which is imported only when it is asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from manifest_guard.commands.check.gate import CheckOutcome
-    from manifest_guard.commands.diff.gate import DiffOutcome
-    from manifest_guard.config.policy import Outcome
-    from manifest_guard.report.ci.annotations import Subject
+    from manifest_guard.results.check import CheckOutcome
+    from manifest_guard.results.diff import DiffReport
+
+Command = Literal["check", "diff"]
+# The format NAME is the function `render` in `NAME.py` of each of these packages. One in `ci` serves both commands.
+FORMATS = {
+    "text": ("check", "diff"),
+    "json": ("check", "diff"),
+    "markdown": ("check", "diff"),
+    "sarif": ("ci",),
+    "junit": ("ci",),
+    "github": ("ci",),
+    "gitlab": ("ci",),
+    "selector": ("diff",),
+    "mermaid": ("diff",),
+}
 
 
-def render_check(outcome: CheckOutcome, format: str, *, detail: bool, evidence: bool) -> str | Iterable[Text]:
-    if format == "text":
-        from manifest_guard.report.check.text import check_lines
-
-        return check_lines(outcome, detail, evidence)
-    if format == "json":
-        from manifest_guard.report.check.json import check_json
-
-        return check_json(outcome)
-    from manifest_guard.report.check.markdown import check_markdown
-    from manifest_guard.report.ci.annotations import check_subjects
-
-    return _for_ci(format, check_subjects(outcome), outcome, lambda: check_markdown(outcome))
+class View(NamedTuple):
+    detail: bool = False
+    """Whether to show everything in full."""
+    evidence: bool = False
+    """Whether to say what each manifest is and what each verdict rests on."""
+    show_values: bool = False
 
 
-def render_diff(outcome: DiffOutcome, format: str, *, detail: bool, show_values: bool) -> str | Iterable[Text]:
-    if format == "text":
-        from manifest_guard.report.check.next_steps import gate_remarks
-        from manifest_guard.report.diff.text import diff_lines
-        from manifest_guard.report.terminal import line
-
-        return [*diff_lines(outcome, detail=detail), *map(line, gate_remarks(outcome))]
-    if format == "json":
-        from manifest_guard.report.diff.json import diff_json
-
-        return diff_json(outcome)
-    if format == "selector":
-        from manifest_guard.report.diff.selector import diff_selector
-
-        return diff_selector(outcome)
-    if format == "mermaid":
-        from manifest_guard.report.diff.mermaid import diff_mermaid
-
-        return diff_mermaid(outcome)
-    from manifest_guard.report.ci.annotations import Subject
-    from manifest_guard.report.diff.markdown import diff_markdown
-
-    passed = [f"{outcome.engine} reads the state"] if outcome.compatible else []
-    subject = Subject(outcome.path, "local", outcome.project_dir, outcome.findings, passed)
-    return _for_ci(format, [subject], outcome, lambda: diff_markdown(outcome, show_values=show_values))
+def formats_of(command: Command) -> list[str]:
+    return [name for name, packages in FORMATS.items() if command in packages or "ci" in packages]
 
 
-def _for_ci(format: str, subjects: list[Subject], outcome: Outcome, markdown: Callable[[], str]) -> str:
-    from manifest_guard.report.ci import github, gitlab, junit, sarif
+def render(command: Command, format: str, result: CheckOutcome | DiffReport, view: View) -> str | Iterable[Text]:
+    if command in FORMATS[format]:
+        report = import_module(f"{__package__}.{command}.{format}").render(result, view)
+    else:
+        from manifest_guard.report.ci.annotations import run_of
 
-    if format == "github":
-        github.add_to_job_summary(markdown)
-    reporters: dict[str, Callable[[], str]] = {
-        "markdown": markdown,
-        "sarif": lambda: sarif.sarif(subjects),
-        "junit": lambda: junit.junit(subjects, outcome.failures),
-        "github": lambda: github.github(subjects),
-        "gitlab": lambda: gitlab.gitlab(subjects),
-    }
-    return reporters[format]()
+        run = run_of(result, lambda: str(render(command, "markdown", result, view)))
+        report = import_module(f"{__package__}.ci.{format}").render(run)
+    return cast("str | Iterable[Text]", report)

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_version
-from manifest_guard.findings import Finding, has_error
+from manifest_guard.findings import Finding
+from manifest_guard.results.outcome import Outcome
 
 Role = Literal["local", "state", "defer-state"]
 
@@ -35,13 +36,12 @@ class ManifestResult:
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class CheckOutcome(Outcome):
     manifests: Sequence[ManifestResult]
+    accepted: int = 0
+    """How many findings the baseline accepted."""
+    baselines_written: Sequence[Path] = field(default=(), repr=False)
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for manifest in self.manifests for finding in manifest.findings]
-
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.findings)

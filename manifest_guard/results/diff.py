@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from manifest_guard.findings import Finding, has_error
+from manifest_guard.findings import Finding
+from manifest_guard.results.outcome import Outcome
 
 Status = Literal["added", "removed", "modified"]
-Kind = Literal["edit", "environment", "engine", "unknown"]
+ChangeKind = Literal["edit", "environment", "engine", "unknown"]
 # Matched by `state:modified`; a real change that it leaves out; or one that leaves nothing to run.
-Standing = Literal["selected", "missed", "quiet"]
+SelectionStatus = Literal["selected", "missed", "quiet"]
 
 
 class Reason(NamedTuple):
@@ -27,7 +28,7 @@ class Reason(NamedTuple):
 class Change(NamedTuple):
     unique_id: str
     status: Status
-    kind: Kind
+    kind: ChangeKind
     selected: bool
     reasons: Sequence[Reason]
 
@@ -40,10 +41,10 @@ class Break(NamedTuple):
     level: Literal["error", "warning"]
 
 
-class Cause(NamedTuple):
+class ChangeGroup(NamedTuple):
     """Changes with the same status, kind and fields."""
 
-    standing: Standing
+    selection_status: SelectionStatus
     changes: Sequence[Change]
     downstream: int | None
     """How many other nodes descend from them, if that was counted."""
@@ -55,12 +56,10 @@ class Details(NamedTuple):
     local: Mapping[str, Any] = {}
     state: Mapping[str, Any] = {}
     """The `metadata` of each manifest."""
-    causes: Sequence[Cause] = ()
+    groups: Sequence[ChangeGroup] = ()
     lists: Mapping[str, Sequence[str]] = {}
     """What each selector gives, or would if the engine did not stop."""
-    consequential: Sequence[tuple[str, str]] = ()
-    """The section and id of each node that is selected, missed, added or removed."""
-    selection: Sequence[str] = ()
+    selection: Sequence[str] = ("state:modified+",)
     """Arguments for `--select` that cover the missed changes too."""
     deferrals: Mapping[str, str | None] = {}
     left_behind: Mapping[str, str] = {}
@@ -72,7 +71,7 @@ class Details(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DiffResult:
+class DiffOutcome(Outcome):
     """`selected` is None if the engine refuses the state; one of its lists is None if the engine stops on it."""
 
     path: str
@@ -83,8 +82,8 @@ class DiffResult:
     changes: Sequence[Change] = field(default=(), repr=False)
     breaking: Sequence[Break] = ()
     project_dir: Path | None = None
-    _details: Details = field(default_factory=Details, repr=False, compare=False)
 
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.findings)
+
+class DiffReport(NamedTuple):
+    outcome: DiffOutcome
+    details: Details = Details()

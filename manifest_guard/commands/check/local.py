@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation
 
@@ -30,10 +29,9 @@ def metadata_of(file: ManifestFile) -> Mapping[str, Any]:
         return {}
 
 
-def local_manifest(file: ManifestFile, named: Sequence[Engine], project_dir: Path | None) -> LocalManifest:
+def local_manifest(file: ManifestFile, named: Sequence[Engine], project: Path | None) -> LocalManifest:
     metadata = metadata_of(file)
     engines = [engine for engine in named if engine.family != "cosmos"] or default_engines(metadata)
     writer = writer_engine(metadata)
     runner = next((engine for engine in engines if writer and engine.line == writer.line), engines[0])
-    project = find_project(file.path, project_dir)
     return LocalManifest(file, metadata, project, engines, bare_invocation(project, runner))

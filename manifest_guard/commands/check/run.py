@@ -1,4 +1,4 @@
-"""Checking the manifests of one invocation."""
+"""`check`. The command line and the Python API both come through here."""
 
 import os
 from collections import defaultdict
@@ -9,51 +9,89 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+from manifest_guard.commands.check.accepting import Checked, against_baseline, write_baselines
 from manifest_guard.commands.check.local import LocalManifest, local_manifest
 from manifest_guard.commands.check.scans import LOCAL_SCANS
 from manifest_guard.commands.check.single import ScanFactory, check_manifest
 from manifest_guard.commands.check.state import CheckedState, Confirm, check_state
-from manifest_guard.commands.check.state_search import WantedState, wanted_states
+from manifest_guard.commands.check.state_search import WantedState, find_wanted_states
+from manifest_guard.config.baseline import DEFAULT_NAME
+from manifest_guard.config.policy import apply_policy, failing
+from manifest_guard.config.targets import PathLike, Target, find_targets, optional_path
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
-from manifest_guard.project.discovery import find_project
 from manifest_guard.project.locating import locate
-from manifest_guard.project.paths import configured_paths
-from manifest_guard.results.check import CheckResult, ManifestResult
+from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.flags.variables import prefix_findings
 from manifest_guard.rules.state.deferral import DeferralScan, Relation
 from manifest_guard.rules.state.staleness import stale_findings
 
 
 def check(
-    *manifests: str | os.PathLike[str],
+    *manifests: PathLike,
     engines: Sequence[str] = (),
-    state: str | None = None,
-    defer_state: str | None = None,
-    project_dir: Path | None = None,
+    state: PathLike | None = None,
+    defer_state: PathLike | None = None,
+    project_dir: PathLike | None = None,
     max_state_age: timedelta | None = None,
-    confirm_with: Path | None = None,
-) -> CheckResult:
-    named = [resolve_engine(name) for name in dict.fromkeys(engines)]
-    typed = {"state": state, "defer_state": defer_state}
+    strict: bool | None = None,
+    config_file: PathLike | None = None,
+    baseline: PathLike | None = None,
+    write_baseline: bool = False,
+    confirm_with: PathLike | None = None,
+) -> CheckOutcome:
+    """Say whether each engine loads each manifest, and whether deferral will happen.
+
+    The arguments are the options of `manifest-guard check`. One that is left out comes from the configuration file.
+    Faults are findings in the result; GuardError means that the check could not be made.
+    """
+    checked: list[Checked] = []
+    for target in find_targets(manifests, project_dir, config_file):
+        settings = target.settings.overridden(
+            engines=(engines,) if isinstance(engines, str) else tuple(engines) or None,
+            state=state and os.fspath(state),
+            defer_state=defer_state and os.fspath(defer_state),
+            max_state_age=max_state_age,
+            strict=strict,
+            baseline=optional_path(baseline),
+        )
+        file = settings.baseline or target.home / DEFAULT_NAME
+        for manifest in _check_target(target._replace(settings=settings), optional_path(confirm_with)):
+            findings, ignored = apply_policy(manifest.findings, settings)
+            checked.append(Checked(replace(manifest, findings=findings), settings, file, ignored))
+    written = write_baselines(checked) if write_baseline else []
+    checked = sorted(map(against_baseline, checked), key=lambda item: item.manifest.role != "local")
+    return CheckOutcome(
+        [item.manifest for item in checked],
+        failures=[finding for item in checked for finding in failing(item.manifest.findings, item.settings.strict)],
+        ignored=sum(item.ignored for item in checked),
+        accepted=sum(item.accepted for item in checked),
+        baselines_written=written,
+    )
+
+
+def _check_target(target: Target, dbt: Path | None) -> list[ManifestResult]:
+    settings = target.settings
+    named = [resolve_engine(name) for name in dict.fromkeys(settings.engines)]
+    typed = {"state": settings.state, "defer_state": settings.defer_state}
     with ExitStack() as stack:
-        arguments = manifests or [configured_paths(find_project(None, project_dir)).target]
-        locals_ = [local_manifest(stack.enter_context(open_manifest(each)), named, project_dir) for each in arguments]
-        confirm = _confirmer(confirm_with, named, stack)
-        wishes = [list(wanted_states(local, typed, named, bool(project_dir))) for local in locals_]
+        files = [stack.enter_context(open_manifest(each)) for each in target.manifest_paths()]
+        locals_ = [local_manifest(file, named, target.project) for file in files]
+        confirm = _confirmer(dbt, named, stack)
+        wanted_states = [list(find_wanted_states(local, typed, named, target.is_named)) for local in locals_]
         # States come first, so that the proof of deferral can ride the pass over each local manifest.
         uses = defaultdict(list)
-        for local, wanted in zip(locals_, wishes, strict=True):
+        for local, wanted in zip(locals_, wanted_states, strict=True):
             for each in wanted:
                 uses[each.source].append((local, each))
-        states = {source: check_state(users, named, max_state_age, confirm) for source, users in uses.items()}
+        states = {source: check_state(users, named, settings.max_state_age, confirm) for source, users in uses.items()}
         results = [
             confirm(local.file, _check_local(local, named, _deferred_to(wanted, states), typed))
-            for local, wanted in zip(locals_, wishes, strict=True)
+            for local, wanted in zip(locals_, wanted_states, strict=True)
         ]
-    return CheckResult([*results, *(each.result for each in states.values())])
+    return [*results, *(each.result for each in states.values())]
 
 
 def _confirmer(dbt: Path | None, named: Sequence[Engine], stack: ExitStack) -> Confirm:

@@ -25,13 +25,13 @@ def check_manifest(
         with paused_gc():
             metadata = file.metadata
             context = ScanContext(metadata, tuple(engines) or default_engines(metadata), named=bool(engines))
-            riders = [LoadScan(context), *(start(context) for start in scans)]
+            running = [LoadScan(context), *(start(context) for start in scans)]
             for batch in file.batches():
                 if batch.section == "nodes":
                     models += sum(key.startswith("model.") for key in batch.entries)
-                for rider in riders:
-                    rider.feed(batch)
-            findings = [finding for rider in riders for finding in rider.findings()]
+                for scan in running:
+                    scan.feed(batch)
+            findings = [finding for scan in running for finding in scan.findings()]
     except MalformedManifest as error:
         chosen = tuple(engines) or default_engines(metadata)
         return ManifestResult(file.name, role, [malformed_finding(error, chosen)], chosen, metadata)

@@ -37,7 +37,7 @@ class WantedState(NamedTuple):
     findings: Sequence[Finding] = ()
 
 
-def wanted_states(
+def find_wanted_states(
     local: LocalManifest, typed: dict[str, str | None], named: Sequence[Engine], project_named: bool
 ) -> Iterator[WantedState]:
     """`typed` has the values of our own --state and --defer-state, which stand for dbt's."""

@@ -24,10 +24,9 @@ from manifest_guard.engines.comparison.checks import (
     differing_keys,
 )
 from manifest_guard.manifest.entry import RawEntry, at, mapping
-from manifest_guard.results.diff import Change, Reason, Status
-from manifest_guard.results.diff import Kind as Cause
+from manifest_guard.results.diff import Change, ChangeKind, Reason, Status
 
-_STRONGEST_FIRST: tuple[Cause, ...] = ("edit", "unknown", "environment", "engine")
+_STRONGEST_FIRST: tuple[ChangeKind, ...] = ("edit", "unknown", "environment", "engine")
 _PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
 _UNCOMPARED = ResourceChecks((), frozenset())
 _WRITER_DEPENDENT = ("metric", "semantic_model", "saved_query", "operation", "unit_test", "function")
@@ -35,13 +34,13 @@ _WRITER_DEPENDENT = ("metric", "semantic_model", "saved_query", "operation", "un
 
 class Evidence(NamedTuple):
     reason: Reason
-    cause: Cause
+    kind: ChangeKind
     selects: bool = False
     """Whether this makes `state:modified` match."""
     matters: bool = False
 
 
-class Survey:
+class NodeComparer:
     """`matches` holds the nodes that each selector matches, before tests and descendants are added."""
 
     def __init__(self, pair: Pair) -> None:
@@ -65,17 +64,17 @@ class Survey:
         pair = self._pair
         previous_id = self._renamed.get(unique_id, unique_id)
         previous = pair.state.nodes.get(previous_id)
-        kind = pair.comparison.kinds.get(node.type, _UNCOMPARED)
+        resource_checks = pair.comparison.kinds.get(node.type, _UNCOMPARED)
         evidence = self._macro_evidence(unique_id, node) if pair.macros.any_changed else []
         if previous is None:
-            for selector in kind.if_missing:
+            for selector in resource_checks.if_missing:
                 self.matches[selector].add(unique_id)
-            matching = next((selector for selector in (NEW, MODIFIED) if selector in kind.if_missing), None)
+            matching = next((selector for selector in (NEW, MODIFIED) if selector in resource_checks.if_missing), None)
             self._add_presence(unique_id, "added", matching, pair.local, pair.state)
             return
-        if previous is node and not evidence and not kind.trusts_text:
+        if previous is node and not evidence and not resource_checks.trusts_text:
             self.untouched.add(unique_id)
-        if previous is not node or not kind.trusts_text:
+        if previous is not node or not resource_checks.trusts_text:
             old, new = pair.state.entry(previous_id), pair.local.entry(unique_id)
             evidence = self._compare(unique_id, old, new, evidence) + evidence
         if evidence:
@@ -97,11 +96,11 @@ class Survey:
         macros, changed = self._pair.macros, chain[-1]
         self._used_macros.add(changed)
         old, new = macros.sql(changed)
-        cause: Cause = "edit" if changed in macros.edited else "engine"
+        kind: ChangeKind = "edit" if changed in macros.edited else "engine"
         if old and new and old != new and old.replace("\r\n", "\n") == new.replace("\r\n", "\n"):
-            cause = "environment"
+            kind = "environment"
         reason = Reason(selector, ("macros", changed, "macro_sql"), old, new, chain)
-        return Evidence(reason, cause, selects=bool(selector), matters=True)
+        return Evidence(reason, kind, selects=bool(selector), matters=True)
 
     def _compare(self, unique_id: str, old: RawEntry, new: RawEntry, of_macros: list[Evidence]) -> list[Evidence]:
         keys = differing_keys(old, new)
@@ -126,10 +125,14 @@ class Survey:
 
     def _engine_differences(self, unique_id: str, old: RawEntry, new: RawEntry) -> list[tuple[str, FieldPath, bool]]:
         comparison = self._pair.comparison
-        kind = comparison.kinds.get(compared_kind(self._pair.local.nodes[unique_id].type, new), _UNCOMPARED)
+        resource_checks = comparison.kinds.get(compared_kind(self._pair.local.nodes[unique_id].type, new), _UNCOMPARED)
         if comparison.reread:
             comparison.reread(old, new)
-        found = [(check.selector, path, check.in_modified) for check in kind.checks for path in check.find(old, new)]
+        found = [
+            (check.selector, path, check.in_modified)
+            for check in resource_checks.checks
+            for path in check.find(old, new)
+        ]
         for selector, _, in_modified in found:
             self.matches[selector].add(unique_id)
             if in_modified:
@@ -139,16 +142,16 @@ class Survey:
     def _explained(
         self, found: list[tuple[str, FieldPath, bool]], real: list[Difference], old: RawEntry, new: RawEntry
     ) -> Iterator[Evidence]:
-        """What the engine found, each with the cause of the real difference behind it; then what it passed over."""
+        """What the engine found, each with the kind of the real difference behind it; then what it passed over."""
         explained: set[Difference] = set()
         for selector, path, selects in found:
             behind = [each for each in real if _stands_behind(each, path)]
             explained.update(behind)
             is_digest = behind and path[-1:] in ((), ("checksum",))
             for shown in [each.path for each in behind] if is_digest else [path]:
-                cause, matters = _strongest(each.kind for each in behind), any(each.matters for each in behind)
+                kind, matters = _strongest(each.kind for each in behind), any(each.matters for each in behind)
                 for reason in self._reasons(selector, shown, old, new):
-                    yield Evidence(reason, cause, selects, matters)
+                    yield Evidence(reason, kind, selects, matters)
         for each in real:
             if each not in explained:
                 for reason in self._reasons(None, each.path, old, new):
@@ -159,32 +162,30 @@ class Survey:
 
     def _add_modified(self, unique_id: str, evidence: list[Evidence]) -> None:
         matched = unique_id in self.matches[MODIFIED]
-        missed = [each for each in evidence if each.matters and not each.selects and each.cause in ("edit", "unknown")]
+        missed = [each for each in evidence if each.matters and not each.selects and each.kind in ("edit", "unknown")]
         if missed and not matched:
             self.overlooked.add(unique_id)
         deciding = [each for each in evidence if each.selects] + missed
-        cause = _strongest(each.cause for each in deciding or evidence)
+        kind = _strongest(each.kind for each in deciding or evidence)
         # That another target has another schema goes without saying beside any other reason.
-        telling = [each for each in evidence if each.reason.selector or each.cause != "environment"] or evidence
-        self.changes[unique_id] = Change(unique_id, "modified", cause, matched, [each.reason for each in telling])
+        telling = [each for each in evidence if each.reason.selector or each.kind != "environment"] or evidence
+        self.changes[unique_id] = Change(unique_id, "modified", kind, matched, [each.reason for each in telling])
 
     def _add_presence(self, unique_id: str, status: Status, selector: str | None, has: Side, lacks: Side) -> None:
         pair, node = self._pair, has.nodes[unique_id]
-        cause: Cause = "edit"
+        kind: ChangeKind = "edit"
         if disabled := lacks.entry(unique_id) if unique_id in lacks.nodes else lacks.disabled_entry(unique_id):
             entries = (disabled, has.entry(unique_id))
-            causes = [each.kind for each in config_differences(pair, *entries) if each.subject == "enabled"]
-            cause = causes[0] if causes and node.type != "test" else rendered_kind(pair)
+            kinds = [each.kind for each in config_differences(pair, *entries) if each.subject == "enabled"]
+            kind = kinds[0] if kinds and node.type != "test" else rendered_kind(pair)
         elif not pair.same_writer and node.type in _WRITER_DEPENDENT:
-            cause = "unknown" if node.type in lacks.types else "engine"
+            kind = "unknown" if node.type in lacks.types else "engine"
         elif node.type == "test" and (not pair.same_family or pair.retargeted):
-            cause = (
+            kind = (
                 "edit" if any(parent not in lacks.nodes for parent in node.parents) or pair.same_family else "unknown"
             )
         reason = Reason(selector, ("config", "enabled"), status != "added", status == "added")
-        self.changes[unique_id] = Change(
-            unique_id, status, cause, False, [reason if disabled else Reason(selector, ())]
-        )
+        self.changes[unique_id] = Change(unique_id, status, kind, False, [reason if disabled else Reason(selector, ())])
 
     def _add_removed(self) -> None:
         paired = set(self._renamed.values())
@@ -204,8 +205,8 @@ class Survey:
                 self.changes[unique_id] = Change(unique_id, status, "edit", False, [reason])
 
 
-def _strongest(causes: Iterable[Cause]) -> Cause:
-    return min(causes, key=_STRONGEST_FIRST.index, default="engine")
+def _strongest(kinds: Iterable[ChangeKind]) -> ChangeKind:
+    return min(kinds, key=_STRONGEST_FIRST.index, default="engine")
 
 
 def _stands_behind(difference: Difference, path: FieldPath) -> bool:

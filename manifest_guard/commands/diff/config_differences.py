@@ -9,7 +9,7 @@ from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_ke
 from manifest_guard.engines.comparison.values import setting
 from manifest_guard.manifest.calls import config_arguments, is_literal
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
-from manifest_guard.results.diff import Kind
+from manifest_guard.results.diff import ChangeKind
 
 # A source's config repeats these fields of its entry.
 _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "tags")
@@ -36,7 +36,7 @@ def relation_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[D
     if new.get("resource_type") == "source":
         yield from _source_location(pair, old, new)
     elif new.get("resource_type") in (*RELATION_KINDS, "function"):
-        kind: Kind = rendered_kind(pair) if pair.macros.naming else "environment"
+        kind: ChangeKind = rendered_kind(pair) if pair.macros.naming else "environment"
         for key in LOCATION_KEYS:
             if old.get(key) != new.get(key):
                 yield Difference((key,), kind, key, kind != "environment")
@@ -66,7 +66,7 @@ def _is_set_by_project(key: str, old: RawEntry, new: RawEntry) -> bool:
     return all(kept) if all(stated) else any(stated)
 
 
-def _kind(pair: Pair, key: str, old: RawEntry, new: RawEntry, raw_differs: bool) -> Kind:
+def _kind(pair: Pair, key: str, old: RawEntry, new: RawEntry, raw_differs: bool) -> ChangeKind:
     is_generic_test = bool(new.get("test_metadata"))
     is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
     argument = key.replace("-", "_")
@@ -87,6 +87,6 @@ def _kind(pair: Pair, key: str, old: RawEntry, new: RawEntry, raw_differs: bool)
     return rendered_kind(pair) if has_properties and pair.raw_may_be_rendered and not is_hook else "edit"
 
 
-def _kind_of_expression(source: str) -> Kind:
+def _kind_of_expression(source: str) -> ChangeKind:
     """The same expression gave another value. A `var` may have been edited, or passed on the command line."""
     return "unknown" if _PROJECT_VARIABLE.search(source) else "environment"

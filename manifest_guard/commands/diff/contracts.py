@@ -1,6 +1,6 @@
 """Breaking changes to a model's contract: those that are real, and those on which an engine stops."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import CONTRACT
 from manifest_guard.engines.comparison.values import moment, pruned
-from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items, mapping, text
+from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, is_contracted, items, mapping, text
+from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.diff import Break, Change
 
 _ALL_BUT_CUSTOM = ("check", "not_null", "unique", "primary_key", "foreign_key")
@@ -23,6 +24,7 @@ _ENFORCED = {
     "spark": (),
 }
 _ENFORCED_BY_DEFAULT = ("not_null", "foreign_key")
+_MOST_TRACED = 100  # each costs a walk of the graph
 
 
 class Breach(NamedTuple):
@@ -48,6 +50,22 @@ def breaks(pair: Pair, breaches: dict[str, list[Breach]]) -> list[Break]:
         for unique_id, found in sorted(breaches.items())
         for kind in dict.fromkeys(breach.kind for breach in found)
     ]
+
+
+def consumers_of(pair: Pair, unique_ids: Collection[str]) -> dict[str, list[str]]:
+    """The exposures and public models that read each model today, as the state shows them."""
+    if not unique_ids:
+        return {}
+    nodes = pair.state.nodes
+    children = inverted((key, node.parents) for key, node in nodes.items() if node.type not in TEST_KINDS)
+    return {
+        unique_id: sorted(
+            key
+            for key in list(reached([unique_id], children))[1:]
+            if nodes[key].type == "exposure" or nodes[key].is_public
+        )
+        for unique_id in list(unique_ids)[:_MOST_TRACED]
+    }
 
 
 def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, set[str]]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
 from manifest_guard.engines.comparison.values import moment, pruned, squeezed
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, is_contracted, mapping, strings
-from manifest_guard.results.diff import Kind
+from manifest_guard.results.diff import ChangeKind
 
 CODE, CONTRACT_SHAPE = "code", "contract"
 # The fields that an engine may compare in place of the one that the user edited.
@@ -47,7 +47,7 @@ _WRITERS_OWN = ("type_params", "entities", "dimensions", "measures", "time_spine
 
 class Difference(NamedTuple):
     path: FieldPath
-    kind: Kind
+    kind: ChangeKind
     subject: str
     """What it is about, to match it with what the engine found."""
     matters: bool
@@ -59,7 +59,7 @@ def subject_of(path: FieldPath) -> str:
     return _SUBJECTS.get(key, key)
 
 
-def rendered_kind(pair: Pair) -> Kind:
+def rendered_kind(pair: Pair) -> ChangeKind:
     """For a value stored only as rendered: under another target, Jinja could have changed it."""
     return "unknown" if pair.retargeted else "edit"
 

@@ -6,31 +6,33 @@ from collections.abc import Iterable
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.graph import reached
-from manifest_guard.results.diff import Cause, Change, Reason, Standing
+from manifest_guard.results.diff import Change, ChangeGroup, Reason, SelectionStatus
 
 _MOST_FOLLOWED = 100  # each costs a walk of the graph
 
 
-def causes_of(changes: Iterable[tuple[Change, Standing]], selector: Selector) -> list[Cause]:
+def groups_of(changes: Iterable[tuple[Change, SelectionStatus]], selector: Selector) -> list[ChangeGroup]:
     """Largest first."""
-    groups = defaultdict(list)
-    for change, standing in changes:
-        topics = frozenset(topic_of(reason) for reason in leading_reasons(change, standing))
-        groups[standing, change.kind, change.status, topics, change.unique_id.startswith("test.")].append(change)
-    causes = []
-    for rank, (key, members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
-        standing, status = key[0], key[2]
+    alike = defaultdict(list)
+    for change, selection_status in changes:
+        topics = frozenset(topic_of(reason) for reason in leading_reasons(change, selection_status))
+        alike[selection_status, change.kind, change.status, topics, change.unique_id.startswith("test.")].append(change)
+    groups = []
+    for rank, (key, members) in enumerate(sorted(alike.items(), key=lambda group: -len(group[1]))):
+        selection_status, status = key[0], key[2]
         downstream = None
-        if rank < _MOST_FOLLOWED and standing != "quiet" and status != "removed":
+        if rank < _MOST_FOLLOWED and selection_status != "quiet" and status != "removed":
             starts = [change.unique_id for change in members]
             downstream = sum(map(selector.is_listed, list(reached(starts, selector.children))[len(starts) :]))
-        causes.append(Cause(standing, members, downstream))
-    return causes
+        groups.append(ChangeGroup(selection_status, members, downstream))
+    return groups
 
 
-def leading_reasons(change: Change, standing: Standing) -> list[Reason]:
+def leading_reasons(change: Change, selection_status: SelectionStatus) -> list[Reason]:
     """For a selected node, the reasons for which it is selected."""
-    return [reason for reason in change.reasons if reason.selector or standing != "selected"] or list(change.reasons)
+    return [reason for reason in change.reasons if reason.selector or selection_status != "selected"] or list(
+        change.reasons
+    )
 
 
 def topic_of(reason: Reason) -> JsonPath:

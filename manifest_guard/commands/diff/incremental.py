@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.contracts import base_type
 from manifest_guard.commands.diff.naming import selector_for, some_of
 from manifest_guard.commands.diff.pair import Pair
@@ -37,9 +38,9 @@ class Concern(NamedTuple):
     """Whether `full_refresh: false` is set."""
 
 
-def incremental_findings(pair: Pair, changes: Iterable[Change]) -> Iterator[Finding]:
-    models = defaultdict(list)
-    for change in changes:
+def incremental_findings(compared: Compared) -> Iterator[Finding]:
+    pair, models = compared.pair, defaultdict(list)
+    for change in compared.changes:
         for concern in _concerns(pair, change):
             models[concern].append(change.unique_id)
     for concern, unique_ids in models.items():
@@ -82,10 +83,10 @@ def _refresh_needs(change: Change, old: RawEntry, new: RawEntry) -> list[tuple[s
     was, now = (entry["config"].get("materialized") for entry in (old, new))
     if now != "incremental":
         return [("the model is no longer incremental: the next run drops rows that its inputs no longer hold", "note")]
+    if was == "table":
+        return [("a table became incremental: the next run adds to the old table as it is", "warning")]
     if was != "incremental":
-        return [("a table became incremental: the next run adds to the old table as it is", "warning")] * (
-            was == "table"
-        )
+        return []
     logic_changed = _logic(old) != _logic(new) or any(_alters_sql(reason.path) for reason in change.reasons)
     needs: list[tuple[str, Severity]] = [
         (message, "warning") if logic_changed else (f"{message}, unless only its YAML is catching up", "note")

@@ -6,7 +6,7 @@ from manifest_guard.commands.diff.grouping import leading_reasons, topic_of
 from manifest_guard.commands.diff.naming import short_name, some_of
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.findings import JsonPath
-from manifest_guard.results.diff import Cause, Reason
+from manifest_guard.results.diff import ChangeGroup, Reason
 from manifest_guard.words import as_json, dotted
 
 _PHRASES: dict[JsonPath, str] = {
@@ -21,17 +21,17 @@ _PHRASES: dict[JsonPath, str] = {
 _MOST_TOPICS = 4
 
 
-def summary(cause: Cause, *, show_values: bool) -> str:
+def summary(group: ChangeGroup, *, show_values: bool) -> str:
     """What the changes have in common. A config value appears only with `show_values`."""
-    first = cause.changes[0]
+    first = group.changes[0]
     if first.status != "modified":
         was_switched = bool(first.reasons) and first.reasons[0].path == ("config", "enabled")
         return {"added": "enabled", "removed": "disabled"}[first.status] if was_switched else first.status
     topics: dict[JsonPath, list[Reason]] = {}
-    for change in cause.changes:
-        for reason in leading_reasons(change, cause.standing):
+    for change in group.changes:
+        for reason in leading_reasons(change, group.selection_status):
             topics.setdefault(topic_of(reason), []).append(reason)
-    if len(cause.changes) == 1:  # there is room to name columns that dbt does not compare
+    if len(group.changes) == 1:  # there is room to name columns that dbt does not compare
         extra = [reason for reason in first.reasons if topic_of(reason) == ("columns",)]
         topics |= {("columns",): extra} if extra else {}
     phrases = (_phrase(topic, reasons, show_values) for topic, reasons in topics.items())

@@ -1,10 +1,11 @@
 """`check` for programs."""
 
-from manifest_guard.commands.check.gate import CheckOutcome
+from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json
+from manifest_guard.results.check import CheckOutcome
 
 
-def check_json(outcome: CheckOutcome) -> str:
+def render(outcome: CheckOutcome, view: View) -> str:
     return document(
         ok=outcome.ok,
         accepted=outcome.accepted,

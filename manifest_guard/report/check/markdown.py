@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.check.gate import CheckOutcome
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.report.check import words
 from manifest_guard.report.ci.annotations import Annotation, annotations, check_subjects
 from manifest_guard.report.escaping import markdown
-from manifest_guard.results.check import ManifestResult
+from manifest_guard.report.formats import View
+from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import counted, shortened
 
 _ROOM = 64_000  # A GitHub comment holds 65,536 characters.
 
 
-def check_markdown(outcome: CheckOutcome) -> str:
+def render(outcome: CheckOutcome, view: View) -> str:
     found = sorted(annotations(check_subjects(outcome)), key=lambda item: SEVERITIES.index(item.finding.severity))
     head = [
         f"### manifest-guard check {'passed' if outcome.ok else 'failed'}\n",

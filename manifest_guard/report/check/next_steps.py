@@ -5,13 +5,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from manifest_guard.commands.check.gate import CheckOutcome
 from manifest_guard.config.baseline import is_acceptable
-from manifest_guard.config.policy import Outcome
 from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import find_project
-from manifest_guard.results.check import ManifestResult
+from manifest_guard.results.check import CheckOutcome, ManifestResult
+from manifest_guard.results.outcome import Outcome
 from manifest_guard.rules.file import FILE_ENCODING
 from manifest_guard.words import counted
 

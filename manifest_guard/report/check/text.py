@@ -6,22 +6,21 @@ from pathlib import Path
 
 from rich.text import Text
 
-from manifest_guard.commands.check.gate import CheckOutcome
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.report.check import words
 from manifest_guard.report.check.next_steps import FIX_CURES_IT, next_steps
 from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
+from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line
-from manifest_guard.results.check import ManifestResult
+from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import counted
 
 _SCREEN_LINES = 30
 
 
-def check_lines(outcome: CheckOutcome, detail: bool = False, evidence: bool = False) -> Iterator[Text]:
-    """`detail` prints every finding in full. `evidence` says what each manifest is and what each verdict rests on."""
+def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
     findings = worst_first(finding for manifest in outcome.manifests for finding in _labelled(manifest, outcome))
-    in_full = len(findings) if detail else _how_many_fit(findings)
+    in_full = len(findings) if view.detail else _how_many_fit(findings)
     for finding in findings[:in_full]:
         yield from finding_lines(finding)
         yield line()
@@ -29,7 +28,7 @@ def check_lines(outcome: CheckOutcome, detail: bool = False, evidence: bool = Fa
         yield from _by_rule(rest)
         yield line()
 
-    describe = _with_evidence if evidence or detail else _in_one_line
+    describe = _with_evidence if view.evidence or view.detail else _in_one_line
     verdicts = [text for manifest in outcome.manifests if manifest.engines for text in describe(manifest)]
     summary = line((words.summary_of(outcome), "bold"))
     yield from [verdicts[0] + line(". ") + summary] if len(verdicts) == 1 and not findings else [*verdicts, summary]

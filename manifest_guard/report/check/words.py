@@ -1,11 +1,10 @@
 """The sentences about a whole `check` that the terminal and Markdown share."""
 
-from manifest_guard.commands.check.gate import CheckOutcome
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.report.finding_text import tally
-from manifest_guard.results.check import ManifestResult
+from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import counted, shortened
 
 

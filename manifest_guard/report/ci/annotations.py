@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.report.check.words import verdict_of
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import details_of
-from manifest_guard.results.check import CheckResult, ManifestResult
+from manifest_guard.results.check import CheckOutcome, ManifestResult
+from manifest_guard.results.diff import DiffReport
 
 
 class Subject(NamedTuple):
@@ -40,7 +41,23 @@ class Annotation(NamedTuple):
     """Unique in the report, and the same after lines move or more nodes are reached."""
 
 
-def check_subjects(result: CheckResult) -> list[Subject]:
+class Run(NamedTuple):
+    """What a CI format is given."""
+
+    subjects: Sequence[Subject]
+    failures: Sequence[Finding]
+    markdown: Callable[[], str]
+
+
+def run_of(result: CheckOutcome | DiffReport, markdown: Callable[[], str]) -> Run:
+    if isinstance(result, CheckOutcome):
+        return Run(check_subjects(result), result.failures, markdown)
+    diff = result.outcome
+    passed = [f"{diff.engine} reads the state"] if diff.compatible else []
+    return Run([Subject(diff.path, "local", diff.project_dir, diff.findings, passed)], diff.failures, markdown)
+
+
+def check_subjects(result: CheckOutcome) -> list[Subject]:
     def passed(manifest: ManifestResult) -> list[str]:
         return [
             f"{engine.name} {verdict_of(engine, True)}" for engine in manifest.engines if manifest.loads[engine.name]

@@ -1,11 +1,11 @@
 """GitHub Actions: workflow commands that annotate lines, and the job summary."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from manifest_guard.errors import GuardError
-from manifest_guard.report.ci.annotations import Annotation, Subject, annotations
+from manifest_guard.report.ci.annotations import Annotation, Run, annotations
 from manifest_guard.report.escaping import printable, without_log_commands
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -13,11 +13,12 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
-def github(subjects: Iterable[Subject]) -> str:
-    return "".join(map(_command, annotations(subjects)))
+def render(run: Run) -> str:
+    _add_to_job_summary(run.markdown)
+    return "".join(map(_command, annotations(run.subjects)))
 
 
-def add_to_job_summary(markdown: Callable[[], str]) -> None:
+def _add_to_job_summary(markdown: Callable[[], str]) -> None:
     """Does nothing outside GitHub Actions."""
     if file := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:

@@ -1,14 +1,12 @@
 """GitLab's Code Quality report."""
 
-from collections.abc import Iterable
-
-from manifest_guard.report.ci.annotations import Subject, annotations
+from manifest_guard.report.ci.annotations import Run, annotations
 from manifest_guard.report.json_output import json_text
 
 _SEVERITIES = {"error": "critical", "warning": "minor", "note": "info"}
 
 
-def gitlab(subjects: Iterable[Subject]) -> str:
+def render(run: Run) -> str:
     return json_text(
         [
             {
@@ -18,6 +16,6 @@ def gitlab(subjects: Iterable[Subject]) -> str:
                 "severity": _SEVERITIES[annotation.finding.severity],
                 "location": {"path": annotation.file, "lines": {"begin": annotation.line}},
             }
-            for annotation in annotations(subjects)
+            for annotation in annotations(run.subjects)
         ]
     )

@@ -1,18 +1,16 @@
 """JUnit XML: a suite for each manifest, and a test for each finding and for each thing that holds."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from manifest_guard.findings import Finding
-from manifest_guard.report.ci.annotations import Subject, annotations
+from manifest_guard.report.ci.annotations import Run, Subject, annotations
 from manifest_guard.report.escaping import printable, without_log_commands
 
 
-def junit(subjects: Iterable[Subject], failures: Sequence[Finding]) -> str:
-    failing = set(map(id, failures))
+def render(run: Run) -> str:
+    failing = set(map(id, run.failures))
     root = Element("testsuites", name="manifest-guard")
-    root.extend([_suite(subject, failing) for subject in subjects])
+    root.extend([_suite(subject, failing) for subject in run.subjects])
     _count(root)
     indent(root)
     text = tostring(root, encoding="us-ascii").decode()

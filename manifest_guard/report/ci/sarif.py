@@ -1,26 +1,25 @@
 """SARIF 2.1.0, for GitHub code scanning and other viewers."""
 
-from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
 from manifest_guard import __version__
 from manifest_guard.findings import Rule
-from manifest_guard.report.ci.annotations import Annotation, Subject, annotations
+from manifest_guard.report.ci.annotations import Annotation, Run, annotations
 from manifest_guard.report.json_output import json_text
 from manifest_guard.rules.registry import all_rules
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
-def sarif(subjects: Iterable[Subject]) -> str:
-    found = list(annotations(subjects))
+def render(run: Run) -> str:
+    found = list(annotations(run.subjects))
     rules = all_rules()
     used = list(dict.fromkeys(annotation.finding.rule for annotation in found))
     driver = {"name": "manifest-guard", "version": __version__, "rules": [_rule(rules[rule]) for rule in used]}
     results = [_result(annotation, used.index(annotation.finding.rule)) for annotation in found]
-    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
-    return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+    analysis = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [analysis]})
 
 
 def _rule(rule: Rule) -> dict[str, Any]:

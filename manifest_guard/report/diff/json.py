@@ -3,16 +3,17 @@
 from typing import Any
 
 from manifest_guard.commands.diff.reasons import code_diff, is_code
+from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.results.diff import DiffResult, Reason
+from manifest_guard.results.diff import DiffReport, Reason
 
 
-def diff_json(result: DiffResult) -> str:
-    details = result._details
+def render(report: DiffReport, view: View) -> str:
+    details = report.details
     return document(
-        engine=result.engine,
-        compatible=result.compatible,
-        selected=result.selected,
+        engine=report.outcome.engine,
+        compatible=report.outcome.compatible,
+        selected=report.outcome.selected,
         changes=[
             {
                 "unique_id": change.unique_id,
@@ -21,7 +22,7 @@ def diff_json(result: DiffResult) -> str:
                 "selected": change.selected,
                 "reasons": [_reason(reason) for reason in change.reasons],
             }
-            for change in result.changes
+            for change in report.outcome.changes
         ],
         breaking=[
             {
@@ -30,11 +31,11 @@ def diff_json(result: DiffResult) -> str:
                 "level": each.level,
                 "consumers": details.consumers.get(each.unique_id),
             }
-            for each in result.breaking
+            for each in report.outcome.breaking
         ],
         left_behind=[{"unique_id": key, "relation": relation} for key, relation in details.left_behind.items()],
         deferred=[{"unique_id": key, "relation": relation} for key, relation in details.deferrals.items()],
-        findings=[finding_json(finding) for finding in result.findings],
+        findings=[finding_json(finding) for finding in report.outcome.findings],
     )
 
 

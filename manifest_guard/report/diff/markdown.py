@@ -10,7 +10,8 @@ from manifest_guard.findings import Finding
 from manifest_guard.report.diff import words
 from manifest_guard.report.escaping import log_line, markdown
 from manifest_guard.report.finding_text import details_of
-from manifest_guard.results.diff import Cause, Change, DiffResult, Reason
+from manifest_guard.report.formats import View
+from manifest_guard.results.diff import Change, ChangeGroup, DiffReport, Reason
 from manifest_guard.words import shortened
 
 # A GitHub comment holds 65,536 characters. Each part has its share, so that none crowds out another.
@@ -21,21 +22,21 @@ _ROOM_FOR_NODES = 16_000
 _DIFF_LINES = 40
 
 
-def diff_markdown(result: DiffResult, *, show_values: bool = False) -> str:
-    opening = (words.opening(result), words.totals(result), words.closing(result))
+def render(report: DiffReport, view: View) -> str:
+    opening = (words.opening(report), words.totals(report), words.closing(report))
     blocks = ["### manifest-guard diff", "<br>".join(_text(sentence) for sentence in opening if sentence)]
-    blocks += _fitted(map(_finding, result.findings), _ROOM_FOR_FINDINGS, "\n\n")
-    for standing, causes in words.causes_by_standing(result):
-        rows = _fitted((_row(cause, show_values) for cause in causes), _ROOM_FOR_CAUSES)
+    blocks += _fitted(map(_finding, report.outcome.findings), _ROOM_FOR_FINDINGS, "\n\n")
+    for selection_status, groups in words.groups_by_status(report):
+        rows = _fitted((_row(group, view.show_values) for group in groups), _ROOM_FOR_CAUSES)
         header = "| Nodes | Kind | Cause | Downstream |\n| ---: | --- | --- | ---: |"
-        blocks += [f"**{words.HEADINGS[standing]}**", "\n".join([header, *rows])]
-    blocks += map(_text, words.remedies(result))
-    deferred = (f"- {_text(name)}: {_text(relation)}" for name, relation in words.deferral_rows(result))
-    blocks += _folded(f"{words.deferral_title(result)}. {words.DEFERRAL_CAVEAT}", deferred, _ROOM_FOR_RELATIONS)
-    left = (f"- {_text(relation)}" for relation in result._details.left_behind.values())
+        blocks += [f"**{words.HEADINGS[selection_status]}**", "\n".join([header, *rows])]
+    blocks += map(_text, words.remedies(report))
+    deferred = (f"- {_text(name)}: {_text(relation)}" for name, relation in words.deferral_rows(report))
+    blocks += _folded(f"{words.deferral_title(report)}. {words.DEFERRAL_CAVEAT}", deferred, _ROOM_FOR_RELATIONS)
+    left = (f"- {_text(relation)}" for relation in report.details.left_behind.values())
     blocks += _folded("Relations left behind", left, _ROOM_FOR_RELATIONS)
-    changes = (change for _, causes in words.causes_by_standing(result) for cause in causes for change in cause.changes)
-    blocks += _folded("Each node", (_change(change, show_values) for change in changes), _ROOM_FOR_NODES)
+    changes = (change for _, groups in words.groups_by_status(report) for group in groups for change in group.changes)
+    blocks += _folded("Each node", (_change(change, view.show_values) for change in changes), _ROOM_FOR_NODES)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -64,10 +65,10 @@ def _finding(finding: Finding) -> str:
     return f"**{finding.severity}** `{finding.rule}`<br>{'<br>'.join(sentences)}"
 
 
-def _row(cause: Cause, show_values: bool) -> str:
-    downstream = "" if cause.downstream is None else f"{cause.downstream:,}"
-    what = _text(words.described(cause, show_values=show_values))
-    return f"| {_text(words.size_of(cause))} | {cause.changes[0].kind} | {what} | {downstream} |"
+def _row(group: ChangeGroup, show_values: bool) -> str:
+    downstream = "" if group.downstream is None else f"{group.downstream:,}"
+    what = _text(words.described(group, show_values=show_values))
+    return f"| {_text(words.size_of(group))} | {group.changes[0].kind} | {what} | {downstream} |"
 
 
 def _change(change: Change, show_values: bool) -> str:

@@ -11,7 +11,8 @@ from manifest_guard.manifest.graph import reached
 from manifest_guard.report.diff import words
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import counted_nodes
-from manifest_guard.results.diff import Cause, DiffResult
+from manifest_guard.report.formats import View
+from manifest_guard.results.diff import ChangeGroup, DiffReport
 from manifest_guard.words import shortened
 
 _MOST_BOXES = 30
@@ -33,18 +34,18 @@ class _Box(NamedTuple):
     members: Sequence[str] = ()
 
 
-def diff_mermaid(result: DiffResult) -> str:
-    details = result._details
-    causes = [cause for cause in details.causes if cause.standing != "quiet" or _is_removed_node(cause)]
-    changed = {change.unique_id: cause for cause in causes for change in cause.changes}
+def render(report: DiffReport, view: View) -> str:
+    details = report.details
+    groups = [group for group in details.groups if group.selection_status != "quiet" or _is_removed_node(group)]
+    changed = {change.unique_id: group for group in groups for change in group.changes}
     downstream = [key for key in reached(changed, details.children) if key not in changed and not _is_test(key)]
     boxes = list(
-        _by_node(changed, downstream) if len(changed) <= _MOST_BOXES * 2 // 3 else _by_cause(causes, downstream)
+        _by_node(changed, downstream) if len(changed) <= _MOST_BOXES * 2 // 3 else _by_group(groups, downstream)
     )
     box_of = {member: index for index, box in enumerate(boxes) for member in box.members}
     ends = ((index, box_of.get(child)) for key, index in box_of.items() for child in details.children.get(key, ()))
     arrows = sorted({(start, end) for start, end in ends if end is not None and end != start})
-    boxes = boxes or [_Box([words.totals(result) or words.opening(result)], "downstream")]
+    boxes = boxes or [_Box([words.totals(report) or words.opening(report)], "downstream")]
     lines = [
         *(f'n{index}["{"<br>".join(map(_label, box.lines))}"]:::{box.style}' for index, box in enumerate(boxes)),
         *(f"n{start} --> n{end}" for start, end in arrows[:_MOST_ARROWS]),
@@ -53,46 +54,46 @@ def diff_mermaid(result: DiffResult) -> str:
     return "flowchart LR\n" + "".join(f"  {text}\n" for text in lines)
 
 
-def _by_node(changed: dict[str, Cause], downstream: list[str]) -> Iterator[_Box]:
-    for key, cause in changed.items():
-        alone = cause._replace(changes=[change for change in cause.changes if change.unique_id == key])
-        yield _Box([short_name(key), *_caption(alone)], _style(cause), [key])
+def _by_node(changed: dict[str, ChangeGroup], downstream: list[str]) -> Iterator[_Box]:
+    for key, group in changed.items():
+        alone = group._replace(changes=[change for change in group.changes if change.unique_id == key])
+        yield _Box([short_name(key), *_caption(alone)], _style(group), [key])
     room = _MOST_BOXES - len(changed)
     yield from (_Box([short_name(key)], "downstream", [key]) for key in downstream[:room])
     if rest := downstream[room:]:
         yield _Box([counted_nodes(rest), "further downstream"], "downstream", rest)
 
 
-def _by_cause(causes: list[Cause], downstream: list[str]) -> Iterator[_Box]:
-    for cause in causes[:_MOST_CAUSES]:
-        members = [change.unique_id for change in cause.changes]
+def _by_group(groups: list[ChangeGroup], downstream: list[str]) -> Iterator[_Box]:
+    for group in groups[:_MOST_CAUSES]:
+        members = [change.unique_id for change in group.changes]
         title = short_name(members[0]) if len(members) == 1 else counted_nodes(members)
-        yield _Box([title, *_caption(cause)], _style(cause), members)
-    if rest := [change.unique_id for cause in causes[_MOST_CAUSES:] for change in cause.changes]:
+        yield _Box([title, *_caption(group)], _style(group), members)
+    if rest := [change.unique_id for group in groups[_MOST_CAUSES:] for change in group.changes]:
         yield _Box([counted_nodes(rest), "with other changes"], "edit", rest)
     exposures = [key for key in downstream if key.startswith("exposure.")]
     for members in filter(None, ([key for key in downstream if not key.startswith("exposure.")], exposures)):
         yield _Box([counted_nodes(members), "downstream"], "downstream", members)
 
 
-def _caption(cause: Cause) -> list[str]:
-    kind = cause.changes[0].kind
-    remark = "not selected" if cause.standing == "missed" else "" if kind == "edit" else kind
-    return [summary(cause, show_values=False), *[f"({remark})"] * bool(remark)]
+def _caption(group: ChangeGroup) -> list[str]:
+    kind = group.changes[0].kind
+    remark = "not selected" if group.selection_status == "missed" else "" if kind == "edit" else kind
+    return [summary(group, show_values=False), *[f"({remark})"] * bool(remark)]
 
 
-def _style(cause: Cause) -> str:
-    if cause.standing == "selected":
-        return "edit" if cause.changes[0].kind == "edit" else "noise"
-    return "missed" if cause.standing == "missed" else "removed"
+def _style(group: ChangeGroup) -> str:
+    if group.selection_status == "selected":
+        return "edit" if group.changes[0].kind == "edit" else "noise"
+    return "missed" if group.selection_status == "missed" else "removed"
 
 
 def _is_test(unique_id: str) -> bool:
     return unique_id.partition(".")[0] in TEST_KINDS
 
 
-def _is_removed_node(cause: Cause) -> bool:
-    first = cause.changes[0]
+def _is_removed_node(group: ChangeGroup) -> bool:
+    first = group.changes[0]
     return first.status == "removed" and not _is_test(first.unique_id) and not first.unique_id.startswith("macro.")
 
 

@@ -1,7 +1,8 @@
 """`diff` as the arguments of dbt's `--select`."""
 
-from manifest_guard.results.diff import DiffResult
+from manifest_guard.report.formats import View
+from manifest_guard.results.diff import DiffReport
 
 
-def diff_selector(result: DiffResult) -> str:
-    return " ".join(result._details.selection) + "\n"
+def render(report: DiffReport, view: View) -> str:
+    return " ".join(report.details.selection) + "\n"

@@ -8,10 +8,12 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.commands.diff.wording import field_name, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
+from manifest_guard.report.check.next_steps import gate_remarks
 from manifest_guard.report.diff import words
 from manifest_guard.report.finding_text import finding_lines, tally
+from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line
-from manifest_guard.results.diff import Cause, Change, DiffResult, Reason
+from manifest_guard.results.diff import Change, ChangeGroup, DiffReport, Reason
 from manifest_guard.rules.changes import BLIND_SPOT
 from manifest_guard.words import counted, shortened
 
@@ -22,53 +24,55 @@ _KIND_STYLES = {"edit": "green", "environment": "yellow", "engine": "yellow", "u
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def diff_lines(result: DiffResult, *, detail: bool = False) -> Iterator[Text]:
-    yield line((words.opening(result), "" if result.compatible else "bold red"))
-    refusals = [finding for finding in result.findings if finding.refuses]
+def render(report: DiffReport, view: View) -> Iterator[Text]:
+    detail = view.detail
+    yield line((words.opening(report), "" if report.outcome.compatible else "bold red"))
+    refusals = [finding for finding in report.outcome.findings if finding.refuses]
     for finding in refusals:
         yield from finding_lines(finding)
-    if totals := words.totals(result):
+    if totals := words.totals(report):
         yield line((totals, "bold"))
-    yield from _causes(result, detail)
-    yield from _deferrals(result, detail)
+    yield from _groups(report, detail)
+    yield from _deferrals(report, detail)
     # A blind spot has its line among the causes.
     listed = [
         each
-        for each in result.findings
+        for each in report.outcome.findings
         if not each.refuses and (each.rule, each.severity) != (BLIND_SPOT.id, "warning")
     ]
     yield from _findings(listed, detail)
-    hint = " --detail shows every node and field." if result.changes and not detail else ""
-    yield from [line()] * bool(result.changes or result.findings)
-    yield line(words.closing(result), (hint, "dim"))
+    hint = " --detail shows every node and field." if report.outcome.changes and not detail else ""
+    yield from [line()] * bool(report.outcome.changes or report.outcome.findings)
+    yield line(words.closing(report), (hint, "dim"))
+    yield from map(line, gate_remarks(report.outcome))
 
 
-def _causes(result: DiffResult, detail: bool) -> Iterator[Text]:
+def _groups(report: DiffReport, detail: bool) -> Iterator[Text]:
     shown_code: set[tuple[str | int, ...]] = set()
-    for standing, causes in words.causes_by_standing(result):
-        shown = causes if detail else causes[: _CAUSES_SHOWN[standing]]
-        width = max(len(words.size_of(cause)) for cause in shown)
-        is_warning = standing == "missed" and result.compatible
+    for selection_status, groups in words.groups_by_status(report):
+        shown = groups if detail else groups[: _CAUSES_SHOWN[selection_status]]
+        width = max(len(words.size_of(group)) for group in shown)
+        is_warning = selection_status == "missed" and report.outcome.compatible
         note = f" (warning[{BLIND_SPOT.id}]; `--format selector` adds them)" if is_warning else ""
         yield line()
-        yield line((words.HEADINGS[standing], "bold yellow" if is_warning else "bold"), f"{note}:")
-        for cause in shown:
-            yield _cause(cause, width)
-            for change in cause.changes if detail else ():
+        yield line((words.HEADINGS[selection_status], "bold yellow" if is_warning else "bold"), f"{note}:")
+        for group in shown:
+            yield _group(group, width)
+            for change in group.changes if detail else ():
                 yield from _change(change, shown_code)
-        if rest := causes[len(shown) :]:
-            nodes = counted(sum(len(cause.changes) for cause in rest), "node")
-            yield line(f"  and {nodes} for {counted(len(rest), 'other cause')}")
-        if standing == "selected":
-            yield from (line("  ", (remedy, "dim")) for remedy in words.remedies(result))
+        if rest := groups[len(shown) :]:
+            nodes = counted(sum(len(group.changes) for group in rest), "node")
+            yield line(f"  and {nodes} for {counted(len(rest), 'other group')}")
+        if selection_status == "selected":
+            yield from (line("  ", (remedy, "dim")) for remedy in words.remedies(report))
 
 
-def _cause(cause: Cause, width: int) -> Text:
-    kind = cause.changes[0].kind
-    reach = f"  (+{cause.downstream:,} downstream)" if cause.downstream else ""
-    what = shortened(words.described(cause, show_values=True), 140)
+def _group(group: ChangeGroup, width: int) -> Text:
+    kind = group.changes[0].kind
+    reach = f"  (+{group.downstream:,} downstream)" if group.downstream else ""
+    what = shortened(words.described(group, show_values=True), 140)
     return line(
-        f"  {words.size_of(cause):>{width}}  ", (f"{kind:<11}", _KIND_STYLES[kind]), f"  {what}", (reach, "dim")
+        f"  {words.size_of(group):>{width}}  ", (f"{kind:<11}", _KIND_STYLES[kind]), f"  {what}", (reach, "dim")
     )
 
 
@@ -90,13 +94,13 @@ def _reason(reason: Reason) -> str:
     return field_name(reason.path) + ("" if is_code(reason) else f": {old_and_new(reason, 200)}")
 
 
-def _deferrals(result: DiffResult, detail: bool) -> Iterator[Text]:
-    if not (rows := words.deferral_rows(result)):
+def _deferrals(report: DiffReport, detail: bool) -> Iterator[Text]:
+    if not (rows := words.deferral_rows(report)):
         return
     shown = rows if detail or len(rows) <= _DEFERRALS_SHOWN + 1 else rows[:_DEFERRALS_SHOWN]
     width = max(len(name) for name, _ in shown)
     yield line()
-    yield line((f"{words.deferral_title(result)}:", "bold"))
+    yield line((f"{words.deferral_title(report)}:", "bold"))
     yield from (line(f"  {name:<{width}}  {relation}") for name, relation in shown)
     if len(rows) > len(shown):
         yield line(f"  and {len(rows) - len(shown):,} more")

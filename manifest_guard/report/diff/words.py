@@ -8,10 +8,10 @@ from manifest_guard.commands.diff.wording import summary
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.report.finding_text import counted_nodes, tally
-from manifest_guard.results.diff import Cause, DiffResult, Standing
+from manifest_guard.results.diff import ChangeGroup, DiffReport, SelectionStatus
 from manifest_guard.words import counted, shortened
 
-HEADINGS: dict[Standing, str] = {
+HEADINGS: dict[SelectionStatus, str] = {
     "selected": "Selected",
     "missed": "Changed, but not selected",
     "quiet": "Nothing more to run for",
@@ -20,48 +20,48 @@ DEFERRAL_CAVEAT = "Without --favor-state, dbt prefers a table that already exist
 _SAME_TARGET = "parse both sides with the same target and environment variables"
 
 
-def opening(result: DiffResult) -> str:
-    details = result._details
+def opening(report: DiffReport) -> str:
+    details = report.details
     if not details.state:
         return "The manifests could not be compared."
     age = age_of(details.state)
     written = f"{_writer(details.state)}{'' if age is None else f' ({spoken(age)} old)'}"
-    verdict = "compatible with" if result.compatible else "REFUSED by"
-    return f"local {_writer(details.local)}, state {written}: {verdict} {result.engine}"
+    verdict = "compatible with" if report.outcome.compatible else "REFUSED by"
+    return f"local {_writer(details.local)}, state {written}: {verdict} {report.outcome.engine}"
 
 
-def totals(result: DiffResult) -> str:
-    if not (lists := result._details.lists):
+def totals(report: DiffReport) -> str:
+    if not (lists := report.details.lists):
         return ""
-    stops = result.selected is None or result.selected["modified"] is None
+    stops = report.outcome.selected is None or report.outcome.selected["modified"] is None
     verb = "would select" if stops else "selects"
     modified, downstream = lists["modified"], lists["modified+"]
     if not downstream:
-        return "" if result._details.doubts else f"state:modified {verb} nothing"
+        return "" if report.details.doubts else f"state:modified {verb} nothing"
     return f"state:modified {verb} {_by_type(modified)}; state:modified+ {verb} {_by_type(downstream)}"
 
 
-def causes_by_standing(result: DiffResult) -> Iterator[tuple[Standing, list[Cause]]]:
-    for standing in HEADINGS:
-        if causes := [cause for cause in result._details.causes if cause.standing == standing]:
-            yield standing, causes
+def groups_by_status(report: DiffReport) -> Iterator[tuple[SelectionStatus, list[ChangeGroup]]]:
+    for selection_status in HEADINGS:
+        if groups := [group for group in report.details.groups if group.selection_status == selection_status]:
+            yield selection_status, groups
 
 
-def size_of(cause: Cause) -> str:
-    return counted_nodes([change.unique_id for change in cause.changes])
+def size_of(group: ChangeGroup) -> str:
+    return counted_nodes([change.unique_id for change in group.changes])
 
 
-def described(cause: Cause, *, show_values: bool) -> str:
+def described(group: ChangeGroup, *, show_values: bool) -> str:
     """Such as "macro cents changed: fct_sales, fct_refunds"."""
-    names = some_of([short_name(change.unique_id) for change in cause.changes], 2)
-    what = summary(cause, show_values=show_values)
-    return f"{names}: {what}" if len(cause.changes) == 1 else f"{what}: {names}"
+    names = some_of([short_name(change.unique_id) for change in group.changes], 2)
+    what = summary(group, show_values=show_values)
+    return f"{names}: {what}" if len(group.changes) == 1 else f"{what}: {names}"
 
 
-def remedies(result: DiffResult) -> Iterator[str]:
+def remedies(report: DiffReport) -> Iterator[str]:
     """What removes each kind of noise that makes dbt select something."""
-    details = result._details
-    kinds = {cause.changes[0].kind for cause in details.causes if cause.standing == "selected"}
+    details = report.details
+    kinds = {group.changes[0].kind for group in details.groups if group.selection_status == "selected"}
     if "environment" in kinds:
         flag = ", or turn on state_modified_compare_more_unrendered_values (1.9+)" if details.raw_is_rendered else ""
         yield f"environment: the same source gave another value; {_SAME_TARGET}{flag}."
@@ -73,28 +73,31 @@ def remedies(result: DiffResult) -> Iterator[str]:
         yield f"unknown: an edit and another environment look the same here; to tell, {_SAME_TARGET}."
 
 
-def deferral_title(result: DiffResult) -> str:
-    return f"Under --defer, state:modified+ reads {counted(len(result._details.deferrals), 'unselected parent')}"
+def deferral_title(report: DiffReport) -> str:
+    return f"Under --defer, state:modified+ reads {counted(len(report.details.deferrals), 'unselected parent')}"
 
 
-def deferral_rows(result: DiffResult) -> list[tuple[str, str]]:
+def deferral_rows(report: DiffReport) -> list[tuple[str, str]]:
     """Those with nothing to defer to come first."""
-    parents = sorted(result._details.deferrals.items(), key=lambda parent: parent[1] is not None)
+    parents = sorted(report.details.deferrals.items(), key=lambda parent: parent[1] is not None)
     return [
         (short_name(key), relation or "no relation in the state; it must exist in the target")
         for key, relation in parents
     ]
 
 
-def closing(result: DiffResult) -> str:
-    if result._details.doubts and result._details.lists and not result.changes:
-        return f"What the project changes is not known: {result._details.doubts[0].message}."
-    if not result._details.lists:
-        return f"{tally(result.findings)}."
-    broken = len({each.unique_id for each in result.breaking})
+def closing(report: DiffReport) -> str:
+    if report.details.doubts and report.details.lists and not report.outcome.changes:
+        return f"What the project changes is not known: {report.details.doubts[0].message}."
+    if not report.details.lists:
+        return f"{tally(report.outcome.findings)}."
+    broken = len({each.unique_id for each in report.outcome.breaking})
     verdict = f"Breaking changes to {counted(broken, 'model')}." if broken else "No breaking changes."
     return " ".join(
-        [verdict if result.changes else "No changes.", *[f"{tally(result.findings)}."] * bool(result.findings)]
+        [
+            verdict if report.outcome.changes else "No changes.",
+            *[f"{tally(report.outcome.findings)}."] * bool(report.outcome.findings),
+        ]
     )
 
 

@@ -1,0 +1,92 @@
+"""A pair once it is compared: what every analysis starts from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from manifest_guard.commands.diff.changes import NodeComparer
+from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, breaks, consumers_of
+from manifest_guard.commands.diff.grouping import groups_of
+from manifest_guard.commands.diff.naming import selector_for
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.commands.diff.relations import deferrals, left_behind
+from manifest_guard.commands.diff.selection import Selector
+from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
+from manifest_guard.results.diff import Change, Details, DiffOutcome, DiffReport, SelectionStatus
+
+_ABORTED = (MODIFIED, DOWNSTREAM, CONTRACT)
+
+
+class Compared:
+    def __init__(self, pair: Pair, compatible: bool) -> None:
+        self.pair, self.compatible = pair, compatible
+        self.comparer, self.selector = NodeComparer(pair), Selector(pair)
+        self.matches = self.comparer.matches
+        self.lists = {name: self.selector.listed(self.matches[name]) for name in SELECTORS if name != DOWNSTREAM}
+        self.lists[DOWNSTREAM] = self.selector.with_descendants(self.matches[MODIFIED])
+        self.aborting = list(aborting_models(pair, self.comparer.changes, self.matches)) if compatible else []
+        modified = set(self.lists[MODIFIED])
+        changes = [change._replace(selected=key in modified) for key, change in sorted(self.comparer.changes.items())]
+        self.groups = groups_of(((change, self._selection_status(change)) for change in changes), self.selector)
+        self.changes = [change for change in changes if change.unique_id not in self.comparer.untouched]
+        missed = (group.changes for group in self.groups if group.selection_status == "missed")
+        self.missed = {change.unique_id for group in missed for change in group}
+        """The real changes that `state:modified` leaves out."""
+        self.models = list(filter(self._is_model_of_state, self.changes))
+        """The changes to models that the state has."""
+        self.left_behind = left_behind(pair, self.changes)
+
+    @cached_property
+    def breaches(self) -> dict[str, list[Breach]]:
+        return {change.unique_id: found for change in self.models if (found := breaches_of(self.pair, change))}
+
+    @cached_property
+    def consumers(self) -> dict[str, list[str]]:
+        return consumers_of(self.pair, self.breaches)
+
+    def consequential(self) -> Iterator[tuple[str, str]]:
+        """The section and id of each node that is selected, missed, added or removed."""
+        for group in self.groups:
+            if group.selection_status == "quiet" and group.changes[0].status == "modified":
+                continue
+            for key in (change.unique_id for change in group.changes):
+                node = self.pair.local.nodes.get(key) or self.pair.state.nodes.get(key)
+                if node and key not in self.comparer.untouched:
+                    yield node.section, key
+
+    def filled_in(self, outcome: DiffOutcome, details: Details) -> DiffReport:
+        selected = {name: None if self.aborting and name in _ABORTED else self.lists[name] for name in SELECTORS}
+        outcome = replace(
+            outcome,
+            selected=selected if self.compatible else None,
+            changes=self.changes if self.compatible else [change._replace(selected=False) for change in self.changes],
+            breaking=breaks(self.pair, self.breaches),
+        )
+        details = details._replace(
+            groups=self.groups,
+            lists=self.lists,
+            selection=self._selectors() or ["state:modified+"],
+            deferrals=deferrals(self.pair, self.lists[DOWNSTREAM]) if self.compatible else {},
+            left_behind=self.left_behind,
+            consumers=self.consumers,
+            children=self.selector.children,
+            raw_is_rendered=self.pair.raw_is_rendered,
+        )
+        return DiffReport(outcome, details)
+
+    def _selectors(self) -> list[str]:
+        if self.aborting:
+            first, named = [], self.missed | self.matches[MODIFIED].intersection(self.lists[MODIFIED])
+        else:
+            first, named = ["state:modified+"], self.missed.difference(self.lists[DOWNSTREAM])
+        return [*first, *(f"{selector_for(self.pair.local, key)}+" for key in sorted(named))]
+
+    def _is_model_of_state(self, change: Change) -> bool:
+        node = self.pair.state.nodes.get(change.unique_id)
+        return bool(node and node.type == "model" and change.status != "added" and change.kind != "engine")
+
+    def _selection_status(self, change: Change) -> SelectionStatus:
+        key = change.unique_id
+        if change.selected:
+            return "selected" if key in self.matches[MODIFIED] else "quiet"
+        return "missed" if key in self.comparer.overlooked and self.selector.is_listed(key) else "quiet"

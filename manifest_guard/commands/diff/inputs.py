@@ -1,0 +1,112 @@
+"""Reading the two manifests of a `diff` into a pair."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from manifest_guard.commands.check.state_input import open_state
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.commands.diff.sides import Side, Spool, open_spool
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.flags import COMPARE_UNRENDERED
+from manifest_guard.engines.versions import writer_engine
+from manifest_guard.errors import GuardError
+from manifest_guard.findings import Finding
+from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.project.paths import bare_invocation, configured_paths
+from manifest_guard.results.diff import Details
+from manifest_guard.rules.file import malformed_finding
+from manifest_guard.rules.loading.scan import LoadScan
+from manifest_guard.rules.scan import ScanContext
+from manifest_guard.rules.state import incompatible_finding
+from manifest_guard.rules.state.place import own_state_finding
+from manifest_guard.rules.state.staleness import stale_findings
+
+
+class Inputs(NamedTuple):
+    engine: Engine | None
+    details: Details
+    """What is known without comparing. Its `doubts` say why, if there is no pair."""
+    pair: Pair | None = None
+    compatible: bool = False
+
+
+def read_inputs(
+    local: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
+) -> Inputs:
+    try:
+        return _read_inputs(local, source, named, project, stack)
+    except MalformedManifest as error:
+        return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
+
+
+def _read_inputs(
+    local: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
+) -> Inputs:
+    engine = named or writer_engine(local.metadata)
+    if engine is None:
+        raise GuardError(f"{local.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
+    source = source or str(configured_paths(project, engine).state or "")
+    if not source:
+        raise GuardError("there is no state to compare with. Add --state DIR, or set DBT_STATE.")
+    file = stack.enter_context(open_state(source, project, engine))
+    if isinstance(file, Finding):
+        return Inputs(engine, Details(local.metadata, doubts=[file]))
+    spool = stack.enter_context(open_spool())
+    try:
+        state, refusals = _read_state(file, engine, spool)
+    except MalformedManifest as error:
+        return Inputs(engine, Details(local.metadata, doubts=[_malformed(file, error, engine)]))
+    doubts = [incompatible_finding(engine, state.metadata, refusals)] if refusals else []
+    if not state.has_nodes:
+        return Inputs(engine, Details(local.metadata, doubts=doubts), compatible=not refusals)
+    side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
+    doubts += _misplaced_or_stale(local, file, invocation, project)
+    flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
+    details = Details(local.metadata, state.metadata, doubts=doubts)
+    return Inputs(engine, details, Pair(state, side, engine, flag), not refusals)
+
+
+def _misplaced_or_stale(
+    local: ManifestFile, state: ManifestFile, invocation: Invocation, project: Path | None
+) -> Iterator[Finding]:
+    if local.path.samefile(state.path):
+        folder = local.path.resolve().parent
+        # Outside the target path, a manifest may be compared with itself on purpose.
+        is_target = folder == invocation.setting("target_path").value.resolve()
+        yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
+    if project:
+        yield from stale_findings(local.path, invocation)
+
+
+def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:
+    state, loading = Side(file.metadata, spool), LoadScan(ScanContext(file.metadata, (engine,)))
+    for batch in file.batches():
+        loading.feed(batch)
+        state.feed(batch)
+    return state, [finding for finding in loading.findings() if finding.refuses]
+
+
+def _read_local(file: ManifestFile, spool: Spool, state: Side) -> Side:
+    local = Side(file.metadata, spool, state)
+    for batch in file.batches():
+        local.feed(batch)
+    if not local.has_nodes:
+        raise MalformedManifest("other-file", "the file has no `nodes`", "Name the manifest.json that dbt wrote.")
+    return local
+
+
+def _malformed(file: ManifestFile, error: MalformedManifest, engine: Engine | None) -> Finding:
+    finding = malformed_finding(error, (engine,) if engine else ())
+    return replace(finding, message=f"{file.name}: {finding.message}")
+
+
+def _unrendered_flag(invocation: Invocation, local: Side) -> bool | None:
+    """The behaviour flag, which no manifest records, if this is the manifest's project."""
+    if not invocation.is_v1 or invocation.project.get("name") != local.metadata.get("project_name"):
+        return None
+    setting = invocation.settings().get(COMPARE_UNRENDERED)
+    return bool(setting.value) if setting else None
