@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 JsonPath = tuple[str | int, ...]
+FIX_CURES_IT = "`manifest-guard fix` corrects it."
 
 # What must outlive an entry for its source line to be found.
 _ORIGIN_KEYS = ("resource_type", "package_name", "name", "fqn", "original_file_path", "patch_path")
@@ -20,6 +21,9 @@ class Source(NamedTuple):
     column: int
     length: int = 0
     excerpt: str = ""
+
+    def __repr__(self) -> str:  # The excerpt is a line of the project, and may hold a secret.
+        return f"Source(file={self.file!r}, line={self.line}, column={self.column})"
 
 
 class Occurrence(NamedTuple):
@@ -73,6 +77,9 @@ class Finding:
     """Whether `engines` fail to load the manifest because of this."""
     occurrences: Sequence[Occurrence] = field(default=(), repr=False)
     expected: Expected | None = field(default=None, repr=False)
+    gist: str = field(default="", repr=False)
+    """For a refusal: what is wrong, without who refuses it."""
+    is_fixable: bool = field(default=False, repr=False)
 
     @property
     def count(self) -> int:

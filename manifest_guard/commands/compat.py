@@ -16,14 +16,8 @@ from manifest_guard.findings import Finding, has_error, worst_first
 from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult
-from manifest_guard.rules.state import (
-    ROLLOUT_BLOCKED,
-    ROLLOUT_OUT_OF_ORDER,
-    file_faults,
-    incompatible_finding,
-    outgrown_finding,
-    refusal_summary,
-)
+from manifest_guard.rules.rollout import ROLLOUT_BLOCKED, ROLLOUT_OUT_OF_ORDER
+from manifest_guard.rules.state.refusals import file_faults, incompatible_finding, outgrown_finding, refusal_summary
 from manifest_guard.words import listed
 
 _ARGUMENT = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)

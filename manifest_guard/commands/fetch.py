@@ -16,7 +16,7 @@ from manifest_guard.remote.failure import FetchFailure
 from manifest_guard.remote.platform import download_from_platform
 from manifest_guard.remote.stores import STORES, download_from_store
 from manifest_guard.remote.urls import download_from_url
-from manifest_guard.rules import state
+from manifest_guard.rules import fetch as rules
 from manifest_guard.rules.state.place import MANIFEST_FILE
 
 _DOWNLOADERS = {
@@ -25,12 +25,12 @@ _DOWNLOADERS = {
     **dict.fromkeys(STORES, download_from_store),
 }
 _RULES = {
-    "denied": state.FETCH_DENIED,
-    "no-manifest": state.FETCH_NO_MANIFEST,
-    "ci-job": state.FETCH_CI_JOB,
-    "storage-blocked": state.FETCH_STORAGE_BLOCKED,
-    "rate-limited": state.FETCH_RATE_LIMITED,
-    "failed": state.FETCH_FAILED,
+    "denied": rules.FETCH_DENIED,
+    "no-manifest": rules.FETCH_NO_MANIFEST,
+    "ci-job": rules.FETCH_CI_JOB,
+    "storage-blocked": rules.FETCH_STORAGE_BLOCKED,
+    "rate-limited": rules.FETCH_RATE_LIMITED,
+    "failed": rules.FETCH_FAILED,
 }
 
 

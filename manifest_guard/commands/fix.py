@@ -13,7 +13,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding, Source, has_error
 from manifest_guard.manifest.reading import open_manifest
-from manifest_guard.project.causes import Cause, Locator, is_correctable
+from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import Edit, applied
 from manifest_guard.project.tracing.written import TextFile
@@ -59,7 +59,7 @@ def _fix(target: Target, engines: Sequence[str], write: bool) -> FixResult:
     return FixResult(project, changes, left, list(dict.fromkeys(cause.stale for cause in causes if cause.stale)))
 
 
-def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[Cause]]:
+def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[LocatedFinding]]:
     [manifest] = target.manifest_paths()
     with open_manifest(manifest) as file:
         if not (project := target.project):
@@ -74,7 +74,7 @@ def _causes(target: Target, engines: Sequence[str]) -> tuple[Path, list[Cause]]:
     return project, [cause for finding in findings if finding.severity != "note" for cause in locator.causes(finding)]
 
 
-def _edits_by_file(project: Path, causes: Iterable[Cause]) -> dict[Path, list[Edit]]:
+def _edits_by_file(project: Path, causes: Iterable[LocatedFinding]) -> dict[Path, list[Edit]]:
     """In order, and each once: several findings can lead to one value, and two names to one file."""
     by_file: dict[Path, list[Edit]] = {}
     for edit in sorted((edit for cause in causes for edit in cause.edits), key=lambda edit: edit.start):

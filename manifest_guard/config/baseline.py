@@ -16,6 +16,7 @@ from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.paths import field_of, node_of
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.baseline import BASELINE_OUTDATED
+from manifest_guard.rules.registry import rules_of
 from manifest_guard.rules.state import DEFERRAL_NOT_APPLIED
 from manifest_guard.words import counted
 
@@ -23,14 +24,14 @@ DEFAULT_NAME = "manifest-guard-baseline.json"
 _FORMAT_VERSION = 1
 
 
-class Entry(NamedTuple):
+class Accepted(NamedTuple):
     rule: str
     node: str
     field: str
 
 
 # By the name of the dbt project, so that several projects can share a file.
-Baseline = dict[str, Counter[Entry]]
+Baseline = dict[str, Counter[Accepted]]
 
 
 def read_baseline(file: Path) -> Baseline:
@@ -86,18 +87,19 @@ def was_read(manifest: ManifestResult) -> bool:
     return not any(finding.rule in UNREADABLE for finding in manifest.findings)
 
 
-def _was_looked_for(entry: Entry, manifest: ManifestResult) -> bool:
-    return not entry.rule.startswith("cosmos-") or any(engine.family == "cosmos" for engine in manifest.engines)
+def _was_looked_for(entry: Accepted, manifest: ManifestResult) -> bool:
+    needs_cosmos = any(rule.id == entry.rule for rule in rules_of("cosmos"))
+    return not needs_cosmos or any(engine.family == "cosmos" for engine in manifest.engines)
 
 
-def _take(unseen: Counter[Entry], entry: Entry) -> bool:
+def _take(unseen: Counter[Accepted], entry: Accepted) -> bool:
     if not unseen[entry]:
         return False
     unseen[entry] -= 1
     return True
 
 
-def _outdated(gone: Sequence[Entry]) -> Finding:
+def _outdated(gone: Sequence[Accepted]) -> Finding:
     example = f"{gone[0].rule} on {gone[0].node}{', and others' if len(gone) > 1 else ''}"
     return BASELINE_OUTDATED.finding(
         f"the baseline has {counted(len(gone), 'entry', 'entries')} that nothing matches now: {example}",
@@ -109,12 +111,12 @@ def _project(manifest: ManifestResult) -> str:
     return str(manifest.metadata.get("project_name") or "")
 
 
-def _entry(finding: Finding, place: Occurrence) -> Entry:
-    return Entry(finding.rule, node_of(place) or "", field_of(place))
+def _entry(finding: Finding, place: Occurrence) -> Accepted:
+    return Accepted(finding.rule, node_of(place) or "", field_of(place))
 
 
-def _parsed_entry(item: dict[str, object]) -> Entry:
-    return Entry(*(str(item[key]) for key in Entry._fields))
+def _parsed_entry(item: dict[str, object]) -> Accepted:
+    return Accepted(*(str(item[key]) for key in Accepted._fields))
 
 
 def _serialized(baseline: Baseline) -> bytes:

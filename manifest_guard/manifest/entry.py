@@ -23,6 +23,7 @@ GRAPH_SECTIONS = frozenset({"nodes", *KIND_OF_SECTION} - {"macros", "docs", "gro
 RELATION_KINDS = ("model", "seed", "snapshot")
 TEST_KINDS = ("test", "unit_test")
 HOOK_KEYS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
+ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 _MAPPINGS = ("config", "unrendered_config", "columns", "depends_on", "contract")
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.findings import Expected, Finding, Occurrence, Source
+from manifest_guard.findings import FIX_CURES_IT, Expected, Finding, Occurrence, Source
 from manifest_guard.manifest.reading import paused_gc
 from manifest_guard.project.editing import Edit
 from manifest_guard.project.remedies import remedy
@@ -15,7 +15,7 @@ from manifest_guard.project.tracing.written import Untraceable, Written
 from manifest_guard.words import listed
 
 
-class Cause(NamedTuple):
+class LocatedFinding(NamedTuple):
     finding: Finding
     """With its `source`, and only the occurrences that come from there."""
     edits: tuple[Edit, ...] = ()
@@ -25,8 +25,9 @@ class Cause(NamedTuple):
     """How the project differs from the manifest, if it does."""
 
     def explained(self) -> Finding:
-        cure = "`manifest-guard fix` corrects it." if self.edits else ""
-        return replace(self.finding, help="\n".join(filter(None, (self.finding.help, self.advice, cure))))
+        cure = FIX_CURES_IT if self.edits else ""
+        help = "\n".join(filter(None, (self.finding.help, self.advice, cure)))
+        return replace(self.finding, help=help, is_fixable=bool(self.edits))
 
 
 def is_correctable(finding: Finding) -> bool:
@@ -48,12 +49,12 @@ class Locator:
         places = trace(self._workspace, occurrence).places if self.is_its_project else ()
         return places[0].value.source if len(places) == 1 else None
 
-    def causes(self, finding: Finding) -> Iterator[Cause]:
+    def causes(self, finding: Finding) -> Iterator[LocatedFinding]:
         if finding.source or not any(occurrence.origin for occurrence in finding.occurrences):
-            yield Cause(finding)
+            yield LocatedFinding(finding)
             return
         if not self.is_its_project:
-            yield Cause(finding, advice=self.obstacle)
+            yield LocatedFinding(finding, advice=self.obstacle)
             return
         groups: dict[tuple[Written, ...], tuple[Trace, list[Occurrence]]] = {}
         with paused_gc():
@@ -64,24 +65,24 @@ class Locator:
         for found, occurrences in groups.values():
             yield self._cause(replace(finding, occurrences=occurrences), found)
 
-    def _cause(self, finding: Finding, found: Trace) -> Cause:
+    def _cause(self, finding: Finding, found: Trace) -> LocatedFinding:
         if found.stale:
             advice = f"The manifest is stale: {found.stale}. `dbt parse` writes one from the project as it is."
-            return Cause(finding, advice=advice, stale=found.stale)
+            return LocatedFinding(finding, advice=advice, stale=found.stale)
         if not found.places:
             # A refused value that no line sets is the writer's doing, not the file's.
             is_about_a_value = finding.refuses or finding.expected or found.obstacle
             homes = () if is_about_a_value else (home(self._workspace, item) for item in finding.occurrences)
-            return Cause(replace(finding, source=next(filter(None, homes), None)), advice=found.obstacle)
+            return LocatedFinding(replace(finding, source=next(filter(None, homes), None)), advice=found.obstacle)
         sources = [place.value.source for place in found.places]
         if len(sources) == 1:
             finding, notes = replace(finding, source=sources[0]), []
         else:
             notes = [f"It is set at {listed((f'{source.file}:{source.line}' for source in sources), 'or')}."]
         if not is_correctable(finding):
-            return Cause(finding, advice="".join(notes))
+            return LocatedFinding(finding, advice="".join(notes))
         expected = finding.expected or Expected()
         remedies = [remedy(self._workspace, place, finding.occurrences, expected) for place in found.places]
         notes += dict.fromkeys(item.advice for item in remedies if not item.edit and item.advice)
         edits = tuple(item.edit for item in remedies if item.edit)
-        return Cause(finding, edits if len(edits) == len(remedies) else (), "\n".join(notes))
+        return LocatedFinding(finding, edits if len(edits) == len(remedies) else (), "\n".join(notes))

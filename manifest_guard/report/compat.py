@@ -8,8 +8,8 @@ from rich.text import Text
 from manifest_guard.commands.compat import CompatResult, Environment
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.report.terminal import line
-from manifest_guard.rules.state import refusal_summary
+from manifest_guard.report.terminal import line, table
+from manifest_guard.rules.state.refusals import refusal_summary
 from manifest_guard.words import shortened
 
 _CAUSE_WIDTH = 48
@@ -30,10 +30,7 @@ def compat_lines(result: CompatResult) -> Iterator[Text]:
     for row, reader in enumerate(readers):
         cells = [_cell(reader, writer) if column <= row else line("-") for column, writer in enumerate(writers)]
         rows.append([_title(reader), *cells])
-    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
-    for cells in rows:
-        padded = [cell + " " * (width - cell.cell_len) for cell, width in zip(cells[:-1], widths, strict=False)]
-        yield line("  ") + Text("   ").join([*padded, cells[-1]])
+    yield from table(rows, gap=3)
     for finding in result.findings:
         yield line()
         yield from finding_lines(finding)
@@ -69,7 +66,7 @@ def _cell(reader: Environment, writer: Environment) -> Text:
     if refusals is None:
         return line(("not known", "yellow"))
     if refusals:
-        return line(("REFUSES", "bold red"), f": {shortened(refusals[0].message.partition(';')[0], _CAUSE_WIDTH)}")
+        return line(("REFUSES", "bold red"), f": {shortened(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
     return line(("loads", "green") if reader.engine and reader.engine.verified else ("loads (not verified)", "yellow"))
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
 from manifest_guard.report.json_output import document
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import line, table
 from manifest_guard.words import counted, listed
 
 if TYPE_CHECKING:
@@ -28,10 +28,8 @@ def engines_json() -> str:
 
 
 def engines_lines() -> Iterator[Text]:
-    names = {name: ", ".join([name, *_aliases(name)]) for name in CATALOGUE}
-    width = max(map(len, names.values())) + 2
-    for name, engine in CATALOGUE.items():
-        yield line((f"{names[name]:<{width}}", "bold"), engine.evidence)
+    names = {", ".join([name, *_aliases(name)]): engine for name, engine in CATALOGUE.items()}
+    yield from table(([(name, "bold"), engine.evidence] for name, engine in names.items()), indent=0)
     yield line()
     yield line("A full version such as 1.10.4 stands for its line. No released v2 build was run for 2.0:")
     yield line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")

@@ -9,22 +9,15 @@ from manifest_guard.commands.flags import FlagsResult
 from manifest_guard.project.invocation import DEFAULT, Given, Setting
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import shortened
 
 _ALWAYS_SHOWN = ("state", "defer_state", "defer", "favor_state", "target_path", "project_dir")
 
 
 def flags_lines(result: FlagsResult) -> Iterator[Text]:
-    rows = [
-        (name, _shown(setting.value), _provenance(setting))
-        for name, setting in result.flags.items()
-        if name in _ALWAYS_SHOWN or setting.origin != DEFAULT
-    ]
-    name_width, value_width = (max(len(row[column]) for row in rows) for column in (0, 1))
-    for name, value, provenance in rows:
-        style = "dim" if provenance == DEFAULT else ""
-        yield line(f"  {name:{name_width}}   ", (f"{value:{value_width}}", "bold"), "   ", (provenance, style))
+    shown = {name: each for name, each in result.flags.items() if name in _ALWAYS_SHOWN or each.origin != DEFAULT}
+    yield from table(([name, (_shown(each.value), "bold"), _provenance(each)] for name, each in shown.items()), gap=3)
     for finding in result.findings:
         yield line()
         yield from finding_lines(finding)
@@ -42,8 +35,9 @@ def flags_json(result: FlagsResult) -> str:
     return document(engine=result.engine.name, flags=flags, findings=[finding_json(each) for each in result.findings])
 
 
-def _provenance(setting: Setting) -> str:
-    return ", over ".join([setting.origin, *map(_as_set, setting.overrode)])
+def _provenance(setting: Setting) -> Cell:
+    text = ", over ".join([setting.origin, *map(_as_set, setting.overrode)])
+    return text, "dim" if text == DEFAULT else ""
 
 
 def _as_set(given: Given) -> str:

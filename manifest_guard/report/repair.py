@@ -7,20 +7,21 @@ from typing import Any
 from rich.text import Text
 
 from manifest_guard.commands.repair.entries import Remark
-from manifest_guard.commands.repair.ledger import ChangeKind
+from manifest_guard.commands.repair.ledger import ReplacementKind
 from manifest_guard.commands.repair.run import RepairResult
 from manifest_guard.report.finding_text import finding_lines
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import as_json, counted, listed, shortened
 
 
 def repair_lines(result: RepairResult) -> Iterator[Text]:
     if result.findings:
         for number, finding in enumerate(result.findings):
-            yield from [line()] * bool(number)
+            if number:
+                yield line()
             yield from finding_lines(finding)
         return
-    yield from _table(result.changes)
+    yield from table(_row(kind, len(f"{result.changes[0].count:,}")) for kind in result.changes)
     names = [engine.name for engine in result.engines]
     loads = f"{listed(names)} {'loads' if len(names) == 1 else 'load'} it"
     state = "No node or relation changed." if result.changes else "It needed no repair."
@@ -31,19 +32,17 @@ def repair_lines(result: RepairResult) -> Iterator[Text]:
     yield line(f"{first} dbt with --state {folder}.")
 
 
-def _table(kinds: Sequence[ChangeKind]) -> Iterator[Text]:
-    places = [shortened(kind.place or "the file") for kind in kinds]
-    for kind, place in zip(kinds, places, strict=True):
-        count = f"{kind.count:,}".rjust(len(f"{kinds[0].count:,}") + 2)
-        change = f"{'such as ' * kind.varied}{_shown(kind.example.old)} -> {_shown(kind.example.new)}"
-        yield line((count, "bold"), f"  {place.ljust(max(map(len, places)))}   {change}")
+def _row(kind: ReplacementKind, count_width: int) -> list[Cell]:
+    example = f"{_shown(kind.example.old)} -> {_shown(kind.example.new)}"
+    place = shortened(kind.place or "the file")
+    return [(f"{kind.count:>{count_width},}", "bold"), f"{place} ", f"such as {example}" if kind.varied else example]
 
 
 def _shown(value: Any) -> str:
     return str(value.value) if isinstance(value, Remark) else as_json(value, 40)
 
 
-def _selection(kinds: Sequence[ChangeKind]) -> Iterator[str]:
+def _selection(kinds: Sequence[ReplacementKind]) -> Iterator[str]:
     seen = [kind for kind in kinds if kind.selectable]
     if kinds and not seen:
         yield "These repairs add nothing to what state:modified selects."

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from manifest_guard.report.escaping import log_line, printable
 from manifest_guard.report.progress import erase_progress
+
+Cell = str | tuple[str, str] | Text  # a pair is text and style
 
 
 def line(*parts: str | tuple[str, str]) -> Text:
@@ -32,3 +34,15 @@ def plain(lines: Iterable[Text]) -> str:
 def _defused(text: Text) -> Text:
     inert = log_line(text.plain)
     return text if inert == text.plain else Text(inert)
+
+
+def table(rows: Iterable[Sequence[Cell]], *, indent: int = 2, gap: int = 2) -> Iterator[Text]:
+    """Rows with their columns lined up."""
+    cells = [[cell if isinstance(cell, Text) else line(cell) for cell in row] for row in rows]
+    widths = [max(cell.cell_len for cell in column) + gap for column in zip(*cells, strict=True)]
+    for row in cells:
+        text = Text(" " * indent)
+        for cell, width in zip(row, widths, strict=True):
+            text.append(cell).append(" " * (width - cell.cell_len))
+        text.rstrip()
+        yield text

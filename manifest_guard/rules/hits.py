@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.findings import Finding, Occurrence, Rule, Severity
 
 
-class Cause(NamedTuple):
+class Hit(NamedTuple):
     rule: Rule
     message: str
     help: str
@@ -15,10 +15,10 @@ class Cause(NamedTuple):
     severity: Severity | None = None
 
 
-def grouped(causes: Iterable[Cause]) -> list[Finding]:
-    """Causes that are put in the same words become one finding."""
+def grouped(hits: Iterable[Hit]) -> list[Finding]:
+    """Hits that are put in the same words become one finding."""
     places = defaultdict(list)
-    for rule, message, help, place, severity in causes:
+    for rule, message, help, place, severity in hits:
         places[rule, message, help, severity].append(place)
     return [
         rule.finding(message, help, severity=severity, occurrences=found)

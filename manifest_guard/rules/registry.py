@@ -6,27 +6,34 @@ from manifest_guard.findings import Rule
 
 # Title: the module whose top-level `Rule` values make up the family.
 FAMILIES = {
-    "The file": "manifest_guard.rules.file",
-    "Loading": "manifest_guard.rules.loading",
-    "State and deferral": "manifest_guard.rules.state",
-    "Flags": "manifest_guard.rules.flags",
-    "Changes": "manifest_guard.rules.changes",
-    "Fixing and repairing": "manifest_guard.rules.repair",
-    "Integrity": "manifest_guard.rules.integrity",
-    "Incremental models": "manifest_guard.rules.incremental",
-    "Cosmos": "manifest_guard.rules.cosmos",
-    "The baseline": "manifest_guard.rules.baseline",
+    "The file": "file",
+    "Loading": "loading",
+    "State and deferral": "state",
+    "Rolling out v2": "rollout",
+    "Fetching": "fetch",
+    "Flags": "flags",
+    "Changes": "changes",
+    "Fixing and repairing": "repair",
+    "Integrity": "integrity",
+    "Incremental models": "incremental",
+    "Cosmos": "cosmos",
+    "The baseline": "baseline",
 }
+# The modules with an `@entry_rule`. A `Rule` that one defines joins the family of its package.
+ENTRY_RULES = (
+    "integrity.doc_blocks",
+    "incremental.models",
+)
+
+
+def rules_of(family: str) -> list[Rule]:
+    names = [family, *(name for name in ENTRY_RULES if name.startswith(f"{family}."))]
+    values = (value for name in names for value in vars(import_module(f"{__package__}.{name}")).values())
+    return list(dict.fromkeys(value for value in values if isinstance(value, Rule)))
 
 
 def rules_by_family() -> dict[str, list[Rule]]:
-    """A rule that a later module imports stays in the family that defines it."""
-    family_of: dict[Rule, str] = {}
-    for title, module in FAMILIES.items():
-        for value in vars(import_module(module)).values():
-            if isinstance(value, Rule):
-                family_of.setdefault(value, title)
-    return {title: [rule for rule, family in family_of.items() if family == title] for title in FAMILIES}
+    return {title: rules_of(family) for title, family in FAMILIES.items()}
 
 
 def all_rules() -> dict[str, Rule]:

@@ -2,8 +2,8 @@
 
 from manifest_guard.commands.check.single import ScanFactory
 from manifest_guard.rules.cosmos.scan import CosmosScan
-from manifest_guard.rules.incremental.scan import IncrementalScan
+from manifest_guard.rules.entry_scan import EntryScan
 from manifest_guard.rules.integrity.edges import EdgeScan
-from manifest_guard.rules.integrity.entries import DocBlockScan, RelationScan
+from manifest_guard.rules.integrity.relations import RelationScan
 
-LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, DocBlockScan, IncrementalScan, CosmosScan)
+LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, CosmosScan)

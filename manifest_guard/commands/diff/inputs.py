@@ -21,8 +21,8 @@ from manifest_guard.results.diff import Details
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.rules.state import incompatible_finding
 from manifest_guard.rules.state.place import own_state_finding
+from manifest_guard.rules.state.refusals import incompatible_finding
 from manifest_guard.rules.state.staleness import stale_findings
 
 

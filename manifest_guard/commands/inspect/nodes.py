@@ -12,7 +12,7 @@ from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
 
-class Setting(NamedTuple):
+class ConfigValue(NamedTuple):
     """One key of a node's config."""
 
     key: str
@@ -25,7 +25,7 @@ class Setting(NamedTuple):
     refused_by: list[str]
 
 
-class Node(NamedTuple):
+class InspectedNode(NamedTuple):
     unique_id: str
     relation: str | None
     enabled: bool
@@ -38,7 +38,7 @@ class Selection:
     """The nodes that a pattern matches, with the graph around them."""
 
     def __init__(
-        self, manifest: ManifestResult, nodes: list[Node], parents: dict[str, list[str]], project: Path | None
+        self, manifest: ManifestResult, nodes: list[InspectedNode], parents: dict[str, list[str]], project: Path | None
     ) -> None:
         self.manifest = manifest
         self.nodes = nodes
@@ -60,7 +60,7 @@ class Selection:
     def tests(self, unique_id: str) -> list[str]:
         return sorted({key for key in self._children.get(unique_id, ()) if kind_of(key) in TEST_KINDS})
 
-    def settings(self, node: Node) -> Iterator[Setting]:
+    def settings(self, node: InspectedNode) -> Iterator[ConfigValue]:
         for key, value in node.config.items():
             raw = node.unrendered_config.get(key, node.unrendered_config.get(key.replace("-", "_")))
             place = Occurrence((section_of(node.unique_id), node.unique_id, "config", key), value, node.origin)
@@ -70,7 +70,7 @@ class Selection:
             else:
                 typed = raw if isinstance(raw, str) and raw != value else None
             engines = list(self._refusals.get((node.unique_id, key), ()))
-            yield Setting(key, value, bool(source) or raw is not None, typed, source, engines)
+            yield ConfigValue(key, value, bool(source) or raw is not None, typed, source, engines)
 
 
 class NodeSurvey(Survey):
@@ -78,7 +78,7 @@ class NodeSurvey(Survey):
         self._pattern = pattern
         self._parents: dict[str, list[str]] = {}
         self._disabled: list[str] = []
-        self._matches: dict[str, Node] = {}
+        self._matches: dict[str, InspectedNode] = {}
 
     def feed(self, batch: Batch) -> None:
         shelved = batch.section == "disabled"
@@ -99,9 +99,9 @@ class NodeSurvey(Survey):
         return Selection(manifest, [self._matches[key] for key in order], self._parents, project)
 
 
-def _node(unique_id: str, entry: Any, enabled: bool) -> Node:
+def _node(unique_id: str, entry: Any, enabled: bool) -> InspectedNode:
     relation = entry.get("relation_name") if isinstance(entry, dict) else None
-    return Node(
+    return InspectedNode(
         unique_id,
         relation if isinstance(relation, str) else None,
         enabled,

@@ -41,7 +41,7 @@ _DESCRIPTIVE = {"config": 2, "columns": 3, "freshness": 1, "external": 1, "docs"
 _EARLY_V2_SCHEMA = re.compile(r"(?<=/manifest/)v20(?=\.json$)")
 
 
-class Change(NamedTuple):
+class Replacement(NamedTuple):
     old: Any
     new: Any
     exact: bool
@@ -58,7 +58,7 @@ class BatchRepair:
     def __init__(self, section: str, value: Any) -> None:
         self._section = section
         self._root = {section: value}
-        self.changes: dict[JsonPath, Change] = {}
+        self.changes: dict[JsonPath, Replacement] = {}
         self.obstacles: dict[str, None] = {}
 
     @property
@@ -80,11 +80,11 @@ class BatchRepair:
             elif kind == "duplicate-key" and len(path) <= 2 and self._section != "metadata":
                 self.obstacles[f"{dotted(path)} is in the file twice, and one would have to be dropped"] = None
             elif kind == "not-finite" and self._holder(path) is not None:
-                self._put(path, Change(float(text), text, exact=False))
+                self._put(path, Replacement(float(text), text, exact=False))
             elif kind == "duplicate-key":
-                self.changes[path] = Change(Remark.REPEATED, Remark.LAST, exact=True)
+                self.changes[path] = Replacement(Remark.REPEATED, Remark.LAST, exact=True)
             elif kind == "lone-surrogate":
-                self.changes[path] = Change(Remark.SURROGATE, Remark.REPLACED, exact=False)
+                self.changes[path] = Replacement(Remark.SURROGATE, Remark.REPLACED, exact=False)
 
     def _mend(self, fault: Fault, earlier: set[JsonPath], only_exact: bool) -> bool:
         path = fault.path
@@ -107,19 +107,19 @@ class BatchRepair:
     def _was_converted(self, path: JsonPath, earlier: set[JsonPath]) -> bool:
         return path in earlier and self.changes[path].old not in (None, Remark.ABSENT) and self._has(path)
 
-    def _removal(self, path: JsonPath, fault: Fault) -> tuple[JsonPath, Change]:
+    def _removal(self, path: JsonPath, fault: Fault) -> tuple[JsonPath, Replacement]:
         while isinstance(path[-1], int):
             path = path[:-1]
         route = route_of(path)
         if path[-1] == "supported_languages" and isinstance(fault.path[-1], int):
             languages = self._holder(path)[path[-1]]
-            return path, Change(languages, [name for name in languages if name != fault.value], exact=True)
+            return path, Replacement(languages, [name for name in languages if name != fault.value], exact=True)
         is_removable = route and len(route) >= _DESCRIPTIVE.get(str(route[0]), len(route) + 1)
         if not is_removable or _subject(path) in _IDENTITY_KEYS | _RELATION_KEYS or not self._has(path):
             raise Unsound(f"no value for {place_of(fault.path)} can be told from the file")
-        return path, Change(self._holder(path)[path[-1]], Remark.ABSENT, exact=False)
+        return path, Replacement(self._holder(path)[path[-1]], Remark.ABSENT, exact=False)
 
-    def _put(self, path: JsonPath, change: Change) -> None:
+    def _put(self, path: JsonPath, change: Replacement) -> None:
         holder = self._holder(path)
         if change.new is Remark.ABSENT:
             del holder[path[-1]]
@@ -149,35 +149,37 @@ def _subject(path: JsonPath) -> str | int:
     return route[1] if route[0] == "config" and route[1:] else route[0]
 
 
-def _replacement(fault: Fault) -> Change | None:
+def _replacement(fault: Fault) -> Replacement | None:
     path, value, expected = fault.path, fault.value, fault.expected
     subject = _subject(path)
     if path == ("metadata", "dbt_schema_version"):
         relabelled, count = _EARLY_V2_SCHEMA.subn("v12", str(value))
         if not count:
             raise Unsound("the engine does not read this schema version, and a new label would not make it one")
-        return Change(value, relabelled, exact=True)
+        return Replacement(value, relabelled, exact=True)
     if fault.cause != "value":
         raise Unsound(f"a value of {place_of(path)} that loads would change what the project means")
     if subject == "refs" and isinstance(value, list) and len(value) in (1, 2):  # before 1.5
-        return Change(value, {"name": value[-1], "package": value[0] if value[1:] else None, "version": None}, True)
+        return Replacement(
+            value, {"name": value[-1], "package": value[0] if value[1:] else None, "version": None}, True
+        )
     new = corrected_value(path[-1], value, expected)
     if subject in _RELATION_KEYS and (new is None or type(value) in (bool, float, list)):
         raise Unsound(f"any value for {place_of(path)} would be a guess at the relation that the node names")
     if new is not None and not (value is None and (len(path) == 2 or path == ("nodes",))):
         # YAML has lost whether true was typed as yes, and 3.1 as 3.10.
         is_respelled = isinstance(new, str) and not expected.choices and type(value) in (bool, float)
-        return Change(value, new, exact=not is_respelled)
+        return Replacement(value, new, exact=not is_respelled)
     if path[0] == "docs" and path[2:] == ("name",) and value is None:
-        return Change(None, str(path[1]).rpartition(".")[2], exact=True)  # as dbt 1.12 names it
+        return Replacement(None, str(path[1]).rpartition(".")[2], exact=True)  # as dbt 1.12 names it
     return _blank(fault) if value is None and subject not in _IDENTITY_KEYS and len(path) > 2 else None
 
 
-def _blank(fault: Fault) -> Change | None:
+def _blank(fault: Fault) -> Replacement | None:
     """An empty value for a key that is absent or null."""
     expected = fault.expected
     if expected.choices or ("config" in fault.path[2:-1] and "string" in expected.types):
         return None  # an empty setting is not an unset one
     blanks: dict[str, Any] = {"object": {}, "array": [], "string": ""}
     blank = next((blank for name, blank in blanks.items() if name in expected.types), None)
-    return None if blank is None else Change(Remark.ABSENT if expected.missing else None, blank, exact=False)
+    return None if blank is None else Replacement(Remark.ABSENT if expected.missing else None, blank, exact=False)

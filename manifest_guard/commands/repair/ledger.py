@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from manifest_guard.commands.repair.entries import Change, Remark
+from manifest_guard.commands.repair.entries import Remark, Replacement
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import Circumstances, compared_kind, comparison_for
 from manifest_guard.findings import JsonPath
@@ -18,10 +18,10 @@ _OTHER_VALUE = "\0"
 
 
 @dataclass
-class ChangeKind:
+class ReplacementKind:
     place: str
     """Such as `config.static_analysis`; empty for the file as a whole."""
-    example: Change
+    example: Replacement
     count: int = 0
     varied: bool = False
     """Whether the values differ from one change to the next."""
@@ -33,17 +33,17 @@ class Ledger:
     def __init__(self, engines: Sequence[Engine], metadata: Mapping[str, Any]) -> None:
         self._engines = engines
         self._adapter = text(metadata.get("adapter_type"))
-        self._kinds: dict[tuple[object, ...], ChangeKind] = {}
+        self._kinds: dict[tuple[object, ...], ReplacementKind] = {}
         self._compared: dict[tuple[str, str], bool] = {}
 
     @property
-    def kinds(self) -> list[ChangeKind]:
+    def kinds(self) -> list[ReplacementKind]:
         return sorted(self._kinds.values(), key=lambda kind: -kind.count)
 
-    def add(self, path: JsonPath, change: Change, entries: Any = None) -> None:
+    def add(self, path: JsonPath, change: Replacement, entries: Any = None) -> None:
         place = place_of(path) if path else ""
         key = (place, *map(_likeness, (change.old, change.new)), change.exact)
-        kind = self._kinds.setdefault(key, ChangeKind(place, change))
+        kind = self._kinds.setdefault(key, ReplacementKind(place, change))
         kind.count += 1
         kind.varied |= kind.example != change
         kind.selectable += not change.exact and self._is_compared(path, place, entries)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from manifest_guard.commands.repair.entries import BatchRepair, Change, Remark
+from manifest_guard.commands.repair.entries import BatchRepair, Remark, Replacement
 from manifest_guard.commands.repair.ledger import Ledger
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.engines.loading.loader import Loader
@@ -44,13 +44,13 @@ class Rewriter:
             if section in ("metadata", "nodes"):
                 self.obstacles[f"the file has no {section} section"] = None
             out.write(b"," + orjson.dumps(section) + b":{}")
-            self._ledger.add((section,), Change(Remark.ABSENT, {}, exact=False))
+            self._ledger.add((section,), Replacement(Remark.ABSENT, {}, exact=False))
         out.write(b"}")
 
     def _repaired(self, batch: Batch) -> bytes:
         quirks = [quirk for quirk in batch.quirks if quirk.kind != "byte-order-mark"]
         if len(quirks) < len(batch.quirks):
-            self._ledger.add((), Change(Remark.BYTE_ORDER_MARK, Remark.UTF_8, exact=True))
+            self._ledger.add((), Replacement(Remark.BYTE_ORDER_MARK, Remark.UTF_8, exact=True))
         repair = BatchRepair(batch.section, batch.value)
         for loader in self._loaders:
             repair.satisfy(loader)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from manifest_guard.commands.check.single import check_manifest
-from manifest_guard.commands.repair.entries import Change, Remark
-from manifest_guard.commands.repair.ledger import ChangeKind, Ledger
+from manifest_guard.commands.repair.entries import Remark, Replacement
+from manifest_guard.commands.repair.ledger import Ledger, ReplacementKind
 from manifest_guard.commands.repair.rewriting import Rewriter
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_dbt_engine
@@ -29,7 +29,7 @@ _WRAPPINGS = {b"\x1f\x8b": Remark.GZIP, codecs.BOM_UTF16_LE: Remark.UTF_16, code
 class RepairResult(NamedTuple):
     output: Path
     engines: Sequence[Engine]
-    changes: Sequence[ChangeKind] = ()
+    changes: Sequence[ReplacementKind] = ()
     findings: Sequence[Finding] = ()
     """If there are any, nothing was written. Else, the copy loads."""
 
@@ -53,7 +53,7 @@ def repair(manifest: str, engine_names: Sequence[str], output: Path) -> RepairRe
             with _unwrapped(given) as (file, wrapping), _no_folder_left_empty(output):
                 ledger = Ledger(engines, file.metadata)
                 if wrapping:
-                    ledger.add((), Change(wrapping, Remark.UTF_8, exact=True))
+                    ledger.add((), Replacement(wrapping, Remark.UTF_8, exact=True))
                 _write_checked(Rewriter(file, engines, ledger), engines, output)
         except MalformedManifest as error:
             declined = _Declined([malformed_finding(error, tuple(engines))], ["the file cannot be read to its end"])

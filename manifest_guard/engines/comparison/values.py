@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from manifest_guard.manifest.ages import written_at
-from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, hooks, items, mapping, strings, text
+from manifest_guard.manifest.entry import HOOK_KEYS, ON_SCHEMA_CHANGE, RawEntry, hooks, items, mapping, strings, text
 
 # What dbt takes for a config key that is not set, where that is not nothing.
 _CONFIG_DEFAULTS = {
@@ -14,7 +14,6 @@ _CONFIG_DEFAULTS = {
     "access": "protected",
     "docs": {"show": True},
 }
-ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 
 
 def squeezed(value: object) -> str:

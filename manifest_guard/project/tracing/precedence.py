@@ -36,13 +36,13 @@ _PROJECT_SECTIONS = {
 _CALLS_CONFIG = re.compile(r"config\s*\(")
 
 
-class Setting(NamedTuple):
+class Assignment(NamedTuple):
     value: Written
     final: bool = True
     """False where dbt may not have used it, so that what comes after it may count as well."""
 
 
-def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Setting]:
+def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Assignment]:
     """Lazily, so that files past the deciding one are not read."""
     spellings = _SPELLINGS.get(key, (key,))
     if resource.package != workspace.name:
@@ -64,7 +64,7 @@ def project_section(project: Written, resource: Resource) -> str:
 
 def _in_project_file(
     workspace: Workspace, package: str, resource: Resource, spellings: tuple[str, ...]
-) -> Iterator[Setting]:
+) -> Iterator[Assignment]:
     level = workspace.settings(package)
     levels = []
     for step in (project_section(level, resource), *resource.fqn):
@@ -73,7 +73,7 @@ def _in_project_file(
         levels.append(level := inner)
     for level in reversed(levels):
         configs = _configs_at(workspace, level)
-        yield from (Setting(configs[key]) for key in spellings if key in configs)
+        yield from (Assignment(configs[key]) for key in spellings if key in configs)
 
 
 @once
@@ -83,7 +83,7 @@ def _configs_at(_: Workspace, level: Written) -> dict[str, Written]:
     return {key.removeprefix("+").strip(): value for key, value in pairs if key.startswith("+") or not value.pairs}
 
 
-def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Setting]:
+def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Assignment]:
     for name in properties_files(workspace, resource):
         if not any(key in workspace.file(name).text for key in spellings):
             continue
@@ -91,10 +91,10 @@ def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[st
         for entry in found:
             is_version = resource.kind == "model" and entry is not found[-1]
             for value in _in_entry(entry, spellings, _ENTRY_CONFIGS):
-                yield Setting(value, not (is_version and value.pairs))  # a version's mappings add to its model's
+                yield Assignment(value, not (is_version and value.pairs))  # a version's mappings add to its model's
 
 
-def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Setting]:
+def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Assignment]:
     macros = _macros_setting(workspace, spellings)
     text = workspace.file(workspace.path(resource.package, resource.path)).text
     if not macros and not any(key in text for key in spellings):
@@ -102,9 +102,9 @@ def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[
     if not (tests := generic_tests(workspace, resource)):
         raise Stale(f"{resource.path} no longer has the test {resource.name}")
     for test in tests:
-        found = [Setting(value) for value in _in_entry(test.body, spellings, TEST_CONFIGS)]
+        found = [Assignment(value) for value in _in_entry(test.body, spellings, TEST_CONFIGS)]
         found += _in_calls(macros.get(f"test_{test.macro}", []), spellings)
-        yield from (Setting(value, final and len(tests) == 1) for value, final in found)
+        yield from (Assignment(value, final and len(tests) == 1) for value, final in found)
 
 
 def _in_entry(entry: Written, spellings: tuple[str, ...], beside_config: frozenset[str]) -> Iterator[Written]:
@@ -116,11 +116,11 @@ def _in_entry(entry: Written, spellings: tuple[str, ...], beside_config: frozens
             yield value
 
 
-def _in_calls(calls: Iterable[WrittenCall], spellings: tuple[str, ...]) -> Iterator[Setting]:
+def _in_calls(calls: Iterable[WrittenCall], spellings: tuple[str, ...]) -> Iterator[Assignment]:
     for call in reversed(list(calls)):
-        yield from (Setting(call.arguments[key], call.certain) for key in spellings if key in call.arguments)
+        yield from (Assignment(call.arguments[key], call.certain) for key in spellings if key in call.arguments)
         if call.unpacked and any(key in call.unpacked.file.text for key in spellings):
-            yield Setting(call.unpacked, False)
+            yield Assignment(call.unpacked, False)
 
 
 def _calls_of(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> list[WrittenCall]:

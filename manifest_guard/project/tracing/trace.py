@@ -10,7 +10,7 @@ from manifest_guard.manifest.paths import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.tracing.agreement import agrees
 from manifest_guard.project.tracing.code_values import lookup_in
-from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Setting, settings
+from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Assignment, settings
 from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
@@ -122,7 +122,7 @@ class _Search:
         was_set = is_config and self._expected and self._value is not None
         return f"no line sets {name} to this now" if was_set else ""
 
-    def _properties(self, key: str) -> Iterator[Setting]:
+    def _properties(self, key: str) -> Iterator[Assignment]:
         """A field of the entry: a property, or a config that dbt copies to the top."""
         for name in properties_files(self._workspace, self._resource):
             if self._resource.is_generic_test:
@@ -130,7 +130,7 @@ class _Search:
             else:
                 found = entries(self._workspace.yaml(name), self._resource)
             values = (entry.get(_YAML_NAMES.get(key, key)) for entry in found)
-            yield from (Setting(value, key != "columns") for value in values if value)
+            yield from (Assignment(value, key != "columns") for value in values if value)
         if key in APPENDED or key in MERGED:
             yield from settings(self._workspace, self._resource, key)
 

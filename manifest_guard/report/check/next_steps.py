@@ -14,7 +14,6 @@ from manifest_guard.results.outcome import Outcome
 from manifest_guard.rules.file import FILE_ENCODING
 from manifest_guard.words import counted
 
-FIX_CURES_IT = "`manifest-guard fix` corrects it."
 _STRICT = "Warnings fail a strict run."
 
 
@@ -38,9 +37,7 @@ def gate_remarks(outcome: Outcome) -> Iterator[str]:
 
 
 def _fix(manifest: ManifestResult, total: int) -> Iterator[str]:
-    cured = [
-        finding for finding in manifest.findings if finding.help.endswith(FIX_CURES_IT) and finding.severity != "note"
-    ]
+    cured = [finding for finding in manifest.findings if finding.is_fixable and finding.severity != "note"]
     if not cured or not manifest.project_dir or not Path(manifest.path).is_file():
         return
     words = [] if _is_parsed(manifest) and manifest.project_dir == find_project() else [_argument(manifest)]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from rich.text import Text
 
-from manifest_guard.findings import Finding, worst_first
+from manifest_guard.findings import FIX_CURES_IT, Finding, worst_first
 from manifest_guard.report.check import words
-from manifest_guard.report.check.next_steps import FIX_CURES_IT, next_steps
+from manifest_guard.report.check.next_steps import next_steps
 from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
 from manifest_guard.report.formats import View
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import line, table
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import counted
 
@@ -67,11 +67,10 @@ def _by_rule(findings: Sequence[Finding]) -> Iterator[Text]:
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.severity, finding.rule), []).append(finding)
-    rows = [(severity, rule, _extent(group)) for (severity, rule), group in groups.items()]
-    rule_width, extent_width = (max(len(row[column]) for row in rows) + 2 for column in (1, 2))
-    for severity, rule, extent in rows:
-        cells = f"{rule:<{rule_width}}{extent:<{extent_width}}"
-        yield line("  ", (f"{severity:<9}", SEVERITY_STYLES[severity]), cells, (rules[rule].summary, "dim"))
+    return table(
+        [(f"{severity:<7}", SEVERITY_STYLES[severity]), rule, _extent(group), (rules[rule].summary, "dim")]
+        for (severity, rule), group in groups.items()
+    )
 
 
 def _extent(findings: Sequence[Finding]) -> str:
@@ -89,11 +88,7 @@ def _in_one_line(manifest: ManifestResult) -> Iterator[Text]:
 
 def _with_evidence(manifest: ManifestResult) -> Iterator[Text]:
     yield line((words.title_of(manifest), "bold"), f": {words.facts_of(manifest) or 'not readable'}")
-    rows = _verdicts(manifest)
-    name_width = max(len(name) for name, _, _ in rows) + 2
-    verdict_width = max(len(verdict) for _, (verdict, _), _ in rows) + 2
-    for name, (verdict, style), evidence in rows:
-        yield line(f"  {name:<{name_width}}", (f"{verdict:<{verdict_width}}", style), (f"({evidence})", "dim"))
+    yield from table([name, verdict, (f"({evidence})", "dim")] for name, verdict, evidence in _verdicts(manifest))
 
 
 def _verdicts(manifest: ManifestResult) -> list[tuple[str, tuple[str, str], str]]:

@@ -12,7 +12,7 @@ from manifest_guard.report.check.next_steps import gate_remarks
 from manifest_guard.report.diff import words
 from manifest_guard.report.finding_text import finding_lines, tally
 from manifest_guard.report.formats import View
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import line, table
 from manifest_guard.results.diff import Change, ChangeGroup, DiffReport, Reason
 from manifest_guard.rules.changes import BLIND_SPOT
 from manifest_guard.words import counted, shortened
@@ -42,7 +42,8 @@ def render(report: DiffReport, view: View) -> Iterator[Text]:
     ]
     yield from _findings(listed, detail)
     hint = " --detail shows every node and field." if report.outcome.changes and not detail else ""
-    yield from [line()] * bool(report.outcome.changes or report.outcome.findings)
+    if report.outcome.changes or report.outcome.findings:
+        yield line()
     yield line(words.closing(report), (hint, "dim"))
     yield from map(line, gate_remarks(report.outcome))
 
@@ -98,10 +99,9 @@ def _deferrals(report: DiffReport, detail: bool) -> Iterator[Text]:
     if not (rows := words.deferral_rows(report)):
         return
     shown = rows if detail or len(rows) <= _DEFERRALS_SHOWN + 1 else rows[:_DEFERRALS_SHOWN]
-    width = max(len(name) for name, _ in shown)
     yield line()
     yield line((f"{words.deferral_title(report)}:", "bold"))
-    yield from (line(f"  {name:<{width}}  {relation}") for name, relation in shown)
+    yield from table(shown)
     if len(rows) > len(shown):
         yield line(f"  and {len(rows) - len(shown):,} more")
     yield line("  ", (words.DEFERRAL_CAVEAT, "dim"))
@@ -109,7 +109,8 @@ def _deferrals(report: DiffReport, detail: bool) -> Iterator[Text]:
 
 def _findings(findings: Sequence[Finding], detail: bool) -> Iterator[Text]:
     shown = findings if detail else findings[:_FINDINGS_SHOWN]
-    yield from [line()] * bool(findings)
+    if findings:
+        yield line()
     for finding in shown:
         yield from finding_lines(finding)
     if rest := findings[len(shown) :]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
-from manifest_guard.commands.inspect.nodes import Node, Selection, Setting
+from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Selection
 from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of
@@ -43,7 +43,7 @@ def _overview(overview: Overview) -> dict[str, Any]:
     }
 
 
-def _node(selection: Selection, node: Node) -> dict[str, Any]:
+def _node(selection: Selection, node: InspectedNode) -> dict[str, Any]:
     return {
         "unique_id": node.unique_id,
         "resource_type": kind_of(node.unique_id),
@@ -57,7 +57,7 @@ def _node(selection: Selection, node: Node) -> dict[str, Any]:
     }
 
 
-def _setting(setting: Setting) -> dict[str, Any]:
+def _setting(setting: ConfigValue) -> dict[str, Any]:
     source = setting.source
     return {
         "value": setting.value,

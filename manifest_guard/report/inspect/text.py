@@ -1,22 +1,18 @@
 """`inspect` for people. Long lists are cut to fit a screen; the JSON has them whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from rich.cells import cell_len
 from rich.text import Text
 
 from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
-from manifest_guard.commands.inspect.nodes import Node, Selection, Setting
+from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Selection
 from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import finding_lines
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import as_json, counted, json_type, listed, shortened
-
-Cell = tuple[str, str]  # text and style
 
 _TYPE_STYLES = {"string": "green", "boolean": "magenta", "number": "cyan", "null": "dim"}
 _BAR_WIDTH = 24
@@ -99,16 +95,17 @@ def _selection(selection: Selection) -> Iterator[Text]:
         yield from _table([_summary(node) for node in selection.nodes])
         return
     for number, node in enumerate(selection.nodes):
-        yield from [line()] if number else []
+        if number:
+            yield line()
         yield from _node(selection, node)
 
 
-def _summary(node: Node) -> list[Cell]:
+def _summary(node: InspectedNode) -> list[Cell]:
     how = str(node.config.get("materialized") or "") if node.enabled else "disabled"
     return [(shortened(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
 
 
-def _node(selection: Selection, node: Node) -> Iterator[Text]:
+def _node(selection: Selection, node: InspectedNode) -> Iterator[Text]:
     relation = f" -> {node.relation}" if node.relation else ""
     yield line((node.unique_id, "bold"), relation, ("" if node.enabled else " (disabled)", "yellow"))
     if file := node.origin.get("original_file_path"):
@@ -126,7 +123,7 @@ def _node(selection: Selection, node: Node) -> Iterator[Text]:
     yield from _table([[(_label(test), "")] for test in tests], most=_TREE_LINES)
 
 
-def _setting(setting: Setting) -> list[Cell]:
+def _setting(setting: ConfigValue) -> list[Cell]:
     notes = [f"{setting.source.file}:{setting.source.line}"] if setting.source else []
     is_evident = isinstance(setting.value, str) and (setting.typed or "").strip("'\"") == setting.value
     if setting.typed and not (is_evident or setting.typed in (as_json(setting.value), setting.key, f"+{setting.key}")):
@@ -181,16 +178,7 @@ def _typed_value(value: object) -> list[Cell]:
     return [(as_json(value, 44), _TYPE_STYLES.get(json_type(value), "")), (json_type(value), "dim")]
 
 
-def _table(rows: Sequence[Iterable[Cell]], most: int = _ROWS) -> Iterator[Text]:
-    cells = [[(printable(text), style) for text, style in row] for row in rows[:most]]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (
-            (f"  {text}{' ' * (width - cell_len(text))}", style)
-            for (text, style), width in zip(row, widths, strict=True)
-        )
-        text = line(*padded)
-        text.rstrip()
-        yield text
+def _table(rows: Sequence[Sequence[Cell]], most: int = _ROWS) -> Iterator[Text]:
+    yield from table(rows[:most])
     if len(rows) > most:
         yield line((f"  and {len(rows) - most:,} more; --format json lists them all", "dim"))

@@ -12,7 +12,7 @@ from manifest_guard.rules import cosmos as rules
 from manifest_guard.rules.cosmos.arguments import meant_by, refusal
 from manifest_guard.rules.cosmos.dag import Dag
 from manifest_guard.rules.cosmos.entries import META, BadField, airflow_id, misshapen_meta
-from manifest_guard.rules.hits import Cause
+from manifest_guard.rules.hits import Hit
 from manifest_guard.words import as_json, dotted
 
 _BUILT_KINDS = (*RELATION_KINDS, "function")
@@ -27,15 +27,15 @@ _EDITED = "dbt does not write this: find the step that edits the manifest."
 _AFTER_ALL = "or set RenderConfig.test_behavior to TestBehavior.AFTER_ALL."
 
 
-def failures(dag: Dag) -> Iterator[Cause]:
+def failures(dag: Dag) -> Iterator[Hit]:
     for path, bad in dag.crashes:
         name = dotted(bad.field) or (path[0] if len(path) == 1 else f"an entry of {path[0]}")
         place = Occurrence((*path, *bad.field), bad.value)
-        yield Cause(rules.COSMOS_MALFORMED, _wrong_type(name, bad), f"{_EDITED} No RenderConfig option helps.", place)
+        yield Hit(rules.COSMOS_MALFORMED, _wrong_type(name, bad), f"{_EDITED} No RenderConfig option helps.", place)
     for key, node in dag.nodes.items():
         for bad in misshapen_meta(node, key in dag.tests):
             place = _place(dag, key, bad.field, bad.value)
-            yield Cause(
+            yield Hit(
                 rules.COSMOS_BAD_META,
                 _wrong_type(dotted(bad.field[1:]), bad),
                 "Write a mapping, or remove the key.",
@@ -44,19 +44,17 @@ def failures(dag: Dag) -> Iterator[Cause]:
     for key, name, value in _operator_arguments(dag):
         if advice := refusal(name, value):
             message = f"operator_kwargs.{name} is {as_json(value)}, so the DAG fails to import"
-            yield Cause(
-                rules.COSMOS_BAD_META, message, advice, _place(dag, key, (*META, "operator_kwargs", name), value)
-            )
+            yield Hit(rules.COSMOS_BAD_META, message, advice, _place(dag, key, (*META, "operator_kwargs", name), value))
     yield from _bad_ids(dag)
     for cycle in cycles({key: node.parents for key, node in dag.tasks.items()}):
         message = f"Airflow refuses a cycle, in which each depends on the next: {cycle_text(cycle)}"
         for key in cycle:
-            yield Cause(
+            yield Hit(
                 rules.COSMOS_CYCLE, message, "Remove one of these refs.", _place(dag, key, ("depends_on", "nodes"))
             )
 
 
-def losses(dag: Dag) -> Iterator[Cause]:
+def losses(dag: Dag) -> Iterator[Hit]:
     crashed = {path[-1] for path, _ in dag.crashes}
     for key, parents in dag.dbt_parents.items():
         if key in dag.not_built or key in crashed or section_of(key) in crashed:
@@ -69,10 +67,10 @@ def losses(dag: Dag) -> Iterator[Cause]:
             yield from _lost_test(dag, key, parents)
 
 
-def surprises(dag: Dag) -> Iterator[Cause]:
+def surprises(dag: Dag) -> Iterator[Hit]:
     for key, node in dag.nodes.items():
         if node.resource_type == "test" and len(node.parents) > 1 and len(dag.tasks.keys() & node.parents) > 1:
-            yield Cause(
+            yield Hit(
                 rules.COSMOS_EARLY_TEST,
                 "a test with several parents runs after each one, perhaps before the others are built",
                 "RenderConfig.should_detach_multiple_parents_tests=True runs it once, after them all.",
@@ -80,7 +78,7 @@ def surprises(dag: Dag) -> Iterator[Cause]:
             )
     tested = (key for key, node in dag.nodes.items() if node.resource_type == "source" and key in dag.tests)
     for key in dict.fromkeys([*dag.fresh_sources, *tested]):
-        yield Cause(
+        yield Hit(
             rules.COSMOS_SKIPS_SOURCES,
             "sources get no task, so their tests and freshness checks never run",
             "Set RenderConfig.source_rendering_behavior to SourceRenderingBehavior.WITH_TESTS_OR_FRESHNESS.",
@@ -90,7 +88,7 @@ def surprises(dag: Dag) -> Iterator[Cause]:
         if meant := meant_by(name):
             place = _place(dag, key, (*META, "operator_kwargs", name), value)
             message = f"operator_kwargs has {as_json(name)}, which Cosmos silently ignores"
-            yield Cause(rules.COSMOS_IGNORED_ARGUMENT, message, f"Did you mean {meant}?", place)
+            yield Hit(rules.COSMOS_IGNORED_ARGUMENT, message, f"Did you mean {meant}?", place)
 
 
 def _operator_arguments(dag: Dag) -> Iterator[tuple[str, str, Any]]:
@@ -107,7 +105,7 @@ def _operator_arguments(dag: Dag) -> Iterator[tuple[str, str, Any]]:
     return ((key, name, dag.nodes[key].operator_kwargs[name]) for key, name in reaching)
 
 
-def _bad_ids(dag: Dag) -> Iterator[Cause]:
+def _bad_ids(dag: Dag) -> Iterator[Hit]:
     owners = defaultdict(list)
     for key, node in dag.tasks.items():
         tested = key in dag.tests
@@ -118,20 +116,18 @@ def _bad_ids(dag: Dag) -> Iterator[Cause]:
         )
         if sign := _NOT_IN_AN_ID.search(name):
             message = f"a {what} id would hold {as_json(sign[0])}, which Airflow refuses"
-            yield Cause(rules.COSMOS_BAD_TASK_ID, message, cure, _place(dag, key, ("name",)))
+            yield Hit(rules.COSMOS_BAD_TASK_ID, message, cure, _place(dag, key, ("name",)))
         elif len(name) > longest:
             message = f"a {what} id would be over Airflow's limit of {longest} characters"
-            yield Cause(rules.COSMOS_BAD_TASK_ID, message, cure, _place(dag, key, ("name",)))
+            yield Hit(rules.COSMOS_BAD_TASK_ID, message, cure, _place(dag, key, ("name",)))
     for name, keys in owners.items():
         if len(keys) > 1:
             message = f"{keys[0]} and {keys[1]} would both get the Airflow id {name}"
             cure = _RENAME_GROUP if sum(key in dag.tests for key in keys) > 1 else _RENAME_TASK
-            yield from (
-                Cause(rules.COSMOS_DUPLICATE_TASK_ID, message, cure, _place(dag, key, ("name",))) for key in keys
-            )
+            yield from (Hit(rules.COSMOS_DUPLICATE_TASK_ID, message, cure, _place(dag, key, ("name",))) for key in keys)
 
 
-def _lost_node(dag: Dag, key: str) -> Cause:
+def _lost_node(dag: Dag, key: str) -> Hit:
     field: JsonPath = ()
     if node := dag.nodes.get(key):
         field, why = ("resource_type",), f"Cosmos has no task for the resource_type {as_json(node.resource_type)}"
@@ -143,10 +139,10 @@ def _lost_node(dag: Dag, key: str) -> Cause:
         cure = "Run `dbt build --select resource_type:function` first; RenderConfig.node_converters never sees them."
     else:
         why, cure = "a node is in parent_map but not in nodes", _EDITED
-    return Cause(rules.COSMOS_DROPS_NODE, f"{why}, so nothing builds it or waits for it", cure, _place(dag, key, field))
+    return Hit(rules.COSMOS_DROPS_NODE, f"{why}, so nothing builds it or waits for it", cure, _place(dag, key, field))
 
 
-def _lost_edges(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
+def _lost_edges(dag: Dag, key: str, parents: list[str]) -> Iterator[Hit]:
     """A parent that lost its task has a finding of its own."""
     wired = set(dag.tasks[key].parents)
     for parent in parents:
@@ -158,10 +154,10 @@ def _lost_edges(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
             message = "depends_on.nodes lacks a parent that parent_map lists, so the task does not wait for it"
         else:
             continue
-        yield Cause(rules.COSMOS_DROPS_EDGE, message, _EDITED, _place(dag, key, ("depends_on", "nodes"), parent))
+        yield Hit(rules.COSMOS_DROPS_EDGE, message, _EDITED, _place(dag, key, ("depends_on", "nodes"), parent))
 
 
-def _lost_test(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
+def _lost_test(dag: Dag, key: str, parents: list[str]) -> Iterator[Hit]:
     if any(parent in dag.tasks and parent in dag.tests for parent in parents):
         return
     if parents and all(kind_of(parent) == "source" for parent in parents):
@@ -174,7 +170,7 @@ def _lost_test(dag: Dag, key: str, parents: list[str]) -> Iterator[Cause]:
         why, cure = "it has no ref() or source()", f"Add `-- depends_on: {{{{ ref('name') }}}}` to it, {_AFTER_ALL}"
     else:
         why, cure = "none of its parents has a test task", f"Test a model of this project, {_AFTER_ALL}"
-    yield Cause(rules.COSMOS_DROPS_TEST, f"no task runs a test, because {why}", cure, _place(dag, key, ("depends_on",)))
+    yield Hit(rules.COSMOS_DROPS_TEST, f"no task runs a test, because {why}", cure, _place(dag, key, ("depends_on",)))
 
 
 def _is_lost(dag: Dag, key: str) -> bool:

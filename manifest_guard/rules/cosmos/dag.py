@@ -6,7 +6,7 @@ from typing import Any
 
 from manifest_guard.manifest.entry import ids_in, is_disabled, is_external, parents_of
 from manifest_guard.manifest.reading import Batch
-from manifest_guard.rules.cosmos.entries import BadField, Node, checks_freshness, crashing_fields, read_node
+from manifest_guard.rules.cosmos.entries import BadField, DagNode, checks_freshness, crashing_fields, read_node
 
 _READ_BY_COSMOS = ("nodes", "sources", "exposures")
 
@@ -14,7 +14,7 @@ _READ_BY_COSMOS = ("nodes", "sources", "exposures")
 class Dag:
     def __init__(self, project: object) -> None:
         self._project = project
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, DagNode] = {}
         self.crashes: list[tuple[tuple[str, ...], BadField]] = []
         """Each with the path of its section or entry."""
         self.fresh_sources: list[str] = []
@@ -36,7 +36,7 @@ class Dag:
                 self._add_entry(section, key, entry)
 
     @cached_property
-    def tasks(self) -> dict[str, Node]:
+    def tasks(self) -> dict[str, DagNode]:
         return {key: node for key, node in self.nodes.items() if node.has_task}
 
     @cached_property

@@ -18,7 +18,7 @@ class BadField(NamedTuple):
     absent: bool = False
 
 
-class Node(NamedTuple):
+class DagNode(NamedTuple):
     """An entry that Cosmos does not skip."""
 
     section: str
@@ -39,11 +39,11 @@ class Node(NamedTuple):
         return mapping_at(self.meta, "operator_kwargs")
 
 
-def read_node(section: str, entry: dict[str, Any]) -> Node:
+def read_node(section: str, entry: dict[str, Any]) -> DagNode:
     parents = mapping_at(entry, "depends_on").get("nodes")
     config = mapping_at(entry, "config")
     meta = mapping_at(config, "meta").get("cosmos", ())
-    return Node(
+    return DagNode(
         section,
         str(entry.get("resource_type")),
         ids_in(parents) or _strings_in(parents),
@@ -53,13 +53,13 @@ def read_node(section: str, entry: dict[str, Any]) -> Node:
     )
 
 
-def airflow_id(key: str, node: Node, tested: bool) -> str:
+def airflow_id(key: str, node: DagNode, tested: bool) -> str:
     """The id of the node's task, or of the group that holds its task and its tests."""
     name = name_of(key).replace(".", "_")
     return name if tested else f"{name}_{TASK_SUFFIXES[node.resource_type]}"
 
 
-def crashing_fields(key: str, entry: dict[str, Any], node: Node, project: object) -> Iterator[BadField]:
+def crashing_fields(key: str, entry: dict[str, Any], node: DagNode, project: object) -> Iterator[BadField]:
     """The fields on which Cosmos raises, `meta.cosmos` aside."""
     kind, package = entry.get("resource_type"), entry.get("package_name")
     if not isinstance(kind, str) or (kind != kind.lower() and kind.lower() in (*_CONVERTED_TYPES, "exposure")):
@@ -76,7 +76,7 @@ def crashing_fields(key: str, entry: dict[str, Any], node: Node, project: object
         yield from _crashing_task_fields(key, entry, node)
 
 
-def _crashing_task_fields(key: str, entry: dict[str, Any], node: Node) -> Iterator[BadField]:
+def _crashing_task_fields(key: str, entry: dict[str, Any], node: DagNode) -> Iterator[BadField]:
     parts = key.split(".", 2)
     if len(parts) < 3 or not all(parts):
         yield BadField((), key, "a key of the form type.package.name")
@@ -92,7 +92,7 @@ def _crashing_task_fields(key: str, entry: dict[str, Any], node: Node) -> Iterat
         yield BadField(("fqn",), fqn, "a list of strings")
 
 
-def misshapen_meta(node: Node, tested: bool) -> Iterator[BadField]:
+def misshapen_meta(node: DagNode, tested: bool) -> Iterator[BadField]:
     """An ephemeral node is an empty task, so only a test task makes Cosmos read its `meta.cosmos`."""
     is_test = node.resource_type == "test"
     makes_operator = (node.has_task and (tested or not node.ephemeral)) or (is_test and not node.ephemeral)

@@ -46,10 +46,3 @@ RELATION_SHARED = Rule(
     "Whichever runs last replaces the other's table, and a `ref` to either reads it. dbt refuses identical names, but "
     "not names that differ only in case on a warehouse that ignores case. Change the `alias` or `schema` of one.",
 )
-DOC_BLOCK_UNNAMED = Rule(
-    "doc-block-unnamed",
-    "warning",
-    "A doc block has no name",
-    "`{% docs %}` with no name, or a quoted one, parses, but no `doc()` can reach it. dbt 1.7 to 1.11 write its name "
-    'as null, which v2 refuses to load; 1.12 writes "None", which loads. Write `{% docs my_name %}`.',
-)

@@ -1,6 +1,7 @@
 """How much a refusal matters to a team, given the engines that it named."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_engine, writer_version
@@ -18,7 +19,7 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
     # Early v2 is asked even when nobody named it, and is mentioned only when it alone refuses.
     checked = tuple(engine for engine in refusal.engines if engine in context.engines)
     refusal = refusal._replace(engines=checked or refusal.engines)
-    rule, message, help = described(refusal)
+    rule, gist, verdict, help = described(refusal)
     writer = writer_engine(context.metadata)
     severity: Severity = "error"
     if not checked:
@@ -31,8 +32,8 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
         elif all(engine.line != writer.line for engine in checked) and not is_curable(refusal):
             severity = "warning"
             help.append(f"No edit to the project cures this. If you do not run dbt v2, {_limit(others)}.")
-    return rule.finding(
-        message,
+    finding = rule.finding(
+        gist + verdict,
         "\n".join(help),
         severity=severity,
         engines=[engine.name for engine in refusal.engines],
@@ -41,6 +42,7 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
         occurrences=refusal.occurrences,
         expected=refusal.expected,
     )
+    return replace(finding, gist=gist)
 
 
 def _limit(engines: Iterable[Engine]) -> str:

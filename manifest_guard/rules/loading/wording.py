@@ -59,38 +59,38 @@ def is_curable(refusal: Refusal) -> bool:
     return (route, value) != (("database",), None)
 
 
-def described(refusal: Refusal) -> tuple[Rule, str, list[str]]:
-    """The rule, the message, and the sentences of the help."""
+def described(refusal: Refusal) -> tuple[Rule, str, str, list[str]]:
+    """The rule, what is wrong, the rest of the message, and the sentences of the help."""
     cause, place, expected, engines, occurrences = refusal
     path, value, _ = occurrences[0]
     who, subject = _who(engines), place.removeprefix("config.")
     if expected is None:
         what, help = _LOOSE[cause]
-        return rules.LOOSE_JSON, f"{subject} {what.format(value)}; {who} refuses that", [help]
+        return rules.LOOSE_JSON, f"{subject} {what.format(value)}", f"; {who} refuses that", [help]
     if cause == MISSING_SECTIONS:
         names = listed((str(item.path[0]) for item in occurrences), "or")
         help = "dbt wrote it before that section existed, or a tool has cut it out. Write it with a newer dbt."
-        return rules.MISSING_SECTION, f"the manifest has no {names} section, which {who} needs", [help]
+        return rules.MISSING_SECTION, f"the manifest has no {names} section, which {who} needs", "", [help]
     if cause != "value":
         message, help = _conflict(refusal, subject)
-        return rules.CONFIG_CONFLICT, f"{message}; {who} refuses that", [help, *_error_to_come(refusal)]
+        return rules.CONFIG_CONFLICT, f"{message}", f"; {who} refuses that", [help, *_error_to_come(refusal)]
     if expected.missing:
         help = "" if is_curable(refusal) else "The dbt that wrote the manifest leaves it out, or a tool has cut it out."
         message = f"{subject} is missing, and {who} needs it"
-        return rules.MISSING_FIELD, message, [*filter(None, [help]), *_error_to_come(refusal)]
+        return rules.MISSING_FIELD, message, "", [*filter(None, [help]), *_error_to_come(refusal)]
     if path == GATE and expected.choices:
         newest = max(schema_version(url) or 0 for url in expected.choices)
         found = f"v{schema_version(value)}" if schema_version(value) else as_json(value)
         help = "It stops with IncompatibleSchemaError. Upgrade the dbt that reads a manifest before its writer."
-        return rules.SCHEMA_VERSION, f"the manifest has schema {found}; {who} reads v4 to v{newest}", [help]
+        return rules.SCHEMA_VERSION, f"the manifest has schema {found}", f"; {who} reads v4 to v{newest}", [help]
     if path == ("metadata", "adapter_type") and isinstance(value, str):
         help = "It panics with `Invalid adapter_type in manifest`."
-        return rules.UNKNOWN_ADAPTER, f"the manifest is for the adapter {as_json(value)}, which {who} lacks", [help]
+        return rules.UNKNOWN_ADAPTER, f"the manifest is for the adapter {as_json(value)}, which {who} lacks", "", [help]
     rule = rules.CONFIG_TYPE if "config" in route_of(path)[:3] else rules.FIELD_TYPE
     if not route_of(path) and path[0] != "metadata":
         subject = f"an entry of {place}" if path[1:] else f"the {place} section"
-    message = f"{subject} is {_found(refusal)}; {who} {_accepts(expected)}"
-    return rule, message, [*filter(None, [_origin(refusal, expected)]), *_error_to_come(refusal)]
+    gist, verdict = f"{subject} is {_found(refusal)}", f"; {who} {_accepts(expected)}"
+    return rule, gist, verdict, [*filter(None, [_origin(refusal, expected)]), *_error_to_come(refusal)]
 
 
 def _who(engines: Sequence[Engine]) -> str:

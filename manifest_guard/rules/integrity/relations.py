@@ -1,12 +1,12 @@
-"""Faults that show in the entries themselves, whatever their edges."""
+"""Two nodes that build one relation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from manifest_guard.findings import Finding, Occurrence, origin_of
+from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.entry import RELATION_KINDS, is_disabled, is_external, mapping_at
 from manifest_guard.manifest.reading import Batch
-from manifest_guard.rules.integrity import DOC_BLOCK_UNNAMED, RELATION_SHARED
+from manifest_guard.rules.integrity import RELATION_SHARED
 from manifest_guard.rules.scan import ScanContext
 
 _IGNORES_CASE = ("duckdb", "databricks", "spark", "trino", "athena")
@@ -47,25 +47,3 @@ class RelationScan:
         if self._adapter in _IGNORES_CASE_UNLESS_QUOTED:
             return ".".join(part if '"' in part else part.lower() for part in name.split("."))
         return name
-
-
-class DocBlockScan:
-    def __init__(self, context: ScanContext) -> None:
-        self._null_is_refused = any(engine.family == "v2" for engine in context.engines)
-        self._unnamed: dict[str, Mapping[str, Any]] = {}
-
-    def feed(self, batch: Batch) -> None:
-        if batch.section == "docs":
-            for key, block in batch.entries.items():
-                if isinstance(block, dict) and block.get("name", key) in (None, "", "None"):
-                    self._unnamed[key] = block
-
-    def findings(self) -> Iterator[Finding]:
-        for key, block in self._unnamed.items():
-            if block["name"] is None and self._null_is_refused:
-                continue  # the load finding names the same cause
-            yield DOC_BLOCK_UNNAMED.finding(
-                f"a doc block in {block.get('original_file_path') or key} has no name, so no doc() can reach it",
-                "Name it, without quotes: {% docs my_name %}",
-                occurrences=[Occurrence(("docs", key, "name"), block["name"], origin_of(block))],
-            )

@@ -1,0 +1,32 @@
+"""Doc blocks that nothing can refer to."""
+
+from collections.abc import Iterator
+
+from manifest_guard.findings import Rule
+from manifest_guard.manifest.entry import Entry
+from manifest_guard.rules.entry_scan import entry_rule
+from manifest_guard.rules.hits import Hit
+from manifest_guard.rules.scan import ScanContext
+
+DOC_BLOCK_UNNAMED = Rule(
+    "doc-block-unnamed",
+    "warning",
+    "A doc block has no name",
+    "`{% docs %}` with no name, or a quoted one, parses, but no `doc()` can reach it. dbt 1.7 to 1.11 write its name "
+    'as null, which v2 refuses to load; 1.12 writes "None", which loads. Write `{% docs my_name %}`.',
+)
+
+
+@entry_rule("docs")
+def unnamed_block(block: Entry, context: ScanContext) -> Iterator[Hit]:
+    name = block.raw.get("name", block.unique_id)
+    if name is None and any(engine.family == "v2" for engine in context.engines):
+        return  # the load finding names the same cause
+    if name in (None, "", "None"):
+        file = block.raw.get("original_file_path") or block.unique_id
+        yield Hit(
+            DOC_BLOCK_UNNAMED,
+            f"a doc block in {file} has no name, so no doc() can reach it",
+            "Name it, without quotes: {% docs my_name %}",
+            block.occurrence("name", value=name),
+        )
