@@ -16,19 +16,15 @@ if TYPE_CHECKING:
     from manifest_guard.results.diff import Break, Change, DiffOutcome, Reason
 else:
     # Each name is imported on first use, so that an Airflow DAG file or `--help` pays for nothing more.
-    _HOMES = {
-        "Break": "results.diff",
-        "Change": "results.diff",
-        "CheckOutcome": "results.check",
-        "DiffOutcome": "results.diff",
-        "Finding": "findings",
-        "GuardError": "errors",
-        "ManifestResult": "results.check",
-        "Reason": "results.diff",
-        "Source": "findings",
-        "check": "commands.check.run",
-        "diff": "commands.diff.run",
+    _MODULES = {
+        "commands.check.run": "check",
+        "commands.diff.run": "diff",
+        "errors": "GuardError",
+        "findings": "Finding Source",
+        "results.check": "CheckOutcome ManifestResult",
+        "results.diff": "Break Change DiffOutcome Reason",
     }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

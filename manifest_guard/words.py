@@ -1,7 +1,7 @@
 """Phrases that messages share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from manifest_guard.findings import JsonPath
 
@@ -13,6 +13,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def listed(items: Iterable[str], joiner: str = "and") -> str:
     *rest, last = list(items) or [""]
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def shortened(text: str, limit: int = 60) -> str:

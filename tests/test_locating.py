@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.findings import Occurrence, origin_of
-from manifest_guard.project.locating import source_of
+from manifest_guard.project.causes import Locator
 from tests import mill_project as mill
 from tests.mill_project import edit, place, refusals
 from tests.samples import PROJECT, SALES, SAMPLES, sample, write
@@ -208,7 +208,7 @@ def test_the_source_of_one_config(key, expected):
     manifest = sample("broken")
     node = manifest["nodes"][SALES]
     occurrence = Occurrence(("nodes", SALES, "config", key), node["config"][key], origin_of(node))
-    source = source_of(occurrence, PROJECT, manifest["metadata"])
+    source = Locator(PROJECT, manifest["metadata"]).source_of(occurrence)
     assert (source and source[:2]) == expected
 
 

@@ -3,33 +3,26 @@ from typing import Annotated
 
 import typer
 
-from manifest_guard.cli.options import (
-    MANIFEST_HELP,
-    ConfigFileOption,
-    ProjectDirOption,
-    ReportOption,
-    StateOption,
-    format_option,
-)
+from manifest_guard.cli import options
 from manifest_guard.cli.output import Output
 from manifest_guard.report.formats import View
 
 
 def check(
     manifests: Annotated[
-        list[str] | None, typer.Argument(metavar="MANIFEST", help=MANIFEST_HELP, show_default=False)
+        list[str] | None, typer.Argument(metavar="MANIFEST", help=options.MANIFEST_HELP, show_default=False)
     ] = None,
     engine: Annotated[
         list[str] | None,
         typer.Option(metavar="E", help="An engine that reads the manifest; repeatable. Default: the writer and 2.0."),
     ] = None,
-    state: StateOption = None,
+    state: options.StateOption = None,
     defer_state: Annotated[str | None, typer.Option(metavar="DIR", help="The state to defer to, if another.")] = None,
     max_state_age: Annotated[
         str | None, typer.Option(metavar="AGE", help="Report a state older than this, such as 90m, 12h or 7d.")
     ] = None,
-    project_dir: ProjectDirOption = None,
-    config_file: ConfigFileOption = None,
+    project_dir: options.ProjectDirOption = None,
+    config_file: options.ConfigFileOption = None,
     strict: Annotated[
         bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings too.", show_default=False)
     ] = None,
@@ -45,8 +38,8 @@ def check(
         typer.Option(metavar="PATH", help="Ask that real dbt to load the manifest, and report if it disagrees."),
     ] = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every finding in full, and the evidence.")] = False,
-    format: Annotated[str, format_option("check")] = "text",
-    report: ReportOption = None,
+    format: Annotated[str, options.format_option("check")] = "text",
+    report: options.ReportOption = None,
 ) -> None:
     """Say whether each engine loads the manifest, and whether deferral will happen."""
     from manifest_guard.commands.check import run

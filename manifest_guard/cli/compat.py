@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
+from manifest_guard.cli.output import write
+from manifest_guard.findings import has_error
 
 _HELP = "Each environment with its manifest, from upper to lower. A manifest may be any source that fetch takes."
 
@@ -14,11 +16,7 @@ def compat(
     """Show which environment can read whose manifest, and the order in which they can move to v2."""
     from manifest_guard.commands.compat import compat as compare_environments
     from manifest_guard.report.compat import compat_json, compat_lines
-    from manifest_guard.report.terminal import show
 
     result = compare_environments(environments)
-    if format is PlainFormat.json:
-        print(compat_json(result), end="")
-    else:
-        show(compat_lines(result))
-    raise typer.Exit(0 if result.ok else 1)
+    write(compat_json(result) if format is PlainFormat.json else compat_lines(result))
+    raise typer.Exit(1 if has_error(result.findings) else 0)

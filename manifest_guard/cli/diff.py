@@ -1,18 +1,10 @@
-from enum import Enum
 from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from manifest_guard.cli.options import (
-    ConfigFileOption,
-    ManifestArgument,
-    ProjectDirOption,
-    ReportOption,
-    StateOption,
-    format_option,
-)
+from manifest_guard.cli import options
 from manifest_guard.cli.output import Output
 from manifest_guard.report.formats import View
 
@@ -32,37 +24,31 @@ class DiffCommand(TyperCommand):
             raise
 
 
-class FailOn(str, Enum):
-    breaking = "breaking"
-    modified = "modified"
-
-
 def diff(
-    manifest: ManifestArgument = None,
-    state: StateOption = None,
+    manifest: options.ManifestArgument = None,
+    state: options.StateOption = None,
     engine: Annotated[
         str | None, typer.Option(metavar="E", help="The engine that compares. Default: the writer.")
     ] = None,
     fail_on: Annotated[
-        FailOn | None, typer.Option(help="Exit with 1 on a breaking change, or on anything modified.")
+        str | None, typer.Option(metavar="breaking|modified", help="Exit with 1 on such a change.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    project_dir: ProjectDirOption = None,
-    config_file: ConfigFileOption = None,
+    project_dir: options.ProjectDirOption = None,
+    config_file: options.ConfigFileOption = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
     show_values: Annotated[
         bool, typer.Option("--show-values", help="Put config values, which may hold secrets, in Markdown.")
     ] = False,
-    format: Annotated[str, format_option("diff")] = "text",
-    report: ReportOption = None,
+    format: Annotated[str, options.format_option("diff")] = "text",
+    report: options.ReportOption = None,
 ) -> None:
     """Say what state:modified will select, and why."""
     output = Output("diff", format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
     with output.falling_back():
         from manifest_guard.commands.diff.run import DiffOptions, diff_report
 
-        gate = fail_on.value if fail_on else None
-        result = diff_report(DiffOptions(manifest, state, engine, gate, project_dir, strict, config_file))
+        result = diff_report(DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file))
         if doubts := result.details.doubts:
             output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
         output.send(result, View(detail, show_values=show_values))

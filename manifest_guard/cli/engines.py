@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
+from manifest_guard.cli.output import write
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -14,12 +15,8 @@ def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> 
     if context.invoked_subcommand:
         return
     from manifest_guard.report.engines import engines_json, engines_lines
-    from manifest_guard.report.terminal import show
 
-    if format is PlainFormat.json:
-        print(engines_json(), end="")
-    else:
-        show(engines_lines())
+    write(engines_json() if format is PlainFormat.json else engines_lines())
 
 
 @app.command()
@@ -39,11 +36,10 @@ def learn(
     from manifest_guard.files import atomic_write
     from manifest_guard.report.engines import learned_lines
     from manifest_guard.report.progress import question_counter
-    from manifest_guard.report.terminal import show
 
     # Opened first, so that a path that cannot be written costs no minutes.
     with atomic_write(output) as file, question_counter() as on_answers:
         learned = learn_schema(dbt, name, on_answers)
         file.write(learned.text.encode())
-    show(learned_lines(learned, output))
+    write(learned_lines(learned, output))
     raise typer.Exit(1 if fail_on_difference and learned.differences else 0)

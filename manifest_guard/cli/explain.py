@@ -2,6 +2,8 @@ from typing import Annotated
 
 import typer
 
+from manifest_guard.cli.output import write
+
 _TOPIC_HELP = "A rule such as config-type, or a dbt error code such as dbt1150. Default: list the rules."
 
 
@@ -10,6 +12,5 @@ def explain(
 ) -> None:
     """Explain a rule or a dbt error code."""
     from manifest_guard.report.explain import explain_lines
-    from manifest_guard.report.terminal import show
 
-    show(explain_lines(topic))
+    write(explain_lines(topic))

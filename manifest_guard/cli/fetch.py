@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
+from manifest_guard.cli.output import write
 from manifest_guard.remote import DEFAULT_TIMEOUT_SECONDS
 
 _SOURCE_HELP = "dbt://job/ID, dbt://run/ID, dbt://environment/ID, or an https://, s3://, gs:// or az:// URL."
@@ -23,11 +24,7 @@ def fetch(
     """
     from manifest_guard.commands.fetch import fetch as download
     from manifest_guard.report.fetch import fetch_json, fetch_lines
-    from manifest_guard.report.terminal import show
 
     result = download(source, output, timeout)
-    if format is PlainFormat.json:
-        print(fetch_json(result), end="")
-    else:
-        show(fetch_lines(result))
+    write(fetch_json(result) if format is PlainFormat.json else fetch_lines(result))
     raise typer.Exit(0 if result.ok else 1)

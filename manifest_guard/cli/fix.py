@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption
+from manifest_guard.cli.output import write
+from manifest_guard.findings import has_error
 
 
 def fix(
@@ -18,8 +20,7 @@ def fix(
     """Correct the project's lines that make an engine refuse its manifest."""
     from manifest_guard.commands import fix as fixing
     from manifest_guard.report.fix import fix_lines
-    from manifest_guard.report.terminal import show
 
     results = fixing.fix(manifest, engine or (), project_dir, config_file, write=not diff)
-    show(fix_lines(results, written=not diff))
-    raise typer.Exit(0 if all(result.ok for result in results) else 1)
+    write(fix_lines(results, written=not diff))
+    raise typer.Exit(1 if any(has_error(result.left) for result in results) else 0)

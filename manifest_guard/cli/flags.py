@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
+from manifest_guard.cli.output import write
+from manifest_guard.findings import has_error
 
 
 def flags(
@@ -16,11 +18,7 @@ def flags(
     """Show the state and deferral flags that a dbt command ends up with, and where each comes from."""
     from manifest_guard.commands.flags import resolve_flags
     from manifest_guard.report.flags import flags_json, flags_lines
-    from manifest_guard.report.terminal import show
 
     result = resolve_flags(engine, dbt_arguments or ())
-    if format is PlainFormat.json:
-        print(flags_json(result), end="")
-    else:
-        show(flags_lines(result))
-    raise typer.Exit(0 if result.ok else 1)
+    write(flags_json(result) if format is PlainFormat.json else flags_lines(result))
+    raise typer.Exit(1 if has_error(result.findings) else 0)

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from manifest_guard.cli.options import FormatOption, ManifestArgument, PlainFormat, ProjectDirOption
+from manifest_guard.cli.output import write
 
 
 def inspect(
@@ -28,10 +29,9 @@ def inspect(
     if format is PlainFormat.json:
         from manifest_guard.report.inspect.json import inspect_json
 
-        print(inspect_json(answer), end="")
+        write(inspect_json(answer))
     else:
         from manifest_guard.report.inspect.text import inspect_lines
-        from manifest_guard.report.terminal import show
 
-        show(inspect_lines(answer))
+        write(inspect_lines(answer))
     raise typer.Exit(1 if isinstance(answer, run.Unreadable) else 0)

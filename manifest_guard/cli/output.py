@@ -47,7 +47,7 @@ class Output:
         waiting = [place for place in self._places if place[0] in self._fallbacks]
         self._places = [place for place in self._places if place not in waiting]
         for format, file in reversed(waiting):
-            _write(self._fallbacks[format], file)
+            write(self._fallbacks[format], file)
         if waiting:
             for cause in causes:
                 print(log_line(f"manifest-guard: {cause}"), file=sys.stderr)
@@ -57,10 +57,10 @@ class Output:
 
         erase_progress()
         for format, file in self._places:
-            _write(render(self._command, format, result, view), file)
+            write(render(self._command, format, result, view), file)
 
 
-def _write(report: "str | Iterable[Text]", file: Path | None) -> None:
+def write(report: "str | Iterable[Text]", file: Path | None = None) -> None:
     if not isinstance(report, str):
         from manifest_guard.report.terminal import plain, show
 

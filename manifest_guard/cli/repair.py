@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from manifest_guard.cli.output import write
+
 
 def repair(
     manifest: Annotated[
@@ -19,8 +21,7 @@ def repair(
     """Write a copy of a manifest that the engine loads, or say why there is no sound one."""
     from manifest_guard.commands.repair import run as repairing
     from manifest_guard.report.repair import repair_lines
-    from manifest_guard.report.terminal import show
 
     result = repairing.repair(manifest, engine, output)
-    show(repair_lines(result))
+    write(repair_lines(result))
     raise typer.Exit(1 if result.findings else 0)

@@ -12,12 +12,13 @@ from manifest_guard.commands.check.state_input import open_source
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, Engine
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
-from manifest_guard.findings import Finding, has_error, worst_first
+from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult
+from manifest_guard.rules.file import file_faults
 from manifest_guard.rules.rollout import ROLLOUT_BLOCKED, ROLLOUT_OUT_OF_ORDER
-from manifest_guard.rules.state.refusals import file_faults, incompatible_finding, outgrown_finding, refusal_summary
+from manifest_guard.rules.state.refusals import incompatible_finding, outgrown_finding, refusal_summary
 from manifest_guard.words import listed
 
 _ARGUMENT = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)
@@ -48,10 +49,6 @@ class CompatResult:
     """From upper to lower."""
     order: Sequence[tuple[str, Status]]
     findings: Sequence[Finding]
-
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.findings)
 
 
 def compat(arguments: Sequence[str]) -> CompatResult:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.commands.check.scans import LOCAL_SCANS
+from manifest_guard.commands.check.local import LOCAL_SCANS
 from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.config.policy import apply_policy
 from manifest_guard.config.targets import Target, find_targets
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
-from manifest_guard.findings import Finding, Source, has_error
+from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
 from manifest_guard.project.discovery import PROJECT_FILE
@@ -31,10 +31,6 @@ class FixResult(NamedTuple):
     """What needs a person, each with its choices."""
     stale: Sequence[str]
     """Where the project has already moved on from the manifest."""
-
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.left)
 
 
 def fix(

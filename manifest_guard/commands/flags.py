@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import STATE_FLAGS
 from manifest_guard.engines.versions import resolve_dbt_engine
-from manifest_guard.findings import Finding, has_error, worst_first
+from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.invocation import Invocation, Setting, names_a_file
+from manifest_guard.project.paths import holds_manifest
 from manifest_guard.project.selection import state_selector
 from manifest_guard.rules.flags.options import option_findings
 from manifest_guard.rules.flags.settings import setting_findings
 from manifest_guard.rules.flags.variables import variable_findings
 from manifest_guard.rules.state import STATE_IS_TARGET
-from manifest_guard.rules.state.place import holds_manifest, missing_finding, other_start_hint
+from manifest_guard.rules.state.place import missing_finding, other_start_hint
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,6 @@ class FlagsResult:
     engine: Engine
     flags: Mapping[str, Setting]
     findings: Sequence[Finding]
-
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.findings)
 
 
 def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:

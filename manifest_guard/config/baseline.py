@@ -9,7 +9,6 @@ from typing import NamedTuple
 import orjson
 
 from manifest_guard.config.file import read_small_text
-from manifest_guard.config.policy import UNREADABLE
 from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding, Occurrence
@@ -81,10 +80,6 @@ def is_acceptable(finding: Finding) -> bool:
     """A fault in the project's nodes that stops nothing. What is true only of this run is never accepted."""
     lasting = finding.occurrences and all(map(node_of, finding.occurrences)) and finding.rule != DEFERRAL_NOT_APPLIED.id
     return bool(lasting) and finding.severity != "error" and not finding.refuses
-
-
-def was_read(manifest: ManifestResult) -> bool:
-    return not any(finding.rule in UNREADABLE for finding in manifest.findings)
 
 
 def _was_looked_for(entry: Accepted, manifest: ManifestResult) -> bool:

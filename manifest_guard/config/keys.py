@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from manifest_guard.config.policy import UNREADABLE
 from manifest_guard.config.settings import Configuration, FailOn, Ignore, Settings
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -15,6 +14,7 @@ from manifest_guard.findings import SEVERITIES
 from manifest_guard.manifest.ages import parse_age
 from manifest_guard.project.discovery import find_project
 from manifest_guard.remote import is_remote
+from manifest_guard.rules.file import UNREADABLE
 from manifest_guard.words import listed
 
 _T = TypeVar("_T")

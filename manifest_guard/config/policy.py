@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence
-from manifest_guard.rules.file import FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST
+from manifest_guard.rules.file import UNREADABLE
 
-UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
 _WHOLE_MANIFEST = (Occurrence(()),)
 
 

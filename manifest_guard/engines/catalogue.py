@@ -55,28 +55,15 @@ def _after(before: Engine, line: str, **differences: Any) -> Engine:
 
 
 # Each line is the one before it, plus its differences. They stand in order within a family.
-_V1_7 = _after(
-    Engine("", "", "v1", ""),
-    "1.7",
-    version="1.7.20",
-    dialect=flags.V1_7_DIALECT,
-    conflicts=("contract", "store-failures"),
-    comparison="v1",
-    records_source_location=False,
-)
+_V1 = Engine("", "", "v1", "", conflicts=("contract", "store-failures"), comparison="v1")
+_V1_7 = _after(_V1, "1.7", version="1.7.20", dialect=flags.V1_7_DIALECT, records_source_location=False)
 _V1_8 = _after(_V1_7, "1.8", version="1.8.10", dialect=flags.V1_8_DIALECT)
 _V1_9 = _after(_V1_8, "1.9", version="1.9.11", dialect=flags.V1_9_DIALECT, records_source_location=True)
 _V1_10 = _after(_V1_9, "1.10", version="1.10.23", dialect=flags.V1_10_DIALECT, conflicts=("contract", "half-period"))
 _V1_11 = _after(_V1_10, "1.11", version="1.11.16", dialect=flags.V1_11_DIALECT)
 _V1_12 = _after(_V1_11, "1.12", version="1.12.8", dialect=flags.V1_12_DIALECT, conflicts=(*_V1_11.conflicts, "code"))
-_V2_A4 = _after(
-    Engine("", "", "v2", "run: dbt Core 2.0.0-alpha.4"),
-    "2.0.0a4",
-    dialect=flags.EARLY_V2_DIALECT,
-    conflicts=("early-names",),
-    comparison="v2",
-    is_prerelease=True,
-)
+_V2 = Engine("", "", "v2", "run: dbt Core 2.0.0-alpha.4", conflicts=("early-names",), comparison="v2")
+_V2_A4 = _after(_V2, "2.0.0a4", dialect=flags.EARLY_V2_DIALECT, is_prerelease=True)
 _V2_0 = _after(
     _V2_A4,
     "2.0",

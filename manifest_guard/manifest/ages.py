@@ -12,19 +12,19 @@ _SECONDS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 
 _FRACTION = re.compile(r"\.(\d+)")
 
 
-def written_at(metadata: Mapping[str, Any]) -> datetime | None:
+def moment(value: object) -> datetime | None:
     # Python 3.10 reads neither Z nor v2's nanoseconds.
-    text = _FRACTION.sub(lambda match: f".{match[1][:6]:0<6}", str(metadata.get("generated_at")))
+    text = _FRACTION.sub(lambda match: f".{match[1][:6]:0<6}", str(value))
     try:
-        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+        instant = datetime.fromisoformat(text.replace("Z", "+00:00"))
     except ValueError:
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return instant if instant.tzinfo else instant.replace(tzinfo=timezone.utc)
 
 
 def age_of(metadata: Mapping[str, Any]) -> timedelta | None:
-    moment = written_at(metadata)
-    return max(datetime.now(timezone.utc) - moment, timedelta()) if moment else None
+    instant = moment(metadata.get("generated_at"))
+    return max(datetime.now(timezone.utc) - instant, timedelta()) if instant else None
 
 
 def spoken(age: timedelta) -> str:

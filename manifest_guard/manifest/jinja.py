@@ -34,10 +34,6 @@ class Piece(NamedTuple):
     """Where `text` stands in the template; for a part of an inline `if`, where the tag's whole text does."""
 
     @property
-    def end(self) -> int:
-        return self.start + len(self.text)
-
-    @property
     def keyword(self) -> str:
         """The first word of a statement."""
         match = _KEYWORD.match(self.text)
@@ -72,7 +68,7 @@ def tags(template: str) -> Iterator[tuple[bool, Tokens]]:
     """Each tag: whether it is a statement, and its tokens with their places in the template."""
     for piece in pieces(template):
         if piece.kind != "text" and piece.text:
-            yield piece.kind == "statement", list(TOKEN.finditer(template, piece.start, piece.end))
+            yield piece.kind == "statement", list(TOKEN.finditer(template, piece.start, piece.start + len(piece.text)))
 
 
 def pieces(template: str) -> Iterator[Piece]:

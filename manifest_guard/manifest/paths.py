@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from manifest_guard.findings import JsonPath, Occurrence
-from manifest_guard.manifest.entry import name_of
+from manifest_guard.manifest.entry import mapping, name_of
 from manifest_guard.words import dotted
 
 
@@ -37,8 +37,8 @@ def field_of(occurrence: Occurrence) -> str:
     return ".".join(step for step in steps if isinstance(step, str))
 
 
-def file_of(occurrence: Occurrence) -> str | None:
-    file = (occurrence.origin or {}).get("original_file_path")
+def file_of(entry: object) -> str | None:
+    file = mapping(entry).get("original_file_path")
     return file.replace("\\", "/") if isinstance(file, str) else None
 
 
@@ -47,5 +47,5 @@ def names_of(occurrence: Occurrence) -> list[str]:
     node = node_of(occurrence)
     if node is None:
         return []
-    names = (node, name_of(node), (occurrence.origin or {}).get("name"), file_of(occurrence))
+    names = (node, name_of(node), (occurrence.origin or {}).get("name"), file_of(occurrence.origin))
     return [name for name in names if isinstance(name, str)]

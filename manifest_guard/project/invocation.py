@@ -7,18 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.flags import (
-    COMPARE_UNRENDERED,
-    FLAGS,
-    ROOT,
-    SELECTING,
-    STATE_FLAGS,
-    V1_PROJECT_FLAG_TYPES,
-)
+from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, ROOT, SELECTING, STATE_FLAGS, V1_PROJECT_FLAG_TYPES
 from manifest_guard.errors import without_url_secrets
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.arguments import parse_arguments
-from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.discovery import PROJECT_FILE, find_project
 from manifest_guard.project.settings_files import read_mapping
 
 DEFAULT = "default"
@@ -51,11 +44,6 @@ class Setting(NamedTuple):
 
 def as_boolean(text: str) -> bool | None:
     return _BOOLEANS.get(text.lower())
-
-
-def nearest_project() -> Path | None:
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / PROJECT_FILE).exists()), None)
 
 
 def names_a_file(state: Path) -> bool:
@@ -164,7 +152,7 @@ class Invocation:
         if FLAGS[name].switch:
             return bool(given.value)
         if name == "project_dir" and given.value is None:
-            return nearest_project() or Path.cwd()
+            return find_project() or Path.cwd()
         if given.value is None or name not in (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir"):
             return given.value
         if name in STATE_FLAGS and self.is_v1:

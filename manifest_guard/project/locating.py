@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from manifest_guard.findings import Finding, Occurrence, Source
+from manifest_guard.findings import Finding
 
 
 def locate(findings: Iterable[Finding], project_dir: Path, metadata: Mapping[str, Any]) -> list[Finding]:
@@ -16,10 +16,3 @@ def locate(findings: Iterable[Finding], project_dir: Path, metadata: Mapping[str
 
     locator = Locator(project_dir, metadata)
     return [cause.explained() for finding in findings for cause in locator.causes(finding)]
-
-
-def source_of(occurrence: Occurrence, project_dir: Path, metadata: Mapping[str, Any]) -> Source | None:
-    """The line that set one value of one entry, if that is certain."""
-    from manifest_guard.project.causes import Locator
-
-    return Locator(project_dir, metadata).source_of(occurrence)

@@ -1,11 +1,14 @@
 """Where dbt, run here with no arguments, would keep its manifest and look for its state."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, EARLY_V2, V1_LINES, Engine
-from manifest_guard.project.invocation import Invocation, nearest_project
+from manifest_guard.project.discovery import find_project
+from manifest_guard.project.invocation import Invocation
 
+MANIFEST_FILE = "manifest.json"
 # Between them, these read the target path in every way that any engine does. The newest v1 comes first.
 _PATH_READERS = [*reversed({CATALOGUE[line].dialect.prefixes: line for line in V1_LINES}.values()), EARLY_V2]
 
@@ -17,7 +20,7 @@ class ConfiguredPaths(NamedTuple):
 
 def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
     """dbt run on that project. The one around the working folder needs no option, and yields to DBT_PROJECT_DIR."""
-    is_elsewhere = project_dir not in (None, nearest_project())
+    is_elsewhere = project_dir not in (None, find_project())
     return Invocation(engine, [f"--project-dir={project_dir}"] if is_elsewhere else [])
 
 
@@ -28,7 +31,7 @@ def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> 
     for invocation in (bare_invocation(project_dir, each) for each in engines):
         state = invocation.setting("state").value
         guesses.append(ConfiguredPaths(nearby(invocation.setting("target_path").value), state and nearby(state)))
-        if (guesses[-1].target / "manifest.json").is_file():
+        if holds_manifest(guesses[-1].target):
             return guesses[-1]
     return guesses[0]
 
@@ -36,3 +39,7 @@ def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> 
 def nearby(path: Path) -> Path:
     """An absolute path, made relative if it is under the working folder."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def holds_manifest(folder: Path) -> bool:
+    return os.path.isfile(folder / MANIFEST_FILE)  # noqa: PTH113  (Path.is_file raises for a folder it may not enter)

@@ -9,11 +9,10 @@ from manifest_guard.findings import SEVERITIES, Finding, Source
 from manifest_guard.manifest.entry import kind_of, name_of
 from manifest_guard.manifest.paths import node_of
 from manifest_guard.report.terminal import line
-from manifest_guard.words import counted, listed, shortened
+from manifest_guard.words import counted, listed, shortened, some_of
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
-_EXAMPLES = 3
-_PLURALS = {"entry": "entries", "analysis": "analyses", "saved query": "saved queries"}
+_PLURALS = {"entry": "entries", "analysis": "analyses", "saved_query": "saved queries", "disabled": "disabled"}
 _EXCERPT_MARGIN = 50
 
 
@@ -39,11 +38,7 @@ def details_of(finding: Finding) -> Iterator[str]:
 def reach_of(finding: Finding) -> str:
     """Such as "3 models: fct_sales, fct_refunds, dim_stores"."""
     ids = nodes_of([finding])
-    if not ids:
-        return ""
-    names = [shortened(name_of(unique_id), 70) for unique_id in ids[:_EXAMPLES]]
-    more = f" and {len(ids) - _EXAMPLES:,} more" if len(ids) > _EXAMPLES else ""
-    return f"{counted_nodes(ids)}: {', '.join(names)}{more}"
+    return f"{counted_nodes(ids)}: {some_of([shortened(name_of(key), 70) for key in ids])}" if ids else ""
 
 
 def nodes_of(findings: Iterable[Finding]) -> list[str]:
@@ -53,8 +48,11 @@ def nodes_of(findings: Iterable[Finding]) -> list[str]:
 
 def counted_nodes(ids: Sequence[str]) -> str:
     kinds = {kind_of(unique_id) if "." in unique_id else "entry" for unique_id in ids}
-    kind = kinds.pop().replace("_", " ") if len(kinds) == 1 else "entry"
-    return counted(len(ids), kind, _PLURALS.get(kind, ""))
+    return counted_kind(len(ids), kinds.pop() if len(kinds) == 1 else "entry")
+
+
+def counted_kind(count: int, kind: str) -> str:
+    return counted(count, kind.replace("_", " "), _PLURALS.get(kind, ""))
 
 
 def tally(findings: Iterable[Finding]) -> str:

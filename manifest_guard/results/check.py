@@ -8,7 +8,7 @@ from typing import Any, Literal
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
-from manifest_guard.results.outcome import Outcome
+from manifest_guard.results import Outcome
 
 Role = Literal["local", "state", "defer-state"]
 

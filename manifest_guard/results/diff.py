@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from manifest_guard.findings import Finding
-from manifest_guard.results.outcome import Outcome
+from manifest_guard.results import Outcome
 
 Status = Literal["added", "removed", "modified"]
 ChangeKind = Literal["edit", "environment", "engine", "unknown"]

@@ -31,6 +31,12 @@ NOT_A_MANIFEST = Rule(
     "`run_results.json` or `catalog.json`, saved or named in place of the manifest.",
     ("dbt1150",),
 )
+UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
+
+
+def file_faults(findings: Iterable[Finding]) -> list[Finding]:
+    """Those that are about the bytes of a manifest, whichever engine reads it."""
+    return [finding for finding in findings if finding.rule in UNREADABLE]
 
 
 def load_error_code(engines: Iterable[Engine]) -> str | None:

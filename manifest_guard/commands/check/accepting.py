@@ -10,6 +10,7 @@ from manifest_guard.config.policy import apply_policy
 from manifest_guard.config.settings import Settings
 from manifest_guard.findings import worst_first
 from manifest_guard.results.check import ManifestResult
+from manifest_guard.rules.file import file_faults
 
 
 class Checked(NamedTuple):
@@ -23,7 +24,7 @@ class Checked(NamedTuple):
 def write_baselines(checked: Sequence[Checked]) -> list[Path]:
     by_file: dict[Path, list[ManifestResult]] = {}
     for item in checked:
-        if item.manifest.role == "local" and baselines.was_read(item.manifest):
+        if item.manifest.role == "local" and not file_faults(item.manifest.findings):
             by_file.setdefault(item.baseline, []).append(item.manifest)
     for file, manifests in by_file.items():
         baselines.write_baseline(file, manifests)
@@ -33,7 +34,7 @@ def write_baselines(checked: Sequence[Checked]) -> list[Path]:
 def against_baseline(item: Checked) -> Checked:
     manifest, findings, accepted = item.manifest, item.manifest.findings, 0
     is_in_use = item.settings.baseline or item.baseline.exists()
-    if is_in_use and manifest.role == "local" and baselines.was_read(manifest):
+    if is_in_use and manifest.role == "local" and not file_faults(manifest.findings):
         new, accepted, notes = baselines.compare(manifest, baselines.read_baseline(item.baseline))
         findings = [*new, *apply_policy(notes, item.settings)[0]]
     return item._replace(manifest=replace(manifest, findings=worst_first(findings)), accepted=accepted)

@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from manifest_guard.commands.check.single import ScanFactory
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation
+from manifest_guard.rules.cosmos.scan import CosmosScan
+from manifest_guard.rules.entry_scan import EntryScan
+from manifest_guard.rules.integrity.edges import EdgeScan
+from manifest_guard.rules.integrity.relations import RelationScan
+
+# What judges a local manifest, beyond whether dbt loads it.
+LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, CosmosScan)
 
 
 class LocalManifest(NamedTuple):

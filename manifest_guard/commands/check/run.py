@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from manifest_guard.commands.check.accepting import Checked, against_baseline, write_baselines
-from manifest_guard.commands.check.local import LocalManifest, local_manifest
-from manifest_guard.commands.check.scans import LOCAL_SCANS
+from manifest_guard.commands.check.local import LOCAL_SCANS, LocalManifest, local_manifest
 from manifest_guard.commands.check.single import ScanFactory, check_manifest
 from manifest_guard.commands.check.state import CheckedState, Confirm, check_state
 from manifest_guard.commands.check.state_search import WantedState, find_wanted_states

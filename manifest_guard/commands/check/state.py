@@ -16,12 +16,13 @@ from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.locating import locate
 from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult, Role
+from manifest_guard.rules.file import file_faults
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT
 from manifest_guard.rules.state.deferral import Relation
 from manifest_guard.rules.state.origin import StateIndex, age_findings, mismatch_findings, origin_findings
-from manifest_guard.rules.state.refusals import file_faults, incompatible_finding, outgrown_finding
+from manifest_guard.rules.state.refusals import incompatible_finding, outgrown_finding
 
 Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
 """Adds a real dbt's verdict, if one was asked for."""

@@ -6,9 +6,9 @@ from pathlib import Path
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import ManifestFile, open_manifest
-from manifest_guard.project.paths import configured_paths
+from manifest_guard.project.paths import configured_paths, holds_manifest
 from manifest_guard.remote import is_remote
-from manifest_guard.rules.state.place import holds_manifest, missing_finding
+from manifest_guard.rules.state.place import missing_finding
 
 
 def open_source(source: str) -> AbstractContextManager[ManifestFile | Finding]:

@@ -11,17 +11,11 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import FLAGS
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
-from manifest_guard.project.paths import nearby
+from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, nearby
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import Role
 from manifest_guard.rules.state import STATE_MISSING, STATE_PATH_DIFFERS
-from manifest_guard.rules.state.place import (
-    MANIFEST_FILE,
-    holds_manifest,
-    missing_finding,
-    other_start_hint,
-    own_state_finding,
-)
+from manifest_guard.rules.state.place import missing_finding, other_start_hint, own_state_finding
 from manifest_guard.words import listed
 
 _ROLES: dict[str, Role] = {"state": "state", "defer_state": "defer-state"}

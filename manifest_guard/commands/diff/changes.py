@@ -15,14 +15,12 @@ from manifest_guard.commands.diff.reasons import Explainer
 from manifest_guard.commands.diff.sides import Node, Side
 from manifest_guard.engines.comparison.checks import (
     LOCATION_KEYS,
-    MACROS,
-    MODIFIED,
-    NEW,
     FieldPath,
     ResourceChecks,
     compared_kind,
     differing_keys,
 )
+from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
 from manifest_guard.manifest.entry import RawEntry, at, mapping
 from manifest_guard.results.diff import Change, ChangeKind, Reason, Status
 
@@ -224,7 +222,7 @@ def _renamed_tests(pair: Pair) -> dict[str, str]:
     unknown = [key for key, node in pair.local.nodes.items() if node.type == "test" and key not in pair.state.nodes]
     parents = {parent for key in unknown for parent in pair.local.nodes[key].parents}
     candidates = defaultdict(list)
-    for key, node in pair.state.nodes.items() if unknown else ():
+    for key, node in pair.state.nodes.items():
         if node.type == "test" and not parents.isdisjoint(node.parents):
             candidates[_signature(pair.state.entry(key))].append(key)
     candidates.pop(None, None)

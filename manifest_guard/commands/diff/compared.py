@@ -11,7 +11,7 @@ from manifest_guard.commands.diff.naming import selector_for
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import deferrals, left_behind
 from manifest_guard.commands.diff.selection import Selector
-from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
+from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
 from manifest_guard.results.diff import Change, Details, DiffOutcome, DiffReport, SelectionStatus
 
 _ABORTED = (MODIFIED, DOWNSTREAM, CONTRACT)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from manifest_guard.commands.diff.compared import Compared
-from manifest_guard.commands.diff.naming import some_of
 from manifest_guard.commands.diff.wording import summary
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import at
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import counted
+from manifest_guard.words import counted, some_of
 
 
 def blind_spot_findings(compared: Compared) -> Iterator[Finding]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.comparison.checks import CONTRACT
-from manifest_guard.engines.comparison.values import moment, pruned
+from manifest_guard.engines.comparison.selectors import CONTRACT
+from manifest_guard.engines.comparison.values import pruned
+from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, is_contracted, items, mapping, text
 from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.diff import Break, Change
@@ -71,7 +72,7 @@ def consumers_of(pair: Pair, unique_ids: Collection[str]) -> dict[str, list[str]
 def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, set[str]]) -> Iterator[str]:
     """The models on which the engine raises an error. It may see a break where there is none."""
     aborts_on = pair.comparison.aborts_on
-    for unique_id, node in pair.state.nodes.items() if aborts_on else ():
+    for unique_id, node in pair.state.nodes.items():
         if node.type != "model":
             continue
         if unique_id in matches[CONTRACT]:

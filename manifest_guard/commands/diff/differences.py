@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
-from manifest_guard.engines.comparison.values import moment, pruned, squeezed
+from manifest_guard.engines.comparison.values import pruned, squeezed
+from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, is_contracted, mapping, strings
+from manifest_guard.manifest.paths import file_of
 from manifest_guard.results.diff import ChangeKind
 
 CODE, CONTRACT_SHAPE = "code", "contract"
@@ -77,7 +79,7 @@ def field_differences(pair: Pair, old: RawEntry, new: RawEntry, keys: list[str])
             yield from _columns(pair, old, new)
         elif key == "constraints" and constraints_of(old) != constraints_of(new):
             yield Difference((key,), "edit", CONTRACT_SHAPE, is_contracted(old) or is_contracted(new))
-        elif key == "fqn" and (pair.same_family or _file(old) != _file(new)):
+        elif key == "fqn" and (pair.same_family or file_of(old) != file_of(new)):
             yield Difference((key,), "edit", key, False)
         elif key == "depends_on" and "raw_code" not in keys:
             yield from _parents(pair, old, new)
@@ -90,10 +92,6 @@ def constraints_of(holder: object) -> list[Any]:
     constraints = mapping(holder).get("constraints")
     usual = {"warn_unenforced": True, "warn_unsupported": True}
     return [usual | (pruned(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []
-
-
-def _file(entry: RawEntry) -> str:
-    return str(entry.get("original_file_path")).replace("\\", "/")
 
 
 def _code(pair: Pair, old: str, new: str) -> Iterator[Difference]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.contracts import base_type
-from manifest_guard.commands.diff.naming import selector_for, some_of
+from manifest_guard.commands.diff.naming import selector_for
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.values import on_schema_change, pruned, squeezed
 from manifest_guard.findings import Finding, Rule, Severity
@@ -15,7 +15,7 @@ from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build
 from manifest_guard.results.diff import Change
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import listed
+from manifest_guard.words import listed, some_of
 
 # What the next incremental run does, by `on_schema_change`. No setting fills in old rows.
 _FAILS = "the next incremental run fails"
@@ -65,7 +65,9 @@ def _concerns(pair: Pair, change: Change) -> Iterator[Concern]:
     if after.materialized == "incremental" and _branch_changed(pair, change, old, new):
         what = "code inside is_incremental() changed" if old else "a new model has code inside is_incremental()"
         yield Concern(rules.INCREMENTAL_BRANCH, f"{what}, which a first build never runs")
-    for message, severity in _refresh_needs(change, old, new) if old else ():
+    if old is None:
+        return
+    for message, severity in _refresh_needs(change, old, new):
         yield Concern(rules.FULL_REFRESH_NEEDED, message, severity, new["config"].get("full_refresh") is False)
 
 

@@ -38,16 +38,10 @@ def read_inputs(
     local: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
 ) -> Inputs:
     try:
-        return _read_inputs(local, source, named, project, stack)
+        writer = writer_engine(local.metadata)
     except MalformedManifest as error:
         return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
-
-
-def _read_inputs(
-    local: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
-) -> Inputs:
-    engine = named or writer_engine(local.metadata)
-    if engine is None:
+    if (engine := named or writer) is None:
         raise GuardError(f"{local.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
     source = source or str(configured_paths(project, engine).state or "")
     if not source:
@@ -63,7 +57,10 @@ def _read_inputs(
     doubts = [incompatible_finding(engine, state.metadata, refusals)] if refusals else []
     if not state.has_nodes:
         return Inputs(engine, Details(local.metadata, doubts=doubts), compatible=not refusals)
-    side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
+    try:
+        side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
+    except MalformedManifest as error:
+        return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
     doubts += _misplaced_or_stale(local, file, invocation, project)
     flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
     details = Details(local.metadata, state.metadata, doubts=doubts)

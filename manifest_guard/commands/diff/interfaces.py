@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.contracts import is_deprecated
-from manifest_guard.commands.diff.naming import short_name, some_of
+from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.graph import inverted
 from manifest_guard.rules import changes as rules
+from manifest_guard.words import some_of
 
 _BREACHES = {
     "column_removed": "column {} removed",

@@ -1,7 +1,6 @@
 """Naming nodes: for people, and in dbt's selection syntax."""
 
 import re
-from collections.abc import Sequence
 
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.manifest.entry import strings
@@ -15,10 +14,6 @@ _TEST_HASH = re.compile(r"\.[0-9a-f]{10}$")
 
 def short_name(unique_id: str) -> str:
     return shortened(_TEST_HASH.sub("", unique_id.split(".", 2)[-1]), 70)
-
-
-def some_of(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def selector_for(local: Side, unique_id: str) -> str:

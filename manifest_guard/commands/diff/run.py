@@ -52,7 +52,7 @@ def diff(
 
 def diff_report(options: DiffOptions) -> DiffReport:
     if options.fail_on not in (None, *get_args(FailOn)):
-        raise GuardError(f"fail_on takes {listed(get_args(FailOn), 'or')}, not '{options.fail_on}'")
+        raise GuardError(f"--fail-on takes {listed(get_args(FailOn), 'or')}, not '{options.fail_on}'")
     manifests = [] if options.manifest is None else [options.manifest]
     target, *others = find_targets(manifests, options.project_dir, options.config_file)
     if others:

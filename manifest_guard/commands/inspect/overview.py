@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from manifest_guard.commands.inspect.survey import Survey
-from manifest_guard.manifest.entry import GRAPH_SECTIONS, is_disabled
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, is_disabled, mapping
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
@@ -64,7 +64,7 @@ class OverviewSurvey(Survey):
 
     def _weigh(self, nodes: dict[str, Any], stands_for: int) -> None:
         for node in nodes.values():
-            for field, value in node.items() if isinstance(node, dict) else ():
+            for field, value in mapping(node).items():
                 self._field_bytes[field] += stands_for * (len(field) + len(orjson.dumps(value)) + len('"":,'))
 
     def overview(self, manifest: ManifestResult) -> Overview:

@@ -12,7 +12,7 @@ from manifest_guard.commands.inspect.survey import NodePattern
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project
-from manifest_guard.project.paths import configured_paths
+from manifest_guard.project.paths import configured_paths, holds_manifest
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.cosmos.scan import CosmosScan
 from manifest_guard.rules.file import NOT_A_MANIFEST
@@ -41,7 +41,7 @@ def inspect(
     named = [resolve_engine(name) for name in dict.fromkeys(engines)]
     if manifest is None or (node is None and _may_be_a_node(manifest)):
         target = configured_paths(find_project(None, project_dir)).target
-        if manifest is None or (target / "manifest.json").is_file():
+        if manifest is None or holds_manifest(target):
             manifest, node = str(target), node or manifest
     pattern = None if node is None else NodePattern(node)
     survey = (

@@ -63,9 +63,9 @@ def entries_of(batch: Batch) -> Iterator[tuple[str, Any]]:
 def refusals(result: ManifestResult) -> dict[tuple[str | int, ...], dict[str, None]]:
     """The engines that refuse a config, by the entry's id and each prefix of the path within its config."""
     engines: defaultdict[tuple[str | int, ...], dict[str, None]] = defaultdict(dict)
-    for finding in result.findings:
-        for path in finding.paths if finding.refuses else ():
+    for finding in (each for each in result.findings if each.refuses):
+        for path in (each for each in finding.paths if route_of(each)[:1] == ("config",)):
             field = route_of(path)
-            for end in range(2, len(field) + 1) if field[:1] == ("config",) else ():
+            for end in range(2, len(field) + 1):
                 engines[(path[1], *field[1:end])].update(dict.fromkeys(finding.engines))
     return dict(engines)

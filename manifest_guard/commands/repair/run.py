@@ -19,7 +19,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
-from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
+from manifest_guard.manifest.reading.manifest_file import copy_within_limit
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.repair import REPAIR_DECLINED
 
@@ -84,20 +84,12 @@ def _unwrapped(file: ManifestFile) -> Iterator[tuple[ManifestFile, Remark | None
             plain = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="manifest-guard-"))) / "manifest.json"
             is_gzip = wrapping is Remark.GZIP
             decoded = gzip.GzipFile(fileobj=stream) if is_gzip else codecs.EncodedFile(stream, "utf-8", "utf-16")
-            _copy(decoded, plain, file.name)
+            try:
+                copy_within_limit(decoded, plain, f"{file.name}, once unpacked,")
+            except (EOFError, UnicodeError, gzip.BadGzipFile, zlib.error) as error:
+                raise MalformedManifest("corrupt", f"the file cannot be unpacked: {error}", "Fetch it again.") from None
             file = ManifestFile(plain, file.name)
         yield file, wrapping
-
-
-def _copy(stream: Any, path: Path, name: str) -> None:
-    try:
-        with path.open("wb") as out:
-            while chunk := stream.read(1 << 20):
-                out.write(chunk)
-                if out.tell() > MAX_FILE_BYTES:
-                    raise GuardError(f"{name} is over the limit of {MAX_FILE_BYTES >> 30} GiB once unpacked")
-    except (EOFError, UnicodeError, gzip.BadGzipFile, zlib.error) as error:
-        raise MalformedManifest("corrupt", f"the file cannot be unpacked: {error}", "Fetch it again.") from None
 
 
 @contextmanager

@@ -5,12 +5,9 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.comparison.selectors import MODIFIED, SELECTORS
 from manifest_guard.manifest.entry import RawEntry, at
 
-NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
-BODY, CONFIGS, RELATION = "modified.body", "modified.configs", "modified.relation"
-DESCRIPTIONS, MACROS, CONTRACT = "modified.persisted_descriptions", "modified.macros", "modified.contract"
-SELECTORS = (MODIFIED, NEW, DOWNSTREAM, BODY, CONFIGS, RELATION, DESCRIPTIONS, MACROS, CONTRACT)
 LOCATION_KEYS = ("database", "schema", "alias")
 TEST_KEYS = (
     *("severity", "where", "limit", "fail_calc", "warn_if", "error_if"),

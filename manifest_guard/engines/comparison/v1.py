@@ -7,14 +7,7 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
-    BODY,
-    CONFIGS,
-    CONTRACT,
-    DESCRIPTIONS,
     LOCATION_KEYS,
-    MODIFIED,
-    NEW,
-    RELATION,
     TEST_KEYS,
     Check,
     Circumstances,
@@ -25,8 +18,10 @@ from manifest_guard.engines.comparison.checks import (
     differing_keys,
     fields,
 )
+from manifest_guard.engines.comparison.selectors import BODY, CONFIGS, CONTRACT, DESCRIPTIONS, MODIFIED, NEW, RELATION
 from manifest_guard.engines.comparison.v1_state import reread_config
-from manifest_guard.engines.comparison.values import moment, pruned, without_nulls
+from manifest_guard.engines.comparison.values import pruned, without_nulls
+from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
 
 _EVERY_PART = frozenset((NEW, MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
@@ -71,7 +66,9 @@ def _persisted_descriptions(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]
     persisted = mapping(new["config"].get("persist_docs"))
     if persisted.get("relation") and text(old.get("description")) != text(new.get("description")):
         yield ("description",)
-    for name in differing_keys(old["columns"], new["columns"]) if persisted.get("columns") else ():
+    if not persisted.get("columns"):
+        return
+    for name in differing_keys(old["columns"], new["columns"]):
         path = ("columns", name, "description")
         if name not in old["columns"] or name not in new["columns"]:
             yield path[:2]

@@ -6,15 +6,7 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
-    BODY,
-    CONFIGS,
-    CONTRACT,
-    DESCRIPTIONS,
     LOCATION_KEYS,
-    MACROS,
-    MODIFIED,
-    NEW,
-    RELATION,
     Check,
     Circumstances,
     Comparison,
@@ -22,6 +14,16 @@ from manifest_guard.engines.comparison.checks import (
     ResourceChecks,
     always,
     fields,
+)
+from manifest_guard.engines.comparison.selectors import (
+    BODY,
+    CONFIGS,
+    CONTRACT,
+    DESCRIPTIONS,
+    MACROS,
+    MODIFIED,
+    NEW,
+    RELATION,
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
 from manifest_guard.engines.comparison.values import pruned, setting, squeezed, without_nulls
@@ -179,10 +181,7 @@ def early_parts(adapter: str) -> dict[str, dict[str, Check]]:
     unseen_body = Check(BODY, _checksum, in_modified=False)
     parts = {
         "model": built
-        | {
-            "body": Check(BODY, _model_body),
-            "contract": Check(CONTRACT, fields("config.contract.enforced", by=bool)),
-        },
+        | {"body": Check(BODY, _model_body), "contract": Check(CONTRACT, fields("config.contract.enforced", by=bool))},
         "seed": built
         | {
             "body": Check(BODY, _checksum),

@@ -12,21 +12,11 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison import v2
-from manifest_guard.engines.comparison.checks import (
-    BODY,
-    CONFIGS,
-    DESCRIPTIONS,
-    MODIFIED,
-    RELATION,
-    TEST_KEYS,
-    Check,
-    Circumstances,
-    Comparison,
-    FieldPath,
-    fields,
-)
+from manifest_guard.engines.comparison.checks import TEST_KEYS, Check, Circumstances, Comparison, FieldPath, fields
+from manifest_guard.engines.comparison.selectors import BODY, CONFIGS, DESCRIPTIONS, MODIFIED, RELATION
 from manifest_guard.engines.comparison.v2_configs import ConfigRule, keys, raw_gate, same_raw
-from manifest_guard.engines.comparison.values import moment, pruned
+from manifest_guard.engines.comparison.values import pruned
+from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, items, mapping, text
 
 # `same_warehouse_config` in project/configs/common.rs

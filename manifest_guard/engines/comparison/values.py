@@ -1,9 +1,7 @@
 """The forms in which values are compared."""
 
-from datetime import datetime
 from typing import Any
 
-from manifest_guard.manifest.ages import written_at
 from manifest_guard.manifest.entry import HOOK_KEYS, ON_SCHEMA_CHANGE, RawEntry, hooks, items, mapping, strings, text
 
 # What dbt takes for a config key that is not set, where that is not nothing.
@@ -35,10 +33,6 @@ def pruned(value: Any) -> Any:
     if isinstance(value, list):
         return [pruned(item) for item in value] or None
     return None if value == "" else value
-
-
-def moment(value: object) -> datetime | None:
-    return written_at({"generated_at": value})
 
 
 def setting(key: str, value: Any) -> Any:

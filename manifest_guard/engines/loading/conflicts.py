@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.validation import Fault
 from manifest_guard.findings import Expected, JsonPath
-from manifest_guard.manifest.entry import RawEntry
+from manifest_guard.manifest.entry import RawEntry, mapping
 
 Conflict = Callable[[RawEntry, RawEntry], Iterator[Fault]]
 """From a node and its config to faults whose paths start at the node."""
@@ -92,8 +92,8 @@ def _released_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
 
 def _named_twice(path: JsonPath, holder: Any, *fields: Sequence[str]) -> Iterator[Fault]:
     """v2 reads each group of names as one field."""
-    for names in fields if isinstance(holder, dict) else ():
-        first, *others = [name for name in names if name in holder] or [""]
+    for names in fields:
+        first, *others = [name for name in names if name in mapping(holder)] or [""]
         for name in others:
             yield Fault((*path, name), holder[name], Expected(limit=f"is another name for {first}"), TWO_NAMES)
 

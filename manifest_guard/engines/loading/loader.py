@@ -56,7 +56,8 @@ class Loader:
         for part, located in parts.items():
             if part is not None and part not in kinds:
                 if not (self._skips_other_kinds and OTHER_KIND in kinds):
-                    yield from _of_unknown_kind(located, kinds)
+                    if kinds:
+                        yield from _of_unknown_kind(located, kinds)
                     continue
                 part = OTHER_KIND
             if part not in sound:
@@ -93,7 +94,7 @@ def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[
 
 def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[Fault]:
     known = tuple(name for name in kinds if name != OTHER_KIND)
-    for path, entry in located if kinds else ():
+    for path, entry in located:
         yield Fault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
 
 

@@ -82,14 +82,18 @@ def _spool(pipe: IO[bytes], stack: ExitStack) -> Path:
 
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="manifest-guard-"))) / "manifest.json"
     try:
-        with path.open("wb") as file:
-            while chunk := pipe.read(1 << 20):
-                file.write(chunk)
-                if file.tell() > MAX_FILE_BYTES:
-                    raise GuardError(f"the piped manifest is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+        copy_within_limit(pipe, path, "the piped manifest")
     except OSError as error:
         raise GuardError(f"cannot keep the piped manifest in {path.parent.parent}: {error.strerror}") from error
     return path
+
+
+def copy_within_limit(stream: Any, path: Path, name: str) -> None:
+    with path.open("wb") as file:
+        while chunk := stream.read(1 << 20):
+            file.write(chunk)
+            if file.tell() > MAX_FILE_BYTES:
+                raise GuardError(f"{name} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
 
 
 @contextmanager

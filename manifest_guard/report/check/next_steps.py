@@ -9,8 +9,8 @@ from manifest_guard.config.baseline import is_acceptable
 from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import find_project
+from manifest_guard.results import Outcome
 from manifest_guard.results.check import CheckOutcome, ManifestResult
-from manifest_guard.results.outcome import Outcome
 from manifest_guard.rules.file import FILE_ENCODING
 from manifest_guard.words import counted
 

@@ -94,7 +94,7 @@ def _file_to_blame(finding: Finding, subject: Subject) -> Path:
         return project / finding.source.file
     if project is None or (not finding.occurrences and finding.refuses and os.path.isfile(manifest)):  # noqa: PTH113
         return manifest
-    own = file_of(finding.occurrences[0]) if finding.occurrences else None
+    own = file_of(finding.occurrences[0].origin) if finding.occurrences else None
     if own and os.path.isfile(project / own) and (project / own).resolve().is_relative_to(project):  # noqa: PTH113
         return project / own
     return project / PROJECT_FILE

@@ -93,4 +93,5 @@ def _fenced(diff: list[str]) -> Iterator[str]:
     lines = [log_line(shortened(text.expandtabs(4), 200)) for text in diff[:_DIFF_LINES]]
     if lines:
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(lines))), default=0))
-        yield from (f"  {text}" for text in (f"{fence}diff", *lines, *["..."] * (len(diff) > len(lines)), fence))
+        rest = ["..."] if len(diff) > len(lines) else []
+        yield from (f"  {text}" for text in (f"{fence}diff", *lines, *rest, fence))

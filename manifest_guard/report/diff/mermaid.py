@@ -79,7 +79,8 @@ def _by_group(groups: list[ChangeGroup], downstream: list[str]) -> Iterator[_Box
 def _caption(group: ChangeGroup) -> list[str]:
     kind = group.changes[0].kind
     remark = "not selected" if group.selection_status == "missed" else "" if kind == "edit" else kind
-    return [summary(group, show_values=False), *[f"({remark})"] * bool(remark)]
+    what = summary(group, show_values=False)
+    return [what, f"({remark})"] if remark else [what]
 
 
 def _style(group: ChangeGroup) -> str:

@@ -59,8 +59,8 @@ def _groups(report: DiffReport, detail: bool) -> Iterator[Text]:
         yield line((words.HEADINGS[selection_status], "bold yellow" if is_warning else "bold"), f"{note}:")
         for group in shown:
             yield _group(group, width)
-            for change in group.changes if detail else ():
-                yield from _change(change, shown_code)
+            if detail:
+                yield from (text for change in group.changes for text in _change(change, shown_code))
         if rest := groups[len(shown) :]:
             nodes = counted(sum(len(group.changes) for group in rest), "node")
             yield line(f"  and {nodes} for {counted(len(rest), 'other group')}")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from manifest_guard.commands.diff.naming import short_name, some_of
+from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.wording import summary
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.report.finding_text import counted_nodes, tally
 from manifest_guard.results.diff import ChangeGroup, DiffReport, SelectionStatus
-from manifest_guard.words import counted, shortened
+from manifest_guard.words import counted, shortened, some_of
 
 HEADINGS: dict[SelectionStatus, str] = {
     "selected": "Selected",
@@ -93,12 +93,8 @@ def closing(report: DiffReport) -> str:
         return f"{tally(report.outcome.findings)}."
     broken = len({each.unique_id for each in report.outcome.breaking})
     verdict = f"Breaking changes to {counted(broken, 'model')}." if broken else "No breaking changes."
-    return " ".join(
-        [
-            verdict if report.outcome.changes else "No changes.",
-            *[f"{tally(report.outcome.findings)}."] * bool(report.outcome.findings),
-        ]
-    )
+    findings = f" {tally(report.outcome.findings)}." if report.outcome.findings else ""
+    return (verdict if report.outcome.changes else "No changes.") + findings
 
 
 def _writer(metadata: Mapping[str, Any]) -> str:

@@ -10,9 +10,9 @@ from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.finding_text import finding_lines
+from manifest_guard.report.finding_text import counted_kind, finding_lines
 from manifest_guard.report.terminal import Cell, line, table
-from manifest_guard.words import as_json, counted, json_type, listed, shortened
+from manifest_guard.words import as_json, json_type, listed, shortened, some_of
 
 _TYPE_STYLES = {"string": "green", "boolean": "magenta", "number": "cyan", "null": "dim"}
 _BAR_WIDTH = 24
@@ -60,8 +60,7 @@ def _overview(overview: Overview) -> Iterator[Text]:
 
 
 def _tally(counts: dict[str, int]) -> str:
-    plurals = {"analysis": "analyses", "saved_query": "saved queries", "disabled": "disabled"}
-    return ", ".join(counted(count, kind.replace("_", " "), plurals.get(kind, "")) for kind, count in counts.items())
+    return ", ".join(counted_kind(count, kind) for kind, count in counts.items())
 
 
 def _bar(name: str, size: int, total: int) -> list[Cell]:
@@ -166,8 +165,7 @@ def _label(unique_id: str) -> str:
 
 
 def _some(unique_ids: Sequence[str]) -> str:
-    more = f" and {len(unique_ids) - 3:,} more" if len(unique_ids) > 3 else ""
-    return ", ".join(shortened(_label(unique_id), 30) for unique_id in unique_ids[:3]) + more
+    return some_of([shortened(_label(unique_id), 30) for unique_id in unique_ids])
 
 
 def _refuse(engines: Sequence[str]) -> str:

@@ -95,7 +95,7 @@ def _operator_arguments(dag: Dag) -> Iterator[tuple[str, str, Any]]:
     """Each argument that reaches an operator, once, with the node that sets it."""
     reaching: dict[tuple[str, str], None] = {}
     setting = {key for key, node in dag.nodes.items() if node.meta and node.operator_kwargs}
-    for key, node in dag.tasks.items() if setting else ():
+    for key, node in dag.tasks.items():
         # A test task starts from its node's arguments; among its tests, the last to set one wins.
         setters = [setter for setter in (key, *dag.tests[key]) if setter in setting] if key in dag.tests else []
         winners = {name: setter for setter in setters for name in dag.nodes[setter].operator_kwargs}

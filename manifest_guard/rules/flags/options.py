@@ -8,7 +8,7 @@ from manifest_guard.engines.flags import FLAGS, ROOT, is_behaviour_flag
 from manifest_guard.findings import Finding
 from manifest_guard.project.arguments import SPELLINGS, Option
 from manifest_guard.project.invocation import Invocation
-from manifest_guard.rules.flags import FLAG_MISPLACED, FLAG_REFUSED
+from manifest_guard.rules import flags as rules
 
 # No real option of any engine is this close to one that is followed here.
 _TYPO_LIKENESS = 0.9
@@ -25,15 +25,15 @@ def option_findings(invocation: Invocation) -> Iterator[Finding]:
 def _unknown(invocation: Invocation, option: Option) -> Finding | None:
     message = f"dbt {invocation.engine.name} has no option {option.spelling}"
     if option.spelling in _LACKING[invocation.engine.family]:
-        return FLAG_REFUSED.finding(message)
+        return rules.FLAG_REFUSED.finding(message)
     if option.name:
         return None
     name = option.spelling.removeprefix("--").removeprefix("no-").replace("-", "_")
     if is_behaviour_flag(name):
-        return FLAG_REFUSED.finding(message, f"Set {name} under flags: in dbt_project.yml.")
+        return rules.FLAG_REFUSED.finding(message, f"Set {name} under flags: in dbt_project.yml.")
     transposed = [known for known in SPELLINGS if known.startswith("--") and sorted(known) == sorted(option.spelling)]
     if meant := transposed or get_close_matches(option.spelling, SPELLINGS, 1, _TYPO_LIKENESS):
-        return FLAG_REFUSED.finding(message, f"Did you mean {meant[0]}?")
+        return rules.FLAG_REFUSED.finding(message, f"Did you mean {meant[0]}?")
     return None
 
 
@@ -42,8 +42,10 @@ def _malformed(invocation: Invocation, option: Option) -> Finding | None:
         return None
     if option.name in FLAGS and FLAGS[option.name].switch:
         bare = option.name.replace("_", "-")
-        return FLAG_REFUSED.finding(f"{option.spelling} takes no value", f"Write --{bare} or --no-{bare}.")
-    return FLAG_REFUSED.finding(f"{option.spelling} has no value", "Is it given a shell variable that is not set?")
+        return rules.FLAG_REFUSED.finding(f"{option.spelling} takes no value", f"Write --{bare} or --no-{bare}.")
+    return rules.FLAG_REFUSED.finding(
+        f"{option.spelling} has no value", "Is it given a shell variable that is not set?"
+    )
 
 
 def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
@@ -52,9 +54,11 @@ def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
     engine, command = invocation.engine.name, invocation.line.command.replace(".", " ")
     places = invocation.places_of(option.name)
     if not places:
-        return FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {engine}", "Remove it.")
+        return rules.FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {engine}", "Remove it.")
     side = "before" if places == [ROOT] else "after"
-    return FLAG_MISPLACED.finding(f"dbt {engine} takes {option.spelling} only {side} `{command}`", "Move it there.")
+    return rules.FLAG_MISPLACED.finding(
+        f"dbt {engine} takes {option.spelling} only {side} `{command}`", "Move it there."
+    )
 
 
 def _on_both_sides(invocation: Invocation) -> Iterator[Finding]:
@@ -63,7 +67,7 @@ def _on_both_sides(invocation: Invocation) -> Iterator[Finding]:
         name = option.name or option.spelling.lstrip("-").removeprefix("no-")
         if invocation.dialect.takes(name, option.place) and first_places.setdefault(name, option.place) != option.place:
             message = f"{option.spelling} is given both before and after the command"
-            yield FLAG_MISPLACED.finding(message, "dbt v1 takes it on one side only.")
+            yield rules.FLAG_MISPLACED.finding(message, "dbt v1 takes it on one side only.")
 
 
 def _repeated(invocation: Invocation) -> Iterator[Finding]:
@@ -72,6 +76,6 @@ def _repeated(invocation: Invocation) -> Iterator[Finding]:
     for option in options:
         if times.pop((option.name, option.negated, option.place), 1) > 1:
             message = f"{option.spelling} is given more than once"
-            yield FLAG_REFUSED.finding(message, "dbt v2 refuses that, where v1 takes the last.")
+            yield rules.FLAG_REFUSED.finding(message, "dbt v2 refuses that, where v1 takes the last.")
     if invocation.line.named("selector") and invocation.line.named("select"):
-        yield FLAG_REFUSED.finding("dbt v2 refuses --selector together with --select", "Keep one of them.")
+        yield rules.FLAG_REFUSED.finding("dbt v2 refuses --selector together with --select", "Keep one of them.")

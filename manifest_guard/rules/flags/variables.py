@@ -7,14 +7,7 @@ from difflib import get_close_matches
 from manifest_guard.engines.flags import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
 from manifest_guard.findings import Finding
 from manifest_guard.project.invocation import Invocation, names_a_file
-from manifest_guard.rules.flags import (
-    BEHAVIOUR_FLAG_IN_ENVIRONMENT,
-    FLAG_IGNORED,
-    FLAG_REFUSED,
-    VARIABLE_LEGACY,
-    VARIABLE_PREFIX,
-    VARIABLE_UNKNOWN,
-)
+from manifest_guard.rules import flags as rules
 from manifest_guard.words import as_json
 
 
@@ -33,13 +26,15 @@ def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
     for variable, value in invocation.parsed_variables(name):
         if value == "":
             message = f"{variable} is set but empty, which dbt v2 refuses"
-            yield FLAG_REFUSED.finding(message, "Unset it. v1 takes an empty variable as unset.")
+            yield rules.FLAG_REFUSED.finding(message, "Unset it. v1 takes an empty variable as unset.")
         elif FLAGS[name].switch and not isinstance(value, bool):
-            yield FLAG_REFUSED.finding(
+            yield rules.FLAG_REFUSED.finding(
                 f"{variable} is {as_json(value)}, which is not a boolean", "Write true or false."
             )
         elif name in STATE_FLAGS and invocation.is_v1 and names_a_file(invocation.project_dir / value):
-            yield FLAG_REFUSED.finding(f"{variable} names a file, and dbt wants its folder", "Leave out the file name.")
+            yield rules.FLAG_REFUSED.finding(
+                f"{variable} names a file, and dbt wants its folder", "Leave out the file name."
+            )
 
 
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
@@ -47,12 +42,12 @@ def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
     read = invocation.variables(name)
     if name in invocation.dialect.no_variable:
         for variable in filter(os.environ.get, (old, new)):
-            yield FLAG_IGNORED.finding(f"dbt {engine} ignores {variable}", f"Pass --{name}.")
+            yield rules.FLAG_IGNORED.finding(f"dbt {engine} ignores {variable}", f"Pass --{name}.")
     elif NEW_PREFIX not in invocation.dialect.prefixes and os.environ.get(new) not in (None, "", os.environ.get(old)):
-        yield VARIABLE_PREFIX.finding(f"dbt {engine} ignores {new}", f"Set {old}, which every engine reads.")
+        yield rules.VARIABLE_PREFIX.finding(f"dbt {engine} ignores {new}", f"Set {old}, which every engine reads.")
     elif len(read) > 1 and read[0].value != read[1].value:
         message = f"{old} and {new} differ, and dbt {engine} takes {read[0].origin}"
-        yield VARIABLE_PREFIX.finding(message, "Engines disagree on which prefix wins. Set only one.")
+        yield rules.VARIABLE_PREFIX.finding(message, "Engines disagree on which prefix wins. Set only one.")
 
 
 def _legacy(invocation: Invocation, name: str) -> Iterator[Finding]:
@@ -61,7 +56,7 @@ def _legacy(invocation: Invocation, name: str) -> Iterator[Finding]:
     for variable in filter(os.environ.get, variables):
         effect = "beats even the command line" if variable in read else "is ignored"
         message = f"{variable} is a retired name, and {effect} on dbt {invocation.engine.name}"
-        yield VARIABLE_LEGACY.finding(message, f"Use {OLD_PREFIX}{name.upper()}.")
+        yield rules.VARIABLE_LEGACY.finding(message, f"Use {OLD_PREFIX}{name.upper()}.")
 
 
 def _stranger(invocation: Invocation, variable: str) -> Finding | None:
@@ -78,10 +73,10 @@ def _stranger(invocation: Invocation, variable: str) -> Finding | None:
     else:
         effect = f"dbt {engine.name} ignores it"
     if is_behaviour_flag(suffix.lower()):
-        rule, problem = BEHAVIOUR_FLAG_IN_ENVIRONMENT, "names a behaviour flag"
+        rule, problem = rules.BEHAVIOUR_FLAG_IN_ENVIRONMENT, "names a behaviour flag"
         help = f"Set {suffix.lower()} under flags: in dbt_project.yml."
     elif reserved and known:
-        rule, problem = VARIABLE_UNKNOWN, "is not one of dbt's variables"
+        rule, problem = rules.VARIABLE_UNKNOWN, "is not one of dbt's variables"
         meant = get_close_matches(suffix, known, 1, 0.8)
         help = f"Did you mean {NEW_PREFIX}{meant[0]}?" if meant else f"{NEW_PREFIX} is reserved: use another prefix."
     else:

@@ -7,14 +7,7 @@ from typing import Any
 
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Occurrence
-from manifest_guard.manifest.entry import (
-    ON_SCHEMA_CHANGE,
-    Entry,
-    kind_of,
-    mapping_at,
-    name_of,
-    package_of,
-)
+from manifest_guard.manifest.entry import ON_SCHEMA_CHANGE, Entry, kind_of, mapping_at, name_of, package_of
 from manifest_guard.rules import incremental as rules
 from manifest_guard.rules.entry_scan import entry_rule
 from manifest_guard.rules.hits import Hit

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Finding, Occurrence
-from manifest_guard.manifest.ages import written_at
-from manifest_guard.manifest.entry import RELATION_KINDS, mapping_at
+from manifest_guard.manifest.ages import moment
+from manifest_guard.manifest.entry import RELATION_KINDS, mapping_at, parents_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import DEFERRAL_CONFIRMED, DEFERRAL_NOT_APPLIED
@@ -41,7 +41,7 @@ class DeferralScan:
 
     def __init__(self, context: ScanContext, target: Path, state: Mapping[str, Relation]) -> None:
         writer = writer_engine(context.metadata)
-        started = written_at({"generated_at": context.metadata.get("invocation_started_at")})
+        started = moment(context.metadata.get("invocation_started_at"))
         self._started = started.timestamp() if started and writer and writer.family == "v2" else None
         self._target = target
         self._state = state
@@ -64,7 +64,7 @@ class DeferralScan:
                 self._swapped.add(unique_id)
             elif code and isinstance(code, str) and not self._is_left_over(entry):
                 self._selected.add(unique_id)
-                self._take_child(unique_id, entry.get("depends_on"), code)
+                self._take_child(unique_id, parents_of(entry), code)
             elif entry.get("build_path"):
                 self._selected.add(unique_id)
             if relation := relation_of(entry):
@@ -83,10 +83,9 @@ class DeferralScan:
             return False
         return modified + (_ARCHIVE_ROUNDING_SECONDS if modified.is_integer() else 0) < self._started
 
-    def _take_child(self, child: str, depends_on: object, code: str) -> None:
-        parents = depends_on.get("nodes") if isinstance(depends_on, dict) else None
+    def _take_child(self, child: str, parents: list[str], code: str) -> None:
         sql = ""
-        for parent in dict.fromkeys(map(str, parents)) if isinstance(parents, list) else ():
+        for parent in dict.fromkeys(parents):
             if parent not in self._state:
                 continue
             sql = sql or _plain(code)

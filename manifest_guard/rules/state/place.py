@@ -14,19 +14,14 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation, names_a_file
-from manifest_guard.project.paths import nearby
+from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, nearby
 from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
-MANIFEST_FILE = "manifest.json"
 _NEIGHBOURS_TRIED = 2000
 _CONSEQUENCES = {
     "v1": "dbt v1 will stop.",
     "v2": "Under --defer, dbt v2 will report success and resolve every ref in the current target.",
 }
-
-
-def holds_manifest(folder: Path) -> bool:
-    return os.path.isfile(folder / MANIFEST_FILE)  # noqa: PTH113  (Path.is_file raises for a folder it may not enter)
 
 
 def described(metadata: Mapping[str, Any]) -> str:

@@ -1,13 +1,13 @@
 """An engine that cannot read the state, and the way out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.engines.versions import line_of, writer_engine, writer_version
 from manifest_guard.findings import Finding
-from manifest_guard.rules.file import FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST, load_error_code
+from manifest_guard.rules.file import load_error_code
 from manifest_guard.rules.state import STATE_INCOMPATIBLE
 from manifest_guard.words import counted
 
@@ -26,24 +26,14 @@ def incompatible_finding(reader: Engine, state_metadata: Mapping[str, Any], refu
     )
 
 
-def file_faults(findings: Sequence[Finding]) -> list[Finding]:
-    """Those that are about the bytes of a state, whichever engine reads it."""
-    return [each for each in findings if each.rule in (FILE_CORRUPT.id, FILE_ENCODING.id, NOT_A_MANIFEST.id)]
-
-
 def outgrown_finding(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
     """A dbt older than every known line is checked as the oldest, but it refuses any schema newer than its own."""
     version = writer_version(local_metadata) or ""
-    line, ours, theirs = line_of(version), _schema_number(local_metadata), _schema_number(state_metadata)
-    if not line or line.beyond != "older" or not 0 < ours < theirs:
+    ours, theirs = (schema_version(each.get("dbt_schema_version")) or 0 for each in (local_metadata, state_metadata))
+    if not (line := line_of(version)) or line.beyond != "older" or not 0 < ours < theirs:
         return None
     message = f"the state has schema v{theirs}, and dbt {version} reads at most v{ours}"
     return STATE_INCOMPATIBLE.finding(message, "Upgrade the dbt that reads it.", engines=[version], refuses=True)
-
-
-def _schema_number(metadata: Mapping[str, Any]) -> int:
-    match = re.search(r"/v(\d{1,6})\.json", str(metadata.get("dbt_schema_version")))
-    return int(match[1]) if match else 0
 
 
 def refusal_summary(refusals: Sequence[Finding]) -> str:
