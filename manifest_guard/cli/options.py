@@ -37,4 +37,5 @@ ReportOption = Annotated[
 
 
 def format_option(command: Command) -> Any:
-    return typer.Option(metavar="F", help=f"{listed(formats_of(command), 'or')}.")
+    names = formats_of(command)
+    return typer.Option(metavar="F", help=f"{listed(names, 'or')}.", autocompletion=lambda: names)
