@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from manifest_guard.commands.diff.run import diff
     from manifest_guard.errors import GuardError
     from manifest_guard.findings import Finding, Source
+    from manifest_guard.results.changes import Break, Change, Reason
     from manifest_guard.results.check import CheckOutcome, ManifestResult
-    from manifest_guard.results.diff import Break, Change, DiffOutcome, Reason
+    from manifest_guard.results.diff import DiffOutcome
 else:
     # Each name is imported on first use, so that an Airflow DAG file or `--help` pays for nothing more.
     _MODULES = {
@@ -22,7 +23,8 @@ else:
         "errors": "GuardError",
         "findings": "Finding Source",
         "results.check": "CheckOutcome ManifestResult",
-        "results.diff": "Break Change DiffOutcome Reason",
+        "results.changes": "Break Change Reason",
+        "results.diff": "DiffOutcome",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

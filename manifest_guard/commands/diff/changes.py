@@ -22,7 +22,7 @@ from manifest_guard.engines.comparison.checks import (
 )
 from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
 from manifest_guard.manifest.entry import RawEntry, at, mapping
-from manifest_guard.results.diff import Change, ChangeKind, Reason, Status
+from manifest_guard.results.changes import Change, ChangeKind, Reason, Status
 
 _STRONGEST_FIRST: tuple[ChangeKind, ...] = ("edit", "unknown", "environment", "engine")
 _PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}

@@ -1,18 +1,18 @@
 """A pair once it is compared: what every analysis starts from."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from manifest_guard.commands.diff.changes import NodeComparer
-from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, breaks, consumers_of
+from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, consumers_of
 from manifest_guard.commands.diff.grouping import groups_of
 from manifest_guard.commands.diff.naming import selector_for
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.relations import deferrals, left_behind
+from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
-from manifest_guard.results.diff import Change, Details, DiffOutcome, DiffReport, SelectionStatus
+from manifest_guard.results.changes import Change
+from manifest_guard.results.details import SelectionStatus
 
 _ABORTED = (MODIFIED, DOWNSTREAM, CONTRACT)
 
@@ -54,27 +54,12 @@ class Compared:
                 if node and key not in self.comparer.untouched:
                     yield node.section, key
 
-    def filled_in(self, outcome: DiffOutcome, details: Details) -> DiffReport:
-        selected = {name: None if self.aborting and name in _ABORTED else self.lists[name] for name in SELECTORS}
-        outcome = replace(
-            outcome,
-            selected=selected if self.compatible else None,
-            changes=self.changes if self.compatible else [change._replace(selected=False) for change in self.changes],
-            breaking=breaks(self.pair, self.breaches),
-        )
-        details = details._replace(
-            groups=self.groups,
-            lists=self.lists,
-            selection=self._selectors() or ["state:modified+"],
-            deferrals=deferrals(self.pair, self.lists[DOWNSTREAM]) if self.compatible else {},
-            left_behind=self.left_behind,
-            consumers=self.consumers,
-            children=self.selector.children,
-            raw_is_rendered=self.pair.raw_is_rendered,
-        )
-        return DiffReport(outcome, details)
+    def selected(self) -> dict[str, list[str] | None] | None:
+        if not self.compatible:
+            return None
+        return {name: None if self.aborting and name in _ABORTED else self.lists[name] for name in SELECTORS}
 
-    def _selectors(self) -> list[str]:
+    def selectors(self) -> list[str]:
         if self.aborting:
             first, named = [], self.missed | self.matches[MODIFIED].intersection(self.lists[MODIFIED])
         else:

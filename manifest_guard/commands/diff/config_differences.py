@@ -9,7 +9,7 @@ from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_ke
 from manifest_guard.engines.comparison.values import setting
 from manifest_guard.manifest.calls import config_arguments, is_literal
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
-from manifest_guard.results.diff import ChangeKind
+from manifest_guard.results.changes import ChangeKind
 
 # A source's config repeats these fields of its entry.
 _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "tags")

@@ -11,7 +11,7 @@ from manifest_guard.engines.comparison.values import pruned
 from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, is_contracted, items, mapping, text
 from manifest_guard.manifest.graph import inverted, reached
-from manifest_guard.results.diff import Break, Change
+from manifest_guard.results.changes import Break, Change
 
 _ALL_BUT_CUSTOM = ("check", "not_null", "unique", "primary_key", "foreign_key")
 # From each adapter's CONSTRAINT_SUPPORT. Others are taken to keep dbt's default.

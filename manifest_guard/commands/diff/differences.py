@@ -9,7 +9,7 @@ from manifest_guard.engines.comparison.values import pruned, squeezed
 from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, is_contracted, mapping, strings
 from manifest_guard.manifest.paths import file_of
-from manifest_guard.results.diff import ChangeKind
+from manifest_guard.results.changes import ChangeKind
 
 CODE, CONTRACT_SHAPE = "code", "contract"
 # The fields that an engine may compare in place of the one that the user edited.

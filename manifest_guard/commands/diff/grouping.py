@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.graph import reached
-from manifest_guard.results.diff import Change, ChangeGroup, Reason, SelectionStatus
+from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.details import ChangeGroup, SelectionStatus
 
 _MOST_FOLLOWED = 100  # each costs a walk of the graph
 

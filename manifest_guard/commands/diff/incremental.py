@@ -13,7 +13,7 @@ from manifest_guard.engines.comparison.values import on_schema_change, pruned, s
 from manifest_guard.findings import Finding, Rule, Severity
 from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build
-from manifest_guard.results.diff import Change
+from manifest_guard.results.changes import Change
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import listed, some_of
 

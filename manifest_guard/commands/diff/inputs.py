@@ -17,7 +17,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation, configured_paths
-from manifest_guard.results.diff import Details
+from manifest_guard.results.details import Details
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from manifest_guard.findings import JsonPath
-from manifest_guard.results.diff import Reason
+from manifest_guard.results.changes import Reason
 
 CODE_FIELDS = ("raw_code", "compiled_code", "macro_sql")
 _MOST_EXPLAINED = 500  # deepdiff takes about a millisecond for each

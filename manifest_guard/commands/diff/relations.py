@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, inputs
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry
-from manifest_guard.results.diff import Change
+from manifest_guard.results.changes import Change
 
 
 def deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:

@@ -8,6 +8,8 @@ from typing import NamedTuple, get_args
 
 from manifest_guard.commands.diff.analyses import ANALYSES
 from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.contracts import breaks
+from manifest_guard.commands.diff.details import gathered_details
 from manifest_guard.commands.diff.inputs import read_inputs
 from manifest_guard.config.policy import apply_policy, failing, places_of
 from manifest_guard.config.settings import FailOn, Ignore, Settings
@@ -70,10 +72,22 @@ def diff_report(options: DiffOptions) -> DiffReport:
         )
         if pair:
             compared = Compared(pair, compatible)
-            findings = [*outcome.findings, *(finding for analysis in ANALYSES for finding in analysis(compared))]
-            outcome, details = compared.filled_in(replace(outcome, findings=findings), details)
-            outcome = replace(outcome, findings=[*findings, *_gate_findings(compared, outcome, settings)])
+            outcome = _analysed(compared, outcome)
+            outcome = replace(outcome, findings=[*outcome.findings, *_gate_findings(compared, outcome, settings)])
+            details = details._replace(selection=compared.selectors() or ["state:modified+"])
+            details = gathered_details(compared, outcome, details)
     return DiffReport(_judged(outcome, settings, options.strict), details)
+
+
+def _analysed(compared: Compared, outcome: DiffOutcome) -> DiffOutcome:
+    changes = compared.changes
+    return replace(
+        outcome,
+        findings=[*outcome.findings, *(finding for analysis in ANALYSES for finding in analysis(compared))],
+        selected=compared.selected(),
+        changes=changes if compared.compatible else [change._replace(selected=False) for change in changes],
+        breaking=breaks(compared.pair, compared.breaches),
+    )
 
 
 def _judged(outcome: DiffOutcome, settings: Settings, strict: bool) -> DiffOutcome:

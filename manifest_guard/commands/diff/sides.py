@@ -94,6 +94,7 @@ class Side:
         self.writer = writer_engine(metadata)
         self.nodes: dict[str, Node] = {}
         self.macros: dict[str, Macro] = {}
+        self.selectors: dict[str, object] = {}
         self.has_nodes = False
         self.stores_expressions = False
         """Whether 1.9 to 1.11 wrote it with `state_modified_compare_more_unrendered_values` on."""
@@ -109,6 +110,8 @@ class Side:
             self._add_nodes(batch)
         elif batch.section == "macros":
             self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
+        elif batch.section == "selectors":
+            self.selectors.update(batch.entries)
         elif batch.section == "disabled":
             for unique_id, entries in batch.entries.items():
                 if isinstance(entries, list) and entries:

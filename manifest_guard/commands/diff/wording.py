@@ -6,7 +6,8 @@ from manifest_guard.commands.diff.grouping import leading_reasons, topic_of
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.findings import JsonPath
-from manifest_guard.results.diff import ChangeGroup, Reason
+from manifest_guard.results.changes import Reason
+from manifest_guard.results.details import ChangeGroup
 from manifest_guard.words import as_json, dotted, some_of
 
 _PHRASES: dict[JsonPath, str] = {

@@ -5,7 +5,8 @@ from typing import Any
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.results.diff import DiffReport, Reason
+from manifest_guard.results.changes import Reason
+from manifest_guard.results.diff import DiffReport
 
 
 def render(report: DiffReport, view: View) -> str:

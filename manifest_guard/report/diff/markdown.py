@@ -11,7 +11,9 @@ from manifest_guard.report.diff import words
 from manifest_guard.report.escaping import log_line, markdown
 from manifest_guard.report.finding_text import details_of
 from manifest_guard.report.formats import View
-from manifest_guard.results.diff import Change, ChangeGroup, DiffReport, Reason
+from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.details import ChangeGroup
+from manifest_guard.results.diff import DiffReport
 from manifest_guard.words import shortened
 
 # A GitHub comment holds 65,536 characters. Each part has its share, so that none crowds out another.

@@ -12,7 +12,8 @@ from manifest_guard.report.diff import words
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.report.formats import View
-from manifest_guard.results.diff import ChangeGroup, DiffReport
+from manifest_guard.results.details import ChangeGroup
+from manifest_guard.results.diff import DiffReport
 from manifest_guard.words import shortened
 
 _MOST_BOXES = 30

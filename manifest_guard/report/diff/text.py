@@ -13,7 +13,9 @@ from manifest_guard.report.diff import words
 from manifest_guard.report.finding_text import finding_lines, tally
 from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line, table
-from manifest_guard.results.diff import Change, ChangeGroup, DiffReport, Reason
+from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.details import ChangeGroup
+from manifest_guard.results.diff import DiffReport
 from manifest_guard.rules.changes import BLIND_SPOT
 from manifest_guard.words import counted, shortened
 

@@ -8,7 +8,8 @@ from manifest_guard.commands.diff.wording import summary
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.report.finding_text import counted_nodes, tally
-from manifest_guard.results.diff import ChangeGroup, DiffReport, SelectionStatus
+from manifest_guard.results.details import ChangeGroup, SelectionStatus
+from manifest_guard.results.diff import DiffReport
 from manifest_guard.words import counted, shortened, some_of
 
 HEADINGS: dict[SelectionStatus, str] = {
