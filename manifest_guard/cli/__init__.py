@@ -11,14 +11,19 @@ from typing import NoReturn, TextIO
 from manifest_guard.errors import GuardError, without_url_secrets
 
 # As a shell reports these signals: 128 plus the number.
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_INTERRUPTED, _PIPE_CLOSED, _SIGNALLED = 130, 141, 128
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than the imports make; none of that is garbage
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Left to its default, a cancelled CI job would skip the removal of temporary files.
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the caller, who wants only the exit code.
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
+    # Left to their defaults, a cancelled CI job or a closed terminal would skip the removal of temporary files.
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    previous = {number: signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number)) for number in heeded}
     try:
         code = _run(arguments)
     except KeyboardInterrupt:
@@ -29,7 +34,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         _complain(error)
         code = 2
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     _close_down(sys.__stdout__)
     _close_down(sys.__stderr__)
     if arguments is None:  # The process is ours, so spare it the last search for cycles.

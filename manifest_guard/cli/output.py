@@ -1,5 +1,6 @@
 """Sending the outcome of `check` or `diff` to standard output and to report files."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -83,4 +84,4 @@ def _report_file(report: str, formats: Sequence[str]) -> tuple[str, Path]:
         raise GuardError(f"--report takes FORMAT=FILE, such as sarif=guard.sarif. Formats: {', '.join(formats)}.")
     if Path(file).name == "manifest.json":
         raise GuardError(f"--report would write over the manifest {file}. Choose another name.")
-    return format, Path(file).expanduser()
+    return format, Path(os.path.expanduser(file))  # noqa: PTH111  (Path.expanduser raises for an unknown user)

@@ -6,6 +6,7 @@ from typing import Any
 
 from manifest_guard.config.settings import Configuration
 from manifest_guard.errors import GuardError
+from manifest_guard.files import real_path
 
 OWN_FILE = "manifest-guard.toml"
 _SHARED_FILE = "pyproject.toml"
@@ -52,7 +53,7 @@ def _read(file: Path) -> Configuration | None:
     try:
         document = _toml(text)
         table = _our_table(document, None if shared else document)
-        return None if table is None else parse_configuration(table, file.absolute().parent.resolve())
+        return None if table is None else parse_configuration(table, real_path(file.absolute().parent))
     except GuardError as error:
         raise GuardError(f"{file}: {error}") from None
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from manifest_guard.config.settings import Ignore, Settings
+from manifest_guard.config.ignoring import IgnoreIndex
+from manifest_guard.config.settings import Settings
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.rules.file import UNREADABLE
 
@@ -13,9 +14,10 @@ _WHOLE_MANIFEST = (Occurrence(()),)
 def apply_policy(findings: Iterable[Finding], settings: Settings) -> tuple[list[Finding], int]:
     """The findings that stand, at their configured severities, and how many were ignored wholly or in part."""
     standing, ignored = [], 0
+    ignores = IgnoreIndex(settings.ignore) if settings.ignore else None
     for finding in findings:
         level = settings.severity.get(finding.rule, finding.severity)
-        kept = () if level == "off" else _not_ignored(finding, settings.ignore)
+        kept = () if level == "off" else _not_ignored(finding, ignores)
         whole = len(kept) == finding.count
         ignored += not whole
         if kept and level != "off":
@@ -34,8 +36,8 @@ def places_of(finding: Finding) -> Sequence[Occurrence]:
     return finding.occurrences or _WHOLE_MANIFEST
 
 
-def _not_ignored(finding: Finding, ignores: Sequence[Ignore]) -> Sequence[Occurrence]:
+def _not_ignored(finding: Finding, ignores: IgnoreIndex | None) -> Sequence[Occurrence]:
     places = places_of(finding)
     if not ignores or finding.rule in UNREADABLE:
         return places
-    return [place for place in places if not any(ignore.covers(finding, place) for ignore in ignores)]
+    return [place for place in places if not any(ignores.covering(finding, place))]

@@ -13,6 +13,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
@@ -71,9 +72,9 @@ def _misplaced_or_stale(
     local: ManifestFile, state: ManifestFile, invocation: Invocation, project: Path | None
 ) -> Iterator[Finding]:
     if local.path.samefile(state.path):
-        folder = local.path.resolve().parent
+        folder = real_path(local.path).parent
         # Outside the target path, a manifest may be compared with itself on purpose.
-        is_target = folder == invocation.setting("target_path").value.resolve()
+        is_target = folder == real_path(invocation.setting("target_path").value)
         yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
     if project:
         yield from stale_findings(local.path, invocation)

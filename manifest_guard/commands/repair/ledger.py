@@ -64,6 +64,7 @@ class Ledger:
         old = normalised(entry)
         new = deepcopy(old)
         _overwrite(new, route)
+        new = normalised(new)
         if engine.family == "v2" and route[0] == "config" and route[1:]:  # v2 reads that line in its own way
             new["unrendered_config"][str(route[1])] = _OTHER_VALUE
         checks = (check for check in compared.checks if check.in_modified)

@@ -16,7 +16,7 @@ from manifest_guard.commands.repair.rewriting import Rewriter
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.errors import GuardError
-from manifest_guard.files import atomic_write
+from manifest_guard.files import atomic_write, real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
 from manifest_guard.manifest.reading.manifest_file import copy_within_limit
@@ -95,7 +95,7 @@ def _unwrapped(file: ManifestFile) -> Iterator[tuple[ManifestFile, Remark | None
 @contextmanager
 def _no_folder_left_empty(output: Path) -> Iterator[None]:
     """An empty state folder would make dbt v2 go on in silence without deferring."""
-    new_folders = [folder for folder in output.resolve().parents if not folder.exists()]
+    new_folders = [folder for folder in real_path(output).parents if not folder.exists()]
     try:
         yield
     finally:

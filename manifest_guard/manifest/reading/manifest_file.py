@@ -28,12 +28,13 @@ class ManifestFile:
     def __init__(self, path: Path, name: str) -> None:
         self.path = path
         self.name = name
+        self._identity: tuple[int, int, int] | None = None
 
     def batches(self) -> Iterator[Batch]:
         """Stream the entries. Raises MalformedManifest on bad bytes."""
         listener = progress_listener.get()
         try:
-            with self.path.open("rb") as file:
+            with self.path.open("rb") as file, self._unchanged(file):
                 size = os.fstat(file.fileno()).st_size
                 read = gzip.GzipFile(fileobj=file).read if self.path.suffix == ".gz" else file.read
                 for batch in read_batches(read):
@@ -51,6 +52,24 @@ class ManifestFile:
         except GuardError as error:
             raise GuardError(f"{self.name}: {error}") from None
 
+    @contextmanager
+    def _unchanged(self, file: IO[bytes]) -> Iterator[None]:
+        """No verdict may mix two files. A rewrite in place also explains any fault that was met on the way."""
+        self._require_same(file)
+        try:
+            yield
+        except Exception:
+            self._require_same(file)
+            raise
+        self._require_same(file)
+
+    def _require_same(self, file: IO[bytes]) -> None:
+        status = os.fstat(file.fileno())
+        identity = status.st_ino, status.st_size, status.st_mtime_ns
+        if self._identity not in (None, identity):
+            raise GuardError("the file changed while it was being read. Run again once dbt has finished.")
+        self._identity = identity
+
     @cached_property
     def metadata(self) -> dict[str, Any]:
         """The `metadata` section, or nothing. dbt writes it first; anywhere else it costs a pass of its own."""
@@ -63,6 +82,8 @@ def open_manifest(argument: str | os.PathLike[str]) -> Iterator[ManifestFile]:
     path = Path(argument)
     with ExitStack() as stack:
         if argument == "-":
+            if sys.stdin is None:
+                raise GuardError("the manifest is to come from standard input, which is closed")
             yield ManifestFile(_spool(sys.stdin.buffer, stack), "-")
             return
         if "://" in os.fspath(argument):
