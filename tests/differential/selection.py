@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard import diff
-from manifest_guard.engines.versions import V1_LINES
+from manifest_guard.engines.catalogue import V1_LINES
+from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selection_edits import knobs
 from tests.differential.selection_project import PROJECT, since, write_project
-from tests.real_dbt import dbt, executable, offline_environment
 
 OTHER_TARGET = (("target",), "ci")
 COMPARE_UNRENDERED = (PROJECT, "flags", "state_modified_compare_more_unrendered_values")
