@@ -3,7 +3,8 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
@@ -22,6 +23,8 @@ class Reply(NamedTuple):
     body: bytes = b""
     headers: tuple = ()
     cut_at: int | None = None
+    pause: float = 0
+    """Seconds of silence before each tenth of the body."""
 
 
 def envelope(data, status=200, message="Success!", **extra):
@@ -92,22 +95,32 @@ class Platform(Host):
 
 
 @contextmanager
-def serving(host):
+def serving(host, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
             reply = host.reply(url.path, dict(parse_qsl(url.query)), self.headers)
             self.send_response(reply.status)
-            for name, value in (*reply.headers, ("Content-Length", len(reply.body))):
+            for name, value in ({"Content-Length": len(reply.body)} | dict(reply.headers)).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(reply.body[: reply.cut_at])
+            body = reply.body[: reply.cut_at] if self.command == "GET" else b""
+            tenth = len(body) // 10 + 1
+            with suppress(ConnectionError):
+                for start in range(0, len(body), tenth):
+                    time.sleep(reply.pause)
+                    self.wfile.write(body[start : start + tenth])
+
+        do_HEAD = do_GET
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        host.url = f"http://127.0.0.1:{server.server_port}"
+        host.port = server.server_port
+        host.url = f"{'https' if tls else 'http'}://127.0.0.1:{host.port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         yield host
         server.shutdown()

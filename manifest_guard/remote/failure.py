@@ -14,3 +14,16 @@ class FetchFailure(Exception):
         self.message = message
         self.help = help
         self.dbt_code = dbt_code
+
+
+def tls_help(variable: str = "SSL_CERT_FILE") -> str:
+    return f"If your network inspects TLS, set {variable} to a PEM file that holds your company's root certificate."
+
+
+def causes_of(error: BaseException | None) -> list[BaseException]:
+    """`error`, and each exception that led to it. Network libraries wrap the telling one several times."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain

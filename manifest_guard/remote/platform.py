@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import httpx
 
 from manifest_guard.errors import GuardError
-from manifest_guard.remote import PLATFORM_SCHEME
+from manifest_guard.remote import PLATFORM_SCHEME, public_name
 from manifest_guard.remote.failure import FetchFailure
 from manifest_guard.remote.web import Web, WebFailure, checked_url, same_origin
 from manifest_guard.words import counted, listed
@@ -30,7 +30,9 @@ Record = dict[str, Any]
 def download_from_platform(source: str, file: BinaryIO, timeout: float) -> str:
     """Returns which run the manifest is from."""
     if not (match := _SOURCE.fullmatch(source)):
-        raise GuardError(f"{source} is not dbt://job/ID, dbt://run/ID or dbt://environment/ID, with ?step=N if wanted")
+        raise GuardError(
+            f"{public_name(source)} is not dbt://job/ID, dbt://run/ID or dbt://environment/ID, with ?step=N if wanted"
+        )
     root, token = _account()
     with closing(Web(timeout, token)) as web:
         platform = _Platform(web, root, file, match[3])
@@ -177,8 +179,8 @@ def _diagnosed(failure: WebFailure, root: httpx.URL) -> FetchFailure:
     code = "dbt1200" if status is None else {200: "dbt1150", 429: "dbt1202"}.get(status, "dbt1203")
     if not same_origin(failure.url, root):
         message = f"the dbt platform answered, but the download from its storage failed: {failure}"
-        help = f"The token and the account are fine. Allow {failure.url.host} in your proxy or firewall."
-        return FetchFailure("storage-blocked", message, help, code)
+        help = failure.help or f"Allow {failure.url.host} in your proxy or firewall."
+        return FetchFailure("storage-blocked", message, f"The token and the account are fine. {help}", code)
     if status == 401:
         help = f"Set {TOKEN} to a current token of the account at {root.host}."
         return FetchFailure("denied", f"the token is refused: {failure}", help, code)
@@ -190,5 +192,5 @@ def _diagnosed(failure: WebFailure, root: httpx.URL) -> FetchFailure:
         return FetchFailure("rate-limited", f"the account is over its request limit: {failure}", help, code)
     if status is not None and status >= 500:
         return FetchFailure("failed", f"the dbt platform keeps failing: {failure}", "Try again later.", code)
-    help = f"Check that {HOST} is the account's host, and that no proxy stands in the way."
+    help = failure.help or f"Check that {HOST} is the account's host, and that no proxy stands in the way."
     return FetchFailure("failed", f"the dbt platform's API gave no usable answer: {failure}", help, code)

@@ -30,5 +30,5 @@ def download_from_url(source: str, file: BinaryIO, timeout: float) -> str:
         cause, help = _BY_STATUS.get(failure.status, ("failed", "Check the URL, and any proxy or firewall."))
         if page := _PLATFORM_PAGE.match(url.path):
             help = f"For the dbt platform, write dbt://{page[1]}/{page[2]}."
-        raise FetchFailure(cause, f"cannot fetch {name}: {failure}", help) from None
+        raise FetchFailure(cause, f"cannot fetch {name}: {failure}", failure.help or help) from None
     return name

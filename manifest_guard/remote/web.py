@@ -1,5 +1,6 @@
 """GET with time-outs, retries, and redirects that leave the token behind."""
 
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,10 +10,12 @@ from typing import Any, BinaryIO, TypeVar
 import httpx
 import orjson
 
-from manifest_guard import __version__
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
+from manifest_guard.remote.connections import Connections
+from manifest_guard.remote.failure import causes_of, tls_help
+from manifest_guard.remote.proxies import Proxy, proxy_for
 from manifest_guard.remote.saving import report_progress, save
 from manifest_guard.words import shortened
 
@@ -35,6 +38,8 @@ class WebFailure(Exception):
         self.status = status
         self.transient = transient
         self.retry_after: float | None = None
+        self.help = ""
+        """The remedy, when the fault lies on the way to the host."""
 
     def __str__(self) -> str:
         return f"{self.url.netloc.decode()} {self.problem}"
@@ -45,7 +50,7 @@ def checked_url(text: str) -> httpx.URL:
         url = httpx.URL(text)
     except (httpx.InvalidURL, ValueError):
         url = httpx.URL()
-    if not url.host:
+    if not url.host or (url.port or 0) > 65535:
         raise GuardError(f"{public_name(text)} is not a URL")
     if url.scheme != "https" and not (url.scheme == "http" and url.host in _LOOPBACK):
         raise GuardError(f"{public_name(text)} is not encrypted. Use https://; plain HTTP is taken only for localhost.")
@@ -61,13 +66,10 @@ class Web:
 
     def __init__(self, timeout: float, token: str = "") -> None:
         self._token = token
-        try:
-            self._client = httpx.Client(timeout=timeout, headers={"User-Agent": f"manifest-guard/{__version__}"})
-        except (ImportError, ValueError, httpx.InvalidURL):
-            raise GuardError("cannot use the proxy that HTTPS_PROXY, HTTP_PROXY or ALL_PROXY names") from None
+        self._connections = Connections(timeout)
 
     def close(self) -> None:
-        self._client.close()
+        self._connections.close()
 
     def json(self, url: httpx.URL) -> Any:
         def parse(response: httpx.Response) -> Any:
@@ -107,22 +109,25 @@ class Web:
         for _ in range(_MAX_REDIRECTS + 1):
             trusted = trusted and same_origin(url, start)
             headers = {"Accept": accept} | ({"Authorization": f"Token {self._token}"} if trusted else {})
+            proxy = proxy_for(url)
             try:
-                with self._client.stream("GET", url, headers=headers) as response:
+                with self._connections.get(url, proxy, headers) as response:
                     if not response.has_redirect_location:
-                        return consume(self._successful(response))
+                        return consume(self._successful(response, proxy))
                     target = url.join(response.headers["Location"])
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-                raise self._transport_failure(url, error) from None
+                raise self._transport_failure(url, proxy, error) from None
             if target.scheme != "https" and (url.scheme == "https" or target.host not in _LOOPBACK):
                 raise WebFailure(url, "redirected to an address that is not encrypted")
             url = target
         raise WebFailure(url, "keeps redirecting")
 
-    def _successful(self, response: httpx.Response) -> httpx.Response:
+    def _successful(self, response: httpx.Response, proxy: Proxy | None) -> httpx.Response:
         status = response.status_code
         if status == httpx.codes.OK:
             return response
+        if proxy and status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+            raise httpx.ProxyError(f"{status} {response.reason_phrase}")
         said = _user_message(response)
         problem = f"answered {status}" + (f" ({self._safe(said)})" if said else "")
         failure = WebFailure(response.url, problem, status, transient=status in _TRANSIENT)
@@ -132,16 +137,28 @@ class Web:
             failure.transient = not self._token  # The platform's cooldown outlasts any back-off.
         raise failure
 
-    def _transport_failure(self, url: httpx.URL, error: Exception) -> WebFailure:
-        if isinstance(error, httpx.TimeoutException):
-            problem = f"timed out after {self._client.timeout.read:g} s"
+    def _transport_failure(self, url: httpx.URL, proxy: Proxy | None, error: Exception) -> WebFailure:
+        said, way = self._safe(str(error)), f" through {proxy}" if proxy else ""
+        help = f"Check {proxy.origin}, or add {url.host} to NO_PROXY." if proxy else ""
+        transient = isinstance(error, httpx.TransportError)
+        tls = next((cause for cause in causes_of(error) if isinstance(cause, ssl.SSLError)), None)
+        if isinstance(tls, ssl.SSLCertVerificationError):
+            problem = f"has a certificate that is not trusted ({self._safe(tls.verify_message)})"
+            help, transient = tls_help(), False
+        elif isinstance(error, httpx.TimeoutException):
+            problem = f"timed out after {self._connections.timeout:g} s{way}"
+        elif tls and isinstance(error, httpx.ConnectError):
+            problem, help = f"fails the TLS handshake{way} ({said})", f"{help} {tls_help()}".lstrip()
         elif isinstance(error, httpx.ProxyError):
-            problem = f"is refused by the proxy ({self._safe(str(error))})"
+            problem = f"is refused by {proxy} ({said})"
+            transient = not said.startswith("4")  # Its policy or its password will not change in a few seconds.
         elif isinstance(error, (httpx.ReadError, httpx.RemoteProtocolError)):
-            problem = "cut the connection before the reply was whole"
+            problem = f"cut the connection{way} before the reply was whole"
         else:
-            problem = f"cannot be reached ({self._safe(str(error))})"
-        return WebFailure(url, problem, transient=isinstance(error, httpx.TransportError))
+            problem = f"cannot be reached{way} ({said})"
+        failure = WebFailure(url, problem, transient=transient)
+        failure.help = help
+        return failure
 
     def _safe(self, text: str) -> str:
         return shortened(text.replace(self._token, "***") if self._token else text, 200)

@@ -1,37 +1,19 @@
-"""`fetch` against servers on loopback: the dbt platform's API, plain HTTP, and moto's S3."""
+"""`fetch` against servers on loopback: the dbt platform's API, and plain HTTP."""
 
 import gzip
 import socket
 from pathlib import Path
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
+from hypothesis import given
+from hypothesis import strategies as st
 
+from manifest_guard.remote import public_name
 from tests.gating import checkout
 from tests.platform_server import CI_JOB, IDLE_JOB, MANIFEST, SIGNATURE, TOKEN, Reply, envelope
 from tests.samples import SAMPLES
 
-STATE = Path("prod/manifest.json")
 PROXY_PAGE = b"<!DOCTYPE html><html><title>Blocked by policy</title></html>"
-
-
-@pytest.fixture
-def fetch(guard):
-    """Fetch over an older file. Gives the finding, or None; only a success may touch the file."""
-
-    def run(source, *options):
-        STATE.parent.mkdir(exist_ok=True)
-        STATE.write_bytes(b"older")
-        done = guard("fetch", source, "-o", "prod", "--format=json", *options)
-        assert TOKEN not in done.out + done.err
-        assert SIGNATURE not in done.out + done.err
-        assert list(STATE.parent.iterdir()) == [STATE]
-        assert STATE.read_bytes() == (b"older" if done.code else MANIFEST)
-        assert len(done.json["findings"]) == done.code
-        return done.json["findings"][0] if done.code else None
-
-    return run
 
 
 @pytest.mark.parametrize("source", ["dbt://job/1", "dbt://run/100", "dbt://environment/9"])
@@ -156,23 +138,36 @@ def test_what_is_no_source_is_bad_usage(guard, source):
     assert source in run.err
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    settings = {"AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()), "no_proxy": "127.0.0.1"}
-    settings |= {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_DEFAULT_REGION": "us-east-1"}
-    for name, value in (settings | {"AWS_EC2_METADATA_DISABLED": "true"}).items():
-        monkeypatch.setenv(name, value)
-    yield boto3.Session().resource("s3").create_bucket(Bucket="artifacts")
-    server.stop()
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("https://me:secret@host.example/m.json?sig=secret#secret", "https://host.example/m.json"),
+        ("HTTPS://secret@host:8443?secret", "HTTPS://host:8443"),
+        ("https:/me:secret@host.example/m.json?sig=secret/manifest.json", "https:/host.example/m.json"),
+        ("/repo/dbt/https:/host.example/m.json#secret", "/repo/dbt/https:/host.example/m.json"),
+        (r"C:\repo\https:\me:secret@host.example\m.json?secret", r"C:\repo\https:\host.example\m.json"),
+        ("prod=s3://key:se@cret@bucket/prod", "prod=s3://bucket/prod"),
+        ("s3://key:se/cret@bucket/prod", "s3://..."),
+        ("https://me:se?cret@host.example/", "https://..."),
+        ("https://host.example:8443/a@1/m.json?by=me@host.example", "https://host.example:8443/a@1/m.json"),
+        ("s3://bucket/a::https://me:secret@host.example/", "s3://bucket/a::https://..."),
+        ("abfss://state@shop.dfs.core.windows.net/prod?sig=secret", "abfss://state@shop.dfs.core.windows.net/prod"),
+        ("abfs://shop:secret@state/prod", "abfs://state/prod"),
+        ("dbt://secret@job/1?token=secret", "dbt://job/1"),
+        *[(same, same) for same in ("dbt://job/1?step=2", "s3://bucket/me@team/", "prod#1/m?.json", "C:/a@b#1")],
+    ],
+)
+def test_the_public_name_of_a_source(source, name):
+    assert public_name(source) == name
 
 
-def test_s3(fetch, bucket):
-    bucket.put_object(Key="prod/manifest.json", Body=MANIFEST)
-    bucket.put_object(Key="packed/manifest.json.gz", Body=gzip.compress(MANIFEST))
-    bucket.put_object(Key="half/manifest.json", Body=MANIFEST[:9000])
-    for source in ("prod", "prod/", "prod/manifest.json", "packed/manifest.json.gz"):
-        assert fetch(f"s3://artifacts/{source}") is None
-    assert "truncated" in fetch("s3://artifacts/half")["message"]
-    assert fetch("s3://artifacts/absent")["rule"] == fetch("s3://absent/prod")["rule"] == "fetch-no-manifest"
+SECRETS = st.lists(st.sampled_from(["QQ", *":/?#@%= \n"]), min_size=1, max_size=6).map(
+    lambda parts: "QQ" + "".join(parts)
+)
+
+
+@given(st.sampled_from(["https", "s3", "abfss", "dbt"]), SECRETS, SECRETS, st.sampled_from("?#"))
+def test_no_secret_is_left_in_a_public_name(scheme, password, query, mark):
+    url = f"{scheme}://me:{password}@host.example/prod{mark}{query}"
+    for source in (url, str(Path(url)), str(Path(url).absolute() / "manifest.json")):
+        assert "QQ" not in public_name(source)
