@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from manifest_guard import GuardError
 from manifest_guard.remote import public_name
 from tests.gating import checkout
 from tests.platform_server import CI_JOB, IDLE_JOB, MANIFEST, SIGNATURE, TOKEN, Reply, envelope
@@ -159,6 +160,7 @@ def test_what_is_no_source_is_bad_usage(guard, source):
 )
 def test_the_public_name_of_a_source(source, name):
     assert public_name(source) == name
+    assert str(GuardError(f"no {source} here")) == f"no {name} here"
 
 
 SECRETS = st.lists(st.sampled_from(["QQ", *":/?#@%= \n"]), min_size=1, max_size=6).map(
