@@ -99,9 +99,13 @@ def test_columns_mark_the_value(guard):
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 11, "startColumn": 25, "endColumn": 28}
 
 
-def test_fingerprints_differ_between_findings_and_survive_moved_lines(guard):
+@pytest.mark.parametrize("format", ["gitlab", "sarif"])
+def test_fingerprints_differ_between_findings_and_survive_moved_lines(guard, format):
     def fingerprints():
-        return [issue["fingerprint"] for issue in guard("check", "target", "target", "--format=gitlab").json]
+        report = guard("check", "target", "target", f"--format={format}").json
+        if format == "gitlab":
+            return [issue["fingerprint"] for issue in report]
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in report["runs"][0]["results"]]
 
     checkout("broken")
     before = fingerprints()
@@ -127,6 +131,22 @@ def test_github_adds_to_the_job_summary(guard, monkeypatch):
     guard("diff", SAMPLES / "changed", "--state", SAMPLES / "clean", "--format=github")
     pattern = r"Earlier step\n### manifest-guard check failed.*`config-type`.*### manifest-guard diff"
     assert re.match(pattern, Path("summary.md").read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(("typos", "more"), [(10, []), (11, ["2"]), (25, ["16"])])
+def test_github_gets_the_worst_ten_of_each_level_and_a_count(guard, typos, more):
+    manifest = sample("clean")
+    with_typo()(manifest)
+    sales = manifest["nodes"].pop(SALES)
+    for number in [*range(typos), *[typos - 1] * 2]:
+        key = f"model.shop.m{len(manifest['nodes'])}" if SALES in manifest["nodes"] else SALES
+        config = {**sales["config"], "on_schema_change": f"typo_{number}"}
+        manifest["nodes"][key] = {**sales, "unique_id": key, "config": config, "relation_name": key, "alias": key}
+    manifest.update(parent_map=None, child_map=None)
+    lines = guard("check", write(manifest), SAMPLES / "broken", "--format=github").out.splitlines()
+    assert [line.split()[0] for line in lines] == ["::error", *["::warning"] * 10]
+    assert f"typo_{typos - 1}" in lines[1]
+    assert re.findall(r"::(\d+) more warnings", lines[-1]) == more
 
 
 def test_one_run_prints_text_and_writes_reports(guard):

@@ -5,17 +5,34 @@ from collections.abc import Callable
 from pathlib import Path
 
 from manifest_guard.errors import GuardError
+from manifest_guard.findings import SEVERITIES, Finding
 from manifest_guard.report.ci.annotations import Annotation, Run, annotations
 from manifest_guard.report.escaping import printable, without_log_commands
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+_KEPT_PER_LEVEL = 10  # The runner drops the rest of a step's annotations without a word.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 def render(run: Run) -> str:
     _add_to_job_summary(run.markdown)
-    return "".join(map(_command, annotations(run.subjects)))
+    failing = set(map(id, run.failures))
+    found = sorted(annotations(run.subjects), key=lambda each: _urgency(each.finding, id(each.finding) in failing))
+    return "".join(_level(severity, found) for severity in SEVERITIES)
+
+
+def _urgency(finding: Finding, fails: bool) -> tuple[bool, bool, int]:
+    return not fails, not finding.refuses, -finding.count
+
+
+def _level(severity: str, found: list[Annotation]) -> str:
+    level = [each for each in found if each.finding.severity == severity]
+    if len(level) <= _KEPT_PER_LEVEL:
+        return "".join(map(_command, level))
+    shown = level[: _KEPT_PER_LEVEL - 1]
+    more = f"{len(level) - len(shown):,} more {severity}s are not annotated. `--detail` prints them all as text."
+    return "".join(map(_command, shown)) + f"::{_COMMANDS[severity]} title=manifest-guard::{more}\n"
 
 
 def _add_to_job_summary(markdown: Callable[[], str]) -> None:

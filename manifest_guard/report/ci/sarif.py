@@ -43,7 +43,8 @@ def _result(annotation: Annotation, rule_index: int) -> dict[str, Any]:
         "level": finding.severity,
         "message": _message(annotation.text),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
-        "partialFingerprints": {"manifestGuard/v1": annotation.fingerprint},
+        # GitHub reads only the second key. Its own hash of the line cannot tell apart the findings that share one.
+        "partialFingerprints": dict.fromkeys(("manifestGuard/v1", "primaryLocationLineHash"), annotation.fingerprint),
         "occurrenceCount": finding.count,
         "properties": {"engines": finding.engines, "dbtCode": finding.dbt_code},
     }
