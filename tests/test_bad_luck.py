@@ -74,13 +74,13 @@ def test_a_manifest_that_changes_under_the_run_gets_no_verdict(guard, monkeypatc
     write(sample("clean"), "prod/manifest.json")
     read_batches, passes = manifest_file.read_batches, []
 
-    def interrupted(read):
+    def interrupted(read, **options):
         passes.append(read)
         if len(passes) == 1 and how == "renamed over":
             other.replace(file)
         elif len(passes) == 2 and how != "renamed over":
             file.write_bytes(other.read_bytes() if how == "rewritten" else b"")
-        return read_batches(read)
+        return read_batches(read, **options)
 
     monkeypatch.setattr(manifest_file, "read_batches", interrupted)
     run = guard(*command.split())

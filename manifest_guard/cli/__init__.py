@@ -45,14 +45,14 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _run(arguments: list[str] | None) -> str | int | None:
     # Imported here so that Ctrl-C is handled from the first moment.
-    from manifest_guard.cli.app import app
+    from manifest_guard.cli.app import application
     from manifest_guard.report.progress import progress_on_terminal
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe would otherwise get a legacy code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with progress_on_terminal():
-            app(arguments, prog_name="manifest-guard")
+            application(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="manifest-guard")
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer and rich would exit with 1, which means a finding.
             raise stop.__context__ from None

@@ -11,7 +11,7 @@ from manifest_guard.report.formats import View
 _DBTS_OWN_SELECTION = "state:modified+\n"
 
 
-class DiffCommand(TyperCommand):
+class CommandClass(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """A mistyped option must not leave dbt without a selection either."""
         typed = list(args)

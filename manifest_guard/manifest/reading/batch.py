@@ -29,6 +29,8 @@ class Batch(NamedTuple):
     raw: bytes
     """The JSON text of `value`."""
     quirks: Sequence[Quirk] = ()
+    span: tuple[int, int] = (0, 0)
+    """Where its entries start and end in the file."""
 
     @property
     def entries(self) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+
+import orjson
 
 from manifest_guard.manifest.reading.limits import MAX_DEPTH
 
@@ -23,6 +26,19 @@ def likely_commas(text: bytes) -> Iterator[int]:
         if commas:
             yield from reversed(commas[-_GUESSES:])
             return
+
+
+def likely_ends(text: bytes) -> Iterator[int]:
+    """Where a piece may end. If the best comma fails, `text` has most likely run past the end of its section."""
+    commas = likely_commas(text)
+    yield from islice(commas, 1)
+    try:
+        orjson.loads(b"{" + text)
+    except orjson.JSONDecodeError as error:  # It stops at what follows a whole object, and counts in characters.
+        parsed = error.doc[1 : error.pos].encode().rstrip()
+        if parsed.endswith(b"}"):
+            yield len(parsed) - 1
+    yield from commas
 
 
 def exact_boundary(text: bytes, *, first: bool) -> int | None:

@@ -16,7 +16,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import diagnosis
 from manifest_guard.manifest.reading.batch import Batch, MalformedManifest
 from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
-from manifest_guard.manifest.reading.stream import read_batches
+from manifest_guard.manifest.reading.stream import Vouches, read_batches
 
 # Told the name of the file being read, the bytes done and the bytes in all.
 progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("progress_listener", default=None)
@@ -30,14 +30,14 @@ class ManifestFile:
         self.name = name
         self._identity: tuple[int, int, int] | None = None
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, vouches: Vouches | None = None) -> Iterator[Batch]:
         """Stream the entries. Raises MalformedManifest on bad bytes."""
         listener = progress_listener.get()
         try:
             with self.path.open("rb") as file, self._unchanged(file):
                 size = os.fstat(file.fileno()).st_size
                 read = gzip.GzipFile(fileobj=file).read if self.path.suffix == ".gz" else file.read
-                for batch in read_batches(read):
+                for batch in read_batches(read, vouches=vouches):
                     if listener:
                         listener(self.name, file.tell(), size)
                     yield batch

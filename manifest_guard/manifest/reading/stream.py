@@ -14,7 +14,7 @@ import orjson
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import diagnosis
 from manifest_guard.manifest.reading.batch import Batch, MalformedManifest, Quirk
-from manifest_guard.manifest.reading.boundaries import exact_boundary, likely_commas
+from manifest_guard.manifest.reading.boundaries import exact_boundary, likely_ends
 from manifest_guard.manifest.reading.limits import MAX_ENTRY_BYTES, MAX_FILE_BYTES
 from manifest_guard.manifest.reading.parsing import is_plain, parse, parse_carefully, require_sound_start
 
@@ -23,14 +23,21 @@ _HEAD_BYTES = 2048
 _KEY = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")[ \t\r\n]*(.)', re.DOTALL)
 
 
-def read_batches(read: Callable[[int], bytes], batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+Vouches = Callable[[int, int], bool]
+"""Whether the bytes from one position to another are already known to be sound."""
+
+
+def read_batches(
+    read: Callable[[int], bytes], batch_bytes: int = BATCH_BYTES, vouches: Vouches | None = None
+) -> Iterator[Batch]:
     """Yield the manifest that `read` gives, or raise MalformedManifest at the first fault."""
-    return _Reader(read, batch_bytes).batches()
+    return _Reader(read, batch_bytes, vouches or (lambda *_: False)).batches()
 
 
 class _Reader:
-    def __init__(self, read: Callable[[int], bytes], batch_bytes: int) -> None:
+    def __init__(self, read: Callable[[int], bytes], batch_bytes: int, vouches: Vouches) -> None:
         self._read = read
+        self._vouches = vouches
         self._batch_bytes = batch_bytes
         self._buffer = b""
         self._position = 0
@@ -97,6 +104,7 @@ class _Reader:
             self._fill(self._batch_bytes)
             end, piece, entries, quirks = self._guessed_piece(section) or self._exact_piece(section)
             more = self._buffer[end : end + 1] == b","
+            span = self._position, self._position + end
             self._skip(end)
             if not entries:
                 raise self._unexpected("expected a key in double quotes")
@@ -104,18 +112,18 @@ class _Reader:
             if not seen.isdisjoint(entries):
                 quirks += [Quirk("duplicate-key", (section, key)) for key in entries if key in seen]
             seen.update(entries)
-            yield Batch(section, entries, piece, quirks)
+            yield Batch(section, entries, piece, quirks, span)
 
     def _guessed_piece(self, section: str) -> tuple[int, bytes, Any, list[Quirk]] | None:
-        for comma in likely_commas(self._buffer):
-            piece = self._in_braces(comma)
+        for end in likely_ends(self._buffer):
+            piece = self._in_braces(end)
             try:
                 entries = orjson.loads(piece)
             except orjson.JSONDecodeError:
                 continue
-            if is_plain(piece, entries):
-                return comma, piece, entries, []
-            return comma, piece, *parse_carefully(piece, section, self._position - 1)
+            if self._vouches(self._position, self._position + end) or is_plain(piece, entries):
+                return end, piece, entries, []
+            return end, piece, *parse_carefully(piece, section, self._position - 1)
         return None
 
     def _exact_piece(self, section: str) -> tuple[int, bytes, Any, list[Quirk]]:
