@@ -95,6 +95,7 @@ class Side:
         self.nodes: dict[str, Node] = {}
         self.macros: dict[str, Macro] = {}
         self.selectors: dict[str, object] = {}
+        self.groups: dict[str, RawEntry] = {}
         self.has_nodes = False
         self.stores_expressions = False
         """Whether 1.9 to 1.11 wrote it with `state_modified_compare_more_unrendered_values` on."""
@@ -110,6 +111,8 @@ class Side:
             self._add_nodes(batch)
         elif batch.section == "macros":
             self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
+        elif batch.section == "groups":
+            self.groups.update((unique_id, mapping(entry)) for unique_id, entry in batch.entries.items())
         elif batch.section == "selectors":
             self.selectors.update(batch.entries)
         elif batch.section == "disabled":
