@@ -31,6 +31,7 @@ def learn(
     """Find out what a real dbt loads, and write a schema that --engine FILE takes.
 
     It works in a scratch project, with no warehouse or network: under a minute for v1, several minutes for v2.
+    It ends by checking the schema against that dbt. If they disagree, the schema is marked and the exit code is 1.
     """
     from manifest_guard.engines.learning.learn import learn as learn_schema
     from manifest_guard.files import atomic_write
@@ -41,5 +42,5 @@ def learn(
     with atomic_write(output) as file, question_counter() as on_answers:
         learned = learn_schema(dbt, name, on_answers)
         file.write(learned.text.encode())
-    write(learned_lines(learned, output))
-    raise typer.Exit(1 if fail_on_difference and learned.differences else 0)
+    show(learned_lines(learned, output))
+    raise typer.Exit(1 if not learned.verified or (fail_on_difference and learned.differences) else 0)

@@ -1,7 +1,7 @@
 """`engines` and `engines learn`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,13 +9,16 @@ from rich.text import Text
 
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
 from manifest_guard.report.json_output import document
-from manifest_guard.report.terminal import line, table
-from manifest_guard.words import counted, listed
+from manifest_guard.report.terminal import line
+from manifest_guard.words import counted, listed, shortened
 
 if TYPE_CHECKING:
-    from manifest_guard.engines.learning.learn import Learned
+    from manifest_guard.learning.learn import Learned
+    from manifest_guard.learning.verifying import Trial
 
 _OWNERS_SHOWN = 3
+_MISSES_SHOWN = 10
+_REASON_SHOWN = 160
 
 
 def engines_json() -> str:
@@ -45,7 +48,33 @@ def learned_lines(learned: "Learned", file: Path) -> Iterator[Text]:
         more = [f"{len(owners) - _OWNERS_SHOWN} more"] if len(owners) > _OWNERS_SHOWN else []
         whose = listed([*owners[:_OWNERS_SHOWN], *more])
         yield line(f"  {place} {change}", (f"  ({whose})", "dim")) if place else line(f"  {whose} {change}")
-    yield line(f"Wrote {file}. Use it with `{shlex.join(['manifest-guard', 'check', '--engine', str(file)])}`.")
+    yield from _agreement_lines(learned)
+    command = shlex.join(["manifest-guard", "check", "--engine", str(file)])
+    if learned.verified:
+        yield line(f"Wrote {file}. Use it with `{command}`.")
+    else:
+        yield line((f"Wrote {file}, marked NOT VERIFIED: its verdicts may be wrong, and `check` will say so.", "red"))
+        yield line("To be sure of a manifest, use `manifest-guard check --confirm-with PATH_TO_DBT`.")
+
+
+def _agreement_lines(learned: "Learned") -> Iterator[Text]:
+    real, mutated = _share(learned.agreement.real), _share(learned.agreement.mutated)
+    yield line(
+        (f"The schema agrees with this dbt on {real} real manifests and entries, and {mutated} mutations.", "bold")
+    )
+    misses = learned.agreement.misses
+    for miss in misses[:_MISSES_SHOWN]:
+        outcome = "loads it" if miss.verdict.loads else f"refuses it ({shortened(miss.verdict.problem, _REASON_SHOWN)})"
+        yield line(f"  Wrong on {miss.what}: dbt {outcome}")
+    if len(misses) > _MISSES_SHOWN:
+        yield line(f"  and on {len(misses) - _MISSES_SHOWN} more")
+    for what, problem in learned.doubts:
+        yield line(f"  Found no {what} that dbt loads ({shortened(problem, _REASON_SHOWN)})")
+
+
+def _share(trials: Sequence["Trial"]) -> str:
+    agreed = sum(trial.agrees for trial in trials)
+    return f"{agreed * 1000 // len(trials) / 10:g}% of {len(trials):,}"  # rounded down, so that 100% means all
 
 
 def _aliases(name: str) -> list[str]:

@@ -16,10 +16,9 @@ from typing import NamedTuple
 import jsonschema_rs
 
 import manifest_guard
-from manifest_guard.engines.catalogue import V1_LINES
-from manifest_guard.engines.learning.real_dbt import started
-from scripts.real_dbt import dbt, executable
-from tests.differential.loading_cases import Case, Generator
+from manifest_guard.engines.versions import V1_LINES
+from manifest_guard.learning.mutations import Case, Mutator
+from manifest_guard.learning.real_dbt import started
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
 from tests.trimming import read_trimmed
 
@@ -91,7 +90,7 @@ class Bench:
 
 @contextmanager
 def open_bench(engine, writers, schema=None):
-    generator = Generator({writer: written_by(writer) for writer in writers})
+    generator = Mutator({writer: written_by(writer) for writer in writers})
     with started(executable(engine)) as real:
         yield Bench(real, schema or engine, generator)
 

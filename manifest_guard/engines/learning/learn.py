@@ -2,24 +2,30 @@
 
 import json
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.learning.candidates import Candidates
-from manifest_guard.engines.learning.differences import Difference, differences
-from manifest_guard.engines.learning.manifest_shape import ManifestLearner
-from manifest_guard.engines.learning.oracle import Oracle
-from manifest_guard.engines.learning.questions import conduct
-from manifest_guard.engines.learning.real_dbt import Description, RealDbt, started
-from manifest_guard.engines.learning.schema_file import schema_text
-from manifest_guard.engines.learning.vocabulary import empty_manifest
-from manifest_guard.engines.loading.schemas import read_schema, schema_path
+from manifest_guard.engines.schemas import entry_schemas, expanded, read_schema, schema_path
 from manifest_guard.engines.versions import line_of
 from manifest_guard.errors import GuardError
+from manifest_guard.learning.candidates import Candidates
+from manifest_guard.learning.differences import Difference, differences
+from manifest_guard.learning.examples import ExampleFinder
+from manifest_guard.learning.manifest_shape import ManifestLearner
+from manifest_guard.learning.mutations import only_entries
+from manifest_guard.learning.oracle import Oracle, verdicts_of
+from manifest_guard.learning.questions import Place, conduct
+from manifest_guard.learning.real_dbt import Description, RealDbt, started
+from manifest_guard.learning.schema_file import schema_text
+from manifest_guard.learning.shapes import Doubt
+from manifest_guard.learning.verifying import Agreement, Verifier, specimens
+from manifest_guard.learning.vocabulary import KEYS, empty_manifest
 from manifest_guard.words import shortened
 
 
@@ -29,6 +35,9 @@ class Learned(NamedTuple):
     nearest: Engine
     differences: list[Difference]
     """From the schema of `nearest`."""
+    agreement: Agreement
+    doubts: list[Doubt]
+    verified: bool
 
 
 def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> Learned:
@@ -37,20 +46,28 @@ def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> Learned:
     with ExitStack() as stack:
         first = stack.enter_context(started(dbt))
         description = first.describe()
-        nearest = _nearest(description.dbt_version)
+        version, nearest = description.dbt_version, _nearest(description.dbt_version)
         if first.is_slow and nearest.family == "v1":
             raise GuardError(f"cannot find the Python behind {dbt}. Name the dbt inside its virtual environment.")
-        prove_that_it_tells(first, description, dbt)
+        empty = prove_that_it_tells(first, description, dbt)
         engines = [first, *(stack.enter_context(started(dbt)) for _ in range(cores - 1))]
         threads = ThreadPoolExecutor(cores)
         stack.callback(threads.shutdown, cancel_futures=True)
         oracle = Oracle(engines, threads, on_answers)
-        empty = empty_manifest(description.schema_url, description.dbt_version)
-        root = conduct(ManifestLearner(_candidates(description, nearest)).learn(empty), oracle.answer)
-    text = schema_text(root, name=name, dbt_version=description.dbt_version, line=nearest.line)
-    return Learned(
-        text, description.dbt_version, nearest, differences(read_schema(schema_path(nearest)), json.loads(text))
-    )
+
+        real_manifests = ({"this dbt": description.manifest} if description.manifest else {}) | specimens()
+        learner = _learner(description, nearest, real_manifests)
+        root = conduct(learner.learn(empty), oracle.answer)
+        text_of = partial(schema_text, root, name=name, dbt_version=version, line=nearest.line)
+
+        draft = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="manifest-guard-"))) / "schema.json"
+        draft.write_text(text_of(), encoding="utf-8")
+        verifier = Verifier(nearest._replace(learned=draft, version=version), empty, oracle.answer)
+        agreement = verifier.agreement(real_manifests)
+    verified = agreement.is_enough and not learner.doubts
+    text = text_of(verified=verified)
+    found = differences(read_schema(schema_path(nearest)), json.loads(text))
+    return Learned(text, version, nearest, found, agreement, learner.doubts, verified)
 
 
 def _nearest(dbt_version: str) -> Engine:
@@ -60,23 +77,26 @@ def _nearest(dbt_version: str) -> Engine:
     return CATALOGUE[line.name]
 
 
-def prove_that_it_tells(real: RealDbt, description: Description, dbt: Path) -> None:
-    empty = empty_manifest(description.schema_url, description.dbt_version)
-    on_sound, on_spoiled = real.refusals([empty, empty | {"nodes": {"n": 7}}])
-    if on_sound is not None:
-        problem = f"it refuses an empty manifest ({shortened(on_sound, 300)})"
-    elif on_spoiled is None:
+def prove_that_it_tells(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
+    """Returns a manifest with no entries that the engine loads."""
+    guess = empty_manifest(description.schema_url, description.dbt_version)
+    finder = ExampleFinder([guess | only_entries(description.manifest or {}, set())], KEYS)
+    empty = conduct(finder.find(Place((), lambda value: value), [guess], {}), partial(verdicts_of, real))
+    if not empty:
+        problem = f"it refuses an empty manifest ({shortened(str(real.refusals([guess])[0]), 300)})"
+    elif real.refusals([empty | {"nodes": {"n": 7}}]) == [None]:
         problem = "it does not mind a manifest whose only node is a number"
     else:
-        return
+        return empty
     raise GuardError(f"cannot tell a load from a refusal with {dbt}: {problem}")
 
 
-def _candidates(description: Description, nearest: Engine) -> Candidates:
+def _learner(description: Description, nearest: Engine, real_manifests: Mapping[str, Any]) -> ManifestLearner:
+    known = read_schema(schema_path(nearest))
     candidates = Candidates()
-    candidates.add_schema(read_schema(schema_path(nearest)))
-    for definitions in description.definitions:
-        candidates.add_schema(definitions)
+    for schema in (known, *description.definitions):
+        candidates.add_schema(schema)
     if description.manifest:
         candidates.add_manifest(description.manifest)
-    return candidates
+    usual_kinds = {kind for kinds in entry_schemas(expanded(known, known)).values() for kind in kinds}
+    return ManifestLearner(candidates, ExampleFinder(list(real_manifests.values()), candidates.keys), usual_kinds)

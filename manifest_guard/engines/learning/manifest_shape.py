@@ -1,23 +1,27 @@
 """The schema of a whole manifest, whose `nodes` and `disabled` hold several kinds of entry."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from manifest_guard.engines.learning.candidates import Candidates
-from manifest_guard.engines.learning.questions import ANY_KEY, Inquiry, Place, together
-from manifest_guard.engines.learning.shapes import Refusal, ShapeLearner
-from manifest_guard.engines.loading.schemas import OTHER_KIND, Schema
-from manifest_guard.manifest.entry import SECTION_OF_KIND
+from manifest_guard.engines.schemas import NOTHING, OTHER_KIND, SECTION_OF_KIND, Schema
+from manifest_guard.learning.candidates import Candidates
+from manifest_guard.learning.examples import Example, ExampleFinder
+from manifest_guard.learning.questions import ANY_KEY, Inquiry, Place, Verdict, together
+from manifest_guard.learning.shapes import Doubt, Refusal, ShapeLearner
 
 _NODE = ("nodes", ANY_KEY)
 _DISABLED = ("disabled", ANY_KEY, 0)
 _TAG = "resource_type"
+_SAYS_UNKNOWN = re.compile("unknown|unsupported|not supported", re.IGNORECASE)
 
 
 class ManifestLearner(ShapeLearner):
-    def __init__(self, candidates: Candidates) -> None:
-        super().__init__(candidates)
+    def __init__(self, candidates: Candidates, finder: ExampleFinder, usual_kinds: Collection[str]) -> None:
+        """`usual_kinds` are those that the nearest known engine takes."""
+        super().__init__(candidates, finder)
         self._entries = candidates.entries
+        self._usual_kinds = usual_kinds
         self._disabled_kinds: list[Schema] = []
 
     def learn(self, empty_manifest: dict[str, Any]) -> Inquiry[Schema]:
@@ -29,6 +33,10 @@ class ManifestLearner(ShapeLearner):
             title = kind["title"]
             if title != OTHER_KIND:
                 kind |= node_kinds.get(title) or sections.get(SECTION_OF_KIND.get(title, ""), {})
+        for kind, section in SECTION_OF_KIND.items():
+            if kind in self._usual_kinds and sections.get(section) == NOTHING:
+                place = Place((), lambda value: value).inside(empty_manifest, section).inside({}, ANY_KEY)
+                self._doubt_refusal(kind, (yield from place.ask(self._entries[kind][-1])))
         return root
 
     def other_key(self, place: Place, example: dict[str, Any]) -> Place:
@@ -39,9 +47,11 @@ class ManifestLearner(ShapeLearner):
     def non_null(self, place: Place, refusal: Refusal) -> Inquiry[Schema]:
         if place.path not in (_NODE, _DISABLED):
             return (yield from super().non_null(place, refusal))
-        takes_others = yield from place.takes({_TAG: ANY_KEY})
-        found = yield from together(self._kind(place, kind, takes_others) for kind in self._entries)
-        known = {kind: schema for kind, schema in zip(self._entries, found, strict=True) if schema is not None}
+        on_other = yield from place.ask({_TAG: ANY_KEY})
+        takes_others = on_other.loads
+        names = list(dict.fromkeys([*self._entries, *on_other.suggestions]))
+        found = yield from together(self._kind(place, kind, takes_others) for kind in names)
+        known = {kind: schema for kind, schema in zip(names, found, strict=True) if schema is not None}
         kinds = [schema for schema in known.values() if schema]
         if takes_others:
             kinds.append((yield from _other_kinds(place, known)))
@@ -53,7 +63,7 @@ class ManifestLearner(ShapeLearner):
         """Empty for a kind that is refused here; None for one that the engine passes over."""
         if takes_others and (yield from place.takes({_TAG: kind})):
             return None
-        if not (entry := (yield from place.first_taken(self._entries[kind]))):
+        if not (entry := (yield from self._entry(place, kind))):
             return {}
         if place.path == _DISABLED:
             return {"title": kind}
@@ -64,6 +74,29 @@ class ManifestLearner(ShapeLearner):
             "required": sorted([*schema.get("required", ()), _TAG]),
             "properties": properties,
         }
+
+    def _entry(self, place: Place, kind: str) -> Inquiry[Example | None]:
+        guess, *written = self._entries.get(kind) or [self._entries["model"][0] | {_TAG: kind}]
+        verdict = yield from place.ask(guess)
+        if verdict.loads:
+            return guess
+        if _rules_out(verdict, kind):
+            return None
+        entry = yield from self._finder.find(place, [guess], {_TAG: kind})
+        entry = entry or (yield from place.first_taken(written))
+        if not entry and place.path == _NODE and kind in self._usual_kinds and kind not in SECTION_OF_KIND:
+            self._doubt_refusal(kind, verdict)
+        return entry
+
+    def _doubt_refusal(self, kind: str, verdict: Verdict) -> None:
+        if not _rules_out(verdict, kind):
+            self.doubts.append(Doubt(kind, verdict.problem))
+
+
+def _rules_out(verdict: Verdict, kind: str) -> bool:
+    """Whether the engine says that it has no such kind, as opposed to faulting our example of it."""
+    names_it = re.search(rf"\b{re.escape(kind)}s?\b", verdict.problem) and kind not in verdict.suggestions
+    return bool(names_it and _SAYS_UNKNOWN.search(verdict.problem) and not verdict.misses_something)
 
 
 def _other_kinds(place: Place, known: Mapping[str, Any]) -> Inquiry[Schema]:

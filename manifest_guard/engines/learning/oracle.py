@@ -68,6 +68,12 @@ def _settle(group: Group, reason: str | None, verdicts: dict[int, Verdict]) -> l
     return [dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])]
 
 
+def verdicts_of(engine: RealDbt, questions: Sequence[Question]) -> list[Verdict]:
+    """For a few questions: one run each."""
+    reasons = engine.refusals([question.manifest for question in questions])
+    return [LOADS if reason is None else _read_error(reason)[0] for reason in reasons]
+
+
 def _read_error(reason: str) -> tuple[Verdict, int]:
     """The verdict, and the number of the question blamed, or -1."""
     if not (error := _V2_ERROR.search(reason)):

@@ -14,6 +14,7 @@ ANY_KEY = "zz_any"
 """Stands for the id of an entry, or for a key that no engine knows."""
 
 T = TypeVar("T")
+_SAYS_MISSING = re.compile(r"\b(missing|requir|lack|need|must have|has no (?!attribute))", re.IGNORECASE)
 
 
 class Question(NamedTuple):
@@ -35,6 +36,16 @@ class Verdict(NamedTuple):
     def suggestions(self) -> list[str]:
         """The words in "unknown variant `x`, expected one of `a`, `b`"."""
         return re.findall(r"`([^`]+)`", self.problem.partition("`, expected ")[2])
+
+    @property
+    def misses_something(self) -> bool:
+        return bool(_SAYS_MISSING.search(self.problem))
+
+    @property
+    def missing_keys(self) -> list[str]:
+        """The names in "missing field `x`", or in other words to that effect."""
+        quoted = re.findall(r"""[`'"]([\w+-]+)[`'"]""", self.problem)
+        return list(dict.fromkeys(quoted)) if self.misses_something else []
 
 
 LOADS = Verdict(True)

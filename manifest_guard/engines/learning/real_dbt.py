@@ -31,12 +31,14 @@ _PROJECT = {
 _MORE_KINDS = {
     "seeds/rows.csv": "id\n1\n",
     "analyses/total.sql": "select 1\n",
+    "dbt_project.yml": _PROJECT["dbt_project.yml"] + "on-run-start: select 1\n",
     "models/more.yml": f"""
 models: [{{name: {_CANARY}, columns: [{{name: id, data_tests: [unique]}}]}}]
 sources: [{{name: raw, tables: [{{name: events}}]}}]
 exposures: [{{name: board, type: dashboard, owner: {{name: team}}}}]
 groups: [{{name: team, owner: {{name: team}}}}]
 snapshots: [{{name: past, relation: ref('rows'), config: {{strategy: check, unique_key: id, check_cols: all}}}}]
+unit_tests: [{{name: one, model: {_CANARY}, given: [], expect: {{rows: [{{id: 1}}]}}}}]
 """,
 }
 _LIST = ("ls", "--state", "state", "--select", "state:modified", "--no-write-json")
@@ -155,6 +157,7 @@ class _CommandLine:
         done = self._run("parse", *_QUIETLY)
         for name in _MORE_KINDS:
             (self._project / name).unlink()
+        _write_files(self._project, _PROJECT)
         written = self._project / "target/manifest.json"
         if not written.is_file():
             raise GuardError(f"{self._executable} could not parse a small DuckDB project: {_said(done)}")

@@ -15,9 +15,11 @@ _KEYWORD_ORDER = (
 _SHORT = 100
 
 
-def schema_text(root: Schema, *, name: str, dbt_version: str, line: str) -> str:
+def schema_text(root: Schema, *, name: str, dbt_version: str, line: str, verified: bool = True) -> str:
     """`root` has no references; what it repeats becomes a definition."""
     header = {"format_version": FORMAT_VERSION, "name": name, "dbt_version": dbt_version, "line": line}
+    if not verified:
+        header["verified"] = False
     sharing = _Sharing(root := _ordered(root))
     body = map_parts(root, sharing.refer)
     document = {"$schema": DRAFT, HEADER: header, **body, "definitions": dict(sorted(sharing.definitions.items()))}

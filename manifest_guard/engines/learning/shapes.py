@@ -4,11 +4,12 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.learning.candidates import Candidates
-from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
-from manifest_guard.engines.learning.scalars import TEXT, learn_scalars, united
-from manifest_guard.engines.learning.vocabulary import PAIRED
-from manifest_guard.engines.loading.schemas import NOTHING, Schema
+from manifest_guard.engines.schemas import NOTHING, Schema
+from manifest_guard.learning.candidates import Candidates
+from manifest_guard.learning.examples import ExampleFinder
+from manifest_guard.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
+from manifest_guard.learning.scalars import TEXT, learn_scalars, united
+from manifest_guard.learning.vocabulary import PAIRED
 from manifest_guard.words import dotted
 
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}
@@ -30,11 +31,19 @@ class Refusal(NamedTuple):
         return f"{self.number} {problem}" if at and is_about_place else None
 
 
+class Doubt(NamedTuple):
+    """Something that the engine probably takes, of which it took no example."""
+
+    what: str
+    problem: str
+
+
 class ShapeLearner:
     """v2 names the type that it expected, so each named type is probed once, wherever it appears."""
 
-    def __init__(self, candidates: Candidates) -> None:
-        self._candidates = candidates
+    def __init__(self, candidates: Candidates, finder: ExampleFinder) -> None:
+        self.doubts: list[Doubt] = []
+        self._candidates, self._finder = candidates, finder
         self._shared: dict[Hashable, Schema | None] = {}
 
     def schema(self, place: Place, refusal: Refusal | None = None, for_null: Place | None = None) -> Inquiry[Schema]:
@@ -54,7 +63,9 @@ class ShapeLearner:
         if not name or _UNNAMED_TYPE.search(name):
             return (yield from self._every_type(place, refusal, name))
         place = place._replace(within=place.within | {name})
-        return (yield from self._once(name, self._every_type(place, refusal, None)))
+        # Two types may have one name, and then they mostly differ in the first key that they need.
+        needs = (yield from place.ask({})).missing_keys if "struct" in name else []
+        return (yield from self._once((name, *needs), self._every_type(place, refusal, None)))
 
     def _wrong_values(self, key: str) -> list[Any]:
         """Whatever has a type refuses one of these. Text is first: a list of words comes back in the error."""
@@ -112,9 +123,14 @@ class ShapeLearner:
         needs_keys = bool(fixed) or not on_empty.loads
         examples: list[dict[str, Any]] = paired + self._examples(place, dict) if needs_keys else paired
         example = yield from place.first_taken(examples)
+        if example is None and not on_empty.loads and not on_empty.problem.startswith("invalid type: map"):
+            example = yield from self._finder.find(place, examples, {})
         if example is None and not on_empty.loads:
+            if not on_empty.missing_keys:
+                return {}
             # Where no example fits what the engine asks for, refusing every object would be a guess.
-            return {"type": ["object"]} if "missing field" in on_empty.problem else {}
+            self.doubts.append(Doubt(dotted(place.path).replace(ANY_KEY, "*"), on_empty.problem))
+            return {"type": ["object"]}
         example = example or {}
         required = (yield from self._required(place, example, fixed)) if needs_keys else []
         others = yield from self.schema(self.other_key(place, example))
