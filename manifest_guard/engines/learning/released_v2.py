@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.catalogue import RELEASED_V2
-from manifest_guard.engines.learning.schema_file import schema_text
-from manifest_guard.engines.loading.patterns import any_of, taken_by
-from manifest_guard.engines.loading.schemas import Schema, entry_schemas, expanded
+from manifest_guard.engines.patterns import any_of
+from manifest_guard.engines.schemas import Schema, entry_schemas, expanded
+from manifest_guard.engines.versions import RELEASED_V2
+from manifest_guard.learning.schema_file import schema_text
 
 
 class Change(NamedTuple):
@@ -53,7 +53,17 @@ _TEST_STATE |= {"require_fresh_data_from": _words("all any")}
 _OVERLOAD = _of("object", required=["defined_in"], properties={"defined_in": _of("string")})
 _ADAPTED = "model seed snapshot test source unit_test function"
 _ADAPTER_TEXT = "engine ttl source_type url format layout table update_field mv_on_schema_change"
+_YAML_SWITCH = _words(
+    " ".join(f"{word} {word.title()} {word.upper()}" for word in ("true", "false", "yes", "no", "on", "off")),
+    "boolean string",
+)
+# dbt-adapter-core/src/lib.rs AdapterType, at 029c418602. Only `metadata` takes them in any case, or `postgresql`.
+_ADAPTERS = """
+athena bigquery clickhouse databricks datafusion dremio duckdb exasol fabric lakecompute oracle postgres redshift
+salesforce snowflake spark starburst trino
+"""
 _NODES, _COMMON, _ARGS = "manifest/manifest_nodes.rs", "project/configs/common.rs", "dbt-common/src/io_args.rs"
+_LATER_NODES, _LATER_COMMON = f"{_NODES}, at 166dbfb3a0", f"{_COMMON} WarehouseSpecificNodeConfig, at 023bc89bd8"
 
 # fmt: off
 NOW_TAKEN = (
@@ -72,14 +82,22 @@ NOW_TAKEN = (
            _of("string array object null", items=_of("string object null")), "serde.rs PartitionsConfig"),
     Change("typed", "config.indexes",
            _of("array object null", items=_INDEX_ITEM, additionalProperties=_INDEX_ITEM), "serde.rs IndexItem"),
+    Change("typed", "config.dist", _TEXTS, _LATER_COMMON),
+    Change("typed", "config.contract.enforced config.contract.alias_types contract.enforced contract.alias_types",
+           _YAML_SWITCH, "common.rs DbtContract and serde.rs yaml_11_bool_default, at 029c418602"),
 )
 NOW_TYPED = (
     Change(_ADAPTED, _config(_ADAPTER_TEXT), _TEXT, f"{_COMMON} WarehouseSpecificNodeConfig"),
     Change(_ADAPTED, _config("order_by zorder"), _TEXTS, f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change(_ADAPTED, _config("settings query_settings connection_overrides refreshable"),
+    Change(_ADAPTED, _config("settings query_settings connection_overrides"),
            _MAP, f"{_COMMON} WarehouseSpecificNodeConfig"),
     Change(_ADAPTED, "config.fields", _of("array null"), f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change("model seed", "config.alt_compute", _words("alt default"), f"{_NODES} ManifestModelConfig"),
+    Change(_ADAPTED, "config.refreshable", _of("boolean object null"), "serde.rs RefreshableConfig, at 166dbfb3a0"),
+    Change(_ADAPTED, _config("query_tags definer sql_security"), _TEXT, _LATER_COMMON),
+    Change(_ADAPTED, "config.projections", _of("array null"), _LATER_COMMON),
+    Change(_ADAPTED, _config("partition_by_config distribute_by_config primary_key_config"), _TEXTS, _LATER_COMMON),
+    Change("model", _config("loaded_at_field loaded_at_query"), _TEXT, _LATER_NODES),
+    Change("model seed", "config.adapter", _words(_ADAPTERS), _LATER_NODES),
     Change("model snapshot", "config.state.compare_unrendered_code",
            _SWITCH, "properties/model_properties.rs ModelState"),
     Change("test", "config.state",
@@ -92,8 +110,6 @@ NOW_TYPED = (
            "project/configs/function_config.rs FunctionConfig"),
 )
 # fmt: on
-# dbt-adapter-core/src/lib.rs AdapterType; `lakecompute` at 988e88593e, in config_aliases.rs
-_NEW_ADAPTERS, _GONE_ADAPTERS = {"alt", "lakecompute"}, {"fdcs"}
 
 
 def released_schema_text(early: Schema) -> str:
@@ -108,7 +124,7 @@ def released_schema_text(early: Schema) -> str:
     model_config, snapshot_config = (kinds[kind]["properties"]["config"] for kind in ("model", "snapshot"))
     snapshot_config["properties"]["state"] = deepcopy(model_config["properties"]["state"])
     adapter = root["properties"]["metadata"]["properties"]["adapter_type"]
-    adapter["pattern"] = any_of({*taken_by(adapter["pattern"])[0], *_NEW_ADAPTERS} - _GONE_ADAPTERS, any_case=True)
+    adapter["pattern"] = any_of([*_ADAPTERS.split(), "postgresql"], any_case=True)
     for change in (*NOW_TAKEN, *NOW_TYPED):
         for properties, key in _places(root, change):
             properties[key] = change.schema
