@@ -18,15 +18,13 @@ from manifest_guard.learning.candidates import Candidates
 from manifest_guard.learning.differences import Difference, differences
 from manifest_guard.learning.examples import ExampleFinder
 from manifest_guard.learning.manifest_shape import ManifestLearner
-from manifest_guard.learning.mutations import only_entries
-from manifest_guard.learning.oracle import Oracle, verdicts_of
-from manifest_guard.learning.questions import Place, conduct
-from manifest_guard.learning.real_dbt import Description, RealDbt, started
+from manifest_guard.learning.oracle import Oracle
+from manifest_guard.learning.proofs import prove_that_it_is_not_wrapped, prove_that_it_tells
+from manifest_guard.learning.questions import conduct
+from manifest_guard.learning.real_dbt import Description, started
 from manifest_guard.learning.schema_file import schema_text
 from manifest_guard.learning.shapes import Doubt
 from manifest_guard.learning.verifying import Agreement, Verifier, specimens
-from manifest_guard.learning.vocabulary import KEYS, empty_manifest
-from manifest_guard.words import shortened
 
 
 class Learned(NamedTuple):
@@ -50,6 +48,8 @@ def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> Learned:
         if first.is_slow and nearest.family == "v1":
             raise GuardError(f"cannot find the Python behind {dbt}. Name the dbt inside its virtual environment.")
         empty = prove_that_it_tells(first, description, dbt)
+        if not first.is_slow:
+            prove_that_it_is_not_wrapped(first, empty, dbt)
         engines = [first, *(stack.enter_context(started(dbt)) for _ in range(cores - 1))]
         threads = ThreadPoolExecutor(cores)
         stack.callback(threads.shutdown, cancel_futures=True)
@@ -75,20 +75,6 @@ def _nearest(dbt_version: str) -> Engine:
     if not line or line.beyond == "older":
         raise GuardError(f"cannot learn dbt {dbt_version}: only 1.7 and later are supported")
     return CATALOGUE[line.name]
-
-
-def prove_that_it_tells(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
-    """Returns a manifest with no entries that the engine loads."""
-    guess = empty_manifest(description.schema_url, description.dbt_version)
-    finder = ExampleFinder([guess | only_entries(description.manifest or {}, set())], KEYS)
-    empty = conduct(finder.find(Place((), lambda value: value), [guess], {}), partial(verdicts_of, real))
-    if not empty:
-        problem = f"it refuses an empty manifest ({shortened(str(real.refusals([guess])[0]), 300)})"
-    elif real.refusals([empty | {"nodes": {"n": 7}}]) == [None]:
-        problem = "it does not mind a manifest whose only node is a number"
-    else:
-        return empty
-    raise GuardError(f"cannot tell a load from a refusal with {dbt}: {problem}")
 
 
 def _learner(description: Description, nearest: Engine, real_manifests: Mapping[str, Any]) -> ManifestLearner:

@@ -42,7 +42,8 @@ unit_tests: [{{name: one, model: {_CANARY}, given: [], expect: {{rows: [{{id: 1}
 """,
 }
 _LIST = ("ls", "--state", "state", "--select", "state:modified", "--no-write-json")
-_QUIETLY = ("--profiles-dir", ".", "--log-level-file", "off", "--quiet")
+_QUIETLY = ("--profiles-dir", ".", "--quiet")
+_V2_QUIETLY = (*_QUIETLY, "--log-level-file", "off")
 _TIMEOUT_SECONDS = 600
 
 
@@ -68,7 +69,7 @@ class RealDbt(Protocol):
 
 
 @contextmanager
-def started(dbt: Path) -> Iterator[RealDbt]:
+def started(dbt: Path, *, v1_as_command: bool = False) -> Iterator[RealDbt]:
     """`dbt`, v1 or v2, ready to answer in a scratch project of its own."""
     if not (found := shutil.which(dbt) or shutil.which(dbt.absolute())):
         raise GuardError(f"{dbt} is not an executable file. Name a dbt, such as .venv/bin/dbt.")
@@ -81,8 +82,9 @@ def started(dbt: Path) -> Iterator[RealDbt]:
             first_line = file.readline(4096)
         if not first_line.startswith(b"#!"):
             env["HOME"] = str(project)  # v2 keeps settings and caches there; a script may need the real one
-        python = _python_of(executable, first_line)
-        yield (python and _Worker.start(python, project, env, stack)) or _CommandLine(executable, project, env)
+        python = None if v1_as_command else _python_of(executable, first_line)
+        worker = python and _Worker.start(python, project, env, stack)
+        yield worker or _CommandLine(executable, project, env, _QUIETLY if v1_as_command else _V2_QUIETLY)
 
 
 def _python_of(executable: Path, first_line: bytes) -> Path | None:
@@ -138,8 +140,8 @@ class _CommandLine:
 
     is_slow = True
 
-    def __init__(self, executable: Path, project: Path, env: dict[str, str]) -> None:
-        self._executable, self._project, self._env = executable, project, env
+    def __init__(self, executable: Path, project: Path, env: dict[str, str], options: Sequence[str]) -> None:
+        self._executable, self._project, self._env, self._options = executable, project, env, options
         self.state = project / "state/manifest.json"
 
     def refusals(self, manifests: Sequence[Any]) -> list[str | None]:
@@ -149,12 +151,12 @@ class _CommandLine:
         if manifest is not None:
             self.state.unlink()  # emptying a file in place would wait for the disk
             self.state.write_text(json.dumps(manifest), encoding="utf-8")
-        done = self._run(*_LIST, *_QUIETLY)
+        done = self._run(*_LIST, *self._options)
         return None if _CANARY in done.stdout and not done.returncode else _said(done)
 
     def describe(self) -> Description:
         _write_files(self._project, _MORE_KINDS)
-        done = self._run("parse", *_QUIETLY)
+        done = self._run("parse", *self._options)
         for name in _MORE_KINDS:
             (self._project / name).unlink()
         _write_files(self._project, _PROJECT)
