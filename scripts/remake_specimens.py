@@ -2,8 +2,8 @@
 
 import json
 
-from manifest_guard.learning.mutations import entries_of, kind_of, only_entries, parts_of
-from manifest_guard.learning.verifying import SPECIMENS
+from manifest_guard.engines.learning.mutations import entries_of, kind_of, only_entries, parts_of
+from manifest_guard.engines.learning.verifying import SPECIMENS
 from tests.differential.loading import written_by
 
 WRITERS = ("1.7", "1.9", "1.12", "2.0.0a4")

@@ -42,5 +42,5 @@ def learn(
     with atomic_write(output) as file, question_counter() as on_answers:
         learned = learn_schema(dbt, name, on_answers)
         file.write(learned.text.encode())
-    show(learned_lines(learned, output))
+    write(learned_lines(learned, output))
     raise typer.Exit(1 if not learned.verified or (fail_on_difference and learned.differences) else 0)

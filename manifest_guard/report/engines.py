@@ -9,12 +9,12 @@ from rich.text import Text
 
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
 from manifest_guard.report.json_output import document
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import line, table
 from manifest_guard.words import counted, listed, shortened
 
 if TYPE_CHECKING:
-    from manifest_guard.learning.learn import Learned
-    from manifest_guard.learning.verifying import Trial
+    from manifest_guard.engines.learning.learn import Learned
+    from manifest_guard.engines.learning.verifying import Trial
 
 _OWNERS_SHOWN = 3
 _MISSES_SHOWN = 10

@@ -16,9 +16,10 @@ from typing import NamedTuple
 import jsonschema_rs
 
 import manifest_guard
-from manifest_guard.engines.versions import V1_LINES
-from manifest_guard.learning.mutations import Case, Mutator
-from manifest_guard.learning.real_dbt import started
+from manifest_guard.engines.catalogue import V1_LINES
+from manifest_guard.engines.learning.mutations import Case, Mutator
+from manifest_guard.engines.learning.real_dbt import started
+from scripts.real_dbt import dbt, executable
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
 from tests.trimming import read_trimmed
 

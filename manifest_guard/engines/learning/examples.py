@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.patterns import TEXT_FORMS
+from manifest_guard.engines.learning.mutations import Patch, parts_of, patched
+from manifest_guard.engines.learning.questions import ANY_KEY, Inquiry, Place, Verdict
+from manifest_guard.engines.learning.scalars import TEXT
+from manifest_guard.engines.loading.patterns import TEXT_FORMS
 from manifest_guard.findings import JsonPath
-from manifest_guard.learning.mutations import Patch, parts_of, patched
-from manifest_guard.learning.questions import ANY_KEY, Inquiry, Place, Verdict
-from manifest_guard.learning.scalars import TEXT
 from manifest_guard.words import dotted
 
 Example = dict[str, Any]

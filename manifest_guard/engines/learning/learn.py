@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.schemas import entry_schemas, expanded, read_schema, schema_path
+from manifest_guard.engines.learning.candidates import Candidates
+from manifest_guard.engines.learning.differences import Difference, differences
+from manifest_guard.engines.learning.examples import ExampleFinder
+from manifest_guard.engines.learning.manifest_shape import ManifestLearner
+from manifest_guard.engines.learning.oracle import Oracle
+from manifest_guard.engines.learning.proofs import prove_that_it_is_not_wrapped, prove_that_it_tells
+from manifest_guard.engines.learning.questions import conduct
+from manifest_guard.engines.learning.real_dbt import Description, started
+from manifest_guard.engines.learning.schema_file import schema_text
+from manifest_guard.engines.learning.shapes import Doubt
+from manifest_guard.engines.learning.verifying import Agreement, Verifier, specimens
+from manifest_guard.engines.loading.schemas import entry_schemas, expanded, read_schema, schema_path
 from manifest_guard.engines.versions import line_of
 from manifest_guard.errors import GuardError
-from manifest_guard.learning.candidates import Candidates
-from manifest_guard.learning.differences import Difference, differences
-from manifest_guard.learning.examples import ExampleFinder
-from manifest_guard.learning.manifest_shape import ManifestLearner
-from manifest_guard.learning.oracle import Oracle
-from manifest_guard.learning.proofs import prove_that_it_is_not_wrapped, prove_that_it_tells
-from manifest_guard.learning.questions import conduct
-from manifest_guard.learning.real_dbt import Description, started
-from manifest_guard.learning.schema_file import schema_text
-from manifest_guard.learning.shapes import Doubt
-from manifest_guard.learning.verifying import Agreement, Verifier, specimens
 
 
 class Learned(NamedTuple):

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from manifest_guard.engines.schemas import NOTHING, OTHER_KIND, SECTION_OF_KIND, Schema
-from manifest_guard.learning.candidates import Candidates
-from manifest_guard.learning.examples import Example, ExampleFinder
-from manifest_guard.learning.questions import ANY_KEY, Inquiry, Place, Verdict, together
-from manifest_guard.learning.shapes import Doubt, Refusal, ShapeLearner
+from manifest_guard.engines.learning.candidates import Candidates
+from manifest_guard.engines.learning.examples import Example, ExampleFinder
+from manifest_guard.engines.learning.questions import ANY_KEY, Inquiry, Place, Verdict, together
+from manifest_guard.engines.learning.shapes import Doubt, Refusal, ShapeLearner
+from manifest_guard.engines.loading.schemas import NOTHING, OTHER_KIND, Schema
+from manifest_guard.manifest.entry import SECTION_OF_KIND
 
 _NODE = ("nodes", ANY_KEY)
 _DISABLED = ("disabled", ANY_KEY, 0)

@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from manifest_guard.engines.learning.vocabulary import KEYS
 from manifest_guard.findings import JsonPath
-from manifest_guard.learning.vocabulary import KEYS
 
 REMOVE = "<remove>"
 # Chosen apart from the values that the learner tries, so that agreement is not by construction.

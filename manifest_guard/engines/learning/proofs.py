@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from manifest_guard.engines.schemas import SECTION_OF_KIND
+from manifest_guard.engines.learning.examples import ExampleFinder
+from manifest_guard.engines.learning.mutations import only_entries
+from manifest_guard.engines.learning.oracle import verdicts_of
+from manifest_guard.engines.learning.questions import Place, conduct
+from manifest_guard.engines.learning.real_dbt import Description, RealDbt, started
+from manifest_guard.engines.learning.vocabulary import ENTRIES, KEYS, empty_manifest
 from manifest_guard.errors import GuardError
-from manifest_guard.learning.examples import ExampleFinder
-from manifest_guard.learning.mutations import only_entries
-from manifest_guard.learning.oracle import verdicts_of
-from manifest_guard.learning.questions import Place, conduct
-from manifest_guard.learning.real_dbt import Description, RealDbt, started
-from manifest_guard.learning.vocabulary import ENTRIES, KEYS, empty_manifest
+from manifest_guard.manifest.entry import SECTION_OF_KIND
 from manifest_guard.words import shortened
 
 _NO_ADAPTER = "Could not find adapter type"

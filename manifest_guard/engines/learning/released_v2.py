@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.patterns import any_of
-from manifest_guard.engines.schemas import Schema, entry_schemas, expanded
-from manifest_guard.engines.versions import RELEASED_V2
-from manifest_guard.learning.schema_file import schema_text
+from manifest_guard.engines.catalogue import RELEASED_V2
+from manifest_guard.engines.learning.schema_file import schema_text
+from manifest_guard.engines.loading.patterns import any_of
+from manifest_guard.engines.loading.schemas import Schema, entry_schemas, expanded
 
 
-class Change(NamedTuple):
+class Retyping(NamedTuple):
     kinds: str
     """The resource types that it touches. `typed` is those in which 2.0.0a4 types the key already."""
     keys: str
@@ -67,45 +67,45 @@ _LATER_NODES, _LATER_COMMON = f"{_NODES}, at 166dbfb3a0", f"{_COMMON} WarehouseS
 
 # fmt: off
 NOW_TAKEN = (
-    Change("typed", "config.static_analysis", _words(_MODES), f"{_ARGS} StaticAnalysisKind"),
-    Change("typed", "static_analysis", _words(_MODES, "string"), f"{_ARGS} StaticAnalysisKind"),
-    Change("typed", "config.compute", _words("inline local remote service sidecar"), f"{_ARGS} ComputeArg"),
-    Change("unit_test", "versions.include versions.exclude",
+    Retyping("typed", "config.static_analysis", _words(_MODES), f"{_ARGS} StaticAnalysisKind"),
+    Retyping("typed", "static_analysis", _words(_MODES, "string"), f"{_ARGS} StaticAnalysisKind"),
+    Retyping("typed", "config.compute", _words("inline local remote service sidecar"), f"{_ARGS} ComputeArg"),
+    Retyping("unit_test", "versions.include versions.exclude",
            _of("number string array null", items=_of("number string")), "common.rs IncludeExclude"),
-    Change("model", "config.python_version", _of("number string null"), f"{_NODES} ManifestModelConfig"),
-    Change("model", "config.incremental_predicates", _TEXTS, f"{_NODES} ManifestModelConfig, at 491b269e84"),
-    Change("source", "config.event_time", _of("string array object null"), "serde.rs event_time_or_map_to_string"),
-    Change("typed", "columns.*.policy_tags", _of("array null", items=_TAG), "dbt_column.rs DbtColumn"),
-    Change("typed", "columns.*.config.policy_tags",
+    Retyping("model", "config.python_version", _of("number string null"), f"{_NODES} ManifestModelConfig"),
+    Retyping("model", "config.incremental_predicates", _TEXTS, f"{_NODES} ManifestModelConfig, at 491b269e84"),
+    Retyping("source", "config.event_time", _of("string array object null"), "serde.rs event_time_or_map_to_string"),
+    Retyping("typed", "columns.*.policy_tags", _of("array null", items=_TAG), "dbt_column.rs DbtColumn"),
+    Retyping("typed", "columns.*.config.policy_tags",
            _of("string array object null", items=_TAG), "dbt_column.rs ColumnConfig"),
-    Change("typed", "config.partitions",
+    Retyping("typed", "config.partitions",
            _of("string array object null", items=_of("string object null")), "serde.rs PartitionsConfig"),
-    Change("typed", "config.indexes",
+    Retyping("typed", "config.indexes",
            _of("array object null", items=_INDEX_ITEM, additionalProperties=_INDEX_ITEM), "serde.rs IndexItem"),
-    Change("typed", "config.dist", _TEXTS, _LATER_COMMON),
-    Change("typed", "config.contract.enforced config.contract.alias_types contract.enforced contract.alias_types",
+    Retyping("typed", "config.dist", _TEXTS, _LATER_COMMON),
+    Retyping("typed", "config.contract.enforced config.contract.alias_types contract.enforced contract.alias_types",
            _YAML_SWITCH, "common.rs DbtContract and serde.rs yaml_11_bool_default, at 029c418602"),
 )
 NOW_TYPED = (
-    Change(_ADAPTED, _config(_ADAPTER_TEXT), _TEXT, f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change(_ADAPTED, _config("order_by zorder"), _TEXTS, f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change(_ADAPTED, _config("settings query_settings connection_overrides"),
+    Retyping(_ADAPTED, _config(_ADAPTER_TEXT), _TEXT, f"{_COMMON} WarehouseSpecificNodeConfig"),
+    Retyping(_ADAPTED, _config("order_by zorder"), _TEXTS, f"{_COMMON} WarehouseSpecificNodeConfig"),
+    Retyping(_ADAPTED, _config("settings query_settings connection_overrides"),
            _MAP, f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change(_ADAPTED, "config.fields", _of("array null"), f"{_COMMON} WarehouseSpecificNodeConfig"),
-    Change(_ADAPTED, "config.refreshable", _of("boolean object null"), "serde.rs RefreshableConfig, at 166dbfb3a0"),
-    Change(_ADAPTED, _config("query_tags definer sql_security"), _TEXT, _LATER_COMMON),
-    Change(_ADAPTED, "config.projections", _of("array null"), _LATER_COMMON),
-    Change(_ADAPTED, _config("partition_by_config distribute_by_config primary_key_config"), _TEXTS, _LATER_COMMON),
-    Change("model", _config("loaded_at_field loaded_at_query"), _TEXT, _LATER_NODES),
-    Change("model seed", "config.adapter", _words(_ADAPTERS), _LATER_NODES),
-    Change("model snapshot", "config.state.compare_unrendered_code",
+    Retyping(_ADAPTED, "config.fields", _of("array null"), f"{_COMMON} WarehouseSpecificNodeConfig"),
+    Retyping(_ADAPTED, "config.refreshable", _of("boolean object null"), "serde.rs RefreshableConfig, at 166dbfb3a0"),
+    Retyping(_ADAPTED, _config("query_tags definer sql_security"), _TEXT, _LATER_COMMON),
+    Retyping(_ADAPTED, "config.projections", _of("array null"), _LATER_COMMON),
+    Retyping(_ADAPTED, _config("partition_by_config distribute_by_config primary_key_config"), _TEXTS, _LATER_COMMON),
+    Retyping("model", _config("loaded_at_field loaded_at_query"), _TEXT, _LATER_NODES),
+    Retyping("model seed", "config.adapter", _words(_ADAPTERS), _LATER_NODES),
+    Retyping("model snapshot", "config.state.compare_unrendered_code",
            _SWITCH, "properties/model_properties.rs ModelState"),
-    Change("test", "config.state",
+    Retyping("test", "config.state",
            _of("object null", properties=_TEST_STATE), "properties/model_properties.rs DataTestState"),
-    Change("macro", "config", _of("object null", properties={"docs": _DOCS, "meta": _MAP}), "macros.rs MacroConfig"),
-    Change("macro", "supported_languages", _of("array null", items=_of("string")), f"{_NODES} ManifestMacro"),
-    Change("function", "overloads", _of("array null", items=_OVERLOAD), "nodes.rs AbsorbedOverload"),
-    Change("function", _config("pre-hook post-hook pre_hook post_hook"),
+    Retyping("macro", "config", _of("object null", properties={"docs": _DOCS, "meta": _MAP}), "macros.rs MacroConfig"),
+    Retyping("macro", "supported_languages", _of("array null", items=_of("string")), f"{_NODES} ManifestMacro"),
+    Retyping("function", "overloads", _of("array null", items=_OVERLOAD), "nodes.rs AbsorbedOverload"),
+    Retyping("function", _config("pre-hook post-hook pre_hook post_hook"),
            _of("string array object null", items=_of("string object null", properties=_HOOK), properties=_HOOK),
            "project/configs/function_config.rs FunctionConfig"),
 )
@@ -131,7 +131,7 @@ def released_schema_text(early: Schema) -> str:
     return schema_text(root, name=RELEASED_V2, dbt_version="2.0.0", line=RELEASED_V2)
 
 
-def _places(root: Schema, change: Change) -> Iterator[tuple[Schema, str]]:
+def _places(root: Schema, change: Retyping) -> Iterator[tuple[Schema, str]]:
     entries = [(kind, schema) for kinds in entry_schemas(root).values() for kind, schema in kinds.items()]
     for route in change.keys.split():
         *steps, key = route.split(".")

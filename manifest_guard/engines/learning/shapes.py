@@ -4,12 +4,12 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.schemas import NOTHING, Schema
-from manifest_guard.learning.candidates import Candidates
-from manifest_guard.learning.examples import ExampleFinder
-from manifest_guard.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
-from manifest_guard.learning.scalars import TEXT, learn_scalars, united
-from manifest_guard.learning.vocabulary import PAIRED
+from manifest_guard.engines.learning.candidates import Candidates
+from manifest_guard.engines.learning.examples import ExampleFinder
+from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, Inquiry, Place, Verdict, together
+from manifest_guard.engines.learning.scalars import TEXT, learn_scalars, united
+from manifest_guard.engines.learning.vocabulary import PAIRED
+from manifest_guard.engines.loading.schemas import NOTHING, Schema
 from manifest_guard.words import dotted
 
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loader import Loader
+from manifest_guard.engines.learning.mutations import REMOVE, Case, Mutator, entries_of, kind_of, only_entries
+from manifest_guard.engines.learning.questions import ANY_KEY, Question, Verdict
+from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.findings import JsonPath
-from manifest_guard.learning.mutations import REMOVE, Case, Mutator, entries_of, kind_of, only_entries
-from manifest_guard.learning.questions import ANY_KEY, Question, Verdict
 from manifest_guard.words import as_json, dotted
 
 SPECIMENS = Path(__file__).with_name("specimens")
