@@ -18,6 +18,8 @@ PINS = {
     "1.10": ["dbt-core==1.10.23", "dbt-duckdb==1.10.1"],
     "1.11": ["dbt-core==1.11.16", "dbt-duckdb==1.10.1"],
     "1.12": ["dbt-core==1.12.8", "dbt-duckdb==1.12.0", "mashumaro==3.17"],
+    "1.12-postgres": ["dbt-core==1.12.8", "dbt-postgres==1.11.0", "mashumaro==3.17"],
+    "2.0.0a1": ["dbt-core==2.0.0a1"],
     "2.0.0a2": ["dbt-core==2.0.0a2"],
     "2.0.0a4": ["dbt-core==2.0.0a4"],
 }
@@ -35,12 +37,13 @@ OFFLINE = {
 def executable(engine):
     venv = HOME / engine
     if not (venv / ".ready").exists():
+        pins = PINS.get(engine) or [f"dbt-core=={engine}", "setuptools"]  # a patch of v1, with no adapter
         shutil.rmtree(venv, ignore_errors=True)
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--no-project", "--python", sys.executable, venv], check=True)
         (venv / "overrides.txt").write_text(OVERRIDES)
         options = ["--compile-bytecode", "--python", venv, "--override", venv / "overrides.txt"]
-        subprocess.run([*uv, "pip", "install", *options, *PINS[engine]], check=True)
+        subprocess.run([*uv, "pip", "install", *options, *pins], check=True)
         (venv / ".ready").touch()
     return venv / "bin/dbt"
 

@@ -52,7 +52,7 @@ def test_differences_are_said_once_for_all_kinds():
     said = {(place, change): owners for place, owners, change in differences(early, released)}
     assert {"model", "seed"} <= {*said["config.ttl", "now takes only strings and null"]}
     assert said["config.python_version", "now takes numbers"] == ["model"]
-    assert said["adapter_type", 'now takes "alt" and "lakecompute"; no longer takes "fdcs"'] == ["metadata"]
+    assert said["adapter_type", 'now takes "lakecompute"; no longer takes "fdcs"'] == ["metadata"]
     assert said["", "is now a kind of node"] == ["check"]
     assert differences(early, early) == []
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import manifest_guard
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2, V1_LINES
-from manifest_guard.engines.learning.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
-from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
-from tests.samples import ORDERS, REMOVE, SALES, SAMPLES, STORES, edited, sample, write
+from manifest_guard.engines.loading.schemas import SHIPPED
+from tests.samples import ORDERS, REMOVE, SALES, SAMPLES, edited, sample, write
 
 ENGINES = (*V1_LINES, EARLY_V2, RELEASED_V2)
 V1, V2, ALL = " ".join(V1_LINES), "2.0.0a4 2.0", " ".join(ENGINES)
@@ -106,10 +106,11 @@ def test_one_cause_is_one_finding(guard):
     [
         ((SALES, "config.event_time", False), "unquoted no, off or false"),
         ((SALES, "config.target_lag", 60), "unquoted 60 as a number"),
+        ((SALES, "config.query_tag", 2024), "unquoted 2024 as a number"),
         ((SALES, "config.batch_size", "Day"), "Write 'day'"),
         ((SALES, "config.lookback", "3"), "Write 3"),
         ((SALES, "schema", None), "generate_schema_name"),
-        (("doc.shop.sales", "name", None), "doc block has no name"),
+        (("doc.shop.sales", "name", None), ".md has no name"),
     ],
     ids=str,
 )
@@ -139,7 +140,18 @@ def test_by_default_what_no_edit_cures_or_only_early_v2_refuses_is_a_warning(gua
         ("1.10.4", ["1.10", "2.0"], True),
         ("1.11.0rc2", ["1.11", "2.0"], True),
         ("2.0.0-alpha.4", ["2.0.0a4", "2.0"], True),
-        ("2.0.9", ["2.0"], True),
+        ("2.0.0-preview.208", ["2.0.0a4", "2.0"], True),
+        ("2.0.0rc196", ["2.0.0a4", "2.0"], True),
+        ("2.0.0-beta.33", ["2.0.0a4", "2.0"], True),
+        ("2.0.0-preview.209", ["2.0"], True),
+        ("2.0.0rc209", ["2.0"], True),
+        ("2.0.0rc2", ["2.0"], True),
+        ("2.0.0-dev.44", ["2.0"], False),
+        ("2.0.8", ["2.0"], True),
+        ("2.0.9", ["2.0"], False),
+        ("2.0.11", ["2.0"], True),
+        ("2.0.12", ["2.0"], False),
+        ("1.12.9", ["1.12", "2.0"], False),
         ("1.13.0", ["1.12", "2.0"], False),
         ("3.0.0", ["2.0"], False),
     ],
@@ -152,9 +164,16 @@ def test_the_default_engines_follow_the_writer(guard, version, engines, verified
     assert [finding["rule"] for finding in manifest["findings"]] == ["engine-not-verified"] * (not verified)
 
 
-def test_patches_of_1_12_differ_on_an_unknown_kind_of_node(guard):
-    path = edited("clean", (TEST, "resource_type", "check"))
-    assert refusing(guard, path, ["1.11", "1.12.6", "1.12.7", "1.12", "2.0.0a4", "fusion"]) == "1.11 1.12.6 2.0.0a4"
+def test_a_release_whose_notes_were_not_read_is_not_verified(guard):
+    run = guard("check", SAMPLES / "clean", "--engine=2.0.10", "--engine=2.0.8")
+    assert run.code == 0
+    assert "dbt 2.0.10 is a release whose changes are not known, so it is checked as 2.0" in run.out
+    assert run.out.count("NOT VERIFIED") == 1
+
+
+def test_an_engine_that_is_a_number():
+    with pytest.raises(manifest_guard.GuardError, match="Put it in quotes"):
+        manifest_guard.check(SAMPLES / "clean", engines=[1.10])
 
 
 def test_an_unknown_engine_is_bad_usage(guard):
@@ -163,67 +182,28 @@ def test_an_unknown_engine_is_bad_usage(guard):
     assert "older than any known engine" in run.err
 
 
-FUNCTION = "function.shop.doubled"
-# For the first key of each change: an entry, and a value that only one of the two v2 engines loads.
-RELEASED_CHANGES = {
-    "config.static_analysis": (SALES, "TRUE"),
-    "static_analysis": ("analysis.shop.receipt_count", "False"),
-    "config.compute": (SALES, "local"),
-    "versions.include": (UNIT_TEST, [1]),
-    "config.python_version": (SALES, 3.11),
-    "config.incremental_predicates": (SALES, "id > 0"),
-    "config.event_time": (SOURCE, {"column": "day"}),
-    "columns.*.policy_tags": (STORES, [{"name": "pii"}]),
-    "columns.*.config.policy_tags": (STORES, "pii"),
-    "config.partitions": (SALES, "day"),
-    "config.indexes": (SALES, [{"name": "i", "definition": "id TYPE minmax"}]),
-    "config.engine": (SALES, 7),
-    "config.order_by": (SOURCE, [7]),
-    "config.settings": (TEST, "fast"),
-    "config.fields": (UNIT_TEST, "id"),
-    "config.alt_compute": (SALES, "spark"),
-    "config.state.compare_unrendered_code": (SALES, "yes"),
-    "config.state": (TEST, {"require_fresh_data_from": "some"}),
-    "config": ("macro.shop.cents", {"meta": []}),
-    "supported_languages": ("macro.shop.cents", "sql"),
-    "overloads": (FUNCTION, [{}]),
-    "config.pre-hook": (FUNCTION, 7),
-}
-
-
-def with_change(key):
-    owner, value = RELEASED_CHANGES[key]
-    function = sample("clean")["nodes"][ORDERS] | {"resource_type": "function", "returns": {"data_type": "int"}}
-    functions = {FUNCTION: function | {"unique_id": FUNCTION, "config": {}}}
-    return edited("clean", ("functions", "", functions), (owner, key.replace("*", "city"), value))
-
-
-@pytest.mark.parametrize("change", [*NOW_TAKEN, *NOW_TYPED], ids=lambda change: change.keys.split()[0])
-def test_each_change_in_released_v2(guard, change):
-    path = with_change(change.keys.split()[0])
-    assert refusing(guard, path, V2.split()) == (EARLY_V2 if change in NOW_TAKEN else RELEASED_V2)
-
-
-@pytest.mark.parametrize(
-    ("edit", "refuser"),
-    [
-        (("metadata", "adapter_type", "LakeCompute"), EARLY_V2),
-        (("metadata", "adapter_type", "fdcs"), RELEASED_V2),
-        (("snapshot.shop.store_history", "config.state", "on"), RELEASED_V2),
-    ],
-    ids=str,
-)
-def test_the_other_changes_in_released_v2(guard, edit, refuser):
-    assert refusing(guard, edited("clean", edit), V2.split()) == refuser
-
-
-def test_released_v2_is_derived_from_the_early_build():
-    assert released_schema_text(read_schema(SHIPPED / "2.0.0a4.json")) == (SHIPPED / "2.0.json").read_text()
-
-
 def test_a_schema_file_is_an_engine(guard):
     shutil.copy(SHIPPED / "2.0.0a4.json", "mine.json")
     assert refusing(guard, SAMPLES / "broken-1.12", ["mine.json", "2.0"]) == "mine.json"
+
+
+def with_header(**fields):
+    schema = json.loads((SHIPPED / "2.0.json").read_bytes())
+    schema["manifest-guard"] |= fields
+    return write(schema, "mine.json")
+
+
+def test_messages_call_a_learned_engine_by_its_name(guard):
+    [finding] = found(guard, SAMPLES / "broken", "--engine", with_header(name="nightly"))
+    assert "; dbt nightly accepts only" in finding["message"]
+    assert finding["engines"] == ["mine.json"]
+
+
+def test_a_schema_that_failed_its_check_never_looks_clean(guard):
+    run = guard("check", SAMPLES / "clean", "--engine", with_header(name="nightly", verified=False))
+    assert run.code == 0
+    assert "warning[engine-not-verified]: the schema of dbt nightly is not verified" in run.out
+    assert "NOT VERIFIED" in run.out
 
 
 def spoiled_schemas():

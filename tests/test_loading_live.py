@@ -8,12 +8,12 @@ import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
 from manifest_guard.engines.learning.real_dbt import started
-from manifest_guard.engines.learning.released_v2 import NOW_TYPED
 from manifest_guard.engines.loading.schemas import SHIPPED
 from scripts.real_dbt import executable
 from tests.differential.loading import open_bench
 from tests.samples import SALES, SAMPLES, edited
-from tests.test_loading import RELEASED_CHANGES, VERDICTS, with_change, with_edit
+from tests.test_loading import VERDICTS, with_edit
+from tests.test_loading_released import ROWS, with_row
 from tests.test_reading import BAD_FILES, LOOSE_VALUES, with_meta_text
 
 pytestmark = pytest.mark.live
@@ -37,8 +37,7 @@ def test_the_tables_of_verdicts_are_true(engine):
         for name, (text, on_v1, on_v2) in LOOSE_VALUES.items() if engine != "1.7" else ():
             assert loads(real, with_meta_text(text).read_bytes()) == (on_v2 if engine == EARLY_V2 else on_v1), name
         if engine == EARLY_V2:
-            loaded = [key for key in RELEASED_CHANGES if loads(real, with_change(key).read_bytes())]
-            assert loaded == [change.keys.split()[0] for change in NOW_TYPED]
+            assert [row for row in ROWS if loads(real, with_row(row).read_bytes()) == (engine in row.refusers)] == []
 
 
 @pytest.mark.parametrize(("engine", "cases"), [("1.12", 1000), (EARLY_V2, 200)])

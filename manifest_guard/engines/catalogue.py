@@ -1,12 +1,13 @@
 """The engines that a manifest can be checked against."""
 
-import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from manifest_guard.engines import flags
 
 Family = Literal["v1", "v2", "cosmos"]
+Doubt = Literal["", "line", "patch", "schema"]
+"""What is not known of an engine: its whole line, what its patch changed, or whether its learned schema is right."""
 
 
 class Engine(NamedTuple):
@@ -16,12 +17,16 @@ class Engine(NamedTuple):
     """The catalogue engine whose behaviour applies."""
     family: Family
     evidence: str
-    verified: bool = True
-    """False for a version newer than every line, which is checked as the nearest one."""
+    doubt: Doubt = ""
     learned: Path | None = None
     """The schema to use in place of the line's own."""
+    learned_name: str = ""
+    patch: int | None = None
+    """Set where the user named a full version."""
     version: str = ""
     """The patch that the line's behaviour was taken from."""
+    known_patches: frozenset[int] = frozenset()
+    """Those whose source or release notes were read."""
     dialect: flags.Dialect = flags.V1_8_DIALECT
     conflicts: tuple[str, ...] = ()
     """Its rules across fields, as `loading/conflicts.py` names them."""
@@ -36,11 +41,19 @@ class Engine(NamedTuple):
     def __hash__(self) -> int:
         return hash(self.name)
 
+    @property
+    def verified(self) -> bool:
+        return not self.doubt
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        return self.learned_name or self.name
+
     def is_patch_before(self, release: tuple[int, int, int]) -> bool:
         """Whether the user named a full version that is in the line of `release`, and older."""
         major, minor, patch = release
-        named = re.fullmatch(rf"v?{major}\.{minor}\.(\d{{1,9}})\D.*", f"{self.name} ")
-        return bool(named and int(named[1]) < patch)
+        return self.line == f"{major}.{minor}" and self.patch is not None and self.patch < patch
 
     def since(self, line: str) -> bool:
         """Whether this is the given line or a later one of the same family."""
@@ -51,6 +64,7 @@ class Engine(NamedTuple):
 def _after(before: Engine, line: str, **differences: Any) -> Engine:
     if version := differences.get("version"):
         differences.setdefault("evidence", f"run: dbt Core {version}")
+        differences.setdefault("known_patches", frozenset(range(int(version.rpartition(".")[2]) + 1)))
     return before._replace(name=line, line=line, **differences)
 
 
@@ -60,7 +74,7 @@ _V1_7 = _after(_V1, "1.7", version="1.7.20", dialect=flags.V1_7_DIALECT, records
 _V1_8 = _after(_V1_7, "1.8", version="1.8.10", dialect=flags.V1_8_DIALECT)
 _V1_9 = _after(_V1_8, "1.9", version="1.9.11", dialect=flags.V1_9_DIALECT, records_source_location=True)
 _V1_10 = _after(_V1_9, "1.10", version="1.10.23", dialect=flags.V1_10_DIALECT, conflicts=("contract", "half-period"))
-_V1_11 = _after(_V1_10, "1.11", version="1.11.16", dialect=flags.V1_11_DIALECT)
+_V1_11 = _after(_V1_10, "1.11", version="1.11.16", dialect=flags.V1_11_DIALECT, known_patches=frozenset(range(18)))
 _V1_12 = _after(_V1_11, "1.12", version="1.12.8", dialect=flags.V1_12_DIALECT, conflicts=(*_V1_11.conflicts, "code"))
 _V2 = Engine("", "", "v2", "run: dbt Core 2.0.0-alpha.4", conflicts=("early-names",), comparison="v2")
 _V2_A4 = _after(_V2, "2.0.0a4", dialect=flags.EARLY_V2_DIALECT, is_prerelease=True)
@@ -68,6 +82,7 @@ _V2_0 = _after(
     _V2_A4,
     "2.0",
     evidence="2.0.0a4 as run, plus changes read in later source",
+    known_patches=frozenset((*range(9), 11)),
     dialect=flags.RELEASED_V2_DIALECT,
     conflicts=("early-names", "released-names"),
     comparison="v2_released",

@@ -34,7 +34,7 @@ def engines_lines() -> Iterator[Text]:
     names = {", ".join([name, *_aliases(name)]): engine for name, engine in CATALOGUE.items()}
     yield from table(([(name, "bold"), engine.evidence] for name, engine in names.items()), indent=0)
     yield line()
-    yield line("A full version such as 1.10.4 stands for its line. No released v2 build was run for 2.0:")
+    yield line("A full version such as 1.10.4 gets the verdict of that patch. No released v2 build was run for 2.0:")
     yield line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")
 
 

@@ -1,6 +1,7 @@
 """Taking a file that `engines learn` wrote as an engine. The file may be anything, so it is vetted first."""
 
 from collections.abc import Mapping
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,11 @@ _MAX_PARTS = 200_000  # with every reference written out; v2 has about 10,000
 
 def learned_engine(name: str) -> Engine:
     """The engine that a file written by `engines learn` stands for."""
-    path = Path(name).absolute()
+    return _vetted(name, Path(name).absolute())
+
+
+@cache
+def _vetted(name: str, path: Path) -> Engine:
     again = "Write one with `manifest-guard engines learn`."
     if path.stat().st_size > _MAX_SCHEMA_BYTES:
         raise GuardError(f"{name} is not a learned schema: it is over {_MAX_SCHEMA_BYTES >> 20} MiB. {again}")
@@ -40,13 +45,20 @@ def learned_engine(name: str) -> Engine:
         _require_local_references(schema, schema["definitions"])
         _require_our_shape(schema)
         jsonschema_rs.Draft4Validator(schema)
-        evidence = f"learned from dbt {header['dbt_version']} as {header['name']}"
+        version, learned_name = str(header["dbt_version"]), str(header["name"])
     except RecursionError:
         raise GuardError(f"{name} is not a learned schema: its definitions refer to themselves. {again}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         problem = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise GuardError(f"{name} is not a learned schema: {problem}. {again}") from None
-    return engine._replace(name=name, evidence=evidence, learned=path, version=header["dbt_version"])
+    return engine._replace(
+        name=name,
+        evidence=f"learned from dbt {version}",
+        doubt="" if header.get("verified", True) is True else "schema",
+        learned=path,
+        learned_name=learned_name,
+        version=version,
+    )
 
 
 def _require_local_references(schema: Any, definitions: Mapping[str, Any]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.loading import patches
 from manifest_guard.engines.loading.conflicts import conflicts_of
 from manifest_guard.engines.loading.patterns import taken_by
 from manifest_guard.engines.loading.schemas import (
@@ -22,10 +23,10 @@ from manifest_guard.engines.loading.screening import taken_by_both
 from manifest_guard.engines.loading.upgrades import Upgrade
 from manifest_guard.engines.loading.validation import Fault, Located, Validator
 from manifest_guard.findings import Expected
+from manifest_guard.manifest.entry import KIND_OF_SECTION
 
 _TAG = "resource_type"
 _OF_MANY_KINDS = ("nodes", "disabled")
-FIRST_TO_SKIP_OTHER_KINDS = (1, 12, 7)
 _OF_KEYS = ("properties", "additionalProperties")
 _Parts = Mapping[str | None, Located]
 """Under None, a section's value; under each `resource_type`, its entries, if the section holds several kinds."""
@@ -35,9 +36,12 @@ class Loader:
     def __init__(self, engine: Engine, metadata: Mapping[str, Any]) -> None:
         self._path = schema_path(engine)
         self._conflicts = {section: conflicts_of(engine, metadata, section) for section in _OF_MANY_KINDS}
-        self._skips_other_kinds = bool(engine.learned) or not engine.is_patch_before(FIRST_TO_SKIP_OTHER_KINDS)
+        self._skips_other_kinds = not engine.is_patch_before(patches.FIRST_TO_SKIP_OTHER_KINDS)
+        self._unknown_fields = patches.fields_unknown_to(engine)
+        self._lacks_javascript = patches.lacks_javascript(engine)
         version = schema_version(metadata.get("dbt_schema_version"))
-        is_older = engine.family == "v1" and version and version < _own_schema_version(self._path)
+        self._is_v1 = engine.family == "v1"
+        is_older = self._is_v1 and version and version < _own_schema_version(self._path)
         self._upgrade = Upgrade(version) if version and is_older else None
         added = self._upgrade.added_sections if self._upgrade else ()
         self.required_sections = tuple(name for name in read_schema(self._path)["required"] if name not in added)
@@ -61,11 +65,19 @@ class Loader:
                     continue
                 part = OTHER_KIND
             if part not in sound:
-                validator = _validator((self._path,), section, part, empty=False)
+                validator = _validator((self._path,), section, part, is_v1=self._is_v1)
                 if not validator.takes_all(located):
-                    yield from validator.faults(located)
+                    yield from self._noticed(validator.faults(located), part or KIND_OF_SECTION.get(section))
             if part not in (None, OTHER_KIND):
                 yield from self._conflicts_in(section, located)
+        if section == "macros" and self._lacks_javascript:
+            [(_, macros)] = parts[None]
+            yield from patches.javascript_faults(macros)
+
+    def _noticed(self, faults: list[Fault], kind: str | None) -> list[Fault]:
+        for field in self._unknown_fields:
+            faults = [fault for fault in faults if not patches.is_inside(fault, kind, field)]
+        return faults
 
     def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
         rules, suspect = self._conflicts[section]
@@ -119,7 +131,9 @@ def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
 
 
 @cache
-def _validator(paths: tuple[Path, ...], section: str, part: str | None, *, empty: bool) -> Validator:
+def _validator(
+    paths: tuple[Path, ...], section: str, part: str | None, *, empty: bool = False, is_v1: bool = False
+) -> Validator:
     """For a part that all those schemas take. With `empty`, only an empty object is to be judged."""
     schemas = []
     for path in paths:
@@ -127,7 +141,7 @@ def _validator(paths: tuple[Path, ...], section: str, part: str | None, *, empty
         if empty:
             schema = {keyword: rule for keyword, rule in schema.items() if keyword not in _OF_KEYS}
         schemas.append(expanded(schema, read_schema(path)))
-    return Validator(reduce(taken_by_both, schemas))
+    return Validator(reduce(taken_by_both, schemas), is_v1=is_v1)
 
 
 @cache

@@ -29,8 +29,8 @@ class Fault(NamedTuple):
 class Validator:
     """`schema` has no references. It is compiled on first use."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, *, is_v1: bool = False) -> None:
+        self.schema, self._is_v1 = schema, is_v1
         self._checks: dict[tuple[str | int, ...], _Check] = {}
 
     @cached_property
@@ -48,7 +48,7 @@ class Validator:
         found: dict[JsonPath, Fault] = {}
         for steps in failed:
             if steps not in self._checks:
-                self._checks[steps] = _Check(self.schema, steps)
+                self._checks[steps] = _Check(self.schema, steps, self._is_v1)
             found |= {fault.path: fault for fault in self._checks[steps].faults(located)}
         return list(found.values())
 
@@ -56,7 +56,8 @@ class Validator:
 class _Check:
     """One keyword of a schema, and the way to the values that it judges."""
 
-    def __init__(self, schema: Schema, steps: Sequence[Any]) -> None:
+    def __init__(self, schema: Schema, steps: Sequence[Any], is_v1: bool) -> None:
+        self._is_v1 = is_v1
         self._way: list[tuple[Schema, str, Any]] = []
         keyword, *rest = steps
         while keyword in _STEPS and rest and not _takes_no_keys(schema, keyword):
@@ -83,12 +84,12 @@ class _Check:
                 continue
             for key in self._schema["required"]:
                 if key not in value:
-                    expected = expected_by(self._schema.get("properties", {}).get(key, {}))
+                    expected = expected_by(self._schema.get("properties", {}).get(key, {}), self._is_v1)
                     yield Fault((*path, key), None, expected._replace(missing=True))
 
     def _explained(self, value: Any) -> Expected:
         """Importing jsonschema takes longer than checking a small manifest, so types and words are said without it."""
-        expected = expected_by(self._schema)
+        expected = expected_by(self._schema, self._is_v1)
         if self._keyword in ("type", "pattern", "enum", "additionalProperties") or self._schema == NOTHING:
             return expected
         import jsonschema
@@ -114,13 +115,13 @@ def _keys(value: Any, schema: Schema, keyword: str, index: Any) -> Sequence[Any]
     return [key for key in value if key not in schema.get("properties", ())]
 
 
-def expected_by(schema: Schema) -> Expected:
+def expected_by(schema: Schema, is_v1: bool) -> Expected:
     """What a person should write there, leaving out what v1 merely fails to notice."""
     named = schema.get("type", ["string"] if "enum" in schema else [])
     types = [named] if isinstance(named, str) else named
     words, forms = taken_by(schema.get("pattern", ""))
     unmeant: set[str] = set()
-    if set(types) >= _V1_LIST and "properties" not in schema and "boolean" not in types:
+    if is_v1 and set(types) >= _V1_LIST and "properties" not in schema and "boolean" not in types:
         unmeant, forms = {"string", "object"}, []
     elif forms and not words and all(form in NUMERIC_FORMS for form in forms):
         unmeant, types = (

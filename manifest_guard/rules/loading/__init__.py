@@ -68,12 +68,18 @@ LOOSE_JSON = Rule(
     "v1 writes them from a `meta` that holds `.nan` or `.inf`, or both `1` and `'1'` as keys.",
     _CODES,
 )
+ADAPTERS_VERSION = Rule(
+    "adapters-version",
+    "note",
+    "A named patch loads the manifest only with a recent dbt-adapters",
+    "dbt 1.9 to 1.11 know the macro language `javascript` only from dbt-adapters 1.24.1 on.",
+)
 ENGINE_NOT_VERIFIED = Rule(
     "engine-not-verified",
     "warning",
-    "A dbt version is newer than any that is known",
-    "It is checked as the nearest known line, which may be wrong. `engines learn` makes a schema from that very dbt, "
-    "and `check --confirm-with` asks it directly.",
+    "A dbt version is not known, or a learned schema failed its check",
+    "An unknown version is checked as the nearest known line, which may be wrong. `engines learn` makes a schema "
+    "from that very dbt, and `check --confirm-with` asks it directly.",
 )
 ENGINE_CONFIRMS = Rule(
     "engine-confirms",

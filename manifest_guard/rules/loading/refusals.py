@@ -1,18 +1,15 @@
 """How much a refusal matters to a team, given the engines that it named."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Finding, Severity
 from manifest_guard.rules.file import load_error_code
-from manifest_guard.rules.loading import ENGINE_NOT_VERIFIED, SCHEMA_VERSION
+from manifest_guard.rules.loading import SCHEMA_VERSION
 from manifest_guard.rules.loading.wording import Refusal, described, is_curable
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.words import shortened
-
-_LEARN = "For certainty, learn it with `manifest-guard engines learn`, or add --confirm-with PATH_TO_DBT."
 
 
 def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
@@ -27,7 +24,7 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
         help.append(f"Released v2 loads it. If nobody runs a preview or an alpha, {_limit(context.engines)}.")
     elif writer and not context.named:
         others = [engine for engine in context.engines if engine not in checked]
-        if rule is SCHEMA_VERSION and not writer.verified:
+        if rule is SCHEMA_VERSION and writer.doubt == "line":
             severity = "warning"
         elif all(engine.line != writer.line for engine in checked) and not is_curable(refusal):
             severity = "warning"
@@ -48,18 +45,3 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
 def _limit(engines: Iterable[Engine]) -> str:
     names = ", ".join(f'"{engine.name}"' for engine in engines)
     return f"put `engines = [{names}]` in manifest-guard.toml"
-
-
-def unverified_findings(context: ScanContext) -> Iterator[Finding]:
-    version, writer = writer_version(context.metadata), writer_engine(context.metadata)
-    unverified = [engine for engine in context.engines if not engine.verified]
-    for engine in unverified:
-        message = f"dbt {engine.name} is newer than any known engine, so it is checked as {engine.line}"
-        yield ENGINE_NOT_VERIFIED.finding(message, _LEARN, engines=[engine.name])
-    is_covered = any(
-        engine.name == version or (engine.learned and engine.version == version) for engine in context.engines
-    )
-    if version is not None and not (writer and writer.verified) and not is_covered:
-        which = "is newer than any known engine" if writer else "is no version that is known"
-        nearest = f"; it is checked as {writer.line}" if writer and not context.named else ""
-        yield ENGINE_NOT_VERIFIED.finding(f"the writer, dbt {shortened(version)}, {which}{nearest}", _LEARN)

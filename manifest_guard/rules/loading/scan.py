@@ -6,12 +6,14 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.engines.loading.loader import Loader, faults_of_each
+from manifest_guard.engines.loading.patches import javascript_faults, may_lack_javascript
 from manifest_guard.engines.loading.validation import Fault
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, origin_of
 from manifest_guard.manifest.paths import place_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.file import bom_finding, other_file_finding
-from manifest_guard.rules.loading.refusals import refusal_finding, unverified_findings
+from manifest_guard.rules.loading.refusals import refusal_finding
+from manifest_guard.rules.loading.unverified import adapters_finding, unverified_findings
 from manifest_guard.rules.loading.wording import GATE, MISSING_SECTIONS, Refusal
 from manifest_guard.rules.scan import ScanContext
 
@@ -42,11 +44,18 @@ class LoadScan:
         self._found: list[tuple[_Group, Occurrence]] = []
         self._superseded: dict[JsonPath, int] = {}
         self._has_bom = False
+        # The dbt that wrote the language knows it.
+        readers = (engine for engine in self._engines if engine.name != context.metadata.get("dbt_version"))
+        self._may_lack_javascript = [engine for engine in readers if may_lack_javascript(engine)]
+        self._javascript: list[Occurrence] = []
 
     def feed(self, batch: Batch) -> None:
         self._sections[batch.section] = None
         if batch.quirks:
             self._add_quirks(batch)
+        if batch.section == "macros" and self._may_lack_javascript:
+            for path, value, *_ in javascript_faults(batch.value):
+                self._javascript.append(Occurrence(path, value, _origin(batch, path)))
         refused: dict[tuple[JsonPath, str], tuple[Fault, tuple[int, ...]]] = {}
         asked = self._loaders if batch.section == "metadata" else self._past_the_gate
         for number, faults in zip(asked, faults_of_each([*asked.values()], batch.section, batch.value), strict=True):
@@ -64,6 +73,8 @@ class LoadScan:
             return [other_file_finding(self._context.metadata, list(self._sections), self._context.engines)]
         findings = [bom_finding(self._context.engines)] if self._has_bom else []
         findings += [refusal_finding(refusal, self._context) for refusal in (*self._missing(), *self._grouped())]
+        if self._javascript:
+            findings.append(adapters_finding(self._may_lack_javascript, self._javascript))
         return [*findings, *unverified_findings(self._context)]
 
     def _add_quirks(self, batch: Batch) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading import conflicts
+from manifest_guard.engines.loading import conflicts, patches
 from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
-from manifest_guard.engines.loading.loader import FIRST_TO_SKIP_OTHER_KINDS
 from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.findings import Expected, Occurrence, Rule
-from manifest_guard.manifest.paths import route_of
+from manifest_guard.manifest.paths import file_of, route_of
 from manifest_guard.manifest.reading.limits import V2_MAX_DEPTH
 from manifest_guard.rules import loading as rules
 from manifest_guard.words import as_json, json_type, listed
@@ -29,7 +28,6 @@ _LOOSE = {
     "too-deep": (f"is nested more than {V2_MAX_DEPTH} levels deep", "Flatten the value."),
 }
 _NULLS = {
-    ("docs", "name"): "A doc block has no name, or has it in quotes. Write {% docs my_name %}.",
     ("nodes", "schema"): "generate_schema_name returned nothing. Make each of its branches return a name.",
     ("nodes", "database"): "The adapter writes null where it has no database or catalog.",
     ("sources", "database"): "The adapter writes null where it has no database or catalog.",
@@ -52,7 +50,7 @@ def is_curable(refusal: Refusal) -> bool:
     route, expected = route_of(path), refusal.expected
     if expected is None:
         return True
-    if path[0] == "metadata" or not route or route[0] in ("refs", "resource_type"):
+    if path[0] == "metadata" or not route or route[0] in ("refs", "resource_type", "supported_languages"):
         return False
     if expected.missing:
         return route[0] in _TYPED and bool(route[1:])
@@ -94,9 +92,10 @@ def described(refusal: Refusal) -> tuple[Rule, str, str, list[str]]:
 
 
 def _who(engines: Sequence[Engine]) -> str:
-    if all(engine.family == "v2" for engine in engines) and not all(engine.is_prerelease for engine in engines):
+    speaks_for_v2 = any(not engine.is_prerelease and not engine.learned for engine in engines)
+    if speaks_for_v2 and all(engine.family == "v2" for engine in engines):
         return "dbt v2"
-    return f"dbt {engines[0].name}" if len(engines) == 1 else "dbt"
+    return f"dbt {engines[0].label}" if len(engines) == 1 else "dbt"
 
 
 def _is_varied(refusal: Refusal) -> bool:
@@ -134,14 +133,22 @@ def _accepts(expected: Expected) -> str:
 
 
 def _origin(refusal: Refusal, expected: Expected) -> str:
-    path, value, _ = refusal.occurrences[0]
+    path, value, origin = refusal.occurrences[0]
     route = route_of(path)
+    if value is None and (path[0], refusal.place) == ("docs", "name"):
+        where = f" in {file}" if (file := file_of(origin)) else ""
+        return f"A doc block{where} has no name, or has it in quotes. Write {{% docs my_name %}}."
     if value is None:
         default = "YAML reads an empty value as null. Give it a value, or remove it." if route[1:] else ""
         return _NULLS.get((str(path[0]), refusal.place), default)
     if route == ("resource_type",):
-        release = ".".join(map(str, FIRST_TO_SKIP_OTHER_KINDS))
+        release = ".".join(map(str, patches.FIRST_TO_SKIP_OTHER_KINDS))
         return f"A newer dbt wrote a kind of node that this one lacks. Of v1, {release} and later pass over it."
+    if route[:1] == ("supported_languages",) and value == patches.JAVASCRIPT:
+        return (
+            f"Before 1.12, dbt knows that language only with dbt-adapters {patches.ADAPTERS_WITH_JAVASCRIPT} or later, "
+            "which this one cannot be installed with. Upgrade it to the newest patch of 1.9 or a later line."
+        )
     if not is_curable(refusal) or not _may_be_shown(refusal):
         return ""
     correction = corrected_value(path[-1], value, expected)

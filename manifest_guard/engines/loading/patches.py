@@ -1,0 +1,75 @@
+"""Where a patch of dbt v1 loads otherwise than the newest of its line, which the line's schema was learned from.
+
+The loaders of all patches were compared as text, and the patches on both sides of each difference were installed
+and run, as `tests/test_loading_patches.py` does again.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.findings import Expected
+from manifest_guard.manifest.entry import mapping
+from manifest_guard.manifest.paths import place_of
+
+
+class NewField(NamedTuple):
+    """Earlier patches of the line take any value there."""
+
+    since: tuple[int, int, int]
+    kind: str
+    """Empty for every kind."""
+    place: str
+
+
+NEW_FIELDS = (
+    NewField((1, 7, 2), "saved_query", "config.export_as"),
+    NewField((1, 7, 4), "metric", "type_params.conversion_type_params"),
+    NewField((1, 9, 5), "source", "config.freshness"),
+    NewField((1, 9, 6), "", "columns.*.config"),
+    NewField((1, 10, 5), "source", "config.meta"),
+    NewField((1, 10, 5), "source", "config.tags"),
+    NewField((1, 10, 12), "metric", "type_params.metric_aggregation_params"),
+    NewField((1, 10, 12), "metric", "type_params.cumulative_type_params.metric"),
+    NewField((1, 11, 8), "macro", "config"),
+    NewField((1, 11, 8), "function", "defer_function"),
+    NewField((1, 12, 5), "semantic_model", "dimensions[].datatype"),
+)
+FIRST_TO_SKIP_OTHER_KINDS = (1, 12, 7)
+
+JAVASCRIPT = "javascript"
+ADAPTERS_WITH_JAVASCRIPT = "1.24.1"
+"""Before 1.12, dbt knows that macro language only because dbt-adapters adds it, from this release on."""
+# These patches cannot be installed beside that release: the early ones need protobuf 5, and two cap dbt-adapters.
+_WITH_OLD_ADAPTERS = {"1.9": {*range(9)}, "1.10": {*range(9), 21}, "1.11": {10}}
+_LANGUAGES = Expected(("string",), ("python", "sql"))
+
+
+def lacks_javascript(engine: Engine) -> bool:
+    """Of a named patch whose line has it."""
+    return engine.patch in _WITH_OLD_ADAPTERS.get(engine.line, ())
+
+
+def may_lack_javascript(engine: Engine) -> bool:
+    """Whether it is a named patch that can be installed with an old dbt-adapters or a new one."""
+    return engine.patch is not None and engine.line in _WITH_OLD_ADAPTERS and not lacks_javascript(engine)
+
+
+def javascript_faults(macros: Any) -> Iterator[Fault]:
+    for key, macro in mapping(macros).items():
+        languages = mapping(macro).get("supported_languages")
+        if isinstance(languages, list) and JAVASCRIPT in languages:
+            yield Fault(("macros", key, "supported_languages", languages.index(JAVASCRIPT)), JAVASCRIPT, _LANGUAGES)
+
+
+def fields_unknown_to(engine: Engine) -> list[NewField]:
+    return [field for field in NEW_FIELDS if engine.is_patch_before(field.since)]
+
+
+def is_inside(fault: Fault, kind: str | None, field: NewField) -> bool:
+    """`kind` is that of the entry that has the fault."""
+    place = place_of(fault.path)
+    return field.kind in ("", kind) and (
+        place == field.place or place.startswith((f"{field.place}.", f"{field.place}["))
+    )
