@@ -10,13 +10,15 @@ permissions:
 jobs:
   learn:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
         include:
-          - {family: v1, packages: "dbt-core<2 dbt-duckdb"}
-          - {family: v2, packages: "dbt-core>=2"}
+          - {engine: v1, packages: "dbt-core<2 dbt-duckdb"}
+          # v2 is released as these two packages, not as dbt-core. Below 2, `dbt` is the platform's client.
+          - {engine: v2, packages: "dbt>=2"}
+          - {engine: v2-oss, packages: "dbt-oss>=2"}
     env:
       DO_NOT_TRACK: "1"
       DBT_SEND_ANONYMOUS_USAGE_STATS: "false"
@@ -38,5 +40,5 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ failure() && hashFiles('newest.json') != '' }}
         with:
-          name: schema-${{ matrix.family }}
+          name: schema-${{ matrix.engine }}
           path: newest.json
