@@ -3,10 +3,19 @@
 import pytest
 
 from tests.diffing import replayed
-from tests.recorded import engine_and_writer, recording, suites
+from tests.recorded import engine_and_writer, recording, recordings, suites
+
+WRONG_TODAY = {"sweep-30-2.0.0a4": "2.0.0a4 selects a function whose tags are in another order"}
+
+
+def case(suite, scenario, engines):
+    name = f"{suite}-{scenario.name}-{engines}"
+    marks = [pytest.mark.xfail(reason=WRONG_TODAY[name], strict=True)] if name in WRONG_TODAY else []
+    return pytest.param(suite, scenario, engines, id=name, marks=marks)
+
 
 RECORDED = [
-    pytest.param(suite, scenario, engines, id=f"{suite}-{scenario.name}-{engines}")
+    case(suite, scenario, engines)
     for suite, scenarios in suites().items()
     for scenario in scenarios
     for engines in scenario.engines
@@ -27,3 +36,8 @@ def test_the_selection_is_that_of_dbt(suite, scenario, engines):
         assert change.selected == (change.unique_id in recorded.selected["modified"])
         for reason in change.reasons if change.selected else ():
             assert reason.selector is None or change.unique_id in outcome.selected[reason.selector]
+
+
+def test_the_engines_took_nearly_every_generated_edit():
+    refused = sum(len(each.refused) for each in recordings("sweep").values())
+    assert refused < 0.03 * sum(len(each.case.after) * len(each.engines) for each in suites()["sweep"])
