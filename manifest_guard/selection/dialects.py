@@ -1,0 +1,80 @@
+"""What differs between engines in reading a selection. Each line is the one before, plus its differences."""
+
+from typing import NamedTuple
+
+from manifest_guard.engines.catalogue import Engine
+
+INDIRECT_MODES = EAGER, CAUTIOUS, BUILDABLE, EMPTY = "eager", "cautious", "buildable", "empty"
+
+
+class Dialect(NamedTuple):
+    is_v2: bool
+    methods: frozenset[str]
+    unlisted: tuple[str, ...]
+    """The resource types that `dbt ls` leaves out."""
+    empty_mode_drops_operators: bool = False
+    """Whether `--indirect-selection empty` also switches off `+` and `@`."""
+    mode_reaches_yaml: bool = True
+    """False where the mode leaves selectors.yml alone, and applies once more after `--exclude`."""
+    data_means_singular: bool = False
+    group_takes_wildcards: bool = False
+    knows_this_package: bool = True
+    scans_saved_queries: bool = True
+    """False where only `fqn:` and `saved_query:` find one."""
+    wildcard_matches_leaf: bool = False
+    at_keeps_childless: bool = True
+    """Whether `@node` selects a node that has no children."""
+    wildcard_matches_folder: bool = True
+    """Whether a `path:` with a wildcard selects all that is under a folder which it matches."""
+
+
+_SHARED_METHODS = frozenset(
+    (
+        *("fqn", "tag", "group", "access", "source", "path", "file", "package", "config", "test_name", "test_type"),
+        *("resource_type", "state", "exposure", "metric", "version", "semantic_model", "saved_query"),
+    )
+)
+_1_7 = Dialect(
+    is_v2=False,
+    methods=_SHARED_METHODS,
+    unlisted=("analysis", "operation"),
+    empty_mode_drops_operators=True,
+    mode_reaches_yaml=False,
+    data_means_singular=True,
+    knows_this_package=False,
+    scans_saved_queries=False,
+)
+_1_8 = _1_7._replace(
+    methods=_1_7.methods | {"unit_test"},
+    mode_reaches_yaml=True,
+    data_means_singular=False,
+    group_takes_wildcards=True,
+    knows_this_package=True,
+)
+_1_9 = _1_8._replace(empty_mode_drops_operators=False, scans_saved_queries=True)
+_1_11 = _1_9._replace(wildcard_matches_leaf=True)
+_1_12 = _1_11._replace(methods=_1_11.methods | {"selector"})
+_EARLY_V2 = Dialect(
+    is_v2=True,
+    methods=_SHARED_METHODS | {"unit_test", "function", "column"},
+    unlisted=("operation",),
+    at_keeps_childless=False,
+    wildcard_matches_folder=False,
+)
+# Read in crates/dbt-scheduler at 2.0.0-beta.2, not run.
+_RELEASED_V2 = _EARLY_V2._replace(
+    methods=_EARLY_V2.methods | {"selector"}, at_keeps_childless=True, wildcard_matches_folder=True
+)
+_NEWEST_FIRST = {
+    "2.0": _RELEASED_V2,
+    "2.0.0a4": _EARLY_V2,
+    "1.12": _1_12,
+    "1.11": _1_11,
+    "1.9": _1_9,
+    "1.8": _1_8,
+    "1.7": _1_7,
+}
+
+
+def dialect_of(engine: Engine) -> Dialect:
+    return next(dialect for line, dialect in _NEWEST_FIRST.items() if engine.since(line))

@@ -1,0 +1,65 @@
+"""The `path:` method. v1 expands it on the disk, and v2 compares it with each node's path."""
+
+import os
+import posixpath
+from functools import cache
+
+from manifest_guard.selection.graph import SelectionGraph
+from manifest_guard.selection.patterns import has_wildcard, v1_matches, v2_matches
+from manifest_guard.selection.syntax import refusal
+
+
+def by_path(graph: SelectionGraph, pattern: str) -> set[str]:
+    return _v2_paths(graph, pattern) if graph.dialect.is_v2 else _v1_paths(graph, pattern)
+
+
+def _v1_paths(graph: SelectionGraph, pattern: str) -> set[str]:
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    if not parts or pattern.startswith("/") or any("**" in part and part != "**" for part in parts):
+        raise refusal(f"path:{pattern}", "dbt takes a path inside the project, with ** only as a whole folder")
+    takes_files = parts[-1] != "**" and not pattern.endswith("/")
+    own = (each for each in graph.names.values() if each.package == graph.project_name)
+    known = {path for each in own for file in (each.file, each.properties_file) for path in (file, *_folders(file))}
+
+    @cache
+    def is_found(path: str) -> bool:
+        """A package's paths count from its own root, yet dbt looks for them in the project's."""
+        if not _expands_to(parts, path.split("/") if path else []):
+            return False
+        return path in known or bool(graph.project_dir and os.path.exists(graph.project_dir / path))  # noqa: PTH110
+
+    found = set()
+    for key, names in graph.names.items():
+        files = [file for file in (names.file, names.properties_file) if file and takes_files]
+        if any(map(is_found, (*files, *_folders(names.file)))):
+            found.add(key)
+    return found
+
+
+def _expands_to(parts: list[str], segments: list[str]) -> bool:
+    positions = [0]
+    for part in parts:
+        if part == "**":
+            positions = list(range(positions[0], len(segments) + 1))
+        else:
+            positions = [at + 1 for at in positions if at < len(segments) and v1_matches(part, segments[at])]
+        if not positions:
+            return False
+    return positions[-1] == len(segments)
+
+
+def _v2_paths(graph: SelectionGraph, pattern: str) -> set[str]:
+    pattern = posixpath.normpath(pattern)
+    takes_folders = graph.dialect.wildcard_matches_folder or not has_wildcard(pattern)
+    is_found = cache(lambda path: bool(path) and v2_matches(pattern, path))
+    return {
+        key
+        for key, names in graph.names.items()
+        if any(map(is_found, (names.file, names.properties_file, *(_folders(names.file) if takes_folders else ()))))
+    }
+
+
+def _folders(file: str) -> list[str]:
+    """Each folder above a file, from the root, which is the empty path."""
+    segments = file.split("/")
+    return ["/".join(segments[:count]) for count in range(len(segments))]

@@ -1,0 +1,99 @@
+"""The parts of a selection, and reading them from a command line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from manifest_guard.errors import GuardError
+from manifest_guard.selection.dialects import EAGER, Dialect
+from manifest_guard.selection.graph import UNLIMITED
+from manifest_guard.words import shortened
+
+_START = re.compile(r"(@)?(?:(\d{0,9})(\+))?(?:([\w.]+):)?")
+NEEDS_ARTIFACT = {"result": "run_results.json", "source_status": "sources.json"}
+
+
+class Term(NamedTuple):
+    method: str
+    value: str
+    keys: tuple[str, ...] = ()
+    """What follows the method's name, as in `config.meta.owner`."""
+    up: int | None = None
+    down: int | None = None
+    """How many generations `+` adds on each side. None without it."""
+    at: bool = False
+    mode: str = EAGER
+    is_literal: bool = True
+    """False for a value that YAML gave as a number or a boolean."""
+
+
+class Union(NamedTuple):
+    parts: Sequence["Expression"]
+    mode: str = EAGER
+    """On v1, a group takes in the tests whose parents its parts select between them."""
+
+
+class Intersection(NamedTuple):
+    parts: Sequence["Expression"]
+    mode: str = EAGER
+
+
+class Difference(NamedTuple):
+    kept: "Expression"
+    removed: "Expression"
+    mode: str = EAGER
+
+
+Expression = Term | Union | Intersection | Difference
+
+
+def refusal(written: str, problem: str) -> GuardError:
+    return GuardError(f"cannot select {shortened(written, 80)!r}: {problem}")
+
+
+def parse_words(arguments: Iterable[str], mode: str, dialect: Dialect) -> Union:
+    """The values of `--select` or `--exclude`: a space is a union, and a comma an intersection."""
+    words = (word for argument in arguments for word in argument.split(" "))
+    return Union([parse_word(word, mode, dialect) for word in words], mode)
+
+
+def parse_word(word: str, mode: str, dialect: Dialect) -> Intersection:
+    pieces = word.split(",")
+    if dialect.is_v2:
+        pieces = [piece.strip() for piece in pieces if piece.strip()]
+    return Intersection([parse_term(piece, mode, dialect) for piece in pieces], mode)
+
+
+def parse_term(written: str, mode: str, dialect: Dialect) -> Term:
+    start = _START.match(written)
+    assert start  # Every part of the pattern is optional.
+    at, up_digits, up_mark, method = start.groups()
+    value, down = written[start.end() :], None
+    before, plus, digits = value.rpartition("+")
+    if plus and re.fullmatch(r"\d{0,9}", digits):
+        value, down = before, int(digits or UNLIMITED)
+    up = int(up_digits or UNLIMITED) if up_mark else None
+    if "\n" in written:
+        raise refusal(written, "it holds a line break. Separate terms with spaces.")
+    if at and down is not None:
+        raise refusal(written, "dbt does not take @ together with a + at the end")
+    if dialect.is_v2 and (not value or ("+" in value and up is None and down is None)):
+        raise refusal(written, "dbt v2 needs a name here, with + only at its ends")
+    name, keys = parse_method(method or default_method(value), written, dialect)
+    return Term(name, value, keys, up, down, bool(at), mode)
+
+
+def parse_method(method: str, written: str, dialect: Dialect) -> tuple[str, tuple[str, ...]]:
+    name, *keys = method.split(".")
+    name = name.lower() if dialect.is_v2 else name
+    if name in NEEDS_ARTIFACT:
+        raise refusal(written, f"the method {name}: needs {NEEDS_ARTIFACT[name]}, and diff reads only manifests")
+    if name not in dialect.methods:
+        raise refusal(written, f"this engine has no such method. It has {', '.join(sorted(dialect.methods))}.")
+    return name, tuple(keys)
+
+
+def default_method(value: str) -> str:
+    if "/" in value:
+        return "path"
+    return "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
