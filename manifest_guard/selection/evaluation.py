@@ -8,7 +8,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.selection.arguments import Arguments
 from manifest_guard.selection.definitions import MOST_LEVELS, Definitions
 from manifest_guard.selection.dialects import BUILDABLE, CAUTIOUS, EAGER, EMPTY
-from manifest_guard.selection.graph import UNLIMITED, SelectionGraph
+from manifest_guard.selection.graph import UNLIMITED, ProjectFolders, SelectionGraph
 from manifest_guard.selection.methods import matched, scanned
 from manifest_guard.selection.patterns import v1_matches
 from manifest_guard.selection.syntax import Difference, Expression, Intersection, Term, Union, parse_words, refusal
@@ -23,6 +23,7 @@ class Surroundings(NamedTuple):
     """The definition of each named selector."""
     indirect_selection: str | None = None
     """The mode that the project or the environment sets."""
+    folders: ProjectFolders = ProjectFolders()
 
 
 class _Picked(NamedTuple):
@@ -39,6 +40,7 @@ class Evaluation:
         mode = arguments.indirect_selection or surroundings.indirect_selection
         self.states_used: set[str] = set()
         self._graph, self._dialect, self._state = graph, graph.dialect, surroundings.state
+        self._folders = surroundings.folders
         self._definitions = Definitions(surroundings.selectors, mode, graph.dialect)
         self._terms: dict[Term, _Picked] = {}
         self._inherited: dict[str, set[str]] = {}
@@ -96,7 +98,7 @@ class Evaluation:
             names = [name for name in self._definitions.names if v1_matches(term.value, name)]
             return set().union(*map(self._inherit, names or [term.value]))
         if term.method != "state":
-            return matched(self._graph, term)
+            return matched(self._graph, term, self._folders)
         if term.value not in self._state and not self._dialect.is_v2:
             raise refusal(f"state:{term.value}", f"dbt takes {', '.join(self._state)}")
         self.states_used.add(term.value)

@@ -48,11 +48,17 @@ class Names(NamedTuple):
     is_versioned: bool
 
 
+class ProjectFolders(NamedTuple):
+    """What `path:` depends on beside the manifest."""
+
+    root: Path | None = None
+    packages: str = "dbt_packages"
+
+
 class SelectionGraph:
-    def __init__(self, manifest: Manifest, engine: Engine, project_dir: Path | None = None) -> None:
+    def __init__(self, manifest: Manifest, engine: Engine) -> None:
         self.dialect = dialect_of(engine)
         self.project_name = text(manifest.metadata.get("project_name"))
-        self.project_dir = project_dir
         self.entry = manifest.entry
         # v2 keeps a disabled test in its graph, and drops it last of all.
         self.nodes = {key: node for key, node in manifest.nodes.items() if node.enabled or self.dialect.is_v2}
@@ -67,7 +73,7 @@ class SelectionGraph:
 
     @cached_property
     def names(self) -> Mapping[str, Names]:
-        return {key: _names(self.entry(key)) for key in self.nodes}
+        return {key: _names(self.entry(key), self.dialect.is_v2) for key in self.nodes}
 
     @cached_property
     def index(self) -> TextIndex:
@@ -110,13 +116,16 @@ def _walk(starts: Iterable[str], edges: Mapping[str, Sequence[str]], depth: int)
     return seen
 
 
-def _names(entry: dict[str, Any]) -> Names:
+def _names(entry: dict[str, Any], is_v2: bool) -> Names:
+    file = text(entry.get("original_file_path"))
+    if is_v2 and entry.get("test_metadata"):  # v2 knows a generic test by the file that it generates for it.
+        file = text(entry.get("generated_sql_file")) or f"target/generic_tests/{text(entry.get('alias'))}.sql"
     tags = entry.get("tags", mapping(entry.get("config")).get("tags"))
     return Names(
         text(entry.get("name")),
         text(entry.get("package_name")),
         strings(entry.get("fqn")),
-        text(entry.get("original_file_path")).replace("\\", "/"),
+        file.replace("\\", "/"),
         text(entry.get("patch_path")).rpartition("://")[2].replace("\\", "/"),
         text(entry.get("source_name")),
         strings(tags),

@@ -6,17 +6,19 @@ from typing import Any
 
 from manifest_guard.manifest.entry import at, mapping, text
 from manifest_guard.selection.fqn import by_fqn
-from manifest_guard.selection.graph import SelectionGraph
+from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
 from manifest_guard.selection.paths import by_path
 from manifest_guard.selection.patterns import v1_matches, v2_matches
 from manifest_guard.selection.syntax import Term, refusal
 
 NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
 _V1_TYPES = (*NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
+# A manifest has a default for these, but v2 selects only on what the project sets.
+_V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "lookback", "on_schema_change", "on_configuration_change")
 _VERSIONS = ("latest", "prerelease", "old", "none")
 
 
-def matched(graph: SelectionGraph, term: Term) -> set[str]:
+def matched(graph: SelectionGraph, term: Term, folders: ProjectFolders) -> set[str]:
     """For every method but `state:` and `selector:`, which need more than the graph."""
     if term.method == "fqn":
         return by_fqn(graph, term.value)
@@ -24,8 +26,9 @@ def matched(graph: SelectionGraph, term: Term) -> set[str]:
         return by_fqn(graph, term.value.rpartition(".")[0])
     if term.method in NAMED_TYPES:
         return set(_by_name(graph, term))
-    found = by_path(graph, term.value) if term.method == "path" else set(_METHODS[term.method](graph, term))
-    return scanned(graph, found)
+    if term.method == "path":
+        return scanned(graph, by_path(graph, term.value, folders))
+    return scanned(graph, set(_METHODS[term.method](graph, term)))
 
 
 def scanned(graph: SelectionGraph, found: set[str]) -> set[str]:
@@ -87,7 +90,7 @@ def _by_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
 
 def _by_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, node in graph.nodes.items():
-        if node.section in ("nodes", "metrics") or graph.dialect.is_v2:
+        if node.type in ("model", "test", "function") if graph.dialect.is_v2 else node.section in ("nodes", "metrics"):
             group = text(at(graph.entry(key), ("config", "group")))
             if group and (
                 v1_matches(term.value, group) if graph.dialect.group_takes_wildcards else term.value == group
@@ -150,7 +153,7 @@ def _version_age(version: object, latest: object) -> str | None:
 def _by_config(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, node in graph.nodes.items():
         if graph.dialect.is_v2:
-            if _v2_config_matches(graph.entry(key).get("config"), term):
+            if _v2_config_matches(graph.entry(key), term):
                 yield key
         elif node.section in ("nodes", "sources") and _v1_config_matches(graph.entry(key).get("config"), term):
             yield key
@@ -172,12 +175,14 @@ def _v1_config_matches(config: object, term: Term) -> bool:
     return False
 
 
-def _v2_config_matches(config: object, term: Term) -> bool:
+def _v2_config_matches(entry: dict[str, Any], term: Term) -> bool:
     keys, pattern = term.keys, term.value
     if not keys:
         key, _, pattern = pattern.partition(":")
         keys = (key,)
-    value = mapping(config).get(keys[0])
+    if keys[0] in _V2_WRITTEN_DEFAULTS and keys[0] not in mapping(entry.get("unrendered_config")):
+        return False
+    value = mapping(entry.get("config")).get(keys[0])
     for key in keys[1:]:
         value = value.get(key) if isinstance(value, dict) else value
     if isinstance(value, bool):

@@ -4,16 +4,16 @@ import os
 import posixpath
 from functools import cache
 
-from manifest_guard.selection.graph import SelectionGraph
+from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
 from manifest_guard.selection.patterns import has_wildcard, v1_matches, v2_matches
 from manifest_guard.selection.syntax import refusal
 
 
-def by_path(graph: SelectionGraph, pattern: str) -> set[str]:
-    return _v2_paths(graph, pattern) if graph.dialect.is_v2 else _v1_paths(graph, pattern)
+def by_path(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
+    return _v2_paths(graph, pattern, folders) if graph.dialect.is_v2 else _v1_paths(graph, pattern, folders)
 
 
-def _v1_paths(graph: SelectionGraph, pattern: str) -> set[str]:
+def _v1_paths(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     if not parts or pattern.startswith("/") or any("**" in part and part != "**" for part in parts):
         raise refusal(f"path:{pattern}", "dbt takes a path inside the project, with ** only as a whole folder")
@@ -26,7 +26,7 @@ def _v1_paths(graph: SelectionGraph, pattern: str) -> set[str]:
         """A package's paths count from its own root, yet dbt looks for them in the project's."""
         if not _expands_to(parts, path.split("/") if path else []):
             return False
-        return path in known or bool(graph.project_dir and os.path.exists(graph.project_dir / path))  # noqa: PTH110
+        return path in known or bool(folders.root and os.path.exists(folders.root / path))  # noqa: PTH110
 
     found = set()
     for key, names in graph.names.items():
@@ -48,15 +48,19 @@ def _expands_to(parts: list[str], segments: list[str]) -> bool:
     return positions[-1] == len(segments)
 
 
-def _v2_paths(graph: SelectionGraph, pattern: str) -> set[str]:
+def _v2_paths(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
     pattern = posixpath.normpath(pattern)
     takes_folders = graph.dialect.wildcard_matches_folder or not has_wildcard(pattern)
     is_found = cache(lambda path: bool(path) and v2_matches(pattern, path))
-    return {
-        key
-        for key, names in graph.names.items()
-        if any(map(is_found, (names.file, names.properties_file, *(_folders(names.file) if takes_folders else ()))))
-    }
+    found = set()
+    for key, names in graph.names.items():
+        # A package's files count from the project's root.
+        root = "" if names.package == graph.project_name else posixpath.normpath(f"{folders.packages}/{names.package}")
+        file = names.file if "/generic_tests/" in names.file else posixpath.join(root, names.file)
+        properties_file = names.properties_file and posixpath.join(root, names.properties_file)
+        if any(map(is_found, (file, properties_file, *(_folders(file) if takes_folders else ())))):
+            found.add(key)
+    return found
 
 
 def _folders(file: str) -> list[str]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from manifest_guard.errors import GuardError
-from manifest_guard.manifest.entry import items, mapping
+from manifest_guard.manifest.entry import items, mapping, text
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.settings_files import read_mapping
 from manifest_guard.selection.arguments import Arguments
 from manifest_guard.selection.dialects import INDIRECT_MODES
+from manifest_guard.selection.graph import ProjectFolders
 from manifest_guard.words import listed
 
 MODIFIED_AND_BELOW = "state:modified+"
@@ -42,6 +43,13 @@ def configured_mode(invocation: Invocation, is_own_project: bool) -> str | None:
     given = [each for each in places.given("indirect_selection") if each.is_variable or is_own_project]
     mode = str(given[0].value).lower() if given else None
     return mode if mode in INDIRECT_MODES else None
+
+
+def project_folders(invocation: Invocation | None) -> ProjectFolders:
+    if invocation is None:
+        return ProjectFolders()
+    folders = ProjectFolders(invocation.project_dir)
+    return folders._replace(packages=text(invocation.project.get("packages-install-path")) or folders.packages)
 
 
 def selector_definitions(invocation: Invocation | None, in_manifest: Mapping[str, object]) -> dict[str, object]:

@@ -9,6 +9,7 @@ from manifest_guard.commands.diff.plan.job import (
     MODIFIED_AND_BELOW,
     check_mode,
     configured_mode,
+    project_folders,
     selector_definitions,
 )
 from manifest_guard.commands.diff.plan.states import CONTRACT_CHECKING, corrected_states, engine_states, missed_changes
@@ -67,11 +68,11 @@ class _Planner:
         project = invocation if is_own_project else None
         self.findings: list[Finding] = []
         self._compared, self._impact = compared, impact
-        self._graph = graph = SelectionGraph(local, compared.pair.engine, project and project.project_dir)
+        self._graph = graph = SelectionGraph(local, compared.pair.engine)
         names_selectors = job.selector or any("selector:" in term.lower() for term in (*job.select, *job.exclude))
         selectors = selector_definitions(project, local.selectors) if names_selectors else {}
         mode = configured_mode(invocation, is_own_project)
-        self._surroundings = Surroundings(engine_states(compared), selectors, mode)
+        self._surroundings = Surroundings(engine_states(compared), selectors, mode, project_folders(project))
         self.evaluation = Evaluation(graph, job, self._surroundings)
         self.own = Naming(job, self.evaluation.selected)
         if job.selector and (job.select or job.exclude) and not graph.dialect.is_v2:
