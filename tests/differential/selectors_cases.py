@@ -34,6 +34,10 @@ VALUES = {
     "path": ["models/*", "models/**", "models/**/*.sql", "models/*/a*", "./models/marts", "models/stage/", "*/marts"],
 }
 OPERATORS = [("", "")] * 6 + [("", "+")] * 4 + [("+", ""), ("+", "+"), ("1+", ""), ("", "+1"), ("2+", "+2"), ("@", "")]
+YAML_OPERATORS = [
+    *({}, {}, {"children": True}, {"children": True}, {"parents": True}, {"childrens_parents": True}),
+    *({"children": True, "children_depth": 1}, {"parents": True, "parents_depth": 2}, {"parents_depth": 1}),
+]
 
 
 class Cases:
@@ -120,10 +124,7 @@ class Cases:
         if kind < 0.45:
             return {method: value}
         term = {"method": method, "value": {"true": True, "1": 1}.get(value, value) if "config" in method else value}
-        term |= chance.choice(
-            [{}, {}, {"children": True}, {"children": True}, {"parents": True}, {"childrens_parents": True}]
-            + [{"children": True, "children_depth": 1}, {"parents": True, "parents_depth": 2}, {"parents_depth": 1}]
-        )
+        term |= chance.choice(YAML_OPERATORS)
         if chance.random() < 0.3:
             term["indirect_selection"] = chance.choice(MODES)
         if level < 2 and chance.random() < 0.2:

@@ -186,8 +186,10 @@ class Project:
         size = 2 if edited and self._changes_variable else 1
         settings = {"name": "shop", "profile": "shop", "version": "1.0", "config-version": 2}
         settings |= {"packages-install-path": "installed", "on-run-end": ["select 1"]}
-        if self.mode and since(self.engine, "1.8"):
-            settings["flags"] = {"indirect_selection": self.mode}
+        if since(self.engine, "1.8"):
+            settings["flags"] = {"indirect_selection": self.mode} if self.mode else {}
+        if since(self.engine, "1.8") and self.engine in V1_LINES:
+            settings["flags"]["require_resource_names_without_spaces"] = False
         files = {
             "dbt_project.yml": yaml.safe_dump(settings),
             "profiles.yml": yaml.safe_dump(PROFILES),
