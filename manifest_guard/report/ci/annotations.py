@@ -60,7 +60,7 @@ def run_of(result: CheckOutcome | DiffReport, markdown: Callable[[], str]) -> Ru
 def check_subjects(result: CheckOutcome) -> list[Subject]:
     def passed(manifest: ManifestResult) -> list[str]:
         return [
-            f"{engine.name} {verdict_of(engine, True)}" for engine in manifest.engines if manifest.loads[engine.name]
+            f"{engine.label} {verdict_of(engine, True)}" for engine in manifest.engines if manifest.loads[engine.name]
         ]
 
     return [Subject(each.path, each.role, each.project_dir, each.findings, passed(each)) for each in result.manifests]
