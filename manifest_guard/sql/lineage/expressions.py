@@ -1,0 +1,213 @@
+"""The digest of an expression: its tree, with each name replaced by what it means."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sqlglot import exp
+
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.lineage.names import key_of
+from manifest_guard.sql.lineage.parsing import Node, classes
+from manifest_guard.sql.lineage.references import resolve
+from manifest_guard.sql.lineage.scope import Meaning, Scope, Value
+from manifest_guard.sql.lineage.types import type_of
+from manifest_guard.sql.relations import digest
+from manifest_guard.sql.unreadable import UnreadableError
+
+_UNNESTS = re.compile(
+    r"unnest|unlist|(pos|variant_)?explode\w*|inline\w*|stack|(json|parse_url)_tuple|arrayjoin|generate_s\w+"
+    r"|\w+_to_table|jsonb?_(array_elements|each|object_keys|to_record|populate_record|path_query)\w*|regexp_matches",
+    re.IGNORECASE,
+)
+_VOLATILE = re.compile(r"\w*(rand|uuid|newid|nextval)\w*|seq\d", re.IGNORECASE)
+_READS_ANY_COLUMN = re.compile(r"mg_listing|identifier|columns|get_?column|unpack", re.IGNORECASE)
+# Common in Postgres, unknown to sqlglot, and known to give one value for one row.
+_ONE_VALUE = re.compile(
+    r"mg_\w+|age|btrim|cardinality|date_\w+|make_\w+|to_\w+|timezone|jsonb?_(build|typeof|extract|array_length)\w*"
+    r"|array_\w+|regexp_(match|replace|substr|count|split_to_array)|st_(?!dump|subdivide|\w+grid)\w+|octet_length",
+    re.IGNORECASE,
+)
+_AGGREGATE_STAND_INS = ("mg_listagg", "mg_any_value", "mg_bool_or")
+_AROUND_AGGREGATE = classes("Filter", "WithinGroup", "IgnoreNulls", "RespectNulls")
+_OPERATORS = classes("Binary", "Unary", "Predicate", "Bracket", "AtTimeZone", "Interval")
+
+
+def value_of(node: Node, scope: Scope) -> Value:
+    reader = _Reader(scope, node)
+    value = reader.value
+    value.digest = reader.read(node)
+    value.type = type_of(node, reader.types)
+    return value
+
+
+def without_parentheses(node: Node) -> Node:
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node
+
+
+class _Reader:
+    def __init__(self, scope: Scope, root: Node) -> None:
+        self.scope, self.value = scope, Value()
+        self.types: dict[int, str] = {}
+        self._passed_on = root if isinstance(root.parent, exp.Alias | exp.Select) else None
+        self._aggregates_around = 0
+
+    def read(self, node: Node) -> int:
+        return _method_for(type(node))(self, node)
+
+    def tree(self, node: Node) -> int:
+        parts: list[Any] = [node.key]
+        for name, held in node.args.items():
+            if held is None or held is False:
+                continue
+            if isinstance(held, list):
+                if held:
+                    parts.append((name, *map(self._part, held)))
+            else:
+                parts.append((name, self._part(held)))
+        return hash(tuple(parts))
+
+    def _part(self, held: Any) -> object:
+        if hasattr(held, "args"):
+            return self.read(held)
+        if isinstance(held, str) and placeholders.PREFIX in held.lower():
+            return held, self._opaque(held)
+        return str(held)
+
+    def _opaque(self, text: str) -> int:
+        """Jinja may name any column. Where it may be any SQL, it may also read an alias or a CTE."""
+        kinds, scope = placeholders.kinds_in(text), self.scope
+        if not kinds & {"value", "code"}:
+            return 0
+        self.value.is_opaque = True
+        if "code" not in kinds:
+            return scope.everything()
+        self.value.is_code = self.value.may_change_rows = True
+        aliases = [(key, value.digest) for key, value in scope.aliases.items()] if scope.sees_aliases else []
+        return digest(scope.everything(), *aliases, *(cte.whole for cte in scope.ctes.values() if cte))
+
+    def literal(self, node: Node) -> int:
+        text = node.this
+        if node.is_string and "mg__code" not in text:  # a value between quotes is text, and reads nothing
+            return hash(("string", text))
+        return self.tree(node)
+
+    def column(self, node: Node) -> int:
+        parts = node.parts
+        if not all(isinstance(part, exp.Identifier) for part in parts):
+            return digest(self.tree(node), self.scope.everything())
+        if any(placeholders.UNKNOWN_TEXT.search(part.name) for part in parts):
+            return self.tree(node)
+        meaning = resolve(node, parts, self.scope)
+        if meaning.column:
+            self.types[id(node)] = meaning.column.type
+        elif meaning.alias and len(meaning.digests) == len(parts) == 1:
+            self.types[id(node)] = meaning.alias.type
+        if node is not self._passed_on:
+            family = self.types.get(id(node), "").partition(":")[0]
+            self.scope.context.trace.operands.add((key_of(parts[-1], self.scope.context.dialect), family))
+        return self._meant(meaning)
+
+    def _meant(self, meaning: Meaning) -> int:
+        value, digests = self.value, meaning.digests
+        loose = set(digests)
+        if alias := meaning.alias:
+            value.aggregates |= alias.aggregates
+            value.windowed |= alias.windowed
+            value.is_opaque |= alias.is_opaque
+            loose = loose - {alias.digest} | alias.loose
+        if not self._aggregates_around:
+            value.loose |= loose
+        return digests[0] if len(digests) == 1 else digest(*digests)
+
+    def identifier(self, node: Node) -> int:
+        """sqlglot leaves a column as a bare name in `x.lower()`, and in a JSON `x -> 'a'` that looks like a lambda."""
+        spelled = self._part(node.name), bool(node.args.get("quoted"))
+        if not isinstance(node.parent, exp.Dot | exp.Lambda | exp.Column) and not node.find_ancestor(exp.Lambda):
+            return hash(spelled)
+        key = key_of(node, self.scope.context.dialect)
+        table = self.scope.table(key)
+        return digest(spelled, self._meant(self.scope.meaning(key)), table and table.whole)
+
+    def parenthesis(self, node: Node) -> int:
+        """They count between operators, where a warehouse's precedence may not be sqlglot's."""
+        may_be_operator = isinstance(node.this, (*_OPERATORS, exp.Anonymous)) or "mg__" in node.this.name
+        matters = isinstance(node.parent, _OPERATORS) and may_be_operator
+        return self.tree(node) if matters else self.read(node.this)
+
+    def whole_row(self, node: Node) -> int:
+        if isinstance(node, exp.Star) and isinstance(node.parent, exp.Count) and not any(node.args.values()):
+            return digest("count")
+        return digest(self.tree(node), self.scope.everything())
+
+    def query(self, node: Node) -> int:
+        relation = self.scope.context.query(node, self.scope)
+        if isinstance(node.parent, exp.Exists):
+            return relation.rows
+        return digest(relation.whole) if relation.rests else digest(relation.rows, *relation.items)
+
+    def window(self, node: Node) -> int:
+        self.value.windowed = True
+        return self.tree(node)
+
+    def alias(self, node: Node) -> int:
+        if self.scope.context.dialect.aliases_first:
+            raise UnreadableError("it defines an alias inside an expression")
+        return self.tree(node)
+
+    def aggregate(self, node: Node) -> int:
+        outermost = node
+        while isinstance(outermost.parent, _AROUND_AGGREGATE) and outermost.arg_key == "this":
+            outermost = outermost.parent
+        is_grouped = not (isinstance(outermost.parent, exp.Window) and outermost.arg_key == "this")
+        self.value.aggregates |= is_grouped
+        self._aggregates_around += is_grouped
+        result = digest(self.tree(node), _spelled(node))
+        self._aggregates_around -= is_grouped
+        return result
+
+    def function(self, node: Node) -> int:
+        is_unknown = isinstance(node, exp.Anonymous)
+        name = node.name if is_unknown else _spelled(node) or node.key
+        if name in _AGGREGATE_STAND_INS:
+            return self.aggregate(node)
+        value, dialect = self.value, self.scope.context.dialect
+        value.is_volatile |= bool(_VOLATILE.fullmatch(name))
+        if _UNNESTS.fullmatch(name) or isinstance(node, exp.Explode | exp.Unnest | exp.GenerateSeries):
+            value.may_change_rows = True
+        elif is_unknown and not _ONE_VALUE.fullmatch(name):
+            value.calls_unknown = True
+            value.may_change_rows |= dialect.any_function_may_unnest
+        if _READS_ANY_COLUMN.fullmatch(name):
+            value.is_code = value.may_change_rows = True
+            return digest(self.tree(node), self.scope.everything())
+        if is_unknown and isinstance(node.this, str) and dialect.case != "exact" and placeholders.PREFIX not in name:
+            return digest(name.lower(), *map(self.read, node.expressions))
+        return digest(self.tree(node), _spelled(node))
+
+
+def _spelled(node: Node) -> str:
+    return str(node.meta.get("name", "")).lower()
+
+
+_METHODS: tuple[tuple[tuple[type, ...], Callable[[_Reader, Node], int]], ...] = (
+    ((exp.Literal,), _Reader.literal),
+    (classes("Column"), _Reader.column),
+    ((exp.Identifier,), _Reader.identifier),
+    ((exp.Paren,), _Reader.parenthesis),
+    (classes("Star", "PositionalColumn", "Parameter", "Placeholder", "DynamicIdentifier"), _Reader.whole_row),
+    ((exp.Query,), _Reader.query),
+    ((exp.Window,), _Reader.window),
+    ((exp.Alias,), _Reader.alias),
+    (classes("AggFunc", "Filter", "WithinGroup"), _Reader.aggregate),
+    (classes("Connector", "Case", "If", "Cast"), _Reader.tree),
+    ((exp.Func,), _Reader.function),
+)
+
+
+@cache
+def _method_for(kind: type) -> Callable[[_Reader, Node], int]:
+    return next((method for kinds, method in _METHODS if issubclass(kind, kinds)), _Reader.tree)

@@ -1,0 +1,89 @@
+"""Telling a column from the other words that parse as one."""
+
+import re
+
+from sqlglot import exp
+
+from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.lineage.parsing import Node, classes
+
+_BUILT_IN = re.compile(
+    r"(current|session|system)_\w+|local(time|timestamp)|sys(date|timestamp)|user|default|null|true|false|nan|inf(inity)?"
+    r"|row_?(id|num)|level|connect_by_\w+|ctid|oid|tableoid|[xc]m(in|ax)|filename|file_(row_number|index)"
+    r"|grouping__id|input__file__name|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*[$@#].*",
+    re.IGNORECASE,
+)
+_DATE_PART = re.compile(
+    r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
+    r"|(day|week|year)_?of_?\w+|weekday|(mon|tues|wednes|thurs|fri|satur|sun)day|epoch\w*|timezone\w*|date|time"
+    r"|(iso)?do[wy]|y+|yrs?|q+|qtrs?|m+|mons?|wk|ww?|woy|d+|dw|dy|h+|hrs?|mi|mins?|n|s+|ms|us|ns|mcs",
+    re.IGNORECASE,
+)
+# Under these, a word is a column. Elsewhere it may be a keyword, a parameter's name or a type.
+_PLAIN_PARENTS = classes(
+    *(
+        "Alias",
+        "Paren",
+        "Cast",
+        "Case",
+        "If",
+        "Coalesce",
+        "Nullif",
+        "Not",
+        "Neg",
+        "In",
+        "Between",
+        "Is",
+        "Like",
+        "ILike",
+    ),
+    *("Add", "Sub", "Mul", "Div", "Mod", "DPipe", "And", "Or", "EQ", "NEQ", "GT", "GTE", "LT", "LTE", "Concat"),
+    *("Sum", "Avg", "Min", "Max", "Count", "Round", "Abs", "Floor", "Ceil", "Lower", "Upper", "Length", "Greatest"),
+    *(
+        "Least",
+        "Window",
+        "Order",
+        "Ordered",
+        "Distinct",
+        "Where",
+        "Having",
+        "Qualify",
+        "Group",
+        "Join",
+        "Filter",
+        "Star",
+    ),
+)
+
+
+def key_of(identifier: Node, dialect: Dialect) -> str:
+    return dialect.key(identifier.name, bool(identifier.args.get("quoted")))
+
+
+def spelling_of(identifier: Node, dialect: Dialect) -> str:
+    return dialect.spelling(identifier.name, bool(identifier.args.get("quoted")))
+
+
+def may_be_keyword(node: Node, name: str) -> bool:
+    """Whether the query can run although no table has a column of this name."""
+    if _BUILT_IN.fullmatch(name):
+        return True
+    is_qualified = bool(node.args.get("table"))
+    if not is_qualified and not isinstance(node.parent, (*_PLAIN_PARENTS, exp.Select)) and _DATE_PART.fullmatch(name):
+        return True
+    return node.find_ancestor(*classes("Comprehension", "Lambda", "Pivot", "MatchRecognize", "Connect")) is not None
+
+
+def is_plain(node: Node) -> bool:
+    """Whether a word stands where only a column can."""
+    parent = node.parent
+    while isinstance(parent, _PLAIN_PARENTS):
+        parent = parent.parent
+    return isinstance(parent, exp.Select | exp.Column)
+
+
+def line_of(identifier: Node, sql: str) -> str:
+    start = identifier.meta.get("start")
+    if start is None:
+        return ""
+    return sql[sql.rfind("\n", 0, start) + 1 : start + 200].partition("\n")[0]

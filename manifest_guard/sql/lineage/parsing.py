@@ -1,0 +1,79 @@
+"""Parsing one query with sqlglot, in bounded time."""
+
+import logging
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from manifest_guard.sql.unreadable import UnreadableError
+
+Node = Any
+"""A node of sqlglot's tree. Its base class has changed name between releases."""
+
+LONGEST_SQL = 300_000
+_REREADS_PER_TOKEN = 30
+
+
+def parse(sql: str, dialect: str) -> Node:
+    tree = _parse(sql, dialect)
+    if isinstance(tree, str):
+        raise UnreadableError(tree)
+    return tree
+
+
+def argument(node: Node, name: str) -> Any:
+    """Newer releases of sqlglot add an underscore to the names that Python reserves."""
+    return node.args.get(f"{name}_") or node.args.get(name)
+
+
+def classes(*names: str) -> tuple[type, ...]:
+    """Those of these kinds of node that the installed sqlglot has."""
+    return tuple(getattr(exp, name) for name in names if hasattr(exp, name))
+
+
+@lru_cache(maxsize=128)
+def _parse(sql: str, dialect: str) -> Node | str:
+    if len(sql) > LONGEST_SQL:
+        return "its SQL is too long"
+    reader = _reader(dialect)
+    try:
+        tokens = reader.tokenize(sql)
+        trees = [tree for tree in _bounded_parser(reader, len(tokens)).parse(tokens, sql) if tree]
+    except (RecursionError, UnreadableError):
+        return "its SQL is nested too deeply"
+    except Exception:  # sqlglot's builders raise all sorts on odd arguments
+        return "its SQL could not be parsed"
+    trees = [tree for tree in trees if tree.key != "semicolon"]
+    return trees[0] if len(trees) == 1 and isinstance(trees[0], exp.Query) else "its SQL is not one query"
+
+
+@cache
+def _reader(dialect: str) -> Any:
+    logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would quote the SQL on stderr
+    reader: Any = sqlglot.Dialect.get_or_raise(dialect)
+    reader.PRESERVE_ORIGINAL_NAMES = True  # functions that sqlglot takes for synonyms may differ in the warehouse
+    return reader
+
+
+def _bounded_parser(reader: Any, length: int) -> Any:
+    """Backtracking doubles the work at each level of some nestings, so it has a budget."""
+    parser = reader.parser()
+    budget, retreat = _REREADS_PER_TOKEN * length + 1000, parser._retreat
+
+    def counted_retreat(index: int) -> None:
+        nonlocal budget
+        budget -= max(0, parser._index - index)
+        if budget < 0:
+            raise UnreadableError
+        retreat(index)
+
+    if hasattr(parser, "max_nodes"):  # the only limit that a compiled parser heeds
+        parser.max_nodes = budget
+    with suppress(AttributeError, TypeError):
+        parser.__class__ = type(
+            "Bounded", (type(parser),), {"__slots__": (), "_retreat": staticmethod(counted_retreat)}
+        )
+    return parser

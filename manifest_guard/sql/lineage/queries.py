@@ -1,0 +1,145 @@
+"""A whole query: its CTEs, set operations and selects."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.lineage.names import key_of
+from manifest_guard.sql.lineage.parsing import Node, argument, classes, parse
+from manifest_guard.sql.lineage.scope import Context, Scope, Table
+from manifest_guard.sql.lineage.selects import Selection
+from manifest_guard.sql.lineage.tables import digests_of, table_of, with_column_names
+from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
+from manifest_guard.sql.relations import Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
+from manifest_guard.sql.unreadable import UnreadableError
+
+_SET_OPERATIONS = classes("Union", "Except", "Intersect")
+_STRUCTURE = ("this", "expression", "with", "with_", "distinct", "by_name", "alias")
+
+
+def evaluate(sql: str, dialect: Dialect, parents: Mapping[str, tuple[str, Relation]], trace: Trace) -> Relation:
+    """`parents` has the table name and the relation behind each placeholder."""
+    tree = parse(sql, dialect.name)
+    tables = {word: Table((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
+    try:
+        return _query(tree, Scope(Context(dialect, sql, tables, _query, trace), {}))
+    except RecursionError:
+        raise UnreadableError("its SQL is nested too deeply") from None
+    except (AttributeError, KeyError, IndexError, TypeError, ValueError):  # sqlglot accepts much that no warehouse does
+        raise UnreadableError("its SQL has a form that is not known") from None
+
+
+def _query(node: Node, around: Scope) -> Relation:
+    outer = around if around.tables or around.aliases else around.outer
+    scope = Scope(around.context, around.ctes, outer)
+    if clause := argument(node, "with"):
+        _define(clause, scope)
+    if isinstance(node, exp.Select):
+        return Selection(node, scope).relation()
+    if isinstance(node, _SET_OPERATIONS):
+        return _set_operation(node, scope)
+    if isinstance(node, exp.Subquery) and not node.args.get("joins") and not node.args.get("pivots"):
+        return _modified(_query(node.this, scope), node, scope)
+    if isinstance(node, exp.Values) or (isinstance(node, exp.Table) and not node.args.get("joins")):
+        return table_of(node, scope).relation
+    if isinstance(node, exp.Pivot) and node.this:
+        scope.tables.append(table_of(node.this, scope))
+        return unknown_relation(scope.everything(), *digests_of(node, ("this", "with", "with_"), scope))
+    raise UnreadableError("its SQL has a form that is not known")
+
+
+def _define(clause: Node, scope: Scope) -> None:
+    dialect = scope.context.dialect
+    # An inlined ephemeral model is read as the parent that it is.
+    ctes = [
+        cte for cte in clause.expressions if not (PARENT.fullmatch(cte.alias) or cte.alias.startswith("__dbt__cte__"))
+    ]
+    if any(cte.args.get("scalar") or not cte.alias or UNKNOWN_TEXT.fullmatch(cte.alias) for cte in ctes):
+        raise UnreadableError("it has a CTE that is not a named query")
+    keys = [key_of(cte.args["alias"].this, dialect) for cte in ctes]
+    is_recursive = bool(clause.args.get("recursive"))
+    scope.ctes = dict.fromkeys(keys) | scope.ctes
+    for position, (key, cte) in enumerate(zip(keys, ctes, strict=True)):
+        names = cte.args["alias"].columns
+        tables = cte.this.find_all(exp.Table) if isinstance(cte.this.unnest(), _SET_OPERATIONS) else ()
+        recurses = any(not table.db and table.name.lower() == key.lower() for table in tables)
+        if recurses and (is_recursive or scope.ctes[key] is None):
+            scope.ctes[key] = unknown_relation("recursion", position, len(scope.ctes))
+        elif scope.ctes[key] is None:
+            del scope.ctes[key]  # inside itself, the name is a table's
+        relation = with_column_names(_query(cte.this, scope), names, scope)
+        if recurses:  # any column may feed any other on the next round
+            extras = [
+                str(each) for each in (*map(clause.args.get, ("search", "cycle")), cte.args.get("key_expressions"))
+            ]
+            relation = relation.tagged(relation.whole).with_rows(relation.whole, *extras)
+            relation = Relation(relation.rows, relation.items, exact=False)
+        scope.ctes[key] = relation
+
+
+def _set_operation(node: Node, scope: Scope) -> Relation:
+    steps = [node]
+    while isinstance(steps[-1].this, _SET_OPERATIONS) and not argument(steps[-1].this, "with"):
+        steps.append(steps[-1].this)
+    relation = _query(steps[-1].this, scope)
+    for step in reversed(steps):
+        relation = _modified(
+            _combined(step, relation, _query(step.expression, scope), scope.context.trace), step, scope
+        )
+    return relation
+
+
+def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Relation:
+    if any(node.args.get(name) for name in ("side", "kind", "on")):
+        return unknown_relation(
+            node.key, left.whole, right.whole, *map(str, map(node.args.get, ("side", "kind", "on")))
+        )
+    tag = digest(node.key, left.rows, right.rows)
+    layout: object = None
+    if node.args.get("by_name") and not left.rests and not right.rests:
+        keys = {**left.named, **right.named}
+        items = [_merged(tag, left.named.get(key, [None])[0], right.named.get(key, [None])[0], trace) for key in keys]
+    elif not node.args.get("by_name") and left.has_known_width and right.has_known_width:
+        if len(left.items) != len(right.items):
+            trace.faults.append(
+                Fault("union", origins=left.origins | right.origins, is_plain=left.exact and right.exact)
+            )
+            layout = len(left.items), len(right.items)
+        partners = [*right.items, *[None] * len(left.items)]
+        items = [_merged(tag, own, other, trace) for own, other in zip(left.items, partners, strict=False)]
+    else:
+        trace.is_coarse = True
+        layout = left.whole, right.whole
+        items = [item._replace(digest=digest(layout, item.digest)) for item in left.items]
+        items += [Rest(digest(layout))] if node.args.get("by_name") else []
+    compares_rows = node.key != "union" or bool(node.args.get("distinct"))
+    compared = [hash(item) if isinstance(item, Rest) else item.digest for item in items] if compares_rows else []
+    rows = digest(tag, bool(node.args.get("distinct")), layout, *compared)
+    trace.clauses.append(("union", rows))
+    origins = left.origins | right.origins if node.args.get("by_name") else left.origins
+    return Relation(rows, items, left.exact and right.exact, origins)
+
+
+def _merged(tag: int, left: Item | None, right: Item | None, trace: Trace) -> Item:
+    first = left or right
+    assert first is not None
+    both = digest(tag, left and left.digest, right and right.digest)
+    if isinstance(first, Rest):
+        return first._replace(digest=both)
+    columns = [each for each in (left, right) if isinstance(each, Column)]
+    families = [column.family for column in columns]
+    trace.operands.add((first.key, " with ".join(families)))
+    shared = families[0] if len(set(families)) == 1 else ""
+    return Column(first.key, first.name, both, first.type if len({each.type for each in columns}) == 1 else shared)
+
+
+def _modified(relation: Relation, node: Node, around: Scope) -> Relation:
+    """An `order by` or `limit` after a set operation or parentheses. It may count columns, so all of them matter."""
+    if not any(held for name, held in node.args.items() if name not in _STRUCTURE):
+        return relation
+    scope = Scope(around.context, around.ctes, around.outer)
+    scope.tables.append(Table((), Relation(relation.rows, [*relation.items, Rest(relation.whole)])))
+    clause = digest(relation.whole, *digests_of(node, _STRUCTURE, scope))
+    around.context.trace.clauses.append(("order", clause))
+    return relation.with_rows(clause)

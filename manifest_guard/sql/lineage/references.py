@@ -1,0 +1,70 @@
+"""Resolving a column reference, and noting one that resolves to nothing."""
+
+from collections.abc import Sequence
+
+from manifest_guard.sql.lineage import names
+from manifest_guard.sql.lineage.parsing import Node
+from manifest_guard.sql.lineage.scope import Meaning, Scope
+from manifest_guard.sql.relations import Fault, Relation, digest
+
+
+def resolve(node: Node, parts: Sequence[Node], scope: Scope) -> Meaning:
+    """`a.b` is a table's column or a column's field, and `a.b.c` may also begin with a schema."""
+    keys = [names.key_of(part, scope.context.dialect) for part in parts]
+    table = scope.table(keys[0]) if len(keys) > 1 else None
+    if table and keys[1] in table.named:
+        return _with_fields(in_table(table, keys[1], scope), parts[2:])
+    if table:
+        as_column = in_table(table, keys[1], scope).digests
+        holders = (each.relation for around in scope.chain() for each in around.tables)
+        as_field = [column.digest for relation in holders for column in relation.named.get(keys[0], ())]
+        if as_column or as_field:
+            return _with_fields(Meaning([*as_column, *(digest(each, keys[1]) for each in as_field)]), parts[2:])
+        return missing(node, parts[1], [table], scope, parts[0].name)
+    meaning = scope.meaning(keys[0])
+    for position in range(1, len(keys) - 1):
+        if table := scope.table(keys[position]):
+            found = in_table(table, keys[position + 1], scope)
+            return Meaning([digest(*meaning.digests, *found.digests, *keys[position + 1 :])])
+    relations = [each.relation for around in scope.chain() for each in around.tables] if not meaning.column else []
+    if meaning.is_ambiguous and not scope.context.dialect.aliases_first:
+        holding = [each.relation for each in scope.tables if keys[0] in each.relation.named]
+        _note(Fault("ambiguous", is_plain=names.is_plain(node)), node, parts[0], holding, scope)
+    if not meaning.digests:
+        return _with_fields(missing(node, parts[0], relations, scope, is_certain=len(keys) == 1), parts[1:])
+    return _with_fields(meaning, parts[1:])
+
+
+def in_table(table: Relation, key: str, scope: Scope) -> Meaning:
+    if columns := table.named.get(key):
+        return Meaning([column.digest for column in columns], columns[0] if len(columns) == 1 else None)
+    guesses = table.guesses(key)
+    scope.context.trace.guessed.add(key)
+    scope.context.trace.computed.update(guesses)
+    return Meaning(guesses)
+
+
+def missing(
+    node: Node, name: Node, relations: Sequence[Relation], scope: Scope, qualifier: str = "", *, is_certain: bool = True
+) -> Meaning:
+    """`is_certain` is false if the name could be a schema or a table that is not known."""
+    is_plain = is_certain and bool(relations) and all(relation.exact for relation in relations)
+    is_plain = is_plain and (bool(qualifier) or names.is_plain(node))
+    _note(Fault("column", is_plain=is_plain, qualifier=qualifier), node, name, relations, scope)
+    hidden = [relation.whole for relation in relations if not relation.exact]
+    return Meaning([digest("missing", names.key_of(name, scope.context.dialect), *hidden)])
+
+
+def _note(fault: Fault, node: Node, name: Node, relations: Sequence[Relation], scope: Scope) -> None:
+    context = scope.context
+    if not names.may_be_keyword(node, name.name):
+        origins = frozenset().union(*(relation.origins for relation in relations))
+        key, line = names.key_of(name, context.dialect), names.line_of(name, context.sql)
+        context.trace.faults.append(fault._replace(key=key, name=name.name, origins=origins, line=line))
+
+
+def _with_fields(meaning: Meaning, fields: Sequence[Node]) -> Meaning:
+    if not fields:
+        return meaning
+    path = [(field.name, bool(field.args.get("quoted"))) for field in fields]
+    return Meaning([digest(*meaning.digests, *path)], alias=meaning.alias)

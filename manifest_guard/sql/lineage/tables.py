@@ -1,0 +1,131 @@
+"""One item of a `from` clause."""
+
+from sqlglot import exp
+
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.lineage.expressions import value_of
+from manifest_guard.sql.lineage.names import key_of, spelling_of
+from manifest_guard.sql.lineage.parsing import Node
+from manifest_guard.sql.lineage.scope import Scope, Table
+from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.unreadable import UnreadableError
+
+_READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivots")
+
+
+def table_of(node: Node, scope: Scope) -> Table:
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        table = _named(node, scope)
+    elif isinstance(node, exp.Subquery):
+        table = Table((), _subquery(node, scope))
+    elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
+        relation = scope.context.query(node.this, scope)
+        table = Table((), relation.with_rows(*(bool(node.args.get(name)) for name in ("outer", "cross_apply"))))
+        table = _aliased(table, node.this, scope)
+    else:
+        return _pivoted(_aliased(_function(node, scope), node, scope), node, scope)
+    table = _aliased(table, node, scope)
+    if not isinstance(node, exp.Lateral) and (modifiers := digests_of(node, _READ_ELSEWHERE, _only(table, scope))):
+        table = table._replace(relation=table.relation.with_rows(*modifiers))
+    return _pivoted(table, node, scope)
+
+
+def digests_of(node: Node, skipped: tuple[str, ...], scope: Scope) -> list[object]:
+    """Every other part of a node, so that no syntax goes unread."""
+    found: list[object] = []
+    for name, held in node.args.items():
+        if name not in skipped and held:
+            for each in held if isinstance(held, list) else [held]:
+                found.append((name, value_of(each, scope).digest if hasattr(each, "args") else str(each).lower()))
+    return found
+
+
+def _only(table: Table, scope: Scope) -> Scope:
+    inner = Scope(scope.context, scope.ctes, scope.outer)
+    inner.tables.append(table)
+    return inner
+
+
+def _named(node: Node, scope: Scope) -> Table:
+    context = scope.context
+    parts = node.parts
+    keys = [key_of(part, context.dialect) for part in parts]
+    name = node.name.lower()
+    if len(keys) == 1 and name in context.parents:
+        context.trace.tables.add(name)
+        parent = context.parents[name]
+        return Table((keys[0], *parent.names), parent.relation)
+    if len(keys) == 1 and keys[0] in scope.ctes:
+        if (cte := scope.ctes[keys[0]]) is None:
+            raise UnreadableError("it reads a CTE before defining it")
+        return Table((keys[0],), cte)
+    written = [part.name for part in parts]
+    identity: list[object] = [*(written if context.dialect.name == "bigquery" else keys)]
+    if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may name a CTE
+        identity += [cte.whole for cte in scope.ctes.values() if cte]
+    if len(keys) > 1:  # `from orders o, o.items` reads a column
+        holder = scope.table(keys[0])
+        identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]
+    return Table((keys[-1],), unknown_relation("table", *identity))
+
+
+def _known(key: str, scope: Scope) -> list[Column]:
+    return [column for each in scope.chain() for table in each.tables for column in table.relation.named.get(key, ())]
+
+
+def _subquery(node: Node, scope: Scope) -> Relation:
+    if scope.context.dialect.implicit_lateral and scope.tables:
+        return scope.context.query(node.this, scope)
+    return scope.context.query(node.this, Scope(scope.context, scope.ctes, scope.outer))
+
+
+def _function(node: Node, scope: Scope) -> Table:
+    """`values`, `unnest` or a table function. An argument may name a whole table."""
+    if isinstance(node, exp.Alias | exp.Column):
+        raise UnreadableError("it uses ARRAY JOIN")
+    known_faults = len(scope.context.trace.faults)
+    identity = digests_of(node, ("alias", "joins", "laterals", "pivots"), scope)
+    is_array = isinstance(node, exp.Unnest) or isinstance(node.this, exp.Unnest | exp.Explode)
+    if not is_array:
+        del scope.context.trace.faults[known_faults:]
+        words = {key_of(each, scope.context.dialect) for each in node.find_all(exp.Identifier)}
+        words |= {scope.context.dialect.key(each.name) for each in node.find_all(exp.Literal, exp.Var)}
+        identity += [cte.whole for key, cte in scope.ctes.items() if cte and key in words]
+    names = (scope.context.dialect.key(node.this.name),) if isinstance(node.this, exp.Func) else ()
+    return Table(names, unknown_relation(node.key, *identity))
+
+
+def _aliased(table: Table, node: Node, scope: Scope) -> Table:
+    alias = node.args.get("alias")
+    if not isinstance(alias, exp.TableAlias):
+        return table
+    if any(placeholders.UNKNOWN_TEXT.fullmatch(each.name) for each in alias.find_all(exp.Identifier)):
+        raise UnreadableError("Jinja that was not understood writes a clause of it")
+    names = (key_of(alias.this, scope.context.dialect),) if alias.this else table.names
+    return Table(names, with_column_names(table.relation, alias.columns, scope))
+
+
+def with_column_names(relation: Relation, names: list[Node], scope: Scope) -> Relation:
+    """`t(a, b)` names columns by position."""
+    if not names:
+        return relation
+    dialect = scope.context.dialect
+    names = [name.this if isinstance(name, exp.ColumnDef) else name for name in names]
+    kept: list[Item]
+    if relation.has_known_width and len(names) <= len(relation.items):
+        given = [(item.digest, item.type if isinstance(item, Column) else "") for item in relation.items]
+        kept = list(relation.items[len(names) :])
+    else:
+        scope.context.trace.is_coarse |= bool(relation.origins)
+        given = [(digest(relation.whole, position), "") for position in range(len(names))]
+        kept = [Rest(digest(relation.whole, "after", len(names)))]
+    columns = [Column(key_of(name, dialect), spelling_of(name, dialect), *each) for name, each in zip(names, given)]  # noqa: B905
+    return Relation(relation.rows, [*columns, *kept], relation.exact)
+
+
+def _pivoted(table: Table, node: Node, scope: Scope) -> Table:
+    """A pivot groups by every column that it does not name."""
+    for pivot in node.args.get("pivots") or ():
+        relation = unknown_relation(table.relation.whole, *digests_of(pivot, ("alias",), _only(table, scope)))
+        table = _aliased(Table(table.names, relation), pivot, scope)
+    return table

@@ -1,0 +1,136 @@
+"""A query's result, as digests of how it is made.
+
+`Relation.rows` says which rows there are, and a column's digest says what it holds in each of them. Both are made only
+from the digests of what they read, never from an alias or the layout, so equal digests prove equal results.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+
+def digest(*parts: object) -> int:
+    return hash(parts)
+
+
+class Column(NamedTuple):
+    key: str
+    """The name, folded as the dialect compares it."""
+    name: str
+    digest: int
+    type: str = ""
+    """Such as "number" or "number:DECIMAL(12,2)"; empty if the SQL does not say."""
+
+    @property
+    def family(self) -> str:
+        return self.type.partition(":")[0]
+
+
+class Rest(NamedTuple):
+    """Columns whose names are not known, such as a source's under `*`."""
+
+    digest: int
+    without: frozenset[str] = frozenset()
+    """Names that are certainly not among them."""
+    replaced: frozenset[str] = frozenset()
+    """Those of `without` whose place a named column has taken."""
+    is_one: bool = False
+    """True for one expression with no alias."""
+
+
+Item = Column | Rest
+
+
+@dataclass(frozen=True)
+class Relation:
+    rows: int
+    items: Sequence[Item]
+    exact: bool = True
+    """False if the table may hold columns that its SQL does not show."""
+    origins: frozenset[str] = frozenset()
+    """The nodes whose columns come through by `*`."""
+
+    @cached_property
+    def named(self) -> dict[str, list[Column]]:
+        named: dict[str, list[Column]] = {}
+        for item in self.items:
+            if isinstance(item, Column):
+                named.setdefault(item.key, []).append(item)
+        return named
+
+    @cached_property
+    def rests(self) -> list[Rest]:
+        return [item for item in self.items if isinstance(item, Rest)]
+
+    @cached_property
+    def has_known_width(self) -> bool:
+        return all(rest.is_one for rest in self.rests)
+
+    @cached_property
+    def whole(self) -> int:
+        return digest(self.rows, *self.items)
+
+    def guesses(self, key: str) -> list[int]:
+        """The digests that a column of this name would have among the unnamed ones."""
+        return [digest(rest.digest, key) for rest in self.rests if key not in rest.without]
+
+    def lacks(self, key: str) -> bool:
+        return key not in self.named and not self.guesses(key)
+
+    def with_rows(self, *parts: object) -> "Relation":
+        return Relation(digest(self.rows, *parts), self.items, self.exact, self.origins)
+
+    def tagged(self, tag: object) -> "Relation":
+        """The same columns in another role, such as the far side of a join."""
+        return Relation(self.rows, tagged(self.items, tag), self.exact, self.origins)
+
+
+def tagged(items: Iterable[Item], tag: object) -> list[Item]:
+    return [
+        Column(item.key, item.name, hash((tag, item.digest)), item.type)
+        if isinstance(item, Column)
+        else item._replace(digest=hash((tag, item.digest)))
+        for item in items
+    ]
+
+
+def unknown_relation(*identity: object, origin: str = "") -> Relation:
+    origins = frozenset([origin] if origin else [])
+    return Relation(digest("rows", *identity), [Rest(digest("columns", *identity))], origins=origins)
+
+
+class Fault(NamedTuple):
+    """A reason for which a query seems unable to run."""
+
+    kind: Literal["column", "ambiguous", "union"]
+    key: str = ""
+    name: str = ""
+    origins: frozenset[str] = frozenset()
+    """The nodes in which the name was looked for."""
+    is_plain: bool = False
+    """Whether the name can only be a column, and every column in reach is known."""
+    line: str = ""
+    """The line of SQL that holds it."""
+    qualifier: str = ""
+
+
+@dataclass
+class Trace:
+    """What was met on the way through a query, beside its result."""
+
+    faults: list[Fault] = field(default_factory=list)
+    clauses: list[tuple[str, int]] = field(default_factory=list)
+    """The kind and digest of each clause that decides rows, in the order of evaluation."""
+    computed: set[int] = field(default_factory=set)
+    """Every expression, also those that reach no output: any of them can fail."""
+    operands: set[tuple[str, str]] = field(default_factory=set)
+    """The name and type family of each column that something is computed from."""
+    guessed: set[str] = field(default_factory=set)
+    """Names taken to be among a table's unknown columns."""
+    contested: set[str] = field(default_factory=set)
+    """Bare names found in one table while another's columns are unknown."""
+    tables: set[str] = field(default_factory=set)
+    """The placeholders that were read as tables."""
+    is_coarse: bool = False
+    """Whether unknown columns had to be matched by position or by name."""

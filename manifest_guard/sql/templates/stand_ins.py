@@ -1,0 +1,99 @@
+"""SQL that reads the same columns as a macro of dbt or dbt_utils, and changes when its arguments do."""
+
+from typing import Any
+
+from manifest_guard.sql.placeholders import LISTING, STAND_IN_END, STAND_IN_START
+from manifest_guard.sql.templates.values import RelationName, Unknown, is_known, text_of
+
+# The parameters of each. One in capitals is a word, such as a date part; any other is SQL, or a list of it.
+_DBT_FUNCTIONS = {
+    "dateadd": "DATEPART interval from_date_or_timestamp",
+    "datediff": "first_date second_date DATEPART",
+    "date_trunc": "DATEPART date",
+    "last_day": "date DATEPART",
+    "date": "YEAR MONTH DAY",
+    "hash": "field",
+    "concat": "fields",
+    "length": "expression",
+    "position": "substring_text string_text",
+    "replace": "field old_chars new_chars",
+    "right": "string_text length_expression",
+    "split_part": "string_text delimiter_text part_number",
+    "cast_bool_to_text": "field",
+    "string_literal": "VALUE",
+    "equals": "expr1 expr2",
+    "any_value": "expression",
+    "bool_or": "expression",
+    "listagg": "measure delimiter_text order_by_clause LIMIT_NUM",
+    "array_append": "array new_element",
+    "array_concat": "array_1 array_2",
+    "array_construct": "inputs DATA_TYPE",
+    **dict.fromkeys(("current_timestamp", "current_timestamp_backcompat", "current_timestamp_in_utc_backcompat"), ""),
+}
+_DBT_WORDS = {
+    "type_string": "text",
+    "type_int": "int",
+    "type_bigint": "bigint",
+    "type_float": "float",
+    "type_numeric": "numeric(28, 6)",
+    "type_boolean": "boolean",
+    "type_timestamp": "timestamp",
+    "except": "except distinct",
+    "intersect": "intersect distinct",
+}
+_CASTS = {"cast": "cast", "safe_cast": "try_cast"}
+_STAR = "from relation_alias except prefix suffix quote_identifiers"
+
+
+def of_dbt(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
+    if name in _DBT_WORDS:
+        return _marked(_DBT_WORDS[name])
+    if name in _CASTS and (given := _bound("field type", arguments, keywords)) and len(given) == 2:
+        return _marked(f"{_CASTS[name]}({text_of(given['field'])} as {text_of(given['type'])})")
+    return _function(name, _DBT_FUNCTIONS[name], arguments, keywords) if name in _DBT_FUNCTIONS else None
+
+
+def of_dbt_utils(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
+    if name == "generate_surrogate_key":
+        return _function(name, "field_list", arguments, keywords)
+    given = _bound(_STAR, arguments, keywords) if name == "star" else None
+    if not given or not isinstance(given.get("from"), RelationName) or given.get("prefix") or given.get("suffix"):
+        return None
+    skipped = given.get("except") or []
+    words = [given.get("relation_alias") or "", *skipped] if isinstance(skipped, list) else [None]
+    if not all(
+        isinstance(word, str) and is_known(word) and word.replace("_", "a").isalnum()
+        for word in filter(lambda w: w != "", words)
+    ):
+        return None
+    return _marked(f"{LISTING}({', '.join(repr(str(word)) for word in (given['from'], *words))})")
+
+
+def _function(name: str, parameters: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
+    given = _bound(parameters.lower(), arguments, keywords)
+    if given is None:
+        return None
+    parts: list[str] = []
+    for parameter in parameters.split():
+        value = given.get(parameter.lower())
+        if parameter.isupper():
+            parts.append(f"'{abs(hash(text_of(value)))}'")
+        elif parameter == "order_by_clause" and value and not isinstance(value, Unknown):
+            parts.append(f"row_number() over ({value})")
+        else:
+            parts += [
+                text_of(each) or "null"
+                for each in (value if isinstance(value, list | tuple) else ["null" if value is None else value])
+            ]
+    return _marked(f"mg_{name}({', '.join(parts)})")
+
+
+def _bound(parameters: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any] | None:
+    names = parameters.split()
+    if len(arguments) > len(names) or not set(keywords) <= set(names):
+        return None
+    return dict(zip(names, arguments, strict=False)) | keywords
+
+
+def _marked(sql: str) -> str:
+    return STAND_IN_START + sql.replace(STAND_IN_START, "").replace(STAND_IN_END, "") + STAND_IN_END
