@@ -10,6 +10,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.graph import inverted
 from manifest_guard.rules import changes as rules
+from manifest_guard.rules.impact import BREAKS
 from manifest_guard.words import some_of
 
 _BREACHES = {
@@ -22,6 +23,13 @@ _BREACHES = {
     "model_removed": "deleted or renamed",
     "model_disabled": "disabled",
 }
+_PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
+_BREAKING_RULES = {rule.id for rule in (rules.BREAKING_CHANGE, *BREAKS)}
+
+
+def is_breaking(finding: Finding) -> bool:
+    """Whether `--fail-on breaking` makes it an error."""
+    return finding.rule in _BREAKING_RULES or finding.message == _PUBLIC_REMOVED
 
 
 def breaking_findings(compared: Compared) -> Iterator[Finding]:
@@ -63,8 +71,10 @@ def interface_findings(compared: Compared) -> Iterator[Finding]:
             messages = _narrowings(old, pair.local.entry(change.unique_id))
         elif change.unique_id in compared.breaches or is_deprecated(old):
             continue
-        elif old.get("version") is not None or old.get("access") == "public":
-            messages = ["a public or versioned model was removed before its deprecation_date"]
+        elif old.get("access") == "public":
+            messages = [_PUBLIC_REMOVED]
+        elif old.get("version") is not None:
+            messages = ["a versioned model was removed before its deprecation_date"]
         else:
             continue
         for message in messages:

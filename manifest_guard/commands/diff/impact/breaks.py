@@ -1,0 +1,109 @@
+"""Which faults of a query are certain, and this change's."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.columns import similar_name
+from manifest_guard.commands.diff.impact.locating import Clue
+from manifest_guard.commands.diff.impact.outcomes import Loss, Outcome
+from manifest_guard.commands.diff.impact.tables import Table, declared_columns, key_columns
+from manifest_guard.results.impact import Broken
+from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.relations import Fault, Relation
+from manifest_guard.sql.type_families import family_of
+
+Accusation = tuple[Broken, Clue]
+
+
+def query_breaks(
+    code: Code,
+    old: Table | None,
+    new: Table,
+    outcomes: Mapping[str, Outcome],
+    relation_of: Callable[[str], Relation],
+    *,
+    is_edited: bool,
+) -> Iterator[Accusation]:
+    """`outcomes` includes the node's own, for what it reads through `this`."""
+    dialect = code.project.dialect
+    assert dialect is not None
+    if is_edited and new.rendering.unknowns - (old.rendering.unknowns if old else frozenset()):
+        return  # new code that is not understood may define anything
+    seen = {fault[:2] for fault in old.query.trace.faults} if old else set()
+    for fault in new.query.certain_faults:
+        if fault[:2] not in seen and (
+            broken := _judged(fault, code.unique_id, dialect, outcomes, relation_of, is_edited)
+        ):
+            seen.add(fault[:2])
+            yield broken, Clue(fault.name or "union", fault.qualifier, fault.line)
+
+
+def _judged(
+    fault: Fault,
+    unique_id: str,
+    dialect: Dialect,
+    outcomes: Mapping[str, Outcome],
+    relation_of: Callable[[str], Relation],
+    is_edited: bool,
+) -> Broken | None:
+    origins, name = sorted(fault.origins), dialect.shown(fault.name)
+    reshaped = [key for key in origins if key in outcomes and outcomes[key].reshaped is not None]
+    if fault.kind == "union":
+        parent = (reshaped or [unique_id])[0]
+        return Broken(unique_id, parent, None, "union", parent) if fault.is_plain else None
+    if fault.kind == "ambiguous":
+        parent = next((key for key in reshaped if fault.key in (outcomes[key].reshaped or ())), unique_id)
+        return Broken(unique_id, parent, name, "ambiguous", parent) if fault.is_plain else None
+    for key in reshaped:
+        if loss := outcomes[key].lost.get(fault.key):
+            return Broken(unique_id, key, name, "column", *loss)
+    # No parent is known to have had it, so the word itself has to prove that it is a column.
+    if not fault.is_plain or dialect.aliases_first:
+        return None
+    for key in reshaped:
+        relations = outcomes[key].relations
+        if relations and not relations[0].lacks(fault.key) and not is_edited:
+            return Broken(unique_id, key, name, "column", key)
+    parents = [key for key in origins if key != unique_id and relation_of(key).lacks(fault.key)]
+    names = [each for key in parents for each in relation_of(key).named]
+    if not is_edited or fault.key.lower() in map(str.lower, names):  # a session may ignore the case of quoted names
+        return None
+    likely = similar_name(fault.key, names)
+    return Broken(unique_id, (parents or [unique_id])[0], name, "column", None, likely and dialect.shown(likely))
+
+
+def key_breaks(code: Code, lost: Mapping[str, Loss], new: Table) -> Iterator[Accusation]:
+    """A snapshot or an incremental model whose config names a column that its query has lost."""
+    dialect = code.project.dialect
+    for name in key_columns(code):
+        if dialect and (loss := lost.get(dialect.key(name))) and new.query.relation.exact:
+            yield Broken(code.unique_id, code.unique_id, name, "column", *loss), Clue(name)
+
+
+def contract_breaks(old_code: Code | None, code: Code, old: Table | None, new: Table) -> Iterator[Accusation]:
+    known = _mismatches(old_code, old) if old_code and old else {}
+    for name, problem in _mismatches(code, new).items():
+        if name not in known:
+            yield Broken(code.unique_id, code.unique_id, name, "contract", code.unique_id, problem=problem), Clue(name)
+
+
+def _mismatches(code: Code, table: Table) -> dict[str, str]:
+    declared, relation, dialect = declared_columns(code), table.query.first_build, code.project.dialect
+    if (
+        not declared
+        or not dialect
+        or table.rendering.guessed_loops
+        or code.node.materialized not in ("table", "view", "incremental")
+    ):
+        return {}
+    found = {}
+    columns = {key.lower(): each[0] for key, each in relation.named.items()}
+    for key, name, data_type in declared:
+        column, family = columns.pop(key.lower(), None), family_of(data_type)
+        if not column and relation.exact and relation.lacks(key):
+            found[name] = "is declared, but the SQL does not give it"
+        elif column and ":" in column.type and family and column.family not in ("", family):
+            found[name] = f"is declared as {family}, but the SQL casts it to {column.family}"
+    if len(table.rendering.variants) == 1 or not relation.rests:  # else a column may be in only some variants
+        found |= {dialect.shown(column.name): "is in the SQL, but not declared" for column in columns.values()}
+    return found

@@ -1,0 +1,146 @@
+"""A node's code in one manifest, ready to be evaluated: from its template, or as dbt compiled it."""
+
+import re
+from functools import cached_property, partial
+
+import orjson
+
+from manifest_guard.commands.diff.sides import Side
+from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.dialects import dialect_of
+from manifest_guard.sql.templates import generic_tests
+from manifest_guard.sql.templates.context import Parent, Subject
+from manifest_guard.sql.templates.library import Library, Traits
+from manifest_guard.sql.templates.rendering import Rendering, Variant, render
+from manifest_guard.sql.unreadable import UnreadableError
+
+# Each makes a relation that holds its query's result and nothing else.
+PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
+_LONGEST_TEMPLATE = 300_000
+_INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGNORECASE)
+_TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
+
+
+class Project:
+    """One manifest, as SQL."""
+
+    def __init__(self, side: Side, other: Side | None = None) -> None:
+        """A compile that deferred to `other` has its relation names."""
+        self.side, self.other = side, other or side
+        self.adapter = text(side.metadata.get("adapter_type"))
+        self.dialect = dialect_of(self.adapter)
+        self.library = Library(side.macros, text(side.metadata.get("project_name")), self.adapter)
+
+    def has(self, unique_id: str) -> bool:
+        return unique_id in self.side.nodes and self.side.nodes[unique_id].enabled
+
+    def table_name(self, unique_id: str) -> str:
+        node = self.side.nodes.get(unique_id)
+        if node and (match := _TABLE_NAME.search(node.relation[-300:])):
+            return match[1]
+        return "__dbt__cte__" + name_of(unique_id).replace(".", "_")
+
+
+class Code:
+    def __init__(self, project: Project, unique_id: str) -> None:
+        self.project, self.unique_id = project, unique_id
+        self.node, self.entry = project.side.nodes[unique_id], project.side.entry(unique_id)
+        self.raw: str = self.entry["raw_code"].replace("\r\n", "\n").removeprefix("\ufeff")
+        self.test = mapping(self.entry.get("test_metadata"))
+        self.is_python = self.entry.get("language") == "python"
+
+    @cached_property
+    def parents(self) -> list[Parent]:
+        return [Parent(key, self.project.table_name(key)) for key in sorted(set(self.node.parents))]
+
+    @cached_property
+    def traits(self) -> Traits:
+        library = self.project.library
+        if self.test:
+            return library.traits_of(f"{{{{ test_{self.test.get('name')}() }}}} {self.test.get('kwargs')}")
+        return library.traits_of(self.raw[:_LONGEST_TEMPLATE])
+
+    @cached_property
+    def is_rewritten(self) -> bool:
+        """Whether a hook or the materialization may make the table differ from the query's result."""
+        if self.node.type == "model" and self.node.materialized not in (*PLAIN_MATERIALIZATIONS, "incremental"):
+            return True
+        return bool(self.node.hook_sql) and self.project.library.traits_of(self.node.hook_sql).rewrites_tables
+
+    @property
+    def is_built_in_test(self) -> bool:
+        return bool(self.test) and generic_tests.is_built_in(
+            self.test, self.project.library, package_of(self.unique_id)
+        )
+
+    def entry_digest(self) -> int:
+        parts = [self.entry.get(key) for key in ("name", "config", "columns", "description", "meta", "tags", "fqn")]
+        return hash(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS))
+
+    @cached_property
+    def compiled(self) -> str:
+        """With a placeholder for each parent, and without the ephemeral parents that dbt put in."""
+        sql = text(self.entry.get("compiled_code")).replace("\r\n", "\n")
+        if not sql.strip():
+            return ""
+        inlined = [
+            text(mapping(cte).get("sql")).replace("\r\n", "\n").strip() for cte in items(self.entry.get("extra_ctes"))
+        ]
+        if inlined and all(cte and cte in sql for cte in inlined):
+            marked = sql
+            for cte in inlined:
+                marked = marked.replace(cte, "\0", 1)
+            marked = _INLINED.sub(lambda match: f"with{match[1] or ''}" if match[2] else "", marked)
+            sql = sql if "\0" in marked else marked
+        words = {self.unique_id: placeholders.THIS}
+        words |= {parent.unique_id: placeholders.parent(index) for index, parent in enumerate(self.parents)}
+        names = {
+            parent.table: words[parent.unique_id] for parent in self.parents if parent.table.startswith("__dbt__cte__")
+        }
+        for side in (self.project.other, self.project.side):
+            names |= {side.nodes[key].relation: word for key, word in words.items() if key in side.nodes}
+        for name in sorted(filter(None, names), key=len, reverse=True):
+            sql = _replace_whole(sql, name, names[name])
+        return sql
+
+    def as_compiled(self) -> Rendering:
+        return Rendering((Variant(self.compiled),))
+
+    def as_written(self) -> Rendering:
+        if isinstance(self._rendering, str):
+            raise UnreadableError(self._rendering)
+        return self._rendering
+
+    @cached_property
+    def _rendering(self) -> Rendering | str:
+        library, package = self.project.library, package_of(self.unique_id)
+        may_be_incremental = self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS
+        subject = Subject(
+            package, self.project.table_name(self.unique_id), self.parents, may_be_incremental, self.entry_digest
+        )
+        if len(self.raw) > _LONGEST_TEMPLATE:
+            return "its SQL is too long"
+        try:
+            if self.test:
+                write = partial(
+                    generic_tests.sql_of_test,
+                    metadata=self.test,
+                    config=self.entry["config"],
+                    library=library,
+                    package=package,
+                )
+                return render(write, subject, library)
+            return render(lambda expander: expander.text(self.raw, {}), subject, library)
+        except UnreadableError as error:
+            return str(error)
+
+
+def _replace_whole(sql: str, name: str, word: str) -> str:
+    """Not where the name is part of a longer one."""
+    first, *rest = sql.split(name)
+    parts = [first]
+    for after in rest:
+        is_whole = not re.match(r"[\w$]", after) and not re.match(r"[\w$.]", parts[-1][-1:])
+        parts += [word if is_whole else name, after]
+    return "".join(parts)

@@ -1,0 +1,151 @@
+"""Comparing the SQL of one node, given what is known of its parents."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from manifest_guard.commands.diff.impact import breaks
+from manifest_guard.commands.diff.impact.classing import classed, doubt_of, namer
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.columns import ColumnChanges, column_changes, layout_of, likely_rename
+from manifest_guard.commands.diff.impact.edits import Edit
+from manifest_guard.commands.diff.impact.outcomes import Loss, Outcome
+from manifest_guard.commands.diff.impact.readings import Readings, reading_of, readings_of
+from manifest_guard.commands.diff.impact.shapes import NEW, OLD, Shapes
+from manifest_guard.commands.diff.impact.tables import Table, table_of
+from manifest_guard.results.impact import NodeImpact
+from manifest_guard.sql.relations import Relation
+from manifest_guard.sql.unreadable import UnreadableError
+
+
+class Comparison(NamedTuple):
+    outcome: Outcome
+    accusations: list[breaks.Accusation]
+    old: Table | None
+    new: Table
+    own: tuple[Table, Table] | None = None
+    """The old and the new code over the same parents, if the node's code differs."""
+    hidden: str = ""
+
+
+class Comparer:
+    def __init__(self, shapes: Shapes, outcomes: Mapping[str, Outcome]) -> None:
+        self._shapes, self._outcomes = shapes, outcomes
+
+    def added(self, code: Code) -> Comparison:
+        new = table_of(code, next(reading_of(code)), partial(self._shapes.relation, side=NEW, named=True))
+        assert code.project.dialect is not None
+        names = list(map(namer(code.project.dialect, new.relation), new.relation.named))
+        outcome = Outcome(NodeImpact("rows", names, reason="new"), (new.relation.with_rows("absent"), new.relation))
+        return Comparison(
+            outcome, list(self._accusations(None, code, None, new, outcome, {}, is_edited=True)), None, new
+        )
+
+    def changed(self, old_code: Code, code: Code, edit: Edit) -> Comparison:
+        failure = UnreadableError()
+        for readings in readings_of(old_code, code, edit):
+            try:
+                return self._compared(old_code, code, edit, readings)
+            except UnreadableError as error:
+                failure = error
+        raise failure
+
+    def _compared(self, old_code: Code, code: Code, edit: Edit, readings: Readings) -> Comparison:
+        def evaluated(side: int, parents: int, *, named: bool) -> Table:
+            own, rendering = (code, readings.new) if side == NEW else (old_code, readings.old)
+            return table_of(own, rendering, partial(self._shapes.relation, side=parents, named=named))
+
+        named = False
+        old, new = evaluated(OLD, OLD, named=False), evaluated(NEW, NEW, named=False)
+        if self._needs_names(code, edit, old, new):
+            named = True
+            old, new = evaluated(OLD, OLD, named=True), evaluated(NEW, NEW, named=True)
+        assert code.project.dialect is not None
+        name = namer(code.project.dialect, new.relation, old.relation)
+        changes = column_changes(old.relation, new.relation)
+        impact = classed(old, new, changes, name)
+        lost = self._lost(code, old.relation, new.relation, changes)
+        reshaped = (
+            frozenset([*changes.added, *changes.removed])
+            if layout_of(old.relation) != layout_of(new.relation)
+            else None
+        )
+        outcome = Outcome(impact, (old.relation, new.relation), reshaped, lost)
+        queries = old.query.relation, new.query.relation
+        lost_by_query = self._lost(code, *queries, column_changes(*queries)) if code.node.type == "snapshot" else lost
+        accusations = list(
+            self._accusations(old_code, code, old, new, outcome, lost_by_query, is_edited=edit.code_differs)
+        )
+        if readings.is_borrowed or readings.hidden:  # a variable that named the column may have changed with it
+            accusations = [each for each in accusations if each[0].kind != "column" or _is_written(each[1].word, code)]
+        doubt = readings.hidden or (doubt_of(old, new, name) if impact.effect in ("none", "columns") else "")
+        if doubt:
+            outcome = with_other_rows(outcome, impact._replace(effect="unknown", reason=doubt))
+        own = None
+        if edit.code_differs:
+            has_other_parents = any(
+                self._outcomes[key].impact.effect != "none" for key in code.node.parents if key in self._outcomes
+            )
+            own = old, evaluated(NEW, OLD, named=named) if has_other_parents else new
+        return Comparison(outcome, accusations, old, new, own, readings.hidden)
+
+    def _needs_names(self, code: Code, edit: Edit, old: Table, new: Table) -> bool:
+        """Whether the columns of the parents that do not differ could make the answer sharper."""
+        parents = [self._outcomes.get(key) for key in code.node.parents if key.startswith("model.")]
+        if (
+            all(outcome and outcome.relations for outcome in parents)
+            and set(code.node.parents) >= old.query.relation.origins
+        ):
+            return False
+        before, after = old.query.trace, new.query.trace
+        if old.relation == new.relation and before.computed == after.computed and before.guessed == after.guessed:
+            return before.contested != after.contested
+        if edit.code_differs or before.is_coarse or after.is_coarse:
+            return True
+        reshaped = [outcome.reshaped for outcome in parents if outcome and outcome.reshaped is not None]
+        unsure = before.guessed | before.contested | after.guessed | after.contested
+        return any(new.relation.rests or not names.isdisjoint(unsure) for names in reshaped)
+
+    def _lost(self, code: Code, old: Relation, new: Relation, changes: ColumnChanges) -> dict[str, Loss]:
+        assert code.project.dialect is not None
+        name = namer(code.project.dialect, new)
+        above = [self._outcomes[key].lost for key in code.node.parents if key in self._outcomes]
+        lost = {}
+        for position, key in enumerate(filter(new.lacks, changes.removed)):
+            inherited = next((each[key] for each in above if key in each), None)
+            likely = likely_rename(key, changes, old, new) if not inherited and position < 50 else None
+            lost[key] = inherited or Loss(code.unique_id, likely and name(likely))
+        return lost
+
+    def _accusations(
+        self,
+        old_code: Code | None,
+        code: Code,
+        old: Table | None,
+        new: Table,
+        outcome: Outcome,
+        lost: Mapping[str, Loss],
+        *,
+        is_edited: bool,
+    ) -> Iterator[breaks.Accusation]:
+        if code.node.type != "analysis":  # dbt never runs one
+            outcomes = ChainMap({code.unique_id: outcome}, self._outcomes)  # type: ignore[arg-type]
+            relation_of = partial(self._shapes.relation, side=NEW, named=True)
+            yield from breaks.query_breaks(code, old, new, outcomes, relation_of, is_edited=is_edited)
+            yield from breaks.key_breaks(code, lost, new)
+            yield from breaks.contract_breaks(old_code, code, old, new)
+
+
+def with_other_rows(outcome: Outcome, impact: NodeImpact) -> Outcome:
+    """So that every node below differs too."""
+    relations = outcome.relations and (outcome.relations[0], outcome.relations[1].with_rows("other"))
+    return outcome._replace(impact=impact, relations=relations)
+
+
+def _is_written(name: str, code: Code) -> bool:
+    texts = [code.raw]
+    with suppress(UnreadableError):
+        texts += [variant.marked for variant in code.as_written().variants]
+    return any(name.lower() in text.lower() for text in texts)

@@ -1,0 +1,27 @@
+"""What is known of a node once it has been compared, for the nodes below it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from manifest_guard.results.impact import NodeImpact
+from manifest_guard.sql.relations import Relation
+
+
+class Loss(NamedTuple):
+    origin: str
+    """The node that first lost the column."""
+    renamed_to: str | None
+
+
+class Outcome(NamedTuple):
+    impact: NodeImpact
+    relations: tuple[Relation, Relation] | None = None
+    """Old and new. None if it was not parsed, or is the same."""
+    reshaped: frozenset[str] | None = None
+    """The names that came or went, if the names, order or types of its columns differ."""
+    lost: Mapping[str, Loss] = {}
+    is_gone: bool = False
+
+    @property
+    def has_other_rows(self) -> bool:
+        return self.relations[0].rows != self.relations[1].rows if self.relations else self.impact.effect != "none"

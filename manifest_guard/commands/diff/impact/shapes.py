@@ -1,0 +1,72 @@
+"""The relation that a node's readers see. A node that does not differ is parsed only if its column names are needed."""
+
+from collections.abc import Mapping
+
+from manifest_guard.commands.diff.impact.code import Code, Project
+from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.readings import reading_of
+from manifest_guard.commands.diff.impact.tables import table_of
+from manifest_guard.sql.relations import Relation, digest, unknown_relation
+from manifest_guard.sql.unreadable import UnreadableError
+
+OLD, NEW = 0, 1
+
+
+class Shapes:
+    def __init__(self, old: Project, new: Project, outcomes: Mapping[str, Outcome]) -> None:
+        self._old, self._new, self._outcomes = old, new, outcomes
+        self._known: dict[str, Relation] = {}
+
+    def relation(self, unique_id: str, side: int, *, named: bool) -> Relation:
+        """Without `named`, the columns of a node that was not parsed are unknown."""
+        outcome = self._outcomes.get(unique_id)
+        if outcome and outcome.relations:
+            return outcome.relations[side]
+        effect = outcome.impact.effect if outcome else "none"
+        if effect == "unknown":
+            return unknown_relation(unique_id, side, origin=unique_id)
+        relation = self._shape(unique_id) if named else unknown_relation(unique_id, origin=unique_id)
+        return relation if effect == "none" else relation.with_rows(side)
+
+    def _shape(self, unique_id: str) -> Relation:
+        """Goes up through each `*`, without recursion."""
+        pending, asked = [unique_id], set()
+        while pending:
+            key = pending[-1]
+            relation, starred = self._read(key) if key not in self._known else (self._known[key], set())
+            wanted = [] if key in asked else [each for each in starred if each not in self._known and each not in asked]
+            asked.add(key)
+            if wanted:
+                pending += wanted
+            else:
+                self._known[pending.pop()] = relation
+        return self._known[unique_id]
+
+    def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
+        """The columns, and the parents whose own columns would make more of them known."""
+        project = self._new if self._new.has(unique_id) else self._old
+        outcome = self._outcomes.get(unique_id)
+        unknown = unknown_relation(unique_id, origin=unique_id), set[str]()
+        if not project.has(unique_id) or project.side.nodes[unique_id].type != "model":
+            return unknown
+        code = Code(project, unique_id)
+        if code.is_python or (outcome and outcome.impact.effect == "unknown"):
+            return unknown
+        try:
+            table = table_of(code, next(reading_of(code)), self._known_so_far)
+        except UnreadableError:
+            return unknown
+        items = [
+            item._replace(digest=digest(unique_id, position)) for position, item in enumerate(table.relation.items)
+        ]
+        relation = Relation(digest("rows", unique_id), items, table.relation.exact, table.relation.origins)
+        starred = table.query.relation.origins if relation.rests else ()
+        return relation, {key for key in starred if key.startswith("model.") and not self._is_parsed(key)}
+
+    def _is_parsed(self, unique_id: str) -> bool:
+        return unique_id in self._outcomes and self._outcomes[unique_id].relations is not None
+
+    def _known_so_far(self, unique_id: str) -> Relation:
+        if unique_id in self._known and not self._is_parsed(unique_id):
+            return self._known[unique_id]
+        return self.relation(unique_id, NEW, named=False)

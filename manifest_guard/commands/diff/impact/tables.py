@@ -1,0 +1,107 @@
+"""From a node's query to its table: what contracts, keys, hooks and materializations add."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.manifest.entry import is_contracted, mapping, strings, text
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest
+from manifest_guard.sql.results import Result, result_of
+from manifest_guard.sql.templates.rendering import Rendering
+from manifest_guard.sql.type_families import family_of
+from manifest_guard.sql.unreadable import UnreadableError
+
+# An incremental run chooses rows by the columns that these name.
+_ROW_KEYS = ("unique_key", "incremental_predicates", "predicates", "partition_by", "partitioned_by", "event_time")
+
+
+class Declared(NamedTuple):
+    key: str
+    name: str
+    type: str
+
+
+class Table(NamedTuple):
+    relation: Relation
+    """What its readers see."""
+    query: Result
+    rendering: Rendering
+
+
+def declared_columns(code: Code) -> list[Declared]:
+    """Those of an enforced contract. On BigQuery, `a.b` is a field of the column `a`."""
+    dialect = code.project.dialect
+    if not dialect or code.node.type != "model" or not is_contracted(code.entry):
+        return []
+    found: dict[str, Declared] = {}
+    for written, column in code.entry["columns"].items():
+        name, _, field = written.partition(".") if dialect.name == "bigquery" else (written, "", "")
+        is_quoted = bool(mapping(column).get("quote")) or name[:1] in '"`'
+        key, data_type = dialect.key(name.strip('"`'), is_quoted), text(mapping(column).get("data_type")).lower()
+        if field or key in found:
+            data_type = f"struct {found[key].type if key in found else ''} {field} {data_type}"
+        found[key] = Declared(key, name, data_type)
+    return list(found.values())
+
+
+def table_of(
+    code: Code, rendering: Rendering, relation_of: Callable[[str], Relation], this: Relation | None = None
+) -> Table:
+    dialect = code.project.dialect
+    if dialect is None:
+        raise UnreadableError("the SQL of this adapter is not known")
+    parents = {
+        placeholders.parent(at): (each.table, relation_of(each.unique_id)) for at, each in enumerate(code.parents)
+    }
+    query = result_of(rendering, dialect, parents, (code.unique_id, code.project.table_name(code.unique_id)), this)
+    relation, config = _under_contract(query.relation, code), code.entry["config"]
+    if code.node.materialized == "incremental":
+        words = re.findall(r"\w+", str([config.get(key) for key in _ROW_KEYS if config.get(key)]).lower())
+        keys = [column.digest for key, found in relation.named.items() if key.lower() in words for column in found]
+        keys += [each for word in words for each in relation.guesses(dialect.key(word))]
+        if config.get("incremental_strategy") == "microbatch":  # dbt filters each parent by its event_time
+            keys += [parent.whole for _, parent in parents.values()]
+        query.trace.clauses.append(("key", digest(*keys)))
+        relation = relation.with_rows(*keys)
+    if code.is_rewritten or code.node.type == "snapshot":
+        query.trace.clauses.append(("rewriting", relation.whole))
+        relation = relation.with_rows(relation.whole)
+    items = relation.items
+    if code.node.type == "snapshot":  # it has columns of its own, and keeps those that its query loses
+        items = [*items, Rest(digest("snapshot"))]
+    exact = relation.exact and not code.is_rewritten and code.node.materialized != "incremental"
+    return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
+
+
+def _under_contract(relation: Relation, code: Code) -> Relation:
+    """A table is created with the declared types, in the declared order. A view is only checked."""
+    declared = {each.key: each for each in declared_columns(code)}
+    if not declared or code.node.materialized not in ("table", "incremental"):
+        return relation
+    items: list[Item] = []
+    for key, (_, name, data_type) in declared.items():
+        found = relation.named.get(key)
+        if made_of := [column.digest for column in found] if found else relation.guesses(key):
+            items.append(
+                Column(
+                    key,
+                    found[0].name if found else name,
+                    digest(data_type, *made_of),
+                    f"{family_of(data_type)}:{data_type}",
+                )
+            )
+    items += [item for item in relation.items if isinstance(item, Column) and item.key not in declared]
+    return Relation(relation.rows, items, relation.exact)
+
+
+def key_columns(code: Code) -> list[str]:
+    """The plain column names in the config by which a snapshot or an incremental run matches rows."""
+    config = code.entry["config"]
+    keys = ["unique_key"] if config.get("incremental_strategy") in (None, "merge", "delete+insert") else []
+    if code.node.type == "snapshot":
+        keys = ["unique_key", "updated_at", *(["check_cols"] if config.get("strategy") == "check" else [])]
+    elif code.node.materialized != "incremental":
+        return []
+    return [name for key in keys for name in strings(config.get(key)) if name.isidentifier() and name != "all"]

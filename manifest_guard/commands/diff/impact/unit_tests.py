@@ -1,0 +1,55 @@
+"""The columns that a unit test's fixtures name. dbt refuses one that the table does not have."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+
+from manifest_guard.commands.diff.impact.breaks import Accusation
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.locating import Clue
+from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.manifest.entry import items, mapping, name_of, text
+from manifest_guard.results.impact import Broken
+
+_REF = re.compile(
+    r"""\s*ref\s*\(\s*(?:['"]\w+['"]\s*,\s*)?['"](\w+)['"]\s*(?:,\s*v(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?\s*)?\)\s*"""
+)
+
+
+def inputs_of(code: Code) -> list[str]:
+    """The tested model and its parents, from which the fixtures take their columns and types."""
+    nodes = code.project.side.nodes
+    models = [key for key in code.node.parents if key in nodes]
+    return [*models, *(parent for key in models for parent in nodes[key].parents)]
+
+
+def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accusation]:
+    inputs = inputs_of(code)
+    fixtures = [(inputs[0], mapping(code.entry.get("expect")))] if inputs else []
+    for given in map(mapping, items(code.entry.get("given"))):
+        written = text(given.get("input"))
+        match = _REF.fullmatch(written)
+        name = f"{match[1]}.v{match[2]}" if match and match[2] else match and match[1]
+        found = (
+            inputs[:1]
+            if written == "this"
+            else [key for key in inputs if name in (name_of(key), name_of(key).partition(".")[0])]
+        )
+        if len(set(found)) == 1:
+            fixtures.append((found[0], given))
+    for key, fixture in fixtures:
+        lost = {column.lower(): loss for column, loss in outcomes[key].lost.items()} if key in outcomes else {}
+        for name in _columns(fixture) if lost else ():
+            if loss := lost.pop(name.lower(), None):
+                yield Broken(code.unique_id, key, name, "column", *loss), Clue(name)
+
+
+def _columns(fixture: dict[str, object]) -> list[str]:
+    rows = fixture.get("rows")
+    if isinstance(rows, str) and fixture.get("format") == "csv":
+        return [
+            name.strip()
+            for row in csv.reader([rows.strip().partition("\n")[0][:100_000].strip().replace("\r", "")])
+            for name in row
+        ]
+    return [str(name) for row in items(rows) for name in mapping(row)]

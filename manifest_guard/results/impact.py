@@ -1,0 +1,81 @@
+"""What a change does to the columns and rows of each node, what it breaks, and whom it reaches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from manifest_guard.findings import Source
+
+Effect = Literal["none", "columns", "rows", "unknown"]
+BreakKind = Literal["column", "ambiguous", "parent", "union", "contract"]
+
+
+class NodeImpact(NamedTuple):
+    """`none` is a proof that the node's query gives the same columns, order, types and rows.
+
+    `columns` means the same rows, of which only the named columns (or their order) differ. A data or unit test is
+    `none` if it is the same test and reads nothing that differs.
+    """
+
+    effect: Effect
+    added: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    changed: Sequence[str] = ()
+    renamed: Mapping[str, str] = {}
+    """From a name in `removed` to the name in `added` that has the same definition."""
+    reason: str = ""
+    """A short phrase for people, such as "order_total renamed to total". It holds names, never values or SQL."""
+    edited: bool = False
+    """Whether the node itself differs, and not only what it reads."""
+    understood: bool = True
+    """False if its own SQL could not be read. A node can be `unknown` only because a parent is."""
+
+
+class Broken(NamedTuple):
+    """A model or test whose SQL will fail."""
+
+    unique_id: str
+    parent: str
+    """What it reads. The node itself if the fault lies within it, or in its contract."""
+    column: str | None
+    """None if the whole parent is gone, or no single column is at fault."""
+    kind: BreakKind = "column"
+    origin: str | None = None
+    """The node that lost the column, which may lie above `parent`. None if it never had it."""
+    renamed_to: str | None = None
+    source: Source | None = None
+    consumer: str | None = None
+    """The name of the other project, if the node is in one."""
+    problem: str = ""
+    """For a contract: what is wrong with the column, such as "is in the SQL, but not declared"."""
+
+
+class Affected(NamedTuple):
+    """Something outside the models' own SQL that a changed column or row reaches."""
+
+    unique_id: str
+    kind: Literal["exposure", "public_model", "group", "semantic_model", "consumer"]
+    name: str
+    type: str = ""
+    """For an exposure, such as "dashboard". For a consumer's node, the name of its project."""
+    owner: str = ""
+    through: Sequence[str] = ()
+    """The changed nodes that it reads, is or holds."""
+
+
+@dataclass(frozen=True)
+class Impact:
+    nodes: Mapping[str, NodeImpact] = field(default_factory=dict)
+    """Each changed node that is enabled in the local manifest, and each one downstream, by unique id."""
+    broken: Sequence[Broken] = ()
+    affected: Sequence[Affected] = ()
+    full_refresh: Sequence[str] = ()
+    """Incremental models whose table in production is wrong, or stops the run, until it is rebuilt."""
+    build_twice: Sequence[str] = ()
+    """Incremental models with code that a first build never runs, and that changed or reads what did."""
+
+    @property
+    def not_understood(self) -> list[str]:
+        """The models and snapshots that the change reaches and whose SQL could not be read."""
+        built = ("model.", "snapshot.")
+        return [key for key, node in self.nodes.items() if not node.understood and key.startswith(built)]
