@@ -7,6 +7,15 @@ Status = Literal["added", "removed", "modified"]
 ChangeKind = Literal["edit", "environment", "engine", "unknown"]
 
 
+class Cause(NamedTuple):
+    """Why a field differs, where the values do not say. Many nodes share one, and it holds no config value."""
+
+    id: str
+    """The kind of cause, such as `line-endings`."""
+    message: str
+    remedy: str = ""
+
+
 class Reason(NamedTuple):
     """One field that differs. `selector` is the one that it satisfies, or None if the engine passes over it."""
 
@@ -16,6 +25,9 @@ class Reason(NamedTuple):
     new: Any = None
     chain: tuple[str, ...] = ()
     """For a macro: from the one that the node calls to the one that changed."""
+    cause: Cause | None = None
+    file: str = ""
+    """The file that sets this field, if that is known and is not the change's own."""
 
 
 class Change(NamedTuple):
@@ -24,6 +36,12 @@ class Change(NamedTuple):
     kind: ChangeKind
     selected: bool
     reasons: Sequence[Reason]
+    file: str = ""
+    """The file that defines the node, relative to its project or package."""
+
+    @property
+    def causes(self) -> list[Cause]:
+        return list(dict.fromkeys(reason.cause for reason in self.reasons if reason.cause))
 
 
 class Break(NamedTuple):
