@@ -37,16 +37,16 @@ def is_correctable(finding: Finding) -> bool:
 
 class Locator:
     def __init__(self, project_dir: Path, metadata: Mapping[str, Any]) -> None:
-        self._workspace = Workspace(project_dir)
+        self.workspace = Workspace(project_dir)
         self.obstacle = ""
         """Why no line can be found at all, if it is not simply another project's manifest."""
         try:
-            self.is_its_project = self._workspace.wrote(metadata)
+            self.is_its_project = self.workspace.wrote(metadata)
         except Untraceable as error:
             self.is_its_project, self.obstacle = False, str(error)
 
     def source_of(self, occurrence: Occurrence) -> Source | None:
-        places = trace(self._workspace, occurrence).places if self.is_its_project else ()
+        places = trace(self.workspace, occurrence).places if self.is_its_project else ()
         return places[0].value.source if len(places) == 1 else None
 
     def causes(self, finding: Finding) -> Iterator[LocatedFinding]:
@@ -59,7 +59,7 @@ class Locator:
         groups: dict[tuple[Written, ...], tuple[Trace, list[Occurrence]]] = {}
         with paused_gc():
             for occurrence in finding.occurrences:
-                found = trace(self._workspace, occurrence, finding.expected)
+                found = trace(self.workspace, occurrence, finding.expected)
                 lines = tuple(place.value for place in found.places)
                 groups.setdefault(lines, (found, []))[1].append(occurrence)
         for found, occurrences in groups.values():
@@ -72,7 +72,7 @@ class Locator:
         if not found.places:
             # A refused value that no line sets is the writer's doing, not the file's.
             is_about_a_value = finding.refuses or finding.expected or found.obstacle
-            homes = () if is_about_a_value else (home(self._workspace, item) for item in finding.occurrences)
+            homes = () if is_about_a_value else (home(self.workspace, item) for item in finding.occurrences)
             return LocatedFinding(replace(finding, source=next(filter(None, homes), None)), advice=found.obstacle)
         sources = [place.value.source for place in found.places]
         if len(sources) == 1:
@@ -82,7 +82,7 @@ class Locator:
         if not is_correctable(finding):
             return LocatedFinding(finding, advice="".join(notes))
         expected = finding.expected or Expected()
-        remedies = [remedy(self._workspace, place, finding.occurrences, expected) for place in found.places]
+        remedies = [remedy(self.workspace, place, finding.occurrences, expected) for place in found.places]
         notes += dict.fromkeys(item.advice for item in remedies if not item.edit and item.advice)
         edits = tuple(item.edit for item in remedies if item.edit)
         return LocatedFinding(finding, edits if len(edits) == len(remedies) else (), "\n".join(notes))

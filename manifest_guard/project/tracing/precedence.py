@@ -40,6 +40,8 @@ class Assignment(NamedTuple):
     value: Written
     final: bool = True
     """False where dbt may not have used it, so that what comes after it may count as well."""
+    beside_config: bool = False
+    """Whether it is a key of the properties entry itself, in the older style."""
 
 
 def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Assignment]:
@@ -58,6 +60,8 @@ def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Ass
 
 def project_section(project: Written, resource: Resource) -> str:
     """The key of `dbt_project.yml` that configures this kind of resource."""
+    if resource.kind == "analysis" and resource.fqn[1:2] == ("analysis",):
+        return "models"  # v1, which puts that word in the name, never reads `analyses:`
     names = _PROJECT_SECTIONS.get(resource.kind, (resource.section,))
     return next((name for name in names if project.get(name)), names[0])
 
@@ -72,15 +76,19 @@ def _in_project_file(
             break
         levels.append(level := inner)
     for level in reversed(levels):
-        configs = _configs_at(workspace, level)
+        configs = _configs_once(workspace, level)
         yield from (Assignment(configs[key]) for key in spellings if key in configs)
 
 
 @once
-def _configs_at(_: Workspace, level: Written) -> dict[str, Written]:
-    """A key without `+` is a config too, unless it holds a mapping, which makes it a folder."""
-    pairs = level.pairs.items()
-    return {key.removeprefix("+").strip(): value for key, value in pairs if key.startswith("+") or not value.pairs}
+def _configs_once(_: Workspace, level: Written) -> dict[str, Written]:
+    return configs_at(level)
+
+
+def configs_at(level: Written) -> dict[str, Written]:
+    """In `dbt_project.yml`, a key without `+` is a config too, unless it holds a mapping, which makes it a folder."""
+    pairs = ((key, value) for key, value in level.pairs.items() if key[:1] == "+" or not isinstance(value.data, dict))
+    return {key.removeprefix("+").strip(): value for key, value in pairs}
 
 
 def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Assignment]:
@@ -91,7 +99,8 @@ def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[st
         for entry in found:
             is_version = resource.kind == "model" and entry is not found[-1]
             for value in _in_entry(entry, spellings, _ENTRY_CONFIGS):
-                yield Assignment(value, not (is_version and value.pairs))  # a version's mappings add to its model's
+                is_partial = is_version and bool(value.pairs)  # a version's mappings add to its model's
+                yield Assignment(value, not is_partial, any(value is entry.get(key) for key in spellings))
 
 
 def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Assignment]:
@@ -104,7 +113,7 @@ def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[
     for test in tests:
         found = [Assignment(value) for value in _in_entry(test.body, spellings, TEST_CONFIGS)]
         found += _in_calls(macros.get(f"test_{test.macro}", []), spellings)
-        yield from (Assignment(value, final and len(tests) == 1) for value, final in found)
+        yield from (Assignment(value, final and len(tests) == 1) for value, final, _ in found)
 
 
 def _in_entry(entry: Written, spellings: tuple[str, ...], beside_config: frozenset[str]) -> Iterator[Written]:

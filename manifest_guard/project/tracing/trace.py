@@ -13,7 +13,7 @@ from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Assignment, settings
 from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace
-from manifest_guard.project.tracing.written import Untraceable, Written
+from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
 from manifest_guard.words import dotted, shortened
 
 VARS_FILE = "vars.yml"
@@ -100,7 +100,7 @@ class _Search:
             return Trace()
         found = settings(self._workspace, self._resource, key) if is_config else self._properties(key)
         places: dict[Written, Place] = {}
-        for whole, final in found:
+        for whole, final, _ in found:
             leaves = list(self._descend(Place(whole, whole if is_config else None), tuple(rest), key in APPENDED))
             agreeing = [leaf for leaf in leaves if self._agrees(leaf.value, gathered=key in APPENDED and not rest)]
             places |= {place.value: place for place in agreeing}
@@ -198,9 +198,15 @@ def _mention(workspace: Workspace, resource: Resource, words: str) -> Trace:
 
 def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
     file = workspace.file(workspace.path(resource.package, resource.path))
-    places = []
+    places = tuple(map(Place, unnamed_doc_labels(file)))
+    return Trace(places, stale="" if places else f"every doc block in {file.name} has a name now")
+
+
+def unnamed_doc_labels(file: TextFile) -> list[Written]:
+    """For each doc block that dbt gives no name: its quoted name, or else the word `docs`."""
+    labels = []
     for is_statement, (keyword, *rest) in tags(file.text):
         if is_statement and keyword[0] == "docs" and not (rest and rest[0][0].isidentifier()):
             label = rest[0] if len(rest) == 1 and rest[0].start() > keyword.end() else keyword
-            places.append(Place(Written(file, *label.span(), label[0].strip("'\""), "jinja")))
-    return Trace(tuple(places), stale="" if places else f"every doc block in {file.name} has a name now")
+            labels.append(Written(file, *label.span(), label[0].strip("'\""), "jinja"))
+    return labels

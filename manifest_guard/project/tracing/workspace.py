@@ -116,7 +116,7 @@ class Workspace:
 
     def sources(self, *settings: str) -> Iterator[TextFile]:
         """The SQL and YAML files of every package under those path settings, or under all of them."""
-        for package, folder in self._folders.items():
+        for package, folder in self.folders.items():
             for setting in settings or _DEFAULT_PATHS:
                 named = [str(item.data) for item in self.settings(package).items(setting)]
                 for path in named or [_DEFAULT_PATHS[setting]]:
@@ -131,9 +131,9 @@ class Workspace:
                     continue  # dbt stops at such a file, so it set nothing
 
     def _folder(self, package: str) -> str:
-        if package not in self._folders:
+        if package not in self.folders:
             raise Untraceable(f"The package {package} is not installed here. Run `dbt deps` to see its line.")
-        return self._folders[package]
+        return self.folders[package]
 
     @cached_property
     def _packages_folder(self) -> str:
@@ -141,8 +141,8 @@ class Workspace:
         return posixpath.normpath(named if named and "{" not in named else "dbt_packages")
 
     @cached_property
-    def _folders(self) -> dict[str, str]:
-        """By the name that a package gives itself, which need not be its folder's."""
+    def folders(self) -> dict[str, str]:
+        """Each package's folder, by the name that it gives itself, which need not be the folder's."""
         folders = {}
         for path in sorted((self.root / self._packages_folder).glob(f"*/{PROJECT_FILE}")):
             folder = f"{self._packages_folder}/{path.parent.name}/"

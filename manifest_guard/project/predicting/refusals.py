@@ -1,0 +1,78 @@
+"""Whether a value that the project sets reaches the manifest in a form that a reader refuses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.schemas import SECTION_OF_KIND, Schema, expanded, read_schema, resolved, schema_path
+from manifest_guard.engines.validation import Validator
+from manifest_guard.engines.writing import checked_configs, kinds_written_by, written_config
+from manifest_guard.project.predicting.literals import UNKNOWN, is_certain
+
+Route = tuple[str, ...]
+"""Keys that lead into an entry, with `*` for any name."""
+# v2 takes each alone, and refuses it beside its other name.
+_TWICE_NAMED = ("+grants", "state")
+
+
+class Readers:
+    """The schemas of the engines that will read the manifest, taken a key at a time."""
+
+    def __init__(self, engines: Sequence[Engine]) -> None:
+        self._documents = [read_schema(path) for path in dict.fromkeys(map(schema_path, engines))]
+        self._validators: dict[tuple[str, Route], list[Validator]] = {}
+        self._verdicts: dict[tuple[str, Route, str], bool] = {}
+
+    def config_keys(self, kind: str) -> set[str]:
+        configs = (_schema_at(document, kind, ("config",)) for document in self._documents)
+        return {key for config in configs for key in config.get("properties", ())}
+
+    def refuse(self, kind: str, route: Route, value: Any) -> bool:
+        question = kind, route, repr(value)
+        if question not in self._verdicts:
+            faults = (fault for each in self._validators_at(kind, route) for fault in each.faults([((), value)]))
+            self._verdicts[question] = any(is_certain(fault.value, fault.expected) for fault in faults)
+        return self._verdicts[question]
+
+    def _validators_at(self, kind: str, route: Route) -> list[Validator]:
+        if (kind, route) not in self._validators:
+            schemas = (expanded(dict(_schema_at(document, kind, route)), document) for document in self._documents)
+            self._validators[kind, route] = [Validator(schema) for schema in schemas]
+        return self._validators[kind, route]
+
+
+class Handover:
+    """One v1 engine that writes, and the engines that read."""
+
+    def __init__(self, writer: Engine, readers: Readers) -> None:
+        self.writer, self.readers = writer, readers
+        self.open_keys = {
+            kind: readers.config_keys(kind) - checked_configs(writer, kind) for kind in kinds_written_by(writer)
+        }
+        """By kind, the configs that the writer leaves unchecked and a reader does not."""
+
+    def refused_config(self, kind: str, key: str, value: Any) -> Any:
+        """What the writer makes of the config, if a reader may refuse that; else None."""
+        if value == UNKNOWN or key not in self.open_keys.get(kind, ()):
+            return None
+        written = written_config(self.writer, kind, key, value)
+        is_refused = written is not None and (
+            key in _TWICE_NAMED or self.readers.refuse(kind, ("config", key), written)
+        )
+        return written if is_refused else None
+
+
+def section_of(kind: str) -> str:
+    return SECTION_OF_KIND.get(kind, "nodes")
+
+
+def _schema_at(document: Schema, kind: str, route: Route) -> Mapping[str, Any]:
+    section = resolved(document["properties"].get(section_of(kind)), document)
+    schema = resolved(section.get("additionalProperties"), document)
+    if section_of(kind) == "nodes":
+        branches = ((branch, resolved(branch, document)) for branch in schema.get("anyOf", ()))
+        schema = next((whole for branch, whole in branches if (branch.get("title") or whole["title"]) == kind), {})
+    for step in route:
+        part = schema.get("additionalProperties") if step == "*" else schema.get("properties", {}).get(step)
+        schema = resolved(part, document)
+    return schema
