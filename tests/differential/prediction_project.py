@@ -251,7 +251,7 @@ def files():
         "models/twice.sql": "{{ config(query_tag=11, target_lag='a') }}\n" + configured("query_tag='b', target_lag=12"),
         "models/commented.sql": "{# {{ config(query_tag=13) }} #}\n-- {{ config(target_lag=14) }}\n" + SELECT,
         "models/with_hook.sql": configured("post_hook='analyze {{ this }}', query_tag=15"),
-        "models/in_python.py": "def model(dbt, session):\n    dbt.config(materialized='table', query_tag=16)\n    return 1\n",
+        "models/in_python.py": "def model(dbt, session):\n    dbt.config(query_tag=16)\n    return 1\n",
         "macros/all.sql": "{% macro quiet() %}{{ config(static_analysis='off') }}{% endmacro %}\n"
         "{% macro forward() %}{{ config(**kwargs) }}{% endmacro %}\n"
         "{% macro options() %}{{ return({'static_analysis': 'off'}) }}{% endmacro %}\n",

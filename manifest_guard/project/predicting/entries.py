@@ -48,7 +48,7 @@ def predict(workspace: Workspace, files: Sequence[ProjectFile], handover: Handov
 def _worth_reading(
     workspace: Workspace, files: Sequence[ProjectFile], suspects: Suspects, obstacles: list[str]
 ) -> Iterator[ProjectFile]:
-    """Every file but the property files that cannot bear on a suspect."""
+    """Every file but the property files that are broken or cannot bear on a suspect."""
     words = {"enabled", "versions"}.union(*suspects.configs.values(), *suspects.fields.values()) - {"v"}
     words |= {
         SECTIONS[kind][-1] for kind in suspects.kinds_set_from_above & {"snapshot", "source", "test", "unit_test"}
@@ -57,10 +57,11 @@ def _worth_reading(
         words.add("overrides")
     for file in files:
         try:
-            if file.kind != PROPERTIES:
-                yield file
-            elif any(word in workspace.file(file.name).text for word in words) and workspace.yaml(file.name):
-                yield file
+            if file.kind == PROPERTIES:
+                if not any(word in workspace.file(file.name).text for word in words):
+                    continue
+                workspace.yaml(file.name)
+            yield file
         except Untraceable as error:
             obstacles.append(str(error))
 
