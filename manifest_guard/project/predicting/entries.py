@@ -1,5 +1,6 @@
 """The entries that v1 will write with a value that a reader refuses, each cut down to those values."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.trace import unnamed_doc_labels
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable
+
+_DEFINED_IN_YAML = frozenset(("snapshot", "source", "test", "unit_test"))
+_MAY_DISABLE = re.compile(r"enabled(?!: +[Tt]rue\b)")
 
 
 class PredictedEntry(NamedTuple):
@@ -49,16 +53,18 @@ def _worth_reading(
     workspace: Workspace, files: Sequence[ProjectFile], suspects: Suspects, obstacles: list[str]
 ) -> Iterator[ProjectFile]:
     """Every file but the property files that are broken or cannot bear on a suspect."""
-    words = {"enabled", "versions"}.union(*suspects.configs.values(), *suspects.fields.values()) - {"v"}
-    words |= {
-        SECTIONS[kind][-1] for kind in suspects.kinds_set_from_above & {"snapshot", "source", "test", "unit_test"}
-    }
+    words = {"versions"}.union(*suspects.configs.values(), *suspects.fields.values()) - {"v"}
+    words |= {SECTIONS[kind][-1] for kind in suspects.kinds_set_from_above & _DEFINED_IN_YAML}
+    project_files = (workspace.settings(package).file.text for package in workspace.folders)
+    if any(map(_MAY_DISABLE.search, project_files)):
+        words.add("enabled")  # only then does `enabled: true` change anything
     if "source" in suspects.configs or "source" in suspects.fields:
         words.add("overrides")
     for file in files:
         try:
             if file.kind == PROPERTIES:
-                if not any(word in workspace.file(file.name).text for word in words):
+                text = workspace.file(file.name).text
+                if not any(word in text for word in words) and not _MAY_DISABLE.search(text):
                     continue
                 workspace.yaml(file.name)
             yield file

@@ -6,8 +6,8 @@ Most projects have none, and then no property file is parsed whole and no preced
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
+from manifest_guard.project.predicting.excerpts import CONFIG_CALL, Blocks, arguments_at_a_glance, calls_in, read_alone
 from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
 from manifest_guard.project.predicting.literals import literal
 from manifest_guard.project.predicting.refusals import Handover
@@ -15,7 +15,6 @@ from manifest_guard.project.tracing.code_values import config_calls
 from manifest_guard.project.tracing.precedence import configs_at
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
-from manifest_guard.project.tracing.yaml_values import read_yaml
 
 # What v1 copies from a column into the manifest unchecked.
 COLUMN_FIELDS = ("policy_tags", "column_mask", "databricks_tags", "classifiers")
@@ -38,12 +37,8 @@ _FIELDS = {
     "versions": (("unit_test",), ("versions",)),
 }
 _BESIDE_CONFIG = ("severity", "store_failures_as")
-# Each starts with its word, which lets the search skip ahead.
-_OPENERS = [re.compile(rf"""{key}(?<![\w-]{key})['"]?\s*:""") for key in ("config", *_BESIDE_CONFIG, *_FIELDS)]
-_INDENT = re.compile(r"( *)(- )?")
+_BLOCKS = Blocks(("config", *_BESIDE_CONFIG, *_FIELDS))
 _WORD = re.compile(r"[\w+-]+")
-_CALL = re.compile(r"config\s*\(")
-_ARGUMENT = re.compile(r"""(\w+)(?:\s*=|['"]\s*:)""")
 _UNNAMED_DOC = re.compile(r"""\{%[-+]?\s*docs\s*(?:['"]|[-+]?%\})""")
 
 
@@ -86,7 +81,7 @@ class Screen:
             self._properties(file.name, text)
         elif file.kind == "doc":
             self._suspects.doc_files += [file] if _UNNAMED_DOC.search(text) else []
-        elif call := _CALL.search(text):
+        elif call := CONFIG_CALL.search(text):
             self._code(file, text, call.start())
 
     def _project_file(self, project: Written) -> None:
@@ -100,24 +95,25 @@ class Screen:
         kind = "test" if file.kind == "macro" else file.kind  # a generic test's own config() is sure to run
         keys = self._handover.open_keys.get(kind, set())
         if not file.name.endswith(".py"):
-            text = _tags_with_calls(text, first_call)
-        if keys.isdisjoint(_ARGUMENT.findall(text)) or ((kind, file.name[-3:]), text) in self._seen:
+            text = calls_in(text, first_call)
+        for key, value in arguments_at_a_glance(text, keys):
+            if value is None or self._handover.refused_config(kind, key, value) is not None:
+                break
+        else:
             return
         for call in config_calls(TextFile(file.name, text)):
             if self._configs((kind,), call.arguments) and file.kind == "macro":
                 self._suspects.kinds_set_from_above.add(kind)
-        if file.kind != "macro":
-            self._seen.add(((kind, file.name[-3:]), text))
 
     def _properties(self, name: str, text: str) -> None:
-        if not (blocks := set(_blocks(text))):
+        if not (blocks := set(_BLOCKS.of(text))):
             return
         kinds = tuple(kind for kind in self._handover.open_keys if SECTIONS[kind][-1] in text)
         keys = {*_BESIDE_CONFIG, *_FIELDS}.union(*(self._handover.open_keys[kind] for kind in kinds))
         try:
             for block in blocks:
                 if (kinds, block) not in self._seen and not keys.isdisjoint(_WORD.findall(block)):
-                    self._document(kinds, _read_alone(TextFile(name, block)))
+                    self._document(kinds, read_alone(TextFile(name, block)))
                 self._seen.add((kinds, block))
         except Untraceable:
             self._document(kinds, self._workspace.yaml(name))
@@ -155,47 +151,3 @@ def _mappings(values: Iterable[Written]) -> Iterator[Written]:
             pending += value.data.values() if isinstance(value.data, dict) else value.data
             if value.pairs:
                 yield value
-
-
-def _blocks(text: str) -> Iterator[str]:
-    """Each line that has a key of interest, with the lines that belong under it."""
-    end = 0
-    for position in sorted(match.start() for opener in _OPENERS for match in opener.finditer(text)):
-        if position >= end:
-            start = text.rfind("\n", 0, position) + 1
-            indent = _INDENT.match(text, start)
-            assert indent
-            after = _block_end(len(indent[1]), bool(indent[2])).search(text, position)
-            end = after.start() if after else len(text)
-            yield text[start:end]
-
-
-@cache
-def _block_end(indent: int, is_item: bool) -> re.Pattern[str]:
-    """A list may stand at the same depth as its key."""
-    item = "" if is_item else rf"| {{{indent}}}-\s"
-    return re.compile(rf"\n(?! {{{indent + 1}}}|[ \t\r]*[#\n]{item})")
-
-
-def _read_alone(block: TextFile) -> Written:
-    """Raises Untraceable if the block may read otherwise in its file, as part of a mapping in braces."""
-    document = read_yaml(block)
-    if not isinstance(document.data, dict | list):
-        return document
-    for entry in document.data if isinstance(document.data, list) else [document]:
-        for key, value in entry.pairs.items():
-            is_bare = isinstance(value.data, str) and value.text[:1] not in "'\"|>"
-            if "," in key or (is_bare and ("," in value.data or "}" in value.data)):
-                raise Untraceable
-    return document
-
-
-def _tags_with_calls(text: str, first_call: int) -> str:
-    """Less of a template to read: most have one call, in one tag, with no Jinja inside its strings."""
-    start, end = max(text.rfind("{{", 0, first_call), text.rfind("{%", 0, first_call)), text.find("}}", first_call) + 2
-    tag = text[start:end]
-    is_whole = (
-        start >= 0 and tag.count("{") == tag.count("}") and tag.count("(") == tag.count(")") and "{{" not in tag[2:]
-    )
-    is_plain = is_whole and not tag.count("'") % 2 and not tag.count('"') % 2
-    return tag if end > first_call and is_plain and not _CALL.search(text, end) else text
