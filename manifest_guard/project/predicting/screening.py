@@ -142,12 +142,13 @@ class Screen:
 
 
 def _mappings(values: Iterable[Written]) -> Iterator[Written]:
-    """Every mapping inside, once however many aliases lead to it."""
+    """Every mapping inside that is not the value of a `+config`, once however many aliases lead to it."""
     pending, seen = list(values), set()
     while pending:
         value = pending.pop()
         if isinstance(value.data, dict | list) and id(value.data) not in seen:
             seen.add(id(value.data))
-            pending += value.data.values() if isinstance(value.data, dict) else value.data
+            inner = (item for key, item in value.pairs.items() if key[:1] != "+")
+            pending += inner if isinstance(value.data, dict) else value.data
             if value.pairs:
                 yield value
