@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import manifest_guard
+from scripts.real_dbt import dbt
 from tests.differential import prediction_project
-from tests.real_dbt import dbt
 
 RECORD = Path(__file__).with_name("prediction.json")
 WRITERS = ("1.10", "1.11", "1.12")

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from manifest_guard.corrections import place_of, route_of, wanted
-from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.versions import EARLY_V2, RELEASED_V2
+from manifest_guard.engines.catalogue import CATALOGUE, EARLY_V2, RELEASED_V2, Engine
+from manifest_guard.engines.loading.corrections import describe_expected
 from manifest_guard.findings import SEVERITIES, Finding, Occurrence
-from manifest_guard.project.causes import Cause, Locator
+from manifest_guard.manifest.paths import place_of, route_of
+from manifest_guard.manifest.reading import Batch, paused_gc
+from manifest_guard.project.causes import LocatedFinding, Locator
 from manifest_guard.project.predicting.entries import PredictedEntry, predict
 from manifest_guard.project.predicting.inventory import project_files
 from manifest_guard.project.predicting.literals import is_certain
 from manifest_guard.project.predicting.refusals import Handover, Readers, section_of
-from manifest_guard.reading import Batch, paused_gc
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.words import as_json, json_type
@@ -33,7 +33,7 @@ class Rollout(NamedTuple):
 
 
 class Predicted(NamedTuple):
-    causes: Sequence[Cause]
+    causes: Sequence[LocatedFinding]
     """One for each line at fault."""
     obstacles: Sequence[str]
 
@@ -42,7 +42,7 @@ def predicted_causes(locator: Locator, rollout: Rollout) -> Predicted:
     """Raises Untraceable if the project cannot be read at all."""
     workspace = locator.workspace
     readers = Readers([*rollout.readers, *([] if rollout.named else [CATALOGUE[EARLY_V2]])])
-    by_place: dict[object, Cause] = {}
+    by_place: dict[object, LocatedFinding] = {}
     obstacles: list[str] = []
     with paused_gc():
         files = project_files(workspace)
@@ -111,9 +111,9 @@ def _is_predicted(occurrence: Occurrence, fields: Mapping[str, Mapping[str, Any]
     return route[0] != "config" or (len(route) > 1 and route[1] in given["config"])
 
 
-def _as_prediction(cause: Cause, writer: Engine, rollout: Rollout, unsure: set[str]) -> Cause:
+def _as_prediction(cause: LocatedFinding, writer: Engine, rollout: Rollout, unsure: set[str]) -> LocatedFinding:
     finding = cause.finding
-    takes = wanted(finding.expected) if finding.expected and not finding.expected.missing else ""
+    takes = describe_expected(finding.expected) if finding.expected and not finding.expected.missing else ""
     help = [finding.help or (f"It takes {takes}." if takes and not cause.advice else "")]
     if sure := [each for each in finding.occurrences if each.path[1] not in unsure]:
         finding = replace(finding, occurrences=sure)
@@ -121,7 +121,7 @@ def _as_prediction(cause: Cause, writer: Engine, rollout: Rollout, unsure: set[s
         finding = replace(finding, severity="warning", refuses=False)
         help.append(_IF_ENABLED)
     finding = replace(finding, message=_message(finding, writer, rollout), help="\n".join(filter(None, help)))
-    return Cause(finding) if cause.stale else cause._replace(finding=finding)
+    return LocatedFinding(finding) if cause.stale else cause._replace(finding=finding)
 
 
 def _message(finding: Finding, writer: Engine, rollout: Rollout) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.writing import as_list, disables_unit_tests_with_their_model
+from manifest_guard.manifest.jinja import tags
 from manifest_guard.project.predicting.literals import UNKNOWN, literal
 from manifest_guard.project.predicting.resources import Declared, Resources
-from manifest_guard.project.tracing.code_values import jinja_tags
 from manifest_guard.project.tracing.precedence import settings
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.workspace import Workspace, once
@@ -81,5 +81,5 @@ def _may_be_set_unseen(workspace: Workspace, resource: Resource, key: str) -> bo
     if any(key in call.arguments for call in calls):
         return False
     argument = re.compile(rf"""[(,{{]\s*(?:{re.escape(key)}\s*=(?!=)|['"]{re.escape(key)}['"]\s*:)""")
-    tags = (tag for _, tag in jinja_tags(file.text) if tag[0][0] != "config")
+    tags = (tag for _, tag in tags(file.text) if tag[0][0] != "config")
     return any(argument.search(file.text, tag[0].start(), tag[-1].end()) for tag in tags)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.schemas import SECTION_OF_KIND, Schema, expanded, read_schema, resolved, schema_path
-from manifest_guard.engines.validation import Validator
+from manifest_guard.engines.loading.schemas import Schema, expanded, read_schema, resolved, schema_path
+from manifest_guard.engines.loading.validation import Validator
 from manifest_guard.engines.writing import checked_configs, kinds_written_by, written_config
+from manifest_guard.manifest.entry import SECTION_OF_KIND
 from manifest_guard.project.predicting.literals import UNKNOWN, is_certain
 
 Route = tuple[str, ...]

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from manifest_guard.manifest.jinja import tags
 from manifest_guard.project.predicting.generic_tests import Subject, listed_tests
 from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
 from manifest_guard.project.predicting.screening import SECTIONS
-from manifest_guard.project.tracing.code_values import jinja_tags
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
@@ -68,7 +68,7 @@ class Resources:
 
     def _from_code(self, file: ProjectFile) -> None:
         if file.kind == "snapshot":
-            for is_statement, tag in jinja_tags(self._workspace.file(file.name).text):
+            for is_statement, tag in tags(self._workspace.file(file.name).text):
                 if is_statement and tag[0][0] == "snapshot" and tag[1:]:
                     self._add("snapshot", file, (*file.folders, file.stem, tag[1][0]))
         elif file.kind == "analysis":

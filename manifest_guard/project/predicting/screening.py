@@ -11,7 +11,7 @@ from manifest_guard.project.predicting.excerpts import CONFIG_CALL, Blocks, argu
 from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
 from manifest_guard.project.predicting.literals import literal
 from manifest_guard.project.predicting.refusals import Handover
-from manifest_guard.project.tracing.code_values import config_calls
+from manifest_guard.project.tracing.code_values import written_calls
 from manifest_guard.project.tracing.precedence import configs_at
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
@@ -101,7 +101,7 @@ class Screen:
                 break
         else:
             return
-        for call in config_calls(TextFile(file.name, text)):
+        for call in written_calls(TextFile(file.name, text)):
             if self._configs((kind,), call.arguments) and file.kind == "macro":
                 self._suspects.kinds_set_from_above.add(kind)
 
