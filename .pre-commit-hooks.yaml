@@ -8,3 +8,11 @@
   files: (\.(sql|py|ya?ml|md|csv|toml)|manifest-guard-baseline\.json)$
   # pre-commit hides the output of a hook that passes, and with it the warning that the manifest is stale.
   verbose: true
+- id: manifest-guard-project
+  name: manifest-guard-project
+  description: Find values in the project's files that dbt v1 will write in a form that dbt v2 refuses. Needs no manifest.
+  entry: manifest-guard check --project-only
+  language: python
+  # Any file can override or disable what another sets, so the project is checked as a whole.
+  pass_filenames: false
+  files: \.(sql|py|ya?ml|md|csv|toml|dbtignore)$

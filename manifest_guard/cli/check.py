@@ -22,6 +22,9 @@ def check(
         str | None, typer.Option(metavar="AGE", help="Report a state older than this, such as 90m, 12h or 7d.")
     ] = None,
     project_dir: options.ProjectDirOption = None,
+    project_only: Annotated[
+        bool, typer.Option("--project-only", help="Check only the project's files. Needs no manifest and no dbt.")
+    ] = False,
     config_file: options.ConfigFileOption = None,
     strict: Annotated[
         bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings too.", show_default=False)
@@ -58,6 +61,7 @@ def check(
         baseline=baseline,
         write_baseline=write_baseline,
         confirm_with=confirm_with,
+        project_only=project_only,
     )
     output.send(outcome, View(detail, evidence=bool(engine)))
     raise typer.Exit(0 if outcome.ok else 1)

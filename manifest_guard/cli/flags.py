@@ -4,11 +4,12 @@ import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
 from manifest_guard.cli.output import write
+from manifest_guard.errors import GuardError
 from manifest_guard.findings import has_error
 
 
 def flags(
-    engine: Annotated[str, typer.Option(metavar="E", help="The engine that will run the command.")],
+    engine: Annotated[list[str], typer.Option(metavar="E", help="The engine that will run the command.")],
     dbt_arguments: Annotated[
         list[str] | None,
         typer.Argument(metavar="[-- DBT_ARGS...]", help="What follows `dbt`. Default: build.", show_default=False),
@@ -19,6 +20,8 @@ def flags(
     from manifest_guard.commands.flags import resolve_flags
     from manifest_guard.report.flags import flags_json, flags_lines
 
-    result = resolve_flags(engine, dbt_arguments or ())
+    if len(set(engine)) > 1:
+        raise GuardError("flags takes one --engine, since each reads a command in its own way. Run it once for each.")
+    result = resolve_flags(engine[0], dbt_arguments or ())
     write(flags_json(result) if format is PlainFormat.json else flags_lines(result))
     raise typer.Exit(1 if has_error(result.findings) else 0)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 OLD_PREFIX, NEW_PREFIX = "DBT_", "DBT_ENGINE_"
+MANAGE_STATE = "manage_state"
 COMPARE_UNRENDERED = "state_modified_compare_more_unrendered_values"
 
 
@@ -108,6 +109,10 @@ class Dialect(NamedTuple):
     weak_options: frozenset[str] = frozenset()
     """Options that lose to `flags:`, and after the command to their variable too."""
     user_settings: bool = False
+    env_file: bool = False
+    """Whether it loads `.env`."""
+    state_service: bool = False
+    """Whether dbt State, once turned on, can answer a `state:` selector."""
     compare_unrendered: bool | None = None
     """The default of that behaviour flag, where it exists."""
 
@@ -140,7 +145,7 @@ V1_7_DIALECT = V1_8_DIALECT._replace(
 V1_9_DIALECT = V1_8_DIALECT._replace(compare_unrendered=False)
 V1_10_DIALECT = V1_9_DIALECT._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
 V1_11_DIALECT = V1_10_DIALECT._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
-V1_12_DIALECT = V1_11_DIALECT._replace(user_settings=True, compare_unrendered=True)
+V1_12_DIALECT = V1_11_DIALECT._replace(user_settings=True, env_file=True, compare_unrendered=True)
 EARLY_V2_DIALECT = Dialect(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
@@ -148,6 +153,7 @@ EARLY_V2_DIALECT = Dialect(
     engine_variables=_SHARED_VARIABLES | _V2_VARIABLES,
     refuses_unknown_variables=True,
     refuses_stateless_selector=False,
+    env_file=True,
     compare_unrendered=True,
 )
 RELEASED_V2_DIALECT = EARLY_V2_DIALECT._replace(
@@ -155,7 +161,12 @@ RELEASED_V2_DIALECT = EARLY_V2_DIALECT._replace(
     prefixes=(NEW_PREFIX, OLD_PREFIX),
     engine_variables=EARLY_V2_DIALECT.engine_variables
     | _names("""AI_PROVIDER BATCH_TESTS EXCLUDE GENERATE_INFO_SCHEMA INFO_SCHEMA_DIR SELECT SKIP_REDUNDANT_TESTS
-        REQUIRE_REF_SEARCHES_NODE_PACKAGE_BEFORE_ROOT STATE_HOME USE_V2_PARSER"""),
+        REQUIRE_REF_SEARCHES_NODE_PACKAGE_BEFORE_ROOT STATE_HOME USE_V2_PARSER MANTLE_ARTIFACTS
+        OVERRIDE_SELECTION_FROM_RECORDING OVERRIDE_SELECTION_FROM_RUN_RESULTS""")
+    # CHANGELOG-dbt.md for 2.0.1, and .changes/2.0.11.md.
+    | _names("EXPERIMENTAL_LOCAL_UNIT_TESTS EXPERIMENTAL_MULTI_ADAPTER FEATURES"),
+    # docs.getdbt.com/docs/deploy/dbt-state-deferral.
+    state_service=True,
     refuses_unknown_variables=False,
     # crates/dbt-scheduler/src/node_selector.rs at 6fdb70399d: dbt1600.
     refuses_stateless_selector=True,

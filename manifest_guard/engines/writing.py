@@ -9,6 +9,8 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 
+# The writer when none is known: the newest line that checks none of the configs which v2 brought.
+ASSUMED_WRITER = "1.10"
 # The kinds of entry that have a config which v1 leaves unchecked and v2 does not, with the first line that has each.
 KINDS = {
     "model": "1.7",

@@ -14,6 +14,9 @@ from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
 from manifest_guard.words import listed
 
+_BY_A_PARSE = "`dbt parse` writes one from the project as it is."
+_BY_ITS_OWN_JOB = "The job that wrote it must run again, on the project as it is."
+
 
 class LocatedFinding(NamedTuple):
     finding: Finding
@@ -36,8 +39,9 @@ def is_correctable(finding: Finding) -> bool:
 
 
 class Locator:
-    def __init__(self, project_dir: Path, metadata: Mapping[str, Any]) -> None:
+    def __init__(self, project_dir: Path, metadata: Mapping[str, Any], *, is_artifact: bool = False) -> None:
         self.workspace = Workspace(project_dir)
+        self._renewal = _BY_ITS_OWN_JOB if is_artifact else _BY_A_PARSE
         self.obstacle = ""
         """Why no line can be found at all, if it is not simply another project's manifest."""
         try:
@@ -67,7 +71,7 @@ class Locator:
 
     def _cause(self, finding: Finding, found: Trace) -> LocatedFinding:
         if found.stale:
-            advice = f"The manifest is stale: {found.stale}. `dbt parse` writes one from the project as it is."
+            advice = f"The manifest is stale: {found.stale}. {self._renewal}"
             return LocatedFinding(finding, advice=advice, stale=found.stale)
         if not found.places:
             # A refused value that no line sets is the writer's doing, not the file's.

@@ -7,14 +7,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, ROOT, SELECTING, STATE_FLAGS, V1_PROJECT_FLAG_TYPES
+from manifest_guard.engines.flags import (
+    COMPARE_UNRENDERED,
+    FLAGS,
+    MANAGE_STATE,
+    NEW_PREFIX,
+    ROOT,
+    SELECTING,
+    STATE_FLAGS,
+    V1_PROJECT_FLAG_TYPES,
+)
 from manifest_guard.errors import without_url_secrets
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE, find_project
+from manifest_guard.project.environment import ENV_FILE, env_file_variables
 from manifest_guard.project.settings_files import read_mapping
 
 DEFAULT = "default"
+_USER_SETTINGS = "~/.dbt/user_settings.yml"
 _BOOLEANS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes", "on"), True),
     **dict.fromkeys(("0", "f", "false", "n", "no", "off"), False),
@@ -32,6 +43,11 @@ class Given(NamedTuple):
     @property
     def is_variable(self) -> bool:
         return self.origin.startswith("DBT_")
+
+    @property
+    def variable(self) -> str:
+        """The origin, without the file that a variable stands in."""
+        return self.origin.partition(" ")[0]
 
 
 class Setting(NamedTuple):
@@ -71,7 +87,28 @@ class Invocation:
             origin, block = self.flags_in_effect
             chosen = block.get(COMPARE_UNRENDERED) if self.is_v1 else None
             settings[COMPARE_UNRENDERED] = Setting(default, DEFAULT) if chosen is None else Setting(chosen, origin)
+        if not self.is_v1:
+            settings[MANAGE_STATE] = self.manage_state
         return settings
+
+    @cached_property
+    def manage_state(self) -> Setting:
+        """Whether v2 uses the service dbt State. A variable that is not a boolean keeps its text."""
+        spellings = {"--no-manage-state": False, "--manage-state": True}
+        typed = {option.spelling for option in self.line.options}
+        given = [Given(spelling, value) for spelling, value in spellings.items() if spelling in typed]
+        variable = self._variable(NEW_PREFIX + MANAGE_STATE.upper())
+        if variable.value is not None:
+            truth = as_boolean(variable.value)
+            given.append(variable if truth is None else variable._replace(value=truth))
+        for origin, block in (self.flags_in_effect, (_USER_SETTINGS, self._user_flags)):
+            given += [Given(origin, block[MANAGE_STATE])] if isinstance(block.get(MANAGE_STATE), bool) else []
+        winner, *losers = given or [Given(DEFAULT, False)]
+        return Setting(winner.value, winner.origin, losers)
+
+    @property
+    def uses_state_service(self) -> bool:
+        return self.dialect.state_service and self.manage_state.value is True
 
     def setting(self, name: str) -> Setting:
         given = self.given(name)
@@ -123,11 +160,18 @@ class Invocation:
 
     def _read(self, suffix: str, switch: bool) -> list[Given]:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
-        found = [Given(prefix + suffix, os.environ.get(prefix + suffix)) for prefix in self.dialect.prefixes]
+        found = [self._variable(prefix + suffix) for prefix in self.dialect.prefixes]
         found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
         found = [each._replace(value=without_url_secrets(each.value)) for each in found]
         parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
         return [each._replace(value=truth) if switch and truth is not None else each for each, truth in parsed]
+
+    def _variable(self, name: str) -> Given:
+        return Given(name if name in os.environ else f"{name} in {ENV_FILE}", self.environment.get(name))
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        return (env_file_variables(is_v1=self.is_v1) if self.dialect.env_file else {}) | dict(os.environ)
 
     def _as_two_switches(self, name: str, given: list[Given]) -> list[Given]:
         negations = [each for each in given if each.origin.startswith("--no-")]
@@ -142,7 +186,7 @@ class Invocation:
             if block.get(name) is not None:
                 yield Given(origin, block[name])
         if self.dialect.user_settings and self._user_flags.get(name) is not None:
-            yield Given("~/.dbt/user_settings.yml", self._user_flags[name])
+            yield Given(_USER_SETTINGS, self._user_flags[name])
 
     def _target_path_key(self, name: str) -> list[Given]:
         path = self.project.get("target-path") if name == "target_path" and self.is_v1 else None
@@ -156,7 +200,7 @@ class Invocation:
         if given.value is None or name not in (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir"):
             return given.value
         if name in STATE_FLAGS and self.is_v1:
-            from_project = not given.origin.endswith(FLAGS["state"].legacy)
+            from_project = not given.variable.endswith(FLAGS["state"].legacy)
         else:
             from_project = name == "target_path"
         return Path(os.path.normpath((self.project_dir if from_project else Path.cwd()) / str(given.value)))

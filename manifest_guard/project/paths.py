@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.engines.catalogue import CATALOGUE, EARLY_V2, V1_LINES, Engine
+from manifest_guard.engines.catalogue import CATALOGUE, V1_LINES, V2_LINES, Engine
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import Invocation
 
 MANIFEST_FILE = "manifest.json"
+_V1_BY_HABIT = {(CATALOGUE[line].dialect.prefixes, CATALOGUE[line].dialect.env_file): line for line in V1_LINES}
 # Between them, these read the target path in every way that any engine does. The newest v1 comes first.
-_PATH_READERS = [*reversed({CATALOGUE[line].dialect.prefixes: line for line in V1_LINES}.values()), EARLY_V2]
+_PATH_READERS = [*reversed(_V1_BY_HABIT.values()), *V2_LINES]
 
 
 class ConfiguredPaths(NamedTuple):
@@ -34,6 +35,17 @@ def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> 
         if holds_manifest(guesses[-1].target):
             return guesses[-1]
     return guesses[0]
+
+
+def is_own_target(manifest: Path, project_dir: Path) -> bool:
+    """Whether dbt writes that very file when it parses the project. Any other may be old, or another's, on purpose."""
+    targets = (bare_invocation(project_dir, CATALOGUE[line]).setting("target_path").value for line in _PATH_READERS)
+    return manifest.name == MANIFEST_FILE and manifest.parent.resolve() in map(Path.resolve, targets)
+
+
+def project_in_environment() -> Path | None:
+    given = Invocation(CATALOGUE[V1_LINES[-1]]).given("project_dir")
+    return Path(given[0].value) if given else None
 
 
 def nearby(path: Path) -> Path:

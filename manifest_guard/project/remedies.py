@@ -21,6 +21,9 @@ from manifest_guard.project.tracing.written import Written
 from manifest_guard.words import listed
 
 _FILTERS = {"boolean": "as_bool", "integer": "as_number", "number": "as_number", "string": "as_text"}
+_VAR_CALL = re.compile(r"""\bvar\(\s*['"\\]+([^'"\\\n]+)['"\\]""")
+_AS_A_VALUE = re.compile(r"""\b(\w[\w-]*)['"]?\s*[:=]\s*(?:['"]\{\{-?\s*)?\Z""")
+_LONGEST_LEAD = 200
 
 
 class Remedy(NamedTuple):
@@ -56,6 +59,8 @@ def _within_reach(workspace: Workspace, written: Written, cure: Remedy) -> Remed
         reason = "It is in an installed package, and your project cannot override it: ask for this in the package."
     elif not workspace.is_inside(name):
         reason = f"{name} lies outside the project, so `fix` leaves it alone."
+    elif workspace.is_read_only(name):
+        reason = f"{name} is read-only, so `fix` leaves it alone."
     else:
         return cure
     return Remedy(advice=f"{reason} {cure.advice}")
@@ -95,7 +100,7 @@ def _choices(expected: Expected, route: JsonPath) -> str:
 def _require_single_use(workspace: Workspace, place: Place, key: str, value: Any) -> None:
     """A value that something else reads too must keep its type: the text 'off' is true in an `if`."""
     written = place.value
-    variable = place.variable or _variable_name(workspace, written)
+    variable = place.variable or _variable_names(workspace).get(written, "")
     if others := written.uses - {key, variable}:
         shared = f"Its anchor also gives the value of {listed(sorted(others))}"
     elif variable and (reader := _other_reader(workspace, variable, key)):
@@ -107,18 +112,27 @@ def _require_single_use(workspace: Workspace, place: Place, key: str, value: Any
     raise _Unclear(f"{shared}. Write {spelled(value, written)} if that suits both; else give {key} a value of its own.")
 
 
-def _variable_name(workspace: Workspace, written: Written) -> str:
+@once
+def _variable_names(workspace: Workspace) -> dict[Written, str]:
     variables = workspace.yaml(PROJECT_FILE).get("vars")
     scopes = [variables, *variables.pairs.values()] if variables else []
-    return next((name for scope in scopes for name, value in scope.pairs.items() if value is written), "")
+    return {value: name for scope in reversed(scopes) for name, value in scope.pairs.items()}
+
+
+def _other_reader(workspace: Workspace, variable: str, key: str) -> str:
+    readers = _variable_readers(workspace).get(variable, {})
+    return next((file for config, file in readers.items() if config != key), "")
 
 
 @once
-def _other_reader(workspace: Workspace, variable: str, key: str) -> str:
-    call = rf"""\bvar\(\s*['"\\]+{re.escape(variable)}['"\\]"""
-    as_the_config = re.compile(rf"""\b{re.escape(key)}['"]?\s*[:=]\s*(?:['"]\{{\{{-?\s*)?{call}""")
-    files = (file for file in (workspace.file(PROJECT_FILE), *workspace.sources()) if variable in file.text)
-    return next((file.name for file in files if re.search(call, as_the_config.sub("", file.text))), "")
+def _variable_readers(workspace: Workspace) -> dict[str, dict[str, str]]:
+    """For each var, by the key that it is the value of, the first file to read it so. Other uses have no key."""
+    readers: dict[str, dict[str, str]] = {}
+    for file in (workspace.file(PROJECT_FILE), *workspace.sources()):
+        for call in _VAR_CALL.finditer(file.text):
+            key = _AS_A_VALUE.search(file.text, max(0, call.start() - _LONGEST_LEAD), call.start())
+            readers.setdefault(call[1], {}).setdefault(key[1] if key else "", file.name)
+    return readers
 
 
 @once

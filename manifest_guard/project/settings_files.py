@@ -4,15 +4,28 @@ from pathlib import Path
 from typing import Any
 
 from manifest_guard.manifest.entry import mapping
+from manifest_guard.project.tracing.written import MAX_NESTING
+
+MAX_FILE_BYTES = 32 * 1024**2
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
-    """The file's top-level mapping. Empty for a file that is absent or broken, which dbt reports well itself."""
-    if not path.is_file():
+    """The file's top-level mapping. Empty for a file that is absent, out of reach or broken, as dbt will say itself."""
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+            return {}
+        content = path.read_bytes()
+    except (OSError, ValueError):
         return {}
     import yaml
 
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        return mapping(yaml.safe_load(path.read_bytes()))
-    except (OSError, ValueError, RecursionError, yaml.YAMLError):
+        depth = 0
+        for event in yaml.parse(content, loader):  # libyaml builds values by recursion, with no limit of its own
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                return {}
+        return mapping(yaml.load(content, loader))
+    except (ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError):
         return {}

@@ -9,6 +9,13 @@ from manifest_guard.report.finding_text import finding_lines, tally
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted
 
+_NEXT = {
+    "project": "Commit this. Any manifest written before it keeps the fault.",
+    "target": "Run `dbt parse`, then `manifest-guard check`.",
+    "artifact": "Deploy the project, and let the job that wrote this manifest run again: in production, its next run. "
+    "Until then, `manifest-guard repair` can write a copy that loads.",
+}
+
 
 def fix_lines(results: Sequence[FixResult], *, written: bool) -> Iterator[Text]:
     for result in results:
@@ -38,4 +45,4 @@ def _summary(result: FixResult, written: bool) -> Iterator[str]:
     if result.left:
         yield f"Left for you: {tally(result.left)}."
     if result.stale or (result.changes and written):
-        yield "Run `dbt parse`, then `manifest-guard check`."
+        yield _NEXT[result.basis]

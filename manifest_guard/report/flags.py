@@ -42,7 +42,7 @@ def _provenance(setting: Setting) -> Cell:
 
 def _as_set(given: Given) -> str:
     if given.is_variable:
-        return f"{given.origin}={_shown(given.value)}"
+        return given.origin.replace(given.variable, f"{given.variable}={_shown(given.value)}", 1)
     if given.origin.startswith("-"):
         return given.origin if isinstance(given.value, bool) else f"{given.origin} {given.value}"
     return f"{given.origin} ({_shown(given.value)})"

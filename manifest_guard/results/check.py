@@ -10,7 +10,7 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
 
-Role = Literal["local", "state", "defer-state"]
+Role = Literal["local", "state", "defer-state", "project"]
 
 
 @dataclass(frozen=True)

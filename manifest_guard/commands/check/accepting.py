@@ -34,7 +34,8 @@ def write_baselines(checked: Sequence[Checked]) -> list[Path]:
 def against_baseline(item: Checked) -> Checked:
     manifest, findings, accepted = item.manifest, item.manifest.findings, 0
     is_in_use = item.settings.baseline or item.baseline.exists()
-    if is_in_use and manifest.role == "local" and not file_faults(manifest.findings):
+    if is_in_use and manifest.role in ("local", "project") and not file_faults(manifest.findings):
         new, accepted, notes = baselines.compare(manifest, baselines.read_baseline(item.baseline))
-        findings = [*new, *apply_policy(notes, item.settings)[0]]
+        # Most entries are about a manifest, so the project alone cannot show that one is outdated.
+        findings = [*new, *apply_policy(notes if manifest.role == "local" else (), item.settings)[0]]
     return item._replace(manifest=replace(manifest, findings=worst_first(findings)), accepted=accepted)

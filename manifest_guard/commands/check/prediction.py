@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.catalogue import CATALOGUE, EARLY_V2, RELEASED_V2, Engine
+from manifest_guard.commands.check.rollout import Rollout
+from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.engines.loading.corrections import describe_expected
 from manifest_guard.findings import SEVERITIES, Finding, Occurrence
 from manifest_guard.manifest.paths import place_of, route_of
@@ -22,16 +23,6 @@ from manifest_guard.words import as_json, json_type
 _IF_ENABLED = "Jinja decides whether this is enabled. While it is disabled, nothing is refused."
 
 
-class Rollout(NamedTuple):
-    """Which engines write the project's manifests, and which read them."""
-
-    writers: Sequence[Engine]
-    """Of v1."""
-    readers: Sequence[Engine]
-    """Of v2."""
-    named: bool
-
-
 class Predicted(NamedTuple):
     causes: Sequence[LocatedFinding]
     """One for each line at fault."""
@@ -40,8 +31,11 @@ class Predicted(NamedTuple):
 
 def predicted_causes(locator: Locator, rollout: Rollout) -> Predicted:
     """Raises Untraceable if the project cannot be read at all."""
+    if not rollout.writers or not rollout.readers:
+        return Predicted((), ())
     workspace = locator.workspace
-    readers = Readers([*rollout.readers, *([] if rollout.named else [CATALOGUE[EARLY_V2]])])
+    early = [] if rollout.named else [CATALOGUE[each.prerelease] for each in rollout.readers if each.prerelease]
+    readers = Readers([*rollout.readers, *early])
     by_place: dict[object, LocatedFinding] = {}
     obstacles: list[str] = []
     with paused_gc():
@@ -120,6 +114,9 @@ def _as_prediction(cause: LocatedFinding, writer: Engine, rollout: Rollout, unsu
     else:
         finding = replace(finding, severity="warning", refuses=False)
         help.append(_IF_ENABLED)
+    if rollout.doubt and finding.severity == "error":
+        finding = replace(finding, severity="warning")
+        help.append(rollout.doubt)
     finding = replace(finding, message=_message(finding, writer, rollout), help="\n".join(filter(None, help)))
     return LocatedFinding(finding) if cause.stale else cause._replace(finding=finding)
 
@@ -129,7 +126,7 @@ def _message(finding: Finding, writer: Engine, rollout: Rollout) -> str:
     who = f"dbt {writer.version if writer.learned else writer.name} will write"
     if not expected or expected.limit:
         return f"{who} a manifest in which {finding.message}"
-    is_released = any(each.line == RELEASED_V2 and each.name in finding.engines for each in rollout.readers)
+    is_released = any(not each.is_prerelease and each.name in finding.engines for each in rollout.readers)
     reader = "v2" if is_released else finding.engines[0]
     subject = "a doc block's name" if path[0] == "docs" else place_of(path).removeprefix("config.")
     if expected.missing:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from manifest_guard.commands.check.accepting import Checked, against_baseline, write_baselines
 from manifest_guard.commands.check.local import LOCAL_SCANS, LocalManifest, local_manifest
+from manifest_guard.commands.check.project_search import project_targets
 from manifest_guard.commands.check.single import ScanFactory, check_manifest
 from manifest_guard.commands.check.state import CheckedState, Confirm, check_state
 from manifest_guard.commands.check.state_search import WantedState, find_wanted_states
@@ -19,13 +20,17 @@ from manifest_guard.config.policy import apply_policy, failing
 from manifest_guard.config.targets import PathLike, Target, find_targets, optional_path
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
+from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.locating import locate
+from manifest_guard.project.paths import is_own_target
 from manifest_guard.results.check import CheckOutcome, ManifestResult
+from manifest_guard.rules.file import file_faults
 from manifest_guard.rules.flags.variables import prefix_findings
 from manifest_guard.rules.state.deferral import DeferralScan, Relation
 from manifest_guard.rules.state.staleness import stale_findings
+from manifest_guard.words import listed
 
 
 def check(
@@ -40,16 +45,29 @@ def check(
     baseline: PathLike | None = None,
     write_baseline: bool = False,
     confirm_with: PathLike | None = None,
+    project_only: bool = False,
 ) -> CheckOutcome:
     """Say whether each engine loads each manifest, and whether deferral will happen.
 
     The arguments are the options of `manifest-guard check`. One that is left out comes from the configuration file.
     Faults are findings in the result; GuardError means that the check could not be made.
     """
+    if project_only:
+        _refuse_beside_project_only(
+            manifest=manifests,
+            state=state,
+            defer_state=defer_state,
+            max_state_age=max_state_age,
+            write_baseline=write_baseline,
+            confirm_with=confirm_with,
+        )
+        targets = project_targets(project_dir, config_file)
+    else:
+        targets = find_targets(manifests, project_dir, config_file)
     checked: list[Checked] = []
-    for target in find_targets(manifests, project_dir, config_file):
+    for target in targets:
         settings = target.settings.overridden(
-            engines=(engines,) if isinstance(engines, str) else tuple(engines) or None,
+            engines=_as_tuple(engines) or None,
             state=state and os.fspath(state),
             defer_state=defer_state and os.fspath(defer_state),
             max_state_age=max_state_age,
@@ -57,7 +75,12 @@ def check(
             baseline=optional_path(baseline),
         )
         file = settings.baseline or target.home / DEFAULT_NAME
-        for manifest in _check_target(target._replace(settings=settings), optional_path(confirm_with)):
+        named = [resolve_engine(name) for name in dict.fromkeys(settings.engines)]
+        if project_only:
+            results = [_check_project(target.home, named)]
+        else:
+            results = _check_target(target._replace(settings=settings), named, optional_path(confirm_with))
+        for manifest in results:
             findings, ignored = apply_policy(manifest.findings, settings)
             checked.append(Checked(replace(manifest, findings=findings), settings, file, ignored))
     written = write_baselines(checked) if write_baseline else []
@@ -71,9 +94,25 @@ def check(
     )
 
 
-def _check_target(target: Target, dbt: Path | None) -> list[ManifestResult]:
+def _refuse_beside_project_only(**options: object) -> None:
+    given = ("MANIFEST" if name == "manifest" else f"--{name.replace('_', '-')}" for name in options if options[name])
+    if names := listed(given, "or"):
+        raise GuardError(f"--project-only reads no manifest, so it cannot go with {names}")
+
+
+def _as_tuple(engines: Sequence[str]) -> tuple[str, ...]:
+    """A lone name, or a number given for one, is one engine."""
+    return tuple(engines) if isinstance(engines, Iterable) and not isinstance(engines, str) else (engines,)
+
+
+def _check_project(project: Path, named: Sequence[Engine]) -> ManifestResult:
+    from manifest_guard.commands.check.project import check_project
+
+    return check_project(project, named)
+
+
+def _check_target(target: Target, named: Sequence[Engine], dbt: Path | None) -> list[ManifestResult]:
     settings = target.settings
-    named = [resolve_engine(name) for name in dict.fromkeys(settings.engines)]
     typed = {"state": settings.state, "defer_state": settings.defer_state}
     with ExitStack() as stack:
         files = [stack.enter_context(open_manifest(each)) for each in target.manifest_paths()]
@@ -87,7 +126,7 @@ def _check_target(target: Target, dbt: Path | None) -> list[ManifestResult]:
                 uses[each.source].append((local, each))
         states = {source: check_state(users, named, settings.max_state_age, confirm) for source, users in uses.items()}
         results = [
-            confirm(local.file, _check_local(local, named, _deferred_to(wanted, states), typed))
+            confirm(local.file, _check_local(local, named, wanted, states, typed))
             for local, wanted in zip(locals_, wanted_states, strict=True)
         ]
     return [*results, *(each.result for each in states.values())]
@@ -107,13 +146,23 @@ def _deferred_to(wanted: Sequence[WantedState], states: Mapping[str, CheckedStat
 
 
 def _check_local(
-    local: LocalManifest, named: Sequence[Engine], deferred_to: Mapping[str, Relation], typed: Mapping[str, str | None]
+    local: LocalManifest,
+    named: Sequence[Engine],
+    wanted: Sequence[WantedState],
+    states: Mapping[str, CheckedState],
+    typed: Mapping[str, str | None],
 ) -> ManifestResult:
+    deferred_to = _deferred_to(wanted, states)
     proof = partial(DeferralScan, target=local.file.path.parent, state=deferred_to)
     scans: Sequence[ScanFactory] = [*LOCAL_SCANS, proof] if deferred_to else LOCAL_SCANS
     result = check_manifest(local.file, named, "local", scans)
     findings = [*result.findings, *_beside_the_file(local, typed)]
-    if local.project:
+    if local.project and is_own_target(local.file.path, local.project) and not file_faults(findings):
+        from manifest_guard.commands.check.project import locate_and_predict
+
+        manifests = [result.metadata, *(states[each.source].result.metadata for each in wanted)]
+        findings = locate_and_predict(findings, local.project, named, manifests)
+    elif local.project:
         findings = locate(findings, local.project, result.metadata)
     return replace(result, findings=worst_first(findings), project_dir=local.project)
 

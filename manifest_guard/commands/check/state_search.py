@@ -73,7 +73,7 @@ def _configured(local: LocalManifest, name: str, named: Sequence[Engine]) -> Wan
         return _unusable(role, folder, finding if defers else replace(finding, severity="warning"))
     if _is_local(local, folder) and folder != invocation.setting("target_path").value:
         return None  # The job is checking the state itself.
-    differences = () if origin.endswith(FLAGS["state"].legacy) else _two_starts(local, path, named)
+    differences = () if given[0].variable.endswith(FLAGS["state"].legacy) else _two_starts(local, path, named)
     return _found(local, role, folder, differences)._replace(defers=defers)
 
 

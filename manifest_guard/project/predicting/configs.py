@@ -81,5 +81,5 @@ def _may_be_set_unseen(workspace: Workspace, resource: Resource, key: str) -> bo
     if any(key in call.arguments for call in calls):
         return False
     argument = re.compile(rf"""[(,{{]\s*(?:{re.escape(key)}\s*=(?!=)|['"]{re.escape(key)}['"]\s*:)""")
-    tags = (tag for _, tag in tags(file.text) if tag[0][0] != "config")
-    return any(argument.search(file.text, tag[0].start(), tag[-1].end()) for tag in tags)
+    others = (tag for _, tag in tags(file.text) if tag[0][0] != "config")
+    return any(argument.search(file.text, tag[0].start(), tag[-1].end()) for tag in others)

@@ -104,7 +104,8 @@ class _Search:
             leaves = list(self._descend(Place(whole, whole if is_config else None), tuple(rest), key in APPENDED))
             agreeing = [leaf for leaf in leaves if self._agrees(leaf.value, gathered=key in APPENDED and not rest)]
             places |= {place.value: place for place in agreeing}
-            if key in APPENDED or (key in MERGED and whole.pairs and not leaves):
+            adds_a_grant = key == "grants" and rest and whole.get(f"+{rest[0]}")
+            if key in APPENDED or adds_a_grant or (key in MERGED and whole.pairs and not leaves):
                 continue
             self._differing = self._differing or (leaves[0].value if leaves else None)
             if final:
@@ -158,7 +159,9 @@ class _Search:
             config = value.get("config") or value
             inner = [value.get(step) or value.get(f"+{step}") or (value if step == "config" else config.get(step))]
         for child in filter(None, inner):
-            yield from self._descend(place._replace(value=child), route[1:], step in APPENDED)
+            yield from self._descend(
+                place._replace(value=child), route[1:], step in APPENDED or child is value.get(f"+{step}")
+            )
 
     def _behind(self, place: Place) -> Place:
         """The anchor of an alias, or the literal that a `var()` or `env_var()` gives."""

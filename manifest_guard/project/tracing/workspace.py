@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.settings_files import MAX_FILE_BYTES
 from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
-MAX_FILE_BYTES = 32 * 1024**2
 YAML_SUFFIXES = (".yml", ".yaml")
 _DEFAULT_PATHS = {
     "model-paths": "models",
@@ -113,6 +113,11 @@ class Workspace:
         path = (self.root / name).resolve()
         installed = (self.root / self._packages_folder).resolve()
         return path.is_relative_to(self.root.resolve()) and not path.is_relative_to(installed)
+
+    def is_read_only(self, name: str) -> bool:
+        """By its mode too, since root may write any file."""
+        path = self.root / name
+        return not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222
 
     def sources(self, *settings: str) -> Iterator[TextFile]:
         """The SQL and YAML files of every package under those path settings, or under all of them."""

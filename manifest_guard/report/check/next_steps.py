@@ -5,10 +5,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from manifest_guard.commands.check.rollout import rollout_of
 from manifest_guard.config.baseline import is_acceptable
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import find_project
+from manifest_guard.project.paths import is_own_target
 from manifest_guard.results import Outcome
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import FILE_ENCODING
@@ -40,20 +43,38 @@ def _fix(manifest: ManifestResult, total: int) -> Iterator[str]:
     cured = [finding for finding in manifest.findings if finding.is_fixable and finding.severity != "note"]
     if not cured or not manifest.project_dir or not Path(manifest.path).is_file():
         return
-    words = [] if _is_parsed(manifest) and manifest.project_dir == find_project() else [_argument(manifest)]
-    if manifest.project_dir != find_project(Path(manifest.path)):
-        words += ["--project-dir", os.path.relpath(manifest.project_dir)]
-    if manifest.engines != default_engines(manifest.metadata):
-        words += _engine_options(manifest, cured)
+    is_own = manifest.role == "project" or _is_parsed(manifest)
+    if manifest.role == "project":
+        words = (
+            [] if manifest.project_dir == find_project() else ["--project-dir", os.path.relpath(manifest.project_dir)]
+        )
+    else:
+        words = [] if is_own and manifest.project_dir == find_project() else [_argument(manifest)]
+        if manifest.project_dir != find_project(Path(manifest.path)):
+            words += ["--project-dir", os.path.relpath(manifest.project_dir)]
+    if manifest.engines != _default_engines(manifest):
+        # What will be written depends on the writer too, which a refusal does not name.
+        is_predicted = manifest.role == "project" or not all(finding.refuses for finding in cured)
+        words += _engine_options(manifest, None if is_own and is_predicted else cured)
     share = "it" if total == 1 else "them all" if len(cured) == total else f"{len(cured):,} of them"
-    yield f"`{shlex.join(['manifest-guard', 'fix', *words])}` corrects {share} in the project; then run dbt again."
+    then = (
+        "" if manifest.role == "project" else "; then run dbt again" if is_own else "; then its own job must run again"
+    )
+    yield f"`{shlex.join(['manifest-guard', 'fix', *words])}` corrects {share} in the project{then}."
+
+
+def _default_engines(manifest: ManifestResult) -> tuple[Engine, ...]:
+    if manifest.role != "project" or not manifest.project_dir:
+        return default_engines(manifest.metadata)
+    rollout = rollout_of(manifest.project_dir, ())
+    return (*rollout.writers, *rollout.readers)
 
 
 def _repair(manifest: ManifestResult) -> Iterator[str]:
     """For an artifact, which may not be made again today."""
     refusals = [finding for finding in manifest.findings if finding.refuses and finding.severity == "error"]
     mendable = [finding for finding in refusals if finding.expected or finding.rule == FILE_ENCODING.id]
-    if mendable and not _is_parsed(manifest) and Path(manifest.path).is_file():
+    if mendable and manifest.role != "project" and not _is_parsed(manifest) and Path(manifest.path).is_file():
         words = [_argument(manifest), *_engine_options(manifest, mendable), "-o", "repaired/manifest.json"]
         yield f"For a copy that loads now, try `{shlex.join(['manifest-guard', 'repair', *words])}`."
 
@@ -61,14 +82,15 @@ def _repair(manifest: ManifestResult) -> Iterator[str]:
 def _is_parsed(manifest: ManifestResult) -> bool:
     """Whether it is the one that `dbt parse` writes in the project."""
     project = manifest.project_dir
-    return project is not None and Path(manifest.path).resolve() == project / "target/manifest.json"
+    return project is not None and is_own_target(Path(manifest.path), project)
 
 
 def _argument(manifest: ManifestResult) -> str:
     return f"./{manifest.path}" if manifest.path.startswith("-") else manifest.path
 
 
-def _engine_options(manifest: ManifestResult, findings: Sequence[Finding]) -> list[str]:
-    named = {name for finding in findings for name in finding.engines}
+def _engine_options(manifest: ManifestResult, findings: Sequence[Finding] | None) -> list[str]:
+    """For the engines that those findings are about, or else for all."""
+    named = manifest.loads if findings is None else {name for finding in findings for name in finding.engines}
     engines = (engine for engine in manifest.engines if engine.name in named and engine.family != "cosmos")
     return [word for engine in engines for word in ("--engine", engine.name)]

@@ -28,8 +28,7 @@ def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
         yield from _by_rule(rest)
         yield line()
 
-    describe = _with_evidence if view.evidence or view.detail else _in_one_line
-    verdicts = [text for manifest in outcome.manifests if manifest.engines for text in describe(manifest)]
+    verdicts = [text for manifest in outcome.manifests for text in _describe(manifest, view)]
     summary = line((words.summary_of(outcome), "bold"))
     yield from [verdicts[0] + line(". ") + summary] if len(verdicts) == 1 and not findings else [*verdicts, summary]
     yield from map(line, next_steps(outcome))
@@ -39,7 +38,8 @@ def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
 
 def _labelled(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator[Finding]:
     """The findings, each saying which manifest it is about if there is a choice, with a path that works from here."""
-    only_local = sum(other.role == "local" for other in outcome.manifests) == 1 and manifest.role == "local"
+    is_alone = sum(other.role == manifest.role for other in outcome.manifests) == 1
+    only_local = is_alone and manifest.role in ("local", "project")
     project = manifest.project_dir
     for finding in manifest.findings:
         source = finding.source
@@ -77,6 +77,13 @@ def _extent(findings: Sequence[Finding]) -> str:
     nodes = nodes_of(findings)
     causes = counted(len(findings), "line" if all(finding.source for finding in findings) else "finding")
     return f"{causes}, {counted_nodes(nodes)}" if nodes else causes
+
+
+def _describe(manifest: ManifestResult, view: View) -> Iterator[Text]:
+    if manifest.role == "project":
+        yield line(f"{words.title_of(manifest)}: {words.project_verdict(manifest)}")
+    elif manifest.engines:
+        yield from _with_evidence(manifest) if view.evidence or view.detail else _in_one_line(manifest)
 
 
 def _in_one_line(manifest: ManifestResult) -> Iterator[Text]:

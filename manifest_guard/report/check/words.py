@@ -13,6 +13,8 @@ def title_of(manifest: ManifestResult) -> str:
 
 
 def writer_of(manifest: ManifestResult) -> str:
+    if manifest.role == "project":
+        return ""
     if not manifest.dbt_version:
         return "writer unknown" if manifest.metadata else ""
     writer = writer_engine(manifest.metadata)
@@ -35,6 +37,18 @@ def facts_of(manifest: ManifestResult) -> str:
 def verdict_of(engine: Engine, loads: bool) -> str:
     yes, no = ("renders", "fails") if engine.family == "cosmos" else ("loads", "refuses")
     return (yes if loads else no) + ("" if engine.verified else f" as {engine.line} (NOT VERIFIED)")
+
+
+def project_verdict(project: ManifestResult) -> str:
+    """Only values were judged, so this does not say that a manifest will load."""
+    readers = [engine for engine in project.engines if engine.family == "v2"]
+    if not readers:
+        return "nothing to check, since no v2 engine is named"
+    return ", ".join(
+        f"{each.name} {'takes the literal values' if project.loads[each.name] else 'will refuse its manifest'}"
+        + ("" if each.verified else f" as {each.line} (NOT VERIFIED)")
+        for each in readers
+    )
 
 
 def summary_of(outcome: CheckOutcome) -> str:

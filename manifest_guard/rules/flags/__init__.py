@@ -73,7 +73,8 @@ SELECTOR_WITHOUT_STATE = Rule(
     "error",
     "A state: selector has no state to compare with",
     "dbt v1 and released v2 stop. Early v2 builds select nothing for `state:modified` and report success. Pass "
-    "`--state`; on v1, `--defer-state` is not used for comparison.",
+    "`--state`; on v1, `--defer-state` is not used for comparison. With dbt State turned on, the service answers, "
+    "and the finding is a note.",
     ("dbt1600",),
 )
 DEFERRAL_OFF = Rule(

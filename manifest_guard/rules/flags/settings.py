@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, INDIRECT_SELECTIONS, STATE_FLAGS
 from manifest_guard.findings import Finding
+from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.invocation import DEFAULT, Invocation, names_a_file
 from manifest_guard.project.selection import state_selector
@@ -99,7 +100,7 @@ def _deferral(invocation: Invocation) -> Iterator[Finding]:
     if command == "clone":
         if not state:
             yield rules.DEFER_WITHOUT_STATE.finding("`dbt clone` needs a state to clone from", "Pass --state.")
-    elif not state and defer.value and defer.origin != DEFAULT:
+    elif not state and defer.value and defer.origin != DEFAULT and not invocation.uses_state_service:
         stops = invocation.is_v1 and invocation.resolves_refs
         effect = "dbt v1 stops" if stops else "dbt goes on without deferral"
         message = f"{defer.origin} turns deferral on, but no state is given: {effect}"
@@ -114,9 +115,23 @@ def _deferral(invocation: Invocation) -> Iterator[Finding]:
             )
 
 
+def _answered_by_the_service(invocation: Invocation, selector: str) -> Finding:
+    platform, origin = mapping(invocation.project.get("dbt-cloud")), invocation.manage_state.origin
+    if not platform.get("project-id"):
+        message = f"{selector} has no manifest, and dbt State ({origin}) answers only for a project that it knows"
+        help = f"Set project-id under dbt-cloud: in {PROJECT_FILE}, or pass --state."
+        return rules.SELECTOR_WITHOUT_STATE.finding(message, help, severity="warning")
+    against = "the environment in defer-env-id" if platform.get("defer-env-id") else "each node's last run"
+    message = f"{selector} needs no manifest: dbt State is on ({origin}), and dbt compares with {against}"
+    return rules.SELECTOR_WITHOUT_STATE.finding(message, "Only the service knows what that selects.", severity="note")
+
+
 def _comparison(invocation: Invocation) -> Iterator[Finding]:
     selector = state_selector(invocation)
-    if selector and invocation.setting("state").origin == DEFAULT:
+    is_stateless = invocation.setting("state").origin == DEFAULT
+    if selector and is_stateless and invocation.uses_state_service:
+        yield _answered_by_the_service(invocation, selector)
+    elif selector and is_stateless:
         stops = invocation.dialect.refuses_stateless_selector
         effect = "stops" if stops else "reports success without comparing anything"
         yield rules.SELECTOR_WITHOUT_STATE.finding(

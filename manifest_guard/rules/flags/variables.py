@@ -1,6 +1,5 @@
 """What an engine refuses or overlooks in its environment."""
 
-import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 
@@ -17,7 +16,10 @@ def variable_findings(invocation: Invocation) -> Iterator[Finding]:
         if invocation.places_of(name):
             yield from _bad_values(invocation, name)
             yield from prefix_findings(invocation, name)
-    for variable in sorted(os.environ):
+    if not invocation.is_v1 and isinstance((managed := invocation.manage_state).value, str):
+        message = f"{managed.origin} is {as_json(managed.value)}, which is not a boolean"
+        yield rules.FLAG_REFUSED.finding(message, "Write true or false.")
+    for variable in sorted(invocation.environment):
         if variable.startswith(OLD_PREFIX) and (finding := _stranger(invocation, variable)):
             yield finding
 
@@ -41,9 +43,13 @@ def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
     engine, old, new = invocation.engine.name, OLD_PREFIX + name.upper(), NEW_PREFIX + name.upper()
     read = invocation.variables(name)
     if name in invocation.dialect.no_variable:
-        for variable in filter(os.environ.get, (old, new)):
+        for variable in filter(invocation.environment.get, (old, new)):
             yield rules.FLAG_IGNORED.finding(f"dbt {engine} ignores {variable}", f"Pass --{name}.")
-    elif NEW_PREFIX not in invocation.dialect.prefixes and os.environ.get(new) not in (None, "", os.environ.get(old)):
+    elif NEW_PREFIX not in invocation.dialect.prefixes and invocation.environment.get(new) not in (
+        None,
+        "",
+        invocation.environment.get(old),
+    ):
         yield rules.VARIABLE_PREFIX.finding(f"dbt {engine} ignores {new}", f"Set {old}, which every engine reads.")
     elif len(read) > 1 and read[0].value != read[1].value:
         message = f"{old} and {new} differ, and dbt {engine} takes {read[0].origin}"
@@ -52,8 +58,8 @@ def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
 
 def _legacy(invocation: Invocation, name: str) -> Iterator[Finding]:
     variables = [prefix + FLAGS[name].legacy for prefix in (OLD_PREFIX, NEW_PREFIX) if FLAGS[name].legacy]
-    read = [given.origin for given in invocation.legacy_variables(name)]
-    for variable in filter(os.environ.get, variables):
+    read = [given.variable for given in invocation.legacy_variables(name)]
+    for variable in filter(invocation.environment.get, variables):
         effect = "beats even the command line" if variable in read else "is ignored"
         message = f"{variable} is a retired name, and {effect} on dbt {invocation.engine.name}"
         yield rules.VARIABLE_LEGACY.finding(message, f"Use {OLD_PREFIX}{name.upper()}.")

@@ -22,6 +22,7 @@ _SELF_FILTERED_STRATEGIES = (*_KEYED_STRATEGIES, "append", "insert_overwrite")  
 _APPENDING_ADAPTERS = ("bigquery", "databricks", "duckdb", "fabric", "postgres", "redshift", "snowflake", "spark")
 _MAY_REMOVE_ROWS = re.compile(r"\b(?:delete|truncate|merge|drop|replace|call)\b|\{[{%][^{}()]*\(", re.IGNORECASE)
 _FIRST_ARGUMENT_OF_REF = re.compile(r"""ref\s*\(\s*['"]([\w-]+)""")
+_PLACEHOLDER = "--placeholder--"  # what early v2 previews wrote for any model's code
 _ADD_FILTER = "Under {% if is_incremental() %}, add a filter such as: where ts > (select max(ts) from {{ this }})"
 
 
@@ -78,7 +79,8 @@ def _flag_reads(model: Entry, context: ScanContext, in_yaml: dict[str, str]) -> 
 
 def _unfiltered(model: Entry, context: ScanContext) -> Iterator[Hit]:
     config, strategy = model.config, model.config.get("incremental_strategy")
-    if model.macros or not (model.raw_code and model.parents) or strategy not in _SELF_FILTERED_STRATEGIES:
+    has_code = model.raw_code not in ("", _PLACEHOLDER)
+    if model.macros or not (has_code and model.parents) or strategy not in _SELF_FILTERED_STRATEGIES:
         return
     code = ModelCode(model.raw_code)
     if not code.is_unfiltered() or _MAY_REMOVE_ROWS.search(str([config.get("pre-hook"), config.get("post-hook")])):

@@ -148,7 +148,8 @@ class EdgeScan:
         groups: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for key in sorted(dependants):
             live = [user for user in dependants[key] if user not in self._disabled_in_place]
-            live = [user for user in live if user not in self._external]
+            # Another project keeps its private parents to itself, but a plugin that leaves out a function stops dbt.
+            live = [user for user in live if user not in self._external or kind_of(key) == "function"]
             if live and self._is_in_sound_section(key):
                 ids, users = groups[package_of(key)]
                 ids.append(key)

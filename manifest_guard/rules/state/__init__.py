@@ -63,6 +63,13 @@ STATE_TOO_OLD = Rule(
     "Whatever publishes the state has stopped, or a cache serves an old copy. `state:modified` then selects "
     "everything merged since, and refs may defer to tables that no longer exist.",
 )
+PROJECT_UNREADABLE = Rule(
+    "project-unreadable",
+    "warning",
+    "A file of the project cannot be read",
+    "It is not valid YAML, not UTF-8, or past a limit, so the values that it sets are not checked. Beside a manifest, "
+    "which has its own verdict, the finding is a note.",
+)
 MANIFEST_STALE = Rule(
     "manifest-stale",
     "warning",

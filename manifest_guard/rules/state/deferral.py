@@ -1,14 +1,14 @@
 """Proof of deferral: where the compiled SQL of the selected nodes really reads from."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.versions import writer_engine
-from manifest_guard.findings import Finding, Occurrence
+from manifest_guard.findings import Finding, JsonPath, Occurrence
 from manifest_guard.manifest.ages import moment
-from manifest_guard.manifest.entry import RELATION_KINDS, mapping_at, parents_of
+from manifest_guard.manifest.entry import RELATION_KINDS, items, mapping, mapping_at, parents_of, text
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import DEFERRAL_CONFIRMED, DEFERRAL_NOT_APPLIED
@@ -52,6 +52,7 @@ class DeferralScan:
         self._waiting: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         self._to_state: defaultdict[str, list[str]] = defaultdict(list)
         self._to_target: defaultdict[str, list[str]] = defaultdict(list)
+        self._foreign_keys: list[tuple[str, JsonPath, str]] = []
 
     def feed(self, batch: Batch) -> None:
         if batch.section != "nodes":
@@ -65,6 +66,7 @@ class DeferralScan:
             elif code and isinstance(code, str) and not self._is_left_over(entry):
                 self._selected.add(unique_id)
                 self._take_child(unique_id, parents_of(entry), code)
+                self._foreign_keys += [(unique_id, path, to) for path, to in _foreign_keys(entry)]
             elif entry.get("build_path"):
                 self._selected.add(unique_id)
             if relation := relation_of(entry):
@@ -113,12 +115,31 @@ class DeferralScan:
         }
         if missed:
             yield self._not_applied(missed)
+        elif keys := list(self._keys_to_target(partial)):
+            yield self._keys_not_deferred(keys)
         elif self._to_state:
             first = next(iter(self._to_state))
             yield DEFERRAL_CONFIRMED.finding(
                 f"the compiled SQL defers to the state: {_references(self._to_state)}, "
                 f"such as {self._state[first].name}"
             )
+
+    def _keys_to_target(self, some_model_unselected: bool) -> Iterator[tuple[str, Occurrence]]:
+        """Each foreign key that names an unselected parent in the target, after that parent."""
+        parents = {relation.name: key for key, relation in self._local.items() if key in self._state}
+        for child, path, to in self._foreign_keys:
+            parent = parents.get(to)
+            if parent and self._state[parent].name != to and self._is_unselected(parent, some_model_unselected):
+                yield parent, Occurrence(("nodes", child, *path), to)
+
+    def _keys_not_deferred(self, keys: Sequence[tuple[str, Occurrence]]) -> Finding:
+        first = keys[0][0]
+        return DEFERRAL_NOT_APPLIED.finding(
+            f"a foreign key points at {self._local[first].name}, which this run does not build",
+            f"The state has {self._state[first].name}. dbt 1.10 and older do not defer a constraint's `to`: "
+            "select that parent too, or use a later dbt with --defer --favor-state.",
+            occurrences=[place for _, place in keys],
+        )
 
     def _is_unselected(self, parent: str, some_model_unselected: bool) -> bool:
         """A seed is never compiled, so it passes as selected if it changed or if every model was selected."""
@@ -151,6 +172,18 @@ class DeferralScan:
                 for child in children
             ],
         )
+
+
+def _foreign_keys(entry: Mapping[str, Any]) -> Iterator[tuple[JsonPath, str]]:
+    """Compiling puts a relation in place of the `ref` in `to`. Only an enforced contract declares the key."""
+    if not mapping_at(entry, "contract").get("enforced"):
+        return
+    holders: list[tuple[JsonPath, Mapping[str, Any]]] = [((), entry)]
+    holders += [(("columns", name), mapping(column)) for name, column in mapping_at(entry, "columns").items()]
+    for path, holder in holders:
+        for index, constraint in enumerate(items(holder.get("constraints"))):
+            if to := text(mapping(constraint).get("to")):
+                yield (*path, "constraints", index, "to"), _plain(to)
 
 
 def _references(children_by_parent: Mapping[str, list[str]]) -> str:
