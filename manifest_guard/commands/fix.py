@@ -15,7 +15,7 @@ from manifest_guard.config.targets import Target, find_targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
-from manifest_guard.files import atomic_write
+from manifest_guard.files import atomic_write, real_path
 from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
@@ -110,7 +110,7 @@ def _edits_by_file(project: Path, causes: Iterable[LocatedFinding]) -> dict[Path
     """In order, and each once: several findings can lead to one value, and two names to one file."""
     by_file: dict[Path, list[Edit]] = {}
     for edit in sorted((edit for cause in causes for edit in cause.edits), key=lambda edit: edit.start):
-        edits = by_file.setdefault((project / edit.file.name).resolve(), [])
+        edits = by_file.setdefault(real_path(project / edit.file.name), [])
         if not edits or edit.start > edits[-1].end:
             edits.append(edit)
     return dict(sorted(by_file.items()))

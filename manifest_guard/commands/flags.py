@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import STATE_FLAGS
 from manifest_guard.engines.versions import resolve_dbt_engine
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.invocation import Invocation, Setting, names_a_file
 from manifest_guard.project.paths import holds_manifest
@@ -43,7 +44,7 @@ def _state_findings(invocation: Invocation) -> Iterator[Finding]:
         given, state = invocation.given(name), invocation.setting(name)
         if not given or not state.value or (invocation.is_v1 and names_a_file(state.value)):
             continue
-        if state.value.resolve() == target.resolve():
+        if real_path(state.value) == real_path(target):
             if invocation.line.command != "retry":
                 message = f"{state.origin} is the target path, so dbt overwrites the state before it compares"
                 yield STATE_IS_TARGET.finding(message, "Keep the state in a folder of its own.", severity="warning")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from manifest_guard.errors import GuardError
+from manifest_guard.files import real_path
 
 PROJECT_FILE = "dbt_project.yml"
 _DEEPEST_PROJECT = 5
@@ -16,8 +17,8 @@ def find_project(manifest: Path | None = None, named: Path | None = None) -> Pat
     if named:
         if not (named / PROJECT_FILE).is_file():
             raise GuardError(f"no {PROJECT_FILE} in {named}")
-        return named.resolve()
-    starts = [manifest.resolve().parent] if manifest else []
+        return real_path(named)
+    starts = [real_path(manifest).parent] if manifest else []
     folders = (folder for start in (*starts, Path.cwd()) for folder in (start, *start.parents))
     return next((folder for folder in folders if (folder / PROJECT_FILE).is_file()), None)
 

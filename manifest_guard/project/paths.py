@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, V1_LINES, V2_LINES, Engine
+from manifest_guard.files import real_path
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import Invocation
 
@@ -40,7 +41,7 @@ def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> 
 def is_own_target(manifest: Path, project_dir: Path) -> bool:
     """Whether dbt writes that very file when it parses the project. Any other may be old, or another's, on purpose."""
     targets = (bare_invocation(project_dir, CATALOGUE[line]).setting("target_path").value for line in _PATH_READERS)
-    return manifest.name == MANIFEST_FILE and manifest.parent.resolve() in map(Path.resolve, targets)
+    return manifest.name == MANIFEST_FILE and real_path(manifest.parent) in map(real_path, targets)
 
 
 def project_in_environment() -> Path | None:

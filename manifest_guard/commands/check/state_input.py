@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import ManifestFile, open_manifest
 from manifest_guard.project.paths import configured_paths, holds_manifest
@@ -33,4 +34,4 @@ def open_state(
         if holds_manifest(place) or (place.exists() and not place.is_dir()):
             return open_manifest(place)
     targets = [configured_paths(project_dir, engine).target]
-    return nullcontext(missing_finding(Path(source).resolve(), [engine] if engine else [], targets=targets))
+    return nullcontext(missing_finding(real_path(source), [engine] if engine else [], targets=targets))

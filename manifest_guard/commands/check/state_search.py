@@ -10,6 +10,7 @@ from manifest_guard.commands.check.local import LocalManifest
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import FLAGS
 from manifest_guard.errors import GuardError
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, nearby
 from manifest_guard.remote import is_remote
@@ -89,7 +90,7 @@ def _unusable(role: Role, folder: Path, finding: Finding) -> WantedState:
 
 def _two_starts(local: LocalManifest, path: str, named: Sequence[Engine]) -> Iterator[Finding]:
     folders = {"v1": _absolute(local.invocation.project_dir, path), "v2": _absolute(Path.cwd(), path)}
-    if folders["v1"].resolve() == folders["v2"].resolve():
+    if real_path(folders["v1"]) == real_path(folders["v2"]):
         return
     help = "A relative path starts from the project on v1 and from the working folder on v2. Give an absolute one."
     if lost := [engine for engine in local.engines if not holds_manifest(folders[engine.family])]:
@@ -101,7 +102,7 @@ def _two_starts(local: LocalManifest, path: str, named: Sequence[Engine]) -> Ite
 
 
 def _is_local(local: LocalManifest, folder: Path) -> bool:
-    return (folder / MANIFEST_FILE).resolve() == local.file.path.resolve()
+    return real_path(folder / MANIFEST_FILE) == real_path(local.file.path)
 
 
 def _targets(local: LocalManifest) -> list[Path]:

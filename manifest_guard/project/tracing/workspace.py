@@ -8,6 +8,7 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
+from manifest_guard.files import real_path
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.settings_files import MAX_FILE_BYTES
 from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
@@ -110,9 +111,9 @@ class Workspace:
 
     def is_inside(self, name: str) -> bool:
         """Whether the file, once links are followed, is the root project's own."""
-        path = (self.root / name).resolve()
-        installed = (self.root / self._packages_folder).resolve()
-        return path.is_relative_to(self.root.resolve()) and not path.is_relative_to(installed)
+        path = real_path(self.root / name)
+        installed = real_path(self.root / self._packages_folder)
+        return path.is_relative_to(real_path(self.root)) and not path.is_relative_to(installed)
 
     def is_read_only(self, name: str) -> bool:
         """By its mode too, since root may write any file."""

@@ -10,6 +10,7 @@ from typing import Any
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.errors import GuardError
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
@@ -60,7 +61,7 @@ def other_start_hint(invocation: Invocation, typed: str) -> str:
     if not holds_manifest(other):
         return ""
     start = "the project on v1" if invocation.is_v1 else "the working folder on v2"
-    return f"A relative path starts from {start}. Pass {other.resolve()}, which has a manifest."
+    return f"A relative path starts from {start}. Pass {real_path(other)}, which has a manifest."
 
 
 def _near_miss(folder: Path, targets: Collection[Path]) -> str:
@@ -68,7 +69,7 @@ def _near_miss(folder: Path, targets: Collection[Path]) -> str:
         return f"It holds {MANIFEST_FILE}.gz, which dbt does not read. Unpack it."
     inside = [each for each in _folders_in(folder) if holds_manifest(each)]
     beside = [each for each in _folders_in(folder.parent) if holds_manifest(each)]
-    candidates = [each for each in inside or beside if each.resolve() not in {path.resolve() for path in targets}]
+    candidates = [each for each in inside or beside if real_path(each) not in map(real_path, targets)]
     if not candidates:
         return "Download the production manifest there first; `manifest-guard fetch` can."
     best = max(candidates, key=lambda each: SequenceMatcher(None, each.name, folder.name).ratio())

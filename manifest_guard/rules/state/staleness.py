@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.invocation import Invocation
@@ -27,7 +28,7 @@ _CLOCK_SLACK_SECONDS = 0.5
 
 def stale_findings(manifest: Path, invocation: Invocation) -> Iterator[Finding]:
     """Only the manifest in the target path is held to the project: any other may be old on purpose."""
-    if manifest.resolve().parent != invocation.setting("target_path").value.resolve():
+    if real_path(manifest).parent != real_path(invocation.setting("target_path").value):
         return
     times = dict(_modified_times(invocation))
     written = manifest.stat().st_mtime + _CLOCK_SLACK_SECONDS
