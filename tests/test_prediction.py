@@ -107,7 +107,8 @@ def test_a_value_is_found_however_the_call_is_laid_out(arguments, position, case
 
 
 WORDS = """models seeds snapshots sources unit_tests data_tests tests name config columns versions v
-    latest_version tables model relation include enabled +enabled target_lag +target_lag grants +grants policy_tags m p model-paths"""
+    latest_version tables model relation include enabled +enabled target_lag +target_lag
+    grants +grants policy_tags m p model-paths"""
 JUNK = st.recursive(
     st.sampled_from([None, False, 1.5, float("nan"), 2**70, "m", "", "{{ x }}", b"\xff"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(WORDS.split()), inner, max_size=4),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.learning.learn import prove_that_it_tells
+from manifest_guard.engines.learning.proofs import prove_that_it_tells
 from manifest_guard.engines.learning.real_dbt import RealDbt, started
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.findings import Finding, worst_first
@@ -41,7 +41,10 @@ class Confirmer:
         return replace(result, findings=worst_first([*result.findings, self._finding(refusal, expected, result)]))
 
     def _finding(self, refusal: str | None, expected: bool, result: ManifestResult) -> Finding:
-        real, ours = f"the real dbt {self._version}", f"engine {self._engine.line}"
+        real, ours = (
+            f"the real dbt {self._version}",
+            f"engine {self._engine.label if self._engine.learned else self._engine.line}",
+        )
         if refusal is None:
             if expected:
                 return ENGINE_CONFIRMS.finding(f"{real} loads it too")

@@ -95,7 +95,7 @@ def _whole(entry: PredictedEntry) -> dict[str, Any]:
         "patch_path": resource.patch_path or None,
         "checksum": {"name": "", "checksum": ""},
     }
-    always_written = {"grants": {}} if resource.kind == "model" else {}
+    always_written: dict[str, Any] = {"grants": {}} if resource.kind == "model" else {}
     return whole | entry.fields | {"config": always_written | entry.fields.get("config", {})}
 
 
@@ -123,11 +123,13 @@ def _as_prediction(cause: LocatedFinding, writer: Engine, rollout: Rollout, unsu
 
 def _message(finding: Finding, writer: Engine, rollout: Rollout) -> str:
     expected, (path, value, _) = finding.expected, finding.occurrences[0]
-    who = f"dbt {writer.version if writer.learned else writer.name} will write"
+    who = f"dbt {writer.label} will write"
     if not expected or expected.limit:
         return f"{who} a manifest in which {finding.message}"
-    is_released = any(not each.is_prerelease and each.name in finding.engines for each in rollout.readers)
-    reader = "v2" if is_released else finding.engines[0]
+    refusing = [each for each in rollout.readers if each.name in finding.engines]
+    reader = refusing[0].label if refusing else finding.engines[0]
+    if any(not each.is_prerelease and not each.learned for each in refusing):
+        reader = "v2"
     subject = "a doc block's name" if path[0] == "docs" else place_of(path).removeprefix("config.")
     if expected.missing:
         what = f"{subject.rpartition('.')[0]} with no {path[-1]}"

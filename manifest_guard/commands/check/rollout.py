@@ -52,4 +52,6 @@ def _as_scalars(value: object) -> list[str]:
 def _writer(metadata: Mapping[str, Any]) -> Engine | None:
     """Named by its patch, on which what it writes can depend."""
     writer, version = writer_engine(metadata), writer_version(metadata) or ""
-    return writer._replace(name=version) if writer and re.fullmatch(rf"{writer.line}\.\d{{1,4}}", version) else writer
+    if writer and (patch := re.fullmatch(rf"{re.escape(writer.line)}\.(\d{{1,4}})", version)):
+        return writer._replace(name=version, patch=int(patch[1]))
+    return writer

@@ -24,7 +24,9 @@ def render(outcome: CheckOutcome, view: View) -> str:
 
 
 def _row(manifest: ManifestResult) -> str:
-    verdicts = (f"{engine.name} {words.verdict_of(engine, manifest.loads[engine.name])}" for engine in manifest.engines)
+    verdicts = (
+        f"{engine.label} {words.verdict_of(engine, manifest.loads[engine.name])}" for engine in manifest.engines
+    )
     verdict = words.project_verdict(manifest) if manifest.role == "project" else ", ".join(verdicts)
     cells = (words.title_of(manifest), words.facts_of(manifest), verdict)
     return f"| {' | '.join(map(markdown, cells))} |"

@@ -43,24 +43,27 @@ def _fix(manifest: ManifestResult, total: int) -> Iterator[str]:
     cured = [finding for finding in manifest.findings if finding.is_fixable and finding.severity != "note"]
     if not cured or not manifest.project_dir or not Path(manifest.path).is_file():
         return
+    words = _project_words(manifest, manifest.project_dir)
     is_own = manifest.role == "project" or _is_parsed(manifest)
-    if manifest.role == "project":
-        words = (
-            [] if manifest.project_dir == find_project() else ["--project-dir", os.path.relpath(manifest.project_dir)]
-        )
-    else:
-        words = [] if is_own and manifest.project_dir == find_project() else [_argument(manifest)]
-        if manifest.project_dir != find_project(Path(manifest.path)):
-            words += ["--project-dir", os.path.relpath(manifest.project_dir)]
     if manifest.engines != _default_engines(manifest):
         # What will be written depends on the writer too, which a refusal does not name.
         is_predicted = manifest.role == "project" or not all(finding.refuses for finding in cured)
         words += _engine_options(manifest, None if is_own and is_predicted else cured)
     share = "it" if total == 1 else "them all" if len(cured) == total else f"{len(cured):,} of them"
-    then = (
-        "" if manifest.role == "project" else "; then run dbt again" if is_own else "; then its own job must run again"
-    )
-    yield f"`{shlex.join(['manifest-guard', 'fix', *words])}` corrects {share} in the project{then}."
+    advice = f"`{shlex.join(['manifest-guard', 'fix', *words])}` corrects {share} in the project"
+    if manifest.role == "project":
+        yield f"{advice}."
+    else:
+        yield f"{advice}; then {'run dbt' if is_own else 'run the job that wrote the manifest'} again."
+
+
+def _project_words(manifest: ManifestResult, project: Path) -> list[str]:
+    """The arguments that lead `fix` to the same manifest and project."""
+    option = ["--project-dir", os.path.relpath(project)]
+    if manifest.role == "project":
+        return [] if project == find_project() else option
+    words = [] if _is_parsed(manifest) and project == find_project() else [_argument(manifest)]
+    return words if project == find_project(Path(manifest.path)) else words + option
 
 
 def _default_engines(manifest: ManifestResult) -> tuple[Engine, ...]:

@@ -103,5 +103,5 @@ def _verdicts(manifest: ManifestResult) -> list[tuple[str, tuple[str, str], str]
     rows = []
     for engine, loads in zip(manifest.engines, manifest.loads.values(), strict=True):
         style = "red" if not loads else "green" if engine.verified else "yellow"
-        rows.append((engine.name, (words.verdict_of(engine, loads), style), engine.evidence))
+        rows.append((engine.label, (words.verdict_of(engine, loads), style), engine.evidence))
     return rows

@@ -36,7 +36,13 @@ def facts_of(manifest: ManifestResult) -> str:
 
 def verdict_of(engine: Engine, loads: bool) -> str:
     yes, no = ("renders", "fails") if engine.family == "cosmos" else ("loads", "refuses")
-    return (yes if loads else no) + ("" if engine.verified else f" as {engine.line} (NOT VERIFIED)")
+    return (yes if loads else no) + _doubt_about(engine)
+
+
+def _doubt_about(engine: Engine) -> str:
+    if engine.verified:
+        return ""
+    return " (NOT VERIFIED)" if engine.doubt == "schema" else f" as {engine.line} (NOT VERIFIED)"
 
 
 def project_verdict(project: ManifestResult) -> str:
@@ -45,8 +51,8 @@ def project_verdict(project: ManifestResult) -> str:
     if not readers:
         return "nothing to check, since no v2 engine is named"
     return ", ".join(
-        f"{each.name} {'takes the literal values' if project.loads[each.name] else 'will refuse its manifest'}"
-        + ("" if each.verified else f" as {each.line} (NOT VERIFIED)")
+        f"{each.label} {'takes the literal values' if project.loads[each.name] else 'will refuse its manifest'}"
+        + _doubt_about(each)
         for each in readers
     )
 

@@ -23,7 +23,7 @@ def option_findings(invocation: Invocation) -> Iterator[Finding]:
 
 
 def _unknown(invocation: Invocation, option: Option) -> Finding | None:
-    message = f"dbt {invocation.engine.name} has no option {option.spelling}"
+    message = f"dbt {invocation.engine.label} has no option {option.spelling}"
     if option.spelling in _LACKING[invocation.engine.family]:
         return rules.FLAG_REFUSED.finding(message)
     if option.name:
@@ -51,7 +51,7 @@ def _malformed(invocation: Invocation, option: Option) -> Finding | None:
 def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
     if not option.name or invocation.dialect.takes(option.name, option.place):
         return None
-    engine, command = invocation.engine.name, invocation.line.command.replace(".", " ")
+    engine, command = invocation.engine.label, invocation.line.command.replace(".", " ")
     places = invocation.places_of(option.name)
     if not places:
         return rules.FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {engine}", "Remove it.")

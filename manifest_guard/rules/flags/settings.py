@@ -56,7 +56,7 @@ def _flag_blocks(invocation: Invocation) -> Iterator[Finding]:
                 if name == "defer" and not invocation.is_v1:
                     help = "v2 defers to any state unless it is given --no-defer."
                 yield rules.FLAG_IGNORED.finding(
-                    f"dbt {invocation.engine.name} does not read {key} from {origin}", help
+                    f"dbt {invocation.engine.label} does not read {key} from {origin}", help
                 )
 
 
@@ -135,7 +135,7 @@ def _comparison(invocation: Invocation) -> Iterator[Finding]:
         stops = invocation.dialect.refuses_stateless_selector
         effect = "stops" if stops else "reports success without comparing anything"
         yield rules.SELECTOR_WITHOUT_STATE.finding(
-            f"{selector} has no state to compare with: dbt {invocation.engine.name} {effect}",
+            f"{selector} has no state to compare with: dbt {invocation.engine.label} {effect}",
             "Pass --state." + (" v1 does not compare with --defer-state." if invocation.given("defer_state") else ""),
             severity="error" if stops else "warning",
             dbt_code="dbt1600" if stops and not invocation.is_v1 else None,
@@ -144,7 +144,7 @@ def _comparison(invocation: Invocation) -> Iterator[Finding]:
     chosen, default = block.get(COMPARE_UNRENDERED), invocation.dialect.compare_unrendered
     if chosen is not None and (default is None or (not invocation.is_v1 and chosen is not True)):
         ruling = "does not have it" if default is None else "always compares unrendered values"
-        yield rules.FLAG_IGNORED.finding(f"{COMPARE_UNRENDERED} is set in vain: dbt {invocation.engine.name} {ruling}")
+        yield rules.FLAG_IGNORED.finding(f"{COMPARE_UNRENDERED} is set in vain: dbt {invocation.engine.label} {ruling}")
     elif invocation.is_v1 and default is not None and (chosen not in (None, default) or (selector and not default)):
         is_on = default if chosen is None else chosen
         effect = "does not count" if is_on else "counts"

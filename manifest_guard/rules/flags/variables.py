@@ -40,7 +40,7 @@ def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
 
 
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
-    engine, old, new = invocation.engine.name, OLD_PREFIX + name.upper(), NEW_PREFIX + name.upper()
+    engine, old, new = invocation.engine.label, OLD_PREFIX + name.upper(), NEW_PREFIX + name.upper()
     read = invocation.variables(name)
     if name in invocation.dialect.no_variable:
         for variable in filter(invocation.environment.get, (old, new)):
@@ -61,7 +61,7 @@ def _legacy(invocation: Invocation, name: str) -> Iterator[Finding]:
     read = [given.variable for given in invocation.legacy_variables(name)]
     for variable in filter(invocation.environment.get, variables):
         effect = "beats even the command line" if variable in read else "is ignored"
-        message = f"{variable} is a retired name, and {effect} on dbt {invocation.engine.name}"
+        message = f"{variable} is a retired name, and {effect} on dbt {invocation.engine.label}"
         yield rules.VARIABLE_LEGACY.finding(message, f"Use {OLD_PREFIX}{name.upper()}.")
 
 
@@ -73,11 +73,11 @@ def _stranger(invocation: Invocation, variable: str) -> Finding | None:
         return None
     refused = reserved and invocation.dialect.refuses_unknown_variables
     if refused:
-        effect = f"dbt {engine.name} stops at it"
+        effect = f"dbt {engine.label} stops at it"
     elif reserved and not invocation.is_v1:
         effect = "dbt v2 stops at it, unless your build is new enough to know it"
     else:
-        effect = f"dbt {engine.name} ignores it"
+        effect = f"dbt {engine.label} ignores it"
     if is_behaviour_flag(suffix.lower()):
         rule, problem = rules.BEHAVIOUR_FLAG_IN_ENVIRONMENT, "names a behaviour flag"
         help = f"Set {suffix.lower()} under flags: in dbt_project.yml."

@@ -17,9 +17,9 @@ def incompatible_finding(reader: Engine, state_metadata: Mapping[str, Any], refu
     version = writer_version(state_metadata)
     written = f", which dbt {version} wrote" if version else ""
     return STATE_INCOMPATIBLE.finding(
-        f"dbt {reader.name} cannot read the state{written}: {refusal_summary(refusals)}",
+        f"dbt {reader.label} cannot read the state{written}: {refusal_summary(refusals)}",
         _way_out(reader, writer_engine(state_metadata)),
-        severity="error" if reader.verified else "warning",
+        severity="warning" if reader.doubt == "line" else "error",
         engines=[reader.name],
         dbt_code=load_error_code([reader]),
         refuses=True,
