@@ -6,7 +6,7 @@ from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.engines.comparison import selectors
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS
 from manifest_guard.engines.comparison.selectors import DOWNSTREAM, MODIFIED, NEW, SELECTORS
-from manifest_guard.results.diff import Change
+from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Impact
 
 UNMODIFIED = "unmodified"
