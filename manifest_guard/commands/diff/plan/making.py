@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.incremental import incremental_needs
 from manifest_guard.commands.diff.plan.arguments import arguments_for
 from manifest_guard.commands.diff.plan.job import (
     MODIFIED_AND_BELOW,
@@ -94,8 +95,8 @@ class _Planner:
         if twins := naming.selected - needed:
             self._limited(f"the plan holds {counted(len(twins), 'node')} that no selector tells from one that it needs")
         build = naming.selected
-        twice = sorted(build.intersection(self._impact.build_twice if self._impact else ()))
-        refresh = sorted(self._impact.full_refresh if self._impact else ())
+        needs = self._impact or incremental_needs(self._compared)
+        twice, refresh = sorted(build.intersection(needs.build_twice)), sorted(needs.full_refresh)
         plan = Plan(
             sorted(build),
             naming.arguments.words(),
