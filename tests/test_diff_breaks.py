@@ -137,3 +137,13 @@ def test_an_interface_changes(shared, edit, reported):
 def test_removing_a_public_model_is_reported():
     outcome = altered((ROSTER, "", REMOVE), shared=[PUBLIC], only=[ROSTER])
     assert ROSTER in found(outcome, "interface-change") | found(outcome, "breaking-change")
+
+
+@pytest.mark.parametrize(
+    ("name", "named"), [("column-removed", "label"), ("retyped", "label"), ("constraint-removed", "primary_key")]
+)
+def test_a_break_names_the_model_and_what_it_lost(name, named):
+    findings = replayed("contracts", name).findings
+    [message] = [each.message for each in findings if each.rule == "breaking-change" and ("nodes", BILLS) in each.paths]
+    assert "bills" in message
+    assert named in message

@@ -3,6 +3,8 @@
 Released v2 cannot be run, so its column is what its source says. It is given the manifests of 2.0.0a4.
 """
 
+import re
+
 import pytest
 
 from tests.diffing import (
@@ -22,9 +24,12 @@ from tests.diffing import (
     TIDES,
     UNIT,
     altered,
+    change_of,
+    paths_of,
     verdict,
 )
 from tests.recorded import V1, V2
+from tests.samples import REMOVE
 
 ENGINES = {V1: V1, V2: V2, "2.0": V2}
 HOOK, OTHER_HOOK = ({"sql": f"select {number}", "transaction": True} for number in (1, 2))
@@ -37,11 +42,14 @@ def columns(**descriptions):
     return {"columns": {name: {"name": name, "description": text} for name, text in descriptions.items()}}
 
 
-def row(node, new, verdicts, old=(), both=()):
-    """`verdicts` has one for each engine. A dash skips one that does not write such a field."""
+def row(node, new, verdicts, old=(), both=(), kind="edit"):
+    """`verdicts` has one for each engine. A dash skips one that does not write such a field.
+
+    With a `kind` of None, neither it nor the reasons are checked.
+    """
     expected = {engine: word for engine, word in zip(ENGINES, verdicts.split(", "), strict=True) if word != "-"}
     sides = ([(node, field, value) for field, value in dict(side).items()] for side in (new, old, both))
-    return pytest.param(node, *sides, expected, id=f"{node.split('.')[2]} {' '.join(new)}")
+    return pytest.param(node, *sides, expected, kind, id=f"{node.split('.')[2]} {' '.join(new)}")
 
 
 CODE = [
@@ -49,21 +57,21 @@ CODE = [
     row(TIDES, {"raw_code": "select  1 as\nid"}, "body, quiet, quiet"),
     row(TIDES, {"raw_code": "--placeholder--"}, "-, missed, missed"),
     row(TIDES, {"checksum.checksum": "new"}, "-, body, body", old={"raw_code": "--placeholder--"}),
-    row(FORECAST, {"checksum.checksum": "new"}, "same, body, same"),
+    row(FORECAST, {"checksum.checksum": "new"}, "same, body, same", kind=None),
     row(SINGULAR, {"raw_code": "select 2", "checksum.checksum": "new"}, "body, body missed, body"),
-    row(GENERIC, {"raw_code": "select 2"}, "body quiet, same, same"),
+    row(GENERIC, {"raw_code": "select 2"}, "body quiet, same, same", kind=None),
     row(BOATS, {"checksum.checksum": "new"}, "body, body, body"),
     row(DOUBLED, {"raw_code": "x * 3"}, "body, body, body"),
     row(TIDES, {"fqn": ["ferry", "deep", "tides"]}, "modified, quiet, modified"),
     row(TIDES, {"fqn": ["ferry", "leaf", "tides", "v1"]}, "modified, quiet, quiet"),
     row(BOATS, {"fqn": ["ferry", "fleet", "boats"]}, "modified, modified, modified"),
-    row(TIDES, {"depends_on.nodes": [BOATS]}, "missed, missed, missed"),
+    row(TIDES, {"depends_on.nodes": [BOATS]}, "missed, missed, missed", kind="unknown"),
 ]
 MODELS = [
     row(TIDES, {"access": "public", "config.access": "public"}, "modified, missed, modified"),
     row(TIDES, {"config.access": "protected"}, "-, same, same", old={"config.access": None}),
     row(CREW_1, {"latest_version": 2}, "modified, missed, modified"),
-    row(CREW_1, {"latest_version": "1"}, "modified, same, same"),
+    row(CREW_1, {"latest_version": "1"}, "modified, same, same", kind=None),
     row(TIDES, {"deprecation_date": "2999-01-01T00:00:00Z"}, "modified, missed, modified"),
     *(
         row(
@@ -116,7 +124,6 @@ CONFIGS = [
     row(TIDES, {"config.cluster_by": ["a"], "+event_time": "id"}, "configs, missed, configs"),
     row(BOATS, {"config.full_refresh": True}, "missed, configs, missed"),
     row(BOATS, {"+full_refresh": True}, "configs, configs, configs"),
-    row(MOORINGS, {"+meta": {"a": 1}}, "configs, -, -"),
     row(DOUBLED, {"+tags": ["a"]}, "quiet, configs, quiet"),
     row(DOUBLED, {"+volatility": "stable"}, "configs, configs, configs"),
     row(DOUBLED, {"+pre-hook": [HOOK]}, "configs, missed, configs"),
@@ -159,7 +166,7 @@ TESTS = [
     row(GENERIC, {"+schema": "audit"}, "relation quiet, relation, relation"),
     row(GENERIC, {"+alias": "made"}, "relation quiet, configs relation, quiet", both={"alias": "made"}),
     row(GENERIC, {"+alias": "chosen", "alias": "chosen"}, "relation quiet, configs relation, relation"),
-    row(UNIT, {"checksum": "new"}, "modified, -, -"),
+    row(UNIT, {"checksum": "new"}, "modified, -, -", kind=None),
     row(UNIT, {"expect.rows": [{"id": 13}]}, "missed, missed, missed"),
     row(UNIT, {"given.0.rows": [{"id": 2}]}, "missed, missed, missed"),
     row(UNIT, {"overrides": {"vars": {"rate": 5}}}, "missed, missed, missed"),
@@ -170,7 +177,7 @@ SOURCES = [
     row(BUOYS, {"identifier": "floats"}, "relation, relation, relation"),
     row(BUOYS, {"schema": "bay", "unrendered_schema": "bay"}, "relation, relation, relation"),
     row(BUOYS, {"database": "far", "unrendered_database": "far"}, "relation, relation, relation"),
-    row(BUOYS, {"relation_name": '"live"."sea".buoys'}, "same, modified, modified"),
+    row(BUOYS, {"relation_name": '"live"."sea".buoys'}, "same, modified, modified", kind=None),
     row(BUOYS, {"loader": "crane"}, "quiet, modified, modified"),
     row(BUOYS, {"freshness": DAILY}, "modified, missed, modified"),
     row(BUOYS, {"loaded_at_field": "day"}, "modified, missed, modified"),
@@ -186,7 +193,51 @@ SOURCES = [
     row(BUOYS, {"meta": {"a": 1}}, "quiet, quiet, quiet"),
     row(BUOYS, {"tags": ["a"]}, "quiet, quiet, quiet"),
 ]
+# What one writer spells out and another leaves to the default. The other raw key makes v2 look at the rendered ones.
+QUOTED = {"database": True, "schema": True, "identifier": True, "snowflake_ignore_case": False}
+DEFAULTS = [
+    *(
+        row(TIDES, {f"config.{key}": value}, "same, same, same", old={f"config.{key}": REMOVE})
+        for key, value in {"enabled": True, "lookback": 1, "on_schema_change": "ignore", "docs": {"show": True}}.items()
+    ),
+    *(
+        row(node, {f"config.{key}": value, "unrendered_config.other": 1}, verdicts, old={f"config.{key}": None})
+        for node, key, value, verdicts in [
+            (TIDES, "materialized", "view", "-, missed, missed"),
+            (TIDES, "on_configuration_change", "apply", "-, missed, missed"),
+            (BOATS, "materialized", "seed", "-, missed, missed"),
+            (MOORINGS, "static_analysis", "baseline", "-, quiet, quiet"),
+            (MOORINGS, "quoting", QUOTED, "-, missed, missed"),
+            (MOORINGS, "quoting", QUOTED | {"schema": False}, "-, configs, configs"),
+        ]
+    ),
+    row(TIDES, {"access": "protected"}, "same, -, -", old={"access": REMOVE}),
+    row(TIDES, {"config.grants": {"select": ["a"]}}, "same, -, -", old={"config.grants": {"select": "a"}}),
+    row(TIDES, {"config.pre-hook": [HOOK]}, "same, -, -", old={"config.pre-hook": [{"sql": HOOK["sql"]}]}),
+    row(TIDES, {"config.pre-hook": [HOOK | {"transaction": False}]}, "missed, -, -", old={"config.pre-hook": [HOOK]}),
+    row(TIDES, {"config.meta": {"a": None}}, "quiet, quiet, quiet"),
+    *(row(QUERY, {f"config.{key}": REMOVE}, "same, -, -") for key in ("enabled", "meta")),
+    row(QUERY, {"config.meta": {"a": None}}, "configs, -, -", kind=None),
+    row(BILLS, {"constraints.0.warn_unenforced": REMOVE, "constraints.0.warn_unsupported": REMOVE}, "same, -, -"),
+]
+PLACES = [
+    row(BOATS, {"config.alias": "other"}, "missed, modified, modified"),
+    row(MOORINGS, {"config.alias": "b", "unrendered_config.alias": "a"}, "-, missed, missed", {"+alias": "a"}),
+    row(MOORINGS, {"+target_schema": "other"}, "configs, configs, configs"),
+    row(DOUBLED, {"+alias": "other"}, "relation, configs relation, relation"),
+    *(row(node, {"fqn.0": "other"}, "modified, modified, modified") for node in (MOORINGS, SINGULAR, GENERIC)),
+    *(row(node, {"fqn.0": "other"}, "modified, modified, modified") for node in (BUOYS, BOARD)),
+    *(row(node, {"fqn.0": "other"}, "quiet, modified, modified") for node in (UNIT, QUERY)),
+    row(MOORINGS, {"raw_code": "select 2", "checksum.checksum": "new"}, "body, body, body"),
+]
 OTHERS = [
+    row(
+        QUERY, {"query_params.where": {"where_filters": [{"where_sql_template": "a"}]}}, "modified, modified, modified"
+    ),
+    row(QUERY, {"config.tags": ["a"], "tags": ["a"]}, "configs, modified, modified", kind=None),
+    row(QUERY, {"config.cache.enabled": True}, "configs, configs, configs", kind=None),
+    row(BOARD, {"+meta": {"a": 1}}, "configs, quiet, quiet"),
+    row(MOORINGS, {"+meta": {"a": 1}}, "configs, quiet, configs"),
     row(BOARD, {"type": "ml"}, "modified, missed, missed"),
     row(BOARD, {"owner.name": "Deck"}, "modified, modified, modified"),
     *(row(BOARD, {key: "low"}, "modified, modified, modified") for key in ("maturity", "url", "label")),
@@ -203,7 +254,7 @@ OTHERS = [
     *(row(SEMANTIC, {f"{key}.0.name": "other"}, "modified, -, modified") for key in ("entities", "dimensions")),
     row(SEMANTIC, {"measures.0.expr": "2"}, "modified, -, -"),
     row(SEMANTIC, {"defaults.agg_time_dimension": "other"}, "modified, -, missed"),
-    row(SEMANTIC, {"config.meta": {"a": 1}}, "configs, -, modified"),
+    row(SEMANTIC, {"config.meta": {"a": 1}}, "configs, -, modified", kind=None),
     *(row(QUERY, {key: "Words."}, "modified, modified, modified") for key in ("description", "label")),
     row(QUERY, {"query_params.metrics": ["other"]}, "modified, missed, missed"),
     row(QUERY, {"query_params.group_by": ["Entity('trip')"]}, "modified, modified, modified"),
@@ -222,15 +273,21 @@ OTHERS = [
 
 
 @pytest.mark.parametrize(
-    ("node", "new", "old", "both", "expected"),
-    CODE + MODELS + DESCRIPTIONS + CONFIGS + HOOKS + TESTS + SOURCES + OTHERS,
+    ("node", "new", "old", "both", "expected", "kind"),
+    CODE + MODELS + DESCRIPTIONS + CONFIGS + HOOKS + TESTS + SOURCES + DEFAULTS + PLACES + OTHERS,
 )
-def test_a_field(node, new, old, both, expected):
+def test_a_field(node, new, old, both, expected, kind):
     outcomes = {
         engine: altered(*new, before=old, shared=both, on=ENGINES[engine], only=[node], engine=engine)
         for engine in expected
     }
     assert {engine: verdict(outcome, node) for engine, outcome in outcomes.items()} == expected
+    edited = {re.sub(r"^(\+|(unrendered_)?config\.)", "", field).partition(".")[0] for _, field, _ in (*new, *old)}
+    for engine, outcome in outcomes.items():
+        if kind and (change := change_of(outcome, node)):
+            assert change.kind == kind, engine
+            for path in filter(None, paths_of(outcome, node)):
+                assert any(word in path for word in edited), engine
 
 
 @pytest.mark.parametrize(
@@ -268,3 +325,43 @@ def test_released_v2_compares_a_check(field, value, selector):
 @pytest.mark.parametrize(("engine", "selected"), [(V2, [METRIC, SEMANTIC]), ("2.0", [])])
 def test_only_the_alpha_selects_an_unchanged_semantic_layer(engine, selected):
     assert altered(on=V2, engine=engine).selected["modified"] == selected
+
+
+@pytest.mark.parametrize(
+    ("adapter", "alias", "key", "value"),
+    [
+        ("databricks", "target_catalog", "target_database", "a"),
+        ("bigquery", "target_project", "target_database", "a"),
+        ("bigquery", "target_dataset", "target_schema", "a"),
+        ("bigquery", "timeout_seconds", "job_execution_timeout_seconds", 5),
+    ],
+)
+def test_another_name_for_a_config_does_not_open_released_v2_s_gate(adapter, alias, key, value):
+    def selects(name):
+        edits = (MOORINGS, "unrendered_config", {name: value}), (MOORINGS, "config.unique_key", "other")
+        before = (MOORINGS, "unrendered_config", {key: value}), ("metadata", "adapter_type", adapter)
+        return altered(*edits, before[1], before=before, on=V2, only=[MOORINGS], engine="2.0").selected["modified"]
+
+    assert (selects(alias), selects("other")) == ([], [MOORINGS])
+
+
+@pytest.mark.parametrize(("adapter", "selected"), [("duckdb", [SINGULAR]), ("snowflake", [])])
+def test_v2_quotes_by_default_except_on_snowflake(adapter, selected):
+    sides = {"before": [(SINGULAR, "config.quoting", None)], "shared": [("metadata", "adapter_type", adapter)]}
+    outcome = altered((SINGULAR, "config.quoting", dict.fromkeys(QUOTED, False)), **sides, on=V2, only=[SINGULAR])
+    assert outcome.selected["modified"] == selected
+
+
+@pytest.mark.parametrize(
+    ("node", "field", "value"),
+    [(SEMANTIC, "group", "deck"), (QUERY, "group", "deck"), (QUERY, "tags", ["a"]), (BUOYS, "freshness", None)],
+)
+def test_v1_compares_a_field_that_repeats_a_config(node, field, value):
+    assert altered((node, field, value), only=[node]).selected["modified"] == [node]
+
+
+@pytest.mark.parametrize("on", [V1, V2])
+def test_an_analysis_is_compared_but_never_listed_by_v1(on):
+    analysis = "analysis.ferry.busiest"
+    change = change_of(altered((analysis, "raw_code", "select 2"), on=on, only=[analysis]), analysis)
+    assert ([reason.selector for reason in change.reasons], change.selected) == (["modified.body"], on == V2)

@@ -7,6 +7,7 @@ from tests.diffing import (
     BOARD,
     BOATS,
     BUOYS,
+    CREW_1,
     DOUBLED,
     GENERIC,
     LOG,
@@ -153,7 +154,10 @@ def test_without_the_flag_a_properties_file_is_rendered_first(node, key, retarge
         (RETARGETED, "unknown"),
         ([(TRIPS, "database", "trial"), RETARGETED[1]], "unknown"),
         ([(TRIPS, "alias", "other"), RETARGETED[1]], "edit"),
-        *(([*RETARGETED, (TRIPS, f"+{key}", "ci")], "edit") for key in ("schema", "database", "target_schema")),
+        *(
+            ([*RETARGETED, (TRIPS, f"+{key}", "ci")], "edit")
+            for key in ("schema", "database", "target_schema", "target_database")
+        ),
         ([(BUOYS, "schema", "ci"), (BUOYS, "relation_name", "live.ci.buoys")], "edit"),
     ],
 )
@@ -178,8 +182,9 @@ def test_a_source_moves(on, typed, moved, kind):
     assert change_of(altered(*edits, before=before, on=on, only=[BUOYS]), BUOYS).kind == kind
 
 
-def test_line_endings_are_the_environment():
-    outcome = altered((TIDES, "raw_code", "select\r\n1"), before=[(TIDES, "raw_code", "select\n1")], only=[TIDES])
+@pytest.mark.parametrize(("old", "new"), [("a\nb", "a\r\nb"), ("a\r\nb", "a\nb")])
+def test_line_endings_are_the_environment(old, new):
+    outcome = altered((TIDES, "raw_code", new), before=[(TIDES, "raw_code", old)], only=[TIDES])
     assert (change_of(outcome, TIDES).kind, verdict(outcome, TIDES)) == ("environment", "body")
 
 
@@ -205,6 +210,8 @@ def test_line_endings_are_the_environment():
         ((GENERIC, "+alias", "made"), False),
         ((BUOYS, "source_description", "Words."), False),
         ((BUOYS, "quoting.schema", False), False),
+        ((TIDES, "columns.id.tags", ["a"]), False),
+        ((BOARD, "depends_on.nodes", [TIDES]), False),
     ],
 )
 def test_an_edit_across_writers(edit, is_edit):
@@ -293,6 +300,19 @@ def test_a_reason_names_the_field_that_was_edited(suite, name, node, reasons):
         (BUOYS, [("schema", "bay"), ("unrendered_schema", "bay")], V1, ["unrendered_schema"]),
         (BUOYS, [("database", "far"), ("unrendered_database", "far")], V1, ["unrendered_database"]),
         (BUOYS, [("loaded_at_field", "day"), ("config.loaded_at_field", "day")], V1, ["loaded_at_field"]),
+        (BUOYS, [("loaded_at_query", "a"), ("config.loaded_at_query", "a")], V1, ["loaded_at_query"]),
+        (BUOYS, [("meta", {"a": 1}), ("config.meta", {"a": 1})], V1, ["meta.a"]),
+        (BUOYS, [("freshness.filter", "a"), ("config.freshness.filter", "a")], V1, ["freshness.filter"]),
+        (BUOYS, [("identifier", "a"), ("relation_name", "a")], V2, ["identifier", "relation_name"]),
+        (
+            TIDES,
+            [("config.pre-hook", [{"sql": "a"}]), ("unrendered_config.pre_hook", "a")],
+            V1,
+            ["unrendered_config.pre_hook"],
+        ),
+        *((TIDES, [(f"config.{key}", "a"), (key, "a")], V1, [f"config.{key}"]) for key in ("schema", "database")),
+        (MOORINGS, [("config.target_schema", "a"), ("schema", "a")], V1, ["config.target_schema"]),
+        (MOORINGS, [("config.target_database", "a"), ("database", "a")], V1, ["config.target_database"]),
         (BUOYS, [("tags", ["a"]), ("config.tags", ["a"])], V1, ["tags"]),
         (
             TIDES,
@@ -337,3 +357,36 @@ def test_a_reason_about_code_has_its_diff(guard, lines, context):
     start, length = 5 - body.index("--- 4"), len(body) - 1
     assert header == f"@@ -{start},{length} +{start},{length} @@"
     assert context in (None, body.index("--- 4"))
+
+
+@pytest.mark.parametrize(("macro", "selected"), [("not_null", False), ("unique", False), ("accepted_values", True)])
+def test_v1_does_not_read_again_the_call_of_its_two_plainest_tests(macro, selected):
+    shared = [("raw_code", call("where='a'")), ("unrendered_config.where", "b")]
+    shared.append(("depends_on.macros", [f"macro.dbt.test_{macro}"]))
+    outcome = altered(shared=[(GENERIC, *edit) for edit in shared], on="1.12-from-1.10", only=[GENERIC])
+    assert outcome.selected["modified.configs"] == [GENERIC] * selected
+
+
+@pytest.mark.parametrize(("project", "selected"), [("ferry", [BUOYS]), ("other", [])])
+def test_the_flag_is_read_only_from_the_manifest_s_own_project(project, selected):
+    shared = [("metadata", "project_name", project)]
+    assert altered((BUOYS, "schema", "ci"), shared=shared, flag=False, only=[BUOYS]).selected["modified"] == selected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "named"),
+    [
+        (("config.event_time", "secret"), ("config.event_time", "other"), ["event_time"]),
+        (("config.event_time", "secret"), ("config.begin", "secret"), ["event_time", "begin"]),
+        (("config.grants", {"a": ["secret"]}), ("config.grants", {"b": ["secret"]}), ["grants"]),
+        (("columns.day", {"name": "day"}), ("columns.day", {"name": "day"}), ["day"]),
+        (("columns.id.data_type", "date"), ("columns.label.data_type", "date"), ["label"]),
+        (("columns.id.data_type", "date"), ("columns.id.constraints", []), ["data_type", "constraints"]),
+    ],
+)
+def test_blind_spots_with_one_cause_are_one_finding_that_names_it_and_no_value(first, second, named):
+    outcome = altered((BILLS, *first), (CREW_1, *second), only=[BILLS, CREW_1])
+    messages = [finding.message for finding in outcome.findings if finding.rule == "blind-spot"]
+    assert len(messages) == len(named)
+    assert all(any(name in message for message in messages) for name in named)
+    assert "secret" not in str(messages)

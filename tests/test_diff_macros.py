@@ -48,6 +48,8 @@ def test_v1_follows_macros_through_others_and_v2_records_those_that_parsing_ran(
     assert [chain for _, chain in chains(outcome, TIDES)] == [(AUDIT,)]
     assert {change_of(outcome, key).kind for key in (SINGULAR, PRICED, SPEEDS, TIDES)} == {"edit"}
     assert (SPEEDS in found(outcome, "blind-spot")) == (engine == V2)
+    messages = [finding.message for finding in outcome.findings if ("nodes", SPEEDS) in finding.paths]
+    assert engine != V2 or "default__knots" in str(messages)
     of_macros = [(each.unique_id, each.status) for each in outcome.changes if each.unique_id.startswith("macro.")]
     assert of_macros == [("macro.ferry.spare", "added")]
 
@@ -63,6 +65,7 @@ def test_a_macro_that_no_node_calls_is_a_change_of_its_own(edit, status):
     ("macro", "node", "old", "new", "on", "kinds"),
     [
         (FARE, PRICED, "a\nb", "a\r\nb", V1, ["environment"]),
+        (FARE, PRICED, "a\r\nb", "a\nb", V1, ["environment"]),
         (FARE, PRICED, "a", "a\n", V1, ["engine"]),
         (FARE, PRICED, "a", "a\n", V2, []),
         ("macro.dbt.is_incremental", LOG, "a", "b", V1, ["engine"]),

@@ -58,7 +58,10 @@ def test_a_table_is_left_behind(guard, edits, left):
     [
         ({}, False),
         ({"alias": "other"}, True),
-        *(({"unrendered_config": {key: "a"}}, True) for key in ("schema", "database")),
+        *(
+            ({"unrendered_config": {key: "a"}}, True)
+            for key in ("schema", "database", "target_schema", "target_database")
+        ),
     ],
 )
 def test_another_model_takes_the_table_over_on_another_target(fields, left):
@@ -96,6 +99,7 @@ def test_a_config_that_shapes_the_rows(key):
     [
         ([("+unique_key", ["id"])], [("+unique_key", "id")], None),
         ([("+meta", {"a": 1})], [], None),
+        ([("compiled_code", "select 2")], [("compiled_code", "select 1")], "note"),
         ([("+unique_key", "id"), ("+full_refresh", True)], [], None),
         ([], [("+materialized", "table")], "warning"),
         ([], [("+materialized", "view")], None),
