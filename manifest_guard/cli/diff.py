@@ -1,27 +1,14 @@
-from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 from manifest_guard.cli import options
+from manifest_guard.cli.diff_arguments import DiffCommand, fallbacks
 from manifest_guard.cli.output import Output
+from manifest_guard.commands.diff.plan.job import job_arguments
 from manifest_guard.report.formats import View
 
-_DBTS_OWN_SELECTION = "state:modified+\n"
-
-
-class CommandClass(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """A mistyped option must not leave dbt without a selection either."""
-        typed = list(args)
-        try:
-            return super().parse_args(ctx, args)
-        except Exception as error:
-            wants_selector = "--format=selector" in typed or ("--format", "selector") in pairwise(typed)
-            if wants_selector and getattr(error, "exit_code", None) == 2:
-                print(_DBTS_OWN_SELECTION, end="")
-            raise
+CommandClass = DiffCommand
 
 
 def diff(
@@ -34,6 +21,25 @@ def diff(
         str | None, typer.Option(metavar="breaking|modified", help="Exit with 1 on such a change.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    select: Annotated[
+        list[str] | None,
+        typer.Option("--select", "-s", metavar="S", help="The job's selection, as dbt's. Default: state:modified+."),
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="S", help="What the job excludes.")] = None,
+    selector: Annotated[str | None, typer.Option(metavar="NAME", help="The job's selector in selectors.yml.")] = None,
+    indirect_selection: Annotated[
+        str | None, typer.Option(metavar="MODE", help="eager, cautious, buildable or empty. Default: the project's.")
+    ] = None,
+    skip_unaffected: Annotated[
+        bool | None,
+        typer.Option(help="Leave out of the plan what is proved to give the same relation.", show_default=False),
+    ] = None,
+    consumer: Annotated[
+        list[str] | None, typer.Option(metavar="MANIFEST", help="Another project that reads this one; repeatable.")
+    ] = None,
+    impact: Annotated[
+        bool | None, typer.Option(help="Read the SQL, to follow columns. Default: on.", show_default=False)
+    ] = None,
     project_dir: options.ProjectDirOption = None,
     config_file: options.ConfigFileOption = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
@@ -43,13 +49,32 @@ def diff(
     format: Annotated[str, options.format_option("diff")] = "text",
     report: options.ReportOption = None,
 ) -> None:
-    """Say what state:modified will select, and why."""
-    output = Output("diff", format, report, fallbacks={"selector": _DBTS_OWN_SELECTION})
+    """Say what a change will break, what dbt will select and why, and what needs building."""
+    job = (select or (), exclude or (), selector, indirect_selection)
+    output = Output("diff", format, report, fallbacks(job_arguments(*job)))
     with output.falling_back():
-        from manifest_guard.commands.diff.run import DiffOptions, diff_report
+        from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of
+        from manifest_guard.commands.diff.run import diff_report
 
-        result = diff_report(DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file))
+        asked = DiffOptions(
+            manifest,
+            state,
+            engine,
+            fail_on,
+            project_dir,
+            strict,
+            config_file,
+            *job,
+            skip_unaffected,
+            consumer or (),
+            impact,
+        )
+        target = configured_target(asked)
+        output.fallbacks = fallbacks(job_of(target.settings))
+        result = diff_report(asked, target)
         if doubts := result.details.doubts:
             output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
+        elif not result.outcome.plan:
+            output.fall_back(["there is no plan: dbt will stop on this selection, as `diff` explains"], only="args")
         output.send(result, View(detail, show_values=show_values))
     raise typer.Exit(0 if result.outcome.ok else 1)

@@ -25,7 +25,7 @@ class Output:
         self, command: Command, format: str, reports: Sequence[str] | None, fallbacks: Mapping[str, str] | None = None
     ) -> None:
         """`fallbacks` has, for each format that dbt is run on, what to give it when there is no answer."""
-        self._command, self._fallbacks, formats = command, fallbacks or {}, formats_of(command)
+        self._command, self.fallbacks, formats = command, fallbacks or {}, formats_of(command)
         if format not in formats:
             raise GuardError(f"--format takes {listed(formats, 'or')}, not '{format}'")
         self._places: list[tuple[str, Path | None]] = [(format, None)]
@@ -42,13 +42,13 @@ class Output:
             self.fall_back()
             raise
 
-    def fall_back(self, causes: Sequence[str] = ()) -> None:
+    def fall_back(self, causes: Sequence[str] = (), only: str | None = None) -> None:
         from manifest_guard.report.escaping import log_line
 
-        waiting = [place for place in self._places if place[0] in self._fallbacks]
+        waiting = [place for place in self._places if place[0] in self.fallbacks and only in (None, place[0])]
         self._places = [place for place in self._places if place not in waiting]
         for format, file in reversed(waiting):
-            write(self._fallbacks[format], file)
+            write(self.fallbacks[format], file)
         if waiting:
             for cause in causes:
                 print(log_line(f"manifest-guard: {cause}"), file=sys.stderr)

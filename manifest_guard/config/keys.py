@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from manifest_guard.config.settings import Configuration, FailOn, Ignore, Settings
+from manifest_guard.engines.flags import INDIRECT_SELECTIONS
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES
@@ -45,6 +46,13 @@ def _settings(table: object, folder: Path, base: Settings, also: Collection[str]
         "max-state-age": lambda value: parse_age(_typed(value, str)),
         "strict": lambda value: _typed(value, bool),
         "fail-on": lambda value: _one_of(value, get_args(FailOn), "value"),
+        "select": _strings,
+        "exclude": _strings,
+        "selector": lambda value: _typed(value, str),
+        "indirect-selection": lambda value: _one_of(value, INDIRECT_SELECTIONS, "value"),
+        "skip-unaffected": lambda value: _typed(value, bool),
+        "consumers": lambda value: tuple(str(folder / _local_path(path)) for path in _strings(value)),
+        "impact": lambda value: _typed(value, bool),
         "baseline": lambda value: folder / _local_path(value),
         "severity": lambda value: {**base.severity, **_severities(value)},
         "ignore": lambda value: (*base.ignore, *_ignores(value)),
@@ -54,6 +62,8 @@ def _settings(table: object, folder: Path, base: Settings, also: Collection[str]
         _one_of(key, [*readers, *also], "key")
         with _under(key):
             values[key.replace("-", "_")] = readers[key](value)
+    if values.keys() & {"select", "selector"}:  # Either one says what the job selects.
+        base = base._replace(select=(), selector=None)
     return base._replace(**values)
 
 

@@ -39,6 +39,13 @@ class Settings(NamedTuple):
     baseline: Path | None = None
     severity: Mapping[str, Severity | Literal["off"]] = {}
     ignore: tuple[Ignore, ...] = ()
+    select: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    selector: str | None = None
+    indirect_selection: str | None = None
+    skip_unaffected: bool = False
+    consumers: tuple[str, ...] = ()
+    impact: bool = True
 
     def overridden(self, **options: Any) -> "Settings":
         return self._replace(**{name: value for name, value in options.items() if value is not None})

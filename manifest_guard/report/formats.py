@@ -23,6 +23,7 @@ FORMATS = {
     "github": ("ci",),
     "gitlab": ("ci",),
     "selector": ("diff",),
+    "args": ("diff",),
     "mermaid": ("diff",),
 }
 

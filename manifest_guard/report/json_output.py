@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from manifest_guard.findings import Finding
+from manifest_guard.findings import Finding, Source
 from manifest_guard.report.escaping import without_log_commands
 
 FORMAT_VERSION = 1
@@ -31,7 +31,6 @@ def json_text(value: object) -> str:
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
-    source = finding.source
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -41,5 +40,9 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "help": finding.help,
         "count": finding.count,
         "paths": [occurrence.path for occurrence in finding.occurrences[:_PATHS_SHOWN]],
-        "source": source and {"file": source.file, "line": source.line, "column": source.column},
+        "source": source_json(finding.source),
     }
+
+
+def source_json(source: Source | None) -> dict[str, Any] | None:
+    return {"file": source.file, "line": source.line, "column": source.column} if source else None

@@ -9,6 +9,8 @@ from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
 from manifest_guard.results.changes import Break, Change
 from manifest_guard.results.details import Details
+from manifest_guard.results.impact import Impact
+from manifest_guard.results.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class DiffOutcome(Outcome):
     changes: Sequence[Change] = field(default=(), repr=False)
     breaking: Sequence[Break] = ()
     project_dir: Path | None = None
+    selection: Sequence[str] | None = field(default=None, repr=False)
+    """What the job's own selection gives. None if the engine refuses the state, or stops on it."""
+    impact: Impact | None = field(default=None, repr=False)
+    plan: Plan | None = field(default=None, repr=False)
+    """None when there is no answer to trust, and dbt must be left to do as it would alone."""
 
 
 class DiffReport(NamedTuple):

@@ -6,13 +6,13 @@ from functools import cached_property
 from manifest_guard.commands.diff.changes import NodeComparer
 from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, consumers_of
 from manifest_guard.commands.diff.grouping import groups_of
-from manifest_guard.commands.diff.naming import selector_for
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.details import SelectionStatus
+from manifest_guard.selection.graph import SelectionGraph
 
 _ABORTED = (MODIFIED, DOWNSTREAM, CONTRACT)
 
@@ -44,6 +44,10 @@ class Compared:
     def consumers(self) -> dict[str, list[str]]:
         return consumers_of(self.pair, self.breaches)
 
+    @cached_property
+    def graph(self) -> SelectionGraph:
+        return SelectionGraph(self.pair.local, self.pair.engine)
+
     def consequential(self) -> Iterator[tuple[str, str]]:
         """The section and id of each node that is selected, missed, added or removed."""
         for group in self.groups:
@@ -58,13 +62,6 @@ class Compared:
         if not self.compatible:
             return None
         return {name: None if self.aborting and name in _ABORTED else self.lists[name] for name in SELECTORS}
-
-    def selectors(self) -> list[str]:
-        if self.aborting:
-            first, named = [], self.missed | self.matches[MODIFIED].intersection(self.lists[MODIFIED])
-        else:
-            first, named = ["state:modified+"], self.missed.difference(self.lists[DOWNSTREAM])
-        return [*first, *(f"{selector_for(self.pair.local, key)}+" for key in sorted(named))]
 
     def _is_model_of_state(self, change: Change) -> bool:
         node = self.pair.state.nodes.get(change.unique_id)

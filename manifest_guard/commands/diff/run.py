@@ -1,37 +1,25 @@
 """`diff`. The command line and the Python API both come through here."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import NamedTuple, get_args
 
 from manifest_guard.commands.diff.analyses import ANALYSES
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.contracts import breaks
 from manifest_guard.commands.diff.details import gathered_details
+from manifest_guard.commands.diff.gate import gate_findings, judged
 from manifest_guard.commands.diff.inputs import read_inputs
-from manifest_guard.config.policy import apply_policy, failing, places_of
-from manifest_guard.config.settings import FailOn, Ignore, Settings
-from manifest_guard.config.targets import PathLike, find_targets
+from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
+from manifest_guard.commands.diff.plan.making import make_plan
+from manifest_guard.config.settings import FailOn
+from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.engines.versions import resolve_dbt_engine
-from manifest_guard.errors import GuardError
-from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.manifest.reading import open_manifest, paused_gc
+from manifest_guard.project.paths import bare_invocation
+from manifest_guard.results.details import Details
 from manifest_guard.results.diff import DiffOutcome, DiffReport
-from manifest_guard.rules.baseline import IGNORE_UNUSED
-from manifest_guard.rules.changes import BREAKING_CHANGE, STATE_MODIFIED
-from manifest_guard.words import counted, listed
-
-
-class DiffOptions(NamedTuple):
-    manifest: PathLike | None
-    state: PathLike | None
-    engine: str | None
-    fail_on: str | None
-    project_dir: PathLike | None
-    strict: bool
-    config_file: PathLike | None
+from manifest_guard.rules.state import STATE_IS_TARGET
 
 
 def diff(
@@ -43,27 +31,27 @@ def diff(
     project_dir: PathLike | None = None,
     strict: bool = False,
     config_file: PathLike | None = None,
+    select: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    selector: str | None = None,
+    indirect_selection: str | None = None,
+    skip_unaffected: bool | None = None,
+    consumers: Sequence[PathLike] = (),
+    impact: bool | None = None,
 ) -> DiffOutcome:
-    """Say what `state:modified` will select, and why.
+    """Say what a change will break, what `state:modified` will select and why, and what needs building.
 
     The arguments are the options of `manifest-guard diff`. One that is left out comes from the configuration file.
     Faults are findings in the result; GuardError means that the comparison could not be made.
     """
-    return diff_report(DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file)).outcome
+    options = DiffOptions(**locals())
+    return diff_report(options, configured_target(options)).outcome
 
 
-def diff_report(options: DiffOptions) -> DiffReport:
-    if options.fail_on not in (None, *get_args(FailOn)):
-        raise GuardError(f"--fail-on takes {listed(get_args(FailOn), 'or')}, not '{options.fail_on}'")
-    manifests = [] if options.manifest is None else [options.manifest]
-    target, *others = find_targets(manifests, options.project_dir, options.config_file)
-    if others:
-        homes = (os.path.relpath(each.home) for each in (target, *others))
-        raise GuardError(f"diff compares one project at a time. Add --project-dir with {listed(homes, 'or')}.")
-    settings = target.settings.overridden(state=options.state and os.fspath(options.state), fail_on=options.fail_on)
+def diff_report(options: DiffOptions, target: Target) -> DiffReport:
+    settings = target.settings
+    require_usable(options, settings)
     named = resolve_dbt_engine(options.engine) if options.engine else None
-    if options.manifest == settings.state == "-":
-        raise GuardError("only one of the two manifests can come from standard input")
     with paused_gc(), ExitStack() as stack:
         local = stack.enter_context(open_manifest(target.manifest_paths(named)[0]))
         engine, details, pair, compatible = read_inputs(local, settings.state, named, target.project, stack)
@@ -71,50 +59,32 @@ def diff_report(options: DiffOptions) -> DiffReport:
             local.name, engine and engine.name, details.doubts, compatible, project_dir=target.project
         )
         if pair:
-            compared = Compared(pair, compatible)
-            outcome = _analysed(compared, outcome)
-            outcome = replace(outcome, findings=[*outcome.findings, *_gate_findings(compared, outcome, settings)])
-            details = details._replace(selection=compared.selectors() or ["state:modified+"])
-            details = gathered_details(compared, outcome, details)
-    return DiffReport(_judged(outcome, settings, options.strict), details)
+            outcome, details = _analysed(Compared(pair, compatible), target, outcome, details)
+    return DiffReport(judged(outcome, settings, options.strict), details)
 
 
-def _analysed(compared: Compared, outcome: DiffOutcome) -> DiffOutcome:
-    changes = compared.changes
-    return replace(
+def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details: Details) -> DiffReport:
+    settings, changes = target.settings, compared.changes
+    impact = None
+    planned = make_plan(
+        compared,
+        job_of(settings),
+        bare_invocation(target.project, compared.pair.engine),
+        impact,
+        skip_unaffected=settings.skip_unaffected,
+        # A manifest may be compared with itself on purpose, outside the target path.
+        is_trusted=all((doubt.rule, doubt.severity) == (STATE_IS_TARGET.id, "warning") for doubt in details.doubts),
+    )
+    findings = (finding for analysis in ANALYSES for finding in analysis(compared))
+    outcome = replace(
         outcome,
-        findings=[*outcome.findings, *(finding for analysis in ANALYSES for finding in analysis(compared))],
+        findings=[*outcome.findings, *findings, *planned.findings],
         selected=compared.selected(),
         changes=changes if compared.compatible else [change._replace(selected=False) for change in changes],
         breaking=breaks(compared.pair, compared.breaches),
+        selection=planned.selection,
+        impact=impact,
+        plan=planned.plan,
     )
-
-
-def _judged(outcome: DiffOutcome, settings: Settings, strict: bool) -> DiffOutcome:
-    if settings.fail_on:  # It outranks a severity, which would otherwise open the gate unseen.
-        settings = settings._replace(severity={**settings.severity, BREAKING_CHANGE.id: "error"})
-    findings, ignored = apply_policy(outcome.findings, settings)
-    findings = worst_first(findings)
-    return replace(outcome, findings=findings, failures=list(failing(findings, strict)), ignored=ignored)
-
-
-def _gate_findings(compared: Compared, outcome: DiffOutcome, settings: Settings) -> Iterator[Finding]:
-    if settings.fail_on == "modified" and (changed := list(compared.consequential())):
-        message = f"{counted(len(changed), 'node')} changed, and --fail-on is modified"
-        yield STATE_MODIFIED.finding(message, occurrences=[Occurrence(path) for path in changed])
-    if outcome.compatible:
-        yield from _unused(settings.ignore, outcome)
-
-
-def _unused(ignores: Sequence[Ignore], outcome: DiffOutcome) -> Iterator[Finding]:
-    """Accepted breaking changes that this comparison no longer has."""
-    breaks = [
-        (found, place) for found in outcome.findings if found.rule == BREAKING_CHANGE.id for place in places_of(found)
-    ]
-    for ignore in ignores:
-        accepts_one = ignore.rule == BREAKING_CHANGE.id and ignore.nodes
-        if accepts_one and not any(ignore.covers(*each) for each in breaks):
-            yield IGNORE_UNUSED.finding(
-                f"the ignore for a breaking change to {listed(ignore.nodes)} matches nothing",
-                "If that change has reached the state, remove the entry: it would hide the next one.",
-            )
+    outcome = replace(outcome, findings=[*outcome.findings, *gate_findings(compared, outcome, settings)])
+    return DiffReport(outcome, gathered_details(compared, outcome, details._replace(selection=planned.selector_words)))

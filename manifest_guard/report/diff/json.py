@@ -4,17 +4,21 @@ from typing import Any
 
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.report.formats import View
-from manifest_guard.report.json_output import document, finding_json
+from manifest_guard.report.json_output import document, finding_json, source_json
 from manifest_guard.results.changes import Reason
 from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.impact import Impact
+from manifest_guard.results.plan import Plan
 
 
 def render(report: DiffReport, view: View) -> str:
-    details = report.details
+    outcome, details = report
     return document(
-        engine=report.outcome.engine,
-        compatible=report.outcome.compatible,
-        selected=report.outcome.selected,
+        ok=outcome.ok,
+        ignored=outcome.ignored,
+        engine=outcome.engine,
+        compatible=outcome.compatible,
+        selected=outcome.selected,
         changes=[
             {
                 "unique_id": change.unique_id,
@@ -23,7 +27,7 @@ def render(report: DiffReport, view: View) -> str:
                 "selected": change.selected,
                 "reasons": [_reason(reason) for reason in change.reasons],
             }
-            for change in report.outcome.changes
+            for change in outcome.changes
         ],
         breaking=[
             {
@@ -32,11 +36,14 @@ def render(report: DiffReport, view: View) -> str:
                 "level": each.level,
                 "consumers": details.consumers.get(each.unique_id),
             }
-            for each in report.outcome.breaking
+            for each in outcome.breaking
         ],
+        selection=outcome.selection,
+        impact=outcome.impact and _impact(outcome.impact),
+        plan=outcome.plan and _plan(outcome.plan),
         left_behind=[{"unique_id": key, "relation": relation} for key, relation in details.left_behind.items()],
         deferred=[{"unique_id": key, "relation": relation} for key, relation in details.deferrals.items()],
-        findings=[finding_json(finding) for finding in report.outcome.findings],
+        findings=[finding_json(finding) for finding in outcome.findings],
     )
 
 
@@ -47,3 +54,51 @@ def _reason(reason: Reason) -> dict[str, Any]:
     if reason.chain:  # one macro can reach thousands of nodes, so its whole text is not repeated
         fields |= {"old": None, "new": None, "chain": reason.chain}
     return fields
+
+
+def _impact(impact: Impact) -> dict[str, Any]:
+    return {
+        "nodes": {
+            key: {
+                "effect": node.effect,
+                "added": node.added,
+                "removed": node.removed,
+                "changed": node.changed,
+                "renamed": node.renamed,
+                "reason": node.reason,
+            }
+            for key, node in impact.nodes.items()
+        },
+        "broken": [
+            {
+                "unique_id": each.unique_id,
+                "parent": each.parent,
+                "column": each.column,
+                "kind": each.kind,
+                "origin": each.origin,
+                "renamed_to": each.renamed_to,
+                "source": source_json(each.source),
+                "consumer": each.consumer,
+            }
+            for each in impact.broken
+        ],
+        "affected": [
+            {"unique_id": each.unique_id, "kind": each.kind, "name": each.name, "owner": each.owner or None}
+            for each in impact.affected
+        ],
+        "not_understood": impact.not_understood,
+    }
+
+
+def _plan(plan: Plan) -> dict[str, Any]:
+    return {
+        "build": plan.build,
+        "args": plan.args,
+        "build_twice": plan.build_twice,
+        "build_twice_args": plan.build_twice_args,
+        "full_refresh": plan.full_refresh,
+        "full_refresh_args": plan.full_refresh_args,
+        "added": plan.added,
+        "skipped": plan.skipped,
+        "kept": plan.kept,
+    }

@@ -1,0 +1,71 @@
+"""What a `diff` is asked to do: its options, over the configuration."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from manifest_guard.commands.diff.plan.job import job_arguments
+from manifest_guard.config.settings import FailOn, Settings
+from manifest_guard.config.targets import PathLike, Target, find_targets
+from manifest_guard.errors import GuardError
+from manifest_guard.selection.arguments import Arguments
+from manifest_guard.words import listed
+
+
+class DiffOptions(NamedTuple):
+    manifest: PathLike | None
+    state: PathLike | None
+    engine: str | None
+    fail_on: str | None
+    project_dir: PathLike | None
+    strict: bool
+    config_file: PathLike | None
+    select: Sequence[str]
+    exclude: Sequence[str]
+    selector: str | None
+    indirect_selection: str | None
+    skip_unaffected: bool | None
+    consumers: Sequence[PathLike]
+    impact: bool | None
+
+
+def configured_target(options: DiffOptions) -> Target:
+    """The one project to compare, with the options laid over its settings."""
+    manifests = [] if options.manifest is None else [options.manifest]
+    target, *others = find_targets(manifests, options.project_dir, options.config_file)
+    if others:
+        homes = (os.path.relpath(each.home) for each in (target, *others))
+        raise GuardError(f"diff compares one project at a time. Add --project-dir with {listed(homes, 'or')}.")
+    settings = target.settings
+    if options.select or options.selector:  # Either one says what the job selects.
+        settings = settings._replace(select=(), selector=None)
+    settings = settings.overridden(
+        state=options.state and os.fspath(options.state),
+        fail_on=options.fail_on,
+        select=_several(options.select),
+        exclude=_several(options.exclude),
+        selector=options.selector,
+        indirect_selection=options.indirect_selection,
+        skip_unaffected=options.skip_unaffected,
+        consumers=_several(options.consumers),
+        impact=options.impact,
+    )
+    return target._replace(settings=settings)
+
+
+def require_usable(options: DiffOptions, settings: Settings) -> None:
+    if settings.fail_on not in (None, *get_args(FailOn)):
+        raise GuardError(f"--fail-on takes {listed(get_args(FailOn), 'or')}, not '{settings.fail_on}'")
+    if [options.manifest, settings.state, *settings.consumers].count("-") > 1:
+        raise GuardError("only one of the manifests can come from standard input")
+
+
+def job_of(settings: Settings) -> Arguments:
+    return job_arguments(settings.select, settings.exclude, settings.selector, settings.indirect_selection)
+
+
+def _several(values: Sequence[PathLike] | PathLike) -> tuple[str, ...] | None:
+    """A caller may give one value for a list of them."""
+    if isinstance(values, str | os.PathLike):
+        values = [values]
+    return tuple(map(os.fspath, values)) or None
