@@ -15,10 +15,11 @@ from tests.samples import ROOT, SALES, SAMPLES
 PUBLIC = {
     "check": "manifests engines state defer_state project_dir max_state_age strict config_file baseline "
     "write_baseline confirm_with",
-    "diff": "manifest state engine fail_on project_dir strict config_file",
+    "diff": "manifest state engine fail_on project_dir strict config_file select exclude selector "
+    "indirect_selection skip_unaffected consumers impact",
     "CheckOutcome": "ok failures findings manifests accepted ignored",
     "ManifestResult": "path role dbt_version loads findings",
-    "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored",
+    "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored selection impact plan",
     "Change": "unique_id status kind selected reasons",
     "Reason": "selector path old new chain",
     "Break": "unique_id kind level",

@@ -56,19 +56,8 @@ def diff(
         from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of
         from manifest_guard.commands.diff.run import diff_report
 
-        asked = DiffOptions(
-            manifest,
-            state,
-            engine,
-            fail_on,
-            project_dir,
-            strict,
-            config_file,
-            *job,
-            skip_unaffected,
-            consumer or (),
-            impact,
-        )
+        planning = (*job, skip_unaffected, consumer or (), impact)
+        asked = DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file, *planning)
         target = configured_target(asked)
         output.fallbacks = fallbacks(job_of(target.settings))
         result = diff_report(asked, target)

@@ -22,7 +22,7 @@ def repair_lines(result: RepairResult) -> Iterator[Text]:
             yield from finding_lines(finding)
         return
     yield from table(_row(kind, len(f"{result.changes[0].count:,}")) for kind in result.changes)
-    names = [engine.name for engine in result.engines]
+    names = [engine.label for engine in result.engines]
     loads = f"{listed(names)} {'loads' if len(names) == 1 else 'load'} it"
     state = "No node or relation changed." if result.changes else "It needed no repair."
     yield line(f"Wrote {result.output}; {loads}. {state}")

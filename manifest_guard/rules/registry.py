@@ -13,6 +13,7 @@ FAMILIES = {
     "Fetching": "fetch",
     "Flags": "flags",
     "Changes": "changes",
+    "Impact": "impact",
     "The plan": "plan",
     "Fixing and repairing": "repair",
     "Integrity": "integrity",

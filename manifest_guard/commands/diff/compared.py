@@ -1,14 +1,17 @@
 """A pair once it is compared: what every analysis starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from manifest_guard.commands.diff.changes import NodeComparer
 from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, consumers_of
 from manifest_guard.commands.diff.grouping import groups_of
+from manifest_guard.commands.diff.impact.assessment import Assessment, assess_impact
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
+from manifest_guard.commands.diff.sides import Side
 from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.details import SelectionStatus
@@ -35,6 +38,11 @@ class Compared:
         self.models = list(filter(self._is_model_of_state, self.changes))
         """The changes to models that the state has."""
         self.left_behind = left_behind(pair, self.changes)
+        self.assessment: Assessment | None = None
+        """None under `--no-impact`."""
+
+    def assess(self, consumers: Sequence[Side], project: Path | None) -> None:
+        self.assessment = assess_impact(self.pair, self.changes, consumers, project)
 
     @cached_property
     def breaches(self) -> dict[str, list[Breach]]:

@@ -68,4 +68,4 @@ def _several(values: Sequence[PathLike] | PathLike) -> tuple[str, ...] | None:
     """A caller may give one value for a list of them."""
     if isinstance(values, str | os.PathLike):
         values = [values]
-    return tuple(map(os.fspath, values)) or None
+    return tuple(os.fspath(value) for value in values) or None

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from manifest_guard.commands.diff.analyses import ANALYSES
 from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.consumer_input import read_consumer
 from manifest_guard.commands.diff.contracts import breaks
 from manifest_guard.commands.diff.details import gathered_details
-from manifest_guard.commands.diff.gate import gate_findings, judged
+from manifest_guard.commands.diff.gate import judged
 from manifest_guard.commands.diff.inputs import read_inputs
 from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
 from manifest_guard.commands.diff.plan.making import make_plan
@@ -58,14 +59,18 @@ def diff_report(options: DiffOptions, target: Target) -> DiffReport:
         outcome = DiffOutcome(
             local.name, engine and engine.name, details.doubts, compatible, project_dir=target.project
         )
-        if pair:
-            outcome, details = _analysed(Compared(pair, compatible), target, outcome, details)
-    return DiffReport(judged(outcome, settings, options.strict), details)
+        compared = Compared(pair, compatible) if pair else None
+        if compared:
+            if settings.impact:
+                consumers = [read_consumer(source, stack) for source in settings.consumers]
+                compared.assess(consumers, target.project)
+            outcome, details = _analysed(compared, target, outcome, details)
+        return DiffReport(judged(outcome, compared, settings, options.strict), details)
 
 
 def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details: Details) -> DiffReport:
     settings, changes = target.settings, compared.changes
-    impact = None
+    impact = compared.assessment.impact if compared.assessment else None
     planned = make_plan(
         compared,
         job_of(settings),
@@ -86,5 +91,4 @@ def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details:
         impact=impact,
         plan=planned.plan,
     )
-    outcome = replace(outcome, findings=[*outcome.findings, *gate_findings(compared, outcome, settings)])
     return DiffReport(outcome, gathered_details(compared, outcome, details._replace(selection=planned.selector_words)))

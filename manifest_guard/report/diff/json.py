@@ -25,6 +25,7 @@ def render(report: DiffReport, view: View) -> str:
                 "status": change.status,
                 "kind": change.kind,
                 "selected": change.selected,
+                "file": change.file or None,
                 "reasons": [_reason(reason) for reason in change.reasons],
             }
             for change in outcome.changes
@@ -49,6 +50,10 @@ def render(report: DiffReport, view: View) -> str:
 
 def _reason(reason: Reason) -> dict[str, Any]:
     fields = {"selector": reason.selector, "path": reason.path, "old": reason.old, "new": reason.new}
+    if reason.file:
+        fields["file"] = reason.file
+    if cause := reason.cause:
+        fields["cause"] = {"id": cause.id, "message": cause.message, "remedy": cause.remedy or None}
     if is_code(reason):
         fields["diff"] = "\n".join(code_diff(reason))
     if reason.chain:  # one macro can reach thousands of nodes, so its whole text is not repeated
