@@ -14,7 +14,7 @@ from tests.samples import ROOT, SALES, SAMPLES
 
 PUBLIC = {
     "check": "manifests engines state defer_state project_dir max_state_age strict config_file baseline "
-    "write_baseline confirm_with",
+    "write_baseline confirm_with project_only",
     "diff": "manifest state engine fail_on project_dir strict config_file select exclude selector "
     "indirect_selection skip_unaffected consumers impact",
     "CheckOutcome": "ok failures findings manifests accepted ignored",
