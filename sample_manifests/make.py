@@ -24,6 +24,7 @@ SAMPLES = {
             ("models/marts/marts.yml", "      - name: amount\n", "      - name: discount\n      - name: amount\n"),
         ],
     ),
+    "renamed": ("1.12", [QUOTE_OFF, ("models/staging/stg_orders.sql", "as amount,", "as total,")]),
     "old": ("1.7", [QUOTE_OFF]),
     "v2": ("2.0.0a4", [QUOTE_OFF]),
 }
