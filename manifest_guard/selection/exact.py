@@ -84,7 +84,7 @@ def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], m
 
 def _word(graph: SelectionGraph, key: str, allowed: Collection[str], briefly: bool = False) -> tuple[str, set[str]]:
     """The first word that selects the node and nothing that is not allowed; failing that, the closest."""
-    tried = []
+    tried: list[tuple[bool, int, int, str, set[str]]] = []
     for word in words_for(graph, key, briefly=briefly):
         found = Evaluation(graph, Arguments([word], indirect_selection=EMPTY)).selected
         surplus = sum(each not in allowed for each in found)

@@ -18,11 +18,14 @@ from pathlib import Path
 
 import yaml
 
-from manifest_guard import GuardError, diff
+from manifest_guard import GuardError
+from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.inputs import read_inputs
 from manifest_guard.commands.diff.plan.job import job_arguments
-from manifest_guard.commands.diff.sides import Side, open_spool
+from manifest_guard.commands.diff.plan.making import make_plan
 from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.manifest.reading import open_manifest
+from manifest_guard.project.paths import bare_invocation
 from manifest_guard.selection.exact import exact_arguments
 from manifest_guard.selection.graph import SelectionGraph
 from scripts.real_dbt import dbt, executable, offline_environment
@@ -52,18 +55,10 @@ def running(engine):
         yield run_v1
 
 
-def graph_of(path, engine, stack):
-    file = stack.enter_context(open_manifest(path))
-    side = Side(file.metadata, stack.enter_context(open_spool()))
-    for batch in file.batches():
-        side.feed(batch)
-    return SelectionGraph(side, CATALOGUE[engine])
-
-
 class Bench:
     """One generated project, parsed before and after its edits."""
 
-    def __init__(self, engine, run, folder, seed):
+    def __init__(self, engine, run, folder, seed, stack):
         self.engine, self._run, self.chance = engine, run, random.Random(seed)
         self.state, self.local = folder / "state", folder / "local"
         self.answers = {}
@@ -74,6 +69,12 @@ class Bench:
         self.cases = Cases(self.chance, json.loads((self.state / "target/manifest.json").read_bytes()), engine)
         (self.local / "selectors.yml").write_text(yaml.safe_dump(self.cases.selectors_file(), sort_keys=False))
         self._parse(self.local)
+        # Compared once for all the jobs: that is most of the time that `diff` takes.
+        local = stack.enter_context(open_manifest(self.local / "target"))
+        inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
+        self._compared, self._invocation = Compared(inputs.pair, True), bare_invocation(self.local, inputs.engine)
+        self._compared.assess([], None)
+        self._graph = SelectionGraph(inputs.pair.local, inputs.engine)
 
     def _parse(self, folder):
         succeeded, output = self._run(folder, "parse", "--profiles-dir", str(folder))
@@ -95,7 +96,8 @@ class Bench:
         theirs = self.listed(words)
         skips = self.chance.random() < 0.4
         try:
-            ours = diff(project_dir=self.local, state=self.state / "target", skip_unaffected=skips, **job)
+            impact = self._compared.assessment.impact
+            ours = make_plan(self._compared, job_arguments(**job), self._invocation, impact, skip_unaffected=skips)
         except GuardError as error:
             tally["refused"] += 1
             return [] if theirs is None else [f"{words}: only diff refuses: {error}"]
@@ -108,7 +110,8 @@ class Bench:
             faults += difference(["the plan", *ours.plan.args], self.listed(ours.plan.args), ours.plan.build)
         return faults
 
-    def set_faults(self, graph, tally):
+    def set_faults(self, tally):
+        graph = self._graph
         nodes = sorted(graph.listed(graph.nodes))
         command = self.chance.choice(["build", "build", "run"])
         if command == "run":
@@ -153,15 +156,15 @@ def run_cases(engine, seeds, job_count, set_count, record=None):
     tally = Counter(wrong=0)
     with tempfile.TemporaryDirectory() as folder, running(engine) as run:
         for seed in seeds:
-            bench = Bench(engine, run, Path(folder).resolve(), seed)
-            jobs = [bench.cases.job() for _ in range(job_count)]
             with ExitStack() as stack:
-                graph = graph_of(bench.local / "target/manifest.json", engine, stack)
+                bench = Bench(engine, run, Path(folder).resolve(), seed, stack)
+                jobs = [bench.cases.job() for _ in range(job_count)]
                 results = [bench.job_faults(job, tally) for job in jobs]
-                results += [bench.set_faults(graph, tally) for _ in range(set_count)]
+                results += [bench.set_faults(tally) for _ in range(set_count)]
             tally.update(jobs=job_count, sets=set_count, wrong=sum(map(bool, results)))
             for fault in (fault for faults in results for fault in faults):
                 print(f"project {seed}: {fault}", flush=True)
+            print(f"project {seed} done", file=sys.stderr, flush=True)
         if record:
             record.write_bytes(lzma.compress(json.dumps(bench.recording(jobs)).encode()))
     return tally

@@ -84,7 +84,6 @@ class Project:
         self._edited = set(chance.sample([*self._models, "rates", "crew_v2", "tool", "odd"], chance.randint(1, 4)))
         self._cosmetic = chance.random() < 0.5
         self._added = chance.random() < 0.5
-        self._changes_variable = chance.random() < 0.6
 
     def _add_model(self, name):
         chance = self._chance
@@ -183,7 +182,7 @@ class Project:
             joined = ", ".join(f"{{{{ {parent} }}}} as p{number}" for number, parent in enumerate(parents))
             return f"select 1 as id, {value} as v{extra}" + (f" from {joined}" if parents else "") + comment
 
-        size = 2 if edited and self._changes_variable else 1
+        size = 1 + edited
         settings = {"name": "shop", "profile": "shop", "version": "1.0", "config-version": 2}
         settings |= {"packages-install-path": "installed", "on-run-end": ["select 1"]}
         if since(self.engine, "1.8"):
@@ -197,7 +196,7 @@ class Project:
             "installed/kit/dbt_project.yml": "{name: kit, version: '1.0', config-version: 2}",
             "installed/kit/models/tool.sql": query("tool", []),
             "installed/kit/models/shop/orders/spare.sql": query("spare", ["ref('tool')"]),
-            # v2 misses an edit to a dispatched macro, and v1 one to a macro that is passed as a value.
+            # v2 misses an edit to a dispatched macro, and every engine one to a materialization.
             "macros/size.sql": "{% macro size() %}{{ return(adapter.dispatch('size')()) }}{% endmacro %}"
             + f"{{% macro default__size() %}}{size}{{% endmacro %}}"
             + f"{{% materialization odd, default %}}{size}{{% endmaterialization %}}",

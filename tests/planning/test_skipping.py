@@ -58,7 +58,7 @@ def test_only_what_cannot_differ_is_skipped(engine):
     assert {name: word for name, word in KEPT.items() if word in reasons[name]} == KEPT
 
 
-@pytest.mark.parametrize("adapter", ["postgres", "redshift", "one_that_we_do_not_know"])
+@pytest.mark.parametrize("adapter", ["postgres", "redshift", "sqlserver"])
 def test_a_view_that_may_be_dropped_with_its_parent_is_built(adapter):
     skipped = names(planned(adapter=adapter).plan.skipped)
     assert {"plain_view", "plain_view_on_view"}.isdisjoint(skipped)

@@ -174,4 +174,5 @@ class Skipping:
         """Deferred, it would be read from production's last run, beside tables just built from today's data."""
         built = [key for key in self.needed if key in self._impact and self._graph.nodes[key].type in _BUILT]
         for key in sorted(self._graph.descendants(built) & self._graph.ancestors(built)):
-            self._keep(key, "it lies between two models that are built")
+            if self._pair.local.nodes[key].materialized != "ephemeral":
+                self._keep(key, "it lies between two models that are built")

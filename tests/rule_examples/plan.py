@@ -1,0 +1,13 @@
+from tests.rule_examples._making import command, example
+from tests.rule_steps import File, Run
+
+SELECTORS = File("selectors.yml", "selectors: [{name: ci, definition: 'state:modified+'}]")
+
+EXAMPLES = {
+    "plan-limited": command("diff --state prod --skip-unaffected --no-impact", "diff --state prod --skip-unaffected"),
+    "selection-ignored": example(
+        SELECTORS,
+        fails=Run("diff --state prod --selector ci --exclude tag:slow"),
+        passes=Run("diff --state prod --selector ci"),
+    ),
+}
