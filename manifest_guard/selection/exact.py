@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from manifest_guard.errors import GuardError
 from manifest_guard.selection.arguments import NOTHING, Arguments
 from manifest_guard.selection.dialects import EAGER, EMPTY
 from manifest_guard.selection.evaluation import Evaluation
@@ -48,9 +49,9 @@ def _attempts(graph: SelectionGraph, wanted: set[str]) -> Iterator[Arguments]:
     """Tests either come with their parents, or are all named."""
     select, named = covering_words(graph, wanted, wanted, EAGER)
     surplus = graph.listed(graph.tests_of(named)) - wanted
-    yield Arguments(select, covering_words(graph, surplus, surplus, EAGER).words, indirect_selection=EAGER)
+    yield Arguments(select or [NOTHING], covering_words(graph, surplus, surplus, EAGER).words, indirect_selection=EAGER)
     if surplus:
-        yield Arguments(covering_words(graph, wanted, wanted, EMPTY).words, indirect_selection=EMPTY)
+        yield Arguments(covering_words(graph, wanted, wanted, EMPTY).words or [NOTHING], indirect_selection=EMPTY)
 
 
 def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], mode: str | None) -> Cover:
@@ -64,6 +65,8 @@ def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], m
     def add(word: str, found: set[str]) -> None:
         # With `+` on both sides, an intersection would also take the children that namesakes share.
         takes_children = found <= closed and "," not in word
+        if briefly and not any(key in graph.children for key in found):
+            takes_children = False
         cover.words.append(f"{word}+" if takes_children else word)
         pending = list(found) if takes_children else []
         cover.named.update(found)
@@ -78,7 +81,9 @@ def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], m
     for key in _parents_first(graph, needed):
         comes_along = mode == EAGER and graph.is_test(key) and not cover.named.isdisjoint(graph.parents[key])
         if key not in cover.named and not comes_along:
-            add(*_word(graph, key, allowed, briefly))
+            word, found = _word(graph, key, allowed, briefly)
+            if key in found:
+                add(word, found)
     return cover
 
 
@@ -86,7 +91,10 @@ def _word(graph: SelectionGraph, key: str, allowed: Collection[str], briefly: bo
     """The first word that selects the node and nothing that is not allowed; failing that, the closest."""
     tried: list[tuple[bool, int, int, str, set[str]]] = []
     for word in words_for(graph, key, briefly=briefly):
-        found = Evaluation(graph, Arguments([word], indirect_selection=EMPTY)).selected
+        try:
+            found = Evaluation(graph, Arguments([word], indirect_selection=EMPTY)).selected
+        except GuardError:  # An entry that lacks its name or its file.
+            found = set()
         surplus = sum(each not in allowed for each in found)
         if key in found and not surplus:
             return word, found

@@ -10,7 +10,7 @@ _BY_OWN_METHOD = ("source", "exposure", "metric", "semantic_model", "saved_query
 # dbt splits at spaces and commas and acts on `+` and wildcards, and a shell acts on much else.
 _AWKWARD = re.compile(r"[^\w.-]")
 _AWKWARD_OR_DOT = re.compile(r"[^\w-]")
-_BARE_NAME = re.compile(r"\w+")
+_BARE_NAME = re.compile(r"[^\W\d]\w*")  # Before a `+`, a number would be a depth.
 
 Spelling = Callable[[re.Match[str]], str]
 

@@ -118,12 +118,14 @@ def files(side):
         "profiles.yml": "risks: {target: t, outputs: {t: {type: duckdb, path: risks.duckdb}}}",
         "models/properties.yml": yaml.safe_dump(properties),
         "models/python_child.py": "def model(dbt, session):\n    return dbt.ref('plain_top').project('id')\n",
-        "snapshots/history.sql": "{% snapshot history %}{{ config(unique_key='id', strategy='check', check_cols='all') }}"
+        "snapshots/history.sql": "{% snapshot history %}"
+        "{{ config(unique_key='id', strategy='check', check_cols='all') }}"
         + reading("plain_top")
         + "{% endsnapshot %}",
         "macros/doubled.sql": MATERIALIZATION % (2 + side),
         "macros/renumber.sql": f"{{% macro renumber() %}}update {{{{ this }}}} set id = {5 + side}{{% endmacro %}}",
-        "macros/width.sql": "{% macro width(table) %}{{ adapter.get_columns_in_relation(table) | length }}{% endmacro %}",
+        "macros/width.sql": "{% macro width(table) %}"
+        "{{ adapter.get_columns_in_relation(table) | length }}{% endmacro %}",
     }
     for name, (sql, config) in MODELS.items():
         settings = ", ".join(f"{key}={pick(value)!r}" for key, value in ({"materialized": "table"} | config).items())

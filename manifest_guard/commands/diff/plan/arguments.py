@@ -19,6 +19,8 @@ def arguments_for(graph: SelectionGraph, build: set[str], job: Naming, surroundi
     if amended and build > job.selected:
         return Naming(amended, build)
     named = exact_arguments(graph, build, "build")
+    if not named.selected >= build and job.selected >= build and not amended:
+        return job
     if amended and (named.selected != build or amended.length() < named.arguments.length()):
         return Naming(amended, build)
     return named

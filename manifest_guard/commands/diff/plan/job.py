@@ -39,8 +39,7 @@ def check_mode(job: Arguments) -> None:
 
 def configured_mode(invocation: Invocation, is_own_project: bool) -> str | None:
     """The indirect selection that a variable or the project's `flags:` gives the job."""
-    places = Invocation(invocation.engine, ["build", f"--project-dir={invocation.project_dir}"])
-    given = [each for each in places.given("indirect_selection") if each.is_variable or is_own_project]
+    given = [each for each in invocation.given("indirect_selection") if each.is_variable or is_own_project]
     mode = str(given[0].value).lower() if given else None
     return mode if mode in INDIRECT_MODES else None
 

@@ -80,7 +80,7 @@ class _Planner:
             message = f"with --selector, dbt {compared.pair.engine.name} ignores --select and --exclude"
             self.findings.append(SELECTION_IGNORED.finding(message, "Move them into the selector's definition."))
 
-    def plan(self, skip_unaffected: bool) -> tuple[Plan, list[str]]:
+    def plan(self, skip_unaffected: bool) -> tuple[Plan | None, list[str]]:
         """The plan, and its arguments in the form that can follow `--select`."""
         whole = self._with_missed()
         needed, kept = self._without_unaffected(whole) if skip_unaffected else (whole, {})
@@ -90,6 +90,9 @@ class _Planner:
             if unskipped.arguments.length() < naming.arguments.length():
                 self._limited(f"nothing is skipped: the arguments would take {naming.arguments.length():,} bytes")
                 naming, needed, kept = unskipped, whole, {}
+        if unnamed := sorted(needed - naming.selected):
+            self._unnamed("there is no plan: no selector names a node that it needs", unnamed)
+            return None, self._after_select(self.own)
         if naming.arguments.length() > MOST_ARGUMENT_BYTES:
             self._limited(f"the arguments take {naming.arguments.length():,} bytes, more than some shells pass on")
         if twins := naming.selected - needed:
@@ -140,9 +143,7 @@ class _Planner:
     def _run_arguments(self, models: list[str], purpose: str) -> list[str]:
         naming = exact_arguments(self._graph, models, "run")
         if unnamed := sorted(self._graph.listed(models) - naming.selected):
-            message = f"no selector names only the model to {purpose}, so the arguments leave it out"
-            occurrences = self._compared.pair.local.occurrences(unnamed)
-            self.findings.append(PLAN_LIMITED.finding(message, severity="warning", occurrences=occurrences))
+            self._unnamed(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)
         return naming.arguments.words()
 
     def _after_select(self, naming: Naming) -> list[str]:
@@ -150,6 +151,10 @@ class _Planner:
         if arguments.selector:
             arguments = exact_arguments(self._graph, naming.selected, "build").arguments
         return arguments.words()[1:]
+
+    def _unnamed(self, message: str, unique_ids: list[str]) -> None:
+        occurrences = self._compared.pair.local.occurrences(unique_ids)
+        self.findings.append(PLAN_LIMITED.finding(message, severity="warning", occurrences=occurrences))
 
     def _limited(self, message: str) -> None:
         self.findings.append(PLAN_LIMITED.finding(message))
