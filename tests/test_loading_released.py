@@ -10,8 +10,8 @@ import pytest
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2
 from manifest_guard.engines.learning.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
-from tests.samples import ORDERS, SALES, STORES, edited, sample
-from tests.test_loading import SOURCE, TEST, UNIT_TEST, refusing
+from tests.samples import ORDERS, SALES, STORES, edited, sample, write
+from tests.test_loading import SOURCE, TEST, UNIT_TEST, found, refusing
 
 FUNCTION, MACRO, SNAPSHOT = "function.shop.doubled", "macro.shop.cents", "snapshot.shop.store_history"
 ONLY_RELEASED, ONLY_EARLY, BOTH, NEITHER = (EARLY_V2,), (RELEASED_V2,), (), (EARLY_V2, RELEASED_V2)
@@ -106,6 +106,17 @@ def with_row(row):
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.field}={row.value}")
 def test_verdict(guard, row):
     assert refusing(guard, with_row(row), NEITHER) == " ".join(row.refusers), row.source
+
+
+def test_the_node_of_an_inline_query_is_not_blamed_on_an_edit(guard):
+    """As in public manifests of 2.0.5 to 2.0.12. Cosmos refuses the id, in cosmos/dbt/graph.py."""
+    manifest, key = sample("v2"), "model..inline"
+    node = manifest["nodes"][ORDERS] | {"unique_id": key, "name": "inline", "package_name": "", "relation_name": None}
+    manifest["nodes"][key] = node | {"config": {"materialized": "inline"}, "depends_on": {"nodes": [], "macros": []}}
+    manifest["parent_map"][key] = manifest["child_map"][key] = []
+    assert found(guard, write(manifest), "--engine=1.12", "--engine=2.0") == []
+    [finding] = [each for each in found(guard, write(manifest), "--engine=cosmos") if each["severity"] == "error"]
+    assert finding["help"].startswith("dbt v2 leaves this node after an inline query")
 
 
 def test_each_difference_has_a_case():

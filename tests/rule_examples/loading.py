@@ -20,6 +20,11 @@ EXAMPLES = {
         "metadata", "adapter_type", "sqlserver", "snowflake", severity="warning", refused_by=["2.0"]
     ),
     "loose-json": value(SALES, "config.meta.limit", float("inf"), "inf", refused_by=["2.0"]),
+    "adapters-version": command(
+        "check --engine 1.10.15",
+        "check --engine 1.12.1",
+        Edit("macro.shop.cents", "supported_languages", ["sql", "javascript"]),
+    ),
     "engine-not-verified": value("metadata", "dbt_version", "1.99.0", "1.12.8"),
     "engine-confirms": example(Dbt("2.0.0a4"), fails=Run("check --confirm-with ./dbt")),
     "engine-disagrees": value(

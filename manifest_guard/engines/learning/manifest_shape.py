@@ -30,10 +30,10 @@ class ManifestLearner(ShapeLearner):
         # A disabled entry is read by the same type as an enabled one.
         sections = {name: section.get("additionalProperties", {}) for name, section in root["properties"].items()}
         node_kinds = {kind["title"]: kind for kind in sections["nodes"].get("anyOf", ())}
-        for kind in self._disabled_kinds:
-            title = kind["title"]
+        for disabled in self._disabled_kinds:
+            title = disabled["title"]
             if title != OTHER_KIND:
-                kind |= node_kinds.get(title) or sections.get(SECTION_OF_KIND.get(title, ""), {})
+                disabled |= node_kinds.get(title) or sections.get(SECTION_OF_KIND.get(title, ""), {})
         for kind, section in SECTION_OF_KIND.items():
             if kind in self._usual_kinds and sections.get(section) == NOTHING:
                 place = Place((), lambda value: value).inside(empty_manifest, section).inside({}, ANY_KEY)

@@ -10,7 +10,7 @@ COSMOS_MALFORMED = Rule(
     "error",
     "Cosmos crashes on a field of the wrong type",
     "Cosmos reads the manifest without a schema, and the DAG fails to import with a `TypeError` or the like. No "
-    "`RenderConfig` option helps. dbt does not write such a value, so look for the step that edits the file.",
+    "`RenderConfig` option helps. Look for a step that edits the file, or an inline query on dbt v2.",
 )
 COSMOS_BAD_META = Rule(
     "cosmos-bad-meta",

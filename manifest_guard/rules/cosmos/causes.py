@@ -24,6 +24,7 @@ _RENAME_GROUP = (
     "unless test_behavior is TestBehavior.BUILD."
 )
 _EDITED = "dbt does not write this: find the step that edits the manifest."
+_INLINE = "dbt v2 leaves this node after an inline query. Run `dbt parse` again, and use that manifest."
 _AFTER_ALL = "or set RenderConfig.test_behavior to TestBehavior.AFTER_ALL."
 
 
@@ -31,7 +32,8 @@ def failures(dag: Dag) -> Iterator[Hit]:
     for path, bad in dag.crashes:
         name = dotted(bad.field) or (path[0] if len(path) == 1 else f"an entry of {path[0]}")
         place = Occurrence((*path, *bad.field), bad.value)
-        yield Hit(rules.COSMOS_MALFORMED, _wrong_type(name, bad), f"{_EDITED} No RenderConfig option helps.", place)
+        help = _INLINE if path[-1] == "model..inline" else f"{_EDITED} No RenderConfig option helps."
+        yield Hit(rules.COSMOS_MALFORMED, _wrong_type(name, bad), help, place)
     for key, node in dag.nodes.items():
         for bad in misshapen_meta(node, key in dag.tests):
             place = _place(dag, key, bad.field, bad.value)
