@@ -27,7 +27,6 @@ from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.paths import bare_invocation
 from manifest_guard.selection.exact import exact_arguments
-from manifest_guard.selection.graph import SelectionGraph
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selectors_cases import Cases
 from tests.differential.selectors_project import Project
@@ -74,7 +73,6 @@ class Bench:
         inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
         self._compared, self._invocation = Compared(inputs.pair, True), bare_invocation(self.local, inputs.engine)
         self._compared.assess([], None)
-        self._graph = SelectionGraph(inputs.pair.local, inputs.engine)
 
     def _parse(self, folder):
         succeeded, output = self._run(folder, "parse", "--profiles-dir", str(folder))
@@ -111,7 +109,7 @@ class Bench:
         return faults
 
     def set_faults(self, tally):
-        graph = self._graph
+        graph = self._compared.graph
         nodes = sorted(graph.listed(graph.nodes))
         command = self.chance.choice(["build", "build", "run"])
         if command == "run":

@@ -8,7 +8,7 @@ import pytest
 
 from manifest_guard import diff
 from tests.planning.hazards import ENGINES, MODELS, RECORDED
-from tests.samples import write
+from tests.samples import apply, write
 
 SKIPPED = {
     *("plain_table", "plain_view", "plain_view_on_view", "plain_view_on_table", "plain_granting", "of_skipped"),
@@ -36,10 +36,12 @@ def recorded():
     return lzma.decompress((RECORDED / "hazards.json.xz").read_bytes())
 
 
-def planned(engine="1.12", adapter="duckdb", **options):
+def planned(engine="1.12", adapter="duckdb", before=(), after=(), **options):
     state, local = json.loads(recorded())[engine]
-    for manifest in (state, local):
+    for manifest, edits in ((state, before), (local, after)):
         manifest["metadata"]["adapter_type"] = adapter
+        for edit in edits:
+            apply(manifest, *edit)
     return diff(write(local), state=write(state, "state/manifest.json"), **{"skip_unaffected": True} | options)
 
 
@@ -63,6 +65,33 @@ def test_a_view_that_may_be_dropped_with_its_parent_is_built(adapter):
     skipped = names(planned(adapter=adapter).plan.skipped)
     assert {"plain_view", "plain_view_on_view"}.isdisjoint(skipped)
     assert {"plain_table", "plain_view_on_table"} <= skipped
+
+
+TOP = "model.risks.comment_top"
+FOREIGN_KEY = [(TOP, "contract.enforced", True), (TOP, "constraints", [{"type": "foreign_key", "columns": ["id"]}])]
+CALLS_BUILT_IN = [(TOP, "depends_on.macros", ["macro.dbt.test_unique"])]
+CUSTOM_STRATEGY = [(TOP, "config.materialized", "incremental"), (TOP, "config.incremental_strategy", "mine")]
+
+
+@pytest.mark.parametrize(
+    ("shared", "edit", "built"),
+    [
+        ([], (TOP, "config.tags", ["daily"]), set()),
+        ([], (TOP, "description", "New."), set()),
+        ([], (TOP, "config.meta", {"masked": True}), {"comment_top"}),
+        ([], (TOP, "config.indexes", [{"columns": ["id"]}]), {"comment_top"}),
+        ([], (TOP, "columns.id", {"name": "id", "policy_tags": ["secret"]}), {"comment_top"}),
+        ([], (TOP, "latest_version", 2), {"comment_top"}),
+        (FOREIGN_KEY, (TOP, "description", "New."), {"comment_top"}),
+        ([], (TOP, "config.sql_header", "set timezone = 'UTC';"), {"comment_top", "comment_child"}),
+        ([], (TOP, "contract.enforced", True), {"comment_top", "comment_child"}),
+        (CUSTOM_STRATEGY, (TOP, "description", "New."), {"comment_top", "comment_child"}),
+        (CALLS_BUILT_IN, ("macro.dbt.test_unique", "macro_sql", "{# newer #}"), {"comment_top", "comment_child"}),
+    ],
+)
+def test_how_far_an_edit_beside_the_query_reaches(shared, edit, built):
+    plan = planned(before=shared, after=[*shared, edit]).plan
+    assert names(plan.build) & {"comment_top", "comment_child"} == built
 
 
 def test_nothing_is_skipped_unless_asked():

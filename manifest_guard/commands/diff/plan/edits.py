@@ -1,21 +1,27 @@
 """What was edited in a node apart from its query, and how far that can reach."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.commands.diff.sides import Node
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_keys
-from manifest_guard.engines.comparison.values import setting
+from manifest_guard.engines.comparison.values import pruned, setting
 from manifest_guard.manifest.entry import RawEntry, is_contracted, mapping
 
 # These reach no warehouse.
-_INERT = frozenset(("tags", "meta", "docs", "group", "access", "static_analysis", "freshness", *LOCATION_KEYS))
+_INERT = frozenset(("tags", "docs", "group", "access", "static_analysis", "freshness", *LOCATION_KEYS))
 # These must be applied to the relation, and leave its columns and rows as they are.
 _SUPERFICIAL = frozenset(
     (
         *("grants", "persist_docs", "indexes", "cluster_by", "sort", "sort_type", "dist", "labels", "query_tag"),
         *("snowflake_warehouse", "copy_grants", "transient", "unlogged", "bind", "on_configuration_change"),
+        "meta",  # Some adapters and on-run-end hooks turn it into labels or masking policies.
     )
+)
+_PLAIN_COLUMN_KEYS = frozenset(
+    ("name", "description", "doc_blocks", "data_type", "constraints", "quote", "tags", "config", "granularity")
 )
 _STATELESS = ("table", "view", "ephemeral")
 
@@ -32,17 +38,35 @@ def edits_of(pair: Pair, unique_id: str) -> list[Edit]:
     before, after = pair.state.nodes.get(unique_id), pair.local.nodes[unique_id]
     if before is None or not before.enabled:
         return [Edit("it is new", moves=True)]
+    edits = list(_macro_edits(pair, after))
     if before is after:
-        return []
+        return edits
     old, new = pair.state.entry(unique_id), pair.local.entry(unique_id)
-    edits = [_config_edit(key, old, new) for key in _changed_settings(old, new)]
+    edits += [_config_edit(key, old, new) for key in _changed_settings(old, new)]
     if before.relation != after.relation and _is_moved(pair, old, new):
         edits.append(Edit("its name or schema changed", moves=True))
     if (is_contracted(old) or is_contracted(new)) and _contract(old) != _contract(new):
         edits.append(Edit("its contract changed", alters_rows=True))
     if any(mapping(new["config"].get("persist_docs")).values()) and _documentation(old) != _documentation(new):
         edits.append(Edit("its persisted documentation changed"))
+    if _column_settings(old) != _column_settings(new):
+        edits.append(Edit("the settings of a column changed"))
+    if str(old.get("latest_version")) != str(new.get("latest_version")):
+        edits.append(Edit("its latest version changed, for which dbt may keep a view"))
     return edits
+
+
+def has_foreign_key(entry: RawEntry) -> bool:
+    constraints = (each for holder in (entry, *entry["columns"].values()) for each in constraints_of(holder))
+    return is_contracted(entry) and any(each.get("type") == "foreign_key" for each in constraints)
+
+
+def _macro_edits(pair: Pair, node: Node) -> Iterator[Edit]:
+    """Those that the impact does not speak of, since it reads the query and the project's own macros."""
+    if pair.macros.real(node._replace(macros=[])):
+        yield Edit("a macro of its hooks or materialization changed", alters_rows=True)
+    if any(pair.macros.is_built_in(chain[-1]) for chain in pair.macros.seen(node)):
+        yield Edit("it calls one of dbt's own macros, which changed", alters_rows=True)
 
 
 def _changed_settings(old: RawEntry, new: RawEntry) -> list[str]:
@@ -75,9 +99,15 @@ def _contract(entry: RawEntry) -> object:
 
 
 def _documentation(entry: RawEntry) -> object:
-    """BigQuery stores a column's policy tags along with its description."""
-    columns = {
-        name: [mapping(column).get(key) or None for key in ("description", "policy_tags")]
-        for name, column in entry["columns"].items()
-    }
+    columns = {name: mapping(column).get("description") or None for name, column in entry["columns"].items()}
     return entry.get("description") or None, columns
+
+
+def _column_settings(entry: RawEntry) -> object:
+    """Such as policy tags and masks, which an adapter applies as it builds."""
+    settings = {
+        name: mapping(column) | mapping(mapping(column).get("config")) for name, column in entry["columns"].items()
+    }
+    return pruned(
+        {name: {key: each[key] for key in each.keys() - _PLAIN_COLUMN_KEYS} for name, each in settings.items()}
+    )

@@ -22,7 +22,6 @@ from manifest_guard.rules.plan import PLAN_LIMITED, SELECTION_IGNORED
 from manifest_guard.selection.arguments import Arguments
 from manifest_guard.selection.evaluation import Evaluation, Surroundings
 from manifest_guard.selection.exact import Naming, covering_words, exact_arguments
-from manifest_guard.selection.graph import SelectionGraph
 from manifest_guard.words import counted
 
 # Linux takes 128 KiB in one argument or variable, which is how a CI step hands them on.
@@ -69,7 +68,7 @@ class _Planner:
         project = invocation if is_own_project else None
         self.findings: list[Finding] = []
         self._compared, self._impact = compared, impact
-        self._graph = graph = SelectionGraph(local, compared.pair.engine)
+        self._graph = graph = compared.graph
         names_selectors = job.selector or any("selector:" in term.lower() for term in (*job.select, *job.exclude))
         selectors = selector_definitions(project, local.selectors) if names_selectors else {}
         mode = configured_mode(invocation, is_own_project)

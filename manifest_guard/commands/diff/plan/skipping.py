@@ -1,11 +1,10 @@
 """`--skip-unaffected`. That a query gives the same result is not enough: all else about the build must be the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from manifest_guard.commands.diff.compared import Compared
-from manifest_guard.commands.diff.plan.edits import Edit, edits_of
+from manifest_guard.commands.diff.plan.edits import Edit, edits_of, has_foreign_key
 from manifest_guard.commands.diff.plan.workings import Workings
-from manifest_guard.commands.diff.sides import inputs
 from manifest_guard.engines.comparison.selectors import MODIFIED
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.results.impact import Impact
@@ -37,14 +36,16 @@ class Skipping:
 
     def __init__(self, compared: Compared, graph: SelectionGraph, impact: Impact, whole: set[str]) -> None:
         self._compared, self._pair, self._graph, self._whole = compared, compared.pair, graph, whole
-        self._impact = impact.nodes
+        self._nodes, self._impact = self._pair.local.nodes, impact.nodes
         self._workings = Workings(self._pair)
         self.needed: set[str] = set()
         self.kept: dict[str, str] = {}
         self._differing = {key for key, node in impact.nodes.items() if node.effect != "none" and key in graph.nodes}
         """The nodes whose columns or rows are not proved to stay the same."""
+        self._reading_change = self._readers(self._differing)
         self._doubted: set[str] = set()
         """Those below a node that may differ in a way that its query does not show."""
+        self._random: set[str] = set()
         self._keep_own_reasons(impact)
         for _ in range(_MOST_ROUNDS):
             if not self._keep_for_others():
@@ -55,124 +56,120 @@ class Skipping:
     def _keep(self, key: str, reason: str = "") -> None:
         if key in self._whole and key not in self.needed:
             self.needed.add(key)
-            if reason and key not in self._differing and self._graph.nodes[key].type == "model":
+            if reason and key not in self._differing and self._nodes[key].type == "model":
                 self.kept[key] = reason
 
     def _keep_own_reasons(self, impact: Impact) -> None:
-        changed = self._graph.nodes.keys() & self._compared.comparer.changes.keys()
-        reached = self._graph.descendants(changed | self._differing)
         for key in self._whole:
-            if key not in self._impact:
+            if key not in self._impact or key in self._differing:
                 self._keep(key, "the job selects it, though no change reaches it")
-            elif key in self._differing:
-                self._keep(key)
         for key in (*impact.build_twice, *impact.full_refresh, *(each.unique_id for each in impact.broken)):
             self._keep(key, "its incremental run differs")
-        for key in sorted(reached):
-            if self._graph.nodes[key].type in _BUILT:
-                self._judge_build(key)
+        changed = self._graph.nodes.keys() & self._compared.comparer.changes.keys()
+        reached = sorted(self._graph.descendants(changed | self._differing))
+        edits = {key: edits_of(self._pair, key) for key in reached if self._nodes[key].type in _BUILT}
+        for key in reached:
+            if key in edits:
+                self._judge_build(key, edits[key])
             elif self._is_edited(key):
                 self._keep(key)
+        moved = [key for key, made in edits.items() if any(edit.moves for edit in made)]
+        for reader, origin in self._readers(moved).items():
+            if self._is_view(reader):
+                self._keep(reader, f"it is a view that would go on reading {name_of(origin)} in its old place")
+        self._keep_outdated_views([key for key in edits if self._is_edited(key)])
 
-    def _judge_build(self, key: str) -> None:
-        edits = edits_of(self._pair, key)
-        if self._runs_edited_macro(key):
-            edits.append(Edit("a macro of its hooks or materialization changed", alters_rows=True))
-        hidden = self._workings.hidden_work(key, self._pair.local.entry(key))
-        if hidden or edits:
+    def _judge_build(self, key: str, edits: list[Edit]) -> None:
+        entry = self._pair.local.entry(key)
+        hidden = self._workings.hidden_work(key, entry)
+        if self._nodes[key].type != "model" or edits or hidden:
             self._keep(key, edits[0].reason if edits else hidden or "")
-        if self._graph.nodes[key].type != "model":
-            self._keep(key)
-        reads_change = any(parent in self._differing for parent in inputs([key], self._pair.local.nodes))
-        is_stirred = key in self._differing or reads_change or self._is_edited(key)
-        if (hidden and is_stirred) or any(edit.alters_rows for edit in edits):
-            self._doubt(key, f"it is below {name_of(key)}, where {hidden or edits[0].reason}")
-        if any(edit.moves for edit in edits):
-            for view in self._views_on(key):
-                self._keep(view, f"it is a view that would go on reading {name_of(key)} in its old place")
-        if self._holds_outdated_query(key):
-            self._keep(key, "it is a view whose stored query may read what is no longer there")
+        if has_foreign_key(entry):
+            self._keep(key, "it has a foreign key, which is dropped with the table that it refers to")
+        if key in self._impact and self._workings.is_random(key, entry):
+            self._random.add(key)
+        is_stirred = key in self._differing or key in self._reading_change or self._is_edited(key)
+        causes = [edit.reason for edit in edits if edit.alters_rows]
+        if causes or (hidden and is_stirred):
+            self._doubt(key, causes[0] if causes else str(hidden))
 
-    def _doubt(self, key: str, reason: str) -> None:
+    def _doubt(self, key: str, cause: str) -> None:
         pending = [key]
         while pending:
             for child in self._graph.children.get(pending.pop(), ()):
                 if child not in self._doubted:
                     self._doubted.add(child)
-                    self._keep(child, reason)
+                    self._keep(child, f"it is below {name_of(key)} ({cause})")
                     pending.append(child)
 
-    def _is_edited(self, key: str) -> bool:
-        compared = self._compared
-        is_changed = key in compared.matches[MODIFIED] or key in compared.comparer.overlooked
-        return is_changed or (key in self._impact and self._impact[key].edited)
-
-    def _runs_edited_macro(self, key: str) -> bool:
-        """Outside its query, of which the impact speaks."""
-        node = self._pair.local.nodes[key]
-        return bool(self._pair.macros.real(node._replace(macros=[])))
-
-    def _holds_outdated_query(self, key: str) -> bool:
+    def _keep_outdated_views(self, edited: list[str]) -> None:
         """A skipped view keeps its old text, which gives the same only while all that it named stays as it was."""
-        nodes = self._pair.local.nodes
-        if nodes[key].materialized != "view":
-            return False
-        read = list(inputs([key], nodes))
-        rewritten = [each for each in (key, *read) if self._is_edited(each)]
-        rewritten = [each for each in rewritten if each == key or nodes[each].materialized == "ephemeral"]
-        for each in rewritten:
-            before = self._pair.state.nodes.get(each)
-            if before is None or set(before.parents) != set(nodes[each].parents):
-                return True
-        return bool(rewritten) and not self._differing.isdisjoint(read)
+        repointed = [key for key in edited if self._has_other_parents(key)]
+        risky = (self._rewritten_by(edited) & self._reading_change.keys()) | self._rewritten_by(repointed)
+        for key in filter(self._is_view, sorted(risky)):
+            self._keep(key, "it is a view whose stored query may read what is no longer there")
 
-    def _views_on(self, key: str) -> Iterator[str]:
-        nodes, pending, seen = self._pair.local.nodes, [key], set()
-        while pending:
-            for child in self._graph.children.get(pending.pop(), ()):
-                if nodes[child].materialized == "ephemeral" and child not in seen:
-                    seen.add(child)
-                    pending.append(child)
-                elif nodes[child].materialized == "view" and nodes[child].type == "model":
-                    yield child
+    def _rewritten_by(self, edited: list[str]) -> set[str]:
+        return {*edited, *self._readers(key for key in edited if self._nodes[key].materialized == "ephemeral")}
 
     def _keep_for_others(self) -> bool:
         """What the nodes that are built by now bring with them. Whether there was any."""
-        count, nodes = len(self.needed), self._pair.local.nodes
-        built = [key for key in sorted(self.needed) if nodes[key].type in _BUILT]
-        for key in built:
-            if key in self._impact and self._workings.is_random(key, self._pair.local.entry(key)):
-                self._doubt(key, f"it is below {name_of(key)}, which makes new random values in each build")
+        count = len(self.needed)
+        for key in sorted(self._random & self.needed):
+            self._doubt(key, "it makes new random values in each build")
         if self._pair.adapter not in _LATE_BINDING:
-            self._keep_dropped_views([key for key in built if nodes[key].materialized != "ephemeral"])
+            self._keep_dropped_views()
         for key in sorted(self._whole):
-            self._judge_dependant(key)
+            if self._nodes[key].type not in _BUILT:
+                self._judge_dependant(key)
         self._keep_between()
         return len(self.needed) > count
 
-    def _keep_dropped_views(self, rebuilt: list[str]) -> None:
-        seen = set(rebuilt)
-        for key in rebuilt:
-            for view in self._views_on(key):
-                if view not in seen:
-                    self._keep(view, f"it is a view, which the database may drop when {name_of(key)} is rebuilt")
-                    seen.add(view)
-                    rebuilt.append(view)
+    def _keep_dropped_views(self) -> None:
+        rebuilt = [key for key in sorted(self.needed) if self._has_relation(key)]
+        for reader, origin in self._readers(rebuilt, through=("ephemeral", "view")).items():
+            if self._is_view(reader):
+                self._keep(reader, f"it is a view, which the database may drop when {name_of(origin)} is rebuilt")
 
     def _judge_dependant(self, key: str) -> None:
         """A test, or an exposure or the like, is left out only with all its parents."""
-        node, parents = self._graph.nodes[key], self._graph.parents[key]
-        if node.type in _BUILT:
-            return
-        read = list(inputs(parents, self._pair.local.nodes)) if node.type == "unit_test" else []
-        if any(each in self.needed for each in parents) or not self._differing.isdisjoint((*parents, *read)):
+        parents, is_unit_test = self._graph.parents[key], self._nodes[key].type == "unit_test"
+        if any(each in self.needed or each in self._differing for each in parents):
             self._keep(key)
-        if node.type == "unit_test" and key in self.needed and parents:
+        # A fixture takes its columns from the model's inputs.
+        if is_unit_test and any(each in self._reading_change for each in parents):
+            self._keep(key)
+        if is_unit_test and key in self.needed and parents:
             self._keep(parents[0], "dbt build runs its unit tests only along with it")
 
     def _keep_between(self) -> None:
         """Deferred, it would be read from production's last run, beside tables just built from today's data."""
-        built = [key for key in self.needed if key in self._impact and self._graph.nodes[key].type in _BUILT]
-        for key in sorted(self._graph.descendants(built) & self._graph.ancestors(built)):
-            if self._pair.local.nodes[key].materialized != "ephemeral":
-                self._keep(key, "it lies between two models that are built")
+        built = [key for key in self.needed if key in self._impact and self._has_relation(key)]
+        for key in filter(self._has_relation, sorted(self._graph.descendants(built) & self._graph.ancestors(built))):
+            self._keep(key, "it lies between two models that are built")
+
+    def _readers(self, keys: Iterable[str], through: tuple[str, ...] = ("ephemeral",)) -> dict[str, str]:
+        """The children of these nodes, and those of each that is materialized so, with the node that each reads."""
+        readers: dict[str, str] = {}
+        queue = [(key, key) for key in keys]
+        for key, origin in queue:
+            for child in self._graph.children.get(key, ()):
+                if child not in readers:
+                    readers[child] = origin
+                    if self._nodes[child].materialized in through:
+                        queue.append((child, origin))
+        return readers
+
+    def _is_edited(self, key: str) -> bool:
+        is_changed = key in self._compared.matches[MODIFIED] or key in self._compared.comparer.overlooked
+        return is_changed or (key in self._impact and self._impact[key].edited)
+
+    def _has_other_parents(self, key: str) -> bool:
+        before = self._pair.state.nodes.get(key)
+        return before is None or set(before.parents) != set(self._nodes[key].parents)
+
+    def _has_relation(self, key: str) -> bool:
+        return self._nodes[key].type in _BUILT and self._nodes[key].materialized != "ephemeral"
+
+    def _is_view(self, key: str) -> bool:
+        return self._nodes[key].type == "model" and self._nodes[key].materialized == "view"

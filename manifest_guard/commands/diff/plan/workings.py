@@ -17,7 +17,7 @@ _ASKS_WAREHOUSE = re.compile(
 )
 _READS_PROJECT = re.compile(r"\b(?:graph|model)\s*[.\[]|\bconfig\s*\.\s*(?:get|require|meta)|\bselected_resources\b")
 _RANDOM = re.compile(
-    r"\b(?:rand|random|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table)?sample\b", re.I
+    r"\b(?:rand|random|sample|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table|using\s+)sample\b", re.I
 )
 _HARMLESS_HOOK = re.compile(r"\s*(?:grant|revoke|analy[sz]e|vacuum|comment\s+on)\b[^;]*;?\s*", re.I)
 _THIS = re.compile(r"\{\{\s*(?:this|target)(?:\.\w+)?\s*\}\}")
