@@ -1,0 +1,249 @@
+"""Making one random graph: staging models, models of random shapes on them, and tests."""
+
+from string import Template
+
+from tests.differential import building_shapes as shapes
+from tests.differential.building_project import (
+    NAMES,
+    NUMBER,
+    RAW_TABLES,
+    TEXT,
+    Graph,
+    Item,
+    Model,
+    kind_of,
+    random_rows,
+)
+
+EXPRESSIONS = {
+    NUMBER: ("{} + 1", "{} * 2", "coalesce({}, 0)", "case when {} > 3 then 1 else 0 end", "{} % 3", "-({} - 1)"),
+    TEXT: ("upper({})", "{} || ' x'", "coalesce({}, 'n/a')", "replace({}, 'a b', 'c')", "nullif({}, 'x--y')"),
+}
+CONDITIONS = {
+    NUMBER: ("{} > 2", "{} is not null", "{} in (1, 2, 5)", "({0} < 3 or {0} > 4)"),
+    TEXT: ("{} <> 'a b'", "{} like '%o%'", "{} is not null", "{} not in ('north', 'x--y')"),
+}
+POST_HOOKS = (
+    "delete from {{{{ this }}}} where {n} = 2",
+    "update {{{{ this }}}} set {n} = 0 where {c} is null",
+    "alter table {{{{ this }}}} add column {x} integer default 7",
+)
+
+
+def kind_read(reference):
+    return kind_of(reference.rpartition(".")[2])
+
+
+def numbers(columns):
+    return [column for column in columns if kind_read(column) == NUMBER]
+
+
+def unused_name(chance, kind, taken):
+    return chance.choice([name for name in NAMES[kind] if name not in taken] or NAMES[kind])
+
+
+def computed(chance, reference):
+    return chance.choice(EXPRESSIONS[kind_read(reference)]).format(reference)
+
+
+def condition(chance, columns):
+    column = chance.choice(columns)
+    return chance.choice(CONDITIONS[kind_read(column)]).format(column)
+
+
+def select_list(chance, scope, reserved, share):
+    """Some of the columns in scope, at least one of them a number, and perhaps a computed one."""
+    number = chance.choice(numbers(scope))
+    items = [Item(read, read.rpartition(".")[2]) for read in scope if read == number or chance.random() < share]
+    if len(items) < 2 or chance.random() < 0.5:
+        read = chance.choice(scope)
+        name = unused_name(chance, kind_read(read), [*reserved, *(item.name for item in items)])
+        items.append(Item(computed(chance, read), name))
+    return items
+
+
+def staging_model(chance, graph, table):
+    name, columns = f"{graph.name}_m{len(graph.models)}", list(RAW_TABLES[table])
+    if chance.random() < 0.12:
+        seed = f"{graph.name}_{table}"
+        graph.seeds[seed] = [columns, *random_rows(chance, columns)]
+        graph.seed_types[seed] = {"id": NUMBER}
+        origin = f"ref('{seed}')"
+    else:
+        graph.sources[table] = table
+        origin = f"source('{graph.name}_raw', '{table}')"
+    if chance.random() < 0.12:
+        return Model(name, f"select §\nfrom {{{{ {origin} }}}}", [Item("*")], columns, columns)
+    items = select_list(chance, columns, columns, 0.85)
+    start = chance.choice(("select §\nfrom {}",) * 3 + ("with raw_ as (select * from {})\nselect §\nfrom raw_",))
+    model = Model(name, start.format(f"{{{{ {origin} }}}}"), items, columns, [item.name for item in items])
+    if chance.random() < 0.08:
+        model.items = [Item(f"cast({item.expression} as {kind_of(item.name)})", item.name) for item in items]
+        model.config = {"materialized": "table", "contract": {"enforced": True}}
+        model.properties["columns"] = [{"name": column, "data_type": kind_of(column)} for column in model.columns]
+    return model
+
+
+def placeholders(chance, graph, p, q):
+    """Values for a shape. Those that these parents cannot supply are left out."""
+    n = chance.choice(numbers(p.columns))
+    x = unused_name(chance, NUMBER, p.columns + q.columns)
+    choices = {
+        "k": [column for column in numbers(p.columns) if column != n],
+        "c": [column for column in p.columns if column != n],
+        "m": numbers(q.columns),
+        "both": [column for column in numbers(p.columns) if column in q.columns],
+        "only_p": [column for column in numbers(p.columns) if column not in q.columns],
+        "only_q": [column for column in numbers(q.columns) if column not in p.columns],
+    }
+    values = {key: chance.choice(columns) for key, columns in choices.items() if columns}
+    for key, parent in (("p", p), ("q", q)):
+        values |= {f"{key}_call": f"ref('{parent.name}')", key: f"{{{{ ref('{parent.name}') }}}}"}
+    values |= {"n": n, "x": x, "y": unused_name(chance, NUMBER, [x, *p.columns]), "g": graph.name}
+    values |= {"t": unused_name(chance, TEXT, p.columns), "where": condition(chance, p.columns)}
+    return values | {"all": ", ".join(p.columns)}
+
+
+def shaped_model(chance, graph, shape, p, q):
+    values = placeholders(chance, graph, p, q)
+    template = Template(shape.sql).substitute(values)
+    reserved, scope = [values[key] for key in "xyt"], p.columns
+    if shape.items == "a.columns":
+        is_shared = shape.sql.count("$p") > 1
+        scope = [f"a.{c}" if is_shared or c in q.columns or chance.random() < 0.5 else c for c in p.columns]
+    if shape.items == "*":
+        items = [Item("*")]
+    elif shape.items == "keys":
+        items = [Item(values["c"], values["c"])]
+    elif shape.items == "sums":
+        items = [Item(f"sum({values['n']})", values["x"]), Item("count(*)", values["y"])]
+    else:
+        items = select_list(chance, scope, reserved, 0.6)
+    columns = []
+    for part in shape.gives.split():
+        if part.startswith("-"):
+            columns.remove(values[part[1:]])
+        else:
+            columns += {"§": [item.name for item in items], "*": p.columns}.get(part) or [values[part]]
+    for short, text in shapes.MACROS.items():
+        if f"{graph.name}_{short}(" in template + "".join(graph.macros.values()):
+            graph.macros.setdefault(f"{graph.name}_{short}", Template(text).substitute(values))
+    for short, value in (("floor", 2), ("column", values["n"])):
+        if f"{graph.name}_{short}" in template:
+            graph.variables.setdefault(f"{graph.name}_{short}", value)
+    return Model(f"{graph.name}_m{len(graph.models)}", template, items if "§" in template else [], scope, columns)
+
+
+def add_model(chance, graph):
+    families = (shapes.EVERYDAY, shapes.JOINS, shapes.SETS, shapes.GROUPS, shapes.SUBQUERIES, shapes.JINJA)
+    parents = [model for model in graph.models if not model.is_snapshot]
+    p = chance.choice([*parents, parents[0], parents[-1]])
+    q = chance.choice([model for model in parents if model is not p])
+    role = chance.choices(("plain", "incremental", "snapshot"), (90, 7, 3))[0]
+    if role != "plain":
+        graph.models.append(shaped_model(chance, graph, chance.choice(shapes.EVERYDAY[0:3:2]), p, q))
+        (make_incremental if role == "incremental" else make_snapshot)(chance, graph, p, q)
+        return
+    family = chance.choices((*families, shapes.OWN[graph.warehouse]), (22, 11, 12, 13, 15, 11, 16))[0]
+    try:
+        graph.models.append(shaped_model(chance, graph, chance.choice(family), p, q))
+    except KeyError:  # these parents lack a column that the shape needs
+        add_model(chance, graph)
+
+
+def make_incremental(chance, graph, p, q):
+    model = graph.models[-1]
+    number = chance.choice(numbers(model.columns))
+    conditions = (
+        condition(chance, p.columns),
+        f"{chance.choice(numbers(p.columns))} >= (select min({number}) + 1 from {{{{ this }}}})",
+    )
+    otherwise = chance.choice(("", "", f"{{% else %}}\nwhere {condition(chance, p.columns)}\n"))
+    model.template += f"\n{{% if is_incremental() %}}\nwhere {chance.choice(conditions)}\n{otherwise}{{% endif %}}"
+    policy = chance.choice(("ignore", "fail", "append_new_columns", "sync_all_columns"))
+    model.config = {"materialized": "incremental", "on_schema_change": policy}
+    if chance.random() < 0.5:
+        model.config |= {"unique_key": number, "incremental_strategy": "delete+insert"}
+
+
+def make_snapshot(chance, graph, p, q):
+    snapshot = graph.models[-1]
+    snapshot.is_snapshot = True
+    snapshot.config = {
+        "strategy": "check",
+        "unique_key": chance.choice(numbers(snapshot.columns)),
+        "check_cols": chance.choice(("all", [chance.choice(snapshot.columns)])),
+        "updated_at": "cast('2024-01-01' as timestamp)",  # the clock would make every build differ
+    }
+    reader = shapes.Shape("select §\nfrom $p\nwhere dbt_valid_to is null")
+    graph.models.append(shaped_model(chance, graph, reader, snapshot, q))
+
+
+def materialize(chance, model):
+    if model.config:
+        return
+    model.config["materialized"] = chance.choices(("view", "table", "ephemeral"), (40, 45, 15))[0]
+    if model.config["materialized"] == "table" and chance.random() < 0.12:
+        hook, x = chance.choice(POST_HOOKS), unused_name(chance, NUMBER, model.columns)
+        n, c = chance.choice(numbers(model.columns)), chance.choice(model.columns)
+        model.config["post_hook"] = hook.format(n=n, c=c, x=x)
+        if "{x}" in hook:
+            model.columns = [*model.columns, x]
+
+
+def add_test(chance, graph):
+    models = [model for model in graph.models if not model.is_snapshot]
+    model, other = chance.choice(models), chance.choice(models)
+    number, relation = chance.choice(numbers(model.columns)), f"{{{{ ref('{model.name}') }}}}"
+    name, check = f"{graph.name}_t{chance.randrange(10**6)}", condition(chance, model.columns)
+    kind = chance.choices(("generic", "singular", "custom", "unit"), (60, 22, 10, 8))[0]
+    if kind == "singular":
+        selected = chance.choice(("*", number, "distinct *"))
+        graph.singular_tests[name] = f"select {selected} from {relation} where {check}"
+        return
+    if kind == "unit":
+        add_unit_test(chance, graph, name)
+        return
+    tests = {
+        "not_null": {},
+        "unique": {},
+        "accepted_values": {"values": [1, 2, 3], "quote": False},
+        "relationships": {"to": f"ref('{other.name}')", "field": chance.choice(numbers(other.columns))},
+    }
+    test, arguments = chance.choice(list(tests.items()))
+    if kind == "custom":
+        test, arguments = f"{name}_holds", {"rule": check}
+        body = chance.choice(("not ({{ rule }})", "{{ column_name }} > 2 and {{ rule }}"))
+        graph.macros[test] = (
+            f"{{% test {test}(model, column_name, rule) %}}select * from {{{{ model }}}} where {body}{{% endtest %}}"
+        )
+    entry = {"name": name} | ({"arguments": arguments} if arguments else {})
+    if chance.random() < 0.25:
+        entry["config"] = {"where": check}
+    columns = model.properties.setdefault("columns", [])
+    if not any(column["name"] == number for column in columns):
+        columns.append({"name": number})
+    next(column for column in columns if column["name"] == number).setdefault("data_tests", []).append({test: entry})
+
+
+def add_unit_test(chance, graph, name):
+    model = chance.choice(graph.models[2:])
+    parents = [parent for parent in graph.models if f"ref('{parent.name}')" in model.template]
+    if any(m.config.get("materialized") not in ("view", "table") for m in (model, *parents)):
+        return
+    given = [{"input": f"ref('{m.name}')", "rows": [{chance.choice(numbers(m.columns)): 3}]} for m in parents]
+    expected = {"rows": [{chance.choice(numbers(model.columns)): 3}]}
+    graph.unit_tests.append({"name": name, "model": model.name, "given": given, "expect": expected})
+
+
+def random_graph(chance, name, warehouse):
+    graph = Graph(name, warehouse)
+    for table in chance.sample(sorted(RAW_TABLES), 2):
+        graph.models.append(staging_model(chance, graph, table))
+        materialize(chance, graph.models[-1])
+    while len(graph.models) < 6:
+        add_model(chance, graph)
+        materialize(chance, graph.models[-1])
+    for _ in range(2):
+        add_test(chance, graph)
+    return graph
