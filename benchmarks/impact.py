@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.impact_project import ENGINE, GROWTH, MODELS, write_inputs
 from benchmarks.run import GUARD, Entrant, measured
-from tests.real_dbt import executable
+from scripts.real_dbt import executable
 
 
 def entrants():

@@ -5,7 +5,7 @@ import random
 import shutil
 
 from benchmarks.generating import MARK, PROFILES, repeat
-from tests.real_dbt import dbt
+from scripts.real_dbt import dbt
 
 ENGINE, MODELS, GROWTH = "1.12", 1000, 10
 MEASURES = ("amount", "discount", "tax", "shipping", "quantity", "refunds", "margin", "fees")

@@ -16,9 +16,9 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from scripts.real_dbt import executable, offline_environment
 from tests.differential import building_judge as judge
 from tests.differential.building_cases import batch_file, read
-from tests.real_dbt import executable, offline_environment
 
 GRAPHS, ROUNDS = 20, 5
 

@@ -1,0 +1,21 @@
+"""Impact and the plan beside what real dbt builds on DuckDB. The long run is tests/differential/building.py."""
+
+import pytest
+
+from tests.differential.building import compare, deploy, new_job
+
+pytestmark = pytest.mark.live
+
+
+def test_generated_edits(tmp_path):
+    faults, tallies, _ = compare(new_job("duckdb", tmp_path, seed=0, graphs=8, rounds=1), 1, tmp_path)
+    assert not faults
+    assert 0 < tallies["compiled"]["changed"] <= tallies["compiled"]["planned"] < tallies["compiled"]["selected"]
+
+
+@pytest.mark.long
+def test_deploying_just_the_plan(tmp_path):
+    job = new_job("duckdb", tmp_path, seed=0, graphs=10, rounds=2)
+    checked, faults = deploy(job, 1, compare(job, 1, tmp_path)[2])
+    assert not faults
+    assert checked >= 10
