@@ -7,23 +7,23 @@ from scripts.real_dbt import dbt
 
 WRITER = "1.10"  # it writes an unquoted `off` as false, and every peer reads its manifests
 MODELS, COLUMNS, TESTED_COLUMNS = 1000, 15, 3
-_MARK = "qz"  # in every model's name and nowhere else, so that a copy can be renamed as text
+MARK = "qz"  # in every model's name and nowhere else, so that a copy can be renamed as text
 _REPEATED = ("nodes", "parent_map", "child_map")
 _PROJECT = (
     "name: works\nprofile: works\nversion: 1.0.0\nmodels: {works: {+materialized: table, +static_analysis: 'off'}}\n"
 )
-_PROFILES = "works: {target: t, outputs: {t: {type: duckdb, path: ':memory:'}}}\n"
+PROFILES = "works: {target: t, outputs: {t: {type: duckdb, path: ':memory:'}}}\n"
 
 
 def write_project(folder, models=MODELS):
     chance = random.Random(0)
     (folder / "models").mkdir(parents=True)
     (folder / "dbt_project.yml").write_text(_PROJECT)
-    (folder / "profiles.yml").write_text(_PROFILES)
+    (folder / "profiles.yml").write_text(PROFILES)
     names = [f"measure_{number}" for number in range(COLUMNS)]
     for number in range(models):
-        name = f"{_MARK}{number}"
-        parents = [f"{{{{ ref('{_MARK}{chance.randrange(number)}') }}}}" for _ in range(min(number, 2))]
+        name = f"{MARK}{number}"
+        parents = [f"{{{{ ref('{MARK}{chance.randrange(number)}') }}}}" for _ in range(min(number, 2))]
         sums = ",\n".join(f"  sum(coalesce({column}, 0)) as {column}" for column in names)
         (folder / f"models/{name}.sql").write_text(f"select\n{sums}\nfrom {' natural join '.join(parents) or 'raw'}\n")
         columns = [
@@ -39,24 +39,24 @@ def write_inputs(folder, megabytes):
     write_project(project)
     write_project(folder / "probe", models=1)
     dbt(WRITER, project, "parse", "--target-path=state")
-    with (project / f"models/{_MARK}{MODELS // 2}.sql").open("a") as model:
+    with (project / f"models/{MARK}{MODELS // 2}.sql").open("a") as model:
         model.write("where true\n")
     dbt(WRITER, project, "parse")
     state, edited = (json.loads((project / name / "manifest.json").read_bytes()) for name in ("state", "target"))
     copies = round(megabytes * 1e6 / sum(len(json.dumps(state[name])) for name in _REPEATED)) or 1
-    _repeat(state, folder / "state", copies)
-    _repeat(edited, folder / "edited", copies)
+    repeat(state, folder / "state", copies)
+    repeat(edited, folder / "edited", copies)
     for node in state["nodes"].values():
         node["config"]["static_analysis"] = False
-    _repeat(state, folder / "wrong", copies)
+    repeat(state, folder / "wrong", copies)
     for node in edited["nodes"].values():
         if node["resource_type"] == "model":
             node["raw_code"] += "\nwhere true"
             node["checksum"]["checksum"] = node["checksum"]["checksum"][::-1]
-    _repeat(edited, folder / "rewritten", copies)
+    repeat(edited, folder / "rewritten", copies)
 
 
-def _repeat(manifest, folder, copies):
+def repeat(manifest, folder, copies):
     texts = {name: json.dumps(value) for name, value in manifest.items()}
     folder.mkdir()
     with (folder / "manifest.json").open("w") as file:
@@ -66,6 +66,6 @@ def _repeat(manifest, folder, copies):
                 file.write(text)
                 continue
             for copy in range(copies):
-                file.write((", " if copy else "{") + text[1:-1].replace(_MARK, f"c{copy}{_MARK}"))
+                file.write((", " if copy else "{") + text[1:-1].replace(MARK, f"c{copy}{MARK}"))
             file.write("}")
         file.write("}")
