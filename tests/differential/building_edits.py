@@ -4,7 +4,8 @@ import copy
 import json
 import re
 
-from tests.differential.building_graphs import add_model, computed, kind_read, materialize, numbers, unused_name
+from tests.differential.building_columns import computed, kind_read, numbers, unused_name
+from tests.differential.building_graphs import add_model, materialize
 from tests.differential.building_project import NAMES, NUMBER, Item, kind_of, random_rows
 
 # Each is a pattern and its replacement. The harmless and the harmful look alike on purpose.
@@ -13,7 +14,7 @@ LAYOUT = (
     (r"\n", " -- why\n"),
     (r"\n", " /* it's\n so */\n"),
     (r"\n", " {# note #}\n"),
-    (r"\b(select|from|where|join|group by|case|coalesce)\b", lambda found: found[0].upper()),
+    (r"\b(select|from|where|join|group by|case|coalesce)(?= |\n)", lambda found: found[0].upper()),
     (r"\b(base|final|raw_|wide|rows_)\b", r"\1_renamed"),
     (r"\{\{ (ref|source)\(", r"{{\1( "),
     (r"\bleft join\b", "left outer join"),
@@ -35,6 +36,7 @@ LOGIC = (
     (r"(?<=[>+*=] )\d\b", lambda found: str(int(found[0]) + 1)),
     (r"return\(2\)", "return(3)"),
     (r"\[1, 2\]", "[1, 2, 3]"),
+    (r"^ distinct $", " "),
     (r" > ", " >= "),
     (r"is not null", "is null"),
     (r"\b(left|full) join\b", "inner join"),
@@ -73,6 +75,10 @@ def add_column(chance, graph):
     expression, kind = (
         (chance.choice(odd), NUMBER) if chance.random() < 0.3 else (computed(chance, read), kind_read(read))
     )
+    if chance.random() < 0.15:  # the same, out of sight
+        macro = f"{graph.name}_new{len(graph.macros)}"
+        graph.macros[macro] = f"{{% macro {macro}() %}} {expression} {{% endmacro %}}"
+        expression = f"{{{{ {macro}() }}}}"
     position = chance.choice((len(model.items), chance.randrange(len(model.items))))
     model.items.insert(position, Item(expression, new_name(chance, graph, model, kind)))
 
@@ -152,7 +158,7 @@ def change_logic(chance, graph):
 
 def change_macro(chance, graph):
     if graph.macros:
-        name, (pattern, replacement) = chance.choice(sorted(graph.macros)), chance.choice(LOGIC[:5] + LAYOUT[4:5])
+        name, (pattern, replacement) = chance.choice(sorted(graph.macros)), chance.choice(LOGIC[:6] + LAYOUT[4:5])
         parts = re.split(r"(\{[{%](?! return).*?[%}]\})", graph.macros[name])
         parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
         graph.macros[name] = "".join(parts)
@@ -194,7 +200,7 @@ def change_config(chance, graph):
         changes += [{"post_hook": f"delete from {{{{ this }}}} where {number} = 3"}, {"post_hook": "select 1"}]
     if model.keeps_rows:
         changes = [{"unique_key": number}]
-    elif len(model.config) == 1 and not graph.unit_tests:
+    elif len(model.config) == 1 and not graph.unit_tests and not any("post_hook" in m.config for m in graph.models):
         changes += [{"materialized": other} for other in ("view", "table", "ephemeral")]
     model.config |= chance.choice(changes)
 
@@ -214,13 +220,13 @@ def change_parent(chance, graph):
 
 def new_model(chance, graph):
     add_model(chance, graph)
-    materialize(chance, graph.models[-1])
+    materialize(chance, graph)
 
 
 WEIGHTS = {
     add_column: 22, drop_column: 14, change_column: 15, rename_column: 6, rename_with_readers: 4, retype_column: 5,
     reorder_columns: 5, swap_names: 3, spell_out_star: 1, change_layout: 5, change_lookalike: 5, change_logic: 6,
-    change_macro: 3, change_variable: 1, change_seed: 1.5, change_source: 1, move_relation: 2.5, change_config: 3,
+    change_macro: 4, change_variable: 1, change_seed: 1.5, change_source: 1, move_relation: 2.5, change_config: 3,
     change_test: 1, change_parent: 1, new_model: 1,
 }  # fmt: skip
 

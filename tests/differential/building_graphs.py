@@ -3,8 +3,8 @@
 from string import Template
 
 from tests.differential import building_shapes as shapes
+from tests.differential.building_columns import condition, numbers, select_list, unused_name
 from tests.differential.building_project import (
-    NAMES,
     NUMBER,
     RAW_TABLES,
     TEXT,
@@ -14,52 +14,16 @@ from tests.differential.building_project import (
     kind_of,
     random_rows,
 )
+from tests.differential.building_shapes_dialects import DIALECTS
+from tests.differential.building_shapes_jinja import JINJA, MACROS
+from tests.differential.building_tests import add_test
 
-EXPRESSIONS = {
-    NUMBER: ("{} + 1", "{} * 2", "coalesce({}, 0)", "case when {} > 3 then 1 else 0 end", "{} % 3", "-({} - 1)"),
-    TEXT: ("upper({})", "{} || ' x'", "coalesce({}, 'n/a')", "replace({}, 'a b', 'c')", "nullif({}, 'x--y')"),
-}
-CONDITIONS = {
-    NUMBER: ("{} > 2", "{} is not null", "{} in (1, 2, 5)", "({0} < 3 or {0} > 4)"),
-    TEXT: ("{} <> 'a b'", "{} like '%o%'", "{} is not null", "{} not in ('north', 'x--y')"),
-}
 POST_HOOKS = (
     "delete from {{{{ this }}}} where {n} = 2",
     "update {{{{ this }}}} set {n} = 0 where {c} is null",
     "alter table {{{{ this }}}} add column {x} integer default 7",
+    "delete from {{{{ this }}}} where {n} + 1 >= (select max({m}) from {{{{ ref('{q}') }}}})",
 )
-
-
-def kind_read(reference):
-    return kind_of(reference.rpartition(".")[2])
-
-
-def numbers(columns):
-    return [column for column in columns if kind_read(column) == NUMBER]
-
-
-def unused_name(chance, kind, taken):
-    return chance.choice([name for name in NAMES[kind] if name not in taken] or NAMES[kind])
-
-
-def computed(chance, reference):
-    return chance.choice(EXPRESSIONS[kind_read(reference)]).format(reference)
-
-
-def condition(chance, columns):
-    column = chance.choice(columns)
-    return chance.choice(CONDITIONS[kind_read(column)]).format(column)
-
-
-def select_list(chance, scope, reserved, share):
-    """Some of the columns in scope, at least one of them a number, and perhaps a computed one."""
-    number = chance.choice(numbers(scope))
-    items = [Item(read, read.rpartition(".")[2]) for read in scope if read == number or chance.random() < share]
-    if len(items) < 2 or chance.random() < 0.5:
-        read = chance.choice(scope)
-        name = unused_name(chance, kind_read(read), [*reserved, *(item.name for item in items)])
-        items.append(Item(computed(chance, read), name))
-    return items
 
 
 def staging_model(chance, graph, table):
@@ -125,7 +89,7 @@ def shaped_model(chance, graph, shape, p, q):
             columns.remove(values[part[1:]])
         else:
             columns += {"§": [item.name for item in items], "*": p.columns}.get(part) or [values[part]]
-    for short, text in shapes.MACROS.items():
+    for short, text in MACROS.items():
         if f"{graph.name}_{short}(" in template + "".join(graph.macros.values()):
             graph.macros.setdefault(f"{graph.name}_{short}", Template(text).substitute(values))
     for short, value in (("floor", 2), ("column", values["n"])):
@@ -135,16 +99,16 @@ def shaped_model(chance, graph, shape, p, q):
 
 
 def add_model(chance, graph):
-    families = (shapes.EVERYDAY, shapes.JOINS, shapes.SETS, shapes.GROUPS, shapes.SUBQUERIES, shapes.JINJA)
+    families = (shapes.EVERYDAY, shapes.JOINS, shapes.SETS, shapes.GROUPS, shapes.SUBQUERIES, JINJA)
     parents = [model for model in graph.models if not model.is_snapshot]
     p = chance.choice([*parents, parents[0], parents[-1]])
     q = chance.choice([model for model in parents if model is not p])
-    role = chance.choices(("plain", "incremental", "snapshot"), (90, 7, 3))[0]
+    role = chance.choices(("plain", "incremental", "snapshot"), (88, 9, 3))[0]
     if role != "plain":
         graph.models.append(shaped_model(chance, graph, chance.choice(shapes.EVERYDAY[0:3:2]), p, q))
         (make_incremental if role == "incremental" else make_snapshot)(chance, graph, p, q)
         return
-    family = chance.choices((*families, shapes.OWN[graph.warehouse]), (22, 11, 12, 13, 15, 11, 16))[0]
+    family = chance.choices((*families, DIALECTS[graph.warehouse]), (20, 10, 10, 11, 12, 23, 14))[0]
     try:
         graph.models.append(shaped_model(chance, graph, chance.choice(family), p, q))
     except KeyError:  # these parents lack a column that the shape needs
@@ -179,71 +143,31 @@ def make_snapshot(chance, graph, p, q):
     graph.models.append(shaped_model(chance, graph, reader, snapshot, q))
 
 
-def materialize(chance, model):
+def materialize(chance, graph):
+    *earlier, model = graph.models
     if model.config:
         return
     model.config["materialized"] = chance.choices(("view", "table", "ephemeral"), (40, 45, 15))[0]
-    if model.config["materialized"] == "table" and chance.random() < 0.12:
+    if model.config["materialized"] == "table" and chance.random() < 0.15:
         hook, x = chance.choice(POST_HOOKS), unused_name(chance, NUMBER, model.columns)
         n, c = chance.choice(numbers(model.columns)), chance.choice(model.columns)
-        model.config["post_hook"] = hook.format(n=n, c=c, x=x)
+        others = [other for other in earlier if other.config.get("materialized") in ("view", "table")]
+        if "{q}" in hook and not others:
+            return
+        q = chance.choice(others or [model])
+        model.config["post_hook"] = hook.format(n=n, c=c, x=x, q=q.name, m=chance.choice(numbers(q.columns)))
         if "{x}" in hook:
             model.columns = [*model.columns, x]
-
-
-def add_test(chance, graph):
-    models = [model for model in graph.models if not model.is_snapshot]
-    model, other = chance.choice(models), chance.choice(models)
-    number, relation = chance.choice(numbers(model.columns)), f"{{{{ ref('{model.name}') }}}}"
-    name, check = f"{graph.name}_t{chance.randrange(10**6)}", condition(chance, model.columns)
-    kind = chance.choices(("generic", "singular", "custom", "unit"), (60, 22, 10, 8))[0]
-    if kind == "singular":
-        selected = chance.choice(("*", number, "distinct *"))
-        graph.singular_tests[name] = f"select {selected} from {relation} where {check}"
-        return
-    if kind == "unit":
-        add_unit_test(chance, graph, name)
-        return
-    tests = {
-        "not_null": {},
-        "unique": {},
-        "accepted_values": {"values": [1, 2, 3], "quote": False},
-        "relationships": {"to": f"ref('{other.name}')", "field": chance.choice(numbers(other.columns))},
-    }
-    test, arguments = chance.choice(list(tests.items()))
-    if kind == "custom":
-        test, arguments = f"{name}_holds", {"rule": check}
-        body = chance.choice(("not ({{ rule }})", "{{ column_name }} > 2 and {{ rule }}"))
-        graph.macros[test] = (
-            f"{{% test {test}(model, column_name, rule) %}}select * from {{{{ model }}}} where {body}{{% endtest %}}"
-        )
-    entry = {"name": name} | ({"arguments": arguments} if arguments else {})
-    if chance.random() < 0.25:
-        entry["config"] = {"where": check}
-    columns = model.properties.setdefault("columns", [])
-    if not any(column["name"] == number for column in columns):
-        columns.append({"name": number})
-    next(column for column in columns if column["name"] == number).setdefault("data_tests", []).append({test: entry})
-
-
-def add_unit_test(chance, graph, name):
-    model = chance.choice(graph.models[2:])
-    parents = [parent for parent in graph.models if f"ref('{parent.name}')" in model.template]
-    if any(m.config.get("materialized") not in ("view", "table") for m in (model, *parents)):
-        return
-    given = [{"input": f"ref('{m.name}')", "rows": [{chance.choice(numbers(m.columns)): 3}]} for m in parents]
-    expected = {"rows": [{chance.choice(numbers(model.columns)): 3}]}
-    graph.unit_tests.append({"name": name, "model": model.name, "given": given, "expect": expected})
 
 
 def random_graph(chance, name, warehouse):
     graph = Graph(name, warehouse)
     for table in chance.sample(sorted(RAW_TABLES), 2):
         graph.models.append(staging_model(chance, graph, table))
-        materialize(chance, graph.models[-1])
+        materialize(chance, graph)
     while len(graph.models) < 6:
         add_model(chance, graph)
-        materialize(chance, graph.models[-1])
+        materialize(chance, graph)
     for _ in range(2):
         add_test(chance, graph)
     return graph

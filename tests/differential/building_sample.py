@@ -32,20 +32,27 @@ def without_dbt_sql(case):
     return case
 
 
+def interest(case):
+    """Greatest where some readers of the edit came out differently and others did not."""
+    changed = set(changed_nodes(case))
+    readers = {reader for node in changed for reader in case["manifests"]["new_parsed"]["child_map"][node]}
+    return min(len(changed), len(readers - changed)), len(changed)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cache", type=Path)
     parser.add_argument("ids", nargs="*", help="cases to keep too, such as those that once showed a fault")
     options = parser.parse_args()
-    named, widest = [], {}
+    named, best = [], {}
     for path in sorted(options.cache.glob("*.json.gz")):
         for case in read(path):
             if case["id"] in options.ids:
                 named.append(case)
-            elif len(case["edits"]) == 1:  # for each kind of edit, the case in which it reached furthest
+            elif len(case["edits"]) == 1:
                 kind = case["edits"][0]
-                widest[kind] = max(widest.get(kind, case), case, key=lambda each: len(changed_nodes(each)))
-    cases = [without_dbt_sql(case) for case in (*named, *widest.values())]
+                best[kind] = max(best.get(kind, case), case, key=interest)
+    cases = [without_dbt_sql(case) for case in (*named, *best.values())]
     SAMPLE.write_bytes(lzma.compress(json.dumps(cases).encode(), preset=9))
     print(f"{len(cases)} cases, {SAMPLE.stat().st_size:,} bytes")
 

@@ -44,6 +44,14 @@ JOINS = [
         "with wide as (select * from $p as a cross join $q as b)\nselect $only_p as $x, $only_q as $y from wide", "x y"
     ),
     Shape("select §, $t\nfrom $p\njoin (values (1, 'one'), (2, 'two')) as v (code, $t) on code = $n", "§ t"),
+    Shape("select j.$only_p as $x, 1 as $y from ($p a join $q b on a.$n = b.$m) as j", "x y"),
+    Shape("select $both as $x from (select * from $p a right join $q b using ($both)) j", "x"),
+    Shape("select count(*) as $x from $p a natural join (select 3 as $x, 2 as $n) b", "x"),
+    Shape(
+        "select a.$n, l.$x from $p a left join lateral (select min($only_q) as $x from $q"
+        " where $only_q < $only_p) l on true",
+        "n x",
+    ),
 ]
 SETS = [
     Shape("select $n as $x, $k as $y from $p\nunion all\nselect $m, 0 from $q", "x y"),
@@ -57,11 +65,23 @@ SETS = [
     Shape("select §\nfrom (select distinct * from $p) as once"),
     Shape("select count(*) as $x, 1 as $y from (select distinct $n, $c from $p) as once", "x y"),
     Shape("select distinct on ($c) $n as $x, 1 as $y\nfrom $p\norder by $c, $n", "x y"),
-    Shape("with recursive up ($x) as (select $n from $p union all select $x + 3 from up where $x between 1 and 4)\n"
-          "select $x, 1 as $y from up", "x y"),
-    Shape("with recursive up as (select $n as $x, $k as $y, 0 as step from $p\n"
-          "union all select $y, $x, step + 1 from up where step < 1)\nselect $x from up", "x"),
-]  # fmt: skip
+    Shape(
+        "with recursive up ($x) as (select $n from $p union all select $x + 3 from up where $x between 1 and 4)\n"
+        "select $x, 1 as $y from up",
+        "x y",
+    ),
+    Shape(
+        "with recursive up as (select $n as $x, $k as $y, 0 as step from $p\n"
+        "union all select $y, $x, step + 1 from up where step < 1)\nselect $x from up",
+        "x",
+    ),
+    Shape("select $x from (select $n as $x, $k from $p union select $m, 1 from $q order by 2, 1 limit 4) s", "x"),
+    Shape(
+        "select $y from (select 1 as $x, 2 as $y union all select $n, $k from $p union all select $m, $m from $q) s",
+        "y",
+    ),
+    Shape("select $n from (select distinct on (2) $n, $k from $p order by 2, 1) s", "n"),
+]
 GROUPS = [
     Shape("select §, max($n) as $x\nfrom $p\ngroup by 1", "§ x", "keys"),
     Shape("select §, count(*) as $x\nfrom $p\ngroup by $c\nhaving min($n) > 1", "§ x", "keys"),
@@ -78,6 +98,11 @@ GROUPS = [
     Shape("select $n as $x, 0 as $y\nfrom $p\norder by $c desc, $n\nlimit 4", "x y"),
     Shape("select $n as $x from (select * from $p order by 2, 1, $n limit 4) as top", "x"),
     Shape("select $x from (select $k as $y, $n as $x from $p order by $y, $x limit 3) as top", "x"),
+    Shape("select $n as $k, $k as $n from $p order by $n, $k limit 3", "k n"),
+    Shape("select count(*) as $x, min($k) as $n from $p group by $n", "x n"),
+    Shape("select percentile_disc(0.5) within group (order by $n) as $x from $p", "x"),
+    Shape("select $y from (select 1 as $y, max($n) as $x from $p) s", "y"),
+    Shape("select $n from (select $n, $c from $p group by $n, 2) s", "n"),
 ]
 SUBQUERIES = [
     Shape("select §\nfrom $p\nwhere $n in (select $m from $q)"),
@@ -97,83 +122,8 @@ SUBQUERIES = [
     Shape('select "$n" as "$x", a."$k" as $y\nfrom $p as a', "x y"),
     Shape("select §, $x\nfrom $p\ncross join unnest(array[$n, $k]) as u ($x)", "§ x"),
     Shape("select §, extract(day from date '2024-01-01' + cast($n as integer)) as $x\nfrom $p", "§ x"),
+    Shape("select $n from (select $n, unnest(array[$k, 1]) as $x from $p) s", "n"),
+    Shape("with $c as (select * from $p) select $n from $c", "n"),
+    Shape("select $n, (select $only_p + min($only_q) from $q) as $x from $p", "n x"),
+    Shape("select $n from $p order by $n limit (select min($m) from $q)", "n"),
 ]
-JINJA = [
-    Shape("select §{% for name in ['$x', '$y'] %}, $n * {{ loop.index }} as {{ name }}{% endfor %} from $p", "§ x y"),
-    Shape(
-        "with wide as (select *{% for i in [1, 2] %}, $n * {{ i }} as by_{{ i }}{% endfor %} from $p)\n"
-        "select §, by_2 as $x from wide",
-        "§ x",
-    ),
-    Shape("{% set picked = ['$n', '$c'] %}\nselect {{ picked | join(', ') }}\nfrom $p", "n c"),
-    Shape(
-        "select {% for name in ['$n', '$c'] %}{{ name }}{% if not loop.last %}, {% endif %}{% endfor %} from $p", "n c"
-    ),
-    Shape("select §, {{ ${g}_scale('$n') }} as $x\nfrom $p", "§ x"),
-    Shape("select §\nfrom $p\nwhere {{ ${g}_keep() }}"),
-    Shape("select §, {{ ${g}_extra('$n', '$x') }}\nfrom $p", "§ x"),
-    Shape("select $n {{ ${g}_more('$x') }}\nfrom $p", "n x"),
-    Shape("select §\nfrom $p\n{{ ${g}_clause('$n') }}"),
-    Shape("select {{ ${g}_star($p_call) }}\nfrom $p", "*"),
-    Shape("select $n, {{ ${g}_largest($q_call, '$m') }} as $x\nfrom $p", "n x"),
-    Shape("select §\nfrom $p\nwhere $n > {{ var('${g}_floor') }}"),
-    Shape("select §, {{ var('${g}_column') }} as $x\nfrom $p", "§ x"),
-    Shape("select §\nfrom $p\n{% if target.name == 'never' %}where $c is null{% else %}where $n > 1{% endif %}"),
-    Shape("select $n{% if var('${g}_floor') > 9 %}, $c{% endif %}, 1 as $x\nfrom $p", "n x"),
-    Shape("{% set parent = $p_call %}\nselect §\nfrom {{ parent }}"),
-    Shape("-- depends_on: $q\nselect §\nfrom $p {# where $c is null #}"),
-]
-OWN = {
-    "duckdb": [
-        Shape("select * exclude ($c)\nfrom $p", "* -c"),
-        Shape("select §\nfrom (select * exclude ($c), $c from $p) as moved"),
-        Shape("select * replace ($k + 1 as $n)\nfrom $p", "*"),
-        Shape("select * rename ($n as $x)\nfrom $p", "* -n x"),
-        Shape("select max(columns(*))\nfrom $p", "*"),
-        Shape("select §\nfrom $p\nwhere columns(*) is not null"),
-        Shape("select $n as $x, hash(*columns(*)) % 7 as $y\nfrom $p", "x y"),
-        Shape("select $n, concat_ws('-', *columns('e|i')) as $t\nfrom $p", "n t"),
-        Shape("select §, sum($n) as $x\nfrom $p\ngroup by all", "§ x", "keys"),
-        Shape("select $x from (select *, count(*) as $x from $p group by all) as counted", "x"),
-        Shape("select $n as $x from (select * from $p order by all limit 3) as top", "x"),
-        Shape("select §\nfrom $p\nqualify rank() over (partition by $c order by $n) = 1"),
-        Shape("select $n + 1 as $x, $x * 2 as $y\nfrom $p", "x y"),
-        Shape("select $n + 1 as $x, $k as $y\nfrom $p\nwhere $x > 3", "x y"),
-        Shape("select $only_p as $x, $only_q as $y from (select * from $p union all by name select * from $q)", "x y"),
-        Shape("select $both as $x from (select * from $p union all by name select * from $q)", "x"),
-        Shape("select low as $x, high as $y from $p\npivot (count(*) for $n in (1 as low, 2 as high))", "x y"),
-        Shape("select $x, $t from (select $n, $k from $p)\nunpivot ($x for $t in ($n, $k))", "x t"),
-        Shape("select §\nfrom $p as a\nsemi join $q as b on a.$n = b.$m + 1", items="a.columns"),
-        Shape("select box.inside as $x, 1 as $y from (select {'inside': $n, 'other': $c} as box from $p)", "x y"),
-        Shape("select §, list_sum(list_transform([1, 2], lambda e: e * $n)) as $x\nfrom $p", "§ x"),
-        Shape("select cast(#2 as text) as $t, 1 as $x\nfrom $p", "t x"),
-        Shape("from $p\nselect §"),
-        Shape("from $p\nwhere $where", "*"),
-        Shape("select $n.abs() as $x, $y: $k\nfrom $p", "x y"),
-    ],
-    "postgres": [
-        Shape("select $n, row_to_json(a.*)::text as $t\nfrom $p as a", "n t"),
-        Shape("select (a).$n as $x, 1 as $y\nfrom $p as a", "x y"),
-        Shape("select §\nfrom $p as a\nwhere a is not null"),
-        Shape("select $n, a.to_jsonb::text as $t\nfrom $p as a", "n t"),
-        Shape("select §, $x\nfrom $p, generate_series(1, least($n, 2)::integer) as $x", "§ x"),
-        Shape("select sum as $x, count as $y from (select sum($n), count(*) from $p) as unnamed", "x y"),
-        Shape("select $n as $x from (select $n::bigint, $c from $p) as cast_", "x"),
-    ],
-}
-MACROS = {
-    "scale": "{% macro ${g}_scale(column) %}({{ column }} * {{ ${g}_factor() }}){% endmacro %}",
-    "factor": "{% macro ${g}_factor() %}{{ return(2) }}{% endmacro %}",
-    "keep": "{% macro ${g}_keep() %} $n > 1 {% endmacro %}",
-    "extra": "{% macro ${g}_extra(column, name) %}{{ column }} + 1 as {{ name }}{% endmacro %}",
-    "more": "{% macro ${g}_more(name) %}, 3 as {{ name }}{% endmacro %}",
-    "clause": "{% macro ${g}_clause(column) %} where {{ column }} > 2 {% endmacro %}",
-    "star": "{% macro ${g}_star(relation) %}"
-    "{{ adapter.get_columns_in_relation(relation) | map(attribute='name') | join(', ')"
-    " if execute and not relation.is_cte and load_relation(relation) else '*' }}{% endmacro %}",
-    "largest": "{% macro ${g}_largest(relation, column) %}"
-    "{% if execute and not relation.is_cte and load_relation(relation)"
-    " and column in adapter.get_columns_in_relation(relation) | map(attribute='name') %}"
-    "{{ run_query('select length(cast(max(' ~ column ~ ') as text)) from ' ~ relation)[0][0] or 0 }}"
-    "{% else %} 0 {% endif %}{% endmacro %}",
-}
