@@ -16,3 +16,4 @@
   # Any file can override or disable what another sets, so the project is checked as a whole.
   pass_filenames: false
   files: \.(sql|py|ya?ml|md|csv|toml|dbtignore)$
+  verbose: true

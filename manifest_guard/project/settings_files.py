@@ -1,12 +1,13 @@
 """The YAML files that dbt takes settings from."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from manifest_guard.manifest.entry import mapping
-from manifest_guard.project.tracing.written import MAX_NESTING
 
 MAX_FILE_BYTES = 32 * 1024**2
+MAX_NESTING = 100
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
@@ -14,9 +15,14 @@ def read_mapping(path: Path) -> dict[Any, Any]:
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             return {}
-        content = path.read_bytes()
+        return _parsed(path.read_bytes())
     except (OSError, ValueError):
         return {}
+
+
+@lru_cache(maxsize=8)
+def _parsed(content: bytes) -> dict[Any, Any]:
+    """Several engines' invocations read the same few files in one run, and none changes what it gets."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -30,6 +30,11 @@ EXAMPLES = {
     "state-too-old": example(
         Run("check --state prod --max-state-age 520w"), fails=State("metadata", "generated_at", "2001-01-01T00:00:00Z")
     ),
+    "project-unreadable": example(
+        Run("check --project-only"),
+        fails=File("models/notes.yml", "# café", "latin-1"),
+        passes=File("models/notes.yml", "# café"),
+    ),
     "manifest-stale": example(fails=Touch("models/marts/fct_sales.sql")),
     "deferral-confirmed": example(*IN_CI, fails=compiled("analytics"), passes=compiled("ci")),
     "deferral-not-applied": example(*IN_CI, fails=compiled("ci"), passes=compiled("analytics")),

@@ -7,16 +7,34 @@ from typing import Any, NamedTuple
 from manifest_guard.commands.check.single import ScanFactory
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines, writer_engine
-from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
+from manifest_guard.findings import Finding
+from manifest_guard.manifest.reading import Batch, MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation
-from manifest_guard.rules.cosmos.scan import CosmosScan
 from manifest_guard.rules.entry_scan import EntryScan
 from manifest_guard.rules.integrity.edges import EdgeScan
 from manifest_guard.rules.integrity.relations import RelationScan
+from manifest_guard.rules.scan import Scan, ScanContext
+
+
+class _NoScan:
+    def feed(self, batch: Batch) -> None:
+        pass
+
+    def findings(self) -> list[Finding]:
+        return []
+
+
+def _cosmos_scan(context: ScanContext) -> Scan:
+    if all(engine.family != "cosmos" for engine in context.engines):
+        return _NoScan()
+    from manifest_guard.rules.cosmos.scan import CosmosScan
+
+    return CosmosScan(context)
+
 
 # What judges a local manifest, beyond whether dbt loads it.
-LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, CosmosScan)
+LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, _cosmos_scan)
 
 
 class LocalManifest(NamedTuple):

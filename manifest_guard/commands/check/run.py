@@ -1,5 +1,7 @@
 """`check`. The command line and the Python API both come through here."""
 
+from __future__ import annotations
+
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,12 +10,12 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from manifest_guard.commands.check.accepting import Checked, against_baseline, write_baselines
 from manifest_guard.commands.check.local import LOCAL_SCANS, LocalManifest, local_manifest
 from manifest_guard.commands.check.project_search import project_targets
 from manifest_guard.commands.check.single import ScanFactory, check_manifest
-from manifest_guard.commands.check.state import CheckedState, Confirm, check_state
 from manifest_guard.commands.check.state_search import WantedState, find_wanted_states
 from manifest_guard.config.baseline import DEFAULT_NAME
 from manifest_guard.config.policy import apply_policy, failing
@@ -28,9 +30,12 @@ from manifest_guard.project.paths import is_own_target
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import file_faults
 from manifest_guard.rules.flags.variables import prefix_findings
-from manifest_guard.rules.state.deferral import DeferralScan, Relation
 from manifest_guard.rules.state.staleness import stale_findings
 from manifest_guard.words import listed
+
+if TYPE_CHECKING:  # most runs have no state, and never import these
+    from manifest_guard.commands.check.state import CheckedState, Confirm
+    from manifest_guard.rules.state.deferral import Relation
 
 
 def check(
@@ -124,7 +129,11 @@ def _check_target(target: Target, named: Sequence[Engine], dbt: Path | None) -> 
         for local, wanted in zip(locals_, wanted_states, strict=True):
             for each in wanted:
                 uses[each.source].append((local, each))
-        states = {source: check_state(users, named, settings.max_state_age, confirm) for source, users in uses.items()}
+        states = {}
+        for source, users in uses.items():
+            from manifest_guard.commands.check.state import check_state
+
+            states[source] = check_state(users, named, settings.max_state_age, confirm)
         results = [
             confirm(local.file, _check_local(local, named, wanted, states, typed))
             for local, wanted in zip(locals_, wanted_states, strict=True)
@@ -152,9 +161,11 @@ def _check_local(
     states: Mapping[str, CheckedState],
     typed: Mapping[str, str | None],
 ) -> ManifestResult:
-    deferred_to = _deferred_to(wanted, states)
-    proof = partial(DeferralScan, target=local.file.path.parent, state=deferred_to)
-    scans: Sequence[ScanFactory] = [*LOCAL_SCANS, proof] if deferred_to else LOCAL_SCANS
+    scans: list[ScanFactory] = [*LOCAL_SCANS]
+    if deferred_to := _deferred_to(wanted, states):
+        from manifest_guard.rules.state.deferral import DeferralScan
+
+        scans.append(partial(DeferralScan, target=local.file.path.parent, state=deferred_to))
     result = check_manifest(local.file, named, "local", scans)
     findings = [*result.findings, *_beside_the_file(local, typed)]
     if local.project and is_own_target(local.file.path, local.project) and not file_faults(findings):

@@ -6,7 +6,8 @@ from itertools import count
 from typing import Any
 
 from manifest_guard.findings import Expected
-from manifest_guard.project.tracing.written import MAX_NESTING, Written
+from manifest_guard.project.settings_files import MAX_NESTING
+from manifest_guard.project.tracing.written import Written
 from manifest_guard.words import json_type
 
 UNKNOWN = "{{ ? }}"

@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from manifest_guard.manifest.calls import closer, config_calls, literal, mapping_in, words_of
 from manifest_guard.manifest.jinja import TOKEN, Tokens, split
-from manifest_guard.project.tracing.written import EXPRESSION, MAX_NESTING, TextFile, Written
+from manifest_guard.project.settings_files import MAX_NESTING
+from manifest_guard.project.tracing.written import EXPRESSION, TextFile, Written
 
 _WHOLE_TEMPLATE = re.compile(r"""(["'])\{\{-?(.*?)-?\}\}\1""", re.DOTALL)
 

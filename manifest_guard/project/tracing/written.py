@@ -10,7 +10,6 @@ from typing import Any, Literal
 from manifest_guard.findings import Source
 
 BOM = "\ufeff"
-MAX_NESTING = 100
 EXPRESSION: Any = ...  # the data of code that is not a literal
 _LINE_END = re.compile(r"\r\n?|\n")
 

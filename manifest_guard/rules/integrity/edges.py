@@ -58,6 +58,8 @@ class EdgeScan:
         if section == "macros":
             self._macros.update(entries)
         graph = self._parents if section in GRAPH_SECTIONS else {}
+        if section == "macros":
+            entries = {key: macro for key, macro in entries.items() if not self._takes_plain_macro(key, macro)}
         for key, entry in entries.items():
             try:  # nearly every entry is whole, enabled and this project's, and this is the hottest loop of the rules
                 depends_on = entry["depends_on"]
@@ -70,6 +72,19 @@ class EdgeScan:
             except (KeyError, TypeError):
                 pass
             graph[key] = self._unusual_entry(section, key, entry)
+
+    def _takes_plain_macro(self, key: str, macro: Any) -> bool:
+        """Note what it calls, unless something about it is unusual."""
+        try:
+            macros = macro["depends_on"]["macros"]
+            "".join(macros + [])  # noqa: RUF005  (it raises for anything but a list of strings)
+            if macro["unique_id"] != key or not macro["original_file_path"] or len(macro["depends_on"]) > 1:
+                return False
+        except (KeyError, TypeError):
+            return False
+        if macros:
+            self._macro_users[tuple(macros)].append(key)
+        return True
 
     def _unusual_entry(self, section: str, key: str, entry: Any) -> list[str]:
         """Note what is unusual about it, and return its parents."""
