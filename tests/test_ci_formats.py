@@ -63,6 +63,15 @@ def test_a_finding_lands_on_its_line_in_the_repository(places, monkeypatch):
     assert places("check") == expected
 
 
+def test_the_project_alone_is_annotated_as_itself(places, guard):
+    checkout("broken", "dbt")
+    assert places("check", "--project-only") == [("config-type", "dbt/dbt_project.yml", 11)]
+    assert "manifest: " not in guard("check", "--project-only", "--format=github").out
+    replace_in("dbt/dbt_project.yml", ": off", ": 'off'")
+    [suite] = ElementTree.fromstring(guard("check", "--project-only", "--format=junit").out)
+    assert [case.get("name") for case in suite] == ["2.0 takes the literal values"]
+
+
 def test_without_git_the_ci_workspace_is_the_root(places, monkeypatch):
     checkout("broken", "dbt")
     shutil.rmtree(".git")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.paths import field_of, file_of, node_of
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.report.check.words import verdict_of
+from manifest_guard.report.check.words import project_verdict, verdict_of
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import details_of
 from manifest_guard.results.check import CheckOutcome, ManifestResult
@@ -59,6 +59,8 @@ def run_of(result: CheckOutcome | DiffReport, markdown: Callable[[], str]) -> Ru
 
 def check_subjects(result: CheckOutcome) -> list[Subject]:
     def passed(manifest: ManifestResult) -> list[str]:
+        if manifest.role == "project":
+            return [project_verdict(manifest)] if all(manifest.loads.values()) else []
         return [
             f"{engine.label} {verdict_of(engine, True)}" for engine in manifest.engines if manifest.loads[engine.name]
         ]
@@ -70,7 +72,7 @@ def annotations(subjects: Iterable[Subject]) -> Iterator[Annotation]:
     seen: Counter[str] = Counter()
     for subject in subjects:
         root = _repository_root(subject.project_dir or Path.cwd())
-        prefix = "" if subject.role == "local" else f"In the {subject.role} manifest: "
+        prefix = "" if subject.role in ("local", "project") else f"In the {subject.role} manifest: "
         for finding in subject.findings:
             file = _relative(_file_to_blame(finding, subject), root)
             identity = _identity(finding, subject.role, file)

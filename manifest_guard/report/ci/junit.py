@@ -13,7 +13,8 @@ def render(run: Run) -> str:
     root.extend([_suite(subject, failing) for subject in run.subjects])
     _count(root)
     indent(root)
-    text = tostring(root, encoding="us-ascii").decode()
+    # On standard output, GitHub's runner would obey a line that starts with two colons.
+    text = tostring(root, encoding="us-ascii").decode().replace("::", ":&#58;")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{without_log_commands(text, "&#35;")}\n'
 
 
