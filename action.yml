@@ -1,12 +1,12 @@
 name: manifest-guard
-description: Check that each dbt engine will load a manifest.json, or explain what state:modified will select.
+description: Check that each dbt engine will load a manifest.json, and find what a change breaks and what to build.
 branding:
   icon: shield
   color: orange
 
 inputs:
   command:
-    description: check or diff.
+    description: check, diff or fetch.
     default: check
   manifest:
     description: The manifest, or its folder. By default, the project's target path.
@@ -15,18 +15,41 @@ inputs:
   engines:
     description: The engines that read the manifest, separated by spaces, commas or lines. diff takes one.
   state:
-    description: The state, as a folder or any source that `manifest-guard fetch` takes.
+    description: The state, as a folder or any source that `manifest-guard fetch` takes. For fetch, the source.
   strict:
     description: Set to true to fail on warnings too.
   fail-on:
     description: For diff, breaking or modified.
   sarif-file:
     description: Also write a SARIF report here, for upload to code scanning.
+  comment:
+    description: Set to true to keep the report in a pull-request comment. The job needs `pull-requests` to be `write`.
   args:
     description: More options, separated by spaces or lines. No shell reads them, so quotes have no effect.
   extras:
     description: Extras to install, such as s3 for a state in S3.
 
+outputs:
+  build:
+    description: After diff, false if there is certainly nothing to build, and otherwise true.
+    value: ${{ steps.run.outputs.build }}
+  args:
+    description: The arguments with which dbt builds the plan, one a line.
+    value: ${{ steps.run.outputs.args }}
+  full-refresh:
+    description: The ids of the incremental models to refresh fully after the merge, one a line.
+    value: ${{ steps.run.outputs.full-refresh }}
+  full-refresh-args:
+    description: The arguments that select exactly those models, one a line.
+    value: ${{ steps.run.outputs.full-refresh-args }}
+  build-twice:
+    description: The ids of the incremental models to run a second time, one a line.
+    value: ${{ steps.run.outputs.build-twice }}
+  build-twice-args:
+    description: The arguments that select exactly those models, one a line.
+    value: ${{ steps.run.outputs.build-twice-args }}
+
+# Inputs reach each script as variables, never as part of its text.
 runs:
   using: composite
   steps:
@@ -36,7 +59,7 @@ runs:
         python-version: "3.12"
         update-environment: false
 
-    # In an environment of its own, so that the job's Python and dbt stay as they are.
+    # In an environment of its own, so that the job's Python and dbt stay as they are. Later steps of the job reuse it.
     - id: install
       name: Install manifest-guard
       shell: bash
@@ -44,14 +67,20 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         EXTRAS: ${{ inputs.extras }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/manifest-guard"
-        scripts="$RUNNER_TEMP/manifest-guard/bin"
-        [[ -d $scripts ]] || scripts="$RUNNER_TEMP/manifest-guard/Scripts"
-        "$scripts/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        revision=$(cksum <<< "$GITHUB_ACTION_PATH")
+        venv="$RUNNER_TEMP/manifest-guard-${revision%% *}"
+        [[ -f $venv/installed ]] || "$PYTHON" -m venv "$venv"
+        scripts="$venv/bin"
+        [[ -d $scripts ]] || scripts="$venv/Scripts"
+        wanted=${EXTRAS//[[:space:]]/}
+        if ! grep -qsxF -e "[$wanted]" "$venv/installed"; then
+          "$scripts/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH${wanted:+[$wanted]}"
+          printf '[]\n[%s]\n' "$wanted" >> "$venv/installed"
+        fi
         echo "program=$scripts/manifest-guard" >> "$GITHUB_OUTPUT"
 
-    # Inputs reach the script as variables, never as part of its text.
-    - name: Run manifest-guard
+    - id: run
+      name: Run manifest-guard
       shell: bash
       env:
         PROGRAM: ${{ steps.install.outputs.program }}
@@ -63,21 +92,61 @@ runs:
         STRICT: ${{ inputs.strict }}
         FAIL_ON: ${{ inputs.fail-on }}
         SARIF_FILE: ${{ inputs.sarif-file }}
+        COMMENT: ${{ inputs.comment }}
         ARGS: ${{ inputs.args }}
       run: |
         set -f
-        text="$RUNNER_TEMP/manifest-guard.txt"
-        : > "$text"
-        options=(--format=github "--report=text=$text")
-        for engine in ${ENGINES//,/ }; do options+=("--engine=$engine"); done
-        for word in $ARGS; do options+=("$word"); done
+        more=()
+        for word in $ARGS; do more+=("$word"); done
+        [[ $COMMAND != fetch ]] || exec "$PROGRAM" fetch "${more[@]}" -- "$STATE"
+
+        # A relative --state stands for dbt's, which v1 and v2 start from different folders. The input means the one that exists.
+        if [[ -n $STATE && $STATE != /* && $STATE != [A-Za-z]:[/\\]* ]]; then
+          if [[ -e $STATE && ( -z $PROJECT_DIR || ! -e $PROJECT_DIR/$STATE ) ]]; then
+            STATE="$PWD/$STATE"
+          elif [[ -n $PROJECT_DIR && ! -e $STATE && -e $PROJECT_DIR/$STATE ]]; then
+            STATE="$(cd -- "$PROJECT_DIR" && pwd)/$STATE"
+          fi
+        fi
+
+        reports=$(mktemp -d "$RUNNER_TEMP/manifest-guard.XXXXXX")
+        options=(--format=github "--report=text=$reports/report.txt")
+        [[ $COMMAND != diff ]] || options+=("--report=args=$reports/args.txt" "--report=json=$reports/diff.json")
+        [[ $COMMENT != true ]] || options+=("--report=markdown=$reports/report.md")
         [[ $STRICT != true ]] || options+=(--strict)
+        for engine in ${ENGINES//,/ }; do options+=("--engine=$engine"); done
         status=0
-        "$PROGRAM" "$COMMAND" "${options[@]}" \
+        "$PROGRAM" "$COMMAND" "${options[@]}" "${more[@]}" \
           ${PROJECT_DIR:+"--project-dir=$PROJECT_DIR"} \
           ${STATE:+"--state=$STATE"} \
           ${FAIL_ON:+"--fail-on=$FAIL_ON"} \
           ${SARIF_FILE:+"--report=sarif=$SARIF_FILE"} \
           -- ${MANIFEST:+"$MANIFEST"} || status=$?
-        cat "$text"
+        [[ ! -f $reports/report.txt ]] || cat "$reports/report.txt"
+        [[ ! -f $reports/report.md ]] || echo "markdown=$reports/report.md" >> "$GITHUB_OUTPUT"
+        [[ $COMMAND != diff ]] || "${PROGRAM%/*}/python" -I "$GITHUB_ACTION_PATH/action/outputs.py" "$reports" >> "$GITHUB_OUTPUT"
         exit "$status"
+
+    - name: Comment on the pull request
+      if: ${{ !cancelled() && steps.run.outputs.markdown != '' && github.event.pull_request.number != '' }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ github.token }}
+        GH_ENTERPRISE_TOKEN: ${{ github.token }}
+        NUMBER: ${{ github.event.pull_request.number }}
+        MARKDOWN: ${{ steps.run.outputs.markdown }}
+        SUBJECT: ${{ inputs.command }} ${{ inputs.project-dir }} ${{ inputs.manifest }} ${{ inputs.engines }}
+      run: |
+        export GH_HOST=${GITHUB_SERVER_URL#*://}
+        # All workflows comment as one bot, so a hidden mark tells this step's comment from the others.
+        sum=$(cksum <<< "$GITHUB_WORKFLOW $GITHUB_JOB $SUBJECT")
+        export MARK="<!-- manifest-guard ${sum%% *} -->"
+        { printf '%s\n\n' "$MARK"; cat "$MARKDOWN"; } > "$MARKDOWN.body"
+        issues="repos/$GITHUB_REPOSITORY/issues"
+        ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARK))) | .id'
+        if ids=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours"); then
+          request=(--method POST "$issues/$NUMBER/comments")
+          [[ -z $ids ]] || request=(--method PATCH "$issues/comments/${ids%%[[:space:]]*}")
+          gh api --silent "${request[@]}" --field "body=@$MARKDOWN.body" && exit
+        fi
+        echo "::warning title=manifest-guard::No comment was posted. It needs gh and pull-requests: write, which a fork's pull request never has. The report is in the job summary."

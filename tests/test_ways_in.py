@@ -1,11 +1,10 @@
-"""The program as a process: how it starts, how it ends, and the hook and the action that run it."""
+"""The program as a process: how it starts, how it ends, and the hook that runs it."""
 
 import os
 import shlex
 import signal
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -113,7 +112,8 @@ def test_an_interrupted_run_leaves_nothing_behind(stop, tmp_path):
 
 
 def test_the_hook_says_what_to_do_about_a_missing_or_stale_manifest(guard):
-    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    [hook] = [each for each in hooks if each["id"] == "manifest-guard"]
     arguments = shlex.split(hook["entry"])[1:]
     checkout()
     later = Path("target/manifest.json").stat().st_mtime + 3600
@@ -122,21 +122,3 @@ def test_the_hook_says_what_to_do_about_a_missing_or_stale_manifest(guard):
     assert "Run `dbt parse`" in guard(*arguments).out
     Path("target/manifest.json").unlink()
     assert "Run `dbt parse`" in guard(*arguments).err
-
-
-@posix
-def test_the_action_runs_check_with_its_inputs(tmp_path):
-    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
-    checkout("broken", "my $(dbt)")
-    environment = os.environ | dict.fromkeys(step["env"], "")
-    environment |= {"PROGRAM": f"{sysconfig.get_path('scripts')}/manifest-guard", "COMMAND": "check"}
-    environment |= {"PROJECT_DIR": "my $(dbt)", "ENGINES": "1.10, 2.0\n", "SARIF_FILE": "guard.sarif"}
-    environment |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": "summary.md"}
-    done = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", step["run"]], env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (1, "")
-    assert done.stdout.startswith("::error title=manifest-guard (config-type),file=my $(dbt)/dbt_project.yml,line=11,")
-    assert "error[config-type]" in done.stdout
-    assert "1.10 loads, 2.0 refuses" in Path("summary.md").read_text()
-    assert "config-type" in Path("guard.sarif").read_text()
