@@ -1,5 +1,6 @@
 """Which projects a run that needs no manifest is about."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from manifest_guard.config.file import find_configuration
@@ -18,7 +19,7 @@ def projects_to_search_for(project_dir: PathLike | None, config_file: PathLike |
 
 def project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
     named = optional_path(project_dir) or project_in_environment()
-    folders = [*projects_to_search_for(project_dir, config_file)] or [named]
+    folders: Sequence[Path | None] = projects_to_search_for(project_dir, config_file) or [named]
     targets = [target for folder in folders for target in find_targets((), folder, config_file)]
     if not all(target.project for target in targets):
         raise GuardError(f"no {PROJECT_FILE} in, above or below the working folder. Give --project-dir.")
