@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.differential.loading_cases import Generator
+from manifest_guard.engines.learning.mutations import Mutator
 from tests.gating import report
 from tests.samples import REFUNDS, SAMPLES, sample, write
 
@@ -65,7 +65,7 @@ def test_a_long_chain(guard):
 
 @pytest.mark.parametrize("number", range(40))
 def test_no_command_crashes_on_a_spoiled_manifest(guard, number):
-    generator = Generator({name: sample(name) for name in ("old", "broken", "clean", "v2")})
+    generator = Mutator({name: sample(name) for name in ("old", "broken", "clean", "v2")})
     path, clean = write(generator.manifest(generator.case(number)), "spoiled/manifest.json"), SAMPLES / "clean"
     commands = [
         ["check", path, "--engine=1.12", "--engine=2.0", "--engine=cosmos"],

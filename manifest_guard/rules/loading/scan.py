@@ -49,6 +49,10 @@ class LoadScan:
         self._may_lack_javascript = [engine for engine in readers if may_lack_javascript(engine)]
         self._javascript: list[Occurrence] = []
 
+    @property
+    def has_refused(self) -> bool:
+        return bool(self._found)
+
     def feed(self, batch: Batch) -> None:
         self._sections[batch.section] = None
         if batch.quirks:
