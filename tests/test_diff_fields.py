@@ -55,8 +55,15 @@ def row(node, new, verdicts, old=(), both=(), kind="edit"):
 CODE = [
     row(TIDES, {"raw_code": "select 2 as id"}, "body, body, body"),
     row(TIDES, {"raw_code": "select  1 as\nid"}, "body, quiet, quiet"),
-    row(TIDES, {"raw_code": "--placeholder--"}, "-, missed, missed"),
-    row(TIDES, {"checksum.checksum": "new"}, "-, body, body", old={"raw_code": "--placeholder--"}),
+    row(TIDES, {"raw_code": "--placeholder--"}, "-, same, same"),
+    row(TIDES, {"checksum.checksum": "new"}, "-, body, body", both={"raw_code": "--placeholder--"}),
+    row(
+        TIDES,
+        {"checksum.checksum": "new", "raw_code": "select 2"},
+        "-, body, body",
+        old={"raw_code": "--placeholder--"},
+        kind="unknown",
+    ),
     row(FORECAST, {"checksum.checksum": "new"}, "same, body, same", kind=None),
     row(SINGULAR, {"raw_code": "select 2", "checksum.checksum": "new"}, "body, body missed, body"),
     row(GENERIC, {"raw_code": "select 2"}, "body quiet, same, same", kind=None),
@@ -234,8 +241,8 @@ OTHERS = [
     row(
         QUERY, {"query_params.where": {"where_filters": [{"where_sql_template": "a"}]}}, "modified, modified, modified"
     ),
-    row(QUERY, {"config.tags": ["a"], "tags": ["a"]}, "configs, modified, modified", kind=None),
-    row(QUERY, {"config.cache.enabled": True}, "configs, configs, configs", kind=None),
+    row(QUERY, {"config.tags": ["a"], "tags": ["a"]}, "configs, modified, modified"),
+    row(QUERY, {"config.cache.enabled": True}, "configs, configs, configs"),
     row(BOARD, {"+meta": {"a": 1}}, "configs, quiet, quiet"),
     row(MOORINGS, {"+meta": {"a": 1}}, "configs, quiet, configs"),
     row(BOARD, {"type": "ml"}, "modified, missed, missed"),
@@ -254,7 +261,7 @@ OTHERS = [
     *(row(SEMANTIC, {f"{key}.0.name": "other"}, "modified, -, modified") for key in ("entities", "dimensions")),
     row(SEMANTIC, {"measures.0.expr": "2"}, "modified, -, -"),
     row(SEMANTIC, {"defaults.agg_time_dimension": "other"}, "modified, -, missed"),
-    row(SEMANTIC, {"config.meta": {"a": 1}}, "configs, -, modified", kind=None),
+    row(SEMANTIC, {"config.meta": {"a": 1}}, "configs, -, modified"),
     *(row(QUERY, {key: "Words."}, "modified, modified, modified") for key in ("description", "label")),
     row(QUERY, {"query_params.metrics": ["other"]}, "modified, missed, missed"),
     row(QUERY, {"query_params.group_by": ["Entity('trip')"]}, "modified, modified, modified"),

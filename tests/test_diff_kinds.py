@@ -42,6 +42,8 @@ def test_each_edit_is_called_one(engines):
     outcome = replayed("causes", "edits", engines)
     edits = {change.unique_id: change.status for change in outcome.changes if change.kind == "edit"}
     modified = dict.fromkeys((TIDES, LOG, BOATS, SINGULAR, BILLS, BUOYS, BOARD), "modified")
+    if engines == "1.12-from-1.10":  # the two hash a file differently, and it is not at hand
+        assert (change_of(outcome, BOATS).kind, modified.pop(BOATS)) == ("unknown", "modified")
     assert edits == modified | {EXTRA: "added", ROSTER: "removed"}
     assert [reason.selector for key in (EXTRA, ROSTER) for reason in change_of(outcome, key).reasons] == ["new", None]
     assert list(found(outcome, "blind-spot")) == [SINGULAR] * (engines == V2)
@@ -140,7 +142,7 @@ def test_a_config_set_in_yaml(old, new, kind):
         (TIDES, "alias", True, False, "unknown"),
         (TIDES, "alias", True, True, "edit"),
         (ROSTER, "schema", True, False, "edit"),
-        (BOATS, "schema", False, False, "unknown"),
+        (BOATS, "schema", False, False, "edit"),
     ],
 )
 def test_without_the_flag_a_properties_file_is_rendered_first(node, key, retargeted, flag, kind):
@@ -229,7 +231,7 @@ def test_across_writers_only_a_moved_file_is_a_move(file, kinds):
 @pytest.mark.parametrize(("on", "kind"), [(V1, "edit"), (ACROSS, "engine")])
 def test_a_kind_of_resource_that_the_other_writer_lacks(node, on, kind):
     change = change_of(altered(before=[(node, "", REMOVE)], on=on, only=[node]), node)
-    assert (change.status, change.kind) == ("added", kind)
+    assert (change.status, change.kind) == ("added", kind if node in (METRIC, QUERY) else "edit")
 
 
 @pytest.mark.parametrize(("typed", "kind"), [((True, False), "edit"), ((BY_TARGET, BY_TARGET), "environment")])

@@ -5,17 +5,8 @@ import pytest
 from tests.diffing import replayed
 from tests.recorded import engine_and_writer, recording, recordings, suites
 
-WRONG_TODAY = {"sweep-30-2.0.0a4": "2.0.0a4 selects a function whose tags are in another order"}
-
-
-def case(suite, scenario, engines):
-    name = f"{suite}-{scenario.name}-{engines}"
-    marks = [pytest.mark.xfail(reason=WRONG_TODAY[name], strict=True)] if name in WRONG_TODAY else []
-    return pytest.param(suite, scenario, engines, id=name, marks=marks)
-
-
 RECORDED = [
-    case(suite, scenario, engines)
+    pytest.param(suite, scenario, engines, id=f"{suite}-{scenario.name}-{engines}")
     for suite, scenarios in suites().items()
     for scenario in scenarios
     for engines in scenario.engines

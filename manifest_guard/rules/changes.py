@@ -19,7 +19,7 @@ SELECTION_ABORTS = Rule(
     "dbt v1 raises an error when it sees a breaking change to a versioned model with a contract, so the job runs "
     "nothing. v2 does so when a versioned model stops enforcing its contract, or any model loses its `contract` "
     "config. Restore the contract or add a version. v1 also sees a break, falsely, in a state that v2 wrote: write "
-    "the state with the dbt that reads it.",
+    "the state with the dbt that reads it. v1 stops, too, on a generic test whose definition is gone.",
 )
 INTERFACE_CHANGE = Rule(
     "interface-change",
@@ -56,6 +56,21 @@ RELATION_LEFT_BEHIND = Rule(
     "A table or view will no longer be built, and dbt will not drop it",
     "The node was removed, renamed, moved to another schema or made ephemeral. Whatever still reads the old relation "
     "gets stale data and no error. Drop it once nothing does.",
+)
+SEMANTIC_LAYER_DROPPED = Rule(
+    "semantic-layer-dropped",
+    "warning",
+    "dbt v2 left the semantic layer out of the manifest",
+    "v2 reads semantic models and metrics only from a model's own properties. It passes over the older YAML with a "
+    "warning, so the metrics and saved queries of the state are gone once this manifest is deployed.",
+    ("dbt1157",),
+)
+SOURCE_NOT_DEFERRED = Rule(
+    "source-not-deferred",
+    "note",
+    "The selection reads a source whose location follows the target",
+    "`--defer` redirects `ref` and `function`, never `source`. The run reads the source where this target puts it, "
+    "which is not where production does, and fails if nothing is loaded there.",
 )
 COMPARISON_LIMIT = Rule(
     "comparison-limit",

@@ -28,6 +28,8 @@ class Scenario(NamedTuple):
     """Whether an edit that the engine will not parse is left out. Otherwise it is an error."""
     selectors: tuple = SELECTORS
     """Each costs a run of `dbt ls` to record."""
+    reads_project: bool = False
+    """Whether `diff` is given the project's files too."""
 
     @property
     def digest(self):

@@ -1,41 +1,29 @@
 """Going through the nodes: what the engine finds in each, beside what really differs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-import orjson
-
-from manifest_guard.commands.diff.compiled import compiled_change
+from manifest_guard.commands.diff.causes.external import external_differences
+from manifest_guard.commands.diff.causes.files import own_file
+from manifest_guard.commands.diff.causes.macros import macro_verdict
+from manifest_guard.commands.diff.causes.presence import Presence, renamed_sources, renamed_tests
+from manifest_guard.commands.diff.causes.seeds import matches_older_hash
+from manifest_guard.commands.diff.causes.unsaved import unsaved_values
+from manifest_guard.commands.diff.causes.verdict import Difference, Verdict, strongest
+from manifest_guard.commands.diff.compiled import CompiledChanges
 from manifest_guard.commands.diff.config_differences import config_differences, relation_differences
-from manifest_guard.commands.diff.differences import Difference, field_differences, rendered_kind, subject_of
+from manifest_guard.commands.diff.differences import field_differences
+from manifest_guard.commands.diff.evidence import Evidence, Found, Matcher
 from manifest_guard.commands.diff.macros import Chain
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.reasons import Explainer
 from manifest_guard.commands.diff.sides import Node, Side
-from manifest_guard.engines.comparison.checks import (
-    LOCATION_KEYS,
-    FieldPath,
-    ResourceChecks,
-    compared_kind,
-    differing_keys,
-)
+from manifest_guard.commands.diff.traits import MAY_BE_UNSAVED, TUPLE
+from manifest_guard.engines.comparison.checks import LOCATION_KEYS, ResourceChecks, compared_kind, differing_keys
 from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
-from manifest_guard.manifest.entry import RawEntry, at, mapping
-from manifest_guard.results.changes import Change, ChangeKind, Reason, Status
+from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_disabled, is_external
+from manifest_guard.results.changes import Change, Reason, Status
 
-_STRONGEST_FIRST: tuple[ChangeKind, ...] = ("edit", "unknown", "environment", "engine")
 _PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
 _UNCOMPARED = ResourceChecks((), frozenset())
-_WRITER_DEPENDENT = ("metric", "semantic_model", "saved_query", "operation", "unit_test", "function")
-
-
-class Evidence(NamedTuple):
-    reason: Reason
-    kind: ChangeKind
-    selects: bool = False
-    """Whether this makes `state:modified` match."""
-    matters: bool = False
 
 
 class NodeComparer:
@@ -49,9 +37,13 @@ class NodeComparer:
         self.untouched: set[str] = set()
         """Nodes that are the same in both manifests, which the engine may match all the same."""
         self._pair = pair
-        self._explainer = Explainer()
-        self._renamed = _renamed_tests(pair) if pair.comparison.pairs_renamed_tests else {}
-        self._used_macros: set[str] = set()
+        self._matcher, self._compiled, self._presence = Matcher(pair), CompiledChanges(pair), Presence(pair)
+        self._renamed = renamed_tests(pair) if pair.comparison.pairs_renamed_tests else {}
+        self._renamed |= renamed_sources(pair) if pair.comparison.finds_sources_by_name else {}
+        self._macro_verdicts: dict[Chain, Verdict] = {}
+        self._tuple_macros = {
+            key for key, macro in pair.macros.new.items() if "config(" in macro.sql and TUPLE.search(macro.sql)
+        }
         for unique_id, node in pair.local.nodes.items():
             if node.enabled:
                 self._visit(unique_id, node)
@@ -70,13 +62,26 @@ class NodeComparer:
             matching = next((selector for selector in (NEW, MODIFIED) if selector in resource_checks.if_missing), None)
             self._add_presence(unique_id, "added", matching, pair.local, pair.state)
             return
-        if previous is node and not evidence and not resource_checks.trusts_text:
+        may_be_unsaved = self._may_be_unsaved(node)
+        is_compared = previous is not node or not resource_checks.trusts_text or may_be_unsaved
+        if not is_compared and not evidence:
+            return
+        new = pair.local.entry(unique_id)
+        if previous is node and not evidence:
             self.untouched.add(unique_id)
-        if previous is not node or not resource_checks.trusts_text:
-            old, new = pair.state.entry(previous_id), pair.local.entry(unique_id)
-            evidence = self._compare(unique_id, old, new, evidence) + evidence
+        if is_compared:
+            unsaved = list(unsaved_values(pair, new)) if may_be_unsaved else []
+            evidence = self._compare(unique_id, pair.state.entry(previous_id), new, unsaved, evidence) + evidence
+        if node.type == "snapshot" and any(each.selects and not each.reason.chain for each in evidence):
+            # v2 keeps a snapshot's own code as a macro too, which would say the same thing twice.
+            evidence = [each for each in evidence if not _is_snapshots_macro(each.reason)]
         if evidence:
-            self._add_modified(unique_id, evidence)
+            self._add_modified(unique_id, evidence, own_file(new))
+
+    def _may_be_unsaved(self, node: Node) -> bool:
+        if node.type not in RELATION_KINDS or self._pair.engine.family != "v1":
+            return False
+        return bool(node.traits & MAY_BE_UNSAVED) or not self._tuple_macros.isdisjoint(node.macros)
 
     def _macro_evidence(self, unique_id: str, node: Node) -> list[Evidence]:
         seen = self._pair.macros.seen(node)
@@ -85,32 +90,40 @@ class NodeComparer:
             self.matches[MODIFIED].add(unique_id)
         known = {chain[-1] for chain in seen}
         return [
-            # v2 keeps a snapshot's own code as a macro too, which would say the same thing twice.
-            *(self._macro_reason(MACROS, chain) for chain in seen if not chain[-1].startswith("snapshot.")),
+            *(self._macro_reason(MACROS, chain) for chain in seen),
             *(self._macro_reason(None, chain) for chain in self._pair.macros.real(node) if chain[-1] not in known),
         ]
 
     def _macro_reason(self, selector: str | None, chain: Chain) -> Evidence:
-        macros, changed = self._pair.macros, chain[-1]
-        self._used_macros.add(changed)
-        old, new = macros.sql(changed)
-        kind: ChangeKind = "edit" if changed in macros.edited else "engine"
-        if old and new and old != new and old.replace("\r\n", "\n") == new.replace("\r\n", "\n"):
-            kind = "environment"
-        reason = Reason(selector, ("macros", changed, "macro_sql"), old, new, chain)
+        if chain not in self._macro_verdicts:
+            self._macro_verdicts[chain] = macro_verdict(self._pair, chain)
+        kind, cause, file = self._macro_verdicts[chain]
+        old, new = self._pair.macros.sql(chain[-1])
+        reason = Reason(selector, ("macros", chain[-1], "macro_sql"), old, new, chain, cause, file)
         return Evidence(reason, kind, selects=bool(selector), matters=True)
 
-    def _compare(self, unique_id: str, old: RawEntry, new: RawEntry, of_macros: list[Evidence]) -> list[Evidence]:
+    def _compare(
+        self, unique_id: str, old: RawEntry, new: RawEntry, unsaved: list[Difference], of_macros: list[Evidence]
+    ) -> list[Evidence]:
+        pair = self._pair
+        if old["contract"].get("enforced") or old.get("constraints") or old["columns"] != new["columns"]:
+            pair.align(old, new)
         keys = differing_keys(old, new)
-        real = self._real_differences(old, new, keys)
-        evidence = list(self._explained(self._engine_differences(unique_id, old, new), real, old, new))
-        if self._pair.macros.naming and any(
-            each.path[0] in LOCATION_KEYS and each.kind != "environment" for each in real
-        ):
-            evidence += [self._macro_reason(None, chain) for chain in self._pair.macros.naming]
-        same_source = "compiled_code" in keys and not any(each.matters for each in (*evidence, *of_macros))
-        if same_source and (texts := compiled_change(self._pair, unique_id, old, new)):
-            evidence.append(Evidence(Reason(None, ("compiled_code",), *texts), "unknown", matters=True))
+        real = list(external_differences(old, new)) if is_external(new) else self._real_differences(old, new, keys)
+        if new.get("resource_type") == "test" and unique_id in pair.state.nodes and is_disabled(old):
+            switched = self._presence.verdict(unique_id, pair.local, pair.state)[0]
+            real = [switched.on(("config", "enabled"), "enabled", True)]
+        found = self._engine_differences(unique_id, old, new, unsaved)
+        compared = {each.path for each in found}
+        real += (each for each in unsaved if each.path in compared)
+        evidence = list(self._matcher.evidence(found, real, old, new))
+        if pair.macros.naming and any(each.path[0] in LOCATION_KEYS and each.kind != "environment" for each in real):
+            evidence += [self._macro_reason(None, chain) for chain in pair.macros.naming]
+        is_edited = any(each.matters and each.kind in ("edit", "unknown") for each in (*evidence, *of_macros))
+        is_explained = is_edited or any(each.matters for each in evidence) or any(each.selects for each in of_macros)
+        if "compiled_code" in keys and not is_explained and (texts := self._compiled.texts(unique_id, old, new)):
+            kind, cause, _ = self._compiled.verdict(unique_id, new, texts)
+            evidence.append(Evidence(Reason(None, ("compiled_code",), *texts, cause=cause), kind, matters=True))
         return evidence
 
     def _real_differences(self, old: RawEntry, new: RawEntry, keys: list[str]) -> list[Difference]:
@@ -121,69 +134,45 @@ class NodeComparer:
             real += relation_differences(self._pair, old, new)
         return real
 
-    def _engine_differences(self, unique_id: str, old: RawEntry, new: RawEntry) -> list[tuple[str, FieldPath, bool]]:
-        comparison = self._pair.comparison
-        resource_checks = comparison.kinds.get(compared_kind(self._pair.local.nodes[unique_id].type, new), _UNCOMPARED)
-        if comparison.reread:
-            comparison.reread(old, new)
-        found = [
-            (check.selector, path, check.in_modified)
-            for check in resource_checks.checks
-            for path in check.find(old, new)
-        ]
-        for selector, _, in_modified in found:
-            self.matches[selector].add(unique_id)
-            if in_modified:
+    def _engine_differences(
+        self, unique_id: str, old: RawEntry, new: RawEntry, unsaved: list[Difference]
+    ) -> list[Found]:
+        pair, resource_type = self._pair, self._pair.local.nodes[unique_id].type
+        if pair.comparison.reread:
+            pair.comparison.reread(old, new)
+        if unsaved:  # the engine holds a value that equals nothing in a manifest
+            new = new | {"unrendered_config": new["unrendered_config"] | {each.subject: object() for each in unsaved}}
+        if (
+            resource_type == "seed"
+            and old.get("checksum") != new.get("checksum")
+            and matches_older_hash(pair, old, new)
+        ):
+            new = new | {"checksum": old.get("checksum")}
+        checks = pair.comparison.kinds.get(compared_kind(resource_type, new), _UNCOMPARED).checks
+        found = [Found(check.selector, path, check.in_modified) for check in checks for path in check.find(old, new)]
+        for each in found:
+            self.matches[each.selector].add(unique_id)
+            if each.selects:
                 self.matches[MODIFIED].add(unique_id)
         return found
 
-    def _explained(
-        self, found: list[tuple[str, FieldPath, bool]], real: list[Difference], old: RawEntry, new: RawEntry
-    ) -> Iterator[Evidence]:
-        """What the engine found, each with the kind of the real difference behind it; then what it passed over."""
-        explained: set[Difference] = set()
-        for selector, path, selects in found:
-            behind = [each for each in real if _stands_behind(each, path)]
-            explained.update(behind)
-            is_digest = behind and path[-1:] in ((), ("checksum",))
-            for shown in [each.path for each in behind] if is_digest else [path]:
-                kind, matters = _strongest(each.kind for each in behind), any(each.matters for each in behind)
-                for reason in self._reasons(selector, shown, old, new):
-                    yield Evidence(reason, kind, selects, matters)
-        for each in real:
-            if each not in explained:
-                for reason in self._reasons(None, each.path, old, new):
-                    yield Evidence(reason, each.kind, matters=each.matters)
-
-    def _reasons(self, selector: str | None, path: FieldPath, old: RawEntry, new: RawEntry) -> list[Reason]:
-        return self._explainer.reasons(selector, path, at(old, path), at(new, path)) if path else [Reason(selector, ())]
-
-    def _add_modified(self, unique_id: str, evidence: list[Evidence]) -> None:
+    def _add_modified(self, unique_id: str, evidence: list[Evidence], file: str) -> None:
         matched = unique_id in self.matches[MODIFIED]
         missed = [each for each in evidence if each.matters and not each.selects and each.kind in ("edit", "unknown")]
         if missed and not matched:
             self.overlooked.add(unique_id)
         deciding = [each for each in evidence if each.selects] + missed
-        kind = _strongest(each.kind for each in deciding or evidence)
+        kind = strongest(each.kind for each in deciding or evidence)
         # That another target has another schema goes without saying beside any other reason.
         telling = [each for each in evidence if each.reason.selector or each.kind != "environment"] or evidence
-        self.changes[unique_id] = Change(unique_id, "modified", kind, matched, [each.reason for each in telling])
+        self.changes[unique_id] = Change(unique_id, "modified", kind, matched, [each.reason for each in telling], file)
 
     def _add_presence(self, unique_id: str, status: Status, selector: str | None, has: Side, lacks: Side) -> None:
-        pair, node = self._pair, has.nodes[unique_id]
-        kind: ChangeKind = "edit"
-        if disabled := lacks.entry(unique_id) if unique_id in lacks.nodes else lacks.disabled_entry(unique_id):
-            entries = (disabled, has.entry(unique_id))
-            kinds = [each.kind for each in config_differences(pair, *entries) if each.subject == "enabled"]
-            kind = kinds[0] if kinds and node.type != "test" else rendered_kind(pair)
-        elif not pair.same_writer and node.type in _WRITER_DEPENDENT:
-            kind = "unknown" if node.type in lacks.types else "engine"
-        elif node.type == "test" and (not pair.same_family or pair.retargeted):
-            kind = (
-                "edit" if any(parent not in lacks.nodes for parent in node.parents) or pair.same_family else "unknown"
-            )
-        reason = Reason(selector, ("config", "enabled"), status != "added", status == "added")
-        self.changes[unique_id] = Change(unique_id, status, kind, False, [reason if disabled else Reason(selector, ())])
+        (kind, cause, file), is_switched = self._presence.verdict(unique_id, has, lacks)
+        reason = Reason(selector, (), cause=cause, file=file)
+        if is_switched:
+            reason = reason._replace(path=("config", "enabled"), old=status != "added", new=status == "added")
+        self.changes[unique_id] = Change(unique_id, status, kind, False, [reason], own_file(has.entry(unique_id)))
 
     def _add_removed(self) -> None:
         paired = set(self._renamed.values())
@@ -195,45 +184,13 @@ class NodeComparer:
     def _add_unused_macros(self) -> None:
         """An edited macro that no node is known to run is a change of its own."""
         macros = self._pair.macros
-        for unique_id in sorted(macros.edited):
-            if unique_id not in self._used_macros:
-                old, new = macros.sql(unique_id)
-                status: Status = "added" if old is None else "removed" if new is None else "modified"
-                reason = Reason(None, ("macro_sql",), old, new)
-                self.changes[unique_id] = Change(unique_id, status, "edit", False, [reason])
+        for unique_id in sorted(macros.edited.difference(chain[-1] for chain in self._macro_verdicts)):
+            old, new = macros.sql(unique_id)
+            status: Status = "added" if old is None else "removed" if new is None else "modified"
+            file = macros.macro(unique_id).file.replace("\\", "/")
+            reason = Reason(None, ("macro_sql",), old, new)
+            self.changes[unique_id] = Change(unique_id, status, "edit", False, [reason], file)
 
 
-def _strongest(kinds: Iterable[ChangeKind]) -> ChangeKind:
-    return min(kinds, key=_STRONGEST_FIRST.index, default="engine")
-
-
-def _stands_behind(difference: Difference, path: FieldPath) -> bool:
-    if not path or path[0] == "columns":
-        return path in ((), difference.path)
-    if path == ("contract", "checksum"):
-        return difference.subject in ("contract", "materialized")
-    return difference.subject == subject_of(path) and (
-        difference.subject != "contract" or "contract" in difference.path
-    )
-
-
-def _renamed_tests(pair: Pair) -> dict[str, str]:
-    """v2 takes a test with a new id for the state's only test of the same type, arguments, column and node."""
-    unknown = [key for key, node in pair.local.nodes.items() if node.type == "test" and key not in pair.state.nodes]
-    parents = {parent for key in unknown for parent in pair.local.nodes[key].parents}
-    candidates = defaultdict(list)
-    for key, node in pair.state.nodes.items():
-        if node.type == "test" and not parents.isdisjoint(node.parents):
-            candidates[_signature(pair.state.entry(key))].append(key)
-    candidates.pop(None, None)
-    found = {key: candidates.get(_signature(pair.local.entry(key)), []) for key in unknown}
-    return {key: previous[0] for key, previous in found.items() if len(previous) == 1}
-
-
-def _signature(test: RawEntry) -> bytes | None:
-    metadata = mapping(test.get("test_metadata"))
-    if not metadata or not test.get("attached_node"):
-        return None
-    arguments = mapping(metadata.get("kwargs")) | {"model": None}
-    parts = [metadata.get("name"), metadata.get("namespace"), test["attached_node"], test.get("column_name"), arguments]
-    return orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
+def _is_snapshots_macro(reason: Reason) -> bool:
+    return bool(reason.chain) and reason.chain[-1].startswith("snapshot.")

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from manifest_guard.commands.diff.causes.variables import unseen_variable_readers
+from manifest_guard.commands.diff.causes.writers import NEVER_UNCHANGED
 from manifest_guard.commands.diff.changes import NodeComparer
 from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, consumers_of
 from manifest_guard.commands.diff.grouping import groups_of
@@ -12,12 +14,14 @@ from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.commands.diff.sides import Side
-from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MODIFIED, SELECTORS
+from manifest_guard.commands.diff.traits import LACKS_MACRO
+from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.details import SelectionStatus
 from manifest_guard.selection.graph import SelectionGraph
 
-_ABORTED = (MODIFIED, DOWNSTREAM, CONTRACT)
+_STOPPED_BY_CONTRACT = (MODIFIED, DOWNSTREAM, CONTRACT)
+_STOPPED_BY_MACRO = (MODIFIED, DOWNSTREAM, MACROS)
 
 
 class Compared:
@@ -28,10 +32,17 @@ class Compared:
         self.lists = {name: self.selector.listed(self.matches[name]) for name in SELECTORS if name != DOWNSTREAM}
         self.lists[DOWNSTREAM] = self.selector.with_descendants(self.matches[MODIFIED])
         self.aborting = list(aborting_models(pair, self.comparer.changes, self.matches)) if compatible else []
+        self.undefined_tests = self._undefined_tests() if compatible else []
+        """The tests whose macro is gone, if the engine stops on them."""
+        self.stopped = {
+            *(_STOPPED_BY_CONTRACT if self.aborting else ()),
+            *(_STOPPED_BY_MACRO if self.undefined_tests else ()),
+        }
+        """The selectors on which the engine raises an error."""
         modified = set(self.lists[MODIFIED])
         changes = [change._replace(selected=key in modified) for key, change in sorted(self.comparer.changes.items())]
         self.groups = groups_of(((change, self._selection_status(change)) for change in changes), self.selector)
-        self.changes = [change for change in changes if change.unique_id not in self.comparer.untouched]
+        self.changes = list(filter(self._is_reported, changes))
         missed = (group.changes for group in self.groups if group.selection_status == "missed")
         self.missed = {change.unique_id for group in missed for change in group}
         """The real changes that `state:modified` leaves out."""
@@ -56,6 +67,11 @@ class Compared:
     def graph(self) -> SelectionGraph:
         return SelectionGraph(self.pair.local, self.pair.engine)
 
+    @cached_property
+    def variable_readers(self) -> list[str]:
+        """The models that read a `var` and are not selected, where parsed manifests hide an edit to its value."""
+        return unseen_variable_readers(self.pair, {*self.lists[DOWNSTREAM], *self.missed})
+
     def consequential(self) -> Iterator[tuple[str, str]]:
         """The section and id of each node that is selected, missed, added or removed."""
         for group in self.groups:
@@ -69,7 +85,19 @@ class Compared:
     def selected(self) -> dict[str, list[str] | None] | None:
         if not self.compatible:
             return None
-        return {name: None if self.aborting and name in _ABORTED else self.lists[name] for name in SELECTORS}
+        return {name: None if name in self.stopped else self.lists[name] for name in SELECTORS}
+
+    def _undefined_tests(self) -> list[str]:
+        """v1 looks through a node's macros only once it has found that some macro changed."""
+        pair = self.pair
+        if not (pair.comparison.follows_macros and pair.macros.any_changed):
+            return []
+        return [key for key, node in pair.local.nodes.items() if node.traits & LACKS_MACRO and node.enabled]
+
+    def _is_reported(self, change: Change) -> bool:
+        """What an engine selects of every project is no change to this one."""
+        is_untouched = change.unique_id in self.comparer.untouched
+        return not is_untouched or any(cause.id != NEVER_UNCHANGED for cause in change.causes)
 
     def _is_model_of_state(self, change: Change) -> bool:
         node = self.pair.state.nodes.get(change.unique_id)

@@ -1,34 +1,37 @@
 """Differences in a node's config and relation: did an edit cause them, or the environment?"""
 
-import re
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.differences import COSMETIC, Difference, rendered_kind
+from manifest_guard.commands.diff.causes.computed import expression_verdict, rendered_kind, spelling, written_verdict
+from manifest_guard.commands.diff.causes.settings import TURN_FLAG_ON, ConfigDifference
+from manifest_guard.commands.diff.causes.verdict import EDIT, Difference, Verdict
+from manifest_guard.commands.diff.causes.writers import is_writers_doing
+from manifest_guard.commands.diff.differences import COSMETIC
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS, differing_keys
 from manifest_guard.engines.comparison.values import setting
-from manifest_guard.manifest.calls import config_arguments, is_literal
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
-from manifest_guard.results.changes import ChangeKind
+from manifest_guard.results.changes import Cause, ChangeKind
 
 # A source's config repeats these fields of its entry.
 _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "tags")
-_JINJA = re.compile(r"\{[{%]")
-_PROJECT_VARIABLE = re.compile(r"\bvar\s*\(")
 
 
 def config_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
+    if new.get("resource_type") == "operation" and not pair.same_family:
+        return  # v2 gives a hook no config
     raw_keys = differing_keys(old["unrendered_config"], new["unrendered_config"])
-    keys = {HOOK_KEYS.get(key, key) for key in (*raw_keys, *differing_keys(old["config"], new["config"]))}
+    raw_key_of = {HOOK_KEYS.get(key, key): key for key in reversed(raw_keys)}
+    keys = {*raw_key_of, *differing_keys(old["config"], new["config"])}
     for key in sorted(keys.difference(_SOURCE_FIELDS if new.get("resource_type") == "source" else ())):
-        raw_key = next((each for each in raw_keys if HOOK_KEYS.get(each, each) == key), None)
         if setting(key, old["config"].get(key)) == setting(key, new["config"].get(key)):
-            if raw_key and pair.same_writer:
-                yield Difference(("unrendered_config", raw_key), _kind(pair, key, old, new, True), key, False)
-        elif pair.same_writer or _is_set_by_project(key, old, new):
-            kind = _kind(pair, key, old, new, raw_key is not None)
+            difference = ConfigDifference(pair, key, old, new)
+            if key in raw_key_of and (pair.same_writer or difference.is_other_jinja()):
+                yield difference.verdict().on(("unrendered_config", raw_key_of[key]), key, False)
+        elif pair.same_writer or not is_writers_doing(pair, key, old, new):
             is_moot = key in LOCATION_KEYS and not new.get("relation_name")  # a test that stores no failures
-            yield Difference(("config", key), kind, key, key not in COSMETIC and not is_moot)
+            verdict = ConfigDifference(pair, key, old, new).verdict()
+            yield verdict.on(("config", key), key, key not in COSMETIC and not is_moot)
 
 
 def relation_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
@@ -48,45 +51,20 @@ def _source_location(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Diffe
         raw = f"unrendered_{key}"
         moved = old.get(key) != new.get(key)
         if recorded and old.get(raw) != new.get(raw) and (moved or pair.same_writer):
-            yield Difference((key if moved else raw,), "edit", key, moved)
-        elif moved and recorded:
-            yield Difference((key,), _kind_of_expression(str(new.get(raw))), key, True)
+            yield EDIT.on((key if moved else raw,), key, moved)
         elif moved:
-            yield Difference((key,), "environment" if key == "database" and pair.retargeted else "unknown", key, True)
+            yield _moved_source(pair, key, old, new, recorded).on((key,), key, True)
 
 
-def _is_set_by_project(key: str, old: RawEntry, new: RawEntry) -> bool:
-    """Across writers, whether a key is more than one writer's default or invention."""
-    if key == "alias" and new.get("test_metadata"):
-        return False
-    if key in HOOK_KEYS.values() or key in ("tags", "severity", "where"):
-        return True
-    stated = [entry["unrendered_config"].get(key) not in (None, [], {}) for entry in (old, new)]
-    kept = [entry["config"].get(key) is not None for entry in (old, new)]
-    return all(kept) if all(stated) else any(stated)
-
-
-def _kind(pair: Pair, key: str, old: RawEntry, new: RawEntry, raw_differs: bool) -> ChangeKind:
-    is_generic_test = bool(new.get("test_metadata"))
-    is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
-    argument = key.replace("-", "_")
-    before, after = (None if is_generic_test else config_arguments(e["raw_code"]).get(argument) for e in (old, new))
-    if before != after:
-        return "edit"
-    if after and not is_literal(after):
-        return _kind_of_expression("".join(after))
-    sources = [str(entry["unrendered_config"].get(key)) for entry in (old, new)]
-    has_jinja = not is_hook and any(map(_JINJA.search, sources))
-    if has_jinja:
-        return "edit" if raw_differs and pair.same_writer else _kind_of_expression(sources[1])
-    if not raw_differs or is_generic_test:
-        return rendered_kind(pair)
-    has_properties = not new["raw_code"] or old.get("patch_path") or new.get("patch_path")
-    if has_properties and pair.raw_is_rendered and key in ("database", "schema"):
-        return "unknown"  # commonly an environment variable, which leaves no other trace
-    return rendered_kind(pair) if has_properties and pair.raw_may_be_rendered and not is_hook else "edit"
-
-
-def _kind_of_expression(source: str) -> ChangeKind:
-    """The same expression gave another value. A `var` may have been edited, or passed on the command line."""
-    return "unknown" if _PROJECT_VARIABLE.search(source) else "environment"
+def _moved_source(pair: Pair, key: str, old: RawEntry, new: RawEntry, recorded: bool) -> Verdict:
+    values, typed = (old.get(key), new.get(key)), new.get(f"unrendered_{key}")
+    has_flag = pair.engine.dialect.compare_unrendered is not None and pair.engine.family == "v1"
+    remedy = TURN_FLAG_ON if has_flag and not pair.unrendered else ""
+    if recorded and typed is None and key == "database":
+        message = "a source that names no database is in the target's"
+        return Verdict("environment", Cause("follows-target", message, remedy or "name the source's database"))
+    if recorded:
+        return expression_verdict(pair, f"the source's {key}", pair.influences.of(str(typed)), values, remedy)
+    if written := pair.files.property(new, (key,)):
+        return written_verdict(pair, f"the source's {key}", spelling(written), values, remedy)
+    return Verdict("environment" if key == "database" and pair.retargeted else "unknown")

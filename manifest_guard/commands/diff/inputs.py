@@ -65,7 +65,7 @@ def read_inputs(
     doubts += _misplaced_or_stale(local, file, invocation, project)
     flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
     details = Details(local.metadata, state.metadata, doubts=doubts)
-    return Inputs(engine, details, Pair(state, side, engine, flag), not refusals)
+    return Inputs(engine, details, Pair(state, side, engine, flag, project), not refusals)
 
 
 def _misplaced_or_stale(

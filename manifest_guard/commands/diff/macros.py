@@ -1,37 +1,42 @@
 """Which macros changed, and which nodes they reach: as the engine sees it, and in fact."""
 
-import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from manifest_guard.commands.diff.macro_calls import WORD, MacroCalls
 from manifest_guard.commands.diff.sides import Macro, Node, Side
-from manifest_guard.manifest.entry import text
-from manifest_guard.manifest.graph import Edges, inverted, reached
+from manifest_guard.manifest.entry import RawEntry, at, text
+from manifest_guard.manifest.graph import inverted, reached
 
 Chain = tuple[str, ...]
 """From the macro that a node calls to the one that changed."""
 
-_CALL = re.compile(r"\b(\w+)\s*\(")
 _LONGEST_CHAIN = 20
+_MOST_SEARCHED = 16  # past so many names, it is quicker to cut the code into words
 # Adapters that ship another's macros as well as their own.
 _BASE_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
 _NAMING = ("generate_schema_name", "generate_database_name", "generate_alias_name")
+# The configs from which dbt makes the name of a macro.
+_STRATEGIES = {"incremental_strategy": "get_incremental_{}_sql", "strategy": "snapshot_{}_strategy"}
 
 
 class MacroChanges:
     def __init__(self, state: Side, local: Side, *, follows: bool) -> None:
         """`follows` says whether the engine looks at added macros and through macros that call others."""
-        self.old, self.new = state.macros, local.macros
-        self._adapter = text(local.metadata.get("adapter_type"))
-        self._built_in = {"dbt", f"dbt_{self._adapter}", f"dbt_{_BASE_ADAPTERS.get(self._adapter)}"}
+        self.old, self.new, self._local = state.macros, local.macros, local
+        self.root = text(local.metadata.get("project_name"))
+        adapter = text(local.metadata.get("adapter_type"))
+        adapters = [adapter, _BASE_ADAPTERS[adapter]] if adapter in _BASE_ADAPTERS else [adapter]
+        self.calls = MacroCalls(self.old, self.new, self.root, adapters)
         differing = [key for key in self.new | self.old if self.sql(key)[0] != self.sql(key)[1]]
         changed = [key for key in differing if len({(sql or "").strip() for sql in self.sql(key)}) > 1]
-        self.edited = {key for key in changed if not self.is_built_in(key) and not key.startswith("snapshot.")}
+        self.edited = {key for key in changed if self._is_edited(key)}
         self.any_changed = bool(differing)
         if follows:
             self._seen = reached(differing, inverted((key, macro.macros) for key, macro in self.new.items()))
         else:
             self._seen = dict.fromkeys(key for key in changed if key in self.old and key in self.new)
+        self._unrecorded: dict[int, tuple[list[str], list[str]]] = {}
 
     def sql(self, unique_id: str) -> tuple[str | None, str | None]:
         old, new = self.old.get(unique_id), self.new.get(unique_id)
@@ -41,7 +46,7 @@ class MacroChanges:
         return self.new.get(unique_id) or self.old[unique_id]
 
     def is_built_in(self, unique_id: str) -> bool:
-        return self.macro(unique_id).package in self._built_in
+        return self.macro(unique_id).package in self.calls.built_in
 
     @cached_property
     def naming(self) -> list[Chain]:
@@ -53,42 +58,62 @@ class MacroChanges:
         return self._chains(node.macros, self._seen) if self._seen else []
 
     def real(self, node: Node) -> list[Chain]:
-        """The edited macros that run for this node. Hooks, materializations and overrides are matched by name."""
+        """The edited macros that run for this local node."""
         if not self.edited:
             return []
-        names = {*_CALL.findall(node.hook_sql), *(self.new[key].name for key in node.macros if key in self.new)}
-        names |= {f"materialization_{node.materialized}_{adapter}" for adapter in (self._adapter, "default")}
-        unrecorded = (key for name in sorted(names) for key in self._real_names.get(name, ()))
-        return self._chains([*node.macros, *(key for key in unrecorded if self._may_run(key, node))], self._real)
+        in_query, beside_query = self._unrecorded_in(node)
+        return self._chains([*node.macros, *in_query, *beside_query], self._real)
 
-    def _may_run(self, key: str, node: Node) -> bool:
-        """False for a namesake, in another package, of a macro that the node is known to call."""
-        name = self.macro(key).name
-        return key not in self.new or all(self.new[known].name != name for known in node.macros if known in self.new)
+    def beside_query(self, node: Node) -> list[Chain]:
+        """Those of them that its hooks, materialization or strategy run."""
+        return self._chains(self._unrecorded_in(node)[1], self._real) if self.edited else []
+
+    def leads_to_edit(self, called: Iterable[str]) -> bool:
+        return any(key in self._real for key in called)
+
+    def _is_edited(self, unique_id: str) -> bool:
+        if self.is_built_in(unique_id) or unique_id.startswith("snapshot."):
+            return False
+        old, new = ((sql or "").replace("\r\n", "\n").strip() for sql in self.sql(unique_id))
+        return old != new
+
+    def _unrecorded_in(self, node: Node) -> tuple[list[str], list[str]]:
+        if node.fingerprint not in self._unrecorded:
+            entry = self._local.entry_of(node)
+            package = text(entry.get("package_name"))
+            found = self._in_query(node, entry, package), self._beside_query(node, entry, package)
+            self._unrecorded[node.fingerprint] = found
+        return self._unrecorded[node.fingerprint]
+
+    def _in_query(self, node: Node, entry: RawEntry, package: str) -> list[str]:
+        code = "" if entry.get("language") == "python" else entry["raw_code"]
+        if arguments := at(entry, ("test_metadata", "kwargs")):
+            code = str(arguments).replace("\\'", "'")
+        # An override that is gone leaves the name with another meaning.
+        names = (self.new[key].name for key in node.macros if key in self.new)
+        resolved = (key for name in names if name in self._real_names for key in self.calls.resolved(name, package))
+        return [*self._named(code, package), *(key for key in resolved if key not in self.new)]
+
+    def _beside_query(self, node: Node, entry: RawEntry, package: str) -> list[str]:
+        names = (name.format(entry["config"][key]) for key, name in _STRATEGIES.items() if entry["config"].get(key))
+        strategies = (key for name in names for key in self.calls.resolved(name, package))
+        return [*self._named(node.hook_sql, package), *self.calls.materialization(node.materialized), *strategies]
+
+    def _named(self, template: str, package: str) -> list[str]:
+        names = self._real_names
+        if len(names) <= _MOST_SEARCHED:
+            is_mentioned = any(name in template for name in names)
+        else:
+            is_mentioned = not names.isdisjoint(WORD.findall(template))
+        return self.calls.named_in(template, package) if is_mentioned else []
 
     @cached_property
-    def _real_names(self) -> Edges:
-        return inverted((key, [self.macro(key).name]) for key in self._real)
+    def _real_names(self) -> set[str]:
+        return {self.macro(key).name for key in self._real}
 
     @cached_property
     def _real(self) -> dict[str, str | None]:
-        if not self.edited:
-            return {}
-        own = {key: macro for key, macro in (self.old | self.new).items() if not self.is_built_in(key)}
-        named = inverted((key, self._names_of(macro)) for key, macro in own.items())
-        calls = ((key, [*macro.macros, *self._callees(key, macro, named)]) for key, macro in self.new.items())
-        return reached(sorted(self.edited), inverted(calls))
-
-    def _names_of(self, macro: Macro) -> set[str]:
-        """A macro answers to its name, and to the name that dispatches to it on this adapter."""
-        prefix, _, dispatched = macro.name.partition("__")
-        prefixes = ("default", self._adapter, _BASE_ADAPTERS.get(self._adapter))
-        return {macro.name, f"dispatch {dispatched}"} if dispatched and prefix in prefixes else {macro.name}
-
-    def _callees(self, key: str, macro: Macro, named: Edges) -> list[str]:
-        """What `depends_on` may leave out: early v2 writes none for macros, and v1 misses some dispatches."""
-        names = set() if macro.macros or self.is_built_in(key) else set(_CALL.findall(macro.sql)) - {macro.name}
-        return [callee for name in (*sorted(names), f"dispatch {macro.name}") for callee in named.get(name, ())]
+        return self.calls.callers(sorted(self.edited))
 
     def _chains(self, called: Iterable[str], origins: dict[str, str | None]) -> list[Chain]:
         chains = sorted((self._chain(key, origins) for key in called if key in origins), key=len, reverse=True)

@@ -1,20 +1,19 @@
 """Turning a field that differs into reasons that point at the innermost values."""
 
-import difflib
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from manifest_guard.commands.diff.line_diff import unified
 from manifest_guard.findings import JsonPath
 from manifest_guard.results.changes import Reason
 
 CODE_FIELDS = ("raw_code", "compiled_code", "macro_sql")
 _MOST_EXPLAINED = 500  # deepdiff takes about a millisecond for each
 _LARGEST_EXPLAINED = 100_000
-_MOST_MATCHED_LINES = 2000  # matching lines takes quadratic time at worst
-_CONTEXT = 2
+_unified = lru_cache(maxsize=256)(unified)
 
 
 class Explainer:
@@ -52,20 +51,3 @@ def is_code(reason: Reason) -> bool:
 def code_diff(reason: Reason) -> list[str]:
     """The hunks of a unified diff, if the reason is about code."""
     return _unified(reason.old or "", reason.new or "") if is_code(reason) else []
-
-
-@lru_cache(maxsize=256)
-def _unified(old: str, new: str) -> list[str]:
-    before, after = old.splitlines(), new.splitlines()
-    if len(before) + len(after) <= _MOST_MATCHED_LINES:
-        return list(difflib.unified_diff(before, after, n=_CONTEXT, lineterm=""))[2:]
-    start = _common_length(before, after)
-    end = _common_length(before[start:][::-1], after[start:][::-1])
-    removed, added = before[start : len(before) - end], after[start : len(after) - end]
-    header = f"@@ -{start + bool(removed)},{len(removed)} +{start + bool(added)},{len(added)} @@"
-    return [header, *(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
-
-
-def _common_length(first: list[str], second: list[str]) -> int:
-    differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differing, min(len(first), len(second)))

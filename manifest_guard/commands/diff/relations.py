@@ -4,15 +4,38 @@ from collections.abc import Collection, Iterable, Iterator
 
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, inputs
-from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry
+from manifest_guard.engines.comparison.checks import LOCATION_KEYS
+from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_external, text
 from manifest_guard.results.changes import Change
 
 
 def deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
     """Each unselected parent of the selection, with its relation in the state, or None if it has none there."""
     parents = set(inputs(selected, pair.local.nodes)).difference(selected)
-    previous = {key: pair.state.nodes.get(key) for key in sorted(parents) if _has_table(pair.local.nodes[key])}
-    return {key: node.relation if node and _has_table(node) else None for key, node in previous.items()}
+    nodes = pair.local.nodes
+    deferred = (key for key in sorted(parents) if _has_table(nodes[key]) or nodes[key].type == "function")
+    return {key: _relation_in_state(pair, key) for key in deferred}
+
+
+def undeferred_sources(pair: Pair, selected: Collection[str]) -> dict[str, str]:
+    """The sources that the selection reads in another place than the state did, with their local relations."""
+    nodes, state = pair.local.nodes, pair.state.nodes
+    sources = (key for key, node in nodes.items() if node.type == "source" and key in state)
+    moved = {key for key in sources if _unquoted(nodes[key].relation) != _unquoted(state[key].relation)}
+    read = moved.intersection(inputs(selected, nodes)) if moved else ()
+    return {key: nodes[key].relation for key in sorted(read)}
+
+
+def _relation_in_state(pair: Pair, unique_id: str) -> str | None:
+    node = pair.state.nodes.get(unique_id)
+    if node and node.type == "function":  # dbt writes no relation_name for it
+        entry = pair.state.entry(unique_id)
+        return node.relation or ".".join(filter(None, (text(entry.get(key)) for key in LOCATION_KEYS)))
+    return node.relation if node and _has_table(node) else None
+
+
+def _unquoted(relation: str) -> str:
+    return relation.replace('"', "").replace("`", "").lower()
 
 
 def left_behind(pair: Pair, changes: Iterable[Change]) -> dict[str, str]:
@@ -35,7 +58,8 @@ def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
     for change in changes:
         before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
         stays = before and after and after.enabled and _has_table(after) and after.relation == before.relation
-        if before and _has_table(before) and not stays and change.kind in ("edit", "unknown"):
+        leaves = before and _has_table(before) and not stays and change.kind in ("edit", "unknown")
+        if leaves and not is_external(pair.state.entry(change.unique_id)):  # which another project builds
             yield change.unique_id
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
+from manifest_guard.commands.diff.traits import traits_of
 from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Occurrence, origin_of
@@ -74,6 +75,8 @@ class Node(NamedTuple):
     hook_sql: str
     is_public: bool
     is_empty: bool
+    traits: int
+    """The bits that `traits.py` names."""
 
 
 class Macro(NamedTuple):
@@ -99,12 +102,16 @@ class Side:
         self.has_nodes = False
         self.stores_expressions = False
         """Whether 1.9 to 1.11 wrote it with `state_modified_compare_more_unrendered_values` on."""
+        self.first_parsed_at: object = None
+        """The `created_at` of the first node, which a partial parse leaves as it was."""
         self._disabled: dict[str, int] = {}
         self._spool = spool
         self._known: Mapping[str, Node] = other.nodes if other else {}
 
     def feed(self, batch: Batch) -> None:
         if batch.section == "nodes" and isinstance(batch.value, dict):
+            if not self.has_nodes:
+                self.first_parsed_at = mapping(next(iter(batch.entries.values()), None)).get("created_at")
             self.has_nodes = True
             self.stores_expressions |= b'"Keyword(key=' in batch.raw
         if batch.section in GRAPH_SECTIONS:
@@ -123,6 +130,9 @@ class Side:
 
     def entry(self, unique_id: str) -> RawEntry:
         return self._spool.entry(self.nodes[unique_id].fingerprint)
+
+    def entry_of(self, node: Node) -> RawEntry:
+        return self._spool.entry(node.fingerprint)
 
     def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
         return [Occurrence((self.nodes[key].section, key), origin=origin_of(self.entry(key))) for key in unique_ids]
@@ -146,10 +156,11 @@ class Side:
 
 def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
     config, depends_on = mapping(entry.get("config")), mapping(entry.get("depends_on"))
+    resource_type, code = intern(text(entry.get("resource_type"))), text(entry.get("raw_code"))
     return Node(
         fingerprint,
         section,
-        intern(text(entry.get("resource_type"))),
+        resource_type,
         config.get("enabled") is not False,
         strings(depends_on.get("nodes")),
         strings(depends_on.get("macros")),
@@ -157,7 +168,8 @@ def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
         text(entry.get("relation_name")),
         " ".join(text(sql) for key in ("pre-hook", "post-hook") if config.get(key) for sql, _ in hooks(config[key])),
         entry.get("access") == "public",
-        not text(entry.get("raw_code")).strip() and bool(entry.get("original_file_path")),
+        not code.strip() and bool(entry.get("original_file_path")),
+        traits_of(entry, resource_type, code, depends_on.get("macros")),
     )
 
 

@@ -54,6 +54,8 @@ class Comparison(NamedTuple):
     """Whether it looks at added macros and through macros that call others."""
     lists_empty_models: bool = True
     pairs_renamed_tests: bool = False
+    finds_sources_by_name: bool = False
+    """Whether a source whose id the state lacks is looked up by its package, source and table."""
     aborts_on: Collection[str] = ()
     """What stops the selection: a versioned model's `contract_change` or `removal`, or a model's `unenforcing`."""
     compares_type_sizes: bool = False

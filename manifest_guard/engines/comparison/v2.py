@@ -26,7 +26,7 @@ from manifest_guard.engines.comparison.selectors import (
     RELATION,
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
-from manifest_guard.engines.comparison.values import pruned, setting, squeezed, without_nulls
+from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, setting, squeezed, without_nulls
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, text
 
 _NEVER_NEW = frozenset((MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
@@ -94,7 +94,7 @@ def config_rules(adapter: str) -> dict[str, ConfigRule]:
 
 
 def normalised_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
-    if "--placeholder--" in (old["raw_code"], new["raw_code"]):
+    if PLACEHOLDER in (old["raw_code"], new["raw_code"]):
         yield from _checksum(old, new)
     elif old["raw_code"] != new["raw_code"] and squeezed(old["raw_code"]) != squeezed(new["raw_code"]):
         yield ("raw_code",)
@@ -109,7 +109,7 @@ def _snapshot_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     remade = hashlib.sha256(squeezed(old["raw_code"]).encode()).hexdigest()
     if "nodes_with_ref_location" not in new["depends_on"]:  # v1 wrote the local entry, with a checksum of its own
         yield from normalised_body(old, new)
-    elif remade != at(new, ("checksum", "checksum")):
+    elif remade != at(new, ("checksum", "checksum")) or "endsnapshot" in old["raw_code"]:  # two in one file
         yield ("raw_code",)
 
 

@@ -53,7 +53,7 @@ class ConfigRule(NamedTuple):
 
     def _value(self, entry: RawEntry, path: FieldPath) -> Any:
         key, value = path[-1], at(entry, path)
-        if key in _STRING_OR_LIST:
+        if key in _STRING_OR_LIST or (key == "tags" and entry.get("resource_type") == "function"):
             return items(value)
         if key == "column_types" and entry.get("resource_type") == "seed":
             return {name.lower(): str(data_type).lower() for name, data_type in mapping(value).items()}

@@ -23,7 +23,7 @@ from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, items, mapping, t
 _LATER_WAREHOUSE_KEYS = keys("""
     zorder unique_tmp_table_suffix engine order_by ttl settings query_settings connection_overrides fields source_type
     url format layout lifetime range table update_field update_lag refreshable catchup mv_on_schema_change
-    repopulate_from_mvs_on_full_refresh
+    repopulate_from_mvs_on_full_refresh snowflake_interactive_warehouses
 """)
 # crates/dbt-adapter-core/src/config_aliases.rs, at commit 988e8859
 _ALIASES = {
@@ -56,6 +56,7 @@ def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
     }
     parts["generic_test"] = parts["test"] | {"relation": Check(RELATION, _test_location)}  # N test_alias_config_equal
     parts["test"] = parts["generic_test"] | {"body": Check(BODY, v2.normalised_body)}  # N DbtTest::has_same_content
+    parts["snapshot"]["body"] = Check(BODY, v2.normalised_body)  # whitespace control no longer counts: the changelog
     parts["source"]["freshness"] = Check(MODIFIED, fields("freshness", "loaded_at_field", by=pruned))
     parts["function"]["overloads"] = Check(MODIFIED, fields("overloads", by=pruned))
     parts["metric"]["fields"] = Check(MODIFIED, fields("type", "description", "label", by=pruned))
@@ -67,7 +68,8 @@ def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
         "fields": Check(MODIFIED, fields("name", "fqn")),
     }
     aliases = _ALIASES.get(adapter)
-    return v2.comparison_of(parts)._replace(reread=partial(_rename_keys, aliases) if aliases else None)
+    reread = partial(_rename_keys, aliases) if aliases else None
+    return v2.comparison_of(parts)._replace(reread=reread, finds_sources_by_name=True)  # P previous_node_for
 
 
 def _config_rules(adapter: str) -> dict[str, ConfigRule]:

@@ -4,6 +4,9 @@ from typing import Any
 
 from manifest_guard.manifest.entry import HOOK_KEYS, ON_SCHEMA_CHANGE, RawEntry, hooks, items, mapping, strings, text
 
+PLACEHOLDER = "--placeholder--"
+"""What previews of v2 wrote as `raw_code`."""
+
 # What dbt takes for a config key that is not set, where that is not nothing.
 _CONFIG_DEFAULTS = {
     "enabled": True,
@@ -11,6 +14,13 @@ _CONFIG_DEFAULTS = {
     "on_schema_change": "ignore",
     "access": "protected",
     "docs": {"show": True},
+}
+# v2 writes these out, where v1 leaves them to the BigQuery adapter.
+_PARTITION_DEFAULTS = {
+    "data_type": "date",
+    "granularity": "day",
+    "time_ingestion_partitioning": False,
+    "copy_partitions": False,
 }
 
 
@@ -47,6 +57,8 @@ def setting(key: str, value: Any) -> Any:
         return {privilege: items(roles) for privilege, roles in mapping(value).items()} or None
     if key == "severity":
         return text(value).lower()
+    if key == "partition_by" and isinstance(value, dict):
+        value = {part: item for part, item in value.items() if item != _PARTITION_DEFAULTS.get(part)}
     value = pruned(value)
     return None if value == _CONFIG_DEFAULTS.get(key) else value
 

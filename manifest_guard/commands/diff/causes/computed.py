@@ -1,0 +1,82 @@
+"""A value that Jinja computed: the same expression gives another value in another place, or at another time."""
+
+from itertools import islice
+
+from manifest_guard.commands.diff.causes.files import properties_file
+from manifest_guard.commands.diff.causes.influences import (
+    CLOCK,
+    ENVIRONMENT,
+    TARGET,
+    THIS,
+    VARIABLE,
+    Influence,
+    jinja_of,
+)
+from manifest_guard.commands.diff.causes.verdict import (
+    OTHER_LINE_ENDINGS,
+    SAME_TARGET,
+    Verdict,
+    differ_by_line_endings,
+)
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.engines.comparison.checks import FieldPath
+from manifest_guard.manifest.entry import RawEntry, at
+from manifest_guard.project.tracing.written import Written
+from manifest_guard.results.changes import Cause, ChangeKind
+
+Values = tuple[object, object]
+# The properties in which projects commonly put the target or an environment variable.
+_OFTEN_COMPUTED = ("external", "url", "freshness", "loaded_at_field", "loaded_at_query", "quoting", "latest_version")
+_MOST_PARTS = 10_000
+
+
+def rendered_kind(pair: Pair) -> ChangeKind:
+    """For a value stored only as rendered: under another target, Jinja could have changed it."""
+    return "unknown" if pair.retargeted else "edit"
+
+
+def expression_verdict(pair: Pair, name: str, influence: Influence, values: Values, remedy: str = "") -> Verdict:
+    """For an expression that is the same on both sides. A `var` may have been edited, or passed to dbt."""
+    sources = influence.sources
+    if CLOCK in sources and VARIABLE not in sources:
+        message = f"{name} is computed from the clock or the invocation, so it differs at every parse"
+        return Verdict("environment", Cause("clock", message, remedy or "let the warehouse compute it, in SQL"))
+    is_target = bool(sources & {TARGET, THIS}) and pair.retargeted and pair.targets.explain(*values)
+    if VARIABLE in sources and not is_target:
+        return Verdict("unknown", Cause("variable", f"{name} reads {influence}, and now has another value", remedy))
+    followed = "the target" if VARIABLE in sources else influence
+    return Verdict("environment", Cause("follows-target", f"{name} follows {followed}", remedy or SAME_TARGET))
+
+
+def written_verdict(pair: Pair, name: str, written: str, values: Values, remedy: str = "") -> Verdict:
+    """For a value that the state has only as rendered, and the project's YAML now spells as `written`."""
+    jinja = jinja_of(written)
+    influence = pair.influences.of(jinja)
+    if not influence.sources & {CLOCK, TARGET, ENVIRONMENT, VARIABLE}:
+        return Verdict("edit")
+    verdict = expression_verdict(pair, name, influence, values, remedy)
+    if influence.sources & {CLOCK, ENVIRONMENT} or not isinstance(values[0], str) or pair.targets.explain(*values):
+        return verdict
+    # An expression that chooses among literals could not have given a value that is not among them.
+    is_choice = "if" in jinja.split() and str(values[1]).lower() in written.lower()
+    return verdict._replace(kind="unknown") if is_choice and values[0].lower() not in written.lower() else verdict
+
+
+def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Verdict:
+    """For a field of a properties file, of which dbt keeps only the rendered value."""
+    values = at(old, path), at(new, path)
+    if differ_by_line_endings(*values):
+        return OTHER_LINE_ENDINGS
+    may_vary = pair.files.properties_may_vary(new)
+    if may_vary and (written := pair.files.property(new, path)):
+        name = path[0] if len(path) == 1 else f"a column's {path[-1]}"
+        return written_verdict(pair, name, spelling(written), values)._replace(file=written.file.name)
+    if may_vary is not None or not pair.retargeted:
+        return Verdict("edit", None, properties_file(new))
+    is_doubtful = path[0] in _OFTEN_COMPUTED or (None not in values and pair.targets.may_explain(*values))
+    return Verdict("unknown" if is_doubtful else "edit", None, properties_file(new))
+
+
+def spelling(written: Written) -> str:
+    """The keys and scalars of a YAML value."""
+    return "\n".join(map(str, islice(written.leaves(), _MOST_PARTS)))

@@ -1,0 +1,118 @@
+"""What only the project's own files can settle. Each answer is None where they are not at hand or do not say."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from manifest_guard.engines.comparison.checks import FieldPath
+from manifest_guard.manifest.entry import RawEntry, text
+from manifest_guard.project.discovery import PROJECT_FILE
+
+if TYPE_CHECKING:
+    from manifest_guard.project.tracing.properties import Resource
+    from manifest_guard.project.tracing.workspace import Workspace
+    from manifest_guard.project.tracing.written import Written
+
+T = TypeVar("T")
+_MAY_VARY = re.compile(r"\btarget\s*[.\[]|var\s*\(|\bmodules\.|\brun_started_at\b|\binvocation_id\b")
+
+
+class ProjectFiles:
+    """YAML is imported, and a file is read, only when an answer needs it."""
+
+    def __init__(self, folder: Path | None, metadata: Mapping[str, Any]) -> None:
+        self._folder, self._metadata = folder, metadata
+        self._varies: dict[tuple[str, str], bool | None] = {}
+
+    def setting(self, entry: RawEntry, key: str) -> "Written | None":
+        """The value that prevails for a config."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+            from manifest_guard.project.tracing.precedence import settings
+
+            return next((assignment.value for assignment in settings(workspace, resource, key)), None)
+
+        return self._ask(entry, find)
+
+    def property(self, entry: RawEntry, path: FieldPath) -> "Written | None":
+        """A field of the entry's properties, such as `columns.id.description`."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+            from manifest_guard.project.tracing.properties import entries, properties_files
+
+            for name in properties_files(workspace, resource):
+                for holder in entries(workspace.yaml(name), resource):
+                    if found := _inside(holder, path):
+                        return found
+            return None
+
+        return self._ask(entry, find)
+
+    def properties_may_vary(self, entry: RawEntry) -> bool | None:
+        """Whether anything in the entry's properties files reads the target, a variable or the clock."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> bool:
+            from manifest_guard.project.tracing.properties import properties_files
+
+            return any(_MAY_VARY.search(workspace.file(name).text) for name in properties_files(workspace, resource))
+
+        key = text(entry.get("package_name")), properties_file(entry)
+        if key not in self._varies:
+            self._varies[key] = self._ask(entry, find)
+        return self._varies[key]
+
+    def variable(self, entry: RawEntry, name: str) -> "Written | None":
+        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+            document = workspace.yaml(PROJECT_FILE)
+            return _inside(document, ("vars", resource.package, name)) or _inside(document, ("vars", name))
+
+        return self._ask(entry, find)
+
+    def path(self, entry: RawEntry) -> Path | None:
+        """The entry's own file."""
+        return self._ask(entry, lambda workspace, own: workspace.root / workspace.path(own.package, own.path))
+
+    def _ask(self, entry: RawEntry, find: "Callable[[Workspace, Resource], T]") -> T | None:
+        if not self._workspace:
+            return None
+        from manifest_guard.project.tracing.properties import Resource
+        from manifest_guard.project.tracing.written import Untraceable
+
+        resource = Resource.of(entry, text(entry.get("unique_id")))
+        try:
+            return find(self._workspace, resource) if resource.package and resource.path else None
+        except Untraceable:
+            return None
+
+    @cached_property
+    def _workspace(self) -> "Workspace | None":
+        if not self._folder:
+            return None
+        from manifest_guard.project.tracing.workspace import Workspace
+        from manifest_guard.project.tracing.written import Untraceable
+
+        workspace = Workspace(self._folder)
+        try:
+            return workspace if workspace.wrote(self._metadata) else None
+        except Untraceable:
+            return None
+
+
+def own_file(entry: RawEntry) -> str:
+    return text(entry.get("original_file_path")).replace("\\", "/")
+
+
+def properties_file(entry: RawEntry) -> str:
+    """The YAML file that describes the entry, if there is one."""
+    patch, own = text(entry.get("patch_path")).rpartition("://")[2].replace("\\", "/"), own_file(entry)
+    return patch or (own if own.endswith((".yml", ".yaml")) else "")
+
+
+def _inside(holder: "Written", path: FieldPath) -> "Written | None":
+    if path[0] == "columns" and path[1:]:
+        inner, rest = holder.named("columns", path[1]), path[2:]
+    else:
+        inner, rest = holder.get(path[0]), path[1:]
+    return _inside(inner, rest) if inner and rest else inner

@@ -1,0 +1,184 @@
+"""Why one config of a node differs. Where it is set decides what dbt stores of it, and so what can be known."""
+
+import re
+
+from manifest_guard.commands.diff.causes.computed import (
+    expression_verdict,
+    rendered_kind,
+    spelling,
+    written_verdict,
+)
+from manifest_guard.commands.diff.causes.files import own_file, properties_file
+from manifest_guard.commands.diff.causes.in_code import CodeSetting, setting_in_code
+from manifest_guard.commands.diff.causes.influences import CLOCK, ENVIRONMENT, THIS
+from manifest_guard.commands.diff.causes.verdict import (
+    EDIT,
+    NEW_STATE,
+    OTHER_LINE_ENDINGS,
+    Verdict,
+    differ_by_line_endings,
+)
+from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.engines.comparison.values import setting
+from manifest_guard.engines.flags import COMPARE_UNRENDERED
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry
+from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.results.changes import Cause
+
+_JINJA = re.compile(r"\{[{%#]")
+TURN_FLAG_ON = f"turn on {COMPARE_UNRENDERED}, and write the state again"
+_TO_PROJECT_FILE = f"set it in {PROJECT_FILE}, where dbt compares it as typed"
+_TO_OWN_CALL = "give it by name in the model's first config() call"
+_FLAG = Cause("comparison-flag", f"{COMPARE_UNRENDERED} was on for only one manifest", NEW_STATE)
+_FLAG_OR_EDIT = _FLAG._replace(message=f"{COMPARE_UNRENDERED} was on for only one manifest, or Jinja came or went")
+
+
+class ConfigDifference:
+    """One key that differs, as typed or as rendered."""
+
+    def __init__(self, pair: Pair, key: str, old: RawEntry, new: RawEntry) -> None:
+        self._pair, self._key, self._old, self._new = pair, key, old, new
+        self._raw = _raw(old, key), _raw(new, key)
+        self._values = old["config"].get(key), new["config"].get(key)
+        self._raw_differs = self._raw[0] != self._raw[1]
+        self._is_same = setting(key, self._values[0]) == setting(key, self._values[1])
+        self._is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
+
+    def verdict(self) -> Verdict:
+        if differ_by_line_endings(*self._values) or (self._is_same and differ_by_line_endings(*self._raw)):
+            return OTHER_LINE_ENDINGS
+        if self._new.get("test_metadata"):
+            return self._in_yaml()
+        before, after = (setting_in_code(self._pair, entry, self._key) for entry in (self._old, self._new))
+        if (before and before.words) != (after and after.words):
+            return self._edit(after.file if after else own_file(self._new))
+        return (after and self._in_code(after)) or self._in_yaml()
+
+    def is_other_jinja(self) -> bool:
+        """Whether both sides have it as YAML spells it, which is then the same for every writer, and that differs."""
+        is_typed = all(isinstance(value, str | dict) and _JINJA.search(str(value)) for value in self._raw)
+        is_alike = type(self._raw[0]) is type(self._raw[1]) and not self._is_hook
+        if not is_typed or not is_alike or setting_in_code(self._pair, self._new, self._key):
+            return False
+        return _squeezed(self._raw[0]) != _squeezed(self._raw[1])
+
+    def _in_code(self, found: CodeSetting) -> Verdict | None:
+        """The same argument on both sides."""
+        pair = self._pair
+        if self._raw_differs and pair.same_family and (self._is_same or found.influence is None):
+            is_typed = [value not in (rendered, ...) for value, rendered in zip(self._raw, self._values, strict=True)]
+            if not self._is_hook and is_typed[0] != is_typed[1] and ... not in self._raw:
+                return Verdict("engine", _FLAG)
+            if self._is_hook and sum(str(value).startswith("Keyword(") for value in self._raw) == 1:
+                return Verdict("engine", _FLAG)
+        if found.influence is None or self._is_same:
+            return None
+        if found.calls_edited_macro:
+            return Verdict("edit", None, found.file)
+        verdict = expression_verdict(pair, self._key, found.influence, self._values, self._remedy_in_code(found))
+        is_explained = found.is_certain or pair.retargeted or found.influence.sources & {CLOCK, ENVIRONMENT}
+        return verdict._replace(file=found.file) if is_explained else None
+
+    def _remedy_in_code(self, found: CodeSetting) -> str:
+        pair = self._pair
+        if pair.engine.family != "v1" or self._key == "enabled":
+            return ""
+        if self._is_hook and found.influence and THIS in found.influence.sources:
+            return "put {{ this }} inside the hook's quotes, where it is rendered only when the hook runs"
+        if pair.engine.dialect.compare_unrendered is None:
+            return "" if self._key == "sql_header" else _TO_PROJECT_FILE
+        if found.is_first_keyword:
+            return "" if pair.unrendered else TURN_FLAG_ON
+        return _TO_OWN_CALL if pair.unrendered else f"{_TO_OWN_CALL}, and turn on {COMPARE_UNRENDERED}"
+
+    def _in_yaml(self) -> Verdict:
+        pair = self._pair
+        if (
+            None in self._raw
+            and ... in self._raw
+            and (self._key in self._old["config"]) != (self._key in self._new["config"])
+        ):
+            return self._empty_key()
+        has_jinja = [not self._is_hook and bool(_JINJA.search(str(value))) for value in self._raw]
+        if all(has_jinja) and _squeezed(self._raw[0]) == _squeezed(self._raw[1]) and not self._is_same:
+            influence = pair.influences.of(str(self._raw[1]))
+            return expression_verdict(pair, self._key, influence, self._values)._replace(file=self._file())
+        if has_jinja[0] != has_jinja[1] and ... not in self._raw and self._may_be_rendered(has_jinja.index(False)):
+            return self._stored_differently()
+        if any(has_jinja):
+            return self._edit(self._file())
+        return self._without_jinja()
+
+    def _without_jinja(self) -> Verdict:
+        pair, new = self._pair, self._new
+        is_test = bool(new.get("test_metadata"))
+        has_properties = not new["raw_code"] or self._old.get("patch_path") or new.get("patch_path")
+        may_be_rendered = is_test or (has_properties and pair.raw_may_be_rendered and not self._is_hook)
+        if self._raw_differs and not may_be_rendered:
+            return self._edit(self._file())
+        may_vary = pair.files.properties_may_vary(new)
+        if may_vary and not self._is_same and (written := pair.files.setting(new, self._key)):
+            verdict = written_verdict(pair, self._key, spelling(written), self._values, self._remedy_in_yaml(is_test))
+            return verdict._replace(file=written.file.name)
+        if may_vary is not None and self._raw_differs:
+            return self._edit(self._file())
+        if not is_test and self._raw_differs and pair.raw_is_rendered and self._key in ("database", "schema"):
+            return Verdict("unknown")  # commonly an environment variable, which leaves no other trace
+        return Verdict("unknown") if rendered_kind(pair) == "unknown" else self._edit(self._file())
+
+    def _remedy_in_yaml(self, is_test: bool) -> str:
+        pair = self._pair
+        if pair.engine.family != "v1" or self._key == "enabled":
+            return ""
+        has_flag = pair.engine.dialect.compare_unrendered is not None
+        return TURN_FLAG_ON if has_flag and not is_test and not pair.unrendered else _TO_PROJECT_FILE
+
+    def _may_be_rendered(self, side: int) -> bool:
+        """Whether the plain value of that side, 0 for the state, may be what a properties file rendered to."""
+        pair = self._pair
+        writer, manifest = pair.writers[side], (pair.state, pair.local)[side]
+        if writer.family != "v1" or manifest.stores_expressions or self._file() == PROJECT_FILE:
+            return False
+        default = writer.dialect.compare_unrendered
+        return not (pair.flag if side and default is not None and pair.flag is not None else default)
+
+    def _stored_differently(self) -> Verdict:
+        pair, file = self._pair, self._file()
+        if not self._is_same and not pair.retargeted:
+            return Verdict("edit", None, file)
+        is_certain = not pair.same_writer or pair.state.stores_expressions != pair.local.stores_expressions
+        return Verdict(
+            "engine" if is_certain and self._is_same else "unknown", _FLAG if is_certain else _FLAG_OR_EDIT, file
+        )
+
+    def _empty_key(self) -> Verdict:
+        verb = "has" if self._raw[1] is None else "had"
+        message = f"{PROJECT_FILE} {verb} the key {self._key} with no value, which is a config of every node beside it"
+        return Verdict("edit", Cause("empty-key", message, "leave no folder's key without a value"), PROJECT_FILE)
+
+    def _edit(self, file: str) -> Verdict:
+        if self._is_same:
+            return Verdict(
+                "edit", Cause("same-value", f"{self._key} is written another way, with the same value"), file
+            )
+        return EDIT._replace(file=file)
+
+    def _file(self) -> str:
+        """Where a config that no code sets comes from."""
+        if not properties_file(self._new) and not properties_file(self._old):
+            return "" if "config" in self._new["raw_code"] and "(**" in self._new["raw_code"] else PROJECT_FILE
+        written = self._pair.files.setting(self._new, self._key) if self._raw[1] is not ... else None
+        return written.file.name if written else ""
+
+
+def _raw(entry: RawEntry, key: str) -> object:
+    """The value as typed, under either spelling of a hook. Ellipsis if there is none."""
+    config = entry["unrendered_config"]
+    return config.get(key, config.get(key.replace("-", "_"), ...))
+
+
+def _squeezed(value: object) -> str:
+    """Writers differ in the order of keys, and in the space that ends a text."""
+    if isinstance(value, dict):
+        return str(sorted((key, _squeezed(item)) for key, item in value.items()))
+    return " ".join(str(value).split())
