@@ -46,8 +46,11 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 def _run(arguments: list[str] | None) -> str | int | None:
     # Imported here so that Ctrl-C is handled from the first moment.
     from manifest_guard.cli.app import application
+    from manifest_guard.commands import may_fork
     from manifest_guard.report.progress import progress_on_terminal
 
+    if arguments is None:
+        may_fork.set(True)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe would otherwise get a legacy code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from manifest_guard.commands.check.scouting import batches_judged_by
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines
 from manifest_guard.findings import Finding, worst_first
@@ -27,13 +28,14 @@ def check_manifest(
         with paused_gc():
             metadata = file.metadata
             context = ScanContext(metadata, tuple(engines) or default_engines(metadata), named=bool(engines))
-            running = [LoadScan(context), *(start(context) for start in scans)]
-            for batch in file.batches():
+            loading, running = LoadScan(context), [start(context) for start in scans]
+            for batch in batches_judged_by(loading, file):
                 if batch.section == "nodes":
                     models += sum(key.startswith("model.") for key in batch.entries)
                 for scan in running:
                     scan.feed(batch)
-            findings = _beside_an_unknown_adapter([finding for scan in running for finding in scan.findings()])
+            findings = [*loading.findings(), *(finding for scan in running for finding in scan.findings())]
+            findings = _beside_an_unknown_adapter(findings)
     except MalformedManifest as error:
         chosen = tuple(engines) or default_engines(metadata)
         return ManifestResult(file.name, role, [malformed_finding(error, chosen)], chosen, metadata)
