@@ -16,8 +16,6 @@ ANALYSES: tuple[Callable[[Compared], Iterable[Finding]], ...] = (
     interfaces.abort_findings,
     interfaces.breaking_findings,
     interfaces.interface_findings,
-    consequences.blind_spot_findings,
     incremental.incremental_findings,
-    consequences.left_behind_findings,
-    consequences.limit_findings,
+    *consequences.ANALYSES,
 )
