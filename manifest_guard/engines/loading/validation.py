@@ -1,10 +1,12 @@
 """Holding values to one part of an engine's schema, and saying what it wanted of those that fail."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import jsonschema_rs
+import orjson
 
 from manifest_guard.engines.loading.patterns import NUMERIC_FORMS, taken_by
 from manifest_guard.engines.loading.schemas import NOTHING, Schema
@@ -13,6 +15,8 @@ from manifest_guard.findings import Expected, JsonPath
 Located = Sequence[tuple[JsonPath, Any]]
 _STEPS = ("properties", "additionalProperties", "items")
 _V1_LIST = {"string", "array", "object"}  # v1 iterates whatever stands for a list
+_PATTERN = re.compile(r'"pattern":("[^"\\]*(?:\\.[^"\\]*)*")')
+_PLAIN_WORDS = re.compile(r"\^\(([\w|]*)\)\$")
 
 
 class Fault(NamedTuple):
@@ -35,7 +39,10 @@ class Validator:
 
     @cached_property
     def _compiled(self) -> jsonschema_rs.Draft4Validator:
-        return jsonschema_rs.Draft4Validator({"items": self.schema})
+        """Compiling its patterns would be most of the cost, so each becomes a format that is compiled on first use."""
+        text = orjson.dumps({"items": self.schema}).decode()
+        formats = {pattern: _matcher(pattern) for pattern in map(orjson.loads, set(_PATTERN.findall(text)))}
+        return jsonschema_rs.Draft4Validator(_PATTERN.sub(r'"format":\1', text), formats=formats)
 
     def takes_all(self, located: Located) -> bool:
         return self._compiled.is_valid([value for _, value in located])
@@ -53,6 +60,14 @@ class Validator:
         return list(found.values())
 
 
+@cache
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    if words := _PLAIN_WORDS.fullmatch(pattern):
+        return frozenset(words[1].split("|")).__contains__
+    validator = cache(lambda: jsonschema_rs.Draft4Validator({"pattern": pattern}))
+    return lambda text: validator().is_valid(text)
+
+
 class _Check:
     """One keyword of a schema, and the way to the values that it judges."""
 
@@ -66,6 +81,8 @@ class _Check:
             self._way.append((schema, keyword, index))
             schema = schema[keyword][index] if is_indexed else schema[keyword]
             keyword, *rest = rest
+        if keyword == "format" and "pattern" in schema:
+            keyword = "pattern"
         self._schema, self._keyword = schema, keyword
         self._is_valid = jsonschema_rs.Draft4Validator({keyword: schema[keyword]}).is_valid
         self._expected: Expected | None = None
