@@ -91,7 +91,8 @@ def _by_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
 def _by_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, node in graph.nodes.items():
         if node.type in ("model", "test", "function") if graph.dialect.is_v2 else node.section in ("nodes", "metrics"):
-            group = text(at(graph.entry(key), ("config", "group")))
+            # A test has its model's group, though not in its config, which is where v1 looks.
+            group = text(at(graph.entry(key), ("group",) if graph.dialect.is_v2 else ("config", "group")))
             if group and (
                 v1_matches(term.value, group) if graph.dialect.group_takes_wildcards else term.value == group
             ):

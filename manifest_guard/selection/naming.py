@@ -29,6 +29,8 @@ def words_for(graph: SelectionGraph, unique_id: str, *, briefly: bool = False) -
     if graph.dialect.is_v2 and resource_type != "source":
         yield f"fqn:{_AWKWARD.sub('?', unique_id)}"
     close = [_name(graph, unique_id, spelling) for spelling in (_close_class, _other_close_class)]
+    if graph.dialect.is_v2:  # It takes a `+` inside a name only beside an operator, and `0+` adds nothing.
+        close = [f"0+{term}" if "+" in term else term for term in close]
     yield close[0]
     narrowest = ",".join(dict.fromkeys([*close, *narrowing]))
     yield narrowest
@@ -59,16 +61,9 @@ def _close_class(found: re.Match[str]) -> str:
     character = found[0]
     if character.isspace() or not character.isprintable():
         return "[!!-~]"
-    if character in "+,!":
-        return "[!--~]"
-    return "[!0-~-]" if character == "." else f"[{character}]"
+    return {",": "[*--]", "!": "[!#-~]", ".": "[!0-~-]"}.get(character, f"[{character}]")
 
 
 def _other_close_class(found: re.Match[str]) -> str:
-    """With `_close_class`, this tells a space, `!`, `+` and a comma from most of their neighbours."""
-    character = found[0]
-    if character in "+,":
-        return "[*--]"
-    if character == "!":
-        return "[!#-~]"
-    return "[--/]" if character == "." else _close_class(found)
+    """With `_close_class`, this leaves only the character, for those that a term cannot hold."""
+    return {",": "[!*+-]", ".": "[--/]"}.get(found[0]) or _close_class(found)

@@ -37,7 +37,7 @@ AWKWARD_NAMES = [
     "m[1]",
     "größe",
     "$pay",
-    "a'b",
+    "a&b",
 ]
 FOLDERS = [
     "",

@@ -17,7 +17,8 @@ from tests import fuzz_selectors
 from tests.planning.synthetic import Synthetic
 
 ENGINES = ("1.7", "1.12", "2.0.0a4")
-NAMES = st.text("ab_-. *?[]@$'é", min_size=1, max_size=3) | st.sampled_from(["shop", "kit", "a,b", "a+", "v1"])
+CLASHING = ["shop", "kit", "a,b", "a+b", "a b", "a+", "v1"]
+NAMES = st.text("ab_-. *?[]@$'é", min_size=1, max_size=3) | st.sampled_from(CLASHING)
 
 
 @st.composite
@@ -54,6 +55,14 @@ def test_a_model_is_told_from_a_folder_of_its_name(engine):
     project.add("model", "history", ["marts", "orders"])
     naming = exact_arguments(project.graph(engine), [orders], "run")
     assert naming.arguments.quoted() == "--select fqn:shop.marts.orders,file:orders.sql"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_names_that_differ_in_one_awkward_character_are_told_apart(engine):
+    project = Synthetic()
+    keys = [project.add(kind, f"a{mark}b") for mark in " ,+-_.*?[]@$" for kind in ("model", "source")]
+    graph = project.graph(engine)
+    assert [exact_arguments(graph, [key], "build").selected for key in keys] == [{key} for key in keys]
 
 
 def test_a_refresh_leaves_out_what_cannot_be_named_and_a_build_takes_more():

@@ -41,7 +41,7 @@ def edits_of(pair: Pair, unique_id: str) -> list[Edit]:
     edits = list(_macro_edits(pair, after))
     if before is after:
         return edits
-    old, new = pair.state.entry(unique_id), pair.local.entry(unique_id)
+    old, new = pair.entries(unique_id)
     edits += [_config_edit(key, old, new) for key in _changed_settings(old, new)]
     if before.relation != after.relation and _is_moved(pair, old, new):
         edits.append(Edit("its name or schema changed", moves=True))
@@ -63,7 +63,7 @@ def has_foreign_key(entry: RawEntry) -> bool:
 
 def _macro_edits(pair: Pair, node: Node) -> Iterator[Edit]:
     """Those that the impact does not speak of, since it reads the query and the project's own macros."""
-    if pair.macros.real(node._replace(macros=[])):
+    if pair.macros.beside_query(node):
         yield Edit("a macro of its hooks or materialization changed", alters_rows=True)
     if any(pair.macros.is_built_in(chain[-1]) for chain in pair.macros.seen(node)):
         yield Edit("it calls one of dbt's own macros, which changed", alters_rows=True)

@@ -13,7 +13,7 @@ from manifest_guard.commands.diff.plan.job import (
     project_folders,
     selector_definitions,
 )
-from manifest_guard.commands.diff.plan.states import CONTRACT_CHECKING, corrected_states, engine_states, missed_changes
+from manifest_guard.commands.diff.plan.states import corrected_states, engine_states, engine_stops, missed_changes
 from manifest_guard.findings import Finding
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.impact import Impact
@@ -52,7 +52,7 @@ def make_plan(
     planner = _Planner(compared, job, invocation, impact)
     if not compared.compatible:
         return Planned(None, None, [MODIFIED_AND_BELOW])
-    if compared.aborting and not planner.evaluation.states_used.isdisjoint(CONTRACT_CHECKING):
+    if engine_stops(compared, planner.evaluation.states_used):
         return Planned(None, None, planner.words_without_state(), planner.findings)
     selection = sorted(planner.own.selected)
     if not is_trusted:

@@ -10,8 +10,6 @@ from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Impact
 
 UNMODIFIED = "unmodified"
-# The values on which an engine checks contracts, and so may stop.
-CONTRACT_CHECKING = (MODIFIED, UNMODIFIED, selectors.CONTRACT)
 _SELECTOR_OF_FIELD = {
     **dict.fromkeys(("raw_code", "compiled_code", "checksum", "depends_on"), selectors.BODY),
     **dict.fromkeys(("config", "unrendered_config"), selectors.CONFIGS),
@@ -27,6 +25,10 @@ def engine_states(compared: Compared) -> States:
     states: States = {name: compared.matches[name] for name in SELECTORS if name != DOWNSTREAM}
     nodes = compared.pair.local.nodes.keys()
     return states | {"old": nodes - compared.matches[NEW], UNMODIFIED: nodes - compared.matches[MODIFIED]}
+
+
+def engine_stops(compared: Compared, states_used: Collection[str]) -> bool:
+    return any((MODIFIED if name == UNMODIFIED else name) in compared.stopped for name in states_used)
 
 
 def missed_changes(compared: Compared, impact: Impact | None) -> set[str]:
