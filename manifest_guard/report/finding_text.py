@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
+from manifest_guard.commands.diff.naming import full_name, told_apart
+from manifest_guard.engines.versions import label_of
 from manifest_guard.findings import SEVERITIES, Finding, Source
-from manifest_guard.manifest.entry import kind_of, name_of
+from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.paths import node_of
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted, listed, shortened, some_of
@@ -20,7 +22,7 @@ def finding_lines(finding: Finding) -> Iterator[Text]:
     style = SEVERITY_STYLES[finding.severity]
     yield line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
     if finding.source:
-        yield from _excerpt(finding.source, style)
+        yield from excerpt_lines(finding.source, style)
     for sentence in details_of(finding):
         yield line("   ", sentence)
 
@@ -31,14 +33,15 @@ def details_of(finding: Finding) -> Iterator[str]:
         yield reach
     if finding.refuses and finding.engines:
         code = f" ({finding.dbt_code})" if finding.dbt_code else ""
-        yield f"Refused by {listed(finding.engines)}{code}."
+        yield f"Refused by {listed(map(label_of, finding.engines))}{code}."
     yield from finding.help.splitlines()
 
 
 def reach_of(finding: Finding) -> str:
     """Such as "3 models: fct_sales, fct_refunds, dim_stores"."""
     ids = nodes_of([finding])
-    return f"{counted_nodes(ids)}: {some_of([shortened(name_of(key), 70) for key in ids])}" if ids else ""
+    names = told_apart([full_name(key) for key in ids[:3]], 70) + ids[3:]
+    return f"{counted_nodes(ids)}: {some_of(names)}" if ids else ""
 
 
 def nodes_of(findings: Iterable[Finding]) -> list[str]:
@@ -46,9 +49,10 @@ def nodes_of(findings: Iterable[Finding]) -> list[str]:
     return list(dict.fromkeys(filter(None, nodes)))
 
 
-def counted_nodes(ids: Sequence[str]) -> str:
+def counted_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
+    """`mixed` is the noun for ids of several kinds."""
     kinds = {kind_of(unique_id) if "." in unique_id else "entry" for unique_id in ids}
-    return counted_kind(len(ids), kinds.pop() if len(kinds) == 1 else "entry")
+    return counted_kind(len(ids), kinds.pop() if len(kinds) == 1 else mixed)
 
 
 def counted_kind(count: int, kind: str) -> str:
@@ -60,7 +64,7 @@ def tally(findings: Iterable[Finding]) -> str:
     return ", ".join(counted(counts[severity], severity) for severity in SEVERITIES if counts[severity])
 
 
-def _excerpt(source: Source, style: str) -> Iterator[Text]:
+def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
     yield line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
     if not source.excerpt:
         return

@@ -1,20 +1,59 @@
 """Gathering what the reporters show beside the outcome."""
 
+from collections.abc import Iterator
+
 from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.commands.diff.packages import changed_packages
 from manifest_guard.commands.diff.relations import deferrals
+from manifest_guard.commands.diff.successors import successors_of, tested_node
 from manifest_guard.engines.comparison.selectors import DOWNSTREAM
-from manifest_guard.results.details import Details
+from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
+from manifest_guard.results.details import Details, Tested
 from manifest_guard.results.diff import DiffOutcome
+from manifest_guard.rules.plan import PLAN_LIMITED
 
 
-def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details) -> Details:
-    """`known` is what was known before comparing."""
-    return known._replace(
+def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool = True) -> Details:
+    """`known` is what was known before comparing. Programs are spared the work that only people's reports need."""
+    details = known._replace(
         groups=compared.groups,
         lists=compared.lists,
         deferrals=deferrals(compared.pair, compared.lists[DOWNSTREAM]) if outcome.compatible else {},
         left_behind=compared.left_behind,
         consumers=compared.consumers,
         children=compared.selector.children,
-        raw_is_rendered=compared.pair.raw_is_rendered,
     )
+    if not for_people:
+        return details
+    return details._replace(
+        successors=successors_of(compared.pair, compared.changes, outcome.impact),
+        tested=dict(_tested(compared)),
+        packages=changed_packages(compared.pair, compared.changes),
+        variable_readers=compared.variable_readers,
+        skippable=_skippable(compared, outcome),
+    )
+
+
+def _tested(compared: Compared) -> Iterator[tuple[str, Tested]]:
+    sides = {"added": compared.pair.local, "removed": compared.pair.state}
+    for change in compared.changes:
+        if change.status in sides and kind_of(key := change.unique_id) in TEST_KINDS:
+            test = sides[change.status].entry(key)
+            name, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
+            place = short_name(tested_node(test)) + (f".{column}" if column else "")
+            yield key, Tested(parents_of(test), f"{name} on {place}" if name and place else "")
+
+
+def _skippable(compared: Compared, outcome: DiffOutcome) -> list[str]:
+    plan, impact = outcome.plan, outcome.impact
+    if not plan or not impact or plan.skipped or any(finding.rule == PLAN_LIMITED.id for finding in outcome.findings):
+        return []
+    if not any(key in impact.nodes and impact.nodes[key].effect == "none" for key in plan.build):
+        return []
+    from manifest_guard.commands.diff.plan.skipping import Skipping, reaches_everything
+
+    if reaches_everything(compared):
+        return []
+    whole = set(plan.build)
+    return sorted(whole - Skipping(compared, compared.graph, impact, whole).needed)

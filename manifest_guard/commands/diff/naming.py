@@ -1,24 +1,48 @@
-"""Naming nodes: for people, and in dbt's selection syntax."""
+"""Naming nodes for people. What is too long is cut where it does not differ from its neighbours."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 
-from manifest_guard.commands.diff.sides import Side
-from manifest_guard.manifest.entry import strings
-from manifest_guard.words import shortened
-
-_BY_OWN_METHOD = ("source", "exposure", "metric", "semantic_model", "saved_query")
-# dbt splits a selector at spaces and commas, and a shell acts on much else. Its wildcard stands in for them.
-_UNSAFE = re.compile(r"[^\w.-]")
 _TEST_HASH = re.compile(r"\.[0-9a-f]{10}$")
+_LONGEST_NAME = 70
+_CONTEXT = 10
+
+
+def full_name(unique_id: str) -> str:
+    return _TEST_HASH.sub("", unique_id.split(".", 2)[-1])
 
 
 def short_name(unique_id: str) -> str:
-    return shortened(_TEST_HASH.sub("", unique_id.split(".", 2)[-1]), 70)
+    return without_middle(full_name(unique_id), _LONGEST_NAME)
 
 
-def selector_for(local: Side, unique_id: str) -> str:
-    """A selector for one node that needs no quoting."""
-    resource_type = local.nodes[unique_id].type
-    if resource_type in _BY_OWN_METHOD:
-        return f"{resource_type}:{_UNSAFE.sub('?', unique_id.partition('.')[2])}"
-    return "fqn:" + _UNSAFE.sub("?", ".".join(strings(local.entry(unique_id).get("fqn"))))
+def without_middle(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    tail = (limit - 3) // 3
+    return f"{text[: limit - 3 - tail]}...{text[-tail:]}"
+
+
+def told_apart(texts: Sequence[str], limit: int) -> list[str]:
+    """Each within `limit` characters, with the place where they begin to differ still in it."""
+    cut = [without_middle(text, limit) for text in texts]
+    if len(set(cut)) == len(set(texts)):
+        return cut
+    return around_difference(texts, limit)
+
+
+def around_difference(texts: Sequence[str], limit: int) -> list[str]:
+    """Texts that are too long lose what they all begin and end with, but for a little."""
+    if max(map(len, texts)) <= limit:
+        return list(texts)
+    start = _shared_length(texts)
+    end = _shared_length([text[start:][::-1] for text in texts])
+    start, end = (shared - _CONTEXT if shared > _CONTEXT + 3 else 0 for shared in (start, end))
+    opening, closing = "..." * bool(start), "..." * bool(end)
+    kept = (f"{opening}{text[start : len(text) - end]}{closing}" for text in texts)
+    return [text if len(text) <= limit else f"{text[: limit - 3]}..." for text in kept]
+
+
+def _shared_length(texts: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False)))

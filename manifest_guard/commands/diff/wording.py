@@ -1,42 +1,47 @@
 """A cause in a few words."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from manifest_guard.commands.diff.grouping import leading_reasons, topic_of
-from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.reasons import code_diff, is_code
+from manifest_guard.commands.diff.naming import around_difference, short_name
+from manifest_guard.commands.diff.reasons import code_diff
 from manifest_guard.findings import JsonPath
+from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import Reason
 from manifest_guard.results.details import ChangeGroup
 from manifest_guard.words import as_json, dotted, some_of
 
+CODE = ("raw_code",)
 _PHRASES: dict[JsonPath, str] = {
     (): "this dbt never finds it unchanged",
-    ("raw_code",): "code",
-    ("macro_sql",): "a macro that no node is known to call",
+    CODE: "code changed",
+    ("macro_sql",): "changed, and no node is known to call it",
     ("compiled_code",): "the same code compiles to other SQL",
-    ("checksum",): "content",
-    ("fqn",): "moved or renamed",
-    ("depends_on",): "parents",
+    ("checksum",): "content changed",
+    ("depends_on",): "parents changed",
+    ("description",): "description changed",
 }
-_MOST_TOPICS = 4
+_MOST_TOPICS = 3
 
 
-def summary(group: ChangeGroup, *, show_values: bool) -> str:
-    """What the changes have in common. A config value appears only with `show_values`."""
+def summary(group: ChangeGroup, *, show_values: bool, code: str = "") -> str:
+    """What the changes have in common. `code` says what the edit to their SQL does, if that is known."""
     first = group.changes[0]
+    reasons = [reason for change in group.changes for reason in leading_reasons(change, group.selection_status)]
+    causes = list(dict.fromkeys(reason.cause.message for reason in reasons if reason.cause))
     if first.status != "modified":
-        was_switched = bool(first.reasons) and first.reasons[0].path == ("config", "enabled")
-        return {"added": "enabled", "removed": "disabled"}[first.status] if was_switched else first.status
-    topics: dict[JsonPath, list[Reason]] = {}
-    for change in group.changes:
-        for reason in leading_reasons(change, group.selection_status):
-            topics.setdefault(topic_of(reason), []).append(reason)
-    if len(group.changes) == 1:  # there is room to name columns that dbt does not compare
-        extra = [reason for reason in first.reasons if topic_of(reason) == ("columns",)]
-        topics |= {("columns",): extra} if extra else {}
-    phrases = (_phrase(topic, reasons, show_values) for topic, reasons in topics.items())
-    return some_of(list(dict.fromkeys(phrases)), _MOST_TOPICS)
+        was_switched = bool(reasons) and reasons[0].path == ("config", "enabled")
+        verb = {"added": "enabled", "removed": "disabled"}[first.status] if was_switched else first.status
+        return "; ".join(causes if causes and first.kind != "edit" else [verb, *causes])
+    # There is room to name columns that dbt does not compare, unless the SQL tells of them.
+    if len(group.changes) == 1 and first.kind == "edit" and not code:
+        reasons += [reason for reason in first.reasons if topic_of(reason) == ("columns",) and not reason.selector]
+    plain = [reason for reason in reasons if not reason.cause]
+    phrases = list(dict.fromkeys([*_phrases(plain, show_values, code), *causes]))
+    rest = len(phrases) - _MOST_TOPICS
+    return "; ".join([*phrases[:_MOST_TOPICS], f"and {rest:,} more"] if rest > 1 else phrases)
 
 
 def field_name(path: JsonPath) -> str:
@@ -44,39 +49,95 @@ def field_name(path: JsonPath) -> str:
 
 
 def old_and_new(reason: Reason, limit: int = 30) -> str:
-    if reason.old is None and reason.new is None:
+    old, new = reason.old, reason.new
+    if old is None and new is None:
         return "null in one manifest, absent from the other"
-    return " -> ".join("unset" if value is None else as_json(value, limit) for value in (reason.old, reason.new))
+    texts = ["unset" if value is None else json.dumps(value, ensure_ascii=False) for value in (old, new)]
+    if isinstance(old, list) and isinstance(new, list) and max(map(len, texts)) > limit:
+        gained, lost = _missing_from(old, new), _missing_from(new, old)
+        if (gained or lost) and (len(gained) != 1 or len(lost) != 1):
+            parts = (("gains", gained), ("loses", lost))
+            return ", ".join(
+                f"{verb} {some_of([as_json(v, limit) for v in values], 2)}" for verb, values in parts if values
+            )
+        if gained and len(old) > 1:
+            texts = [json.dumps(values[0], ensure_ascii=False) for values in (lost, gained)]
+    return " -> ".join(around_difference(texts, limit))
 
 
 def line_counts(reason: Reason) -> str:
     signs = [line[:1] for line in code_diff(reason)]
-    return f"+{signs.count('+')} -{signs.count('-')}" if signs else "(line endings)"
+    return f"+{signs.count('+')} -{signs.count('-')}" if signs else "white space only"
 
 
 def macro_phrase(reason: Reason) -> str:
-    verb = "added" if reason.old is None else "removed" if reason.new is None else "changed"
-    return f"macro {short_name(reason.chain[-1])} {verb}"
+    return f"macro {short_name(reason.chain[-1])} {_verb(reason)}"
 
 
-def _phrase(topic: JsonPath, reasons: Sequence[Reason], show_values: bool) -> str:
+def _missing_from(values: list[Any], others: list[Any]) -> list[Any]:
+    known = set(map(repr, values))
+    return [item for item in others if repr(item) not in known]
+
+
+def _verb(reason: Reason) -> str:
+    return "added" if reason.old is None else "removed" if reason.new is None else "changed"
+
+
+def _phrases(reasons: Sequence[Reason], show_values: bool, code: str) -> Iterator[str]:
+    topics: dict[JsonPath, list[Reason]] = {}
+    for reason in reasons:
+        topics.setdefault(("macros",) if reason.chain else topic_of(reason), []).append(reason)
+    if CODE in topics:  # its parents follow from it
+        topics = {CODE: topics[CODE]} | {topic: each for topic, each in topics.items() if topic != ("depends_on",)}
+    for topic, alike in topics.items():
+        if topic == CODE and code:
+            yield code
+        elif topic == ("macros",):
+            yield _macros_phrase(alike)
+        elif topic[:1] == ("columns",):
+            yield _columns_phrase(topic, alike, show_values)
+        elif topic == ("fqn",):
+            yield _move_phrase(alike)
+        elif topic in _PHRASES:
+            yield _PHRASES[topic]
+        elif show_values and _is_uniform(alike):
+            yield f"{field_name(alike[0].path).removeprefix('config.')}: {old_and_new(alike[0])}"
+        else:
+            yield f"{field_name(topic).removeprefix('config.')} changed"
+
+
+def _is_uniform(reasons: Sequence[Reason]) -> bool:
     first = reasons[0]
-    is_uniform = all(reason[1:4] == first[1:4] for reason in reasons)
-    if first.chain:
-        callers = sorted({short_name(reason.chain[0]) for reason in reasons if len(reason.chain) > 1})
-        return macro_phrase(first) + (f" (through {some_of(callers, 2)})" if callers else "")
-    if topic[:1] == ("columns",):
-        return _columns_phrase(topic, reasons)
-    if topic in _PHRASES:
-        return _PHRASES[topic] + (f" {line_counts(first)}" if is_uniform and is_code(first) else "")
-    if show_values and is_uniform and topic != ("description",):
-        return f"{field_name(first.path)}: {old_and_new(first)}"
-    return field_name(topic)
+    return all((each.path, each.old, each.new) == (first.path, first.old, first.new) for each in reasons)
 
 
-def _columns_phrase(topic: JsonPath, reasons: Sequence[Reason]) -> str:
+def _macros_phrase(reasons: Sequence[Reason]) -> str:
+    changed = {reason.chain[-1]: reason for reason in reasons}
+    if len(changed) > 1:
+        return f"macros {some_of([short_name(key) for key in sorted(changed)], 2)} changed"
+    callers = sorted({short_name(reason.chain[0]) for reason in reasons if len(reason.chain) > 1})
+    return macro_phrase(reasons[0]) + (f", called through {some_of(callers, 2)}" if callers else "")
+
+
+def _move_phrase(reasons: Sequence[Reason]) -> str:
+    folders = {tuple("/".join(strings(fqn)[1:-1]) or "." for fqn in (each.old, each.new)) for each in reasons}
+    old, new = min(folders)
+    if len(folders) > 1 or old == new:
+        return "renamed or moved"
+    return "renamed: moved from {}/ to {}/".format(*around_difference([old, new], 40))
+
+
+def _columns_phrase(topic: JsonPath, reasons: Sequence[Reason], show_values: bool) -> str:
     by_verb: dict[str, dict[str, None]] = {}
     for reason in reasons:
-        verb = f"{topic[1]} changed" if topic[1:] else "added" if reason.old is None else "removed"
-        by_verb.setdefault(verb, {})[str(reason.path[1])] = None
-    return ", ".join(f"column {some_of(list(names), 2)} {verb}" for verb, names in by_verb.items())
+        by_verb.setdefault(_verb(reason) if len(topic) == 1 else "", {})[str(reason.path[1])] = None
+    phrases = []
+    for verb, names in by_verb.items():
+        columns = f"{'column' if len(names) == 1 else 'columns'} {some_of(list(names), 2)}"
+        if verb:
+            phrases.append(f"{columns} {verb} in YAML")
+        elif show_values and topic[-1] != "description" and _is_uniform(reasons):
+            phrases.append(f"{topic[-1]} of {columns}: {old_and_new(reasons[0])}")
+        else:
+            phrases.append(f"{topic[-1]} of {columns} changed")
+    return "; ".join(phrases)

@@ -1,49 +1,66 @@
 """`diff` as a pull-request comment. Hooks and grants can hold secrets, so values and code appear only on request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.commands.diff.wording import field_name, line_counts, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
-from manifest_guard.report.diff import words
+from manifest_guard.report.check.next_steps import gate_remarks
+from manifest_guard.report.diff import closing, row_words, words
+from manifest_guard.report.diff.row import SECTIONS, Row, chosen
+from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.report.escaping import log_line, markdown
-from manifest_guard.report.finding_text import details_of
+from manifest_guard.report.finding_text import details_of, tally
 from manifest_guard.report.formats import View
 from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.details import ChangeGroup
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.words import shortened
 
-# A GitHub comment holds 65,536 characters. Each part has its share, so that none crowds out another.
-_ROOM_FOR_CAUSES = 7_000  # in each of three tables
-_ROOM_FOR_FINDINGS = 15_000
-_ROOM_FOR_RELATIONS = 4_000  # in each of two lists
-_ROOM_FOR_NODES = 16_000
+_MOST_FINDINGS = 8
+_MOST_NOTES = 4
+_MOST_ROWS = 20
+_MOST_NODES = 30
 _DIFF_LINES = 40
+# A GitHub comment holds 65,536 characters. Each part has its share, so that none crowds out another.
+_ROOM_FOR_FINDINGS = 12_000
+_ROOM_FOR_NOTES = 4_000
+_ROOM_FOR_ROWS = 6_000  # in each of three tables
+_ROOM_FOR_COMMAND = 4_000  # of which there are two
+_ROOM_FOR_NODES = 12_000
+_LONG_COMMAND = "`manifest-guard diff` prints the command, which is too long for a comment."
+_CUT_SHORT = "Cut short. `manifest-guard diff --detail` prints everything."
 
 
 def render(report: DiffReport, view: View) -> str:
-    opening = (words.opening(report), words.totals(report), words.closing(report))
-    blocks = ["### manifest-guard diff", "<br>".join(_text(sentence) for sentence in opening if sentence)]
-    blocks += _fitted(map(_finding, report.outcome.findings), _ROOM_FOR_FINDINGS, "\n\n")
-    for selection_status, groups in words.groups_by_status(report):
-        rows = _fitted((_row(group, view.show_values) for group in groups), _ROOM_FOR_CAUSES)
-        header = "| Nodes | Kind | Cause | Downstream |\n| ---: | --- | --- | ---: |"
-        blocks += [f"**{words.HEADINGS[selection_status]}**", "\n".join([header, *rows])]
-    blocks += map(_text, words.remedies(report))
-    deferred = (f"- {_text(name)}: {_text(relation)}" for name, relation in words.deferral_rows(report))
-    blocks += _folded(f"{words.deferral_title(report)}. {words.DEFERRAL_CAVEAT}", deferred, _ROOM_FOR_RELATIONS)
-    left = (f"- {_text(relation)}" for relation in report.details.left_behind.values())
-    blocks += _folded("Relations left behind", left, _ROOM_FOR_RELATIONS)
-    changes = (change for _, groups in words.groups_by_status(report) for group in groups for change in group.changes)
-    blocks += _folded("Each node", (_change(change, view.show_values) for change in changes), _ROOM_FOR_NODES)
-    return "\n\n".join(blocks) + "\n"
+    rows, findings = rows_of(report, show_values=view.show_values), words.findings_of(report)
+    serious = [finding for finding in findings if finding.severity != "note"]
+    notes = [finding for finding in findings if finding.severity == "note"]
+    blocks = ["### manifest-guard diff", f"**{_text(closing.verdict(report))}**"]
+    blocks += _fitted(map(_finding, serious[:_MOST_FINDINGS]), _ROOM_FOR_FINDINGS, "\n\n")
+    blocks += _left_out(serious[_MOST_FINDINGS:])
+    blocks += _tables(report, rows, view.detail)
+    said = " ".join(finding.help for finding in serious[:_MOST_FINDINGS])
+    blocks += map(_text, (words.affected_line(report, 6, said), words.undeferred_line(report)))
+    blocks += _fitted((_note(report, note) for note in notes[:_MOST_NOTES]), _ROOM_FOR_NOTES)
+    blocks += _left_out(notes[_MOST_NOTES:])
+    state = words.state_line(report, rows)
+    counts = (
+        row_words.quiet_line(rows),
+        words.variables_line(report),
+        closing.totals(report),
+        closing.plan_line(report),
+        state,
+    )
+    blocks.append("<br>".join(map(_text, filter(None, (*counts, *gate_remarks(report.outcome))))))
+    blocks += map(_command, closing.commands(report))
+    blocks += _each_node(rows, view)
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _text(text: str) -> str:
-    return markdown(shortened(text, 300))
+def _text(text: str, limit: int = 400) -> str:
+    return markdown(shortened(text, limit))
 
 
 def _fitted(blocks: Iterable[str], room: int, separator: str = "\n") -> list[str]:
@@ -52,31 +69,77 @@ def _fitted(blocks: Iterable[str], room: int, separator: str = "\n") -> list[str
     for block in blocks:
         room -= len(block) + len(separator)
         if room < 0:
-            kept.append("\nCut short. `manifest-guard diff --detail` prints everything.")
+            kept.append(f"\n{_CUT_SHORT}")
             break
         kept.append(block)
     return [separator.join(kept)] if kept else []
 
 
-def _folded(title: str, blocks: Iterable[str], room: int) -> list[str]:
-    return [f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" for body in _fitted(blocks, room)]
-
-
 def _finding(finding: Finding) -> str:
-    sentences = (markdown(shortened(sentence, 1500)) for sentence in (finding.message, *details_of(finding)))
-    return f"**{finding.severity}** `{finding.rule}`<br>{'<br>'.join(sentences)}"
+    place = f" at {_text(finding.source.file)}:{finding.source.line}" if finding.source else ""
+    sentences = (_sentence(sentence) for sentence in (finding.message, *details_of(finding)))
+    return f"**{finding.severity}** `{finding.rule}`{place}<br>{'<br>'.join(sentences)}"
 
 
-def _row(group: ChangeGroup, show_values: bool) -> str:
-    downstream = "" if group.downstream is None else f"{group.downstream:,}"
-    what = _text(words.described(group, show_values=show_values))
-    return f"| {_text(words.size_of(group))} | {group.changes[0].kind} | {what} | {downstream} |"
+def _sentence(sentence: str) -> str:
+    if not words.holds_command(sentence):
+        return _text(sentence, 600)
+    return markdown(sentence) if len(sentence) <= _ROOM_FOR_COMMAND else _LONG_COMMAND
+
+
+def _note(report: DiffReport, note: Finding) -> str:
+    return f"- note `{note.rule}`: {' '.join(map(_sentence, words.note_sentences(report, note)))}"
+
+
+def _left_out(findings: Sequence[Finding]) -> list[str]:
+    rules = ", ".join(dict.fromkeys(f"`{finding.rule}`" for finding in findings))
+    return [f"And {tally(findings)} more: {rules}."] if findings else []
+
+
+def _tables(report: DiffReport, rows: Sequence[Row], detail: bool) -> Iterator[str]:
+    shown = chosen(rows, 10 * _MOST_ROWS if detail else _MOST_ROWS)
+    for section in SECTIONS[:-1]:
+        kept = [row for row in shown if row.section == section]
+        if not kept:
+            continue
+        yield f"**{_text(words.heading(report, section, kept))}**"
+        lines = _fitted((_row(report, row) for row in kept), _ROOM_FOR_ROWS)
+        yield "\n".join(["| Node | What changed |", "| --- | --- |", *lines])
+        if rest := [row for row in rows if row.section == section][len(kept) :]:
+            yield _text(f"... {row_words.other_rows(report, rest)}")
+        remedies = list(dict.fromkeys(remedy for row in kept for remedy in row_words.remedies(report, row)))
+        yield "<br>".join(_text(f"Remedy: {remedy}.", 200) for remedy in remedies[:4])
+
+
+def _row(report: DiffReport, row: Row) -> str:
+    remarks = row_words.remarks(report, row)
+    return f"| {_text(row_words.subject(report, row))} | {_text(row.what)}{f' ({_text(remarks)})' if remarks else ''} |"
+
+
+def _command(command: closing.Command) -> str:
+    if len(command.text) > _ROOM_FOR_COMMAND:
+        return f"{command.occasion}: {_LONG_COMMAND}"
+    return "\n".join([f"{command.occasion}:", "", *_fenced([log_line(command.text)], "sh")])
+
+
+def _each_node(rows: Sequence[Row], view: View) -> list[str]:
+    """Folded away, and only on request."""
+    if not (view.detail or view.show_values):
+        return []
+    changes = [change for row in rows if view.detail or row.section != "quiet" for change in row.changes]
+    items = [
+        _change(change, view.show_values) for change in changes[: 10 * _MOST_NODES if view.detail else _MOST_NODES]
+    ]
+    items += [f"\n{_CUT_SHORT}"] if len(items) < len(changes) else []
+    return [
+        f"<details><summary>Each node</summary>\n\n{body}\n\n</details>" for body in _fitted(items, _ROOM_FOR_NODES)
+    ]
 
 
 def _change(change: Change, show_values: bool) -> str:
     reasons = [reason for reason in change.reasons if reason.path]
     what = "; ".join(_reason(reason, show_values) for reason in reasons) or change.status
-    code = (text for reason in reasons if show_values and not reason.chain for text in _fenced(code_diff(reason)))
+    code = (text for reason in reasons if show_values and not reason.chain for text in _code(code_diff(reason)))
     return "\n".join([f"- **{_text(change.unique_id)}**: {_text(what)}", *code])
 
 
@@ -90,10 +153,14 @@ def _reason(reason: Reason, show_values: bool) -> str:
     return field_name(reason.path[:2])
 
 
-def _fenced(diff: list[str]) -> Iterator[str]:
-    """Indented under its list item, in a fence that no line of it can close."""
+def _code(diff: list[str]) -> list[str]:
+    """Indented under its list item."""
     lines = [log_line(shortened(text.expandtabs(4), 200)) for text in diff[:_DIFF_LINES]]
-    if lines:
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(lines))), default=0))
-        rest = ["..."] if len(diff) > len(lines) else []
-        yield from (f"  {text}" for text in (f"{fence}diff", *lines, *rest, fence))
+    lines += ["..."] if len(diff) > len(lines) else []
+    return [f"  {text}" for text in _fenced(lines, "diff")] if lines else []
+
+
+def _fenced(lines: list[str], language: str) -> list[str]:
+    """In a fence that no line of it can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(lines))), default=0))
+    return [f"{fence}{language}", *lines, fence]

@@ -1,119 +1,168 @@
-"""`diff` for people: one screen, or everything with `--detail`."""
+"""`diff` for people: one screen with the worst news first, or everything with `--detail`."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 
-from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.reasons import code_diff, is_code
-from manifest_guard.commands.diff.wording import field_name, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
 from manifest_guard.report.check.next_steps import gate_remarks
-from manifest_guard.report.diff import words
-from manifest_guard.report.finding_text import finding_lines, tally
+from manifest_guard.report.diff import closing, row_words, words
+from manifest_guard.report.diff.detail import appendix, change_lines
+from manifest_guard.report.diff.row import SECTIONS, Row, Section, chosen
+from manifest_guard.report.diff.rows import rows_of
+from manifest_guard.report.diff.wrapping import WIDTH, best_column, in_columns, wrapped
+from manifest_guard.report.finding_text import SEVERITY_STYLES, details_of, excerpt_lines, tally
 from manifest_guard.report.formats import View
-from manifest_guard.report.terminal import line, table
-from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.details import ChangeGroup
+from manifest_guard.report.terminal import line
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.rules.changes import BLIND_SPOT
-from manifest_guard.words import counted, shortened
+from manifest_guard.words import some_of
 
-_CAUSES_SHOWN = {"selected": 7, "missed": 3, "quiet": 2}
-_FINDINGS_SHOWN = 3
-_DEFERRALS_SHOWN = 2
-_KIND_STYLES = {"edit": "green", "environment": "yellow", "engine": "yellow", "unknown": "magenta"}
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_HEIGHT = 40
+_MOST_FOLLOWED = 300  # each row's count of what is downstream costs a walk of the graph
+_ALL = 10**9
 
 
-def render(report: DiffReport, view: View) -> Iterator[Text]:
-    detail = view.detail
-    yield line((words.opening(report), "" if report.outcome.compatible else "bold red"))
-    refusals = [finding for finding in report.outcome.findings if finding.refuses]
-    for finding in refusals:
-        yield from finding_lines(finding)
-    if totals := words.totals(report):
-        yield line((totals, "bold"))
-    yield from _groups(report, detail)
-    yield from _deferrals(report, detail)
-    # A blind spot has its line among the causes.
-    listed = [
-        each
-        for each in report.outcome.findings
-        if not each.refuses and (each.rule, each.severity) != (BLIND_SPOT.id, "warning")
-    ]
-    yield from _findings(listed, detail)
-    hint = " --detail shows every node and field." if report.outcome.changes and not detail else ""
-    if report.outcome.changes or report.outcome.findings:
-        yield line()
-    yield line(words.closing(report), (hint, "dim"))
-    yield from map(line, gate_remarks(report.outcome))
+class _Room(NamedTuple):
+    """How many of each thing are shown."""
+
+    whole_findings: int
+    findings: int
+    """With those that are cut to their message and nodes."""
+    notes: int
+    rows: int
+    sentence_lines: int = 3
 
 
-def _groups(report: DiffReport, detail: bool) -> Iterator[Text]:
-    shown_code: set[tuple[str | int, ...]] = set()
-    for selection_status, groups in words.groups_by_status(report):
-        shown = groups if detail else groups[: _CAUSES_SHOWN[selection_status]]
-        width = max(len(words.size_of(group)) for group in shown)
-        is_warning = selection_status == "missed" and report.outcome.compatible
-        note = f" (warning[{BLIND_SPOT.id}]; `--format selector` adds them)" if is_warning else ""
-        yield line()
-        yield line((words.HEADINGS[selection_status], "bold yellow" if is_warning else "bold"), f"{note}:")
-        for group in shown:
-            yield _group(group, width)
-            if detail:
-                yield from (text for change in group.changes for text in _change(change, shown_code))
-        if rest := groups[len(shown) :]:
-            nodes = counted(sum(len(group.changes) for group in rest), "node")
-            yield line(f"  and {nodes} for {counted(len(rest), 'other group')}")
-        if selection_status == "selected":
-            yield from (line("  ", (remedy, "dim")) for remedy in words.remedies(report))
+# The first that fits the screen is taken.
+_ROOMS = [
+    *(_Room(6, 8, 4, rows) for rows in (30, 24, 20, 16, 13)),
+    *(_Room(3, 6, 3, rows) for rows in (16, 13, 10)),
+    *(_Room(2, 4, 2, rows) for rows in (12, 10, 8, 6)),
+    *(_Room(1, 3, 1, rows, 2) for rows in (8, 6, 4)),
+    _Room(0, 1, 0, 3, 1),
+]
+_EVERYTHING = _Room(_ALL, _ALL, _ALL, _ALL, _ALL)
 
 
-def _group(group: ChangeGroup, width: int) -> Text:
-    kind = group.changes[0].kind
-    reach = f"  (+{group.downstream:,} downstream)" if group.downstream else ""
-    what = shortened(words.described(group, show_values=True), 140)
-    return line(
-        f"  {words.size_of(group):>{width}}  ", (f"{kind:<11}", _KIND_STYLES[kind]), f"  {what}", (reach, "dim")
-    )
+def render(report: DiffReport, view: View) -> list[Text]:
+    screen = _Screen(report, view.detail)
+    for room in [_EVERYTHING] if view.detail else _ROOMS:
+        if len(lines := screen.lines(room)) <= _HEIGHT:
+            break
+    return lines
 
 
-def _change(change: Change, shown_code: set[tuple[str | int, ...]]) -> Iterator[Text]:
-    yield line("    ", (change.unique_id, "bold"))
-    for reason in (each for each in change.reasons if each.path):
-        yield line(f"      {_reason(reason)}  ", (f"[{reason.selector or 'not compared'}]", "dim"))
-        if reason.path not in shown_code:
-            for text in code_diff(reason):
-                yield line("        ", (text.expandtabs(4), _DIFF_STYLES.get(text[:1], "")))
-        if reason.chain:
-            shown_code.add(reason.path)
+class _Screen:
+    def __init__(self, report: DiffReport, detail: bool) -> None:
+        self._report, self._detail = report, detail
+        self._rows = rows_of(report, show_values=True)
+        self._findings = words.findings_of(report)
+        self._made: dict[int, tuple[Text, Text]] = {}
+        self._shown_macros: set[str] = set()
+
+    def lines(self, room: _Room) -> list[Text]:
+        serious = [finding for finding in self._findings if finding.severity != "note"]
+        notes = [finding for finding in self._findings if finding.severity == "note"]
+        blocks = [
+            list(_finding(finding, room, is_whole=position < room.whole_findings))
+            for position, finding in enumerate(serious[: room.findings])
+        ]
+        blocks.append(list(_left_out(serious[room.findings :])))
+        said = " ".join(finding.help for finding in serious[: room.whole_findings])
+        blocks += self._changes(room)
+        blocks.append(list(self._consequences(notes, room, said)))
+        blocks += appendix(self._report) if self._detail else ()
+        blocks.append(list(self._closing()))
+        return [text for block in filter(None, blocks) for text in (line(), *block)][1:]
+
+    def _changes(self, room: _Room) -> list[list[Text]]:
+        shown = chosen(self._rows, room.rows) if not self._detail else self._rows
+        blocks = []
+        for section in SECTIONS if self._detail else SECTIONS[:-1]:
+            if rows := [row for row in self._rows if row.section == section]:
+                kept = [row for row in shown if row.section == section]
+                blocks.append(list(self._section(section, kept, rows[len(kept) :], room)))
+        return blocks
+
+    def _section(self, section: Section, rows: Sequence[Row], rest: Sequence[Row], room: _Room) -> Iterator[Text]:
+        report = self._report
+        yield line(
+            (f"{words.heading(report, section, [*rows, *rest])}:", "bold yellow" if section == "missed" else "bold")
+        )
+        column = best_column([self._cells(row) for row in rows if not row.causes])
+        for alike, remedies in row_words.by_remedy(report, rows):
+            for row in alike:
+                subject, what = self._cells(row)
+                if row.causes:  # which are long, and belong beside the name
+                    yield from wrapped(subject + ": " + what, 6, room.sentence_lines)
+                else:
+                    yield from in_columns(subject, what, column, room.sentence_lines)
+                for change in (*row.changes, *row.riders) if self._detail else ():
+                    yield from change_lines(report, change, self._shown_macros)
+            for remedy in remedies:
+                yield from wrapped(line("    ", (f"Remedy: {remedy}.", "cyan")), 6, room.sentence_lines)
+        if rest:
+            yield from wrapped(line(f"  {row_words.other_rows(report, rest)}"), most=1)
+
+    def _cells(self, row: Row) -> tuple[Text, Text]:
+        if id(row) not in self._made:
+            remarks = row_words.remarks(self._report, row, is_followed=len(self._made) < _MOST_FOLLOWED)
+            subject = line("  ", (row_words.subject(self._report, row), "bold"))
+            self._made[id(row)] = subject, line(row.what, (f"  ({remarks})" if remarks else "", "dim"))
+        return self._made[id(row)]
+
+    def _consequences(self, notes: Sequence[Finding], room: _Room, said: str) -> Iterator[Text]:
+        affected = words.affected_line(self._report, _ALL if self._detail else 4, said)
+        for sentence in filter(None, (affected, words.undeferred_line(self._report))):
+            yield from wrapped(line(sentence), 2, room.sentence_lines)
+        for note in notes[: room.notes]:
+            if self._detail:
+                yield from _finding(note, room, is_whole=True)
+            else:
+                yield from _note(note, words.note_sentences(self._report, note), room)
+        yield from _left_out(notes[room.notes :])
+
+    def _closing(self) -> Iterator[Text]:
+        report = self._report
+        quiet = "" if self._detail else row_words.quiet_line(self._rows)
+        for sentence in filter(None, (quiet, words.variables_line(report))):
+            yield from wrapped(line((sentence, "dim")), 2)
+        for sentence in filter(None, (closing.totals(report), closing.plan_line(report))):
+            yield from wrapped(line(sentence), 2)
+        for command in closing.commands(report):
+            yield line(f"{command.occasion}: ", (command.text, "bold"))
+        verdict = line((closing.verdict(report), "bold" if report.outcome.ok else "bold red"))
+        hint = "--detail has the rest." if self._rows and not self._detail else ""
+        for addition in filter(None, (words.state_line(report, self._rows), hint)):
+            if verdict.cell_len + len(addition) < WIDTH:
+                verdict += line(" ", (addition, "dim"))
+        yield from wrapped(verdict)
+        yield from map(line, gate_remarks(report.outcome))
 
 
-def _reason(reason: Reason) -> str:
-    if reason.chain:
-        chain = f": {' -> '.join(map(short_name, reason.chain))}" if len(reason.chain) > 1 else ""
-        return macro_phrase(reason) + chain
-    return field_name(reason.path) + ("" if is_code(reason) else f": {old_and_new(reason, 200)}")
+def _finding(finding: Finding, room: _Room, *, is_whole: bool) -> Iterator[Text]:
+    style = SEVERITY_STYLES[finding.severity]
+    opening = line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
+    yield from wrapped(opening, 3, room.sentence_lines)
+    if finding.source and is_whole:
+        yield from (cut for text in excerpt_lines(finding.source, style) for cut in wrapped(text, most=1))
+    for sentence in list(details_of(finding))[: _ALL if is_whole else 1]:
+        text = line("   ", sentence)
+        yield from [text] if words.holds_command(sentence) else wrapped(text, 3, room.sentence_lines)
 
 
-def _deferrals(report: DiffReport, detail: bool) -> Iterator[Text]:
-    if not (rows := words.deferral_rows(report)):
-        return
-    shown = rows if detail or len(rows) <= _DEFERRALS_SHOWN + 1 else rows[:_DEFERRALS_SHOWN]
-    yield line()
-    yield line((f"{words.deferral_title(report)}:", "bold"))
-    yield from table(shown)
-    if len(rows) > len(shown):
-        yield line(f"  and {len(rows) - len(shown):,} more")
-    yield line("  ", (words.DEFERRAL_CAVEAT, "dim"))
+def _note(note: Finding, sentences: Sequence[str], room: _Room) -> Iterator[Text]:
+    """Its advice is left to `--detail` where the note would take more than two lines."""
+    label = (f"note[{note.rule}]", SEVERITY_STYLES["note"])
+    commands = [sentence for sentence in sentences[1:] if words.holds_command(sentence)]
+    whole = " ".join(sentence for sentence in sentences if sentence not in commands)
+    lines = list(wrapped(line(label, f": {whole}"), 3, 3))
+    yield from lines if len(lines) <= 2 else wrapped(line(label, f": {sentences[0]}"), 3, room.sentence_lines)
+    yield from (line("   ", command) for command in commands)
 
 
-def _findings(findings: Sequence[Finding], detail: bool) -> Iterator[Text]:
-    shown = findings if detail else findings[:_FINDINGS_SHOWN]
+def _left_out(findings: Sequence[Finding]) -> Iterator[Text]:
     if findings:
-        yield line()
-    for finding in shown:
-        yield from finding_lines(finding)
-    if rest := findings[len(shown) :]:
-        yield line(f"and {tally(rest)}: {', '.join(dict.fromkeys(finding.rule for finding in rest))}")
+        rules = some_of(list(dict.fromkeys(finding.rule for finding in findings)))
+        yield from wrapped(line(f"and {tally(findings)} more: {rules}"), most=1)

@@ -1,109 +1,132 @@
 """The sentences about a `diff` that the terminal, Markdown and Mermaid share."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.wording import summary
-from manifest_guard.engines.versions import writer_version
+from manifest_guard.engines.versions import label_of, writer_engine, writer_version
+from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
-from manifest_guard.report.finding_text import counted_nodes, tally
-from manifest_guard.results.details import ChangeGroup, SelectionStatus
+from manifest_guard.manifest.entry import kind_of
+from manifest_guard.report.diff.row import Row, Section
+from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.impact import Affected
+from manifest_guard.rules import changes as rules
 from manifest_guard.words import counted, shortened, some_of
 
-HEADINGS: dict[SelectionStatus, str] = {
-    "selected": "Selected",
-    "missed": "Changed, but not selected",
-    "quiet": "Nothing more to run for",
-}
-DEFERRAL_CAVEAT = "Without --favor-state, dbt prefers a table that already exists in the target."
-_SAME_TARGET = "parse both sides with the same target and environment variables"
+_COMMAND = ": dbt run "
+_ROOM_FOR_RELATIONS = 120
 
 
-def opening(report: DiffReport) -> str:
-    details = report.details
-    if not details.state:
-        return "The manifests could not be compared."
-    age = age_of(details.state)
-    written = f"{_writer(details.state)}{'' if age is None else f' ({spoken(age)} old)'}"
-    verdict = "compatible with" if report.outcome.compatible else "REFUSED by"
-    return f"local {_writer(details.local)}, state {written}: {verdict} {report.outcome.engine}"
+def heading(report: DiffReport, section: Section, rows: Sequence[Row]) -> str:
+    if section == "edits":
+        return f"Changes against {state_phrase(report)}"
+    if section == "missed":
+        is_warning = any(finding.rule == rules.BLIND_SPOT.id for finding in report.outcome.findings)
+        return "Changed, but not selected by dbt" + f" (warning[{rules.BLIND_SPOT.id}])" * is_warning
+    if section == "quiet":
+        return "Different, but not selected"
+    is_open = any(row.changes[0].kind == "unknown" for row in rows)
+    return "Selected, perhaps with no edit" if is_open else "Selected with no edit"
 
 
-def totals(report: DiffReport) -> str:
-    if not (lists := report.details.lists):
-        return ""
-    stops = report.outcome.selected is None or report.outcome.selected["modified"] is None
-    verb = "would select" if stops else "selects"
-    modified, downstream = lists["modified"], lists["modified+"]
-    if not downstream:
-        return "" if report.details.doubts else f"state:modified {verb} nothing"
-    return f"state:modified {verb} {_by_type(modified)}; state:modified+ {verb} {_by_type(downstream)}"
+def state_phrase(report: DiffReport) -> str:
+    """Such as "the state (dbt 1.12.8, 6 hours old)". The engine is named where it did not write the state."""
+    state, engine = report.details.state, report.outcome.engine
+    version, writer, age = writer_version(state), writer_engine(state), age_of(state)
+    facts = [f"dbt {shortened(version, 30)}" if version else "an unknown dbt"]
+    facts += [] if age is None else [f"{spoken(age)} old"]
+    facts += [f"compared by {label_of(engine)}"] if engine and engine != (writer and writer.name) else []
+    return f"the state ({', '.join(facts)})"
 
 
-def groups_by_status(report: DiffReport) -> Iterator[tuple[SelectionStatus, list[ChangeGroup]]]:
-    for selection_status in HEADINGS:
-        if groups := [group for group in report.details.groups if group.selection_status == selection_status]:
-            yield selection_status, groups
+def state_line(report: DiffReport, rows: Sequence[Row]) -> str:
+    """For a report with no heading that names the state."""
+    is_said = not report.details.state or any(row.section == "edits" for row in rows)
+    return "" if is_said else f"Compared with {state_phrase(report)}."
 
 
-def size_of(group: ChangeGroup) -> str:
-    return counted_nodes([change.unique_id for change in group.changes])
-
-
-def described(group: ChangeGroup, *, show_values: bool) -> str:
-    """Such as "macro cents changed: fct_sales, fct_refunds"."""
-    names = some_of([short_name(change.unique_id) for change in group.changes], 2)
-    what = summary(group, show_values=show_values)
-    return f"{names}: {what}" if len(group.changes) == 1 else f"{what}: {names}"
-
-
-def remedies(report: DiffReport) -> Iterator[str]:
-    """What removes each kind of noise that makes dbt select something."""
-    details = report.details
-    kinds = {group.changes[0].kind for group in details.groups if group.selection_status == "selected"}
-    if "environment" in kinds:
-        flag = ", or turn on state_modified_compare_more_unrendered_values (1.9+)" if details.raw_is_rendered else ""
-        yield f"environment: the same source gave another value; {_SAME_TARGET}{flag}."
-    if "engine" in kinds and writer_version(details.local) != writer_version(details.state):
-        yield "engine: the two dbt versions write it differently; write the state with the dbt that reads it."
-    elif "engine" in kinds:
-        yield "engine: this dbt selects these with no edit; only --exclude removes them."
-    if "unknown" in kinds:
-        yield f"unknown: an edit and another environment look the same here; to tell, {_SAME_TARGET}."
-
-
-def deferral_title(report: DiffReport) -> str:
-    return f"Under --defer, state:modified+ reads {counted(len(report.details.deferrals), 'unselected parent')}"
-
-
-def deferral_rows(report: DiffReport) -> list[tuple[str, str]]:
-    """Those with nothing to defer to come first."""
-    parents = sorted(report.details.deferrals.items(), key=lambda parent: parent[1] is not None)
-    return [
-        (short_name(key), relation or "no relation in the state; it must exist in the target")
-        for key, relation in parents
+def findings_of(report: DiffReport) -> list[Finding]:
+    """Worst first. A blind spot has its row, and the commands of incremental models are given once, at the end."""
+    findings = [
+        each for each in report.outcome.findings if (each.rule, each.severity) != (rules.BLIND_SPOT.id, "warning")
     ]
+    if report.outcome.plan:
+        findings = [replace(finding, help="\n".join(_without_command(finding))) for finding in findings]
+    doubted = {finding.rule for finding in report.details.doubts}
+
+    def rank(finding: Finding) -> tuple[bool, ...]:
+        is_break = finding.rule.startswith("broken-") or finding.rule == rules.BREAKING_CHANGE.id
+        is_silent = finding.rule == rules.FULL_REFRESH_NEEDED.id
+        return (
+            finding.severity == "note",
+            finding.rule not in doubted,
+            finding.severity != "error",
+            not is_break,
+            not is_silent,
+        )
+
+    return sorted(findings, key=rank)
 
 
-def closing(report: DiffReport) -> str:
-    if report.details.doubts and report.details.lists and not report.outcome.changes:
-        return f"What the project changes is not known: {report.details.doubts[0].message}."
-    if not report.details.lists:
-        return f"{tally(report.outcome.findings)}."
-    broken = len({each.unique_id for each in report.outcome.breaking})
-    verdict = f"Breaking changes to {counted(broken, 'model')}." if broken else "No breaking changes."
-    findings = f" {tally(report.outcome.findings)}." if report.outcome.findings else ""
-    return (verdict if report.outcome.changes else "No changes.") + findings
+def note_sentences(report: DiffReport, note: Finding) -> list[str]:
+    """A note in few words. What is only a limit of the comparison names no model."""
+    ids, message = nodes_of([note]), note.message
+    if note.rule == rules.RELATION_LEFT_BEHIND.id:
+        relations = [report.details.left_behind[key] for key in ids]
+        shown = some_of(relations, 1 if len("".join(relations[:3])) > _ROOM_FOR_RELATIONS else 3)
+        message = f"{counted(len(ids), 'relation')} will stay in the warehouse and go stale: {shown}"
+    elif note.rule != rules.COMPARISON_LIMIT.id or any(kind_of(key) != "model" for key in ids):
+        unsaid = [name for name in map(short_name, ids) if name not in message]
+        message += f" ({some_of(unsaid, 2)})" if unsaid else ""
+    return [f"{message}.", *note.help.splitlines()]
 
 
-def _writer(metadata: Mapping[str, Any]) -> str:
-    version = writer_version(metadata)
-    return f"dbt {shortened(version)}" if version else "of an unknown dbt"
+def holds_command(sentence: str) -> bool:
+    """Such a sentence is never cut or wrapped: half a command selects something else."""
+    return _COMMAND in sentence
 
 
-def _by_type(unique_ids: Sequence[str]) -> str:
-    models = sum(unique_id.startswith("model.") for unique_id in unique_ids)
-    total = counted(len(unique_ids), "node")
-    return counted(models, "model") if models == len(unique_ids) else f"{total} ({counted(models, 'model')})"
+def affected_line(report: DiffReport, most: int, said: str = "") -> str:
+    """`said` is what the report says already."""
+    impact = report.outcome.impact
+    order = ("exposure", "consumer", "public_model", "semantic_model", "group")
+    affected = sorted(impact.affected if impact else (), key=lambda each: order.index(each.kind))
+    owners = {_affected(each): each.owner for each in affected}
+    unsaid = [name for name in owners if not any(f"the {name}{end}" in said for end in " ,.")]
+    by_owner: dict[str, list[str]] = {}
+    for name in unsaid[:most]:
+        by_owner.setdefault(owners[name], []).append(name)
+    parts = [", ".join(names) + f" (owner: {shortened(owner, 40)})" * bool(owner) for owner, names in by_owner.items()]
+    parts += [f"and {len(unsaid) - most:,} more"] if unsaid[most:] else []
+    return f"{'Affects' if len(unsaid) == len(owners) else 'Also affects'}: {'; '.join(parts)}." if parts else ""
+
+
+def variables_line(report: DiffReport) -> str:
+    if not (count := len(report.details.variable_readers)):
+        return ""
+    readers = counted(count, "unselected model reads", "unselected models read")
+    return f"{readers} vars. Only manifests from dbt compile can show an edit to a var."
+
+
+def undeferred_line(report: DiffReport) -> str:
+    if names := [short_name(key) for key, relation in report.details.deferrals.items() if relation is None]:
+        parents = counted(len(names), "unselected parent")
+        return f"The state has no relation for {parents}, so --defer reads the target's: {some_of(names, 2)}."
+    return ""
+
+
+def _affected(each: Affected) -> str:
+    if each.kind == "consumer":
+        return f"project {each.type}"
+    return f"{each.type or each.kind.replace('_', ' ')} {each.name}"
+
+
+def _without_command(finding: Finding) -> Iterator[str]:
+    for sentence in finding.help.splitlines():
+        lead_in, command, _ = sentence.partition(_COMMAND)
+        if not command or finding.rule not in (rules.FULL_REFRESH_NEEDED.id, rules.INCREMENTAL_BRANCH.id):
+            yield sentence
+        elif "full_refresh: false" in lead_in:
+            yield f"{lead_in} the command below."
