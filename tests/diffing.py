@@ -73,6 +73,10 @@ def change_of(outcome, unique_id):
     return next((change for change in outcome.changes if change.unique_id == unique_id), None)
 
 
+def causes_of(outcome, unique_id):
+    return [cause.id for cause in change_of(outcome, unique_id).causes]
+
+
 def paths_of(outcome, unique_id):
     return [".".join(map(str, reason.path)) for reason in change_of(outcome, unique_id).reasons]
 

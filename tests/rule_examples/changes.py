@@ -1,7 +1,9 @@
+from tests.diffing import METRIC, entry
 from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, FILTERED, code, command, example, value
 from tests.rule_steps import Copy, Edit, Run, State
 from tests.samples import REFUNDS, REMOVE, SALES, STORES
 
+RECEIPTS = "source.shop.till.receipts"
 CHANGED = Edit(SALES, "checksum.checksum", "new")
 
 EXAMPLES = {
@@ -21,6 +23,15 @@ EXAMPLES = {
         FILTERED.replace(">", ">="), f"{FILTERED} -- a remark", DIFF, CHANGED, State(SALES, "raw_code", FILTERED)
     ),
     "relation-left-behind": example(DIFF, fails=Edit(REFUNDS, "", REMOVE)),
+    "semantic-layer-dropped": example(
+        DIFF, Edit("metadata", "dbt_version", "2.0.0-alpha.4"), fails=State("metrics", "", {METRIC: entry(METRIC)})
+    ),
+    "source-not-deferred": example(
+        DIFF,
+        Edit(REFUNDS, "raw_code", "select 2"),
+        Edit(REFUNDS, "depends_on.nodes", [RECEIPTS]),
+        fails=[Edit(RECEIPTS, "database", "trial"), Edit(RECEIPTS, "relation_name", "trial.till.receipts")],
+    ),
     "comparison-limit": command("diff --state prod --engine 1.11", "diff --state prod --engine 1.12"),
     "state-modified": example(Run("diff --state prod --fail-on modified"), fails=Copy("changed", "target")),
 }

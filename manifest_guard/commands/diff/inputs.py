@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from manifest_guard.commands.check.scouting import batches_judged_by
 from manifest_guard.commands.check.state_input import open_state
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side, Spool, open_spool
@@ -82,8 +83,7 @@ def _misplaced_or_stale(
 
 def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:
     state, loading = Side(file.metadata, spool), LoadScan(ScanContext(file.metadata, (engine,)))
-    for batch in file.batches():
-        loading.feed(batch)
+    for batch in batches_judged_by(loading, file):
         state.feed(batch)
     return state, [finding for finding in loading.findings() if finding.refuses]
 

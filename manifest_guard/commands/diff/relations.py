@@ -28,7 +28,7 @@ def undeferred_sources(pair: Pair, selected: Collection[str]) -> dict[str, str]:
 
 def _relation_in_state(pair: Pair, unique_id: str) -> str | None:
     node = pair.state.nodes.get(unique_id)
-    if node and node.type == "function":  # dbt writes no relation_name for it
+    if node and node.type == "function":  # 1.11 writes no relation_name for it
         entry = pair.state.entry(unique_id)
         return node.relation or ".".join(filter(None, (text(entry.get(key)) for key in LOCATION_KEYS)))
     return node.relation if node and _has_table(node) else None

@@ -86,8 +86,9 @@ def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry
     return Verdict("environment" if is_target else "unknown", cause)
 
 
-def _model(unique_id: str) -> list[str]:
-    return unique_id.split(".")[:3]
+def _model(unique_id: str) -> str:
+    """The id without its version."""
+    return ".".join(unique_id.split(".")[:3])
 
 
 def _is_latest(side: Side, unique_id: str) -> bool:

@@ -21,6 +21,7 @@ from manifest_guard.commands.diff.causes.verdict import (
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.manifest.entry import RawEntry, at
+from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.results.changes import Cause, ChangeKind
 
@@ -58,8 +59,13 @@ def written_verdict(pair: Pair, name: str, written: str, values: Values, remedy:
     if influence.sources & {CLOCK, ENVIRONMENT} or not isinstance(values[0], str) or pair.targets.explain(*values):
         return verdict
     # An expression that chooses among literals could not have given a value that is not among them.
-    is_choice = "if" in jinja.split() and str(values[1]).lower() in written.lower()
-    return verdict._replace(kind="unknown") if is_choice and values[0].lower() not in written.lower() else verdict
+    literals = " ".join(word for word in tokens(jinja) if word[0] in "'\"") + " ".join(_texts_of(written))
+    could_be = [str(value).lower() in literals.lower() for value in values]
+    return verdict._replace(kind="unknown") if "if" in jinja.split() and could_be == [False, True] else verdict
+
+
+def _texts_of(template: str) -> list[str]:
+    return [piece.text for piece in pieces(template) if piece.kind == "text"]
 
 
 def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Verdict:
