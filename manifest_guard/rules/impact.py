@@ -30,4 +30,3 @@ BROKEN_REF = Rule(
     "A manifest given with `--consumer` refers to a model that was removed, disabled or is no longer public, so that "
     "project will not parse. Keep the model until its readers have moved.",
 )
-BREAKS = (BROKEN_COLUMN, BROKEN_UNION, BROKEN_CONTRACT, BROKEN_REF)

@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from manifest_guard.sql.unreadable import UnreadableError
+
+_MOST_COLUMNS = 500_000
+
 
 def digest(*parts: object) -> int:
     return hash(parts)
@@ -65,7 +69,7 @@ class Relation:
 
     @cached_property
     def has_known_width(self) -> bool:
-        return all(rest.is_one for rest in self.rests)
+        return self.exact and all(rest.is_one for rest in self.rests)
 
     @cached_property
     def whole(self) -> int:
@@ -132,5 +136,14 @@ class Trace:
     """Bare names found in one table while another's columns are unknown."""
     tables: set[str] = field(default_factory=set)
     """The placeholders that were read as tables."""
+    from_outer: set[str] = field(default_factory=set)
+    """Bare names in a subquery that none of its own tables has."""
     is_coarse: bool = False
     """Whether unknown columns had to be matched by position or by name."""
+    columns_made: int = 0
+
+    def count_columns(self, count: int) -> None:
+        """Each `select *, *` doubles them."""
+        self.columns_made += count
+        if self.columns_made > _MOST_COLUMNS:
+            raise UnreadableError("it has too many columns")

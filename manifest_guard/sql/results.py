@@ -13,6 +13,7 @@ from manifest_guard.sql.unreadable import UnreadableError
 
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
+_LONGEST_IN_ALL = 600_000
 _QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b", re.IGNORECASE)
 
 
@@ -31,6 +32,8 @@ def result_of(
     rendering: Rendering, dialect: Dialect, parents: Tables, own: tuple[str, str], table: Relation | None = None
 ) -> Result:
     """`own` is the node's id and table name. `table` is what `this` holds later, if not the first result."""
+    if sum(map(len, {variant.marked for variant in rendering.variants})) > _LONGEST_IN_ALL:
+        raise UnreadableError("its SQL is too long")
     trace = Trace()
     firsts = [variant for variant in rendering.variants if not variant.is_incremental]
     laters = [variant for variant in rendering.variants if variant.is_incremental]

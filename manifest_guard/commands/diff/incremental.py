@@ -14,11 +14,8 @@ from manifest_guard.words import some_of
 
 def incremental_findings(compared: Compared) -> Iterator[Finding]:
     pair, concerns = compared.pair, _concerns(compared)
-    if not concerns:
-        return
-    graph = SelectionGraph(pair.local, pair.engine)
     for concern, unique_ids in concerns.items():
-        lines = [concern.detail, concern.advice or _advice(graph, concern, unique_ids)]
+        lines = [concern.detail, concern.advice or _advice(compared.graph, concern, unique_ids)]
         yield concern.rule.finding(
             concern.message,
             "\n".join(filter(None, lines)),
@@ -32,7 +29,7 @@ def incremental_needs(compared: Compared) -> Needs:
 
 
 def _concerns(compared: Compared) -> Concerns:
-    return concerns_of(compared.pair, compared.changes, {})
+    return compared.assessment.concerns if compared.assessment else concerns_of(compared.pair, compared.changes, {})
 
 
 def _advice(graph: SelectionGraph, concern: Concern, unique_ids: list[str]) -> str:

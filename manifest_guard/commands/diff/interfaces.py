@@ -9,8 +9,8 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.graph import inverted
+from manifest_guard.results.impact import Broken
 from manifest_guard.rules import changes as rules
-from manifest_guard.rules.impact import BREAKS
 from manifest_guard.words import some_of
 
 _BREACHES = {
@@ -24,12 +24,13 @@ _BREACHES = {
     "model_disabled": "disabled",
 }
 _PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
-_BREAKING_RULES = {rule.id for rule in (rules.BREAKING_CHANGE, *BREAKS)}
 
 
 def is_breaking(finding: Finding) -> bool:
     """Whether `--fail-on breaking` makes it an error."""
-    return finding.rule in _BREAKING_RULES or finding.message == _PUBLIC_REMOVED
+    return finding.rule == rules.BREAKING_CHANGE.id or any(
+        isinstance(each.value, Broken) for each in finding.occurrences
+    )
 
 
 def breaking_findings(compared: Compared) -> Iterator[Finding]:
@@ -81,7 +82,13 @@ def interface_findings(compared: Compared) -> Iterator[Finding]:
             found[message].append(change.unique_id)
     for message, unique_ids in found.items():
         advice = "Check the projects and tools that read it."
-        yield rules.INTERFACE_CHANGE.finding(message, advice, occurrences=pair.state.occurrences(unique_ids))
+        places = pair.state.occurrences(unique_ids)
+        if message is _PUBLIC_REMOVED:  # its readers are in other projects, known or not
+            places = [
+                each._replace(value=Broken(key, key, None, "parent"))
+                for key, each in zip(unique_ids, places, strict=True)
+            ]
+        yield rules.INTERFACE_CHANGE.finding(message, advice, occurrences=places)
 
 
 def _narrowings(old: RawEntry, new: RawEntry) -> list[str]:

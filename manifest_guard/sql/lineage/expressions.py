@@ -80,12 +80,12 @@ class _Reader:
     def _opaque(self, text: str) -> int:
         """Jinja may name any column. Where it may be any SQL, it may also read an alias or a CTE."""
         kinds, scope = placeholders.kinds_in(text), self.scope
-        if not kinds & {"value", "code"}:
+        if not kinds & {"run", "value", "code"}:
             return 0
         self.value.is_opaque = True
         if "code" not in kinds:
             return scope.everything()
-        self.value.is_code = self.value.may_change_rows = True
+        self.value.may_change_rows = True
         aliases = [(key, value.digest) for key, value in scope.aliases.items()] if scope.sees_aliases else []
         return digest(scope.everything(), *aliases, *(cte.whole for cte in scope.ctes.values() if cte))
 
@@ -182,7 +182,7 @@ class _Reader:
             value.calls_unknown = True
             value.may_change_rows |= dialect.any_function_may_unnest
         if _READS_ANY_COLUMN.fullmatch(name):
-            value.is_code = value.may_change_rows = True
+            value.may_change_rows = True
             return digest(self.tree(node), self.scope.everything())
         if is_unknown and isinstance(node.this, str) and dialect.case != "exact" and placeholders.PREFIX not in name:
             return digest(name.lower(), *map(self.read, node.expressions))

@@ -80,6 +80,7 @@ def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
 
 
 def _tag(scope: Scope, tag: object) -> None:
+    scope.context.trace.count_columns(len(scope.star))
     scope.tables = [Table(table.names, table.relation.tagged(tag)) for table in scope.tables]
     scope.star = tagged(scope.star, tag)
     scope.merged = {key: each._replace(digest=hash((tag, each.digest))) for key, each in scope.merged.items()}
@@ -89,6 +90,7 @@ def _merge(join: Node, left: Scope, right: Scope) -> list[int]:
     """The keys of `using` or of a natural join, each of which is one column from then on."""
     if not join.args.get("using") and join.method != "NATURAL":
         return []
+    left.context.trace.count_columns(len(left.star))
     sides = [_as_relation(left), _as_relation(right)]
     if join.method == "NATURAL" and (sides[0].rests or sides[1].rests):
         left.context.trace.is_coarse = True

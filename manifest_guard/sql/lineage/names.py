@@ -10,7 +10,7 @@ from manifest_guard.sql.lineage.parsing import Node, classes
 _BUILT_IN = re.compile(
     r"(current|session|system)_\w+|local(time|timestamp)|sys(date|timestamp)|user|default|null|true|false|nan|inf(inity)?"
     r"|row_?(id|num)|level|connect_by_\w+|ctid|oid|tableoid|[xc]m(in|ax)|filename|file_(row_number|index)"
-    r"|grouping__id|input__file__name|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*[$@#].*",
+    r"|grouping__id|input__file__name|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*([$@#]|mg__).*",
     re.IGNORECASE,
 )
 _DATE_PART = re.compile(

@@ -1,7 +1,6 @@
 """Parsing one query with sqlglot, in bounded time."""
 
 import logging
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -60,20 +59,25 @@ def _reader(dialect: str) -> Any:
 
 def _bounded_parser(reader: Any, length: int) -> Any:
     """Backtracking doubles the work at each level of some nestings, so it has a budget."""
-    parser = reader.parser()
-    budget, retreat = _REREADS_PER_TOKEN * length + 1000, parser._retreat
-
-    def counted_retreat(index: int) -> None:
-        nonlocal budget
-        budget -= max(0, parser._index - index)
-        if budget < 0:
-            raise UnreadableError
-        retreat(index)
-
-    if hasattr(parser, "max_nodes"):  # the only limit that a compiled parser heeds
-        parser.max_nodes = budget
-    with suppress(AttributeError, TypeError):
-        parser.__class__ = type(
-            "Bounded", (type(parser),), {"__slots__": (), "_retreat": staticmethod(counted_retreat)}
-        )
+    budget = _REREADS_PER_TOKEN * length + 1000
+    try:
+        parser = _counting(reader.parser_class)(dialect=reader)
+    except TypeError:  # a compiled parser takes no subclass, but can count the nodes that it makes
+        parser = reader.parser()
+        if hasattr(parser, "max_nodes"):
+            parser.max_nodes = budget
+        return parser
+    parser.rereads_left = budget
     return parser
+
+
+@cache
+def _counting(base: Any) -> Any:
+    def retreat(parser: Any, index: int) -> None:
+        if index != parser._index:
+            parser.rereads_left -= abs(parser._index - index)
+            if parser.rereads_left < 0:
+                raise UnreadableError
+            base._retreat(parser, index)
+
+    return type(base.__name__, (base,), {"_retreat": retreat})

@@ -25,12 +25,10 @@ class Value:
     aggregates: bool = False
     windowed: bool = False
     may_change_rows: bool = False
-    """Whether it may give several rows for one, as `unnest` does."""
+    """Whether it may give several rows for one, or several columns, as `unnest` and unknown Jinja do."""
     calls_unknown: bool = False
     is_volatile: bool = False
     is_opaque: bool = False
-    is_code: bool = False
-    """Whether it holds Jinja that may give any SQL, even more columns."""
     loose: set[int] = field(default_factory=set)
     """The columns that it reads outside any aggregate."""
 
@@ -93,6 +91,8 @@ class Scope:
         if is_settled or not self.outer:
             return own
         outer = self.outer.meaning(key)
+        if not own.digests:
+            self.context.trace.from_outer.add(key)
         digests = own.digests + [digest("outer", self.outer.depth, each) for each in outer.digests]
         return Meaning(digests, None if own.digests else outer.column, own.alias)
 
@@ -115,7 +115,8 @@ class Scope:
         if not columns and (row := next((table for table in self.tables if key in table.names), None)):
             digests = [*digests, row.relation.whole]
         column = columns[0] if len(digests) == len(columns) == 1 else None
-        is_ambiguous = holders > 1 and not (is_alias and self.sees_aliases) and not self.after_select
+        is_ambiguous = holders > 1 and not (self.in_from or self.after_select or (is_alias and self.sees_aliases))
+        is_ambiguous = is_ambiguous and self.table(key) is None
         return Meaning(digests, column, alias, is_ambiguous), bool(columns)
 
     def _columns(self, key: str) -> tuple[list[Column], list[int], int]:

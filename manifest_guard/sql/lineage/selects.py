@@ -13,7 +13,6 @@ from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
 from manifest_guard.sql.lineage.tables import digests_of
 from manifest_guard.sql.relations import Column, Relation, Rest, digest, unknown_relation
-from manifest_guard.sql.unreadable import UnreadableError
 
 _READ_HERE = (
     *("with", "with_", "expressions", "from", "from_", "joins", "laterals"),
@@ -21,7 +20,6 @@ _READ_HERE = (
 )
 _RESHAPING = ("kind", "match", "pivots", "exclude", "into", "for_", "for", "connect")
 _KEY_LISTS = classes("Group", "Order", "Ordered", "Tuple", "Rollup", "Cube", "GroupingSets", "Paren", "Distinct")
-_MOST_COLUMNS = 20_000
 
 
 class Selection:
@@ -58,7 +56,10 @@ class Selection:
 
     def _result(self) -> Relation:
         values = [value for _, value in self._outputs if value]
-        exact = all(each.exact for each in self._starred) and not any(value.is_code for value in values)
+        # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
+        keys = [item.key for item, _ in self._outputs if isinstance(item, Column)]
+        makes_names = len(set(keys)) < len(keys) or any(value.may_change_rows for value in values)
+        exact = all(each.exact for each in self._starred) and not makes_names
         origins = frozenset().union(*(each.origins for each in self._starred))
         relation = Relation(self._rows, [item for item, _ in self._outputs], exact, origins)
         if any(self._node.args.get(name) for name in _RESHAPING):
@@ -67,10 +68,9 @@ class Selection:
 
     def _project(self, node: Node) -> None:
         scope, dialect = self._scope, self._scope.context.dialect
-        if len(self._outputs) > _MOST_COLUMNS:
-            raise UnreadableError("it has too many columns")
         if is_star(node) or is_listing(node):
             outputs, source = expanded(node, scope) if is_star(node) else listed(node, scope)
+            self._trace.count_columns(len(outputs))
             self._outputs += outputs
             self._starred.append(source)
             return
@@ -88,7 +88,7 @@ class Selection:
         if name and placeholders.UNKNOWN_TEXT.search(name.name):
             if alias and "code" in placeholders.kinds_in(name.name):  # it may be more columns, or the next clause
                 value.digest = digest(value.digest, value_of(exp.column(name.name), scope).digest)
-                value.is_opaque = value.is_code = value.may_change_rows = True
+                value.is_opaque = value.may_change_rows = True
             self._outputs.append((Rest(digest(value.digest, name.name)), value))
         elif name:
             self._outputs.append(

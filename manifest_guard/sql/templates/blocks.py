@@ -50,8 +50,6 @@ def _statement(piece: Piece, stream: Iterator[Piece]) -> Tree:
         return _assignment(Parser(rest), stream)
     if keyword == "do":
         return "do", expression_tree(rest)
-    if keyword in ("break", "continue"):
-        return (keyword,)
     if keyword in ("macro", "test", "data_test"):
         parser = Parser(rest)
         name = parser.take()

@@ -10,12 +10,9 @@ from manifest_guard.sql.templates import stand_ins
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.values import (
     UNDEFINED,
-    Attributes,
     Function,
     RelationName,
     Unknown,
-    derived,
-    is_known,
     text_of,
 )
 
@@ -25,14 +22,13 @@ _OF_THE_RUN = (
     "run_started_at",
     "invocation_id",
     "flags",
-    "modules",
     "dbt_version",
     "thread_id",
     "invocation_args_dict",
 )
 _OUTSIDE = ("graph", "api", "builtins", "context", "selected_resources", "schema", "database", "project_name")
+_NAMESPACES = ("dbt", "adapter", "target", "exceptions", "config", "modules")
 _BACKTICKS = ("bigquery", "spark", "databricks")
-_LONGEST_RANGE = 5000
 
 
 class Parent(NamedTuple):
@@ -81,10 +77,6 @@ class DbtContext:
             "var": partial(_setting, "var"),
             "env_var": partial(_setting, "env_var"),
             "return": _return,
-            "range": _range,
-            "namespace": Attributes,
-            "dict": dict,
-            "zip": _zip,
             IS_INCREMENTAL: lambda: subject.may_be_incremental and host.decide(IS_INCREMENTAL),
         }
 
@@ -96,7 +88,7 @@ class DbtContext:
             return self._host.macro(key)
         if name in self._functions:
             return Function(name, self._functions[name])
-        if name in ("dbt", "adapter", "target", "exceptions", "config") or name in library.packages:
+        if name in _NAMESPACES or name in library.packages:
             return Namespace(name)
         if name in ("this", "execute"):
             return RelationName(placeholders.THIS) if name == "this" else True
@@ -115,19 +107,19 @@ class DbtContext:
     def member(self, space: Namespace, name: str) -> Any:
         library = self._library
         if space.name == "target":
-            return library.adapter if name == "type" else Unknown(placeholder("run", "target", name))
+            return Unknown(placeholder("run", "target", name))
+        if space.name == "modules" and name in ("datetime", "pytz"):
+            return Unknown(placeholder("run", name))
         if space.name == "config":
             return Unknown(placeholder("value", "config", name, self._subject.entry()))
         if space.name == "exceptions":
             return Function(name, _refuse) if name.startswith("raise") else self.called("log")
         if space.name == "dbt":
             return self.named(name) if name == IS_INCREMENTAL else self.called(name)
+        if space.name == "adapter" and name == "type":
+            return Unknown(placeholder("run", "adapter", name))
         if space.name == "adapter":
-            known: dict[str, Callable[..., Any]] = {
-                "dispatch": self._dispatch,
-                "quote": self._quote,
-                "type": lambda: library.adapter,
-            }
+            known: dict[str, Callable[..., Any]] = {"dispatch": self._dispatch, "quote": self._quote}
             return Function(name, known[name]) if name in known else self._host.opaque("adapter", name)
         if not (key := library.find(name, space.name)):
             return self._host.opaque(space.name, name)
@@ -197,15 +189,3 @@ def _return(value: Any = "") -> None:
 
 def _refuse(*_: Any, **__: Any) -> None:
     raise Refused
-
-
-def _range(*bounds: Any) -> Any:
-    if all(isinstance(bound, int) for bound in bounds) and len(range(*bounds)) <= _LONGEST_RANGE:
-        return list(range(*bounds))
-    return derived("range", *bounds)
-
-
-def _zip(*lists: Any) -> Any:
-    if all(isinstance(each, list | tuple) or is_known(each) for each in lists):
-        return list(zip(*lists, strict=False))
-    return derived("zip", *lists)

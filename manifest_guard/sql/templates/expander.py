@@ -4,16 +4,15 @@ from collections import ChainMap
 from collections.abc import MutableMapping
 from typing import Any
 
-from manifest_guard.sql.placeholders import kinds_in, placeholder
+from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.templates.blocks import Block, template_tree
 from manifest_guard.sql.templates.context import IS_INCREMENTAL, DbtContext, Returned, Subject
-from manifest_guard.sql.templates.folding import Folder, Names
 from manifest_guard.sql.templates.library import Library
+from manifest_guard.sql.templates.substitution import Names, Substituter
 from manifest_guard.sql.templates.syntax import Arguments, Tree
 from manifest_guard.sql.templates.values import (
     LARGEST_VALUE,
     UNDEFINED,
-    Attributes,
     Function,
     Unknown,
     derived,
@@ -24,23 +23,22 @@ from manifest_guard.sql.unreadable import UnreadableError
 PACKAGE = "{package}"
 """Among a macro's names: the package that it belongs to."""
 _DEEPEST_CALL = 16
+_COUNTERS = ("index", "index0", "revindex", "revindex0", "length")
+_NEIGHBOURS = ("previtem", "nextitem", "cycle", "changed", "depth")
 _MISUSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-class _LoopEnds(Exception):
-    """`break` or `continue`."""
-
-
-MISTAKES = (Returned, _LoopEnds, RecursionError, *_MISUSE)
+MISTAKES = (Returned, RecursionError, *_MISUSE)
 """What a template that Jinja would refuse, or that goes beyond what is known here, can raise."""
 
 
-class Expander(Folder):
+class Expander(Substituter):
     def __init__(self, subject: Subject, library: Library, choices: dict[str, bool], *, macros_branch: bool) -> None:
         """A condition not in `choices` is true. Without `macros_branch`, a macro with one is opaque."""
         super().__init__(DbtContext(subject, library, self))
         self._library, self._choices, self._macros_branch = library, choices, macros_branch
         self._depth = 0
+        self._last_effect = Unknown()
         self.decisions: dict[str, bool] = {}
         self.unknowns: set[str] = set()
         """Code that was called and not understood, whether or not it wrote anything."""
@@ -62,19 +60,26 @@ class Expander(Folder):
         self.unknowns.add(word)
         return Unknown(word)
 
+    def side_effect(self, *identity: object) -> Unknown:
+        """Its order among the others counts, and the conditions under which it happens."""
+        self._last_effect = self.opaque(self._last_effect, list(self.decisions.items()), *identity)
+        return self._last_effect
+
     def macro(self, key: str) -> Function:
         def call(*arguments: Any, **keywords: Any) -> Any:
             traits, text = self._library.closure(key)
-            given = text_of((arguments, keywords))
             if not traits.looks_outside:
                 try:
                     return self._expand(key, arguments, keywords)
-                except (UnreadableError, _LoopEnds, *_MISUSE):
-                    if self.is_spent or text_of((arguments, keywords)) != given:  # it had changed a list by then
+                except (UnreadableError, *_MISUSE):
+                    if self.is_spent:
                         raise
             entry = self.context.named("model") if traits.reads_own_entry else None
             self.expanded.add(key)
-            return self.opaque(key, text, given, entry)
+            word = self.opaque(key, text, arguments, keywords, entry)
+            for each in (*arguments, *keywords.values()):
+                self.spoil(each, word)
+            return word
 
         return Function(f"{key} {self._library.closure(key)[1]}", call)
 
@@ -124,7 +129,7 @@ class Expander(Folder):
                 out.append(statement[1] if kind == "text" else text_of(self.value(statement[1], names)))
                 self.spend(1 + len(out[-1]) * 10_000 // LARGEST_VALUE)
             elif kind == "if":
-                self._write(statement[2 if self.is_true(self.value(statement[1], names)) else 3], names, out)
+                self._write(statement[2 if self.branch(self.value(statement[1], names)) else 3], names, out)
             elif kind == "for":
                 self._loop(statement, names, out)
             elif kind == "set":
@@ -133,11 +138,9 @@ class Expander(Folder):
                 self.value(statement[1], names)
             elif kind == "macro":
                 names[statement[1]] = self._local_macro(statement, names)
-            elif kind == "call":  # `statement` writes nothing; any other macro may write anything
+            else:  # `call statement()` writes nothing; any other macro may write anything
                 word = self.opaque(statement[1], self.written(statement[2], names.new_child()))
                 out.append("" if statement[1].strip().startswith("statement") else word)
-            else:
-                raise _LoopEnds(kind)
 
     def _local_macro(self, statement: Tree, names: Names) -> Function:
         return Function(
@@ -146,7 +149,7 @@ class Expander(Folder):
 
     def _assign(self, targets: tuple[str, ...], attribute: str, value: Any, names: Names) -> None:
         if attribute:
-            names[targets[0]][attribute] = value
+            self.side_effect(targets, attribute, value)
         elif len(targets) == 1:
             names[targets[0]] = value
         elif isinstance(value, Unknown):
@@ -157,24 +160,23 @@ class Expander(Folder):
     def _loop(self, statement: Tree, names: Names, out: list[str]) -> None:
         _, targets, source, condition, body, otherwise = statement
         items = self.value(source, names)
-        is_guess = isinstance(items, str) and bool(kinds_in(items))
-        if is_guess:  # two rounds show the body and what goes between; the digest covers the rest
+        if not isinstance(items, list | tuple | dict) or condition != ("constant", True):
+            # Two rounds show the body and what goes between them; the digest covers the rest.
             self.guessed_loops = True
-            self.opaque(items, statement)
-            items, condition = [derived("item", items, position) for position in range(2)], ("constant", True)
-        rounds = []
-        for item in items:
-            self._assign(targets, "", item, inner := names.new_child())
-            if self.is_true(self.value(condition, inner)):
-                rounds.append(inner)
-        for index, inner in enumerate(rounds):
-            left = len(rounds) - index
-            inner["loop"] = Attributes(first=index == 0, last=left == 1, index=index + 1, index0=index)
-            inner["loop"].update(length=len(rounds), revindex=left, revindex0=left - 1)
-            try:
-                self._write(body, inner, out)
-            except _LoopEnds as ending:
-                if ending.args[0] == "break":
-                    break
-        if not rounds:
+            items = self.opaque(items, statement, self._mentioned(statement, names))
+            items = [derived("item", items, position) for position in range(2)]
+        text = str(body)
+        for index, item in enumerate(items := list(items)):
+            counts = {name: derived(name, index, len(items) * (name[0] != "i")) for name in _COUNTERS if name in text}
+            counts |= {name: derived(name, index, items) for name in _NEIGHBOURS if name in text}
+            inner = names.new_child({"loop": dict(counts, first=index == 0, last=index == len(items) - 1)})
+            self._assign(targets, "", item, inner)
+            self._write(body, inner, out)
+        if not items:
             self._write(otherwise, names.new_child(), out)
+
+    def _mentioned(self, tree: Any, names: Names) -> list[Any]:
+        """What the names in some code stand for."""
+        if tree[:1] == ("name",) and len(tree) == 2 and isinstance(tree[1], str):
+            return [self.value(tree, names)]
+        return [each for part in tree if isinstance(part, tuple) for each in self._mentioned(part, names)]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from manifest_guard.manifest.jinja import pieces
 
 _BASE_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
-_CALLED = re.compile(r"""(\w+)\s*\(|dispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)""")
+_CALLED = re.compile(r"""\b(\w+)\s*\(|dispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)""")
 _LOOKS_OUTSIDE = re.compile(
     r"\b(run_query|statement|load_result|load_relation|load_cached_relation|get_columns_in_\w+|graph)\b"
     r"|\badapter\s*\.\s*(?!dispatch|quote|type\b)"

@@ -42,6 +42,8 @@ _DBT_WORDS = {
     "intersect": "intersect distinct",
 }
 _CASTS = {"cast": "cast", "safe_cast": "try_cast"}
+UTILITIES = ("macro.dbt_utils.star", "macro.dbt_utils.generate_surrogate_key")
+"""Their own text is not read."""
 _STAR = "from relation_alias except prefix suffix quote_identifiers"
 
 

@@ -90,7 +90,9 @@ class Parser:
         tree = self._operation(0)
         is_negated = self.next == "not" and self._words[self._at + 1] == "in" and self.skip("not")
         if self.next in _COMPARISONS:
-            tree = "compare", self.take(), tree, self._operation(0)
+            sign = self.take()
+            is_negated, sign = (True, "==") if sign == "!=" else (is_negated, sign)  # so that both are one condition
+            tree = "computed", sign, tree, self._operation(0)
         return ("not", tree) if is_negated else tree
 
     def _operation(self, level: int) -> Tree:
@@ -98,18 +100,21 @@ class Parser:
             return self._filtered(self._signed())
         tree = self._operation(level + 1)
         while self.next in _LEVELS[level]:
-            tree = "operate", self.take(), tree, self._operation(level + 1)
+            sign, right = self.take(), self._operation(level + 1)
+            tree = ("paste", tree, right) if sign == "~" else ("computed", sign, tree, right)
         return tree
 
     def _signed(self) -> Tree:
         if self.next in ("-", "+"):
-            return "operate", self.take(), ("constant", 0), self._signed()
+            sign, operand = self.take(), self._signed()
+            is_number = sign == "-" and operand[0] == "constant" and type(operand[1]) in (int, float)
+            return ("constant", -operand[1]) if is_number else ("computed", sign, operand)
         return self._followed(self._atom())
 
     def _filtered(self, tree: Tree) -> Tree:
         while self.next in ("|", "is"):
             if self.take() == "|":
-                tree = "filter", self.take(), tree, self.arguments() if self.skip("(") else ()
+                tree = _applied(f"| {self.take()}", tree, self.arguments() if self.skip("(") else ())
                 continue
             is_negated, name = self.skip("not"), self.take()
             arguments: Arguments = ()
@@ -117,7 +122,8 @@ class Parser:
                 arguments = self.arguments()
             elif re.match(r"""[\w'"\[{]""", self.next) and self.next not in _ENDS_TEST:
                 arguments = (("", self._followed(self._atom())),)
-            tree = ("not", ("test", name, tree, arguments)) if is_negated else ("test", name, tree, arguments)
+            tree = _applied(f"is {name}", tree, arguments)
+            tree = ("not", tree) if is_negated else tree
         return tree
 
     def _followed(self, tree: Tree) -> Tree:
@@ -137,7 +143,7 @@ class Parser:
         while not bounds or self.skip(":"):
             bounds.append(("constant", None) if self.next in (":", "]") else self.expression())
         self.expect("]")
-        return bounds[0] if len(bounds) == 1 else ("slice", *bounds)
+        return bounds[0] if len(bounds) == 1 else ("computed", "slice", *bounds)
 
     def _atom(self) -> Tree:
         word = self.take()
@@ -180,6 +186,15 @@ class Parser:
             keyword, _ = self.take(), self.take()
             return keyword, self.expression()
         return "", self.expression()
+
+
+def _applied(name: str, operand: Tree, arguments: Arguments) -> Tree:
+    return (
+        "computed",
+        " ".join([name, *(keyword for keyword, _ in arguments)]),
+        operand,
+        *(tree for _, tree in arguments),
+    )
 
 
 def _is_string(word: str) -> bool:

@@ -1,9 +1,9 @@
-"""The values of Jinja's expressions: Python's own, and stand-ins for those that the text does not give."""
+"""What an expression can stand for: something written out in the template, or a placeholder."""
 
 from collections.abc import Callable
 from typing import Any
 
-from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, PREFIX, kinds_in, placeholder
+from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, PREFIX, STAND_IN_START, kinds_in, placeholder
 from manifest_guard.sql.unreadable import UnreadableError
 
 LARGEST_VALUE = 300_000
@@ -23,10 +23,6 @@ class RelationName(str):
 
 class Undefined(str):
     __slots__ = ()
-
-
-class Attributes(dict[str, Any]):
-    """A `namespace()` or a `loop`."""
 
 
 class Function:
@@ -60,19 +56,18 @@ def text_of(value: object) -> str:
 
 
 def is_known(*values: object) -> bool:
-    return not any(PREFIX in text_of(value) for value in values)
+    return not any(PREFIX in text or STAND_IN_START in text for text in map(text_of, values))
 
 
-def has_own_text(value: str) -> bool:
-    """Whether a string is certainly not empty."""
-    return isinstance(value, RelationName) or bool(ANY_PLACEHOLDER.sub("", value))
+def _has_own_text(value: str) -> bool:
+    return bool(ANY_PLACEHOLDER.sub("", value))
 
 
 def derived(operation: str, *operands: object) -> Unknown:
-    """The result of an operation that cannot be carried out. It is no better known than the worst of its operands."""
+    """The result of an operation, which is never carried out. It is no better known than the worst of its operands."""
     text = text_of(operands)
     kinds = kinds_in(text)
-    holds_sql = any(type(each) is str and not is_known(each) and has_own_text(each) for each in operands[:1])
+    holds_sql = any(type(each) is str and not is_known(each) and _has_own_text(each) for each in operands[:1])
     is_plain = bool(operands) and isinstance(operands[0], str) and not holds_sql
     if kinds == {"run"} and is_plain:
         return Unknown(placeholder("run", operation, text))

@@ -31,7 +31,7 @@ class Assessment(NamedTuple):
 def assess_impact(
     pair: Pair, changes: Sequence[Change], consumers: Sequence[Side] = (), project_dir: Path | None = None
 ) -> Assessment:
-    old, new = Project(pair.state, pair.local), Project(pair.local, pair.state)
+    old, new = Project(pair.state, pair.local), Project(pair.local, pair.state, project_dir)
     by_id = {change.unique_id: change for change in changes if new.has(change.unique_id)}
     walk = Walk(old, new, lambda before, after: edit_of(pair, before, after, by_id.get(after.unique_id)), {})
     walk.run([*by_id, *(key for key in pair.local.nodes if key not in by_id and _compiles_otherwise(old, new, key))])
@@ -41,7 +41,7 @@ def assess_impact(
     needs = needs_of(concerns)
     impact = Impact(
         nodes,
-        [*sources_of(walk.accusations, new, project_dir), *(each for other in others for each in other.broken())],
+        [*sources_of(walk.accusations, new), *(each for other in others for each in other.broken())],
         [*affected_by(pair.local, nodes), *(each for other in others for each in other.affected())],
         needs.full_refresh,
         needs.build_twice,

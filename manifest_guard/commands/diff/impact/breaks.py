@@ -1,6 +1,6 @@
 """Which faults of a query are certain, and this change's."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.columns import similar_name
@@ -62,14 +62,24 @@ def _judged(
         return None
     for key in reshaped:
         relations = outcomes[key].relations
-        if relations and not relations[0].lacks(fault.key) and not is_edited:
+        if (
+            relations
+            and not relations[0].lacks(fault.key)
+            and not is_edited
+            and not _in_any_case(fault, relations[1].named)
+        ):
             return Broken(unique_id, key, name, "column", key)
     parents = [key for key in origins if key != unique_id and relation_of(key).lacks(fault.key)]
     names = [each for key in parents for each in relation_of(key).named]
-    if not is_edited or fault.key.lower() in map(str.lower, names):  # a session may ignore the case of quoted names
+    if not is_edited or _in_any_case(fault, names):
         return None
     likely = similar_name(fault.key, names)
     return Broken(unique_id, (parents or [unique_id])[0], name, "column", None, likely and dialect.shown(likely))
+
+
+def _in_any_case(fault: Fault, keys: Iterable[str]) -> bool:
+    """A session may ignore the case of quoted names, and a seed may or may not quote its own."""
+    return fault.key.lower() in map(str.lower, keys)
 
 
 def key_breaks(code: Code, lost: Mapping[str, Loss], new: Table) -> Iterator[Accusation]:

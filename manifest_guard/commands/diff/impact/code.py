@@ -1,7 +1,9 @@
 """A node's code in one manifest, ready to be evaluated: from its template, or as dbt compiled it."""
 
 import re
+from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
 
 import orjson
 
@@ -18,6 +20,7 @@ from manifest_guard.sql.unreadable import UnreadableError
 # Each makes a relation that holds its query's result and nothing else.
 PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
 _LONGEST_TEMPLATE = 300_000
+_LONGEST_FILE = 2_000_000
 _INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGNORECASE)
 _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
 
@@ -25,15 +28,24 @@ _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
 class Project:
     """One manifest, as SQL."""
 
-    def __init__(self, side: Side, other: Side | None = None) -> None:
+    def __init__(self, side: Side, other: Side | None = None, folder: Path | None = None) -> None:
         """A compile that deferred to `other` has its relation names."""
-        self.side, self.other = side, other or side
+        self.side, self.other, self._folder = side, other or side, folder
         self.adapter = text(side.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.library = Library(side.macros, text(side.metadata.get("project_name")), self.adapter)
 
     def has(self, unique_id: str) -> bool:
         return unique_id in self.side.nodes and self.side.nodes[unique_id].enabled
+
+    def file_text(self, file: str) -> str:
+        """The start of one of the project's files, or nothing if it is not at hand."""
+        path = Path(file)
+        with suppress(OSError, ValueError):
+            if self._folder and not path.is_absolute() and ".." not in path.parts and (self._folder / path).is_file():
+                with (self._folder / path).open(encoding="utf-8-sig") as opened:
+                    return opened.read(_LONGEST_FILE)
+        return ""
 
     def table_name(self, unique_id: str) -> str:
         node = self.side.nodes.get(unique_id)
@@ -73,6 +85,13 @@ class Code:
         return bool(self.test) and generic_tests.is_built_in(
             self.test, self.project.library, package_of(self.unique_id)
         )
+
+    @property
+    def file(self) -> str:
+        """Relative to the project."""
+        file, package = text(self.entry.get("original_file_path")).replace("\\", "/"), package_of(self.unique_id)
+        is_here = not file or package == self.project.library.project or file.startswith("dbt_packages/")
+        return file if is_here else f"dbt_packages/{package}/{file}"
 
     def entry_digest(self) -> int:
         parts = [self.entry.get(key) for key in ("name", "config", "columns", "description", "meta", "tags", "fqn")]

@@ -60,7 +60,7 @@ class Consumer:
         return not version or not all(str(ref.get("version")) == version for ref in refs if ref.get("name") == name)
 
     def broken(self) -> Iterator[Broken]:
-        for broken in sources_of(self.walk.accusations, self._project, None):
+        for broken in sources_of(self.walk.accusations, self._project):
             yield broken._replace(consumer=self.name)
 
     def affected(self) -> Iterator[Affected]:

@@ -11,6 +11,7 @@ from manifest_guard.engines.comparison.checks import differing_keys
 from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Effect
+from manifest_guard.sql.templates.stand_ins import UTILITIES
 from manifest_guard.words import some_of
 
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
@@ -45,7 +46,8 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None) -> Edit:
     effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
     if new.node.type not in SQL_KINDS:
         return Edit(is_edit, effect=effect, reason=reason)
-    called = tuple(dict.fromkeys(chain[0] for chain in pair.macros.real(new.node)))
+    chains = pair.macros.real(new.node)
+    called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
     if any(_runs_outside_sql(pair, key, old, new) for key in called):
         effect, reason = "unknown", "a macro of its materialization or hooks changed"
     called = tuple(key for key in called if not _is_only_in_hook(pair, key, new))

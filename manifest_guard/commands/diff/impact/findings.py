@@ -24,12 +24,14 @@ def break_findings(impact: Impact, sides: Mapping[str | None, Side], children: E
     outward = {each.unique_id: each for each in impact.affected if each.kind in ("exposure", "public_model")}
     for position, found in enumerate(causes.values()):
         found.sort(key=lambda each: (bool(each.consumer), kind_of(each.unique_id) != "model", not each.source))
-        readers = list(dict.fromkeys((each.consumer, each.unique_id) for each in found))
+        readers = {(each.consumer, each.unique_id): each for each in found}
         own = [key for consumer, key in readers if not consumer]
         below = reached(own, children) if outward and position < _MOST_TRACED else ()
         rule, message, advice = _words(found[0])
         lines = [*_elsewhere(found), *_reaches([outward[key] for key in below if key in outward]), advice]
-        occurrences = [each for consumer, key in readers for each in sides[consumer].occurrences([key])]
+        occurrences = [
+            sides[each.consumer].occurrences([each.unique_id])[0]._replace(value=each) for each in readers.values()
+        ]
         finding = rule.finding(message, "\n".join(lines), occurrences=occurrences)
         yield replace(finding, source=None if found[0].consumer else found[0].source)
 

@@ -46,6 +46,9 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
     changes, name = column_changes(old.relation, new.relation), namer(dialect, new.relation, old.relation)
     laters = [(table.query.later_builds or table.query.first_build).rows for table in (old, new)]
     has_other_logic = bool(comparison.own and _has_other_logic(*comparison.own) and _has_other_logic(old, new))
+    failing: list[str] = []
+    with suppress(UnreadableError):
+        failing += _failing(walk, Code(walk.new, unique_id), new, set(changes.added)) if changes.added else ()
     return SqlChange(
         [name(key) for key in changes.added],
         [name(key) for key in changes.removed],
@@ -54,7 +57,7 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
         old.relation != new.relation or bool(comparison.hidden),
         has_branch and laters[0] != laters[1] and old.query.first_build.rows == new.query.first_build.rows,
         has_branch,
-        sorted(_failing(walk, Code(walk.new, unique_id), new, set(changes.added))) if changes.added else (),
+        sorted(failing),
     )
 
 
@@ -75,7 +78,9 @@ def _failing(walk: Walk, code: Code, new: Table, added: set[str]) -> Iterator[st
     def fails(table: Table) -> bool:
         return any(fault.key in added and not fault.origins.isdisjoint(stale) for fault in table.query.certain_faults)
 
-    if fails(table_of(code, new.rendering, relation_of, stale[code.unique_id])):
+    # In `where a > (select max(a) from this)`, a column that `this` lacks is taken from the outer query, and that fails.
+    fresh, later = (table_of(code, new.rendering, relation_of, this) for this in (None, stale[code.unique_id]))
+    if fails(later) or added & (later.query.trace.from_outer - fresh.query.trace.from_outer):
         yield code.unique_id
     pending = dict.fromkeys(
         walk.children.get(code.unique_id, ()) if on_schema_change(code.entry["config"]) == "ignore" else ()

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from difflib import SequenceMatcher
-from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.findings import Source
-from manifest_guard.manifest.entry import name_of, package_of, text
+from manifest_guard.manifest.entry import name_of, text
 from manifest_guard.results.impact import Broken
 
 _COMMENT = re.compile(r"'[^'\n]*'|(--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z))", re.DOTALL)
@@ -24,40 +22,23 @@ class Clue(NamedTuple):
     """As it stands in the SQL that was parsed, to choose among several that hold the word."""
 
 
-def sources_of(accusations: Iterable[tuple[Broken, Clue]], project: Project, project_dir: Path | None) -> list[Broken]:
-    found = [
-        each._replace(source=_source_of(Code(project, each.unique_id), clue, project_dir)) for each, clue in accusations
-    ]
+def sources_of(accusations: Iterable[tuple[Broken, Clue]], project: Project) -> list[Broken]:
+    found = [each._replace(source=_source_of(Code(project, each.unique_id), clue)) for each, clue in accusations]
     return sorted(found, key=lambda each: (each.unique_id, each.column or ""))
 
 
-def _source_of(code: Code, clue: Clue, project_dir: Path | None) -> Source | None:
+def _source_of(code: Code, clue: Clue) -> Source | None:
     """Without the file, a model's line is counted in the manifest's copy, which lacks any blank lines at the top."""
-    file = text(code.entry.get("original_file_path")).replace("\\", "/")
-    package = package_of(code.unique_id)
+    file = code.file
     if not file:
         return None
-    if package != code.project.library.project and not file.startswith("dbt_packages/"):
-        file = f"dbt_packages/{package}/{file}"
-    on_disk = _read(project_dir, file)
+    on_disk = code.project.file_text(file)
     if file.endswith((".yml", ".yaml")):
         return _in_properties(on_disk, file, code, clue) if on_disk else None
     start = on_disk.find(code.raw)
     content = on_disk if start >= 0 else code.raw
     found = _in_sql(code.raw, clue) or _in_sql(code.raw, Clue(_macro_holding(code, clue.word)))
     return _source(file, content, max(start, 0) + found[0], found[1]) if found else Source(file, 1, 1)
-
-
-def _read(project_dir: Path | None, file: str) -> str:
-    with suppress(OSError, ValueError):
-        if (
-            project_dir
-            and not Path(file).is_absolute()
-            and ".." not in Path(file).parts
-            and (project_dir / file).is_file()
-        ):
-            return (project_dir / file).read_text(encoding="utf-8-sig")
-    return ""
 
 
 def _whole_word(word: str) -> re.Pattern[str]:

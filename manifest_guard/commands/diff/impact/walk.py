@@ -11,6 +11,7 @@ from manifest_guard.commands.diff.impact.comparing import Comparer, Comparison, 
 from manifest_guard.commands.diff.impact.edits import NO_EDIT, SQL_KINDS, Edit
 from manifest_guard.commands.diff.impact.locating import Clue
 from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.seeds import seed_outcome
 from manifest_guard.commands.diff.impact.shapes import Shapes
 from manifest_guard.commands.diff.impact.unit_tests import fixture_breaks, inputs_of
 from manifest_guard.commands.diff.naming import short_name
@@ -68,6 +69,8 @@ class Walk:
         elif node.type in SQL_KINDS and (edit.code_differs or _calls_for_parsing(above)):
             code = code or Code(self.new, unique_id)
             outcome = self._parsed(old_code or self._unchanged(code), code, edit, above)
+        elif code and node.type == "seed" and edit.effect != "none":
+            outcome = seed_outcome(code)
         else:
             outcome = _inherited(above)
             if code and node.type == "unit_test":
@@ -121,7 +124,8 @@ class Walk:
                 else impact.reason
             )
         if impact.effect == "none":
-            reason = "comments and layout only" if not above and not is_own else "the same result"
+            has_same_config = old_code.entry["unrendered_config"] == code.entry["unrendered_config"]
+            reason = "comments and layout only" if has_same_config and not is_own else "the same result"
             return Outcome(impact._replace(reason=reason if edit.source_differs else ""))
         return outcome._replace(impact=impact._replace(edited=is_own))
 

@@ -1,41 +1,55 @@
-"""The value of a Jinja expression, as far as its text gives it."""
+"""What a Jinja expression stands for. Names are looked up and text is pasted; nothing is computed."""
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from typing import Any
 
 from manifest_guard.sql.placeholders import kinds_in
-from manifest_guard.sql.templates import operations
 from manifest_guard.sql.templates.blocks import Block
 from manifest_guard.sql.templates.context import DbtContext, Namespace
 from manifest_guard.sql.templates.syntax import Arguments, Tree
 from manifest_guard.sql.templates.values import (
     UNDEFINED,
-    Attributes,
     Function,
     RelationName,
     Undefined,
     Unknown,
     derived,
-    has_own_text,
     is_known,
+    text_of,
 )
 from manifest_guard.sql.unreadable import UnreadableError
 
 Names = ChainMap[str, Any]
 _MOST_STEPS = 100_000
+_VIEWS = ("items", "keys", "values")
+_MUTATORS = (
+    "append",
+    "extend",
+    "insert",
+    "pop",
+    "remove",
+    "clear",
+    "sort",
+    "reverse",
+    "update",
+    "setdefault",
+    "popitem",
+)
 
 
-class Folder(ABC):
+class Substituter(ABC):
     def __init__(self, context: DbtContext) -> None:
         self.context = context
         self.steps = 0
-        self._equals: dict[str, Any] = {}
+        self._spoiled: dict[int, tuple[object, Unknown]] = {}
 
     @abstractmethod
     def decide(self, condition: str) -> bool: ...
     @abstractmethod
     def opaque(self, *identity: object) -> Unknown: ...
+    @abstractmethod
+    def side_effect(self, *identity: object) -> Unknown: ...
     @abstractmethod
     def written(self, block: Block, names: Names) -> str: ...
     @abstractmethod
@@ -50,15 +64,21 @@ class Folder(ABC):
         if self.is_spent:
             raise UnreadableError("its Jinja is too long to follow")
 
-    def is_true(self, value: Any) -> bool:
-        if isinstance(value, str) and not is_known(value) and not has_own_text(value):
-            return self.decide(str(value))
-        return bool(value)
+    def branch(self, value: Any) -> bool:
+        """Only a written `true`, `false` or `none` settles a condition. Of any other, each side is read in turn."""
+        if value is None or isinstance(value, bool | Undefined):
+            return bool(value)
+        return self.decide(str(value) if isinstance(value, Unknown) else derived("truth", value))
+
+    def spoil(self, value: Any, cause: Unknown) -> None:
+        """A list or mapping that code may have changed is no longer what was written."""
+        if isinstance(value, list | dict):
+            self._spoiled[id(value)] = value, derived("after", cause, len(self._spoiled))
 
     def value(self, tree: Tree, names: Names) -> Any:
         result = getattr(self, f"_{tree[0]}")(names, *tree[1:])
         self.spend(1 + len(result) // 50 if isinstance(result, str | list | tuple | dict) else 1)
-        return result
+        return self._spoiled[id(result)][1] if id(result) in self._spoiled else result
 
     def _constant(self, _: Names, value: Any) -> Any:
         return value
@@ -78,67 +98,55 @@ class Folder(ABC):
     def _mapping(self, names: Names, *pairs: tuple[Tree, Tree]) -> dict[Any, Any]:
         return {self.value(key, names): self.value(value, names) for key, value in pairs}
 
-    def _slice(self, names: Names, *bounds: Tree) -> slice:
-        return slice(*self._list(names, *bounds))
+    def _paste(self, names: Names, left: Tree, right: Tree) -> str:
+        return "".join(map(text_of, self._list(names, left, right)))
+
+    def _computed(self, names: Names, operation: str, *operands: Tree) -> Unknown:
+        """An operator, a filter, a test or a slice."""
+        return derived(operation, *self._list(names, *operands))
 
     def _if(self, names: Names, condition: Tree, then: Tree, otherwise: Tree) -> Any:
-        return self.value(then if self.is_true(self.value(condition, names)) else otherwise, names)
+        return self.value(then if self.branch(self.value(condition, names)) else otherwise, names)
 
     def _or(self, names: Names, left: Tree, right: Tree) -> Any:
-        return first if self.is_true(first := self.value(left, names)) else self.value(right, names)
+        return first if self.branch(first := self.value(left, names)) else self.value(right, names)
 
     def _and(self, names: Names, left: Tree, right: Tree) -> Any:
-        return self.value(right, names) if self.is_true(first := self.value(left, names)) else first
+        return self.value(right, names) if self.branch(first := self.value(left, names)) else first
 
     def _not(self, names: Names, operand: Tree) -> bool:
-        return not self.is_true(self.value(operand, names))
-
-    def _operate(self, names: Names, sign: str, left: Tree, right: Tree) -> Any:
-        return operations.operate(sign, self.value(left, names), self.value(right, names))
-
-    def _compare(self, names: Names, sign: str, left: Tree, right: Tree) -> Any:
-        first, second = self.value(left, names), self.value(right, names)
-        if sign not in ("==", "!="):
-            return operations.operate(sign, first, second)
-        if isinstance(first, Unknown) and first in self._equals and is_known(second):  # it cannot equal two things
-            return (self._equals[first] == second) == (sign == "==")
-        is_equal = self.is_true(operations.operate("==", first, second))
-        if is_equal and isinstance(first, Unknown) and is_known(second):
-            self._equals[first] = second
-        return is_equal == (sign == "==")
-
-    def _filter(self, names: Names, name: str, operand: Tree, arguments: Arguments) -> Any:
-        given, named = self._arguments(arguments, names)
-        return operations.filtered(name, self.value(operand, names), *given, **named)
-
-    def _test(self, names: Names, name: str, operand: Tree, arguments: Arguments) -> Any:
-        return operations.tested(name, self.value(operand, names), *self._arguments(arguments, names)[0])
-
-    def _item(self, names: Names, holder: Tree, key: Tree) -> Any:
-        held, index = self.value(holder, names), self.value(key, names)
-        return (
-            self._member(held, index) if isinstance(held, Namespace | RelationName) else operations.item_of(held, index)
-        )
+        return not self.branch(self.value(operand, names))
 
     def _attribute(self, names: Names, holder: Tree, name: str) -> Any:
-        return self._member(self.value(holder, names), name)
-
-    def _member(self, holder: Any, name: str) -> Any:
-        if isinstance(holder, Namespace):
-            return self.context.member(holder, name)
-        if isinstance(holder, RelationName):
-            return self.context.relation_member(holder, name)
-        if isinstance(holder, Attributes):
-            return holder[name]
-        if isinstance(holder, Unknown):
-            if name in ("append", "extend", "update", "insert", "pop", "remove"):  # a later use must differ with it
-                return Function(name, lambda *given, **named: self.opaque(holder, name, given, named))
-            return derived("attribute", holder, name)
-        if isinstance(holder, Undefined):
-            return self.opaque("undefined", name)
-        return operations.method_of(holder, name) or (
-            operations.item_of(holder, name) if isinstance(holder, dict) else UNDEFINED
+        held = self.value(holder, names)
+        if isinstance(held, dict) and name in _VIEWS:
+            return Function(name, lambda: list(getattr(held, name)()))
+        if name in _MUTATORS and isinstance(held, list | dict | Unknown):
+            return Function(name, lambda *given, **named: self._mutated(held, name, given, named))
+        return (
+            derived("attribute", held, name)
+            if hasattr(dict, name) and isinstance(held, dict)
+            else self._member(held, name)
         )
+
+    def _mutated(self, holder: Any, *how: object) -> Unknown:
+        word = self.side_effect(holder, *how)
+        self.spoil(holder, word)
+        return word
+
+    def _item(self, names: Names, holder: Tree, key: Tree) -> Any:
+        return self._member(self.value(holder, names), self.value(key, names))
+
+    def _member(self, holder: Any, key: Any) -> Any:
+        if isinstance(holder, Namespace):
+            return self.context.member(holder, key)
+        if isinstance(holder, RelationName):
+            return self.context.relation_member(holder, key)
+        if isinstance(holder, dict) and isinstance(key, str | int) and is_known(key, list(holder)):
+            return holder.get(key, UNDEFINED)
+        if isinstance(holder, list | tuple) and type(key) is int and -len(holder) <= key < len(holder):
+            return holder[key]
+        return derived("item", holder, key)
 
     def _call(self, names: Names, callee: Tree, arguments: Arguments) -> Any:
         function = self.value(callee, names)

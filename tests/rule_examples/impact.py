@@ -1,0 +1,19 @@
+from tests.impacting import Consumer
+from tests.rule_examples._making import DIFF, example, value
+from tests.rule_steps import Edit, Run
+from tests.samples import ORDERS, REFUNDS, REMOVE, STORES
+
+_ORDERS = "select order_id, store_id, amount_cents as {}, refunded, loaded_at from {{{{ ref('orders') }}}}"
+_UNION = "select * from {{{{ ref('stg_orders') }}}} union all select {}"
+_STORES = "select {} from {{{{ ref('stg_stores') }}}}"
+
+EXAMPLES = {
+    "broken-column": value(ORDERS, "raw_code", _ORDERS.format("total"), _ORDERS.format("amount"), DIFF),
+    "broken-union": value(REFUNDS, "raw_code", _UNION.format("1, 2"), _UNION.format("1, 2, 3, true, now()"), DIFF),
+    "broken-contract": value(STORES, "raw_code", _STORES.format("store_id"), _STORES.format("city, store_id"), DIFF),
+    "broken-ref": example(
+        Run("diff --state prod --consumer other"),
+        Consumer(STORES),
+        fails=Edit(STORES, "", REMOVE),
+    ),
+}

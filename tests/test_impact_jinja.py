@@ -1,0 +1,165 @@
+"""What templates, macros, compiled SQL and configs add to the SQL."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from tests import fuzz_sql
+from tests.impacting import broken, changed, effects, impact_of, incremental, node, written
+
+PARENT = "select id, amount, note from @raw"
+CHANGED = PARENT.replace("amount", "amount * 2 as amount")
+DROPPED = PARENT.replace("amount, ", "")
+MACROS = {
+    "twice": "{% macro twice(column, by=2) -%} {{ column }} * {{ by }} {%- endmacro %}",
+    "names": "{% macro names() %}{{ return(['id', 'amount']) }}{% endmacro %}",
+    "routed": "{% macro routed(x) %}{{ return(adapter.dispatch('routed')(x)) }}{% endmacro %}",
+    "default__routed": "{% macro default__routed(x) %}{{ x }}{% endmacro %}",
+    "duckdb__routed": "{% macro duckdb__routed(x) %}{{ x }} + amount{% endmacro %}",
+    "asks": "{% macro asks() %}{{ return(run_query('select 1').columns[0]) }}{% endmacro %}",
+    "forever": "{% macro forever(x) %}{{ forever(x ~ x) }}{{ forever(x) }}{% endmacro %}",
+    "dbt_utils.star": "{% macro star(from) %}{{ adapter.get_columns_in_relation(from) }}{% endmacro %}",
+}
+
+
+def under(edit, child):
+    return changed({**MACROS, "p": PARENT, "c": child}, {"p": edit})
+
+
+@pytest.mark.parametrize(
+    ("child", "effect", "breaks"),
+    [
+        ("select {{ twice('id') }} as x from @p", "none", False),
+        ("select {{ twice(by='amount', column='id') }} as x from @p", "columns", True),
+        ("select {{ names() | join(', ') }} from @p", "unknown", False),
+        ("select {% for n in names() %}{{ n }}{{ ',' if not loop.last }}{% endfor %} from @p", "columns", True),
+        ("{% set m = {'a': 'amo' ~ 'unt'} %}select {{ m.a }} from @p", "columns", True),
+        ("select id {% for k, v in {'a': 'note'}.items() %}, {{ v }} as {{ k }}{% endfor %} from @p", "none", False),
+        ("{% set kept = ['id'] %}{% do kept.insert(0, 'amount') %}select {{ kept[0] }} from @p", "unknown", False),
+        ("select {{ routed('id') }} as x from @p", "columns", True),
+        ("select {{ dbt.dateadd('day', 1, 'note') }} as x, id::{{ dbt.type_string() }} y from @p", "none", False),
+        ("select {{ dbt.concat(['id', 'amount']) }} as x from @p", "columns", True),
+        ("select {{ dbt_utils.star(ref('p'), except=['amount']) }} from @p", "none", False),
+        ("select {{ dbt_utils.star(ref('p')) }} from @p", "columns", False),
+        ("select id from @p where note = '{{ var('note') }}'", "none", False),
+        ("select id, {{ var('rate') }} as x from @p", "columns", False),
+        ("select id from @p where {{ var('filter') }}", "unknown", False),
+        ("select id, {{ asks() }} as x from @p", "unknown", False),
+        ("select id from @p {{ asks() }}", "unknown", False),
+        ("select id, {{ forever('a') }} as x from @p", "unknown", False),
+        ("select id from @p {% if target.name == 'ci' %} limit 5 {% endif %}", "none", False),
+        ("select id from @p {% if var('strict') %} where amount > 0 {% endif %}", "rows", False),
+        ("select id from @p {% if target.type == 'postgres' %} where amount > 0 {% endif %}", "rows", False),
+        ("select id {% for n in var('names') %}, amount as {{ n }} {% endfor %} from @p", "unknown", False),
+        (incremental("select id from @p {% if is_incremental() %} where amount > 0 {% endif %}"), "rows", True),
+        (incremental("select id, amount from @p", unique_key="amount"), "rows", True),
+        (node("select * from @p", config={"post-hook": [{"sql": "delete from {{ this }} where 1"}]}), "unknown", False),
+        (
+            node("select * from @p", config={"post-hook": [{"sql": "grant select on {{ this }} to x"}]}),
+            "columns",
+            False,
+        ),
+        (node("select * from @p", config={"materialized": "custom"}), "unknown", False),
+        (node("def model(dbt, session): ...", reads=["p"], language="python"), "unknown", False),
+    ],
+    ids=lambda each: str(each)[:70],
+)
+def test_a_reader_written_in_jinja(child, effect, breaks):
+    assert effects(under(CHANGED, child))["c"] == effect
+    assert bool(broken(under(DROPPED, child))) == breaks
+
+
+@pytest.mark.parametrize(
+    ("macro", "effect"),
+    [
+        ("{% macro twice(name, by=2) %}\n{# why #} {{ name }}\n* {{ by }}{% endmacro %}", "none"),
+        ("{% macro twice(column, by=3) -%} {{ column }} * {{ by }} {%- endmacro %}", "columns"),
+        ("{% macro twice(column) %}{{ run_query(column) }}{% endmacro %}", "unknown"),
+    ],
+)
+def test_an_edited_macro(macro, effect):
+    outcome = changed({**MACROS, "m": "select id, {{ twice('amount') }} as x from @raw"}, {"twice": macro})
+    assert effects(outcome) == {"m": effect}
+
+
+def test_an_edit_to_a_macro_that_is_not_understood_is_never_none():
+    edited = MACROS["asks"].replace("select 1", "select 2")
+    assert effects(changed({**MACROS, "m": "select {{ asks() }} as x"}, {"asks": edited})) == {"m": "unknown"}
+
+
+def compiled(sql, text, **config):
+    return node(sql, config=config, compiled=True, compiled_code=text.replace("@p", '"shop"."main"."p"'))
+
+
+RATED = "select id, id * {{ var('rate') }} as x from @p"
+BRANCHED = RATED + " {% if is_incremental() %} where id > 5 {% endif %}"
+FIRST_RUN = compiled(BRANCHED, "select id, id * 2 as x from @p", materialized="incremental")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "effect"),
+    [
+        (
+            compiled(RATED, "select id, id * 2 as x from @p"),
+            compiled(RATED, "select id, id * 3 as x from @p"),
+            "columns",
+        ),
+        (compiled(RATED, "select 'a b' as x from @p"), compiled(RATED, "select 'a  b' as x from @p"), "columns"),
+        (compiled(RATED, "select id, id * 2 as x from @p"), node(RATED + " -- why"), "none"),
+        (
+            FIRST_RUN,
+            compiled(BRANCHED, "select id, id * 2 as x from @p where id > 5", materialized="incremental"),
+            "none",
+        ),
+        (
+            FIRST_RUN,
+            compiled(BRANCHED, "select id, id * 3 as x from @p where id > 5", materialized="incremental"),
+            "unknown",
+        ),
+    ],
+)
+def test_compiled_sql(old, new, effect):
+    assert effects(changed({"p": PARENT, "c": old}, {"c": new})).get("c", "none") == effect
+
+
+def test_the_states_compiled_sql_shows_what_a_variable_reads():
+    before = {"p": PARENT, "c": compiled(RATED, "select id, id * 2 as x from @p")}
+    assert effects(changed(before, {"p": CHANGED, "c": RATED}))["c"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("config", "effect"),
+    [({"materialized": "view"}, "none"), ({"tags": ["x"]}, "none"), ({"sql_header": "set x = 1;"}, "unknown")],
+)
+def test_a_config_with_equal_sql(config, effect):
+    outcome = changed({"p": PARENT, "c": "select id from @p"}, {"p": node(PARENT, config=config)})
+    assert effects(outcome) == {"p": effect, "c": effect}
+
+
+def test_a_seed_changes_the_rows_below():
+    checksum = {"name": "sha256", "checksum": "other"}
+    outcome = changed({"s": node(kind="seed"), "c": "select 1 a from @s"}, {"s": node(kind="seed", checksum=checksum)})
+    assert effects(outcome) == {"s": "rows", "c": "rows"}
+
+
+def test_a_cycle_is_not_understood():
+    outcome = changed({"a": "select 1 x from @b", "b": "select 1 x from @a"}, {"a": "select 2 x from @b"})
+    assert (impact_of(outcome, "b").effect, len(outcome.impact.not_understood)) == ("unknown", 2)
+
+
+def test_sqlglot_is_not_imported_unless_sql_differs():
+    written({"p": PARENT}, {"p": node(PARENT, description="Payments.")})
+    script = "import sys, manifest_guard as m; print(len(m.diff('target', state='prod').impact.nodes), 'sqlglot' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split() == [
+        "1",
+        "False",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")  # Jinja's, on odd templates
+@pytest.mark.parametrize("target", fuzz_sql.TARGETS)
+def test_seeded_cases_of_the_fuzzer(target):
+    for seed in range(150):
+        fuzz_sql.TARGETS[target](random.Random(seed))
