@@ -14,7 +14,7 @@ from manifest_guard.sql.unreadable import UnreadableError
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
 _LONGEST_IN_ALL = 600_000
-_QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b", re.IGNORECASE)
+_QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b|mg__code", re.IGNORECASE)
 
 
 class Result(NamedTuple):
@@ -72,14 +72,12 @@ def _one(
     sql: str, rendering: Rendering, dialect: Dialect, tables: Tables, trace: Trace
 ) -> tuple[Relation, list[Fault]]:
     if not _QUERY_WORD.search(sql):
-        raise UnreadableError(
-            "a macro that was not understood writes its SQL" if "mg__" in sql else "the manifest holds no query for it"
-        )
-    from manifest_guard.sql.lineage.queries import evaluate
+        raise UnreadableError("the manifest holds no query for it")
+    from manifest_guard.sql.lineage.gaps import evaluate_around_gaps
 
     known_faults, read_before = len(trace.faults), trace.tables
     trace.tables = set()
-    relation = evaluate(sql, dialect, tables, trace)
+    relation, has_gaps = evaluate_around_gaps(sql, dialect, tables, trace)
     # A parent that is no table of the query is read in some other way, as is any parent by code that is not understood.
     code = rendering.unknowns | {word for word in placeholders.UNKNOWN_TEXT.findall(sql) if "code" in word}
     unread = [word for word in tables if word not in trace.tables]
@@ -91,7 +89,7 @@ def _one(
     if rendering.guessed_loops:
         relation = Relation(relation.rows, [*relation.items, Rest(digest(code))], False, relation.origins)
     trace.tables |= read_before
-    return relation, trace.faults[known_faults:]
+    return relation, [] if has_gaps else trace.faults[known_faults:]
 
 
 def _merged(results: Sequence[tuple[object, Relation]]) -> Relation:

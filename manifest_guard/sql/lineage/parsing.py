@@ -23,6 +23,13 @@ def parse(sql: str, dialect: str) -> Node:
     return tree
 
 
+def tokens_of(sql: str, dialect: str) -> list[Any]:
+    try:
+        return list(_reader(dialect).tokenize(sql))
+    except sqlglot.errors.SqlglotError:
+        raise UnreadableError("its SQL could not be parsed") from None
+
+
 def argument(node: Node, name: str) -> Any:
     """Newer releases of sqlglot add an underscore to the names that Python reserves."""
     return node.args.get(f"{name}_") or node.args.get(name)
@@ -54,6 +61,7 @@ def _reader(dialect: str) -> Any:
     logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would quote the SQL on stderr
     reader: Any = sqlglot.Dialect.get_or_raise(dialect)
     reader.PRESERVE_ORIGINAL_NAMES = True  # functions that sqlglot takes for synonyms may differ in the warehouse
+    reader.SUPPORTS_USER_DEFINED_TYPES = True  # so that a placeholder can be a type
     return reader
 
 

@@ -41,6 +41,8 @@ def _query(node: Node, around: Scope) -> Relation:
         return _set_operation(node, scope)
     if isinstance(node, exp.Subquery) and not node.args.get("joins") and not node.args.get("pivots"):
         return _modified(_query(node.this, scope), node, scope)
+    if isinstance(node, exp.Column) and UNKNOWN_TEXT.fullmatch(node.name):  # a macro writes this whole query
+        return table_of(exp.Table(this=node.this.copy()), scope).relation
     if isinstance(node, exp.Values) or (isinstance(node, exp.Table) and not node.args.get("joins")):
         return table_of(node, scope).relation
     if isinstance(node, exp.Pivot) and node.this:

@@ -61,8 +61,9 @@ def _named(node: Node, scope: Scope) -> Table:
         return Table((keys[0],), cte)
     written = [part.name for part in parts]
     identity: list[object] = [*(written if context.dialect.name == "bigquery" else keys)]
-    if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may name a CTE
-        identity += [cte.whole for cte in scope.ctes.values() if cte]
+    if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may read a CTE or a column
+        identity += [scope.everything(), *(cte.whole for cte in scope.ctes.values() if cte)]
+        context.trace.clauses.append(("opaque", digest(*identity)))
     if len(keys) > 1:  # `from orders o, o.items` reads a column
         holder = scope.table(keys[0])
         identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]
@@ -101,7 +102,8 @@ def _aliased(table: Table, node: Node, scope: Scope) -> Table:
         return table
     if any(placeholders.UNKNOWN_TEXT.fullmatch(each.name) for each in alias.find_all(exp.Identifier)):
         raise UnreadableError("Jinja that was not understood writes a clause of it")
-    names = (key_of(alias.this, scope.context.dialect),) if alias.this else table.names
+    name = alias.this or next(iter(alias.columns), None)  # BigQuery's `unnest(a) as x` names a table and its column
+    names = (key_of(name, scope.context.dialect),) if name else table.names
     return Table(names, with_column_names(table.relation, alias.columns, scope))
 
 

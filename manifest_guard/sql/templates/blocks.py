@@ -101,4 +101,5 @@ def _assignment(parser: Parser, stream: Iterator[Piece]) -> Tree:
     attribute = parser.take() if parser.skip(".") else ""
     if parser.skip("="):
         return "set", names, attribute, parser.finished(parser.sequence())
-    return "set", names, attribute, parser.finished(("capture", _block(stream, ("endset",))[0]))
+    captured = parser.filtered(("capture", _block(stream, ("endset",))[0]))
+    return "set", names, attribute, parser.finished(captured)

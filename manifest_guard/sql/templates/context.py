@@ -26,8 +26,8 @@ _OF_THE_RUN = (
     "thread_id",
     "invocation_args_dict",
 )
-_OUTSIDE = ("graph", "api", "builtins", "context", "selected_resources", "schema", "database", "project_name")
-_NAMESPACES = ("dbt", "adapter", "target", "exceptions", "config", "modules")
+_OUTSIDE = ("graph", "builtins", "context", "selected_resources", "schema", "database", "project_name")
+_NAMESPACES = ("dbt", "adapter", "target", "exceptions", "config", "modules", "api")
 _BACKTICKS = ("bigquery", "spark", "databricks")
 
 
@@ -110,6 +110,8 @@ class DbtContext:
             return Unknown(placeholder("run", "target", name))
         if space.name == "modules" and name in ("datetime", "pytz"):
             return Unknown(placeholder("run", name))
+        if (space.name, name) == ("api", "Column"):  # the adapter's spelling of a type is the same type
+            return {"translate_type": Function(name, lambda written: written)}
         if space.name == "config":
             return Unknown(placeholder("value", "config", name, self._subject.entry()))
         if space.name == "exceptions":

@@ -163,7 +163,7 @@ class Expander(Substituter):
         if not isinstance(items, list | tuple | dict) or condition != ("constant", True):
             # Two rounds show the body and what goes between them; the digest covers the rest.
             self.guessed_loops = True
-            items = self.opaque(items, statement, self._mentioned(statement, names))
+            self.opaque(items, statement, self._mentioned(statement, names))
             items = [derived("item", items, position) for position in range(2)]
         text = str(body)
         for index, item in enumerate(items := list(items)):

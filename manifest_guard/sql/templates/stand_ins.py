@@ -42,14 +42,18 @@ _DBT_WORDS = {
     "intersect": "intersect distinct",
 }
 _CASTS = {"cast": "cast", "safe_cast": "try_cast"}
-UTILITIES = ("macro.dbt_utils.star", "macro.dbt_utils.generate_surrogate_key")
+UTILITIES = [f"macro.dbt_utils.{name}" for name in ("star", "generate_surrogate_key", "group_by", "date_spine")]
 """Their own text is not read."""
+_SPINE = "DATEPART start_date end_date"
+_MOST_KEYS = 2000
 _STAR = "from relation_alias except prefix suffix quote_identifiers"
 
 
 def of_dbt(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
     if name in _DBT_WORDS:
         return _marked(_DBT_WORDS[name])
+    if name == "date_spine":
+        return _date_spine(arguments, keywords)
     if name in _CASTS and (given := _bound("field type", arguments, keywords)) and len(given) == 2:
         return _marked(f"{_CASTS[name]}({text_of(given['field'])} as {text_of(given['type'])})")
     return _function(name, _DBT_FUNCTIONS[name], arguments, keywords) if name in _DBT_FUNCTIONS else None
@@ -58,7 +62,22 @@ def of_dbt(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> s
 def of_dbt_utils(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
     if name == "generate_surrogate_key":
         return _function(name, "field_list", arguments, keywords)
-    given = _bound(_STAR, arguments, keywords) if name == "star" else None
+    if name == "group_by":
+        count = (_bound("n", arguments, keywords) or {}).get("n")
+        is_written = type(count) is int and 0 < count < _MOST_KEYS
+        return _marked(f"group by {', '.join(str(at + 1) for at in range(count or 0))}") if is_written else None
+    if name == "date_spine":
+        return _date_spine(arguments, keywords)
+    return _star(_bound(_STAR, arguments, keywords)) if name == "star" else None
+
+
+def _date_spine(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
+    part = (_bound(_SPINE.lower(), arguments, keywords) or {}).get("datepart")
+    dates = _function("date_spine", _SPINE, arguments, keywords)
+    return _marked(f"select {dates} as date_{part} where {dates}") if dates and str(part).isalpha() else None
+
+
+def _star(given: dict[str, Any] | None) -> str | None:
     if not given or not isinstance(given.get("from"), RelationName) or given.get("prefix") or given.get("suffix"):
         return None
     skipped = given.get("except") or []

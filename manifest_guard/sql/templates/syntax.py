@@ -97,7 +97,7 @@ class Parser:
 
     def _operation(self, level: int) -> Tree:
         if level == len(_LEVELS):
-            return self._filtered(self._signed())
+            return self.filtered(self._signed())
         tree = self._operation(level + 1)
         while self.next in _LEVELS[level]:
             sign, right = self.take(), self._operation(level + 1)
@@ -111,7 +111,7 @@ class Parser:
             return ("constant", -operand[1]) if is_number else ("computed", sign, operand)
         return self._followed(self._atom())
 
-    def _filtered(self, tree: Tree) -> Tree:
+    def filtered(self, tree: Tree) -> Tree:
         while self.next in ("|", "is"):
             if self.take() == "|":
                 tree = _applied(f"| {self.take()}", tree, self.arguments() if self.skip("(") else ())
