@@ -52,7 +52,7 @@ def contracted(sql, materialized="table", **types):
 
 
 def project(nodes, adapter="duckdb", name="shop"):
-    """A text that begins with `{% macro` or `{% test` is a macro, named `package.name` or `name`. None leaves it out."""
+    """A text that begins with `{% macro` or `{% test` is a macro: `package.name` or `name`. None is left out."""
     clean = _clean()
     manifest = clean | {section: {} for section in _SECTIONS} | {"sources": {SOURCE: clean["sources"][SOURCE]}}
     manifest["metadata"] = clean["metadata"] | {"adapter_type": adapter, "project_name": name}

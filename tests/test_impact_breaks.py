@@ -174,7 +174,8 @@ def test_another_projects_readers_break(as_package):
     assert {each.name for each in outcome.impact.affected if each.kind == "consumer"} == {"all", "lost"}
 
 
-FACTS = "select id, amount::int as amount from @raw {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
+FACTS = "select id, amount::int as amount from @raw"
+FACTS += " {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
 GAINS = FACTS.replace("id,", "id, tax,")
 LOSES = FACTS.replace(", amount::int as amount", "")
 RETYPES = FACTS.replace("::int", "::double")

@@ -18,8 +18,8 @@ def under(edit, child, adapter="duckdb"):
 @pytest.mark.parametrize(
     ("old", "new", "effect", "reason"),
     [
-        ("select a from @raw", "SELECT\r\n  a -- why\r\nFROM @raw /* x */;", "none", "comments and layout only"),
-        ("with x as (select * from @raw) select t.a from x t", "select a from @raw", "none", "comments and layout"),
+        ("select a from @raw", "SELECT\r\n  a -- why\r\nFROM @raw /* x */", "none", "comments and layout only"),
+        ("with x as (select * from @raw) select t.a from x t", "select a from @raw", "none", "the same result"),
         (
             "select a from @raw r left join @raw s on r.a = s.a",
             "select a from @raw x left outer join @raw y on x.a = y.a",
@@ -62,10 +62,10 @@ def under(edit, child, adapter="duckdb"):
             "n changed",
         ),
         (
-            "select s.b from @raw r left join (select a, coalesce(b, 0) b from @raw) s on r.a = s.a",
-            "select coalesce(s.b, 0) b from @raw r left join (select a, b from @raw) s on r.a = s.a",
+            "select s.b as c from @raw r left join (select a, coalesce(b, 0) b from @raw) s on r.a = s.a",
+            "select coalesce(s.b, 0) c from @raw r left join (select a, b from @raw) s on r.a = s.a",
             "columns",
-            "b changed",
+            "c changed",
         ),
         (
             "with x as (select a from @raw) select a from x",
@@ -103,6 +103,9 @@ def test_the_edited_model(old, new, effect, reason):
         ("select md5(p::text) h from @p", "columns"),
         ("select id, amount.round(1) r from @p", "columns"),
         ("select coalesce(amount -> 'a', '') r from @p", "columns"),
+        ("select id, date_trunc(amount, note) d from @p", "columns"),
+        ("select id, (select sum(amount) from main.p) s from @p", "columns"),
+        ("select id from (select id, amount from @p union all select 1, 2)", "columns"),
         ("select #2 as second from @p", "columns"),
         ("select id from @p where amount > 1", "rows"),
         ("select id from @p order by amount limit 1", "rows"),
@@ -188,6 +191,9 @@ def test_a_reader_of_a_lost_column_breaks(adapter, child):
         ("bigquery", "select amount from @p, unnest(note)"),
         ("clickhouse", "select amount + 1 as more, id as amount from @p"),
         ("clickhouse", "select * except (amount) from @p"),
+        ("duckdb", "with unused as (select amount from @p) select id from @p"),
+        ("duckdb", "select * rename (amount as total) from @p"),
+        ("duckdb", "select {{ package.columns() }}, amount + 1 as more from @p"),
         ("duckdb", "select missing_before from @p"),
     ],
 )
@@ -231,6 +237,37 @@ def test_case_follows_the_dialect(adapter, spelled, breaks):
     assert bool(broken(outcome)) == breaks
 
 
+@pytest.mark.parametrize(
+    ("adapter", "old", "new"),
+    [
+        ("databricks", "date_format(d, 'YYYY')", "date_format(d, 'yyyy')"),
+        ("bigquery", "format_date('%e', d)", "format_date('%-d', d)"),
+        ("snowflake", "nth_value(a, 2) from last over (order by d)", "nth_value(a, 2) over (order by d)"),
+        ("redshift", r"a ~ '\d'", "a ~ 'd'"),
+        ("postgres", "(a || d) + 1", "a || d + 1"),
+    ],
+)
+def test_what_the_parser_takes_for_the_same_may_differ(adapter, old, new):
+    outcome = changed({"m": f"select {old} as x from @raw"}, {"m": f"select {new} as x from @raw"}, adapter)
+    assert impact_of(outcome, "m").changed == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "reworded"),
+    [
+        ("WITH b AS (SELECT t.a FROM @raw AS t) -- why\nSELECT b.a FROM b", False),
+        ("with x as (select a from @raw) select a from x;", True),
+        ("with x as (select a, from @raw) select a from x", True),
+        ("with user as (select a from @raw) select a from user", True),
+        ("with x as (select\N{NO-BREAK SPACE}a from @raw) select a from x", True),
+    ],
+)
+def test_a_slip_that_the_parser_forgives_leaves_the_model_to_be_built(sql, reworded):
+    before = {"m": "with x as (select a from @raw r) select a from x", "c": "select * from @m"}
+    outcome = changed(before, {"m": sql}, "postgres")
+    assert (effects(outcome), impact_of(outcome, "m").reworded) == ({"m": "none", "c": "none"}, reworded)
+
+
 def test_a_rename_that_every_reader_follows_changes_nothing_below():
     before = {"p": PARENT, "c": "select amount as due from @p", "d": "select * from @c"}
     after = {"p": PARENT.replace("amount", "amount as total"), "c": "select total as due from @p"}
@@ -241,6 +278,16 @@ def test_what_computes_with_a_retyped_column_may_fail_and_block_its_readers():
     before = {"p": PARENT, "c": "select id, amount * 2 as x from @p", "d": "select id from @c"}
     outcome = changed(before, {"p": PARENT.replace("amount", "amount::text as amount")})
     assert effects(outcome) == {"p": "columns", "c": "unknown", "d": "unknown"}
+
+
+@pytest.mark.parametrize("instead", ["{{ package.more() }} as z", "unnest(parts) as z"])
+def test_a_column_that_may_have_moved_into_other_code_is_not_lost(instead):
+    assert broken(under(PARENT.replace("amount", instead), "select amount from @p")) == []
+
+
+def test_an_unnested_value_hides_a_column_of_its_name():
+    child = "select extra from @p, unnest(note) as extra"
+    assert broken(under(ADDED, child, "bigquery")) == []
 
 
 def test_an_adapter_with_no_known_dialect_is_not_understood():

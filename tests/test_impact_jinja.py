@@ -20,6 +20,7 @@ MACROS = {
     "duckdb__routed": "{% macro duckdb__routed(x) %}{{ x }} + amount{% endmacro %}",
     "asks": "{% macro asks() %}{{ return(run_query('select 1').columns[0]) }}{% endmacro %}",
     "forever": "{% macro forever(x) %}{{ forever(x ~ x) }}{{ forever(x) }}{% endmacro %}",
+    "dbt_utils.group_by": "{% macro group_by(n) %}{{ range(n) }}{% endmacro %}",
     "dbt_utils.star": "{% macro star(from) %}{{ adapter.get_columns_in_relation(from) }}{% endmacro %}",
 }
 
@@ -48,6 +49,8 @@ def under(edit, child):
         ("select id from @p where {{ var('filter') }}", "unknown", False),
         ("select id, {{ asks() }} as x from @p", "unknown", False),
         ("select id from @p {{ asks() }}", "unknown", False),
+        ("with x as ({{ asks() }}) select id from x, @p", "unknown", False),
+        ("select id, count(*) n from @p {{ dbt_utils.group_by(1) }}", "none", False),
         ("select id, {{ forever('a') }} as x from @p", "unknown", False),
         ("select id from @p {% if target.name == 'ci' %} limit 5 {% endif %}", "none", False),
         ("select id from @p {% if var('strict') %} where amount > 0 {% endif %}", "rows", False),
@@ -82,6 +85,13 @@ def test_a_reader_written_in_jinja(child, effect, breaks):
 def test_an_edited_macro(macro, effect):
     outcome = changed({**MACROS, "m": "select id, {{ twice('amount') }} as x from @raw"}, {"twice": macro})
     assert effects(outcome) == {"m": effect}
+
+
+@pytest.mark.parametrize("rest", ["where id > 0 {{ asks() }}", "r {{ asks() }}", "{{ asks() }}"])
+def test_columns_stay_known_beside_a_clause_that_is_not(rest):
+    before = {**MACROS, "p": f"{PARENT} {rest}", "c": "select amount from @p"}
+    assert broken(changed(before, {"p": f"{DROPPED} {rest}"})) == [("c", "amount")]
+    assert effects(changed(before, {"p": f"{PARENT}\n{rest} -- why"})) == {"p": "none", "c": "none"}
 
 
 def test_an_edit_to_a_macro_that_is_not_understood_is_never_none():
@@ -151,7 +161,8 @@ def test_a_cycle_is_not_understood():
 
 def test_sqlglot_is_not_imported_unless_sql_differs():
     written({"p": PARENT}, {"p": node(PARENT, description="Payments.")})
-    script = "import sys, manifest_guard as m; print(len(m.diff('target', state='prod').impact.nodes), 'sqlglot' in sys.modules)"
+    script = "import sys, manifest_guard; nodes = manifest_guard.diff('target', state='prod').impact.nodes"
+    script += "; print(len(nodes), 'sqlglot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split() == [
         "1",
         "False",

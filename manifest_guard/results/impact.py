@@ -29,6 +29,8 @@ class NodeImpact(NamedTuple):
     """Whether the node itself differs, and not only what it reads."""
     understood: bool = True
     """False if its own SQL could not be read. A node can be `unknown` only because a parent is."""
+    reworded: bool = False
+    """For `none`: its SQL has other words, and only the warehouse can say that they are valid."""
 
 
 class Broken(NamedTuple):

@@ -18,6 +18,8 @@ class Dialect(NamedTuple):
     """Whether `*` puts the columns of `using` first."""
     implicit_lateral: bool = False
     """Whether a subquery in `from` can read the tables before it."""
+    checks_unused_ctes: bool = False
+    """Whether a query certainly fails on a fault in a CTE that nothing reads."""
     any_function_may_unnest: bool = False
     """Whether a function in the select list commonly returns several rows."""
 
@@ -38,12 +40,19 @@ class Dialect(NamedTuple):
 _SPARK = Dialect("spark")
 _TRINO = Dialect("trino", keeps_spelling=False, lateral_aliases=False)
 _TSQL = Dialect("tsql", lateral_aliases=False)
-_POSTGRES = Dialect("postgres", "lower", keeps_spelling=False, lateral_aliases=False, any_function_may_unnest=True)
+_POSTGRES = Dialect(
+    "postgres",
+    "lower",
+    keeps_spelling=False,
+    lateral_aliases=False,
+    checks_unused_ctes=True,
+    any_function_may_unnest=True,
+)
 _DIALECTS = {
     "snowflake": Dialect("snowflake", "upper", keeps_spelling=False),
     "bigquery": Dialect("bigquery", lateral_aliases=False),
     "databricks": Dialect("databricks"),
-    "redshift": Dialect("redshift", keeps_spelling=False),
+    "redshift": Dialect("redshift", keeps_spelling=False, checks_unused_ctes=True),
     "duckdb": Dialect("duckdb", using_first=False, implicit_lateral=True),
     "clickhouse": Dialect("clickhouse", "exact", aliases_first=True, using_first=False),
     "athena": _TRINO,  # Athena runs queries on Trino

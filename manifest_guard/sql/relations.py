@@ -54,6 +54,8 @@ class Relation:
     """False if the table may hold columns that its SQL does not show."""
     origins: frozenset[str] = frozenset()
     """The nodes whose columns come through by `*`."""
+    faults: tuple["Fault", ...] = ()
+    """Of a CTE, where they count only once it is read."""
 
     @cached_property
     def named(self) -> dict[str, list[Column]]:

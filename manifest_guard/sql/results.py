@@ -50,6 +50,18 @@ def result_of(
     return Result(relation, first, None if later == first else later, trace, faults + later_faults)
 
 
+def is_reworded(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
+    """Whether more than comments, layout and names differ, or a condition does."""
+    if old.variants == new.variants:
+        return False
+    from manifest_guard.sql.lineage.wording import wording_of
+
+    before, after = (
+        [(each.decisions, wording_of(each.sql, dialect.name)) for each in side.variants] for side in (old, new)
+    )
+    return before != after
+
+
 def _build(
     variants: Sequence[Variant], rendering: Rendering, dialect: Dialect, tables: Tables, trace: Trace
 ) -> tuple[Relation, list[Fault]]:

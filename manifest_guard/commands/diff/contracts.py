@@ -40,7 +40,7 @@ def breaches_of(pair: Pair, change: Change) -> list[Breach]:
     if not is_contracted(old):
         return []
     if change.status == "modified":
-        return list(_breaches(pair, old, pair.local.entry(change.unique_id), constraints_of))
+        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of))
     disabled = pair.local.disabled_entry(change.unique_id)
     return [] if is_deprecated(disabled or old) else [Breach("model_disabled" if disabled else "model_removed")]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from manifest_guard.commands.diff.contracts import base_type
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.comparison.values import on_schema_change, pruned
+from manifest_guard.engines.comparison.values import on_schema_change, setting
 from manifest_guard.findings import Rule, Severity
 from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build, tokens
@@ -28,13 +28,6 @@ _SHAPING_KEYS = (
     *("unique_key", "incremental_strategy", "partition_by", "partitioned_by", "cluster_by"),
     *("event_time", "batch_size", "begin"),
 )
-# Only early v2 writes these out, in BigQuery's `partition_by`.
-_PARTITION_DEFAULTS = {
-    "time_ingestion_partitioning": False,
-    "copy_partitions": False,
-    "granularity": "day",
-    "data_type": "date",
-}
 _CONFIG_CALL = re.compile(r"config\s*\(")
 _SQL_WORD = re.compile(r"""--[^\r\n]*|/\*.*?(?:\*/|\Z)|('[^']*'|"[^"]*"|\w+|\S)""", re.DOTALL)
 
@@ -137,14 +130,7 @@ def _refresh_needs(change: Change | None, old: RawEntry, new: RawEntry, sql: "Sq
 
 
 def _shaping(model: RawEntry, key: str) -> object:
-    value = model["config"].get(key)
-    if key == "partition_by" and isinstance(value, dict):
-        value = {
-            name: held
-            for name, held in value.items()
-            if str(held).lower() != str(_PARTITION_DEFAULTS.get(name)).lower()
-        }
-    return items(pruned(value))
+    return items(setting(key, model["config"].get(key)))
 
 
 def _has_other_text(change: Change | None, old: RawEntry, new: RawEntry) -> bool:
@@ -166,24 +152,23 @@ def _words(sql: str) -> list[str]:
 
 
 def _column_needs(old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iterator[Concern]:
-    setting = on_schema_change(new["config"])
+    on_change = on_schema_change(new["config"])
     added, removed, retyped = (sql.added, sql.removed, sql.retyped) if sql else _declared_changes(old, new)
     failing = [short_name(key) for key in sql.failing] if sql else []
     for verb, names, outcome in (
-        ("added", added, _ADDED.get(setting, "it stays null in old rows")),
-        ("removed", removed, _REMOVED.get(setting, _FAILS)),
-        ("retyped", retyped, _RETYPED.get(setting, "the table silently keeps the old type")),
+        ("added", added, _ADDED.get(on_change, "it stays null in old rows")),
+        ("removed", removed, _REMOVED.get(on_change, _FAILS)),
+        ("retyped", retyped, _RETYPED.get(on_change, "the table silently keeps the old type")),
     ):
         if not names:
             continue
-        concern = Concern(
-            rules.FULL_REFRESH_NEEDED, f"column {some_of(names)} {verb} under on_schema_change: {setting}: {outcome}"
-        )
+        what = f"{'column' if len(names) == 1 else 'columns'} {some_of(names)} {verb}"
+        concern = Concern(rules.FULL_REFRESH_NEEDED, f"{what} under on_schema_change: {on_change}: {outcome}")
         if verb == "added" and failing:
             concern = concern._replace(
                 detail=f"CI passes, but in production these read it and fail: {some_of(failing, 6)}."
             )
-        elif sql and verb == "removed" and setting == "sync_all_columns":
+        elif sql and verb == "removed" and on_change == "sync_all_columns":
             concern = concern._replace(
                 advice="No full refresh is needed. If its data matters, copy it before the merge."
             )

@@ -18,7 +18,7 @@ from manifest_guard.sql.unreadable import UnreadableError
 
 _UNNESTS = re.compile(
     r"unnest|unlist|(pos|variant_)?explode\w*|inline\w*|stack|(json|parse_url)_tuple|arrayjoin|generate_s\w+"
-    r"|\w+_to_table|jsonb?_(array_elements|each|object_keys|to_record|populate_record|path_query)\w*|regexp_matches",
+    r"|\w+_?to_?table|jsonb?_(array_elements|each|object_keys|to_record|populate_record|path_query)\w*|regexp_matches",
     re.IGNORECASE,
 )
 _VOLATILE = re.compile(r"\w*(rand|uuid|newid|nextval)\w*|seq\d", re.IGNORECASE)
@@ -31,6 +31,7 @@ _ONE_VALUE = re.compile(
 )
 _AGGREGATE_STAND_INS = ("mg_listagg", "mg_any_value", "mg_bool_or")
 _AROUND_AGGREGATE = classes("Filter", "WithinGroup", "IgnoreNulls", "RespectNulls")
+_NAMES_FIELDS = classes("Struct", "Anonymous", "XMLForest")
 _OPERATORS = classes("Binary", "Unary", "Predicate", "Bracket", "AtTimeZone", "Interval")
 
 
@@ -59,7 +60,7 @@ class _Reader:
         return _method_for(type(node))(self, node)
 
     def tree(self, node: Node) -> int:
-        parts: list[Any] = [node.key]
+        parts: list[Any] = [node.key, self.scope.context.calls.get(node.meta.get("start", -1))]
         for name, held in node.args.items():
             if held is None or held is False:
                 continue
@@ -90,9 +91,12 @@ class _Reader:
         return digest(scope.everything(), *aliases, *(cte.whole for cte in scope.ctes.values() if cte))
 
     def literal(self, node: Node) -> int:
-        text = node.this
-        if node.is_string and "mg__code" not in text:  # a value between quotes is text, and reads nothing
-            return hash(("string", text))
+        text, place = node.this, node.meta
+        if node.is_string and "\\" in (written := self.scope.context.sql[place.get("start", 0) : place.get("end", 0)]):
+            text = written  # sqlglot's escapes are not always the warehouse's
+        if node.is_string and "mg__code" not in text:  # a value between quotes is text, and reads no column
+            named = self.scope.context.parents.items() if placeholders.PREFIX in text else ()
+            return hash(("string", text, *(table.relation.whole for word, table in named if word in text)))
         return self.tree(node)
 
     def column(self, node: Node) -> int:
@@ -106,10 +110,20 @@ class _Reader:
             self.types[id(node)] = meaning.column.type
         elif meaning.alias and len(meaning.digests) == len(parts) == 1:
             self.types[id(node)] = meaning.alias.type
-        if node is not self._passed_on:
+        if node is self._passed_on:
+            self.value.column = meaning.column
+        else:
             family = self.types.get(id(node), "").partition(":")[0]
             self.scope.context.trace.operands.add((key_of(parts[-1], self.scope.context.dialect), family))
-        return self._meant(meaning)
+        may_name_field = isinstance(node.parent, _NAMES_FIELDS) and not node.parent.name.startswith("mg_")
+        return digest(self._meant(meaning), node.name) if may_name_field else self._meant(meaning)
+
+    def word(self, node: Node) -> int:
+        """sqlglot takes the first argument of `date_trunc(grain, day)` for a keyword, though it may be a column."""
+        key, scope = self.scope.context.dialect.key(node.name), self.scope
+        known = (table.relation.named.get(key, ()) for each in scope.chain() for table in each.tables)
+        aliased = scope.aliases.get(key) if scope.sees_aliases else None
+        return digest(self.tree(node), aliased and aliased.digest, *(each.digest for found in known for each in found))
 
     def _meant(self, meaning: Meaning) -> int:
         value, digests = self.value, meaning.digests
@@ -145,6 +159,8 @@ class _Reader:
 
     def query(self, node: Node) -> int:
         relation = self.scope.context.query(node, self.scope)
+        if not node.find(exp.From) and node.find(exp.AggFunc):  # it aggregates the query around it
+            self.value.may_change_rows = True
         if isinstance(node.parent, exp.Exists):
             return relation.rows
         return digest(relation.whole) if relation.rests else digest(relation.rows, *relation.items)
@@ -165,13 +181,13 @@ class _Reader:
         is_grouped = not (isinstance(outermost.parent, exp.Window) and outermost.arg_key == "this")
         self.value.aggregates |= is_grouped
         self._aggregates_around += is_grouped
-        result = digest(self.tree(node), _spelled(node))
+        result = self.tree(node)
         self._aggregates_around -= is_grouped
         return result
 
     def function(self, node: Node) -> int:
         is_unknown = isinstance(node, exp.Anonymous)
-        name = node.name if is_unknown else _spelled(node) or node.key
+        name = node.name if is_unknown else node.key
         if name in _AGGREGATE_STAND_INS:
             return self.aggregate(node)
         value, dialect = self.value, self.scope.context.dialect
@@ -186,17 +202,14 @@ class _Reader:
             return digest(self.tree(node), self.scope.everything())
         if is_unknown and isinstance(node.this, str) and dialect.case != "exact" and placeholders.PREFIX not in name:
             return digest(name.lower(), *map(self.read, node.expressions))
-        return digest(self.tree(node), _spelled(node))
-
-
-def _spelled(node: Node) -> str:
-    return str(node.meta.get("name", "")).lower()
+        return self.tree(node)
 
 
 _METHODS: tuple[tuple[tuple[type, ...], Callable[[_Reader, Node], int]], ...] = (
     ((exp.Literal,), _Reader.literal),
     (classes("Column"), _Reader.column),
     ((exp.Identifier,), _Reader.identifier),
+    ((exp.Var,), _Reader.word),
     ((exp.Paren,), _Reader.parenthesis),
     (classes("Star", "PositionalColumn", "Parameter", "Placeholder", "DynamicIdentifier"), _Reader.whole_row),
     ((exp.Query,), _Reader.query),

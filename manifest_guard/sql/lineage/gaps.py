@@ -1,4 +1,4 @@
-"""SQL in which unknown Jinja stands for a clause, or for columns with their commas. The rest still names its columns."""
+"""SQL in which unknown Jinja stands for a clause, or for columns with their commas. The rest still names columns."""
 
 import re
 from collections.abc import Mapping
@@ -33,7 +33,9 @@ def evaluate_around_gaps(
         if not gaps:
             raise
     starts, ends = [0, *(tokens[at].end + 1 for at in gaps)], [*(tokens[at].start for at in gaps), len(sql)]
-    relation = evaluate(" ".join(sql[start:end] for start, end in zip(starts, ends, strict=True)), dialect, parents, trace)
+    relation = evaluate(
+        " ".join(sql[start:end] for start, end in zip(starts, ends, strict=True)), dialect, parents, trace
+    )
     text = digest(*kinds, *words, *(parent.whole for _, parent in parents.values()))
     trace.clauses.insert(0, ("opaque", text))
     more = [Rest(text)] if "SELECT" in gaps.values() else []

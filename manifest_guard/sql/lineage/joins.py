@@ -65,7 +65,7 @@ def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
     keys = _merge(join, scope, right)
     scope.tables += right.tables
     scope.merged |= {key: column for key, column in right.merged.items() if key not in scope.merged}
-    how = [join.side, join.method, "" if join.kind in ("INNER", "OUTER", "CROSS") else join.kind, *keys]
+    how = [join.side, join.method, "" if join.kind in ("INNER", "OUTER") else join.kind, *keys]
     condition = value_of(join.args["on"], scope) if join.args.get("on") else None
     others = digests_of(join, ("this", "on", "side", "kind", "method", "using"), scope)
     clause = digest(right_rows, *how, condition and condition.digest, *others)

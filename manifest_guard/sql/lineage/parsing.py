@@ -1,11 +1,12 @@
 """Parsing one query with sqlglot, in bounded time."""
 
 import logging
+import re
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 from manifest_guard.sql.unreadable import UnreadableError
 
@@ -14,13 +15,21 @@ Node = Any
 
 LONGEST_SQL = 300_000
 _REREADS_PER_TOKEN = 30
+_CONTINUED = re.compile(r"^.*\\$", re.MULTILINE)
+_NAMES = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT}
 
 
-def parse(sql: str, dialect: str) -> Node:
-    tree = _parse(sql, dialect)
-    if isinstance(tree, str):
-        raise UnreadableError(tree)
-    return tree
+class Parsed(NamedTuple):
+    tree: Node
+    calls: dict[int, int]
+    """A digest of each call as written, less its names, by its place. sqlglot rewrites formats and drops arguments."""
+
+
+def parse(sql: str, dialect: str) -> Parsed:
+    parsed = _parse(sql, dialect)
+    if isinstance(parsed, str):
+        raise UnreadableError(parsed)
+    return parsed
 
 
 def tokens_of(sql: str, dialect: str) -> list[Any]:
@@ -41,9 +50,11 @@ def classes(*names: str) -> tuple[type, ...]:
 
 
 @lru_cache(maxsize=128)
-def _parse(sql: str, dialect: str) -> Node | str:
+def _parse(sql: str, dialect: str) -> Parsed | str:
     if len(sql) > LONGEST_SQL:
         return "its SQL is too long"
+    if dialect in ("spark", "databricks") and any("--" in line for line in _CONTINUED.findall(sql)):
+        return "a backslash continues one of its comments"
     reader = _reader(dialect)
     try:
         tokens = reader.tokenize(sql)
@@ -53,14 +64,34 @@ def _parse(sql: str, dialect: str) -> Node | str:
     except Exception:  # sqlglot's builders raise all sorts on odd arguments
         return "its SQL could not be parsed"
     trees = [tree for tree in trees if tree.key != "semicolon"]
-    return trees[0] if len(trees) == 1 and isinstance(trees[0], exp.Query) else "its SQL is not one query"
+    is_query = len(trees) == 1 and isinstance(trees[0], exp.Query)
+    return Parsed(trees[0], _calls(tokens)) if is_query else "its SQL is not one query"
+
+
+def _calls(tokens: list[Any]) -> dict[int, int]:
+    calls: dict[int, int] = {}
+    open_calls: list[tuple[int, list[object]]] = []
+    for at, token in enumerate(tokens):
+        kind = token.token_type
+        if kind in _NAMES:
+            continue
+        if kind is TokenType.L_PAREN:
+            open_calls.append((tokens[at - 1].start, [tokens[at - 1].text.lower()]))
+        elif kind is TokenType.R_PAREN and open_calls:
+            start, words = open_calls.pop()
+            after = [each.text.lower() for each in tokens[at + 1 : at + 3]]
+            if words[0] != "cast" or TokenType.FORMAT in words:  # a plain cast is the same as `::`
+                calls[start] = hash((*words, after == ["from", "last"]))
+        elif open_calls:
+            is_literal = kind is TokenType.STRING or kind is TokenType.NUMBER
+            open_calls[-1][1].append(token.text if is_literal else kind)
+    return calls
 
 
 @cache
 def _reader(dialect: str) -> Any:
     logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would quote the SQL on stderr
     reader: Any = sqlglot.Dialect.get_or_raise(dialect)
-    reader.PRESERVE_ORIGINAL_NAMES = True  # functions that sqlglot takes for synonyms may differ in the warehouse
     reader.SUPPORTS_USER_DEFINED_TYPES = True  # so that a placeholder can be a type
     return reader
 

@@ -1,6 +1,7 @@
 """A whole query: its CTEs, set operations and selects."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -20,10 +21,10 @@ _STRUCTURE = ("this", "expression", "with", "with_", "distinct", "by_name", "ali
 
 def evaluate(sql: str, dialect: Dialect, parents: Mapping[str, tuple[str, Relation]], trace: Trace) -> Relation:
     """`parents` has the table name and the relation behind each placeholder."""
-    tree = parse(sql, dialect.name)
+    tree, calls = parse(sql, dialect.name)
     tables = {word: Table((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
     try:
-        return _query(tree, Scope(Context(dialect, sql, tables, _query, trace), {}))
+        return _query(tree, Scope(Context(dialect, sql, calls, tables, _query, trace), {}))
     except RecursionError:
         raise UnreadableError("its SQL is nested too deeply") from None
     except (AttributeError, KeyError, IndexError, TypeError, ValueError):  # sqlglot accepts much that no warehouse does
@@ -52,7 +53,7 @@ def _query(node: Node, around: Scope) -> Relation:
 
 
 def _define(clause: Node, scope: Scope) -> None:
-    dialect = scope.context.dialect
+    dialect, faults = scope.context.dialect, scope.context.trace.faults
     # An inlined ephemeral model is read as the parent that it is.
     ctes = [
         cte for cte in clause.expressions if not (PARENT.fullmatch(cte.alias) or cte.alias.startswith("__dbt__cte__"))
@@ -60,6 +61,8 @@ def _define(clause: Node, scope: Scope) -> None:
     if any(cte.args.get("scalar") or not cte.alias or UNKNOWN_TEXT.fullmatch(cte.alias) for cte in ctes):
         raise UnreadableError("it has a CTE that is not a named query")
     keys = [key_of(cte.args["alias"].this, dialect) for cte in ctes]
+    if len(set(keys)) < len(keys):
+        raise UnreadableError("it defines a CTE twice")
     is_recursive = bool(clause.args.get("recursive"))
     scope.ctes = dict.fromkeys(keys) | scope.ctes
     for position, (key, cte) in enumerate(zip(keys, ctes, strict=True)):
@@ -70,6 +73,7 @@ def _define(clause: Node, scope: Scope) -> None:
             scope.ctes[key] = unknown_relation("recursion", position, len(scope.ctes))
         elif scope.ctes[key] is None:
             del scope.ctes[key]  # inside itself, the name is a table's
+        known_faults = len(faults)
         relation = with_column_names(_query(cte.this, scope), names, scope)
         if recurses:  # any column may feed any other on the next round
             extras = [
@@ -78,6 +82,9 @@ def _define(clause: Node, scope: Scope) -> None:
             relation = relation.tagged(relation.whole).with_rows(relation.whole, *extras)
             relation = Relation(relation.rows, relation.items, exact=False)
         scope.ctes[key] = relation
+        if not dialect.checks_unused_ctes and len(faults) > known_faults:
+            scope.ctes[key] = replace(relation, faults=tuple(dict.fromkeys(faults[known_faults:])))
+            del faults[known_faults:]
 
 
 def _set_operation(node: Node, scope: Scope) -> Relation:
@@ -127,6 +134,7 @@ def _merged(tag: int, left: Item | None, right: Item | None, trace: Trace) -> It
     first = left or right
     assert first is not None
     both = digest(tag, left and left.digest, right and right.digest)
+    trace.computed.add(both)  # the two types may not go together
     if isinstance(first, Rest):
         return first._replace(digest=both)
     columns = [each for each in (left, right) if isinstance(each, Column)]

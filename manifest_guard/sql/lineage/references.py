@@ -51,8 +51,12 @@ def missing(
     is_plain = is_certain and bool(relations) and all(relation.exact for relation in relations)
     is_plain = is_plain and (bool(qualifier) or names.is_plain(node))
     _note(Fault("column", is_plain=is_plain, qualifier=qualifier), node, name, relations, scope)
-    hidden = [relation.whole for relation in relations if not relation.exact]
-    return Meaning([digest("missing", names.key_of(name, scope.context.dialect), *hidden)])
+    # If the query runs all the same, the warehouse has made something of the name, perhaps from the whole row.
+    is_keyword = names.may_be_keyword(node, name.name)
+    read = [relation.whole for relation in relations if not (is_keyword and relation.exact)]
+    meant = digest("missing", names.key_of(name, scope.context.dialect), *read)
+    scope.context.trace.computed.add(meant)
+    return Meaning([meant])
 
 
 def _note(fault: Fault, node: Node, name: Node, relations: Sequence[Relation], scope: Scope) -> None:

@@ -22,6 +22,8 @@ class Value:
 
     digest: int = 0
     type: str = ""
+    column: Column | None = None
+    """If it only passes one on."""
     aggregates: bool = False
     windowed: bool = False
     may_change_rows: bool = False
@@ -47,6 +49,7 @@ class Context:
 
     dialect: Dialect
     sql: str
+    calls: Mapping[int, int]
     parents: Mapping[str, Table]
     """By placeholder."""
     query: Callable[[Node, "Scope"], Relation]
@@ -64,6 +67,8 @@ class Scope:
         """The columns of `using`."""
         self.aliases: dict[str, Value] = {}
         self.coming_aliases: set[str] = set()
+        self.unknown_aliases: list[int] = []
+        """The digests of Jinja in the select list that may define any alias."""
         self.read_early: set[str] = set()
         """Aliases that may have been read before they were defined."""
         self.sees_aliases = context.dialect.lateral_aliases
@@ -114,6 +119,8 @@ class Scope:
                 digests = [*digests, digest("alias", key)]
         if not columns and (row := next((table for table in self.tables if key in table.names), None)):
             digests = [*digests, row.relation.whole]
+        if not digests and self.sees_aliases:
+            digests = [digest(each, key) for each in self.unknown_aliases]
         column = columns[0] if len(digests) == len(columns) == 1 else None
         is_ambiguous = holders > 1 and not (self.in_from or self.after_select or (is_alias and self.sees_aliases))
         is_ambiguous = is_ambiguous and self.table(key) is None

@@ -82,7 +82,7 @@ class Selection:
         if value.is_volatile:  # two calls give two values
             value.digest = digest(value.digest, len(self._outputs), self._rows)
         bare = without_parentheses(expression)
-        if not isinstance(bare, exp.Column):
+        if value.is_opaque or not isinstance(bare, exp.Column):
             self._trace.computed.add(value.digest)
         name = alias or _implied_name(bare, dialect.name)
         if name and placeholders.UNKNOWN_TEXT.search(name.name):
@@ -90,10 +90,11 @@ class Selection:
                 value.digest = digest(value.digest, value_of(exp.column(name.name), scope).digest)
                 value.is_opaque = value.may_change_rows = True
             self._outputs.append((Rest(digest(value.digest, name.name)), value))
+            scope.unknown_aliases.append(value.digest)
         elif name:
-            self._outputs.append(
-                (Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type), value)
-            )
+            inherited = value.column if not alias and dialect.name == "duckdb" else None
+            spelling = inherited.name if inherited else spelling_of(name, dialect)
+            self._outputs.append((Column(key_of(name, dialect), spelling, value.digest, value.type), value))
         else:  # the warehouse makes up a name from the text
             is_one = not value.may_change_rows and not isinstance(bare, classes("Dot", "Aliases", "Apply"))
             self._outputs.append((Rest(digest(value.digest, str(expression).lower()), is_one=is_one), value))

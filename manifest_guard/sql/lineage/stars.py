@@ -37,6 +37,8 @@ def expanded(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
         column = Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type)
         substitutes[_taken(each, name, source, scope).key] = column, value
     for each in renamed:
+        if dialect.name == "duckdb" and source.lacks(key_of(each.this.this, dialect)):  # it passes over these
+            continue
         name, old = each.args["alias"], _taken(each.this, each.this.this, source, scope)
         column, held = substitutes.get(old.key, (old, None))
         substitutes[old.key] = column._replace(key=key_of(name, dialect), name=spelling_of(name, dialect)), held

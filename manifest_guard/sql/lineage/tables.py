@@ -1,5 +1,7 @@
 """One item of a `from` clause."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
@@ -10,6 +12,7 @@ from manifest_guard.sql.lineage.scope import Scope, Table
 from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, unknown_relation
 from manifest_guard.sql.unreadable import UnreadableError
 
+_CATALOGS = ("information_schema", "pg_", "svv_", "duckdb_")
 _READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivots")
 
 
@@ -58,12 +61,17 @@ def _named(node: Node, scope: Scope) -> Table:
     if len(keys) == 1 and keys[0] in scope.ctes:
         if (cte := scope.ctes[keys[0]]) is None:
             raise UnreadableError("it reads a CTE before defining it")
-        return Table((keys[0],), cte)
+        context.trace.faults += cte.faults
+        return Table((keys[0],), replace(cte, faults=()) if cte.faults else cte)
     written = [part.name for part in parts]
     identity: list[object] = [*(written if context.dialect.name == "bigquery" else keys)]
     if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may read a CTE or a column
         identity += [scope.everything(), *(cte.whole for cte in scope.ctes.values() if cte)]
         context.trace.clauses.append(("opaque", digest(*identity)))
+    is_catalog = any(each.lower().startswith(_CATALOGS) for each in written)
+    identity += [
+        each.relation.whole for each in context.parents.values() if is_catalog or each.names[0].lower() == name
+    ]
     if len(keys) > 1:  # `from orders o, o.items` reads a column
         holder = scope.table(keys[0])
         identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]

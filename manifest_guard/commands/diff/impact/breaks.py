@@ -29,6 +29,8 @@ def query_breaks(
     assert dialect is not None
     if is_edited and new.rendering.unknowns - (old.rendering.unknowns if old else frozenset()):
         return  # new code that is not understood may define anything
+    if "declare" in str(code.entry["config"].get("sql_header")).lower():
+        return  # a name may be a script's variable
     seen = {fault[:2] for fault in old.query.trace.faults} if old else set()
     for fault in new.query.certain_faults:
         if fault[:2] not in seen and (

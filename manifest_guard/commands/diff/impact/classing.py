@@ -20,7 +20,7 @@ _CLAUSES = {
     "limit": "the limit changed",
     "unnest": "a function that may give several rows changed",
     "function": "a function that may aggregate changed",
-    "key": "a column that its incremental runs match on changed",
+    "key": "a column by which its config chooses rows changed",
 }
 _DOUBTS = {
     "opaque": "Jinja that was not understood may differ, or read what does",

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from manifest_guard.commands.diff.impact.readings import Readings, reading_of, r
 from manifest_guard.commands.diff.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.commands.diff.impact.tables import Table, table_of
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.relations import Relation
+from manifest_guard.sql.relations import Relation, Rest
 from manifest_guard.sql.unreadable import UnreadableError
 
 
@@ -66,6 +67,9 @@ class Comparer:
         name = namer(code.project.dialect, new.relation, old.relation)
         changes = column_changes(old.relation, new.relation)
         impact = classed(old, new, changes, name)
+        if changes.removed and _may_hide_columns(code, old, new):
+            items = [*new.relation.items, Rest(new.relation.whole)]
+            new = new._replace(relation=replace(new.relation, items=items))
         lost = self._lost(code, old.relation, new.relation, changes)
         reshaped = (
             frozenset([*changes.added, *changes.removed])
@@ -142,6 +146,12 @@ def with_other_rows(outcome: Outcome, impact: NodeImpact) -> Outcome:
     """So that every node below differs too."""
     relations = outcome.relations and (outcome.relations[0], outcome.relations[1].with_rows("other"))
     return outcome._replace(impact=impact, relations=relations)
+
+
+def _may_hide_columns(code: Code, old: Table, new: Table) -> bool:
+    """Whether a column that seems gone may now come from a hook, a macro or an unnested struct."""
+    is_newly_vague = old.query.relation.exact or bool(new.rendering.unknowns - old.rendering.unknowns)
+    return code.is_rewritten or (not new.query.relation.exact and is_newly_vague)
 
 
 def _is_written(name: str, code: Code) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.sides import Side
+from manifest_guard.engines.comparison.values import squeezed
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import Edges, reached
@@ -32,7 +33,7 @@ def break_findings(impact: Impact, sides: Mapping[str | None, Side], children: E
         occurrences = [
             sides[each.consumer].occurrences([each.unique_id])[0]._replace(value=each) for each in readers.values()
         ]
-        finding = rule.finding(message, "\n".join(lines), occurrences=occurrences)
+        finding = rule.finding(message, "\n".join(map(squeezed, lines)), occurrences=occurrences)
         yield replace(finding, source=None if found[0].consumer else found[0].source)
 
 

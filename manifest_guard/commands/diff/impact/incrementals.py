@@ -78,7 +78,7 @@ def _failing(walk: Walk, code: Code, new: Table, added: set[str]) -> Iterator[st
     def fails(table: Table) -> bool:
         return any(fault.key in added and not fault.origins.isdisjoint(stale) for fault in table.query.certain_faults)
 
-    # In `where a > (select max(a) from this)`, a column that `this` lacks is taken from the outer query, and that fails.
+    # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.
     fresh, later = (table_of(code, new.rendering, relation_of, this) for this in (None, stale[code.unique_id]))
     if fails(later) or added & (later.query.trace.from_outer - fresh.query.trace.from_outer):
         yield code.unique_id

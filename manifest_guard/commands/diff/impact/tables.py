@@ -13,8 +13,17 @@ from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.type_families import family_of
 from manifest_guard.sql.unreadable import UnreadableError
 
-# An incremental run chooses rows by the columns that these name.
-_ROW_KEYS = ("unique_key", "incremental_predicates", "predicates", "partition_by", "partitioned_by", "event_time")
+# A warehouse merges, expires or hides rows by the columns that these name.
+_ROW_KEYS = ("engine", "order_by", "primary_key", "ttl", "row_access_policy", "row_filter")
+# An incremental run chooses rows by these.
+_INCREMENTAL_KEYS = (
+    "unique_key",
+    "incremental_predicates",
+    "predicates",
+    "partition_by",
+    "partitioned_by",
+    "event_time",
+)
 
 
 class Declared(NamedTuple):
@@ -56,13 +65,8 @@ def table_of(
         placeholders.parent(at): (each.table, relation_of(each.unique_id)) for at, each in enumerate(code.parents)
     }
     query = result_of(rendering, dialect, parents, (code.unique_id, code.project.table_name(code.unique_id)), this)
-    relation, config = _under_contract(query.relation, code), code.entry["config"]
-    if code.node.materialized == "incremental":
-        words = re.findall(r"\w+", str([config.get(key) for key in _ROW_KEYS if config.get(key)]).lower())
-        keys = [column.digest for key, found in relation.named.items() if key.lower() in words for column in found]
-        keys += [each for word in words for each in relation.guesses(dialect.key(word))]
-        if config.get("incremental_strategy") == "microbatch":  # dbt filters each parent by its event_time
-            keys += [parent.whole for _, parent in parents.values()]
+    relation = _under_contract(query.relation, code)
+    if keys := _deciding_rows(code, relation, [parent for _, parent in parents.values()]):
         query.trace.clauses.append(("key", digest(*keys)))
         relation = relation.with_rows(*keys)
     if code.is_rewritten or code.node.type == "snapshot":
@@ -73,6 +77,21 @@ def table_of(
         items = [*items, Rest(digest("snapshot"))]
     exact = relation.exact and not code.is_rewritten and code.node.materialized != "incremental"
     return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
+
+
+def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> list[int]:
+    """The digests of what the config names, where that decides which rows the table keeps."""
+    config, is_incremental = code.entry["config"], code.node.materialized == "incremental"
+    names = [*_ROW_KEYS, *(_INCREMENTAL_KEYS if is_incremental or config.get("partition_expiration_days") else ())]
+    written = str([config[name] for name in names if config.get(name)]).lower()
+    words = set(re.findall(r"\w+", written))
+    keys = [column.digest for key, found in relation.named.items() if key.lower() in words for column in found]
+    if words and relation.rests:
+        keys += [rest.digest for rest in relation.rests]
+    # dbt filters each parent of a microbatch model by its event_time, and a predicate may query one.
+    if is_incremental and (config.get("incremental_strategy") == "microbatch" or "select" in words):
+        keys += [parent.whole for parent in parents]
+    return keys
 
 
 def _under_contract(relation: Relation, code: Code) -> Relation:

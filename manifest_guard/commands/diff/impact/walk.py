@@ -17,6 +17,7 @@ from manifest_guard.commands.diff.impact.unit_tests import fixture_breaks, input
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.impact import Broken, NodeImpact
+from manifest_guard.sql.results import is_reworded
 from manifest_guard.sql.unreadable import UnreadableError
 
 SAME = Outcome(NodeImpact("none"))
@@ -125,8 +126,17 @@ class Walk:
             )
         if impact.effect == "none":
             has_same_config = old_code.entry["unrendered_config"] == code.entry["unrendered_config"]
-            reason = "comments and layout only" if has_same_config and not is_own else "the same result"
-            return Outcome(impact._replace(reason=reason if edit.source_differs else ""))
+            reworded = bool(
+                compared.old
+                and self.new.dialect
+                and is_reworded(compared.old.rendering, compared.new.rendering, self.new.dialect)
+            )
+            reason = (
+                "comments and layout only" if has_same_config and not is_own and not reworded else "the same result"
+            )
+            return Outcome(
+                impact._replace(reason=reason if edit.source_differs else "", reworded=reworded and edit.source_differs)
+            )
         return outcome._replace(impact=impact._replace(edited=is_own))
 
     def _kept(self, compared: Comparison, code: Code) -> Outcome:

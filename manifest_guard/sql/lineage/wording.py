@@ -1,0 +1,37 @@
+"""Whether two texts with the same result also have the same words. sqlglot forgives slips that a warehouse does not."""
+
+import re
+from collections.abc import Iterator
+
+from manifest_guard.sql.lineage.parsing import tokens_of
+
+# Reserved somewhere, though a plain name to sqlglot.
+_RESERVED = re.compile(
+    r"account|analy[sz]e|at|authorization|both|check|column|connection|contains|current\w*|do|enum|file|freeze|grant|group"
+    r"|groups|hash|increment|issue|leading|lookup|minus|new|no|of|off|old|open|order|organization|placing|plan|public"
+    r"|proto|sample|start|system|tag|to|trailing|trigger|user|variadic|verbose|whenever|within",
+    re.IGNORECASE,
+)
+_ODD_SPACE = re.compile(r"[^\S \t\r\n]")
+_NAME = ("VAR", "IDENTIFIER")
+
+
+def wording_of(sql: str, dialect: str) -> list[object]:
+    """Equal for texts that differ only in comments, layout, case, names, qualifiers and optional words."""
+    return [len(_ODD_SPACE.findall(sql)), *_words(sql, dialect)]
+
+
+def _words(sql: str, dialect: str) -> Iterator[str]:
+    tokens = tokens_of(sql, dialect)
+    kinds = [token.token_type.name for token in tokens] + [""]
+    for at, token in enumerate(tokens):
+        kind, following = kinds[at], kinds[at + 1]
+        is_optional = kind in ("INNER", "OUTER") or (
+            kind == "ALIAS" and following in _NAME and kinds[at - 1] != "ALIAS"
+        )
+        is_qualifier = (kind in _NAME and following == "DOT") or (kind == "DOT" and kinds[at - 1] in _NAME)
+        is_name = kind == "IDENTIFIER" or (
+            kind == "VAR" and token.text.isascii() and not _RESERVED.fullmatch(token.text)
+        )
+        if not is_optional and not is_qualifier:
+            yield "name" if is_name else " ".join(token.text.lower().split())
