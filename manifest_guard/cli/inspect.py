@@ -20,6 +20,7 @@ def inspect(
         typer.Option(metavar="E", help="An engine whose verdict to show; repeatable. Default: the writer and 2.0."),
     ] = None,
     project_dir: ProjectDirOption = None,
+    detail: Annotated[bool, typer.Option("--detail", help="Show a node's default configs too.")] = False,
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show what a manifest holds, one node, or what a config became."""
@@ -33,5 +34,5 @@ def inspect(
     else:
         from manifest_guard.report.inspect.text import inspect_lines
 
-        write(inspect_lines(answer))
+        write(inspect_lines(answer, detail))
     raise typer.Exit(1 if isinstance(answer, run.Unreadable) else 0)

@@ -17,7 +17,7 @@ _STATUS_WORDS = {
     "moved": " (done)",
     "moved-too-early": " (moved too early)",
     "blocked": " (blocked)",
-    "next": " (can move now)",
+    "next": " (next)",
     "waiting": "",
     "unknown": " (engine unknown)",
 }
@@ -34,9 +34,16 @@ def compat_lines(result: CompatResult) -> Iterator[Text]:
     for finding in result.findings:
         yield line()
         yield from finding_lines(finding)
-    yield line()
-    steps = (f"{number}. {name}{_STATUS_WORDS[status]}" for number, (name, status) in enumerate(result.order, 1))
-    yield line(("Order of moving to v2: ", "bold"), "   ".join(steps))
+    statuses = {status for _, status in result.order}
+    if statuses != {"moved"}:
+        yield line()
+    if not (statuses <= {"next", "waiting"} or statuses == {"moved"}):  # or it would only repeat the arguments
+        steps = (f"{number}. {name}{_STATUS_WORDS[status]}" for number, (name, status) in enumerate(result.order, 1))
+        yield line(("Order of moving to v2: ", "bold"), "   ".join(steps))
+    if statuses != {"moved"}:
+        yield line(
+            "Only loading was checked. Before an environment moves to v2, run v2's own `dbt parse` on the project."
+        )
 
 
 def compat_json(result: CompatResult) -> str:

@@ -11,6 +11,23 @@ from manifest_guard.manifest.graph import inverted
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
+_EMPTY: tuple[object, ...] = (None, [], {})
+# `materialized` is not among them: it is always worth seeing.
+_DEFAULTS: dict[str, tuple[object, ...]] = {
+    "enabled": (True,),
+    "access": ("protected",),
+    "on_schema_change": ("ignore",),
+    "on_configuration_change": ("apply",),
+    "lookback": (1,),
+    "docs": ({"show": True},),
+    "contract": ({"enforced": False}, {"enforced": False, "alias_types": True}),
+    "delimiter": (",",),
+    "severity": ("ERROR",),
+    "fail_calc": ("count(*)",),
+    "warn_if": ("!= 0",),
+    "error_if": ("!= 0",),
+}
+
 
 class ConfigValue(NamedTuple):
     """One key of a node's config."""
@@ -23,6 +40,14 @@ class ConfigValue(NamedTuple):
     """The text in the project if its line is found, or else the Jinja that the manifest kept."""
     source: Source | None
     refused_by: list[str]
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is only what dbt fills in. Not every manifest tells what the project set."""
+        value = self.value
+        if isinstance(value, dict):
+            value = {key: item for key, item in value.items() if item not in _EMPTY}
+        return not self.is_explicit and (value in _EMPTY or value in _DEFAULTS.get(self.key, ()))
 
 
 class InspectedNode(NamedTuple):

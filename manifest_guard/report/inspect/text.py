@@ -8,11 +8,12 @@ from manifest_guard.commands.inspect.config_values import ConfigValues, Distinct
 from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Selection
 from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
+from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.entry import kind_of, name_of
 from manifest_guard.report.finding_text import counted_kind, finding_lines
 from manifest_guard.report.terminal import Cell, line, table
-from manifest_guard.words import as_json, json_type, listed, shortened, some_of
+from manifest_guard.words import as_json, counted, json_type, listed, shortened, some_of
 
 _TYPE_STYLES = {"string": "green", "boolean": "magenta", "number": "cyan", "null": "dim"}
 _BAR_WIDTH = 24
@@ -20,13 +21,13 @@ _ROWS, _SIZES, _DETAILED_NODES = 30, 5, 3
 _TREE_DEPTH, _TREE_LINES = 3, 12
 
 
-def inspect_lines(answer: Answer) -> Iterator[Text]:
+def inspect_lines(answer: Answer, detail: bool) -> Iterator[Text]:
     if isinstance(answer, Overview):
         yield from _overview(answer)
     elif isinstance(answer, ConfigValues):
         yield from _config_values(answer)
     elif isinstance(answer, Selection):
-        yield from _selection(answer)
+        yield from _selection(answer, detail)
     else:
         for finding in answer.manifest.findings:
             yield from finding_lines(finding)
@@ -47,7 +48,7 @@ def _overview(overview: Overview) -> Iterator[Text]:
     for name, loads in manifest.loads.items():
         causes = [finding.message for finding in manifest.findings if finding.refuses and name in finding.engines]
         more = f" (and {len(causes) - 1:,} more: run `check`)" if len(causes) > 1 else ""
-        rows.append([(name, "dim"), ("loads", "green") if loads else (f"refuses: {causes[0]}{more}", "red")])
+        rows.append([(label_of(name), "dim"), ("loads", "green") if loads else (f"refuses: {causes[0]}{more}", "red")])
     yield from _table(rows)
     yield from (line(), line(("Entries", "bold")))
     packages = sorted(overview.packages, key=lambda name: name != facts["project"])
@@ -88,7 +89,7 @@ def _distinct(item: DistinctValue) -> list[Cell]:
     return [*value, (_some(item.unique_ids), "dim")]
 
 
-def _selection(selection: Selection) -> Iterator[Text]:
+def _selection(selection: Selection, detail: bool) -> Iterator[Text]:
     if len(selection.nodes) > _DETAILED_NODES:
         yield line((f"{len(selection.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
         yield from _table([_summary(node) for node in selection.nodes])
@@ -96,7 +97,7 @@ def _selection(selection: Selection) -> Iterator[Text]:
     for number, node in enumerate(selection.nodes):
         if number:
             yield line()
-        yield from _node(selection, node)
+        yield from _node(selection, node, detail)
 
 
 def _summary(node: InspectedNode) -> list[Cell]:
@@ -104,15 +105,15 @@ def _summary(node: InspectedNode) -> list[Cell]:
     return [(shortened(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
 
 
-def _node(selection: Selection, node: InspectedNode) -> Iterator[Text]:
+def _node(selection: Selection, node: InspectedNode, detail: bool) -> Iterator[Text]:
     relation = f" -> {node.relation}" if node.relation else ""
     yield line((node.unique_id, "bold"), relation, ("" if node.enabled else " (disabled)", "yellow"))
     if file := node.origin.get("original_file_path"):
         yield line("  ", (str(file), "dim"))
     settings = sorted(selection.settings(node), key=lambda setting: not (setting.refused_by or setting.is_explicit))
-    shown = [item for item in settings if item.is_explicit or item.refused_by or item.value not in (None, [], {})]
-    empty = len(settings) - len(shown)
-    yield line(("Config", "bold"), (f" (and {empty} null or empty)" if empty else "", "dim"))
+    shown = [item for item in settings if detail or item.refused_by or not item.is_default]
+    hidden = len(settings) - len(shown)
+    yield line(("Config", "bold"), (f" (--detail adds {counted(hidden, 'default')})" if hidden else "", "dim"))
     yield from _table([_setting(setting) for setting in shown], most=len(shown))
     for title, step in (("Parents", selection.parents), ("Children", selection.children)):
         yield line((title, "bold"), "" if step(node.unique_id) else ": none")
@@ -169,7 +170,7 @@ def _some(unique_ids: Sequence[str]) -> str:
 
 
 def _refuse(engines: Sequence[str]) -> str:
-    return f"{listed(engines)} {'refuses' if len(engines) == 1 else 'refuse'}"
+    return f"{listed(map(label_of, engines))} {'refuses' if len(engines) == 1 else 'refuse'}"
 
 
 def _typed_value(value: object) -> list[Cell]:
