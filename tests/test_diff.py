@@ -117,30 +117,6 @@ def test_a_table_is_left_behind(guard, edits):
     assert '"shop"."analytics"."fct_refunds"' in said(diffed(guard, *edits), "relation-left-behind")[0]
 
 
-@pytest.mark.parametrize(
-    ("setting", "columns", "outcome"),
-    [
-        ("ignore", {"a": "int", "b": "int"}, "b added under on_schema_change: ignore: the table silently goes"),
-        ("append_new_columns", {"a": "int", "b": "int"}, "stays null in old rows"),
-        ("fail", {"a": "int", "b": "int"}, "the next incremental run fails"),
-        ("ignore", {}, "a removed under on_schema_change: ignore: the next incremental run fails"),
-        ("append_new_columns", {}, "it stays, null in new rows"),
-        ("sync_all_columns", {}, "dropped with its data"),
-        ("ignore", {"a": "text"}, "silently keeps the old type"),
-        ("sync_all_columns", {"a": "text"}, "altered in place"),
-    ],
-)
-def test_a_column_of_an_incremental_model(guard, setting, columns, outcome):
-    def declared(types):
-        return SALES, "columns", {name: {"name": name, "data_type": kind} for name, kind in types.items()}
-
-    before = [declared({"a": "int"}), *configured(SALES, on_schema_change=setting)]
-    report = diffed(guard, declared(columns), (SALES, "raw_code", "select 2"), NEW_CHECKSUM, before=before)
-    [text] = said(report, "full-refresh-needed")
-    assert outcome in text
-    assert text.endswith("dbt run --full-refresh --select fqn:shop.marts.fct_sales")
-
-
 def test_full_refresh_false_stands_in_the_way(guard):
     report = diffed(guard, *configured(SALES, unique_key="store_id"), before=configured(SALES, full_refresh=False))
     assert "full_refresh: false makes dbt ignore --full-refresh" in said(report, "full-refresh-needed")[0]

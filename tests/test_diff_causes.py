@@ -136,6 +136,45 @@ def test_the_project_tells_what_a_rendered_property_reads(written, expected):
     assert judged(changed(BUOYS, "identifier", "a", "b", *RETARGETED, flag=True), BUOYS) == expected
 
 
+@pytest.mark.parametrize(("location", "kind"), [("a", "environment"), ("b", "edit")])
+def test_jinja_in_one_part_of_a_property_hides_no_edit_to_another(location, kind):
+    table = {"name": "buoys", "external": {"location": location, "partitions": ["{{ env_var('DAY') }}"]}}
+    Path("models").mkdir()
+    Path("models/properties.yml").write_text(json.dumps({"sources": [{"name": "sea", "tables": [table]}]}))
+    old, new = {"location": "a", "partitions": ["1"]}, {"location": location, "partitions": ["2"]}
+    assert change_of(changed(BUOYS, "external", old, new, flag=True), BUOYS).kind == kind
+
+
+def test_a_source_s_field_that_the_project_file_computes():
+    typed = [(BUOYS, "unrendered_config.loaded_at_field", "{{ target.name }}")]
+    assert judged(changed(BUOYS, "loaded_at_field", "a", "b", shared=typed), BUOYS) == ("environment", "follows-target")
+
+
+@pytest.mark.parametrize(
+    ("argument", "old", "new", "kind"),
+    [
+        ("grants={'select': target.user}", {"select": "a"}, {"select": "b"}, "environment"),
+        ("grants={'select': target.user}", {"select": "a"}, {"select": "b", "insert": "c"}, "unknown"),
+        ("post_hook='x ' ~ this", ["x main.t", "y"], ["x ci.t", "y"], "environment"),
+        ("post_hook='x ' ~ this", ["x main.t", "y"], ["x ci.t", "z"], "unknown"),
+    ],
+)
+def test_a_computed_argument_hides_no_edit_to_what_other_files_add(argument, old, new, kind):
+    field, code = f"config.{argument.partition('=')[0].replace('_', '-')}", f"{{{{ config({argument}) }}}}"
+    outcome = changed(TIDES, field, old, new, *RETARGETED, shared=[(TIDES, "raw_code", code)])
+    assert change_of(outcome, TIDES).kind == kind
+
+
+@pytest.mark.parametrize(("value", "kind"), [("a", "engine"), ("b", "environment")])
+def test_an_argument_that_only_one_side_stores_as_typed(value, kind):
+    sides = {
+        "shared": [(TIDES, "raw_code", "{{ config(query_tag=target.name) }}")],
+        "before": [(TIDES, "+query_tag", "a")],
+    }
+    edits = (TIDES, "config.query_tag", value), (TIDES, "unrendered_config.query_tag", "target.name")
+    assert judged(altered(*edits, **sides, only=[TIDES]), TIDES) == (kind, "comparison-flag")
+
+
 @pytest.mark.parametrize(
     ("code", "edits", "expected"),
     [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.causes.computed import expression_verdict, rendered_kind, spelling, written_verdict
+from manifest_guard.commands.diff.causes.computed import expression_verdict, rendered_kind, written_verdict
 from manifest_guard.commands.diff.causes.settings import TURN_FLAG_ON, ConfigDifference
 from manifest_guard.commands.diff.causes.verdict import EDIT, Difference, Verdict
 from manifest_guard.commands.diff.causes.writers import is_writers_doing
@@ -66,5 +66,5 @@ def _moved_source(pair: Pair, key: str, old: RawEntry, new: RawEntry, recorded: 
     if recorded:
         return expression_verdict(pair, f"the source's {key}", pair.influences.of(str(typed)), values, remedy)
     if written := pair.files.property(new, (key,)):
-        return written_verdict(pair, f"the source's {key}", spelling(written), values, remedy)
+        return written_verdict(pair, f"the source's {key}", written, values, remedy)
     return Verdict("environment" if key == "database" and pair.retargeted else "unknown")

@@ -1,6 +1,6 @@
 """A value that Jinja computed: the same expression gives another value in another place, or at another time."""
 
-from itertools import islice
+from collections.abc import Iterator
 
 from manifest_guard.commands.diff.causes.files import properties_file
 from manifest_guard.commands.diff.causes.influences import (
@@ -13,14 +13,16 @@ from manifest_guard.commands.diff.causes.influences import (
     jinja_of,
 )
 from manifest_guard.commands.diff.causes.verdict import (
+    EDIT,
     OTHER_LINE_ENDINGS,
     SAME_TARGET,
     Verdict,
     differ_by_line_endings,
+    strength,
 )
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath
-from manifest_guard.manifest.entry import RawEntry, at
+from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.results.changes import Cause, ChangeKind
@@ -28,7 +30,6 @@ from manifest_guard.results.changes import Cause, ChangeKind
 Values = tuple[object, object]
 # The properties in which projects commonly put the target or an environment variable.
 _OFTEN_COMPUTED = ("external", "url", "freshness", "loaded_at_field", "loaded_at_query", "quoting", "latest_version")
-_MOST_PARTS = 10_000
 
 
 def rendered_kind(pair: Pair) -> ChangeKind:
@@ -49,12 +50,31 @@ def expression_verdict(pair: Pair, name: str, influence: Influence, values: Valu
     return Verdict("environment", Cause("follows-target", f"{name} follows {followed}", remedy or SAME_TARGET))
 
 
-def written_verdict(pair: Pair, name: str, written: str, values: Values, remedy: str = "") -> Verdict:
+def written_verdict(pair: Pair, name: str, written: Written, values: Values, remedy: str = "") -> Verdict:
     """For a value that the state has only as rendered, and the project's YAML now spells as `written`."""
+    verdicts = [_part_verdict(pair, name, *part, remedy) for part in _differing_parts(written, *values)]
+    return max(verdicts or [EDIT], key=lambda verdict: strength(verdict.kind))._replace(file=written.file.name)
+
+
+def _differing_parts(written: Written | None, old: object, new: object) -> Iterator[tuple[str, Values]]:
+    """The text behind each part that differs, so that Jinja in one part hides no edit to another."""
+    if old == new:
+        return
+    if written and written.pairs and isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differing_parts(written.get(key), old.get(key), new.get(key))
+    elif written and isinstance(written.data, list) and len(written.data) == len(items(old)) == len(items(new)):
+        for part in zip(written.data, items(old), items(new), strict=True):
+            yield from _differing_parts(*part)
+    else:
+        yield written.data if written and isinstance(written.data, str) else "", (old, new)
+
+
+def _part_verdict(pair: Pair, name: str, written: str, values: Values, remedy: str) -> Verdict:
     jinja = jinja_of(written)
     influence = pair.influences.of(jinja)
     if not influence.sources & {CLOCK, TARGET, ENVIRONMENT, VARIABLE}:
-        return Verdict("edit")
+        return EDIT
     verdict = expression_verdict(pair, name, influence, values, remedy)
     if influence.sources & {CLOCK, ENVIRONMENT} or not isinstance(values[0], str) or pair.targets.explain(*values):
         return verdict
@@ -73,16 +93,14 @@ def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) 
     values = at(old, path), at(new, path)
     if differ_by_line_endings(*values):
         return OTHER_LINE_ENDINGS
+    name = path[0] if len(path) == 1 else f"a column's {path[-1]}"
+    typed = [at(entry["unrendered_config"], path) for entry in (old, new)]  # a source's config repeats some fields
+    if typed[0] == typed[1] and (jinja := jinja_of(str(typed[1]))):
+        return expression_verdict(pair, name, pair.influences.of(jinja), values)
     may_vary = pair.files.properties_may_vary(new)
-    if may_vary and (written := pair.files.property(new, path)):
-        name = path[0] if len(path) == 1 else f"a column's {path[-1]}"
-        return written_verdict(pair, name, spelling(written), values)._replace(file=written.file.name)
+    if may_vary and (written := pair.files.property(new, path) or pair.files.property(new, ("config", *path))):
+        return written_verdict(pair, name, written, values)
     if may_vary is not None or not pair.retargeted:
         return Verdict("edit", None, properties_file(new))
     is_doubtful = path[0] in _OFTEN_COMPUTED or (None not in values and pair.targets.may_explain(*values))
     return Verdict("unknown" if is_doubtful else "edit", None, properties_file(new))
-
-
-def spelling(written: Written) -> str:
-    """The keys and scalars of a YAML value."""
-    return "\n".join(map(str, islice(written.leaves(), _MOST_PARTS)))

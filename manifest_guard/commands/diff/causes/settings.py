@@ -5,7 +5,6 @@ import re
 from manifest_guard.commands.diff.causes.computed import (
     expression_verdict,
     rendered_kind,
-    spelling,
     written_verdict,
 )
 from manifest_guard.commands.diff.causes.files import own_file, properties_file
@@ -19,6 +18,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     differ_by_line_endings,
 )
 from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.engines.comparison.checks import differing_keys
 from manifest_guard.engines.comparison.values import setting
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry
@@ -65,19 +65,34 @@ class ConfigDifference:
     def _in_code(self, found: CodeSetting) -> Verdict | None:
         """The same argument on both sides."""
         pair = self._pair
-        if self._raw_differs and pair.same_family and (self._is_same or found.influence is None):
-            is_typed = [value not in (rendered, ...) for value, rendered in zip(self._raw, self._values, strict=True)]
-            if not self._is_hook and is_typed[0] != is_typed[1] and ... not in self._raw:
-                return Verdict("engine", _FLAG)
-            if self._is_hook and sum(str(value).startswith("Keyword(") for value in self._raw) == 1:
-                return Verdict("engine", _FLAG)
         if found.influence is None or self._is_same:
-            return None
+            return Verdict("engine", _FLAG) if self._is_same and self._is_typed_once() else None
         if found.calls_edited_macro:
             return Verdict("edit", None, found.file)
+        if not (found.is_certain or pair.retargeted or found.influence.sources & {CLOCK, ENVIRONMENT}):
+            return None
+        if self._differs_beyond(found):
+            return Verdict("unknown")
         verdict = expression_verdict(pair, self._key, found.influence, self._values, self._remedy_in_code(found))
-        is_explained = found.is_certain or pair.retargeted or found.influence.sources & {CLOCK, ENVIRONMENT}
-        return verdict._replace(file=found.file) if is_explained else None
+        return Verdict(verdict.kind, _FLAG if self._is_typed_once() else verdict.cause, found.file)
+
+    def _is_typed_once(self) -> bool:
+        """Whether one side stores the argument as typed, and the other as rendered."""
+        if not self._pair.same_family or ... in self._raw or not self._raw_differs:
+            return False
+        if sum(str(value).startswith("Keyword(") for value in self._raw) == 1:  # as 1.9 to 1.11 store it
+            return True
+        return sum(raw == rendered for raw, rendered in zip(self._raw, self._values, strict=True)) == 1
+
+    def _differs_beyond(self, found: CodeSetting) -> bool:
+        """Hooks and mappings gather what other files set too, and an edit there is not the expression's doing."""
+        old, new = self._values
+        if self._is_hook and found.influence and found.influence.sources == {THIS}:
+            return not self._pair.targets.explain(old, new)
+        if not (isinstance(old, dict) and isinstance(new, dict) and found.words and found.words[-1][:1] == ["{"]):
+            return False
+        words = {word.strip("'\"+") for argument in found.words for word in argument}
+        return not words.issuperset(key.lstrip("+") for key in differing_keys(old, new))
 
     def _remedy_in_code(self, found: CodeSetting) -> str:
         pair = self._pair
@@ -118,8 +133,7 @@ class ConfigDifference:
             return self._edit(self._file())
         may_vary = pair.files.properties_may_vary(new)
         if may_vary and not self._is_same and (written := pair.files.setting(new, self._key)):
-            verdict = written_verdict(pair, self._key, spelling(written), self._values, self._remedy_in_yaml(is_test))
-            return verdict._replace(file=written.file.name)
+            return written_verdict(pair, self._key, written, self._values, self._remedy_in_yaml(is_test))
         if may_vary is not None and self._raw_differs:
             return self._edit(self._file())
         if not is_test and self._raw_differs and pair.raw_is_rendered and self._key in ("database", "schema"):
