@@ -60,7 +60,7 @@ def diff(
         asked = DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file, *planning)
         target = configured_target(asked)
         output.fallbacks = fallbacks(job_of(target.settings))
-        result = diff_report(asked, target)
+        result = diff_report(asked, target, for_people=output.is_for_people)
         if doubts := result.details.doubts:
             output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
         elif not result.outcome.plan:

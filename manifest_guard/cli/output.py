@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from manifest_guard.errors import GuardError
-from manifest_guard.report.formats import Command, View, formats_of, render
+from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, formats_of, render
 from manifest_guard.words import listed
 
 if TYPE_CHECKING:
@@ -32,6 +32,10 @@ class Output:
         with self.falling_back():
             # Files come first, so that a reader who closes the pipe does not lose them.
             self._places[:0] = [_report_file(report, formats) for report in reports or ()]
+
+    @property
+    def is_for_people(self) -> bool:
+        return any(format not in FOR_PROGRAMS for format, _ in self._places)
 
     @contextmanager
     def falling_back(self) -> Iterator[None]:

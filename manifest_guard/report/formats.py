@@ -26,6 +26,7 @@ FORMATS = {
     "args": ("diff",),
     "mermaid": ("diff",),
 }
+FOR_PROGRAMS = ("json", "selector", "args")  # These need none of the work that makes a report readable.
 
 
 class View(NamedTuple):

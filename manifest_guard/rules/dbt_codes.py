@@ -10,6 +10,7 @@ DBT_CODES = {
         "an unquoted `off` that dbt v1 wrote as `false`. `manifest-guard check STATE --engine 2.0` lists every cause, "
         "`repair` writes a copy that loads now, and `fix` corrects the project."
     ),
+    "dbt1157": "dbt v2 left out a semantic layer in the older YAML. `manifest-guard diff` lists what is lost.",
     "dbt1200": f"A host could not be reached, so dbt v2 goes on without deferral. {_FETCH}",
     "dbt1201": f"A request timed out, so dbt v2 goes on without deferral. {_FETCH}",
     "dbt1202": f"The dbt platform is limiting requests, so dbt v2 goes on without deferral. {_FETCH}",

@@ -46,10 +46,11 @@ def diff(
     Faults are findings in the result; GuardError means that the comparison could not be made.
     """
     options = DiffOptions(**locals())
-    return diff_report(options, configured_target(options)).outcome
+    return diff_report(options, configured_target(options), for_people=False).outcome
 
 
-def diff_report(options: DiffOptions, target: Target) -> DiffReport:
+def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> DiffReport:
+    """`for_people` adds what only the text, Markdown and Mermaid reports need."""
     settings = target.settings
     require_usable(options, settings)
     named = resolve_dbt_engine(options.engine) if options.engine else None
@@ -65,6 +66,7 @@ def diff_report(options: DiffOptions, target: Target) -> DiffReport:
                 consumers = [read_consumer(source, stack) for source in settings.consumers]
                 compared.assess(consumers, target.project)
             outcome, details = _analysed(compared, target, outcome, details)
+            details = gathered_details(compared, outcome, details, for_people)
         return DiffReport(judged(outcome, compared, settings, options.strict), details)
 
 
@@ -91,4 +93,4 @@ def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details:
         impact=impact,
         plan=planned.plan,
     )
-    return DiffReport(outcome, gathered_details(compared, outcome, details._replace(selection=planned.selector_words)))
+    return DiffReport(outcome, details._replace(selection=planned.selector_words))
