@@ -14,7 +14,9 @@ Group = dict[int, Question]
 
 _PER_JOB = 48
 # v2 names the first value that it refuses: "YAML error: nodes: nodes.ID.config.key: PROBLEM".
-_V2_ERROR = re.compile(r"YAML error: (?:nodes: (?=nodes\.))?(?:([\w.+\[\]-]+): )?(.*)")
+# Where a value is read in two steps, a second path follows, from some point inside the entry.
+_PATH = r"[\w.+\[\]-]+"
+_V2_ERROR = re.compile(rf"YAML error: (?:nodes: (?=nodes\.))?(?:({_PATH}): )?(?:{_PATH}: )?(.*)")
 _ENTRY_NUMBER = re.compile(rf"(?<=\.{ANY_KEY})\d+")
 
 

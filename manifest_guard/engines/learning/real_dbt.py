@@ -29,6 +29,7 @@ _PROJECT = {
 }
 # Added for one parse, to see what the engine writes.
 _MORE_KINDS = {
+    f"models/{_CANARY}.sql": "select 2 as id\n",  # so that it counts as modified against this manifest too
     "seeds/rows.csv": "id\n1\n",
     "analyses/total.sql": "select 1\n",
     "dbt_project.yml": _PROJECT["dbt_project.yml"] + "on-run-start: select 1\n",
@@ -136,7 +137,7 @@ class _Worker:
 
 
 class _CommandLine:
-    """dbt v2, run once for each question. It has loaded the state only if it lists a model that the state lacks."""
+    """dbt v2, run once for each question. It has loaded the state only if it lists our model as modified."""
 
     is_slow = True
 
