@@ -100,7 +100,9 @@ def compat(guard, **samples):
 def test_a_rollout_starts_at_the_lowest_environment(guard):
     run = compat(guard, prod="clean", staging="clean", dev="clean")
     assert run.code == 0
-    assert run.out.endswith("1. dev (can move now)   2. staging   3. prod\n")
+    environments = (f"{name}={SAMPLES / 'clean'}" for name in ("prod", "staging", "dev"))
+    order = guard("compat", *environments, "--format=json").json["order"]
+    assert [each["name"] for each in order] == ["dev", "staging", "prod"]
 
 
 def test_a_failing_cell_gives_its_cause(guard):
