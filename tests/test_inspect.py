@@ -69,3 +69,17 @@ def test_a_corrupt_file_is_a_finding(guard):
     run = guard("inspect", "manifest.json")
     assert run.code == 1
     assert "error[file-corrupt]" in run.out
+
+
+def config_keys(run):
+    section = run.out.partition("\nConfig")[2].partition("\nParents")[0]
+    return {line.split()[0] for line in section.splitlines()[1:]}
+
+
+def test_default_configs_are_shown_only_on_request(guard):
+    # The manifest does not say that the project set `access`, but that is not its default.
+    path = edited("clean", (ORDERS, "config.access", "private"), (ORDERS, "unrendered_config.enabled", True))
+    brief, whole = guard("inspect", path, "stg_orders"), guard("inspect", path, "stg_orders", "--detail")
+    assert config_keys(brief) == {"materialized", "access", "enabled"}
+    assert config_keys(whole) == guard("inspect", path, "stg_orders", "--format=json").json["nodes"][0]["config"].keys()
+    assert f"(--detail adds {len(config_keys(whole)) - 3} defaults)" in brief.out

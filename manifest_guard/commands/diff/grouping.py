@@ -7,6 +7,9 @@ from manifest_guard.findings import JsonPath
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.details import ChangeGroup, SelectionStatus
 
+# Causes that are said only where there is nothing else to say, and then only the first.
+_FAINT = ("same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing")
+
 
 def groups_of(changes: Iterable[tuple[Change, SelectionStatus]], selector: object = None) -> list[ChangeGroup]:
     """Largest first."""
@@ -21,11 +24,17 @@ def groups_of(changes: Iterable[tuple[Change, SelectionStatus]], selector: objec
 
 
 def leading_reasons(change: Change, selection_status: SelectionStatus) -> list[Reason]:
-    """For a selected node, those for which it is selected. Where nothing was edited, those with a cause."""
+    """Those that are worth saying. For a selected node they are among those for which it is selected."""
     selecting = [reason for reason in change.reasons if reason.selector] if selection_status == "selected" else []
     reasons = selecting or list(change.reasons)
-    explained = [reason for reason in reasons if reason.cause] if change.kind in ("engine", "environment") else []
-    return explained or reasons
+    if change.kind in ("engine", "environment"):  # the fields say nothing beside a cause
+        reasons = [reason for reason in reasons if reason.cause] or reasons
+    least = min(map(_faintness, reasons), default=0)
+    return [reason for reason in reasons if _faintness(reason) == least]
+
+
+def _faintness(reason: Reason) -> int:
+    return _FAINT.index(reason.cause.id) + 1 if reason.cause and reason.cause.id in _FAINT else 0
 
 
 def topic_of(reason: Reason) -> JsonPath:

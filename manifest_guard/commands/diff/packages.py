@@ -38,8 +38,12 @@ def _is_in_its_files(change: Change) -> bool:
 
 
 def _called_by(root: str, pair: Pair, edits: Sequence[Change]) -> set[str]:
-    own = (change for change in edits if package_of(change.unique_id) == root)
-    starts = [reason.chain[-1] for change in own for reason in change.reasons if reason.chain]
-    starts += [macro for key, node in pair.local.nodes.items() if package_of(key) == root for macro in node.macros]
-    starts += [key for key in pair.local.macros if package_of(key) == root]
+    """The macros that dbt records as called, and those found to run without that."""
+    own_nodes = (node for key, node in pair.local.nodes.items() if package_of(key) == root and node.enabled)
+    own_edits = (change for change in edits if package_of(change.unique_id) == root)
+    starts = [
+        *(key for key in pair.local.macros if package_of(key) == root),
+        *(macro for node in own_nodes for macro in node.macros),
+        *(reason.chain[-1] for change in own_edits for reason in change.reasons if reason.chain),
+    ]
     return set(reached(starts, {key: macro.macros for key, macro in pair.local.macros.items()}))

@@ -60,12 +60,16 @@ def _matched(removed: Entries, added: Entries, old_mark: Mark, new_mark: Mark) -
             yield old[0], new[0]
 
 
+def _name(unique_id: str, entry: RawEntry) -> str:
+    return text(entry.get("name"))
+
+
 def _renamed_nodes(pair: Pair, removed: Entries, added: Entries) -> Iterator[tuple[str, str]]:
     marks: tuple[Mark, ...] = (
         lambda key, entry: "".join(entry["raw_code"].split()),
         lambda key, entry: kind_of(key) == "seed" and text(at(entry, ("checksum", "checksum"))),
         lambda key, entry: text(entry.get("relation_name")),
-        lambda key, entry: text(entry.get("name")),  # in another package or source, or given a version
+        _name,  # in another package or source, or given a version
     )
     for mark in marks:
         yield from _matched(removed, added, mark, mark)
@@ -121,14 +125,19 @@ class _Tests:
         for old, new in exact:
             stands = self._place(entries[old], is_old=False) == self._place(entries[new], is_old=False)
             yield old, Successor(new, follows=not stands or _arguments(entries[old]) != _arguments(entries[new]))
-        rest = _matched(
-            removed,
-            added,
-            lambda key, test: self._place(test, is_old=True),
-            lambda key, test: self._place(test, is_old=False),
-        )
+        rest = [
+            *_matched(removed, added, _name, _name),  # one that its author named
+            *_matched(
+                removed,
+                added,
+                lambda key, test: self._place(test, is_old=True),
+                lambda key, test: self._place(test, is_old=False),
+            ),
+        ]
         for old, new in rest:
-            before, after = _arguments(entries[old]), _arguments(entries[new])
+            before, after = (
+                _arguments(entries[key]) | {"column": entries[key].get("column_name")} for key in (old, new)
+            )
             keys = (key for key in before | after if before.get(key) != after.get(key))
             yield old, Successor(new, [Reason(None, (key,), before.get(key), after.get(key)) for key in keys])
 

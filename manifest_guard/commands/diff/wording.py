@@ -23,6 +23,7 @@ _PHRASES: dict[JsonPath, str] = {
     ("depends_on",): "parents changed",
     ("description",): "description changed",
 }
+_EXPRESSION = "an expression"
 _MOST_TOPICS = 3
 
 
@@ -52,7 +53,9 @@ def old_and_new(reason: Reason, limit: int = 30) -> str:
     old, new = reason.old, reason.new
     if old is None and new is None:
         return "null in one manifest, absent from the other"
-    texts = ["unset" if value is None else json.dumps(value, ensure_ascii=False) for value in (old, new)]
+    texts = [_value_text(old), _value_text(new)]
+    if texts == [_EXPRESSION, _EXPRESSION]:
+        return "another expression"
     if isinstance(old, list) and isinstance(new, list) and max(map(len, texts)) > limit:
         gained, lost = _missing_from(old, new), _missing_from(new, old)
         if (gained or lost) and (len(gained) != 1 or len(lost) != 1):
@@ -61,7 +64,7 @@ def old_and_new(reason: Reason, limit: int = 30) -> str:
                 f"{verb} {some_of([as_json(v, limit) for v in values], 2)}" for verb, values in parts if values
             )
         if gained and len(old) > 1:
-            texts = [json.dumps(values[0], ensure_ascii=False) for values in (lost, gained)]
+            texts = [_value_text(lost[0]), _value_text(gained[0])]
     return " -> ".join(around_difference(texts, limit))
 
 
@@ -72,6 +75,12 @@ def line_counts(reason: Reason) -> str:
 
 def macro_phrase(reason: Reason) -> str:
     return f"macro {short_name(reason.chain[-1])} {_verb(reason)}"
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, str) and value.startswith("Keyword(key="):  # how 1.9 to 1.11 keep an argument of config()
+        return _EXPRESSION
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _missing_from(values: list[Any], others: list[Any]) -> list[Any]:

@@ -85,7 +85,9 @@ def _judgement(report: DiffReport) -> str:
     if not outcome.impact:
         return "No contract breaks. The SQL was not checked (--no-impact)."
     doubt = _not_understood(report)
-    return f"No breaking changes in what was checked.{doubt}" if doubt else "No breaking changes."
+    is_outdated = any(each.rule == FULL_REFRESH_NEEDED.id and each.severity != "note" for each in outcome.findings)
+    scope, caveat = " in what was checked" * bool(doubt), ", but see full-refresh-needed" * is_outdated
+    return f"No breaking changes{scope}{caveat}.{doubt}"
 
 
 def _broken(report: DiffReport) -> list[str]:

@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.manifest.graph import reached
 from manifest_guard.report.diff import closing
-from manifest_guard.report.diff.row import Row, chosen
+from manifest_guard.report.diff.row import Rank, Row, chosen
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import counted_nodes
@@ -38,7 +38,9 @@ class _Box(NamedTuple):
 
 
 def render(report: DiffReport, view: View) -> str:
-    boxes = list(_boxes(report)) or [_Box([closing.verdict(report)], "downstream")]
+    boxes = list(_boxes(report))
+    if not boxes or report.details.doubts:
+        boxes.append(_Box([closing.verdict(report)], "downstream"))
     lines = [
         *(f'n{index}["{"<br>".join(map(_label, box.lines))}"]:::{box.style}' for index, box in enumerate(boxes)),
         *(f"n{start} --> n{end}" for start, end in _arrows(report, boxes)[:_MOST_ARROWS]),
@@ -53,9 +55,8 @@ def _boxes(report: DiffReport) -> Iterator[_Box]:
     rows = [
         row for row in rows_of(report, show_values=False) if row.section != "quiet" and any(map(_is_drawn, row.ids))
     ]
-    alone = [row._replace(changes=[change]) for row in rows for change in row.changes[: _MOST_CHANGES + 1]]
-    if len(alone) <= _MOST_CHANGES and not any(row.title for row in rows):
-        rows = [row for row in alone if _is_drawn(row.ids[0])]
+    if sum(1 if row.title else len(row.changes) for row in rows) <= _MOST_CHANGES:
+        rows = [each for row in rows for each in _apart(row)]
     shown = chosen(rows, _MOST_CHANGES)
     yield from (_change(row, broken) for row in shown)
     drawn = {key for row in shown for key in row.ids}
@@ -73,6 +74,15 @@ def _boxes(report: DiffReport) -> Iterator[_Box]:
         yield _Box([short_name(key), f"owner {owners[key]}" if owners[key] else "exposure"], "exposure", [key])
     yield from _count(exposures[_MOST_NAMED:], "affected too", "exposure")
     yield from _count([key for key in below if kind_of(key) != "exposure"], "downstream", "downstream")
+
+
+def _apart(row: Row) -> list[Row]:
+    """A box for each node. The words on added or removed nodes count them, so they no longer hold."""
+    if row.title or len(row.changes) == 1 or (row.rank, row.changes[0].status) == (Rank.LOSS, "added"):  # renamed
+        return [row]
+    changes = (change for change in row.changes if _is_drawn(change.unique_id))
+    is_counted = row.changes[0].status != "modified" and row.section != "noise"
+    return [row._replace(changes=[change], what=change.status if is_counted else row.what) for change in changes]
 
 
 def _change(row: Row, broken: Mapping[str, object]) -> _Box:
@@ -101,4 +111,4 @@ def _is_drawn(unique_id: str) -> bool:
 
 
 def _label(text: str) -> str:
-    return _ACTIVE.sub(lambda match: f"#{ord(match[0])};", printable(shortened(text, 60)))
+    return _ACTIVE.sub(lambda match: f"#{ord(match[0])};", printable(shortened(text, 80)))

@@ -17,11 +17,14 @@ _VERBS: dict[Status, str] = {"modified": "changed", "added": "added", "removed":
 
 def package_behind(change: Change, status: SelectionStatus, packages: Mapping[str, PackageChange]) -> str | None:
     """The changed package that holds this node, or whose macros are all that changed for it."""
-    if not packages or change.kind != "edit" or change.causes:
+    if not packages or change.kind != "edit":
+        return None
+    reasons = leading_reasons(change, status)
+    if any(reason.cause for reason in reasons):
         return None
     if (own := package_of(change.unique_id)) in packages:
         return own
-    origins = {package_of(reason.chain[-1]) if reason.chain else "" for reason in leading_reasons(change, status)}
+    origins = {package_of(reason.chain[-1]) if reason.chain else "" for reason in reasons}
     return min(origins) if origins and origins <= packages.keys() else None
 
 
@@ -31,7 +34,7 @@ def package_phrase(name: str, package: PackageChange, changes: Sequence[Change])
     callers = [change.unique_id for change in nodes if package_of(change.unique_id) != name]
     own = [change for change in nodes if package_of(change.unique_id) == name]
     # The rest of its nodes only run its macros.
-    models = [each for each in own if kind_of(each.unique_id) == "model" and not all(r.chain for r in each.reasons)]
+    models = [each for each in own if kind_of(each.unique_id) == "model" and _is_rewritten(each)]
     parts = [_tally("macro", package.macros.values())] if package.macros else []
     if package.called:
         where = f" in {counted_nodes(callers)}: {some_of(list(map(short_name, callers)), 2)}" if callers else ""
@@ -45,6 +48,10 @@ def package_phrase(name: str, package: PackageChange, changes: Sequence[Change])
         ids = [change.unique_id for change in own]
         parts.append(f"{counted_nodes(ids, 'node')} of its own: {some_of(list(map(short_name, ids)), 1)}")
     return f"{_EVENTS[package.status]}: {'; '.join(parts)}"
+
+
+def _is_rewritten(change: Change) -> bool:
+    return any(not reason.chain and not reason.cause for reason in change.reasons)
 
 
 def _tally(kind: str, statuses: Iterable[Status]) -> str:
