@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from manifest_guard import diff
-from tests.planning.hazards import ENGINES, MODELS, RECORDED
+from tests.planning.hazards import ENGINES, MODELS, RECORDED, ROW
 from tests.samples import apply, write
 
 SKIPPED = {
@@ -26,7 +26,7 @@ KEPT = {
     "described_top": "documentation",
     "between_middle": "between",
     "random_child": "random",
-    "narrowed_view": "stored query",
+    "narrowed_view": "other words",
     "unit_child": "unit tests",
 }
 
@@ -70,6 +70,7 @@ def test_a_view_that_may_be_dropped_with_its_parent_is_built(adapter):
 TOP = "model.risks.comment_top"
 FOREIGN_KEY = [(TOP, "contract.enforced", True), (TOP, "constraints", [{"type": "foreign_key", "columns": ["id"]}])]
 CALLS_BUILT_IN = [(TOP, "depends_on.macros", ["macro.dbt.test_unique"])]
+INLINED = [(TOP, "config.materialized", "ephemeral")]
 CUSTOM_STRATEGY = [(TOP, "config.materialized", "incremental"), (TOP, "config.incremental_strategy", "mine")]
 
 
@@ -78,6 +79,9 @@ CUSTOM_STRATEGY = [(TOP, "config.materialized", "incremental"), (TOP, "config.in
     [
         ([], (TOP, "config.tags", ["daily"]), set()),
         ([], (TOP, "description", "New."), set()),
+        ([], (TOP, "raw_code", f"{ROW};"), {"comment_top"}),
+        (INLINED, (TOP, "raw_code", f"{ROW};"), {"comment_top", "comment_child"}),
+        (INLINED, (TOP, "raw_code", f"{ROW}, nope() as c"), {"comment_top", "comment_child"}),
         ([], (TOP, "config.meta", {"masked": True}), {"comment_top"}),
         ([], (TOP, "config.indexes", [{"columns": ["id"]}]), {"comment_top"}),
         ([], (TOP, "columns.id", {"name": "id", "policy_tags": ["secret"]}), {"comment_top"}),

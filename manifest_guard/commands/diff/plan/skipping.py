@@ -77,7 +77,7 @@ class Skipping:
         for reader, origin in self._readers(moved).items():
             if self._is_view(reader):
                 self._keep(reader, f"it is a view that would go on reading {name_of(origin)} in its old place")
-        self._keep_outdated_views([key for key in edits if self._is_edited(key)])
+        self._keep_untried()
 
     def _judge_build(self, key: str, edits: list[Edit]) -> None:
         entry = self._pair.local.entry(key)
@@ -102,15 +102,14 @@ class Skipping:
                     self._keep(child, f"it is below {name_of(key)} ({cause})")
                     pending.append(child)
 
-    def _keep_outdated_views(self, edited: list[str]) -> None:
-        """A skipped view keeps its old text, which gives the same only while all that it named stays as it was."""
-        repointed = [key for key in edited if self._has_other_parents(key)]
-        risky = (self._rewritten_by(edited) & self._reading_change.keys()) | self._rewritten_by(repointed)
-        for key in filter(self._is_view, sorted(risky)):
-            self._keep(key, "it is a view whose stored query may read what is no longer there")
-
-    def _rewritten_by(self, edited: list[str]) -> set[str]:
-        return {*edited, *self._readers(key for key in edited if self._nodes[key].materialized == "ephemeral")}
+    def _keep_untried(self) -> None:
+        """Only the warehouse can tell whether it accepts new words, and a skipped view would keep the old ones."""
+        untried = [
+            key for key, node in self._impact.items() if node.reworded or (node.edited and self._is_rewritten(key))
+        ]
+        inlining = self._readers(key for key in untried if self._nodes[key].materialized == "ephemeral")
+        for key in (*untried, *inlining):
+            self._keep(key, "its SQL has other words, which the warehouse may refuse")
 
     def _keep_for_others(self) -> bool:
         """What the nodes that are built by now bring with them. Whether there was any."""
@@ -164,9 +163,10 @@ class Skipping:
         is_changed = key in self._compared.matches[MODIFIED] or key in self._compared.comparer.overlooked
         return is_changed or (key in self._impact and self._impact[key].edited)
 
-    def _has_other_parents(self, key: str) -> bool:
+    def _is_rewritten(self, key: str) -> bool:
         before = self._pair.state.nodes.get(key)
-        return before is None or set(before.parents) != set(self._nodes[key].parents)
+        has_other_parents = before is None or set(before.parents) != set(self._nodes[key].parents)
+        return has_other_parents or key in self._differing or key in self._compared.comparer.overlooked
 
     def _has_relation(self, key: str) -> bool:
         return self._nodes[key].type in _BUILT and self._nodes[key].materialized != "ephemeral"
