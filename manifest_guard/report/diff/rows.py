@@ -38,7 +38,8 @@ class _Rows:
         for group in self._details.groups:
             own = []
             for change in group.changes:
-                if package := package_behind(change, group.selection_status, self._details.packages):
+                package = package_behind(change, group.selection_status, self._details.packages)
+                if package and not self._has_moved_in(change.unique_id):
                     packages[section_of(group), package].append(change)
                 elif carrier := self._carrier(change):
                     self._riders[carrier].append(change)
@@ -56,6 +57,10 @@ class _Rows:
         if documented:
             group = ChangeGroup("quiet", documented)
             yield self._row(group, Rank.COSMETIC, "documentation changed" if documented[1:] else self._summary(group))
+
+    def _has_moved_in(self, unique_id: str) -> bool:
+        """From another package, whose loss of it would else go unsaid."""
+        return package_of(self._predecessors.get(unique_id, unique_id)) != package_of(unique_id)
 
     def _carrier(self, change: Change) -> str | None:
         """The node in whose row this change goes without saying."""
