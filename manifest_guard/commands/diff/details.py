@@ -14,7 +14,7 @@ from manifest_guard.results.diff import DiffOutcome
 from manifest_guard.rules.plan import PLAN_LIMITED
 
 
-def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool = True) -> Details:
+def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool) -> Details:
     """`known` is what was known before comparing. Programs are spared the work that only people's reports need."""
     details = known._replace(
         groups=compared.groups,
