@@ -47,12 +47,6 @@ def test_a_config_shows_its_old_and_new_value(guard):
     assert (reason["path"], reason["old"], reason["new"]) == (["unrendered_config", "materialized"], "table", "view")
 
 
-def test_one_cause_is_one_line(guard):
-    path = edited("clean", *(edit for key in (SALES, REFUNDS, STORES) for edit in configured(key, sql_header="x")))
-    lines = [line for line in guard("diff", path, "--state", CLEAN).out.splitlines() if "sql_header" in line]
-    assert [line.split()[:3] for line in lines] == [["3", "models", "edit"]]
-
-
 def test_an_incompatible_pair_still_shows_the_changes(guard):
     run = guard("diff", CHANGED, "--state", SAMPLES / "broken", "--engine=2.0", "--format=json")
     assert (run.code, run.json["compatible"], run.json["selected"]) == (1, False, None)

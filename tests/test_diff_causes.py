@@ -465,3 +465,22 @@ def test_a_diff_turns_the_old_code_into_the_new(guard, seed):
             patched, position = patched + [line[1:]] * (line[0] != "-"), position + (line[0] != "+")
     assert patched + old[position:] == new
     assert len(lines) <= 2 * len(list(difflib.unified_diff(old, new, n=2)))
+
+
+@pytest.mark.parametrize(
+    ("edits", "shared", "readers"),
+    [
+        ([], [], ["priced"]),  # through the macro fare
+        ([], [(TIDES, "raw_code", "{{ var('a') }}")], ["priced", "tides"]),
+        ([], [(TIDES, "raw_code", "{{ env_var('a') }}")], ["priced"]),
+        ([(PRICED, "compiled_code", "select 1")], [], ["priced"]),
+        ([], [(PRICED, "compiled_code", "select 1")], []),
+        ([(LANDED, "raw_code", "select 2")], [], []),
+    ],
+)
+def test_parsed_manifests_cannot_show_an_edited_var(guard, edits, shared, readers):
+    altered(*edits, shared=shared, only=[LANDED, PRICED, TIDES])
+    text = guard("diff", "local.json", "--state=state.json", "--detail").out
+    listing = text.partition("Unselected models that read vars")[2].partition("\n\n")[0]
+    assert [name for name in ("priced", "tides") if name in listing] == readers
+    assert ("dbt compile" in text) == bool(readers)

@@ -41,7 +41,7 @@ class Compared:
         """The selectors on which the engine raises an error."""
         modified = set(self.lists[MODIFIED])
         changes = [change._replace(selected=key in modified) for key, change in sorted(self.comparer.changes.items())]
-        self.groups = groups_of(((change, self._selection_status(change)) for change in changes), self.selector)
+        self.groups = groups_of((change, self._selection_status(change)) for change in changes)
         self.changes = list(filter(self._is_reported, changes))
         missed = (group.changes for group in self.groups if group.selection_status == "missed")
         self.missed = {change.unique_id for group in missed for change in group}

@@ -48,7 +48,7 @@ class ConfigDifference:
         if differ_by_line_endings(*self._values) or (self._is_same and differ_by_line_endings(*self._raw)):
             return OTHER_LINE_ENDINGS
         if self._new.get("test_metadata"):
-            return self._in_yaml()
+            return Verdict("engine", _FLAG) if self._is_same and self._is_typed_once() else self._in_yaml()
         before, after = (setting_in_code(self._pair, entry, self._key) for entry in (self._old, self._new))
         if (before and before.words) != (after and after.words):
             return self._edit(after.file if after else own_file(self._new))
@@ -56,7 +56,8 @@ class ConfigDifference:
 
     def is_other_jinja(self) -> bool:
         """Whether both sides have it as YAML spells it, which is then the same for every writer, and that differs."""
-        is_typed = all(isinstance(value, str | dict) and _JINJA.search(str(value)) for value in self._raw)
+        forms = (str, dict) if self._pair.same_family else (str,)  # v1 and v2 merge mappings differently
+        is_typed = all(isinstance(value, forms) and _JINJA.search(str(value)) for value in self._raw)
         is_alike = type(self._raw[0]) is type(self._raw[1]) and not self._is_hook
         if not is_typed or not is_alike or setting_in_code(self._pair, self._new, self._key):
             return False
@@ -82,6 +83,8 @@ class ConfigDifference:
             return False
         if sum(str(value).startswith("Keyword(") for value in self._raw) == 1:  # as 1.9 to 1.11 store it
             return True
+        if self._new.get("test_metadata"):
+            return False
         return sum(raw == rendered for raw, rendered in zip(self._raw, self._values, strict=True)) == 1
 
     def _differs_beyond(self, found: CodeSetting) -> bool:
