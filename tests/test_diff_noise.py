@@ -51,7 +51,7 @@ def test_a_value_that_json_cannot_carry():
         own("by_macro"): ("tuple", "macros/clustered.sql"),
         own("key_in_code"): ("key-not-string", "models/own/key_in_code.sql"),
         own("moment"): ("datetime", "models/own/moment.sql"),
-        own("day_in_var"): ("unquoted-date", "models/own/day_in_var.sql"),
+        own("day_in_var"): ("unquoted-date", PROJECT),
         own("key_in_project"): ("key-not-string", PROJECT),
         own("day_in_project"): ("unquoted-date", PROJECT),
     }

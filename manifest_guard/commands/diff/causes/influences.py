@@ -36,7 +36,7 @@ class Influence(NamedTuple):
                 parts.append(f"the {noun} {some_of(names, 2)}")
             elif source in self.sources:
                 parts.append(f"{'an' if source == ENVIRONMENT else 'a'} {noun}")
-        return listed(parts) or "where dbt runs"
+        return listed(parts) or "something outside the project"
 
 
 class Influences:

@@ -55,7 +55,7 @@ def _found(pair: Pair, entry: RawEntry, key: str, saved: Any) -> tuple[Fault | N
         if arguments and not as_typed:
             code = _Code(pair, entry, template)
             faults = [code.fault(each, saved) for each in (arguments[-1:] if arguments[-1].is_certain else arguments)]
-            return faults[0] if all(faults) else None, file
+            return faults[0] if all(faults) else None, code.variable_file or file
     written = pair.files.setting(entry, key) if _may_be_retyped(saved) else None
     if not written or written.language != "yaml":
         return None, ""
@@ -97,6 +97,8 @@ class _Code:
 
     def __init__(self, pair: Pair, entry: RawEntry, template: str) -> None:
         self._pair, self._entry, self._template = pair, entry, template
+        self.variable_file = ""
+        """Where the fault is, if it is in the value of a `var`."""
 
     def fault(self, argument: Argument, saved: Any) -> Fault | None:
         return self._in(_parsed(argument.words), saved, follows_names=True)
@@ -128,7 +130,9 @@ class _Code:
             return DATETIME, ()
         if function == "var" and node.args and isinstance(name := node.args[0], ast.Constant):
             written = self._pair.files.variable(self._entry, str(name.value)) if _may_be_retyped(saved) else None
-            return written and _in_yaml(written, saved, dates=True)
+            if written and (fault := _in_yaml(written, saved, dates=True)):
+                self.variable_file = written.file.name
+                return fault
         return None
 
     def _assigned(self, name: str) -> ast.expr | None:
