@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.engines.learning.mutations import Mutator
+from tests.fuzz_diff import fuzz_diff
 from tests.gating import report
 from tests.samples import REFUNDS, SAMPLES, sample, write
 
@@ -81,3 +82,7 @@ def test_no_command_crashes_on_a_spoiled_manifest(guard, number):
         assert json.loads(guard(*command, "--format=json").out)["format_version"] == 1
     repaired = guard("repair", path, "--engine=2.0", "-o", "copy.json")
     assert Path("copy.json").exists() == (repaired.code == 0)
+
+
+def test_impact_and_the_plan_survive_spoiled_pairs(tmp_path):
+    assert sum(fuzz_diff(seed, tmp_path) for seed in range(30)) > 10

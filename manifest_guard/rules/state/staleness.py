@@ -1,7 +1,7 @@
 """Whether the project has changed since its manifest was written."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,14 +26,23 @@ _PARSED = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".j2")
 _CLOCK_SLACK_SECONDS = 0.5
 
 
-def stale_findings(manifest: Path, invocation: Invocation) -> Iterator[Finding]:
-    """Only the manifest in the target path is held to the project: any other may be old on purpose."""
+def stale_findings(manifest: Path, invocation: Invocation, files: Iterable[str] = ()) -> Iterator[Finding]:
+    """Only the manifest in the target path is held to the project: any other may be old on purpose.
+
+    `files` are those that the manifest names. They are gone through only if a folder has changed.
+    """
     if real_path(manifest).parent != real_path(invocation.setting("target_path").value):
         return
-    times = dict(_modified_times(invocation))
+    parsed, folders = _files_and_folders(invocation)
+    times = dict(_modified_times(parsed))
     written = manifest.stat().st_mtime + _CLOCK_SLACK_SECONDS
     newer = sorted((path for path, time in times.items() if time > written), key=times.__getitem__)
     if not newer:
+        if any(time > written for _, time in _modified_times(folders)):  # Moving a file leaves its own time as it was.
+            gone = (file for file in files if not os.path.lexists(invocation.project_dir / file))
+            if file := next(gone, None):
+                message = f"{file} was moved or deleted after the manifest was written"
+                yield MANIFEST_STALE.finding(message, "Run `dbt parse`.")
         return
     if len(newer) == len(times) > 1:
         message = "every file of the project is newer than the manifest"
@@ -44,15 +53,21 @@ def stale_findings(manifest: Path, invocation: Invocation) -> Iterator[Finding]:
     yield MANIFEST_STALE.finding(f"{latest}{others} changed after the manifest was written", "Run `dbt parse`.")
 
 
-def _modified_times(invocation: Invocation) -> Iterator[tuple[str, float]]:
+def _files_and_folders(invocation: Invocation) -> tuple[list[str], list[str]]:
     root, target = invocation.project_dir, str(invocation.setting("target_path").value)
     paths = [str(root / name) for name in _TOP_FILES]
+    walked = []
     for key, usual in _FOLDERS.items():
         folders = invocation.project.get(key)
         for folder in folders if isinstance(folders, list) else [usual]:
             for parent, children, files in os.walk(root / str(folder)):
+                walked.append(parent)
                 children[:] = [name for name in children if name[0] != "." and f"{parent}{os.sep}{name}" != target]
                 paths += [f"{parent}{os.sep}{name}" for name in files if name.endswith(_PARSED) and name[0] != "."]
+    return paths, walked
+
+
+def _modified_times(paths: Iterable[str]) -> Iterator[tuple[str, float]]:
     for path in paths:
         with suppress(OSError):
             yield path, os.stat(path).st_mtime  # noqa: PTH116  (a Path for each of 10,000 files costs more than the stat)
