@@ -296,3 +296,24 @@ def many_fields_and_many_values(state, local):
         side.model("busy", macros=[side.macro("shop", name, body) for name in ("one", "two", "three")])
     local.set(SALES, columns__amount__meta={"unit": "crowns"})
     return "--no-impact"
+
+
+@scenario()
+def a_macro_that_gives_the_same(state, local):
+    for side, body in ((state, "1"), (local, " 1 ")):
+        side.model("report", "select {{ one() }} as id", macros=[side.macro("shop", "one", body)])
+    state.macro("shop", "dropped", "1")
+    local.macro("shop", "fresh", "1")
+    local.code(STG_STORES, local.nodes[STG_STORES]["raw_code"] + " -- All.")
+    local.configure(REFUNDS, materialized="view")
+
+
+@scenario()
+def a_large_upgrade(state, local):
+    for side, body in ((state, "1"), (local, "2")):
+        for number in range(3):
+            side.model(f"own_{number}", macros=[side.macro("utils", f"tool_{number}", body)])
+            side.model(f"its_{number}", f"select {body} as id", package="utils")
+        side.model("audit", macros=[side.macro("audits", "log", body)], package="audits")
+    for number in range(3):
+        state.model(f"a_model_with_a_rather_long_name_{number}", f"select {number} as old")

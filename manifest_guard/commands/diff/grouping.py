@@ -11,7 +11,7 @@ from manifest_guard.results.details import ChangeGroup, SelectionStatus
 _FAINT = ("same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing")
 
 
-def groups_of(changes: Iterable[tuple[Change, SelectionStatus]], selector: object = None) -> list[ChangeGroup]:
+def groups_of(changes: Iterable[tuple[Change, SelectionStatus]]) -> list[ChangeGroup]:
     """Largest first."""
     alike = defaultdict(list)
     for change, selection_status in changes:

@@ -1,0 +1,179 @@
+"""Which changes share a line, and its words, for reasons that the sample shop does not give."""
+
+import pytest
+
+from manifest_guard.commands.diff.grouping import groups_of, topic_of
+from manifest_guard.commands.diff.wording import summary
+from manifest_guard.report.diff import row_words, words
+from manifest_guard.report.diff.rows import rows_of
+from manifest_guard.results.changes import Cause, Change, Reason
+from manifest_guard.results.details import ChangeGroup, Details
+from manifest_guard.results.diff import DiffOutcome, DiffReport
+from manifest_guard.results.impact import Affected, Impact
+from manifest_guard.rules.changes import BREAKING_CHANGE, FULL_REFRESH_NEEDED, INTERFACE_CHANGE, SELECTION_ABORTS
+from manifest_guard.rules.impact import BROKEN_COLUMN
+
+FAINT = ["same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing"]
+CODE = Reason("modified.body", ("raw_code",), "a", "b")
+SCHEMA = Reason("modified.configs", ("config", "schema"), "a", "b")
+COLUMN = Reason(None, ("columns", "id"), None, {})
+SAME_TARGET = "parse both sides with the same target and environment variables"
+
+
+def because(cause):
+    return SCHEMA._replace(cause=Cause(cause, cause))
+
+
+def change(*reasons, name="one", kind="edit", status="modified", type="model"):
+    return Change(f"{type}.shop.{name}", status, kind, True, reasons)
+
+
+def said(*changes, status="selected"):
+    return summary(ChangeGroup(status, changes), show_values=False)
+
+
+def report_of(*changes, status="selected", findings=(), impact=None, **details):
+    groups = groups_of((each, status) for each in changes)
+    return DiffReport(DiffOutcome("", "1.12", findings, impact=impact), Details(groups=groups, **details))
+
+
+@pytest.mark.parametrize(
+    ("path", "topic"),
+    [
+        ("columns.id", "columns"),
+        ("columns.id.meta.owner", "columns.meta"),
+        ("columns.id.config.tags.pii", "columns.config.tags"),
+        ("unrendered_config.meta.owner", "config.meta"),
+        ("contract.checksum.more", "contract.checksum"),
+        ("macros.cents.macro_sql", "macros.cents"),
+        ("freshness.warn_after", "freshness"),
+    ],
+)
+def test_a_topic_leaves_out_what_is_particular(path, topic):
+    assert topic_of(Reason(None, tuple(path.split(".")))) == tuple(topic.split("."))
+
+
+@pytest.mark.parametrize("first", range(len(FAINT)))
+def test_of_the_causes_that_tell_of_the_writer_only_one_is_said(first):
+    reasons = [because(cause) for cause in reversed(FAINT[first:])]
+    assert said(change(*reasons, kind="engine")) == FAINT[first]
+    assert said(change(*reasons, CODE)) == "code changed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("engine", "clock"),
+        ("environment", "clock"),
+        ("edit", "code changed; clock"),
+        ("unknown", "code changed; clock"),
+    ],
+)
+def test_a_cause_stands_for_all_fields_where_nothing_was_edited(kind, words):
+    assert said(change(CODE, because("clock"), kind=kind)) == words
+
+
+def test_tests_have_their_own_group_unless_they_share_a_cause():
+    for reason, sizes in ((SCHEMA, [2, 1]), (because("clock"), [3])):
+        changes = [change(reason, type="test"), change(reason), change(reason, name="two")]
+        assert [len(group.changes) for group in report_of(*changes).details.groups] == sizes
+
+
+def test_columns_that_dbt_does_not_compare_are_named_for_one_edited_node():
+    assert said(change(SCHEMA, COLUMN)) == "schema changed; column id added in YAML"
+    assert said(change(SCHEMA, COLUMN), change(SCHEMA, COLUMN, name="two")) == "schema changed"
+    assert said(change(SCHEMA, COLUMN, kind="unknown")) == "schema changed"
+
+
+@pytest.mark.parametrize(("status", "verb"), [("added", "enabled"), ("removed", "disabled")])
+def test_a_node_that_is_switched(status, verb):
+    switched = Reason(None, ("config", "enabled"))
+    explained = switched._replace(cause=Cause("id", "why"))
+    assert said(change(switched, status=status)) == verb
+    assert said(change(explained, status=status)) == f"{verb}; why"
+    assert said(change(explained, status=status, kind="environment")) == "why"
+
+
+@pytest.mark.parametrize(
+    ("moves", "words"),
+    [
+        ([("shop.a.b.one", "shop.one")], "renamed: moved from a/b/ to ./"),
+        ([("shop.a.one", "shop.a.two")], "renamed or moved"),
+        ([("shop.a.one", "shop.b.one"), ("shop.a.two", "shop.c.two")], "renamed or moved"),
+    ],
+)
+def test_a_move_names_its_folders_if_all_share_them(moves, words):
+    reasons = [Reason("modified", ("fqn",), old.split("."), new.split(".")) for old, new in moves]
+    assert said(*map(change, reasons)) == words
+
+
+@pytest.mark.parametrize(
+    ("kind", "writer", "heading", "remedies"),
+    [
+        ("environment", "1.12.8", "Selected with no edit", [SAME_TARGET]),
+        ("unknown", "1.12.8", "Selected, perhaps with no edit", [f"to tell what the target decides, {SAME_TARGET}"]),
+        ("engine", "1.11.0", "Selected with no edit", ["write the state with the dbt that reads it"]),
+        ("engine", "1.12.8", "Selected with no edit", []),
+    ],
+)
+def test_without_a_cause_the_remedy_follows_the_kind(kind, writer, heading, remedies):
+    report = report_of(change(SCHEMA, kind=kind), local={"dbt_version": "1.12.8"}, state={"dbt_version": writer})
+    [row] = rows_of(report, show_values=True)
+    assert (words.heading(report, row.section, [row]), list(row_words.remedies(report, row))) == (heading, remedies)
+
+
+def test_what_is_not_selected_is_counted_by_kind():
+    kinds = ["engine", "environment", "environment", "unknown"]
+    changes = [change(SCHEMA, kind=kind, name=number) for number, kind in enumerate(kinds)]
+    assert row_words.quiet_line(rows_of(report_of(*changes, status="quiet"), show_values=True)) == (
+        "4 models differ: 2 only by target, 1 only by dbt version and 1 perhaps only by target."
+    )
+
+
+@pytest.mark.parametrize(
+    ("types", "subject"),
+    [
+        (["seed"], "seed n0"),
+        (["seed"] * 3, "seeds n0, n1, n2"),
+        (["seed"] * 4, "n0 and 3 more seeds"),
+        (["seed", "model"], "n1, n0"),
+        (["seed", "source", "seed", "model"], "n3 and 3 more nodes"),
+    ],
+)
+def test_a_row_names_its_models_first_and_types_the_rest(types, subject):
+    report = report_of(*(change(SCHEMA, name=f"n{number}", type=type) for number, type in enumerate(types)))
+    assert [row_words.subject(report, row) for row in rows_of(report, show_values=True)] == [subject]
+
+
+def test_only_what_is_run_has_models_downstream():
+    children = {"model.shop.one": ["model.shop.two", "test.shop.three"]}
+    for selected, remarks in ((True, "1 downstream"), (False, "")):
+        report = report_of(change(SCHEMA)._replace(selected=selected), children=children)
+        assert [row_words.remarks(report, row) for row in rows_of(report, show_values=True)] == [remarks]
+
+
+def test_findings_are_ranked():
+    ranked = [
+        INTERFACE_CHANGE.finding("a doubt"),
+        SELECTION_ABORTS.finding("an error", severity="error"),
+        BROKEN_COLUMN.finding("a break"),
+        BREAKING_CHANGE.finding("a contract"),
+        FULL_REFRESH_NEEDED.finding("silently wrong"),
+        SELECTION_ABORTS.finding("a warning"),
+        FULL_REFRESH_NEEDED.finding("a note", severity="note"),
+    ]
+    given = [ranked[position] for position in (6, 5, 4, 2, 3, 1, 0)]
+    assert words.findings_of(report_of(findings=given, doubts=ranked[:1])) == ranked
+
+
+def test_who_is_affected_is_ranked():
+    affected = [
+        Affected("", "group", "finance"),
+        Affected("", "semantic_model", "sales"),
+        Affected("", "public_model", "stores"),
+        *(Affected("", "consumer", name, "audit") for name in ("one", "two")),
+        Affected("", "exposure", "board"),
+    ]
+    assert words.affected_line(report_of(impact=Impact(affected=affected)), 9) == (
+        "Affects: exposure board, project audit, public model stores, semantic model sales, group finance."
+    )
