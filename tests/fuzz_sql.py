@@ -1,6 +1,6 @@
-"""Fuzz the reading of Jinja and SQL: `python -m tests.fuzz_sql [jinja|lineage|noise]... --seconds 600 [--seed N]`.
+"""Fuzz the reading of Jinja and SQL: `python -m tests.fuzz_sql [TARGET]... --seconds 600 [--seed N]`.
 
-`jinja` compares with Jinja itself, `lineage` with what SQLite returns, and `noise` looks for crashes and slow input.
+`jinja` compares with Jinja itself, `lineage` and `skimming` with SQLite, and `noise` looks for crashes and slow input.
 Each case follows from its number alone, so a failure names the seed that repeats it.
 """
 
@@ -18,6 +18,7 @@ import jinja2
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, Rest
 from manifest_guard.sql.results import result_of
+from manifest_guard.sql.skimming import Input, differing_columns
 from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
@@ -298,6 +299,22 @@ def lineage(rng):
         assert kept[0] == kept[1], (sides, same)
 
 
+def skimming(rng):
+    """A column that the quick reading does not name holds the same data."""
+    first, tables = _query(rng, 0), {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
+    sql = "with x as ({}) {}".format(first, re.sub(r"\bp\b", "x", _query(rng, 0))) if rng.random() < 0.6 else first
+    edit, names = rng.choice(
+        (({"a": 1, "b": 7, "c": 3}, "b"), ({"a": 1, "b": 2}, "c*"), ({"b": 2, "a": 1, "c": 3}, "*"))
+    )
+    differing = differing_columns(sql, {"p": Input("p", frozenset(names)), "q": Input("q", frozenset())})
+    if differing is not None and (before := _executed(sql, tables)):
+        after = _executed(sql, tables | {"p": edit})
+        assert after and after[0] == before[0], sql
+        kept = [at for at, name in enumerate(before[0]) if name.partition(":")[0] not in differing]
+        old, new = (sorted(repr([row[at] for at in kept]) for row in rows) for _, rows in (before, after))
+        assert old == new, (sql, differing)
+
+
 _BITS = (
     *(
         "(",
@@ -379,13 +396,14 @@ def noise(rng):
         words[at : at + rng.randint(0, 2)] = [rng.choice((*_BITS, _template(rng, 1)))]
     text, adapter, started = " ".join(words), rng.choice(_ADAPTERS), time.process_time()
     parent = "p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)])
+    differing_columns(text, {"p": Input("p", frozenset("a")), "q": Input("q", frozenset())})
     with suppress(UnreadableError):
         rendering = _rendered(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter)
         result_of(rendering, dialect_of(adapter), {"mg__ref0__": parent}, ("m", "m"))
     return time.process_time() - started
 
 
-TARGETS = {"jinja": jinja, "lineage": lineage, "noise": noise}
+TARGETS = {"jinja": jinja, "lineage": lineage, "skimming": skimming, "noise": noise}
 
 
 def main():

@@ -4,7 +4,7 @@
 from the digests of what they read, never from an alias or the layout, so equal digests prove equal results.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -121,13 +121,22 @@ class Fault(NamedTuple):
     qualifier: str = ""
 
 
+class Clause(NamedTuple):
+    """Something that decides rows. It serves only to say why they differ."""
+
+    kind: str
+    digest: int
+    written: Hashable = None
+    """Its syntax tree."""
+
+
 @dataclass
 class Trace:
     """What was met on the way through a query, beside its result."""
 
     faults: list[Fault] = field(default_factory=list)
-    clauses: list[tuple[str, int]] = field(default_factory=list)
-    """The kind and digest of each clause that decides rows, in the order of evaluation."""
+    clauses: list[Clause] = field(default_factory=list)
+    """In the order of evaluation."""
     computed: set[int] = field(default_factory=set)
     """Every expression, also those that reach no output: any of them can fail."""
     operands: set[tuple[str, str]] = field(default_factory=set)

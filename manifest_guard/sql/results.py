@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import Dialect
-from manifest_guard.sql.relations import Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
+from manifest_guard.sql.relations import Clause, Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering, Variant
 from manifest_guard.sql.unreadable import UnreadableError
@@ -96,7 +96,7 @@ def _one(
     unread = [word for word in unread if word in sql or not any(word in each.marked for each in rendering.variants)]
     others = [tables[word][1].whole for word in (tables if code else unread) if word != placeholders.THIS]
     if code or others:
-        trace.clauses.append(("opaque", digest(code, *others)))
+        trace.clauses.append(Clause("opaque", digest(code, *others)))
         relation = relation.with_rows(code, *others)
     if rendering.guessed_loops:
         relation = Relation(relation.rows, [*relation.items, Rest(digest(code))], False, relation.origins)

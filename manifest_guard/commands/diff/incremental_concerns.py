@@ -52,7 +52,7 @@ class Needs(NamedTuple):
 
 
 def concerns_of(pair: Pair, changes: Iterable[Change], sql: Mapping[str, "SqlChange"]) -> Concerns:
-    """A model that is not in `sql` is judged by its text and its YAML."""
+    """A model that is not in `sql` is judged by its text and its contract."""
     edits = {change.unique_id: change for change in changes if change.kind in ("edit", "unknown")}
     models = defaultdict(list)
     for key in sorted(edits.keys() | sql.keys()):
@@ -115,7 +115,7 @@ def _refresh_needs(change: Change | None, old: RawEntry, new: RawEntry, sql: "Sq
         yield Concern(rule, "a table became incremental: the next run adds to the old table as it is")
     elif was == "incremental":
         has_other_logic = sql.has_other_logic if sql else _has_other_text(change, old, new)
-        needs = list(_column_needs(old, new, sql)) if sql or has_other_logic or is_contracted(new) else []
+        needs = list(_column_needs(old, new, sql)) if sql or is_contracted(new) else []
         if change and (keys := [key for key in _SHAPING_KEYS if _shaping(old, key) != _shaping(new, key)]):
             needs.append(Concern(rule, f"{listed(keys)} changed: rows already in the table stay as they were written"))
         if has_other_logic and all(need.advice for need in needs):

@@ -7,7 +7,7 @@ from manifest_guard.sql.dialects import Dialect
 from manifest_guard.sql.lineage.parsing import LONGEST_SQL, tokens_of
 from manifest_guard.sql.lineage.queries import evaluate
 from manifest_guard.sql.placeholders import UNKNOWN_TEXT
-from manifest_guard.sql.relations import Relation, Rest, Trace, digest
+from manifest_guard.sql.relations import Clause, Relation, Rest, Trace, digest
 from manifest_guard.sql.unreadable import UnreadableError
 
 _CLAUSES = ("SELECT", "FROM", "JOIN", "ON", "WHERE", "GROUP_BY", "HAVING", "QUALIFY", "ORDER_BY", "LIMIT")
@@ -26,7 +26,9 @@ def evaluate_around_gaps(
             raise
         tokens = tokens_of(sql, dialect.name)
         words = [token.text for token in tokens if token.text != ";"]
-        if words and all(map(UNKNOWN_TEXT.fullmatch, words)):
+        if not words:
+            raise
+        if all(map(UNKNOWN_TEXT.fullmatch, words)):
             return evaluate(f"select * from {'_'.join(words)}", dialect, parents, trace), True
         kinds = [token.token_type.name for token in tokens]
         gaps = _gaps(kinds, [bool(UNKNOWN_TEXT.fullmatch(token.text)) for token in tokens])
@@ -37,7 +39,7 @@ def evaluate_around_gaps(
         " ".join(sql[start:end] for start, end in zip(starts, ends, strict=True)), dialect, parents, trace
     )
     text = digest(*kinds, *words, *(parent.whole for _, parent in parents.values()))
-    trace.clauses.insert(0, ("opaque", text))
+    trace.clauses.insert(0, Clause("opaque", text))
     more = [Rest(text)] if "SELECT" in gaps.values() else []
     return Relation(digest(relation.rows, text), [*relation.items, *more], False, relation.origins), True
 

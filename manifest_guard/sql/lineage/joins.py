@@ -8,7 +8,7 @@ from manifest_guard.sql.lineage.parsing import Node, argument
 from manifest_guard.sql.lineage.references import in_table, missing
 from manifest_guard.sql.lineage.scope import Scope, Table
 from manifest_guard.sql.lineage.tables import digests_of, table_of
-from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, tagged
+from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, tagged
 from manifest_guard.sql.unreadable import UnreadableError
 
 _MOST_TABLES = 300
@@ -26,7 +26,8 @@ def _first(node: Node, scope: Scope) -> int:
     table = table_of(node, scope)
     scope.tables.append(table)
     scope.star += table.relation.items
-    scope.context.trace.clauses.append(("from", table.relation.rows))
+    if isinstance(node, exp.Values):
+        scope.context.trace.clauses.append(Clause("values", table.relation.rows, node))
     return _following(node, table.relation.rows, scope)
 
 
@@ -69,7 +70,7 @@ def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
     condition = value_of(join.args["on"], scope) if join.args.get("on") else None
     others = digests_of(join, ("this", "on", "side", "kind", "method", "using"), scope)
     clause = digest(right_rows, *how, condition and condition.digest, *others)
-    scope.context.trace.clauses.append(("opaque" if condition and condition.is_opaque else "join", clause))
+    scope.context.trace.clauses.append(Clause("opaque" if condition and condition.is_opaque else "join", clause, join))
     if join.kind in ("SEMI", "ANTI"):
         if join.side == "RIGHT":
             raise UnreadableError("it has a right semi join")

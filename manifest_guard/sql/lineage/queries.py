@@ -12,7 +12,7 @@ from manifest_guard.sql.lineage.scope import Context, Scope, Table
 from manifest_guard.sql.lineage.selects import Selection
 from manifest_guard.sql.lineage.tables import digests_of, table_of, with_column_names
 from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
-from manifest_guard.sql.relations import Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
+from manifest_guard.sql.relations import Clause, Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
 from manifest_guard.sql.unreadable import UnreadableError
 
 _SET_OPERATIONS = classes("Union", "Except", "Intersect")
@@ -125,7 +125,7 @@ def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Rela
     compares_rows = node.key != "union" or bool(node.args.get("distinct"))
     compared = [hash(item) if isinstance(item, Rest) else item.digest for item in items] if compares_rows else []
     rows = digest(tag, bool(node.args.get("distinct")), layout, *compared)
-    trace.clauses.append(("union", rows))
+    trace.clauses.append(Clause("union", rows, (node.key, bool(node.args.get("distinct")))))
     origins = left.origins | right.origins if node.args.get("by_name") else left.origins
     return Relation(rows, items, left.exact and right.exact, origins)
 
@@ -151,5 +151,5 @@ def _modified(relation: Relation, node: Node, around: Scope) -> Relation:
     scope = Scope(around.context, around.ctes, around.outer)
     scope.tables.append(Table((), Relation(relation.rows, [*relation.items, Rest(relation.whole)])))
     clause = digest(relation.whole, *digests_of(node, _STRUCTURE, scope))
-    around.context.trace.clauses.append(("order", clause))
+    around.context.trace.clauses.append(Clause("order", clause, (node.args.get("order"), node.args.get("limit"))))
     return relation.with_rows(clause)

@@ -12,7 +12,7 @@ from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
 from manifest_guard.sql.lineage.tables import digests_of
-from manifest_guard.sql.relations import Column, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import Clause, Column, Relation, Rest, digest, unknown_relation
 
 _READ_HERE = (
     *("with", "with_", "expressions", "from", "from_", "joins", "laterals"),
@@ -51,7 +51,7 @@ class Selection:
         if order := node.args.get("order"):
             self._keyed("order", order, *windows)
         if others := digests_of(node, _READ_HERE, scope):
-            self._decide("limit" if node.args.get("limit") else "clause", *others)
+            self._decide("limit" if node.args.get("limit") else "clause", *others, written=node.args.get("limit"))
         return self._result()
 
     def _result(self) -> Relation:
@@ -101,15 +101,15 @@ class Selection:
         if alias:
             scope.aliases[key] = value
 
-    def _decide(self, kind: str, *parts: object) -> None:
+    def _decide(self, kind: str, *parts: object, written: Node = None) -> None:
         clause = digest(kind, *parts)
-        self._trace.clauses.append((kind, clause))
+        self._trace.clauses.append(Clause(kind, clause, written))
         self._rows = digest(self._rows, clause)
 
     def _clause(self, kind: str, name: str, *context: int) -> None:
         if node := self._node.args.get(name):
             value = value_of(node, self._scope)
-            self._decide("opaque" if value.is_opaque else kind, value.digest, *context)
+            self._decide("opaque" if value.is_opaque else kind, value.digest, *context, written=node)
 
     def _keyed(self, kind: str, clause: Node, *context: int) -> set[int]:
         """A clause whose keys may be positions in the select list. Gives the columns that it reads."""
@@ -122,7 +122,7 @@ class Selection:
         if is_vague or any(key.name.lower() == "all" or key.key == "positionalcolumn" for key in keys):
             chosen = self._outputs
         is_opaque = value.is_opaque or any(held and held.is_opaque for _, held in chosen)
-        self._decide("opaque" if is_opaque else kind, value.digest, *map(_identity, chosen), *context)
+        self._decide("opaque" if is_opaque else kind, value.digest, *map(_identity, chosen), *context, written=clause)
         return value.loose.union(*map(_loose, chosen))
 
     def _group(self) -> None:
@@ -165,7 +165,11 @@ class Selection:
             self._keyed("distinct", distinct.args["on"])
         elif distinct:
             is_opaque = any(value and value.is_opaque for _, value in self._outputs)
-            self._decide("opaque" if is_opaque else "distinct", *sorted(map(_identity, self._outputs)))
+            self._decide(
+                "opaque" if is_opaque else "distinct",
+                *sorted(map(_identity, self._outputs)),
+                written=len(self._outputs),
+            )
 
 
 def _implied_name(node: Node, dialect: str) -> Node | None:

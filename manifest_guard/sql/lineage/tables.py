@@ -9,7 +9,7 @@ from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import Node
 from manifest_guard.sql.lineage.scope import Scope, Table
-from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, unknown_relation
 from manifest_guard.sql.unreadable import UnreadableError
 
 _CATALOGS = ("information_schema", "pg_", "svv_", "duckdb_")
@@ -67,7 +67,7 @@ def _named(node: Node, scope: Scope) -> Table:
     identity: list[object] = [*(written if context.dialect.name == "bigquery" else keys)]
     if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may read a CTE or a column
         identity += [scope.everything(), *(cte.whole for cte in scope.ctes.values() if cte)]
-        context.trace.clauses.append(("opaque", digest(*identity)))
+        context.trace.clauses.append(Clause("opaque", digest(*identity)))
     is_catalog = any(each.lower().startswith(_CATALOGS) for each in written)
     identity += [
         each.relation.whole for each in context.parents.values() if is_catalog or each.names[0].lower() == name

@@ -1,27 +1,29 @@
 """The effect of a change on one node, with a phrase that says why."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 from manifest_guard.commands.diff.impact.columns import ColumnChanges
 from manifest_guard.commands.diff.impact.tables import Table
 from manifest_guard.results.impact import Effect, NodeImpact
 from manifest_guard.sql.dialects import Dialect
-from manifest_guard.sql.relations import Relation
+from manifest_guard.sql.relations import Clause, Relation
 from manifest_guard.words import some_of
 
 _CLAUSES = {
-    "from": "it reads another table",
-    "join": "a join changed",
-    "filter": "the filter changed",
-    "grouping": "the grouping changed",
-    "distinct": "what DISTINCT compares changed",
-    "union": "a union changed",
-    "order": "the ordering changed",
-    "limit": "the limit changed",
-    "unnest": "a function that may give several rows changed",
-    "function": "a function that may aggregate changed",
-    "key": "a column by which its config chooses rows changed",
+    "values": "a VALUES list",
+    "join": "a join",
+    "filter": "the filter",
+    "grouping": "the grouping",
+    "distinct": "DISTINCT",
+    "union": "a union",
+    "order": "the ordering",
+    "limit": "the limit",
+    "unnest": "a function that may give several rows",
+    "function": "a function that may aggregate",
+    "key": "a key in its config",
 }
+_MOST_NAMED_BESIDE_ROWS = 3
 _DOUBTS = {
     "opaque": "Jinja that was not understood may differ, or read what does",
     "rewriting": "a hook or its materialization may read what changed",
@@ -42,11 +44,14 @@ def classed(old: Table, new: Table, changes: ColumnChanges, name: Callable[[str]
         [name(key) for key in (changes.changed if has_same_rows else changes.retyped)],
         {name(key): name(other) for key, other in changes.renamed.items()},
     )
-    phrases = _column_phrases(impact, [name(key) for key in changes.retyped], changes.is_reordered)
+    phrases = column_phrases(impact, [name(key) for key in changes.retyped], changes.is_reordered)
     effect: Effect = "columns"
     if not has_same_rows:
         effect, phrase = _why_rows_differ(old, new)
         phrases.insert(0, phrase)
+        others = [name(key) for key in changes.changed if key not in changes.retyped]
+        if len(others) <= min(_MOST_NAMED_BESIDE_ROWS, len(after.named) // 2):  # else most differ through the rows
+            phrases += column_phrases(NodeImpact(effect, changed=others))
     elif changes.unnamed_differ:
         effect = "columns" if before.has_known_width and after.has_known_width else "unknown"
         phrases.append(
@@ -84,20 +89,29 @@ def _repeated(relation: Relation) -> set[str]:
 
 
 def _why_rows_differ(old: Table, new: Table) -> tuple[Effect, str]:
-    """The first clause that differs: each later one differs because of it."""
+    """The first clause that was rewritten, or else the first that differs: each later one differs because of it."""
     before, after = old.query.trace.clauses, new.query.trace.clauses
-    known_before, known_after = set(before), set(after)
-    gained = [(at, clause[0]) for at, clause in enumerate(after) if clause not in known_before]
-    lost = [(at, clause[0]) for at, clause in enumerate(before) if clause not in known_after]
-    kind = min([*gained[:1], *lost[:1]], key=lambda each: (each[0], each[1] == "from"), default=(0, ""))[1]
-    if kind in _DOUBTS:
-        return "unknown", _DOUBTS[kind]
-    if old.query.first_build.rows == new.query.first_build.rows and kind != "key":
-        return "rows", "rows: the code inside is_incremental() changed"
-    return "rows", f"rows: {_CLAUSES.get(kind, 'the query changed')}"
+    differing = sorted([*_not_in(after, before), *_not_in(before, after)], key=lambda each: each[:2])
+    is_rewritten, clause = next(((not is_kept, each) for is_kept, _, each in differing), (False, Clause("", 0)))
+    if clause.kind in _DOUBTS:
+        return "unknown", _DOUBTS[clause.kind]
+    if old.query.first_build.rows == new.query.first_build.rows and old.query.relation.rows != new.query.relation.rows:
+        return "rows", "rows: the code inside is_incremental() " + ("changed" if is_rewritten else "reads what changed")
+    if clause.kind not in _CLAUSES:
+        return "rows", "rows: the query changed"
+    return "rows", f"rows: {_CLAUSES[clause.kind]} {'changed' if is_rewritten else 'depends on what changed'}"
 
 
-def _column_phrases(impact: NodeImpact, retyped: list[str], is_reordered: bool) -> list[str]:
+def _not_in(clauses: list[Clause], others: list[Clause]) -> Iterator[tuple[bool, int, Clause]]:
+    """Each with whether the others have its text, and its position."""
+    digests, texts = {each.digest for each in others}, Counter((each.kind, each.written) for each in others)
+    for position, clause in enumerate(clauses):
+        texts[clause.kind, clause.written] -= 1
+        if clause.digest not in digests:
+            yield texts[clause.kind, clause.written] >= 0, position, clause
+
+
+def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered: bool = False) -> list[str]:
     phrases = [some_of([f"{old} renamed to {new}" for old, new in impact.renamed.items()])] if impact.renamed else []
     new_names = set(impact.renamed.values())
     for verb, names in (

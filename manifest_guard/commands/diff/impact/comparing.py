@@ -76,7 +76,8 @@ class Comparer:
             if layout_of(old.relation) != layout_of(new.relation)
             else None
         )
-        outcome = Outcome(impact, (old.relation, new.relation), reshaped, lost)
+        touched = None if changes.unnamed_differ else frozenset([*changes.added, *changes.removed, *changes.changed])
+        outcome = Outcome(impact, (old.relation, new.relation), reshaped, lost, touched=touched)
         queries = old.query.relation, new.query.relation
         lost_by_query = self._lost(code, *queries, column_changes(*queries)) if code.node.type == "snapshot" else lost
         accusations = list(

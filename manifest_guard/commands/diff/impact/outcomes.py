@@ -21,7 +21,11 @@ class Outcome(NamedTuple):
     """The names that came or went, if the names, order or types of its columns differ."""
     lost: Mapping[str, Loss] = {}
     is_gone: bool = False
+    touched: frozenset[str] | None = None
+    """The key of each column that differs, if all of them have names."""
 
     @property
     def has_other_rows(self) -> bool:
-        return self.relations[0].rows != self.relations[1].rows if self.relations else self.impact.effect != "none"
+        if self.relations:
+            return self.relations[0].rows != self.relations[1].rows
+        return self.impact.effect in ("rows", "unknown")

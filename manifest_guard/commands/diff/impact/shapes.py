@@ -6,7 +6,7 @@ from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.outcomes import Outcome
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.tables import table_of
-from manifest_guard.sql.relations import Relation, digest, unknown_relation
+from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, unknown_relation
 from manifest_guard.sql.unreadable import UnreadableError
 
 OLD, NEW = 0, 1
@@ -26,6 +26,8 @@ class Shapes:
         if effect == "unknown":
             return unknown_relation(unique_id, side, origin=unique_id)
         relation = self._shape(unique_id) if named else unknown_relation(unique_id, origin=unique_id)
+        if outcome and effect == "columns":
+            return _with_other_values(relation, outcome.touched or frozenset(), side)
         return relation if effect == "none" else relation.with_rows(side)
 
     def _shape(self, unique_id: str) -> Relation:
@@ -70,3 +72,14 @@ class Shapes:
         if unique_id in self._known and not self._is_parsed(unique_id):
             return self._known[unique_id]
         return self.relation(unique_id, NEW, named=False)
+
+
+def _with_other_values(relation: Relation, keys: frozenset[str], side: int) -> Relation:
+    unplaced = keys.difference(relation.named)
+    items: list[Item] = [Column(key, key, digest(relation.rows, key, side)) for key in sorted(unplaced)]
+    for item in relation.items:
+        if isinstance(item, Rest):
+            items.append(item._replace(without=item.without | unplaced, replaced=item.replaced | unplaced))
+        else:
+            items.append(item._replace(digest=digest(item.digest, side)) if item.key in keys else item)
+    return Relation(relation.rows, items, relation.exact, relation.origins)

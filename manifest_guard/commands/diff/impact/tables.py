@@ -7,14 +7,14 @@ from typing import NamedTuple
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.manifest.entry import is_contracted, mapping, strings, text
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest
+from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest
 from manifest_guard.sql.results import Result, result_of
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.type_families import family_of
 from manifest_guard.sql.unreadable import UnreadableError
 
 # A warehouse merges, expires or hides rows by the columns that these name.
-_ROW_KEYS = ("engine", "order_by", "primary_key", "ttl", "row_access_policy", "row_filter")
+ROW_KEYS = ("engine", "order_by", "primary_key", "ttl", "row_access_policy", "row_filter")
 # An incremental run chooses rows by these.
 _INCREMENTAL_KEYS = (
     "unique_key",
@@ -67,10 +67,10 @@ def table_of(
     query = result_of(rendering, dialect, parents, (code.unique_id, code.project.table_name(code.unique_id)), this)
     relation = _under_contract(query.relation, code)
     if keys := _deciding_rows(code, relation, [parent for _, parent in parents.values()]):
-        query.trace.clauses.append(("key", digest(*keys)))
+        query.trace.clauses.append(Clause("key", digest(*keys)))
         relation = relation.with_rows(*keys)
     if code.is_rewritten or code.node.type == "snapshot":
-        query.trace.clauses.append(("rewriting", relation.whole))
+        query.trace.clauses.append(Clause("rewriting", relation.whole))
         relation = relation.with_rows(relation.whole)
     items = relation.items
     if code.node.type == "snapshot":  # it has columns of its own, and keeps those that its query loses
@@ -82,7 +82,7 @@ def table_of(
 def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> list[int]:
     """The digests of what the config names, where that decides which rows the table keeps."""
     config, is_incremental = code.entry["config"], code.node.materialized == "incremental"
-    names = [*_ROW_KEYS, *(_INCREMENTAL_KEYS if is_incremental or config.get("partition_expiration_days") else ())]
+    names = [*ROW_KEYS, *(_INCREMENTAL_KEYS if is_incremental or config.get("partition_expiration_days") else ())]
     written = str([config[name] for name in names if config.get(name)]).lower()
     words = set(re.findall(r"\w+", written))
     keys = [column.digest for key, found in relation.named.items() if key.lower() in words for column in found]

@@ -11,6 +11,7 @@ from manifest_guard.commands.diff.impact.comparing import Comparer, Comparison, 
 from manifest_guard.commands.diff.impact.edits import NO_EDIT, SQL_KINDS, Edit
 from manifest_guard.commands.diff.impact.locating import Clue
 from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.passing import passed_on
 from manifest_guard.commands.diff.impact.seeds import seed_outcome
 from manifest_guard.commands.diff.impact.shapes import Shapes
 from manifest_guard.commands.diff.impact.unit_tests import fixture_breaks, inputs_of
@@ -19,6 +20,7 @@ from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.impact import Broken, NodeImpact
 from manifest_guard.sql.results import is_reworded
 from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.words import some_of
 
 SAME = Outcome(NodeImpact("none"))
 _STRENGTH = {"none": 0, "columns": 1, "rows": 2, "unknown": 3}
@@ -69,7 +71,8 @@ class Walk:
             outcome = _inherited(above)
         elif node.type in SQL_KINDS and (edit.code_differs or _calls_for_parsing(above)):
             code = code or Code(self.new, unique_id)
-            outcome = self._parsed(old_code or self._unchanged(code), code, edit, above)
+            quick = None if edit.code_differs else passed_on(code, above)
+            outcome = quick or self._parsed(old_code or self._unchanged(code), code, edit, above)
         elif code and node.type == "seed" and edit.effect != "none":
             outcome = seed_outcome(code)
         else:
@@ -118,12 +121,9 @@ class Walk:
         if outcome.has_other_rows and inherited.effect != "none" and not has_own_rows:
             shape = impact.reason.partition("; ")[2]
             impact = impact._replace(effect=inherited.effect, reason="; ".join(filter(None, (inherited.reason, shape))))
-        elif impact.effect == "rows" and not has_own_rows:
-            impact = impact._replace(
-                reason=f"{impact.reason.partition(' changed')[0]} reads a column that changed"
-                if " changed" in impact.reason
-                else impact.reason
-            )
+        elif impact.effect == "rows" and (gained := sorted(set(code.node.parents) - set(old_code.node.parents))):
+            why = f"rows: it now reads {some_of([short_name(key) for key in gained])}"
+            impact = impact._replace(reason="; ".join(filter(None, (why, impact.reason.partition("; ")[2]))))
         if impact.effect == "none":
             has_same_config = old_code.entry["unrendered_config"] == code.entry["unrendered_config"]
             reworded = bool(

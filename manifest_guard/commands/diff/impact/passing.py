@@ -1,0 +1,46 @@
+"""A reader that is not edited, and that only passes changed columns on or leaves them out. It needs no parser."""
+
+from collections.abc import Mapping
+
+from manifest_guard.commands.diff.impact.classing import column_phrases
+from manifest_guard.commands.diff.impact.code import PLAIN_MATERIALIZATIONS, Code
+from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.tables import ROW_KEYS
+from manifest_guard.results.impact import NodeImpact
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.skimming import LAYOUT, Input, differing_columns
+from manifest_guard.sql.unreadable import UnreadableError
+
+
+def passed_on(code: Code, above: Mapping[str, Outcome]) -> Outcome | None:
+    dialect = code.project.dialect
+    if not dialect or dialect.aliases_first or not _is_only_its_query(code):
+        return None
+    inputs = {}
+    for index, parent in enumerate(code.parents):
+        outcome = above.get(parent.unique_id)
+        keys = outcome.touched if outcome else frozenset()
+        if keys is None or (outcome and outcome.has_other_rows) or any(dialect.key(key.lower()) != key for key in keys):
+            return None
+        layout = [LAYOUT] if outcome and outcome.reshaped is not None else []
+        inputs[placeholders.parent(index)] = Input(parent.table.lower(), frozenset([*map(str.lower, keys), *layout]))
+    try:
+        rendering = code.as_written()
+    except UnreadableError:
+        return None
+    sql = rendering.variants[0].sql
+    if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
+        return None
+    names = differing_columns(sql, inputs)
+    if names is None:
+        return None
+    impact = NodeImpact("columns" if names else "none", changed=sorted(names))
+    return Outcome(
+        impact._replace(reason="; ".join(column_phrases(impact))), touched=frozenset(map(dialect.key, names))
+    )
+
+
+def _is_only_its_query(code: Code) -> bool:
+    config = code.entry["config"]
+    is_plain = code.node.materialized in PLAIN_MATERIALIZATIONS and not code.is_python and not code.is_rewritten
+    return is_plain and not any(map(config.get, (*ROW_KEYS, "partition_expiration_days")))
