@@ -228,6 +228,12 @@ def test_a_column_that_comes_through_a_star_needs_a_refresh():
     assert "dbt run --full-refresh --select" in said(outcome, "full-refresh-needed")[0]
 
 
+def test_a_renamed_parent_needs_no_refresh():
+    before = {"p": "select 1 a", "facts": incremental("select a from @p")}
+    outcome = changed(before, {"p": None, "q": "select 1 a", "facts": incremental("select a from @q")})
+    assert (effects(outcome)["facts"], outcome.plan.full_refresh) == ("rows", [])
+
+
 def test_a_model_that_is_no_longer_incremental_loses_its_history():
     outcome = changed({"facts": incremental(FACTS)}, {"facts": FACTS})
     [finding] = [each for each in outcome.findings if each.rule == "full-refresh-needed"]

@@ -26,6 +26,7 @@ def under(edit, child, adapter="duckdb"):
             "none",
             "",
         ),
+        ("select 1", "select 1 -- why", "none", "comments and layout only"),
         ("select 'a  b' as a", "select 'a b' as a", "columns", "column a changed"),
         ("select a from @raw -- x\nwhere a", "select a from @raw -- x where a", "rows", "the filter changed"),
         ("select a from @raw -- x\n{# y #} where a", "select a from @raw -- x\n{#- y #} where a", "rows", "filter"),
@@ -249,7 +250,7 @@ def test_case_follows_the_dialect(adapter, spelled, breaks):
 )
 def test_what_the_parser_takes_for_the_same_may_differ(adapter, old, new):
     outcome = changed({"m": f"select {old} as x from @raw"}, {"m": f"select {new} as x from @raw"}, adapter)
-    assert impact_of(outcome, "m").changed == ["x"]
+    assert effects(outcome)["m"] != "none"
 
 
 @pytest.mark.parametrize(
@@ -258,6 +259,7 @@ def test_what_the_parser_takes_for_the_same_may_differ(adapter, old, new):
         ("WITH b AS (SELECT t.a FROM @raw AS t) -- why\nSELECT b.a FROM b", False),
         ("with x as (select a from @raw) select a from x;", True),
         ("with x as (select a, from @raw) select a from x", True),
+        ("\ufeffwith x as (select a from @raw r) select a from x", True),
         ("with user as (select a from @raw) select a from user", True),
         ("with x as (select\N{NO-BREAK SPACE}a from @raw) select a from x", True),
     ],
@@ -271,7 +273,9 @@ def test_a_slip_that_the_parser_forgives_leaves_the_model_to_be_built(sql, rewor
 def test_a_rename_that_every_reader_follows_changes_nothing_below():
     before = {"p": PARENT, "c": "select amount as due from @p", "d": "select * from @c"}
     after = {"p": PARENT.replace("amount", "amount as total"), "c": "select total as due from @p"}
-    assert effects(changed(before, after)) == {"p": "columns", "c": "none", "d": "none"}
+    outcome = changed(before, after, skip_unaffected=True)
+    assert effects(outcome) == {"p": "columns", "c": "none", "d": "none"}
+    assert outcome.plan.build == ["model.shop.c", "model.shop.p"]
 
 
 def test_what_computes_with_a_retyped_column_may_fail_and_block_its_readers():

@@ -79,7 +79,9 @@ class Relation:
 
     def guesses(self, key: str) -> list[int]:
         """The digests that a column of this name would have among the unnamed ones."""
-        return [digest(rest.digest, key) for rest in self.rests if key not in rest.without]
+        stem, _, number = key.rpartition("_")
+        is_second = number.isdecimal() and (len(self.rests) > 1 or stem in self.named)  # DuckDB's name for a repeat
+        return [digest(rest.digest, key, is_second and self.whole) for rest in self.rests if key not in rest.without]
 
     def lacks(self, key: str) -> bool:
         return key not in self.named and not self.guesses(key)

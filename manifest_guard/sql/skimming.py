@@ -168,6 +168,10 @@ class _Select:
         self._bare.add(item[-1])
         return frozenset(item[-1:])
 
+    def _is_indirect(self, word: str) -> bool:
+        """A whole row, or DuckDB's name for the second column of one name."""
+        return bool(self._qualifiers.get(word)) or (word[-1:].isdecimal() and word.rpartition("_")[0] in self._bare)
+
     def _mentions(self, words: list[str]) -> bool:
         return any(word != "*" and word.strip('"`') in self._bare for word in words)
 
@@ -182,7 +186,7 @@ class _Select:
                 )
                 if not is_product and (qualifier, before, after) != ("count", "(", ")"):
                     raise _NotPlainError
-            elif after != "." and self._qualifiers.get(word):  # the whole row
+            elif after != "." and self._is_indirect(word):
                 raise _NotPlainError
             else:
                 reads |= word in (self._qualifiers.get(qualifier, self._bare) if before == "." else self._bare)

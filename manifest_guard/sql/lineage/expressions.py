@@ -132,7 +132,7 @@ class _Reader:
             value.aggregates |= alias.aggregates
             value.windowed |= alias.windowed
             value.is_opaque |= alias.is_opaque
-            loose = loose - {alias.digest} | alias.loose
+            loose = alias.loose if alias.aggregates else loose - {alias.digest} | alias.loose
         if not self._aggregates_around:
             value.loose |= loose
         return digests[0] if len(digests) == 1 else digest(*digests)

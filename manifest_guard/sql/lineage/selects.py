@@ -97,7 +97,9 @@ class Selection:
             self._outputs.append((Column(key_of(name, dialect), spelling, value.digest, value.type), value))
         else:  # the warehouse makes up a name from the text
             is_one = not value.may_change_rows and not isinstance(bare, classes("Dot", "Aliases", "Apply"))
-            self._outputs.append((Rest(digest(value.digest, str(expression).lower()), is_one=is_one), value))
+            self._outputs.append(
+                (Rest(digest(value.digest, expression.sql(comments=False).lower()), is_one=is_one), value)
+            )
         if alias:
             scope.aliases[key] = value
 

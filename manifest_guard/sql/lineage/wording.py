@@ -12,13 +12,13 @@ _RESERVED = re.compile(
     r"|proto|sample|start|system|tag|to|trailing|trigger|user|variadic|verbose|whenever|within",
     re.IGNORECASE,
 )
-_ODD_SPACE = re.compile(r"[^\S \t\r\n]")
+_ODD_SPACING = re.compile(r"[^\S \t\r\n]|\b\d+[a-zA-Z]")
 _NAME = ("VAR", "IDENTIFIER")
 
 
 def wording_of(sql: str, dialect: str) -> list[object]:
     """Equal for texts that differ only in comments, layout, case, names, qualifiers and optional words."""
-    return [len(_ODD_SPACE.findall(sql)), *_words(sql, dialect)]
+    return [len(_ODD_SPACING.findall(sql)), *_words(sql, dialect)]
 
 
 def _words(sql: str, dialect: str) -> Iterator[str]:

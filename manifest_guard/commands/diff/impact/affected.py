@@ -1,5 +1,6 @@
 """Who reads what changed: exposures, public models, groups and semantic models."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -33,3 +34,12 @@ def affected_by(side: Side, nodes: Mapping[str, NodeImpact]) -> Iterator[Affecte
 def owner_of(entry: Mapping[str, object]) -> str:
     owner = mapping(entry.get("owner"))
     return text(owner.get("name")) or ", ".join(strings(owner.get("email")))
+
+
+def semantic_model_reads(entry: Mapping[str, object], impact: NodeImpact) -> bool:
+    """Each of its entities, dimensions and measures is an expression or a column's name."""
+    if impact.effect != "columns" or not entry.get("measures"):
+        return True
+    words = set(re.findall(r"\w+", str([entry.get(key) for key in ("entities", "dimensions", "measures")]).lower()))
+    names = [name.lower() for name in (*impact.added, *impact.removed, *impact.changed)]
+    return any(name in words or not name.isidentifier() for name in names)

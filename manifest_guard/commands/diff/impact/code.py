@@ -59,6 +59,7 @@ class Code:
         self.project, self.unique_id = project, unique_id
         self.node, self.entry = project.side.nodes[unique_id], project.side.entry(unique_id)
         self.raw: str = self.entry["raw_code"].replace("\r\n", "\n").removeprefix("\ufeff")
+        self.has_byte_order_mark = self.entry["raw_code"].startswith("\ufeff")
         self.test = mapping(self.entry.get("test_metadata"))
         self.is_python = self.entry.get("language") == "python"
 

@@ -12,7 +12,7 @@ from manifest_guard.commands.diff.impact.classing import classed, doubt_of, name
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.columns import ColumnChanges, column_changes, layout_of, likely_rename
 from manifest_guard.commands.diff.impact.edits import Edit
-from manifest_guard.commands.diff.impact.outcomes import Loss, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Loss, Outcome
 from manifest_guard.commands.diff.impact.readings import Readings, reading_of, readings_of
 from manifest_guard.commands.diff.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.commands.diff.impact.tables import Table, table_of
@@ -54,15 +54,15 @@ class Comparer:
         raise failure
 
     def _compared(self, old_code: Code, code: Code, edit: Edit, readings: Readings) -> Comparison:
-        def evaluated(side: int, parents: int, *, named: bool) -> Table:
+        def evaluated(side: int, *, named: bool) -> Table:
             own, rendering = (code, readings.new) if side == NEW else (old_code, readings.old)
-            return table_of(own, rendering, partial(self._shapes.relation, side=parents, named=named))
+            return table_of(own, rendering, partial(self._shapes.relation, side=side, named=named))
 
         named = False
-        old, new = evaluated(OLD, OLD, named=False), evaluated(NEW, NEW, named=False)
+        old, new = evaluated(OLD, named=False), evaluated(NEW, named=False)
         if self._needs_names(code, edit, old, new):
             named = True
-            old, new = evaluated(OLD, OLD, named=True), evaluated(NEW, NEW, named=True)
+            old, new = evaluated(OLD, named=True), evaluated(NEW, named=True)
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new.relation, old.relation)
         changes = column_changes(old.relation, new.relation)
@@ -87,14 +87,15 @@ class Comparer:
             accusations = [each for each in accusations if each[0].kind != "column" or _is_written(each[1].word, code)]
         doubt = readings.hidden or (doubt_of(old, new, name) if impact.effect in ("none", "columns") else "")
         if doubt:
-            outcome = with_other_rows(outcome, impact._replace(effect="unknown", reason=doubt))
-        own = None
-        if edit.code_differs:
-            has_other_parents = any(
-                self._outcomes[key].impact.effect != "none" for key in code.node.parents if key in self._outcomes
-            )
-            own = old, evaluated(NEW, OLD, named=named) if has_other_parents else new
+            outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt))
+        own = (old, self._over_old_parents(old_code, code, new, named=named)) if edit.code_differs else None
         return Comparison(outcome, accusations, old, new, own, readings.hidden)
+
+    def _over_old_parents(self, old_code: Code, code: Code, new: Table, *, named: bool) -> Table:
+        if all(self._outcomes.get(key, SAME).impact.effect == "none" for key in code.node.parents):
+            return new
+        former = _former_names(old_code, code)
+        return table_of(code, new.rendering, lambda key: self._shapes.relation(former.get(key, key), OLD, named=named))
 
     def _needs_names(self, code: Code, edit: Edit, old: Table, new: Table) -> bool:
         """Whether the columns of the parents that do not differ could make the answer sharper."""
@@ -143,10 +144,12 @@ class Comparer:
             yield from breaks.contract_breaks(old_code, code, old, new)
 
 
-def with_other_rows(outcome: Outcome, impact: NodeImpact) -> Outcome:
-    """So that every node below differs too."""
-    relations = outcome.relations and (outcome.relations[0], outcome.relations[1].with_rows("other"))
-    return outcome._replace(impact=impact, relations=relations)
+def _former_names(old_code: Code, code: Code) -> dict[str, str]:
+    """Each parent that was only renamed, with its id in the state."""
+    old, new = old_code.project, code.project
+    gone = {Code(old, key).raw: key for key in old_code.node.parents if old.has(key) and not new.has(key)}
+    come = {key: Code(new, key).raw for key in code.node.parents if gone and new.has(key) and not old.has(key)}
+    return {key: gone[raw] for key, raw in come.items() if raw and raw in gone}
 
 
 def _may_hide_columns(code: Code, old: Table, new: Table) -> bool:

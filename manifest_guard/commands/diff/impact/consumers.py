@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from manifest_guard.commands.diff.impact.code import Project
 from manifest_guard.commands.diff.impact.edits import NO_EDIT
 from manifest_guard.commands.diff.impact.locating import sources_of
-from manifest_guard.commands.diff.impact.outcomes import Outcome
-from manifest_guard.commands.diff.impact.walk import SAME, Walk
+from manifest_guard.commands.diff.impact.outcomes import SAME, Outcome
+from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of, package_of

@@ -22,6 +22,11 @@ _LEAVES_RESULT = COSMETIC | {
     *("indexes", "cluster_by", "sort", "sort_type", "dist", "transient", "unlogged", "secure", "bind"),
     *("on_schema_change", "on_configuration_change", "full_refresh", "concurrent_batches", "latest_version"),
 }
+# With these changed, it has the same columns.
+_CHOOSES_ROWS = {
+    *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
+    *("merge_exclude_columns", "partition_by", "event_time", "begin", "batch_size", "lookback", "column_types"),
+}
 
 
 class Edit(NamedTuple):
@@ -52,6 +57,7 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None) -> Edit:
         effect, reason = "unknown", "a macro of its materialization or hooks changed"
     called = tuple(key for key in called if not _is_only_in_hook(pair, key, new))
     has_other_text = _test_of(old) != _test_of(new) if new.test else old.raw != new.raw
+    has_other_text |= new.has_byte_order_mark > old.has_byte_order_mark
     has_other_parents = set(old.node.parents) != set(new.node.parents)
     source_differs = has_other_text or has_other_parents or bool(called)
     if is_edit and not source_differs:
@@ -102,7 +108,10 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
         return "rows", "its file changed"
     if kind in RELATION_KINDS:
         keys = [key for key in keys if not _leaves_result(key, old, new)]
-        return ("unknown", f"{some_of(keys)} changed") if keys else ("none", "")
+        if not keys:
+            return "none", ""
+        is_known = set(keys) <= _CHOOSES_ROWS and not old.is_rewritten and not new.is_rewritten
+        return "rows" if is_known else "unknown", f"{some_of(keys)} changed"
     if keys := [key for key in keys if key not in COSMETIC]:
         return "rows", f"{some_of(keys)} changed"
     if kind not in SQL_KINDS and (fields or old.raw != new.raw):

@@ -29,3 +29,11 @@ class Outcome(NamedTuple):
         if self.relations:
             return self.relations[0].rows != self.relations[1].rows
         return self.impact.effect in ("rows", "unknown")
+
+    def with_other_rows(self, impact: NodeImpact) -> "Outcome":
+        """So that every node below differs too."""
+        relations = self.relations and (self.relations[0], self.relations[1].with_rows("other"))
+        return self._replace(impact=impact, relations=relations)
+
+
+SAME = Outcome(NodeImpact("none"))

@@ -8,6 +8,7 @@ from manifest_guard.commands.diff.impact.breaks import Accusation
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.locating import Clue
 from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.sides import Node, Side
 from manifest_guard.manifest.entry import items, mapping, name_of, text
 from manifest_guard.results.impact import Broken
 
@@ -16,15 +17,15 @@ _REF = re.compile(
 )
 
 
-def inputs_of(code: Code) -> list[str]:
+def inputs_of(test: Node, side: Side) -> list[str]:
     """The tested model and its parents, from which the fixtures take their columns and types."""
-    nodes = code.project.side.nodes
-    models = [key for key in code.node.parents if key in nodes]
+    nodes = side.nodes
+    models = [key for key in test.parents if key in nodes]
     return [*models, *(parent for key in models for parent in nodes[key].parents)]
 
 
 def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accusation]:
-    inputs = inputs_of(code)
+    inputs = inputs_of(code.node, code.project.side)
     fixtures = [(inputs[0], mapping(code.entry.get("expect")))] if inputs else []
     for given in map(mapping, items(code.entry.get("given"))):
         written = text(given.get("input"))

@@ -1,0 +1,84 @@
+"""An outcome's last touches: whose doing it is, and how to say so."""
+
+from collections.abc import Mapping
+
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.comparing import Comparison
+from manifest_guard.commands.diff.impact.edits import Edit
+from manifest_guard.commands.diff.impact.outcomes import SAME, Outcome
+from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.results.impact import Broken, NodeImpact
+from manifest_guard.sql.results import is_reworded
+from manifest_guard.words import some_of
+
+Above = Mapping[str, Outcome]
+"""The parents that differ."""
+_STRENGTH = {"none": 0, "columns": 1, "rows": 2, "unknown": 3}
+
+
+def inherited(above: Above) -> Outcome:
+    """For a node whose SQL is not read."""
+    if not above:
+        return SAME
+    key = max(above, key=lambda each: _STRENGTH[above[each].impact.effect])
+    effect, name = above[key].impact.effect, short_name(key)
+    if effect == "unknown":
+        return Outcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"))
+    reason = f"rows: reads {name}" if effect == "rows" else f"reads {name}, whose columns differ"
+    return Outcome(NodeImpact("rows", reason=reason))
+
+
+def explained(comparison: Comparison, old: Code, new: Code, edit: Edit, above: Above) -> Outcome:
+    outcome, own = comparison.outcome, comparison.own
+    impact = outcome.impact
+    if impact.effect == "none":
+        return Outcome(_same_result(comparison, old, new, above)) if edit.source_differs else SAME
+    is_own = bool(comparison.hidden or (own and own[0].relation != own[1].relation))
+    has_own_rows = bool(comparison.hidden or (own and own[0].relation.rows != own[1].relation.rows))
+    cause = inherited({key: each for key, each in above.items() if each.has_other_rows}).impact
+    of_columns = impact.reason.partition("; ")[2]
+    if outcome.has_other_rows and cause.effect != "none" and not has_own_rows:
+        impact = impact._replace(effect=cause.effect, reason=_joined(cause.reason, of_columns))
+    elif impact.effect == "rows" and (gained := sorted(set(new.node.parents) - set(old.node.parents))):
+        names = some_of([short_name(key) for key in gained])
+        impact = impact._replace(reason=_joined(f"rows: it now reads {names}", of_columns))
+    return outcome._replace(impact=impact._replace(edited=is_own))
+
+
+def _same_result(comparison: Comparison, old: Code, new: Code, above: Above) -> NodeImpact:
+    own, dialect = comparison.own, new.project.dialect
+    assert comparison.old is not None and dialect is not None
+    # A view that followed a rename must be made again, though it gives what it gave.
+    follows = bool(above and own and own[0].relation != own[1].relation) or old.parents != new.parents
+    gains_mark = new.has_byte_order_mark > old.has_byte_order_mark  # dbt passes it on to the warehouse
+    reworded = follows or gains_mark or is_reworded(comparison.old.rendering, comparison.new.rendering, dialect)
+    is_cosmetic = not reworded and old.entry["unrendered_config"] == new.entry["unrendered_config"]
+    return NodeImpact(
+        "none", reason="comments and layout only" if is_cosmetic else "the same result", reworded=reworded
+    )
+
+
+def failing(outcome: Outcome, broken: Broken) -> Outcome:
+    why = {
+        "column": f"it reads {broken.column}, which is not there",
+        "ambiguous": f"{broken.column} is ambiguous",
+        "parent": f"{short_name(broken.parent)} is gone",
+        "union": "the sides of a union differ",
+        "contract": f"{broken.column} does not meet its contract",
+    }[broken.kind]
+    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", reason=f"will fail: {why}"))
+
+
+def with_edit(outcome: Outcome, edit: Edit) -> Outcome:
+    """Adds what no SQL shows."""
+    impact = outcome.impact._replace(edited=outcome.impact.edited or edit.is_edit)
+    if edit.effect == "none":
+        return outcome._replace(impact=impact)
+    reason = f"rows: {edit.reason}" if edit.effect == "rows" else edit.reason
+    effect = max(edit.effect, impact.effect, key=_STRENGTH.__getitem__)
+    of_code = impact.reason.removeprefix("rows: ") if impact.effect != "none" and edit.code_differs else ""
+    return outcome.with_other_rows(impact._replace(effect=effect, reason=_joined(reason, of_code)))
+
+
+def _joined(*phrases: str) -> str:
+    return "; ".join(filter(None, phrases))
