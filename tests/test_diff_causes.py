@@ -1,6 +1,7 @@
 """Causes that need a state from another system, another project or a preview: recorded manifests, altered."""
 
 import difflib
+import hashlib
 import json
 import random
 from pathlib import Path
@@ -10,10 +11,12 @@ import pytest
 from manifest_guard import diff
 from tests.diffing import (
     BILLS,
+    BOARD,
     BOATS,
     BUOYS,
     CREW_1,
     DOUBLED,
+    FORECAST,
     GENERIC,
     LANDED,
     LOG,
@@ -484,3 +487,74 @@ def test_parsed_manifests_cannot_show_an_edited_var(guard, edits, shared, reader
     listing = text.partition("Unselected models that read vars")[2].partition("\n\n")[0]
     assert [name for name in ("priced", "tides") if name in listing] == readers
     assert ("dbt compile" in text) == bool(readers)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("ferry", "edit"), ("other", "unknown")])
+def test_another_project_s_files_settle_nothing(name, kind):
+    Path("models").mkdir()
+    Path("models/properties.yml").write_text("version: 2")
+    Path("dbt_project.yml").write_text(f"name: {name}")
+    assert judged(changed(BOARD, "url", "https://a", "https://b", *RETARGETED), BOARD) == (kind,)
+
+
+def test_files_are_named_with_forward_slashes():
+    edits = (AUDIT, "macro_sql", "2"), (AUDIT, "original_file_path", "macros\\audit.sql")
+    assert change_of(altered(*edits, only=[TIDES]), AUDIT).file == "macros/audit.sql"
+    called = (TIDES, "depends_on.macros", [AUDIT]), (TIDES, "original_file_path", "models\\tides.sql")
+    change = change_of(altered(*edits, shared=called, only=[TIDES]), TIDES)
+    assert (change.file, change.reasons[0].file) == ("models/tides.sql", "macros/audit.sql")
+
+
+@pytest.mark.parametrize(
+    ("code", "macro", "edits", "kind"),
+    [
+        ("{% set own = {'query_tag': target.name} %}{{ config(**own) }}", None, RETARGETED, "environment"),
+        ("{% set own = {'alias': target.name} %}{{ config(**own) }}", None, RETARGETED, "edit"),
+        ("{% set tag = var('tag') %}{{ config(query_tag=tag) }}", None, [], "unknown"),
+        ("{% if target.name == 'ci' %}{{ config(query_tag='b') }}{% endif %}", None, [], "edit"),
+        ("{% if env_var('CI') %}{{ config(query_tag='b') }}{% endif %}", None, [], "environment"),
+        ("{{ config(query_tag=audit()) }}", "{{ var('tag') }}", [], "unknown"),
+        ("{{ config(query_tag=audit()) }}", "{{ target.name }} var(", [], "environment"),
+        ("{{ audit(var('tag')) }}", "{{ config(query_tag=tag) }}", RETARGETED, "unknown"),
+        ("{{ audit() }}", "{{ config(query_tag='a') }}", RETARGETED, "edit"),
+    ],
+)
+def test_a_config_that_code_sets_by_other_ways(code, macro, edits, kind):
+    shared = [(TIDES, "raw_code", code)]
+    shared += [(AUDIT, "macro_sql", macro), (TIDES, "depends_on.macros", [AUDIT])] if macro else []
+    assert change_of(changed(TIDES, "+query_tag", "a", "b", *edits, shared=shared, flag=True), TIDES).kind == kind
+
+
+def test_a_config_from_an_edited_macro_is_an_edit():
+    shared = [(TIDES, "raw_code", "{{ config(query_tag=audit()) }}")]
+    outcome = changed(TIDES, "config.query_tag", "a", "b", (AUDIT, "macro_sql", "{{ target.name }}"), shared=shared)
+    assert judged(outcome, TIDES) == ("edit",)
+
+
+@pytest.mark.parametrize(("on", "words"), [("1.8", "dbt_project.yml"), ("1.9", "turn on"), (V1, "same target")])
+def test_a_remedy_suits_the_engine(on, words):
+    shared = [(TIDES, "raw_code", "{{ config(query_tag=target.name) }}")]
+    [cause] = change_of(changed(TIDES, "+query_tag", "a", "b", shared=shared, on=on), TIDES).causes
+    assert words in cause.remedy
+
+
+@pytest.mark.parametrize(("new", "expected"), [("if a:\n  b\nc", "missed"), ("if  a:\n  b\n  c", "quiet")])
+def test_indentation_matters_in_python(new, expected):
+    assert verdict(changed(FORECAST, "raw_code", "if a:\n  b\n  c", new, on=V2), FORECAST) == expected
+
+
+@pytest.mark.parametrize(("folder", "selected"), [("seeds\\", []), ("seeds/", [BOATS])])
+def test_only_on_windows_does_1_12_hash_a_seed_again_as_older_ones_did(folder, selected):
+    Path("seeds").mkdir()
+    Path("seeds/boats.csv").write_bytes(b"id\r\n1\r\n")
+    old, new = (hashlib.sha256(content).hexdigest() for content in (b"id\r\n1", b"id\n1"))
+    shared = [(BOATS, "original_file_path", f"{folder}boats.csv")]
+    outcome = changed(BOATS, "checksum.checksum", old, new, shared=shared, on="1.12-from-1.10", flag=True)
+    assert outcome.selected["modified.body"] == selected
+
+
+def test_a_hook_has_no_config_on_v2():
+    key = "operation.ferry.ferry-on-run-start-0"
+    hook = entry(ROSTER) | {"unique_id": key, "resource_type": "operation", "depends_on": {}}
+    before, edits = [("nodes", "", {key: hook})], [("nodes", "", {key: hook}), (key, "+materialized", "table")]
+    assert judged(altered(*edits, before=before, on=ACROSS, only=[TIDES]), key) == ("engine", "other-writer")
