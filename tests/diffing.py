@@ -7,7 +7,7 @@ from pathlib import Path
 from manifest_guard import diff
 from tests.differential.selection import COMPARE_UNRENDERED, OTHER_TARGET
 from tests.differential.selection_project import write_project
-from tests.recorded import V1, engine_and_writer, recording, suites
+from tests.recorded import V1, V2, engine_and_writer, recording, suites
 from tests.samples import apply, write
 
 BILLS, LOG, TIDES, TRIPS = (f"model.ferry.{name}" for name in ("bills", "log", "tides", "trips"))
@@ -18,6 +18,9 @@ SINGULAR, GENERIC = "test.ferry.has_port", "test.ferry.afloat_speeds_id.3fe09957
 BUOYS, BOARD, DOUBLED = "source.ferry.sea.buoys", "exposure.ferry.board", "function.ferry.doubled"
 METRIC, SEMANTIC, QUERY = "metric.ferry.sailed", "semantic_model.ferry.sailings", "saved_query.ferry.daily"
 UNIT = "unit_test.ferry.speeds.speed_is_set"
+ACROSS, TICKETS = f"{V1}-from-{V2}", "source.ferry.dock.tickets"
+RETARGETED = [(SPEEDS, "schema", "ci"), (SPEEDS, "relation_name", "live.ci.speeds")]
+AUDIT = "macro.ferry.audit"
 _OF_NODES = ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions")
 
 
@@ -98,3 +101,17 @@ def verdict(outcome, unique_id):
     if unique_id in found(outcome, "blind-spot"):
         return " ".join([*words, "missed"])
     return " ".join([*words, "quiet" if change_of(outcome, unique_id) else "same"])
+
+
+def judged(outcome, unique_id):
+    change = change_of(outcome, unique_id)
+    return change and (change.kind, *causes_of(outcome, unique_id))
+
+
+def changed(node, field, old, new, *edits, only=(), **options):
+    return altered((node, field, new), *edits, before=[(node, field, old)], only=[node, SPEEDS, *only], **options)
+
+
+def as_json(guard):
+    """The JSON report on the pair that was last written."""
+    return guard("diff", "local.json", "--state=state.json", "--format=json").json

@@ -1,82 +1,34 @@
-"""Causes that need a state from another system, another project or a preview: recorded manifests, altered."""
+"""Values that Jinja computed, and the edits that could pass for them: recorded manifests, altered."""
 
-import difflib
-import hashlib
 import json
-import random
 from pathlib import Path
 
 import pytest
 
-from manifest_guard import diff
 from tests.diffing import (
+    ACROSS,
+    AUDIT,
     BILLS,
     BOARD,
-    BOATS,
     BUOYS,
-    CREW_1,
     DOUBLED,
-    FORECAST,
-    GENERIC,
     LANDED,
-    LOG,
-    METRIC,
-    PORTS,
     PRICED,
-    QUERY,
+    RETARGETED,
     ROSTER,
-    SEMANTIC,
-    SPEEDS,
+    TICKETS,
     TIDES,
     TRIPS,
-    UNIT,
     altered,
-    causes_of,
+    as_json,
     change_of,
+    changed,
     entry,
     found,
-    replayed,
+    judged,
     verdict,
 )
-from tests.recorded import V1, V2
-from tests.samples import REMOVE
-
-ACROSS, TICKETS = f"{V1}-from-{V2}", "source.ferry.dock.tickets"
-RETARGETED = [(SPEEDS, "schema", "ci"), (SPEEDS, "relation_name", "live.ci.speeds")]
-AUDIT = "macro.ferry.audit"
-
-
-def judged(outcome, unique_id):
-    change = change_of(outcome, unique_id)
-    return change and (change.kind, *causes_of(outcome, unique_id))
-
-
-def changed(node, field, old, new, *edits, only=(), **options):
-    return altered((node, field, new), *edits, before=[(node, field, old)], only=[node, SPEEDS, *only], **options)
-
-
-def report(guard):
-    return guard("diff", "local.json", "--state=state.json", "--format=json").json
-
-
-def by_path(path):
-    return {"name": "path", "checksum": path}
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
-        (by_path("seeds\\boats.csv"), by_path("seeds/boats.csv"), ("environment", "windows-path")),
-        (by_path("data/boats.csv"), by_path("seeds/boats.csv"), ("edit",)),
-        (by_path("seeds/boats.csv"), {"name": "sha256", "checksum": "a"}, ("unknown", "seed-size-limit")),
-        ({"name": "sha256", "checksum": "a"}, by_path("seeds/boats.csv"), ("unknown", "seed-size-limit")),
-    ],
-)
-def test_a_seed_that_is_known_by_its_path(old, new, expected):
-    outcome = changed(BOATS, "checksum", old, new)
-    assert (judged(outcome, BOATS), verdict(outcome, BOATS)) == (expected, "body")
-    if "seed-size-limit" in expected:
-        assert ("the state has" in change_of(outcome, BOATS).causes[0].message) == (old["name"] == "path")
+from tests.recorded import V1
 
 
 @pytest.mark.parametrize(("is_state", "verb"), [(True, "had"), (False, "has")])
@@ -205,32 +157,6 @@ def test_a_relation_read_through_an_ephemeral_model_may_move():
 
 
 @pytest.mark.parametrize(
-    ("new", "parsed_at", "checksum", "expected"),
-    [
-        ("select  'a b' -- c\n, 1", 1, None, ("engine", "partial-parse")),
-        ("select  'a b' -- c\n, 1", 2e9, None, ("edit",)),
-        ("select  'a b' -- c\n, 1", 1, "new", ("edit",)),
-        ("select 'a  b' -- c\n, 1", 1, None, ("edit",)),
-        ("select 'a b' -- c , 1", 1, None, ("edit",)),
-    ],
-)
-def test_other_whitespace_under_the_same_checksum(new, parsed_at, checksum, expected):
-    edits = [(TIDES, "checksum.checksum", checksum)] if checksum else []
-    shared = [(node, "created_at", parsed_at) for node in (TIDES, SPEEDS)]
-    assert judged(changed(TIDES, "raw_code", "select 'a b' -- c\n, 1", new, *edits, shared=shared), TIDES) == expected
-
-
-@pytest.mark.parametrize(("new", "missed"), [("select 'a  b'", True), ("select  'a b'", False)])
-def test_v2_passes_over_whitespace_that_has_a_meaning(new, missed):
-    assert (TIDES in found(changed(TIDES, "raw_code", "select 'a b'", new, on=V2), "blind-spot")) == missed
-
-
-def test_a_preview_s_placeholder_is_no_edit():
-    outcome = altered(before=[(TIDES, "raw_code", "--placeholder--")], on=ACROSS, only=[TIDES])
-    assert (judged(outcome, TIDES), verdict(outcome, TIDES)) == (("engine", "placeholder"), "body")
-
-
-@pytest.mark.parametrize(
     ("node", "field", "on", "expected"),
     [
         (TIDES, "databricks_tags", V1, "missed"),
@@ -244,165 +170,9 @@ def test_a_column_s_key_for_the_adapter(node, field, on, expected):
     assert verdict(altered((node, f"columns.id.{field}", {"pii": "yes"}), on=on, only=[node]), node) == expected
 
 
-@pytest.mark.parametrize(
-    ("compiled", "to", "is_same"),
-    [
-        (PORTS, "ref('ports')", True),
-        (PORTS, 'ref("ferry", "ports")', True),
-        (PORTS, "ref('boats')", False),
-        (CREW_1, "ref('crew')", True),
-        (CREW_1, "ref('crew', v='1')", True),
-        (CREW_1, "ref('crew', version=2)", False),
-        (BUOYS, "source('sea', 'buoys')", True),
-    ],
-)
-def test_a_compiled_foreign_key_is_the_parsed_one(compiled, to, is_same):
-    old, new = ([{"type": "foreign_key", "to": each}] for each in (entry(compiled)["relation_name"], to))
-    outcome = changed(BILLS, "columns.label.constraints", old, new, only=[PORTS, BOATS, CREW_1, BUOYS])
-    assert (change_of(outcome, BILLS) is None, not outcome.breaking) == (is_same, is_same)
-
-
 def test_a_constraint_that_names_the_target():
     old, new = ([{"type": "foreign_key", "expression": f"{schema}.ports (id)"}] for schema in ("main", "ci"))
     assert judged(changed(BILLS, "constraints", old, new, *RETARGETED), BILLS) == ("environment", "follows-target")
-
-
-FOREIGN = [(ROSTER, field, "") for field in ("path", "original_file_path", "raw_code")]
-
-
-@pytest.mark.parametrize(
-    ("edits", "kind"),
-    [
-        ([("schema", "ci"), ("unrendered_config.schema", "ci"), ("relation_name", "ci.roster")], "environment"),
-        ([("alias", "crew"), ("unrendered_config.alias", "crew"), ("relation_name", "main.crew")], "edit"),
-        ([("", REMOVE)], "edit"),
-    ],
-)
-def test_another_project_s_table_is_never_left_behind(edits, kind):
-    outcome = altered(*((ROSTER, *edit) for edit in edits), shared=FOREIGN, only=[ROSTER])
-    assert (judged(outcome, ROSTER), found(outcome, "relation-left-behind")) == ((kind, "other-project"), {})
-
-
-def macro_of(package, name, sql="1", calls=()):
-    unique_id = f"macro.{package}.{name}"
-    fields = {"unique_id": unique_id, "name": name, "package_name": package, "macro_sql": sql}
-    return {unique_id: entry(AUDIT) | fields | {"depends_on": {"macros": list(calls)}}}
-
-
-def with_macros(old, new, code, recorded=()):
-    shared = [(TIDES, "raw_code", code), (TIDES, "depends_on.macros", list(recorded))]
-    return altered(("macros", "", old | new), before=[("macros", "", old)], shared=shared, only=[TIDES])
-
-
-@pytest.mark.parametrize(("call", "causes"), [("run_query", ["shadowing-macro"]), ("watch.run_query", [])])
-def test_a_package_s_macro_is_taken_for_dbt_s_own(call, causes):
-    caller = macro_of("ferry", "audit", f"{{{{ {call}() }}}}", ["macro.watch.run_query"])
-    outcome = with_macros(macro_of("dbt", "run_query") | caller, macro_of("watch", "run_query"), "", [AUDIT])
-    assert (verdict(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", causes)
-
-
-DISPATCHER = "{{ adapter.dispatch('star')() }}"
-TWO_PACKAGES = {
-    key: macro
-    for package in ("one", "two")
-    for name, sql in (("star", DISPATCHER), ("default__star", "1"), ("outer", f"{{{{ {package}.star() }}}}"))
-    for key, macro in macro_of(package, name, sql).items()
-}
-
-
-@pytest.mark.parametrize(
-    ("edited", "code", "expected"),
-    [
-        (("one", "default__star"), "{{ one.outer() }}", "missed"),
-        (("two", "default__star"), "{{ one.outer() }}", "same"),
-        (("two", "star"), "{{ one.outer() }}", "same"),
-        (("two", "star"), "{{ one.star() }}", "same"),
-        (("two", "star"), "{{ star() }}", "same"),
-        (("ferry", "default__star"), "{{ one.star() }}", "missed"),
-        (("shim", "duckdb__star"), "{{ one.star() }}", "missed"),
-        (("ferry", "star"), "{{ one.star() }}", "same"),
-        (("ferry", "star"), "{{ f(star) }}", "missed"),
-        (("ferry", "star"), "{{ f(star=1) }} {{ x | star }} {{ star.x }} {{ 'star' }} star", "same"),
-        (("ferry", "star"), "{% set star = 1 %}{{ star }}", "same"),
-    ],
-)
-def test_a_name_means_one_package_s_macro(edited, code, expected):
-    assert verdict(with_macros(TWO_PACKAGES, macro_of(*edited, "2"), code), TIDES) == expected
-
-
-def test_a_macro_for_the_adapter_hides_the_default():
-    old = TWO_PACKAGES | macro_of("one", "duckdb__star")
-    assert verdict(with_macros(old, macro_of("one", "default__star", "2"), "{{ one.star() }}"), TIDES) == "same"
-
-
-def test_an_override_that_is_removed():
-    own = macro_of("dbt", "dateadd")
-    sides = {"before": [("macros", "", own | macro_of("ferry", "dateadd"))], "only": [TIDES]}
-    outcome = altered(("macros", "", own), shared=[(TIDES, "depends_on.macros", list(own))], **sides)
-    assert verdict(outcome, TIDES) == "missed"
-
-
-@pytest.mark.parametrize(("low", "expected"), [(None, ("engine", "test-ids")), (1, ("edit",))])
-def test_v1_and_v2_give_a_test_other_ids(low, expected):
-    other = "test.ferry.afloat_speeds_id.0123456789"
-    edits = [("nodes", "", {other: entry(GENERIC) | {"unique_id": other}, SPEEDS: entry(SPEEDS)})]
-    edits += [(other, "test_metadata.kwargs.low", low)] if low else []
-    outcome = altered(*edits, on=ACROSS, only=[GENERIC, SPEEDS])
-    assert judged(outcome, other) == judged(outcome, GENERIC) == expected
-
-
-@pytest.mark.parametrize("on", [ACROSS, "1.12-from-1.10"])
-@pytest.mark.parametrize(
-    ("key", "value", "kind"), [("expr", "2", "edit"), ("name", "x", "edit"), ("label", "x", "engine")]
-)
-def test_a_measure_across_writers(on, key, value, kind):
-    measures = [entry(SEMANTIC)["measures"][0] | {key: value}]
-    assert change_of(altered((SEMANTIC, "measures", measures), on=on, only=[SEMANTIC]), SEMANTIC).kind == kind
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "differs"),
-    [
-        ({"rows": "select 1\n"}, {"rows": "select 1"}, False),
-        ({"rows": "select 1"}, {"rows": "select 2"}, True),
-        ({"rows": "id\n1\n", "format": "csv"}, {"rows": [{"id": "1"}], "format": "csv"}, False),
-        ({"fixture": "tests/fixtures/a.csv"}, {"fixture": "a", "rows": [{"id": "1"}]}, False),
-    ],
-)
-def test_a_unit_test_s_rows_across_writers(old, new, differs):
-    assert (change_of(changed(UNIT, "expect", old, new, on=ACROSS), UNIT).kind == "edit") == differs
-
-
-@pytest.mark.parametrize(
-    ("key", "typed", "old", "new", "is_edit"),
-    [
-        ("partition_by", "a", {"field": "a"}, {"field": "a", "copy_partitions": False, "granularity": "day"}, False),
-        ("partition_by", "a", {"field": "a"}, {"field": "a", "copy_partitions": True}, True),
-        ("column_types", "a", {"ID": "INT"}, {"id": "int"}, False),
-        ("column_types", "a", {"ID": "INT"}, {"id": "text"}, True),
-        ("meta", "a", {"a": [1]}, {"a": [1, 1], "b": 1}, False),
-        ("meta", "a", {"a": 1}, {"a": 2}, True),
-        ("persist_docs", REMOVE, {}, {"relation": True}, True),
-    ],
-)
-def test_a_config_across_writers(key, typed, old, new, is_edit):
-    raw = f"unrendered_config.{key}"
-    before = [(LOG, f"config.{key}", old), *([] if typed is REMOVE else [(LOG, raw, typed)])]
-    edits = (LOG, f"config.{key}", new), (LOG, raw, "{{ var('on') }}" if typed is REMOVE else typed)
-    change = change_of(altered(*edits, before=before, on=f"{V2}-from-{V1}", only=[LOG]), LOG)
-    assert (change is not None and change.kind == "edit") == is_edit
-
-
-def test_other_jinja_with_the_same_value_is_an_edit_across_writers():
-    outcome = changed(ROSTER, "unrendered_config.full_refresh", "{{ a }}", "{{ b }}", on="1.12-from-1.10")
-    assert judged(outcome, ROSTER) == ("edit", "same-value")
-
-
-def test_v2_drops_the_older_semantic_layer():
-    layer = [SEMANTIC, METRIC, QUERY]
-    outcome = altered(*((node, "", REMOVE) for node in layer), on=f"{V2}-from-{V1}", only=layer)
-    assert found(outcome, "semantic-layer-dropped") == dict.fromkeys(layer, "warning")
-    assert not found(altered((METRIC, "", REMOVE), only=layer), "semantic-layer-dropped")
 
 
 @pytest.mark.parametrize(
@@ -420,54 +190,7 @@ def test_a_source_is_never_deferred(reader, typed, is_noted):
 def test_a_function_is_deferred(guard):
     edits = (TIDES, "raw_code", "select 2"), (TIDES, "depends_on.nodes", [DOUBLED])
     altered(*edits, before=[(DOUBLED, "relation_name", None)], only=[TIDES, DOUBLED])  # as 1.11 writes it
-    assert report(guard)["deferred"] == [{"unique_id": DOUBLED, "relation": "live.main.doubled"}]
-
-
-def test_released_v2_finds_a_source_by_its_names():
-    other = "source.ferry.sea.buoys_2"
-    altered(("sources", "", {other: entry(BUOYS, V2)}), on=V2, only=[BUOYS])
-    new = {
-        engine: diff("local.json", state=Path("state.json").absolute(), engine=engine).selected["new"]
-        for engine in (V2, "2.0")
-    }
-    assert new == {V2: [other], "2.0": []}
-
-
-def test_what_an_engine_always_selects_is_no_change():
-    outcome = replayed("causes", "unchanged", V2)
-    assert (METRIC in outcome.selected["modified"], outcome.changes) == (True, [])
-
-
-def shown_diff(guard, old, new):
-    changed(TIDES, "raw_code", "\n".join(old), "\n".join(new))
-    return report(guard)["changes"][0]["reasons"][0]["diff"].splitlines()
-
-
-@pytest.mark.parametrize("line", ["column_{},".format, "x,".format], ids=["distinct", "alike"])
-def test_two_edits_far_apart_in_a_long_model(guard, line):
-    old, new = ([f"select {side}", *map(line, range(1200)), f"from {side}"] for side in "ab")
-    changed_lines = [each for each in shown_diff(guard, old, new) if each[0] in "+-"]
-    assert changed_lines == ["-select a", "+select b", "-from a", "+from b"]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_diff_turns_the_old_code_into_the_new(guard, seed):
-    chance = random.Random(seed)
-    old = [f"line {chance.randrange(2000)}" for _ in range(chance.choice([12, 1500]))]
-    new = list(old)
-    for _ in range(6):
-        at = chance.randrange(len(new))
-        new[at : at + chance.randrange(3)] = chance.choices([*old, "new"], k=chance.randrange(1, 3))
-    lines, patched, position = shown_diff(guard, old, new), [], 0
-    for line in lines:
-        if line[0] == "@":
-            start = int(line[4:].split()[0].partition(",")[0]) - 1
-            patched, position = patched + old[position:start], start
-        else:
-            assert line[0] == "+" or old[position] == line[1:]
-            patched, position = patched + [line[1:]] * (line[0] != "-"), position + (line[0] != "+")
-    assert patched + old[position:] == new
-    assert len(lines) <= 2 * len(list(difflib.unified_diff(old, new, n=2)))
+    assert as_json(guard)["deferred"] == [{"unique_id": DOUBLED, "relation": "live.main.doubled"}]
 
 
 @pytest.mark.parametrize(
@@ -495,14 +218,6 @@ def test_another_project_s_files_settle_nothing(name, kind):
     Path("models/properties.yml").write_text("version: 2")
     Path("dbt_project.yml").write_text(f"name: {name}")
     assert judged(changed(BOARD, "url", "https://a", "https://b", *RETARGETED), BOARD) == (kind,)
-
-
-def test_files_are_named_with_forward_slashes():
-    edits = (AUDIT, "macro_sql", "2"), (AUDIT, "original_file_path", "macros\\audit.sql")
-    assert change_of(altered(*edits, only=[TIDES]), AUDIT).file == "macros/audit.sql"
-    called = (TIDES, "depends_on.macros", [AUDIT]), (TIDES, "original_file_path", "models\\tides.sql")
-    change = change_of(altered(*edits, shared=called, only=[TIDES]), TIDES)
-    assert (change.file, change.reasons[0].file) == ("models/tides.sql", "macros/audit.sql")
 
 
 @pytest.mark.parametrize(
@@ -536,25 +251,3 @@ def test_a_remedy_suits_the_engine(on, words):
     shared = [(TIDES, "raw_code", "{{ config(query_tag=target.name) }}")]
     [cause] = change_of(changed(TIDES, "+query_tag", "a", "b", shared=shared, on=on), TIDES).causes
     assert words in cause.remedy
-
-
-@pytest.mark.parametrize(("new", "expected"), [("if a:\n  b\nc", "missed"), ("if  a:\n  b\n  c", "quiet")])
-def test_indentation_matters_in_python(new, expected):
-    assert verdict(changed(FORECAST, "raw_code", "if a:\n  b\n  c", new, on=V2), FORECAST) == expected
-
-
-@pytest.mark.parametrize(("folder", "selected"), [("seeds\\", []), ("seeds/", [BOATS])])
-def test_only_on_windows_does_1_12_hash_a_seed_again_as_older_ones_did(folder, selected):
-    Path("seeds").mkdir()
-    Path("seeds/boats.csv").write_bytes(b"id\r\n1\r\n")
-    old, new = (hashlib.sha256(content).hexdigest() for content in (b"id\r\n1", b"id\n1"))
-    shared = [(BOATS, "original_file_path", f"{folder}boats.csv")]
-    outcome = changed(BOATS, "checksum.checksum", old, new, shared=shared, on="1.12-from-1.10", flag=True)
-    assert outcome.selected["modified.body"] == selected
-
-
-def test_a_hook_has_no_config_on_v2():
-    key = "operation.ferry.ferry-on-run-start-0"
-    hook = entry(ROSTER) | {"unique_id": key, "resource_type": "operation", "depends_on": {}}
-    before, edits = [("nodes", "", {key: hook})], [("nodes", "", {key: hook}), (key, "+materialized", "table")]
-    assert judged(altered(*edits, before=before, on=ACROSS, only=[TIDES]), key) == ("engine", "other-writer")

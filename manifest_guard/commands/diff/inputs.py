@@ -16,6 +16,8 @@ from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
+from manifest_guard.manifest.entry import package_of
+from manifest_guard.manifest.paths import file_of
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation, configured_paths
@@ -63,14 +65,14 @@ def read_inputs(
         side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
     except MalformedManifest as error:
         return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
-    doubts += _misplaced_or_stale(local, file, invocation, project)
+    doubts += _misplaced_or_stale(local, file, invocation, project, side)
     flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
     details = Details(local.metadata, state.metadata, doubts=doubts)
     return Inputs(engine, details, Pair(state, side, engine, flag, project), not refusals)
 
 
 def _misplaced_or_stale(
-    local: ManifestFile, state: ManifestFile, invocation: Invocation, project: Path | None
+    local: ManifestFile, state: ManifestFile, invocation: Invocation, project: Path | None, side: Side
 ) -> Iterator[Finding]:
     if local.path.samefile(state.path):
         folder = real_path(local.path).parent
@@ -78,7 +80,14 @@ def _misplaced_or_stale(
         is_target = folder == real_path(invocation.setting("target_path").value)
         yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
     if project:
-        yield from stale_findings(local.path, invocation)
+        yield from stale_findings(local.path, invocation, _own_files(side, invocation))
+
+
+def _own_files(side: Side, invocation: Invocation) -> Iterator[str]:
+    """The files of the project's own nodes, if it is this manifest's project."""
+    name = side.metadata.get("project_name")
+    if invocation.project.get("name") == name:
+        yield from filter(None, (file_of(side.entry(key)) for key in side.nodes if package_of(key) == name))
 
 
 def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:
