@@ -1,8 +1,10 @@
 """The steps of action.yml, run by bash."""
 
 import json
+import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -135,3 +137,12 @@ def test_no_comment_unless_asked_for_on_a_pull_request(new_job, tools, reports):
 def test_the_docs_name_every_input_and_output():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/ci.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert {*ACTION["inputs"], *ACTION["outputs"]} <= set(re.findall("`(.*?)`", " ".join(rows)))
+
+
+def test_a_stale_manifest_gives_the_job_its_own_selection(new_job):
+    checkout(folder="dbt")
+    shutil.copytree("dbt/target", "prod")
+    os.utime("dbt/models/marts/fct_sales.sql", (time.time() + 3600,) * 2)
+    outputs = new_job().action({"command": "diff", "project-dir": "dbt", "state": "prod", "args": "--exclude tag:slow"})
+    assert outputs["build"] == "true"
+    assert outputs["args"].split("\n") == ["--select", "state:modified+", "--exclude", "tag:slow"]
