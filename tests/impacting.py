@@ -39,7 +39,8 @@ def incremental(sql, **config):
 
 def generic(test, model, column, *, where=None, reads=(), **arguments):
     kwargs = {"column_name": column, "model": f"{{{{ get_where_subquery(ref('{model}')) }}}}", **arguments}
-    metadata = {"name": test, "kwargs": kwargs, "namespace": None}
+    namespace, _, test = test.rpartition(".")
+    metadata = {"name": test, "kwargs": kwargs, "namespace": namespace or None}
     sql = f"{{{{ test_{test}(**_dbt_generic_test_kwargs) }}}}"
     return node(sql, "test", reads=[model, *reads], config={"where": where}, test_metadata=metadata, column_name=column)
 

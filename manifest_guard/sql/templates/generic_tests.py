@@ -17,9 +17,19 @@ _BUILT_IN = {
     "not_null": "select {{ '*' if stores_failures else 1 }} from {{ model }} where {{ column_name }} is null",
     "unique": "select 1 from {{ model }} where {{ column_name }} is not null",
     "accepted_values": "select 1 from {{ model }} where {{ column_name }} in (null"
-    "{% if quote is defined and not quote %}{% for each in values %}, {{ each }}{% endfor %}{% endif %})",
+    "{% if is_unquoted %}{% for each in values %}, {{ each }}{% endfor %}{% endif %})",
     "relationships": "select 1 from (select {{ column_name }} as child_key from {{ model }}) as child_rows"
     " join (select {{ field }} as parent_key from {{ to }}) as parent_rows on child_key = parent_key",
+}
+_GROUPED = "select 1 from {{ model }} group by {{ column_name }}"
+_GROUPED += "{% for each in group_by_columns %}, {{ each }}{% endfor %}"
+# Likewise for the commonest tests of dbt_utils, whose own templates compute.
+_OF_DBT_UTILS = {
+    "expression_is_true": "select {{ '*' if stores_failures else 1 }} from {{ model }}"
+    " where not({{ column_name }} {{ expression }}) and {{ condition }}",
+    "unique_combination_of_columns": "select 1 from {{ model }} group by null"
+    "{% for each in combination_of_columns %}, {{ adapter.quote(each) if quote_columns else each }}{% endfor %}",
+    **dict.fromkeys(("at_least_one", "not_constant", "not_null_proportion"), _GROUPED),
 }
 
 
@@ -46,12 +56,26 @@ def sql_of_test(
         for key, value in (given.items() if isinstance(given, dict) else ())
     }
     if is_built_in(metadata, library, package):
-        stores_failures = config.get("store_failures") or config.get("store_failures_as") in ("table", "view")
-        return expander.text(_BUILT_IN[metadata["name"]], arguments | {"stores_failures": stores_failures})
+        facts = {"stores_failures": _stores_failures(config), "is_unquoted": not arguments.get("quote", True)}
+        return expander.text(_BUILT_IN[metadata["name"]], arguments | facts)
+    if _has_stand_in(metadata, library):
+        given = {"group_by_columns": [], "condition": "true", "column_name": ""}
+        given |= {key: value for key, value in arguments.items() if value is not None}
+        return expander.text(_OF_DBT_UTILS[metadata["name"]], given | {"stores_failures": _stores_failures(config)})
     packages = [str(metadata["namespace"])] if metadata.get("namespace") else [package, library.project]
     if not (key := library.find(f"test_{metadata.get('name')}", *packages)):
         raise UnreadableError("its macro is not in the manifest")
     return expander.text("{{ test(**arguments) }}", {"test": expander.macro(key), "arguments": arguments})
+
+
+def _stores_failures(config: Mapping[str, Any]) -> bool:
+    return bool(config.get("store_failures")) or config.get("store_failures_as") in ("table", "view")
+
+
+def _has_stand_in(metadata: Mapping[str, Any], library: Library) -> bool:
+    name = str(metadata.get("name"))
+    packages = {library.macros[key].package for key in library.implementations(f"test_{name}")}
+    return name in _OF_DBT_UTILS and metadata.get("namespace") == "dbt_utils" and packages <= {"dbt_utils"}
 
 
 def _argument(value: Any, expander: Expander, names: dict[str, Any]) -> Any:
