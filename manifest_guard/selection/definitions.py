@@ -42,6 +42,8 @@ class Definitions:
         if name not in self._written:
             known = f"There are: {shortened(', '.join(self.names), 200)}." if self.names else "The project has none."
             raise GuardError(f"there is no selector named {shortened(name, 80)!r}. {known}")
+        if self._written[name] is None:
+            raise self._refusal("has no definition, or holds Jinja that no manifest has rendered yet. Run dbt parse.")
         return self._expression(self._written[name], level, forced)
 
     def _expression(self, written: object, level: int, forced: str | None) -> Expression:

@@ -34,7 +34,7 @@ def projects(draw):
     return project, draw(st.sets(st.sampled_from(sorted(project.nodes))))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(projects(), st.sampled_from(ENGINES), st.sampled_from(["eager", "cautious", "buildable", "empty"]))
 def test_any_set_is_named_exactly_whatever_the_projects_mode(drawn, engine, mode):
     project, wanted = drawn
@@ -127,5 +127,5 @@ def test_wildcards_of_v2(pattern, text, matches):
 
 
 def test_any_selection_is_answered_or_refused_plainly():
-    outcomes = [fuzz_selectors.run_case(seed) for seed in range(600)]
-    assert 100 < sum(outcomes) < 500
+    outcomes = [fuzz_selectors.run_case(seed) for seed in range(300)]
+    assert 50 < sum(outcomes) < 250

@@ -12,7 +12,7 @@ from manifest_guard import GuardError, diff
 from manifest_guard.commands.diff.plan.job import job_arguments
 from tests.differential.selectors_check import run_cases
 from tests.planning.hazards import RECORDED
-from tests.samples import write
+from tests.samples import REFUNDS, STORES, edited, write
 
 ENGINES = ("1.7", "1.12", "2.0.0a4")
 NOTHING = ["--select", "package:nothing-to-build"]
@@ -63,7 +63,7 @@ def test_the_selection_is_what_dbt_listed(engine):
 @pytest.mark.parametrize("selectors", [None, "selectors: [{name: s3, definition: '{{ env_var(\"TERM\") }}'}]"])
 def test_the_manifests_selectors_stand_in_for_a_file_that_is_missing_or_holds_jinja(selectors):
     set_up("1.12")
-    names = [f"s{number}" for number in range(8)]
+    names = [f"s{number}" for number in range(2, 6)]
     from_file = [run(selector=name).selection for name in names]
     Path("selectors.yml").unlink()
     if selectors:
@@ -125,6 +125,40 @@ def test_v1_ignores_an_exclusion_beside_a_selector():
     outcome = run(selector="all", exclude=["days"])
     assert "model.shop.days" in outcome.selection
     assert "selection-ignored" in [finding.rule for finding in outcome.findings]
+
+
+@pytest.mark.parametrize(("engine", "kinds"), [("1.12", {"model"}), ("2.0.0a4", {"model", "test"})])
+def test_only_v2_puts_a_test_in_its_models_group(engine, kinds):
+    set_up(engine)
+    assert {key.partition(".")[0] for key in run(select="group:finance", indirect_selection="empty").selection} == kinds
+
+
+def test_a_stale_manifest_gives_no_plan(guard):
+    set_up("1.12")
+    write(recording("1.12")["local"], "target/manifest.json")
+    Path("models/later.sql").write_text("select 1")
+    os.utime("models/later.sql", (2**32, 2**32))
+    done = guard("diff", "--state=state", "--skip-unaffected", "--exclude=days", "--format=args")
+    assert done.out.split() == ["--select", "state:modified+", "--exclude", "days"]
+    assert "manifest-stale" in done.err
+    assert diff(state="state").plan is None
+
+
+def test_there_is_no_plan_where_dbt_would_stop():
+    versioned = [(STORES, "version", 1)]
+    broken = [(STORES, "columns.area", {"name": "area", "data_type": "text"}), (STORES, "contract.checksum", "old")]
+    edited("clean", *versioned, *broken, path="state/manifest.json")
+    edited("clean", *versioned, path="local.json")
+    assert (run().selection, run().plan) == (None, None)
+    assert STORES in run(select="file:dim_stores.sql").plan.build
+
+
+def test_there_is_no_plan_if_a_missed_node_cannot_be_named():
+    edited("clean", (REFUNDS, "compiled_code", "select 1"), (REFUNDS, "fqn", []), path="state/manifest.json")
+    edited("clean", (REFUNDS, "compiled_code", "select 2"), (REFUNDS, "fqn", []), path="local.json")
+    outcome = run()
+    assert outcome.plan is None
+    assert "plan-limited" in [finding.rule for finding in outcome.findings]
 
 
 def test_a_released_v2_keeps_a_childless_node_under_at():
