@@ -80,7 +80,10 @@ def resolve_engine(name: str) -> Engine:
         return learned_engine(name)
     line = line_of(name)
     if line and line.beyond != "older":
-        return CATALOGUE[line.name]._replace(name=name, doubt=line.doubt, patch=line.patch)
+        engine = CATALOGUE[line.name]._replace(name=name, doubt=line.doubt, patch=line.patch)
+        if engine.family == "v1" and engine.verified and line.patch is not None and name != engine.version:
+            return engine._replace(evidence=f"{engine.version} as run, with what differs in this patch")
+        return engine
     problem = "is older than any known engine" if line else "is neither a known engine nor a schema file"
     raise GuardError(f"'{name}' {problem}. Engines: {', '.join(CATALOGUE)}, or a full version such as 1.10.4.")
 

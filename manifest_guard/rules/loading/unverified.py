@@ -36,7 +36,7 @@ def unverified_findings(context: ScanContext) -> Iterator[Finding]:
 def adapters_finding(engines: Sequence[Engine], occurrences: Sequence[Occurrence]) -> Finding:
     who, needed = listed(engine.label for engine in engines), ADAPTERS_WITH_JAVASCRIPT
     return ADAPTERS_VERSION.finding(
-        f"a macro supports {JAVASCRIPT}, which dbt {who} loads only with dbt-adapters {needed} or later",
+        f"a macro supports {JAVASCRIPT}, which dbt {who} can load only with dbt-adapters {needed} or later",
         "A new install has that. If yours is older or pinned, see `pip show dbt-adapters`.",
         engines=[engine.name for engine in engines],
         occurrences=occurrences,
