@@ -155,6 +155,17 @@ def test_a_column_that_comes_through_a_star_breaks_a_contract():
     assert broken(changed(before, {"p": "select 1 as id, 2 as more"})) == [("m", "more")]
 
 
+def test_a_contracts_order_is_the_tables():
+    before, after = (contracted("select 1 a, 2 b", **dict.fromkeys(names, "int")) for names in ("ab", "ba"))
+    after["fields"]["contract"] = before["fields"]["contract"]  # dbt sorts the columns for its checksum
+    assert changed({"m": before}, {"m": after}, skip_unaffected=True).plan.build == ["model.shop.m"]
+
+
+def test_a_table_that_is_partitioned_by_a_lost_column():
+    before = {"orders": ORDERS, "m": node("select * from @orders", config={"partition_by": {"field": "order_total"}})}
+    assert broken(changed(before, RENAMED, "bigquery")) == [("m", "order_total")]
+
+
 def test_a_declared_type_changes_the_column():
     before = {"m": contracted("select 1 as id", id="int"), "c": "select id from @m"}
     assert effects(changed(before, {"m": contracted("select 1 as id", id="bigint")})) == {
@@ -228,6 +239,7 @@ def test_the_readers_that_fail_in_production_are_named():
     watermark = GAINS.replace("max(id)", "max(tax)")
     outcome = changed(before, {"facts": incremental(watermark), "taxes": "select tax from @wide"})
     assert "in production these read it and fail: facts, taxes." in said(outcome, "full-refresh-needed")[0]
+    assert outcome.impact.fail_until_refresh == ["model.shop.facts", "model.shop.taxes"]
     assert (broken(outcome), outcome.plan.build_twice) == ([], ["model.shop.facts"])
 
 

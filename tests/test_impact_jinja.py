@@ -148,6 +148,31 @@ def test_a_config_with_equal_sql(config, effect):
     assert effects(outcome) == {"p": effect, "c": effect}
 
 
+def hooked(sql, hook):
+    return node(sql, config={"post-hook": [{"sql": hook, "transaction": True, "index": None}]})
+
+
+def test_a_hook_that_rewrites_the_table():
+    hook = "update {{ this }} set id = (select max(amount) from {{ ref('p') }})"
+    before = {"p": PARENT, "c": "select id from @p"}
+    assert effects(changed(before, {"c": hooked(before["c"], hook)})) == {"c": "unknown"}
+    assert effects(changed(before, {"c": hooked(before["c"], "delete from main.c")})) == {"c": "unknown"}
+    assert effects(changed(before | {"c": hooked(before["c"], hook)}, {"p": CHANGED}))["c"] == "unknown"
+
+
+@pytest.mark.parametrize(("child", "effect"), [("select '@p' as x from @p", "unknown"), ("select id from @p", "none")])
+def test_a_reader_of_a_relation_that_moved(child, effect):
+    moved = node(PARENT, config={"alias": "other"}, alias="other", relation_name='"shop"."main"."other"')
+    outcome = changed({"p": PARENT, "c": child, "d": "select * from @c"}, {"p": moved})
+    assert effects(outcome) == {"p": "none", "c": effect, "d": effect}
+
+
+def test_a_ref_that_the_project_wraps_in_a_query_is_opaque():
+    wrapper = "{% macro ref(name) %}(select * from {{ builtins.ref(name) }} where amount > 1){% endmacro %}"
+    outcome = changed({"ref": wrapper, "p": PARENT, "c": "select id from @p"}, {"p": CHANGED})
+    assert effects(outcome)["c"] == "unknown"
+
+
 def test_a_seed_changes_the_rows_below():
     checksum = {"name": "sha256", "checksum": "other"}
     outcome = changed({"s": node(kind="seed"), "c": "select 1 a from @s"}, {"s": node(kind="seed", checksum=checksum)})

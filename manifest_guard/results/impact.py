@@ -75,6 +75,8 @@ class Impact:
     """Incremental models whose table in production is wrong, or stops the run, until it is rebuilt."""
     build_twice: Sequence[str] = ()
     """Incremental models with code that a first build never runs, and that changed or reads what did."""
+    fail_until_refresh: Sequence[str] = ()
+    """Nodes that pass in CI, but read a column that production lacks until `full_refresh` is done."""
 
     @property
     def not_understood(self) -> list[str]:

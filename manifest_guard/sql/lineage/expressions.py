@@ -200,7 +200,8 @@ class _Reader:
         if _READS_ANY_COLUMN.fullmatch(name):
             value.may_change_rows = True
             return digest(self.tree(node), self.scope.everything())
-        if is_unknown and isinstance(node.this, str) and dialect.case != "exact" and placeholders.PREFIX not in name:
+        keeps_case = dialect.case == "exact" or isinstance(node.parent, exp.Dot) or placeholders.PREFIX in name
+        if is_unknown and isinstance(node.this, str) and not keeps_case:
             return digest(name.lower(), *map(self.read, node.expressions))
         return self.tree(node)
 

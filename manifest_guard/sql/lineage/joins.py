@@ -50,7 +50,9 @@ def _following(node: Node, rows: int, scope: Scope) -> int:
 
 
 def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
-    if join.kind == "ARRAY" or join.args.get("pivots") or len(scope.tables) > _MOST_TABLES:
+    if join.kind == "ARRAY":
+        return _array_joined(join, rows, scope)
+    if join.args.get("pivots") or len(scope.tables) > _MOST_TABLES:
         raise UnreadableError("it has too many joins, or one of a kind that is not known")
     right = Scope(scope.context, scope.ctes, scope.outer)
     if _is_nested_join(target) or target.args.get("joins"):
@@ -77,6 +79,16 @@ def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
         del scope.tables[-len(right.tables) :]
     else:
         scope.star += right.star
+    return digest(rows, clause)
+
+
+def _array_joined(join: Node, rows: int, scope: Scope) -> int:
+    """ClickHouse's `array join tags as tag`."""
+    arrays = [(each.alias, value_of(each.unalias(), scope).digest) for each in (join.this, *join.expressions)]
+    clause = digest(join.side, *((bool(alias), held) for alias, held in arrays))
+    columns = [Column(alias, alias, digest(clause, held)) for alias, held in arrays if alias]
+    scope.tables += [Table((), Relation(clause, columns))]
+    scope.context.trace.clauses.append(Clause("join", clause, join))
     return digest(rows, clause)
 
 

@@ -71,7 +71,15 @@ def may_be_keyword(node: Node, name: str) -> bool:
     is_qualified = bool(node.args.get("table"))
     if not is_qualified and not isinstance(node.parent, (*_PLAIN_PARENTS, exp.Select)) and _DATE_PART.fullmatch(name):
         return True
-    return node.find_ancestor(*classes("Comprehension", "Lambda", "Pivot", "MatchRecognize", "Connect")) is not None
+    around = node.find_ancestor(*classes("Comprehension", "Pivot", "MatchRecognize", "Connect"))
+    return around is not None and not (isinstance(around, exp.Pivot) and _is_pivoted(node, around))
+
+
+def _is_pivoted(node: Node, pivot: Node) -> bool:
+    """The other words of a pivot are values, and names that it makes."""
+    if isinstance(node.parent, exp.In):
+        return bool(node.arg_key == ("expressions" if pivot.args.get("unpivot") else "this"))
+    return isinstance(node.parent, exp.AggFunc)
 
 
 def is_plain(node: Node) -> bool:

@@ -58,6 +58,7 @@ def _define(clause: Node, scope: Scope) -> None:
     ctes = [
         cte for cte in clause.expressions if not (PARENT.fullmatch(cte.alias) or cte.alias.startswith("__dbt__cte__"))
     ]
+    ctes = [cte for cte in ctes if not (cte.args.get("scalar") and isinstance(clause.parent, exp.Select))]
     if any(cte.args.get("scalar") or not cte.alias or UNKNOWN_TEXT.fullmatch(cte.alias) for cte in ctes):
         raise UnreadableError("it has a CTE that is not a named query")
     keys = [key_of(cte.args["alias"].this, dialect) for cte in ctes]

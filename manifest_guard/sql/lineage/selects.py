@@ -8,11 +8,12 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import value_of, without_parentheses
 from manifest_guard.sql.lineage.joins import read_from
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node, classes
+from manifest_guard.sql.lineage.parsing import Node, argument, classes
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
 from manifest_guard.sql.lineage.tables import digests_of
 from manifest_guard.sql.relations import Clause, Column, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.unreadable import UnreadableError
 
 _READ_HERE = (
     *("with", "with_", "expressions", "from", "from_", "joins", "laterals"),
@@ -33,8 +34,16 @@ class Selection:
         node, scope = self._node, self._scope
         aliases = [each.args["alias"] for each in node.expressions if isinstance(each, exp.Alias)]
         scope.coming_aliases = {key_of(alias, scope.context.dialect) for alias in aliases}
+        scalars = _scalars(node)
+        scope.coming_aliases |= scalars.keys()
         self._rows = read_from(node, scope)
         scope.in_from = False
+        for key, expression in scalars.items():
+            scope.coming_aliases.discard(key)
+            value = scope.aliases[key] = value_of(expression, scope)
+            self._trace.computed.add(value.digest)
+            if value.may_change_rows:
+                self._decide("unnest", value.digest)
         for each in node.expressions:
             self._project(each)
         self._clause("filter", "where")
@@ -172,6 +181,15 @@ class Selection:
                 *sorted(map(_identity, self._outputs)),
                 written=len(self._outputs),
             )
+
+
+def _scalars(select: Node) -> dict[str, Node]:
+    """ClickHouse's `with a + 1 as b`."""
+    clause = argument(select, "with")
+    found = {cte.alias: cte.this for cte in clause.expressions if cte.args.get("scalar")} if clause else {}
+    if found and any(each.name in found and each.parent_select is not select for each in select.find_all(exp.Column)):
+        raise UnreadableError("a subquery reads one of its scalar CTEs")
+    return found
 
 
 def _implied_name(node: Node, dialect: str) -> Node | None:

@@ -17,6 +17,9 @@ _READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivot
 
 
 def table_of(node: Node, scope: Scope) -> Table:
+    if node.key == "final":  # ClickHouse merges rows by the table's key, which may be any column
+        names, relation = table_of(node.this, scope)
+        return Table(names, relation.with_rows(relation.whole))
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         table = _named(node, scope)
     elif isinstance(node, exp.Subquery):
@@ -91,12 +94,15 @@ def _subquery(node: Node, scope: Scope) -> Relation:
 def _function(node: Node, scope: Scope) -> Table:
     """`values`, `unnest` or a table function. An argument may name a whole table."""
     if isinstance(node, exp.Alias | exp.Column):
-        raise UnreadableError("it uses ARRAY JOIN")
+        raise UnreadableError("its SQL has a form that is not known")
     known_faults = len(scope.context.trace.faults)
     identity = digests_of(node, ("alias", "joins", "laterals", "pivots"), scope)
     is_array = isinstance(node, exp.Unnest) or isinstance(node.this, exp.Unnest | exp.Explode)
     if not is_array:
-        del scope.context.trace.faults[known_faults:]
+        faults = scope.context.trace.faults
+        faults[known_faults:] = [
+            each._replace(is_plain=False) for each in faults[known_faults:] if each.key not in scope.ctes
+        ]
         words = {key_of(each, scope.context.dialect) for each in node.find_all(exp.Identifier)}
         words |= {scope.context.dialect.key(each.name) for each in node.find_all(exp.Literal, exp.Var)}
         identity += [cte.whole for key, cte in scope.ctes.items() if cte and key in words]

@@ -1,5 +1,6 @@
 """The names that dbt gives a template."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +18,7 @@ from manifest_guard.sql.templates.values import (
 )
 
 IS_INCREMENTAL = "is_incremental"
+_QUERY = re.compile(r"\(\s*select\b", re.IGNORECASE)
 _SILENT = ("log", "print", "config")
 _OF_THE_RUN = (
     "run_started_at",
@@ -84,7 +86,8 @@ class DbtContext:
         """`package` is that of the macro being read."""
         library = self._library
         key = library.find(name, self._subject.package, library.project, package)
-        if key and name not in ("ref", "source", IS_INCREMENTAL):  # an override of these still names the same thing
+        # An override of these still means the same, unless it wraps the table in a query.
+        if key and (name not in ("ref", "source", IS_INCREMENTAL) or _QUERY.search(library.macros[key].sql)):
             return self._host.macro(key)
         if name in self._functions:
             return Function(name, self._functions[name])

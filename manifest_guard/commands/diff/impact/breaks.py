@@ -85,7 +85,7 @@ def _in_any_case(fault: Fault, keys: Iterable[str]) -> bool:
 
 
 def key_breaks(code: Code, lost: Mapping[str, Loss], new: Table) -> Iterator[Accusation]:
-    """A snapshot or an incremental model whose config names a column that its query has lost."""
+    """A node whose config names a column that its query has lost."""
     dialect = code.project.dialect
     for name in key_columns(code):
         if dialect and (loss := lost.get(dialect.key(name))) and new.query.relation.exact:

@@ -79,7 +79,11 @@ class Code:
         """Whether a hook or the materialization may make the table differ from the query's result."""
         if self.node.type == "model" and self.node.materialized not in (*PLAIN_MATERIALIZATIONS, "incremental"):
             return True
-        return bool(self.node.hook_sql) and self.project.library.traits_of(self.node.hook_sql).rewrites_tables
+        if not self.node.hook_sql:
+            return False
+        name, words = self.project.table_name(self.unique_id), self.node.hook_sql.split()
+        hooks = " ".join("{{ this }}" if word.rpartition(".")[2].strip('"`;') == name else word for word in words)
+        return self.project.library.traits_of(hooks).rewrites_tables
 
     @property
     def is_built_in_test(self) -> bool:

@@ -1,5 +1,7 @@
 """What differs in a node itself, before any SQL is parsed."""
 
+import re
+from collections.abc import Set
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.config_differences import config_differences, relation_differences
@@ -11,9 +13,12 @@ from manifest_guard.engines.comparison.checks import differing_keys
 from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Effect
+from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.templates.stand_ins import UTILITIES
+from manifest_guard.sql.unreadable import UnreadableError
 from manifest_guard.words import some_of
 
+_NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
 # With these changed, a relation still holds the same columns and rows.
 _LEAVES_RESULT = COSMETIC | {
@@ -46,7 +51,16 @@ class Edit(NamedTuple):
 NO_EDIT = Edit()
 
 
-def edit_of(pair: Pair, old: Code, new: Code, change: Change | None) -> Edit:
+def has_moved(old: Code, new: Code) -> bool:
+    """Whether an edit gave its relation another name."""
+    places = [
+        [each.entry.get("alias"), *map(each.entry["unrendered_config"].get, ("schema", "database"))]
+        for each in (old, new)
+    ]
+    return new.node.type in RELATION_KINDS and old.node.relation != new.node.relation and places[0] != places[1]
+
+
+def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[str]) -> Edit:
     is_edit = bool(change and change.kind in ("edit", "unknown"))
     effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
     if new.node.type not in SQL_KINDS:
@@ -55,6 +69,8 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None) -> Edit:
     called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
     if any(_runs_outside_sql(pair, key, old, new) for key in called):
         effect, reason = "unknown", "a macro of its materialization or hooks changed"
+    if not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
+        effect, reason = "unknown", "it may write the name of a relation that moved"
     called = tuple(key for key in called if not _is_only_in_hook(pair, key, new))
     has_other_text = _test_of(old) != _test_of(new) if new.test else old.raw != new.raw
     has_other_text |= new.has_byte_order_mark > old.has_byte_order_mark
@@ -70,6 +86,15 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None) -> Edit:
     if new.test and has_other_text and effect == "none":
         effect, reason = "rows", "its arguments changed"
     return Edit(is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called)
+
+
+def _may_write_names(code: Code) -> bool:
+    try:
+        rendering = code.as_written()
+    except UnreadableError:
+        return True
+    strings = (each for variant in rendering.variants for each in variant.sql.split("'")[1::2])
+    return bool(rendering.unknowns or _NAME_PART.search(code.raw)) or any(PREFIX in each for each in strings)
 
 
 def _test_of(code: Code) -> object:
@@ -98,10 +123,10 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
     settings = [each for each in config_differences(pair, before, after) if each.path[0] == "config" and each.matters]
     keys = [each.subject for each in settings if each.kind in ("edit", "unknown")]
     if kind == "source":
-        has_moved = any(
+        is_elsewhere = any(
             each.kind in ("edit", "unknown") and each.matters for each in relation_differences(pair, before, after)
         )
-        if has_moved or any(each.subject in ("identifier", "external") for each in fields):
+        if is_elsewhere or any(each.subject in ("identifier", "external") for each in fields):
             return "unknown", "it names another table"
         return ("unknown", "event_time changed") if "event_time" in keys else ("none", "")
     if kind == "seed" and before.get("checksum") != after.get("checksum"):

@@ -70,8 +70,9 @@ def table_of(
         query.trace.clauses.append(Clause("key", digest(*keys)))
         relation = relation.with_rows(*keys)
     if code.is_rewritten or code.node.type == "snapshot":
-        query.trace.clauses.append(Clause("rewriting", relation.whole))
-        relation = relation.with_rows(relation.whole)
+        read = digest(relation.whole, *(parent.whole for _, parent in parents.values() if code.is_rewritten))
+        query.trace.clauses.append(Clause("rewriting", read))
+        relation = relation.with_rows(read)
     items = relation.items
     if code.node.type == "snapshot":  # it has columns of its own, and keeps those that its query loses
         items = [*items, Rest(digest("snapshot"))]
@@ -116,11 +117,15 @@ def _under_contract(relation: Relation, code: Code) -> Relation:
 
 
 def key_columns(code: Code) -> list[str]:
-    """The plain column names in the config by which a snapshot or an incremental run matches rows."""
-    config = code.entry["config"]
-    keys = ["unique_key"] if config.get("incremental_strategy") in (None, "merge", "delete+insert") else []
+    """The plain column names in the config by which dbt matches rows, or the warehouse lays them out."""
+    config, materialized = code.entry["config"], code.node.materialized
+    held = []
     if code.node.type == "snapshot":
-        keys = ["unique_key", "updated_at", *(["check_cols"] if config.get("strategy") == "check" else [])]
-    elif code.node.materialized != "incremental":
-        return []
-    return [name for key in keys for name in strings(config.get(key)) if name.isidentifier() and name != "all"]
+        checked = config.get("check_cols") if config.get("strategy") == "check" else None
+        held += [config.get("unique_key"), config.get("updated_at"), checked]
+    elif materialized == "incremental" and config.get("incremental_strategy") in (None, "merge", "delete+insert"):
+        held.append(config.get("unique_key"))
+    if materialized in ("table", "incremental") and code.project.adapter in ("bigquery", "snowflake"):
+        field = mapping(config.get("partition_by")).get("field") if code.project.adapter == "bigquery" else None
+        held += [config.get("cluster_by"), field]
+    return list(dict.fromkeys(name for each in held for name in strings(each) if name.isidentifier() and name != "all"))
