@@ -166,6 +166,11 @@ def test_a_table_that_is_partitioned_by_a_lost_column():
     assert broken(changed(before, RENAMED, "bigquery")) == [("m", "order_total")]
 
 
+def test_a_list_of_values_that_loses_a_column():
+    before = {"p": "select * from (values (1, 2)) t(id, x)", "c": "select x from @p"}
+    assert broken(changed(before, {"p": "select * from (values (1)) t(id)"})) == [("c", "x")]
+
+
 def test_a_declared_type_changes_the_column():
     before = {"m": contracted("select 1 as id", id="int"), "c": "select id from @m"}
     assert effects(changed(before, {"m": contracted("select 1 as id", id="bigint")})) == {
@@ -184,6 +189,7 @@ def test_another_projects_readers_break(as_package):
         "lost": "select a from @gone",
     }
     consumer = project(readers, name="finance")
+    consumer["nodes"]["model.finance.all"]["compiled_code"] = 'select * from "shop"."main"."orders"'
     if as_package:
         consumer["nodes"] |= project(before)["nodes"]
     after = {"orders": node(RENAMED["orders"], access="public"), "gone": None}

@@ -148,6 +148,11 @@ def test_a_config_with_equal_sql(config, effect):
     assert effects(outcome) == {"p": effect, "c": effect}
 
 
+@pytest.mark.parametrize("child", ["select {{ asks() }} from @p", "select id, {{ var('column') }} as x from @p"])
+def test_jinja_that_may_read_a_lost_column_is_not_understood(child):
+    assert under(DROPPED, child).impact.not_understood == ["model.shop.c"]
+
+
 def hooked(sql, hook):
     return node(sql, config={"post-hook": [{"sql": hook, "transaction": True, "index": None}]})
 

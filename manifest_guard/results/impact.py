@@ -28,7 +28,7 @@ class NodeImpact(NamedTuple):
     edited: bool = False
     """Whether the node itself differs, and not only what it reads."""
     understood: bool = True
-    """False if its own SQL could not be read. A node can be `unknown` only because a parent is."""
+    """False if its own SQL could not be read, or has opaque Jinja that leaves the effect or a break in doubt."""
     reworded: bool = False
     """For `none`: its SQL has other words, and only the warehouse can say that they are valid."""
 
@@ -80,6 +80,6 @@ class Impact:
 
     @property
     def not_understood(self) -> list[str]:
-        """The models and snapshots that the change reaches and whose SQL could not be read."""
+        """The models and snapshots that the change reaches and that were not understood."""
         built = ("model.", "snapshot.")
         return [key for key, node in self.nodes.items() if not node.understood and key.startswith(built)]

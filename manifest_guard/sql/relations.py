@@ -153,6 +153,8 @@ class Trace:
     """Bare names in a subquery that none of its own tables has."""
     is_coarse: bool = False
     """Whether unknown columns had to be matched by position or by name."""
+    has_opaque: bool = False
+    """Whether Jinja that was not understood may read columns."""
     columns_made: int = 0
 
     def count_columns(self, count: int) -> None:

@@ -96,6 +96,7 @@ def _one(
     unread = [word for word in unread if word in sql or not any(word in each.marked for each in rendering.variants)]
     others = [tables[word][1].whole for word in (tables if code else unread) if word != placeholders.THIS]
     if code or others:
+        trace.has_opaque = True
         trace.clauses.append(Clause("opaque", digest(code, *others)))
         relation = relation.with_rows(code, *others)
     if rendering.guessed_loops:

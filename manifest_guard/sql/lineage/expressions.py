@@ -83,7 +83,7 @@ class _Reader:
         kinds, scope = placeholders.kinds_in(text), self.scope
         if not kinds & {"run", "value", "code"}:
             return 0
-        self.value.is_opaque = True
+        self.value.is_opaque = scope.context.trace.has_opaque = True
         if "code" not in kinds:
             return scope.everything()
         self.value.may_change_rows = True

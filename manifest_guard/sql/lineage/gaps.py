@@ -39,6 +39,7 @@ def evaluate_around_gaps(
         " ".join(sql[start:end] for start, end in zip(starts, ends, strict=True)), dialect, parents, trace
     )
     text = digest(*kinds, *words, *(parent.whole for _, parent in parents.values()))
+    trace.has_opaque = True
     trace.clauses.insert(0, Clause("opaque", text))
     more = [Rest(text)] if "SELECT" in gaps.values() else []
     return Relation(digest(relation.rows, text), [*relation.items, *more], False, relation.origins), True

@@ -106,6 +106,9 @@ def _function(node: Node, scope: Scope) -> Table:
         words = {key_of(each, scope.context.dialect) for each in node.find_all(exp.Identifier)}
         words |= {scope.context.dialect.key(each.name) for each in node.find_all(exp.Literal, exp.Var)}
         identity += [cte.whole for key, cte in scope.ctes.items() if cte and key in words]
+    if isinstance(node, exp.Values) and all(isinstance(row, exp.Tuple) for row in node.expressions):
+        rows, width = digest(*identity), len(node.expressions[0].expressions)
+        return Table((), Relation(rows, [Rest(digest(rows, position), is_one=True) for position in range(width)]))
     names = (scope.context.dialect.key(node.this.name),) if isinstance(node.this, exp.Func) else ()
     return Table(names, unknown_relation(node.key, *identity))
 

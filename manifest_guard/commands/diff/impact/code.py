@@ -104,9 +104,9 @@ class Code:
 
     @cached_property
     def compiled(self) -> str:
-        """With a placeholder for each parent, and without the ephemeral parents that dbt put in."""
+        """With a placeholder for each parent, and none of them inlined. Empty if a parent's name is not known."""
         sql = text(self.entry.get("compiled_code")).replace("\r\n", "\n")
-        if not sql.strip():
+        if not sql.strip() or not all(key in self.project.side.nodes for key in self.node.parents):
             return ""
         inlined = [
             text(mapping(cte).get("sql")).replace("\r\n", "\n").strip() for cte in items(self.entry.get("extra_ctes"))

@@ -36,9 +36,16 @@ class Consumer:
             return _GONE if not self._has_successor(unique_id) else Outcome(NodeImpact("unknown"))
         is_package = unique_id in self.side.nodes and bool(self.side.entry(unique_id)["raw_code"])
         is_narrowed = old.side.nodes[unique_id].is_public and not new.side.nodes[unique_id].is_public
-        if is_narrowed and (not is_package or new.side.entry(unique_id).get("access") == "private"):
+        was_private, is_private = (each.side.entry(unique_id).get("access") == "private" for each in (old, new))
+        if (is_narrowed and not is_package) or (is_private and not was_private and self._is_outside_group(unique_id)):
             return _GONE
         return self._upstream.outcomes.get(unique_id, SAME)
+
+    def _is_outside_group(self, unique_id: str) -> bool:
+        """Whether none of this project's readers of a private model is in its group."""
+        group = self._upstream.new.side.entry(unique_id)["config"].get("group")
+        readers = (key for key, node in self.side.nodes.items() if unique_id in node.parents and key not in self._ours)
+        return all(self.side.entry(key)["config"].get("group") != group or not group for key in readers)
 
     def _has_successor(self, unique_id: str) -> bool:
         """A `ref` that names no version goes on to the latest one."""

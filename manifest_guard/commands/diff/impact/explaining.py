@@ -42,7 +42,10 @@ def explained(comparison: Comparison, old: Code, new: Code, edit: Edit, above: A
     elif impact.effect == "rows" and (gained := sorted(set(new.node.parents) - set(old.node.parents))):
         names = some_of([short_name(key) for key in gained])
         impact = impact._replace(reason=_joined(f"rows: it now reads {names}", of_columns))
-    return outcome._replace(impact=impact._replace(edited=is_own))
+    # Opaque Jinja may be why the effect is not known, and may read a column that is gone.
+    is_doubted = (impact.effect == "unknown" and cause.effect != "unknown") or any(each.lost for each in above.values())
+    understood = not (is_doubted and comparison.new.query.trace.has_opaque)
+    return outcome._replace(impact=impact._replace(edited=is_own, understood=understood))
 
 
 def _same_result(comparison: Comparison, old: Code, new: Code, above: Above) -> NodeImpact:
