@@ -146,7 +146,8 @@ def _columns_phrase(topic: JsonPath, reasons: Sequence[Reason], show_values: boo
         if verb:
             phrases.append(f"{columns} {verb} in YAML")
         elif show_values and topic[-1] != "description" and _is_uniform(reasons):
-            phrases.append(f"{dotted(reasons[0].path[2:]).removeprefix('config.')} of {columns}: {old_and_new(reasons[0])}")
+            field = dotted(reasons[0].path[2:]).removeprefix("config.")
+            phrases.append(f"{field} of {columns}: {old_and_new(reasons[0])}")
         else:
             phrases.append(f"{topic[-1]} of {columns} changed")
     return "; ".join(phrases)

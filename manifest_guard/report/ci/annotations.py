@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.paths import field_of, file_of, node_of
 from manifest_guard.project.discovery import PROJECT_FILE
@@ -86,7 +87,7 @@ def annotations(subjects: Iterable[Subject]) -> Iterator[Annotation]:
 def _repository_root(start: Path) -> Path:
     checkout = next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
     # A job may get its files as an archive, with no .git.
-    return checkout or Path(os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or ".").resolve()
+    return checkout or real_path(os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or ".")
 
 
 def _file_to_blame(finding: Finding, subject: Subject) -> Path:
@@ -97,14 +98,14 @@ def _file_to_blame(finding: Finding, subject: Subject) -> Path:
     if project is None or (not finding.occurrences and finding.refuses and os.path.isfile(manifest)):  # noqa: PTH113
         return manifest
     own = file_of(finding.occurrences[0].origin) if finding.occurrences else None
-    if own and os.path.isfile(project / own) and (project / own).resolve().is_relative_to(project):  # noqa: PTH113
+    if own and os.path.isfile(project / own) and real_path(project / own).is_relative_to(project):  # noqa: PTH113
         return project / own
     return project / PROJECT_FILE
 
 
 def _relative(file: Path, root: Path) -> str:
     # Only the folder is resolved: a link in the repository is itself the file to annotate.
-    absolute = file.absolute().parent.resolve() / file.name
+    absolute = real_path(file.absolute().parent) / file.name
     return absolute.relative_to(root).as_posix() if absolute.is_relative_to(root) else file.name
 
 
