@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2
-from manifest_guard.engines.learning.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
+from manifest_guard.engines.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
 from tests.samples import ORDERS, SALES, STORES, edited, sample, write
 from tests.test_loading import SOURCE, TEST, UNIT_TEST, found, refusing
 

@@ -13,7 +13,7 @@ from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.findings import JsonPath
 from manifest_guard.words import as_json, dotted
 
-SPECIMENS = Path(__file__).with_name("specimens")
+SPECIMENS = Path(__file__).parents[1] / "specimens"
 LEAST_AGREEMENT = 0.99
 # One kind of entry is a small share of the whole, so it could be quite wrong and hardly show.
 _LEAST_AGREEMENT_OF_A_KIND = 0.95
