@@ -240,12 +240,15 @@ def test_a_comment_or_a_documented_column_needs_no_refresh(impact):
     )
 
 
-def test_the_readers_that_fail_in_production_are_named():
+def test_the_readers_that_fail_in_production_are_named(guard):
     before = {"facts": incremental(FACTS), "wide": "select * from @facts", "taxes": "select id from @wide"}
     watermark = GAINS.replace("max(id)", "max(tax)")
     outcome = changed(before, {"facts": incremental(watermark), "taxes": "select tax from @wide"})
     assert "in production these read it and fail: facts, taxes." in said(outcome, "full-refresh-needed")[0]
     assert outcome.impact.fail_until_refresh == ["model.shop.facts", "model.shop.taxes"]
+    asked = ("diff", "target", "--state=prod")
+    assert guard(*asked, "--format=json").json["impact"]["fail_until_refresh"] == outcome.impact.fail_until_refresh
+    assert "In production, 2 models will fail until the full refresh." in guard(*asked).out
     assert (broken(outcome), outcome.plan.build_twice) == ([], ["model.shop.facts"])
 
 

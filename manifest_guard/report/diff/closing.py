@@ -86,6 +86,8 @@ def _judgement(report: DiffReport) -> str:
         return "No contract breaks. The SQL was not checked (--no-impact)."
     doubt = _not_understood(report)
     is_outdated = any(each.rule == FULL_REFRESH_NEEDED.id and each.severity != "note" for each in outcome.findings)
+    if is_outdated and (failing := outcome.impact.fail_until_refresh):
+        return f"In production, {counted_nodes(failing, 'node')} will fail until the full refresh.{doubt}"
     scope, caveat = " in what was checked" * bool(doubt), ", but see full-refresh-needed" * is_outdated
     return f"No breaking changes{scope}{caveat}.{doubt}"
 

@@ -91,6 +91,7 @@ def _impact(impact: Impact) -> dict[str, Any]:
             {"unique_id": each.unique_id, "kind": each.kind, "name": each.name, "owner": each.owner or None}
             for each in impact.affected
         ],
+        "fail_until_refresh": impact.fail_until_refresh,
         "not_understood": impact.not_understood,
     }
 
