@@ -274,3 +274,11 @@ def test_partition_defaults_that_only_one_writer_spells_out_are_no_change():
     long = short | {"time_ingestion_partitioning": False, "copy_partitions": False}
     outcome = changed(*({"facts": incremental(FACTS, partition_by=each)} for each in (short, long)), "bigquery")
     assert said(outcome, "full-refresh-needed") == []
+
+
+@pytest.mark.parametrize("adapter", ["duckdb", "snowflake", "postgres", "bigquery"])
+@pytest.mark.parametrize("read", ["session_id", "current_club", "system_name", "row_num", "filename", "p.level"])
+def test_a_lost_column_that_only_looks_like_a_keyword_is_a_break(adapter, read):
+    name = read.removeprefix("p.")
+    before = {"p": f"select 1 as id, 2 as {name}", "reader": f"select {read} from @p as p"}
+    assert broken(changed(before, {"p": "select 1 as id"}, adapter)) == [("reader", name)]

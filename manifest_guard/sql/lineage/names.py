@@ -7,10 +7,17 @@ from sqlglot import exp
 from manifest_guard.sql.dialects import Dialect
 from manifest_guard.sql.lineage.parsing import Node, classes
 
-_BUILT_IN = re.compile(
-    r"(current|session|system)_\w+|local(time|timestamp)|sys(date|timestamp)|user|default|null|true|false|nan|inf(inity)?"
-    r"|row_?(id|num)|level|connect_by_\w+|ctid|oid|tableoid|[xc]m(in|ax)|filename|file_(row_number|index)"
-    r"|grouping__id|input__file__name|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*([$@#]|mg__).*",
+# Values that need no parentheses. After a table's name they are columns.
+_KEYWORD = re.compile(
+    r"current_(date|time(stamp|_?zone)?|datetime|user(_id)?|role|schema|catalog|database|path|namespace|aws_account"
+    r"|session_arn)|(session_|system_)?user|local(time|timestamp)|sys(date|timestamp)|default|null|true|false|nan"
+    r"|inf(inity)?|rownum|level|connect_by_\w+",
+    re.IGNORECASE,
+)
+# Columns that a table has without declaring them, and variables.
+_HIDDEN = re.compile(
+    r"rowid|ctid|oid|tableoid|[xc]m(in|ax)|grouping__id|input__file__name"
+    r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*([$@#]|mg__).*",
     re.IGNORECASE,
 )
 _DATE_PART = re.compile(
@@ -21,38 +28,11 @@ _DATE_PART = re.compile(
 )
 # Under these, a word is a column. Elsewhere it may be a keyword, a parameter's name or a type.
 _PLAIN_PARENTS = classes(
-    *(
-        "Alias",
-        "Paren",
-        "Cast",
-        "Case",
-        "If",
-        "Coalesce",
-        "Nullif",
-        "Not",
-        "Neg",
-        "In",
-        "Between",
-        "Is",
-        "Like",
-        "ILike",
-    ),
-    *("Add", "Sub", "Mul", "Div", "Mod", "DPipe", "And", "Or", "EQ", "NEQ", "GT", "GTE", "LT", "LTE", "Concat"),
-    *("Sum", "Avg", "Min", "Max", "Count", "Round", "Abs", "Floor", "Ceil", "Lower", "Upper", "Length", "Greatest"),
-    *(
-        "Least",
-        "Window",
-        "Order",
-        "Ordered",
-        "Distinct",
-        "Where",
-        "Having",
-        "Qualify",
-        "Group",
-        "Join",
-        "Filter",
-        "Star",
-    ),
+    *("Alias", "Paren", "Cast", "Case", "If", "Coalesce", "Nullif", "Not", "Neg", "In", "Between", "Is", "Like"),
+    *("ILike", "Add", "Sub", "Mul", "Div", "Mod", "DPipe", "And", "Or", "EQ", "NEQ", "GT", "GTE", "LT", "LTE"),
+    *("Concat", "Sum", "Avg", "Min", "Max", "Count", "Round", "Abs", "Floor", "Ceil", "Lower", "Upper", "Length"),
+    *("Greatest", "Least", "Window", "Order", "Ordered", "Distinct", "Where", "Having", "Qualify", "Group", "Join"),
+    *("Filter", "Star"),
 )
 
 
@@ -66,9 +46,9 @@ def spelling_of(identifier: Node, dialect: Dialect) -> str:
 
 def may_be_keyword(node: Node, name: str) -> bool:
     """Whether the query can run although no table has a column of this name."""
-    if _BUILT_IN.fullmatch(name):
-        return True
     is_qualified = bool(node.args.get("table"))
+    if _HIDDEN.fullmatch(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
+        return True
     if not is_qualified and not isinstance(node.parent, (*_PLAIN_PARENTS, exp.Select)) and _DATE_PART.fullmatch(name):
         return True
     around = node.find_ancestor(*classes("Comprehension", "Pivot", "MatchRecognize", "Connect"))
