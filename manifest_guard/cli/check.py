@@ -44,7 +44,7 @@ def check(
     format: Annotated[str, options.format_option("check")] = "text",
     report: options.ReportOption = None,
 ) -> None:
-    """Say whether each engine loads the manifest, and whether deferral will happen."""
+    """Say whether each engine loads the manifest and will defer."""
     from manifest_guard.commands.check import run
     from manifest_guard.manifest.ages import parse_age
 

@@ -13,7 +13,7 @@ def compat(
     environments: Annotated[list[str], typer.Argument(metavar="NAME=MANIFEST...", help=_HELP)],
     format: FormatOption = PlainFormat.text,
 ) -> None:
-    """Show which environment can load whose manifest, during a move to v2."""
+    """Show which environment can load whose manifest."""
     from manifest_guard.commands.compat import compat as compare_environments
     from manifest_guard.report.compat import compat_json, compat_lines
 

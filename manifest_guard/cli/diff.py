@@ -49,7 +49,7 @@ def diff(
     format: Annotated[str, options.format_option("diff")] = "text",
     report: options.ReportOption = None,
 ) -> None:
-    """Say what a change will break, what dbt will select and why, and what needs building."""
+    """Say what a change breaks, what dbt selects, and what to build."""
     job = (select or (), exclude or (), selector, indirect_selection)
     output = Output("diff", format, report, fallbacks(job_arguments(*job)))
     with output.falling_back():

@@ -17,7 +17,7 @@ def fix(
     config_file: ConfigFileOption = None,
     diff: Annotated[bool, typer.Option("--diff", help="Show the changes and write nothing.")] = False,
 ) -> None:
-    """Correct the project's lines that make an engine refuse its manifest."""
+    """Correct the project's lines that an engine would refuse."""
     from manifest_guard.commands import fix as fixing
     from manifest_guard.report.fix import fix_lines
 

@@ -16,7 +16,7 @@ def flags(
     ] = None,
     format: FormatOption = PlainFormat.text,
 ) -> None:
-    """Show the state and deferral flags that a dbt command ends up with, and where each comes from."""
+    """Show which state and deferral flags a dbt command gets, and why."""
     from manifest_guard.commands.flags import resolve_flags
     from manifest_guard.report.flags import flags_json, flags_lines
 

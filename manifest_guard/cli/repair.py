@@ -18,7 +18,7 @@ def repair(
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it, such as repaired/manifest.json.")
     ],
 ) -> None:
-    """Write a copy of a manifest that the engine loads, or say why there is no sound one."""
+    """Write a copy of a manifest that the engine loads."""
     from manifest_guard.commands.repair import run as repairing
     from manifest_guard.report.repair import repair_lines
 
