@@ -282,3 +282,21 @@ def test_a_lost_column_that_only_looks_like_a_keyword_is_a_break(adapter, read):
     name = read.removeprefix("p.")
     before = {"p": f"select 1 as id, 2 as {name}", "reader": f"select {read} from @p as p"}
     assert broken(changed(before, {"p": "select 1 as id"}, adapter)) == [("reader", name)]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "config", "fails", "deletes"),
+    [
+        ("duckdb", {}, True, False),
+        ("snowflake", {"on_schema_change": "append_new_columns"}, True, False),
+        ("trino", {"incremental_strategy": "merge"}, True, False),
+        ("trino", {}, False, False),
+        ("postgres", {"on_schema_change": "append_new_columns"}, False, True),
+        ("duckdb", {"on_schema_change": "append_new_columns", "incremental_strategy": "delete+insert"}, False, True),
+    ],
+)
+def test_a_lost_unique_key_is_a_break_only_where_the_run_fails(adapter, config, fails, deletes):
+    before = {"p": "select 1 id, 2 n", "facts": incremental("select * from @p", unique_key="id", **config)}
+    outcome = changed(before, {"p": "select 2 n"}, adapter)
+    assert broken(outcome) == ([("facts", "id")] if fails else [])
+    assert ("can delete every old row" in said(outcome, "full-refresh-needed")[0]) == deletes

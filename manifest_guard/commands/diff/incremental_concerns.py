@@ -168,6 +168,11 @@ def _column_needs(old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iter
             concern = concern._replace(
                 detail=f"CI passes, but in production these read it and fail: {some_of(failing, 6)}."
             )
+        elif sql and verb == "removed" and sql.loses_key:
+            concern = concern._replace(
+                message=f"{what}, and with it the unique_key: the next run can delete every old row",
+                advice="Keep the column, or change the unique_key.",
+            )
         elif sql and verb == "removed" and on_change == "sync_all_columns":
             concern = concern._replace(
                 advice="No full refresh is needed. If its data matters, copy it before the merge."

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.columns import similar_name
+from manifest_guard.commands.diff.impact.keys import key_columns
 from manifest_guard.commands.diff.impact.locating import Clue
 from manifest_guard.commands.diff.impact.outcomes import Loss, Outcome
-from manifest_guard.commands.diff.impact.tables import Table, declared_columns, key_columns
+from manifest_guard.commands.diff.impact.tables import Table, declared_columns
 from manifest_guard.results.impact import Broken
 from manifest_guard.sql.dialects import Dialect
 from manifest_guard.sql.relations import Fault, Relation

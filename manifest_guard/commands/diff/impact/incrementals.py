@@ -8,6 +8,7 @@ from manifest_guard.commands.diff.impact.classing import namer
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.columns import column_changes
 from manifest_guard.commands.diff.impact.comparing import Comparison
+from manifest_guard.commands.diff.impact.keys import outlasting_keys
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.shapes import NEW
 from manifest_guard.commands.diff.impact.tables import Table, table_of
@@ -31,6 +32,8 @@ class SqlChange(NamedTuple):
     has_branch: bool = False
     failing: Sequence[str] = ()
     """The nodes that read an added column, and so fail while the table lacks it."""
+    loses_key: bool = False
+    """Whether a removed column is the unique_key, in a way that need not stop the run."""
 
 
 def sql_changes(walk: Walk) -> dict[str, SqlChange]:
@@ -46,9 +49,10 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
     changes, name = column_changes(old.relation, new.relation), namer(dialect, new.relation, old.relation)
     laters = [(table.query.later_builds or table.query.first_build).rows for table in (old, new)]
     has_other_logic = bool(comparison.own and _has_other_logic(*comparison.own) and _has_other_logic(old, new))
+    code = Code(walk.new, unique_id)
     failing: list[str] = []
     with suppress(UnreadableError):
-        failing += _failing(walk, Code(walk.new, unique_id), new, set(changes.added)) if changes.added else ()
+        failing += _failing(walk, code, new, set(changes.added)) if changes.added else ()
     return SqlChange(
         [name(key) for key in changes.added],
         [name(key) for key in changes.removed],
@@ -58,6 +62,7 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
         has_branch and laters[0] != laters[1] and old.query.first_build.rows == new.query.first_build.rows,
         has_branch,
         sorted(failing),
+        any(dialect.key(key) in changes.removed for key in outlasting_keys(code)),
     )
 
 

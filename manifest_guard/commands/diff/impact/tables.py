@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.code import Code
-from manifest_guard.manifest.entry import is_contracted, mapping, strings, text
+from manifest_guard.manifest.entry import is_contracted, mapping, text
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest
 from manifest_guard.sql.results import Result, result_of
@@ -114,18 +114,3 @@ def _under_contract(relation: Relation, code: Code) -> Relation:
             )
     items += [item for item in relation.items if isinstance(item, Column) and item.key not in declared]
     return Relation(relation.rows, items, relation.exact)
-
-
-def key_columns(code: Code) -> list[str]:
-    """The plain column names in the config by which dbt matches rows, or the warehouse lays them out."""
-    config, materialized = code.entry["config"], code.node.materialized
-    held = []
-    if code.node.type == "snapshot":
-        checked = config.get("check_cols") if config.get("strategy") == "check" else None
-        held += [config.get("unique_key"), config.get("updated_at"), checked]
-    elif materialized == "incremental" and config.get("incremental_strategy") in (None, "merge", "delete+insert"):
-        held.append(config.get("unique_key"))
-    if materialized in ("table", "incremental") and code.project.adapter in ("bigquery", "snowflake"):
-        field = mapping(config.get("partition_by")).get("field") if code.project.adapter == "bigquery" else None
-        held += [config.get("cluster_by"), field]
-    return list(dict.fromkeys(name for each in held for name in strings(each) if name.isidentifier() and name != "all"))

@@ -1,0 +1,40 @@
+"""The plain column names in a config by which dbt matches rows, or the warehouse lays them out."""
+
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.engines.comparison.values import on_schema_change
+from manifest_guard.manifest.entry import mapping, strings
+
+# With a unique_key and no incremental_strategy. Other adapters may not read the key at all.
+_DEFAULT_STRATEGIES = {
+    **dict.fromkeys(("snowflake", "bigquery", "databricks"), "merge"),
+    **dict.fromkeys(("duckdb", "postgres", "redshift"), "delete+insert"),
+}
+
+
+def key_columns(code: Code) -> list[str]:
+    """Those without which a run fails."""
+    config, materialized = code.entry["config"], code.node.materialized
+    held = []
+    if code.node.type == "snapshot":
+        checked = config.get("check_cols") if config.get("strategy") == "check" else None
+        held += [config.get("unique_key"), config.get("updated_at"), checked]
+    elif _strategy(code) in ("merge", "delete+insert") and not outlasting_keys(code):
+        held.append(config.get("unique_key"))
+    if materialized in ("table", "incremental") and code.project.adapter in ("bigquery", "snowflake"):
+        field = mapping(config.get("partition_by")).get("field") if code.project.adapter == "bigquery" else None
+        held += [config.get("cluster_by"), field]
+    return list(dict.fromkeys(name for each in held for name in strings(each) if name.isidentifier() and name != "all"))
+
+
+def outlasting_keys(code: Code) -> list[str]:
+    """A unique_key that the table keeps when the query loses it. dbt's `delete` then matches each row with itself."""
+    config = code.entry["config"]
+    if _strategy(code) == "delete+insert" and on_schema_change(config) == "append_new_columns":
+        return list(strings(config.get("unique_key")))
+    return []
+
+
+def _strategy(code: Code) -> object:
+    if code.node.materialized != "incremental":
+        return None
+    return code.entry["config"].get("incremental_strategy") or _DEFAULT_STRATEGIES.get(code.project.adapter)
