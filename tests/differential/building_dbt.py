@@ -59,7 +59,8 @@ class Project:
         return {result.node.unique_id: result for result in done}
 
     def relations(self, ids):
-        return [i for i in ids if self.nodes[i].resource_type not in TESTS and not self.nodes[i].is_ephemeral]
+        nodes = [self.nodes[each] for each in ids if not each.startswith("source.")]
+        return [node.unique_id for node in nodes if node.resource_type not in TESTS and not node.is_ephemeral]
 
     def build(self, ids):
         """What became of each node. Tests run last, so that a failing one holds no model back."""
