@@ -16,6 +16,7 @@ from tests.diffing import (
     PRICED,
     RETARGETED,
     ROSTER,
+    SPEEDS,
     TICKETS,
     TIDES,
     TRIPS,
@@ -26,9 +27,11 @@ from tests.diffing import (
     entry,
     found,
     judged,
+    paths_of,
     verdict,
 )
 from tests.recorded import V1
+from tests.samples import REMOVE
 
 
 @pytest.mark.parametrize(("is_state", "verb"), [(True, "had"), (False, "has")])
@@ -202,6 +205,7 @@ def test_a_function_is_deferred(guard):
         ([(PRICED, "compiled_code", "select 1")], [], ["priced"]),
         ([], [(PRICED, "compiled_code", "select 1")], []),
         ([(LANDED, "raw_code", "select 2")], [], []),
+        ([(PRICED, "depends_on.nodes", [TIDES])], [], []),  # dbt misses it, so the plan builds it
     ],
 )
 def test_parsed_manifests_cannot_show_an_edited_var(guard, edits, shared, readers):
@@ -251,3 +255,40 @@ def test_a_remedy_suits_the_engine(on, words):
     shared = [(TIDES, "raw_code", "{{ config(query_tag=target.name) }}")]
     [cause] = change_of(changed(TIDES, "+query_tag", "a", "b", shared=shared, on=on), TIDES).causes
     assert words in cause.remedy
+
+
+@pytest.mark.parametrize("name", ["prod", "production", "prd", "dev", "development", "test", "staging", "qa", "uat"])
+def test_each_usual_name_of_a_target_is_in_doubt(name):
+    assert judged(changed(BUOYS, "identifier", "buoys", f"buoys_{name}", *RETARGETED), BUOYS) == ("unknown",)
+
+
+@pytest.mark.parametrize(("new", "kind"), [("pr_7_raw", "environment"), ("pr_7_marts", "unknown")])
+def test_a_target_is_known_without_the_suffix_of_a_custom_schema(new, kind):
+    def placed(schema, raw):
+        return [(SPEEDS, "schema", schema), (SPEEDS, "relation_name", f"{schema}.speeds"), (BUOYS, "schema", raw)]
+
+    typed = [(BUOYS, "unrendered_schema", "{{ var('raw', target.schema ~ '_raw') }}")]
+    sides = {"before": placed("live_db_marts", "live_db_raw"), "shared": typed, "only": [BUOYS, SPEEDS]}
+    assert change_of(altered(*placed("pr_7_marts", new), **sides), BUOYS).kind == kind
+
+
+@pytest.mark.parametrize(("disabled", "kind"), [(True, "environment"), (False, "unknown")])
+def test_a_ref_follows_the_target_only_between_models_that_both_sides_know(disabled, kind):
+    code = "{{ ref('roster' if target.name == 'ci' else 'trips') }}"
+    before = [(TIDES, "depends_on.nodes", [TRIPS]), (ROSTER, "", REMOVE)]
+    before += [("disabled", "", {ROSTER: [entry(ROSTER)]})] if disabled else []
+    sides = {"before": before, "shared": [(TIDES, "raw_code", code)], "only": [TIDES, TRIPS, ROSTER, SPEEDS]}
+    assert change_of(altered((TIDES, "depends_on.nodes", [ROSTER]), *RETARGETED, **sides), TIDES).kind == kind
+
+
+def test_a_config_that_moves_into_a_macro_names_the_macro_s_file():
+    macro = [(AUDIT, "macro_sql", "{% macro audit() %}{{ config(query_tag='b') }}{% endmacro %}")]
+    calls = [(TIDES, "raw_code", "{{ audit() }}"), (TIDES, "depends_on.macros", [AUDIT])]
+    outcome = changed(TIDES, "+query_tag", "a", "b", *macro, shared=calls)
+    files = {reason.file for reason in change_of(outcome, TIDES).reasons if reason.path[-1] == "query_tag"}
+    assert files == {entry(AUDIT)["original_file_path"]}
+
+
+def test_a_column_s_type_is_named_by_its_path():
+    columns = [{"id": {"name": "id", "data_type": name}} for name in ("int", "text")]
+    assert paths_of(changed(TIDES, "columns", *columns), TIDES) == ["columns.id.data_type"]

@@ -392,3 +392,11 @@ def test_blind_spots_with_one_cause_are_one_finding_that_names_it_and_no_value(f
     assert len(messages) == len(named)
     assert all(any(name in message for message in messages) for name in named)
     assert "secret" not in str(messages)
+
+
+@pytest.mark.parametrize(("state_version", "selected"), [("1.12.8", True), ("1.12.1", False)])
+def test_another_patch_of_the_same_line_is_another_version(state_version, selected):
+    before = [(TIDES, "unrendered_config.unique_key", "x"), ("metadata", "dbt_version", state_version)]
+    shared = [(TIDES, "raw_code", call("unique_key='id'"))]
+    outcome = altered((TIDES, "unrendered_config.unique_key", "id"), before=before, shared=shared, only=[TIDES])
+    assert outcome.selected["modified.configs"] == [TIDES] * selected

@@ -54,6 +54,11 @@ TWO_PACKAGES = {
         (("ferry", "star"), "{{ f(star) }}", "missed"),
         (("ferry", "star"), "{{ f(star=1) }} {{ x | star }} {{ star.x }} {{ 'star' }} star", "same"),
         (("ferry", "star"), "{% set star = 1 %}{{ star }}", "same"),
+        (("ferry", "star"), "{% set sun, star = pair %}{{ star }}", "same"),
+        (("ferry", "star"), "{% for sun, star in pairs %}{{ star }}{% endfor %}", "same"),
+        (("ferry", "star"), "{% for sun in f(star) %}{% endfor %}", "missed"),
+        (("ferry", "star"), "{% macro inner(star) %}{{ star }}{% endmacro %}", "same"),
+        (("ferry", "star"), "{% macro inner(sun=star) %}{% endmacro %}", "missed"),
     ],
 )
 def test_a_name_means_one_package_s_macro(edited, code, expected):
@@ -78,3 +83,21 @@ def test_files_are_named_with_forward_slashes():
     called = (TIDES, "depends_on.macros", [AUDIT]), (TIDES, "original_file_path", "models\\tides.sql")
     change = change_of(altered(*edits, shared=called, only=[TIDES]), TIDES)
     assert (change.file, change.reasons[0].file) == ("models/tides.sql", "macros/audit.sql")
+
+
+def test_a_package_s_macro_that_dbt_has_no_namesake_of_shadows_nothing():
+    caller = macro_of("ferry", "audit", "{{ own() }}", ["macro.watch.own"])
+    outcome = with_macros(caller, macro_of("watch", "own"), "", [AUDIT])
+    assert (verdict(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", [])
+
+
+@pytest.mark.parametrize(("code", "expected"), [("{{ f(tool_3) }}", "missed"), ("{{ f(tool_30) }}", "same")])
+def test_one_name_among_many_edited_macros(code, expected):
+    edited = {key: macro for number in range(20) for key, macro in macro_of("ferry", f"tool_{number}").items()}
+    assert verdict(with_macros({}, edited, code), TIDES) == expected
+
+
+@pytest.mark.parametrize(("language", "expected"), [("sql", "missed"), ("python", "same")])
+def test_python_calls_no_macro(language, expected):
+    shared = [(TIDES, "raw_code", "{{ f(audit) }}"), (TIDES, "language", language)]
+    assert verdict(altered((AUDIT, "macro_sql", "2"), shared=shared, only=[TIDES]), TIDES) == expected

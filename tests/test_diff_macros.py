@@ -14,6 +14,7 @@ from tests.diffing import (
     change_of,
     entry,
     found,
+    judged,
     replayed,
     verdict,
 )
@@ -64,16 +65,16 @@ def test_a_macro_that_no_node_calls_is_a_change_of_its_own(edit, status):
 @pytest.mark.parametrize(
     ("macro", "node", "old", "new", "on", "kinds"),
     [
-        (FARE, PRICED, "a\nb", "a\r\nb", V1, ["environment"]),
-        (FARE, PRICED, "a\r\nb", "a\nb", V1, ["environment"]),
-        (FARE, PRICED, "a", "a\n", V1, ["engine"]),
+        (FARE, PRICED, "a\nb", "a\r\nb", V1, [("environment", "line-endings")]),
+        (FARE, PRICED, "a\r\nb", "a\nb", V1, [("environment", "line-endings")]),
+        (FARE, PRICED, "a", "a\n", V1, [("engine", "macro-spacing")]),
         (FARE, PRICED, "a", "a\n", V2, []),
-        ("macro.dbt.is_incremental", LOG, "a", "b", V1, ["engine"]),
+        ("macro.dbt.is_incremental", LOG, "a", "b", V1, [("engine", "built-in-macros")]),
     ],
 )
 def test_a_macro_that_nobody_edited(macro, node, old, new, on, kinds):
     outcome = altered((macro, "macro_sql", new), before=[(macro, "macro_sql", old)], on=on, only=[node])
-    assert [change.kind for change in outcome.changes if change.selected] == kinds
+    assert [judged(outcome, change.unique_id) for change in outcome.changes] == kinds
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,11 @@ FOREIGN = [(ROSTER, field, "") for field in ("path", "original_file_path", "raw_
     [
         ([("schema", "ci"), ("unrendered_config.schema", "ci"), ("relation_name", "ci.roster")], "environment"),
         ([("alias", "crew"), ("unrendered_config.alias", "crew"), ("relation_name", "main.crew")], "edit"),
+        ([("database", "ci"), ("unrendered_config.database", "ci")], "environment"),
+        ([("access", "private")], "edit"),
+        ([("latest_version", 2)], "edit"),
+        ([("deprecation_date", "2030-01-01T00:00:00+00:00")], "edit"),
+        ([("fqn", ["ferry", "other", "roster"])], "edit"),
         ([("", REMOVE)], "edit"),
     ],
 )
@@ -214,3 +219,37 @@ def test_a_hook_has_no_config_on_v2():
     hook = entry(ROSTER) | {"unique_id": key, "resource_type": "operation", "depends_on": {}}
     before, edits = [("nodes", "", {key: hook})], [("nodes", "", {key: hook}), (key, "+materialized", "table")]
     assert judged(altered(*edits, before=before, on=ACROSS, only=[TIDES]), key) == ("engine", "other-writer")
+
+
+@pytest.mark.parametrize(
+    ("edits", "kind"),
+    [([], "edit"), ([("schema", "ci")], "environment"), ([("schema", "ci"), ("alias", "ships")], "edit")],
+)
+def test_another_project_s_seed_has_a_checksum_that_follows_its_location(edits, kind):
+    foreign = [(BOATS, field, "") for field in ("path", "original_file_path", "raw_code")]
+    own = ((BOATS, *edit) for edit in [("checksum.checksum", "new"), *edits])
+    assert judged(altered(*own, shared=foreign, only=[BOATS]), BOATS) == (kind, "other-project")
+
+
+@pytest.mark.parametrize("part", ["config", "metadata"])
+def test_what_a_writer_adds_to_a_measure_is_no_edit(part):
+    old, new = ([entry(SEMANTIC)["measures"][0] | {part: {"name": name}}] for name in "ab")
+    sides = {"before": [(SEMANTIC, "measures", old)], "on": "1.12-from-1.10", "only": [SEMANTIC]}
+    assert change_of(altered((SEMANTIC, "measures", new), **sides), SEMANTIC).kind == "engine"
+
+
+def test_a_fixture_s_path_from_windows():
+    old, new = {"fixture": "tests\\fixtures\\a.csv"}, {"fixture": "a"}
+    outcome = altered((UNIT, "expect", new), before=[(UNIT, "expect", old)], on=ACROSS, only=[UNIT])
+    assert "edit" not in [change.kind for change in outcome.changes]
+
+
+@pytest.mark.parametrize(("code", "expected"), [("select  1", ("engine", "other-writer")), ("select 2", ("edit",))])
+def test_v1_and_v2_give_a_hook_other_ids(code, expected):
+    old, new = (f"operation.ferry.ferry-on-run-start-{number}" for number in (7, 8))
+    sides = [
+        [("nodes", "", {key: entry(TIDES) | {"unique_id": key, "resource_type": "operation", "raw_code": sql}})]
+        for key, sql in ((old, "select 1"), (new, code))
+    ]
+    outcome = altered(*sides[1], before=sides[0], on=ACROSS, only=[TIDES])
+    assert judged(outcome, old) == judged(outcome, new) == expected

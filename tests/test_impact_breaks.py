@@ -300,3 +300,32 @@ def test_a_lost_unique_key_is_a_break_only_where_the_run_fails(adapter, config, 
     outcome = changed(before, {"p": "select 2 n"}, adapter)
     assert broken(outcome) == ([("facts", "id")] if fails else [])
     assert ("can delete every old row" in said(outcome, "full-refresh-needed")[0]) == deletes
+
+
+@pytest.mark.parametrize(
+    ("reader", "left", "ignored"), [("first", ["second"], 1), ("orders", [], 1), ("kinds", None, 0)]
+)
+def test_an_ignore_of_one_reader_leaves_the_other_s_break(reader, left, ignored):
+    before = SHOP | dict.fromkeys(("first", "second"), "select id from @orders")
+    file = configure(rule="breaking-change", nodes=[reader])
+    outcome = changed(before, {"orders": ORDERS.replace("id, ", "")}, fail_on="breaking", config_file=file)
+    paths = [path for each in outcome.findings if each.rule == "broken-column" for path in each.paths]
+    assert sorted(path[1].rpartition(".")[2] for path in paths) == (["first", "second"] if left is None else left)
+    assert outcome.ignored == ignored
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "no manifest at"), ('{"nodes": {"a": ', "cannot be read"), ('{"metadata": {}}', "has no `nodes`")],
+)
+def test_a_consumer_that_cannot_be_read_never_passes_the_gate(guard, content, cause):
+    written(SHOP, RENAMED)
+    if content:
+        Path("finance.json").write_text(content)
+    run = guard("diff", "--state=prod", "--consumer=finance.json")
+    assert (run.code, cause in run.err, "finance.json" in run.err) == (2, True, True)
+
+
+def test_only_one_manifest_comes_from_standard_input(guard):
+    run = guard("diff", "-", "--state=prod", "--consumer=-")
+    assert (run.code, "only one of the manifests" in run.err) == (2, True)
