@@ -10,6 +10,7 @@ import random
 import re
 import sqlite3
 import time
+import warnings
 from contextlib import closing, suppress
 from functools import cache
 
@@ -412,6 +413,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    warnings.simplefilter("ignore", SyntaxWarning)  # of the Python that Jinja makes from `1[0]`
     deadline, failures = time.monotonic() + options.seconds, 0
     for seed in itertools.count(options.seed):
         for name in options.targets:

@@ -202,5 +202,5 @@ def test_sqlglot_is_not_imported_unless_sql_differs():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")  # Jinja's, on odd templates
 @pytest.mark.parametrize("target", fuzz_sql.TARGETS)
 def test_seeded_cases_of_the_fuzzer(target):
-    for seed in range(150):
+    for seed in (*range(150), 43967):  # the last once failed
         fuzz_sql.TARGETS[target](random.Random(seed))

@@ -24,6 +24,10 @@ class RelationName(str):
 class Undefined(str):
     __slots__ = ()
 
+    def __repr__(self) -> str:
+        """As Jinja writes it inside a list."""
+        return "Undefined"
+
 
 class Function:
     """A macro, or one of dbt's functions."""
