@@ -22,12 +22,14 @@ def large(spoil=str):
         key, name = f"model.shop.m{number}", f"m{number}"
         own = {"unique_id": key, "name": name, "relation_name": name, "description": f"<{number}>"}
         manifest["nodes"][key] = manifest["nodes"][REFUNDS] | own
+        macro = {"unique_id": f"macro.shop.m{number}", "name": name, "description": f"macro <{number}>"}
+        manifest["macros"][macro["unique_id"]] = manifest["macros"]["macro.shop.cents"] | macro
     Path("manifest.json").write_text(spoil(json.dumps(manifest)))
 
 
 @pytest.fixture
 def scouted(guard, monkeypatch):
-    """Run `check` with a scout that has finished before the main pass starts. Gives the nodes that this one judged."""
+    """Run `check` with a scout that has finished before the main pass starts. Gives the entries that this judged."""
     fork, feed, judged = os.fork, LoadScan.feed, []
 
     def fork_and_wait():
@@ -35,8 +37,8 @@ def scouted(guard, monkeypatch):
             os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
         return child
 
-    def run():
-        alone = guard("check", "manifest.json", "--format=json")
+    def run(*options, kind="model"):
+        alone = guard("check", "manifest.json", "--format=json", *options)
         monkeypatch.setattr(scouting, "SMALLEST_BYTES", 0)
         monkeypatch.setattr(scouting.threading, "active_count", lambda: 1)
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
@@ -44,10 +46,10 @@ def scouted(guard, monkeypatch):
         monkeypatch.setattr(LoadScan, "feed", lambda scan, batch: (judged.extend(batch.entries), feed(scan, batch)))
         allowed = may_fork.set(True)
         try:
-            assert guard("check", "manifest.json", "--format=json") == alone
+            assert guard("check", "manifest.json", "--format=json", *options) == alone
         finally:
             may_fork.reset(allowed)
-        return alone.code, [key for key in judged if key.startswith("model.shop.m")]
+        return alone.code, [key for key in judged if key.startswith(f"{kind}.shop.m")]
 
     return run
 
@@ -75,3 +77,20 @@ def test_a_scout_that_starts_in_another_section_vouches_for_nothing(scouted):
     large(lambda text: text.replace(', "model.shop.m100": ', '}, "semantic_models": {"model.shop.m100": '))
     code, judged = scouted()
     assert (code, len(judged)) == (1, MODELS)
+
+
+def test_the_scout_goes_on_past_the_nodes(scouted):
+    large()
+    assert scouted(kind="macro") == (0, [])
+
+
+@pytest.mark.parametrize("fault", ['"macro_sql": 1.5', '"description": "a", "description": "b"'])
+def test_a_fault_in_a_later_section_is_found(scouted, fault):
+    large(lambda text: text.replace('"description": "macro <900>"', fault))
+    assert scouted()[0] == 1
+
+
+def test_a_macro_language_that_a_patch_may_lack_is_still_noted(scouted, guard):
+    large(lambda text: text.replace('"supported_languages": null', '"supported_languages": ["javascript"]'))
+    assert scouted("--engine=1.10.22", kind="macro") == (0, [])
+    assert "dbt-adapters" in guard("check", "manifest.json", "--engine=1.10.22").out

@@ -1,4 +1,4 @@
-"""A second core that runs ahead through a large manifest, and vouches for the nodes that every engine loads.
+"""A second core that runs ahead through a large manifest, and vouches for the entries that every engine loads.
 
 The main pass never waits for it and finds every fault itself, so a scout that lags or dies only saves less.
 """
@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from manifest_guard.commands import may_fork
+from manifest_guard.manifest.entry import GRAPH_SECTIONS
 from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.manifest.reading.boundaries import likely_commas
 from manifest_guard.manifest.reading.stream import BATCH_BYTES, read_batches
@@ -21,13 +22,16 @@ from manifest_guard.rules.loading.scan import LoadScan
 SMALLEST_BYTES = 6 << 20  # below this, starting it costs what it saves
 _HEAD_START = 0.25  # of the file; with less, the main pass overtakes it
 _OPENING = b'{"nodes": {'
+_SECTIONS = {*GRAPH_SECTIONS, "macros", "docs", "groups", "selectors", "disabled", "parent_map", "child_map"}
 
 
 def batches_judged_by(loading: LoadScan, file: ManifestFile) -> Iterator[Batch]:
-    """The file's batches. `loading` is fed each one that no scout has vouched for."""
+    """The file's batches. `loading` judges each one that no scout has vouched for."""
     with _scouting(file, loading) as scout:
         for batch in file.batches(scout and scout.vouches):
-            if not (scout and scout.has_vouched_for(batch)):
+            if scout and scout.has_vouched_for(batch):
+                loading.pass_over(batch)
+            else:
                 loading.feed(batch)
             yield batch
 
@@ -53,9 +57,10 @@ class _Scout:
         opening = iter([_OPENING])
         for batch in read_batches(lambda size: next(opening, None) or stream.read(size)):
             loading.feed(batch)
-            if batch.section != "nodes" or batch.quirks or loading.has_refused:
+            # Under another name, a wrong guess of where to start could pass an entry off as a section.
+            if batch.section not in _SECTIONS or batch.quirks or loading.has_refused:
                 return
-            self._reached[0] = self._start - len(_OPENING) + batch.span[1]
+            self._reached[0] = max(self._reached[0], self._start - len(_OPENING) + batch.span[1])
 
 
 @contextmanager

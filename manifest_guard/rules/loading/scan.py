@@ -53,13 +53,17 @@ class LoadScan:
     def has_refused(self) -> bool:
         return bool(self._found)
 
-    def feed(self, batch: Batch) -> None:
+    def pass_over(self, batch: Batch) -> None:
+        """Take note of a batch that every engine is known to load."""
         self._sections[batch.section] = None
-        if batch.quirks:
-            self._add_quirks(batch)
         if batch.section == "macros" and self._may_lack_javascript:
             for path, value, *_ in javascript_faults(batch.value):
                 self._javascript.append(Occurrence(path, value, _origin(batch, path)))
+
+    def feed(self, batch: Batch) -> None:
+        self.pass_over(batch)
+        if batch.quirks:
+            self._add_quirks(batch)
         refused: dict[tuple[JsonPath, str], tuple[Fault, tuple[int, ...]]] = {}
         asked = self._loaders if batch.section == "metadata" else self._past_the_gate
         for number, faults in zip(asked, faults_of_each([*asked.values()], batch.section, batch.value), strict=True):
