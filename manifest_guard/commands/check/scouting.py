@@ -28,7 +28,7 @@ _SECTIONS = {*GRAPH_SECTIONS, "macros", "docs", "groups", "selectors", "disabled
 def batches_judged_by(loading: LoadScan, file: ManifestFile) -> Iterator[Batch]:
     """The file's batches. `loading` judges each one that no scout has vouched for."""
     with _scouting(file, loading) as scout:
-        for batch in file.batches(scout and scout.vouches):
+        for batch in file.batches(scout.vouches if scout else None):
             if scout and scout.has_vouched_for(batch):
                 loading.pass_over(batch)
             else:

@@ -57,7 +57,8 @@ class _Reader:
         self._aggregates_around = 0
 
     def read(self, node: Node) -> int:
-        return _method_for(type(node))(self, node)
+        kind: type = type(node)
+        return _method_for(kind)(self, node)
 
     def tree(self, node: Node) -> int:
         parts: list[Any] = [node.key, self.scope.context.calls.get(node.meta.get("start", -1))]

@@ -44,7 +44,7 @@ def argument(node: Node, name: str) -> Any:
     return node.args.get(f"{name}_") or node.args.get(name)
 
 
-def classes(*names: str) -> tuple[type, ...]:
+def classes(*names: str) -> tuple[type[Node], ...]:
     """Those of these kinds of node that the installed sqlglot has."""
     return tuple(getattr(exp, name) for name in names if hasattr(exp, name))
 

@@ -20,7 +20,9 @@ class ColumnChanges(NamedTuple):
 
 
 def column_changes(old: Relation, new: Relation) -> ColumnChanges:
-    added, removed, changed, retyped = [], [], [], []
+    added: list[str] = []
+    removed: list[str] = []
+    changed, retyped = [], []
     has_same_rests = len(old.rests) == len(new.rests)
     for key in {**old.named, **new.named}:
         before, after = old.named.get(key), new.named.get(key)
