@@ -54,13 +54,14 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
     settings = target.settings
     require_usable(options, settings)
     named = resolve_dbt_engine(options.engine) if options.engine else None
-    with paused_gc(), ExitStack() as stack:
+    with ExitStack() as stack:
         local = stack.enter_context(open_manifest(target.manifest_paths(named)[0]))
-        engine, details, pair, compatible = read_inputs(local, settings.state, named, target.project, stack)
+        with paused_gc():  # but not while SQL is read: sqlglot's trees are cycles, and would pile up
+            engine, details, pair, compatible = read_inputs(local, settings.state, named, target.project, stack)
+            compared = Compared(pair, compatible) if pair else None
         outcome = DiffOutcome(
             local.name, engine and engine.name, details.doubts, compatible, project_dir=target.project
         )
-        compared = Compared(pair, compatible) if pair else None
         if compared:
             if settings.impact:
                 consumers = [read_consumer(source, stack) for source in settings.consumers]
