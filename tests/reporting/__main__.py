@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 
 from manifest_guard.cli import main
 from tests.reporting.expecting import expected_file, reports_of
+from tests.reporting.explaining import EXPLAINED, explanation, explanation_file
 from tests.reporting.scenarios import SCENARIOS
 
 
@@ -23,4 +24,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     for name in SCENARIOS:
         expected_file(name).write_text(reports_of(name, run), encoding="utf-8")
-    os.chdir("..")
+    for suite, scenario in EXPLAINED:
+        os.chdir(tempfile.mkdtemp(dir=folder))
+        explanation_file(suite, scenario).write_text(explanation(suite, scenario), encoding="utf-8")
+    os.chdir(tempfile.gettempdir())

@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 from tests.gating import checkout
 from tests.reporting.expecting import expected_file, reports_of
+from tests.reporting.explaining import EXPLAINED, explanation, explanation_file
 from tests.reporting.scenarios import SCENARIOS
 from tests.reporting.shop import BOARD, Shop, arguments_for
 from tests.samples import ORDERS, REFUNDS, SALES, SAMPLES, write
@@ -36,6 +37,11 @@ def test_a_report_is_as_expected(guard, name):
         return done.code, done.out
 
     assert reports_of(name, run) == expected_file(name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("suite", "scenario"), EXPLAINED, ids=[f"{suite}-{each.name}" for suite, each in EXPLAINED])
+def test_a_recorded_pair_is_explained_as_expected(suite, scenario):
+    assert explanation(suite, scenario) == explanation_file(suite, scenario).read_text(encoding="utf-8")
 
 
 def test_1500_models_fit_a_screen_and_a_comment(guard):
