@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard import GuardError, diff
-from tests.diffing import BOATS, LANDED, LOG, MOORINGS, PRICED, SPEEDS, TIDES, TRIPS, altered, entry, found
+from tests.diffing import BOATS, LANDED, LOG, MOORINGS, PRICED, RETARGETED, SPEEDS, TIDES, TRIPS, altered, entry, found
 from tests.recorded import V1, V2
 from tests.samples import REMOVE
 
@@ -194,3 +194,22 @@ def test_a_comparison_that_cannot_be_made(monkeypatch):
         diff("local.json")
     with pytest.raises(GuardError, match="--engine"):
         altered(("metadata", "dbt_version", None), only=[TIDES])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_left"),
+    [
+        ("a", "b", True),
+        ("{{ target.name }}", "{{ target.name }}", False),
+        ("{{ env_var('NAME') }}", "{{ env_var('NAME') }}", False),
+        ("{{ var('name') }}", "{{ var('name') }}", False),
+    ],
+)
+def test_an_edited_model_whose_name_may_follow_the_target_leaves_no_table(old, new, is_left):
+    def named(typed, alias):
+        fields = {"unrendered_config.alias": typed, "config.alias": alias, "alias": alias, "relation_name": alias}
+        return [(TIDES, *field) for field in fields.items()]
+
+    edits = (TIDES, "raw_code", "select 2"), *named(new, "b"), *RETARGETED
+    outcome = altered(*edits, before=named(old, "a"), shared=[(TIDES, "patch_path", None)], only=[TIDES, SPEEDS])
+    assert (TIDES in found(outcome, "relation-left-behind")) == is_left

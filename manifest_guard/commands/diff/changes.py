@@ -10,7 +10,7 @@ from manifest_guard.commands.diff.causes.seeds import matches_older_hash
 from manifest_guard.commands.diff.causes.unsaved import unsaved_values
 from manifest_guard.commands.diff.causes.verdict import Difference, Verdict, strongest
 from manifest_guard.commands.diff.compiled import CompiledChanges
-from manifest_guard.commands.diff.config_differences import config_differences, relation_differences
+from manifest_guard.commands.diff.config_differences import PLACING_SUBJECTS, config_differences, relation_differences
 from manifest_guard.commands.diff.differences import field_differences
 from manifest_guard.commands.diff.evidence import Evidence, Found, Matcher
 from manifest_guard.commands.diff.macros import Chain
@@ -22,7 +22,6 @@ from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_disabled, is_external
 from manifest_guard.results.changes import Change, Reason, Status
 
-_PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
 _UNCOMPARED = ResourceChecks((), frozenset())
 
 
@@ -130,7 +129,7 @@ class NodeComparer:
         real = list(field_differences(self._pair, old, new, keys))
         if "config" in keys or "unrendered_config" in keys:
             real += config_differences(self._pair, old, new)
-        if not any(each.subject in _PLACING_SUBJECTS and each.path[0] == "config" for each in real):
+        if not any(each.subject in PLACING_SUBJECTS and each.path[0] == "config" for each in real):
             real += relation_differences(self._pair, old, new)
         return real
 

@@ -13,6 +13,7 @@ from manifest_guard.engines.comparison.values import setting
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
 from manifest_guard.results.changes import Cause, ChangeKind
 
+PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
 # A source's config repeats these fields of its entry.
 _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "tags")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from manifest_guard.commands.diff.config_differences import PLACING_SUBJECTS, config_differences, relation_differences
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, inputs
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS
@@ -57,10 +58,21 @@ def left_behind(pair: Pair, changes: Iterable[Change]) -> dict[str, str]:
 def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
     for change in changes:
         before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
-        stays = before and after and after.enabled and _has_table(after) and after.relation == before.relation
-        leaves = before and _has_table(before) and not stays and change.kind in ("edit", "unknown")
-        if leaves and not is_external(pair.state.entry(change.unique_id)):  # which another project builds
+        if not before or not _has_table(before) or change.kind not in ("edit", "unknown"):
+            continue
+        is_built = after and after.enabled and _has_table(after)
+        if after and is_built and (after.relation == before.relation or not _is_moved_by_edit(pair, change.unique_id)):
+            continue
+        if not is_external(pair.state.entry(change.unique_id)):  # which another project builds
             yield change.unique_id
+
+
+def _is_moved_by_edit(pair: Pair, unique_id: str) -> bool:
+    """A name that follows the target, or may, is still the state's when production runs."""
+    old, new = pair.entries(unique_id)
+    placing = [each for each in config_differences(pair, old, new) if each.subject in PLACING_SUBJECTS]
+    kinds = ("edit",) if pair.retargeted else ("edit", "unknown")
+    return any(each.kind in kinds for each in placing or relation_differences(pair, old, new))
 
 
 def _has_table(node: Node) -> bool:
