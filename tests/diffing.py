@@ -7,7 +7,7 @@ from pathlib import Path
 from manifest_guard import diff
 from tests.differential.selection import COMPARE_UNRENDERED, OTHER_TARGET
 from tests.differential.selection_project import write_project
-from tests.recorded import V1, V2, engine_and_writer, recording, suites
+from tests.recorded import V1, V2, engine_and_writer, recording, scenarios_by_suite
 from tests.samples import apply, write
 
 BILLS, LOG, TIDES, TRIPS = (f"model.ferry.{name}" for name in ("bills", "log", "tides", "trips"))
@@ -29,7 +29,7 @@ def replayed(suite, name, engines=V1, **options):
     recorded = recording(suite, name, engines)
     Path("state.json").write_text(recorded.state, encoding="utf-8")
     Path("local.json").write_text(recorded.local, encoding="utf-8")
-    scenario = next(each for each in suites()[suite] if each.name == name and engines in each.engines)
+    scenario = next(each for each in scenarios_by_suite()[suite] if each.name == name and engines in each.engines)
     case = scenario.case
     if scenario.reads_project and "project_dir" not in options:
         edits = [edit for edit in case.shared + case.after if edit != OTHER_TARGET]

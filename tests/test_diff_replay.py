@@ -3,11 +3,11 @@
 import pytest
 
 from tests.diffing import replayed
-from tests.recorded import engine_and_writer, recording, recordings, suites
+from tests.recorded import engine_and_writer, recording, recordings, scenarios_by_suite
 
 RECORDED = [
     pytest.param(suite, scenario, engines, id=f"{suite}-{scenario.name}-{engines}")
-    for suite, scenarios in suites().items()
+    for suite, scenarios in scenarios_by_suite().items()
     for scenario in scenarios
     for engines in scenario.engines
 ]
@@ -31,4 +31,4 @@ def test_the_selection_is_that_of_dbt(suite, scenario, engines):
 
 def test_the_engines_took_nearly_every_generated_edit():
     refused = sum(len(each.refused) for each in recordings("sweep").values())
-    assert refused < 0.03 * sum(len(each.case.after) * len(each.engines) for each in suites()["sweep"])
+    assert refused < 0.03 * sum(len(each.case.after) * len(each.engines) for each in scenarios_by_suite()["sweep"])

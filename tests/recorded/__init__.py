@@ -52,7 +52,7 @@ class Recording(NamedTuple):
 
 
 @cache
-def suites():
+def scenarios_by_suite():
     names = (module.name for module in pkgutil.iter_modules([str(ANSWERS.with_name("suites"))]))
     return {name: import_module(f"{__name__}.suites.{name}").SCENARIOS for name in names}
 

@@ -9,7 +9,7 @@ import json
 from collections import defaultdict
 
 from tests.differential.selection import Case, InvalidProject, open_bench
-from tests.recorded import Recording, engine_and_writer, recordings, save, suites
+from tests.recorded import Recording, engine_and_writer, recordings, save, scenarios_by_suite
 from tests.trimming import is_built_in, trimmed
 
 WRITTEN_AT = "2026-01-01T00:00:00Z"
@@ -67,7 +67,7 @@ def _timeless(record):
 
 def record_suite(suite, again):
     recorded, pending = {}, defaultdict(list)
-    for scenario in suites()[suite]:
+    for scenario in scenarios_by_suite()[suite]:
         for engines in scenario.engines:
             known = recordings(suite).get((engines, scenario.name))
             if known and scenario.is_recorded_in(known) and not again:
@@ -90,9 +90,9 @@ def main():
     parser.add_argument("suites", nargs="*", help="modules of tests/recorded/suites (default: all)")
     parser.add_argument("--again", action="store_true", help="record the unchanged scenarios too")
     options = parser.parse_args()
-    if unknown := set(options.suites) - suites().keys():
+    if unknown := set(options.suites) - scenarios_by_suite().keys():
         parser.error(f"there is no suite {', '.join(sorted(unknown))}")
-    for suite in options.suites or suites():
+    for suite in options.suites or scenarios_by_suite():
         record_suite(suite, options.again)
 
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from manifest_guard.commands.diff.naming import short_name
 from tests.diffing import replayed
-from tests.recorded import suites
+from tests.recorded import scenarios_by_suite
 
-EXPLAINED = [(suite, scenario) for suite in ("causes", "contracts", "noise") for scenario in suites()[suite]]
+EXPLAINED = [
+    (suite, scenario) for suite in ("causes", "contracts", "noise") for scenario in scenarios_by_suite()[suite]
+]
 
 
 def explanation_file(suite, scenario):
