@@ -8,7 +8,7 @@ pytestmark = pytest.mark.live
 
 
 def test_generated_edits(tmp_path):
-    faults, tallies, _ = compare(new_job("duckdb", tmp_path, seed=0, graphs=5, rounds=1), 1, tmp_path)
+    faults, tallies, _ = compare(new_job("duckdb", tmp_path, seed=0, graphs=10, rounds=1), 1, tmp_path)
     assert not faults
     assert 0 < tallies["compiled"]["changed"] <= tallies["compiled"]["planned"] < tallies["compiled"]["selected"]
 
