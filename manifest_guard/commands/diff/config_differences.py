@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from manifest_guard.commands.diff.causes.computed import expression_verdict, rendered_kind, written_verdict
 from manifest_guard.commands.diff.causes.settings import TURN_FLAG_ON, ConfigDifference
+from manifest_guard.commands.diff.causes.targets import PLACING_KEYS
 from manifest_guard.commands.diff.causes.verdict import EDIT, Difference, Verdict
 from manifest_guard.commands.diff.causes.writers import is_writers_doing
 from manifest_guard.commands.diff.differences import COSMETIC
@@ -13,7 +14,7 @@ from manifest_guard.engines.comparison.values import setting
 from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry
 from manifest_guard.results.changes import Cause, ChangeKind
 
-PLACING_SUBJECTS = {"database", "schema", "alias", "target_database", "target_schema"}
+PLACING_SUBJECTS = {*PLACING_KEYS, "alias"}
 # A source's config repeats these fields of its entry.
 _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "tags")
 

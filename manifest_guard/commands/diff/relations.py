@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from manifest_guard.commands.diff.causes.targets import PLACING_KEYS
 from manifest_guard.commands.diff.config_differences import PLACING_SUBJECTS, config_differences, relation_differences
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, inputs
@@ -60,8 +61,8 @@ def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
         before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
         if not before or not _has_table(before) or change.kind not in ("edit", "unknown"):
             continue
-        is_built = after and after.enabled and _has_table(after)
-        if after and is_built and (after.relation == before.relation or not _is_moved_by_edit(pair, change.unique_id)):
+        relation = after.relation if after and after.enabled and _has_table(after) else None
+        if relation == before.relation or (relation and not _is_moved_by_edit(pair, change.unique_id)):
             continue
         if not is_external(pair.state.entry(change.unique_id)):  # which another project builds
             yield change.unique_id
@@ -84,5 +85,4 @@ def _name(relation: str) -> str:
 
 
 def _place(entry: RawEntry) -> str:
-    keys = ("database", "schema", "target_database", "target_schema")
-    return str([entry.get("alias"), *(entry["unrendered_config"].get(key) for key in keys)])
+    return str([entry.get("alias"), *(entry["unrendered_config"].get(key) for key in PLACING_KEYS)])

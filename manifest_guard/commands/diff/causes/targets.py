@@ -8,7 +8,7 @@ from itertools import islice
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.manifest.entry import RELATION_KINDS, is_external, text
 
-_PLACING_KEYS = ("database", "schema", "target_database", "target_schema")
+PLACING_KEYS = ("database", "schema", "target_database", "target_schema")
 _MOST_SAMPLED = 50
 _WORD = re.compile(r"[^\W_]+")
 _USUAL_NAMES = frozenset(("prod", "production", "prd", "dev", "development", "ci", "test", "staging", "qa", "uat"))
@@ -56,7 +56,7 @@ class Targets:
             before = self._state.nodes.get(unique_id)
             if before and node.type in RELATION_KINDS and before.relation != node.relation:
                 old, new = self._state.entry(unique_id), self._local.entry(unique_id)
-                raw = [[entry["unrendered_config"].get(key) for key in _PLACING_KEYS] for entry in (old, new)]
+                raw = [[entry["unrendered_config"].get(key) for key in PLACING_KEYS] for entry in (old, new)]
                 if raw[0] == raw[1] and not is_external(new):
                     moved = (part for part in self._parts if old.get(part) != new.get(part))
                     yield from ((text(old.get(part)).lower(), text(new.get(part)).lower()) for part in moved)
