@@ -75,6 +75,7 @@ def test_a_macro_that_no_node_calls_is_a_change_of_its_own(edit, status):
 def test_a_macro_that_nobody_edited(macro, node, old, new, on, kinds):
     outcome = altered((macro, "macro_sql", new), before=[(macro, "macro_sql", old)], on=on, only=[node])
     assert [judged(outcome, change.unique_id) for change in outcome.changes] == kinds
+    assert all(change.selected for change in outcome.changes)
 
 
 @pytest.mark.parametrize(

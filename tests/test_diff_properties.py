@@ -9,6 +9,7 @@ from tests.diffing import (
     BOARD,
     BUOYS,
     DOUBLED,
+    GENERIC,
     LOG,
     METRIC,
     PRICED,
@@ -127,9 +128,8 @@ def test_a_config_that_moves_a_table_is_the_one_reason(key):
 
 
 def test_released_v2_selects_a_test_that_lost_its_own_alias():
-    generic = "test.ferry.afloat_speeds_id.3fe09957d3"
-    outcome = altered(before=[(generic, "unrendered_config.alias", "own")], on=V2, engine="2.0", only=[generic])
-    assert outcome.selected["modified.relation"] == [generic]
+    outcome = altered(before=[(GENERIC, "unrendered_config.alias", "own")], on=V2, engine="2.0", only=[GENERIC])
+    assert outcome.selected["modified.relation"] == [GENERIC]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.diffing import (
     SINGULAR,
     SPEEDS,
     TIDES,
+    UNIT,
     altered,
     change_of,
     changed,
@@ -132,11 +133,10 @@ def test_a_singular_test_under_another_id_is_not_the_writer_s_doing():
 
 
 def test_an_older_dbt_has_no_unit_tests():
-    unit = "unit_test.ferry.speeds.speed_is_set"
     outcome = altered(
-        before=[("unit_tests", "", {}), ("metadata", "dbt_version", "1.7.20")], on=V1, only=[unit, SPEEDS]
+        before=[("unit_tests", "", {}), ("metadata", "dbt_version", "1.7.20")], on=V1, only=[UNIT, SPEEDS]
     )
-    assert [cause.message for cause in change_of(outcome, unit).causes] == ["dbt 1.7 has no unit tests"]
+    assert [cause.message for cause in change_of(outcome, UNIT).causes] == ["dbt 1.7 has no unit tests"]
 
 
 @pytest.mark.parametrize("on", [V1, V2])

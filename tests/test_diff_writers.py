@@ -100,7 +100,8 @@ def test_a_compiled_foreign_key_is_the_parsed_one(compiled, to, is_same):
     assert (change_of(outcome, BILLS) is None, not outcome.breaking) == (is_same, is_same)
 
 
-FOREIGN = [(ROSTER, field, "") for field in ("path", "original_file_path", "raw_code")]
+def foreign(node):
+    return [(node, field, "") for field in ("path", "original_file_path", "raw_code")]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ FOREIGN = [(ROSTER, field, "") for field in ("path", "original_file_path", "raw_
     ],
 )
 def test_another_project_s_table_is_never_left_behind(edits, kind):
-    outcome = altered(*((ROSTER, *edit) for edit in edits), shared=FOREIGN, only=[ROSTER])
+    outcome = altered(*((ROSTER, *edit) for edit in edits), shared=foreign(ROSTER), only=[ROSTER])
     assert (judged(outcome, ROSTER), found(outcome, "relation-left-behind")) == ((kind, "other-project"), {})
 
 
@@ -226,9 +227,8 @@ def test_a_hook_has_no_config_on_v2():
     [([], "edit"), ([("schema", "ci")], "environment"), ([("schema", "ci"), ("alias", "ships")], "edit")],
 )
 def test_another_project_s_seed_has_a_checksum_that_follows_its_location(edits, kind):
-    foreign = [(BOATS, field, "") for field in ("path", "original_file_path", "raw_code")]
     own = ((BOATS, *edit) for edit in [("checksum.checksum", "new"), *edits])
-    assert judged(altered(*own, shared=foreign, only=[BOATS]), BOATS) == (kind, "other-project")
+    assert judged(altered(*own, shared=foreign(BOATS), only=[BOATS]), BOATS) == (kind, "other-project")
 
 
 @pytest.mark.parametrize("part", ["config", "metadata"])
