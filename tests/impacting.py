@@ -70,7 +70,7 @@ def project(nodes, adapter="duckdb", name="shop"):
         return [key for word, key in macro_ids.items() if re.search(rf"(?<!macro )\b{word}\(", sql)]
 
     for key, sql in macros.items():
-        unique_id = macro_ids[key.split(".")[-1]]
+        unique_id = f"macro.{key}" if "." in key else f"macro.{name}.{key}"
         own = {"unique_id": unique_id, "name": name_of(unique_id), "package_name": unique_id.split(".")[1]}
         entry = clean["macros"]["macro.shop.cents"] | own | {"macro_sql": sql, "depends_on": {"macros": called(sql)}}
         manifest["macros"][unique_id] = entry
@@ -120,6 +120,10 @@ def impact_of(outcome, name):
 
 def broken(outcome):
     return sorted((name_of(each.unique_id), each.column) for each in outcome.impact.broken)
+
+
+def unchecked(outcome):
+    return {name_of(each.unique_id): each.reason for each in outcome.impact.unchecked}
 
 
 def said(outcome, rule):

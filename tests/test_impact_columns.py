@@ -102,7 +102,7 @@ def test_the_edited_model(old, new, effect, reason):
         ("select id, (select max(amount) from @p where p.id = o.id) m from @o", "columns"),
         ("select id, label from @o union all select id, amount from @p", "columns"),
         ("select md5(p::text) h from @p", "columns"),
-        ("select id, amount.round(1) r from @p", "columns"),
+        ("select id, amount.round(1) r from @p", "rows"),
         ("select coalesce(amount -> 'a', '') r from @p", "columns"),
         ("select id, date_trunc(amount, note) d from @p", "columns"),
         ("select id, (select sum(amount) from main.p) s from @p", "columns"),

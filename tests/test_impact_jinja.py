@@ -44,8 +44,8 @@ def under(edit, child):
         ("select {{ dbt.concat(['id', 'amount']) }} as x from @p", "columns", True),
         ("select {{ dbt_utils.star(ref('p'), except=['amount']) }} from @p", "none", False),
         ("select {{ dbt_utils.star(ref('p')) }} from @p", "columns", False),
-        ("select id from @p where note = '{{ var('note') }}'", "none", False),
-        ("select id, {{ var('rate') }} as x from @p", "columns", False),
+        ("select id from @p where note = '{{ env_var('NOTE') }}'", "none", False),
+        ("select id, {{ env_var('RATE') }} as x from @p", "columns", False),
         ("select id from @p where {{ var('filter') }}", "unknown", False),
         ("select id, {{ asks() }} as x from @p", "unknown", False),
         ("select id from @p {{ asks() }}", "unknown", False),
@@ -103,7 +103,7 @@ def compiled(sql, text, **config):
     return node(sql, config=config, compiled=True, compiled_code=text.replace("@p", '"shop"."main"."p"'))
 
 
-RATED = "select id, id * {{ var('rate') }} as x from @p"
+RATED = "select id, id * {{ env_var('RATE') }} as x from @p"
 BRANCHED = RATED + " {% if is_incremental() %} where id > 5 {% endif %}"
 FIRST_RUN = compiled(BRANCHED, "select id, id * 2 as x from @p", materialized="incremental")
 

@@ -61,7 +61,9 @@ class Details(NamedTuple):
     """For each added or removed test."""
     packages: Mapping[str, PackageChange] = {}
     """The packages whose own code differs."""
-    skippable: Sequence[str] = ()
-    """What `--skip-unaffected` would leave out of the plan."""
+    checked: Sequence[str] = ()
+    """The models, snapshots and tests that the change reaches, less those at or below a doubt."""
     variable_readers: Sequence[str] = ()
-    """The unselected models that read a `var`, where the manifests cannot show an edit to one."""
+    """The models that read a `var`, where the manifests cannot show an edit to one."""
+    large_seeds: Sequence[str] = ()
+    """The seeds of which neither manifest has a checksum."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
@@ -11,6 +11,8 @@ from manifest_guard.results.changes import Break, Change
 from manifest_guard.results.details import Details
 from manifest_guard.results.impact import Impact
 from manifest_guard.results.plan import Plan
+
+Verdict = Literal["breaks", "unproved", "changes", "same"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class DiffOutcome(Outcome):
     impact: Impact | None = field(default=None, repr=False)
     plan: Plan | None = field(default=None, repr=False)
     """None when there is no answer to trust, and dbt must be left to do as it would alone."""
+    verdict: Verdict = "unproved"
 
 
 class DiffReport(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from manifest_guard.findings import Source
+from manifest_guard.results.unchecked import Unchecked
 
 Effect = Literal["none", "columns", "rows", "unknown"]
 BreakKind = Literal["column", "ambiguous", "parent", "union", "contract"]
@@ -77,6 +78,8 @@ class Impact:
     """Incremental models with code that a first build never runs, and that changed or reads what did."""
     fail_until_refresh: Sequence[str] = ()
     """Nodes that pass in CI, but read a column that production lacks until `full_refresh` is done."""
+    unchecked: Sequence[Unchecked] = ()
+    """Where doubt starts. A node is listed once, and once more if it reads a var."""
 
     @property
     def not_understood(self) -> list[str]:

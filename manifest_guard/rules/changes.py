@@ -76,8 +76,8 @@ COMPARISON_LIMIT = Rule(
     "comparison-limit",
     "note",
     "The two manifests do not settle the whole answer",
-    "A seed over 1 MiB has no checksum; another engine than the one that wrote the local manifest parses the project "
-    "in its own way; an engine newer than any known one may compare differently. The finding says which applies.",
+    "Another engine than the one that wrote the local manifest parses the project in its own way, and an engine newer "
+    "than any known one may compare differently. The finding says which applies.",
 )
 STATE_MODIFIED = Rule(
     "state-modified",

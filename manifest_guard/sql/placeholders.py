@@ -7,6 +7,8 @@ THIS = "mg__this__"
 """The model's own table."""
 LISTING = "mg_listing"
 """A call that stands for the names of a parent's columns."""
+TYPE = "mg_type_"
+"""The start of a type that the adapter spells, such as `dbt.type_float()`. It equals no written type."""
 ANY_PLACEHOLDER = re.compile(r"mg__(ref|this|run|value|code)(\d*)__", re.IGNORECASE)
 UNKNOWN_TEXT = re.compile(r"mg__(?:run|value|code)\d+__", re.IGNORECASE)
 PARENT = re.compile(r"mg__ref(\d+)__", re.IGNORECASE)

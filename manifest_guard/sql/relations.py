@@ -4,6 +4,7 @@
 from the digests of what they read, never from an alias or the layout, so equal digests prove equal results.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -31,6 +32,18 @@ class Column(NamedTuple):
         return self.type.partition(":")[0]
 
 
+class Holder(NamedTuple):
+    """What decides the names of columns that are not known. While it stays the same, so do they."""
+
+    table: str = ""
+    """A node's id, or a table's written name. Empty for columns that the query itself makes."""
+    layout: int = 0
+    """For columns made from others, as by a pivot: a digest of the names that went in, and of how."""
+
+
+NO_HOLDER = Holder()
+
+
 class Rest(NamedTuple):
     """Columns whose names are not known, such as a source's under `*`."""
 
@@ -41,6 +54,7 @@ class Rest(NamedTuple):
     """Those of `without` whose place a named column has taken."""
     is_one: bool = False
     """True for one expression with no alias."""
+    holder: Holder = NO_HOLDER
 
 
 Item = Column | Rest
@@ -83,6 +97,10 @@ class Relation:
         is_second = number.isdecimal() and (len(self.rests) > 1 or stem in self.named)  # DuckDB's name for a repeat
         return [digest(rest.digest, key, is_second and self.whole) for rest in self.rests if key not in rest.without]
 
+    def holders(self, key: str) -> frozenset[Holder]:
+        """Return the holders of the unnamed columns among which this name could be."""
+        return frozenset(rest.holder for rest in self.rests if key not in rest.without) - {NO_HOLDER}
+
     def lacks(self, key: str) -> bool:
         return key not in self.named and not self.guesses(key)
 
@@ -105,7 +123,20 @@ def tagged(items: Iterable[Item], tag: object) -> list[Item]:
 
 def unknown_relation(*identity: object, origin: str = "") -> Relation:
     origins = frozenset([origin] if origin else [])
-    return Relation(digest("rows", *identity), [Rest(digest("columns", *identity))], origins=origins)
+    return Relation(
+        digest("rows", *identity), [Rest(digest("columns", *identity), holder=Holder(origin))], origins=origins
+    )
+
+
+def made_from(relations: Sequence[Relation], *how: object) -> Holder:
+    """Return the holder of columns that are made from those of these relations, in a way that is not traced."""
+    names = [key for relation in relations for key in relation.named]
+    holders = [rest.holder for relation in relations for rest in relation.rests if rest.holder != NO_HOLDER]
+    return Holder(layout=digest(*names, *holders, *how)) if names or holders or how else NO_HOLDER
+
+
+def untraced_relation(holder: Holder, *identity: object) -> Relation:
+    return Relation(digest("rows", *identity), [Rest(digest("columns", *identity), holder=holder)])
 
 
 class Fault(NamedTuple):
@@ -132,6 +163,15 @@ class Clause(NamedTuple):
     """Its syntax tree."""
 
 
+class Assumption(NamedTuple):
+    """What a query needs of columns that are not known, in order to run."""
+
+    key: str
+    holders: frozenset[Holder]
+    is_absent: bool = False
+    """True if they must lack the name, since a joined table has it. Otherwise they must have it."""
+
+
 @dataclass
 class Trace:
     """What was met on the way through a query, beside its result."""
@@ -142,11 +182,23 @@ class Trace:
     computed: set[int] = field(default_factory=set)
     """Every expression, also those that reach no output: any of them can fail."""
     operands: set[tuple[str, str]] = field(default_factory=set)
-    """The name and type family of each column that something is computed from."""
+    """The name and type of each column that something is computed from."""
     guessed: set[str] = field(default_factory=set)
     """Names taken to be among a table's unknown columns."""
     contested: set[str] = field(default_factory=set)
     """Bare names found in one table while another's columns are unknown."""
+    assumptions: set[Assumption] = field(default_factory=set)
+    required: set[tuple[str, Holder]] = field(default_factory=set)
+    """Those assumed names that can come from one holder only, so that a query which runs proves them."""
+    misfits: set[str] = field(default_factory=set)
+    """Columns of a type that does not suit their use, such as text that is summed."""
+    ungrouped: set[str] = field(default_factory=set)
+    """Outputs of a grouped query that read a column which is neither grouped nor aggregated."""
+    unmeasured_unions: set[tuple[object, object]] = field(default_factory=set)
+    """What is known of the two widths, for each union whose sides could not be counted."""
+    unknown_functions: set[str] = field(default_factory=set)
+    offered: Counter[str] = field(default_factory=Counter)
+    """How many tables and aliases give each name. It is kept only where Jinja may read any of them."""
     tables: set[str] = field(default_factory=set)
     """The placeholders that were read as tables."""
     from_outer: set[str] = field(default_factory=set)

@@ -6,7 +6,18 @@ from typing import NamedTuple
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import Dialect
-from manifest_guard.sql.relations import Clause, Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
+from manifest_guard.sql.relations import (
+    Clause,
+    Column,
+    Fault,
+    Item,
+    Relation,
+    Rest,
+    Trace,
+    digest,
+    made_from,
+    unknown_relation,
+)
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering, Variant
 from manifest_guard.sql.unreadable import UnreadableError
@@ -60,6 +71,16 @@ def is_reworded(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
         [(each.decisions, wording_of(each.sql, dialect.name)) for each in side.variants] for side in (old, new)
     )
     return before != after
+
+
+def is_only_laid_out(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
+    """Return True if the SQL differs in nothing but comments, layout and the case of bare words."""
+    if old.variants == new.variants:
+        return True
+    from manifest_guard.sql.lineage.wording import text_of
+
+    before, after = ([text_of(each.sql, dialect.name) for each in side.variants] for side in (old, new))
+    return before == after
 
 
 def _build(
@@ -128,7 +149,8 @@ def _merged(results: Sequence[tuple[object, Relation]]) -> Relation:
         for key, column in named.items():
             held = [tuple(each.named.get(key) or each.guesses(key)) for each in relations]
             items.append(Column(key, column.name, either(held)))
-        items.append(Rest(either(_differing_places(relations))))
+        holder = made_from([Relation(0, relation.rests) for relation in relations])
+        items.append(Rest(either(_differing_places(relations)), holder=holder))
     exact = all(relation.exact for relation in relations)
     origins = frozenset().union(*(relation.origins for relation in relations))
     return Relation(either([relation.rows for relation in relations]), items, exact, origins)

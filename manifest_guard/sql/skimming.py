@@ -26,6 +26,7 @@ _BEYOND = frozenset(
             "to_json",
             "to_jsonb",
             "row_to_json",
+            "for",
         ),
     )
 )
@@ -39,6 +40,7 @@ _PLAIN_CALLS = frozenset(
     )
 )
 _ENDS_FROM = ("where", "group", "having", "qualify", "window", "order", "limit")
+_JOIN_WORDS = ("join", "left", "right", "full", "inner", "cross", "on", "using")
 
 
 class Input(NamedTuple):
@@ -54,7 +56,11 @@ class _NotPlainError(Exception):
 def differing_columns(sql: str, inputs: Mapping[str, Input]) -> frozenset[str] | None:
     """The output columns that differ, in lower case, given those of each placeholder. None if it takes a parser."""
     words = [word.lower() for word in _TOKEN.findall(sql) if word]
-    if "\\" in sql or not all(word in _KNOWN_SIGNS or _is_name(word) or word[0] == "'" != word for word in words):
+    if (
+        "\\" in sql
+        or "|>" in sql
+        or not all(word in _KNOWN_SIGNS or _is_name(word) or word[0] == "'" != word for word in words)
+    ):
         return None
     tables, computes = dict(inputs), False
     try:
@@ -141,13 +147,15 @@ class _Select:
                 if after[:1] in (["("], ["."]) or (after[1:] == ["("] and after[0] not in ("on", "using", "where")):
                     raise _NotPlainError
                 # The next word is the alias or a keyword. As an alias it is no reading of the row.
-                is_alias = bool(after) and after[0] not in (*_ENDS_FROM, "join", "on", "using", ",")
+                is_alias = bool(after) and after[0] not in (*_ENDS_FROM, *_JOIN_WORDS, ",")
                 for name in (*names, table.table, *(after[:1] if is_alias else ())):
                     self._qualifiers[name.strip('"`')] = (
                         self._qualifiers.get(name.strip('"`'), frozenset()) | table.differing
                     )
                 self._bare |= table.differing
                 at += is_alias
+                if at < len(rest) and rest[at] not in (*_ENDS_FROM, *_JOIN_WORDS):
+                    raise _NotPlainError
         return clauses
 
     def _output(self, item: list[str], *, is_joined: bool) -> frozenset[str]:

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from manifest_guard.commands.diff.causes.variables import unseen_variable_readers
+from manifest_guard.commands.diff.causes.variables import VariableReaders
 from manifest_guard.commands.diff.causes.writers import NEVER_UNCHANGED
 from manifest_guard.commands.diff.changes import NodeComparer
 from manifest_guard.commands.diff.contracts import Breach, aborting_models, breaches_of, consumers_of
 from manifest_guard.commands.diff.grouping import groups_of
-from manifest_guard.commands.diff.impact.assessment import Assessment, assess_impact
+from manifest_guard.commands.diff.impact.assessment import Assessment, Blindness, assess_impact
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.commands.diff.traits import LACKS_MACRO
 from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
+from manifest_guard.manifest.entry import at
 from manifest_guard.results.changes import Change
 from manifest_guard.results.details import SelectionStatus
 from manifest_guard.selection.graph import SelectionGraph
@@ -49,11 +50,15 @@ class Compared:
         self.models = list(filter(self._is_model_of_state, self.changes))
         """The changes to models that the state has."""
         self.left_behind = left_behind(pair, self.changes)
+        self.variable_readers = VariableReaders(pair)
         self.assessment: Assessment | None = None
         """None under `--no-impact`."""
 
     def assess(self, consumers: Sequence[Side], project: Path | None) -> None:
-        self.assessment = assess_impact(self.pair, self.changes, consumers, project)
+        readers = self.variable_readers
+        selected = sorted({*readers.models, *readers.inlining}.intersection(self.lists[DOWNSTREAM]))
+        blindness = Blindness(readers.models, selected, self.large_seeds)
+        self.assessment = assess_impact(self.pair, self.changes, blindness, consumers, project)
 
     @cached_property
     def breaches(self) -> dict[str, list[Breach]]:
@@ -68,9 +73,11 @@ class Compared:
         return SelectionGraph(self.pair.local, self.pair.engine)
 
     @cached_property
-    def variable_readers(self) -> list[str]:
-        """The models that read a `var` and are not selected, where parsed manifests hide an edit to its value."""
-        return unseen_variable_readers(self.pair, {*self.lists[DOWNSTREAM], *self.missed})
+    def large_seeds(self) -> list[str]:
+        """The seeds over dbt's size limit, which it compares by their path alone."""
+        state, local = self.pair.state, self.pair.local
+        seeds = (key for key, node in local.nodes.items() if node.type == "seed" and key in state.nodes)
+        return [key for key in seeds if at(local.entry(key), ("checksum", "name")) == "path"]
 
     def consequential(self) -> Iterator[tuple[str, str]]:
         """The section and id of each node that is selected, missed, added or removed."""

@@ -10,7 +10,7 @@ from manifest_guard.commands.diff.relations import undeferred_sources
 from manifest_guard.commands.diff.wording import summary
 from manifest_guard.engines.comparison.selectors import DOWNSTREAM
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.entry import at, package_of
+from manifest_guard.manifest.entry import package_of
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import counted, some_of
 
@@ -80,14 +80,7 @@ def left_behind_findings(compared: Compared) -> Iterator[Finding]:
 
 def limit_findings(compared: Compared) -> Iterator[Finding]:
     """What these two files leave open."""
-    state, local, engine = compared.pair.state, compared.pair.local, compared.pair.engine
-    seeds = (key for key, node in local.nodes.items() if node.type == "seed" and key in state.nodes)
-    if large := [key for key in seeds if at(local.entry(key), ("checksum", "name")) == "path"]:
-        yield rules.COMPARISON_LIMIT.finding(
-            "a seed over 1 MiB is compared by its path alone, so neither dbt nor diff sees a change to its rows",
-            "Select it by name when its file changes.",
-            occurrences=local.occurrences(large),
-        )
+    local, engine = compared.pair.local, compared.pair.engine
     if local.writer and local.writer.line != engine.line:
         yield rules.COMPARISON_LIMIT.finding(
             f"dbt {engine.label} will compare its own parse, but dbt {local.version} wrote this manifest",

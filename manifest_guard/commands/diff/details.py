@@ -11,7 +11,6 @@ from manifest_guard.engines.comparison.selectors import DOWNSTREAM
 from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
 from manifest_guard.results.details import Details, Tested
 from manifest_guard.results.diff import DiffOutcome
-from manifest_guard.rules.plan import PLAN_LIMITED
 
 
 def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool) -> Details:
@@ -30,8 +29,9 @@ def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, f
         successors=successors_of(compared.pair, compared.changes, outcome.impact),
         tested=dict(_tested(compared)),
         packages=changed_packages(compared.pair, compared.changes),
-        variable_readers=compared.variable_readers,
-        skippable=_skippable(compared, outcome),
+        checked=compared.assessment.checked if compared.assessment else (),
+        variable_readers=compared.variable_readers.models,
+        large_seeds=compared.large_seeds,
     )
 
 
@@ -43,17 +43,3 @@ def _tested(compared: Compared) -> Iterator[tuple[str, Tested]]:
             name, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
             place = short_name(tested_node(test)) + (f".{column}" if column else "")
             yield key, Tested(parents_of(test), f"{name} on {place}" if name and place else "")
-
-
-def _skippable(compared: Compared, outcome: DiffOutcome) -> list[str]:
-    plan, impact = outcome.plan, outcome.impact
-    if not plan or not impact or plan.skipped or any(finding.rule == PLAN_LIMITED.id for finding in outcome.findings):
-        return []
-    if not any(key in impact.nodes and impact.nodes[key].effect == "none" for key in plan.build):
-        return []
-    from manifest_guard.commands.diff.plan.skipping import Skipping, reaches_everything
-
-    if reaches_everything(compared):
-        return []
-    whole = set(plan.build)
-    return sorted(whole - Skipping(compared, compared.graph, impact, whole).needed)

@@ -17,7 +17,10 @@ from manifest_guard.rules.changes import BREAKING_CHANGE, STATE_MODIFIED
 from manifest_guard.words import counted, listed
 
 
-def judged(outcome: DiffOutcome, compared: Compared | None, settings: Settings, strict: bool) -> DiffOutcome:
+def judged(
+    outcome: DiffOutcome, compared: Compared | None, obstacles: Sequence[Finding], settings: Settings, strict: bool
+) -> DiffOutcome:
+    """`obstacles` are the findings that leave the run with no answer."""
     breaks = [finding for finding in outcome.findings if is_breaking(finding)]
     others = [finding for finding in outcome.findings if not is_breaking(finding)]
     accepted = 0
@@ -32,7 +35,11 @@ def judged(outcome: DiffOutcome, compared: Compared | None, settings: Settings, 
     # `fail_on` outranks a severity, which would otherwise open the gate unseen.
     raised = {finding.rule: "error" for finding in breaks if settings.fail_on}
     breaks, ignored_breaks = apply_policy(breaks, settings.overridden(severity={**settings.severity, **raised}))
-    others, ignored_others = apply_policy(others, settings)
+    # With no answer the gate fails too, unless the team has turned that rule off.
+    raised = {
+        each.rule: "error" for each in obstacles if settings.fail_on and settings.severity.get(each.rule) != "off"
+    }
+    others, ignored_others = apply_policy(others, settings.overridden(severity={**settings.severity, **raised}))
     findings = worst_first([*breaks, *others])
     ignored = accepted + ignored_breaks + ignored_others
     return replace(outcome, findings=findings, failures=list(failing(findings, strict)), ignored=ignored)

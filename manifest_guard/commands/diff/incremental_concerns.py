@@ -41,6 +41,8 @@ class Concern(NamedTuple):
     detail: str = ""
     locked: bool = False
     """Whether `full_refresh: false` is set."""
+    may_fail: bool = False
+    """Whether a run in production may fail, or lose rows, where CI's does not."""
 
 
 Concerns = Mapping[Concern, list[str]]
@@ -79,7 +81,7 @@ def _concerns(pair: Pair, unique_id: str, change: Change | None, sql: "SqlChange
         return
     if after.materialized == "incremental" and (what := _branch_change(pair, change, old, new, sql)):
         yield Concern(rules.INCREMENTAL_BRANCH, f"{what}, which a first build never runs")
-    for concern in _refresh_needs(change, old, new, sql) if old else ():
+    for concern in _refresh_needs(pair, change, old, new, sql) if old else ():
         yield concern._replace(locked=new["config"].get("full_refresh") is False)
 
 
@@ -105,7 +107,9 @@ def _branch_change(
     return ""
 
 
-def _refresh_needs(change: Change | None, old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iterator[Concern]:
+def _refresh_needs(
+    pair: Pair, change: Change | None, old: RawEntry, new: RawEntry, sql: "SqlChange | None"
+) -> Iterator[Concern]:
     rule = rules.FULL_REFRESH_NEEDED
     was, now = (entry["config"].get("materialized") for entry in (old, new))
     if now != "incremental":
@@ -114,7 +118,7 @@ def _refresh_needs(change: Change | None, old: RawEntry, new: RawEntry, sql: "Sq
     elif was == "table":
         yield Concern(rule, "a table became incremental: the next run adds to the old table as it is")
     elif was == "incremental":
-        has_other_logic = sql.has_other_logic if sql else _has_other_text(change, old, new)
+        has_other_logic = sql.has_other_logic if sql else _has_other_text(pair, change, old, new)
         needs = list(_column_needs(old, new, sql)) if sql or is_contracted(new) else []
         if change and (keys := [key for key in _SHAPING_KEYS if _shaping(old, key) != _shaping(new, key)]):
             needs.append(Concern(rule, f"{listed(keys)} changed: rows already in the table stay as they were written"))
@@ -133,9 +137,14 @@ def _shaping(model: RawEntry, key: str) -> object:
     return items(setting(key, model["config"].get(key)))
 
 
-def _has_other_text(change: Change | None, old: RawEntry, new: RawEntry) -> bool:
-    reasons = change.reasons if change else ()
-    return _logic(old) != _logic(new) or any(reason.path[:1] in (("macros",), ("compiled_code",)) for reason in reasons)
+def _has_other_text(pair: Pair, change: Change | None, old: RawEntry, new: RawEntry) -> bool:
+    """Return True if the query's text, or a macro that the query calls, has changed. A hook is no part of it."""
+    if _logic(old) != _logic(new):
+        return True
+    if not change:
+        return False
+    is_compiled_otherwise = any(reason.path[:1] == ("compiled_code",) for reason in change.reasons)
+    return is_compiled_otherwise or bool(pair.macros.in_query(pair.local.nodes[change.unique_id]))
 
 
 def _logic(model: RawEntry) -> list[str]:
@@ -163,15 +172,17 @@ def _column_needs(old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iter
         if not names:
             continue
         what = f"{'column' if len(names) == 1 else 'columns'} {some_of(names)} {verb}"
-        concern = Concern(rules.FULL_REFRESH_NEEDED, f"{what} under on_schema_change: {on_change}: {outcome}")
+        message = f"{what} under on_schema_change: {on_change}: {outcome}"
+        concern = Concern(rules.FULL_REFRESH_NEEDED, message, may_fail=outcome == _FAILS or verb == "retyped")
         if verb == "added" and failing:
             concern = concern._replace(
-                detail=f"CI passes, but in production these read it and fail: {some_of(failing, 6)}."
+                detail=f"CI passes, but in production these read it and fail: {some_of(failing, 6)}.", may_fail=True
             )
         elif sql and verb == "removed" and sql.loses_key:
             concern = concern._replace(
                 message=f"{what}, and with it the unique_key: the next run can delete every old row",
                 advice="Keep the column, or change the unique_key.",
+                may_fail=True,
             )
         elif sql and verb == "removed" and on_change == "sync_all_columns":
             concern = concern._replace(

@@ -1,6 +1,6 @@
 """Reading the two manifests of a `diff` into a pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from manifest_guard.commands.check.scouting import batches_judged_by
 from manifest_guard.commands.check.state_input import open_state
+from manifest_guard.commands.diff.freshness import ParsedFiles
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side, Spool, open_spool
 from manifest_guard.engines.catalogue import Engine
@@ -16,8 +17,6 @@ from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.entry import package_of
-from manifest_guard.manifest.paths import file_of
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation, configured_paths
@@ -36,6 +35,8 @@ class Inputs(NamedTuple):
     """What is known without comparing. Its `doubts` say why, if there is no pair."""
     pair: Pair | None = None
     compatible: bool = False
+    notes: Sequence[Finding] = ()
+    """Findings about the two files that leave the answer standing."""
 
 
 def read_inputs(
@@ -65,29 +66,21 @@ def read_inputs(
         side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
     except MalformedManifest as error:
         return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
-    doubts += _misplaced_or_stale(local, file, invocation, project, side)
+    doubts += _misplaced(local, file, invocation)
+    stale = list(stale_findings(local.path, invocation, ParsedFiles(side, invocation))) if project else []
+    doubts += (finding for finding in stale if finding.severity != "note")
+    notes = [finding for finding in stale if finding.severity == "note"]
     flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
     details = Details(local.metadata, state.metadata, doubts=doubts)
-    return Inputs(engine, details, Pair(state, side, engine, flag, project), not refusals)
+    return Inputs(engine, details, Pair(state, side, engine, flag, project), not refusals, notes)
 
 
-def _misplaced_or_stale(
-    local: ManifestFile, state: ManifestFile, invocation: Invocation, project: Path | None, side: Side
-) -> Iterator[Finding]:
+def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation) -> Iterator[Finding]:
     if local.path.samefile(state.path):
         folder = real_path(local.path).parent
         # Outside the target path, a manifest may be compared with itself on purpose.
         is_target = folder == real_path(invocation.setting("target_path").value)
         yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
-    if project:
-        yield from stale_findings(local.path, invocation, _own_files(side, invocation))
-
-
-def _own_files(side: Side, invocation: Invocation) -> Iterator[str]:
-    """The files of the project's own nodes, if it is this manifest's project."""
-    name = side.metadata.get("project_name")
-    if invocation.project.get("name") == name:
-        yield from filter(None, (file_of(side.entry(key)) for key in side.nodes if package_of(key) == name))
 
 
 def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:

@@ -64,6 +64,14 @@ class MacroChanges:
         in_query, beside_query = self._unrecorded_in(node)
         return self._chains([*node.macros, *in_query, *beside_query], self._real)
 
+    def in_query(self, node: Node) -> list[Chain]:
+        """Those of them that its query runs. `depends_on` mixes these with the macros of its hooks."""
+        if not self.edited:
+            return []
+        in_query, beside_query = self._unrecorded_in(node)
+        recorded = [key for key in node.macros if key not in beside_query]
+        return self._chains([*recorded, *in_query], self._real)
+
     def beside_query(self, node: Node) -> list[Chain]:
         """Those of them that its hooks, materialization or strategy run."""
         return self._chains(self._unrecorded_in(node)[1], self._real) if self.edited else []

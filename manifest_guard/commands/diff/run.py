@@ -13,9 +13,11 @@ from manifest_guard.commands.diff.gate import judged
 from manifest_guard.commands.diff.inputs import read_inputs
 from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
 from manifest_guard.commands.diff.plan.making import make_plan
+from manifest_guard.commands.diff.verdict import verdict_of
 from manifest_guard.config.settings import FailOn
 from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.engines.versions import resolve_dbt_engine
+from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.project.paths import bare_invocation
 from manifest_guard.results.details import Details
@@ -57,10 +59,10 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
     with ExitStack() as stack:
         local = stack.enter_context(open_manifest(target.manifest_paths(named)[0]))
         with paused_gc():  # but not while SQL is read: sqlglot's trees are cycles, and would pile up
-            engine, details, pair, compatible = read_inputs(local, settings.state, named, target.project, stack)
+            engine, details, pair, compatible, notes = read_inputs(local, settings.state, named, target.project, stack)
             compared = Compared(pair, compatible) if pair else None
         outcome = DiffOutcome(
-            local.name, engine and engine.name, details.doubts, compatible, project_dir=target.project
+            local.name, engine and engine.name, [*details.doubts, *notes], compatible, project_dir=target.project
         )
         if compared:
             if settings.impact:
@@ -68,7 +70,13 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
                 compared.assess(consumers, target.project)
             outcome, details = _analysed(compared, target, outcome, details)
             details = gathered_details(compared, outcome, details, for_people)
-        return DiffReport(judged(outcome, compared, settings, options.strict), details)
+        outcome = replace(outcome, verdict=verdict_of(outcome, compared, details))
+        return DiffReport(judged(outcome, compared, _obstacles(details), settings, options.strict), details)
+
+
+def _obstacles(details: Details) -> list[Finding]:
+    """Return why there is no answer. Outside the target path, a manifest may be compared with itself on purpose."""
+    return [doubt for doubt in details.doubts if (doubt.rule, doubt.severity) != (STATE_IS_TARGET.id, "warning")]
 
 
 def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details: Details) -> DiffReport:
@@ -80,8 +88,7 @@ def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details:
         bare_invocation(target.project, compared.pair.engine),
         impact,
         skip_unaffected=settings.skip_unaffected,
-        # A manifest may be compared with itself on purpose, outside the target path.
-        is_trusted=all((doubt.rule, doubt.severity) == (STATE_IS_TARGET.id, "warning") for doubt in details.doubts),
+        is_trusted=not _obstacles(details),
     )
     findings = (finding for analysis in ANALYSES for finding in analysis(compared))
     outcome = replace(

@@ -15,6 +15,7 @@ from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Occurrence, origin_of
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, hooks, mapping, normalised, strings, text
+from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.manifest.reading import Batch
 
 _SPOOL_IN_MEMORY = 8 << 20
@@ -145,6 +146,9 @@ class Side:
         fingerprint = self._disabled.get(unique_id)
         return None if fingerprint is None else self._spool.entry(fingerprint)
 
+    def disabled_entries(self) -> Iterator[RawEntry]:
+        return map(self._spool.entry, self._disabled.values())
+
     def _add_nodes(self, batch: Batch) -> None:
         for unique_id, entry in batch.entries.items():
             if isinstance(entry, dict):
@@ -191,3 +195,18 @@ def inputs(unique_ids: Iterable[str], nodes: Mapping[str, Node]) -> Iterator[str
                 yield parent
                 if nodes[parent].materialized == "ephemeral":
                     queue.append(parent)
+
+
+def inlining_nodes(unique_ids: Iterable[str], nodes: Mapping[str, Node]) -> list[str]:
+    """Return the nodes whose SQL holds that of an ephemeral model among these, also through other such models."""
+    ephemerals = [key for key in unique_ids if key in nodes and nodes[key].materialized == "ephemeral"]
+    if not ephemerals:
+        return []
+    readers = (
+        (key, node) for key, node in nodes.items() if node.enabled and node.type in ("model", "snapshot", "test")
+    )
+    edges = inverted(
+        (key, [each for each in node.parents if each in nodes and nodes[each].materialized == "ephemeral"])
+        for key, node in readers
+    )
+    return [key for key, parent in reached(ephemerals, edges).items() if parent]

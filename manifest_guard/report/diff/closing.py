@@ -1,13 +1,11 @@
-"""How a report of `diff` ends: what is selected, what to run, and a verdict that claims only what was checked."""
+"""How a report of `diff` ends: what is selected, and what to run."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from manifest_guard.commands.diff.interfaces import is_breaking
-from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
-from manifest_guard.report.finding_text import counted_nodes, tally
+from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.selection.arguments import NOTHING
@@ -39,15 +37,13 @@ def totals(report: DiffReport) -> str:
 
 
 def plan_line(report: DiffReport) -> str:
-    plan, skippable = report.outcome.plan, report.details.skippable
+    plan = report.outcome.plan
     if not plan:
         return ""
     added = [key for key in plan.added if kind_of(key) != "source"]  # nothing is run for a source
     steps = [f"adds {_by_type(added)} that dbt misses"] if added else []
     steps += [f"skips {_by_type(plan.skipped)} that cannot differ"] if plan.skipped else []
-    if steps:
-        return f"The plan {listed(steps)}: --format args selects {_by_type(plan.build)}."
-    return f"--skip-unaffected would leave out {_by_type(skippable)} that cannot differ." if skippable else ""
+    return f"The plan {listed(steps)}: --format args selects {_by_type(plan.build)}." if steps else ""
 
 
 def commands(report: DiffReport) -> Iterator[Command]:
@@ -59,56 +55,6 @@ def commands(report: DiffReport) -> Iterator[Command]:
         yield Command("In CI, a second time", shlex.join(["dbt", "run", *plan.build_twice_args]))
     if FULL_REFRESH_NEEDED.id in found and NOTHING not in plan.full_refresh_args:
         yield Command("After the merge", shlex.join(["dbt", "run", "--full-refresh", *plan.full_refresh_args]))
-
-
-def verdict(report: DiffReport) -> str:
-    findings = tally(report.outcome.findings)
-    return " ".join(filter(None, (_judgement(report), findings and f"{findings}.")))
-
-
-def _judgement(report: DiffReport) -> str:
-    outcome, details = report
-    if not details.lists:
-        return "The manifests could not be compared."
-    if broken := _broken(report):
-        return f"Breaks {listed(broken)}.{_not_understood(report)}"
-    if cause := next((each for each in details.doubts if not each.refuses), None):
-        return f"What the project changes is not known, because of {cause.rule}."
-    if not outcome.compatible:
-        return f"dbt {label_of(outcome.engine or '')} cannot read the state."
-    if outcome.selected and outcome.selected["modified"] is None:
-        return "dbt will stop on state:modified."
-    if not details.groups:
-        return "No changes."
-    if all(change.kind in ("environment", "engine") for group in details.groups for change in group.changes):
-        return "No edit was found."
-    if not outcome.impact:
-        return "No contract breaks. The SQL was not checked (--no-impact)."
-    doubt = _not_understood(report)
-    is_outdated = any(each.rule == FULL_REFRESH_NEEDED.id and each.severity != "note" for each in outcome.findings)
-    if is_outdated and (failing := outcome.impact.fail_until_refresh):
-        return f"In production, {counted_nodes(failing, 'node')} will fail until the full refresh.{doubt}"
-    scope, caveat = " in what was checked" * bool(doubt), ", but see full-refresh-needed" * is_outdated
-    return f"No breaking changes{scope}{caveat}.{doubt}"
-
-
-def _broken(report: DiffReport) -> list[str]:
-    outcome = report.outcome
-    failing = dict.fromkeys(
-        (each.consumer, each.unique_id) for each in (outcome.impact.broken if outcome.impact else ())
-    )
-    kinds = sorted({kind_of(key) for _, key in failing})
-    parts = [counted_nodes([key for _, key in failing if kind_of(key) == kind]) for kind in kinds]
-    if contracts := {each.unique_id for each in outcome.breaking}:
-        parts.append(counted(len(contracts), "contract"))
-    if not parts and any(map(is_breaking, outcome.findings)):
-        parts.append("the readers of a public model")
-    return parts
-
-
-def _not_understood(report: DiffReport) -> str:
-    count = len(report.outcome.impact.not_understood) if report.outcome.impact else 0
-    return f" {counted(count, 'model was', 'models were')} not understood." if count else ""
 
 
 def _by_type(unique_ids: Sequence[str]) -> str:

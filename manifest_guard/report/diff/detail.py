@@ -45,7 +45,7 @@ def appendix(report: DiffReport) -> Iterator[list[Text]]:
     for finding in outcome.findings:
         if len(ids := nodes_of([finding])) > 3 and (finding.rule == COMPARISON_LIMIT.id or finding.severity != "note"):
             yield _listing(f"{finding.rule}: {finding.message}", [(key, "") for key in ids])
-    yield _listing("Unselected models that read vars", [(key, "") for key in details.variable_readers])
+    yield _listing("Models that read vars", [(key, "") for key in details.variable_readers])
     yield _listing("Relations left behind", list(details.left_behind.items()))
     deferred = [(key, relation or "no relation in the state") for key, relation in details.deferrals.items()]
     yield _listing("Read from the state under --defer, if the target lacks them or with --favor-state", deferred)

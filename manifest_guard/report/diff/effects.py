@@ -20,6 +20,7 @@ def code_of(change: Change) -> Reason | None:
 class Effects:
     def __init__(self, report: DiffReport) -> None:
         self._impacts = report.outcome.impact.nodes if report.outcome.impact else {}
+        self._var_readers = set(report.details.variable_readers)
         self._new_names = {full_name(old): full_name(new.unique_id) for old, new in report.details.successors.items()}
 
     def of_code(self, change: Change) -> str:
@@ -31,8 +32,8 @@ class Effects:
             return ""
         if not impact.understood:
             return f"code changed; not understood: {reason}"
-        is_vague = impact.effect == "unknown" and not (impact.added or impact.removed or reason.startswith("rows"))
-        return f"code changed; {reason}" if is_vague else reason
+        is_told = impact.added or impact.removed or reason.startswith("rows") or change.unique_id in self._var_readers
+        return f"code changed; {reason}" if impact.effect == "unknown" and not is_told else reason
 
     def of_macros(self, changes: Sequence[Change]) -> str:
         """What an edited macro does, if it does the same to all of them."""

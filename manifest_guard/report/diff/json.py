@@ -15,6 +15,7 @@ def render(report: DiffReport, view: View) -> str:
     outcome, details = report
     return document(
         ok=outcome.ok,
+        verdict=outcome.verdict,
         ignored=outcome.ignored,
         engine=outcome.engine,
         compatible=outcome.compatible,
@@ -86,6 +87,16 @@ def _impact(impact: Impact) -> dict[str, Any]:
                 "consumer": each.consumer,
             }
             for each in impact.broken
+        ],
+        "unchecked": [
+            {
+                "unique_id": each.unique_id,
+                "kind": each.kind,
+                "reason": each.reason,
+                "remedy": each.remedy,
+                "consumer": each.consumer,
+            }
+            for each in impact.unchecked
         ],
         "affected": [
             {"unique_id": each.unique_id, "kind": each.kind, "name": each.name, "owner": each.owner or None}

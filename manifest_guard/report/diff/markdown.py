@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.commands.diff.wording import field_name, line_counts, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
 from manifest_guard.report.check.next_steps import gate_remarks
-from manifest_guard.report.diff import closing, row_words, words
+from manifest_guard.report.diff import closing, row_words, verdict, words
 from manifest_guard.report.diff.row import SECTIONS, Row, chosen
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.report.escaping import log_line, markdown
@@ -16,16 +16,18 @@ from manifest_guard.report.finding_text import details_of, tally
 from manifest_guard.report.formats import View
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import shortened
+from manifest_guard.words import shortened, some_of
 
 _MOST_FINDINGS = 8
 _MOST_NOTES = 4
+_MOST_DOUBTS = 8
 _MOST_ROWS = 20
 _MOST_NODES = 30
 _DIFF_LINES = 40
 # A GitHub comment holds 65,536 characters. Each part has its share, so that none crowds out another.
 _ROOM_FOR_FINDINGS = 12_000
 _ROOM_FOR_NOTES = 4_000
+_ROOM_FOR_DOUBTS = 3_000
 _ROOM_FOR_ROWS = 6_000  # in each of three tables
 _ROOM_FOR_COMMAND = 4_000  # of which there are two
 _ROOM_FOR_NODES = 12_000
@@ -37,9 +39,10 @@ def render(report: DiffReport, view: View) -> str:
     rows, findings = rows_of(report, show_values=view.show_values), words.findings_of(report)
     serious = [finding for finding in findings if finding.severity != "note"]
     notes = [finding for finding in findings if finding.severity == "note"]
-    blocks = ["### manifest-guard diff", f"**{_text(closing.verdict(report))}**"]
+    blocks = ["### manifest-guard diff", f"**{_text(verdict.sentence(report), 600)}**"]
     blocks += _fitted(map(_finding, serious[:_MOST_FINDINGS]), _ROOM_FOR_FINDINGS, "\n\n")
     blocks += _left_out(serious[_MOST_FINDINGS:])
+    blocks += _doubts(report)
     blocks += _tables(report, rows, view.detail)
     said = " ".join(finding.help for finding in serious[:_MOST_FINDINGS])
     blocks += map(_text, (words.affected_line(report, 6, said), words.undeferred_line(report)))
@@ -48,7 +51,6 @@ def render(report: DiffReport, view: View) -> str:
     state = words.state_line(report, rows)
     counts = (
         row_words.quiet_line(rows),
-        words.variables_line(report),
         closing.totals(report),
         closing.plan_line(report),
         state,
@@ -94,6 +96,19 @@ def _note(report: DiffReport, note: Finding) -> str:
 def _left_out(findings: Sequence[Finding]) -> list[str]:
     rules = ", ".join(dict.fromkeys(f"`{finding.rule}`" for finding in findings))
     return [f"And {tally(findings)} more: {rules}."] if findings else []
+
+
+def _doubts(report: DiffReport) -> list[str]:
+    groups, more = verdict.doubt_groups(report, _MOST_DOUBTS)
+    if not groups:
+        return []
+    items = []
+    for rows, remedy in groups:
+        lines = [_text(f"{some_of(names)}: {reason}") for names, reason in rows]
+        items.append(f"- {'<br>'.join(lines)}<br>{_text(f'To settle it: {remedy}.')}")
+    if more:
+        items.append(f"- {_text(more)}")
+    return [f"**{verdict.HEADING}**", *_fitted(items, _ROOM_FOR_DOUBTS)]
 
 
 def _tables(report: DiffReport, rows: Sequence[Row], detail: bool) -> Iterator[str]:

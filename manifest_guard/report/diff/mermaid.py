@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.manifest.graph import reached
-from manifest_guard.report.diff import closing
+from manifest_guard.report.diff import verdict
 from manifest_guard.report.diff.row import Rank, Row, chosen
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.report.escaping import printable
@@ -39,8 +39,8 @@ class _Box(NamedTuple):
 
 def render(report: DiffReport, view: View) -> str:
     boxes = list(_boxes(report))
-    if not boxes or report.details.doubts:
-        boxes.append(_Box([closing.verdict(report)], "downstream"))
+    if not boxes or report.outcome.verdict == "unproved" or report.details.doubts:
+        boxes.append(_Box([verdict.sentence(report)], "downstream"))
     lines = [
         *(f'n{index}["{"<br>".join(map(_label, box.lines))}"]:::{box.style}' for index, box in enumerate(boxes)),
         *(f"n{start} --> n{end}" for start, end in _arrows(report, boxes)[:_MOST_ARROWS]),

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from manifest_guard.findings import Finding
 from manifest_guard.report.check.next_steps import gate_remarks
-from manifest_guard.report.diff import closing, row_words, words
+from manifest_guard.report.diff import closing, row_words, verdict, words
 from manifest_guard.report.diff.detail import appendix, change_lines
 from manifest_guard.report.diff.row import SECTIONS, Row, Section, chosen
 from manifest_guard.report.diff.rows import rows_of
@@ -73,6 +73,7 @@ class _Screen:
         blocks += self._changes(room)
         blocks.append(list(self._consequences(notes, room, said)))
         blocks += appendix(self._report) if self._detail else ()
+        blocks.append(list(self._doubts(room)))
         blocks.append(list(self._closing()))
         return [text for block in filter(None, blocks) for text in (line(), *block)][1:]
 
@@ -123,21 +124,34 @@ class _Screen:
                 yield from _note(note, words.note_sentences(self._report, note), room)
         yield from _left_out(notes[room.notes :])
 
+    def _doubts(self, room: _Room) -> Iterator[Text]:
+        groups, more = verdict.doubt_groups(self._report, max(1, room.rows // 4))
+        if groups:
+            yield line((f"{verdict.HEADING}:", "bold yellow"))
+        for rows, remedy in groups:
+            for names, reason in rows:
+                subject = some_of(names, _ALL if self._detail else 2)
+                yield from wrapped(line("  ", (subject, "bold"), f": {reason}"), 6, room.sentence_lines)
+            yield from wrapped(line("    ", (f"To settle it: {remedy}.", "cyan")), 6, room.sentence_lines)
+        if more:
+            yield from wrapped(line(f"  {more}"), most=1)
+
     def _closing(self) -> Iterator[Text]:
         report = self._report
         quiet = "" if self._detail else row_words.quiet_line(self._rows)
-        for sentence in filter(None, (quiet, words.variables_line(report))):
-            yield from wrapped(line((sentence, "dim")), 2)
+        if quiet:
+            yield from wrapped(line((quiet, "dim")), 2)
         for sentence in filter(None, (closing.totals(report), closing.plan_line(report))):
             yield from wrapped(line(sentence), 2)
         for command in closing.commands(report):
             yield line(f"{command.occasion}: ", (command.text, "bold"))
-        verdict = line((closing.verdict(report), "bold" if report.outcome.ok else "bold red"))
+        style = "bold yellow" if report.outcome.verdict == "unproved" else "bold"
+        last = line((verdict.sentence(report), style if report.outcome.ok else "bold red"))
         hint = "--detail has the rest." if self._rows and not self._detail else ""
         for addition in filter(None, (words.state_line(report, self._rows), hint)):
-            if verdict.cell_len + len(addition) < WIDTH:
-                verdict += line(" ", (addition, "dim"))
-        yield from wrapped(verdict)
+            if last.cell_len + len(addition) < WIDTH:
+                last += line(" ", (addition, "dim"))
+        yield from wrapped(last)
         yield from map(line, gate_remarks(report.outcome))
 
 

@@ -103,13 +103,6 @@ def affected_line(report: DiffReport, most: int, said: str = "") -> str:
     return f"{'Affects' if len(unsaid) == len(owners) else 'Also affects'}: {'; '.join(parts)}." if parts else ""
 
 
-def variables_line(report: DiffReport) -> str:
-    if not (count := len(report.details.variable_readers)):
-        return ""
-    readers = counted(count, "unselected model reads", "unselected models read")
-    return f"{readers} vars. Only manifests from dbt compile can show an edit to a var."
-
-
 def undeferred_line(report: DiffReport) -> str:
     if names := [short_name(key) for key, relation in report.details.deferrals.items() if relation is None]:
         parents = counted(len(names), "unselected parent")

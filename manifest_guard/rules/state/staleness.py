@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
@@ -26,31 +27,50 @@ _PARSED = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".j2")
 _CLOCK_SLACK_SECONDS = 0.5
 
 
-def stale_findings(manifest: Path, invocation: Invocation, files: Iterable[str] = ()) -> Iterator[Finding]:
+class Contents(Protocol):
+    """What a manifest holds of the project's files, each by its path in the project."""
+
+    def names(self) -> Iterable[str]: ...
+    def is_unchanged(self, file: str) -> bool | None: ...
+
+
+def stale_findings(manifest: Path, invocation: Invocation, contents: Contents | None = None) -> Iterator[Finding]:
     """Only the manifest in the target path is held to the project: any other may be old on purpose.
 
-    `files` are those that the manifest names. They are gone through only if a folder has changed.
+    File times decide which files are suspect. Where `contents` has a copy of such a file, its text decides instead.
     """
     if real_path(manifest).parent != real_path(invocation.setting("target_path").value):
         return
+    root = invocation.project_dir
     parsed, folders = _files_and_folders(invocation)
     times = dict(_modified_times(parsed))
     written = manifest.stat().st_mtime + _CLOCK_SLACK_SECONDS
-    newer = sorted((path for path, time in times.items() if time > written), key=times.__getitem__)
-    if not newer:
-        if any(time > written for _, time in _modified_times(folders)):  # Moving a file leaves its own time as it was.
-            gone = (file for file in files if not os.path.lexists(invocation.project_dir / file))
-            if file := next(gone, None):
-                message = f"{file} was moved or deleted after the manifest was written"
-                yield MANIFEST_STALE.finding(message, "Run `dbt parse`.")
+    by_time = sorted((path for path, time in times.items() if time > written), key=times.__getitem__)
+    newer = [Path(os.path.relpath(path, root)).as_posix() for path in by_time]
+    is_fresh_checkout = len(newer) == len(times) > 1
+    is_unchanged = {file: contents.is_unchanged(file) if contents else None for file in newer}
+    if is_fresh_checkout:
+        changed = [file for file in newer if is_unchanged[file] is False]
+    else:
+        changed = [file for file in newer if not is_unchanged[file]]
+    if changed:
+        others = f" and {counted(len(changed) - 1, 'other file')}" if len(changed) > 1 else ""
+        yield MANIFEST_STALE.finding(
+            f"{changed[-1]}{others} changed after the manifest was written", "Run `dbt parse`."
+        )
         return
-    if len(newer) == len(times) > 1:
+    # Moving a file leaves its own time as it was.
+    if contents and (is_fresh_checkout or any(time > written for _, time in _modified_times(folders))):
+        gone = (file for file in contents.names() if not os.path.lexists(root / file))
+        if file := next(gone, None):
+            message = f"{file} was moved or deleted after the manifest was written"
+            yield MANIFEST_STALE.finding(message, "Run `dbt parse`.")
+            return
+    if is_fresh_checkout:
         message = "every file of the project is newer than the manifest"
+        if any(is_unchanged.values()):
+            message += "; its SQL is unchanged, but its YAML and seeds cannot be compared"
         yield MANIFEST_STALE.finding(message, "Unless this is a fresh checkout, run `dbt parse`.", severity="note")
-        return
-    latest = Path(os.path.relpath(newer[-1], invocation.project_dir)).as_posix()
-    others = f" and {counted(len(newer) - 1, 'other file')}" if len(newer) > 1 else ""
-    yield MANIFEST_STALE.finding(f"{latest}{others} changed after the manifest was written", "Run `dbt parse`.")
 
 
 def _files_and_folders(invocation: Invocation) -> tuple[list[str], list[str]]:

@@ -8,7 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.lineage.names import key_of
+from manifest_guard.sql.lineage.modelled import is_scalar_function
+from manifest_guard.sql.lineage.names import key_of, may_be_keyword
 from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.lineage.references import resolve
 from manifest_guard.sql.lineage.scope import Meaning, Scope, Value
@@ -18,20 +19,17 @@ from manifest_guard.sql.unreadable import UnreadableError
 
 _UNNESTS = re.compile(
     r"unnest|unlist|(pos|variant_)?explode\w*|inline\w*|stack|(json|parse_url)_tuple|arrayjoin|generate_s\w+"
-    r"|\w+_?to_?table|jsonb?_(array_elements|each|object_keys|to_record|populate_record|path_query)\w*|regexp_matches",
+    r"|\w+_?to_?table|jsonb?_(array_elements|each|object_keys|to_record|populate_record|path_query)\w*|regexp_matches"
+    r"|untuple",
     re.IGNORECASE,
 )
 _VOLATILE = re.compile(r"\w*(rand|uuid|newid|nextval)\w*|seq\d", re.IGNORECASE)
 _READS_ANY_COLUMN = re.compile(r"mg_listing|identifier|columns|get_?column|unpack", re.IGNORECASE)
-# Common in Postgres, unknown to sqlglot, and known to give one value for one row.
-_ONE_VALUE = re.compile(
-    r"mg_\w+|age|btrim|cardinality|date_\w+|make_\w+|to_\w+|timezone|jsonb?_(build|typeof|extract|array_length)\w*"
-    r"|array_\w+|regexp_(match|replace|substr|count|split_to_array)|st_(?!dump|subdivide|\w+grid)\w+|octet_length",
-    re.IGNORECASE,
-)
 _AGGREGATE_STAND_INS = ("mg_listagg", "mg_any_value", "mg_bool_or")
 _AROUND_AGGREGATE = classes("Filter", "WithinGroup", "IgnoreNulls", "RespectNulls")
 _NAMES_FIELDS = classes("Struct", "Anonymous", "XMLForest")
+_TAKES_ANY_TYPE = classes("Is", "Count", "Distinct", "Group", "Ordered", "Window")
+_TAKES_NUMBERS = classes("Sum", "Avg", "Sub", "Mul", "Div")
 _OPERATORS = classes("Binary", "Unary", "Predicate", "Bracket", "AtTimeZone", "Interval")
 
 
@@ -39,6 +37,10 @@ def value_of(node: Node, scope: Scope) -> Value:
     reader = _Reader(scope, node)
     value = reader.value
     value.digest = reader.read(node)
+    if isinstance(node.parent, exp.Alias):  # In `null::real as a`, only the alias has a place in the text.
+        reader.starts.append(node.parent.args["alias"].meta.get("start"))
+    if words := scope.context.words_at(reader.starts):
+        value.digest = digest(value.digest, *words)
     value.type = type_of(node, reader.types)
     return value
 
@@ -53,15 +55,18 @@ class _Reader:
     def __init__(self, scope: Scope, root: Node) -> None:
         self.scope, self.value = scope, Value()
         self.types: dict[int, str] = {}
+        self.starts: list[int | None] = []
+        """Where the expression's nodes stand in the text."""
         self._passed_on = root if isinstance(root.parent, exp.Alias | exp.Select) else None
         self._aggregates_around = 0
 
     def read(self, node: Node) -> int:
         kind: type = type(node)
+        self.starts.append(node.meta.get("start"))
         return _method_for(kind)(self, node)
 
     def tree(self, node: Node) -> int:
-        parts: list[Any] = [node.key, self.scope.context.calls.get(node.meta.get("start", -1))]
+        parts: list[Any] = [node.key]
         for name, held in node.args.items():
             if held is None or held is False:
                 continue
@@ -92,9 +97,7 @@ class _Reader:
         return digest(scope.everything(), *aliases, *(cte.whole for cte in scope.ctes.values() if cte))
 
     def literal(self, node: Node) -> int:
-        text, place = node.this, node.meta
-        if node.is_string and "\\" in (written := self.scope.context.sql[place.get("start", 0) : place.get("end", 0)]):
-            text = written  # sqlglot's escapes are not always the warehouse's
+        text = node.this
         if node.is_string and "mg__code" not in text:  # a value between quotes is text, and reads no column
             named = self.scope.context.parents.items() if placeholders.PREFIX in text else ()
             return hash(("string", text, *(table.relation.whole for word, table in named if word in text)))
@@ -102,6 +105,7 @@ class _Reader:
 
     def column(self, node: Node) -> int:
         parts = node.parts
+        self.starts.append(node.this.meta.get("start"))
         if not all(isinstance(part, exp.Identifier) for part in parts):
             return digest(self.tree(node), self.scope.everything())
         if any(placeholders.UNKNOWN_TEXT.search(part.name) for part in parts):
@@ -111,13 +115,21 @@ class _Reader:
             self.types[id(node)] = meaning.column.type
         elif meaning.alias and len(meaning.digests) == len(parts) == 1:
             self.types[id(node)] = meaning.alias.type
+        if not meaning.is_known and may_be_keyword(node, node.name):
+            self.value.reads_keyword = True
         if node is self._passed_on:
             self.value.column = meaning.column
-        else:
-            family = self.types.get(id(node), "").partition(":")[0]
-            self.scope.context.trace.operands.add((key_of(parts[-1], self.scope.context.dialect), family))
+        elif not isinstance(node.parent, _TAKES_ANY_TYPE):
+            self._note_operand(node)
         may_name_field = isinstance(node.parent, _NAMES_FIELDS) and not node.parent.name.startswith("mg_")
         return digest(self._meant(meaning), node.name) if may_name_field else self._meant(meaning)
+
+    def _note_operand(self, column: Node) -> None:
+        context = self.scope.context
+        key, data_type = key_of(column.this, context.dialect), self.types.get(id(column), "")
+        context.trace.operands.add((key, data_type))
+        if data_type.startswith("text") and isinstance(column.parent, _TAKES_NUMBERS):
+            context.trace.misfits.add(key)
 
     def word(self, node: Node) -> int:
         """sqlglot takes the first argument of `date_trunc(grain, day)` for a keyword, though it may be a column."""
@@ -187,22 +199,23 @@ class _Reader:
         return result
 
     def function(self, node: Node) -> int:
-        is_unknown = isinstance(node, exp.Anonymous)
-        name = node.name if is_unknown else node.key
+        is_anonymous = isinstance(node, exp.Anonymous)
+        name = node.name if is_anonymous else node.key
         if name in _AGGREGATE_STAND_INS:
             return self.aggregate(node)
         value, dialect = self.value, self.scope.context.dialect
         value.is_volatile |= bool(_VOLATILE.fullmatch(name))
         if _UNNESTS.fullmatch(name) or isinstance(node, exp.Explode | exp.Unnest | exp.GenerateSeries):
             value.may_change_rows = True
-        elif is_unknown and not _ONE_VALUE.fullmatch(name):
+        elif not is_scalar_function(node):
             value.calls_unknown = True
-            value.may_change_rows |= dialect.any_function_may_unnest
+            if is_anonymous and placeholders.PREFIX not in name:
+                self.scope.context.trace.unknown_functions.add(name.lower())
         if _READS_ANY_COLUMN.fullmatch(name):
             value.may_change_rows = True
             return digest(self.tree(node), self.scope.everything())
         keeps_case = dialect.case == "exact" or isinstance(node.parent, exp.Dot) or placeholders.PREFIX in name
-        if is_unknown and isinstance(node.this, str) and not keeps_case:
+        if is_anonymous and isinstance(node.this, str) and not keeps_case:
             return digest(name.lower(), *map(self.read, node.expressions))
         return self.tree(node)
 

@@ -4,18 +4,18 @@ from sqlglot import exp
 
 from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node, argument
+from manifest_guard.sql.lineage.parsing import Node
 from manifest_guard.sql.lineage.references import in_table, missing
 from manifest_guard.sql.lineage.scope import Scope, Table
 from manifest_guard.sql.lineage.tables import digests_of, table_of
-from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, tagged
+from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, made_from, tagged
 from manifest_guard.sql.unreadable import UnreadableError
 
 _MOST_TABLES = 300
 
 
 def read_from(select: Node, scope: Scope) -> int:
-    clause = argument(select, "from")
+    clause = select.args.get("from_")
     rows = _first(clause.this, scope) if clause else digest("one row")
     return _following(select, rows, scope)
 
@@ -109,7 +109,7 @@ def _merge(join: Node, left: Scope, right: Scope) -> list[int]:
         left.context.trace.is_coarse = True
         both = digest(sides[0].whole, sides[1].whole)
         left.merged |= {key: found[0] for side in sides for key, found in side.named.items()}
-        left.star, right.star = [Rest(both)], []
+        left.star, right.star = [Rest(both, holder=made_from(sides))], []
         return [both]
     dialect = left.context.dialect
     names = [each.this if isinstance(each, exp.Column) else each for each in join.args.get("using") or ()]
@@ -125,7 +125,7 @@ def _merge(join: Node, left: Scope, right: Scope) -> list[int]:
         digests = [
             each.digests or missing(name, name, [side], left).digests for each, side in zip(found, sides, strict=True)
         ]
-        left.context.trace.operands.update((key, each.column.family) for each in found if each.column)
+        left.context.trace.operands.update((key, each.column.type) for each in found if each.column)
         spelled = found[0].column.name if found[0].column else spelling_of(name, dialect)
         merged[key] = Column(key, spelled, digest("using", *digests[0], *digests[1]))
     if join.kind not in ("SEMI", "ANTI"):

@@ -14,10 +14,10 @@ _KEYWORD = re.compile(
     r"|inf(inity)?|rownum|level|connect_by_\w+",
     re.IGNORECASE,
 )
-# Columns that a table has without declaring them, and variables.
+# Columns that a table has without declaring them, variables, and the patterns that Spark can take for columns.
 _HIDDEN = re.compile(
     r"rowid|ctid|oid|tableoid|[xc]m(in|ax)|grouping__id|input__file__name"
-    r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num)|.*([$@#]|mg__).*",
+    r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num|dbt_max_partition)|.*([$@#*?|]|mg__).*",
     re.IGNORECASE,
 )
 _DATE_PART = re.compile(
@@ -44,14 +44,18 @@ def spelling_of(identifier: Node, dialect: Dialect) -> str:
     return dialect.spelling(identifier.name, bool(identifier.args.get("quoted")))
 
 
+def is_hidden_column(name: str) -> bool:
+    return bool(_HIDDEN.fullmatch(name))
+
+
 def may_be_keyword(node: Node, name: str) -> bool:
     """Whether the query can run although no table has a column of this name."""
     is_qualified = bool(node.args.get("table"))
-    if _HIDDEN.fullmatch(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
+    if is_hidden_column(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
         return True
     if not is_qualified and not isinstance(node.parent, (*_PLAIN_PARENTS, exp.Select)) and _DATE_PART.fullmatch(name):
         return True
-    around = node.find_ancestor(*classes("Comprehension", "Pivot", "MatchRecognize", "Connect"))
+    around = node.find_ancestor(*classes("Comprehension", "Pivot", "Connect"))
     return around is not None and not (isinstance(around, exp.Pivot) and _is_pivoted(node, around))
 
 

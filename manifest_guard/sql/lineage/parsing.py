@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import sqlglot
 from sqlglot import TokenType, exp
 
+from manifest_guard.sql.lineage.modelled import unmodelled
+from manifest_guard.sql.lineage.phrases import Phrases, phrases_of
 from manifest_guard.sql.unreadable import UnreadableError
 
 Node = Any
@@ -16,13 +18,11 @@ Node = Any
 LONGEST_SQL = 300_000
 _REREADS_PER_TOKEN = 30
 _CONTINUED = re.compile(r"^.*\\$", re.MULTILINE)
-_NAMES = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT}
 
 
 class Parsed(NamedTuple):
     tree: Node
-    calls: dict[int, int]
-    """A digest of each call as written, less its names, by its place. sqlglot rewrites formats and drops arguments."""
+    phrases: Phrases
 
 
 def parse(sql: str, dialect: str) -> Parsed:
@@ -39,11 +39,6 @@ def tokens_of(sql: str, dialect: str) -> list[Any]:
         raise UnreadableError("its SQL could not be parsed") from None
 
 
-def argument(node: Node, name: str) -> Any:
-    """Newer releases of sqlglot add an underscore to the names that Python reserves."""
-    return node.args.get(f"{name}_") or node.args.get(name)
-
-
 def classes(*names: str) -> tuple[type[Node], ...]:
     """Those of these kinds of node that the installed sqlglot has."""
     return tuple(getattr(exp, name) for name in names if hasattr(exp, name))
@@ -58,34 +53,26 @@ def _parse(sql: str, dialect: str) -> Parsed | str:
     reader = _reader(dialect)
     try:
         tokens = reader.tokenize(sql)
+        if "|>" in sql and any(token.token_type is TokenType.PIPE_GT for token in tokens):
+            return "it uses pipe syntax, which is not modelled"  # sqlglot folds the steps, and loses their order
         trees = [tree for tree in _bounded_parser(reader, len(tokens)).parse(tokens, sql) if tree]
     except (RecursionError, UnreadableError):
         return "its SQL is nested too deeply"
     except Exception:  # sqlglot's builders raise all sorts on odd arguments
         return "its SQL could not be parsed"
     trees = [tree for tree in trees if tree.key != "semicolon"]
-    is_query = len(trees) == 1 and isinstance(trees[0], exp.Query)
-    return Parsed(trees[0], _calls(tokens)) if is_query else "its SQL is not one query"
-
-
-def _calls(tokens: list[Any]) -> dict[int, int]:
-    calls: dict[int, int] = {}
-    open_calls: list[tuple[int, list[object]]] = []
-    for at, token in enumerate(tokens):
-        kind = token.token_type
-        if kind in _NAMES:
-            continue
-        if kind is TokenType.L_PAREN:
-            open_calls.append((tokens[at - 1].start, [tokens[at - 1].text.lower()]))
-        elif kind is TokenType.R_PAREN and open_calls:
-            start, words = open_calls.pop()
-            after = [each.text.lower() for each in tokens[at + 1 : at + 3]]
-            if words[0] != "cast" or TokenType.FORMAT in words:  # a plain cast is the same as `::`
-                calls[start] = hash((*words, after == ["from", "last"]))
-        elif open_calls:
-            is_literal = kind is TokenType.STRING or kind is TokenType.NUMBER
-            open_calls[-1][1].append(token.text if is_literal else kind)
-    return calls
+    if len(trees) != 1 or not isinstance(trees[0], exp.Query):
+        return "its SQL is not one query"
+    names: set[int] = set()
+    aliases: set[int] = set()
+    for node in trees[0].walk():
+        if construct := unmodelled(node):
+            return f"it uses {construct}, which is not modelled"
+        if isinstance(node, exp.Identifier) and (start := node.meta.get("start")) is not None:
+            names.add(start)
+            if isinstance(node.parent, exp.TableAlias) or node.arg_key == "alias":
+                aliases.add(start)
+    return Parsed(trees[0], phrases_of(sql, tokens, names, aliases))
 
 
 @cache

@@ -7,34 +7,49 @@ from sqlglot import exp
 
 from manifest_guard.sql.dialects import Dialect
 from manifest_guard.sql.lineage.names import key_of
-from manifest_guard.sql.lineage.parsing import Node, argument, classes, parse
+from manifest_guard.sql.lineage.parsing import Node, classes, parse
 from manifest_guard.sql.lineage.scope import Context, Scope, Table
 from manifest_guard.sql.lineage.selects import Selection
 from manifest_guard.sql.lineage.tables import digests_of, table_of, with_column_names
 from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
-from manifest_guard.sql.relations import Clause, Column, Fault, Item, Relation, Rest, Trace, digest, unknown_relation
+from manifest_guard.sql.relations import (
+    Clause,
+    Column,
+    Fault,
+    Item,
+    Relation,
+    Rest,
+    Trace,
+    digest,
+    made_from,
+    unknown_relation,
+    untraced_relation,
+)
 from manifest_guard.sql.unreadable import UnreadableError
 
 _SET_OPERATIONS = classes("Union", "Except", "Intersect")
-_STRUCTURE = ("this", "expression", "with", "with_", "distinct", "by_name", "alias")
+_STRUCTURE = ("this", "expression", "with_", "distinct", "by_name", "alias")
 
 
 def evaluate(sql: str, dialect: Dialect, parents: Mapping[str, tuple[str, Relation]], trace: Trace) -> Relation:
     """`parents` has the table name and the relation behind each placeholder."""
-    tree, calls = parse(sql, dialect.name)
+    tree, phrases = parse(sql, dialect.name)
     tables = {word: Table((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
+    context = Context(dialect, sql, phrases, tables, _query, trace, bool(UNKNOWN_TEXT.search(sql)))
     try:
-        return _query(tree, Scope(Context(dialect, sql, calls, tables, _query, trace), {}))
+        relation = _query(tree, Scope(context, {}))
     except RecursionError:
         raise UnreadableError("its SQL is nested too deeply") from None
     except (AttributeError, KeyError, IndexError, TypeError, ValueError):  # sqlglot accepts much that no warehouse does
         raise UnreadableError("its SQL has a form that is not known") from None
+    unread = context.unread_words()
+    return relation.with_rows(*unread) if unread else relation
 
 
 def _query(node: Node, around: Scope) -> Relation:
     outer = around if around.tables or around.aliases else around.outer
     scope = Scope(around.context, around.ctes, outer)
-    if clause := argument(node, "with"):
+    if clause := node.args.get("with_"):
         _define(clause, scope)
     if isinstance(node, exp.Select):
         return Selection(node, scope).relation()
@@ -48,7 +63,8 @@ def _query(node: Node, around: Scope) -> Relation:
         return table_of(node, scope).relation
     if isinstance(node, exp.Pivot) and node.this:
         scope.tables.append(table_of(node.this, scope))
-        return unknown_relation(scope.everything(), *digests_of(node, ("this", "with", "with_"), scope))
+        holder = made_from([scope.tables[-1].relation], node)
+        return untraced_relation(holder, scope.everything(), *digests_of(node, ("this", "with_"), scope))
     raise UnreadableError("its SQL has a form that is not known")
 
 
@@ -83,6 +99,8 @@ def _define(clause: Node, scope: Scope) -> None:
             relation = relation.tagged(relation.whole).with_rows(relation.whole, *extras)
             relation = Relation(relation.rows, relation.items, exact=False)
         scope.ctes[key] = relation
+        if scope.context.has_jinja:
+            scope.context.trace.offered.update([key, *relation.named])
         if not dialect.checks_unused_ctes and len(faults) > known_faults:
             scope.ctes[key] = replace(relation, faults=tuple(dict.fromkeys(faults[known_faults:])))
             del faults[known_faults:]
@@ -90,10 +108,13 @@ def _define(clause: Node, scope: Scope) -> None:
 
 def _set_operation(node: Node, scope: Scope) -> Relation:
     steps = [node]
-    while isinstance(steps[-1].this, _SET_OPERATIONS) and not argument(steps[-1].this, "with"):
+    while isinstance(steps[-1].this, _SET_OPERATIONS) and not steps[-1].this.args.get("with_"):
         steps.append(steps[-1].this)
     relation = _query(steps[-1].this, scope)
     for step in reversed(steps):
+        if step.key == "intersect" and step.this.key in ("union", "except"):
+            # sqlglot reads these from left to right, but a warehouse may take the `intersect` first.
+            relation = relation.tagged("no parentheses").with_rows("no parentheses")
         relation = _modified(
             _combined(step, relation, _query(step.expression, scope), scope.context.trace), step, scope
         )
@@ -102,9 +123,8 @@ def _set_operation(node: Node, scope: Scope) -> Relation:
 
 def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Relation:
     if any(node.args.get(name) for name in ("side", "kind", "on")):
-        return unknown_relation(
-            node.key, left.whole, right.whole, *map(str, map(node.args.get, ("side", "kind", "on")))
-        )
+        how = [str(node.args.get(name)) for name in ("side", "kind", "on")]
+        return untraced_relation(made_from([left, right], *how), node.key, left.whole, right.whole, *how)
     tag = digest(node.key, left.rows, right.rows)
     layout: object = None
     if node.args.get("by_name") and not left.rests and not right.rests:
@@ -121,14 +141,22 @@ def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Rela
     else:
         trace.is_coarse = True
         layout = left.whole, right.whole
+        if not node.args.get("by_name"):
+            trace.unmeasured_unions.add((_width(left), _width(right)))
         items = [item._replace(digest=digest(layout, item.digest)) for item in left.items]
-        items += [Rest(digest(layout))] if node.args.get("by_name") else []
+        items += [Rest(digest(layout), holder=made_from([right]))] if node.args.get("by_name") else []
     compares_rows = node.key != "union" or bool(node.args.get("distinct"))
     compared = [hash(item) if isinstance(item, Rest) else item.digest for item in items] if compares_rows else []
     rows = digest(tag, bool(node.args.get("distinct")), layout, *compared)
     trace.clauses.append(Clause("union", rows, (node.key, bool(node.args.get("distinct")))))
     origins = left.origins | right.origins if node.args.get("by_name") else left.origins
     return Relation(rows, items, left.exact and right.exact, origins)
+
+
+def _width(relation: Relation) -> tuple[object, ...]:
+    """Describe how many columns a relation has: the count of the known ones, and what stands for the others."""
+    unknown = [(rest.holder, len(rest.without)) for rest in relation.rests if not rest.is_one]
+    return len(relation.items) - len(unknown), *unknown
 
 
 def _merged(tag: int, left: Item | None, right: Item | None, trace: Trace) -> Item:
@@ -141,6 +169,8 @@ def _merged(tag: int, left: Item | None, right: Item | None, trace: Trace) -> It
     columns = [each for each in (left, right) if isinstance(each, Column)]
     families = [column.family for column in columns]
     trace.operands.add((first.key, " with ".join(families)))
+    if len(set(families) - {""}) > 1:
+        trace.misfits.add(first.key)
     shared = families[0] if len(set(families)) == 1 else ""
     return Column(first.key, first.name, both, first.type if len({each.type for each in columns}) == 1 else shared)
 

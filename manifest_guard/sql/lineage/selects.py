@@ -8,18 +8,18 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import value_of, without_parentheses
 from manifest_guard.sql.lineage.joins import read_from
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node, argument, classes
+from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
 from manifest_guard.sql.lineage.tables import digests_of
-from manifest_guard.sql.relations import Clause, Column, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import Clause, Column, Relation, Rest, digest, made_from, untraced_relation
 from manifest_guard.sql.unreadable import UnreadableError
 
 _READ_HERE = (
-    *("with", "with_", "expressions", "from", "from_", "joins", "laterals"),
+    *("with_", "expressions", "from_", "joins", "laterals"),
     *("where", "group", "having", "qualify", "distinct", "order", "windows"),
 )
-_RESHAPING = ("kind", "match", "pivots", "exclude", "into", "for_", "for", "connect")
+_RESHAPING = ("kind", "pivots", "exclude", "for_", "connect")
 _KEY_LISTS = classes("Group", "Order", "Ordered", "Tuple", "Rollup", "Cube", "GroupingSets", "Paren", "Distinct")
 
 
@@ -46,12 +46,16 @@ class Selection:
                 self._decide("unnest", value.digest)
         for each in node.expressions:
             self._project(each)
+        if not scope.context.dialect.aliases_in_where:
+            scope.sees_aliases = False
         self._clause("filter", "where")
-        scope.sees_aliases = scope.after_select = True
+        scope.after_select = True
         if early := [scope.aliases[key].digest for key in sorted(scope.read_early) if key in scope.aliases]:
             self._decide("alias", *early)
+        scope.sees_aliases = scope.context.dialect.aliases_in_grouping
         self._group()
         self._clause("filter", "having")
+        scope.sees_aliases = True
         windows = [value_of(each, scope).digest for each in node.args.get("windows") or ()]
         self._tag_outputs(digest(self._rows, *windows), only_windowed=True)
         self._clause("filter", "qualify", *windows)
@@ -72,7 +76,7 @@ class Selection:
         origins = frozenset().union(*(each.origins for each in self._starred))
         relation = Relation(self._rows, [item for item, _ in self._outputs], exact, origins)
         if any(self._node.args.get(name) for name in _RESHAPING):
-            return unknown_relation(relation.whole, self._scope.everything())
+            return untraced_relation(made_from([relation]), relation.whole, self._scope.everything())
         return relation
 
     def _project(self, node: Node) -> None:
@@ -93,7 +97,7 @@ class Selection:
         bare = without_parentheses(expression)
         if value.is_opaque or not isinstance(bare, exp.Column):
             self._trace.computed.add(value.digest)
-        name = alias or _implied_name(bare, dialect.name)
+        name = alias or self._implied_name(bare)
         if name and placeholders.UNKNOWN_TEXT.search(name.name):
             if alias and "code" in placeholders.kinds_in(name.name):  # it may be more columns, or the next clause
                 value.digest = digest(value.digest, value_of(exp.column(name.name), scope).digest)
@@ -105,12 +109,34 @@ class Selection:
             spelling = inherited.name if inherited else spelling_of(name, dialect)
             self._outputs.append((Column(key_of(name, dialect), spelling, value.digest, value.type), value))
         else:  # the warehouse makes up a name from the text
-            is_one = not value.may_change_rows and not isinstance(bare, classes("Dot", "Aliases", "Apply"))
+            is_one = not self._may_multiply(value) and not isinstance(bare, exp.Dot | exp.Aliases)
+            scope.has_unnamed_output = True
             self._outputs.append(
                 (Rest(digest(value.digest, expression.sql(comments=False).lower()), is_one=is_one), value)
             )
         if alias:
             scope.aliases[key] = value
+            if scope.context.has_jinja:
+                self._trace.offered[key] += 1
+
+    def _implied_name(self, expression: Node) -> Node | None:
+        """Return the name that an output with no alias gets, or None if the warehouse makes one up."""
+        dialect, tables = self._scope.context.dialect, self._scope.tables
+        while dialect.name in ("postgres", "redshift") and isinstance(expression, exp.Cast):
+            expression = without_parentheses(expression.this)
+        if not isinstance(expression, exp.Column) or not isinstance(expression.this, exp.Identifier):
+            return None
+        if dialect.qualifies_shared_names and expression.table and expression.name not in self._scope.merged:
+            others = [table for table in tables if expression.table not in table.names]
+            if len(others) < len(tables) and any(expression.name in table.relation.named for table in others):
+                if len(tables) > 2:
+                    return None
+                if others[0] is tables[0]:
+                    return exp.to_identifier(f"{expression.table}.{expression.name}", quoted=True)
+        return expression.this
+
+    def _may_multiply(self, value: Value) -> bool:
+        return value.may_change_rows or (value.calls_unknown and self._scope.context.dialect.any_function_may_unnest)
 
     def _decide(self, kind: str, *parts: object, written: Node = None) -> None:
         clause = digest(kind, *parts)
@@ -151,6 +177,9 @@ class Selection:
             self._decide("grouping", *sorted({each for output in ungrouped for each in _grouped_by_all(output)}))
         else:  # these fail, unless they are aggregates that sqlglot does not know
             self._decide("grouping", *map(_identity, ungrouped))
+            self._trace.ungrouped.update(
+                item.key for item, value in ungrouped if isinstance(item, Column) and _reads_only_columns(value)
+            )
         self._tag_outputs(self._rows)
 
     def _tag_outputs(self, tag: int, *, only_windowed: bool = False) -> None:
@@ -166,7 +195,7 @@ class Selection:
         ]
 
     def _multiply(self) -> None:
-        if found := [(item.digest, value) for item, value in self._outputs if value and value.may_change_rows]:
+        if found := [(item.digest, value) for item, value in self._outputs if value and self._may_multiply(value)]:
             kind = "opaque" if any(value.is_opaque for _, value in found) else "unnest"
             self._decide(kind, *(each for each, _ in found))
 
@@ -185,18 +214,15 @@ class Selection:
 
 def _scalars(select: Node) -> dict[str, Node]:
     """ClickHouse's `with a + 1 as b`."""
-    clause = argument(select, "with")
+    clause = select.args.get("with_")
     found = {cte.alias: cte.this for cte in clause.expressions if cte.args.get("scalar")} if clause else {}
     if found and any(each.name in found and each.parent_select is not select for each in select.find_all(exp.Column)):
         raise UnreadableError("a subquery reads one of its scalar CTEs")
     return found
 
 
-def _implied_name(node: Node, dialect: str) -> Node | None:
-    while dialect in ("postgres", "redshift") and isinstance(node, exp.Cast):
-        node = without_parentheses(node.this)
-    name = node.this if isinstance(node, exp.Column) else None
-    return name if isinstance(name, exp.Identifier) else None
+def _reads_only_columns(value: Value | None) -> bool:
+    return value is None or not (value.calls_unknown or value.is_opaque or value.reads_keyword)
 
 
 def _keys(node: Node) -> Iterator[Node]:

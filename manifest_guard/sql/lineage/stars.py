@@ -1,11 +1,13 @@
 """`*` and `t.*`, with `exclude`, `replace` and `rename`."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node, argument
+from manifest_guard.sql.lineage.parsing import Node
 from manifest_guard.sql.lineage.references import in_table, missing, resolve
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.relations import Column, Fault, Item, Relation, Rest, digest
@@ -22,13 +24,14 @@ def is_star(node: Node) -> bool:
 def expanded(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
     """The columns, and the relation that they come from."""
     star = node if isinstance(node, exp.Star) else node.this
+    scope.context.words_at([star.meta.get("start")])  # Its words are all modelled here.
     source = _starred(node, scope)
     dialect = scope.context.dialect
-    excluded, replaced, renamed = (argument(star, name) or [] for name in ("except", "replace", "rename"))
+    excluded, replaced, renamed = (star.args.get(name) or [] for name in ("except_", "replace", "rename"))
     names = [each.name for part in (*excluded, *renamed) for each in part.find_all(exp.Identifier)]
     names += [each.alias for each in replaced]
-    if any(placeholders.UNKNOWN_TEXT.search(name) for name in names) or star.args.get("ilike"):
-        raise UnreadableError("Jinja or a pattern chooses the columns of a *")
+    if any(placeholders.UNKNOWN_TEXT.search(name) for name in names):
+        raise UnreadableError("Jinja chooses the columns of a *")
     if not all(isinstance(each, exp.Alias) for each in (*replaced, *renamed)):
         raise UnreadableError("its SQL could not be parsed")
     substitutes: dict[str, tuple[Column, Value | None]] = {}
@@ -43,6 +46,12 @@ def expanded(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
         column, held = substitutes.get(old.key, (old, None))
         substitutes[old.key] = column._replace(key=key_of(name, dialect), name=spelling_of(name, dialect)), held
     dropped = frozenset(_dropped(each, source, scope) for each in excluded)
+    if dialect.using_leaves_tables and star is not node:
+        dropped |= frozenset(scope.merged)
+    for each in renamed:  # A later clause can read the new name.
+        if substitute := substitutes.get(key_of(each.this.this, dialect)):
+            column = substitute[0]
+            scope.aliases[column.key] = Value(column.digest, column.type, loose={column.digest})
     return _rebuilt(source, dropped, substitutes), source
 
 
@@ -56,6 +65,7 @@ def listed(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
     context = scope.context
     parent, skipped = context.parents[word].relation, [name.lower() for name in skipped]
     context.trace.tables.add(word)
+    context.words_at([node.expressions[0].meta.get("start")])  # Its words are all modelled here.
     table = scope.table(context.dialect.key(qualifier)) if qualifier else None
     table = scope.tables[0].relation if len(scope.tables) == 1 and not qualifier else table
     outputs: list[Output] = []
@@ -63,7 +73,9 @@ def listed(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
         if isinstance(item, Rest):
             reach = digest(item, table.whole if table else scope.everything())
             without = item.without | frozenset(map(context.dialect.key, skipped))
-            outputs.append((Rest(item.digest if table and item in table.rests else reach, without), None))
+            outputs.append(
+                (Rest(item.digest if table and item in table.rests else reach, without, holder=item.holder), None)
+            )
         elif item.name.lower() not in skipped:
             found = in_table(table, item.key, scope) if table else scope.meaning(item.key)
             if not found.digests or found.is_ambiguous:
@@ -79,6 +91,8 @@ def _starred(node: Node, scope: Scope) -> Relation:
         return Relation(0, scope.star, all(relation.exact for relation in relations), origins)
     parts = node.parts[:-1]
     if len(parts) == 1 and (table := scope.table(key_of(parts[0], scope.context.dialect))):
+        if scope.context.dialect.using_leaves_tables and scope.merged and len(scope.tables) > 2:
+            return replace(table, exact=False)  # It keeps the keys of the joins in which it has no part.
         return table
     if len(parts) > 1 or placeholders.UNKNOWN_TEXT.search(parts[0].name):
         return Relation(0, [Rest(digest(scope.everything(), *(part.name for part in parts)))])

@@ -9,7 +9,18 @@ from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import Node
 from manifest_guard.sql.lineage.scope import Scope, Table
-from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import (
+    Clause,
+    Column,
+    Holder,
+    Item,
+    Relation,
+    Rest,
+    digest,
+    made_from,
+    unknown_relation,
+    untraced_relation,
+)
 from manifest_guard.sql.unreadable import UnreadableError
 
 _CATALOGS = ("information_schema", "pg_", "svv_", "duckdb_")
@@ -17,6 +28,13 @@ _READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivot
 
 
 def table_of(node: Node, scope: Scope) -> Table:
+    table = _table_of(node, scope)
+    if scope.context.has_jinja:
+        scope.context.trace.offered.update(table.relation.named.keys())
+    return table
+
+
+def _table_of(node: Node, scope: Scope) -> Table:
     if node.key == "final":  # ClickHouse merges rows by the table's key, which may be any column
         names, relation = table_of(node.this, scope)
         return Table(names, relation.with_rows(relation.whole))
@@ -78,7 +96,12 @@ def _named(node: Node, scope: Scope) -> Table:
     if len(keys) > 1:  # `from orders o, o.items` reads a column
         holder = scope.table(keys[0])
         identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]
-    return Table((keys[-1],), unknown_relation("table", *identity))
+    return Table((keys[-1],), untraced_relation(Holder(_holder_name(written)), "table", *identity))
+
+
+def _holder_name(written: list[str]) -> str:
+    """Name a table that is read with no `ref`, leaving out the parts that Jinja writes."""
+    return ".".join(part.lower() for part in written if placeholders.PREFIX not in part.lower())
 
 
 def _known(key: str, scope: Scope) -> list[Column]:
@@ -137,7 +160,7 @@ def with_column_names(relation: Relation, names: list[Node], scope: Scope) -> Re
     else:
         scope.context.trace.is_coarse |= bool(relation.origins)
         given = [(digest(relation.whole, position), "") for position in range(len(names))]
-        kept = [Rest(digest(relation.whole, "after", len(names)))]
+        kept = [Rest(digest(relation.whole, "after", len(names)), holder=made_from([relation]))]
     columns = [Column(key_of(name, dialect), spelling_of(name, dialect), *each) for name, each in zip(names, given)]  # noqa: B905
     return Relation(relation.rows, [*columns, *kept], relation.exact)
 
@@ -145,6 +168,7 @@ def with_column_names(relation: Relation, names: list[Node], scope: Scope) -> Re
 def _pivoted(table: Table, node: Node, scope: Scope) -> Table:
     """A pivot groups by every column that it does not name."""
     for pivot in node.args.get("pivots") or ():
-        relation = unknown_relation(table.relation.whole, *digests_of(pivot, ("alias",), _only(table, scope)))
+        holder = made_from([table.relation], pivot)
+        relation = untraced_relation(holder, table.relation.whole, *digests_of(pivot, ("alias",), _only(table, scope)))
         table = _aliased(Table(table.names, relation), pivot, scope)
     return table

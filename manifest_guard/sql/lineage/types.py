@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.type_families import family_of
 
@@ -52,5 +53,7 @@ def _declared(node: Node) -> str:
     if not isinstance(node, exp.DataType) or not isinstance(node.this, exp.DataType.Type):
         return ""
     name = str(node.args.get("kind") or node.this.name)
+    if name.lower().startswith(placeholders.TYPE):
+        return f"{family_of(name[len(placeholders.TYPE) :])}:{name.lower()}"
     sizes = ",".join(each.name for each in node.expressions)
     return f"{family_of(name)}:{name}({sizes})" if sizes else f"{family_of(name)}:{name}"

@@ -21,6 +21,16 @@ def wording_of(sql: str, dialect: str) -> list[object]:
     return [len(_ODD_SPACING.findall(sql)), *_words(sql, dialect)]
 
 
+def text_of(sql: str, dialect: str) -> list[str]:
+    """Return a list that is equal for texts that differ only in comments, layout and the case of bare words."""
+    words = []
+    for token in tokens_of(sql, dialect):
+        written = sql[token.start : token.end + 1]
+        is_quoted = token.token_type.name == "IDENTIFIER" or token.token_type.name.endswith("STRING")
+        words.append(written if is_quoted else " ".join(written.lower().split()))
+    return words
+
+
 def _words(sql: str, dialect: str) -> Iterator[str]:
     tokens = tokens_of(sql, dialect)
     kinds = [token.token_type.name for token in tokens] + [""]

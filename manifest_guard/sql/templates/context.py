@@ -113,8 +113,8 @@ class DbtContext:
             return Unknown(placeholder("run", "target", name))
         if space.name == "modules" and name in ("datetime", "pytz"):
             return Unknown(placeholder("run", name))
-        if (space.name, name) == ("api", "Column"):  # the adapter's spelling of a type is the same type
-            return {"translate_type": Function(name, lambda written: written)}
+        if (space.name, name) == ("api", "Column"):
+            return {"translate_type": Function(name, stand_ins.translated_type)}
         if space.name == "config":
             return Unknown(placeholder("value", "config", name, self._subject.entry()))
         if space.name == "exceptions":
@@ -146,7 +146,7 @@ class DbtContext:
 
     def _built_in(self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         overrides = self._library.implementations(name)
-        if not overrides and (sql := stand_ins.of_dbt(name, arguments, keywords)):
+        if not overrides and (sql := stand_ins.of_dbt(name, arguments, keywords, self._library.adapter)):
             return sql
         if name == "should_full_refresh":
             return Unknown(placeholder("run", name))

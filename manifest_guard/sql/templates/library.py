@@ -17,13 +17,9 @@ _LOOKS_OUTSIDE = re.compile(
 _VARIES_BY_RUN = re.compile(
     r"\b(is_incremental|run_started_at|invocation_id|modules\.datetime|this\s*\.|target\s*\.\s*(?!type))"
 )
+_READS_ENVIRONMENT = re.compile(r"\benv_var\s*\(")
 _READS_OWN_ENTRY = re.compile(r"\b(config|model)\s*[.\[]")
-_REWRITES_TABLE = re.compile(
-    r"\b(delete(\s+from)?|update|(insert|merge)\s+(into|overwrite)(\s+table)?|truncate(\s+table)?)\s+(\{\{|['\"]\s*~)"
-    r"|\b(add|drop|rename|alter|modify)\s+column\b"
-    r"|\balter\s+table\s+\{\{[^}]{0,80}\}\}\s+(add|drop)\s+(?!constraint|primary|foreign|unique)",
-    re.IGNORECASE,
-)
+_WORD = re.compile(r"\w+")
 
 
 class MacroText(Protocol):
@@ -44,8 +40,7 @@ class Traits(NamedTuple):
     """Whether it may ask the warehouse or the project's graph, so that compiled SQL goes out of date."""
     varies_by_run: bool = False
     reads_own_entry: bool = False
-    rewrites_tables: bool = False
-    """Whether it holds a statement that changes the rows or columns of a table that Jinja names."""
+    reads_environment: bool = False
 
     def __or__(self, other: "Traits") -> "Traits":
         return Traits(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))
@@ -92,29 +87,65 @@ class Library:
 
     def traits_of(self, template: str, known_calls: Iterable[str] = ()) -> Traits:
         code = _code_of(template)
-        traits = _traits(code, template)
+        traits = _traits(code)
         for key in {*self._called(code), *self._not_built_in(known_calls)}:
             traits |= self.closure(key)[0]
         return traits
 
+    def text_with_macros(self, template: str) -> str:
+        """Return a template followed by the text of every macro that it may call."""
+        keys = self._reached(self._called(_code_of(template)))
+        return "\n".join([template, *(self.macros[key].sql for key in keys)])
+
+    def words_of(self, template: str) -> frozenset[str]:
+        """Return the words, in lower case, of a template and of every macro that it may call."""
+        return frozenset(_WORD.findall(self.text_with_macros(template).lower()))
+
+    def has_materialization(self, name: str) -> bool:
+        """Return True if the project or a package defines this materialization."""
+        return any(f"materialization_{name}_{prefix}" in self._by_name for prefix in self._prefixes)
+
+    @cached_property
+    def overrides(self) -> list[str]:
+        """The macros that dbt calls in place of its own. A package's namesake is one only if dispatch leads to it."""
+        built_in = [macro for macro in self.macros.values() if macro.package in self._built_in]
+        names = {macro.name for macro in built_in}
+        recorded = {key for macro in built_in for key in macro.macros}
+        found = []
+        for name, packages in self._by_name.items():
+            prefix, _, dispatched = name.partition("__")
+            is_dispatched = prefix in self._prefixes and dispatched in names
+            for package, key in packages.items() if is_dispatched or name in names else ():
+                # v2 records no calls. There, a package with no dispatcher of its own can only serve another's.
+                may_be_searched = not recorded and is_dispatched and not self.find(dispatched, package)
+                if package == self.project or key in recorded or may_be_searched:
+                    found.append(key)
+        return found
+
     def closure(self, key: str) -> tuple[Traits, int]:
         """The traits of a macro and of all that it may call, and a digest of their text."""
         if key not in self._closures:
-            reached, seen, traits = [key], {key}, Traits()
+            reached, traits = self._reached([key]), Traits()
             for each in reached:
-                self._read(each)
                 traits |= self._own[each][0]
-                reached += [callee for callee in self._callees[each] if callee not in seen]
-                seen.update(self._callees[each])
             self._closures[key] = traits, hash(frozenset(self._own[each][1] for each in reached))
         return self._closures[key]
+
+    def _reached(self, keys: Iterable[str]) -> list[str]:
+        reached = list(dict.fromkeys(keys))
+        seen = set(reached)
+        for each in reached:
+            self._read(each)
+            reached += [callee for callee in self._callees[each] if callee not in seen]
+            seen.update(self._callees[each])
+        return reached
 
     def _read(self, key: str) -> None:
         if key not in self._own:
             macro = self.macros[key]
             code = _code_of(macro.sql)
             parts = tuple((piece.kind, piece.text) for piece in pieces(macro.sql.replace("\r\n", "\n").strip()))
-            self._own[key] = _traits(code, macro.sql), hash((key, parts or macro.sql))
+            self._own[key] = _traits(code), hash((key, parts or macro.sql))
             self._callees[key] = list({*self._called(code), *self._not_built_in(macro.macros)})
 
     def _called(self, code: str) -> list[str]:
@@ -131,6 +162,6 @@ def _code_of(template: str) -> str:
     return "\n".join(tag for tag in tags if not tag.startswith("config("))
 
 
-def _traits(code: str, template: str) -> Traits:
-    outside, by_run, own = (bool(each.search(code)) for each in (_LOOKS_OUTSIDE, _VARIES_BY_RUN, _READS_OWN_ENTRY))
-    return Traits(outside, by_run, own, bool(_REWRITES_TABLE.search(template)))
+def _traits(code: str) -> Traits:
+    patterns = _LOOKS_OUTSIDE, _VARIES_BY_RUN, _READS_OWN_ENTRY, _READS_ENVIRONMENT
+    return Traits(*(bool(pattern.search(code)) for pattern in patterns))

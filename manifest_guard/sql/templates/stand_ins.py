@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from manifest_guard.sql.placeholders import LISTING, STAND_IN_END, STAND_IN_START
+from manifest_guard.sql.placeholders import LISTING, STAND_IN_END, STAND_IN_START, TYPE
 from manifest_guard.sql.templates.values import RelationName, Unknown, is_known, text_of
 
 # The parameters of each. One in capitals is a word, such as a date part; any other is SQL, or a list of it.
@@ -30,17 +30,9 @@ _DBT_FUNCTIONS = {
     "array_construct": "inputs DATA_TYPE",
     **dict.fromkeys(("current_timestamp", "current_timestamp_backcompat", "current_timestamp_in_utc_backcompat"), ""),
 }
-_DBT_WORDS = {
-    "type_string": "text",
-    "type_int": "int",
-    "type_bigint": "bigint",
-    "type_float": "float",
-    "type_numeric": "numeric(28, 6)",
-    "type_boolean": "boolean",
-    "type_timestamp": "timestamp",
-    "except": "except distinct",
-    "intersect": "intersect distinct",
-}
+_DBT_TYPES = ("string", "int", "bigint", "float", "numeric", "boolean", "timestamp")
+# `api.Column.translate_type` gives the adapter's spelling of these, and any other type as it is.
+_TRANSLATED_TYPES = ("string", "timestamp", "float", "integer", "boolean", "text")
 _CASTS = {"cast": "cast", "safe_cast": "try_cast"}
 UTILITIES = [f"macro.dbt_utils.{name}" for name in ("star", "generate_surrogate_key", "group_by", "date_spine")]
 """Their own text is not read."""
@@ -49,14 +41,23 @@ _MOST_KEYS = 2000
 _STAR = "from relation_alias except prefix suffix quote_identifiers"
 
 
-def of_dbt(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:
-    if name in _DBT_WORDS:
-        return _marked(_DBT_WORDS[name])
+def of_dbt(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], adapter: str) -> str | None:
+    if name.startswith("type_") and name.removeprefix("type_") in _DBT_TYPES:
+        return _marked(TYPE + name.removeprefix("type_"))
+    if name in ("except", "intersect"):
+        return _marked(f"{name} distinct" if adapter == "bigquery" else name)
     if name == "date_spine":
         return _date_spine(arguments, keywords)
     if name in _CASTS and (given := _bound("field type", arguments, keywords)) and len(given) == 2:
-        return _marked(f"{_CASTS[name]}({text_of(given['field'])} as {text_of(given['type'])})")
+        # Adapters differ in how they cast, so the inner call keeps this from equalling a written cast.
+        return _marked(f"{_CASTS[name]}(mg_{name}({text_of(given['field'])}) as {text_of(given['type'])})")
     return _function(name, _DBT_FUNCTIONS[name], arguments, keywords) if name in _DBT_FUNCTIONS else None
+
+
+def translated_type(written: Any) -> Any:
+    if is_known(written) and text_of(written).lower() in _TRANSLATED_TYPES:
+        return _marked(TYPE + text_of(written).lower())
+    return written
 
 
 def of_dbt_utils(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str | None:

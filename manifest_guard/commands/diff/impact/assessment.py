@@ -1,24 +1,40 @@
 """The one entry point."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.affected import affected_by
 from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.consumers import Consumer
-from manifest_guard.commands.diff.impact.edits import edit_of, has_moved
+from manifest_guard.commands.diff.impact.edits import NO_EDIT, Edit, edit_of, has_moved
 from manifest_guard.commands.diff.impact.findings import break_findings
 from manifest_guard.commands.diff.impact.incrementals import sql_changes
 from manifest_guard.commands.diff.impact.locating import sources_of
+from manifest_guard.commands.diff.impact.seeds import seed_relation
 from manifest_guard.commands.diff.impact.tables import declared_columns
+from manifest_guard.commands.diff.impact.unchecked import unchecked_in
+from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
 from manifest_guard.commands.diff.impact.walk import Walk
+from manifest_guard.commands.diff.impact.widening import Widening
 from manifest_guard.commands.diff.incremental_concerns import Concerns, concerns_of, needs_of
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.findings import Finding
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Impact
+from manifest_guard.results.unchecked import Unchecked
+
+_OTHER_HEADER = Edit(is_edit=True, effect="rows", reason="its header changed")
+
+
+class Blindness(NamedTuple):
+    """What may have changed though the two manifests do not differ."""
+
+    variable_readers: Sequence[str]
+    selected_readers: Sequence[str]
+    """Those that dbt selects for the change, and the selected nodes that inline any of them."""
+    large_seeds: Sequence[str]
 
 
 class Assessment(NamedTuple):
@@ -27,36 +43,72 @@ class Assessment(NamedTuple):
     """The breaks."""
     concerns: Concerns
     """For the findings on incremental models."""
+    unrecorded_readers: Collection[str]
+    """The nodes that differ through a parent which dbt does not know of."""
+    checked: Sequence[str]
+    """The nodes that the change reaches, less those at or below a doubt."""
 
 
 def assess_impact(
-    pair: Pair, changes: Sequence[Change], consumers: Sequence[Side] = (), project_dir: Path | None = None
+    pair: Pair, changes: Sequence[Change], blindness: Blindness, consumers: Sequence[Side], project_dir: Path | None
 ) -> Assessment:
     old, new = Project(pair.state, pair.local), Project(pair.local, pair.state, project_dir)
     by_id = {change.unique_id: change for change in changes if new.has(change.unique_id)}
     edited = (key for key, change in by_id.items() if change.kind in ("edit", "unknown") and old.has(key))
     elsewhere = (key for key in edited if old.side.nodes[key].relation != new.side.nodes[key].relation)
     moved = {key for key in elsewhere if has_moved(Code(old, key), Code(new, key))}
-    walk = Walk(old, new, lambda before, after: edit_of(pair, before, after, by_id.get(after.unique_id), moved), {})
+    unrecorded = UnrecordedParents(pair, old, new)
+    reheaded = set(_seeds_that_fail_readers(new, blindness.large_seeds, unrecorded))
+
+    def edit_between(before: Code, after: Code) -> Edit:
+        if after.unique_id in reheaded:
+            return _OTHER_HEADER
+        return edit_of(pair, before, after, by_id.get(after.unique_id), moved)
+
+    walk = Walk(old, new, edit_between, {})
+    walk.add_builders(unrecorded.builders)
     unseen = [key for key in pair.local.nodes if key not in by_id and _differs_unseen(old, new, key)]
-    walk.run([*by_id, *unseen, *(child for key in moved for child in walk.children.get(key, ()))])
+    walk.run([*by_id, *unseen, *reheaded, *(child for key in moved for child in walk.children.get(key, ()))])
     others = [Consumer(side, walk) for side in consumers]
-    nodes = {key: walk.outcomes[key].impact for key in sorted(walk.outcomes)}
     of_incrementals = sql_changes(walk)
     concerns = concerns_of(pair, changes, of_incrementals)
     needs = needs_of(concerns)
+
+    widening = Widening(walk, unrecorded)
+    widening.through_unrecorded_parents(changes, moved)
+    affected = [*affected_by(pair.local, widening.nodes), *(each for other in others for each in other.affected())]
+    unchecked = unchecked_in(walk, changes, concerns, unrecorded, widening.unchecked)
+    checked = walk.checked(widening.nodes, [*widening.hook_users, *(each.unique_id for each in unchecked)])
+    unchecked += (each for other in others for each in other.unchecked())
+    # A var may have changed with the edit, so no node that dbt selects is proved the same if it reads one.
+    widening.through_variables(blindness.selected_readers)
+    unchecked += (
+        Unchecked(key, "var", "it reads a var whose old value is not known") for key in blindness.variable_readers
+    )
+
+    failing = (of_incrementals[key].failing for key in needs.full_refresh if key in of_incrementals)
     impact = Impact(
-        nodes,
+        dict(sorted(widening.nodes.items())),
         [*sources_of(walk.accusations, new), *(each for other in others for each in other.broken())],
-        [*affected_by(pair.local, nodes), *(each for other in others for each in other.affected())],
+        affected,
         needs.full_refresh,
         needs.build_twice,
-        sorted(
-            {reader for key in needs.full_refresh if key in of_incrementals for reader in of_incrementals[key].failing}
-        ),
+        sorted({reader for readers in failing for reader in readers}),
+        unchecked,
     )
     sides: dict[str | None, Side] = {None: pair.local, **{other.name: other.side for other in others}}
-    return Assessment(impact, list(break_findings(impact, sides, walk.children)), concerns)
+    return Assessment(impact, list(break_findings(impact, sides, walk.children)), concerns, widening.readers, checked)
+
+
+def _seeds_that_fail_readers(new: Project, large_seeds: Sequence[str], unrecorded: UnrecordedParents) -> Iterator[str]:
+    """A large seed has no checksum, so the one sign of a new header is a reader that names a column which it lacks."""
+    for seed in large_seeds:
+        if new.has(seed) and seed_relation(Code(new, seed)):
+            trial = Walk(new, new, lambda _, code: _OTHER_HEADER if code.node.type == "seed" else NO_EDIT, {})
+            trial.add_builders(unrecorded.builders)
+            trial.run([seed])
+            if trial.accusations or any(each.doubt and each.doubt.is_likely for each in trial.outcomes.values()):
+                yield seed
 
 
 def _differs_unseen(old: Project, new: Project, unique_id: str) -> bool:

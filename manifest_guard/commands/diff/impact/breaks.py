@@ -30,15 +30,20 @@ def query_breaks(
     assert dialect is not None
     if is_edited and new.rendering.unknowns - (old.rendering.unknowns if old else frozenset()):
         return  # new code that is not understood may define anything
-    if "declare" in str(code.entry["config"].get("sql_header")).lower():
-        return  # a name may be a script's variable
     seen = {fault[:2] for fault in old.query.trace.faults} if old else set()
     for fault in new.query.certain_faults:
         if fault[:2] not in seen and (
             broken := _judged(fault, code.unique_id, dialect, outcomes, relation_of, is_edited)
         ):
             seen.add(fault[:2])
+            if fault.kind == "column" and not fault.qualifier and _may_be_declared(code, fault, broken):
+                continue
             yield broken, Clue(fault.name or "union", fault.qualifier, fault.line)
+
+
+def _may_be_declared(code: Code, fault: Fault, broken: Broken) -> bool:
+    """Return True if a hook or a header may give the name. One that a parent has lost was a column until now."""
+    return code.project.side_effects.may_declare(code.entry, fault.name, was_column=bool(broken.origin))
 
 
 def _judged(

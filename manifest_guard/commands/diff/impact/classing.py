@@ -66,28 +66,6 @@ def classed(old: Table, new: Table, changes: ColumnChanges, name: Callable[[str]
     return impact._replace(effect=effect, reason="; ".join(phrases) or "columns reordered")
 
 
-def doubt_of(old: Table, new: Table, name: Callable[[str], str]) -> str:
-    """Why the new query might fail, though nothing proves that it will."""
-    before, after = old.query.trace, new.query.trace
-    known = {fault[:2] for fault in before.faults}
-    if fault := next((fault for fault in after.faults if fault[:2] not in known), None):
-        return "the sides of a union may differ" if fault.kind == "union" else f"{name(fault.key)} may not resolve"
-    if keys := sorted((after.contested - before.contested) & before.guessed):
-        return f"{name(keys[0])} may have become ambiguous"
-    if keys := sorted((before.contested - after.contested) & (after.guessed - before.guessed)):
-        return f"{name(keys[0])} may be gone"
-    used = {key for key, _ in before.operands}
-    if keys := sorted(key for key, _ in after.operands - before.operands if key in used):
-        return f"it computes with {name(keys[0])}, whose type may have changed"
-    if keys := sorted(_repeated(new.relation) - _repeated(old.relation)):
-        return f"it has two columns named {name(keys[0])}"
-    return ""
-
-
-def _repeated(relation: Relation) -> set[str]:
-    return {key for key, columns in relation.named.items() if len(columns) > 1}
-
-
 def _why_rows_differ(old: Table, new: Table) -> tuple[Effect, str]:
     """The first clause that was rewritten, or else the first that differs: each later one differs because of it."""
     before, after = old.query.trace.clauses, new.query.trace.clauses

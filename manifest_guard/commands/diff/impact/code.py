@@ -7,8 +7,10 @@ from pathlib import Path
 
 import orjson
 
+from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
+from manifest_guard.manifest.jinja import pieces
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.templates import generic_tests
@@ -17,8 +19,6 @@ from manifest_guard.sql.templates.library import Library, Traits
 from manifest_guard.sql.templates.rendering import Rendering, Variant, render
 from manifest_guard.sql.unreadable import UnreadableError
 
-# Each makes a relation that holds its query's result and nothing else.
-PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
 _LONGEST_TEMPLATE = 300_000
 _LONGEST_FILE = 2_000_000
 _INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGNORECASE)
@@ -34,6 +34,11 @@ class Project:
         self.adapter = text(side.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.library = Library(side.macros, text(side.metadata.get("project_name")), self.adapter)
+        self.side_effects = SideEffects(side, self.library)
+
+    @cached_property
+    def hook_texts(self) -> set[str]:
+        return {node.hook_sql for node in self.side.nodes.values()}
 
     def has(self, unique_id: str) -> bool:
         return unique_id in self.side.nodes and self.side.nodes[unique_id].enabled
@@ -77,13 +82,21 @@ class Code:
     @cached_property
     def is_rewritten(self) -> bool:
         """Whether a hook or the materialization may make the table differ from the query's result."""
-        if self.node.type == "model" and self.node.materialized not in (*PLAIN_MATERIALIZATIONS, "incremental"):
-            return True
-        if not self.node.hook_sql:
-            return False
-        name, words = self.project.table_name(self.unique_id), self.node.hook_sql.split()
-        hooks = " ".join("{{ this }}" if word.rpartition(".")[2].strip('"`;') == name else word for word in words)
-        return self.project.library.traits_of(hooks).rewrites_tables
+        return self.project.side_effects.rewrites(self.node, self.entry, self.project.table_name(self.unique_id))
+
+    def may_be_given(self, column: str) -> bool:
+        """Return True if a hook or the materialization may give the table a column that its query has lost."""
+        table = self.project.table_name(self.unique_id)
+        return self.is_rewritten and self.project.side_effects.may_give_column(self.node, self.entry, table, column)
+
+    @cached_property
+    def jinja_words(self) -> frozenset[str]:
+        """The words of its Jinja and of the macros that it calls. For a generic test, those of its arguments."""
+        if self.test:
+            arguments = mapping(self.test.get("kwargs")) | {"model": self.entry["config"].get("where")}
+            return self.project.library.words_of(str(list(arguments.values())))
+        tags = (piece.text for piece in pieces(self.raw[:_LONGEST_TEMPLATE]) if piece.kind != "text")
+        return self.project.library.words_of(" ".join(f"{{{{ {tag} }}}}" for tag in tags))
 
     @property
     def is_built_in_test(self) -> bool:

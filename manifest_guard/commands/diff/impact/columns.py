@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from manifest_guard.sql import placeholders
 from manifest_guard.sql.relations import Column, Relation
 
 
@@ -73,12 +74,16 @@ def similar_name(key: str, candidates: list[str]) -> str | None:
 
 def layout_of(relation: Relation) -> list[object]:
     """All that can make a reader fail."""
-    return [(item.key, item.type) if isinstance(item, Column) else item.without for item in relation.items]
+    return [
+        (item.key, item.type) if isinstance(item, Column) else (item.holder, item.without) for item in relation.items
+    ]
 
 
 def _is_retyped(old: Column, new: Column) -> bool:
     if old.family and new.family and old.family != new.family:
         return True
+    if (placeholders.TYPE in old.type) != (placeholders.TYPE in new.type):  # The adapter may spell the very same type.
+        return False
     return ":" in old.type and ":" in new.type and old.type.lower() != new.type.lower()
 
 

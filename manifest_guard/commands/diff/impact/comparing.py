@@ -1,23 +1,24 @@
 """Comparing the SQL of one node, given what is known of its parents."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact import breaks
-from manifest_guard.commands.diff.impact.classing import classed, doubt_of, namer
+from manifest_guard.commands.diff.impact.classing import classed, namer
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.columns import ColumnChanges, column_changes, layout_of, likely_rename
+from manifest_guard.commands.diff.impact.doubts import contract_doubts, jinja_doubts, query_doubts
 from manifest_guard.commands.diff.impact.edits import Edit
-from manifest_guard.commands.diff.impact.outcomes import SAME, Loss, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Loss, Outcome
 from manifest_guard.commands.diff.impact.readings import Readings, reading_of, readings_of
 from manifest_guard.commands.diff.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.commands.diff.impact.tables import Table, table_of
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.relations import Relation, Rest
+from manifest_guard.sql.relations import Holder, Relation, Rest
 from manifest_guard.sql.unreadable import UnreadableError
 
 
@@ -38,8 +39,14 @@ class Comparer:
     def added(self, code: Code) -> Comparison:
         new = table_of(code, next(reading_of(code)), partial(self._shapes.relation, side=NEW, named=True))
         assert code.project.dialect is not None
-        names = list(map(namer(code.project.dialect, new.relation), new.relation.named))
-        outcome = Outcome(NodeImpact("rows", names, reason="new"), (new.relation.with_rows("absent"), new.relation))
+        name = namer(code.project.dialect, new.relation)
+        impact = NodeImpact("rows", list(map(name, new.relation.named)), reason="new")
+        outcome = Outcome(
+            impact,
+            (new.relation.with_rows("absent"), new.relation),
+            doubt=next(self._doubts(code, None, new, name), None),
+            new_functions=frozenset(new.query.trace.unknown_functions),
+        )
         return Comparison(
             outcome, list(self._accusations(None, code, None, new, outcome, {}, is_edited=True)), None, new
         )
@@ -67,8 +74,8 @@ class Comparer:
         name = namer(code.project.dialect, new.relation, old.relation)
         changes = column_changes(old.relation, new.relation)
         impact = classed(old, new, changes, name)
-        if changes.removed and _may_hide_columns(code, old, new):
-            items = [*new.relation.items, Rest(new.relation.whole)]
+        if changes.removed and _may_hide_columns(code, old, new, changes.removed):
+            items = [*new.relation.items, Rest(new.relation.whole, holder=Holder(code.unique_id))]
             new = new._replace(relation=replace(new.relation, items=items))
         lost = self._lost(code, old.relation, new.relation, changes)
         reshaped = (
@@ -77,7 +84,15 @@ class Comparer:
             else None
         )
         touched = None if changes.unnamed_differ else frozenset([*changes.added, *changes.removed, *changes.changed])
-        outcome = Outcome(impact, (old.relation, new.relation), reshaped, lost, touched=touched)
+        outcome = Outcome(
+            impact,
+            (old.relation, new.relation),
+            reshaped,
+            lost,
+            touched=touched,
+            withdrawn=frozenset([*changes.removed, *changes.retyped]),
+            new_functions=frozenset(new.query.trace.unknown_functions - old.query.trace.unknown_functions),
+        )
         queries = old.query.relation, new.query.relation
         lost_by_query = self._lost(code, *queries, column_changes(*queries)) if code.node.type == "snapshot" else lost
         accusations = list(
@@ -85,11 +100,21 @@ class Comparer:
         )
         if readings.is_borrowed or readings.hidden:  # a variable that named the column may have changed with it
             accusations = [each for each in accusations if each[0].kind != "column" or _is_written(each[1].word, code)]
-        doubt = readings.hidden or (doubt_of(old, new, name) if impact.effect in ("none", "columns") else "")
-        if doubt:
-            outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt))
+        doubt = Doubt("jinja", readings.hidden) if readings.hidden else next(self._doubts(code, old, new, name), None)
+        outcome = outcome._replace(doubt=doubt)
+        if doubt and (readings.hidden or (doubt.is_likely and impact.effect in ("none", "columns"))):
+            outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt.reason))
         own = (old, self._over_old_parents(old_code, code, new, named=named)) if edit.code_differs else None
         return Comparison(outcome, accusations, old, new, own, readings.hidden)
+
+    def _doubts(self, code: Code, old: Table | None, new: Table, name: Callable[[str], str]) -> Iterator[Doubt]:
+        above = {key: self._outcomes[key] for key in code.node.parents if key in self._outcomes}
+        # Jinja that was not understood explains most other doubts, but hides no likely failure.
+        of_query = list(query_doubts(old, new, self._shapes, name))
+        yield from (doubt for doubt in of_query if doubt.is_likely)
+        yield from jinja_doubts(code, old, new, above, self._shapes, name)
+        yield from of_query
+        yield from contract_doubts(code, old, new, name)
 
     def _over_old_parents(self, old_code: Code, code: Code, new: Table, *, named: bool) -> Table:
         if all(self._outcomes.get(key, SAME).impact.effect == "none" for key in code.node.parents):
@@ -99,7 +124,7 @@ class Comparer:
 
     def _needs_names(self, code: Code, edit: Edit, old: Table, new: Table) -> bool:
         """Whether the columns of the parents that do not differ could make the answer sharper."""
-        parents = [self._outcomes.get(key) for key in code.node.parents if key.startswith("model.")]
+        parents = [self._outcomes.get(key) for key in code.node.parents if key.startswith(("model.", "seed."))]
         if (
             all(outcome and outcome.relations for outcome in parents)
             and set(code.node.parents) >= old.query.relation.origins
@@ -152,10 +177,10 @@ def _former_names(old_code: Code, code: Code) -> dict[str, str]:
     return {key: gone[raw] for key, raw in come.items() if raw and raw in gone}
 
 
-def _may_hide_columns(code: Code, old: Table, new: Table) -> bool:
+def _may_hide_columns(code: Code, old: Table, new: Table, removed: Sequence[str]) -> bool:
     """Whether a column that seems gone may now come from a hook, a macro or an unnested struct."""
     is_newly_vague = old.query.relation.exact or bool(new.rendering.unknowns - old.rendering.unknowns)
-    return code.is_rewritten or (not new.query.relation.exact and is_newly_vague)
+    return any(map(code.may_be_given, removed)) or (not new.query.relation.exact and is_newly_vague)
 
 
 def _is_written(name: str, code: Code) -> bool:

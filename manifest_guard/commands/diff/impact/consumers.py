@@ -11,6 +11,7 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of, package_of
 from manifest_guard.results.impact import Affected, Broken, NodeImpact
+from manifest_guard.results.unchecked import Unchecked
 
 _GONE = Outcome(NodeImpact("unknown"), is_gone=True)
 
@@ -69,6 +70,12 @@ class Consumer:
     def broken(self) -> Iterator[Broken]:
         for broken in sources_of(self.walk.accusations, self._project):
             yield broken._replace(consumer=self.name)
+
+    def unchecked(self) -> Iterator[Unchecked]:
+        broken = {each.unique_id for each, _ in self.walk.accusations}
+        for key in sorted(self.walk.outcomes.keys() - self._ours - broken):
+            if doubt := self.walk.outcomes[key].doubt:
+                yield Unchecked(key, doubt.kind, doubt.reason, self.name)
 
     def affected(self) -> Iterator[Affected]:
         """Its models and exposures that read this project directly."""

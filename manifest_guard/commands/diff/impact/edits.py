@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from manifest_guard.commands.diff.config_differences import config_differences, relation_differences
 from manifest_guard.commands.diff.differences import COSMETIC, field_differences
-from manifest_guard.commands.diff.impact.code import PLAIN_MATERIALIZATIONS, Code
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.configs import CHOOSES_ROWS, LEAVES_RESULT
+from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.commands.diff.impact.tables import declared_columns
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import differing_keys
@@ -20,18 +22,6 @@ from manifest_guard.words import some_of
 
 _NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
-# With these changed, a relation still holds the same columns and rows.
-_LEAVES_RESULT = COSMETIC | {
-    *("database", "schema", "alias", "target_database", "target_schema", "enabled", "access", "contract", "freshness"),
-    *("grants", "copy_grants", "grant_access_to", "persist_docs", "labels", "query_tag", "snowflake_warehouse"),
-    *("indexes", "cluster_by", "sort", "sort_type", "dist", "transient", "unlogged", "secure", "bind"),
-    *("on_schema_change", "on_configuration_change", "full_refresh", "concurrent_batches", "latest_version"),
-}
-# With these changed, it has the same columns.
-_CHOOSES_ROWS = {
-    *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
-    *("merge_exclude_columns", "partition_by", "event_time", "begin", "batch_size", "lookback", "column_types"),
-}
 
 
 class Edit(NamedTuple):
@@ -46,6 +36,8 @@ class Edit(NamedTuple):
     """With `effect`: a difference that no SQL shows."""
     macros: tuple[str, ...] = ()
     """The macros that it calls, and that are edited or lead to one that is."""
+    is_doubted: bool = True
+    """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
 
 
 NO_EDIT = Edit()
@@ -63,15 +55,19 @@ def has_moved(old: Code, new: Code) -> bool:
 def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[str]) -> Edit:
     is_edit = bool(change and change.kind in ("edit", "unknown"))
     effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
+    if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new):
+        effect, reason = "unknown", "a macro of its hooks or materialization changed"
+    if new.node.type in ("operation", "function") and pair.macros.real(new.node):
+        effect, reason = "unknown", "a macro that it calls changed"
     if new.node.type not in SQL_KINDS:
         return Edit(is_edit, effect=effect, reason=reason)
-    chains = pair.macros.real(new.node)
+    chains = pair.macros.in_query(new.node)
     called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
-    if any(_runs_outside_sql(pair, key, old, new) for key in called):
-        effect, reason = "unknown", "a macro of its materialization or hooks changed"
-    if not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
-        effect, reason = "unknown", "it may write the name of a relation that moved"
-    called = tuple(key for key in called if not _is_only_in_hook(pair, key, new))
+    is_doubted = True
+    if new.node.type == "test" and pair.macros.beside_query(new.node):
+        effect, reason = "unknown", "a macro of its materialization changed"
+    elif effect != "unknown" and not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
+        effect, reason, is_doubted = "unknown", "it may write the name of a relation that moved", False
     has_other_text = _test_of(old) != _test_of(new) if new.test else old.raw != new.raw
     has_other_text |= new.has_byte_order_mark > old.has_byte_order_mark
     has_other_parents = set(old.node.parents) != set(new.node.parents)
@@ -85,7 +81,9 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[
     code_differs = source_differs or compiled_differs or declared_columns(old) != declared_columns(new)
     if new.test and has_other_text and effect == "none":
         effect, reason = "rows", "its arguments changed"
-    return Edit(is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called)
+    return Edit(
+        is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called, is_doubted
+    )
 
 
 def _may_write_names(code: Code) -> bool:
@@ -103,18 +101,15 @@ def _test_of(code: Code) -> object:
     return code.test.get("name"), arguments | {"model": None} if isinstance(arguments, dict) else None
 
 
-def _runs_outside_sql(pair: Pair, key: str, old: Code, new: Code) -> bool:
-    name = pair.macros.macro(key).name
-    return name.startswith("materialization_") or (name in new.node.hook_sql and (old.is_rewritten or new.is_rewritten))
+def _runs_outside_sql(pair: Pair, old: Code, new: Code) -> bool:
+    """Return True if an edited macro runs in its materialization, or in a hook that may change its table."""
+    names = [pair.macros.macro(chain[0]).name for chain in pair.macros.beside_query(new.node)]
+    in_hooks = [name for name in names if name in new.node.hook_sql]
+    return len(in_hooks) < len(names) or (bool(in_hooks) and not _leaves_hooks_harmless(old, new))
 
 
-def _is_only_in_hook(pair: Pair, key: str, code: Code) -> bool:
-    name = pair.macros.macro(key).name
-    return (
-        name in code.node.hook_sql
-        and code.raw.count(name) <= code.node.hook_sql.count(name)
-        and key not in code.node.macros
-    )
+def _leaves_hooks_harmless(old: Code, new: Code) -> bool:
+    return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
 
 
 def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
@@ -126,7 +121,8 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
         is_elsewhere = any(
             each.kind in ("edit", "unknown") and each.matters for each in relation_differences(pair, before, after)
         )
-        if is_elsewhere or any(each.subject in ("identifier", "external") for each in fields):
+        is_elsewhere = is_elsewhere or any(each.subject == "identifier" for each in fields)
+        if (is_elsewhere and not _is_respelled(old, new)) or any(each.subject == "external" for each in fields):
             return "unknown", "it names another table"
         return ("unknown", "event_time changed") if "event_time" in keys else ("none", "")
     if kind == "seed" and before.get("checksum") != after.get("checksum"):
@@ -135,7 +131,7 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
         keys = [key for key in keys if not _leaves_result(key, old, new)]
         if not keys:
             return "none", ""
-        is_known = set(keys) <= _CHOOSES_ROWS and not old.is_rewritten and not new.is_rewritten
+        is_known = set(keys) <= CHOOSES_ROWS and not old.is_rewritten and not new.is_rewritten
         return "rows" if is_known else "unknown", f"{some_of(keys)} changed"
     if keys := [key for key in keys if key not in COSMETIC]:
         return "rows", f"{some_of(keys)} changed"
@@ -144,12 +140,19 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
     return "none", ""
 
 
+def _is_respelled(old: Code, new: Code) -> bool:
+    """Return True if a source's name changed only in case, where the warehouse ignores that."""
+    before, after, dialect = old.node.relation, new.node.relation, new.project.dialect
+    folds_case = dialect is not None and dialect.case in ("upper", "lower") and '"' not in before + after
+    return folds_case and before != after and before.lower() == after.lower()
+
+
 def _leaves_result(key: str, old: Code, new: Code) -> bool:
     if key == "materialized":
         return {old.node.materialized, new.node.materialized} <= set(PLAIN_MATERIALIZATIONS)
     if key in ("pre-hook", "post-hook"):
         return not old.is_rewritten and not new.is_rewritten and (key == "post-hook" or _sets_nothing(old, new))
-    return key in _LEAVES_RESULT
+    return key in LEAVES_RESULT
 
 
 def _sets_nothing(*codes: Code) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.comparing import Comparison
 from manifest_guard.commands.diff.impact.edits import Edit
-from manifest_guard.commands.diff.impact.outcomes import SAME, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Outcome
 from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.results.impact import Broken, NodeImpact
-from manifest_guard.sql.results import is_reworded
+from manifest_guard.sql.results import is_only_laid_out, is_reworded
 from manifest_guard.words import some_of
 
 Above = Mapping[str, Outcome]
@@ -23,7 +24,7 @@ def inherited(above: Above) -> Outcome:
     key = max(above, key=lambda each: _STRENGTH[above[each].impact.effect])
     effect, name = above[key].impact.effect, short_name(key)
     if effect == "unknown":
-        return Outcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"))
+        return Outcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"), is_inherited=True)
     reason = f"rows: reads {name}" if effect == "rows" else f"reads {name}, whose columns differ"
     return Outcome(NodeImpact("rows", reason=reason))
 
@@ -32,7 +33,8 @@ def explained(comparison: Comparison, old: Code, new: Code, edit: Edit, above: A
     outcome, own = comparison.outcome, comparison.own
     impact = outcome.impact
     if impact.effect == "none":
-        return Outcome(_same_result(comparison, old, new, above)) if edit.source_differs else SAME
+        same = Outcome(_same_result(comparison, old, new, above)) if edit.source_differs else SAME
+        return same._replace(doubt=outcome.doubt)
     is_own = bool(comparison.hidden or (own and own[0].relation != own[1].relation))
     has_own_rows = bool(comparison.hidden or (own and own[0].relation.rows != own[1].relation.rows))
     cause = inherited({key: each for key, each in above.items() if each.has_other_rows}).impact
@@ -55,10 +57,19 @@ def _same_result(comparison: Comparison, old: Code, new: Code, above: Above) -> 
     follows = bool(above and own and own[0].relation != own[1].relation) or old.parents != new.parents
     gains_mark = new.has_byte_order_mark > old.has_byte_order_mark  # dbt passes it on to the warehouse
     reworded = follows or gains_mark or is_reworded(comparison.old.rendering, comparison.new.rendering, dialect)
-    is_cosmetic = not reworded and old.entry["unrendered_config"] == new.entry["unrendered_config"]
+    is_cosmetic = (
+        not reworded
+        and old.entry["unrendered_config"] == new.entry["unrendered_config"]
+        and _jinja_words(old) == _jinja_words(new)
+        and is_only_laid_out(comparison.old.rendering, comparison.new.rendering, dialect)
+    )
     return NodeImpact(
         "none", reason="comments and layout only" if is_cosmetic else "the same result", reworded=reworded
     )
+
+
+def _jinja_words(code: Code) -> list[str]:
+    return [word for piece in pieces(code.raw) if piece.kind != "text" for word in tokens(piece.text)]
 
 
 def failing(outcome: Outcome, broken: Broken) -> Outcome:
@@ -80,6 +91,9 @@ def with_edit(outcome: Outcome, edit: Edit) -> Outcome:
     reason = f"rows: {edit.reason}" if edit.effect == "rows" else edit.reason
     effect = max(edit.effect, impact.effect, key=_STRENGTH.__getitem__)
     of_code = impact.reason.removeprefix("rows: ") if impact.effect != "none" and edit.code_differs else ""
+    if edit.effect == "unknown":
+        doubt = Doubt("config", f"{edit.reason}, which is not modelled") if edit.is_doubted else None
+        outcome = outcome._replace(doubt=outcome.doubt or doubt, is_inherited=False)
     return outcome.with_other_rows(impact._replace(effect=effect, reason=_joined(reason, of_code)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from manifest_guard.results.impact import NodeImpact
+from manifest_guard.results.unchecked import DoubtKind
 from manifest_guard.sql.relations import Relation
 
 
@@ -11,6 +12,15 @@ class Loss(NamedTuple):
     origin: str
     """The node that first lost the column."""
     renamed_to: str | None
+
+
+class Doubt(NamedTuple):
+    """Why a node could not be checked."""
+
+    kind: DoubtKind
+    reason: str
+    is_likely: bool = False
+    """Whether there is a sign that it fails, so that nothing below it is proved the same."""
 
 
 class Outcome(NamedTuple):
@@ -23,6 +33,13 @@ class Outcome(NamedTuple):
     is_gone: bool = False
     touched: frozenset[str] | None = None
     """The key of each column that differs, if all of them have names."""
+    withdrawn: frozenset[str] = frozenset()
+    """The key of each column that is gone or has another type."""
+    doubt: Doubt | None = None
+    new_functions: frozenset[str] = frozenset()
+    """The functions that its edit begins to call, and that sqlglot does not know."""
+    is_inherited: bool = False
+    """Whether its effect only comes from its parents, so that its SQL still tells its columns."""
 
     @property
     def has_other_rows(self) -> bool:

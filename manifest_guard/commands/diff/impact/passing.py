@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from manifest_guard.commands.diff.impact.classing import column_phrases
-from manifest_guard.commands.diff.impact.code import PLAIN_MATERIALIZATIONS, Code
+from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.configs import words_deciding_rows
 from manifest_guard.commands.diff.impact.outcomes import Outcome
-from manifest_guard.commands.diff.impact.tables import ROW_KEYS
+from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.results.impact import NodeImpact
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.skimming import LAYOUT, Input, differing_columns
@@ -32,7 +33,7 @@ def passed_on(code: Code, above: Mapping[str, Outcome]) -> Outcome | None:
     if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
         return None
     names = differing_columns(sql, inputs)
-    if names is None:
+    if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))
     return Outcome(
@@ -41,6 +42,4 @@ def passed_on(code: Code, above: Mapping[str, Outcome]) -> Outcome | None:
 
 
 def _is_only_its_query(code: Code) -> bool:
-    config = code.entry["config"]
-    is_plain = code.node.materialized in PLAIN_MATERIALIZATIONS and not code.is_python and not code.is_rewritten
-    return is_plain and not any(map(config.get, (*ROW_KEYS, "partition_expiration_days")))
+    return code.node.materialized in PLAIN_MATERIALIZATIONS and not code.is_python and not code.is_rewritten

@@ -1,30 +1,57 @@
-"""A seed that changed. No manifest holds its columns, but its file has the new ones."""
+"""A seed's columns. No manifest holds them, but its file has today's."""
 
 import csv
+import re
 
 from manifest_guard.commands.diff.impact.code import Code
-from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.outcomes import Doubt, Outcome
 from manifest_guard.manifest.entry import text
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.relations import Column, Relation, Rest, digest
+from manifest_guard.sql.relations import Column, Holder, Relation, Rest, digest
+
+_SEPARATOR = re.compile(r"[,;|\t]")
 
 
-def seed_outcome(code: Code) -> Outcome:
-    """The old file is taken to have had these columns and perhaps others, so that a reader of another one is found."""
+def seed_relation(code: Code) -> Relation | None:
+    """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
     dialect, names = code.project.dialect, _header(code)
-    if not dialect or not names or code.is_rewritten:
-        return Outcome(NodeImpact("none"))
-    columns = [Column(dialect.key(name), name, digest(code.unique_id, name)) for name in names]
-    rows, origins = digest(code.unique_id), frozenset([code.unique_id])
-    old = Relation(rows, [*columns, Rest(rows)], origins=origins)
-    return Outcome(NodeImpact("none"), (old, Relation(rows, columns, origins=origins)), frozenset())
+    if not dialect or not names or _lacks_delimiter(names):
+        return None
+    # Adapters mend a name that is not plain, each in its own way, so only a quoted use of it is sure to work.
+    columns = [
+        Column(dialect.key(name, quoted=not name.isidentifier()), name, digest(code.unique_id, name)) for name in names
+    ]
+    is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)
+    return Relation(digest(code.unique_id), columns, is_plain and not code.is_rewritten, frozenset([code.unique_id]))
+
+
+def seed_outcome(old_code: Code, code: Code) -> Outcome:
+    """The old file is taken to have had these columns and perhaps others, so that a reader of another one is found."""
+    new = seed_relation(code)
+    if new is None:
+        reason = "its file changed, and its columns could not be read"
+        if _lacks_delimiter(_header(code)):
+            reason = "its header is one column: the file seems to have another delimiter than its config"
+        return Outcome(NodeImpact("none"), doubt=Doubt("seed", reason))
+    old = Relation(new.rows, [*new.items, Rest(new.rows, holder=Holder(code.unique_id))], origins=new.origins)
+    return Outcome(NodeImpact("none"), (old, new), frozenset(), doubt=_of_standing_table(old_code, code))
+
+
+def _of_standing_table(old_code: Code, code: Code) -> Doubt | None:
+    """`dbt seed` only empties the old table. The documented columns are the one sign that its header has changed."""
+    before, after = ({name.lower() for name in each.entry["columns"]} for each in (old_code, code))
+    if before and after != before and code.entry["config"].get("full_refresh") is not True:
+        return Doubt("production", "its columns seem to change, and dbt seed keeps the old ones without --full-refresh")
+    return None
+
+
+def _lacks_delimiter(names: list[str]) -> bool:
+    return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
 def _header(code: Code) -> list[str]:
-    """Nothing unless every name is plain: adapters mend the others, each in its own way."""
     line = code.project.file_text(code.file).partition("\n")[0]
     try:
-        names = next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])
+        return next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])
     except (csv.Error, TypeError, ValueError):
         return []
-    return names if all(name.isidentifier() for name in names) and len(set(names)) == len(names) else []

@@ -5,17 +5,48 @@ from collections.abc import Mapping
 from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.outcomes import Outcome
 from manifest_guard.commands.diff.impact.readings import reading_of
+from manifest_guard.commands.diff.impact.seeds import seed_relation
 from manifest_guard.commands.diff.impact.tables import table_of
-from manifest_guard.sql.relations import Column, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import Column, Holder, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.unreadable import UnreadableError
 
 OLD, NEW = 0, 1
+_MOST_WITNESSES = 20
+_SHAPED = ("model.", "seed.")
 
 
 class Shapes:
     def __init__(self, old: Project, new: Project, outcomes: Mapping[str, Outcome]) -> None:
         self._old, self._new, self._outcomes = old, new, outcomes
         self._known: dict[str, Relation] = {}
+        self._read_in_state: dict[str, set[str]] = {}
+
+    def is_read_in_state(self, source: str, key: str) -> bool:
+        """Return True if a query of the state cannot run unless this source has the column, which shows that it has."""
+        if source not in self._read_in_state:
+            self._read_in_state[source] = set()
+            outcome = self._outcomes.get(source)
+            if not outcome or outcome.impact.effect == "none":
+                readers = [
+                    each for each, node in self._old.side.nodes.items() if source in node.parents and node.enabled
+                ]
+                for reader in readers[:_MOST_WITNESSES]:
+                    self._read_in_state[source].update(self._required_by(reader, source))
+        return key in self._read_in_state[source]
+
+    def _required_by(self, reader: str, source: str) -> list[str]:
+        code = Code(self._old, reader)
+        if code.node.type not in ("model", "snapshot", "test") or code.is_python:
+            return []
+        try:
+            table = table_of(code, next(reading_of(code)), lambda key: unknown_relation(key, origin=key))
+        except UnreadableError:
+            return []
+        conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
+        if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads it.
+            return []
+        return [key for key, holder in table.query.trace.required if holder == Holder(source)]
 
     def relation(self, unique_id: str, side: int, *, named: bool) -> Relation:
         """Without `named`, the columns of a node that was not parsed are unknown."""
@@ -23,7 +54,7 @@ class Shapes:
         if outcome and outcome.relations:
             return outcome.relations[side]
         effect = outcome.impact.effect if outcome else "none"
-        if effect == "unknown":
+        if _has_unknown_columns(outcome):
             return unknown_relation(unique_id, side, origin=unique_id)
         relation = self._shape(unique_id) if named else unknown_relation(unique_id, origin=unique_id)
         if outcome and effect == "columns":
@@ -49,11 +80,13 @@ class Shapes:
         project = self._new if self._new.has(unique_id) else self._old
         outcome = self._outcomes.get(unique_id)
         unknown = unknown_relation(unique_id, origin=unique_id), set[str]()
-        if not project.has(unique_id) or project.side.nodes[unique_id].type != "model":
+        if not project.has(unique_id) or not unique_id.startswith(_SHAPED) or _has_unknown_columns(outcome):
             return unknown
         code = Code(project, unique_id)
-        if code.is_python or (outcome and outcome.impact.effect == "unknown"):
+        if code.is_python:
             return unknown
+        if code.node.type == "seed":
+            return seed_relation(code) or unknown[0], set()
         try:
             table = table_of(code, next(reading_of(code)), self._known_so_far)
         except UnreadableError:
@@ -63,7 +96,7 @@ class Shapes:
         ]
         relation = Relation(digest("rows", unique_id), items, table.relation.exact, table.relation.origins)
         starred = table.query.relation.origins if relation.rests else ()
-        return relation, {key for key in starred if key.startswith("model.") and not self._is_parsed(key)}
+        return relation, {key for key in starred if key.startswith(_SHAPED) and not self._is_parsed(key)}
 
     def _is_parsed(self, unique_id: str) -> bool:
         return unique_id in self._outcomes and self._outcomes[unique_id].relations is not None
@@ -72,6 +105,10 @@ class Shapes:
         if unique_id in self._known and not self._is_parsed(unique_id):
             return self._known[unique_id]
         return self.relation(unique_id, NEW, named=False)
+
+
+def _has_unknown_columns(outcome: Outcome | None) -> bool:
+    return bool(outcome and outcome.impact.effect == "unknown" and not outcome.is_inherited)
 
 
 def _with_other_values(relation: Relation, keys: frozenset[str], side: int) -> Relation:

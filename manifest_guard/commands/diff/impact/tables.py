@@ -1,29 +1,17 @@
 """From a node's query to its table: what contracts, keys, hooks and materializations add."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.configs import words_deciding_rows
 from manifest_guard.manifest.entry import is_contracted, mapping, text
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest
+from manifest_guard.sql.relations import Assumption, Clause, Column, Item, Relation, Rest, Trace, digest
 from manifest_guard.sql.results import Result, result_of
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.type_families import family_of
 from manifest_guard.sql.unreadable import UnreadableError
-
-# A warehouse merges, expires or hides rows by the columns that these name.
-ROW_KEYS = ("engine", "order_by", "primary_key", "ttl", "row_access_policy", "row_filter")
-# An incremental run chooses rows by these.
-_INCREMENTAL_KEYS = (
-    "unique_key",
-    "incremental_predicates",
-    "predicates",
-    "partition_by",
-    "partitioned_by",
-    "event_time",
-)
 
 
 class Declared(NamedTuple):
@@ -65,7 +53,7 @@ def table_of(
         placeholders.parent(at): (each.table, relation_of(each.unique_id)) for at, each in enumerate(code.parents)
     }
     query = result_of(rendering, dialect, parents, (code.unique_id, code.project.table_name(code.unique_id)), this)
-    relation = _under_contract(query.relation, code)
+    relation = _under_contract(query.relation, code, query.trace)
     if keys := _deciding_rows(code, relation, [parent for _, parent in parents.values()]):
         query.trace.clauses.append(Clause("key", digest(*keys)))
         relation = relation.with_rows(*keys)
@@ -76,16 +64,22 @@ def table_of(
     items = relation.items
     if code.node.type == "snapshot":  # it has columns of its own, and keeps those that its query loses
         items = [*items, Rest(digest("snapshot"))]
+    if any(isinstance(item, Rest) and not item.holder.table for item in items):
+        items = [_held_by(item, code.unique_id) for item in items]
     exact = relation.exact and not code.is_rewritten and code.node.materialized != "incremental"
     return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
+
+
+def _held_by(item: Item, unique_id: str) -> Item:
+    if isinstance(item, Rest) and not item.holder.table:
+        return item._replace(holder=item.holder._replace(table=unique_id))
+    return item
 
 
 def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> list[int]:
     """The digests of what the config names, where that decides which rows the table keeps."""
     config, is_incremental = code.entry["config"], code.node.materialized == "incremental"
-    names = [*ROW_KEYS, *(_INCREMENTAL_KEYS if is_incremental or config.get("partition_expiration_days") else ())]
-    written = str([config[name] for name in names if config.get(name)]).lower()
-    words = set(re.findall(r"\w+", written))
+    words = words_deciding_rows(config)
     keys = [column.digest for key, found in relation.named.items() if key.lower() in words for column in found]
     if words and relation.rests:
         keys += [rest.digest for rest in relation.rests]
@@ -95,9 +89,10 @@ def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> l
     return keys
 
 
-def _under_contract(relation: Relation, code: Code) -> Relation:
+def _under_contract(relation: Relation, code: Code, trace: Trace) -> Relation:
     """A table is created with the declared types, in the declared order. A view is only checked."""
     declared = {each.key: each for each in declared_columns(code)}
+    trace.assumptions.update(Assumption(key, relation.holders(key)) for key in declared if key not in relation.named)
     if not declared or code.node.materialized not in ("table", "incremental"):
         return relation
     items: list[Item] = []

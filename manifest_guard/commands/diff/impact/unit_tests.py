@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from manifest_guard.commands.diff.impact.breaks import Accusation
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.locating import Clue
 from manifest_guard.commands.diff.impact.outcomes import Outcome
 from manifest_guard.commands.diff.sides import Node, Side
@@ -25,6 +25,18 @@ def inputs_of(test: Node, side: Side) -> list[str]:
 
 
 def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accusation]:
+    lost = {
+        key: {column.lower(): loss for column, loss in outcomes[key].lost.items()}
+        for key in inputs_of(code.node, code.project.side)
+        if key in outcomes
+    }
+    for key, name in fixture_columns(code) if any(lost.values()) else ():
+        if loss := lost.get(key, {}).pop(name.lower(), None):
+            yield Broken(code.unique_id, key, name, "column", *loss), Clue(name)
+
+
+def fixture_columns(code: Code) -> list[tuple[str, str]]:
+    """Return each column that a fixture names, after the node whose column it must be."""
     inputs = inputs_of(code.node, code.project.side)
     fixtures = [(inputs[0], mapping(code.entry.get("expect")))] if inputs else []
     for given in map(mapping, items(code.entry.get("given"))):
@@ -38,11 +50,24 @@ def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accu
         )
         if len(set(found)) == 1:
             fixtures.append((found[0], given))
-    for key, fixture in fixtures:
-        lost = {column.lower(): loss for column, loss in outcomes[key].lost.items()} if key in outcomes else {}
-        for name in _columns(fixture) if lost else ():
-            if loss := lost.pop(name.lower(), None):
-                yield Broken(code.unique_id, key, name, "column", *loss), Clue(name)
+    return [(key, name) for key, fixture in fixtures for name in _columns(fixture)]
+
+
+def fixture_gap(code: Code, old: Project, outcomes: Mapping[str, Outcome]) -> str:
+    """Say why the test's fixtures may no longer serve the model that it tests, or return an empty string."""
+    side = code.project.side
+    model = next((key for key in code.node.parents if key in side.nodes), "")
+    impact = outcomes[model].impact if model in outcomes else None
+    if not impact or not impact.edited or impact.effect == "none" or not old.has(model):
+        return ""
+    fixtures = [*map(mapping, items(code.entry.get("given"))), mapping(code.entry.get("expect"))]
+    given = set(re.findall(r"\w+", " ".join(text(fixture.get("input")) for fixture in fixtures)))
+    for parent in sorted(set(side.nodes[model].parents) - set(old.side.nodes[model].parents)):
+        if given.isdisjoint(name_of(parent).split(".")):
+            return f"it has no input for {name_of(parent)}, which its model now reads"
+    if any(fixture.get("format") == "sql" for fixture in fixtures):
+        return "its model changed, and its SQL fixtures are not read"
+    return ""
 
 
 def _columns(fixture: dict[str, object]) -> list[str]:

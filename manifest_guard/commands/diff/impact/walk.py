@@ -1,6 +1,6 @@
 """Following the changes down the graph, parents first."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
@@ -8,10 +8,11 @@ from manifest_guard.commands.diff.impact.affected import semantic_model_reads
 from manifest_guard.commands.diff.impact.breaks import Accusation
 from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.comparing import Comparer, Comparison
+from manifest_guard.commands.diff.impact.doubts import is_exposed
 from manifest_guard.commands.diff.impact.edits import NO_EDIT, SQL_KINDS, Edit
 from manifest_guard.commands.diff.impact.explaining import Above, explained, failing, inherited, with_edit
 from manifest_guard.commands.diff.impact.locating import Clue
-from manifest_guard.commands.diff.impact.outcomes import SAME, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Outcome
 from manifest_guard.commands.diff.impact.passing import passed_on
 from manifest_guard.commands.diff.impact.seeds import seed_outcome
 from manifest_guard.commands.diff.impact.shapes import Shapes
@@ -33,43 +34,69 @@ class Walk:
         self.incrementals: dict[str, Comparison] = {}
         """Each incremental model that was parsed."""
         self.children = inverted((key, node.parents) for key, node in new.side.nodes.items() if node.enabled)
+        self.builders: dict[str, str] = {}
+        """For a source that names a table which the project builds, the node that builds it."""
         self.shapes = Shapes(old, new, self.outcomes)
         self._comparer = Comparer(self.shapes, self.outcomes)
 
+    def add_builders(self, builders: Mapping[str, str]) -> None:
+        """Make each of these sources a child of the node that builds its table, unless that would close a cycle."""
+        for source, builder in builders.items():
+            if self.new.has(builder) and source in self.children and builder not in reached([source], self.children):
+                self.builders[source] = builder
+                self.children[builder] = [*self.children.get(builder, ()), source]
+
     def run(self, changed: Iterable[str]) -> None:
-        changed, nodes = set(changed), self.new.side.nodes
+        changed = set(changed)
         todo = reached(changed | self.outcomes.keys(), self.children).keys() - self.outcomes.keys()
-        for key in _parents_first({key: [each for each in nodes[key].parents if each in todo] for key in sorted(todo)}):
+        for key in _parents_first({key: [each for each in self._parents(key) if each in todo] for key in sorted(todo)}):
             known_breaks = len(self.accusations)
             outcome, edit = self._outcome(key, key in changed)
             if len(self.accusations) > known_breaks:
                 outcome = failing(outcome, self.accusations[known_breaks][0])
             self.outcomes[key] = with_edit(outcome, edit)
         for key in todo.difference(self.outcomes):
-            self.outcomes[key] = Outcome(NodeImpact("unknown", reason="it lies on or below a cycle", understood=False))
+            self.outcomes[key] = _not_understood("it lies on or below a cycle", is_doubted=True)
+
+    def checked(self, impacts: Mapping[str, NodeImpact], doubted: Iterable[str]) -> list[str]:
+        """Return the nodes with SQL that differ or read what does, less those at or below a doubt."""
+        nodes = self.new.side.nodes
+        differing = {key for key, impact in impacts.items() if impact.effect != "none" or impact.reworded}
+        touched = differing.union(*(self.children.get(key, ()) for key in differing))
+        checked = touched - reached(doubted, self.children).keys()
+        return sorted(key for key in checked if nodes[key].type in ("model", "snapshot", "test"))
+
+    def _parents(self, unique_id: str) -> list[str]:
+        return [self.builders[unique_id]] if unique_id in self.builders else self.new.side.nodes[unique_id].parents
 
     def _outcome(self, unique_id: str, is_changed: bool) -> tuple[Outcome, Edit]:
         node = self.new.side.nodes[unique_id]
-        parents = inputs_of(node, self.new.side) if node.type == "unit_test" else node.parents
+        parents = inputs_of(node, self.new.side) if node.type == "unit_test" else self._parents(unique_id)
         known = ((key, self.outcomes.get(key, SAME)) for key in parents)
         above = {key: outcome for key, outcome in known if outcome.impact.effect != "none"}
         if not is_changed:
             return self._unedited(unique_id, above), NO_EDIT
         code = Code(self.new, unique_id)
         if not self.old.has(unique_id):
-            return self._added(code), Edit(is_edit=True)
+            return _with_environment(self._added(code), None, code), Edit(is_edit=True)
         old_code = Code(self.old, unique_id)
         edit = self._edit_of(old_code, code)
         if edit.code_differs:
-            return self._parsed(old_code, code, edit, above), edit
+            outcome = self._parsed(old_code, code, edit, above)
+            return _with_environment(outcome, old_code, code) if edit.source_differs else outcome, edit
         if node.type == "seed" and edit.effect != "none":
-            return seed_outcome(code), edit
+            return seed_outcome(old_code, code), edit
         return self._unedited(unique_id, above), edit
 
     def _unedited(self, unique_id: str, above: Above) -> Outcome:
         if not above:
             return SAME
         node = self.new.side.nodes[unique_id]
+        if builder := self.builders.get(unique_id):
+            impact = above[builder].impact._replace(
+                reason=f"reads the table of {name_of(builder)}", edited=False, understood=True
+            )
+            return above[builder]._replace(impact=impact, doubt=None, new_functions=frozenset())
         if gone := [key for key in node.parents if key in above and above[key].is_gone]:
             for key in gone:
                 self.accusations.append((Broken(unique_id, key, None, "parent", key), Clue(name_of(key).split(".")[0])))
@@ -92,7 +119,8 @@ class Walk:
         try:
             return self._kept(self._comparer.added(_readable(code)), code).outcome
         except UnreadableError as error:
-            return Outcome(NodeImpact("unknown", reason=f"new, and {error}", understood=False))
+            impact = NodeImpact("unknown", reason=f"new, and {error}", understood=False)
+            return Outcome(impact, doubt=Doubt("sql", str(error)))
 
     def _parsed(self, old_code: Code, code: Code, edit: Edit, above: Above) -> Outcome:
         try:
@@ -100,13 +128,27 @@ class Walk:
             return explained(self._kept(comparison, code), old_code, code, edit, above)
         except UnreadableError as error:
             is_compiled_otherwise = edit.code_differs and old_code.raw == code.raw
-            return Outcome(NodeImpact("unknown", reason=str(error), edited=is_compiled_otherwise, understood=False))
+            is_doubted = edit.code_differs or is_exposed(code, above)
+            return _not_understood(str(error), is_doubted=is_doubted, is_edited=is_compiled_otherwise)
 
     def _kept(self, comparison: Comparison, code: Code) -> Comparison:
         self.accusations += comparison.accusations
         if code.node.materialized == "incremental":
             self.incrementals[code.unique_id] = comparison
         return comparison
+
+
+def _not_understood(reason: str, *, is_doubted: bool, is_edited: bool = False) -> Outcome:
+    impact = NodeImpact("unknown", reason=reason, edited=is_edited, understood=False)
+    return Outcome(impact, doubt=Doubt("sql", reason) if is_doubted else None)
+
+
+def _with_environment(outcome: Outcome, old_code: Code | None, code: Code) -> Outcome:
+    """Code that changed and reads an environment variable is in doubt, unless the manifests hold it compiled."""
+    is_compiled = code.entry.get("compiled_code") and (not old_code or old_code.entry.get("compiled_code"))
+    if is_compiled or code.node.type not in SQL_KINDS or not code.traits.reads_environment:
+        return outcome
+    return outcome._replace(doubt=outcome.doubt or Doubt("env_var", "its code changed, and reads an env_var"))
 
 
 def _parents_first(parents: dict[str, list[str]]) -> Iterator[str]:

@@ -9,11 +9,13 @@ from manifest_guard.engines.comparison.selectors import MODIFIED
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.results.impact import Impact
 from manifest_guard.selection.graph import SelectionGraph
+from manifest_guard.sql.templates.library import Library
 
 # Their views find a table by name at each query. Elsewhere, as on Postgres, replacing a table drops its views.
 _LATE_BINDING = ("duckdb", "snowflake", "bigquery", "databricks", "spark", "trino", "athena")
 _BUILT = (*RELATION_KINDS, "function")
 _MOST_ROUNDS = 10
+_READS_VAR = "it reads a var whose old value is not known"
 
 
 def reaches_everything(compared: Compared) -> str | None:
@@ -23,10 +25,10 @@ def reaches_everything(compared: Compared) -> str | None:
         node = pair.local.nodes.get(key) or pair.state.nodes.get(key)
         if node and node.type == "operation" and change.kind in ("edit", "unknown"):
             return "an on-run-start or on-run-end hook changed"
-    built_in = {macro.name for key, macro in pair.local.macros.items() if pair.macros.is_built_in(key)}
+    libraries = [Library(side.macros, pair.macros.root, pair.adapter) for side in (pair.state, pair.local)]
     for key in sorted(pair.macros.edited):
         name = pair.macros.macro(key).name
-        if not name.startswith("test_") and not built_in.isdisjoint((name, name.partition("__")[2])):
+        if not name.startswith("test_") and any(key in library.overrides for library in libraries):
             return f"the macro {name} changed, which dbt itself calls"
     return None
 
@@ -63,6 +65,15 @@ class Skipping:
         for key in self._whole:
             if key not in self._impact or key in self._differing:
                 self._keep(key, "the job selects it, though no change reaches it")
+        readers = self._compared.variable_readers
+        reading = {*readers.models, *readers.inlining}
+        for key in sorted(self._whole - self._differing):
+            if key in reading or (self._nodes[key].type == "test" and readers.includes(key)):
+                self._keep(key, _READS_VAR)
+                self._doubt(key, _READS_VAR)
+        for each in impact.unchecked:
+            if each.consumer is None:
+                self._keep(each.unique_id, each.reason)
         for key in (*impact.build_twice, *impact.full_refresh, *(each.unique_id for each in impact.broken)):
             self._keep(key, "its incremental run differs")
         changed = self._graph.nodes.keys() & self._compared.comparer.changes.keys()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.commands.diff.sides import inlining_nodes
 from manifest_guard.engines.comparison import selectors
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS
 from manifest_guard.engines.comparison.selectors import DOWNSTREAM, MODIFIED, NEW, SELECTORS
@@ -40,7 +41,13 @@ def missed_changes(compared: Compared, impact: Impact | None) -> set[str]:
             change = compared.comparer.changes.get(key)
             if node.edited and node.effect != "none" and (change is None or change.kind in ("edit", "unknown")):
                 missed.add(key)
-    return (missed & compared.pair.local.nodes.keys()) - compared.matches[MODIFIED]
+    if compared.assessment:
+        missed.update(compared.assessment.unrecorded_readers)
+    nodes, changes = compared.pair.local.nodes, compared.comparer.changes
+    edited = (key for key in compared.matches[MODIFIED] if key in changes and changes[key].kind in ("edit", "unknown"))
+    # The SQL of an ephemeral model is part of its readers' own. Its tests are selected with it.
+    missed.update(key for key in inlining_nodes([*edited, *missed], nodes) if nodes[key].type != "test")
+    return (missed & nodes.keys()) - compared.matches[MODIFIED]
 
 
 def corrected_states(compared: Compared, states: States, missed: set[str]) -> States:

@@ -1,0 +1,86 @@
+"""Gathering the places where doubt starts, with one reason for each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from manifest_guard.commands.diff.impact.table_doubts import table_doubts
+from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
+from manifest_guard.commands.diff.impact.walk import Walk
+from manifest_guard.commands.diff.incremental_concerns import Concerns
+from manifest_guard.manifest.entry import kind_of
+from manifest_guard.results.changes import Change
+from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.words import some_of
+
+
+def unchecked_in(
+    walk: Walk,
+    changes: Sequence[Change],
+    concerns: Concerns,
+    unrecorded: UnrecordedParents,
+    of_unrecorded_parents: Iterable[Unchecked],
+) -> list[Unchecked]:
+    """A node that is known to break is left out, and so is one that differs only by its target or its writer."""
+    noise = {change.unique_id for change in changes if change.kind not in ("edit", "unknown")}
+    reached = {key for key in walk.outcomes if key not in noise or _reads_other_columns(walk, key)}
+    broken = {broken.unique_id for broken, _ in walk.accusations}
+    found: dict[str, Unchecked] = {}
+    for each in chain(
+        _of_project(walk, changes),
+        _in_production(concerns),
+        _of_nodes(walk, sorted(reached - broken), unrecorded),
+        of_unrecorded_parents,
+    ):
+        if each.unique_id not in broken:
+            found.setdefault(each.unique_id, each)
+    return sorted(found.values(), key=lambda each: each.unique_id)
+
+
+def _reads_other_columns(walk: Walk, unique_id: str) -> bool:
+    parents = (walk.outcomes.get(key) for key in walk.new.side.nodes[unique_id].parents)
+    return any(outcome and outcome.reshaped is not None for outcome in parents)
+
+
+def _of_nodes(walk: Walk, unique_ids: Iterable[str], unrecorded: UnrecordedParents) -> Iterator[Unchecked]:
+    for key in unique_ids:
+        outcome = walk.outcomes[key]
+        if kind_of(key) in ("analysis", "operation"):  # dbt never runs the first, and the second is judged below.
+            continue
+        if kind_of(key) in ("source", "seed") and key not in walk.children:  # Its doubt is only for its readers.
+            continue
+        if _repeats_a_parents_doubt(walk, key):
+            continue
+        if doubt := outcome.doubt or next(table_doubts(walk, key), None):
+            yield Unchecked(key, doubt.kind, doubt.reason)
+        elif names := sorted(name for name in outcome.new_functions if not unrecorded.is_called_in_state(name)):
+            yield Unchecked(key, "name", f"it now calls {some_of(names)}, which only the warehouse can resolve")
+
+
+def _repeats_a_parents_doubt(walk: Walk, unique_id: str) -> bool:
+    """A `*` passes on two columns of one name, and with them the doubt."""
+    outcome = walk.outcomes[unique_id]
+    if not outcome.doubt or outcome.doubt.kind != "query" or outcome.impact.edited:
+        return False
+    parents = (walk.outcomes.get(key) for key in walk.new.side.nodes[unique_id].parents)
+    return any(parent and parent.doubt == outcome.doubt for parent in parents)
+
+
+def _in_production(concerns: Concerns) -> Iterator[Unchecked]:
+    for concern, unique_ids in concerns.items():
+        if concern.may_fail:
+            reason = "production's table has the old columns, so a run there may fail"
+            yield from (Unchecked(key, "production", reason) for key in unique_ids)
+
+
+def _of_project(walk: Walk, changes: Sequence[Change]) -> Iterator[Unchecked]:
+    """Yield the edits that dbt runs for no node in particular."""
+    for change in changes:
+        key = change.unique_id
+        if change.kind not in ("edit", "unknown"):
+            continue
+        if kind_of(key) == "operation":
+            sides = [each for each in (walk.old, walk.new) if each.has(key)]
+            if not all(each.side_effects.is_harmless(each.side.entry(key)["raw_code"]) for each in sides):
+                yield Unchecked(key, "config", "it is an on-run hook, whose SQL is not checked")
+        elif kind_of(key) == "macro" and any(key in each.side_effects.overrides for each in (walk.old, walk.new)):
+            yield Unchecked(key, "config", "it overrides a macro that dbt runs as it builds")

@@ -1,0 +1,97 @@
+"""Carrying a change to the nodes that it reaches by ways that the SQL's lineage does not follow."""
+
+from collections.abc import Iterable, Mapping
+
+from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
+from manifest_guard.commands.diff.impact.walk import Walk
+from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
+from manifest_guard.results.changes import Change
+from manifest_guard.results.impact import NodeImpact
+from manifest_guard.results.unchecked import Unchecked
+
+_NO_EFFECT = NodeImpact("none")
+
+
+class Widening:
+    """`nodes` starts as the walk's impacts, and each step can only make them stronger."""
+
+    def __init__(self, walk: Walk, unrecorded: UnrecordedParents) -> None:
+        self._walk, self._unrecorded = walk, unrecorded
+        self.nodes = {key: outcome.impact for key, outcome in walk.outcomes.items()}
+        self.readers: set[str] = set()
+        """The nodes that differ through a parent which the manifest does not record."""
+        self.hook_users: set[str] = set()
+        """Those of them that use what an edited `on-run` hook creates."""
+        self.unchecked: list[Unchecked] = []
+
+    def through_unrecorded_parents(self, changes: Iterable[Change], moved: set[str]) -> None:
+        gone = set(moved)
+        for change in changes:
+            kind = kind_of(change.unique_id)
+            if change.kind not in ("edit", "unknown"):
+                continue
+            if kind == "operation":
+                users = self._unrecorded.users_of_hook(change.unique_id)
+                self.readers.update(users)
+                self.hook_users.update(users)
+                self._widen(dict.fromkeys(users, "reads what an edited on-run hook creates"))
+            elif kind in RELATION_KINDS and change.status == "removed":
+                gone.add(change.unique_id)
+        pending = [*gone, *(key for key, impact in self.nodes.items() if impact.effect != "none")]
+        followed: set[str] = set()
+        while pending:
+            parent = pending.pop()
+            if parent not in followed and kind_of(parent) in RELATION_KINDS:
+                followed.add(parent)
+                pending += self._follow(parent, parent in gone)
+
+    def through_variables(self, readers: Iterable[str]) -> None:
+        self._widen(dict.fromkeys(readers, "reads a var whose old value is not known"))
+
+    def _follow(self, parent: str, is_gone: bool) -> list[str]:
+        """Widen the nodes that read this table with no `ref`. Return all that differ only now."""
+        nodes, name = self._walk.new.side.nodes, short_name(parent)
+        readers = [key for key in self._unrecorded.readers.get(parent, ()) if _is_read(key, self._walk)]
+        if not is_gone:  # The walk has followed each source that it could take for a child.
+            self.readers.update(key for key in readers if key in self._walk.builders)
+            readers = [key for key in readers if key not in self._walk.builders]
+        if is_gone:
+            reason = f"it reads the table of {name} with no ref, and dbt no longer builds it there"
+            self.unchecked += (Unchecked(key, "name", reason) for key in readers)
+        elif _may_break_readers(self._walk.outcomes.get(parent)):
+            reason = f"it reads the table of {name} with no ref, and the columns of that table may change"
+            self.unchecked += (Unchecked(key, "name", reason) for key in readers)
+        # The lineage has followed a table that its reader also has as a parent.
+        readers = [key for key in readers if parent not in nodes[key].parents]
+        self.readers.update(readers)
+        return self._widen(dict.fromkeys(readers, f"reads the table of {name} with no ref"))
+
+    def _widen(self, reasons: Mapping[str, str]) -> list[str]:
+        """Withdraw the proof of the same rows from these nodes and from all below. Return those that had one."""
+        queue, widened = list(reasons.items()), []
+        seen = set(reasons)
+        for key, reason in queue:
+            impact = self.nodes.get(key, _NO_EFFECT)
+            if impact.effect in ("none", "columns"):
+                self.nodes[key] = impact._replace(
+                    effect="unknown",
+                    reason="; ".join(filter(None, (impact.reason, reason))),
+                    edited=impact.edited and impact.effect != "none",
+                )
+                widened.append(key)
+            for child in self._walk.children.get(key, ()):
+                if child not in seen:
+                    seen.add(child)
+                    queue.append((child, f"reads {short_name(key)}, which may differ in any way"))
+        return widened
+
+
+def _is_read(unique_id: str, walk: Walk) -> bool:
+    return kind_of(unique_id) != "source" or unique_id in walk.children
+
+
+def _may_break_readers(outcome: Outcome | None) -> bool:
+    """A parent whose own columns were not traced is unchecked already."""
+    return bool(outcome and outcome.reshaped is not None)
