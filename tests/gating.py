@@ -1,7 +1,9 @@
 """A checkout with a dbt project in it, for tests of the configuration and of CI formats."""
 
 import json
+import os
 import shutil
+import time
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -47,6 +49,13 @@ def replace_in(file, old, new):
     text = Path(file).read_text(encoding="utf-8")
     assert old in text
     Path(file).write_text(text.replace(old, new), encoding="utf-8")
+
+
+def edit_later(file):
+    """Add a line to a file of the project, well after its manifest was written."""
+    with Path(file).open("a", encoding="utf-8") as opened:
+        opened.write("\n-- more\n" if str(file).endswith(".sql") else "\n")
+    os.utime(file, (time.time() + 60,) * 2)
 
 
 def report(guard, *arguments):

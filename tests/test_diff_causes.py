@@ -204,16 +204,16 @@ def test_a_function_is_deferred(guard):
         ([], [(TIDES, "raw_code", "{{ env_var('a') }}")], ["priced"]),
         ([(PRICED, "compiled_code", "select 1")], [], ["priced"]),
         ([], [(PRICED, "compiled_code", "select 1")], []),
-        ([(LANDED, "raw_code", "select 2")], [], []),
-        ([(PRICED, "depends_on.nodes", [TIDES])], [], []),  # dbt misses it, so the plan builds it
+        ([(LANDED, "raw_code", "select 2")], [], ["priced"]),
+        ([(PRICED, "depends_on.nodes", [TIDES])], [], ["priced"]),
     ],
 )
 def test_parsed_manifests_cannot_show_an_edited_var(guard, edits, shared, readers):
     altered(*edits, shared=shared, only=[LANDED, PRICED, TIDES])
     text = guard("diff", "local.json", "--state=state.json", "--detail").out
-    listing = text.partition("Unselected models that read vars")[2].partition("\n\n")[0]
+    listing = text.partition("Models that read vars")[2].partition("\n\n")[0]
     assert [name for name in ("priced", "tides") if name in listing] == readers
-    assert ("dbt compile" in text) == bool(readers)
+    assert ("vars whose old values are not known" in " ".join(text.split())) == bool(readers)
 
 
 @pytest.mark.parametrize(("name", "kind"), [("ferry", "edit"), ("other", "unknown")])

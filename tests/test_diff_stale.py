@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard import diff
-from tests.gating import checkout, configure
+from tests.gating import checkout, configure, edit_later
 from tests.samples import sample, write
 
 SALES_FILE = "models/marts/fct_sales.sql"
@@ -32,8 +32,7 @@ def stale_checkout(edit_file=None, *, touched=()):
     checkout()
     write(sample("clean"), "prod/manifest.json")
     if edit_file:
-        with Path(edit_file).open("a", encoding="utf-8") as file:
-            file.write("\n-- more\n")
+        edit_later(edit_file)
     for path in touched or [path for path in Path().rglob("*.*") if path.parts[0] not in ("target", "prod")]:
         os.utime(path, (time.time() + 60,) * 2)
 

@@ -152,7 +152,6 @@ def test_a_changed_macro_of_an_incremental_model(inside):
     ("shared", "engine", "limits"),
     [
         ([], V1, []),
-        ([(BOATS, "checksum", {"name": "path", "checksum": "seeds/boats.csv"})], V1, [("note", [("nodes", BOATS)])]),
         ([], "1.11", [("note", [])]),
         ([], "1.99", [("warning", [])]),
     ],

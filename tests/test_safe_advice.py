@@ -1,13 +1,11 @@
 """What `diff` gives dbt when it has no answer, and what no command may print."""
 
-import os
-import time
 from pathlib import Path
 
 import pytest
 
 import manifest_guard
-from tests.gating import checkout, configure
+from tests.gating import checkout, configure, edit_later
 from tests.samples import SALES, SAMPLES, edited, sample, write
 
 SIGNED = "https://user:HIDDEN@127.0.0.1:9/prod/manifest.json?sig=HIDDEN" + "x" * 300
@@ -15,10 +13,6 @@ SIGNED = "https://user:HIDDEN@127.0.0.1:9/prod/manifest.json?sig=HIDDEN" + "x" *
 
 def rules_of(run):
     return [(finding["rule"], finding["severity"]) for finding in run.json["findings"]]
-
-
-def edit_later(file):
-    os.utime(file, (time.time() + 60,) * 2)
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,7 @@ def without_impact(state, local):
 
 
 @scenario()
-def what_skipping_would_save(state, local):
+def a_new_column_that_nothing_reads(state, local):
     local.edit(STG_STORES, "city", "city, 1 as floors")
 
 

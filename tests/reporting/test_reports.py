@@ -1,15 +1,13 @@
 """The reports of `diff` for people, whole, and what must hold of any."""
 
-import os
 import re
 import shlex
-import time
 from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 
-from tests.gating import checkout
+from tests.gating import checkout, edit_later
 from tests.reporting.expecting import expected_file, reports_of
 from tests.reporting.explaining import EXPLAINED, explanation, explanation_file
 from tests.reporting.scenarios import SCENARIOS
@@ -58,7 +56,7 @@ def test_1500_models_fit_a_screen_and_a_comment(guard):
     comment = Path("comment").read_text(encoding="utf-8")
     assert len(comment) < 6000
     assert "and 30 more changes, to 900 models" in comment
-    assert Path("graph").read_text(encoding="utf-8").count(":::") == 13
+    assert Path("graph").read_text(encoding="utf-8").count(":::") == 14
 
 
 @pytest.mark.parametrize("count", [30, 100])
@@ -152,10 +150,10 @@ def test_columns_and_owners_stay_text_in_mermaid(guard):
 def test_a_doubt_never_reads_as_no_change(guard, format, doubt, job):
     checkout("clean")
     if doubt == "stale-manifest":
-        os.utime("models/marts/fct_refunds.sql", (time.time() + 3600,) * 2)
+        edit_later("models/marts/fct_refunds.sql")
     state = "target" if doubt == "state-is-target" else SAMPLES / "clean"
     text = guard("diff", "--state", state, f"--format={format}", *job).out
-    assert "What the project changes is not known" in text
+    assert "Unproved: what the project changes is not known" in text
     assert not re.search("no changes|selects nothing|no breaking|no edit", text, re.IGNORECASE)
 
 
@@ -163,12 +161,12 @@ def test_a_refused_state_is_said_first_and_last(guard):
     lines = guard("diff", SAMPLES / "changed", "--state", SAMPLES / "broken", "--engine=2.0").out.splitlines()
     assert lines[0].startswith("error[state-incompatible]")
     assert any(line.startswith("state:modified would select") for line in lines)
-    assert lines[-1].startswith("dbt 2.0 cannot read the state.")
+    assert lines[-1].startswith("Unproved: dbt 2.0 cannot read the state.")
 
 
 def test_a_missing_state_compares_nothing(guard):
     assert guard("diff", SAMPLES / "clean", "--state", "nowhere").out.endswith(
-        "\n\nThe manifests could not be compared. 1 error.\n"
+        "\n\nUnproved: the manifests could not be compared. 1 error.\n"
     )
 
 
@@ -176,4 +174,4 @@ def test_another_writer_is_one_line_for_each_cause(guard):
     write(Shop("v2").manifest, "state.json")
     text = guard("diff", SAMPLES / "clean", "--state", "state.json").out
     assert text.count("Remedy: write the state with the dbt that reads it.") == 1
-    assert "No edit was found. Compared with the state (dbt 2.0.0-alpha.4, compared by 1.12)." in text
+    assert "Same: no edit was found. Compared with the state (dbt 2.0.0-alpha.4, compared by 1.12)." in text

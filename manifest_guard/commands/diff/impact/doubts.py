@@ -122,10 +122,10 @@ def _new_assumptions(before: Trace, after: Trace) -> list[Assumption]:
 
 
 def _is_confirmed(assumption: Assumption, shapes: Shapes) -> bool:
-    sources = [holder.table for holder in assumption.holders if kind_of(holder.table) == "source" and not holder.layout]
-    if assumption.is_absent or len(assumption.holders) != 1 or not sources:
+    if assumption.is_absent or len(assumption.holders) != 1:
         return False
-    return shapes.is_read_in_state(sources[0], assumption.key)
+    [holder] = assumption.holders
+    return shapes.is_read_in_state(holder.table, assumption.key)
 
 
 def _tables(assumption: Assumption) -> tuple[str, ...]:

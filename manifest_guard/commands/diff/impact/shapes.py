@@ -1,12 +1,14 @@
 """The relation that a node's readers see. A node that does not differ is parsed only if its column names are needed."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from manifest_guard.commands.diff.impact.code import Code, Project
 from manifest_guard.commands.diff.impact.outcomes import Outcome
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.seeds import seed_relation
 from manifest_guard.commands.diff.impact.tables import table_of
+from manifest_guard.manifest.graph import inverted
 from manifest_guard.sql.relations import Column, Holder, Item, Relation, Rest, digest, unknown_relation
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.unreadable import UnreadableError
@@ -22,20 +24,21 @@ class Shapes:
         self._known: dict[str, Relation] = {}
         self._read_in_state: dict[str, set[str]] = {}
 
-    def is_read_in_state(self, source: str, key: str) -> bool:
-        """Return True if a query of the state cannot run unless this source has the column, which shows that it has."""
-        if source not in self._read_in_state:
-            self._read_in_state[source] = set()
-            outcome = self._outcomes.get(source)
-            if not outcome or outcome.impact.effect == "none":
-                readers = [
-                    each for each, node in self._old.side.nodes.items() if source in node.parents and node.enabled
-                ]
-                for reader in readers[:_MOST_WITNESSES]:
-                    self._read_in_state[source].update(self._required_by(reader, source))
-        return key in self._read_in_state[source]
+    def is_read_in_state(self, table: str, key: str) -> bool:
+        """Return True if this node keeps its columns, and a query of the state cannot run without this one."""
+        outcome = self._outcomes.get(table)
+        if _has_unknown_columns(outcome) or (outcome and (outcome.reshaped is not None or outcome.doubt)):
+            return False
+        if table not in self._read_in_state:
+            readers = self._readers_in_state.get(table, [])[:_MOST_WITNESSES]
+            self._read_in_state[table] = {name for reader in readers for name in self._required_by(reader, table)}
+        return key in self._read_in_state[table]
 
-    def _required_by(self, reader: str, source: str) -> list[str]:
+    @cached_property
+    def _readers_in_state(self) -> dict[str, list[str]]:
+        return inverted((key, node.parents) for key, node in self._old.side.nodes.items() if node.enabled)
+
+    def _required_by(self, reader: str, parent: str) -> list[str]:
         code = Code(self._old, reader)
         if code.node.type not in ("model", "snapshot", "test") or code.is_python:
             return []
@@ -46,7 +49,7 @@ class Shapes:
         conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
         if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads it.
             return []
-        return [key for key, holder in table.query.trace.required if holder == Holder(source)]
+        return [key for key, holder in table.query.trace.required if holder == Holder(parent)]
 
     def relation(self, unique_id: str, side: int, *, named: bool) -> Relation:
         """Without `named`, the columns of a node that was not parsed are unknown."""
