@@ -25,7 +25,7 @@ inputs:
   comment:
     description: Set to true to keep the report in a pull-request comment. The job needs `pull-requests` to be `write`.
   args:
-    description: More options, separated by spaces or lines. No shell reads them, so quotes have no effect.
+    description: More options, separated by spaces or lines and quoted as in a shell. Nothing is expanded.
   extras:
     description: Extras to install, such as s3 for a state in S3.
 
@@ -96,8 +96,14 @@ runs:
         ARGS: ${{ inputs.args }}
       run: |
         set -f
+        reports=$(mktemp -d "$RUNNER_TEMP/manifest-guard.XXXXXX")
+        script() { "${PROGRAM%/*}/python" -I "$GITHUB_ACTION_PATH/action/$1" "${@:2}"; }
+        # However the step ends, later steps get outputs that are safe to use.
+        [[ $COMMAND != diff ]] || trap 'script outputs.py "$reports" >> "$GITHUB_OUTPUT"' EXIT
+
+        script arguments.py > "$reports/words"
         more=()
-        for word in $ARGS; do more+=("$word"); done
+        while IFS= read -r -d '' word; do more+=("$word"); done < "$reports/words"
         [[ $COMMAND != fetch ]] || exec "$PROGRAM" fetch "${more[@]}" -- "$STATE"
 
         # A relative --state stands for dbt's, which v1 and v2 start from different folders. The input means the one that exists.
@@ -109,7 +115,6 @@ runs:
           fi
         fi
 
-        reports=$(mktemp -d "$RUNNER_TEMP/manifest-guard.XXXXXX")
         options=(--format=github "--report=text=$reports/report.txt")
         [[ $COMMAND != diff ]] || options+=("--report=args=$reports/args.txt" "--report=json=$reports/diff.json")
         [[ $COMMENT != true ]] || options+=("--report=markdown=$reports/report.md")
@@ -124,7 +129,6 @@ runs:
           -- ${MANIFEST:+"$MANIFEST"} || status=$?
         [[ ! -f $reports/report.txt ]] || cat "$reports/report.txt"
         [[ ! -f $reports/report.md ]] || echo "markdown=$reports/report.md" >> "$GITHUB_OUTPUT"
-        [[ $COMMAND != diff ]] || "${PROGRAM%/*}/python" -I "$GITHUB_ACTION_PATH/action/outputs.py" "$reports" >> "$GITHUB_OUTPUT"
         exit "$status"
 
     - name: Comment on the pull request

@@ -11,7 +11,7 @@ import pytest
 
 from tests.gating import checkout
 from tests.recipes.runners import ACTION
-from tests.samples import ROOT
+from tests.samples import ORDERS, ROOT, SAMPLES, edited
 
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the stand-in for gh needs jq")
 WRITE_REPORTS = (
@@ -45,10 +45,34 @@ def test_check_gets_its_inputs(new_job):
 def test_no_shell_reads_an_input(new_job, tools, reports):
     reports()
     Path("a").touch()
-    inputs = {"manifest": "-m `x`", "state": "s3://b/$(x)", "strict": True, "fail-on": "a b", "args": "-s *\n'$(x);"}
+    inputs = {"manifest": "-m `x`", "state": "s3://b/$(x)", "strict": True, "fail-on": "a b", "args": "-s *\n$(x);"}
     new_job().action(inputs)
     [call] = tools.calls("manifest-guard")
-    assert call[4:] == ("--strict", "-s", "*", "'$(x);", "--state=s3://b/$(x)", "--fail-on=a b", "--", "-m `x`")
+    assert call[4:] == ("--strict", "-s", "*", "$(x);", "--state=s3://b/$(x)", "--fail-on=a b", "--", "-m `x`")
+
+
+def test_args_are_split_as_a_shell_splits_them(new_job, tools, reports):
+    reports()
+    new_job().action({"command": "fetch", "state": "s", "args": """-o "my $HOME" \\\n 'a\nb' '' c\\ d#e"""})
+    assert tools.calls("manifest-guard") == [(".", "fetch", "-o", "my $HOME", "a\nb", "", "c d#e", "--", "s")]
+
+
+def test_a_quoted_selection_builds_what_changed(new_job):
+    edited("clean", (ORDERS, "raw_code", "select 1"), path="manifest.json")
+    inputs = {"command": "diff", "manifest": "manifest.json", "state": SAMPLES / "clean"}
+    outputs = new_job().action(inputs | {"args": '--no-impact --select "state:modified+"'})
+    assert (outputs["build"], outputs["args"]) == ("true", "--select\nstate:modified+")
+
+
+@pytest.mark.parametrize("command", ["check", "diff", "fetch"])
+def test_an_unclosed_quote_fails_the_step(new_job, tools, reports, command):
+    reports()
+    job = new_job()
+    outputs = job.action({"command": command, "args": '--select "state:modified+'})
+    assert (job.ok, tools.calls("manifest-guard")) == (False, [])
+    assert "::error title=manifest-guard::The input args cannot be split into words: no closing quotation" in job.log
+    if command == "diff":
+        assert (outputs["build"], outputs["full-refresh-args"]) == ("true", "--select\npackage:nothing-to-build")
 
 
 @pytest.mark.parametrize("state", ["dbt/prod", "prod"])
@@ -66,7 +90,7 @@ def test_it_installs_once_for_each_set_of_extras(new_job, tools, reports):
     job = new_job()
     for extras in ("s3, gcs", "", "s3,gcs", "azure", "s3,gcs"):
         job.action({"extras": extras})
-    calls = tools.calls("python")
+    calls = [call for call in tools.calls("python") if call[1] == "-m"]
     assert [call[2] for call in calls] == ["venv", "pip", "pip"]
     assert [call[-1] for call in calls[1:]] == [f"{ROOT}[s3,gcs]", f"{ROOT}[azure]"]
 
