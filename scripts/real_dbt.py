@@ -30,6 +30,7 @@ OFFLINE = {
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "DBT_DISABLE_VERSION_CHECK": "1",
     "DBT_LOAD_STANDARD_SNOWFLAKE_DRIVER": "1",
+    "DBT_PACKAGE_HUB_URL": "no-hub:",  # no address, so v2 cannot ask the package hub
     "RUST_BACKTRACE": "0",
 }
 

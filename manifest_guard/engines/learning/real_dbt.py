@@ -18,6 +18,7 @@ _OFFLINE = {
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "DBT_DISABLE_VERSION_CHECK": "1",
     "DBT_LOAD_STANDARD_SNOWFLAKE_DRIVER": "1",  # stops v2 from downloading a driver, for any adapter
+    "DBT_PACKAGE_HUB_URL": "no-hub:",  # no address, so v2 cannot ask the package hub
     "RUST_BACKTRACE": "0",
     "NO_COLOR": "1",
 }
