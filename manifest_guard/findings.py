@@ -80,6 +80,8 @@ class Finding:
     gist: str = field(default="", repr=False)
     """For a refusal: what is wrong, without who refuses it."""
     is_fixable: bool = field(default=False, repr=False)
+    is_writers_fault: bool = field(default=False, repr=False)
+    """Whether the dbt that wrote the manifest is the cause, so that no line of the project is."""
 
     @property
     def count(self) -> int:

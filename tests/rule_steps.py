@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from manifest_guard.engines.loading.schemas import SHIPPED
 from manifest_guard.manifest.entry import name_of
 from scripts.real_dbt import executable
 from tests.platform_server import Reply
@@ -144,3 +145,17 @@ class Dbt:
 
     def __str__(self):
         return f"`./dbt` is dbt {self.engine}"
+
+
+@dataclass
+class LaxSchema:
+    engine: str
+    config: str
+
+    def take(self, world):
+        schema = json.loads((SHIPPED / f"{self.engine}.json").read_bytes())
+        schema["definitions"]["model.config"]["properties"][self.config] = {}
+        write(schema, "lax.json")
+
+    def __str__(self):
+        return f"`lax.json` is the schema of {self.engine} without its rule for `{self.config}`"

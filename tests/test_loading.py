@@ -17,6 +17,7 @@ V1, V2, ALL = " ".join(V1_LINES), "2.0.0a4 2.0", " ".join(ENGINES)
 TEST, SOURCE = "test.shop.no_negative_sales", "source.shop.till.receipts"
 UNIT_TEST = "unit_test.shop.fct_refunds.keeps_only_refunds"
 V11, V12, V20 = (f"https://schemas.getdbt.com/dbt/manifest/v{number}.json" for number in (11, 12, 20))
+LOCATIONS, LOCATION = "depends_on.nodes_with_ref_location", {"line": 1, "col": 1, "index": 0, "file": "a.sql"}
 
 # One edit to the 1.7 sample, given the section that v2 needs, and the engines that then refuse it.
 VERDICTS = [
@@ -36,6 +37,25 @@ VERDICTS = [
     ((SALES, "config.project", "x"), V2),
     ((SALES, "functions", [["doubled"], ["shop", "doubled"]]), ""),
     ((SALES, "functions", [["a", "b", "c"]]), V2),
+    ((SALES, "config.pre-hook", ['["select 1"]']), ALL),
+    ((SALES, "config.post-hook", [{"sql": "a"}, " null "]), ALL),
+    ((SALES, "config.post-hook", ['"select 1"']), ALL),
+    ((SALES, "config.post-hook", ['{"query": "a"}']), ALL),
+    ((SALES, "config.post-hook", ['{"sql": "a", "index": "x"}']), ALL),
+    ((SALES, "config.post-hook", ['{"sql": "a", "index": "1"}', "[select 1]", "", "+12", "012"]), V2),
+    ((SALES, "config.post-hook", "select 1"), ALL),
+    ((SALES, "config.post-hook", "#abcdef"), V2),
+    ((SALES, "config.post-hook", {"true": 1}), ALL),
+    ((SALES, "config.post-hook", {"sql": "[]"}), V2),
+    ((TEST, "config.post-hook", ["[]"]), ""),
+    ((SALES, "config.partitions", ["a", {"name": "b"}]), V2),
+    ((SALES, "config.partitions", ["a", None]), V2),
+    ((SALES, "config.partitions", [{"name": "b"}, None]), ""),
+    ((SOURCE, "config.partitions", [{}, "a"]), V2),
+    ((SOURCE, "external.partitions", [{}, "a"]), ""),
+    ((SALES, LOCATIONS, [[ORDERS, LOCATION | {"expanded": LOCATION}]]), ""),
+    ((SALES, LOCATIONS, [[ORDERS, LOCATION | {"expanded": {}}]]), V2),
+    ((SALES, LOCATIONS, [[ORDERS, LOCATION | {"expanded": LOCATION | {"expanded": LOCATION | {"line": -1}}}]]), V2),
     ((SALES, "name", 7), V2),
     ((SALES, "tags", None), V1),
     ((SALES, "created_at", "x"), ALL),
@@ -77,6 +97,16 @@ def test_who_reads_whom(guard, name, refusers):
 @pytest.mark.parametrize(("edit", "refusers"), VERDICTS, ids=str)
 def test_verdict(guard, edit, refusers):
     assert refusing(guard, with_edit(edit)) == refusers
+
+
+def test_a_hook_is_judged_wherever_v1_reads_a_config(guard):
+    config = {"pre-hook": ["[]"]}
+    names = dict.fromkeys(("database", "schema", "alias", "relation_name", "name", "description", "compiled_code"), "a")
+    deferred = names | {"resource_type": "model", "meta": {}, "tags": [], "config": config}
+    disabled = [sample("clean")["nodes"][SALES] | {"config": config}]
+    for edit in ((SALES, "defer_relation", deferred), ("disabled", "", {SALES: disabled})):
+        [finding] = found(guard, edited("clean", edit), "--engine=1.12")
+        assert finding["paths"][0][-3:] == ["config", "pre-hook", 0]
 
 
 def test_store_failures_is_free_once_store_failures_as_is_set(guard):
@@ -197,6 +227,22 @@ def test_messages_call_a_learned_engine_by_its_name(guard):
     [finding] = found(guard, SAMPLES / "broken", "--engine", with_header(name="nightly"))
     assert "; dbt nightly accepts only" in finding["message"]
     assert finding["engines"] == ["mine.json"]
+
+
+def test_what_cannot_be_learned_is_said_to_be_borrowed(guard):
+    def doubts(engine, *command):
+        findings = guard(*command, f"--engine={engine}", "--format=json").json["findings"]
+        return [finding["severity"] for finding in findings if finding["rule"] == "engine-not-verified"]
+
+    diff = ("diff", SAMPLES / "v2", "--state", SAMPLES / "clean", "--no-impact")
+    unknown = with_header(name="nightly", dbt_version="2.0.9")
+    assert [doubts(unknown, "flags"), doubts(unknown, *diff), doubts("2.0.9", "flags")] == [
+        ["note"],
+        ["note"],
+        ["warning"],
+    ]
+    known = with_header(name="nightly", dbt_version="2.0.8").rename("known.json")
+    assert doubts(known, "flags") == doubts(known, *diff) == doubts("2.0.8", "flags") == []
 
 
 def test_a_schema_that_failed_its_check_never_looks_clean(guard):

@@ -82,3 +82,18 @@ def test_a_patch_that_may_have_them_gets_a_note(guard):
 
 def test_a_track_of_the_platform_is_the_newest_patch(guard):
     assert refusing(guard, edited("clean", JAVASCRIPT), ["1.9.0-latest", "1.9.0rc1", "v1.9.0"]) == "1.9.0rc1 v1.9.0"
+
+
+@pytest.mark.parametrize(("writer", "code"), [("1.10.4", 1), ("1.10.15", 0), ("1.10.23", 0)])
+def test_the_patch_that_wrote_the_local_manifest_is_the_one_that_reads_the_state(guard, writer, code):
+    edited("clean", JAVASCRIPT, path="prod/manifest.json")
+    edited("clean", ("metadata", "dbt_version", writer), path="dev/manifest.json")
+    for run in (guard("check", "dev", "--state=prod"), guard("compat", "prod=prod", "dev=dev")):
+        assert (run.code, "error[state-incompatible]" in run.out) == (code, bool(code))
+
+
+def test_a_state_is_not_called_incompatible_with_a_patch_that_loads_it(guard):
+    edited("clean", ("source.shop.till.receipts", "config.meta", None), path="prod/manifest.json")
+    for writer, is_incompatible in (("1.10.4", False), ("1.10.5", True)):
+        edited("clean", JAVASCRIPT, ("metadata", "dbt_version", writer), path="dev/manifest.json")
+        assert ("state-incompatible" in guard("check", "dev", "--state=prod").out) == is_incompatible

@@ -238,3 +238,24 @@ def test_a_baseline_accepts_a_predicted_warning(guard):
     assert "config-type" in {entry["rule"] for entry in accepted}
     assert check(guard) == (0, [])
     assert check(guard, "--project-only")[0] == 1  # an error is never accepted
+
+
+def project_only_findings(guard, properties):
+    Path("models").mkdir(exist_ok=True)
+    Path("dbt_project.yml").write_text("name: shop\n", encoding="utf-8")
+    Path("models/a.sql").write_text("select 1", encoding="utf-8")
+    Path("models/a.yml").write_text(properties, encoding="utf-8")
+    findings = guard("check", "--project-only", "--format=json").json["manifests"][0]["findings"]
+    return [(finding["rule"], finding["severity"]) for finding in findings]
+
+
+def test_a_mixed_list_of_partitions_is_predicted(guard):
+    properties = "models: [{name: a, config: {partitions: [%s, {name: b}]}}]"
+    assert project_only_findings(guard, properties % "day") == [("config-type", "error")]
+    assert project_only_findings(guard, properties % "{name: day}") == []
+
+
+def test_a_suspect_value_in_an_overriding_source_is_not_passed_in_silence(guard):
+    properties = "sources: [{name: raw, overrides: other, config: {event_time: %s}, tables: [{name: t}]}]"
+    assert project_only_findings(guard, properties % "no") == [("project-unreadable", "warning")]
+    assert project_only_findings(guard, properties % "day") == []

@@ -6,9 +6,14 @@ from manifest_guard.cli import options
 from manifest_guard.cli.diff_arguments import DiffCommand, fallbacks
 from manifest_guard.cli.output import Output
 from manifest_guard.commands.diff.plan.job import job_arguments
+from manifest_guard.findings import Finding
 from manifest_guard.report.formats import View
+from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT
+from manifest_guard.rules.plan import SELECTION_IGNORED, SELECTION_UNMATCHED
 
 CommandClass = DiffCommand
+# These findings say that dbt will not do what the job asks of it.
+_ABOUT_THE_JOB = (SELECTION_UNMATCHED.id, SELECTION_IGNORED.id, ENV_FILE_CUT_SHORT.id)
 
 
 def diff(
@@ -61,9 +66,14 @@ def diff(
         target = configured_target(asked)
         output.fallbacks = fallbacks(job_of(target.settings))
         result = diff_report(asked, target, for_people=output.is_for_people)
+        output.warn([_one_line(each) for each in result.outcome.findings if each.rule in _ABOUT_THE_JOB])
         if doubts := result.details.doubts:
-            output.fall_back([f"{each.severity}[{each.rule}]: {each.message}" for each in doubts])
+            output.fall_back([_one_line(each) for each in doubts])
         elif not result.outcome.plan:
             output.fall_back(["there is no plan: dbt will stop on this selection, as `diff` explains"], only="args")
         output.send(result, View(detail, show_values=show_values))
     raise typer.Exit(0 if result.outcome.ok else 1)
+
+
+def _one_line(finding: Finding) -> str:
+    return f"{finding.severity}[{finding.rule}]: {finding.message}"

@@ -28,6 +28,7 @@ class Output:
         self._command, self.fallbacks, formats = command, fallbacks or {}, formats_of(command)
         if format not in formats:
             raise GuardError(f"--format takes {listed(formats, 'or')}, not '{format}'")
+        self._feeds_dbt = format in self.fallbacks
         self._places: list[tuple[str, Path | None]] = [(format, None)]
         with self.falling_back():
             # Files come first, so that a reader who closes the pipe does not lose them.
@@ -47,15 +48,17 @@ class Output:
             raise
 
     def fall_back(self, causes: Sequence[str] = (), only: str | None = None) -> None:
-        from manifest_guard.report.escaping import log_line
-
         waiting = [place for place in self._places if place[0] in self.fallbacks and only in (None, place[0])]
         self._places = [place for place in self._places if place not in waiting]
         for format, file in reversed(waiting):
             write(self.fallbacks[format], file)
         if waiting:
-            for cause in causes:
-                print(log_line(f"manifest-guard: {cause}"), file=sys.stderr)
+            _tell(causes)
+
+    def warn(self, warnings: Sequence[str]) -> None:
+        """Where standard output goes to dbt, nobody sees a finding unless it is on standard error."""
+        if self._feeds_dbt:
+            _tell(warnings)
 
     def send(self, result: "CheckOutcome | DiffReport", view: View) -> None:
         from manifest_guard.report.progress import erase_progress
@@ -63,6 +66,13 @@ class Output:
         erase_progress()
         for format, file in self._places:
             write(render(self._command, format, result, view), file)
+
+
+def _tell(remarks: Sequence[str]) -> None:
+    from manifest_guard.report.escaping import log_line
+
+    for remark in remarks:
+        print(log_line(f"manifest-guard: {remark}"), file=sys.stderr)
 
 
 def write(report: "str | Iterable[Text]", file: Path | None = None) -> None:

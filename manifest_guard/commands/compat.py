@@ -10,7 +10,7 @@ from manifest_guard.commands.check.local import metadata_of
 from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.commands.check.state_input import open_source
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, Engine
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.loading.patches import writer_as_reader
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import ManifestFile
@@ -29,7 +29,7 @@ Status = Literal["moved", "moved-too-early", "blocked", "next", "waiting", "unkn
 class Environment(NamedTuple):
     name: str
     engine: Engine | None
-    """The line that wrote its manifest; None if that manifest is missing or does not say."""
+    """The dbt that wrote its manifest; None if that manifest is missing or does not say."""
     manifest: ManifestResult
 
     def refused_by(self, engine: Engine) -> list[Finding]:
@@ -57,8 +57,8 @@ def compat(arguments: Sequence[str]) -> CompatResult:
     with ExitStack() as stack:
         opened = {name: stack.enter_context(open_source(source)) for name, source in sources.items()}
         files = {name: file for name, file in opened.items() if isinstance(file, ManifestFile)}
-        writers = {name: writer_engine(metadata_of(file)) for name, file in files.items()}
-        readers = {engine.line: engine for engine in (_V2, *filter(None, writers.values()))}
+        writers = {name: writer_as_reader(metadata_of(file)) for name, file in files.items()}
+        readers = {engine.name: engine for engine in (_V2, *filter(None, writers.values()))}
         environments = [
             Environment(name, writers.get(name), _checked(file, sources[name], list(readers.values())))
             for name, file in opened.items()

@@ -11,9 +11,11 @@ from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.invocation import Invocation, Setting, names_a_file
 from manifest_guard.project.paths import holds_manifest
 from manifest_guard.project.selection import state_selector
+from manifest_guard.rules.flags.env_file import env_file_findings
 from manifest_guard.rules.flags.options import option_findings
 from manifest_guard.rules.flags.settings import setting_findings
 from manifest_guard.rules.flags.variables import variable_findings
+from manifest_guard.rules.loading.unverified import borrowed_findings
 from manifest_guard.rules.state import STATE_IS_TARGET
 from manifest_guard.rules.state.place import missing_finding, other_start_hint
 
@@ -27,8 +29,9 @@ class FlagsResult:
 
 def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:
     invocation = Invocation(resolve_dbt_engine(engine), arguments)
-    judges = (option_findings, variable_findings, setting_findings, _state_findings)
+    judges = (env_file_findings, option_findings, variable_findings, setting_findings, _state_findings)
     findings = {finding.message: finding for judge in judges for finding in judge(invocation)}
+    findings |= {each.message: each for each in borrowed_findings(invocation.engine, "its flags are read")}
     flags = invocation.settings()
     for name in STATE_FLAGS:
         if flags[name].value and names_a_file(flags[name].value):

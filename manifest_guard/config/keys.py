@@ -46,8 +46,8 @@ def _settings(table: object, folder: Path, base: Settings, also: Collection[str]
         "max-state-age": lambda value: parse_age(_typed(value, str)),
         "strict": lambda value: _typed(value, bool),
         "fail-on": lambda value: _one_of(value, get_args(FailOn), "value"),
-        "select": _strings,
-        "exclude": _strings,
+        "select": _selection,
+        "exclude": _selection,
         "selector": lambda value: _typed(value, str),
         "indirect-selection": lambda value: _one_of(value, INDIRECT_SELECTIONS, "value"),
         "skip-unaffected": lambda value: _typed(value, bool),
@@ -69,6 +69,16 @@ def _settings(table: object, folder: Path, base: Settings, also: Collection[str]
 
 def _engine(name: str, folder: Path) -> str:
     return resolve_engine(os.path.relpath(folder / name) if (folder / name).is_file() else name).name
+
+
+def _selection(value: object) -> tuple[str, ...]:
+    """A command line that is pasted here would keep its quotes and options, and so select nothing."""
+    items = _strings(value)
+    for term in " ".join(items).split():
+        if term.startswith(("'", '"', "--")):
+            example = '["state:modified+", "tag:ci"]'
+            raise GuardError(f"no shell reads this, so {term} would match nothing. List bare terms: {example}.")
+    return items
 
 
 def _local_path(value: object) -> str:

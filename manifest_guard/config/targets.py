@@ -10,9 +10,10 @@ from typing import NamedTuple
 from manifest_guard.config.file import OWN_FILE, find_configuration
 from manifest_guard.config.settings import Configuration, Settings
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.project.discovery import PROJECT_FILE, find_project
-from manifest_guard.project.paths import configured_paths
+from manifest_guard.project.paths import configured_paths, holds_manifest
 from manifest_guard.words import as_json
 
 PathLike = str | os.PathLike[str]
@@ -44,19 +45,39 @@ def find_targets(
     def target(project: Path | None, is_named: bool) -> Target:
         configuration = configuration_at(project or Path.cwd())
         settings = configuration.settings_for(project)
-        if settings.state and configured_paths(project).state:  # dbt itself will follow the environment.
-            settings = settings._replace(state=None)
         return Target((), project, is_named, project or configuration.folder, settings)
 
     if not manifests:
         projects = [(find_project(None, named), True)] if named else _projects_here(configuration_at)
-        return [target(*each) for each in projects]
+        return [_yielding_to_dbt(target(*each)) for each in projects]
     targets: list[Target] = []
     for manifest in manifests:
         found = target(find_project(_file_of(manifest), named), bool(named))
         together = targets.pop().manifests if targets and targets[-1].home == found.home else ()
         targets.append(found._replace(manifests=(*together, manifest)))
-    return targets
+    return [_yielding_to_dbt(each) for each in targets]
+
+
+def _yielding_to_dbt(target: Target) -> Target:
+    """Drop the configured state if dbt's own settings name one, since dbt will follow those."""
+    if not target.settings.state:
+        return target
+    if not configured_paths(target.project, _writer_of(target.manifest_paths()[0])).state:
+        return target
+    return target._replace(settings=target.settings._replace(state=None))
+
+
+def _writer_of(manifest: PathLike) -> Engine | None:
+    """Engines differ in the variables and files that they read. A pipe is left unread, and its writer unknown."""
+    if not os.path.isfile(manifest) and not holds_manifest(Path(manifest)):  # noqa: PTH113
+        return None
+    from manifest_guard.manifest.reading import MalformedManifest, open_manifest
+
+    try:
+        with open_manifest(manifest) as file:
+            return writer_engine(file.metadata)
+    except MalformedManifest:
+        return None
 
 
 def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequence[tuple[Path | None, bool]]:

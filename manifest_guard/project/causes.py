@@ -54,7 +54,11 @@ class Locator:
         return places[0].value.source if len(places) == 1 else None
 
     def causes(self, finding: Finding) -> Iterator[LocatedFinding]:
-        if finding.source or not any(occurrence.origin for occurrence in finding.occurrences):
+        if (
+            finding.source
+            or finding.is_writers_fault
+            or not any(occurrence.origin for occurrence in finding.occurrences)
+        ):
             yield LocatedFinding(finding)
             return
         if not self.is_its_project:

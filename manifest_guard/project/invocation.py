@@ -21,7 +21,7 @@ from manifest_guard.errors import without_url_secrets
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE, find_project
-from manifest_guard.project.environment import ENV_FILE, env_file_variables
+from manifest_guard.project.environment import ENV_FILE, EnvFile, read_env_file
 from manifest_guard.project.settings_files import read_mapping
 
 DEFAULT = "default"
@@ -48,6 +48,11 @@ class Given(NamedTuple):
     def variable(self) -> str:
         """The origin, without the file that a variable stands in."""
         return self.origin.partition(" ")[0]
+
+    @property
+    def may_be_secret(self) -> bool:
+        """A stray quote or `$` in `.env` can put a password into the value of any variable."""
+        return self.origin.endswith(f" in {ENV_FILE}")
 
 
 class Setting(NamedTuple):
@@ -170,8 +175,17 @@ class Invocation:
         return Given(name if name in os.environ else f"{name} in {ENV_FILE}", self.environment.get(name))
 
     @cached_property
+    def env_file(self) -> EnvFile:
+        return read_env_file(is_v1=self.is_v1) if self.dialect.env_file else EnvFile()
+
+    @cached_property
     def environment(self) -> dict[str, str]:
-        return (env_file_variables(is_v1=self.is_v1) if self.dialect.env_file else {}) | dict(os.environ)
+        return {**self.env_file.variables, **os.environ}
+
+    @property
+    def rereads_code(self) -> bool:
+        """False if the project turns off the flag under which 1.12 parses the code in another version's state."""
+        return mapping(self.project.get("flags")).get(COMPARE_UNRENDERED) is not False
 
     def _as_two_switches(self, name: str, given: list[Given]) -> list[Given]:
         negations = [each for each in given if each.origin.startswith("--no-")]

@@ -28,11 +28,15 @@ def flags_json(result: FlagsResult) -> str:
         name: {
             "value": _plain(setting.value),
             "origin": setting.origin,
-            "overrode": [{"value": _plain(given.value), "origin": given.origin} for given in setting.overrode],
+            "overrode": [_overridden_json(given) for given in setting.overrode],
         }
         for name, setting in result.flags.items()
     }
     return document(engine=result.engine.name, flags=flags, findings=[finding_json(each) for each in result.findings])
+
+
+def _overridden_json(given: Given) -> dict[str, str | bool | None]:
+    return {"value": None if given.may_be_secret else _plain(given.value), "origin": given.origin}
 
 
 def _provenance(setting: Setting) -> Cell:
@@ -41,8 +45,10 @@ def _provenance(setting: Setting) -> Cell:
 
 
 def _as_set(given: Given) -> str:
+    if given.may_be_secret:
+        return given.origin
     if given.is_variable:
-        return given.origin.replace(given.variable, f"{given.variable}={_shown(given.value)}", 1)
+        return f"{given.origin}={_shown(given.value)}"
     if given.origin.startswith("-"):
         return given.origin if isinstance(given.value, bool) else f"{given.origin} {given.value}"
     return f"{given.origin} ({_shown(given.value)})"

@@ -17,3 +17,11 @@ SELECTION_IGNORED = Rule(
     "With `--selector`, dbt v1 reads neither `--select` nor `--exclude`, and says nothing. v2 does apply "
     "`--exclude`. Move the terms into the selector's definition.",
 )
+SELECTION_UNMATCHED = Rule(
+    "selection-unmatched",
+    "warning",
+    "A term of the job's selection matches no node",
+    "It names a node, tag, path, source, package, group or config that the project lacks or has disabled. dbt only "
+    "warns, so a misspelt `--select` builds nothing and passes, and a misspelt `--exclude` builds too much. Quotes "
+    "that no shell has removed are part of the name. A `state:` term that matches nothing is normal.",
+)

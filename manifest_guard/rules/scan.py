@@ -13,6 +13,8 @@ class ScanContext(NamedTuple):
     engines: tuple[Engine, ...]
     named: bool = True
     """False when `engines` is the default choice, so that the team may never run some of them."""
+    rereads_code: bool = True
+    """False when the reader's project stops dbt 1.12 from parsing the code in a state."""
 
 
 class Scan(Protocol):

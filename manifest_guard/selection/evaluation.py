@@ -33,12 +33,16 @@ class _Picked(NamedTuple):
 
 
 class Evaluation:
-    """`selected` is what `dbt ls` prints. `states_used` holds each value of `state:` that it took."""
+    """`selected` is what `dbt ls` prints. `states_used` holds each value of `state:` that it took.
+
+    `unmatched` holds each term that matches no node, but for the `state:` terms that dbt knows.
+    """
 
     def __init__(self, graph: SelectionGraph, arguments: Arguments, surroundings: Surroundings | None = None) -> None:
         surroundings = surroundings or Surroundings()
         mode = arguments.indirect_selection or surroundings.indirect_selection
         self.states_used: set[str] = set()
+        self.unmatched: list[Term] = []
         self._graph, self._dialect, self._state = graph, graph.dialect, surroundings.state
         self._folders = surroundings.folders
         self._definitions = Definitions(surroundings.selectors, mode, graph.dialect)
@@ -98,9 +102,14 @@ class Evaluation:
             names = [name for name in self._definitions.names if v1_matches(term.value, name)]
             return set().union(*map(self._inherit, names or [term.value]))
         if term.method != "state":
-            return matched(self._graph, term, self._folders)
-        if term.value not in self._state and not self._dialect.is_v2:
-            raise refusal(f"state:{term.value}", f"dbt takes {', '.join(self._state)}")
+            matches = matched(self._graph, term, self._folders)
+            if not matches:
+                self.unmatched.append(term)
+            return matches
+        if term.value not in self._state:
+            if not self._dialect.is_v2:
+                raise refusal(f"state:{term.value}", f"dbt takes {', '.join(self._state)}")
+            self.unmatched.append(term)
         self.states_used.add(term.value)
         return scanned(self._graph, {key for key in self._state.get(term.value, ()) if key in self._graph.nodes})
 

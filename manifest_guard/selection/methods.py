@@ -16,6 +16,13 @@ _V1_TYPES = (*NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation",
 # A manifest has a default for these, but v2 selects only on what the project sets.
 _V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "lookback", "on_schema_change", "on_configuration_change")
 _VERSIONS = ("latest", "prerelease", "old", "none")
+# The methods whose values are dbt's own words, and not names that a project gives.
+FIXED_VALUES = {
+    "resource_type": (*_V1_TYPES, "relation"),
+    "test_type": ("generic", "singular", "unit", "data", "schema"),
+    "access": ("private", "protected", "public"),
+    "version": _VERSIONS,
+}
 
 
 def matched(graph: SelectionGraph, term: Term, folders: ProjectFolders) -> set[str]:

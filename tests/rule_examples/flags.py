@@ -1,5 +1,5 @@
 from tests.rule_examples._making import command, example
-from tests.rule_steps import Run, Variable
+from tests.rule_steps import File, Run, Variable
 
 FLAGS = "flags --engine 1.12 --"
 
@@ -22,6 +22,11 @@ EXAMPLES = {
         Run("flags --engine 2.0.0a4 -- run"),
         fails=Variable("DBT_ENGINE_REGION", "eu"),
         passes=Variable("DBT_REGION", "eu"),
+    ),
+    "env-file-cut-short": example(
+        Run("flags --engine 2.0.0a4 -- run"),
+        fails=File(".env", "ROLE=Data Team"),
+        passes=File(".env", "ROLE='Data Team'"),
     ),
     "behaviour-flag-in-environment": example(
         Run(f"{FLAGS} run"), fails=Variable("DBT_STATE_MODIFIED_COMPARE_MORE_UNRENDERED_VALUES", "true")

@@ -1,5 +1,5 @@
 from tests.rule_examples._making import command, example, value
-from tests.rule_steps import Copy, Dbt, Edit, Run
+from tests.rule_steps import Copy, Dbt, Edit, LaxSchema, Run
 from tests.samples import SALES
 
 EXAMPLES = {
@@ -13,6 +13,14 @@ EXAMPLES = {
         "ignore",
         "fail",
         Edit(SALES, "config.contract.enforced", True),
+        refused_by=["1.12"],
+    ),
+    "invalid-jinja": value(
+        SALES,
+        "raw_code",
+        "{{ config(alias='a' tags='b') }}",
+        "{{ config(alias='a', tags='b') }}",
+        Edit("metadata", "dbt_version", "1.12.7"),
         refused_by=["1.12"],
     ),
     "schema-version": command("check --engine 1.7", "check --engine 1.8", refused_by=["1.7"]),
@@ -29,10 +37,12 @@ EXAMPLES = {
     "engine-confirms": example(Dbt("2.0.0a4"), fails=Run("check --confirm-with ./dbt")),
     "engine-disagrees": value(
         SALES,
-        "config.partitions",
-        ["a", {"b": 1}],
-        ["a", "b"],
+        "config.grants",
+        "all",
+        {},
         Dbt("2.0.0a4"),
-        Run("check --confirm-with ./dbt"),
+        LaxSchema("2.0.0a4", "grants"),
+        Run("check --engine lax.json --confirm-with ./dbt"),
+        refused_by=["lax.json"],
     ),
 }

@@ -5,6 +5,7 @@ SELECTORS = File("selectors.yml", "selectors: [{name: ci, definition: 'state:mod
 
 EXAMPLES = {
     "plan-limited": command("diff --state prod --skip-unaffected --no-impact", "diff --state prod --skip-unaffected"),
+    "selection-unmatched": command("diff --state prod -s fct_sale+", "diff --state prod -s fct_sales+"),
     "selection-ignored": example(
         SELECTORS,
         fails=Run("diff --state prod --selector ci --exclude tag:slow"),

@@ -26,9 +26,10 @@ from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.locating import locate
-from manifest_guard.project.paths import is_own_target
+from manifest_guard.project.paths import bare_invocation, is_own_target
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import file_faults
+from manifest_guard.rules.flags.env_file import env_file_findings, lost_flags
 from manifest_guard.rules.flags.variables import prefix_findings
 from manifest_guard.rules.state.staleness import stale_findings
 from manifest_guard.words import listed
@@ -166,7 +167,7 @@ def _check_local(
         from manifest_guard.rules.state.deferral import DeferralScan
 
         scans.append(partial(DeferralScan, target=local.file.path.parent, state=deferred_to))
-    result = check_manifest(local.file, named, "local", scans)
+    result = check_manifest(local.file, named, "local", scans, rereads_code=local.invocation.rereads_code)
     findings = [*result.findings, *_beside_the_file(local, typed)]
     if local.project and is_own_target(local.file.path, local.project) and not file_faults(findings):
         from manifest_guard.commands.check.project import locate_and_predict
@@ -185,3 +186,10 @@ def _beside_the_file(local: LocalManifest, typed: Mapping[str, str | None]) -> I
     for name, source in typed.items():
         if not source:
             yield from prefix_findings(local.invocation, name)
+    yield from env_file_findings(local.invocation)
+    v2 = next((engine for engine in local.engines if engine.family == "v2"), None)
+    if v2 and local.invocation.is_v1:
+        # A team that runs v1 need hear of the file only if v2 would end up with other flags.
+        on_v2 = bare_invocation(local.project, v2)
+        if lost_flags(on_v2):
+            yield from env_file_findings(on_v2)

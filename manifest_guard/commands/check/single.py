@@ -19,7 +19,12 @@ ScanFactory = Callable[[ScanContext], Scan]
 
 
 def check_manifest(
-    file: ManifestFile, engines: Sequence[Engine] = (), role: Role = "local", scans: Sequence[ScanFactory] = ()
+    file: ManifestFile,
+    engines: Sequence[Engine] = (),
+    role: Role = "local",
+    scans: Sequence[ScanFactory] = (),
+    *,
+    rereads_code: bool = True,
 ) -> ManifestResult:
     """Say whether `engines` load the file, and run `scans` in the same pass."""
     metadata: Mapping[str, Any] = {}
@@ -27,7 +32,7 @@ def check_manifest(
     try:
         with paused_gc():
             metadata = file.metadata
-            context = ScanContext(metadata, tuple(engines) or default_engines(metadata), named=bool(engines))
+            context = ScanContext(metadata, tuple(engines) or default_engines(metadata), bool(engines), rereads_code)
             loading, running = LoadScan(context), [start(context) for start in scans]
             for batch in batches_judged_by(loading, file):
                 if batch.section == "nodes":

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from manifest_guard.commands.check.local import LocalManifest, metadata_of
-from manifest_guard.commands.check.single import check_manifest
+from manifest_guard.commands.check.single import ScanFactory, check_manifest
 from manifest_guard.commands.check.state_input import open_source
 from manifest_guard.commands.check.state_search import WantedState
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import default_engines, writer_engine
+from manifest_guard.engines.loading.patches import writer_as_reader
+from manifest_guard.engines.versions import default_engines, writer_engine, writer_version
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.locating import locate
@@ -61,8 +62,14 @@ def _check_file(
     lines = {engine.line for engine in engines or default_engines(metadata_of(file))}
     writers = filter(None, (writer_engine(local.metadata) for local in locals_))
     others = tuple({writer.line: writer for writer in writers if writer.line not in lines}.values())
+    patches = filter(None, (_patch_of(local, metadata_of(file)) for local in locals_))
+    others += tuple(
+        {patch.name: patch for patch in patches if all(patch.name != each.name for each in engines)}.values()
+    )
     index = StateIndex()
-    result = check_manifest(file, engines, role, [lambda _: index, lambda context: _Refusals(context, others)])
+    scans: list[ScanFactory] = [lambda _: index, lambda context: _Refusals(context, others)]
+    rereads_code = any(local.invocation.rereads_code for local in locals_)
+    result = check_manifest(file, engines, role, scans, rereads_code=rereads_code)
     if file_faults(result.findings):
         return CheckedState(result, {})
 
@@ -78,13 +85,22 @@ def _check_file(
     return CheckedState(result, index.relations)
 
 
+def _patch_of(local: LocalManifest, state_metadata: Mapping[str, Any]) -> Engine | None:
+    """Return the patch that wrote the local manifest, if it may judge that state otherwise than its line does."""
+    if writer_version(local.metadata) == writer_version(state_metadata):
+        return None
+    reader = writer_as_reader(local.metadata)
+    return reader if reader and reader.patch is not None else None
+
+
 def _incompatibility(local: LocalManifest, state: ManifestResult, checked: Sequence[Engine]) -> Iterator[Finding]:
     if outgrown := outgrown_finding(local.metadata, state.metadata):
         yield outgrown
     elif writer := writer_engine(local.metadata):
-        name = next(engine.name for engine in checked if engine.line == writer.line)
+        patch = _patch_of(local, state.metadata)
+        name = patch.name if patch else next(engine.name for engine in checked if engine.line == writer.line)
         if refusals := [finding for finding in state.findings if finding.refuses and name in finding.engines]:
-            yield incompatible_finding(writer._replace(name=name), state.metadata, refusals)
+            yield incompatible_finding(patch or writer._replace(name=name), state.metadata, refusals)
 
 
 class _Refusals:

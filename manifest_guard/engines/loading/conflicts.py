@@ -1,6 +1,7 @@
 """Refusals that rest on several fields of a node together, which probing one field at a time cannot find."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
@@ -11,7 +12,9 @@ from manifest_guard.manifest.entry import RawEntry, mapping
 Conflict = Callable[[RawEntry, RawEntry], Iterator[Fault]]
 """From a node and its config to faults whose paths start at the node."""
 
-CONTRACT, HALF_PERIOD, TWO_NAMES = "contract", "half-period", "two-names"
+CONTRACT, HALF_PERIOD, TWO_NAMES, BAD_JINJA = "contract", "half-period", "two-names", "bad-jinja"
+_CONFIG_CALL = "config("
+_PLAIN_TESTS = (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
 _SAFE_FOR_CONTRACTS = ("append_new_columns", "fail")
 _SWITCH = (None, True, False)
 _RELATION_NAMES = (("database", "project", "data_space"), ("schema", "dataset"))
@@ -25,16 +28,27 @@ class Conflicts(NamedTuple):
     """True of every node that a rule faults, and quick to say of the rest."""
 
 
-def conflicts_of(engine: Engine, metadata: Mapping[str, Any], section: str) -> Conflicts:
-    parses_again = section == "nodes" and metadata.get("dbt_version") not in (engine.version, None, "")
-    rules = [_RULES[name] for name in engine.conflicts if name != "code" or parses_again]
-    return Conflicts(rules, _v2_suspect if engine.family == "v2" else _v1_suspect)
+def conflicts_of(engine: Engine, *, rereads_code: bool) -> Conflicts:
+    names = [name for name in engine.conflicts if name != "code" or rereads_code]
+    rules = [_RULES[name] for name in names]
+    if engine.family == "v2":
+        return Conflicts(rules, _v2_suspect)
+    return Conflicts(rules, _v1_suspect_with_code if "code" in names else _v1_suspect)
+
+
+def is_of_another_version(engine: Engine, metadata: Mapping[str, Any]) -> bool:
+    own = engine.version if engine.patch is None else f"{engine.line}.{engine.patch}"
+    return bool(metadata.get("dbt_version")) and metadata["dbt_version"] != own
 
 
 def _v1_suspect(node: RawEntry, config: RawEntry) -> bool:
-    is_text = type(node.get("raw_code")) is str
-    is_usual = is_text and config.get("store_failures") in _SWITCH and not config.get("freshness")
+    is_usual = config.get("store_failures") in _SWITCH and not config.get("freshness")
     return not is_usual or config.get("materialized") == "incremental"
+
+
+def _v1_suspect_with_code(node: RawEntry, config: RawEntry) -> bool:
+    code = node.get("raw_code")
+    return type(code) is not str or _CONFIG_CALL in code or _v1_suspect(node, config)
 
 
 def _v2_suspect(node: RawEntry, config: RawEntry) -> bool:
@@ -65,12 +79,32 @@ def _store_failures_alone(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
 
 
 def _code_to_parse_again(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
-    """1.12 looks for `config(` in the code of a manifest from any other version, but not in that of two plain tests."""
-    code, depends_on = node.get("raw_code"), node.get("depends_on")
-    macros = depends_on.get("macros") if isinstance(depends_on, dict) and node.get("resource_type") == "test" else None
-    is_plain_test = macros in (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
-    if code and isinstance(code, int | float) and node.get("unrendered_config") and not is_plain_test:
+    """1.12 parses as Jinja any code with `config(` in it, even Python, but not that of two plain tests."""
+    code = node.get("raw_code")
+    if not code or not node.get("unrendered_config"):
+        return
+    if node.get("resource_type") == "test" and mapping(node.get("depends_on")).get("macros") in _PLAIN_TESTS:
+        return
+    if isinstance(code, int | float):
         yield Fault(("raw_code",), code, Expected(("string",)))
+    elif _CONFIG_CALL in code and (line := _line_of_bad_jinja(str(code))):
+        yield Fault(("raw_code",), code, Expected(limit=f"is not valid Jinja at line {line}"), BAD_JINJA)
+
+
+def _line_of_bad_jinja(code: str) -> int | None:
+    if _proof_of_sound_jinja()(code):
+        return None
+    from manifest_guard.engines.loading.jinja_syntax import faulty_line
+
+    return faulty_line(code)
+
+
+@cache
+def _proof_of_sound_jinja() -> Callable[[str], bool]:
+    """Most runs never need its patterns, and an import statement for each node would cost as much as the proof."""
+    from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
+
+    return is_plainly_sound
 
 
 def _early_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:

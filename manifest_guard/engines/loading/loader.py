@@ -6,9 +6,10 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.catalogue import Engine, Family
 from manifest_guard.engines.loading import patches
-from manifest_guard.engines.loading.conflicts import conflicts_of
+from manifest_guard.engines.loading.blind_spots import BlindSpots
+from manifest_guard.engines.loading.conflicts import conflicts_of, is_of_another_version
 from manifest_guard.engines.loading.patterns import taken_by
 from manifest_guard.engines.loading.schemas import (
     OTHER_KIND,
@@ -23,7 +24,7 @@ from manifest_guard.engines.loading.screening import taken_by_both
 from manifest_guard.engines.loading.upgrades import Upgrade
 from manifest_guard.engines.loading.validation import Fault, Located, Validator
 from manifest_guard.findings import Expected
-from manifest_guard.manifest.entry import KIND_OF_SECTION
+from manifest_guard.manifest.entry import KIND_OF_SECTION, mapping
 
 _TAG = "resource_type"
 _OF_MANY_KINDS = ("nodes", "disabled")
@@ -33,15 +34,17 @@ _Parts = Mapping[str | None, Located]
 
 
 class Loader:
-    def __init__(self, engine: Engine, metadata: Mapping[str, Any]) -> None:
-        self._path = schema_path(engine)
-        self._conflicts = {section: conflicts_of(engine, metadata, section) for section in _OF_MANY_KINDS}
+    def __init__(self, engine: Engine, metadata: Mapping[str, Any], *, rereads_code: bool = True) -> None:
+        self._path, self._family = schema_path(engine), engine.family
+        self._conflicts = {
+            "nodes": conflicts_of(engine, rereads_code=rereads_code and is_of_another_version(engine, metadata)),
+            "disabled": conflicts_of(engine, rereads_code=False),
+        }
         self._skips_other_kinds = not engine.is_patch_before(patches.FIRST_TO_SKIP_OTHER_KINDS)
         self._unknown_fields = patches.fields_unknown_to(engine)
         self._lacks_javascript = patches.lacks_javascript(engine)
         version = schema_version(metadata.get("dbt_schema_version"))
-        self._is_v1 = engine.family == "v1"
-        is_older = self._is_v1 and version and version < _own_schema_version(self._path)
+        is_older = engine.family == "v1" and version and version < _own_schema_version(self._path)
         self._upgrade = Upgrade(version) if version and is_older else None
         added = self._upgrade.added_sections if self._upgrade else ()
         self.required_sections = tuple(name for name in read_schema(self._path)["required"] if name not in added)
@@ -65,9 +68,12 @@ class Loader:
                     continue
                 part = OTHER_KIND
             if part not in sound:
-                validator = _validator((self._path,), section, part, is_v1=self._is_v1)
-                if not validator.takes_all(located):
-                    yield from self._noticed(validator.faults(located), part or KIND_OF_SECTION.get(section))
+                validator = _validator(self._path, self._family, section, part)
+                faults = [] if validator.takes_all(located) else validator.faults(located)
+                faults = _blind_spots(self._path, self._family, section, part).corrected(
+                    faults, _entries(located, part)
+                )
+                yield from self._noticed(faults, part or KIND_OF_SECTION.get(section))
             if part not in (None, OTHER_KIND):
                 yield from self._conflicts_in(section, located)
         if section == "macros" and self._lacks_javascript:
@@ -82,7 +88,10 @@ class Loader:
     def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
         rules, suspect = self._conflicts[section]
         for path, node in located:
-            if isinstance(config := node.get("config"), dict) and suspect(node, config):
+            config = node.get("config")
+            if not isinstance(config, dict):
+                config = {}
+            if suspect(node, config):
                 faults = (fault for rule in rules for fault in rule(node, config))
                 yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
 
@@ -90,13 +99,13 @@ class Loader:
 def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[Fault]]:
     """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
     parts = _parts(section, value)
-    paths = tuple(dict.fromkeys(loader._path for loader in loaders if not loader._upgrade))
+    readers = tuple(dict.fromkeys((loader._path, loader._family) for loader in loaders if not loader._upgrade))
     sound = {
         part
         for part, located in parts.items()
-        if paths
-        and (part is None or all(part in _kinds(path, section) for path in paths))
-        and _validator(paths, section, part, empty=value == {}).takes_all(located)
+        if readers
+        and (part is None or all(part in _kinds(path, section) for path, _ in readers))
+        and _screen(readers, section, part, empty=value == {}).takes_all(located)
     }
     return [
         loader.faults(section, value) if loader._upgrade else list(loader._faults(section, parts, sound))
@@ -130,18 +139,37 @@ def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
     return groups
 
 
+def _entries(located: Located, part: str | None) -> Located:
+    if part is not None:
+        return located
+    return [((*path, key), entry) for path, section in located for key, entry in mapping(section).items()]
+
+
 @cache
-def _validator(
-    paths: tuple[Path, ...], section: str, part: str | None, *, empty: bool = False, is_v1: bool = False
-) -> Validator:
-    """For a part that all those schemas take. With `empty`, only an empty object is to be judged."""
+def _screen(readers: tuple[tuple[Path, Family], ...], section: str, part: str | None, *, empty: bool) -> Validator:
+    """Takes a part only if all those engines do. With `empty`, only an empty object is to be judged."""
     schemas = []
-    for path in paths:
-        schema = _shell(path, section) if part is None else _kinds(path, section)[part]
+    for path, family in readers:
         if empty:
-            schema = {keyword: rule for keyword, rule in schema.items() if keyword not in _OF_KEYS}
-        schemas.append(expanded(schema, read_schema(path)))
-    return Validator(reduce(taken_by_both, schemas), is_v1=is_v1)
+            shell = {keyword: rule for keyword, rule in _shell(path, section).items() if keyword not in _OF_KEYS}
+            schemas.append(expanded(shell, read_schema(path)))
+            continue
+        schemas.append(_validator(path, family, section, part).schema)
+        for usual in _blind_spots(path, family, section, part).usual_entries():
+            schemas.append({"additionalProperties": usual} if part is None else usual)
+    return Validator(reduce(taken_by_both, schemas))
+
+
+@cache
+def _validator(path: Path, family: Family, section: str, part: str | None) -> Validator:
+    schema = _shell(path, section) if part is None else _kinds(path, section)[part]
+    return Validator(expanded(schema, read_schema(path)), is_v1=family == "v1")
+
+
+@cache
+def _blind_spots(path: Path, family: Family, section: str, part: str | None) -> BlindSpots:
+    schema = _validator(path, family, section, part).schema
+    return BlindSpots(family, schema.get("additionalProperties", {}) if part is None else schema)
 
 
 @cache

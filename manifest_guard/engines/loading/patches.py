@@ -5,11 +5,12 @@ and run, as `tests/test_loading_patches.py` does again. Left out, since no dbt w
 a saved query of any `resource_type`, and early patches of 1.7 and 1.8 install a newer mashumaro that converts more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.engines.versions import line_of, resolve_engine, writer_engine, writer_version
 from manifest_guard.findings import Expected
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.manifest.paths import place_of
@@ -66,6 +67,17 @@ def javascript_faults(macros: Any) -> Iterator[Fault]:
 
 def fields_unknown_to(engine: Engine) -> list[NewField]:
     return [field for field in NEW_FIELDS if engine.is_patch_before(field.since)]
+
+
+def writer_as_reader(metadata: Mapping[str, Any]) -> Engine | None:
+    """Return the dbt that wrote a manifest: its very patch if that loads otherwise than its line, or else the line."""
+    line = writer_engine(metadata)
+    version = line_of(writer_version(metadata) or "")
+    if not line or not version or version.beyond or version.patch is None:
+        return line
+    patch = resolve_engine(f"{version.name}.{version.patch}")
+    differs = lacks_javascript(patch) or fields_unknown_to(patch) or patch.is_patch_before(FIRST_TO_SKIP_OTHER_KINDS)
+    return patch if differs else line
 
 
 def is_inside(fault: Fault, kind: str | None, field: NewField) -> bool:

@@ -39,6 +39,8 @@ class Upgrade:
     def _entry(self, entry: Any, *, is_metric: bool) -> Any:
         if not isinstance(entry, dict):
             return entry
+        if "raw_sql" in entry:
+            entry = entry | {"raw_code": entry["raw_sql"]}
         if isinstance(refs := entry.get("refs"), list | dict | str):
             # A ref that is a list of names becomes a sound one, and any other is dropped. An empty list is a crash.
             entry = entry | {"refs": [ref for ref in refs if ref == []]}

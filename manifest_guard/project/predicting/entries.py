@@ -15,6 +15,7 @@ from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.trace import unnamed_doc_labels
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable
+from manifest_guard.words import listed
 
 _DEFINED_IN_YAML = frozenset(("snapshot", "source", "test", "unit_test"))
 _MAY_DISABLE = re.compile(r"enabled(?!: +[Tt]rue\b)")
@@ -39,6 +40,7 @@ def predict(workspace: Workspace, files: Sequence[ProjectFile], handover: Handov
     obstacles, entries = suspects.obstacles, list(_unnamed_docs(workspace, suspects, handover))
     if kinds := {*suspects.configs, *suspects.fields}:
         resources = Resources(workspace, list(_worth_reading(workspace, files, suspects, obstacles)), kinds)
+        obstacles += _unpredicted_sources(workspace, resources, suspects)
         for declared in resources.all:
             try:
                 fields = _refused_fields(workspace, declared, suspects, handover)
@@ -47,6 +49,14 @@ def predict(workspace: Workspace, files: Sequence[ProjectFile], handover: Handov
             except Untraceable as error:
                 obstacles.append(str(error))
     return Prediction(entries, list(dict.fromkeys(obstacles)))
+
+
+def _unpredicted_sources(workspace: Workspace, resources: Resources, suspects: Suspects) -> Iterator[str]:
+    """Name each source with an override whose file mentions a suspect key."""
+    keys = {*suspects.configs.get("source", ()), *suspects.fields.get("source", ())}
+    for file, name in resources.overridden_sources:
+        if mentioned := sorted(key for key in keys if key in workspace.file(file.name).text):
+            yield f"{listed(mentioned)} in {file.name} may be refused, but the source {name} has `overrides`"
 
 
 def _worth_reading(

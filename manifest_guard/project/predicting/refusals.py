@@ -12,8 +12,8 @@ from manifest_guard.project.predicting.literals import UNKNOWN, is_certain
 
 Route = tuple[str, ...]
 """Keys that lead into an entry, with `*` for any name."""
-# v2 takes each alone, and refuses it beside its other name.
-_TWICE_NAMED = ("+grants", "state")
+# No schema shows that v2 refuses the first two beside their other names, or the last when its items are mixed.
+_BEYOND_SCHEMAS = ("+grants", "state", "partitions")
 
 
 class Readers:
@@ -58,7 +58,7 @@ class Handover:
             return None
         written = written_config(self.writer, kind, key, value)
         is_refused = written is not None and (
-            key in _TWICE_NAMED or self.readers.refuse(kind, ("config", key), written)
+            key in _BEYOND_SCHEMAS or self.readers.refuse(kind, ("config", key), written)
         )
         return written if is_refused else None
 

@@ -33,6 +33,8 @@ class Resources:
     def __init__(self, workspace: Workspace, files: Sequence[ProjectFile], kinds: Collection[str]) -> None:
         self._workspace = workspace
         self.all: list[Declared] = []
+        self.overridden_sources: list[tuple[ProjectFile, str]] = []
+        """The file and name of each source that is left out, because an override bears on it."""
         self._by_name: dict[tuple[str, str], list[Declared]] = {}
         self._versions: dict[str, list[Written]] = {}
         documents = [(file, workspace.yaml(file.name)) for file in files if file.kind == PROPERTIES]
@@ -115,6 +117,7 @@ class Resources:
         for source in document.items("sources"):
             name = source.scalar("name")
             if source.get("overrides") or (file.package, name) in overridden:
+                self.overridden_sources.append((file, name))
                 continue  # An override replaces some of a source and wipes some, differently from line to line.
             for table in source.items("tables"):
                 label = table.scalar("name")

@@ -95,7 +95,8 @@ def _file_to_blame(finding: Finding, subject: Subject) -> Path:
     project, manifest = subject.project_dir, Path(subject.path)
     if project and finding.source:
         return project / finding.source.file
-    if project is None or (not finding.occurrences and finding.refuses and os.path.isfile(manifest)):  # noqa: PTH113
+    is_in_manifest_alone = finding.is_writers_fault or (finding.refuses and not finding.occurrences)
+    if project is None or (is_in_manifest_alone and os.path.isfile(manifest)):  # noqa: PTH113
         return manifest
     own = file_of(finding.occurrences[0].origin) if finding.occurrences else None
     if own and os.path.isfile(project / own) and real_path(project / own).is_relative_to(project):  # noqa: PTH113

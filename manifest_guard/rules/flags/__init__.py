@@ -46,6 +46,15 @@ VARIABLE_UNKNOWN = Rule(
     "because its list of names keeps growing. Correct the name, or give your own variable another prefix.",
     ("dbt1005",),
 )
+ENV_FILE_CUT_SHORT = Rule(
+    "env-file-cut-short",
+    "warning",
+    "dbt v2 does not read all of .env",
+    "v2 stops at the first line that it cannot parse, and says nothing: a space outside quotes, a backslash as in a "
+    "Windows path, a lone quote, a hyphen in a name, a name with no `=`, or bytes that are not UTF-8. A later "
+    "`DBT_STATE` is then lost, and the run neither compares nor defers. dbt 1.12 reads on. Single quotes around a "
+    "value keep its spaces and backslashes on both. The finding gives line numbers and dbt's variables, never a value.",
+)
 BEHAVIOUR_FLAG_IN_ENVIRONMENT = Rule(
     "behaviour-flag-in-environment",
     "warning",

@@ -28,10 +28,11 @@ def _values(invocation: Invocation) -> Iterator[Finding]:
     if invocation.is_v1 and _needs_profile(invocation) and profiles.value and not profiles.value.exists():
         yield rules.FLAG_REFUSED.finding(f"{profiles.origin} names {profiles.value}, which does not exist")
     name = "indirect_selection"
-    for origin, value in dict([*invocation.given(name)[:1], *invocation.parsed_variables(name)]).items():
-        if value != "" and str(value).lower() not in INDIRECT_SELECTIONS:
+    for given in (*invocation.given(name)[:1], *invocation.parsed_variables(name)):
+        if given.value != "" and str(given.value).lower() not in INDIRECT_SELECTIONS:
+            found = "an unknown mode" if given.may_be_secret else as_json(str(given.value))
             help = f"Write one of {', '.join(INDIRECT_SELECTIONS)}."
-            yield rules.FLAG_REFUSED.finding(f"{origin} sets {name} to {as_json(str(value))}", help)
+            yield rules.FLAG_REFUSED.finding(f"{given.origin} sets {name} to {found}", help)
     for option in (option for name in STATE_FLAGS for option in invocation.line.named(name)[-1:]):
         if invocation.is_v1 and option.value and names_a_file(invocation.project_dir / str(option.value)):
             message = f"{option.spelling} names a file, and dbt wants its folder"

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from manifest_guard.engines.flags import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
 from manifest_guard.findings import Finding
-from manifest_guard.project.invocation import Invocation, names_a_file
+from manifest_guard.project.invocation import Given, Invocation, names_a_file
 from manifest_guard.rules import flags as rules
 from manifest_guard.words import as_json
 
@@ -17,26 +17,29 @@ def variable_findings(invocation: Invocation) -> Iterator[Finding]:
             yield from _bad_values(invocation, name)
             yield from prefix_findings(invocation, name)
     if not invocation.is_v1 and isinstance((managed := invocation.manage_state).value, str):
-        message = f"{managed.origin} is {as_json(managed.value)}, which is not a boolean"
-        yield rules.FLAG_REFUSED.finding(message, "Write true or false.")
+        yield _not_a_boolean(Given(managed.origin, managed.value))
     for variable in sorted(invocation.environment):
         if variable.startswith(OLD_PREFIX) and (finding := _stranger(invocation, variable)):
             yield finding
 
 
 def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
-    for variable, value in invocation.parsed_variables(name):
+    for given in invocation.parsed_variables(name):
+        variable, value = given
         if value == "":
             message = f"{variable} is set but empty, which dbt v2 refuses"
             yield rules.FLAG_REFUSED.finding(message, "Unset it. v1 takes an empty variable as unset.")
         elif FLAGS[name].switch and not isinstance(value, bool):
-            yield rules.FLAG_REFUSED.finding(
-                f"{variable} is {as_json(value)}, which is not a boolean", "Write true or false."
-            )
+            yield _not_a_boolean(given)
         elif name in STATE_FLAGS and invocation.is_v1 and names_a_file(invocation.project_dir / value):
             yield rules.FLAG_REFUSED.finding(
                 f"{variable} names a file, and dbt wants its folder", "Leave out the file name."
             )
+
+
+def _not_a_boolean(given: Given) -> Finding:
+    found = "" if given.may_be_secret else f"{as_json(given.value)}, which is "
+    return rules.FLAG_REFUSED.finding(f"{given.origin} is {found}not a boolean", "Write true or false.")
 
 
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:

@@ -46,6 +46,14 @@ CONFIG_CONFLICT = Rule(
     "given under two of its names, such as `schema` and `dataset`.",
     _CODES,
 )
+INVALID_JINJA = Rule(
+    "invalid-jinja",
+    "error",
+    "dbt 1.12 cannot parse the code of a node in the state",
+    "When another version wrote the state, 1.12 parses as Jinja the code of each configured node that has `config(` "
+    "in it, and stops at a syntax error. That includes Python models, in which v2 allows `{{`. It does not when the "
+    "project sets `state_modified_compare_more_unrendered_values` to false.",
+)
 SCHEMA_VERSION = Rule(
     "schema-version",
     "error",

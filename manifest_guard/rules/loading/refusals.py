@@ -4,20 +4,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.findings import Finding, Severity
 from manifest_guard.rules.file import load_error_code
 from manifest_guard.rules.loading import SCHEMA_VERSION
-from manifest_guard.rules.loading.wording import Refusal, described, is_curable
+from manifest_guard.rules.loading.wording import Refusal, described, is_curable, is_left_unset
 from manifest_guard.rules.scan import ScanContext
+from manifest_guard.words import shortened
 
 
 def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
     # Early v2 is asked even when nobody named it, and is mentioned only when it alone refuses.
     checked = tuple(engine for engine in refusal.engines if engine in context.engines)
     refusal = refusal._replace(engines=checked or refusal.engines)
-    rule, gist, verdict, help = described(refusal)
     writer = writer_engine(context.metadata)
+    if writer and writer.family == "v2" and is_left_unset(refusal):
+        refusal = refusal._replace(null_writer=shortened(writer_version(context.metadata) or writer.name))
+    rule, gist, verdict, help = described(refusal)
     severity: Severity = "error"
     if not checked:
         severity = "warning"
@@ -39,7 +42,7 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
         occurrences=refusal.occurrences,
         expected=refusal.expected,
     )
-    return replace(finding, gist=gist)
+    return replace(finding, gist=gist, is_writers_fault=bool(refusal.null_writer))
 
 
 def _limit(engines: Iterable[Engine]) -> str:

@@ -32,7 +32,7 @@ class LoadScan:
         if not context.named:
             early = {engine.prerelease for engine in self._engines} - {"", *(engine.line for engine in self._engines)}
             self._engines += [CATALOGUE[line] for line in sorted(early)]
-        loaders = [Loader(engine, context.metadata) for engine in self._engines]
+        loaders = [Loader(engine, context.metadata, rereads_code=context.rereads_code) for engine in self._engines]
         self._loaders = dict(enumerate(loaders))
         # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
         self._past_the_gate = {

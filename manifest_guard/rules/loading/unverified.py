@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.patches import ADAPTERS_WITH_JAVASCRIPT, JAVASCRIPT
-from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.engines.versions import line_of, writer_engine, writer_version
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.rules.loading import ADAPTERS_VERSION, ENGINE_NOT_VERIFIED
 from manifest_guard.rules.scan import ScanContext
@@ -31,6 +31,20 @@ def unverified_findings(context: ScanContext) -> Iterator[Finding]:
         why = _WHY[writer.doubt] if writer else "is no version that is known"
         nearest = f"; it is checked as {writer.line}" if writer and not context.named else ""
         yield ENGINE_NOT_VERIFIED.finding(f"the writer, dbt {shortened(version)}, {why}{nearest}", _LEARN)
+
+
+def borrowed_findings(engine: Engine, subject: str) -> Iterator[Finding]:
+    """Say so if `subject`, which cannot be learned, is taken from the nearest line for a version that is not known."""
+    learned = line_of(engine.version) if engine.learned else None
+    doubt = learned.doubt if learned else engine.doubt
+    if doubt in _WHY:
+        message = f"dbt {engine.label} {_WHY[doubt]}, so {subject} as on {engine.line}"
+        if engine.learned:
+            yield ENGINE_NOT_VERIFIED.finding(
+                message, "Only loading is learned.", severity="note", engines=[engine.name]
+            )
+        else:
+            yield ENGINE_NOT_VERIFIED.finding(message, engines=[engine.name])
 
 
 def adapters_finding(engines: Sequence[Engine], occurrences: Sequence[Occurrence]) -> Finding:

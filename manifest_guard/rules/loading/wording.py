@@ -42,6 +42,19 @@ class Refusal(NamedTuple):
     expected: Expected | None
     engines: tuple[Engine, ...]
     occurrences: Sequence[Occurrence]
+    null_writer: str = ""
+    """The version of dbt v2 that wrote the refused null, if the project had no part in it."""
+
+
+def is_left_unset(refusal: Refusal) -> bool:
+    """Whether it is a null that stands for a field with no value, if dbt v2 wrote it.
+
+    v2 reads the project into typed fields. It refuses a null there or takes it as not set, so none is passed on.
+    """
+    path, value, _ = refusal.occurrences[0]
+    if value is not None or refusal.cause != "value" or not refusal.expected or refusal.expected.missing:
+        return False
+    return bool(route_of(path)) and isinstance(path[-1], str) and (str(path[0]), refusal.place) not in _NULLS
 
 
 def is_curable(refusal: Refusal) -> bool:
@@ -59,7 +72,7 @@ def is_curable(refusal: Refusal) -> bool:
 
 def described(refusal: Refusal) -> tuple[Rule, str, str, list[str]]:
     """The rule, what is wrong, the rest of the message, and the sentences of the help."""
-    cause, place, expected, engines, occurrences = refusal
+    cause, place, expected, engines, occurrences, _ = refusal
     path, value, _ = occurrences[0]
     who, subject = _who(engines), place.removeprefix("config.")
     if expected is None:
@@ -69,6 +82,10 @@ def described(refusal: Refusal) -> tuple[Rule, str, str, list[str]]:
         names = listed((str(item.path[0]) for item in occurrences), "or")
         help = "dbt wrote it before that section existed, or a tool has cut it out. Write it with a newer dbt."
         return rules.MISSING_SECTION, f"the manifest has no {names} section, which {who} needs", "", [help]
+    if cause == conflicts.BAD_JINJA:
+        file = file_of(occurrences[0].origin) or "the node's file"
+        help = f"It parses the code in a state that another version wrote. Correct {file}, and write the state again."
+        return rules.INVALID_JINJA, f"{subject} {expected.limit}", f"; {who} refuses that", [help]
     if cause != "value":
         message, help = _conflict(refusal, subject)
         return rules.CONFIG_CONFLICT, f"{message}", f"; {who} refuses that", [help, *_error_to_come(refusal)]
@@ -135,6 +152,11 @@ def _accepts(expected: Expected) -> str:
 def _origin(refusal: Refusal, expected: Expected) -> str:
     path, value, origin = refusal.occurrences[0]
     route = route_of(path)
+    if refusal.null_writer:
+        return (
+            f"dbt {refusal.null_writer} wrote this null itself, for a value that is not set; the project is not at "
+            "fault. Use the copy that `manifest-guard repair` writes, or see if a newer v2 writes a state that loads."
+        )
     if value is None and (path[0], refusal.place) == ("docs", "name"):
         where = f" in {file}" if (file := file_of(origin)) else ""
         return f"A doc block{where} has no name, or has it in quotes. Write {{% docs my_name %}}."

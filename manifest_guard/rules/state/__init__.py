@@ -67,8 +67,9 @@ PROJECT_UNREADABLE = Rule(
     "project-unreadable",
     "warning",
     "A file of the project cannot be read",
-    "It is not valid YAML, not UTF-8, or past a limit, so the values that it sets are not checked. Beside a manifest, "
-    "which has its own verdict, the finding is a note.",
+    "It is not valid YAML, not UTF-8, or past a limit, so the values that it sets are not checked. Nor are those of "
+    "a source with `overrides`, which each line of dbt merges in its own way. Beside a manifest, which has its own "
+    "verdict, the finding is a note.",
 )
 MANIFEST_STALE = Rule(
     "manifest-stale",

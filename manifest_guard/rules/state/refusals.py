@@ -18,7 +18,7 @@ def incompatible_finding(reader: Engine, state_metadata: Mapping[str, Any], refu
     written = f", which dbt {version} wrote" if version else ""
     return STATE_INCOMPATIBLE.finding(
         f"dbt {reader.label} cannot read the state{written}: {refusal_summary(refusals)}",
-        _way_out(reader, writer_engine(state_metadata)),
+        _way_out(reader, writer_engine(state_metadata), refusals),
         severity="warning" if reader.doubt == "line" else "error",
         engines=[reader.name],
         dbt_code=load_error_code([reader]),
@@ -41,11 +41,14 @@ def refusal_summary(refusals: Sequence[Finding]) -> str:
     return (refusals[0].message if refusals else "it refuses the file") + more
 
 
-def _way_out(reader: Engine, writer: Engine | None) -> str:
-    repair = f"`manifest-guard repair STATE --engine {reader.line} -o FILE` may give a copy that loads."
+def _way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> str:
+    name = reader.line if reader.patch is None else reader.name
+    repair = f"`manifest-guard repair STATE --engine {name} -o FILE` may give a copy that loads."
     if writer and reader.family == "v1" and not reader.since(writer.line):
         newer = "v2" if writer.family == "v2" else writer.line
         return f"Move this environment to dbt {newer}, or defer to one that has not moved yet.\n{repair}"
+    if refusals and all(finding.is_writers_fault for finding in refusals):
+        return f"The project is not at fault. Upgrade the job that writes the state, and run it again.\n{repair}"
     return (
         f"Correct the cause in the project, or upgrade the job that writes the state, and run that job again.\n{repair}"
     )

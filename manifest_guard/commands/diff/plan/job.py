@@ -1,15 +1,21 @@
 """What a job selects: its options, and what dbt takes from the project."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from manifest_guard.errors import GuardError
+from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import items, mapping, text
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.settings_files import read_mapping
-from manifest_guard.selection.arguments import Arguments
+from manifest_guard.rules.flags.env_file import env_file_findings
+from manifest_guard.rules.loading.unverified import borrowed_findings
+from manifest_guard.rules.plan import SELECTION_UNMATCHED
+from manifest_guard.selection.arguments import NOTHING, Arguments
 from manifest_guard.selection.dialects import INDIRECT_MODES
 from manifest_guard.selection.graph import ProjectFolders
-from manifest_guard.words import listed
+from manifest_guard.selection.syntax import Term
+from manifest_guard.selection.unmatched import names_something, spelled
+from manifest_guard.words import listed, shortened
 
 MODIFIED_AND_BELOW = "state:modified+"
 
@@ -35,6 +41,26 @@ def _terms(values: Sequence[str] | str) -> list[str]:
 def check_mode(job: Arguments) -> None:
     if job.indirect_selection not in (None, *INDIRECT_MODES):
         raise GuardError(f"indirect selection takes {listed(INDIRECT_MODES, 'or')}, not {job.indirect_selection!r}")
+
+
+def job_findings(unmatched: Iterable[Term], invocation: Invocation) -> Iterator[Finding]:
+    """Say where dbt may not select what the job means it to."""
+    yield from _unmatched_findings(unmatched)
+    yield from env_file_findings(invocation)
+    if invocation.engine.learned:  # The comparison itself warns of any other engine that is not known.
+        yield from borrowed_findings(invocation.engine, "nodes are compared and selected")
+
+
+def _unmatched_findings(unmatched: Iterable[Term]) -> Iterator[Finding]:
+    """Warn once of each term that names what the project lacks."""
+    for written in dict.fromkeys(spelled(term) for term in unmatched if names_something(term)):
+        if written == NOTHING:
+            continue
+        help = "Correct it or remove it."
+        if written.strip("'\"") != written:
+            help = "The quotes are part of the term, since no shell removed them. Leave them out."
+        message = f"the selection term {shortened(written, 80)!r} matches no enabled node"
+        yield SELECTION_UNMATCHED.finding(message, help)
 
 
 def configured_mode(invocation: Invocation, is_own_project: bool) -> str | None:

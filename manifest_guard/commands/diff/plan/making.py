@@ -10,6 +10,7 @@ from manifest_guard.commands.diff.plan.job import (
     MODIFIED_AND_BELOW,
     check_mode,
     configured_mode,
+    job_findings,
     project_folders,
     selector_definitions,
 )
@@ -75,6 +76,7 @@ class _Planner:
         self._surroundings = Surroundings(engine_states(compared), selectors, mode, project_folders(project))
         self.evaluation = Evaluation(graph, job, self._surroundings)
         self.own = Naming(job, self.evaluation.selected)
+        self.findings += job_findings(self.evaluation.unmatched, invocation)
         if job.selector and (job.select or job.exclude) and not graph.dialect.is_v2:
             message = f"with --selector, dbt {compared.pair.engine.name} ignores --select and --exclude"
             self.findings.append(SELECTION_IGNORED.finding(message, "Move them into the selector's definition."))
