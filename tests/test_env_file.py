@@ -104,6 +104,14 @@ def test_diff_warns_too(guard):
     assert "DBT_INDIRECT_SELECTION (line 3)" in run.err
 
 
+def test_diff_says_why_it_has_no_state(guard):
+    checkout("v2")
+    env_file(b"ROLE=hunter2 Team\nDBT_STATE=prod\n")
+    run = guard("diff", "--format=args")
+    assert (run.code, run.out, "hunter2" in run.err) == (2, "--select\nstate:modified+\n", False)
+    assert "never sets DBT_STATE (line 2)" in " ".join(run.err.split())
+
+
 def test_a_team_on_v1_hears_only_of_flags_that_v2_would_lose(guard):
     checkout()
     write(sample("clean"), "prod/manifest.json")

@@ -64,14 +64,17 @@ def test_a_named_patch_does_not_parse_what_it_wrote(guard):
 
 def test_the_project_can_turn_the_parsing_off(guard):
     def state_loads():
-        return guard("check", "--state=prod", "--engine=1.12", "--format=json").json["manifests"][1]["loads"]["1.12"]
+        options = ("--state=prod", "--engine=1.12", "--format=json")
+        return guard("check", *options).json["manifests"][1]["loads"]["1.12"], guard("diff", *options).json[
+            "compatible"
+        ]
 
     checkout()
     edited("v2", (SALES, "raw_code", BAD), path="prod/manifest.json")
-    assert not state_loads()
+    assert state_loads() == (False, False)
     with Path("dbt_project.yml").open("a", encoding="utf-8") as project:
         project.write(FLAG_OFF)
-    assert state_loads()
+    assert state_loads() == (True, True)
 
 
 def test_what_is_proved_sound_is_parsed_by_jinja():

@@ -88,7 +88,8 @@ def test_a_track_of_the_platform_is_the_newest_patch(guard):
 def test_the_patch_that_wrote_the_local_manifest_is_the_one_that_reads_the_state(guard, writer, code):
     edited("clean", JAVASCRIPT, path="prod/manifest.json")
     edited("clean", ("metadata", "dbt_version", writer), path="dev/manifest.json")
-    for run in (guard("check", "dev", "--state=prod"), guard("compat", "prod=prod", "dev=dev")):
+    for command in ("check dev --state=prod", "diff dev --state=prod", "compat prod=prod dev=dev"):
+        run = guard(*command.split())
         assert (run.code, "error[state-incompatible]" in run.out) == (code, bool(code))
 
 

@@ -13,6 +13,7 @@ from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side, Spool, open_spool
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
+from manifest_guard.engines.loading.patches import writer_as_reader
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
@@ -22,6 +23,7 @@ from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import bare_invocation, configured_paths
 from manifest_guard.results.details import Details
 from manifest_guard.rules.file import malformed_finding
+from manifest_guard.rules.flags.env_file import env_file_findings
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state.place import own_state_finding
@@ -50,16 +52,19 @@ def read_inputs(
         raise GuardError(f"{local.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
     source = source or str(configured_paths(project, engine).state or "")
     if not source:
-        raise GuardError("there is no state to compare with. Add --state DIR, or set DBT_STATE.")
+        causes = "".join(f": {each.message}" for each in env_file_findings(bare_invocation(project, engine)))
+        raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
     file = stack.enter_context(open_state(source, project, engine))
     if isinstance(file, Finding):
         return Inputs(engine, Details(local.metadata, doubts=[file]))
     spool = stack.enter_context(open_spool())
+    reader = named or writer_as_reader(local.metadata) or engine
     try:
-        state, refusals = _read_state(file, engine, spool)
+        context = ScanContext(file.metadata, (reader,), rereads_code=bare_invocation(project, engine).rereads_code)
+        state, refusals = _read_state(file, context, spool)
     except MalformedManifest as error:
         return Inputs(engine, Details(local.metadata, doubts=[_malformed(file, error, engine)]))
-    doubts = [incompatible_finding(engine, state.metadata, refusals)] if refusals else []
+    doubts = [incompatible_finding(reader, state.metadata, refusals)] if refusals else []
     if not state.has_nodes:
         return Inputs(engine, Details(local.metadata, doubts=doubts), compatible=not refusals)
     try:
@@ -83,8 +88,8 @@ def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation)
         yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
 
 
-def _read_state(file: ManifestFile, engine: Engine, spool: Spool) -> tuple[Side, list[Finding]]:
-    state, loading = Side(file.metadata, spool), LoadScan(ScanContext(file.metadata, (engine,)))
+def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple[Side, list[Finding]]:
+    state, loading = Side(file.metadata, spool), LoadScan(context)
     for batch in batches_judged_by(loading, file):
         state.feed(batch)
     return state, [finding for finding in loading.findings() if finding.refuses]
