@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from manifest_guard.commands.diff import consequences, incremental, interfaces
+from manifest_guard.commands.diff import consequences, incremental, interfaces, limits
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.findings import Finding
 
@@ -18,4 +18,5 @@ ANALYSES: tuple[Callable[[Compared], Iterable[Finding]], ...] = (
     interfaces.interface_findings,
     incremental.incremental_findings,
     *consequences.ANALYSES,
+    limits.unread_project_findings,
 )

@@ -7,7 +7,7 @@ from manifest_guard.commands.diff.causes.files import own_file
 from manifest_guard.commands.diff.causes.macros import macro_verdict
 from manifest_guard.commands.diff.causes.presence import Presence, renamed_sources, renamed_tests
 from manifest_guard.commands.diff.causes.seeds import matches_older_hash
-from manifest_guard.commands.diff.causes.unsaved import unsaved_values
+from manifest_guard.commands.diff.causes.unsaved import as_held, unsaved_values
 from manifest_guard.commands.diff.causes.verdict import Difference, Verdict, strongest
 from manifest_guard.commands.diff.compiled import CompiledChanges
 from manifest_guard.commands.diff.config_differences import PLACING_SUBJECTS, config_differences, relation_differences
@@ -16,10 +16,10 @@ from manifest_guard.commands.diff.evidence import Evidence, Found, Matcher
 from manifest_guard.commands.diff.macros import Chain
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, Side
-from manifest_guard.commands.diff.traits import MAY_BE_UNSAVED, TUPLE
+from manifest_guard.commands.diff.traits import MAY_BE_UNSAVED_BY_V1, MAY_BE_UNSAVED_BY_V2, TUPLE
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS, ResourceChecks, compared_kind, differing_keys
 from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
-from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_disabled, is_external
+from manifest_guard.manifest.entry import RawEntry, is_disabled, is_external
 from manifest_guard.results.changes import Change, Reason, Status
 
 _UNCOMPARED = ResourceChecks((), frozenset())
@@ -35,6 +35,8 @@ class NodeComparer:
         """The nodes with a change that matters and that `state:modified` does not match."""
         self.untouched: set[str] = set()
         """Nodes that are the same in both manifests, which the engine may match all the same."""
+        self.suspects: list[str] = []
+        """The nodes in both manifests that may hold a value which JSON cannot carry."""
         self._pair = pair
         self._matcher, self._compiled, self._presence = Matcher(pair), CompiledChanges(pair), Presence(pair)
         self._renamed = renamed_tests(pair) if pair.comparison.pairs_renamed_tests else {}
@@ -62,6 +64,8 @@ class NodeComparer:
             self._add_presence(unique_id, "added", matching, pair.local, pair.state)
             return
         may_be_unsaved = self._may_be_unsaved(node)
+        if may_be_unsaved:
+            self.suspects.append(unique_id)
         is_compared = previous is not node or not resource_checks.trusts_text or may_be_unsaved
         if not is_compared and not evidence:
             return
@@ -78,9 +82,9 @@ class NodeComparer:
             self._add_modified(unique_id, evidence, own_file(new))
 
     def _may_be_unsaved(self, node: Node) -> bool:
-        if node.type not in RELATION_KINDS or self._pair.engine.family != "v1":
-            return False
-        return bool(node.traits & MAY_BE_UNSAVED) or not self._tuple_macros.isdisjoint(node.macros)
+        if self._pair.engine.family == "v2":
+            return bool(node.traits & MAY_BE_UNSAVED_BY_V2)
+        return bool(node.traits & MAY_BE_UNSAVED_BY_V1) or not self._tuple_macros.isdisjoint(node.macros)
 
     def _macro_evidence(self, unique_id: str, node: Node) -> list[Evidence]:
         seen = self._pair.macros.seen(node)
@@ -114,7 +118,7 @@ class NodeComparer:
             real = [switched.on(("config", "enabled"), "enabled", True)]
         found = self._engine_differences(unique_id, old, new, unsaved)
         compared = {each.path for each in found}
-        real += (each for each in unsaved if each.path in compared)
+        real += (each for each in unsaved if each.path in compared or each.path[:1] in compared)
         evidence = list(self._matcher.evidence(found, real, old, new))
         if pair.macros.naming and any(each.path[0] in LOCATION_KEYS and each.kind != "environment" for each in real):
             evidence += [self._macro_reason(None, chain) for chain in pair.macros.naming]
@@ -139,8 +143,8 @@ class NodeComparer:
         pair, resource_type = self._pair, self._pair.local.nodes[unique_id].type
         if pair.comparison.reread:
             pair.comparison.reread(old, new)
-        if unsaved:  # the engine holds a value that equals nothing in a manifest
-            new = new | {"unrendered_config": new["unrendered_config"] | {each.subject: object() for each in unsaved}}
+        if unsaved:
+            new = as_held(new, (each.path for each in unsaved))
         if (
             resource_type == "seed"
             and old.get("checksum") != new.get("checksum")

@@ -3,8 +3,9 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, reduce
+from operator import getitem
 from sys import intern
 from typing import IO, Any, NamedTuple
 
@@ -146,12 +147,21 @@ class Side:
         return None if fingerprint is None else self._spool.entry(fingerprint)
 
     def _add_nodes(self, batch: Batch) -> None:
+        _mark_not_finite(batch)
         for unique_id, entry in batch.entries.items():
             if isinstance(entry, dict):
                 fingerprint = self._spool.add(entry)
                 node = self._known.get(unique_id)
                 is_same = node and node.fingerprint == fingerprint
                 self.nodes[unique_id] = node if node and is_same else _node(fingerprint, batch.section, entry)
+
+
+def _mark_not_finite(batch: Batch) -> None:
+    """The reader has one stand-in for NaN and both infinities, which dbt tells apart. Each becomes `<its text>`."""
+    for quirk in batch.quirks:
+        if quirk.kind == "not-finite":
+            with suppress(LookupError, TypeError):  # the section itself may be the number
+                reduce(getitem, quirk.path[1:-1], batch.value)[quirk.path[-1]] = f"<{quirk.text}>"
 
 
 def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:

@@ -1,7 +1,7 @@
 """What only the project's own files can settle. Each answer is None where they are not at hand or do not say."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,6 +26,10 @@ class ProjectFiles:
         self._folder, self._metadata = folder, metadata
         self._varies: dict[tuple[str, str], bool | None] = {}
 
+    @cached_property
+    def are_at_hand(self) -> bool:
+        return self._workspace is not None
+
     def setting(self, entry: RawEntry, key: str) -> "Written | None":
         """The value that prevails for a config."""
 
@@ -36,17 +40,30 @@ class ProjectFiles:
 
         return self._ask(entry, find)
 
+    def settings(self, entry: RawEntry, key: str) -> "list[Written]":
+        """The value of a config at each level that sets it, the one that prevails first."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> "list[Written]":
+            from manifest_guard.project.tracing.precedence import settings
+
+            return [assignment.value for assignment in settings(workspace, resource, key)]
+
+        return self._ask(entry, find) or []
+
+    def own_config(self, entry: RawEntry, key: str) -> "Written | None":
+        """A config in the entry's narrowest properties: for a version, its own and not its model's."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+            holder = next(_holders(workspace, resource), None)
+            return _inside(holder, ("config", key)) if holder else None
+
+        return self._ask(entry, find)
+
     def property(self, entry: RawEntry, path: FieldPath) -> "Written | None":
         """A field of the entry's properties, such as `columns.id.description`."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
-            from manifest_guard.project.tracing.properties import entries, properties_files
-
-            for name in properties_files(workspace, resource):
-                for holder in entries(workspace.yaml(name), resource):
-                    if found := _inside(holder, path):
-                        return found
-            return None
+            return next(filter(None, (_inside(holder, path) for holder in _holders(workspace, resource))), None)
 
         return self._ask(entry, find)
 
@@ -108,6 +125,14 @@ def properties_file(entry: RawEntry) -> str:
     """The YAML file that describes the entry, if there is one."""
     patch, own = text(entry.get("patch_path")).rpartition("://")[2].replace("\\", "/"), own_file(entry)
     return patch or (own if own.endswith((".yml", ".yaml")) else "")
+
+
+def _holders(workspace: "Workspace", resource: "Resource") -> "Iterator[Written]":
+    """The entries of the properties files that describe a resource, the one that prevails first."""
+    from manifest_guard.project.tracing.properties import entries, properties_files
+
+    for name in properties_files(workspace, resource):
+        yield from entries(workspace.yaml(name), resource)
 
 
 def _inside(holder: "Written", path: FieldPath) -> "Written | None":
