@@ -1,7 +1,10 @@
 """Each kind of break to a contract, and what else a change does to those who read a model."""
 
+from pathlib import Path
+
 import pytest
 
+from manifest_guard import diff
 from tests.diffing import BILLS, BOARD, CREW_1, CREW_2, ROSTER, TIDES, TRIPS, altered, found, replayed
 from tests.recorded import V1, V2
 from tests.samples import REMOVE
@@ -65,7 +68,14 @@ def test_a_type_s_size_counts_before_1_11(engine, kinds):
         ("redshift", "not_null"),
         ("databricks", "check not_null"),
         ("spark", ""),
-        ("trino", "not_null foreign_key"),
+        ("trino", "not_null"),
+        ("athena", ""),
+        ("clickhouse", "check"),
+        ("fabric", "not_null unique primary_key foreign_key"),
+        ("sqlserver", "check not_null unique primary_key foreign_key"),
+        ("exasol", "not_null primary_key foreign_key"),
+        ("glue", "not_null foreign_key"),
+        ("unheard_of", ""),
     ],
 )
 def test_only_a_constraint_that_the_warehouse_enforces_is_missed(adapter, enforced):
@@ -76,6 +86,37 @@ def test_only_a_constraint_that_the_warehouse_enforces_is_missed(adapter, enforc
 
     kinds = ("check", "not_null", "unique", "primary_key", "foreign_key", "custom")
     assert [kind for kind in kinds if is_missed(kind)] == enforced.split()
+
+
+def without_constraints(name, adapter):
+    """The recorded edit to `bills` and to the versioned `crew`, as if another adapter had parsed both sides."""
+    replayed("contracts", name)
+    for path in map(Path, ("state.json", "local.json")):
+        path.write_text(path.read_text().replace('"adapter_type":"duckdb"', f'"adapter_type":"{adapter}"'))
+    return diff("local.json", state=Path("state.json").absolute(), fail_on="breaking")
+
+
+@pytest.mark.parametrize(("adapter", "is_enforced"), [("trino", True), ("athena", False), ("clickhouse", False)])
+def test_dbt_stops_only_at_a_constraint_that_the_adapter_enforces(adapter, is_enforced):
+    outcome = without_constraints("column-constraint-removed", adapter)
+    assert (outcome.selected["modified"] is None) == bool(outcome.breaking) == (not outcome.ok) == is_enforced
+    assert found(outcome, "comparison-limit") == {}
+
+
+def test_an_unknown_adapter_s_constraint_is_a_doubt_and_no_break():
+    outcome = without_constraints("column-constraint-removed", "unheard_of")
+    assert (outcome.ok, outcome.breaking) == (True, [])
+    assert BILLS in outcome.selected["modified.contract"]
+    assert found(outcome, "comparison-limit") == dict.fromkeys((BILLS, CREW_1, CREW_2), "warning")
+
+
+@pytest.mark.parametrize(("engine", "stops"), [("1.7", True), ("1.8", False)])
+def test_bigquery_s_adapter_for_1_7_claims_to_enforce_keys(engine, stops):
+    edits = (CREW_1, "constraints", []), (CREW_1, "contract.checksum", "other")
+    outcome = altered(*edits, shared=[("metadata", "adapter_type", "bigquery")], on=engine, only=[CREW_1])
+    assert outcome.breaking == []
+    advice = [finding.help for finding in outcome.findings if finding.rule == "selection-aborts"]
+    assert advice == ["Restore the contract, or put the change in a new version of the model."] * stops
 
 
 @pytest.mark.parametrize(

@@ -18,5 +18,6 @@ ANALYSES: tuple[Callable[[Compared], Iterable[Finding]], ...] = (
     interfaces.interface_findings,
     incremental.incremental_findings,
     *consequences.ANALYSES,
+    limits.unknown_adapter_findings,
     limits.unread_project_findings,
 )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
+from manifest_guard.engines.comparison.constraints import declared_types, doubtful_types, enforced_types
 from manifest_guard.engines.comparison.selectors import CONTRACT
 from manifest_guard.engines.comparison.values import pruned
 from manifest_guard.manifest.ages import moment
@@ -13,19 +14,10 @@ from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, is_contracte
 from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.changes import Break, Change
 
-_ALL_BUT_CUSTOM = ("check", "not_null", "unique", "primary_key", "foreign_key")
-# From each adapter's CONSTRAINT_SUPPORT. Others are taken to keep dbt's default.
-_ENFORCED = {
-    "duckdb": _ALL_BUT_CUSTOM,
-    "postgres": _ALL_BUT_CUSTOM,
-    "snowflake": ("not_null",),
-    "bigquery": ("not_null",),
-    "redshift": ("not_null",),
-    "databricks": ("not_null", "check"),
-    "spark": (),
-}
-_ENFORCED_BY_DEFAULT = ("not_null", "foreign_key")
 _MOST_TRACED = 100  # each costs a walk of the graph
+
+ConstraintReader = Callable[[object], list[Any]]
+"""Gives the constraints of a model or a column."""
 
 
 class Breach(NamedTuple):
@@ -40,9 +32,18 @@ def breaches_of(pair: Pair, change: Change) -> list[Breach]:
     if not is_contracted(old):
         return []
     if change.status == "modified":
-        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of))
+        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of, enforced_types(pair.adapter)))
     disabled = pair.local.disabled_entry(change.unique_id)
     return [] if is_deprecated(disabled or old) else [Breach("model_disabled" if disabled else "model_removed")]
+
+
+def doubtful_losses(pair: Pair, change: Change) -> list[str]:
+    """The constraints that a contract loses, where the adapter may or may not enforce them."""
+    types = doubtful_types(pair.adapter)
+    if not types or change.status != "modified":
+        return []
+    old, new = pair.entries(change.unique_id)
+    return [each.what for each in _lost_constraints(old, new, constraints_of, types)] if is_contracted(old) else []
 
 
 def breaks(pair: Pair, breaches: dict[str, list[Breach]]) -> list[Break]:
@@ -87,7 +88,8 @@ def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, s
 
 def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     if "contract_change" in pair.comparison.aborts_on:
-        return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded))
+        declared = declared_types(pair.adapter, pair.engine)
+        return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded, declared))
     if is_contracted(new):
         return False
     if "contract" in new["unrendered_config"]:
@@ -117,24 +119,33 @@ def _keeps_constraints(model: RawEntry) -> bool:
     return model["config"].get("materialized") in ("table", "incremental")
 
 
-def _breaches(pair: Pair, old: RawEntry, new: RawEntry, read: Callable[[object], list[Any]]) -> Iterator[Breach]:
-    enforced = _ENFORCED.get(pair.adapter, _ENFORCED_BY_DEFAULT) if _keeps_constraints(old) else ()
+def _breaches(
+    pair: Pair, old: RawEntry, new: RawEntry, read: ConstraintReader, enforced: Collection[str]
+) -> Iterator[Breach]:
     type_of = text if pair.comparison.compares_type_sizes else base_type
-
-    def lost(before: object, after: object) -> list[str]:
-        kept = read(after)
-        return [each["type"] for each in read(before) if each.get("type") in enforced and each not in kept]
-
     if not is_contracted(new):
         yield Breach("enforcement_removed")
     for name, column in old["columns"].items():
         if name not in new["columns"]:
             yield Breach("column_removed", name)
-            continue
-        if type_of(at(column, ["data_type"])) != type_of(at(new["columns"][name], ["data_type"])):
+        elif type_of(at(column, ["data_type"])) != type_of(at(new["columns"][name], ["data_type"])):
             yield Breach("column_retyped", name)
-        for constraint in lost(column, new["columns"][name]):
-            yield Breach("column_constraint_removed", f"{constraint} on {name}")
-    yield from (Breach("model_constraint_removed", constraint) for constraint in lost(old, new))
+    yield from _lost_constraints(old, new, read, enforced)
+    # dbt counts this one whether or not the adapter enforces any of them.
     if _keeps_constraints(old) and not _keeps_constraints(new) and any(map(read, (old, *old["columns"].values()))):
         yield Breach("materialization_changed")
+
+
+def _lost_constraints(old: RawEntry, new: RawEntry, read: ConstraintReader, types: Collection[str]) -> Iterator[Breach]:
+    if not _keeps_constraints(old):
+        return
+
+    def lost(before: object, after: object) -> list[str]:
+        kept = read(after)
+        return [each["type"] for each in read(before) if each.get("type") in types and each not in kept]
+
+    for name, column in old["columns"].items():
+        if name in new["columns"]:
+            for constraint in lost(column, new["columns"][name]):
+                yield Breach("column_constraint_removed", f"{constraint} on {name}")
+    yield from (Breach("model_constraint_removed", constraint) for constraint in lost(old, new))

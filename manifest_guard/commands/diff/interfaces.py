@@ -9,6 +9,7 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.graph import inverted
+from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Broken
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import some_of
@@ -52,7 +53,8 @@ def abort_findings(compared: Compared) -> Iterator[Finding]:
     if not models:
         return
     advice = "Restore the contract, or put the change in a new version of the model."
-    if compared.breaches.keys().isdisjoint(models):
+    changes = compared.comparer.changes
+    if compared.breaches.keys().isdisjoint(models) and not any(_edits_constraints(changes[key]) for key in models):
         advice = (
             "The contract has not changed: the state's writer stores constraints differently. Write it with this dbt."
         )
@@ -62,6 +64,11 @@ def abort_findings(compared: Compared) -> Iterator[Finding]:
         engines=[pair.engine.name],
         occurrences=pair.state.occurrences(models),
     )
+
+
+def _edits_constraints(change: Change) -> bool:
+    """An adapter may tell dbt that it enforces a constraint which the warehouse does not."""
+    return change.kind == "edit" and any("constraints" in reason.path for reason in change.reasons)
 
 
 def interface_findings(compared: Compared) -> Iterator[Finding]:
