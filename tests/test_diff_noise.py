@@ -188,3 +188,33 @@ def test_v1_stops_on_a_generic_test_that_is_not_defined(engine):
         each for each in replayed("noise", "test-undefined", engine).findings if each.rule == "selection-aborts"
     )
     assert finding.message.endswith(f"afloat_speeds_id in {PROPERTIES}")
+
+
+def about_parents(outcome):
+    return [(each.severity, each.message) for each in outcome.findings if each.rule == "parent-follows-target"]
+
+
+def test_a_parent_that_follows_the_target_is_named_for_both_and_is_no_finding_by_itself():
+    outcome = replayed("noise", "routes")
+    assert [cause.message for cause in change_of(outcome, own("routed")).causes] == [
+        "its parents follow the target: it reads sample in this run, but live in production"
+    ]
+    assert about_parents(outcome) == []
+
+
+@pytest.mark.parametrize("engine", [V1, V2])
+def test_a_parent_that_follows_the_target_is_told_from_one_that_an_edit_brought(engine):
+    assert about_parents(replayed("noise", "routes-reader-edited", engine)) == [
+        (
+            "note",
+            "routed reads sample in this run, but live in production; "
+            "routed_source reads source sea.buoys in this run, but source dock.tickets in production",
+        )
+    ]
+
+
+@pytest.mark.parametrize("engine", [V1, V2])
+def test_an_edit_above_the_parent_that_only_production_reads(engine):
+    outcome = replayed("noise", "routes-parent-edited", engine)
+    assert own("routed") not in outcome.selected["modified+"]
+    assert found(outcome, "parent-follows-target") == {own("routed"): "warning"}

@@ -149,5 +149,5 @@ def test_a_hook_is_never_listed(on):
 def test_only_a_hook_s_config_is_put_down_to_v2():
     outcome = changed(TIDES, "unrendered_config.query_tag", "a", "b", on=ACROSS)
     assert [cause.message for cause in change_of(outcome, TIDES).causes] == [
-        "the two versions of dbt write the same project differently"
+        "the two versions of dbt write config.query_tag differently"
     ]

@@ -65,6 +65,14 @@ SEMANTIC_LAYER_DROPPED = Rule(
     "warning, so the metrics and saved queries of the state are gone once this manifest is deployed.",
     ("dbt1157",),
 )
+PARENT_FOLLOWS_TARGET = Rule(
+    "parent-follows-target",
+    "note",
+    "A node reads other parents in this run than in production",
+    "Its `ref` or `source` depends on the target or an environment variable. dbt selects and builds by this run's "
+    "graph, so production's query is not tested. It is a warning when the change reaches a parent that only "
+    "production reads: nothing then selects the node for that, or checks its SQL against that parent.",
+)
 SOURCE_NOT_DEFERRED = Rule(
     "source-not-deferred",
     "note",

@@ -4,6 +4,7 @@ from tests.rule_steps import Copy, Edit, Run, State
 from tests.samples import REFUNDS, REMOVE, SALES, STORES
 
 RECEIPTS = "source.shop.till.receipts"
+BY_TARGET = "select * from {{ ref('sales' if target.name == 'prod' else 'stores') }}"
 CHANGED = Edit(SALES, "checksum.checksum", "new")
 
 EXAMPLES = {
@@ -25,6 +26,14 @@ EXAMPLES = {
     "relation-left-behind": example(DIFF, fails=Edit(REFUNDS, "", REMOVE)),
     "semantic-layer-dropped": example(
         DIFF, Edit("metadata", "dbt_version", "2.0.0-alpha.4"), fails=State("metrics", "", {METRIC: entry(METRIC)})
+    ),
+    "parent-follows-target": example(
+        DIFF,
+        State(REFUNDS, "raw_code", BY_TARGET),
+        Edit(REFUNDS, "raw_code", f"{BY_TARGET} limit 10"),
+        State(REFUNDS, "depends_on.nodes", [SALES]),
+        fails=Edit(REFUNDS, "depends_on.nodes", [STORES]),
+        passes=Edit(REFUNDS, "depends_on.nodes", [SALES]),
     ),
     "source-not-deferred": example(
         DIFF,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from manifest_guard.commands.diff import consequences, incremental, interfaces, limits
+from manifest_guard.commands.diff import consequences, incremental, interfaces, limits, parents
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.findings import Finding
 
@@ -18,6 +18,7 @@ ANALYSES: tuple[Callable[[Compared], Iterable[Finding]], ...] = (
     interfaces.interface_findings,
     incremental.incremental_findings,
     *consequences.ANALYSES,
+    parents.parent_findings,
     limits.unknown_adapter_findings,
     limits.unread_project_findings,
 )

@@ -119,7 +119,7 @@ class NodeComparer:
         found = self._engine_differences(unique_id, old, new, unsaved)
         compared = {each.path for each in found}
         real += (each for each in unsaved if each.path in compared or each.path[:1] in compared)
-        evidence = list(self._matcher.evidence(found, real, old, new))
+        evidence = self._matcher.evidence(found, real, old, new)
         if pair.macros.naming and any(each.path[0] in LOCATION_KEYS and each.kind != "environment" for each in real):
             evidence += [self._macro_reason(None, chain) for chain in pair.macros.naming]
         is_edited = any(each.matters and each.kind in ("edit", "unknown") for each in (*evidence, *of_macros))

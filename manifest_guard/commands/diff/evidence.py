@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.causes.verdict import Difference, strength
-from manifest_guard.commands.diff.causes.writers import unexplained
+from manifest_guard.commands.diff.causes.writers import OTHER_LAYOUT, unexplained
 from manifest_guard.commands.diff.differences import subject_of
+from manifest_guard.commands.diff.grouping import topic_of
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.reasons import Explainer
+from manifest_guard.commands.diff.wording import field_name
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.manifest.entry import RawEntry, at
 from manifest_guard.results.changes import ChangeKind, Reason
+from manifest_guard.words import listed, some_of
+
+_MOST_NAMED = 5
 
 
 class Found(NamedTuple):
@@ -35,8 +40,11 @@ class Matcher:
         self._pair = pair
         self._explainer = Explainer()
 
-    def evidence(self, found: list[Found], real: list[Difference], old: RawEntry, new: RawEntry) -> Iterator[Evidence]:
+    def evidence(self, found: list[Found], real: list[Difference], old: RawEntry, new: RawEntry) -> list[Evidence]:
         """What the engine found, each with the real difference behind it; then what it passed over."""
+        return _with_fields_named(list(self._matched(found, real, old, new)))
+
+    def _matched(self, found: list[Found], real: list[Difference], old: RawEntry, new: RawEntry) -> Iterator[Evidence]:
         index: dict[object, list[Difference]] = defaultdict(list)
         for each in real if found else ():
             index[each.path].append(each)
@@ -69,6 +77,20 @@ class Matcher:
         )
         for reason in reasons:
             yield Evidence(reason._replace(cause=real.cause, file=real.file), real.kind, selects, real.matters)
+
+
+def _with_fields_named(evidence: list[Evidence]) -> list[Evidence]:
+    """The fields that only the writers make differ share one cause, so that a node takes one line of a report."""
+    reasons = [each.reason for each in evidence if each.reason.cause is OTHER_LAYOUT]
+    if not reasons:
+        return evidence
+    names = list(dict.fromkeys(field_name(topic_of(reason)) for reason in reasons))
+    fields = listed(names) if len(names) <= _MOST_NAMED else some_of(names, _MOST_NAMED - 1)
+    cause = OTHER_LAYOUT._replace(message=OTHER_LAYOUT.message.format(fields))
+    return [
+        each._replace(reason=each.reason._replace(cause=cause)) if each.reason.cause is OTHER_LAYOUT else each
+        for each in evidence
+    ]
 
 
 def _behind(path: FieldPath, index: dict[object, list[Difference]]) -> list[Difference]:

@@ -125,6 +125,24 @@ SECOND_SNAPSHOT = (
     "{% snapshot berths %}{{ config(unique_key='id', strategy='check', check_cols='all') }} "
     "select 1 as id {% endsnapshot %}"
 )
+IN_PRODUCTION = "target.name == 'prod'"
+ROUTED = (
+    f"select id from {{% if {IN_PRODUCTION} %}}{{{{ ref('live') }}}}{{% else %}}{{{{ ref('sample') }}}}{{% endif %}}"
+)
+ROUTED_SOURCE = f"select id from {{{{ source('dock', 'tickets') if {IN_PRODUCTION} else source('sea', 'buoys') }}}}"
+ROUTES = (
+    model("origin", "select 1 as id"),
+    model("live", "select * from {{ ref('origin') }}"),
+    model("sample", "select 2 as id"),
+    model("routed", ROUTED),
+    model("routed_source", ROUTED_SOURCE),
+    model("rewired", "select '{{ target.name }}' as id from {{ ref('live') }}"),
+)
+READERS_EDITED = (
+    model("routed", f"{ROUTED} join {{{{ ref('tides') }}}} using (id)"),
+    model("routed_source", f"{ROUTED_SOURCE} limit 1"),
+    model("rewired", "select '{{ target.name }}' as id from {{ ref('sample') }}"),
+)
 ONLY = {"selectors": ("modified",), "reads_project": True}
 
 SCENARIOS = [
@@ -133,6 +151,9 @@ SCENARIOS = [
     Scenario("computed", Case(COMPUTED, after=(OTHER_TARGET,)), ("1.11", V1, V2), **ONLY),
     Scenario("computed-mended", Case(MENDED, after=(OTHER_TARGET,)), ("1.11",), **ONLY),
     Scenario("computed-moved", Case(MENDED_WITHOUT_FLAG, after=(OTHER_TARGET,)), ("1.11",), **ONLY),
+    Scenario("routes", Case(ROUTES, after=(OTHER_TARGET,)), (V1,), **ONLY),
+    Scenario("routes-reader-edited", Case(ROUTES, after=(*READERS_EDITED, OTHER_TARGET)), **ONLY),
+    Scenario("routes-parent-edited", Case(ROUTES, after=(model("origin", "select 1 as key"), OTHER_TARGET)), **ONLY),
     Scenario("flag-turned-on", Case((OWN_CALL, IN_PROPERTIES), after=FLAG_ON), ("1.11",), **ONLY),
     Scenario("literals", Case(after=(*LITERALS, OTHER_TARGET)), (V1,), **ONLY),
     Scenario("crlf", Case(before=checked_out("\n"), after=checked_out("\r\n")), ("1.11", V2), **ONLY),

@@ -1,16 +1,20 @@
 """Why a node's code, or the parents that the same code finds, differ."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from manifest_guard.commands.diff.causes.computed import rendered_kind
 from manifest_guard.commands.diff.causes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence, jinja_of
 from manifest_guard.commands.diff.causes.verdict import EDIT, OTHER_LINE_ENDINGS, Verdict, differ_by_line_endings
 from manifest_guard.commands.diff.causes.writers import placeholder_verdict
+from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Side
 from manifest_guard.engines.comparison.values import PLACEHOLDER, squeezed
 from manifest_guard.manifest.ages import moment
-from manifest_guard.manifest.entry import RawEntry, name_of, strings, text
+from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
+from manifest_guard.manifest.jinja import tokens
 from manifest_guard.results.changes import Cause
 from manifest_guard.words import some_of
 
@@ -21,6 +25,20 @@ _KEPT_TEXT = Cause(
     "only whitespace differs, which the checksum ignores, so a partial parse may have kept older code",
     "parse both sides with --no-partial-parse",
 )
+
+
+class Rerouting(NamedTuple):
+    """The parents that only one side of a node has."""
+
+    here: list[str]
+    in_production: list[str]
+
+    def phrase(self) -> str:
+        if not self.here:
+            return f"reads {_names(self.in_production)} only in production"
+        if not self.in_production:
+            return f"reads {_names(self.here)} only in this run"
+        return f"reads {_names(self.here)} in this run, but {_names(self.in_production)} in production"
 
 
 def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Verdict, bool] | None:
@@ -67,10 +85,9 @@ def influence_on(pair: Pair, entry: RawEntry) -> Influence:
 
 def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry) -> Verdict:
     """With the same code, a `ref` resolves elsewhere by target, by variable, or to a new latest version."""
-    gone, come = before - after, sorted(after - before)
-    latest = [key for key in come if _is_latest(pair.local, key)]
-    if latest and {_model(key) for key in latest} == {_model(key) for key in gone} and len(latest) == len(come):
-        names = some_of([name_of(key).replace(".", " ") for key in latest], 2)
+    gone, come = before - after, after - before
+    if _moves_to_latest(pair, gone, come):
+        names = some_of([name_of(key).replace(".", " ") for key in sorted(come)], 2)
         cause = Cause(
             "latest-version", f"its ref now reads {names}, the latest version", "pin it with ref(..., v=N) to stay"
         )
@@ -82,8 +99,41 @@ def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry
         return Verdict("unknown")
     are_known = all(_knows(side, key) for key in before ^ after for side in (pair.state, pair.local))
     is_target = pair.retargeted and are_known and not influence.sources & {ENVIRONMENT, VARIABLE, OTHERS}
-    cause = Cause("follows-target" if is_target else "variable", f"its parents follow {influence}")
+    message = f"its parents follow {influence}: it {Rerouting(sorted(come), sorted(gone)).phrase()}"
+    cause = Cause("follows-target" if is_target else "variable", message)
     return Verdict("environment" if is_target else "unknown", cause)
+
+
+def rerouting(pair: Pair, old: RawEntry, new: RawEntry) -> Rerouting | None:
+    """The parents that differ because the node's Jinja reads the target or the environment, edited or not."""
+    if not new["raw_code"] or not influence_on(pair, new).sources & {TARGET, ENVIRONMENT}:
+        return None
+    before, after = set(parents_of(old)), set(parents_of(new))
+    gone, come = before - after, after - before
+    if _moves_to_latest(pair, gone, come):
+        return None
+    is_edited = squeezed(old["raw_code"]) != squeezed(new["raw_code"])
+    if is_edited or pair.macros.leads_to_edit(strings(new["depends_on"].get("macros"))):
+        # A parent that the other side's code names too did not come or go with the edit.
+        gone, come = _named_in(new, gone), _named_in(old, come)
+    return Rerouting(sorted(come), sorted(gone)) if come or gone else None
+
+
+def _named_in(entry: RawEntry, unique_ids: Iterable[str]) -> set[str]:
+    """Those whose name stands in quotes in the entry's Jinja. A source's name has two parts."""
+    quoted = {word[1:-1] for word in tokens(jinja_of(entry["raw_code"])) if word[0] in "'\""}
+    return {key for key in unique_ids if quoted.issuperset(key.split(".")[2 : 4 if kind_of(key) == "source" else 3])}
+
+
+def _names(unique_ids: list[str]) -> str:
+    return some_of(
+        [f"source {short_name(key)}" if kind_of(key) == "source" else short_name(key) for key in unique_ids], 2
+    )
+
+
+def _moves_to_latest(pair: Pair, gone: set[str], come: set[str]) -> bool:
+    are_latest = bool(come) and all(_is_latest(pair.local, key) for key in come)
+    return are_latest and set(map(_model, come)) == set(map(_model, gone))
 
 
 def _model(unique_id: str) -> str:

@@ -28,7 +28,8 @@ _SHARED_FILE = Cause(
     "this dbt never finds a snapshot unchanged if it shares its file with another",
     "give each snapshot a file of its own",
 )
-_OTHER_LAYOUT = Cause("other-writer", "the two versions of dbt write the same project differently", SAME_WRITER)
+OTHER_LAYOUT = Cause("other-writer", "the two versions of dbt write {} differently", SAME_WRITER)
+"""Its message waits for the names of the node's fields."""
 _HOOK_CONFIG = Cause("other-writer", "dbt v2 writes no config for an on-run hook, and v1 does", SAME_WRITER)
 
 
@@ -47,7 +48,7 @@ def unexplained(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Ca
             return _TRIMMED
     if resource_type == "operation" and not pair.same_family:
         return _HOOK_CONFIG
-    return _OTHER_LAYOUT if pair.state.version != pair.local.version else None
+    return OTHER_LAYOUT if pair.state.version != pair.local.version else None
 
 
 def placeholder_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Verdict | None:
