@@ -250,10 +250,13 @@ def test_a_config_from_an_edited_macro_is_an_edit():
     assert judged(outcome, TIDES) == ("edit",)
 
 
-@pytest.mark.parametrize(("on", "words"), [("1.8", "dbt_project.yml"), ("1.9", "turn on"), (V1, "same target")])
-def test_a_remedy_suits_the_engine(on, words):
+@pytest.mark.parametrize(
+    ("on", "flag", "words"),
+    [("1.8", None, "dbt_project.yml"), ("1.9", None, "turn on"), (V1, True, "same target"), (V1, None, "turn on")],
+)
+def test_a_remedy_suits_the_engine(on, flag, words):
     shared = [(TIDES, "raw_code", "{{ config(query_tag=target.name) }}")]
-    [cause] = change_of(changed(TIDES, "+query_tag", "a", "b", shared=shared, on=on), TIDES).causes
+    [cause] = change_of(changed(TIDES, "+query_tag", "a", "b", shared=shared, on=on, flag=flag), TIDES).causes
     assert words in cause.remedy
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from manifest_guard import diff
 from tests.diffing import (
     BILLS,
     BOATS,
@@ -13,6 +14,7 @@ from tests.diffing import (
     SEMANTIC,
     TIDES,
     TRIPS,
+    altered,
     causes_of,
     change_of,
     found,
@@ -122,6 +124,28 @@ def test_the_flag_was_turned_on_since_the_state(project):
     assert "edit" not in {change.kind for change in outcome.changes}
 
 
+@pytest.mark.parametrize("name", ["flag-turned-off", "computed"])
+def test_a_computed_config_shows_the_flag_without_the_project(name):
+    recorded = recording("noise", name, V1)
+    Path("state.json").write_text(recorded.state)
+    Path("local.json").write_text(recorded.local)
+    selected = diff("local.json", state=Path("state.json").absolute()).selected["modified"]
+    assert selected == recorded.selected["modified"]
+    assert (TICKETS in selected) == (name == "flag-turned-off")
+
+
+@pytest.mark.parametrize(
+    ("call", "package"),
+    [
+        ("{{ config(query_tag=target.name) }}", "other"),
+        ("{% if false %}{{ config(query_tag=target.name) }}{% endif %}", "ferry"),
+    ],
+)
+def test_a_call_that_did_not_set_the_config_does_not_show_the_flag(call, package):
+    shared = [(TIDES, "raw_code", call), (TIDES, "package_name", package), (TIDES, "+query_tag", "a")]
+    assert altered((TICKETS, "database", "trial"), shared=shared).selected["modified"] == []
+
+
 @pytest.mark.parametrize("project", [{}, {"project_dir": None}])
 def test_a_literal_edited_in_yaml_is_an_edit_on_another_target(project):
     outcome = replayed("noise", "literals", V1, **project)
@@ -217,4 +241,4 @@ def test_a_parent_that_follows_the_target_is_told_from_one_that_an_edit_brought(
 def test_an_edit_above_the_parent_that_only_production_reads(engine):
     outcome = replayed("noise", "routes-parent-edited", engine)
     assert own("routed") not in outcome.selected["modified+"]
-    assert found(outcome, "parent-follows-target") == {own("routed"): "warning"}
+    assert found(outcome, "parent-follows-target")[own("routed")] == "warning"

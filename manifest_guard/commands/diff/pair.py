@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from manifest_guard.commands.diff.causes.files import ProjectFiles
+from manifest_guard.commands.diff.causes.flag import was_turned_off
 from manifest_guard.commands.diff.causes.foreign_keys import ForeignKeys
 from manifest_guard.commands.diff.causes.influences import Influences
 from manifest_guard.commands.diff.causes.targets import Targets
@@ -22,6 +23,8 @@ class Pair:
         self, state: Side, local: Side, engine: Engine, flag: bool | None, project: Path | None = None
     ) -> None:
         """`flag` is `state_modified_compare_more_unrendered_values`, or None if it is not known."""
+        if flag is None and was_turned_off(local):
+            flag = False
         self.state, self.local, self.engine, self.flag = state, local, engine, flag
         self.adapter = text(local.metadata.get("adapter_type"))
         self.writers = writers = state.writer or engine, local.writer or engine

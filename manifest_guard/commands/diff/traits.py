@@ -7,6 +7,7 @@ import orjson
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, mapping_at
 
 READS_VARIABLE, LACKS_MACRO, MAY_BE_UNSAVED_BY_V1, IS_COMPILED, MAY_BE_UNSAVED_BY_V2 = 1, 2, 4, 8, 16
+COMPUTES_CONFIG = 32
 
 NAN_MARK = "<NaN>"
 """What an entry holds in place of NaN, which orjson cannot write."""
@@ -21,6 +22,7 @@ OPEN_FIELDS = {
 """By resource type, the fields that v1 compares and in which a project can put any value."""
 
 VARIABLE_CALL = re.compile(r"var(?<!\wvar)\s*\(")
+_COMPUTED_CONFIG = re.compile(r"config\([^{}]{0,500}?(?:var\(|target\.)")
 # Hints only: a key that may have been no string, a date, NaN, and what may open a tuple.
 _KEY = rb'-?\d[\d.e+-]*":|true":|false":|null":'
 _RETYPED_KEY = re.compile(rb'"(?:%b)' % _KEY)
@@ -38,6 +40,8 @@ def traits_of(entry: RawEntry, resource_type: str, code: str, macros: object) ->
         lacks_macro = isinstance(macros, list) and (None in macros or "None" in macros)  # 1.12 writes the word
         return traits | LACKS_MACRO if lacks_macro else traits
     traits |= READS_VARIABLE if "var" in code and VARIABLE_CALL.search(code) else 0
+    if ("var(" in code or "target." in code) and _COMPUTED_CONFIG.search(code):
+        traits |= COMPUTES_CONFIG
     traits |= IS_COMPILED if entry.get("compiled_code") else 0
     for name in OPEN_FIELDS.get(resource_type, ()):
         if value := entry.get(name):

@@ -154,6 +154,7 @@ SCENARIOS = [
     Scenario("routes", Case(ROUTES, after=(OTHER_TARGET,)), (V1,), **ONLY),
     Scenario("routes-reader-edited", Case(ROUTES, after=(*READERS_EDITED, OTHER_TARGET)), **ONLY),
     Scenario("routes-parent-edited", Case(ROUTES, after=(model("origin", "select 1 as key"), OTHER_TARGET)), **ONLY),
+    Scenario("flag-turned-off", Case((OWN_CALL, (COMPARE_UNRENDERED, False)), after=(OTHER_TARGET,)), (V1,), **ONLY),
     Scenario("flag-turned-on", Case((OWN_CALL, IN_PROPERTIES), after=FLAG_ON), ("1.11",), **ONLY),
     Scenario("literals", Case(after=(*LITERALS, OTHER_TARGET)), (V1,), **ONLY),
     Scenario("crlf", Case(before=checked_out("\n"), after=checked_out("\r\n")), ("1.11", V2), **ONLY),
