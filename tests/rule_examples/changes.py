@@ -4,7 +4,7 @@ from tests.rule_steps import Copy, Edit, Run, State
 from tests.samples import REFUNDS, REMOVE, SALES, STORES
 
 RECEIPTS = "source.shop.till.receipts"
-BY_TARGET = "select * from {{ ref('sales' if target.name == 'prod' else 'stores') }}"
+BY_TARGET = "select * from {{ ref('fct_sales' if target.name == 'prod' else 'dim_stores') }}"
 CHANGED = Edit(SALES, "checksum.checksum", "new")
 
 EXAMPLES = {
