@@ -30,6 +30,9 @@ inputs:
     description: Extras to install, such as s3 for a state in S3.
 
 outputs:
+  verdict:
+    description: After diff, breaks, unproved, changes or same. A run that failed is unproved.
+    value: ${{ steps.run.outputs.verdict }}
   build:
     description: After diff, false if there is certainly nothing to build, and otherwise true.
     value: ${{ steps.run.outputs.build }}

@@ -11,8 +11,10 @@ SELECT_NOTHING = ["--select", "package:nothing-to-build"]
 
 def outputs(reports: Path) -> dict[str, list[str]]:
     args_file, json_file = reports / "args.txt", reports / "diff.json"
-    plan = (json.loads(json_file.read_bytes()).get("plan") if json_file.exists() else None) or {}
+    report = json.loads(json_file.read_bytes()) if json_file.exists() else {}
+    plan = report.get("plan") or {}
     return {
+        "verdict": [report.get("verdict", "unproved")],
         # Only a plan can say that there is nothing to build. A run that failed has none.
         "build": ["false" if plan.get("build") == [] else "true"],
         "args": args_file.read_text(encoding="utf-8").split("\n")[:-1] if args_file.exists() else [],

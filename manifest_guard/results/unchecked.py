@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-DoubtKind = Literal["sql", "jinja", "name", "type", "query", "config", "seed", "production", "env_var", "var"]
+DoubtKind = Literal["sql", "jinja", "name", "type", "query", "config", "seed", "production", "target", "env_var", "var"]
 
 _BUILD = "build it in CI, with what reads it"
 _COMPILE = "compare two manifests from dbt compile"
@@ -15,6 +15,7 @@ _REMEDIES: dict[DoubtKind, str] = {
     "config": _BUILD,
     "seed": "check the seed's header, and run diff where the project's files are",
     "production": "run it in CI on a dbt clone of production's table, or refresh it fully after the merge",
+    "target": "parse with production's target, and compare again",
     "env_var": _COMPILE,
     "var": _COMPILE,
 }

@@ -84,8 +84,9 @@ COMPARISON_LIMIT = Rule(
     "comparison-limit",
     "note",
     "The two manifests do not settle the whole answer",
-    "Another engine than the one that wrote the local manifest parses the project in its own way, and an engine newer "
-    "than any known one may compare differently. The finding says which applies.",
+    "Another engine than the one that wrote the local manifest parses the project in its own way; an engine newer "
+    "than any known one may compare differently; an unknown adapter may enforce a constraint that is lost; only the "
+    "project's files show whether a key or a date is quoted. The finding says which applies.",
 )
 STATE_MODIFIED = Rule(
     "state-modified",

@@ -1,15 +1,13 @@
 """The steps of action.yml, run by bash."""
 
 import json
-import os
 import re
 import shutil
-import time
 from pathlib import Path
 
 import pytest
 
-from tests.gating import checkout
+from tests.gating import checkout, edit_later
 from tests.recipes.runners import ACTION
 from tests.samples import ORDERS, ROOT, SAMPLES, edited
 
@@ -166,7 +164,7 @@ def test_the_docs_name_every_input_and_output():
 def test_a_stale_manifest_gives_the_job_its_own_selection(new_job):
     checkout(folder="dbt")
     shutil.copytree("dbt/target", "prod")
-    os.utime("dbt/models/marts/fct_sales.sql", (time.time() + 3600,) * 2)
+    edit_later("dbt/models/marts/fct_sales.sql")
     outputs = new_job().action({"command": "diff", "project-dir": "dbt", "state": "prod", "args": "--exclude tag:slow"})
-    assert outputs["build"] == "true"
+    assert (outputs["build"], outputs["verdict"]) == ("true", "unproved")
     assert outputs["args"].split("\n") == ["--select", "state:modified+", "--exclude", "tag:slow"]

@@ -59,9 +59,10 @@ def source_findings(compared: Compared) -> Iterator[Finding]:
     changes = compared.comparer.changes
     kinds = ("environment", "unknown") if moved and compared.pair.retargeted else ("environment",)
     if sources := {key: name for key, name in moved.items() if key in changes and changes[key].kind in kinds}:
+        theirs = some_of([compared.pair.state.nodes[key].relation for key in sources], 1)
         yield rules.SOURCE_NOT_DEFERRED.finding(
             f"dbt never defers a source, so the run reads {some_of(list(sources.values()), 1)}",
-            "The state has another location. Load the data here too, or give the source a fixed database and schema.",
+            f"Production reads {theirs}. Load the data here too, or give the source a fixed database and schema.",
             occurrences=compared.pair.local.occurrences(sources),
         )
 

@@ -29,7 +29,7 @@ def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, f
         successors=successors_of(compared.pair, compared.changes, outcome.impact),
         tested=dict(_tested(compared)),
         packages=changed_packages(compared.pair, compared.changes),
-        checked=compared.assessment.checked if compared.assessment else (),
+        checked=_checked(compared, outcome),
         variable_readers=compared.variable_readers.models,
         large_seeds=compared.large_seeds,
     )
@@ -43,3 +43,10 @@ def _tested(compared: Compared) -> Iterator[tuple[str, Tested]]:
             name, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
             place = short_name(tested_node(test)) + (f".{column}" if column else "")
             yield key, Tested(parents_of(test), f"{name} on {place}" if name and place else "")
+
+
+def _checked(compared: Compared, outcome: DiffOutcome) -> list[str]:
+    if not compared.assessment or not outcome.impact:
+        return []
+    doubted = {each.unique_id for each in outcome.impact.unchecked if each.kind != "var"}
+    return [key for key in compared.assessment.checked if key not in doubted]

@@ -8,6 +8,7 @@ from manifest_guard.commands.diff.contracts import doubtful_losses
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.engines.comparison.selectors import MODIFIED
 from manifest_guard.findings import Finding
+from manifest_guard.results.unchecked import Unchecked
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import shortened, some_of
 
@@ -37,3 +38,9 @@ def unknown_adapter_findings(compared: Compared) -> Iterator[Finding]:
             severity="warning",
             occurrences=pair.local.occurrences(lost),
         )
+
+
+def unknown_adapter_doubts(compared: Compared) -> Iterator[Unchecked]:
+    for change in compared.models:
+        if doubtful_losses(compared.pair, change):
+            yield Unchecked(change.unique_id, "config", "it loses a constraint that its adapter may enforce")

@@ -8,6 +8,8 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.engines.comparison.selectors import DOWNSTREAM
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.graph import reached
+from manifest_guard.results.impact import Impact, NodeImpact
+from manifest_guard.results.unchecked import Unchecked
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import counted
 
@@ -35,6 +37,22 @@ def parent_findings(compared: Compared) -> Iterator[Finding]:
             "A pass here does not show that production's query works.",
             occurrences=compared.pair.local.occurrences(built),
         )
+
+
+def parent_doubts(compared: Compared, impact: Impact) -> Iterator[Unchecked]:
+    """Yield the nodes whose parent in production may have other columns. The walk follows only this run's parents."""
+    for key, each in _reroutings(compared):
+        for parent in each.in_production:
+            node = impact.nodes.get(parent, NodeImpact("none"))
+            is_gone = parent not in compared.pair.local.nodes and _is_edited(compared, parent)
+            if is_gone or node.added or node.removed or node.changed or node.effect in ("columns", "unknown"):
+                yield Unchecked(key, "target", f"only in production does it read {short_name(parent)}, which changed")
+                break
+
+
+def _is_edited(compared: Compared, unique_id: str) -> bool:
+    change = compared.comparer.changes.get(unique_id)
+    return bool(change and change.kind in ("edit", "unknown"))
 
 
 def _reroutings(compared: Compared) -> Iterator[tuple[str, Rerouting]]:

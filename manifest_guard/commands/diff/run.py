@@ -11,7 +11,9 @@ from manifest_guard.commands.diff.contracts import breaks
 from manifest_guard.commands.diff.details import gathered_details
 from manifest_guard.commands.diff.gate import judged
 from manifest_guard.commands.diff.inputs import read_inputs
+from manifest_guard.commands.diff.limits import unknown_adapter_doubts
 from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
+from manifest_guard.commands.diff.parents import parent_doubts
 from manifest_guard.commands.diff.plan.making import make_plan
 from manifest_guard.commands.diff.verdict import verdict_of
 from manifest_guard.config.settings import FailOn
@@ -22,6 +24,7 @@ from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.project.paths import bare_invocation
 from manifest_guard.results.details import Details
 from manifest_guard.results.diff import DiffOutcome, DiffReport
+from manifest_guard.results.impact import Impact
 from manifest_guard.rules.state import STATE_IS_TARGET
 
 
@@ -79,9 +82,16 @@ def _obstacles(details: Details) -> list[Finding]:
     return [doubt for doubt in details.doubts if (doubt.rule, doubt.severity) != (STATE_IS_TARGET.id, "warning")]
 
 
+def _with_all_doubts(compared: Compared, impact: Impact) -> Impact:
+    """Add the doubts that come from comparing the nodes, to those that come from reading their SQL."""
+    listed = {each.unique_id for each in impact.unchecked if each.kind != "var" and not each.consumer}
+    more = {each.unique_id: each for each in (*unknown_adapter_doubts(compared), *parent_doubts(compared, impact))}
+    return replace(impact, unchecked=[*impact.unchecked, *(each for key, each in more.items() if key not in listed)])
+
+
 def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details: Details) -> DiffReport:
     settings, changes = target.settings, compared.changes
-    impact = compared.assessment.impact if compared.assessment else None
+    impact = _with_all_doubts(compared, compared.assessment.impact) if compared.assessment else None
     planned = make_plan(
         compared,
         job_of(settings),

@@ -76,7 +76,8 @@ MANIFEST_STALE = Rule(
     "warning",
     "The manifest is older than the project's files",
     "The verdict is about the project as it was when dbt last ran. Run `dbt parse` first. When every file is newer, "
-    "as after a fresh checkout, the times prove little and the finding is a note.",
+    "as after a fresh checkout, the times prove little and the finding is a note. `diff` also compares each newer "
+    "SQL file with the manifest's copy, and under `--fail-on` a stale manifest is an error unless this rule is off.",
 )
 DEFERRAL_CONFIRMED = Rule(
     "deferral-confirmed",
