@@ -107,6 +107,7 @@ def test_an_unknown_adapter_s_constraint_is_a_doubt_and_no_break():
     outcome = without_constraints("column-constraint-removed", "unheard_of")
     assert (outcome.ok, outcome.breaking) == (True, [])
     assert BILLS in outcome.selected["modified.contract"]
+    assert (outcome.verdict, BILLS in [each.unique_id for each in outcome.impact.unchecked]) == ("unproved", True)
     assert found(outcome, "comparison-limit") == dict.fromkeys((BILLS, CREW_1, CREW_2), "warning")
 
 

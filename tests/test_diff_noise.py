@@ -242,3 +242,4 @@ def test_an_edit_above_the_parent_that_only_production_reads(engine):
     outcome = replayed("noise", "routes-parent-edited", engine)
     assert own("routed") not in outcome.selected["modified+"]
     assert found(outcome, "parent-follows-target")[own("routed")] == "warning"
+    assert (own("routed"), "target") in [each[:2] for each in outcome.impact.unchecked]

@@ -11,7 +11,7 @@ import pytest
 from tests.samples import ROOT, SAMPLES
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", SAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", SAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 INSTALL_AND_CHECK, RUN_THE_TESTS = re.findall(r"```sh\n(python3 .*)\n```", README)
 FIRST_OUTPUT = re.search(r"```text\n(.*?)```", README, re.DOTALL)[1]
 SESSION = re.compile(r"```console\n\$ manifest-guard ([^\n]*sample_manifests[^\n]*)\n(.*?)```", re.DOTALL)
