@@ -30,14 +30,19 @@ def reading_stamp(parent, macros=()):
 
 
 @pytest.mark.parametrize(
-    ("hook", "is_harmless"),
+    ("hook", "keeps_columns"),
     [
         ("grant select on {{ this }} to x; analyze {{ this }}", True),
         ("{{ granting('x') }}", True),
         ("create index if not exists i on {{ this }} (id)", True),
         ("alter table {{ this }} add primary key (id)", True),
         ("insert into audit.runs values ('; drop')", True),
+        ("delete from {{ this }} where id < 0", True),
+        ("{% if execute %}{% call statement() %}copy {{ this }} to 'a.csv'{% endcall %}{% endif %}", True),
+        ("create or replace row access policy p on {{ this }} filter using (id = 1)", True),
         ("alter table {{ this }} add stamp int", False),
+        ("{% do adapter.alter_table_add_columns(this, []) %}", False),
+        ("execute immediate 'a' || 'b'", False),
         ("grant select on {{ this }} to x; alter table {{ this }} add stamp int", False),
         ("create or replace table {{ this }} as select *, 1 as stamp from {{ this }}", False),
         ("call decorate('{{ this }}')", False),
@@ -45,9 +50,9 @@ def reading_stamp(parent, macros=()):
         ("{{ var('hook') }}", False),
     ],
 )
-def test_a_column_may_come_from_any_hook_that_is_not_listed(hook, is_harmless):
+def test_a_column_may_come_from_a_hook(hook, keeps_columns):
     outcome = reading_stamp(hooked(PARENT, hook))
-    assert (outcome.verdict, broken(outcome)) == (("breaks", [("c", "stamp")]) if is_harmless else ("unproved", []))
+    assert (outcome.verdict, broken(outcome)) == (("breaks", [("c", "stamp")]) if keeps_columns else ("unproved", []))
 
 
 @pytest.mark.parametrize(

@@ -84,10 +84,18 @@ class Code:
         """Whether a hook or the materialization may make the table differ from the query's result."""
         return self.project.side_effects.rewrites(self.node, self.entry, self.project.table_name(self.unique_id))
 
+    @cached_property
+    def may_have_more_columns(self) -> bool:
+        """Whether a hook or the materialization may give the table columns that its query does not."""
+        table = self.project.table_name(self.unique_id)
+        return self.is_rewritten and self.project.side_effects.may_add_columns(self.node, self.entry, table)
+
     def may_be_given(self, column: str) -> bool:
         """Return True if a hook or the materialization may give the table a column that its query has lost."""
         table = self.project.table_name(self.unique_id)
-        return self.is_rewritten and self.project.side_effects.may_give_column(self.node, self.entry, table, column)
+        return self.may_have_more_columns and self.project.side_effects.may_give_column(
+            self.node, self.entry, table, column
+        )
 
     @cached_property
     def jinja_words(self) -> frozenset[str]:

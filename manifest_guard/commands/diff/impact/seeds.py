@@ -22,7 +22,9 @@ def seed_relation(code: Code) -> Relation | None:
         Column(dialect.key(name, quoted=not name.isidentifier()), name, digest(code.unique_id, name)) for name in names
     ]
     is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)
-    return Relation(digest(code.unique_id), columns, is_plain and not code.is_rewritten, frozenset([code.unique_id]))
+    return Relation(
+        digest(code.unique_id), columns, is_plain and not code.may_have_more_columns, frozenset([code.unique_id])
+    )
 
 
 def seed_outcome(old_code: Code, code: Code) -> Outcome:

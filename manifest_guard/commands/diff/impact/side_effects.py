@@ -48,6 +48,12 @@ _REACH_OF_OVERRIDES = {
     "view": ("view",),
     "table": ("table", "incremental", "snapshot"),
 }
+# SQL has few ways to give a table a column: a statement that defines it, a procedure, or text from outside the macros.
+_DEFINES_TABLE = re.compile(
+    r"alter|rename|exchange|evolution|create(\s+\w+){0,4}?[\s_]+(table|view)|\b(call|exec|execute|do)\b|var\s*\(|_sql\b",
+    re.IGNORECASE,
+)
+_JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b")
 
 
 class SideEffects:
@@ -60,6 +66,13 @@ class SideEffects:
     def rewrites(self, node: Node, entry: RawEntry, table: str) -> bool:
         """Return True if the node's table may differ from its query's result."""
         return self._has_own_materialization(node) or any(self._doubted_code(node, entry, table))
+
+    def may_add_columns(self, node: Node, entry: RawEntry, table: str) -> bool:
+        """Return True if the node's table may have more columns than its query."""
+        if self._has_own_materialization(node):
+            return True
+        code = self._library.text_with_macros(" ".join(self._doubted_code(node, entry, table)))
+        return bool(_DEFINES_TABLE.search(_JINJA_KEYWORD.sub("", code)))
 
     def may_give_column(self, node: Node, entry: RawEntry, table: str, name: str) -> bool:
         """Return True if a column that the query has lost may now come from this code instead."""

@@ -66,7 +66,7 @@ def table_of(
         items = [*items, Rest(digest("snapshot"))]
     if any(isinstance(item, Rest) and not item.holder.table for item in items):
         items = [_held_by(item, code.unique_id) for item in items]
-    exact = relation.exact and not code.is_rewritten and code.node.materialized != "incremental"
+    exact = relation.exact and not code.may_have_more_columns and code.node.materialized != "incremental"
     return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
 
 
