@@ -54,7 +54,7 @@ def replace_in(file, old, new):
 def edit_later(file):
     """Add a line to a file of the project, well after its manifest was written."""
     with Path(file).open("a", encoding="utf-8") as opened:
-        opened.write("\n-- more\n" if str(file).endswith(".sql") else "\n")
+        opened.write("\n-- more\n" if str(file).endswith(".sql") else "\n#\n")
     os.utime(file, (time.time() + 60,) * 2)
 
 

@@ -55,7 +55,16 @@ def test_file_times_alone_do_not_make_a_manifest_stale(touched):
     assert (outcome.ok, outcome.plan.build) == (True, [])
 
 
-@pytest.mark.parametrize("file", [SALES_FILE, "models/new.sql"])
+@pytest.mark.parametrize("file", [SALES_FILE, "models/new.sql", "tests/new.sql", "seeds/stores.csv"])
 def test_a_fresh_checkout_with_other_sql_is_stale(file):
     stale_checkout(file)
     assert [each.message.split()[0] for each in diff(state="prod", fail_on="breaking").failures] == [file]
+
+
+@pytest.mark.parametrize("form", ["{}\n{{% macro more() %}}1{{% endmacro %}}", "{{# {} #}}"])
+def test_a_macro_file_that_gains_or_loses_a_macro_is_stale(form):
+    stale_checkout()
+    file = next(Path("macros").glob("*.sql"))
+    file.write_text(form.format(file.read_text(encoding="utf-8")), encoding="utf-8")
+    os.utime(file, (time.time() + 60,) * 2)
+    assert not diff(state="prod", fail_on="breaking").ok

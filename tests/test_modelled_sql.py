@@ -52,6 +52,7 @@ def test_such_a_difference_shows_beside_another_edit():
     ("old", "new"),
     [
         ("select id from @p union all select null::real", "select id from @p union all select null::float"),
+        ("select id from @p group by id, rollup(id)", "select id from @p group by distinct id, rollup(id)"),
         ("(select 1 a union select 2) intersect select 2", "select 1 a union select 2 intersect select 2"),
     ],
 )
@@ -88,7 +89,6 @@ def test_only_comments_and_layout_are_called_so(old, new, reason):
             "MATCH",
         ),
         ("clickhouse", "select * apply(sum) from @p", "not modelled"),
-        ("clickhouse", "select id from @p order by id with fill", "WITH FILL"),
         ("postgres", "select id into other from @p", "INTO"),
     ],
 )
@@ -148,11 +148,41 @@ def test_an_unknown_function_hides_no_lost_column():
         ("trino", "select a.* from @p a join @p b using (id) union all select 1, 'a'"),
         ("trino", "select id + 1 as next from @p order by next"),
         ("spark", "select id + 1 as next, next + 1 as later from @p"),
+        ("snowflake", "select f.index, f.key from @p, table(flatten(note)) f"),
+        ("bigquery", "select x, o from @p, unnest(note) x with offset o"),
+        ("duckdb", "with recursive t(n) as (select 1 union all select n + 1 from t where n < 3) select n from t"),
+        ("clickhouse", "select id from @p order by id with fill settings max_threads = 1"),
         ("snowflake", "select f.value::int as a from @p, lateral flatten(input => note) f"),
     ],
 )
 def test_sound_sql_is_checked_and_passes(adapter, sql):
     assert edited("select id from @p", sql, adapter).verdict == "changes"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "sql"),
+    [
+        ("snowflake", "select p.amount from @m p, @p q where p.id = q.id(+)"),
+        ("clickhouse", "select amount, count(*) as n from @m group by amount with totals"),
+        ("postgres", "select amount from @m where id &< id"),
+    ],
+)
+def test_a_lost_column_breaks_a_reader_with_rare_syntax(adapter, sql):
+    assert broken(edited("select id, amount from @p", "select id from @p", adapter, sql)) == [("c", "amount")]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "old", "new"),
+    [
+        ("duckdb", "id != -1", "id !=-1"),
+        ("duckdb", "'a'\n'b'", "'a' 'b'"),
+        ("clickhouse", "toStartOfMonth(note)", "tostartofmonth(note)"),
+        ("fabric", "(select 1 from dbo.Orders)", "(select 1 from dbo.orders)"),
+    ],
+)
+def test_spacing_and_case_that_a_warehouse_reads_are_more_than_layout(adapter, old, new):
+    outcome = edited(*(f"select {each} as x from @p" for each in (old, new)), adapter)
+    assert (outcome.verdict != "same", "layout" in impact_of(outcome, "m").reason) == (True, False)
 
 
 def test_a_name_that_the_warehouse_makes_up_is_no_break():

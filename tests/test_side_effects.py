@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.impacting import broken, changed, effects, incremental, node, said, unchecked
+from manifest_guard import diff
+from tests.impacting import broken, changed, effects, incremental, node, project, said, unchecked
+from tests.samples import write
 
 PARENT = "select 1 as id, 2 as amount"
 STAMPING = (
@@ -42,6 +44,7 @@ def reading_stamp(parent, macros=()):
         ("create or replace row access policy p on {{ this }} filter using (id = 1)", True),
         ("alter table {{ this }} add stamp int", False),
         ("{% do adapter.alter_table_add_columns(this, []) %}", False),
+        ("alter table {{ this }} add primary key (id), add column stamp int", False),
         ("execute immediate 'a' || 'b'", False),
         ("grant select on {{ this }} to x; alter table {{ this }} add stamp int", False),
         ("create or replace table {{ this }} as select *, 1 as stamp from {{ this }}", False),
@@ -118,6 +121,48 @@ def test_a_column_that_any_config_names_may_decide_the_rows(key):
     assert effects(changed(before, {"p": PARENT.replace("2", "3")}, "databricks"))["c"] == "none"
 
 
+def test_a_new_hook_may_give_a_lost_column_back():
+    hook = "create or replace table {{ this }} as select * from {{ this }} join other using (id)"
+    outcome = changed({"p": PARENT, "c": "select amount from @p"}, {"p": hooked("select 1 as id", hook)})
+    assert outcome.verdict == "unproved"
+
+
+@pytest.mark.parametrize("hook", ["{{ indexing() }}", "insert into audit select amount from {{ ref('p') }}"])
+def test_a_hook_that_names_a_lost_column_is_unchecked(hook):
+    macro = "{% macro indexing() %}create index on {{ this }} (amount){% endmacro %}"
+    before = {"indexing": macro, "p": PARENT, "c": hooked("select * from @p", hook)}
+    assert "names amount" in unchecked(changed(before, {"p": "select 1 as id"}))["c"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "verdict"), [("create index on {{ this }} (amuont)", "unproved"), ("analyze {{ this }}", "changes")]
+)
+def test_a_new_hook_is_unchecked_if_it_names_columns(hook, verdict):
+    assert changed({"p": PARENT}, {"p": hooked(PARENT, hook)}).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("hook", "verdict"),
+    [("delete from {{ this }} where id = {{ var('k') }}", "unproved"), ("grant all on x to {{ var('k') }}", "same")],
+)
+def test_a_var_counts_in_a_hook_that_may_change_the_table(hook, verdict):
+    assert changed({"p": hooked(PARENT, hook)}, {}).verdict == verdict
+
+
+def test_another_dispatch_order_is_a_change():
+    macros = {
+        "tools.pick": "{% macro pick() %}{{ adapter.dispatch('pick', 'tools')() }}{% endmacro %}",
+        "tools.default__pick": "{% macro default__pick() %}1{% endmacro %}",
+        "default__pick": "{% macro default__pick() %}2{% endmacro %}",
+    }
+    for path, package in (("prod/manifest.json", "shop"), ("target/manifest.json", "tools")):
+        manifest = project(macros | {"p": "select {{ tools.pick() }} as id"})
+        manifest["macros"]["macro.tools.pick"]["depends_on"] = {"macros": [f"macro.{package}.default__pick"]}
+        write(manifest, path)
+    outcome = diff("target", state="prod", skip_unaffected=True)
+    assert (outcome.verdict, outcome.plan.build) == ("unproved", ["model.shop.p"])
+
+
 @pytest.mark.parametrize("impact", [True, False])
 def test_a_new_hook_is_no_change_to_an_incremental_models_sql(impact):
     model = hooked(PARENT, "{{ stamping() }}", materialized="incremental")
@@ -132,4 +177,4 @@ def test_only_a_macro_that_dbt_calls_turns_skipping_off(package, skipped):
     key, macro = f"{package}duckdb__date_spine", "{% macro duckdb__date_spine() %}select 1{% endmacro %}"
     before = {**dbt, key: macro, "p": PARENT, "c": "select id from @p"}
     outcome = changed(before, {key: macro.replace("1", "2"), "p": f"{PARENT} -- why"}, skip_unaffected=True)
-    assert (outcome.plan.skipped, unchecked(outcome)) == (skipped, {})
+    assert (outcome.plan.skipped, outcome.verdict) == (skipped, "same" if skipped else "unproved")

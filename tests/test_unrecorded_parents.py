@@ -1,8 +1,13 @@
 """A plan holds what a change reaches by ways that `depends_on` does not record."""
 
+from types import SimpleNamespace
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from manifest_guard import diff
+from manifest_guard.commands.diff.impact.written_names import WrittenNames
 from manifest_guard.manifest.entry import name_of
 from tests.impacting import SOURCE, broken, changed, node, project, unchecked
 from tests.samples import write
@@ -26,6 +31,11 @@ def built(outcome):
         ("with orders as (select * from orders) select amount from orders", True),
         ("select amount from {{ written() }}", True),
         ("select amount from {{ api.Relation.create(schema='main', identifier='orders') }}", True),
+        ("select amount from other o, /* why */ orders", True),
+        ("select amount from shop..orders", True),
+        ("{% set name = 'main.orders' %}select amount from {{ name }}", True),
+        ("{% for name in ['orders'] %}select amount from main.{{ name }}{% endfor %}", True),
+        ("select extract(year from orders) as a, 1 is distinct from orders as b", False),
         ("with orders as (select 1 as amount) select amount from orders", False),
         ("select amount from raw.orders", False),
         ("select amount from domain.orders", False),
@@ -45,7 +55,7 @@ def test_two_models_that_read_each_other_are_both_built():
     assert built(changed(before, {"orders": f"{DEARER['orders']} from @first"})) == ["first", "orders"]
 
 
-@pytest.mark.parametrize("edit", ["select 1 as id", None])
+@pytest.mark.parametrize("edit", ["select 1 as id", None, node(ORDERS, config={"materialized": "ephemeral"})])
 def test_such_a_reader_is_unchecked_when_the_table_loses_a_column_or_goes(edit):
     outcome = changed({"orders": ORDERS, "reader": "select amount from main.orders"}, {"orders": edit})
     assert (list(unchecked(outcome)), "reader" in built(outcome)) == (["reader"], True)
@@ -93,6 +103,7 @@ def with_hook(path, hook, macro):
     ("hook", "macro"),
     [
         ("create or replace macro with_tax(net) as net * 1.1", ""),
+        ("insert into main.with_tax values (1.1)", ""),
         ("{{ making() }}", "create function if not exists {{ target.schema }}.With_Tax(net) as net * 1.1"),
         ("{{ making('with_tax') }}", "create or replace temp function {{ name }}(net) as net * 1.1"),
     ],
@@ -103,3 +114,21 @@ def test_a_model_that_calls_what_an_edited_hook_creates_is_built(hook, macro):
     with_hook("target/manifest.json", hook.replace("1.1", "1.2"), macro.replace("1.1", "1.2"))
     outcome = diff("target", state="prod", skip_unaffected=True)
     assert (built(outcome), list(unchecked(outcome))) == (["below", "prices"], ["shop-on-run-start-0"])
+
+
+def test_a_source_that_is_read_from_elsewhere_has_changed():
+    for path, location in (("prod/manifest.json", "a.csv"), ("target/manifest.json", "b.csv")):
+        manifest = project({"reader": "select amount from @raw"})
+        manifest["sources"] = {SOURCE: manifest["sources"][SOURCE] | {"meta": {"external_location": location}}}
+        write(manifest, path)
+    assert built(diff("target", state="prod", skip_unaffected=True)) == ["reader"]
+
+
+_WORDS = st.sampled_from(["from", "join", "orders", "main", ".", ",", "(", ")", "'", "--", "\n", "{{", "}}", "as", " "])
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(_WORDS, max_size=30))
+def test_a_written_name_is_found_before_any_text(words):
+    side = SimpleNamespace(nodes={"model.shop.orders": SimpleNamespace(type="model", relation="shop.main.orders")})
+    assert WrittenNames([side]).in_query("select 1 from main.orders " + "".join(words)) == {"model.shop.orders"}

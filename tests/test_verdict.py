@@ -89,6 +89,17 @@ def test_without_impact_any_edit_is_unproved(after, verdict):
         (READER, "select id, {{ asks('id') }} as x from @p", "new or edited Jinja"),
         ("select 1 as a, {{ asks('a') }} as x", "select 1 as b, {{ asks('a') }} as x", "may read a, which the edit"),
         (READER, "select id, '{{ env_var('A') }}' as x from @p", "reads an env_var"),
+        (READER, "with final as (select id from @p) select * from fnial", "it now reads fnial, which is no ref"),
+        (READER, f"{READER};", "semicolon"),
+        (READER, "select id,, amount from @p", "a comma too many"),
+        (READER, f"{READER} where sum(id) > 1", "its WHERE reads an aggregate"),
+        (READER, f"{READER} order by 5", "a position that its select list does not have"),
+        (READER, "select id, sum(amount) as n from @p group by 1, 2", "groups by an aggregate"),
+        (READER, f"{READER} where day > _dbt_max_partition", "_dbt_max_partition may not resolve"),
+        (incremental(READER), incremental(READER, incremental_strategy="mrege"), "is not one of dbt's own"),
+        (incremental(READER), incremental(READER, incremental_predicates=["dya > 1"]), "a new expression"),
+        ("select 2.5::double a", contracted("select 2.5::double a", a="int"), "that of its contract"),
+        ("select 1 a", contracted("select 1 a"), "declares no column"),
         (READER, "select id frm from from", "could not be parsed"),
         (READER, node(READER, config={"unheard_of": 1}), "unheard_of changed, which is not modelled"),
         (incremental(READER), incremental(READER, unique_key="key"), "its unique_key names key"),
@@ -116,6 +127,7 @@ def test_doubt_starts_at_the_edit(old, new, reason):
         (generic("tools.there", "p", "amount"), LOST, "may read amount"),
         ("select amount * 2 as x from @p", {"p": PARENT.replace("int", "text")}, "amount, whose type"),
         ("select day + 1 as x from @p where id > 0", {"p": PARENT.replace("date", "timestamp")}, "day, whose type"),
+        ("select 1 as x where 1 in (select amount from @p)", {"p": PARENT.replace("int", "text")}, "amount, whose"),
         ("select amount from @p", {"p": "select * from @raw"}, "amount could not be confirmed"),
         ("select amount from @p pivot (sum(id) for day in ('a'))", LOST, "could not be traced"),
         (node("select * from @p", config={"sort": "amount"}), LOST, "its sort names amount"),
@@ -143,6 +155,7 @@ def test_doubt_starts_at_a_reader_of_other_columns(reader, edit, reason):
         ({"t": generic("not_null", "p", "amount")}, {"p": PARENT.replace("int", "text")}),
         ({"q": "select amount * 2 as x from @p"}, {"p": PARENT.replace("int", "bigint")}),
         ({"q": "select a from @raw"}, {"q": "select a + 1 as b from @raw where a > 0 order by b"}),
+        ({}, {"q": contracted("select id, amount from @p", id="int", amount="integer")}),
         ({"q": "select a, b from @raw"}, {"r": "select b from @raw"}),
         ({"q": "select tax(id) as x from @p"}, {"c": "select tax(amount) as x from @p"}),
     ],
@@ -180,7 +193,9 @@ RATE = "{% macro rate() %}{{ var('rate') }}{% endmacro %}"
 EPHEMERAL = node("select {{ var('rate') }} as rate", config={"materialized": "ephemeral"})
 
 
-@pytest.mark.parametrize("sql", ["select {{ var('rate') }} as x", "select {{ rate() }} as x"])
+@pytest.mark.parametrize(
+    "sql", ["select {{ var('rate') }} as x", "select {{ rate() }} as x", "{% set v = var %}select {{ v('a') }} x"]
+)
 def test_a_var_of_unknown_old_value_is_one_line_and_adds_nothing_to_the_plan(guard, sql):
     outcome = changed({"rate": RATE, "p": PARENT, "v": sql}, {})
     assert (outcome.verdict, outcome.plan.build, list(unchecked(outcome))) == ("unproved", [], ["v"])
@@ -261,6 +276,11 @@ def test_a_column_renamed_in_a_large_seed_breaks_its_reader():
     with_seed_file("id,town")
     outcome = changed({"stores": seed(LARGE), "all": "select * from @stores", "c": "select city from @all"}, {})
     assert (broken(outcome), "seed.shop.stores" in outcome.plan.build) == ([("c", "city")], True)
+
+
+def test_a_large_seed_that_is_saved_with_semicolons_is_unchecked():
+    with_seed_file("id;city")
+    assert list(unchecked(changed({"stores": seed(LARGE), "c": "select city from @stores"}, {}))) == ["stores"]
 
 
 def test_only_the_verdict_same_speaks_of_a_large_seeds_rows(guard):

@@ -192,8 +192,10 @@ class Trace:
     """Those assumed names that can come from one holder only, so that a query which runs proves them."""
     misfits: set[str] = field(default_factory=set)
     """Columns of a type that does not suit their use, such as text that is summed."""
-    ungrouped: set[str] = field(default_factory=set)
-    """Outputs of a grouped query that read a column which is neither grouped nor aggregated."""
+    slips: set[str] = field(default_factory=set)
+    """Each way in which the query seems malformed, as a phrase."""
+    written_tables: set[str] = field(default_factory=set)
+    """The tables that it reads by name, which are neither its parents nor its CTEs."""
     unmeasured_unions: set[tuple[object, object]] = field(default_factory=set)
     """What is known of the two widths, for each union whose sides could not be counted."""
     unknown_functions: set[str] = field(default_factory=set)

@@ -56,8 +56,7 @@ class Compared:
 
     def assess(self, consumers: Sequence[Side], project: Path | None) -> None:
         readers = self.variable_readers
-        selected = sorted({*readers.models, *readers.inlining}.intersection(self.lists[DOWNSTREAM]))
-        blindness = Blindness(readers.models, selected, self.large_seeds)
+        blindness = Blindness(readers.models, readers.inlining, self.lists[DOWNSTREAM], self.large_seeds)
         self.assessment = assess_impact(self.pair, self.changes, blindness, consumers, project)
 
     @cached_property

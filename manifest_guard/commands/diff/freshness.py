@@ -1,16 +1,19 @@
 """Comparing a project's files with the manifest's copy of them, where the files' times alone would call it stale."""
 
+import hashlib
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
 from manifest_guard.commands.diff.sides import Side
-from manifest_guard.manifest.entry import RawEntry, package_of, strings
+from manifest_guard.manifest.entry import RawEntry, mapping, package_of, strings
+from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.manifest.paths import file_of
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.predicting.inventory import IGNORE_FILE
 
 _CODE_SUFFIXES = (".sql", ".py")
+_BLOCKS = ("macro", "test", "data_test", "materialization", "snapshot")
 
 
 class ParsedFiles:
@@ -26,35 +29,67 @@ class ParsedFiles:
 
     def is_unchanged(self, file: str) -> bool | None:
         """Return whether the manifest has this file's code as it is now, or None if it keeps no copy to compare."""
+        if self._is_own and file.endswith(".csv"):
+            return self._has_checksum(file)
         if not self._is_own or not file.endswith(_CODE_SUFFIXES):
             return None
-        entries, macros = self._entries.get(file, []), self._macros.get(file, [])
-        if not entries and not macros:
-            return False if self._is_new_model(file) else None
         try:
             content = _normalised((self._invocation.project_dir / file).read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return None
-        blocks = [*macros, *(each["raw_code"] for each in entries if each.get("resource_type") == "snapshot")]
-        if blocks:
-            return all(_normalised(block) in content for block in blocks)
-        return all(_normalised(each["raw_code"]) == content for each in entries)
+        entries, macros = self._entries.get(file, []), self._macros.get(file, [])
+        openings = [piece for piece in pieces(content) if piece.keyword in _BLOCKS]
+        if not entries and not macros:
+            return False if self._would_be_parsed(file, content, bool(openings)) else None
+        snapshots = [each for each in entries if each["resource_type"] == "snapshot"]
+        if not macros and not snapshots:
+            return all(_normalised(each["raw_code"]) == content for each in entries)
+        blocks = [*macros, *(each["raw_code"] for each in snapshots)]
+        names = {word for piece in openings for word in tokens(piece.text)}
+        is_whole = len(blocks) == len(openings) and all(each["name"] in names for each in snapshots)
+        return is_whole and all(_normalised(block) in content for block in blocks)
 
-    def _is_new_model(self, file: str) -> bool:
-        if not file.endswith(".sql") or (self._invocation.project_dir / IGNORE_FILE).exists():
+    def _has_checksum(self, file: str) -> bool | None:
+        checksums = [mapping(each["checksum"]) for each in self._entries.get(file, ())]
+        if len(checksums) != 1 or checksums[0].get("name") != "sha256":
+            return None
+        try:
+            content = (self._invocation.project_dir / file).read_bytes()
+        except OSError:
+            return None
+        if hashlib.sha256(content.strip()).hexdigest() == checksums[0].get("checksum"):
+            return True
+        # Engines differ in how they hash line endings and a byte-order mark.
+        return False if content.isascii() and b"\r" not in content and self._invocation.is_v1 else None
+
+    def _would_be_parsed(self, file: str, content: str, has_blocks: bool) -> bool:
+        """Return True if dbt would make a node or a macro of a file that the manifest does not name."""
+        path, project = Path(file), self._invocation.project
+        if (self._invocation.project_dir / IGNORE_FILE).exists() or "fixtures" in path.parts:
             return False
-        folders = strings(self._invocation.project.get("model-paths")) or ["models"]
-        if not any(Path(file).is_relative_to(folder) for folder in folders):
+        # Of two disabled nodes with one name, only the first is kept.
+        if path.stem in self._disabled_stems:
             return False
-        # Of two disabled models with one name, only the first is kept.
-        return Path(file).stem not in {Path(file_of(each) or "").stem for each in self._side.disabled_entries()}
+        folders = [
+            *(strings(project.get("model-paths")) or ["models"]),
+            *(strings(project.get("test-paths")) or ["tests"]),
+        ]
+        if path.suffix == ".py":
+            return "def model(" in content
+        return has_blocks or (bool(content) and "generic" not in path.parts and any(map(path.is_relative_to, folders)))
+
+    @cached_property
+    def _disabled_stems(self) -> set[str]:
+        return {Path(file_of(each) or "").stem for each in self._side.disabled_entries()}
 
     @cached_property
     def _entries(self) -> dict[str, list[RawEntry]]:
         found = defaultdict(list)
         for key in self._side.nodes if self._is_own else ():
             if package_of(key) == self._name and (file := file_of(entry := self._side.entry(key))):
-                found[file].append({"raw_code": entry["raw_code"], "resource_type": entry.get("resource_type")})
+                found[file].append(
+                    {field: entry.get(field) for field in ("name", "raw_code", "resource_type", "checksum")}
+                )
         return dict(found)
 
     @cached_property

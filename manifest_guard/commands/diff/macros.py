@@ -1,6 +1,6 @@
 """Which macros changed, and which nodes they reach: as the engine sees it, and in fact."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from manifest_guard.commands.diff.macro_calls import WORD, MacroCalls
@@ -52,6 +52,19 @@ class MacroChanges:
     def naming(self) -> list[Chain]:
         """The edited macros that decide where relations go."""
         return self._chains((key for key in self._real if self.macro(key).name in _NAMING), self._real)
+
+    @cached_property
+    def redirected(self) -> Collection[str]:
+        """The macros that lead to another implementation than in the state, because the dispatch order has changed."""
+        starts = []
+        for key, new in self.new.items():
+            old = self.old.get(key)
+            if old and old.macros != new.macros and old.sql == new.sql and not self.is_built_in(key):
+                before, after = ({each for each in side.macros if "__" in each} for side in (old, new))
+                is_swapped = before - after and after - before
+                if is_swapped and all(each in self.old and each in self.new for each in before ^ after):
+                    starts.append(key)
+        return self.calls.callers(starts).keys() if starts else ()
 
     def seen(self, node: Node) -> list[Chain]:
         """The changed macros that make the engine select this node."""

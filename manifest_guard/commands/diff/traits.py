@@ -21,7 +21,7 @@ OPEN_FIELDS = {
 }
 """By resource type, the fields that v1 compares and in which a project can put any value."""
 
-VARIABLE_CALL = re.compile(r"var(?<!\wvar)\s*\(")
+VARIABLE_CALL = re.compile(r"var(?<!\wvar)(?:\s*[(.]|(?<== var)\b|(?<==var)\b)")  # called, or given another name
 _COMPUTED_CONFIG = re.compile(r"config\([^{}]{0,500}?(?:var\(|target\.)")
 # Hints only: a key that may have been no string, a date, NaN, and what may open a tuple.
 _KEY = rb'-?\d[\d.e+-]*":|true":|false":|null":'

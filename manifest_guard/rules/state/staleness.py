@@ -69,7 +69,7 @@ def stale_findings(manifest: Path, invocation: Invocation, contents: Contents | 
     if is_fresh_checkout:
         message = "every file of the project is newer than the manifest"
         if any(is_unchanged.values()):
-            message += "; its SQL is unchanged, but its YAML and seeds cannot be compared"
+            message += "; its SQL is unchanged, but its YAML cannot be compared"
         yield MANIFEST_STALE.finding(message, "Unless this is a fresh checkout, run `dbt parse`.", severity="note")
 
 

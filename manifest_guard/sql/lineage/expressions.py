@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.modelled import is_scalar_function
-from manifest_guard.sql.lineage.names import key_of, may_be_keyword
+from manifest_guard.sql.lineage.names import is_foreign_keyword, key_of, may_be_keyword
 from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.lineage.references import resolve
 from manifest_guard.sql.lineage.scope import Meaning, Scope, Value
@@ -28,7 +28,7 @@ _READS_ANY_COLUMN = re.compile(r"mg_listing|identifier|columns|get_?column|unpac
 _AGGREGATE_STAND_INS = ("mg_listagg", "mg_any_value", "mg_bool_or")
 _AROUND_AGGREGATE = classes("Filter", "WithinGroup", "IgnoreNulls", "RespectNulls")
 _NAMES_FIELDS = classes("Struct", "Anonymous", "XMLForest")
-_TAKES_ANY_TYPE = classes("Is", "Count", "Distinct", "Group", "Ordered", "Window")
+_TAKES_ANY_TYPE = classes("Count", "Distinct", "Group", "Ordered", "Window")
 _TAKES_NUMBERS = classes("Sum", "Avg", "Sub", "Mul", "Div")
 _OPERATORS = classes("Binary", "Unary", "Predicate", "Bracket", "AtTimeZone", "Interval")
 
@@ -49,6 +49,10 @@ def without_parentheses(node: Node) -> Node:
     while isinstance(node, exp.Paren):
         node = node.this
     return node
+
+
+def _takes_any_type(node: Node) -> bool:
+    return isinstance(node, _TAKES_ANY_TYPE) or (isinstance(node, exp.Is) and isinstance(node.expression, exp.Null))
 
 
 class _Reader:
@@ -117,9 +121,11 @@ class _Reader:
             self.types[id(node)] = meaning.alias.type
         if not meaning.is_known and may_be_keyword(node, node.name):
             self.value.reads_keyword = True
+            if is_foreign_keyword(node.name, self.scope.context.dialect) and not meaning.holders:
+                self.scope.context.trace.slips.add(f"{node.name} may not resolve")
         if node is self._passed_on:
             self.value.column = meaning.column
-        elif not isinstance(node.parent, _TAKES_ANY_TYPE):
+        elif not _takes_any_type(node.parent):
             self._note_operand(node)
         may_name_field = isinstance(node.parent, _NAMES_FIELDS) and not node.parent.name.startswith("mg_")
         return digest(self._meant(meaning), node.name) if may_name_field else self._meant(meaning)
@@ -176,6 +182,7 @@ class _Reader:
             self.value.may_change_rows = True
         if isinstance(node.parent, exp.Exists):
             return relation.rows
+        self.scope.context.trace.operands.update((key, found[0].type) for key, found in relation.named.items())
         return digest(relation.whole) if relation.rests else digest(relation.rows, *relation.items)
 
     def window(self, node: Node) -> int:

@@ -24,18 +24,19 @@ _STRUCTURE = {
     "With": "expressions recursive search cycle",
     "CTE": "this alias scalar materialized key_expressions",
     "From": "this",
-    "Table": "this db catalog alias laterals joins pivots hints system_time version when ordinality only sample",
+    "Table": "this db catalog alias laterals joins pivots hints system_time version when ordinality only"
+    " sample changes",
     "TableAlias": "this columns",
     "TableFromRows": "this alias joins pivots sample",
     "Final": "this",
-    "Join": "this on side kind using method global_ hint match_condition expressions",
+    "Join": "this on side kind using method global_ hint match_condition directed expressions",
     "Lateral": "this view outer alias cross_apply ordinality",
     "Unnest": "expressions alias offset offset_base explode_array",
     "Values": "expressions alias",
     "Pivot": "this alias expressions fields unpivot using group columns include_nulls default_on_null into with_"
     " identify_pivot_strings prefixed_pivot_columns pivot_column_naming value_columns_first",
     "Star": "except_ replace rename",
-    "Column": "this table db catalog",
+    "Column": "this table db catalog join_mark",
     "Alias": "this alias",
     "Aliases": "this expressions",
     "Distinct": "expressions on",
@@ -43,25 +44,28 @@ _STRUCTURE = {
     "PreWhere": "this",
     "Having": "this",
     "Qualify": "this",
-    "Group": "expressions grouping_sets cube rollup all",
+    "Group": "expressions grouping_sets cube rollup totals all",
     "Order": "this expressions",
-    "Ordered": "this desc nulls_first",
+    "Ordered": "this desc nulls_first with_fill",
     "Limit": "this expression offset limit_options expressions",
     "Window": "this partition_by order spec alias over first",
     "Lambda": "this expressions",
 }
 # These define no name for the query around them, and all their arguments go into the digest.
 _PARTS = """
-    Add All Any AtIndex AtTimeZone Between BitString BitwiseAnd BitwiseLeftShift BitwiseNot BitwiseOr BitwiseRightShift
-    BitwiseXor Boolean Bracket ByteString Cluster ColumnDef Comprehension Connect Cube DPipe DataType DataTypeParam
-    Distance Distribute Div Dot EQ Escape Fetch Filter ForClause FormatJson FromTimeZone GT GTE Glob GroupingSets
-    HavingMax Heredoc HexString Hint HistoricalData ILike Identifier IgnoreNulls In IntDiv Interval IntervalSpan Is JSON
-    JSONKeyValue JSONPath JSONPathFilter JSONPathKey JSONPathRecursive JSONPathRoot JSONPathSlice JSONPathSubscript
-    JSONPathWildcard JSONValue JoinHint Kwarg LT LTE Like LimitOptions Literal Lock Mod Mul NEQ National Neg Not Null
-    NullSafeEQ NullSafeNEQ ObjectIdentifier Offset OnCondition OpenJSONColumnDef Operator OverflowTruncateBehavior
-    Overlaps Parameter Paren PivotAlias PivotAny Placeholder Pos PositionalColumn Prior PropertyEQ Pseudocolumn
-    QueryOption RawString RecursiveWithSearch RespectNulls Rollup SessionParameter SimilarTo Slice Sort Sub TableSample
-    Tuple UnicodeString UnpivotColumns Var Variadic Version WindowSpec WithTableHint WithinGroup XMLKeyValueOption
+    Add Adjacent All Any AtIndex AtTimeZone Between BitString BitwiseAnd BitwiseLeftShift BitwiseNot BitwiseOr
+    BitwiseRightShift BitwiseXor Boolean Bracket ByteString Changes Cluster ColumnConstraint ColumnDef
+    CommentColumnConstraint Comprehension Connect Cube DPipe DataType DataTypeParam Distance DistanceNd Distribute Div
+    Dot EQ Escape ExtendsLeft ExtendsRight Fetch Filter ForClause FormatJson FormatPhrase FromTimeZone GT GTE Glob
+    GroupingSets HavingMax Heredoc HexString Hint HistoricalData ILike Identifier IgnoreNulls In IntDiv Interval
+    IntervalSpan Is JSON JSONColumnDef JSONExtractQuote JSONKeyValue JSONPath JSONPathFilter JSONPathKey
+    JSONPathRecursive JSONPathRoot JSONPathScript JSONPathSelector JSONPathSlice JSONPathSubscript JSONPathUnion
+    JSONPathWildcard JSONSchema JSONValue JoinHint Kwarg LT LTE Like LimitOptions Literal Lock Mod ModelAttribute Mul
+    NEQ National Neg Not NotNullColumnConstraint Null NullSafeEQ NullSafeNEQ ObjectIdentifier Offset OnCondition
+    OpenJSONColumnDef Operator OverflowTruncateBehavior Overlaps Parameter Paren PathColumnConstraint PivotAlias
+    PivotAny Placeholder Pos PositionalColumn Prior PropertyEQ Pseudocolumn QueryOption RawString RecursiveWithSearch
+    RespectNulls Rollup ScopeResolution SessionParameter SimilarTo Slice Sort Sub TableSample Tuple UnicodeString
+    UnpivotColumns Var Variadic Version WindowSpec WithFill WithTableHint WithinGroup XMLKeyValueOption XMLNamespace
 """
 # Each gives one value for one row. Any other call is read too, as a function that may aggregate or give several rows.
 _SCALAR_FUNCTIONS = """

@@ -16,10 +16,19 @@ _KEYWORD = re.compile(
 )
 # Columns that a table has without declaring them, variables, and the patterns that Spark can take for columns.
 _HIDDEN = re.compile(
-    r"rowid|ctid|oid|tableoid|[xc]m(in|ax)|grouping__id|input__file__name"
+    r"rowid|ctid|oid|tableoid|[xc]m(in|ax)|grouping__id|input__file__name|(insert|delete)xid|row_to_json|to_jsonb?"
+    r"|_(change_type|commit_version|commit_timestamp|rescued_data)"
     r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num|dbt_max_partition)|.*([$@#*?|]|mg__).*",
     re.IGNORECASE,
 )
+_HOMES_OF_KEYWORDS = {
+    "level": ("snowflake", "redshift"),
+    "rowid": ("duckdb",),
+    "_dbt_max_partition": ("bigquery",),
+    "_partitiontime": ("bigquery",),
+    "_partitiondate": ("bigquery",),
+    "_table_suffix": ("bigquery",),
+}
 _DATE_PART = re.compile(
     r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
     r"|(day|week|year)_?of_?\w+|weekday|(mon|tues|wednes|thurs|fri|satur|sun)day|epoch\w*|timezone\w*|date|time"
@@ -44,8 +53,18 @@ def spelling_of(identifier: Node, dialect: Dialect) -> str:
     return dialect.spelling(identifier.name, bool(identifier.args.get("quoted")))
 
 
+def is_given_by_table_functions(name: str) -> bool:
+    """Return True for a column that `flatten`, `string_split`, `json_each` and their like give."""
+    return name.lower() in ("value", "key", "index", "path", "seq", "this", "ordinal", "type")
+
+
 def is_hidden_column(name: str) -> bool:
     return bool(_HIDDEN.fullmatch(name))
+
+
+def is_foreign_keyword(name: str, dialect: Dialect) -> bool:
+    """Return True for a word that needs no column on some warehouses, but does on this one."""
+    return dialect.name not in _HOMES_OF_KEYWORDS.get(name.lower(), (dialect.name,))
 
 
 def may_be_keyword(node: Node, name: str) -> bool:

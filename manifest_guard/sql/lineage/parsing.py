@@ -10,6 +10,7 @@ from sqlglot import TokenType, exp
 
 from manifest_guard.sql.lineage.modelled import unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, phrases_of
+from manifest_guard.sql.lineage.slips import slips_in_tokens
 from manifest_guard.sql.unreadable import UnreadableError
 
 Node = Any
@@ -23,6 +24,7 @@ _CONTINUED = re.compile(r"^.*\\$", re.MULTILINE)
 class Parsed(NamedTuple):
     tree: Node
     phrases: Phrases
+    slips: frozenset[str]
 
 
 def parse(sql: str, dialect: str) -> Parsed:
@@ -72,7 +74,7 @@ def _parse(sql: str, dialect: str) -> Parsed | str:
             names.add(start)
             if isinstance(node.parent, exp.TableAlias) or node.arg_key == "alias":
                 aliases.add(start)
-    return Parsed(trees[0], phrases_of(sql, tokens, names, aliases))
+    return Parsed(trees[0], phrases_of(sql, tokens, names, aliases), frozenset(slips_in_tokens(tokens, dialect)))
 
 
 @cache

@@ -77,7 +77,7 @@ def _is_boundary(previous: TokenType, kind: TokenType, following: TokenType) -> 
     if kind in _JOIN_SIDES:
         return following is not TokenType.L_PAREN  # `left(` is a call
     if kind in _QUANTIFIERS:
-        return previous in _BOUNDARIES
+        return previous in _BOUNDARIES and (previous, kind) != (TokenType.GROUP_BY, TokenType.DISTINCT)
     return kind in _BOUNDARIES and (previous, kind) != (TokenType.DISTINCT, TokenType.FROM)
 
 

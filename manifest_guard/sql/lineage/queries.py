@@ -33,7 +33,8 @@ _STRUCTURE = ("this", "expression", "with_", "distinct", "by_name", "alias")
 
 def evaluate(sql: str, dialect: Dialect, parents: Mapping[str, tuple[str, Relation]], trace: Trace) -> Relation:
     """`parents` has the table name and the relation behind each placeholder."""
-    tree, phrases = parse(sql, dialect.name)
+    tree, phrases, slips = parse(sql, dialect.name)
+    trace.slips |= slips
     tables = {word: Table((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
     context = Context(dialect, sql, phrases, tables, _query, trace, bool(UNKNOWN_TEXT.search(sql)))
     try:
@@ -87,7 +88,7 @@ def _define(clause: Node, scope: Scope) -> None:
         tables = cte.this.find_all(exp.Table) if isinstance(cte.this.unnest(), _SET_OPERATIONS) else ()
         recurses = any(not table.db and table.name.lower() == key.lower() for table in tables)
         if recurses and (is_recursive or scope.ctes[key] is None):
-            scope.ctes[key] = unknown_relation("recursion", position, len(scope.ctes))
+            scope.ctes[key] = with_column_names(unknown_relation("recursion", position, len(scope.ctes)), names, scope)
         elif scope.ctes[key] is None:
             del scope.ctes[key]  # inside itself, the name is a table's
         known_faults = len(faults)

@@ -12,6 +12,8 @@ def resolve(node: Node, parts: Sequence[Node], scope: Scope) -> Meaning:
     """`a.b` is a table's column or a column's field, and `a.b.c` may also begin with a schema."""
     keys = [names.key_of(part, scope.context.dialect) for part in parts]
     table = scope.table(keys[0]) if len(keys) > 1 else None
+    if table and scope.context.dialect.using_leaves_tables and keys[1] in scope.merged and len(scope.tables) == 2:
+        scope.context.trace.slips.add(f"{parts[0].name}.{parts[1].name} may not resolve after USING")
     if table and keys[1] in table.named:
         return _with_fields(in_table(table, keys[1], scope), parts[2:], scope)
     if table:
@@ -44,7 +46,8 @@ def resolve(node: Node, parts: Sequence[Node], scope: Scope) -> Meaning:
 def _assume_bare_name(key: str, meaning: Meaning, scope: Scope) -> None:
     assumptions = scope.context.trace.assumptions
     if not meaning.is_known:
-        assumptions.add(Assumption(key, meaning.holders))
+        if meaning.holders or not names.is_given_by_table_functions(key):
+            assumptions.add(Assumption(key, meaning.holders))
         if len(meaning.digests) == 1:
             scope.context.trace.required.update((key, holder) for holder in meaning.holders)
     elif (tables := frozenset(each for each in meaning.holders if each.table)) and not scope.after_select:
@@ -57,7 +60,11 @@ def in_table(table: Relation, key: str, scope: Scope) -> Meaning:
     guesses = table.guesses(key)
     scope.context.trace.guessed.add(key)
     scope.context.trace.computed.update(guesses)
-    if guesses and not names.is_hidden_column(key):
+    if (
+        guesses
+        and not names.is_hidden_column(key)
+        and (table.holders(key) or not names.is_given_by_table_functions(key))
+    ):
         scope.context.trace.assumptions.add(Assumption(key, table.holders(key)))
         if len(guesses) == 1:
             scope.context.trace.required.update((key, holder) for holder in table.holders(key))

@@ -48,7 +48,8 @@ class Selection:
             self._project(each)
         if not scope.context.dialect.aliases_in_where:
             scope.sees_aliases = False
-        self._clause("filter", "where")
+        if (condition := self._clause("filter", "where")) and (condition.aggregates or condition.windowed):
+            self._trace.slips.add("its WHERE reads an aggregate or a window function")
         scope.after_select = True
         if early := [scope.aliases[key].digest for key in sorted(scope.read_early) if key in scope.aliases]:
             self._decide("alias", *early)
@@ -143,10 +144,12 @@ class Selection:
         self._trace.clauses.append(Clause(kind, clause, written))
         self._rows = digest(self._rows, clause)
 
-    def _clause(self, kind: str, name: str, *context: int) -> None:
-        if node := self._node.args.get(name):
-            value = value_of(node, self._scope)
-            self._decide("opaque" if value.is_opaque else kind, value.digest, *context, written=node)
+    def _clause(self, kind: str, name: str, *context: int) -> Value | None:
+        if not (node := self._node.args.get(name)):
+            return None
+        value = value_of(node, self._scope)
+        self._decide("opaque" if value.is_opaque else kind, value.digest, *context, written=node)
+        return value
 
     def _keyed(self, kind: str, clause: Node, *context: int) -> set[int]:
         """A clause whose keys may be positions in the select list. Gives the columns that it reads."""
@@ -156,6 +159,10 @@ class Selection:
         chosen = [self._outputs[position] for position in positions if 0 <= position < len(self._outputs)]
         before = self._outputs[: max(positions, default=-1) + 1]
         is_vague = value.is_opaque or any(isinstance(item, Rest) and not item.is_one for item, _ in before)
+        if not is_vague and len(chosen) < len(positions):
+            self._trace.slips.add("it groups or orders by a position that its select list does not have")
+        if not is_vague and kind == "grouping" and any(held and held.aggregates for _, held in chosen):
+            self._trace.slips.add("it groups by an aggregate")
         if is_vague or any(key.name.lower() == "all" or key.key == "positionalcolumn" for key in keys):
             chosen = self._outputs
         is_opaque = value.is_opaque or any(held and held.is_opaque for _, held in chosen)
@@ -177,9 +184,10 @@ class Selection:
             self._decide("grouping", *sorted({each for output in ungrouped for each in _grouped_by_all(output)}))
         else:  # these fail, unless they are aggregates that sqlglot does not know
             self._decide("grouping", *map(_identity, ungrouped))
-            self._trace.ungrouped.update(
-                item.key for item, value in ungrouped if isinstance(item, Column) and _reads_only_columns(value)
-            )
+            for item, value in ungrouped:
+                if isinstance(item, Column) and _reads_only_columns(value):
+                    name = self._scope.context.dialect.shown(item.name)
+                    self._trace.slips.add(f"{name} may be neither grouped nor aggregated")
         self._tag_outputs(self._rows)
 
     def _tag_outputs(self, tag: int, *, only_windowed: bool = False) -> None:

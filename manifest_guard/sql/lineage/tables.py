@@ -24,6 +24,7 @@ from manifest_guard.sql.relations import (
 from manifest_guard.sql.unreadable import UnreadableError
 
 _CATALOGS = ("information_schema", "pg_", "svv_", "duckdb_")
+_NAMES_NO_COLUMN = ("hint", "settings")
 _READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivots")
 
 
@@ -47,7 +48,7 @@ def _table_of(node: Node, scope: Scope) -> Table:
         table = Table((), relation.with_rows(*(bool(node.args.get(name)) for name in ("outer", "cross_apply"))))
         table = _aliased(table, node.this, scope)
     else:
-        return _pivoted(_aliased(_function(node, scope), node, scope), node, scope)
+        return _pivoted(_with_position(_aliased(_function(node, scope), node, scope), node, scope), node, scope)
     table = _aliased(table, node, scope)
     if not isinstance(node, exp.Lateral) and (modifiers := digests_of(node, _READ_ELSEWHERE, _only(table, scope))):
         table = table._replace(relation=table.relation.with_rows(*modifiers))
@@ -58,7 +59,9 @@ def digests_of(node: Node, skipped: tuple[str, ...], scope: Scope) -> list[objec
     """Every other part of a node, so that no syntax goes unread."""
     found: list[object] = []
     for name, held in node.args.items():
-        if name not in skipped and held:
+        if name in _NAMES_NO_COLUMN and held:
+            found.append((name, str(held)))
+        elif name not in skipped and held:
             for each in held if isinstance(held, list) else [held]:
                 found.append((name, value_of(each, scope).digest if hasattr(each, "args") else str(each).lower()))
     return found
@@ -93,9 +96,11 @@ def _named(node: Node, scope: Scope) -> Table:
     identity += [
         each.relation.whole for each in context.parents.values() if is_catalog or each.names[0].lower() == name
     ]
+    holder = scope.table(keys[0]) if len(keys) > 1 else None
     if len(keys) > 1:  # `from orders o, o.items` reads a column
-        holder = scope.table(keys[0])
         identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]
+    if not holder and not is_catalog and placeholders.PREFIX not in name and name != "dual":
+        context.trace.written_tables.add(_holder_name(written))
     return Table((keys[-1],), untraced_relation(Holder(_holder_name(written)), "table", *identity))
 
 
@@ -134,6 +139,15 @@ def _function(node: Node, scope: Scope) -> Table:
         return Table((), Relation(rows, [Rest(digest(rows, position), is_one=True) for position in range(width)]))
     names = (scope.context.dialect.key(node.this.name),) if isinstance(node.this, exp.Func) else ()
     return Table(names, unknown_relation(node.key, *identity))
+
+
+def _with_position(table: Table, node: Node, scope: Scope) -> Table:
+    """Add the column that `with offset` or `with ordinality` names."""
+    name, relation, dialect = node.args.get("offset"), table.relation, scope.context.dialect
+    if not isinstance(name, exp.Identifier):
+        return table
+    position = Column(key_of(name, dialect), spelling_of(name, dialect), digest(relation.whole, "position"))
+    return table._replace(relation=replace(relation, items=[*relation.items, position]))
 
 
 def _aliased(table: Table, node: Node, scope: Scope) -> Table:

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from sqlglot import TokenType
 
 from manifest_guard.sql.lineage.parsing import tokens_of
 
@@ -13,12 +17,33 @@ _RESERVED = re.compile(
     re.IGNORECASE,
 )
 _ODD_SPACING = re.compile(r"[^\S \t\r\n]|\b\d+[a-zA-Z]")
+_SIGN = re.compile(r"[-+<>=!~|&^%@#]")
 _NAME = ("VAR", "IDENTIFIER")
 
 
 def wording_of(sql: str, dialect: str) -> list[object]:
     """Equal for texts that differ only in comments, layout, case, names, qualifiers and optional words."""
-    return [len(_ODD_SPACING.findall(sql)), *_words(sql, dialect)]
+    return [len(_ODD_SPACING.findall(sql)), *_words(sql, dialect), *_telling_layout(sql, dialect)]
+
+
+def _telling_layout(sql: str, dialect: str) -> Iterator[object]:
+    """Yield what a warehouse reads in the spacing and the case of the text, where sqlglot reads nothing."""
+    tokens = tokens_of(sql, dialect)
+    for token, following in pairwise([*tokens, *tokens[-1:]]):
+        between = sql[token.end + 1 : following.start]
+        if token.token_type is following.token_type is TokenType.STRING:
+            yield "\n" in between  # Only a line break joins two strings.
+        elif _SIGN.fullmatch(sql[token.end]) and _SIGN.fullmatch(sql[following.start]):
+            yield bool(between)  # `!=-` is one operator.
+        elif _keeps_case(token, following, dialect):
+            yield token.text
+
+
+def _keeps_case(token: Any, following: Any, dialect: str) -> bool:
+    """ClickHouse's functions are case-sensitive, and so by default are Fabric's tables."""
+    if token.token_type is not TokenType.VAR:
+        return False
+    return dialect == "tsql" or (dialect == "clickhouse" and following.token_type is TokenType.L_PAREN)
 
 
 def text_of(sql: str, dialect: str) -> list[str]:

@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from manifest_guard.commands.diff.impact.side_effects import SideEffects
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.sides import Node, inlining_nodes
 from manifest_guard.commands.diff.traits import READS_VARIABLE, VARIABLE_CALL
-from manifest_guard.manifest.entry import at, package_of
+from manifest_guard.manifest.entry import at, hooks, package_of, text
 from manifest_guard.manifest.jinja import incremental_branches, pieces, tokens
+from manifest_guard.sql.templates.library import Library
 
 
 class VariableReaders:
@@ -15,13 +17,17 @@ class VariableReaders:
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
+        self._start_hooks = f"operation.{pair.macros.root}.{pair.macros.root}-on-run-start"
 
     @cached_property
     def models(self) -> list[str]:
-        """The models and snapshots among them."""
-        nodes = self._pair.local.nodes
-        built = (key for key, node in nodes.items() if node.type in ("model", "snapshot") and node.enabled)
-        return sorted(key for key in built if self._may_read(nodes[key]) and self.includes(key))
+        """Those among them that make a relation: models and snapshots, and the project's `on-run-start` hooks."""
+        found = []
+        for key, node in self._pair.local.nodes.items():
+            is_built = node.type in ("model", "snapshot") or key.startswith(self._start_hooks)
+            if node.enabled and is_built and self._may_read(node) and self.includes(key):
+                found.append(key)
+        return sorted(found)
 
     @cached_property
     def inlining(self) -> list[str]:
@@ -30,25 +36,40 @@ class VariableReaders:
 
     def includes(self, unique_id: str) -> bool:
         state, entry = self._pair.state, self._pair.local.entry(unique_id)
+        package = package_of(unique_id)
+        # dbt keeps a hook unrendered, also in a compiled manifest.
+        written = [text(sql) for key in ("pre-hook", "post-hook") for sql, _ in hooks(entry["config"].get(key))]
+        written.append(text(entry["config"].get("sql_header")))
+        if any(self._reads(hook, package) and not self._side_effects.is_harmless(hook) for hook in written):
+            return True
         if entry.get("language") == "python":
             return False
         code = f"{entry['raw_code']} {at(entry, ('test_metadata', 'kwargs')) or ''}"
         if entry.get("compiled_code") and (unique_id not in state.nodes or state.entry(unique_id).get("compiled_code")):
             code = " ".join(incremental_branches(code))  # Compiled SQL shows all else.
+        if unique_id.startswith(self._start_hooks):
+            return self._reads(code, package) and not self._side_effects.is_harmless(code)
+        return self._reads(code, package)
+
+    def _reads(self, template: str, package: str) -> bool:
         # What `config()` reads is rendered into the manifest, and is compared there.
-        tags = [piece.text for piece in pieces(code) if piece.kind != "text" and not piece.text.startswith("config(")]
+        tags = [each.text for each in pieces(template) if each.kind != "text" and not each.text.startswith("config(")]
         if any(map(VARIABLE_CALL.search, tags)):
             return True
-        called = (
-            self._pair.macros.calls.named_by(list(map(tokens, tags)), package_of(unique_id)) if self._macros else ()
-        )
-        return any(key in self._macros for key in called)
+        if not self._macros:
+            return False
+        return any(key in self._macros for key in self._pair.macros.calls.named_by(list(map(tokens, tags)), package))
 
     def _may_read(self, node: Node) -> bool:
         """Spare most nodes a reading of their code. v2 leaves many calls out of `depends_on`."""
-        if node.traits & READS_VARIABLE or any(key in self._macros for key in node.macros):
+        if node.traits & READS_VARIABLE or "var" in node.hook_sql or any(key in self._macros for key in node.macros):
             return True
         return bool(self._macros) and self._pair.writers[1].family == "v2"
+
+    @cached_property
+    def _side_effects(self) -> SideEffects:
+        pair = self._pair
+        return SideEffects(pair.local, Library(pair.local.macros, pair.macros.root, pair.adapter))
 
     @cached_property
     def _macros(self) -> Collection[str]:

@@ -11,7 +11,7 @@ from manifest_guard.commands.diff.impact.edits import NO_EDIT, Edit, edit_of, ha
 from manifest_guard.commands.diff.impact.findings import break_findings
 from manifest_guard.commands.diff.impact.incrementals import sql_changes
 from manifest_guard.commands.diff.impact.locating import sources_of
-from manifest_guard.commands.diff.impact.seeds import seed_relation
+from manifest_guard.commands.diff.impact.seeds import has_other_delimiter, seed_relation
 from manifest_guard.commands.diff.impact.tables import declared_columns
 from manifest_guard.commands.diff.impact.unchecked import unchecked_in
 from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
@@ -32,8 +32,10 @@ class Blindness(NamedTuple):
     """What may have changed though the two manifests do not differ."""
 
     variable_readers: Sequence[str]
-    selected_readers: Sequence[str]
-    """Those that dbt selects for the change, and the selected nodes that inline any of them."""
+    inlining_readers: Sequence[str]
+    """The nodes that inline an ephemeral one of those."""
+    selected: Sequence[str]
+    """The nodes that dbt selects for the change."""
     large_seeds: Sequence[str]
 
 
@@ -76,12 +78,19 @@ def assess_impact(
 
     widening = Widening(walk, unrecorded)
     widening.through_unrecorded_parents(changes, moved)
+    widening.through_dispatch(pair.macros.redirected)
     affected = [*affected_by(pair.local, widening.nodes), *(each for other in others for each in other.affected())]
     unchecked = unchecked_in(walk, changes, concerns, unrecorded, widening.unchecked)
     checked = walk.checked(widening.nodes, [*widening.hook_users, *(each.unique_id for each in unchecked)])
     unchecked += (each for other in others for each in other.unchecked())
     # A var may have changed with the edit, so no node that dbt selects is proved the same if it reads one.
-    widening.through_variables(blindness.selected_readers)
+    hooks = (key for key in blindness.variable_readers if key.startswith("operation."))
+    readers = {
+        *blindness.variable_readers,
+        *blindness.inlining_readers,
+        *(user for key in hooks for user in unrecorded.users_of_hook(key)),
+    }
+    widening.through_variables(sorted(readers.intersection(blindness.selected)))
     unchecked += (
         Unchecked(key, "var", "it reads a var whose old value is not known") for key in blindness.variable_readers
     )
@@ -102,12 +111,17 @@ def assess_impact(
 
 def _seeds_that_fail_readers(new: Project, large_seeds: Sequence[str], unrecorded: UnrecordedParents) -> Iterator[str]:
     """A large seed has no checksum, so the one sign of a new header is a reader that names a column which it lacks."""
-    for seed in large_seeds:
-        if new.has(seed) and seed_relation(Code(new, seed)):
-            trial = Walk(new, new, lambda _, code: _OTHER_HEADER if code.node.type == "seed" else NO_EDIT, {})
+    for seed in filter(new.has, large_seeds):
+        code = Code(new, seed)
+        if has_other_delimiter(code):
+            yield seed
+        elif relation := seed_relation(code):
+            trial = Walk(new, new, lambda _, each: _OTHER_HEADER if each.node.type == "seed" else NO_EDIT, {})
             trial.add_builders(unrecorded.builders)
             trial.run([seed])
-            if trial.accusations or any(each.doubt and each.doubt.is_likely for each in trial.outcomes.values()):
+            # Beside a name that is not plain, a missing column is only a doubt.
+            is_doubted = any(each.doubt and each.doubt.is_likely for each in trial.outcomes.values())
+            if trial.accusations or (is_doubted and not relation.exact):
                 yield seed
 
 

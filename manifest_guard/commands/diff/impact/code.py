@@ -87,6 +87,8 @@ class Code:
     @cached_property
     def may_have_more_columns(self) -> bool:
         """Whether a hook or the materialization may give the table columns that its query does not."""
+        if self.node.materialized == "external" and any("read_options" in key for key in self.entry["config"]):
+            return True  # Reading the file back can add its name, or its partitions.
         table = self.project.table_name(self.unique_id)
         return self.is_rewritten and self.project.side_effects.may_add_columns(self.node, self.entry, table)
 

@@ -44,7 +44,7 @@ class Comparer:
         outcome = Outcome(
             impact,
             (new.relation.with_rows("absent"), new.relation),
-            doubt=next(self._doubts(code, None, new, name), None),
+            doubt=next(self._doubts(None, code, None, new, name), None),
             new_functions=frozenset(new.query.trace.unknown_functions),
         )
         return Comparison(
@@ -74,7 +74,7 @@ class Comparer:
         name = namer(code.project.dialect, new.relation, old.relation)
         changes = column_changes(old.relation, new.relation)
         impact = classed(old, new, changes, name)
-        if changes.removed and _may_hide_columns(code, old, new, changes.removed):
+        if changes.removed and _may_hide_columns(old_code, code, old, new, changes.removed):
             items = [*new.relation.items, Rest(new.relation.whole, holder=Holder(code.unique_id))]
             new = new._replace(relation=replace(new.relation, items=items))
         lost = self._lost(code, old.relation, new.relation, changes)
@@ -100,21 +100,27 @@ class Comparer:
         )
         if readings.is_borrowed or readings.hidden:  # a variable that named the column may have changed with it
             accusations = [each for each in accusations if each[0].kind != "column" or _is_written(each[1].word, code)]
-        doubt = Doubt("jinja", readings.hidden) if readings.hidden else next(self._doubts(code, old, new, name), None)
+        doubt = (
+            Doubt("jinja", readings.hidden)
+            if readings.hidden
+            else next(self._doubts(old_code, code, old, new, name), None)
+        )
         outcome = outcome._replace(doubt=doubt)
         if doubt and (readings.hidden or (doubt.is_likely and impact.effect in ("none", "columns"))):
             outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt.reason))
         own = (old, self._over_old_parents(old_code, code, new, named=named)) if edit.code_differs else None
         return Comparison(outcome, accusations, old, new, own, readings.hidden)
 
-    def _doubts(self, code: Code, old: Table | None, new: Table, name: Callable[[str], str]) -> Iterator[Doubt]:
+    def _doubts(
+        self, old_code: Code | None, code: Code, old: Table | None, new: Table, name: Callable[[str], str]
+    ) -> Iterator[Doubt]:
         above = {key: self._outcomes[key] for key in code.node.parents if key in self._outcomes}
         # Jinja that was not understood explains most other doubts, but hides no likely failure.
         of_query = list(query_doubts(old, new, self._shapes, name))
         yield from (doubt for doubt in of_query if doubt.is_likely)
         yield from jinja_doubts(code, old, new, above, self._shapes, name)
         yield from of_query
-        yield from contract_doubts(code, old, new, name)
+        yield from contract_doubts(old_code, code, old, new, name)
 
     def _over_old_parents(self, old_code: Code, code: Code, new: Table, *, named: bool) -> Table:
         if all(self._outcomes.get(key, SAME).impact.effect == "none" for key in code.node.parents):
@@ -177,10 +183,11 @@ def _former_names(old_code: Code, code: Code) -> dict[str, str]:
     return {key: gone[raw] for key, raw in come.items() if raw and raw in gone}
 
 
-def _may_hide_columns(code: Code, old: Table, new: Table, removed: Sequence[str]) -> bool:
+def _may_hide_columns(old_code: Code, code: Code, old: Table, new: Table, removed: Sequence[str]) -> bool:
     """Whether a column that seems gone may now come from a hook, a macro or an unnested struct."""
     is_newly_vague = old.query.relation.exact or bool(new.rendering.unknowns - old.rendering.unknowns)
-    return any(map(code.may_be_given, removed)) or (not new.query.relation.exact and is_newly_vague)
+    has_new_hook = code.may_have_more_columns and old_code.node.hook_sql != code.node.hook_sql
+    return has_new_hook or any(map(code.may_be_given, removed)) or (not new.query.relation.exact and is_newly_vague)
 
 
 def _is_written(name: str, code: Code) -> bool:

@@ -17,8 +17,9 @@ CHOOSES_ROWS = {
     *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
     *("merge_exclude_columns", "partition_by", "event_time", "begin", "batch_size", "lookback", "column_types"),
 }
-# A plain name in one of these must be a column.
+# These hold columns, or expressions on them.
 COLUMN_LISTS = (
+    *("incremental_predicates", "predicates"),
     *("unique_key", "updated_at", "check_cols", "event_time", "merge_update_columns", "sort", "dist", "order_by"),
     *("cluster_by", "clustered_by", "liquid_clustered_by", "partition_by", "partitioned_by", "bucketed_by", "indexes"),
 )

@@ -8,13 +8,13 @@ from manifest_guard.commands.diff.impact.columns import column_changes
 from manifest_guard.commands.diff.impact.configs import words_in
 from manifest_guard.commands.diff.impact.outcomes import Doubt, Outcome
 from manifest_guard.commands.diff.impact.shapes import NEW, Shapes
-from manifest_guard.commands.diff.impact.tables import Table, declared_columns
+from manifest_guard.commands.diff.impact.tables import Table, constraint_expressions, declared_columns
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.manifest.entry import items, kind_of, mapping
+from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import inverted
 from manifest_guard.sql.relations import Assumption, Relation, Trace
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.sql.type_families import may_fit_otherwise
+from manifest_guard.sql.type_families import family_of, may_fit_otherwise
 from manifest_guard.words import some_of
 
 Namer = Callable[[str], str]
@@ -48,20 +48,31 @@ def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> 
         yield Doubt("query", f"it has two columns named {name(key)}", is_likely=True)
     for key in sorted(after.misfits - before.misfits):
         yield Doubt("type", f"the type of {name(key)} may not suit its use")
-    for key in sorted(after.ungrouped - before.ungrouped):
-        yield Doubt("query", f"{name(key)} may be neither grouped nor aggregated")
+    for slip in sorted(after.slips - before.slips):
+        yield Doubt("query", slip)
     yield from _unconfirmed([each for each in assumptions if not _is_confirmed(each, shapes)], name)
+    if tables := sorted(after.written_tables - before.written_tables):
+        yield Doubt("name", f"it now reads {some_of(tables)}, which is no ref, source or CTE")
     if _has_other_widths(before, after):
         yield Doubt("query", "the columns on the sides of a union could not be counted")
 
 
-def contract_doubts(code: Code, old: Table | None, new: Table, name: Namer) -> Iterator[Doubt]:
-    """dbt compares the query's exact types with the declared ones, and only the family of each is known here."""
-    if old and (declared := declared_columns(code)):
-        retyped = column_changes(old.query.first_build, new.query.first_build).retyped
-        for column in declared:
-            if column.key in retyped:
-                yield Doubt("type", f"{name(column.key)} has another type, which may not be that of its contract")
+def contract_doubts(old_code: Code | None, code: Code, old: Table | None, new: Table, name: Namer) -> Iterator[Doubt]:
+    """dbt compares the query's exact types with the declared ones, and the SQL tells only some of them."""
+    if code.node.type != "model" or not is_contracted(code.entry):
+        return
+    declared, columns = declared_columns(code), new.query.first_build.named
+    if not declared and not (old_code and is_contracted(old_code.entry)):
+        yield Doubt("config", "its contract is enforced, and declares no column")
+    former = set(declared_columns(old_code)) if old_code else set()
+    retyped = column_changes(old.query.first_build, new.query.first_build).retyped if old else []
+    for column in declared:
+        given = columns[column.key][0].type if column.key in columns else ""
+        is_other = may_fit_otherwise(given, f"{family_of(column.type)}:{column.type}") or not given
+        if (column.key in retyped and column in former) or (column not in former and is_other):
+            yield Doubt("type", f"the type of {name(column.key)} may not be that of its contract")
+    if constraint_expressions(code) - (constraint_expressions(old_code) if old_code else set()):
+        yield Doubt("config", "it has a new constraint, whose expression is not read")
 
 
 def jinja_doubts(

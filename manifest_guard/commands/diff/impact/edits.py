@@ -9,10 +9,10 @@ from manifest_guard.commands.diff.differences import COSMETIC, field_differences
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.configs import CHOOSES_ROWS, LEAVES_RESULT
 from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS
-from manifest_guard.commands.diff.impact.tables import declared_columns
+from manifest_guard.commands.diff.impact.tables import constraint_expressions, declared_columns
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import differing_keys
-from manifest_guard.manifest.entry import RELATION_KINDS
+from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Effect
 from manifest_guard.sql.placeholders import PREFIX
@@ -78,12 +78,18 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[
     compiled_differs = (
         compiled_differs and bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()
     )
-    code_differs = source_differs or compiled_differs or declared_columns(old) != declared_columns(new)
+    code_differs = source_differs or compiled_differs or _contract_of(old) != _contract_of(new)
     if new.test and has_other_text and effect == "none":
         effect, reason = "rows", "its arguments changed"
     return Edit(
         is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called, is_doubted
     )
+
+
+def _contract_of(code: Code) -> object:
+    if code.node.type != "model" or not is_contracted(code.entry):
+        return None
+    return declared_columns(code), constraint_expressions(code)
 
 
 def _may_write_names(code: Code) -> bool:
@@ -122,7 +128,11 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
             each.kind in ("edit", "unknown") and each.matters for each in relation_differences(pair, before, after)
         )
         is_elsewhere = is_elsewhere or any(each.subject == "identifier" for each in fields)
-        if (is_elsewhere and not _is_respelled(old, new)) or any(each.subject == "external" for each in fields):
+        if (
+            (is_elsewhere and not _is_respelled(old, new))
+            or any(each.subject == "external" for each in fields)
+            or _external_location(old) != _external_location(new)
+        ):
             return "unknown", "it names another table"
         return ("unknown", "event_time changed") if "event_time" in keys else ("none", "")
     if kind == "seed" and before.get("checksum") != after.get("checksum"):
@@ -138,6 +148,12 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
     if kind not in SQL_KINDS and (fields or old.raw != new.raw):
         return "unknown" if kind == "function" else "rows", "its definition changed"
     return "none", ""
+
+
+def _external_location(source: Code) -> object:
+    """dbt-duckdb reads a source from where its `meta` says."""
+    holders = source.entry.get("meta"), source.entry["config"].get("meta"), source.entry.get("source_meta")
+    return next(filter(None, (mapping(each).get("external_location") for each in holders)), None)
 
 
 def _is_respelled(old: Code, new: Code) -> bool:

@@ -15,12 +15,12 @@ _SEPARATOR = re.compile(r"[,;|\t]")
 def seed_relation(code: Code) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
     dialect, names = code.project.dialect, _header(code)
-    if not dialect or not names or _lacks_delimiter(names):
+    if not dialect or not names or has_other_delimiter(code):
         return None
-    # Adapters mend a name that is not plain, each in its own way, so only a quoted use of it is sure to work.
-    columns = [
-        Column(dialect.key(name, quoted=not name.isidentifier()), name, digest(code.unique_id, name)) for name in names
-    ]
+    setting = code.entry["config"].get("quote_columns")
+    is_quoted = setting if isinstance(setting, bool) else dialect.name != "snowflake"
+    columns = [Column(dialect.key(name, is_quoted), name, digest(code.unique_id, name)) for name in names]
+    # Adapters mend a name that is not plain, each in its own way.
     is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)
     return Relation(
         digest(code.unique_id), columns, is_plain and not code.may_have_more_columns, frozenset([code.unique_id])
@@ -32,11 +32,17 @@ def seed_outcome(old_code: Code, code: Code) -> Outcome:
     new = seed_relation(code)
     if new is None:
         reason = "its file changed, and its columns could not be read"
-        if _lacks_delimiter(_header(code)):
+        if has_other_delimiter(code):
             reason = "its header is one column: the file seems to have another delimiter than its config"
         return Outcome(NodeImpact("none"), doubt=Doubt("seed", reason))
     old = Relation(new.rows, [*new.items, Rest(new.rows, holder=Holder(code.unique_id))], origins=new.origins)
     return Outcome(NodeImpact("none"), (old, new), frozenset(), doubt=_of_standing_table(old_code, code))
+
+
+def has_other_delimiter(code: Code) -> bool:
+    """Return True if the file's header is one column that holds a separator."""
+    names = _header(code)
+    return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
 def _of_standing_table(old_code: Code, code: Code) -> Doubt | None:
@@ -45,10 +51,6 @@ def _of_standing_table(old_code: Code, code: Code) -> Doubt | None:
     if before and after != before and code.entry["config"].get("full_refresh") is not True:
         return Doubt("production", "its columns seem to change, and dbt seed keeps the old ones without --full-refresh")
     return None
-
-
-def _lacks_delimiter(names: list[str]) -> bool:
-    return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
 def _header(code: Code) -> list[str]:

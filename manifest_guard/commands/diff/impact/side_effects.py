@@ -20,15 +20,18 @@ PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dy
 _MODELLED_MATERIALIZATIONS = (*PLAIN_MATERIALIZATIONS, "incremental", "seed", "snapshot")
 # These statements leave the columns and rows of every table as they are.
 _HARMLESS_STATEMENT = re.compile(
-    r"(grant|revoke|analy[sz]e|vacuum|optimize|comment on|set|reset|use|alter session|begin|commit)\b.*"
+    r"(grant|revoke|analy[sz]e|vacuum|optimize|comment on)\b.*|begin( transaction)?|commit"
+    r"|(set|reset|use|alter session)\b(?!.*\bselect\b).*"
     r"|(create( unique| (non)?clustered)*|drop) index\b.*"
     r"|alter (table|view) (if exists )?\S+ (owner to|cluster by|set (tag|tblproperties|options)"
-    r"|(add|drop) (constraint|primary key|foreign key|unique|search optimization))\b.*"
+    r"|(add|drop) (constraint|primary key|foreign key|unique|search optimization))\b"
+    r"(?!.*, ?(add|drop|rename|alter)\b).*"
 )
 # These change the one table that they name.
 _WRITING_STATEMENT = re.compile(
     r"(?:insert into|delete from|update|create table if not exists) (?:\S*\.)?[\"`\[]?(\w+)[\"`\]]?(?:[ (].*)?"
 )
+_ACTIVE_WORDS = ("alter", "index", "zorder", "reset", "use", "timezone", "zone", "global", "session", "search_path")
 _COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", re.DOTALL)
 # dbt calls these for names, documentation, grants and housekeeping, or only where a query does.
 _HARMLESS_OVERRIDE = re.compile(
@@ -93,8 +96,8 @@ class SideEffects:
         return "declare" in words or name.lower() in words or name.lower() in self._words_of_run_hooks
 
     def is_harmless(self, hook: str) -> bool:
-        """Return True if the hook is known to change no table."""
-        return self._tables_written_by(hook) == frozenset()
+        """Return True if the hook is known to change no table and no setting, and to name no column."""
+        return self._tables_written_by(hook) == frozenset() and self._library.words_of(hook).isdisjoint(_ACTIVE_WORDS)
 
     def _has_own_materialization(self, node: Node) -> bool:
         if node.type not in RELATION_KINDS:
@@ -112,10 +115,12 @@ class SideEffects:
                 written = self._tables_written_by(text(sql))
                 if written is None or table.lower() in written:
                     yield text(sql)
+        if "select" in self._library.words_of(header := text(entry["config"].get("sql_header"))):
+            yield header  # It may read any column of a parent.
         strategy = entry["config"].get("incremental_strategy")
         if strategy and (own := self._library.find(f"get_incremental_{strategy}_sql", *self._library.packages)):
             yield self._library.macros[own].sql
-        for key, materializations in self.overrides.items():
+        for key, materializations in self._overrides.items():
             if not materializations or node.materialized in materializations:
                 yield self._library.macros[key].sql
 
@@ -144,7 +149,7 @@ class SideEffects:
         return frozenset(tables)
 
     @cached_property
-    def overrides(self) -> dict[str, tuple[str, ...]]:
+    def _overrides(self) -> dict[str, tuple[str, ...]]:
         """Each doubted override with the materializations that run it, or with none if any may."""
         found = {}
         for key in self._library.overrides:

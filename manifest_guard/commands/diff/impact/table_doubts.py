@@ -9,10 +9,10 @@ from manifest_guard.commands.diff.impact.shapes import NEW
 from manifest_guard.commands.diff.impact.unit_tests import fixture_columns, fixture_gap
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.manifest.entry import items, mapping, strings
+from manifest_guard.manifest.entry import hooks, items, mapping, strings, text
 from manifest_guard.words import some_of
 
-_KEYWORDS_IN_LISTS = ("all", "even", "auto")
+_KEYWORDS_IN_LISTS = ("all", "even", "auto", "")
 # The strategies that are known to insert by name, and to follow `on_schema_change` as dbt's default does.
 _BY_NAME = (None, "default", "append", "merge", "delete+insert", "microbatch")
 _STRATEGIES_BY_NAME = {
@@ -36,9 +36,31 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
     elif node.type in ("model", "snapshot") and (outcome.impact.edited or outcome.reshaped is not None):
         code = Code(walk.new, unique_id)
         old_code = Code(walk.old, unique_id) if walk.old.has(unique_id) else None
-        yield from _of_config(walk, old_code, code, outcome)
+        yield from _of_withdrawn_columns(code, outcome)
+        yield from _of_new_config(walk, old_code, code)
+        if code.project.adapter == "athena" and not _ends_with_partitions(code, outcome):
+            yield Doubt("config", "its partition columns are not its last ones, as a Hive table needs")
         if old_code and outcome.reshaped is not None:
-            yield from _of_standing_table(old_code, code, outcome)
+            yield from _of_standing_table(old_code, code)
+    if node.hook_sql or node.type == "operation":
+        yield from _of_hooks(walk, Code(walk.new, unique_id))
+
+
+def _of_hooks(walk: Walk, code: Code) -> Iterator[Doubt]:
+    """A hook's SQL is not read, so it is doubted when it is new, or names a column that has changed."""
+    node, unique_id = code.node, code.unique_id
+    withdrawn = {
+        key.lower()
+        for each in (unique_id, *node.parents)
+        if each in walk.outcomes
+        for key in walk.outcomes[each].withdrawn
+    }
+    if withdrawn and (names := sorted(withdrawn & code.project.library.words_of(node.hook_sql or code.raw))):
+        yield Doubt("config", f"a hook names {some_of(names)}, which is gone or has another type")
+    if node.hook_sql and node.hook_sql not in walk.old.hook_texts and walk.outcomes[unique_id].impact.edited:
+        written = (text(sql) for key in ("pre-hook", "post-hook") for sql, _ in hooks(code.entry["config"].get(key)))
+        if not all(map(code.project.side_effects.is_harmless, written)):
+            yield Doubt("config", "it has a new hook, whose SQL is not checked")
 
 
 def _of_unit_test(walk: Walk, code: Code) -> Iterator[Doubt]:
@@ -64,33 +86,41 @@ def _of_semantic_model(walk: Walk, unique_id: str) -> Iterator[Doubt]:
             yield Doubt("config", f"it names {some_of(names)}, which its model no longer gives as it did")
 
 
-def _of_config(walk: Walk, old_code: Code | None, code: Code, outcome: Outcome) -> Iterator[Doubt]:
-    config = code.entry["config"]
-    removed = {name.lower() for name in outcome.impact.removed}
-    for key, value in config.items() if removed else ():
-        if value and key not in NAMES_NO_COLUMN and (names := sorted(removed & words_in(value))):
-            yield Doubt("config", f"its {key} names {some_of(names)}, which its query no longer gives")
+def _of_withdrawn_columns(code: Code, outcome: Outcome) -> Iterator[Doubt]:
+    withdrawn = {key.lower() for key in outcome.withdrawn}
+    for key, value in code.entry["config"].items() if withdrawn else ():
+        if key not in NAMES_NO_COLUMN and (names := sorted(withdrawn & words_in(value))):
+            yield Doubt("config", f"its {key} names {some_of(names)}, which is gone or has another type")
+
+
+def _of_new_config(walk: Walk, old_code: Code | None, code: Code) -> Iterator[Doubt]:
     former = set(_listed_columns(old_code)) if old_code else set()
-    for key, name in _listed_columns(code):
-        if (key, name) not in former and not _is_known_column(walk, code.unique_id, name):
-            yield Doubt("config", f"its {key} names {name}, which its query is not known to give")
-    if not old_code and code.is_rewritten and code.node.hook_sql not in walk.old.hook_texts:
-        yield Doubt("config", "it has a new hook, which is not checked")
+    for key, written in _listed_columns(code):
+        if (key, written) in former:
+            continue
+        if not written.isidentifier():
+            yield Doubt("config", f"its {key} has a new expression, which is not read")
+        elif not _is_known_column(walk, code.unique_id, written):
+            yield Doubt("config", f"its {key} names {written}, which its query is not known to give")
+    strategy = code.entry["config"].get("incremental_strategy")
+    is_new = not old_code or old_code.entry["config"].get("incremental_strategy") != strategy
+    if is_new and code.node.materialized == "incremental" and strategy not in (*_BY_NAME, "insert_overwrite"):
+        yield Doubt("config", "its incremental_strategy is not one of dbt's own")
 
 
 def _listed_columns(code: Code) -> Iterator[tuple[str, str]]:
-    """Yield each plain name in a config that lists columns, with the config's key."""
+    """Yield each name or expression in a config that lists columns, with the config's key."""
     for key in COLUMN_LISTS:
         for item in items(code.entry["config"].get(key)):
-            names = strings(mapping(item).get("field") or mapping(item).get("columns") or item)
-            yield from ((key, name) for name in names if name.isidentifier() and name.lower() not in _KEYWORDS_IN_LISTS)
+            for written in strings(mapping(item).get("field") or mapping(item).get("columns") or item):
+                parts = [written] if "(" in written else written.split(",")
+                names = (part.strip().strip('"`') for part in parts)
+                yield from ((key, name) for name in names if name.lower() not in _KEYWORDS_IN_LISTS)
 
 
-def _of_standing_table(old_code: Code, code: Code, outcome: Outcome) -> Iterator[Doubt]:
+def _of_standing_table(old_code: Code, code: Code) -> Iterator[Doubt]:
     """Its columns have changed. CI makes a new table, but production may keep the old one."""
     config, materialized, adapter = code.entry["config"], code.node.materialized, code.project.adapter
-    if adapter == "athena" and not _ends_with_partitions(code, outcome):
-        yield Doubt("config", "its partition columns are not its last ones, as a Hive table needs")
     if materialized in _MADE_ANEW or materialized != old_code.node.materialized or config.get("full_refresh") is True:
         return
     if materialized != "incremental":
@@ -102,6 +132,6 @@ def _of_standing_table(old_code: Code, code: Code, outcome: Outcome) -> Iterator
 def _ends_with_partitions(code: Code, outcome: Outcome) -> bool:
     config = code.entry["config"]
     partitions = [name.lower() for name in strings(config.get("partitioned_by"))]
-    if not partitions or config.get("table_type") == "iceberg" or not outcome.relations:
+    if not partitions or config.get("table_type") == "iceberg" or not outcome.relations or outcome.relations[NEW].rests:
         return True
     return list(outcome.relations[NEW].named)[-len(partitions) :] == partitions

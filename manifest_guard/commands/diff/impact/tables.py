@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.impact.code import Code
 from manifest_guard.commands.diff.impact.configs import words_deciding_rows
 from manifest_guard.manifest.entry import is_contracted, mapping, text
@@ -41,6 +42,11 @@ def declared_columns(code: Code) -> list[Declared]:
             data_type = f"struct {found[key].type if key in found else ''} {field} {data_type}"
         found[key] = Declared(key, name, data_type)
     return list(found.values())
+
+
+def constraint_expressions(code: Code) -> set[str]:
+    constraints = (each for holder in (code.entry, *code.entry["columns"].values()) for each in constraints_of(holder))
+    return {text(each.get("expression")) for each in constraints} - {""}
 
 
 def table_of(

@@ -44,8 +44,10 @@ def _reads_other_columns(walk: Walk, unique_id: str) -> bool:
 def _of_nodes(walk: Walk, unique_ids: Iterable[str], unrecorded: UnrecordedParents) -> Iterator[Unchecked]:
     for key in unique_ids:
         outcome = walk.outcomes[key]
-        if kind_of(key) in ("analysis", "operation"):  # dbt never runs the first, and the second is judged below.
+        if kind_of(key) == "analysis":  # dbt never runs one.
             continue
+        if kind_of(key) == "operation":  # Its own edit is judged with the project's.
+            outcome = outcome._replace(doubt=None)
         if kind_of(key) in ("source", "seed") and key not in walk.children:  # Its doubt is only for its readers.
             continue
         if _repeats_a_parents_doubt(walk, key):
@@ -82,5 +84,5 @@ def _of_project(walk: Walk, changes: Sequence[Change]) -> Iterator[Unchecked]:
             sides = [each for each in (walk.old, walk.new) if each.has(key)]
             if not all(each.side_effects.is_harmless(each.side.entry(key)["raw_code"]) for each in sides):
                 yield Unchecked(key, "config", "it is an on-run hook, whose SQL is not checked")
-        elif kind_of(key) == "macro" and any(key in each.side_effects.overrides for each in (walk.old, walk.new)):
-            yield Unchecked(key, "config", "it overrides a macro that dbt runs as it builds")
+        elif kind_of(key) == "macro" and any(key in each.library.overrides for each in (walk.old, walk.new)):
+            yield Unchecked(key, "config", "it overrides a macro that dbt itself calls")

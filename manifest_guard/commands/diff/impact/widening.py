@@ -1,6 +1,6 @@
 """Carrying a change to the nodes that it reaches by ways that the SQL's lineage does not follow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from manifest_guard.commands.diff.impact.outcomes import Outcome
 from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
@@ -37,7 +37,7 @@ class Widening:
                 self.readers.update(users)
                 self.hook_users.update(users)
                 self._widen(dict.fromkeys(users, "reads what an edited on-run hook creates"))
-            elif kind in RELATION_KINDS and change.status == "removed":
+            elif kind in RELATION_KINDS and self._loses_its_table(change.unique_id):
                 gone.add(change.unique_id)
         pending = [*gone, *(key for key, impact in self.nodes.items() if impact.effect != "none")]
         followed: set[str] = set()
@@ -49,6 +49,21 @@ class Widening:
 
     def through_variables(self, readers: Iterable[str]) -> None:
         self._widen(dict.fromkeys(readers, "reads a var whose old value is not known"))
+
+    def through_dispatch(self, macros: Collection[str]) -> None:
+        """`macros` are those that now lead to another implementation, though no macro was edited."""
+        nodes = self._walk.new.side.nodes if macros else {}
+        callers = [key for key, node in nodes.items() if node.enabled and any(each in macros for each in node.macros)]
+        reason = "a macro that it calls is now dispatched to another package"
+        self.readers.update(callers)
+        self.unchecked += (Unchecked(key, "jinja", reason) for key in callers)
+        self._widen(dict.fromkeys(callers, reason))
+
+    def _loses_its_table(self, unique_id: str) -> bool:
+        old, new = self._walk.old, self._walk.new
+        if not old.has(unique_id) or old.side.nodes[unique_id].materialized == "ephemeral":
+            return False
+        return not new.has(unique_id) or new.side.nodes[unique_id].materialized == "ephemeral"
 
     def _follow(self, parent: str, is_gone: bool) -> list[str]:
         """Widen the nodes that read this table with no `ref`. Return all that differ only now."""
@@ -65,6 +80,11 @@ class Widening:
             self.unchecked += (Unchecked(key, "name", reason) for key in readers)
         # The lineage has followed a table that its reader also has as a parent.
         readers = [key for key in readers if parent not in nodes[key].parents]
+        # A hook that reads the table makes something of it, which its users then read.
+        readers += [
+            user for key in readers if kind_of(key) == "operation" for user in self._unrecorded.users_of_hook(key)
+        ]
+        readers = [key for key in readers if key != parent and kind_of(key) != "operation"]
         self.readers.update(readers)
         return self._widen(dict.fromkeys(readers, f"reads the table of {name} with no ref"))
 
