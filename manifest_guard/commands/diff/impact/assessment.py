@@ -83,14 +83,7 @@ def assess_impact(
     unchecked = unchecked_in(walk, changes, concerns, unrecorded, widening.unchecked)
     checked = walk.checked(widening.nodes, [*widening.hook_users, *(each.unique_id for each in unchecked)])
     unchecked += (each for other in others for each in other.unchecked())
-    # A var may have changed with the edit, so no node that dbt selects is proved the same if it reads one.
-    hooks = (key for key in blindness.variable_readers if key.startswith("operation."))
-    readers = {
-        *blindness.variable_readers,
-        *blindness.inlining_readers,
-        *(user for key in hooks for user in unrecorded.users_of_hook(key)),
-    }
-    widening.through_variables(sorted(readers.intersection(blindness.selected)))
+    widening.through_variables([*blindness.variable_readers, *blindness.inlining_readers], blindness.selected)
     unchecked += (
         Unchecked(key, "var", "it reads a var whose old value is not known") for key in blindness.variable_readers
     )

@@ -22,34 +22,29 @@ class Shapes:
     def __init__(self, old: Project, new: Project, outcomes: Mapping[str, Outcome]) -> None:
         self._old, self._new, self._outcomes = old, new, outcomes
         self._known: dict[str, Relation] = {}
-        self._read_in_state: dict[str, set[str]] = {}
+        self._witnesses: dict[str, list[Code]] = {}
+        self._required: dict[str, set[tuple[str, Holder]]] = {}
 
     def is_read_in_state(self, table: str, key: str) -> bool:
         """Return True if this node keeps its columns, and a query of the state cannot run without this one."""
         outcome = self._outcomes.get(table)
         if _has_unknown_columns(outcome) or (outcome and (outcome.reshaped is not None or outcome.doubt)):
             return False
-        if table not in self._read_in_state:
+        if table not in self._witnesses:
             readers = self._readers_in_state.get(table, [])[:_MOST_WITNESSES]
-            self._read_in_state[table] = {name for reader in readers for name in self._required_by(reader, table)}
-        return key in self._read_in_state[table]
+            self._witnesses[table] = [Code(self._old, reader) for reader in readers]
+        # Only a query that holds the word is worth parsing.
+        likely = (code for code in self._witnesses[table] if key.lower() in f"{code.raw} {code.test}".lower())
+        return any((key, Holder(table)) in self._required_by(code) for code in likely)
 
     @cached_property
     def _readers_in_state(self) -> dict[str, list[str]]:
         return inverted((key, node.parents) for key, node in self._old.side.nodes.items() if node.enabled)
 
-    def _required_by(self, reader: str, parent: str) -> list[str]:
-        code = Code(self._old, reader)
-        if code.node.type not in ("model", "snapshot", "test") or code.is_python:
-            return []
-        try:
-            table = table_of(code, next(reading_of(code)), lambda key: unknown_relation(key, origin=key))
-        except UnreadableError:
-            return []
-        conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
-        if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads it.
-            return []
-        return [key for key, holder in table.query.trace.required if holder == Holder(parent)]
+    def _required_by(self, code: Code) -> set[tuple[str, Holder]]:
+        if code.unique_id not in self._required:
+            self._required[code.unique_id] = _required_names(code)
+        return self._required[code.unique_id]
 
     def relation(self, unique_id: str, side: int, *, named: bool) -> Relation:
         """Without `named`, the columns of a node that was not parsed are unknown."""
@@ -108,6 +103,20 @@ class Shapes:
         if unique_id in self._known and not self._is_parsed(unique_id):
             return self._known[unique_id]
         return self.relation(unique_id, NEW, named=False)
+
+
+def _required_names(code: Code) -> set[tuple[str, Holder]]:
+    """Return the columns without which a node's query cannot run, each with the parent that must have it."""
+    if code.node.type not in ("model", "snapshot", "test") or code.is_python:
+        return set()
+    try:
+        table = table_of(code, next(reading_of(code)), lambda key: unknown_relation(key, origin=key))
+    except UnreadableError:
+        return set()
+    conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
+    if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads it.
+        return set()
+    return table.query.trace.required
 
 
 def _has_unknown_columns(outcome: Outcome | None) -> bool:

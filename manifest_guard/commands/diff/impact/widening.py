@@ -25,6 +25,7 @@ class Widening:
         self.hook_users: set[str] = set()
         """Those of them that use what an edited `on-run` hook creates."""
         self.unchecked: list[Unchecked] = []
+        self._visited: set[str] = set()
 
     def through_unrecorded_parents(self, changes: Iterable[Change], moved: set[str]) -> None:
         gone = set(moved)
@@ -47,8 +48,10 @@ class Widening:
                 followed.add(parent)
                 pending += self._follow(parent, parent in gone)
 
-    def through_variables(self, readers: Iterable[str]) -> None:
-        self._widen(dict.fromkeys(readers, "reads a var whose old value is not known"))
+    def through_variables(self, readers: Collection[str], selected: Iterable[str]) -> None:
+        """A var may have changed with the edit, so no node that dbt selects is proved the same if it reads one."""
+        reading = {*readers, *self._users_of_hooks(readers)}
+        self._widen({key: "reads a var whose old value is not known" for key in selected if key in reading})
 
     def through_dispatch(self, macros: Collection[str]) -> None:
         """`macros` are those that now lead to another implementation, though no macro was edited."""
@@ -58,6 +61,10 @@ class Widening:
         self.readers.update(callers)
         self.unchecked += (Unchecked(key, "jinja", reason) for key in callers)
         self._widen(dict.fromkeys(callers, reason))
+
+    def _users_of_hooks(self, unique_ids: Iterable[str]) -> list[str]:
+        hooks = (key for key in unique_ids if kind_of(key) == "operation")
+        return [user for key in hooks for user in self._unrecorded.users_of_hook(key)]
 
     def _loses_its_table(self, unique_id: str) -> bool:
         old, new = self._walk.old, self._walk.new
@@ -81,17 +88,15 @@ class Widening:
         # The lineage has followed a table that its reader also has as a parent.
         readers = [key for key in readers if parent not in nodes[key].parents]
         # A hook that reads the table makes something of it, which its users then read.
-        readers += [
-            user for key in readers if kind_of(key) == "operation" for user in self._unrecorded.users_of_hook(key)
-        ]
+        readers += self._users_of_hooks(readers)
         readers = [key for key in readers if key != parent and kind_of(key) != "operation"]
         self.readers.update(readers)
         return self._widen(dict.fromkeys(readers, f"reads the table of {name} with no ref"))
 
     def _widen(self, reasons: Mapping[str, str]) -> list[str]:
         """Withdraw the proof of the same rows from these nodes and from all below. Return those that had one."""
-        queue, widened = list(reasons.items()), []
-        seen = set(reasons)
+        queue, widened = [(key, reason) for key, reason in reasons.items() if key not in self._visited], []
+        self._visited.update(reasons)
         for key, reason in queue:
             impact = self.nodes.get(key, _NO_EFFECT)
             if impact.effect in ("none", "columns"):
@@ -102,8 +107,8 @@ class Widening:
                 )
                 widened.append(key)
             for child in self._walk.children.get(key, ()):
-                if child not in seen:
-                    seen.add(child)
+                if child not in self._visited:
+                    self._visited.add(child)
                     queue.append((child, f"reads {short_name(key)}, which may differ in any way"))
         return widened
 
