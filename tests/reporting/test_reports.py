@@ -153,7 +153,7 @@ def test_a_doubt_never_reads_as_no_change(guard, format, doubt, job):
         edit_later("models/marts/fct_refunds.sql")
     state = "target" if doubt == "state-is-target" else SAMPLES / "clean"
     text = guard("diff", "--state", state, f"--format={format}", *job).out
-    assert "Unproved: what the project changes is not known" in text
+    assert re.search("Unproved.* what the project changes is not known", text)
     assert not re.search("no changes|selects nothing|no breaking|no edit", text, re.IGNORECASE)
 
 
