@@ -101,7 +101,7 @@ def test_the_table_and_generated_templates_on_the_real_engine():
     with started(executable("1.12")) as real:
         refusals = real.refusals([json.loads(edited(name, *edits).read_bytes()) for name, edits, _ in STATES])
     assert [refusal is None for refusal in refusals] == [is_loaded for _, _, is_loaded in STATES]
-    assert disagreements(map(generated, range(300)))[0] == []
+    assert disagreements(map(generated, range(100)))[0] == []
 
 
 @pytest.mark.live

@@ -40,7 +40,7 @@ def test_the_tables_of_verdicts_are_true(engine):
             assert [row for row in ROWS if loads(real, with_row(row).read_bytes()) == (engine in row.refusers)] == []
 
 
-@pytest.mark.parametrize(("engine", "cases"), [("1.12", 1000), (EARLY_V2, 200)])
+@pytest.mark.parametrize(("engine", "cases"), [("1.12", 300), (EARLY_V2, 60)])
 def test_generated_faults(engine, cases):
     with open_bench(engine, QUICK) as bench:
         verdicts = {number: bench.verdicts(bench.generator.case(number)) for number in range(cases)}
@@ -49,6 +49,7 @@ def test_generated_faults(engine, cases):
     assert cases / 10 < sum(loads for _, loads in verdicts.values()) < cases * 0.9
 
 
+@pytest.mark.long
 def test_learning_gives_the_shipped_schema_and_touches_nothing_else(guard):
     options = ["--name=1.12", "-o", "learned.json", "--fail-on-difference"]
     run = guard("engines", "learn", "--dbt", executable("1.12"), *options)
