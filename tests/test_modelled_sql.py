@@ -82,7 +82,7 @@ def test_only_comments_and_layout_are_called_so(old, new, reason):
         ("databricks", "from @p |> limit 1 |> where id > 1", "pipe syntax"),
         ("duckdb", "select * similar to 'a.*' from @p union all select 1, 2", "a pattern"),
         ("duckdb", "select p.* like 'a%' from @p p union all select 1, 2", "a pattern"),
-        ("snowflake", "select * ilike 'a%' from @p", "ILIKE"),
+        ("snowflake", "select * ilike 'a%' from @p", "not modelled"),
         (
             "snowflake",
             "select n from @p match_recognize (measures count(*) as n pattern (a) define a as true)",

@@ -49,7 +49,7 @@ _STRUCTURE = {
     "Ordered": "this desc nulls_first with_fill",
     "Limit": "this expression offset limit_options expressions",
     "Window": "this partition_by order spec alias over first",
-    "Lambda": "this expressions",
+    "Lambda": "this expressions colon",
 }
 # These define no name for the query around them, and all their arguments go into the digest.
 _PARTS = """
