@@ -146,6 +146,11 @@ def test_a_call_that_did_not_set_the_config_does_not_show_the_flag(call, package
     assert altered((TICKETS, "database", "trial"), shared=shared).selected["modified"] == []
 
 
+def test_a_rendered_mapping_does_not_show_the_flag():
+    shared = [(TIDES, "raw_code", "{{ config(meta=dict(owner=var('owner'))) }}"), (TIDES, "+meta", {"owner": "a"})]
+    assert altered((TICKETS, "database", "trial"), shared=shared).selected["modified"] == []
+
+
 @pytest.mark.parametrize("project", [{}, {"project_dir": None}])
 def test_a_literal_edited_in_yaml_is_an_edit_on_another_target(project):
     outcome = replayed("noise", "literals", V1, **project)

@@ -30,6 +30,8 @@ def _stores_rendered(model: RawEntry) -> bool:
     raw = model["unrendered_config"]
     for key, argument in call.keywords.items():
         names = _COMPUTED.intersection(words_of(argument))
-        if names and key in raw and not any(name in str(raw[key]) for name in names):
+        # Even with the flag on, a mapping that holds a computed value is stored rendered. So only plain values tell.
+        is_plain = key in raw and not isinstance(raw[key], dict | list)
+        if names and is_plain and not any(name in str(raw[key]) for name in names):
             return True
     return False
