@@ -14,7 +14,7 @@ from tests.samples import ROOT, SAMPLES
 
 RELEASES = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
 # Wording is not public, and paths differ from one machine to the next.
-NOT_PROMISED = {"message", "help", "cause", "evidence", "path", "value", "diff"}
+NOT_PROMISED = {"message", "help", "cause", "evidence", "reason", "path", "value", "diff"}
 
 
 def scene(release):
@@ -34,7 +34,7 @@ def losses(then, now, route=()):
         for key in then:
             if key not in now:
                 yield (*route, key)
-            elif key not in NOT_PROMISED:
+            elif key not in NOT_PROMISED and route[-1:] != ("kept",):  # Each value of `kept` is a sentence.
                 yield from losses(then[key], now[key], (*route, key))
     elif route[-1] == "findings":
         yield from ((*route, old["rule"]) for old in then if all(any(losses(old, new, route)) for new in now))
