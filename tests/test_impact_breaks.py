@@ -232,6 +232,16 @@ def test_an_incremental_model_is_judged_by_its_sql(setting, sql, words, refresh)
     assert (bool(outcome.plan.full_refresh), outcome.plan.build_twice) == (refresh, [])
 
 
+@pytest.mark.parametrize(("adapter", "is_known"), [("duckdb", True), ("spark", False), ("databricks", False)])
+def test_a_plain_run_is_said_to_drop_a_column_only_where_that_is_known(adapter, is_known):
+    sides = ({"facts": incremental(each, on_schema_change="sync_all_columns")} for each in (FACTS, LOSES))
+    outcome = changed(*sides, adapter)
+    [text] = said(outcome, "full-refresh-needed")
+    assert ("No full refresh is needed" in text) == is_known
+    assert ("--full-refresh" in text) != is_known
+    assert outcome.verdict == ("changes" if is_known else "unproved")
+
+
 @pytest.mark.parametrize("impact", [True, False])
 def test_a_comment_or_a_documented_column_needs_no_refresh(impact):
     documented = node(FACTS + " -- why", config={"materialized": "incremental"}, columns={"id": {"name": "id"}})

@@ -185,9 +185,13 @@ def _column_needs(old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iter
                 may_fail=True,
             )
         elif sql and verb == "removed" and on_change == "sync_all_columns":
-            concern = concern._replace(
-                advice="No full refresh is needed. If its data matters, copy it before the merge."
-            )
+            if sql.is_strategy_modelled:
+                refresh = "No full refresh is needed."
+            else:
+                # Some adapters, such as dbt-spark, refuse to drop a column.
+                concern = concern._replace(message=f"{message}, unless the adapter refuses to drop it")
+                refresh = "If the next run fails, it needs --full-refresh."
+            concern = concern._replace(advice=f"{refresh} If its data matters, copy it before the merge.")
         yield concern
 
 

@@ -11,6 +11,7 @@ from manifest_guard.commands.diff.impact.comparing import Comparison
 from manifest_guard.commands.diff.impact.keys import outlasting_keys
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.shapes import NEW
+from manifest_guard.commands.diff.impact.table_doubts import is_strategy_modelled
 from manifest_guard.commands.diff.impact.tables import Table, table_of
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.engines.comparison.values import on_schema_change
@@ -34,6 +35,7 @@ class SqlChange(NamedTuple):
     """The nodes that read an added column, and so fail while the table lacks it."""
     loses_key: bool = False
     """Whether a removed column is the unique_key, in a way that need not stop the run."""
+    is_strategy_modelled: bool = False
 
 
 def sql_changes(walk: Walk) -> dict[str, SqlChange]:
@@ -63,6 +65,7 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
         has_branch,
         sorted(failing),
         any(dialect.key(key) in changes.removed for key in outlasting_keys(code)),
+        is_strategy_modelled(code),
     )
 
 

@@ -46,6 +46,11 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
         yield from _of_hooks(walk, Code(walk.new, unique_id))
 
 
+def is_strategy_modelled(code: Code) -> bool:
+    """Return True if it is known how this incremental model's strategy takes a change of columns on its adapter."""
+    return code.entry["config"].get("incremental_strategy") in _STRATEGIES_BY_NAME.get(code.project.adapter, ())
+
+
 def _of_hooks(walk: Walk, code: Code) -> Iterator[Doubt]:
     """A hook's SQL is not read, so it is doubted when it is new, or names a column that has changed."""
     node, unique_id = code.node, code.unique_id
@@ -125,7 +130,7 @@ def _of_standing_table(old_code: Code, code: Code) -> Iterator[Doubt]:
         return
     if materialized != "incremental":
         yield Doubt("production", f"its columns change, and a plain run of a {materialized} may keep the old ones")
-    elif config.get("incremental_strategy") not in _STRATEGIES_BY_NAME.get(adapter, ()):
+    elif not is_strategy_modelled(code):
         yield Doubt("production", f"its columns change, and how its strategy takes that on {adapter} is not modelled")
 
 
