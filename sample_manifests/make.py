@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from scripts.real_dbt import dbt
-from tests.trimming import read_trimmed
+from tests.support.trimming import read_trimmed
 
 HERE = Path(__file__).parent
 QUOTE_OFF = ("dbt_project.yml", "static_analysis: off", "static_analysis: 'off'")

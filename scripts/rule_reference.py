@@ -3,7 +3,7 @@
 from manifest_guard.rules.registry import rules_by_family
 from manifest_guard.words import listed
 from tests.rule_examples import EXAMPLES
-from tests.samples import ROOT
+from tests.support.samples import ROOT
 
 PAGE = ROOT / "docs/rules.md"
 _OPENING = """\

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from manifest_guard.cli import main
-from tests.platform_server import Host, Platform, serving
+from tests.support.platform_server import Host, Platform, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

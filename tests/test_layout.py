@@ -7,8 +7,8 @@ import pytest
 
 from manifest_guard.engines.catalogue import CATALOGUE
 from scripts.real_dbt import PINS
-from tests.gating import checkout
-from tests.samples import ROOT, SAMPLES
+from tests.support.checkout import checkout
+from tests.support.samples import ROOT, SAMPLES
 
 PACKAGE = ROOT / "manifest_guard"
 # A part may import those on later rows.

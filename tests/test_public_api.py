@@ -9,8 +9,8 @@ import jsonschema
 import pytest
 
 import manifest_guard
-from tests.gating import TYPO, breaking_pair, checkout, configure, with_typo
-from tests.samples import ROOT, SALES, SAMPLES
+from tests.support.checkout import TYPO, breaking_pair, checkout, configure, with_typo
+from tests.support.samples import ROOT, SALES, SAMPLES
 
 PUBLIC = {
     "check": "manifests engines state defer_state project_dir max_state_age strict config_file baseline "

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.gating import breaking_pair, checkout, with_typo
-from tests.samples import ROOT, SAMPLES
+from tests.support.checkout import breaking_pair, checkout, with_typo
+from tests.support.samples import ROOT, SAMPLES
 
 RELEASES = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
 # Wording is not public, and paths differ from one machine to the next.

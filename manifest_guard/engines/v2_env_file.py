@@ -1,4 +1,4 @@
-"""How dbt v2 reads a `.env` file. `tests/test_env_file.py` holds this equal to 2.0.0a4.
+"""How dbt v2 reads a `.env` file. `tests/engines/test_env_file.py` holds this equal to 2.0.0a4.
 
 It reads in two passes, which disagree in places: one finds where a statement ends, and one reads its value.
 """

@@ -11,7 +11,7 @@ from dbt_common.events.event_manager import EventManager
 from dbt_common.tests import enable_test_caching
 
 from tests.differential.building_project import write_project
-from tests.trimming import read_trimmed
+from tests.support.trimming import read_trimmed
 
 enable_test_caching()  # dbt's own switch for parsing each built-in macro only once
 # Preparing log lines that nobody reads would take a third of the time.

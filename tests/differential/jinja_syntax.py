@@ -11,7 +11,7 @@ from manifest_guard.engines.learning.real_dbt import started
 from manifest_guard.engines.loading.jinja_syntax import faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import executable
-from tests.samples import SALES, sample
+from tests.support.samples import SALES, sample
 
 CALL = "{{ config(tags=['a']) }}"
 # In each form, E stands for an expression and T for a template.

@@ -21,7 +21,7 @@ from manifest_guard.engines.learning.mutations import Case, Mutator
 from manifest_guard.engines.learning.real_dbt import started
 from scripts.real_dbt import dbt, executable
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
-from tests.trimming import read_trimmed
+from tests.support.trimming import read_trimmed
 
 TARGET_PERCENT = 99.8
 _MODEL = ("models/leaf/tides.sql", "config")

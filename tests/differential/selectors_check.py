@@ -30,7 +30,7 @@ from manifest_guard.selection.exact import exact_arguments
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selectors_cases import Cases
 from tests.differential.selectors_project import Project
-from tests.trimming import read_trimmed
+from tests.support.trimming import read_trimmed
 
 
 @contextmanager

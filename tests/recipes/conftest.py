@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.recipes.runners import GitHubJob
-from tests.samples import ROOT
+from tests.support.samples import ROOT
 
 # The comments of the pull request are a JSON file. gh would answer in the same way, and uses the same jq language.
 GH = """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.samples import ROOT
+from tests.support.samples import ROOT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 THIS_ACTION = "OWNER/manifest-guard@REVISION"

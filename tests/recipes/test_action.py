@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.gating import checkout, edit_later
 from tests.recipes.runners import ACTION
-from tests.samples import ORDERS, ROOT, SAMPLES, edited
+from tests.support.checkout import checkout, edit_later
+from tests.support.samples import ORDERS, ROOT, SAMPLES, edited
 
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the stand-in for gh needs jq")
 WRITE_REPORTS = (

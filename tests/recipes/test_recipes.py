@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from scripts import real_dbt
-from tests.gating import breaking_pair, checkout, replace_in
-from tests.platform_server import DEPLOY_JOB, Reply
 from tests.recipes.runners import recipes, run_on_gitlab
-from tests.samples import ROOT
+from tests.support.checkout import breaking_pair, checkout, replace_in
+from tests.support.platform_server import DEPLOY_JOB, Reply
+from tests.support.samples import ROOT
 
 [WORKFLOW], [PIPELINE] = recipes("GitHub Actions"), recipes("GitLab CI")
 DEFER = ("--defer", "--state", "prod")

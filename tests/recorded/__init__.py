@@ -1,7 +1,7 @@
 """What real engines wrote and selected for edits to one project, kept so that the quick tests need no dbt.
 
 To add a case, write a module in `suites/` with a list `SCENARIOS`, and run `python -m tests.recorded`.
-test_diff_replay.py then holds `diff` to dbt's answers, and `recording()` gives any test the two manifests.
+test_recorded_selections.py then holds `diff` to dbt's answers, and `recording()` gives any test the two manifests.
 """
 
 import hashlib

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from tests.differential.selection import Case, InvalidProject, open_bench
 from tests.recorded import Recording, engine_and_writer, recordings, save, scenarios_by_suite
-from tests.trimming import is_built_in, trimmed
+from tests.support.trimming import is_built_in, trimmed
 
 WRITTEN_AT = "2026-01-01T00:00:00Z"
 

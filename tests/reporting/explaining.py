@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from manifest_guard.commands.diff.naming import short_name
-from tests.diffing import replayed
 from tests.recorded import scenarios_by_suite
+from tests.support.diffing import replayed
 
 EXPLAINED = [
     (suite, scenario) for suite in ("causes", "contracts", "noise") for scenario in scenarios_by_suite()[suite]

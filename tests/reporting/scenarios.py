@@ -1,7 +1,7 @@
 """Pull requests to the sample shop. `python -m tests.reporting` writes their reports to expected/, to be read."""
 
 from tests.reporting.shop import BOARD, NOT_NULL, STG_STORES, UNIQUE
-from tests.samples import ORDERS, REFUNDS, SALES, STORES
+from tests.support.samples import ORDERS, REFUNDS, SALES, STORES
 
 SCENARIOS = {}
 LONG_HOOK = "grant select on all tables in schema analytics to role {} with grant option"

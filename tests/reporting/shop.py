@@ -4,7 +4,7 @@ import hashlib
 import json
 from copy import deepcopy
 
-from tests.samples import apply, sample, write
+from tests.support.samples import apply, sample, write
 
 UNIQUE, NOT_NULL = "test.shop.unique_fct_sales_order_id.cfa4f433c5", "test.shop.not_null_fct_sales_order_id.4987638769"
 STG_STORES, BOARD = "model.shop.stg_stores", "exposure.shop.weekly_report"

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tests.rule_steps import Edit, Run, State
-from tests.samples import SALES, STORES
+from tests.support.rule_steps import Edit, Run, State
+from tests.support.samples import SALES, STORES
 
 DIFF = Run("diff --state prod")
 SELECT = "select * from {{ ref('stg_orders') }}"

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, example
-from tests.rule_steps import Edit, File
-from tests.samples import SALES
+from tests.support.rule_steps import Edit, File
+from tests.support.samples import SALES
 
 TYPO = Edit(SALES, "config.on_schema_change", "apend")
 ACCEPTED = '[[ignore]]\nrule = "breaking-change"\nnodes = ["dim_stores"]'

@@ -1,7 +1,7 @@
-from tests.diffing import METRIC, entry
 from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, FILTERED, code, command, example, value
-from tests.rule_steps import Copy, Edit, Run, State
-from tests.samples import REFUNDS, REMOVE, SALES, STORES
+from tests.support.diffing import METRIC, entry
+from tests.support.rule_steps import Copy, Edit, Run, State
+from tests.support.samples import REFUNDS, REMOVE, SALES, STORES
 
 RECEIPTS = "source.shop.till.receipts"
 BY_TARGET = "select * from {{ ref('fct_sales' if target.name == 'prod' else 'dim_stores') }}"

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import example, value
-from tests.rule_steps import Add, Edit, Run
-from tests.samples import ORDERS, REFUNDS, SALES, STORES
+from tests.support.rule_steps import Add, Edit, Run
+from tests.support.samples import ORDERS, REFUNDS, SALES, STORES
 
 COSMOS = Run("check --engine cosmos")
 SOURCE, TEST = "source.shop.till.receipts", "test.shop.no_negative_sales"

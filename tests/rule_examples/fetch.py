@@ -1,5 +1,5 @@
 from tests.rule_examples._making import command, example
-from tests.rule_steps import Run, Serve, Variable
+from tests.support.rule_steps import Run, Serve, Variable
 
 FETCH = "fetch dbt://job/1 -o prod"
 

@@ -1,5 +1,5 @@
 from tests.rule_examples._making import example
-from tests.rule_steps import File
+from tests.support.rule_steps import File
 
 MANIFEST = "target/manifest.json"
 

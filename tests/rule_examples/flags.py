@@ -1,5 +1,5 @@
 from tests.rule_examples._making import command, example
-from tests.rule_steps import File, Run, Variable
+from tests.support.rule_steps import File, Run, Variable
 
 FLAGS = "flags --engine 1.12 --"
 

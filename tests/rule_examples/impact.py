@@ -1,7 +1,7 @@
-from tests.impacting import Consumer
 from tests.rule_examples._making import DIFF, example, value
-from tests.rule_steps import Edit, Run
-from tests.samples import ORDERS, REFUNDS, REMOVE, STORES
+from tests.support.projects import Consumer
+from tests.support.rule_steps import Edit, Run
+from tests.support.samples import ORDERS, REFUNDS, REMOVE, STORES
 
 _ORDERS = "select order_id, store_id, amount_cents as {}, refunded, loaded_at from {{{{ ref('orders') }}}}"
 _UNION = "select * from {{{{ ref('stg_orders') }}}} union all select {}"

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import FILTERED, SELECT, code, value
-from tests.rule_steps import Edit
-from tests.samples import ORDERS, REFUNDS, SALES, STORES
+from tests.support.rule_steps import Edit
+from tests.support.samples import ORDERS, REFUNDS, SALES, STORES
 
 BRANCH = "{% if is_incremental() %} join {{ ref('stores') }} using (id) {% endif %}"
 NO_MACROS = Edit(SALES, "depends_on.macros", [])

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import example, value
-from tests.rule_steps import Edit
-from tests.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
+from tests.support.rule_steps import Edit
+from tests.support.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
 
 EXAMPLES = {
     "dependency-missing": example(fails=Edit(ORDERS, "", REMOVE)),

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import command, example, value
-from tests.rule_steps import Copy, Dbt, Edit, LaxSchema, Run
-from tests.samples import SALES
+from tests.support.rule_steps import Copy, Dbt, Edit, LaxSchema, Run
+from tests.support.samples import SALES
 
 EXAMPLES = {
     "config-type": value(SALES, "config.static_analysis", False, "off", refused_by=["2.0"]),

@@ -1,5 +1,5 @@
 from tests.rule_examples._making import command, example
-from tests.rule_steps import File, Run
+from tests.support.rule_steps import File, Run
 
 SELECTORS = File("selectors.yml", "selectors: [{name: ci, definition: 'state:modified+'}]")
 

@@ -1,6 +1,6 @@
 from tests.rule_examples._making import command, example
-from tests.rule_steps import Copy, Edit, File, Run, State, Touch
-from tests.samples import ORDERS, REFUNDS, SALES, STORES
+from tests.support.rule_steps import Copy, Edit, File, Run, State, Touch
+from tests.support.samples import ORDERS, REFUNDS, SALES, STORES
 
 WITH_STATE = Run("check --state prod")
 IN_A_PULL_REQUEST = [State(model, "schema", "dbt_cloud_pr_12_345") for model in (SALES, REFUNDS, STORES)]

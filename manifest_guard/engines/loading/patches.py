@@ -1,7 +1,7 @@
 """Where a patch of dbt v1 loads otherwise than the newest of its line, which the line's schema was learned from.
 
 The loaders of all patches were compared as text, and the patches on both sides of each difference were installed
-and run, as `tests/test_loading_patches.py` does again. Left out, since no dbt writes such values: 1.8.0 takes
+and run, as `tests/engines/test_loading_patches.py` does again. Left out, since no dbt writes such values: 1.8.0 takes
 a saved query of any `resource_type`, and early patches of 1.7 and 1.8 install a newer mashumaro that converts more.
 """
 

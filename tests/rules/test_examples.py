@@ -1,0 +1,82 @@
+"""The examples of the rule reference, and `explain`."""
+
+import re
+
+import pytest
+
+from manifest_guard.rules.dbt_codes import DBT_CODES
+from manifest_guard.rules.registry import all_rules
+from scripts import rule_reference
+from tests.rule_examples import EXAMPLES
+from tests.support.checkout import checkout
+from tests.support.rule_steps import Dbt, Run, World
+from tests.support.samples import sample, write
+
+
+def needs_dbt(rule):
+    return any(isinstance(step, Dbt) for step in EXAMPLES[rule].shared)
+
+
+def outcome(run, rule):
+    """The severities of the rule's findings, and the engines that do not load a manifest."""
+    if not run.out.startswith("{"):  # `repair` prints only text
+        return set(re.findall(rf"(\w+)\[{rule}]", run.out)), set()
+    parts = [run.json, *run.json.get("manifests", ())]
+    findings = (finding for part in parts for finding in part.get("findings", ()))
+    refused_by = {engine for part in parts for engine, loads in part.get("loads", {}).items() if not loads}
+    return {finding["severity"] for finding in findings if finding["rule"] == rule}, refused_by
+
+
+@pytest.mark.parametrize("side", ["fails", "passes"])
+@pytest.mark.parametrize("rule", [pytest.param(rule, marks=[pytest.mark.live] * needs_dbt(rule)) for rule in EXAMPLES])
+def test_example(guard, monkeypatch, request, rule, side):
+    checkout()
+    write(sample("clean"), "prod/manifest.json")
+    world = World(monkeypatch, request.getfixturevalue("platform") if rule.startswith("fetch-") else None)
+    command = Run("check")
+    for step in (*EXAMPLES[rule].shared, *getattr(EXAMPLES[rule], side)):
+        if isinstance(step, Run):
+            command = step
+        else:
+            step.take(world)
+    run = guard(*command.arguments())
+    assert run.code in (0, 1), run.err
+    severities, refused_by = outcome(run, rule)
+    if side == "passes":
+        assert (severities, run.code, refused_by) == (set(), 0, set()), run.out
+    else:
+        severity = EXAMPLES[rule].severity or all_rules()[rule].severity
+        expected = {severity}, 1 if severity == "error" else 0, EXAMPLES[rule].refused_by
+        assert (severities, run.code, refused_by) == expected, run.out
+
+
+def test_every_rule_has_an_example():
+    assert EXAMPLES.keys() == all_rules().keys()
+
+
+def test_the_reference_is_current():
+    assert rule_reference.PAGE.read_text(encoding="utf-8") == rule_reference.page()
+
+
+def test_every_dbt_code_is_explained():
+    assert {code for rule in all_rules().values() for code in rule.dbt_codes} == DBT_CODES.keys()
+
+
+def test_explain_alone_lists_each_rule_once(guard):
+    listed = [row.split()[0] for row in guard("explain").out.splitlines() if row.startswith("  ")]
+    assert listed == list(all_rules())
+
+
+@pytest.mark.parametrize("topic", ["dbt1150", "DBT1150", "1150", "[dbt1150]"])
+def test_explain_a_dbt_code(guard, topic):
+    out = guard("explain", topic).out
+    assert "config-type" in out
+    assert "repair" in out
+
+
+def test_explain_a_rule_or_suggest_one(guard):
+    assert "unquoted `off`" in guard("explain", "config-type").out
+    run = guard("explain", "state-mising")
+    assert run.code == 2
+    assert "Did you mean state-missing" in run.err
+    assert "no rule is about dbt9999" in guard("explain", "dbt9999").err
