@@ -1,6 +1,6 @@
 """Plant a seeded sample of small faults, one at a time, and count those that the quick tests notice.
 
-    python -m scripts.mutate manifest_guard/rules/incremental --sample 100 --seed 1 --tests tests/rules/test_false_alarms.py
+    python -m scripts.mutate manifest_guard/rules/incremental --sample 100 --seed 1 --tests tests/rules
 
 The tests run once to learn which lines each reaches. Each fault then meets only those tests, in a fork of that
 process, until one fails. No file is altered.

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from manifest_guard.commands.check.local import metadata_of
-from manifest_guard.commands.check.single import check_manifest
-from manifest_guard.commands.check.state_input import open_source
+from manifest_guard.commands.opening import check_manifest, open_source
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, Engine
 from manifest_guard.engines.loading.patches import writer_as_reader
 from manifest_guard.errors import GuardError

@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 
 from manifest_guard.commands.check.local import LOCAL_SCANS
 from manifest_guard.commands.check.project import project_causes, with_predicted
-from manifest_guard.commands.check.project_search import projects_to_search_for
 from manifest_guard.commands.check.rollout import assumed_writers, rollout_of
-from manifest_guard.commands.check.single import check_manifest
+from manifest_guard.commands.opening import check_manifest
 from manifest_guard.config.policy import apply_policy
 from manifest_guard.config.settings import Settings
-from manifest_guard.config.targets import Target, find_targets
+from manifest_guard.config.targets import Target, find_targets, projects_to_search_for
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -20,8 +19,8 @@ from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.editing import Edit, applied
-from manifest_guard.project.paths import holds_manifest, is_own_target
+from manifest_guard.project.editing import TextEdit, applied
+from manifest_guard.project.invocation import holds_manifest, is_own_target
 from manifest_guard.project.tracing.written import TextFile
 
 Basis = Literal["project", "target", "artifact"]
@@ -106,9 +105,9 @@ def _standing(causes: Iterable[LocatedFinding], settings: Settings) -> list[Loca
     return [cause._replace(finding=finding) for cause, finding in judged if finding.severity != "note"]
 
 
-def _edits_by_file(project: Path, causes: Iterable[LocatedFinding]) -> dict[Path, list[Edit]]:
+def _edits_by_file(project: Path, causes: Iterable[LocatedFinding]) -> dict[Path, list[TextEdit]]:
     """In order, and each once: several findings can lead to one value, and two names to one file."""
-    by_file: dict[Path, list[Edit]] = {}
+    by_file: dict[Path, list[TextEdit]] = {}
     for edit in sorted((edit for cause in causes for edit in cause.edits), key=lambda edit: edit.start):
         edits = by_file.setdefault(real_path(project / edit.file.name), [])
         if not edits or edit.start > edits[-1].end:
@@ -116,7 +115,7 @@ def _edits_by_file(project: Path, causes: Iterable[LocatedFinding]) -> dict[Path
     return dict(sorted(by_file.items()))
 
 
-def _changed_lines(before: TextFile, after: TextFile, edits: Iterable[Edit]) -> Iterator[LineChange]:
+def _changed_lines(before: TextFile, after: TextFile, edits: Iterable[TextEdit]) -> Iterator[LineChange]:
     shift = line = 0
     for edit in edits:
         source = before.source(edit.start, edit.end)

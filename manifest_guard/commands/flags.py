@@ -8,13 +8,11 @@ from manifest_guard.engines.flags import STATE_FLAGS
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
-from manifest_guard.project.invocation import Invocation, Setting, names_a_file
-from manifest_guard.project.paths import holds_manifest
+from manifest_guard.project.invocation import Invocation, Setting, holds_manifest, names_a_file
 from manifest_guard.project.selection import state_selector
-from manifest_guard.rules.flags.env_file import env_file_findings
+from manifest_guard.rules.flags.environment import env_file_findings, variable_findings
 from manifest_guard.rules.flags.options import option_findings
 from manifest_guard.rules.flags.settings import setting_findings
-from manifest_guard.rules.flags.variables import variable_findings
 from manifest_guard.rules.loading.unverified import borrowed_findings
 from manifest_guard.rules.state import STATE_IS_TARGET
 from manifest_guard.rules.state.place import missing_finding, other_start_hint

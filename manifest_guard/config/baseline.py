@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import orjson
 
-from manifest_guard.config.file import read_small_text
+from manifest_guard.config.targets import read_small_text
 from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding, Occurrence
-from manifest_guard.manifest.paths import field_of, node_of
+from manifest_guard.manifest.entry import field_of, node_of
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.baseline import BASELINE_OUTDATED
 from manifest_guard.rules.registry import rules_of

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from manifest_guard.findings import Finding, Occurrence, Severity
-from manifest_guard.manifest.paths import names_of
+from manifest_guard.manifest.entry import names_of
 
 FailOn = Literal["breaking", "modified"]
 

@@ -27,7 +27,7 @@ class Engine(NamedTuple):
     """The patch that the line's behaviour was taken from."""
     known_patches: frozenset[int] = frozenset()
     """Those whose source or release notes were read."""
-    dialect: flags.Dialect = flags.V1_8_DIALECT
+    dialect: flags.FlagRules = flags.V1_8_DIALECT
     conflicts: tuple[str, ...] = ()
     """Its rules across fields, as `loading/conflicts.py` names them."""
     comparison: str = ""

@@ -92,7 +92,7 @@ _V2_VARIABLES = _names("""BETA_PACKAGE_PARSING BETA_PARSING BETA_USE_QUERY_CACHE
     USE_EXPERIMENTAL_SKIP_NODES_SYNCHRONOUSLY VORTEX_EVENT_FORWARDING_ENABLED WRITE_CATALOG WRITE_SQL_QUERY_DATA""")
 
 
-class Dialect(NamedTuple):
+class FlagRules(NamedTuple):
     """What differs between lines. What differs between v1 and v2 as a whole follows `Engine.family`."""
 
     prefixes: tuple[str, ...]
@@ -120,7 +120,7 @@ class Dialect(NamedTuple):
         return place in self.places.get(name, _ANYWHERE)
 
 
-V1_8_DIALECT = Dialect(
+V1_8_DIALECT = FlagRules(
     prefixes=(OLD_PREFIX,),
     places={
         "target_path": COMMANDS - _names("debug deps init"),
@@ -146,7 +146,7 @@ V1_9_DIALECT = V1_8_DIALECT._replace(compare_unrendered=False)
 V1_10_DIALECT = V1_9_DIALECT._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
 V1_11_DIALECT = V1_10_DIALECT._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
 V1_12_DIALECT = V1_11_DIALECT._replace(user_settings=True, env_file=True, compare_unrendered=True)
-EARLY_V2_DIALECT = Dialect(
+EARLY_V2_DIALECT = FlagRules(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
     project_flags=_names("warn_error warn_error_options"),

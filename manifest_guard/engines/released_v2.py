@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import RELEASED_V2
 from manifest_guard.engines.learning.schema_file import schema_text
-from manifest_guard.engines.loading.patterns import any_of
-from manifest_guard.engines.loading.schemas import Schema, entry_schemas, expanded
+from manifest_guard.engines.loading.schemas import Schema, any_of, entry_schemas, expanded
 
 
 class Retyping(NamedTuple):

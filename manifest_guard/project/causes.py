@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from manifest_guard.findings import FIX_CURES_IT, Expected, Finding, Occurrence, Source
 from manifest_guard.manifest.reading import paused_gc
-from manifest_guard.project.editing import Edit
+from manifest_guard.project.editing import TextEdit
 from manifest_guard.project.remedies import remedy
-from manifest_guard.project.tracing.trace import Trace, home, trace
+from manifest_guard.project.tracing.trace import ValueTrace, home, trace
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
 from manifest_guard.words import listed
@@ -21,7 +21,7 @@ _BY_ITS_OWN_JOB = "The job that wrote it must run again, on the project as it is
 class LocatedFinding(NamedTuple):
     finding: Finding
     """With its `source`, and only the occurrences that come from there."""
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[TextEdit, ...] = ()
     """What cures it. Empty unless that is all there is to do."""
     advice: str = ""
     stale: str = ""
@@ -64,7 +64,7 @@ class Locator:
         if not self.is_its_project:
             yield LocatedFinding(finding, advice=self.obstacle)
             return
-        groups: dict[tuple[Written, ...], tuple[Trace, list[Occurrence]]] = {}
+        groups: dict[tuple[Written, ...], tuple[ValueTrace, list[Occurrence]]] = {}
         with paused_gc():
             for occurrence in finding.occurrences:
                 found = trace(self.workspace, occurrence, finding.expected)
@@ -73,7 +73,7 @@ class Locator:
         for found, occurrences in groups.values():
             yield self._cause(replace(finding, occurrences=occurrences), found)
 
-    def _cause(self, finding: Finding, found: Trace) -> LocatedFinding:
+    def _cause(self, finding: Finding, found: ValueTrace) -> LocatedFinding:
         if found.stale:
             advice = f"The manifest is stale: {found.stale}. {self._renewal}"
             return LocatedFinding(finding, advice=advice, stale=found.stale)

@@ -12,24 +12,24 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_]+")
 _LINE_BREAK = re.compile("[\r\n\x85\u2028\u2029]")
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     file: TextFile
     start: int
     end: int
     text: str
 
 
-def edit_of(written: Written, value: Any) -> Edit | None:
+def edit_of(written: Written, value: Any) -> TextEdit | None:
     """The edit after which `written` reads as `value`; None where that would take more than its own characters."""
     file, start, end, old = written.file, written.start, written.end, written.text
     is_block = old[:1] in ("|", ">") or (isinstance(written.data, list) and old[:1] not in "[(*")
     if is_block or written.tagged or _LINE_BREAK.search(old):
         return None
     if not old:
-        return Edit(file, start, end, f" {spelled(value, written)}") if file.text.endswith(":", 0, start) else None
+        return TextEdit(file, start, end, f" {spelled(value, written)}") if file.text.endswith(":", 0, start) else None
     text = spelled(value, written)
     would_join_comment = written.language == "yaml" and file.text.startswith("#", end) and text[-1].isalnum()
-    return None if would_join_comment else Edit(file, start, end, text)
+    return None if would_join_comment else TextEdit(file, start, end, text)
 
 
 def spelled(value: Any, written: Written) -> str:
@@ -45,7 +45,7 @@ def spelled(value: Any, written: Written) -> str:
     return value if was_plain_word and stays_plain else _quoted(value, written)
 
 
-def applied(file: TextFile, edits: Iterable[Edit]) -> str:
+def applied(file: TextFile, edits: Iterable[TextEdit]) -> str:
     parts, position = [], 0
     for edit in sorted(edits, key=lambda edit: edit.start):
         parts += [file.text[position : edit.start], edit.text]

@@ -10,12 +10,12 @@ import yaml
 
 from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
 from manifest_guard.findings import Expected, JsonPath, Occurrence
-from manifest_guard.manifest.paths import route_of
+from manifest_guard.manifest.entry import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.editing import Edit, edit_of, spelled
+from manifest_guard.project.editing import TextEdit, edit_of, spelled
 from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, project_section
-from manifest_guard.project.tracing.trace import Place, resource_of
+from manifest_guard.project.tracing.trace import SettingPlace, resource_of
 from manifest_guard.project.tracing.workspace import Workspace, once
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.words import listed
@@ -27,7 +27,7 @@ _LONGEST_LEAD = 200
 
 
 class Remedy(NamedTuple):
-    edit: Edit | None = None
+    edit: TextEdit | None = None
     advice: str = ""
 
 
@@ -35,7 +35,7 @@ class _Unclear(Exception):
     """The value has no single right correction. The message gives the choices."""
 
 
-def remedy(workspace: Workspace, place: Place, occurrences: Sequence[Occurrence], expected: Expected) -> Remedy:
+def remedy(workspace: Workspace, place: SettingPlace, occurrences: Sequence[Occurrence], expected: Expected) -> Remedy:
     """For a place that all of `occurrences` were traced to."""
     written, route = place.value, route_of(occurrences[0].path)
     if occurrences[0].path[0] == "docs":
@@ -97,7 +97,7 @@ def _choices(expected: Expected, route: JsonPath) -> str:
     return f"Write {describe_expected(expected)}, or remove it." if describe_expected(expected) else ""
 
 
-def _require_single_use(workspace: Workspace, place: Place, key: str, value: Any) -> None:
+def _require_single_use(workspace: Workspace, place: SettingPlace, key: str, value: Any) -> None:
     """A value that something else reads too must keep its type: the text 'off' is true in an `if`."""
     written = place.value
     variable = place.variable or _variable_names(workspace).get(written, "")
@@ -157,11 +157,11 @@ def _about_computed(written: Written, expected: Expected) -> str:
 
 def _doc_name(label: Written) -> Remedy:
     if label.text != label.data and label.data.isidentifier():
-        return Remedy(Edit(label.file, label.start, label.end, label.data), f"Write {label.data} without quotes.")
+        return Remedy(TextEdit(label.file, label.start, label.end, label.data), f"Write {label.data} without quotes.")
     return Remedy(advice="Give the block a name, or delete it.")
 
 
-def _override(workspace: Workspace, place: Place, occurrences: Sequence[Occurrence], value: Any) -> str:
+def _override(workspace: Workspace, place: SettingPlace, occurrences: Sequence[Occurrence], value: Any) -> str:
     """What the root project can add, since its settings prevail over all of a package's own."""
     resources = list(filter(None, map(resource_of, occurrences)))
     route = route_of(occurrences[0].path)

@@ -4,8 +4,8 @@ import re
 
 from manifest_guard.engines.flags import SELECTING
 from manifest_guard.manifest.entry import mapping
+from manifest_guard.project.discovery import read_mapping
 from manifest_guard.project.invocation import Invocation
-from manifest_guard.project.settings_files import read_mapping
 
 _STATE_TERM = re.compile(r"(?:^|[\s,])[@\d+]*(state:[\w.]+)")
 

@@ -10,7 +10,7 @@ import httpx
 
 from manifest_guard.errors import GuardError
 from manifest_guard.remote import PLATFORM_SCHEME, public_name
-from manifest_guard.remote.failure import FetchFailure
+from manifest_guard.remote.download import FetchFailure
 from manifest_guard.remote.web import Web, WebFailure, checked_url, same_origin
 from manifest_guard.words import counted, listed
 

@@ -8,8 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
-from manifest_guard.remote.failure import FetchFailure, causes_of, tls_help
-from manifest_guard.remote.saving import report_progress, save
+from manifest_guard.remote.download import FetchFailure, causes_of, report_progress, save, tls_help
 from manifest_guard.words import shortened
 
 _BLOCK_BYTES = 16 * 1024**2

@@ -1,9 +1,10 @@
 """GET with time-outs, retries, and redirects that leave the token behind."""
 
+import re
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, BinaryIO, TypeVar
 
@@ -13,10 +14,8 @@ import orjson
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
-from manifest_guard.remote.connections import Connections
-from manifest_guard.remote.failure import causes_of, tls_help
-from manifest_guard.remote.proxies import Proxy, proxy_for
-from manifest_guard.remote.saving import report_progress, save
+from manifest_guard.remote.connections import Connections, Proxy, proxy_for
+from manifest_guard.remote.download import Cause, FetchFailure, causes_of, report_progress, save, tls_help
 from manifest_guard.words import shortened
 
 T = TypeVar("T")
@@ -188,3 +187,32 @@ def _retry_after(response: httpx.Response) -> float | None:
     with suppress(ValueError, OverflowError):
         return float(text) if text.isdecimal() else max(parsedate_to_datetime(text).timestamp() - time.time(), 0)
     return None
+
+
+# A manifest at an HTTPS URL. No token is ever sent.
+
+
+_PLATFORM_PAGE = re.compile(r"/(?:deploy|api/v2/accounts)/\d+/(?:projects/\d+/)?(job|run|environment)s/(\d+)")
+_DENIED: tuple[Cause, str] = ("denied", "Check that the URL is public, or that its signature has not expired.")
+_BY_STATUS: dict[int | None, tuple[Cause, str]] = {
+    401: _DENIED,
+    403: _DENIED,
+    404: ("no-manifest", "Check the URL. For a folder, end it in a slash."),
+    429: ("rate-limited", "Try again later."),
+}
+
+
+def download_from_url(source: str, file: BinaryIO, timeout: float) -> str:
+    url = checked_url(source)
+    if url.path.endswith("/"):
+        url = url.join("manifest.json").copy_with(query=url.query or None)
+    name = public_name(str(url))
+    try:
+        with closing(Web(timeout)) as web:
+            web.download(url, file, name)
+    except WebFailure as failure:
+        cause, help = _BY_STATUS.get(failure.status, ("failed", "Check the URL, and any proxy or firewall."))
+        if page := _PLATFORM_PAGE.match(url.path):
+            help = f"For the dbt platform, write dbt://{page[1]}/{page[2]}."
+        raise FetchFailure(cause, f"cannot fetch {name}: {failure}", failure.help or help) from None
+    return name

@@ -10,8 +10,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.findings import Rule
 from manifest_guard.report.finding_text import SEVERITY_STYLES
 from manifest_guard.report.terminal import line
-from manifest_guard.rules.dbt_codes import DBT_CODES
-from manifest_guard.rules.registry import all_rules, rules_by_family
+from manifest_guard.rules.registry import DBT_CODES, all_rules, rules_by_family
 from manifest_guard.words import listed
 
 _WIDTH = 100

@@ -8,8 +8,7 @@ from rich.text import Text
 from manifest_guard.commands.diff.naming import full_name, told_apart
 from manifest_guard.engines.versions import label_of
 from manifest_guard.findings import SEVERITIES, Finding, Source
-from manifest_guard.manifest.entry import kind_of
-from manifest_guard.manifest.paths import node_of
+from manifest_guard.manifest.entry import kind_of, node_of
 from manifest_guard.report.terminal import line
 from manifest_guard.words import counted, listed, shortened, some_of
 

@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from manifest_guard.commands.repair.entries import Remark
-from manifest_guard.commands.repair.ledger import ReplacementKind
+from manifest_guard.commands.repair.rewriting import ReplacementKind
 from manifest_guard.commands.repair.run import RepairResult
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.terminal import Cell, line, table

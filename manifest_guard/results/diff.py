@@ -3,14 +3,104 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
-from manifest_guard.results.changes import Break, Change
-from manifest_guard.results.details import Details
+from manifest_guard.results.changes import Break, Change, Reason, Status
 from manifest_guard.results.impact import Impact
-from manifest_guard.results.plan import Plan
+
+# What a CI job should run for a change.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each list of arguments is for dbt. For no nodes it is `--select package:nothing-to-build`, never empty."""
+
+    build: Sequence[str] = field(repr=False)
+    """The job's selection with the changes that dbt misses, less `skipped`."""
+    args: Sequence[str]
+    """`dbt ls` with these lists exactly `build`."""
+    build_twice: Sequence[str]
+    """Incremental models with code that a first build never runs."""
+    build_twice_args: Sequence[str]
+    full_refresh: Sequence[str]
+    """Incremental models to rebuild in production after the merge."""
+    full_refresh_args: Sequence[str]
+    """For `dbt run --full-refresh`. They never select a model that is not in `full_refresh`."""
+    added: Sequence[str] = field(default=(), repr=False)
+    """In `build`, and not in the job's own selection."""
+    skipped: Sequence[str] = field(default=(), repr=False)
+    """What `--skip-unaffected` left out."""
+    kept: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The models that it builds though their query gives the same result, each with the reason."""
+
+
+# What only the reporters of `diff` need. None of it is public.
+
+
+# Matched by `state:modified`; a real change that it leaves out; or one that leaves nothing to run.
+SelectionStatus = Literal["selected", "missed", "quiet"]
+
+
+class ChangeGroup(NamedTuple):
+    """Changes with the same status, kind and cause."""
+
+    selection_status: SelectionStatus
+    changes: Sequence[Change]
+
+
+class Successor(NamedTuple):
+    """The added node that takes the place of a removed one."""
+
+    unique_id: str
+    reasons: Sequence[Reason] = ()
+    """What else differs: its code, or a test's arguments."""
+    follows: bool = False
+    """Whether it is a test that is new only because what it tests was renamed."""
+
+
+class Tested(NamedTuple):
+    parents: Sequence[str]
+    label: str
+    """For a generic test, such as "not_null on orders.id". Its own name may be cut, or end in a hash."""
+
+
+class PackageChange(NamedTuple):
+    status: Status
+    macros: Mapping[str, Status]
+    called: Sequence[str]
+    """Those of `macros` that the project's own nodes or macros call."""
+
+
+class Details(NamedTuple):
+    local: Mapping[str, Any] = {}
+    state: Mapping[str, Any] = {}
+    """The `metadata` of each manifest."""
+    groups: Sequence[ChangeGroup] = ()
+    lists: Mapping[str, Sequence[str]] = {}
+    """What each selector gives, or would if the engine did not stop."""
+    selection: Sequence[str] = ("state:modified+",)
+    """Arguments for `--select` that cover the missed changes too."""
+    deferrals: Mapping[str, str | None] = {}
+    left_behind: Mapping[str, str] = {}
+    consumers: Mapping[str, Sequence[str]] = {}
+    children: Mapping[str, Sequence[str]] = {}
+    doubts: Sequence[Finding] = ()
+    """Why there is no answer that dbt can be run on, whatever the configuration ignores."""
+    successors: Mapping[str, Successor] = {}
+    """By the id of the removed node. This and the rest are gathered only for people."""
+    tested: Mapping[str, Tested] = {}
+    """For each added or removed test."""
+    packages: Mapping[str, PackageChange] = {}
+    """The packages whose own code differs."""
+    checked: Sequence[str] = ()
+    """The models, snapshots and tests that the change reaches, less those at or below a doubt."""
+    variable_readers: Sequence[str] = ()
+    """The models that read a `var`, where the manifests cannot show an edit to one."""
+    large_seeds: Sequence[str] = ()
+    """The seeds of which neither manifest has a checksum."""
+
 
 Verdict = Literal["breaks", "unproved", "changes", "same"]
 

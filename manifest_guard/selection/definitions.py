@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from manifest_guard.engines.selectors import EAGER, INDIRECT_MODES, SelectorRules
 from manifest_guard.errors import GuardError
-from manifest_guard.selection.dialects import EAGER, INDIRECT_MODES, Dialect
 from manifest_guard.selection.graph import UNLIMITED
 from manifest_guard.selection.syntax import (
     NEEDS_ARTIFACT,
-    Difference,
+    Exclusion,
     Expression,
     Intersection,
     Term,
@@ -25,7 +25,7 @@ MOST_LEVELS = 50
 
 
 class Definitions:
-    def __init__(self, written: Mapping[str, object], mode: str | None, dialect: Dialect) -> None:
+    def __init__(self, written: Mapping[str, object], mode: str | None, dialect: SelectorRules) -> None:
         """`written` holds each selector's `definition`. `mode` is the job's indirect selection, if it has one."""
         self.names = sorted(written)
         self._written, self._dialect = written, dialect
@@ -70,7 +70,7 @@ class Definitions:
             return self._named(str(written["value"]), level + 1, forced)
         term = self._term(written, forced)
         # v2's --indirect-selection does not reach into a term's own exclusions.
-        return Difference(term, self._union(written["exclude"], level, None)) if written.get("exclude") else term
+        return Exclusion(term, self._union(written["exclude"], level, None)) if written.get("exclude") else term
 
     def _group(self, written: dict[Any, Any], level: int, forced: str | None) -> Expression:
         items = written["union" if "union" in written else "intersection"]
@@ -83,7 +83,7 @@ class Definitions:
         group = Union(parts) if "union" in written else Intersection(parts)
         if not exclusions:
             return group
-        return Difference(group, Union([self._union(each, level, forced) for each in exclusions]))
+        return Exclusion(group, Union([self._union(each, level, forced) for each in exclusions]))
 
     def _is_exclusion(self, item: object) -> bool:
         """In a group, v1 takes any item that has `exclude` for an exclusion, and drops the rest of the item."""

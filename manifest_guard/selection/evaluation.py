@@ -4,17 +4,25 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from manifest_guard.engines.selectors import BUILDABLE, CAUTIOUS, EAGER, EMPTY
 from manifest_guard.errors import GuardError
-from manifest_guard.selection.arguments import Arguments
 from manifest_guard.selection.definitions import MOST_LEVELS, Definitions
-from manifest_guard.selection.dialects import BUILDABLE, CAUTIOUS, EAGER, EMPTY
 from manifest_guard.selection.graph import UNLIMITED, ProjectFolders, SelectionGraph
 from manifest_guard.selection.methods import matched, scanned
 from manifest_guard.selection.patterns import v1_matches
-from manifest_guard.selection.syntax import Difference, Expression, Intersection, Term, Union, parse_words, refusal
+from manifest_guard.selection.syntax import (
+    Arguments,
+    Exclusion,
+    Expression,
+    Intersection,
+    Term,
+    Union,
+    parse_words,
+    refusal,
+)
 
 
-class Surroundings(NamedTuple):
+class SelectionContext(NamedTuple):
     """What dbt knows besides its arguments."""
 
     state: Mapping[str, Collection[str]] = {}
@@ -38,8 +46,10 @@ class Evaluation:
     `unmatched` holds each term that matches no node, but for the `state:` terms that dbt knows.
     """
 
-    def __init__(self, graph: SelectionGraph, arguments: Arguments, surroundings: Surroundings | None = None) -> None:
-        surroundings = surroundings or Surroundings()
+    def __init__(
+        self, graph: SelectionGraph, arguments: Arguments, surroundings: SelectionContext | None = None
+    ) -> None:
+        surroundings = surroundings or SelectionContext()
         mode = arguments.indirect_selection or surroundings.indirect_selection
         self.states_used: set[str] = set()
         self.unmatched: list[Term] = []
@@ -61,7 +71,7 @@ class Evaluation:
             kept = self._definitions.parse(arguments.selector)
         removed = parse_words(arguments.exclude, mode, self._dialect)
         if not self._dialect.is_v2:
-            return self._pick(Difference(kept, removed, EAGER if self._dialect.mode_reaches_yaml else mode)).selected
+            return self._pick(Exclusion(kept, removed, EAGER if self._dialect.mode_reaches_yaml else mode)).selected
         # In every mode, v2's --exclude also takes the tests of what it excludes.
         excluded = self._pick(removed).selected
         return self._pick(kept).selected - excluded - self._graph.tests_of(excluded)
@@ -71,7 +81,7 @@ class Evaluation:
             if expression not in self._terms:
                 self._terms[expression] = self._expand(expression, self._matched(expression))
             return self._terms[expression]
-        if isinstance(expression, Difference):
+        if isinstance(expression, Exclusion):
             kept, removed = self._pick(expression.kept), self._pick(expression.removed)
             both = _Picked(kept.selected - removed.selected, kept.considered - removed.considered)
         elif isinstance(expression, Union):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.selectors import dialect_of
 from manifest_guard.manifest.entry import TEST_KINDS, mapping, strings, text
 from manifest_guard.manifest.graph import inverted
-from manifest_guard.selection.dialects import dialect_of
 from manifest_guard.selection.patterns import TextIndex
 
 UNLIMITED = 1 << 32

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from manifest_guard.manifest.entry import at, mapping, text
-from manifest_guard.selection.fqn import by_fqn
 from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
-from manifest_guard.selection.paths import by_path
+from manifest_guard.selection.paths import by_fqn, by_path
 from manifest_guard.selection.patterns import v1_matches, v2_matches
-from manifest_guard.selection.syntax import Term, refusal
+from manifest_guard.selection.syntax import Term, default_method, refusal
 
 NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
 _V1_TYPES = (*NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
@@ -213,3 +212,18 @@ _METHODS: dict[str, Callable[[SelectionGraph, Term], Iterator[str]]] = {
     "version": _by_version,
     "config": _by_config,
 }
+
+
+# Which of the terms that match no node are likely mistakes.
+
+
+def names_something(term: Term) -> bool:
+    """Whether the term should match a node. `test_type:unit` only asks, and a project may have none."""
+    return term.value not in FIXED_VALUES.get(term.method, ())
+
+
+def spelled(term: Term) -> str:
+    """The term as a command line gives it, without its graph operators."""
+    if term.method == default_method(term.value):
+        return term.value
+    return f"{'.'.join((term.method, *term.keys))}:{term.value}"

@@ -1,11 +1,12 @@
 """The parts of a selection, and reading them from a command line."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from manifest_guard.engines.selectors import EAGER, SelectorRules
 from manifest_guard.errors import GuardError
-from manifest_guard.selection.dialects import EAGER, Dialect
 from manifest_guard.selection.graph import UNLIMITED
 from manifest_guard.words import shortened
 
@@ -38,33 +39,33 @@ class Intersection(NamedTuple):
     mode: str = EAGER
 
 
-class Difference(NamedTuple):
+class Exclusion(NamedTuple):
     kept: "Expression"
     removed: "Expression"
     mode: str = EAGER
 
 
-Expression = Term | Union | Intersection | Difference
+Expression = Term | Union | Intersection | Exclusion
 
 
 def refusal(written: str, problem: str) -> GuardError:
     return GuardError(f"cannot select {shortened(written, 80)!r}: {problem}")
 
 
-def parse_words(arguments: Iterable[str], mode: str, dialect: Dialect) -> Union:
+def parse_words(arguments: Iterable[str], mode: str, dialect: SelectorRules) -> Union:
     """The values of `--select` or `--exclude`: a space is a union, and a comma an intersection."""
     words = (word for argument in arguments for word in argument.split(" "))
     return Union([parse_word(word, mode, dialect) for word in words], mode)
 
 
-def parse_word(word: str, mode: str, dialect: Dialect) -> Intersection:
+def parse_word(word: str, mode: str, dialect: SelectorRules) -> Intersection:
     pieces = word.split(",")
     if dialect.is_v2:
         pieces = [piece.strip() for piece in pieces if piece.strip()]
     return Intersection([parse_term(piece, mode, dialect) for piece in pieces], mode)
 
 
-def parse_term(written: str, mode: str, dialect: Dialect) -> Term:
+def parse_term(written: str, mode: str, dialect: SelectorRules) -> Term:
     start = _START.match(written)
     assert start  # Every part of the pattern is optional.
     at, up_digits, up_mark, method = start.groups()
@@ -83,7 +84,7 @@ def parse_term(written: str, mode: str, dialect: Dialect) -> Term:
     return Term(name, value, keys, up, down, bool(at), mode)
 
 
-def parse_method(method: str, written: str, dialect: Dialect) -> tuple[str, tuple[str, ...]]:
+def parse_method(method: str, written: str, dialect: SelectorRules) -> tuple[str, tuple[str, ...]]:
     name, *keys = method.split(".")
     name = name.lower() if dialect.is_v2 else name
     if name in NEEDS_ARTIFACT:
@@ -97,3 +98,34 @@ def default_method(value: str) -> str:
     if "/" in value:
         return "path"
     return "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
+
+
+# What a dbt command is told to select.
+
+
+# No package's name can hold a hyphen. With no --select at all, dbt would build everything.
+NOTHING = "package:nothing-to-build"
+
+
+class Arguments(NamedTuple):
+    select: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    selector: str | None = None
+    indirect_selection: str | None = None
+
+    def words(self) -> list[str]:
+        words = ["--selector", self.selector] if self.selector else []
+        if self.select:
+            words += ["--select", *self.select]
+        if self.exclude:
+            words += ["--exclude", *self.exclude]
+        if self.indirect_selection:
+            words += ["--indirect-selection", self.indirect_selection]
+        return words
+
+    def quoted(self) -> str:
+        """For a command that someone will paste into a shell."""
+        return shlex.join(self.words())
+
+    def length(self) -> int:
+        return sum(len(word.encode()) + 1 for word in self.words())

@@ -1,9 +1,10 @@
 """How each adapter's SQL treats names."""
 
+import re
 from typing import Literal, NamedTuple
 
 
-class Dialect(NamedTuple):
+class SqlDialect(NamedTuple):
     name: str
     """As sqlglot calls it."""
     case: Literal["upper", "lower", "ignored", "exact"] = "ignored"
@@ -45,12 +46,12 @@ class Dialect(NamedTuple):
         return name.lower() if self.case == "upper" and name.isupper() else name
 
 
-_SPARK = Dialect("spark", aliases_in_where=False, any_function_may_unnest=True)
-_TRINO = Dialect(
+_SPARK = SqlDialect("spark", aliases_in_where=False, any_function_may_unnest=True)
+_TRINO = SqlDialect(
     "trino", keeps_spelling=False, lateral_aliases=False, aliases_in_grouping=False, using_leaves_tables=True
 )
-_TSQL = Dialect("tsql", lateral_aliases=False)
-_POSTGRES = Dialect(
+_TSQL = SqlDialect("tsql", lateral_aliases=False)
+_POSTGRES = SqlDialect(
     "postgres",
     "lower",
     keeps_spelling=False,
@@ -59,12 +60,12 @@ _POSTGRES = Dialect(
     any_function_may_unnest=True,
 )
 _DIALECTS = {
-    "snowflake": Dialect("snowflake", "upper", keeps_spelling=False),
-    "bigquery": Dialect("bigquery", lateral_aliases=False),
+    "snowflake": SqlDialect("snowflake", "upper", keeps_spelling=False),
+    "bigquery": SqlDialect("bigquery", lateral_aliases=False),
     "databricks": _SPARK._replace(name="databricks"),
-    "redshift": Dialect("redshift", keeps_spelling=False, checks_unused_ctes=True),
-    "duckdb": Dialect("duckdb", using_first=False, implicit_lateral=True, any_function_may_unnest=True),
-    "clickhouse": Dialect(
+    "redshift": SqlDialect("redshift", keeps_spelling=False, checks_unused_ctes=True),
+    "duckdb": SqlDialect("duckdb", using_first=False, implicit_lateral=True, any_function_may_unnest=True),
+    "clickhouse": SqlDialect(
         "clickhouse",
         "exact",
         aliases_first=True,
@@ -80,5 +81,40 @@ _DIALECTS = {
 }
 
 
-def dialect_of(adapter: str) -> Dialect | None:
+def dialect_of(adapter: str) -> SqlDialect | None:
     return _DIALECTS.get(adapter)
+
+
+# Types so far apart that no warehouse takes one for another.
+
+
+_FAMILIES = {
+    "text": r"n?(var)?char(acter)?( varying)?|text|string|bpchar",
+    "number": r"u?(tiny|small|big|huge)?int(eger|\d+)?|(big)?(decimal|numeric)|number|float\d*|real"
+    r"|double( precision)?",
+    "boolean": r"bool(ean)?",
+    "time": r"date|datetime\w*|timestamp[\w ]*",
+}
+_KINDS = {"whole": r"int(eger|\d+)?$", "exact": "decimal|num", "float": "float|real|double", "moment": "time"}
+
+
+def may_fit_otherwise(old: str, new: str) -> bool:
+    """Return True if an expression that takes the old type may refuse the new one. Each is a column's `type`."""
+    (old_family, _, old_name), (new_family, _, new_name) = (each.lower().partition(":") for each in (old, new))
+    if old_family != new_family:
+        return True
+    if old_family == "text" or not old_name or not new_name:
+        return False
+    return _kind_of(old_name) != _kind_of(new_name)
+
+
+def _kind_of(type_name: str) -> str:
+    """Within a family, a function may take only whole numbers, only exact ones, or only dates."""
+    base = type_name.partition("(")[0]
+    return next((kind for kind, pattern in _KINDS.items() if re.search(pattern, base)), base)
+
+
+def family_of(type_name: str) -> str:
+    """Empty for any other type."""
+    base = re.sub(r"\(.*?\)", "", type_name).strip().lower()
+    return next((family for family, pattern in _FAMILIES.items() if re.fullmatch(pattern, base)), "")

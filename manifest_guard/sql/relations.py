@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from manifest_guard.sql.unreadable import UnreadableError
+
+class UnreadableError(Exception):
+    """Code that cannot be understood. The message says why, and quotes none of it."""
+
 
 _MOST_COLUMNS = 500_000
 
@@ -44,7 +47,7 @@ class Holder(NamedTuple):
 NO_HOLDER = Holder()
 
 
-class Rest(NamedTuple):
+class UnknownColumns(NamedTuple):
     """Columns whose names are not known, such as a source's under `*`."""
 
     digest: int
@@ -57,7 +60,7 @@ class Rest(NamedTuple):
     holder: Holder = NO_HOLDER
 
 
-Item = Column | Rest
+Item = Column | UnknownColumns
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Relation:
     """False if the table may hold columns that its SQL does not show."""
     origins: frozenset[str] = frozenset()
     """The nodes whose columns come through by `*`."""
-    faults: tuple["Fault", ...] = ()
+    faults: tuple["QueryFault", ...] = ()
     """Of a CTE, where they count only once it is read."""
 
     @cached_property
@@ -80,8 +83,8 @@ class Relation:
         return named
 
     @cached_property
-    def rests(self) -> list[Rest]:
-        return [item for item in self.items if isinstance(item, Rest)]
+    def rests(self) -> list[UnknownColumns]:
+        return [item for item in self.items if isinstance(item, UnknownColumns)]
 
     @cached_property
     def has_known_width(self) -> bool:
@@ -124,7 +127,9 @@ def tagged(items: Iterable[Item], tag: object) -> list[Item]:
 def unknown_relation(*identity: object, origin: str = "") -> Relation:
     origins = frozenset([origin] if origin else [])
     return Relation(
-        digest("rows", *identity), [Rest(digest("columns", *identity), holder=Holder(origin))], origins=origins
+        digest("rows", *identity),
+        [UnknownColumns(digest("columns", *identity), holder=Holder(origin))],
+        origins=origins,
     )
 
 
@@ -136,10 +141,10 @@ def made_from(relations: Sequence[Relation], *how: object) -> Holder:
 
 
 def untraced_relation(holder: Holder, *identity: object) -> Relation:
-    return Relation(digest("rows", *identity), [Rest(digest("columns", *identity), holder=holder)])
+    return Relation(digest("rows", *identity), [UnknownColumns(digest("columns", *identity), holder=holder)])
 
 
-class Fault(NamedTuple):
+class QueryFault(NamedTuple):
     """A reason for which a query seems unable to run."""
 
     kind: Literal["column", "ambiguous", "union"]
@@ -173,10 +178,10 @@ class Assumption(NamedTuple):
 
 
 @dataclass
-class Trace:
+class QueryTrace:
     """What was met on the way through a query, beside its result."""
 
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[QueryFault] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
     """In the order of evaluation."""
     computed: set[int] = field(default_factory=set)

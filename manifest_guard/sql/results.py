@@ -5,22 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.relations import (
     Clause,
     Column,
-    Fault,
     Item,
+    QueryFault,
+    QueryTrace,
     Relation,
-    Rest,
-    Trace,
+    UnknownColumns,
+    UnreadableError,
     digest,
     made_from,
     unknown_relation,
 )
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering, Variant
-from manifest_guard.sql.unreadable import UnreadableError
 
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
@@ -34,18 +34,18 @@ class Result(NamedTuple):
     """With `is_incremental()` false."""
     later_builds: Relation | None
     """With `is_incremental()` true, if that is another query."""
-    trace: Trace
-    certain_faults: list[Fault]
+    trace: QueryTrace
+    certain_faults: list[QueryFault]
     """Those that no choice of conditions avoids, in a first build or in a later one."""
 
 
 def result_of(
-    rendering: Rendering, dialect: Dialect, parents: Tables, own: tuple[str, str], table: Relation | None = None
+    rendering: Rendering, dialect: SqlDialect, parents: Tables, own: tuple[str, str], table: Relation | None = None
 ) -> Result:
     """`own` is the node's id and table name. `table` is what `this` holds later, if not the first result."""
     if sum(map(len, {variant.marked for variant in rendering.variants})) > _LONGEST_IN_ALL:
         raise UnreadableError("its SQL is too long")
-    trace = Trace()
+    trace = QueryTrace()
     firsts = [variant for variant in rendering.variants if not variant.is_incremental]
     laters = [variant for variant in rendering.variants if variant.is_incremental]
     this = {placeholders.THIS: (own[1], unknown_relation("this"))}
@@ -61,7 +61,7 @@ def result_of(
     return Result(relation, first, None if later == first else later, trace, faults + later_faults)
 
 
-def is_reworded(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
+def is_reworded(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
     """Whether more than comments, layout and names differ, or a condition does."""
     if old.variants == new.variants:
         return False
@@ -73,7 +73,7 @@ def is_reworded(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
     return before != after
 
 
-def is_only_laid_out(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
+def is_only_laid_out(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
     """Return True if the SQL differs in nothing but comments, layout and the case of bare words."""
     if old.variants == new.variants:
         return True
@@ -84,11 +84,11 @@ def is_only_laid_out(old: Rendering, new: Rendering, dialect: Dialect) -> bool:
 
 
 def _build(
-    variants: Sequence[Variant], rendering: Rendering, dialect: Dialect, tables: Tables, trace: Trace
-) -> tuple[Relation, list[Fault]]:
+    variants: Sequence[Variant], rendering: Rendering, dialect: SqlDialect, tables: Tables, trace: QueryTrace
+) -> tuple[Relation, list[QueryFault]]:
     results: list[tuple[object, Relation]] = []
-    certain: list[Fault] | None = None
-    by_text: dict[str, tuple[Relation, list[Fault]]] = {}
+    certain: list[QueryFault] | None = None
+    by_text: dict[str, tuple[Relation, list[QueryFault]]] = {}
     for variant in variants:
         if variant.sql not in by_text:
             by_text[variant.sql] = _one(variant.sql, rendering, dialect, tables, trace)
@@ -102,11 +102,11 @@ def _build(
 
 
 def _one(
-    sql: str, rendering: Rendering, dialect: Dialect, tables: Tables, trace: Trace
-) -> tuple[Relation, list[Fault]]:
+    sql: str, rendering: Rendering, dialect: SqlDialect, tables: Tables, trace: QueryTrace
+) -> tuple[Relation, list[QueryFault]]:
     if not _QUERY_WORD.search(sql):
         raise UnreadableError("the manifest holds no query for it")
-    from manifest_guard.sql.lineage.gaps import evaluate_around_gaps
+    from manifest_guard.sql.lineage.queries import evaluate_around_gaps
 
     known_faults, read_before = len(trace.faults), trace.tables
     trace.tables = set()
@@ -121,7 +121,7 @@ def _one(
         trace.clauses.append(Clause("opaque", digest(code, *others)))
         relation = relation.with_rows(code, *others)
     if rendering.guessed_loops:
-        relation = Relation(relation.rows, [*relation.items, Rest(digest(code))], False, relation.origins)
+        relation = Relation(relation.rows, [*relation.items, UnknownColumns(digest(code))], False, relation.origins)
     trace.tables |= read_before
     return relation, [] if has_gaps else trace.faults[known_faults:]
 
@@ -150,7 +150,7 @@ def _merged(results: Sequence[tuple[object, Relation]]) -> Relation:
             held = [tuple(each.named.get(key) or each.guesses(key)) for each in relations]
             items.append(Column(key, column.name, either(held)))
         holder = made_from([Relation(0, relation.rests) for relation in relations])
-        items.append(Rest(either(_differing_places(relations)), holder=holder))
+        items.append(UnknownColumns(either(_differing_places(relations)), holder=holder))
     exact = all(relation.exact for relation in relations)
     origins = frozenset().union(*(relation.origins for relation in relations))
     return Relation(either([relation.rows for relation in relations]), items, exact, origins)

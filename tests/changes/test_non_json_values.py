@@ -1,4 +1,4 @@
-"""The cause and file given for values that JSON cannot carry. test_recorded_selections.py holds the selection to dbt's."""
+"""The cause and file given for values that JSON cannot carry. Their selection is among the recorded ones."""
 
 import pytest
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manifest_guard.cli import main
-from manifest_guard.config.ignoring import IgnoreIndex
+from manifest_guard.config.policy import IgnoreIndex
 from manifest_guard.config.settings import Ignore
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.reading import manifest_file

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.commands import may_fork
-from manifest_guard.commands.check import scouting
+from manifest_guard.commands import may_fork, scouting
 from manifest_guard.rules.loading.scan import LoadScan
 from tests.support.samples import REFUNDS, sample
 

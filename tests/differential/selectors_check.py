@@ -25,7 +25,7 @@ from manifest_guard.commands.diff.plan.job import job_arguments
 from manifest_guard.commands.diff.plan.making import make_plan
 from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.manifest.reading import open_manifest
-from manifest_guard.project.paths import bare_invocation
+from manifest_guard.project.invocation import bare_invocation
 from manifest_guard.selection.exact import exact_arguments
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selectors_cases import Cases

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.learning.differences import differences
+from manifest_guard.engines.learning.learn import differences
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from tests.support.samples import SAMPLES
 

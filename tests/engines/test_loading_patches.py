@@ -2,8 +2,8 @@
 
 import pytest
 
+from manifest_guard.engines.learning.candidates import ENTRIES, empty_manifest
 from manifest_guard.engines.learning.real_dbt import started
-from manifest_guard.engines.learning.vocabulary import ENTRIES, empty_manifest
 from manifest_guard.engines.loading.patches import NEW_FIELDS
 from manifest_guard.engines.loading.schemas import schema_url
 from manifest_guard.manifest.entry import SECTION_OF_KIND

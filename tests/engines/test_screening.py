@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft4Validator
 
 from manifest_guard.engines.loading.schemas import NOTHING
-from manifest_guard.engines.loading.screening import taken_by_both
+from manifest_guard.engines.loading.validation import taken_by_both
 
 KEYS = st.sampled_from("ab")
 TYPES = st.sampled_from(["null", "integer", "number", "string", "array", "object"])

@@ -9,10 +9,10 @@ import random
 import time
 from functools import cache
 
+from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.errors import GuardError
-from manifest_guard.selection.arguments import Arguments
-from manifest_guard.selection.dialects import INDIRECT_MODES
-from manifest_guard.selection.evaluation import Evaluation, Surroundings
+from manifest_guard.selection.evaluation import Evaluation, SelectionContext
+from manifest_guard.selection.syntax import Arguments
 from tests.support.synthetic_graphs import Synthetic
 
 ENGINES = ("1.7", "1.8", "1.11", "1.12", "2.0.0a4", "2.0")
@@ -73,7 +73,7 @@ def run_case(seed):
     arguments = Arguments([] if selector else select, exclude, selector, chance.choice([None, *INDIRECT_MODES]))
     selectors = {name: definition(chance) for name in "ab"}
     try:
-        selected = Evaluation(nodes, arguments, Surroundings({"modified": ["model.shop.a"]}, selectors)).selected
+        selected = Evaluation(nodes, arguments, SelectionContext({"modified": ["model.shop.a"]}, selectors)).selected
     except GuardError:
         return False
     assert selected <= nodes.nodes.keys()

@@ -17,13 +17,12 @@ from functools import cache
 import jinja2
 
 from manifest_guard.sql.dialects import dialect_of
-from manifest_guard.sql.relations import Column, Relation, Rest
+from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import result_of
 from manifest_guard.sql.skimming import Input, differing_columns
 from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
-from manifest_guard.sql.unreadable import UnreadableError
 
 _ADAPTERS = (
     "snowflake",
@@ -254,7 +253,7 @@ def _executed(sql, tables):
 def _evaluated(sql, tables, is_open):
     def relation(name):
         items = (
-            [Rest(hash(name))]
+            [UnknownColumns(hash(name))]
             if is_open and name == "q"
             else [Column(key, key, seed) for key, seed in tables[name].items()]
         )

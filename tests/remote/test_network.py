@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manifest_guard.remote.proxies import proxy_for
+from manifest_guard.remote.connections import proxy_for
 from tests.remote.proxy_server import INSIDE, PASSWORD, closed_port, http_greeting, proxy_to, socks_greeting
 from tests.support.platform_server import Host, Reply, serving
 

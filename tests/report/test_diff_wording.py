@@ -7,8 +7,7 @@ from manifest_guard.commands.diff.wording import summary
 from manifest_guard.report.diff import row_words, words
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.results.changes import Cause, Change, Reason
-from manifest_guard.results.details import ChangeGroup, Details
-from manifest_guard.results.diff import DiffOutcome, DiffReport
+from manifest_guard.results.diff import ChangeGroup, Details, DiffOutcome, DiffReport
 from manifest_guard.results.impact import Affected, Impact
 from manifest_guard.rules.changes import BREAKING_CHANGE, FULL_REFRESH_NEEDED, INTERFACE_CHANGE, SELECTION_ABORTS
 from manifest_guard.rules.impact import BROKEN_COLUMN

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from manifest_guard.rules.dbt_codes import DBT_CODES
-from manifest_guard.rules.registry import all_rules
+from manifest_guard.rules.registry import DBT_CODES, all_rules
 from scripts import rule_reference
 from tests.rule_examples import EXAMPLES
 from tests.support.checkout import checkout

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manifest_guard.selection.arguments import NOTHING, Arguments
-from manifest_guard.selection.evaluation import Evaluation, Surroundings
+from manifest_guard.selection.evaluation import Evaluation, SelectionContext
 from manifest_guard.selection.exact import exact_arguments
 from manifest_guard.selection.patterns import TextIndex, v2_matches
+from manifest_guard.selection.syntax import NOTHING, Arguments
 from tests.fuzz import selectors as fuzz_selectors
 from tests.support.synthetic_graphs import Synthetic
 
@@ -38,7 +38,7 @@ def projects(draw):
 @given(projects(), st.sampled_from(ENGINES), st.sampled_from(["eager", "cautious", "buildable", "empty"]))
 def test_any_set_is_named_exactly_whatever_the_projects_mode(drawn, engine, mode):
     project, wanted = drawn
-    graph, surroundings = project.graph(engine), Surroundings(indirect_selection=mode)
+    graph, surroundings = project.graph(engine), SelectionContext(indirect_selection=mode)
     arguments = exact_arguments(graph, wanted, "build").arguments
     assert Evaluation(graph, arguments, surroundings).selected == wanted
     assert " ".join(arguments.words()).split() == shlex.split(arguments.quoted()) == arguments.words()

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from manifest_guard.commands.check.single import check_manifest
+from manifest_guard.commands.opening import check_manifest
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.learning.proofs import prove_that_it_tells
+from manifest_guard.engines.learning.oracle import prove_that_it_tells
 from manifest_guard.engines.learning.real_dbt import RealDbt, started
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.findings import Finding, worst_first

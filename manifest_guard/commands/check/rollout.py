@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, V1_LINES, Engine
 from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.engines.writing import ASSUMED_WRITER
-from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.settings_files import read_mapping
+from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
 
 _LOWER_BOUND = re.compile(r"(?<![<!])[>=]=?\s*(\d{1,4})\.(\d{1,4})")
 

@@ -10,33 +10,68 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from manifest_guard.commands.check.accepting import Checked, against_baseline, write_baselines
-from manifest_guard.commands.check.local import LOCAL_SCANS, LocalManifest, local_manifest
-from manifest_guard.commands.check.project_search import project_targets
-from manifest_guard.commands.check.single import ScanFactory, check_manifest
-from manifest_guard.commands.check.state_search import WantedState, find_wanted_states
+from manifest_guard.commands.check.local import (
+    LOCAL_SCANS,
+    LocalManifest,
+    WantedState,
+    find_wanted_states,
+    local_manifest,
+)
+from manifest_guard.commands.opening import ScanFactory, check_manifest
+from manifest_guard.config import baseline as baselines
 from manifest_guard.config.baseline import DEFAULT_NAME
 from manifest_guard.config.policy import apply_policy, failing
-from manifest_guard.config.targets import PathLike, Target, find_targets, optional_path
+from manifest_guard.config.settings import Settings
+from manifest_guard.config.targets import PathLike, Target, find_targets, optional_path, project_targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
+from manifest_guard.project.invocation import bare_invocation, is_own_target
 from manifest_guard.project.locating import locate
-from manifest_guard.project.paths import bare_invocation, is_own_target
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import file_faults
-from manifest_guard.rules.flags.env_file import env_file_findings, lost_flags
-from manifest_guard.rules.flags.variables import prefix_findings
+from manifest_guard.rules.flags.environment import env_file_findings, lost_flags, prefix_findings
 from manifest_guard.rules.state.staleness import stale_findings
 from manifest_guard.words import listed
 
+# Holding the findings of a `check` against the baseline.
+
+
+class Checked(NamedTuple):
+    manifest: ManifestResult
+    settings: Settings
+    baseline: Path
+    ignored: int
+    accepted: int = 0
+
+
+def write_baselines(checked: Sequence[Checked]) -> list[Path]:
+    by_file: dict[Path, list[ManifestResult]] = {}
+    for item in checked:
+        if item.manifest.role == "local" and not file_faults(item.manifest.findings):
+            by_file.setdefault(item.baseline, []).append(item.manifest)
+    for file, manifests in by_file.items():
+        baselines.write_baseline(file, manifests)
+    return list(by_file)
+
+
+def against_baseline(item: Checked) -> Checked:
+    manifest, findings, accepted = item.manifest, item.manifest.findings, 0
+    is_in_use = item.settings.baseline or item.baseline.exists()
+    if is_in_use and manifest.role in ("local", "project") and not file_faults(manifest.findings):
+        new, accepted, notes = baselines.compare(manifest, baselines.read_baseline(item.baseline))
+        # Most entries are about a manifest, so the project alone cannot show that one is outdated.
+        findings = [*new, *apply_policy(notes if manifest.role == "local" else (), item.settings)[0]]
+    return item._replace(manifest=replace(manifest, findings=worst_first(findings)), accepted=accepted)
+
+
 if TYPE_CHECKING:  # most runs have no state, and never import these
     from manifest_guard.commands.check.state import CheckedState, Confirm
-    from manifest_guard.rules.state.deferral import Relation
+    from manifest_guard.rules.state.deferral import CompiledRelation
 
 
 def check(
@@ -150,7 +185,7 @@ def _confirmer(dbt: Path | None, named: Sequence[Engine], stack: ExitStack) -> C
     return stack.enter_context(confirming_with(dbt, named)).confirmed
 
 
-def _deferred_to(wanted: Sequence[WantedState], states: Mapping[str, CheckedState]) -> Mapping[str, Relation]:
+def _deferred_to(wanted: Sequence[WantedState], states: Mapping[str, CheckedState]) -> Mapping[str, CompiledRelation]:
     """Refs go to the last state wanted: --defer-state if there is one, with no falling back."""
     return states[wanted[-1].source].relations if wanted and wanted[-1].usable and wanted[-1].defers else {}
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.check.local import LocalManifest, metadata_of
-from manifest_guard.commands.check.single import ScanFactory, check_manifest
-from manifest_guard.commands.check.state_input import open_source
-from manifest_guard.commands.check.state_search import WantedState
+from manifest_guard.commands.check.local import LocalManifest, WantedState, metadata_of
+from manifest_guard.commands.opening import ScanFactory, check_manifest, open_source
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.patches import writer_as_reader
 from manifest_guard.engines.versions import default_engines, writer_engine, writer_version
@@ -21,7 +19,7 @@ from manifest_guard.rules.file import file_faults
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT
-from manifest_guard.rules.state.deferral import Relation
+from manifest_guard.rules.state.deferral import CompiledRelation
 from manifest_guard.rules.state.origin import StateIndex, age_findings, mismatch_findings, origin_findings
 from manifest_guard.rules.state.refusals import incompatible_finding, outgrown_finding
 
@@ -31,7 +29,7 @@ Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
 
 class CheckedState(NamedTuple):
     result: ManifestResult
-    relations: Mapping[str, Relation]
+    relations: Mapping[str, CompiledRelation]
 
 
 def check_state(

@@ -8,17 +8,24 @@ from manifest_guard.commands.diff.causes.macros import macro_verdict
 from manifest_guard.commands.diff.causes.presence import Presence, renamed_sources, renamed_tests
 from manifest_guard.commands.diff.causes.seeds import matches_older_hash
 from manifest_guard.commands.diff.causes.unsaved import as_held, unsaved_values
-from manifest_guard.commands.diff.causes.verdict import Difference, Verdict, strongest
+from manifest_guard.commands.diff.causes.verdict import Difference, Explanation, strongest
 from manifest_guard.commands.diff.compiled import CompiledChanges
 from manifest_guard.commands.diff.config_differences import PLACING_SUBJECTS, config_differences, relation_differences
 from manifest_guard.commands.diff.differences import field_differences
 from manifest_guard.commands.diff.evidence import Evidence, Found, Matcher
 from manifest_guard.commands.diff.macros import Chain
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import Node, Side
+from manifest_guard.commands.diff.sides import ManifestIndex, Node
 from manifest_guard.commands.diff.traits import MAY_BE_UNSAVED_BY_V1, MAY_BE_UNSAVED_BY_V2, TUPLE
-from manifest_guard.engines.comparison.checks import LOCATION_KEYS, ResourceChecks, compared_kind, differing_keys
-from manifest_guard.engines.comparison.selectors import MACROS, MODIFIED, NEW
+from manifest_guard.engines.comparison.checks import (
+    LOCATION_KEYS,
+    MACROS,
+    MODIFIED,
+    NEW,
+    ResourceChecks,
+    compared_kind,
+    differing_keys,
+)
 from manifest_guard.manifest.entry import RawEntry, is_disabled, is_external
 from manifest_guard.results.changes import Change, Reason, Status
 
@@ -41,7 +48,7 @@ class NodeComparer:
         self._matcher, self._compiled, self._presence = Matcher(pair), CompiledChanges(pair), Presence(pair)
         self._renamed = renamed_tests(pair) if pair.comparison.pairs_renamed_tests else {}
         self._renamed |= renamed_sources(pair) if pair.comparison.finds_sources_by_name else {}
-        self._macro_verdicts: dict[Chain, Verdict] = {}
+        self._macro_verdicts: dict[Chain, Explanation] = {}
         self._tuple_macros = {
             key for key, macro in pair.macros.new.items() if "config(" in macro.sql and TUPLE.search(macro.sql)
         }
@@ -170,7 +177,9 @@ class NodeComparer:
         telling = [each for each in evidence if each.reason.selector or each.kind != "environment"] or evidence
         self.changes[unique_id] = Change(unique_id, "modified", kind, matched, [each.reason for each in telling], file)
 
-    def _add_presence(self, unique_id: str, status: Status, selector: str | None, has: Side, lacks: Side) -> None:
+    def _add_presence(
+        self, unique_id: str, status: Status, selector: str | None, has: ManifestIndex, lacks: ManifestIndex
+    ) -> None:
         (kind, cause, file), is_switched = self._presence.verdict(unique_id, has, lacks)
         reason = Reason(selector, (), cause=cause, file=file)
         if is_switched:

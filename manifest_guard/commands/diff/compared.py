@@ -13,12 +13,12 @@ from manifest_guard.commands.diff.impact.assessment import Assessment, Blindness
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.commands.diff.relations import left_behind
 from manifest_guard.commands.diff.selection import Selector
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.commands.diff.traits import LACKS_MACRO
-from manifest_guard.engines.comparison.selectors import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
+from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
 from manifest_guard.manifest.entry import at
 from manifest_guard.results.changes import Change
-from manifest_guard.results.details import SelectionStatus
+from manifest_guard.results.diff import SelectionStatus
 from manifest_guard.selection.graph import SelectionGraph
 
 _STOPPED_BY_CONTRACT = (MODIFIED, DOWNSTREAM, CONTRACT)
@@ -54,7 +54,7 @@ class Compared:
         self.assessment: Assessment | None = None
         """None under `--no-impact`."""
 
-    def assess(self, consumers: Sequence[Side], project: Path | None) -> None:
+    def assess(self, consumers: Sequence[ManifestIndex], project: Path | None) -> None:
         readers = self.variable_readers
         blindness = Blindness(readers.models, readers.inlining, self.lists[DOWNSTREAM], self.large_seeds)
         self.assessment = assess_impact(self.pair, self.changes, blindness, consumers, project)

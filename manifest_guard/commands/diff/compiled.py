@@ -5,7 +5,7 @@ from functools import cached_property
 
 from manifest_guard.commands.diff.causes.code import influence_on
 from manifest_guard.commands.diff.causes.influences import CLOCK, ENVIRONMENT, OTHERS, TARGET, VARIABLE
-from manifest_guard.commands.diff.causes.verdict import Verdict
+from manifest_guard.commands.diff.causes.verdict import Explanation
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.manifest.graph import inverted, reached
@@ -35,19 +35,19 @@ class CompiledChanges:
             return None
         return before, after
 
-    def verdict(self, unique_id: str, new: RawEntry, texts: tuple[str, str]) -> Verdict:
+    def verdict(self, unique_id: str, new: RawEntry, texts: tuple[str, str]) -> Explanation:
         """Only the target and the clock are sure to be no edit: any variable may have been given another value."""
         pair = self._pair
         influence = influence_on(pair, new)
         sources = influence.sources
         if not sources & {CLOCK, TARGET, ENVIRONMENT, VARIABLE}:
-            return Verdict("unknown")
+            return Explanation("unknown")
         message = f"the same code compiles to other SQL, and reads {influence}"
         is_explained = CLOCK in sources or (TARGET in sources and pair.retargeted)
         is_alone = not sources & {ENVIRONMENT, VARIABLE, OTHERS} and not self._has_ephemeral_parent(unique_id)
         if (is_explained and is_alone) or (TARGET in sources and pair.retargeted and pair.targets.explain(*texts)):
-            return Verdict("environment", Cause("clock" if CLOCK in sources else "follows-target", message))
-        return Verdict("unknown", Cause("variable", message))
+            return Explanation("environment", Cause("clock" if CLOCK in sources else "follows-target", message))
+        return Explanation("unknown", Cause("variable", message))
 
     def _has_ephemeral_parent(self, unique_id: str) -> bool:
         return any(parent in self._ephemerals for parent in self._pair.local.nodes[unique_id].parents)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from manifest_guard.commands.diff.causes.computed import expression_verdict, rendered_kind, written_verdict
 from manifest_guard.commands.diff.causes.settings import TURN_FLAG_ON, ConfigDifference
 from manifest_guard.commands.diff.causes.targets import PLACING_KEYS
-from manifest_guard.commands.diff.causes.verdict import EDIT, Difference, Verdict
+from manifest_guard.commands.diff.causes.verdict import EDIT, Difference, Explanation
 from manifest_guard.commands.diff.causes.writers import is_writers_doing
 from manifest_guard.commands.diff.differences import COSMETIC
 from manifest_guard.commands.diff.pair import Pair
@@ -58,15 +58,15 @@ def _source_location(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Diffe
             yield _moved_source(pair, key, old, new, recorded).on((key,), key, True)
 
 
-def _moved_source(pair: Pair, key: str, old: RawEntry, new: RawEntry, recorded: bool) -> Verdict:
+def _moved_source(pair: Pair, key: str, old: RawEntry, new: RawEntry, recorded: bool) -> Explanation:
     values, typed = (old.get(key), new.get(key)), new.get(f"unrendered_{key}")
     has_flag = pair.engine.dialect.compare_unrendered is not None and pair.engine.family == "v1"
     remedy = TURN_FLAG_ON if has_flag and not pair.unrendered else ""
     if recorded and typed is None and key == "database":
         message = "a source that names no database is in the target's"
-        return Verdict("environment", Cause("follows-target", message, remedy or "name the source's database"))
+        return Explanation("environment", Cause("follows-target", message, remedy or "name the source's database"))
     if recorded:
         return expression_verdict(pair, f"the source's {key}", pair.influences.of(str(typed)), values, remedy)
     if written := pair.files.property(new, (key,)):
         return written_verdict(pair, f"the source's {key}", written, values, remedy)
-    return Verdict("environment" if key == "database" and pair.retargeted else "unknown")
+    return Explanation("environment" if key == "database" and pair.retargeted else "unknown")

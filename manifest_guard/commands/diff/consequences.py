@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.relations import undeferred_sources
 from manifest_guard.commands.diff.wording import summary
-from manifest_guard.engines.comparison.selectors import DOWNSTREAM
+from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import package_of
 from manifest_guard.rules import changes as rules

@@ -2,20 +2,20 @@
 
 from contextlib import ExitStack
 
-from manifest_guard.commands.check.state_input import open_source
-from manifest_guard.commands.diff.sides import Side, open_spool
+from manifest_guard.commands.diff.sides import ManifestIndex, open_spool
+from manifest_guard.commands.opening import open_source
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest
 
 
-def read_consumer(source: str, stack: ExitStack) -> Side:
+def read_consumer(source: str, stack: ExitStack) -> ManifestIndex:
     """One that cannot be read stops the run: a gate must not pass for want of its readers."""
     file = stack.enter_context(open_source(source))
     if isinstance(file, Finding):
         raise GuardError(f"the consumer cannot be had: {file.message}")
     try:
-        side = Side(file.metadata, stack.enter_context(open_spool()))
+        side = ManifestIndex(file.metadata, stack.enter_context(open_spool()))
         for batch in file.batches():
             side.feed(batch)
     except MalformedManifest as error:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.comparison.constraints import declared_types, doubtful_types, enforced_types
-from manifest_guard.engines.comparison.selectors import CONTRACT
+from manifest_guard.engines.adapters import declared_types, doubtful_types, enforced_types
+from manifest_guard.engines.comparison.checks import CONTRACT
 from manifest_guard.engines.comparison.values import pruned
 from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, is_contracted, items, mapping, text

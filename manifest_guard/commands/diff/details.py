@@ -7,10 +7,9 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.packages import changed_packages
 from manifest_guard.commands.diff.relations import deferrals
 from manifest_guard.commands.diff.successors import successors_of, tested_node
-from manifest_guard.engines.comparison.selectors import DOWNSTREAM
+from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
-from manifest_guard.results.details import Details, Tested
-from manifest_guard.results.diff import DiffOutcome
+from manifest_guard.results.diff import Details, DiffOutcome, Tested
 
 
 def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool) -> Details:

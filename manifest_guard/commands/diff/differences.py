@@ -12,7 +12,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     OTHER_LINE_ENDINGS,
     SAME_TARGET,
     Difference,
-    Verdict,
+    Explanation,
     differ_by_line_endings,
 )
 from manifest_guard.commands.diff.causes.writers import definitions_differ, fixtures
@@ -20,8 +20,16 @@ from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
 from manifest_guard.engines.comparison.values import pruned, squeezed
 from manifest_guard.manifest.ages import moment
-from manifest_guard.manifest.entry import HOOK_KEYS, RELATION_KINDS, RawEntry, at, is_contracted, mapping, strings
-from manifest_guard.manifest.paths import file_of
+from manifest_guard.manifest.entry import (
+    HOOK_KEYS,
+    RELATION_KINDS,
+    RawEntry,
+    at,
+    file_of,
+    is_contracted,
+    mapping,
+    strings,
+)
 from manifest_guard.results.changes import Cause
 
 CODE, CONTRACT_SHAPE = "code", "contract"
@@ -104,13 +112,13 @@ def constraints_of(holder: object) -> list[Any]:
     return [usual | (pruned(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []
 
 
-def _constraints(pair: Pair, old: RawEntry, new: RawEntry, file: str) -> Verdict | None:
+def _constraints(pair: Pair, old: RawEntry, new: RawEntry, file: str) -> Explanation | None:
     before, after = constraints_of(old), constraints_of(new)
     if before == after:
         return None
     if pair.retargeted and pair.targets.explain(before, after):
-        return Verdict("environment", _CONSTRAINT_BY_TARGET, file)
-    return Verdict("edit", None, file)
+        return Explanation("environment", _CONSTRAINT_BY_TARGET, file)
+    return Explanation("edit", None, file)
 
 
 def _columns(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
@@ -165,7 +173,7 @@ def _property(pair: Pair, key: str, old: RawEntry, new: RawEntry) -> Iterator[Di
     elif _differs(pair, key, old, new):
         yield property_verdict(pair, (key,), old, new).on((key,), subject, key not in COSMETIC)
     elif key == "description" and pair.same_writer and old.get(key) and new.get(key):
-        yield Verdict("edit", None, properties_file(new)).on((key,), subject, False)  # only its spacing
+        yield Explanation("edit", None, properties_file(new)).on((key,), subject, False)  # only its spacing
 
 
 def _differs(pair: Pair, key: str, old: RawEntry, new: RawEntry) -> bool:

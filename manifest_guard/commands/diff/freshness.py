@@ -5,10 +5,9 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from manifest_guard.commands.diff.sides import Side
-from manifest_guard.manifest.entry import RawEntry, mapping, package_of, strings
+from manifest_guard.commands.diff.sides import ManifestIndex
+from manifest_guard.manifest.entry import RawEntry, file_of, mapping, package_of, strings
 from manifest_guard.manifest.jinja import pieces, tokens
-from manifest_guard.manifest.paths import file_of
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.predicting.inventory import IGNORE_FILE
 
@@ -19,7 +18,7 @@ _BLOCKS = ("macro", "test", "data_test", "materialization", "snapshot")
 class ParsedFiles:
     """What the local manifest holds of the project's own files. It holds none if it is another project's."""
 
-    def __init__(self, side: Side, invocation: Invocation) -> None:
+    def __init__(self, side: ManifestIndex, invocation: Invocation) -> None:
         self._side, self._invocation = side, invocation
         self._name = side.metadata.get("project_name")
         self._is_own = invocation.project.get("name") == self._name

@@ -6,8 +6,7 @@ from dataclasses import replace
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.interfaces import is_breaking
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.config.ignoring import IgnoreIndex
-from manifest_guard.config.policy import apply_policy, failing, places_of
+from manifest_guard.config.policy import IgnoreIndex, apply_policy, failing, places_of
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.results.diff import DiffOutcome

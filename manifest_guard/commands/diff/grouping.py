@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from manifest_guard.findings import JsonPath
 from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.details import ChangeGroup, SelectionStatus
+from manifest_guard.results.diff import ChangeGroup, SelectionStatus
 
 # Causes that are said only where there is nothing else to say, and then only the first.
 _FAINT = ("same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing")

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.commands.check.scouting import batches_judged_by
-from manifest_guard.commands.check.state_input import open_state
 from manifest_guard.commands.diff.freshness import ParsedFiles
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import Side, Spool, open_spool
+from manifest_guard.commands.diff.sides import ManifestIndex, Spool, open_spool
+from manifest_guard.commands.opening import open_state
+from manifest_guard.commands.scouting import batches_judged_by
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
 from manifest_guard.engines.loading.patches import writer_as_reader
@@ -19,11 +19,10 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import Invocation
-from manifest_guard.project.paths import bare_invocation, configured_paths
-from manifest_guard.results.details import Details
+from manifest_guard.project.invocation import Invocation, bare_invocation, configured_paths
+from manifest_guard.results.diff import Details
 from manifest_guard.rules.file import malformed_finding
-from manifest_guard.rules.flags.env_file import env_file_findings
+from manifest_guard.rules.flags.environment import env_file_findings
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state.place import own_state_finding
@@ -88,15 +87,15 @@ def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation)
         yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
 
 
-def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple[Side, list[Finding]]:
-    state, loading = Side(file.metadata, spool), LoadScan(context)
+def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple[ManifestIndex, list[Finding]]:
+    state, loading = ManifestIndex(file.metadata, spool), LoadScan(context)
     for batch in batches_judged_by(loading, file):
         state.feed(batch)
     return state, [finding for finding in loading.findings() if finding.refuses]
 
 
-def _read_local(file: ManifestFile, spool: Spool, state: Side) -> Side:
-    local = Side(file.metadata, spool, state)
+def _read_local(file: ManifestFile, spool: Spool, state: ManifestIndex) -> ManifestIndex:
+    local = ManifestIndex(file.metadata, spool, state)
     for batch in file.batches():
         local.feed(batch)
     if not local.has_nodes:
@@ -109,7 +108,7 @@ def _malformed(file: ManifestFile, error: MalformedManifest, engine: Engine | No
     return replace(finding, message=f"{file.name}: {finding.message}")
 
 
-def _unrendered_flag(invocation: Invocation, local: Side) -> bool | None:
+def _unrendered_flag(invocation: Invocation, local: ManifestIndex) -> bool | None:
     """The behaviour flag, which no manifest records, if this is the manifest's project."""
     if not invocation.is_v1 or invocation.project.get("name") != local.metadata.get("project_name"):
         return None

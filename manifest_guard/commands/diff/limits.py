@@ -6,9 +6,9 @@ from manifest_guard.commands.diff.causes.unsaved import may_be_selected
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.contracts import doubtful_losses
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.engines.comparison.selectors import MODIFIED
+from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.findings import Finding
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import Unchecked
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import shortened, some_of
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from manifest_guard.commands.diff.macro_calls import WORD, MacroCalls
-from manifest_guard.commands.diff.sides import Macro, Node, Side
+from manifest_guard.commands.diff.sides import Macro, ManifestIndex, Node
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.manifest.graph import inverted, reached
 
@@ -21,7 +21,7 @@ _STRATEGIES = {"incremental_strategy": "get_incremental_{}_sql", "strategy": "sn
 
 
 class MacroChanges:
-    def __init__(self, state: Side, local: Side, *, follows: bool) -> None:
+    def __init__(self, state: ManifestIndex, local: ManifestIndex, *, follows: bool) -> None:
         """`follows` says whether the engine looks at added macros and through macros that call others."""
         self.old, self.new, self._local = state.macros, local.macros, local
         self.root = text(local.metadata.get("project_name"))

@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.plan.job import job_arguments
 from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
-from manifest_guard.selection.arguments import Arguments
+from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import listed
 
 

@@ -7,7 +7,7 @@ from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.manifest.entry import package_of, text
 from manifest_guard.manifest.graph import reached
 from manifest_guard.results.changes import Change, Status
-from manifest_guard.results.details import PackageChange
+from manifest_guard.results.diff import PackageChange
 
 
 def changed_packages(pair: Pair, changes: Sequence[Change]) -> dict[str, PackageChange]:

@@ -10,7 +10,7 @@ from manifest_guard.commands.diff.causes.foreign_keys import ForeignKeys
 from manifest_guard.commands.diff.causes.influences import Influences
 from manifest_guard.commands.diff.causes.targets import Targets
 from manifest_guard.commands.diff.macros import MacroChanges
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import Circumstances, comparison_for
 from manifest_guard.manifest.entry import RawEntry, text
@@ -20,7 +20,7 @@ _MOST_SAMPLED = 20
 
 class Pair:
     def __init__(
-        self, state: Side, local: Side, engine: Engine, flag: bool | None, project: Path | None = None
+        self, state: ManifestIndex, local: ManifestIndex, engine: Engine, flag: bool | None, project: Path | None = None
     ) -> None:
         """`flag` is `state_modified_compare_more_unrendered_values`, or None if it is not known."""
         if flag is None and was_turned_off(local):

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from manifest_guard.commands.diff.causes.code import Rerouting, rerouting
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.engines.comparison.selectors import DOWNSTREAM
+from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.graph import reached
-from manifest_guard.results.impact import Impact, NodeImpact
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import Impact, NodeImpact, Unchecked
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import counted
 

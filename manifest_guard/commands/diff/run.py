@@ -21,9 +21,8 @@ from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import open_manifest, paused_gc
-from manifest_guard.project.paths import bare_invocation
-from manifest_guard.results.details import Details
-from manifest_guard.results.diff import DiffOutcome, DiffReport
+from manifest_guard.project.invocation import bare_invocation
+from manifest_guard.results.diff import Details, DiffOutcome, DiffReport
 from manifest_guard.results.impact import Impact
 from manifest_guard.rules.state import STATE_IS_TARGET
 

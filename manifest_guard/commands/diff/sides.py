@@ -89,10 +89,10 @@ class Macro(NamedTuple):
     macros: list[str]
 
 
-class Side:
+class ManifestIndex:
     """What is kept of one manifest."""
 
-    def __init__(self, metadata: Mapping[str, Any], spool: Spool, other: "Side | None" = None) -> None:
+    def __init__(self, metadata: Mapping[str, Any], spool: Spool, other: "ManifestIndex | None" = None) -> None:
         """A node that is the same in `other` is shared with it."""
         self.metadata = metadata
         self.version = writer_version(metadata)

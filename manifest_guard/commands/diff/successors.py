@@ -9,7 +9,7 @@ from manifest_guard.commands.diff.naming import full_name
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.manifest.entry import RawEntry, at, kind_of, mapping, parents_of, text
 from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.details import Successor
+from manifest_guard.results.diff import Successor
 from manifest_guard.results.impact import Impact
 
 Entries = dict[str, RawEntry]

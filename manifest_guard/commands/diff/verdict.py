@@ -5,8 +5,7 @@ from manifest_guard.commands.diff.interfaces import is_breaking
 from manifest_guard.commands.diff.plan.edits import edits_of
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.results.changes import Change
-from manifest_guard.results.details import Details
-from manifest_guard.results.diff import DiffOutcome, Verdict
+from manifest_guard.results.diff import Details, DiffOutcome, Verdict
 from manifest_guard.results.impact import Impact
 
 

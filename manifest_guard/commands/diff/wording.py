@@ -10,7 +10,7 @@ from manifest_guard.commands.diff.reasons import code_diff
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import Reason
-from manifest_guard.results.details import ChangeGroup
+from manifest_guard.results.diff import ChangeGroup
 from manifest_guard.words import as_json, dotted, some_of
 
 CODE = ("raw_code",)

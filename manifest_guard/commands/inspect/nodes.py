@@ -59,7 +59,7 @@ class InspectedNode(NamedTuple):
     origin: dict[str, Any]
 
 
-class Selection:
+class MatchedNodes:
     """The nodes that a pattern matches, with the graph around them."""
 
     def __init__(
@@ -117,11 +117,11 @@ class NodeSurvey(Survey):
             if self._pattern.matches(key) and not (shelved and key in self._matches):
                 self._matches[key] = _node(key, entry, enabled)
 
-    def selection(self, manifest: ManifestResult, project: Path | None) -> Selection:
+    def selection(self, manifest: ManifestResult, project: Path | None) -> MatchedNodes:
         if not self._matches:
             raise self._pattern.not_found([*self._parents, *self._disabled], manifest.path)
         order = sorted(self._matches, key=lambda key: (kind_of(key) in TEST_KINDS, key))
-        return Selection(manifest, [self._matches[key] for key in order], self._parents, project)
+        return MatchedNodes(manifest, [self._matches[key] for key in order], self._parents, project)
 
 
 def _node(unique_id: str, entry: Any, enabled: bool) -> InspectedNode:

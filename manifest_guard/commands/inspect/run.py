@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from manifest_guard.commands.check.single import check_manifest
 from manifest_guard.commands.inspect.config_values import ConfigSurvey, ConfigValues
-from manifest_guard.commands.inspect.nodes import NodeSurvey, Selection
-from manifest_guard.commands.inspect.overview import Overview, OverviewSurvey
-from manifest_guard.commands.inspect.survey import NodePattern
+from manifest_guard.commands.inspect.nodes import MatchedNodes, NodeSurvey
+from manifest_guard.commands.inspect.survey import NodePattern, Overview, OverviewSurvey
+from manifest_guard.commands.opening import check_manifest
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project
-from manifest_guard.project.paths import configured_paths, holds_manifest
+from manifest_guard.project.invocation import configured_paths, holds_manifest
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.cosmos.scan import CosmosScan
 from manifest_guard.rules.file import NOT_A_MANIFEST
@@ -26,7 +25,7 @@ class Unreadable(NamedTuple):
     manifest: ManifestResult
 
 
-Answer = Overview | Selection | ConfigValues | Unreadable
+Answer = Overview | MatchedNodes | ConfigValues | Unreadable
 
 
 def inspect(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.loading.corrections import corrected_value
 from manifest_guard.engines.loading.loader import Loader
-from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.findings import JsonPath
-from manifest_guard.manifest.paths import place_of, route_of
+from manifest_guard.manifest.entry import place_of, route_of
 from manifest_guard.manifest.reading import Quirk
 from manifest_guard.words import dotted
 
@@ -86,7 +86,7 @@ class BatchRepair:
             elif kind == "lone-surrogate":
                 self.changes[path] = Replacement(Remark.SURROGATE, Remark.REPLACED, exact=False)
 
-    def _mend(self, fault: Fault, earlier: set[JsonPath], only_exact: bool) -> bool:
+    def _mend(self, fault: LoadFault, earlier: set[JsonPath], only_exact: bool) -> bool:
         path = fault.path
         if self._holder(path) is None or (path in self.changes and path not in earlier):
             return False
@@ -107,7 +107,7 @@ class BatchRepair:
     def _was_converted(self, path: JsonPath, earlier: set[JsonPath]) -> bool:
         return path in earlier and self.changes[path].old not in (None, Remark.ABSENT) and self._has(path)
 
-    def _removal(self, path: JsonPath, fault: Fault) -> tuple[JsonPath, Replacement]:
+    def _removal(self, path: JsonPath, fault: LoadFault) -> tuple[JsonPath, Replacement]:
         while isinstance(path[-1], int):
             path = path[:-1]
         route = route_of(path)
@@ -149,7 +149,7 @@ def _subject(path: JsonPath) -> str | int:
     return route[1] if route[0] == "config" and route[1:] else route[0]
 
 
-def _replacement(fault: Fault) -> Replacement | None:
+def _replacement(fault: LoadFault) -> Replacement | None:
     path, value, expected = fault.path, fault.value, fault.expected
     subject = _subject(path)
     if path == ("metadata", "dbt_schema_version"):
@@ -175,7 +175,7 @@ def _replacement(fault: Fault) -> Replacement | None:
     return _blank(fault) if value is None and subject not in _IDENTITY_KEYS and len(path) > 2 else None
 
 
-def _blank(fault: Fault) -> Replacement | None:
+def _blank(fault: LoadFault) -> Replacement | None:
     """An empty value for a key that is absent or null."""
     expected = fault.expected
     if expected.choices or ("config" in fault.path[2:-1] and "string" in expected.types):

@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from manifest_guard.commands.check.single import check_manifest
+from manifest_guard.commands.opening import check_manifest
 from manifest_guard.commands.repair.entries import Remark, Replacement
-from manifest_guard.commands.repair.ledger import Ledger, ReplacementKind
-from manifest_guard.commands.repair.rewriting import Rewriter
+from manifest_guard.commands.repair.rewriting import Ledger, ReplacementKind, Rewriter
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.errors import GuardError

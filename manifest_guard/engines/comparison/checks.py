@@ -5,8 +5,16 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.selectors import MODIFIED, SELECTORS
 from manifest_guard.manifest.entry import RawEntry, at
+
+# What may follow `state:`.
+
+
+NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
+BODY, CONFIGS, RELATION = "modified.body", "modified.configs", "modified.relation"
+DESCRIPTIONS, MACROS, CONTRACT = "modified.persisted_descriptions", "modified.macros", "modified.contract"
+SELECTORS = (MODIFIED, NEW, DOWNSTREAM, BODY, CONFIGS, RELATION, DESCRIPTIONS, MACROS, CONTRACT)
+
 
 LOCATION_KEYS = ("database", "schema", "alias")
 TEST_KEYS = (
@@ -43,7 +51,7 @@ class ResourceChecks(NamedTuple):
         return ResourceChecks(tuple(checks), self.if_missing, trusts_text=False)
 
 
-class Comparison(NamedTuple):
+class StateComparison(NamedTuple):
     """How one engine answers `state:` selectors."""
 
     kinds: Mapping[str, ResourceChecks]
@@ -74,8 +82,8 @@ class Circumstances(NamedTuple):
     """Whether the very dbt that compares wrote the state."""
 
 
-def comparison_for(engine: Engine, circumstances: Circumstances) -> Comparison:
-    comparison: Comparison = import_module(f"{__package__}.{engine.comparison}").comparison(engine, circumstances)
+def comparison_for(engine: Engine, circumstances: Circumstances) -> StateComparison:
+    comparison: StateComparison = import_module(f"{__package__}.{engine.comparison}").comparison(engine, circumstances)
     return comparison
 
 

@@ -7,29 +7,63 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
+    BODY,
+    CONFIGS,
+    CONTRACT,
+    DESCRIPTIONS,
     LOCATION_KEYS,
+    MODIFIED,
+    NEW,
+    RELATION,
     TEST_KEYS,
     Check,
     Circumstances,
-    Comparison,
     FieldPath,
     Finder,
     ResourceChecks,
+    StateComparison,
     differing_keys,
     fields,
 )
-from manifest_guard.engines.comparison.selectors import BODY, CONFIGS, CONTRACT, DESCRIPTIONS, MODIFIED, NEW, RELATION
-from manifest_guard.engines.comparison.v1_state import reread_config
 from manifest_guard.engines.comparison.values import pruned, without_nulls
 from manifest_guard.manifest.ages import moment
+from manifest_guard.manifest.calls import config_calls, literal, words_of
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
+
+# What dbt v1 reads from the `config()` call of a state that another version wrote.
+
+
+_TESTS_WITHOUT_CALL = (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
+
+
+def reread_config(old: RawEntry, new: RawEntry, *, evaluates_literals: bool) -> None:
+    """Overwrite the raw config of the state's entry with the arguments of its `config()` call.
+
+    dbt stores an expression in a notation of its own. The local entry holds that text if its argument is the same.
+    """
+    if not old["unrendered_config"] or strings(old["depends_on"].get("macros")) in _TESTS_WITHOUT_CALL:
+        return
+    arguments = _first_call(old["raw_code"])
+    local = arguments if old["raw_code"] == new["raw_code"] else _first_call(new["raw_code"])
+    for key, words in arguments.items():
+        value = literal(words) if evaluates_literals else ...
+        if value is ...:
+            value = new["unrendered_config"].get(key, "") if local.get(key) == words else " ".join(words)
+        old["unrendered_config"][key] = value
+
+
+def _first_call(raw_code: str) -> dict[str, list[str]]:
+    """dbt reads only the first call, and only its keyword arguments."""
+    call = next(config_calls(raw_code), None) if "config(" in raw_code else None
+    return {key: words_of(value) for key, value in call.keywords.items()} if call else {}
+
 
 _EVERY_PART = frozenset((NEW, MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
 _NEW_CONFIG = frozenset((NEW, CONFIGS))
 _TIME_ZONE = re.compile(r"(Z|[-+]\d\d:\d\d)$")
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
+def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
     since = engine.since
     kinds = _node_kinds(TEST_KEYS if since("1.12") else TEST_KEYS[:-1]) | {
         "source": _source(circumstances.unrendered),
@@ -43,7 +77,7 @@ def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
     if since("1.9"):
         kinds["saved_query"] = _saved_query(since("1.10"))
     rereads = circumstances.unrendered and since("1.10") and not circumstances.same_version
-    return Comparison(
+    return StateComparison(
         {name: kind._replace(trusts_text=False) for name, kind in kinds.items()} if rereads else kinds,
         unlisted=("analysis", "operation"),
         follows_macros=True,

@@ -6,24 +6,22 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
-    LOCATION_KEYS,
-    Check,
-    Circumstances,
-    Comparison,
-    FieldPath,
-    ResourceChecks,
-    always,
-    fields,
-)
-from manifest_guard.engines.comparison.selectors import (
     BODY,
     CONFIGS,
     CONTRACT,
     DESCRIPTIONS,
+    LOCATION_KEYS,
     MACROS,
     MODIFIED,
     NEW,
     RELATION,
+    Check,
+    Circumstances,
+    FieldPath,
+    ResourceChecks,
+    StateComparison,
+    always,
+    fields,
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
 from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, setting, squeezed, without_nulls
@@ -38,7 +36,7 @@ UNGATED_KEYS = (*LOCATION_KEYS, "tags", "group")
 Parts = Mapping[str, Mapping[str, Check]]
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
+def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
     return comparison_of(early_parts(circumstances.adapter))
 
 
@@ -222,7 +220,7 @@ def _exports(value: object) -> list[Any]:
     return [[at(export, ["name"]), pruned(at(export, ["unrendered_config"]))] for export in items(value)]
 
 
-def comparison_of(parts: Parts) -> Comparison:
+def comparison_of(parts: Parts) -> StateComparison:
     kinds = {name: ResourceChecks(tuple(checks.values()), EVERY_SELECTOR) for name, checks in parts.items()}
     for name in ("exposure", "semantic_model", "metric"):
         kinds[name] = kinds[name]._replace(if_missing=_NEVER_NEW)
@@ -232,7 +230,7 @@ def comparison_of(parts: Parts) -> Comparison:
     for name in ("snapshot", "semantic_model"):
         kinds[name] = kinds[name]._replace(trusts_text=False)
     kinds.setdefault("generic_test", kinds["test"])
-    return Comparison(
+    return StateComparison(
         kinds,
         ("operation",),
         follows_macros=False,

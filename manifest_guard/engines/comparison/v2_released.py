@@ -12,8 +12,19 @@ from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison import v2
-from manifest_guard.engines.comparison.checks import TEST_KEYS, Check, Circumstances, Comparison, FieldPath, fields
-from manifest_guard.engines.comparison.selectors import BODY, CONFIGS, DESCRIPTIONS, MODIFIED, RELATION
+from manifest_guard.engines.comparison.checks import (
+    BODY,
+    CONFIGS,
+    DESCRIPTIONS,
+    MODIFIED,
+    RELATION,
+    TEST_KEYS,
+    Check,
+    Circumstances,
+    FieldPath,
+    StateComparison,
+    fields,
+)
 from manifest_guard.engines.comparison.v2_configs import ConfigRule, keys, raw_gate, same_raw
 from manifest_guard.engines.comparison.values import pruned
 from manifest_guard.manifest.ages import moment
@@ -40,7 +51,7 @@ _ALIASES = {
 }
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> Comparison:
+def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
     adapter = circumstances.adapter
     parts = v2.early_parts(adapter)
     for name, rule in _config_rules(adapter).items():

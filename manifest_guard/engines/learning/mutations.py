@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.learning.vocabulary import KEYS
+from manifest_guard.engines.learning.candidates import KEYS
 from manifest_guard.findings import JsonPath
 
 REMOVE = "<remove>"

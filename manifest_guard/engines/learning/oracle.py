@@ -3,11 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, Question, T, Verdict
-from manifest_guard.engines.learning.real_dbt import RealDbt
+from manifest_guard.engines.learning.candidates import ENTRIES, KEYS, empty_manifest
+from manifest_guard.engines.learning.examples import ExampleFinder
+from manifest_guard.engines.learning.mutations import only_entries
+from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, EngineAnswer, ProbedPlace, Question, T, conduct
+from manifest_guard.engines.learning.real_dbt import Description, RealDbt, started
+from manifest_guard.errors import GuardError
+from manifest_guard.manifest.entry import SECTION_OF_KIND
+from manifest_guard.words import shortened
 
 Group = dict[int, Question]
 """Numbered questions that go into one manifest."""
@@ -30,12 +38,12 @@ class Oracle:
         self._threads = threads
         self._on_answers = on_answers
 
-    def answer(self, questions: Sequence[Question]) -> list[Verdict]:
+    def answer(self, questions: Sequence[Question]) -> list[EngineAnswer]:
         numbered = list(enumerate(questions))
         shared = [item for item in numbered if self._shares_runs and item[1].is_about_an_entry]
         alone = [dict([item]) for item in numbered if not (self._shares_runs and item[1].is_about_an_entry)]
         jobs = [[dict(part)] for part in self._dealt(shared)] + self._dealt(alone)
-        verdicts: dict[int, Verdict] = {}
+        verdicts: dict[int, EngineAnswer] = {}
         for answered in self._threads.map(self._work, jobs):
             verdicts |= answered
             self._on_answers(len(answered))
@@ -45,9 +53,9 @@ class Oracle:
         hands = min(len(items), max(self._count, len(items) // _PER_JOB))
         return [items[start::hands] for start in range(hands)]
 
-    def _work(self, groups: list[Group]) -> dict[int, Verdict]:
+    def _work(self, groups: list[Group]) -> dict[int, EngineAnswer]:
         engine = self._idle.get()
-        verdicts: dict[int, Verdict] = {}
+        verdicts: dict[int, EngineAnswer] = {}
         try:
             while groups:
                 reasons = engine.refusals([_merged(group) for group in groups])
@@ -57,7 +65,7 @@ class Oracle:
         return verdicts
 
 
-def _settle(group: Group, reason: str | None, verdicts: dict[int, Verdict]) -> list[Group]:
+def _settle(group: Group, reason: str | None, verdicts: dict[int, EngineAnswer]) -> list[Group]:
     """Record what one run proves, and return what must be asked again. Only a run that loads whole proves a load."""
     verdict, blamed = (LOADS, -1) if reason is None else _read_error(reason)
     if verdict.loads or len(group) == 1:
@@ -70,19 +78,19 @@ def _settle(group: Group, reason: str | None, verdicts: dict[int, Verdict]) -> l
     return [dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])]
 
 
-def verdicts_of(engine: RealDbt, questions: Sequence[Question]) -> list[Verdict]:
+def verdicts_of(engine: RealDbt, questions: Sequence[Question]) -> list[EngineAnswer]:
     """For a few questions: one run each."""
     reasons = engine.refusals([question.manifest for question in questions])
     return [LOADS if reason is None else _read_error(reason)[0] for reason in reasons]
 
 
-def _read_error(reason: str) -> tuple[Verdict, int]:
+def _read_error(reason: str) -> tuple[EngineAnswer, int]:
     """The verdict, and the number of the question blamed, or -1."""
     if not (error := _V2_ERROR.search(reason)):
-        return Verdict(False, problem=reason), -1
+        return EngineAnswer(False, problem=reason), -1
     at = error[1] or ""
     number = _ENTRY_NUMBER.search(at)
-    return Verdict(False, _ENTRY_NUMBER.sub("", at), error[2]), int(number[0]) if number else -1
+    return EngineAnswer(False, _ENTRY_NUMBER.sub("", at), error[2]), int(number[0]) if number else -1
 
 
 def _merged(group: Group) -> Any:
@@ -93,3 +101,40 @@ def _merged(group: Group) -> Any:
     for number, (path, manifest) in group.items():
         sections.setdefault(path[0], {})[f"{ANY_KEY}{number}"] = manifest[path[0]][ANY_KEY]
     return first.manifest | sections
+
+
+# What must hold of a dbt before its answers mean anything.
+
+
+_NO_ADAPTER = "Could not find adapter type"
+
+
+def prove_that_it_tells(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
+    """Returns a manifest with no entries that the engine loads."""
+    guess = empty_manifest(description.schema_url, description.dbt_version)
+    finder = ExampleFinder([guess | only_entries(description.manifest or {}, set())], KEYS)
+    empty = conduct(finder.find(ProbedPlace((), lambda value: value), [guess], {}), partial(verdicts_of, real))
+    if not empty:
+        problem = f"it refuses an empty manifest ({shortened(str(real.refusals([guess])[0]), 300)})"
+    elif real.refusals([empty | {"nodes": {"n": 7}}]) == [None]:
+        problem = "it does not mind a manifest whose only node is a number"
+    else:
+        return empty
+    raise GuardError(f"cannot tell a load from a refusal with {dbt}: {problem}")
+
+
+def prove_that_it_is_not_wrapped(worker: RealDbt, empty: dict[str, Any], dbt: Path) -> None:
+    """v1 is asked through its Python, which would pass over whatever a script around it refuses."""
+    manifest = dict(empty)
+    for kind, entry in ENTRIES.items():
+        section = SECTION_OF_KIND.get(kind, "nodes")
+        with_entry = manifest | {section: manifest[section] | {kind: entry}}
+        if worker.refusals([with_entry]) == [None]:
+            manifest = with_entry
+    with started(dbt, v1_as_command=True) as command:
+        [refusal] = command.refusals([manifest])
+    if refusal is not None and _NO_ADAPTER not in refusal:
+        raise GuardError(
+            f"{dbt} refuses a manifest that the Python behind it loads ({shortened(refusal, 300)}). "
+            "A script around dbt v1 cannot be learned: name the dbt inside its virtual environment."
+        )

@@ -26,7 +26,7 @@ class Question(NamedTuple):
         return self.path[1:2] == (ANY_KEY,) and self.path[0] != "metadata"
 
 
-class Verdict(NamedTuple):
+class EngineAnswer(NamedTuple):
     loads: bool
     at: str = ""
     """The dotted path that the engine blames, if it says."""
@@ -48,11 +48,11 @@ class Verdict(NamedTuple):
         return list(dict.fromkeys(quoted)) if self.misses_something else []
 
 
-LOADS = Verdict(True)
-Inquiry = Generator[list[Question], list[Verdict], T]
+LOADS = EngineAnswer(True)
+Inquiry = Generator[list[Question], list[EngineAnswer], T]
 
 
-class Place(NamedTuple):
+class ProbedPlace(NamedTuple):
     """A spot in a manifest that loads, where any value can be tried."""
 
     path: JsonPath
@@ -66,21 +66,21 @@ class Place(NamedTuple):
     def key(self) -> str:
         return next((step for step in reversed(self.path) if isinstance(step, str) and step != ANY_KEY), "")
 
-    def inside(self, container: Any, step: Any) -> "Place":
+    def inside(self, container: Any, step: Any) -> "ProbedPlace":
         """The spot at `step` of `container`, a list or an object that loads here."""
         if isinstance(container, list):
-            return Place(
+            return ProbedPlace(
                 (*self.path, step),
                 lambda value: self.manifest_with([*container[:step], value, *container[step + 1 :]]),
                 container[step : step + 1],
                 self.within,
             )
         examples = [container[step]] if step in container else []
-        return Place(
+        return ProbedPlace(
             (*self.path, step), lambda value: self.manifest_with(container | {step: value}), examples, self.within
         )
 
-    def ask(self, value: Any) -> Inquiry[Verdict]:
+    def ask(self, value: Any) -> Inquiry[EngineAnswer]:
         return (yield [Question(self.path, self.manifest_with(value))])[0]
 
     def takes(self, value: Any) -> Inquiry[bool]:
@@ -115,7 +115,7 @@ def together(inquiries: Iterable[Inquiry[Any]]) -> Inquiry[list[Any]]:
         replies = {number: [next(verdicts) for _ in questions] for number, questions in asked.items()}
 
 
-def conduct(inquiry: Inquiry[T], answer: Callable[[list[Question]], list[Verdict]]) -> T:
+def conduct(inquiry: Inquiry[T], answer: Callable[[list[Question]], list[EngineAnswer]]) -> T:
     try:
         questions = next(inquiry)
         while True:

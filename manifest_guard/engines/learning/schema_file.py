@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from manifest_guard.engines.loading.patterns import glossed
-from manifest_guard.engines.loading.schemas import DRAFT, FORMAT_VERSION, HEADER, Schema, map_parts
+from manifest_guard.engines.loading.schemas import DRAFT, FORMAT_VERSION, HEADER, Schema, glossed, map_parts
 
 _KEYWORD_ORDER = (
     *("title", "$ref", "type", "enum", "not", "description", "pattern", "minimum", "maximum", "minItems", "maxItems"),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.learning.mutations import REMOVE, Case, Mutator, entries_of, kind_of, only_entries
-from manifest_guard.engines.learning.questions import ANY_KEY, Question, Verdict
+from manifest_guard.engines.learning.questions import ANY_KEY, EngineAnswer, Question
 from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.findings import JsonPath
 from manifest_guard.words import as_json, dotted
@@ -19,14 +19,14 @@ LEAST_AGREEMENT = 0.99
 _LEAST_AGREEMENT_OF_A_KIND = 0.95
 _RANDOM_MUTATIONS = 1000
 
-Answer = Callable[[Sequence[Question]], list[Verdict]]
+Answer = Callable[[Sequence[Question]], list[EngineAnswer]]
 
 
 class Trial(NamedTuple):
     kind: str
     what: str
     """The manifest or entry, and what was done to it."""
-    verdict: Verdict
+    verdict: EngineAnswer
     """The engine's."""
     agrees: bool
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Family
 from manifest_guard.engines.loading.schemas import Schema
-from manifest_guard.engines.loading.validation import Fault, Located, Validator, expected_by
+from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, expected_by
 from manifest_guard.findings import Expected, JsonPath
 
 _EACH = "*"
@@ -19,7 +19,7 @@ _HOOKS = ("pre-hook", "post-hook")
 _HOOK_AS_JSON = Expected(("object",), limit="is JSON, and not that of a mapping with `sql`")
 _MIXED_LIST = Expected(("array",), limit="has both strings and other items")
 
-Judge = Callable[[JsonPath, Any, Validator], Iterator[Fault]]
+Judge = Callable[[JsonPath, Any, Validator], Iterator[LoadFault]]
 """From a value, its path and the schema of its place to its faults."""
 
 
@@ -31,14 +31,14 @@ class BlindSpot(NamedTuple):
     """Takes only values in which `judge` finds no fault, and all that dbt itself writes."""
 
 
-def _hooks_as_text(path: JsonPath, hooks: Any, validator: Validator) -> Iterator[Fault]:
+def _hooks_as_text(path: JsonPath, hooks: Any, validator: Validator) -> Iterator[LoadFault]:
     """v1 reads a string among the hooks as JSON if it can. It also iterates a string or a mapping, as a list."""
     if isinstance(hooks, list):
         for position, hook in enumerate(hooks):
             if isinstance(hook, str) and not _is_hook(hook):
-                yield Fault((*path, position), hook, _HOOK_AS_JSON)
+                yield LoadFault((*path, position), hook, _HOOK_AS_JSON)
     elif isinstance(hooks, str | dict) and not all(map(_is_hook, set(hooks))):
-        yield Fault(path, hooks, expected_by(validator.schema, is_v1=True))
+        yield LoadFault(path, hooks, expected_by(validator.schema, is_v1=True))
 
 
 def _is_hook(text: str) -> bool:
@@ -58,14 +58,14 @@ def _is_hook(text: str) -> bool:
     return True
 
 
-def _mixed_list(path: JsonPath, items: Any, validator: Validator) -> Iterator[Fault]:
+def _mixed_list(path: JsonPath, items: Any, validator: Validator) -> Iterator[LoadFault]:
     """v2 takes a list of strings or a list of mappings, and reads a null as an empty mapping."""
     is_mixed = isinstance(items, list) and len({isinstance(item, str) for item in items}) > 1
     if is_mixed and validator.takes_all([(path, items)]):  # Otherwise the schema has named the faulty item.
-        yield Fault(path, items, _MIXED_LIST)
+        yield LoadFault(path, items, _MIXED_LIST)
 
 
-def _expanded_locations(path: JsonPath, location: Any, validator: Validator) -> Iterator[Fault]:
+def _expanded_locations(path: JsonPath, location: Any, validator: Validator) -> Iterator[LoadFault]:
     """The `expanded` of a location is another location."""
     while isinstance(location, dict) and isinstance(location.get("expanded"), dict):
         path, location = (*path, "expanded"), location["expanded"]
@@ -97,7 +97,7 @@ class BlindSpots:
         """Return schemas such that an entry which fits them all has no fault here."""
         return [_placed(spot.usual, spot.route) for spot, _ in self._spots]
 
-    def corrected(self, faults: list[Fault], entries: Located) -> list[Fault]:
+    def corrected(self, faults: list[LoadFault], entries: Located) -> list[LoadFault]:
         """Return the faults that the schema found in those entries, with the verdicts on each blind spot."""
         # A schema's patterns only come near to what v1 does with a hook's text, and err both ways.
         found = {fault.path: fault for fault in faults if not self._is_hook_text(fault)}
@@ -106,7 +106,7 @@ class BlindSpots:
                 found |= {fault.path: fault for fault in spot.judge(path, value, validator)}
         return list(found.values())
 
-    def _is_hook_text(self, fault: Fault) -> bool:
+    def _is_hook_text(self, fault: LoadFault) -> bool:
         place = fault.path[:-1] if isinstance(fault.path[-1], int) else fault.path
         routes = (spot.route for spot, _ in self._spots if spot.judge is _hooks_as_text)
         return isinstance(fault.value, str) and any(place[-len(route) :] == route for route in routes)

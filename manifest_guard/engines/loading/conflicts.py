@@ -5,11 +5,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.findings import Expected, JsonPath
 from manifest_guard.manifest.entry import RawEntry, mapping
 
-Conflict = Callable[[RawEntry, RawEntry], Iterator[Fault]]
+Conflict = Callable[[RawEntry, RawEntry], Iterator[LoadFault]]
 """From a node and its config to faults whose paths start at the node."""
 
 CONTRACT, HALF_PERIOD, TWO_NAMES, BAD_JINJA = "contract", "half-period", "two-names", "bad-jinja"
@@ -56,29 +56,29 @@ def _v2_suspect(node: RawEntry, config: RawEntry) -> bool:
     return has_alias or "state" in config or "pre_hook" in config or "post_hook" in config
 
 
-def _contract_on_incremental(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _contract_on_incremental(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     contract, setting = config.get("contract"), config.get("on_schema_change")
     is_enforced = isinstance(contract, dict) and contract.get("enforced") and node.get("resource_type") != "test"
     if is_enforced and config.get("materialized") == "incremental" and setting not in _SAFE_FOR_CONTRACTS:
-        yield Fault(("config", "on_schema_change"), setting, Expected(("string",), _SAFE_FOR_CONTRACTS), CONTRACT)
+        yield LoadFault(("config", "on_schema_change"), setting, Expected(("string",), _SAFE_FOR_CONTRACTS), CONTRACT)
 
 
-def _half_a_period(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _half_a_period(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     freshness = config.get("freshness") if node.get("resource_type") == "model" else None
     after = freshness.get("build_after") if isinstance(freshness, dict) else None
     if isinstance(after, dict) and (after.get("count") is None) != (after.get("period") is None):
         absent = "count" if after.get("count") is None else "period"
-        yield Fault(("config", "freshness", "build_after", absent), None, Expected(missing=True), HALF_PERIOD)
+        yield LoadFault(("config", "freshness", "build_after", absent), None, Expected(missing=True), HALF_PERIOD)
 
 
-def _store_failures_alone(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _store_failures_alone(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     """Before 1.10, loading a test derives a `store_failures_as` that is not given."""
     value = config.get("store_failures")
     if node.get("resource_type") == "test" and config.get("store_failures_as") is None and value not in _SWITCH:
-        yield Fault(("config", "store_failures"), value, Expected(("boolean", "null")))
+        yield LoadFault(("config", "store_failures"), value, Expected(("boolean", "null")))
 
 
-def _code_to_parse_again(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _code_to_parse_again(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     """1.12 parses as Jinja any code with `config(` in it, even Python, but not that of two plain tests."""
     code = node.get("raw_code")
     if not code or not node.get("unrendered_config"):
@@ -86,9 +86,9 @@ def _code_to_parse_again(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
     if node.get("resource_type") == "test" and mapping(node.get("depends_on")).get("macros") in _PLAIN_TESTS:
         return
     if isinstance(code, int | float):
-        yield Fault(("raw_code",), code, Expected(("string",)))
+        yield LoadFault(("raw_code",), code, Expected(("string",)))
     elif _CONFIG_CALL in code and (line := _line_of_bad_jinja(str(code))):
-        yield Fault(("raw_code",), code, Expected(limit=f"is not valid Jinja at line {line}"), BAD_JINJA)
+        yield LoadFault(("raw_code",), code, Expected(limit=f"is not valid Jinja at line {line}"), BAD_JINJA)
 
 
 def _line_of_bad_jinja(code: str) -> int | None:
@@ -107,7 +107,7 @@ def _proof_of_sound_jinja() -> Callable[[str], bool]:
     return is_plainly_sound
 
 
-def _early_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _early_names(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     kind = node.get("resource_type")
     if kind in ("model", "seed", "snapshot", "test"):
         yield from _named_twice(("config",), config, *_RELATION_NAMES)
@@ -116,7 +116,7 @@ def _early_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
         yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
 
 
-def _released_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
+def _released_names(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     """Read, not run: the aliases of `ModelState` and `FunctionConfig` in dbt-schemas, at commit 43aa6e8a62."""
     if node.get("resource_type") == "snapshot":
         yield from _named_twice(("config", "state"), config.get("state"), _REUSE_NAMES)
@@ -124,12 +124,12 @@ def _released_names(node: RawEntry, config: RawEntry) -> Iterator[Fault]:
         yield from _named_twice(("config",), config, *_HOOK_NAMES)
 
 
-def _named_twice(path: JsonPath, holder: Any, *fields: Sequence[str]) -> Iterator[Fault]:
+def _named_twice(path: JsonPath, holder: Any, *fields: Sequence[str]) -> Iterator[LoadFault]:
     """v2 reads each group of names as one field."""
     for names in fields:
         first, *others = [name for name in names if name in mapping(holder)] or [""]
         for name in others:
-            yield Fault((*path, name), holder[name], Expected(limit=f"is another name for {first}"), TWO_NAMES)
+            yield LoadFault((*path, name), holder[name], Expected(limit=f"is another name for {first}"), TWO_NAMES)
 
 
 _RULES: Mapping[str, Conflict] = {

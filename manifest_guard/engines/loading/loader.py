@@ -10,7 +10,6 @@ from manifest_guard.engines.catalogue import Engine, Family
 from manifest_guard.engines.loading import patches
 from manifest_guard.engines.loading.blind_spots import BlindSpots
 from manifest_guard.engines.loading.conflicts import conflicts_of, is_of_another_version
-from manifest_guard.engines.loading.patterns import taken_by
 from manifest_guard.engines.loading.schemas import (
     OTHER_KIND,
     Schema,
@@ -19,12 +18,72 @@ from manifest_guard.engines.loading.schemas import (
     resolved,
     schema_path,
     schema_version,
+    taken_by,
 )
-from manifest_guard.engines.loading.screening import taken_by_both
-from manifest_guard.engines.loading.upgrades import Upgrade
-from manifest_guard.engines.loading.validation import Fault, Located, Validator
+from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, taken_by_both
 from manifest_guard.findings import Expected
 from manifest_guard.manifest.entry import KIND_OF_SECTION, mapping
+
+# What dbt v1 does to a manifest of an older schema before it reads it, as far as that bears on whether it loads.
+
+
+_ADDED_SECTIONS = ("groups", "group_map", "unit_tests", "semantic_models", "saved_queries")
+_LAST_WITH_OLD_METRICS = 9
+_WITH_BARE_FILTERS = 10
+_FILTERED_PARAMETERS = ("measure", "numerator", "denominator", "input_measures", "metrics")
+
+
+class Upgrade:
+    """From the given schema version. Nothing is altered in place, and what is malformed stays so."""
+
+    def __init__(self, version: int) -> None:
+        self._version = version
+        self._drops_metrics = version <= _LAST_WITH_OLD_METRICS
+        self.added_sections = _ADDED_SECTIONS + (("metrics", "disabled") if self._drops_metrics else ())
+
+    def section(self, name: str, value: Any) -> Any:
+        if name == "metrics" and self._drops_metrics:
+            return {}
+        if not isinstance(value, dict):
+            return value
+        if name == "docs":
+            return {key: doc | {"resource_type": "doc"} if isinstance(doc, dict) else doc for key, doc in value.items()}
+        if name == "disabled":
+            return {key: self._disabled(key, entries) for key, entries in value.items()}
+        if name in ("nodes", "exposures", "metrics"):
+            return {key: self._entry(entry, is_metric=name == "metrics") for key, entry in value.items()}
+        return value
+
+    def _disabled(self, key: str, entries: Any) -> Any:
+        if not isinstance(entries, list):
+            return entries
+        if self._drops_metrics:
+            entries = [each for each in entries if not isinstance(each, dict) or each.get("resource_type") != "metric"]
+        return [self._entry(entry, is_metric=key.startswith("metric.")) for entry in entries]
+
+    def _entry(self, entry: Any, *, is_metric: bool) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        if "raw_sql" in entry:
+            entry = entry | {"raw_code": entry["raw_sql"]}
+        if isinstance(refs := entry.get("refs"), list | dict | str):
+            # A ref that is a list of names becomes a sound one, and any other is dropped. An empty list is a crash.
+            entry = entry | {"refs": [ref for ref in refs if ref == []]}
+        if is_metric and self._version == _WITH_BARE_FILTERS:
+            entry = _with_filter_wrapped(entry)
+            if isinstance(given := entry.get("type_params"), dict):
+                wrapped = {key: _with_filter_wrapped(given[key]) for key in _FILTERED_PARAMETERS if key in given}
+                entry = entry | {"type_params": given | wrapped}
+        return entry
+
+
+def _with_filter_wrapped(holder: Any) -> Any:
+    if isinstance(holder, list):
+        return [_with_filter_wrapped(item) for item in holder]
+    if not isinstance(holder, dict) or holder.get("filter") is None:
+        return holder
+    return holder | {"filter": {"where_filters": [holder["filter"]]}}
+
 
 _TAG = "resource_type"
 _OF_MANY_KINDS = ("nodes", "disabled")
@@ -49,15 +108,15 @@ class Loader:
         added = self._upgrade.added_sections if self._upgrade else ()
         self.required_sections = tuple(name for name in read_schema(self._path)["required"] if name not in added)
 
-    def faults(self, section: str, value: Any) -> list[Fault]:
+    def faults(self, section: str, value: Any) -> list[LoadFault]:
         """Everything that the engine refuses in `value`, which is a batch's entries by id, or all of `metadata`."""
         if self._upgrade:
             if section == "disabled" and value is None:
-                return [Fault((section,), value, Expected(("object",)))]
+                return [LoadFault((section,), value, Expected(("object",)))]
             value = self._upgrade.section(section, value)
         return list(self._faults(section, _parts(section, value), sound=()))
 
-    def _faults(self, section: str, parts: _Parts, sound: Container[str | None]) -> Iterator[Fault]:
+    def _faults(self, section: str, parts: _Parts, sound: Container[str | None]) -> Iterator[LoadFault]:
         """An entry is held to the schema of its own kind, so that no branch of a union has to be guessed."""
         kinds = _kinds(self._path, section)
         for part, located in parts.items():
@@ -80,12 +139,12 @@ class Loader:
             [(_, macros)] = parts[None]
             yield from patches.javascript_faults(macros)
 
-    def _noticed(self, faults: list[Fault], kind: str | None) -> list[Fault]:
+    def _noticed(self, faults: list[LoadFault], kind: str | None) -> list[LoadFault]:
         for field in self._unknown_fields:
             faults = [fault for fault in faults if not patches.is_inside(fault, kind, field)]
         return faults
 
-    def _conflicts_in(self, section: str, located: Located) -> Iterator[Fault]:
+    def _conflicts_in(self, section: str, located: Located) -> Iterator[LoadFault]:
         rules, suspect = self._conflicts[section]
         for path, node in located:
             config = node.get("config")
@@ -96,7 +155,7 @@ class Loader:
                 yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
 
 
-def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[Fault]]:
+def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[LoadFault]]:
     """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
     parts = _parts(section, value)
     readers = tuple(dict.fromkeys((loader._path, loader._family) for loader in loaders if not loader._upgrade))
@@ -113,10 +172,10 @@ def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[
     ]
 
 
-def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[Fault]:
+def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[LoadFault]:
     known = tuple(name for name in kinds if name != OTHER_KIND)
     for path, entry in located:
-        yield Fault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
+        yield LoadFault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
 
 
 def _parts(section: str, value: Any) -> _Parts:

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.validation import Fault
+from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.engines.versions import line_of, resolve_engine, writer_engine, writer_version
 from manifest_guard.findings import Expected
-from manifest_guard.manifest.entry import mapping
-from manifest_guard.manifest.paths import place_of
+from manifest_guard.manifest.entry import mapping, place_of
 
 
 class NewField(NamedTuple):
@@ -58,11 +57,11 @@ def may_lack_javascript(engine: Engine) -> bool:
     return engine.patch is not None and engine.line in _WITH_OLD_ADAPTERS and not lacks_javascript(engine)
 
 
-def javascript_faults(macros: Any) -> Iterator[Fault]:
+def javascript_faults(macros: Any) -> Iterator[LoadFault]:
     for key, macro in mapping(macros).items():
         languages = mapping(macro).get("supported_languages")
         if isinstance(languages, list) and JAVASCRIPT in languages:
-            yield Fault(("macros", key, "supported_languages", languages.index(JAVASCRIPT)), JAVASCRIPT, _LANGUAGES)
+            yield LoadFault(("macros", key, "supported_languages", languages.index(JAVASCRIPT)), JAVASCRIPT, _LANGUAGES)
 
 
 def fields_unknown_to(engine: Engine) -> list[NewField]:
@@ -80,7 +79,7 @@ def writer_as_reader(metadata: Mapping[str, Any]) -> Engine | None:
     return patch if differs else line
 
 
-def is_inside(fault: Fault, kind: str | None, field: NewField) -> bool:
+def is_inside(fault: LoadFault, kind: str | None, field: NewField) -> bool:
     """`kind` is that of the entry that has the fault."""
     place = place_of(fault.path)
     return field.kind in ("", kind) and (

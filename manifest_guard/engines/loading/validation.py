@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 import orjson
 
-from manifest_guard.engines.loading.patterns import NUMERIC_FORMS, taken_by
-from manifest_guard.engines.loading.schemas import NOTHING, Schema
+from manifest_guard.engines.loading.schemas import NOTHING, NUMERIC_FORMS, Schema, taken_by
 from manifest_guard.findings import Expected, JsonPath
 
 Located = Sequence[tuple[JsonPath, Any]]
@@ -19,7 +18,7 @@ _PATTERN = re.compile(r'"pattern":("[^"\\]*(?:\\.[^"\\]*)*")')
 _PLAIN_WORDS = re.compile(r"\^\(([\w|]*)\)\$")
 
 
-class Fault(NamedTuple):
+class LoadFault(NamedTuple):
     """One thing that an engine refuses."""
 
     path: JsonPath
@@ -47,12 +46,12 @@ class Validator:
     def takes_all(self, located: Located) -> bool:
         return self._compiled.is_valid([value for _, value in located])
 
-    def faults(self, located: Located) -> list[Fault]:
+    def faults(self, located: Located) -> list[LoadFault]:
         # The validator's own path to a value loses empty keys and reads "01" as 1, so only its schema path is used.
         failed = dict.fromkeys(
             tuple(error.schema_path[1:]) for error in self._compiled.iter_errors([v for _, v in located])
         )
-        found: dict[JsonPath, Fault] = {}
+        found: dict[JsonPath, LoadFault] = {}
         for steps in failed:
             if steps not in self._checks:
                 self._checks[steps] = _Check(self.schema, steps, self._is_v1)
@@ -87,7 +86,7 @@ class _Check:
         self._is_valid = jsonschema_rs.Draft4Validator({keyword: schema[keyword]}).is_valid
         self._expected: Expected | None = None
 
-    def faults(self, located: Located) -> Iterator[Fault]:
+    def faults(self, located: Located) -> Iterator[LoadFault]:
         for schema, keyword, index in self._way:
             located = [
                 ((*path, key), value[key]) for path, value in located for key in _keys(value, schema, keyword, index)
@@ -97,12 +96,12 @@ class _Check:
                 continue
             if self._keyword != "required":
                 self._expected = self._expected or self._explained(value)
-                yield Fault(path, value, self._expected)
+                yield LoadFault(path, value, self._expected)
                 continue
             for key in self._schema["required"]:
                 if key not in value:
                     expected = expected_by(self._schema.get("properties", {}).get(key, {}), self._is_v1)
-                    yield Fault((*path, key), None, expected._replace(missing=True))
+                    yield LoadFault((*path, key), None, expected._replace(missing=True))
 
     def _explained(self, value: Any) -> Expected:
         """Importing jsonschema takes longer than checking a small manifest, so types and words are said without it."""
@@ -149,3 +148,42 @@ def expected_by(schema: Schema, is_v1: bool) -> Expected:
     choices = tuple(schema.get("enum", words))
     kept = tuple(name for name in types if name not in unmeant)
     return Expected(kept, choices, forms=tuple(form.name for form in forms if form.sample))
+
+
+# One schema in place of several, so that a sound entry is walked once however many engines are asked about.
+
+
+_MERGED = ("type", "required", "properties", "additionalProperties")
+
+
+def taken_by_both(one: Schema, other: Schema) -> Schema:
+    """A schema that takes just what both take. Neither has references."""
+    if one == other or not one or not other:
+        return one or other
+    merged = one | other | _merged_keys(one, other)
+    if "type" in one and "type" in other:
+        merged["type"] = sorted(_types(one) & _types(other))
+        if not merged["type"]:
+            return NOTHING
+    if "required" in merged:
+        merged["required"] = sorted({*one.get("required", ()), *other.get("required", ())})
+    for keyword in sorted(one.keys() & other.keys() - {*_MERGED, "title"}):
+        mine, theirs = one[keyword], other[keyword]
+        if keyword == "items" and isinstance(mine, dict) and isinstance(theirs, dict):
+            merged[keyword] = taken_by_both(mine, theirs)
+        elif mine != theirs:
+            merged["allOf"] = [*merged.get("allOf", ()), {keyword: mine}]
+    return merged
+
+
+def _types(schema: Schema) -> set[str]:
+    names = {schema["type"]} if isinstance(schema["type"], str) else set(schema["type"])
+    return names | {"integer"} if "number" in names else names
+
+
+def _merged_keys(one: Schema, other: Schema) -> Schema:
+    mine, theirs = one.get("properties", {}), other.get("properties", {})
+    my_rest, their_rest = one.get("additionalProperties", {}), other.get("additionalProperties", {})
+    keys = {key: taken_by_both(mine.get(key, my_rest), theirs.get(key, their_rest)) for key in mine | theirs}
+    parts = {"properties": keys, "additionalProperties": taken_by_both(my_rest, their_rest)}
+    return {keyword: part for keyword, part in parts.items() if part}

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from manifest_guard.errors import GuardError
-from manifest_guard.manifest.reading import diagnosis
-from manifest_guard.manifest.reading.batch import Batch, MalformedManifest
-from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
+from manifest_guard.manifest.reading import parsing as diagnosis
+from manifest_guard.manifest.reading.batch import MAX_FILE_BYTES, Batch, MalformedManifest
 from manifest_guard.manifest.reading.stream import Vouches, read_batches
 
 # Told the name of the file being read, the bytes done and the bytes in all.

@@ -7,16 +7,86 @@ So a cut is first guessed and proved by orjson, and only searched for byte by by
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import orjson
 
 from manifest_guard.errors import GuardError
-from manifest_guard.manifest.reading import diagnosis
-from manifest_guard.manifest.reading.batch import Batch, MalformedManifest, Quirk
-from manifest_guard.manifest.reading.boundaries import exact_boundary, likely_ends
-from manifest_guard.manifest.reading.limits import MAX_ENTRY_BYTES, MAX_FILE_BYTES
+from manifest_guard.manifest.reading import parsing as diagnosis
+from manifest_guard.manifest.reading.batch import (
+    MAX_DEPTH,
+    MAX_ENTRY_BYTES,
+    MAX_FILE_BYTES,
+    Batch,
+    MalformedManifest,
+    Quirk,
+)
 from manifest_guard.manifest.reading.parsing import is_plain, parse, parse_carefully, require_sound_start
+
+# Finding where one entry ends and the next begins, without parsing.
+
+
+_KINDS = (
+    b"model|test|seed|snapshot|source|macro|analysis|operation|unit_test|doc|exposure|metric|function|"
+    b"semantic_model|saved_query"
+)
+_BEFORE_UNIQUE_ID = re.compile(rb'(,)\s*"(?:%s)\.[^".]+\.[^"]+"\s*:\s*[{\[]' % _KINDS)
+_TOKEN = re.compile(rb'"[^"]*"?|[{}\[\],]')
+_QUOTE, _COMMA = b'",'
+_TAIL_BYTES = 8192
+_GUESSES = 2
+
+
+def likely_commas(text: bytes) -> Iterator[int]:
+    """A few commas near the end of `text` that stand before something like a unique id."""
+    for tail in (_TAIL_BYTES, 8 * _TAIL_BYTES, len(text)):
+        commas = [match.start() for match in _BEFORE_UNIQUE_ID.finditer(text, max(1, len(text) - tail))]
+        if commas:
+            yield from reversed(commas[-_GUESSES:])
+            return
+
+
+def likely_ends(text: bytes) -> Iterator[int]:
+    """Where a piece may end. If the best comma fails, `text` has most likely run past the end of its section."""
+    commas = likely_commas(text)
+    yield from islice(commas, 1)
+    try:
+        orjson.loads(b"{" + text)
+    except orjson.JSONDecodeError as error:  # It stops at what follows a whole object, and counts in characters.
+        parsed = error.doc[1 : error.pos].encode().rstrip()
+        if parsed.endswith(b"}"):
+            yield len(parsed) - 1
+    yield from commas
+
+
+def exact_boundary(text: bytes, *, first: bool) -> int | None:
+    """The bracket that closes the container that `text` starts in, or else its last comma.
+
+    With `first`, the first of either. None if `text` has neither.
+    """
+    unescaped = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    depth, comma = 0, None
+    for match in _TOKEN.finditer(unescaped):
+        at = match.start()
+        byte = unescaped[at]
+        if byte == _QUOTE:
+            continue
+        if byte == _COMMA:
+            if not depth:
+                comma = at
+                if first:
+                    break
+        elif byte in b"{[":
+            depth += 1
+            if depth > MAX_DEPTH:
+                break
+        elif depth:
+            depth -= 1
+        else:
+            return at
+    return comma
+
 
 BATCH_BYTES = 256 * 1024  # small enough for a batch's objects to stay in the processor's cache
 _HEAD_BYTES = 2048
@@ -31,10 +101,10 @@ def read_batches(
     read: Callable[[int], bytes], batch_bytes: int = BATCH_BYTES, vouches: Vouches | None = None
 ) -> Iterator[Batch]:
     """Yield the manifest that `read` gives, or raise MalformedManifest at the first fault."""
-    return _Reader(read, batch_bytes, vouches or (lambda *_: False)).batches()
+    return _BatchReader(read, batch_bytes, vouches or (lambda *_: False)).batches()
 
 
-class _Reader:
+class _BatchReader:
     def __init__(self, read: Callable[[int], bytes], batch_bytes: int, vouches: Vouches) -> None:
         self._read = read
         self._vouches = vouches

@@ -4,18 +4,93 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.writing import names_unnamed_docs
-from manifest_guard.project.predicting.configs import config_value, is_enabled
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.writing import as_list, disables_unit_tests_with_their_model, names_unnamed_docs
+from manifest_guard.manifest.jinja import tags
 from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
-from manifest_guard.project.predicting.literals import literal
-from manifest_guard.project.predicting.refusals import Handover
-from manifest_guard.project.predicting.resources import Declared, Resources
+from manifest_guard.project.predicting.refusals import UNKNOWN, WriterAndReaders, literal
+from manifest_guard.project.predicting.resources import DeclaredResource, Resources
 from manifest_guard.project.predicting.screening import COLUMN_FIELDS, SECTIONS, Screen, Suspects
+from manifest_guard.project.tracing.precedence import settings
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.trace import unnamed_doc_labels
-from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import Untraceable
+from manifest_guard.project.tracing.workspace import Workspace, once
+from manifest_guard.project.tracing.written import Untraceable, Written
 from manifest_guard.words import listed
+
+# The value that prevails for a config of one entry, and whether the entry is enabled.
+
+
+_GATHERED = ("column_types", "grants")
+_MAY_UNPACK = re.compile(r"\*\*|config\s*\(\s*[\w.]+\s*[()\[]")
+
+
+def config_value(workspace: Workspace, resource: Resource, key: str) -> Any:
+    """None if nothing sets it, and UNKNOWN if only Jinja can tell."""
+    levels = []
+    for setting in settings(workspace, resource, key):
+        if setting.beside_config:
+            continue  # v1 checks those that it takes from there
+        value = _literal(workspace, setting.value)
+        if not setting.final or value == UNKNOWN:
+            return UNKNOWN
+        levels.append(value)
+        if key not in _GATHERED:
+            break
+    if _may_be_set_unseen(workspace, resource, key):
+        return UNKNOWN
+    return _gathered(key, levels[::-1]) if levels[1:] else next(iter(levels), None)
+
+
+def is_enabled(workspace: Workspace, resources: Resources, declared: DeclaredResource, writer: Engine) -> bool | None:
+    """None if only Jinja can tell. A data test stays among the nodes even when its model is disabled."""
+    answers = [_is_enabled_itself(workspace, declared)]
+    if declared.resource.kind == "unit_test" and disables_unit_tests_with_their_model(writer):
+        models = [_is_enabled_itself(workspace, each) for each in resources.named("model", declared.resource.fqn[-2])]
+        answers.append(True if True in models or not models else None if None in models else False)
+    return False if False in answers else None if None in answers else True
+
+
+@once
+def _is_enabled_itself(workspace: Workspace, declared: DeclaredResource) -> bool | None:
+    value = config_value(workspace, declared.resource, "enabled")
+    return True if value is None else value if isinstance(value, bool) else None
+
+
+@once
+def _literal(_: Workspace, value: Written) -> Any:
+    return literal(value)
+
+
+def _gathered(key: str, levels: Sequence[Any]) -> Any:
+    """`levels` starts with the widest."""
+    if not all(isinstance(level, dict) for level in levels):
+        return UNKNOWN
+    merged: dict[str, Any] = {}
+    for name, value in (pair for level in levels for pair in level.items()):
+        if key == "grants" and name.startswith("+"):
+            merged[name.lstrip("+")] = as_list(merged.get(name.lstrip("+"), [])) + as_list(value)
+        else:
+            merged[name] = value
+    return merged
+
+
+def _may_be_set_unseen(workspace: Workspace, resource: Resource, key: str) -> bool:
+    """Whether the entry's code unpacks a mapping into `config()`, or hands the key to a macro."""
+    if not resource.path.endswith(".sql"):
+        return False
+    file = workspace.file(workspace.path(resource.package, resource.path))
+    if key not in file.text and not _MAY_UNPACK.search(file.text):
+        return False
+    calls = workspace.calls(file.name)
+    if any(call.unpacked for call in calls):
+        return True
+    if any(key in call.arguments for call in calls):
+        return False
+    argument = re.compile(rf"""[(,{{]\s*(?:{re.escape(key)}\s*=(?!=)|['"]{re.escape(key)}['"]\s*:)""")
+    others = (tag for _, tag in tags(file.text) if tag[0][0] != "config")
+    return any(argument.search(file.text, tag[0].start(), tag[-1].end()) for tag in others)
+
 
 _DEFINED_IN_YAML = frozenset(("snapshot", "source", "test", "unit_test"))
 _MAY_DISABLE = re.compile(r"enabled(?!: +[Tt]rue\b)")
@@ -35,7 +110,7 @@ class Prediction(NamedTuple):
     """Why a file could not be read."""
 
 
-def predict(workspace: Workspace, files: Sequence[ProjectFile], handover: Handover) -> Prediction:
+def predict(workspace: Workspace, files: Sequence[ProjectFile], handover: WriterAndReaders) -> Prediction:
     suspects = Screen(workspace, handover).suspects(files)
     obstacles, entries = suspects.obstacles, list(_unnamed_docs(workspace, suspects, handover))
     if kinds := {*suspects.configs, *suspects.fields}:
@@ -82,7 +157,9 @@ def _worth_reading(
             obstacles.append(str(error))
 
 
-def _refused_fields(workspace: Workspace, declared: Declared, suspects: Suspects, handover: Handover) -> dict[str, Any]:
+def _refused_fields(
+    workspace: Workspace, declared: DeclaredResource, suspects: Suspects, handover: WriterAndReaders
+) -> dict[str, Any]:
     kind = declared.resource.kind
     config = {}
     for key in sorted(suspects.configs.get(kind, ())):
@@ -102,7 +179,7 @@ def _refused_fields(workspace: Workspace, declared: Declared, suspects: Suspects
     return fields
 
 
-def _unnamed_docs(workspace: Workspace, suspects: Suspects, handover: Handover) -> Iterator[PredictedEntry]:
+def _unnamed_docs(workspace: Workspace, suspects: Suspects, handover: WriterAndReaders) -> Iterator[PredictedEntry]:
     for file in () if names_unnamed_docs(handover.writer) else suspects.doc_files:
         if unnamed_doc_labels(workspace.file(file.name)):
             resource = Resource("doc", file.package, "", (), file.path, "")

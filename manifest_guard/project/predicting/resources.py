@@ -1,17 +1,80 @@
 """The entries that v1 will make of a project's files, each with its id and its fully qualified name."""
 
+import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from manifest_guard.manifest.jinja import tags
-from manifest_guard.project.predicting.generic_tests import Subject, listed_tests
 from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
+from manifest_guard.project.predicting.refusals import literal
 from manifest_guard.project.predicting.screening import SECTIONS
-from manifest_guard.project.tracing.properties import Resource
+from manifest_guard.project.tracing.properties import TEST_CONFIGS, Resource
 from manifest_guard.project.tracing.workspace import Workspace
 from manifest_guard.project.tracing.written import Untraceable, Written
+
+# The tests that a property file lists, under the names and ids that v1 gives them.
+
+
+_NOT_ARGUMENTS = TEST_CONFIGS | {"config", "name", "description", "test_name", "arguments"}
+_PUNCTUATION = re.compile(r"[^0-9a-zA-Z_]+")
+
+
+class TestedResource(NamedTuple):
+    """What is tested."""
+
+    label: str
+    """As it stands in a test's name."""
+    call: str
+    """The `ref()` or `source()` that gives it."""
+
+
+class ListedTest(NamedTuple):
+    name: str
+    digest: str
+    """The end of its unique id."""
+
+
+def listed_tests(holder: Written, subject: TestedResource, column: str | None = None) -> Iterator[ListedTest]:
+    for entry in holder.items("data_tests") + holder.items("tests"):
+        if isinstance(entry.data, str):
+            yield _test(entry.data, entry, subject, column)
+        elif entry.get("test_name"):
+            yield _test(entry.scalar("test_name"), entry, subject, column)
+        elif len(entry.pairs) == 1:
+            [(macro, body)] = entry.pairs.items()
+            yield _test(macro, body, subject, column)
+
+
+def _test(macro: str, body: Written, subject: TestedResource, column: str | None) -> ListedTest:
+    given = {key: value for key, value in body.pairs.items() if key not in _NOT_ARGUMENTS}
+    given |= nested.pairs if (nested := body.get("arguments")) else {}
+    arguments = {key: literal(value, keeps_jinja=True) for key, value in given.items()}
+    if column is not None:
+        arguments.setdefault("column_name", column)
+    namespace, _, macro = macro.rpartition(".")
+    prefix = [namespace, "source" if subject.call.startswith("source") else "", macro]
+    parts = (_PUNCTUATION.sub("_", str(part)) for key in sorted(arguments) for part in _parts(arguments[key]))
+    name = body.scalar("name") or f"{'_'.join(filter(None, prefix))}_{subject.label}_{'__'.join(parts)}"
+    arguments["model"] = f"{{{{ get_where_subquery({subject.call}) }}}}"
+    metadata = _as_texts({"namespace": namespace or None, "name": macro, "kwargs": arguments})
+    digest = hashlib.md5(f"{name}{metadata!r}".encode(errors="replace"), usedforsecurity=False).hexdigest()[-10:]
+    return ListedTest(name, digest)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else [value]
+
+
+def _as_texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_texts(value[key]) for key in sorted(value)}
+    return [_as_texts(item) for item in value] if isinstance(value, list) else str(value)
+
 
 _PATCHED = ("model", "seed", "snapshot", "analysis", "function", "test")
 _TESTED = ("model", "seed", "snapshot")
@@ -19,7 +82,7 @@ _NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
 @dataclass(eq=False)
-class Declared:
+class DeclaredResource:
     unique_id: str
     resource: Resource
     columns: Sequence[Written] = ()
@@ -32,10 +95,10 @@ class Resources:
 
     def __init__(self, workspace: Workspace, files: Sequence[ProjectFile], kinds: Collection[str]) -> None:
         self._workspace = workspace
-        self.all: list[Declared] = []
+        self.all: list[DeclaredResource] = []
         self.overridden_sources: list[tuple[ProjectFile, str]] = []
         """The file and name of each source that is left out, because an override bears on it."""
-        self._by_name: dict[tuple[str, str], list[Declared]] = {}
+        self._by_name: dict[tuple[str, str], list[DeclaredResource]] = {}
         self._versions: dict[str, list[Written]] = {}
         documents = [(file, workspace.yaml(file.name)) for file in files if file.kind == PROPERTIES]
         for file in files:
@@ -58,12 +121,12 @@ class Resources:
             if "test" in kinds:
                 self._tests(file, document)
 
-    def named(self, kind: str, name: str) -> list[Declared]:
+    def named(self, kind: str, name: str) -> list[DeclaredResource]:
         return self._by_name.get((kind, name), [])
 
-    def _add(self, kind: str, file: ProjectFile, fqn: Sequence[str], tail: str = "") -> Declared:
+    def _add(self, kind: str, file: ProjectFile, fqn: Sequence[str], tail: str = "") -> DeclaredResource:
         resource = Resource(kind, file.package, fqn[-1], (file.package, *fqn), file.path, "")
-        declared = Declared(f"{kind}.{file.package}.{tail or fqn[-1]}", resource)
+        declared = DeclaredResource(f"{kind}.{file.package}.{tail or fqn[-1]}", resource)
         self.all.append(declared)
         self._by_name.setdefault((kind, tail or fqn[-1]), []).append(declared)
         return declared
@@ -80,7 +143,7 @@ class Resources:
         elif file.kind in _PATCHED:
             self._add(file.kind, file, (*file.folders, file.stem))
 
-    def _found(self, kind: str, name: str, package: str) -> list[Declared]:
+    def _found(self, kind: str, name: str, package: str) -> list[DeclaredResource]:
         """What a patch of that name applies to: its own package's entry before any other's."""
         found = self.named(kind, name)
         return [each for each in found if each.resource.package == package] or found
@@ -124,7 +187,7 @@ class Resources:
                 declared = self._add("source", file, (*file.folders, name, label), f"{name}.{label}")
                 declared.columns = table.items("columns")
                 if with_tests:
-                    subject = Subject(f"{name}_{label}", f"source('{name}', '{label}')")
+                    subject = TestedResource(f"{name}_{label}", f"source('{name}', '{label}')")
                     self._add_tests(file, subject, table, declared.columns)
 
     def _unit_tests(self, file: ProjectFile, document: Written) -> None:
@@ -141,14 +204,16 @@ class Resources:
             for entry in document.items(SECTIONS[kind][0]):
                 name = entry.scalar("name")
                 if not entry.items("versions"):
-                    self._add_tests(file, Subject(name, f"ref('{name}')"), entry, entry.items("columns"))
+                    self._add_tests(file, TestedResource(name, f"ref('{name}')"), entry, entry.items("columns"))
                 for version in entry.items("versions"):
                     label = version.scalar("v")
                     holder = version if version.get("data_tests") or version.get("tests") else entry
-                    subject = Subject(f"{name}_v{label}", f"ref('{name}', version='{label}')")
+                    subject = TestedResource(f"{name}_v{label}", f"ref('{name}', version='{label}')")
                     self._add_tests(file, subject, holder, _columns_of(entry, version))
 
-    def _add_tests(self, file: ProjectFile, subject: Subject, holder: Written, columns: Sequence[Written]) -> None:
+    def _add_tests(
+        self, file: ProjectFile, subject: TestedResource, holder: Written, columns: Sequence[Written]
+    ) -> None:
         on_columns = (test for column in columns for test in listed_tests(column, subject, column.scalar("name")))
         for test in (*on_columns, *listed_tests(holder, subject)):
             self._add("test", file, (*_after_first(file), test.name), f"{test.name}.{test.digest}")

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from manifest_guard.manifest.calls import closer, config_calls, literal, mapping_in, words_of
 from manifest_guard.manifest.jinja import TOKEN, Tokens, split
-from manifest_guard.project.settings_files import MAX_NESTING
+from manifest_guard.project.discovery import MAX_NESTING
 from manifest_guard.project.tracing.written import EXPRESSION, TextFile, Written
 
 _WHOLE_TEMPLATE = re.compile(r"""(["'])\{\{-?(.*?)-?\}\}\1""", re.DOTALL)
@@ -27,7 +27,7 @@ class Lookup(NamedTuple):
 
 
 def written_calls(file: TextFile) -> list[WrittenCall]:
-    reader = _Reader(file, "python" if file.name.endswith(".py") else "jinja")
+    reader = _ArgumentReader(file, "python" if file.name.endswith(".py") else "jinja")
     return [
         WrittenCall(
             {key: reader.value(tokens) for key, tokens in (call.mapped | call.keywords).items()},
@@ -50,7 +50,7 @@ def lookup_in(value: Written) -> Lookup | None:
     tokens = list(TOKEN.finditer(value.file.text, start, end))
     if len(tokens) < 4 or tokens[0][0] not in ("var", "env_var") or closer(tokens, 1) != len(tokens) - 1:
         return None
-    reader = _Reader(value.file, "jinja")
+    reader = _ArgumentReader(value.file, "jinja")
     arguments = [reader.value(split(part, "=")[-1] or part) for part in split(tokens[2:-1], ",") if part]
     if not arguments or not isinstance(arguments[0].data, str):
         return None
@@ -59,7 +59,7 @@ def lookup_in(value: Written) -> Lookup | None:
     return Lookup(tokens[0][0], arguments[0].data, arguments[1] if arguments[1:] else None)
 
 
-class _Reader(NamedTuple):
+class _ArgumentReader(NamedTuple):
     file: TextFile
     language: Literal["jinja", "python"]
 

@@ -2,19 +2,60 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from datetime import date
+from typing import Any, NamedTuple
 
 from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
+from manifest_guard.manifest.entry import route_of
 from manifest_guard.manifest.jinja import tags
-from manifest_guard.manifest.paths import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.tracing.agreement import agrees
 from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Assignment, settings
 from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
 from manifest_guard.words import dotted, shortened
+
+# Whether what a file says could have become what the manifest holds.
+
+
+_TYPE_NAMES = {bool: "boolean", int: "integer", float: "number"}
+
+
+def agrees(written: Written, value: Any, expected: Expected | None = None, *, gathered: bool = False) -> bool:
+    """`gathered` is for a list that other places add to. A computed value could be anything."""
+    data = written.data
+    if written.is_computed:
+        return True
+    if isinstance(data, dict):
+        if not isinstance(value, dict):
+            return isinstance(value, list) and any(agrees(written, item) for item in value)
+        # dbt adds defaults to some mappings, and takes the + off a grant.
+        return all(key.lstrip("+") in value and agrees(item, value[key.lstrip("+")]) for key, item in data.items())
+    if isinstance(value, list):
+        items = data if isinstance(data, list) else [written]
+        if gathered:
+            return bool(items) and all(any(agrees(item, other) for other in value) for item in items)
+        if expected and len(value) == 1 and not isinstance(data, list):
+            return False  # dbt would not have made a list of it, or the engine would take one
+        return len(items) == len(value) and all(map(agrees, items, value))
+    if isinstance(value, dict):
+        return gathered or value.get("sql", ...) == data  # a hook
+    return _same_scalar(written, value, expected)
+
+
+def _same_scalar(written: Written, value: Any, expected: Expected | None) -> bool:
+    data = written.data
+    if type(data) is type(value):
+        return bool(data == value)
+    if isinstance(data, date):
+        return isinstance(value, str) and value.startswith(data.isoformat()[:10])
+    if type(data) not in _TYPE_NAMES or (expected and _TYPE_NAMES[type(data)] in expected.types):
+        return False
+    if isinstance(value, str):  # v1 makes text of some values, v2 keeps `no` as typed, and 1.11 turns false into off
+        return value in (str(data), written.text) or (isinstance(data, bool) and value == ("on" if data else "off"))
+    return isinstance(value, float) and not isinstance(data, bool) and data == value
+
 
 VARS_FILE = "vars.yml"
 _CONFIG_FIELDS = ("config", "unrendered_config")
@@ -23,7 +64,7 @@ _YAML_NAMES = {"version": "v"}
 _DERIVED = frozenset(("name", "depends_on", "refs", "sources", "metrics", "database", "schema", "alias"))
 
 
-class Place(NamedTuple):
+class SettingPlace(NamedTuple):
     value: Written
     whole: Written | None = None
     """The config that `value` is, or is part of."""
@@ -31,8 +72,8 @@ class Place(NamedTuple):
     """The var that `value` defines, if the config takes it from one."""
 
 
-class Trace(NamedTuple):
-    places: tuple[Place, ...] = ()
+class ValueTrace(NamedTuple):
+    places: tuple[SettingPlace, ...] = ()
     """One place if it is certain; several if any of them may be the one."""
     stale: str = ""
     """How the project differs from the manifest, if it does."""
@@ -47,20 +88,20 @@ def resource_of(occurrence: Occurrence) -> Resource | None:
     return resource if resource.package and resource.path else None
 
 
-def trace(workspace: Workspace, occurrence: Occurrence, expected: Expected | None = None) -> Trace:
+def trace(workspace: Workspace, occurrence: Occurrence, expected: Expected | None = None) -> ValueTrace:
     resource = resource_of(occurrence)
     if not resource:
-        return Trace()
+        return ValueTrace()
     try:
         if resource.kind == "doc":
-            return _unnamed_doc(workspace, resource) if resource.name in ("", "None") else Trace()
+            return _unnamed_doc(workspace, resource) if resource.name in ("", "None") else ValueTrace()
         if route_of(occurrence.path) == ("raw_code",) and isinstance(occurrence.value, str) and not expected:
             return _mention(workspace, resource, occurrence.value)
         return _Search(workspace, resource, occurrence, expected).run()
     except Stale as error:
-        return Trace(stale=str(error))
+        return ValueTrace(stale=str(error))
     except Untraceable as error:
-        return Trace(obstacle=str(error))
+        return ValueTrace(obstacle=str(error))
 
 
 def home(workspace: Workspace, occurrence: Occurrence) -> Source | None:
@@ -93,15 +134,17 @@ class _Search:
             self._route, self._absent = self._route[:-1], self._route[-1]
         self._differing: Written | None = None
 
-    def run(self) -> Trace:
+    def run(self) -> ValueTrace:
         is_config = bool(self._route) and self._route[0] in _CONFIG_FIELDS
         key, *rest = self._route[is_config:] or ("",)
         if not key or not isinstance(key, str) or (key in _DERIVED and not is_config):
-            return Trace()
+            return ValueTrace()
         found = settings(self._workspace, self._resource, key) if is_config else self._properties(key)
-        places: dict[Written, Place] = {}
+        places: dict[Written, SettingPlace] = {}
         for whole, final, _ in found:
-            leaves = list(self._descend(Place(whole, whole if is_config else None), tuple(rest), key in APPENDED))
+            leaves = list(
+                self._descend(SettingPlace(whole, whole if is_config else None), tuple(rest), key in APPENDED)
+            )
             agreeing = [leaf for leaf in leaves if self._agrees(leaf.value, gathered=key in APPENDED and not rest)]
             places |= {place.value: place for place in agreeing}
             adds_a_grant = key == "grants" and rest and whole.get(f"+{rest[0]}")
@@ -110,7 +153,7 @@ class _Search:
             self._differing = self._differing or (leaves[0].value if leaves else None)
             if final:
                 break
-        return Trace(tuple(places.values())) if places else Trace(stale=self._staleness(is_config))
+        return ValueTrace(tuple(places.values())) if places else ValueTrace(stale=self._staleness(is_config))
 
     def _staleness(self, is_config: bool) -> str:
         name = dotted(self._route[is_config:])
@@ -140,7 +183,7 @@ class _Search:
             return isinstance(written.data, dict) and self._absent not in written.data
         return agrees(written, self._value, self._expected, gathered=gathered)
 
-    def _descend(self, place: Place, route: JsonPath, gathered: bool) -> Iterator[Place]:
+    def _descend(self, place: SettingPlace, route: JsonPath, gathered: bool) -> Iterator[SettingPlace]:
         """What stands at `route` inside a value, through aliases and variables."""
         place = self._behind(place)
         value = place.value
@@ -163,7 +206,7 @@ class _Search:
                 place._replace(value=child), route[1:], step in APPENDED or child is value.get(f"+{step}")
             )
 
-    def _behind(self, place: Place) -> Place:
+    def _behind(self, place: SettingPlace) -> SettingPlace:
         """The anchor of an alias, or the literal that a `var()` or `env_var()` gives."""
         value = place.value
         if value.anchor and len(value.anchor.uses) == 1:
@@ -187,22 +230,22 @@ class _Search:
         return next(filter(None, (scope.get(name) for scope in scopes)), None)
 
 
-def _mention(workspace: Workspace, resource: Resource, words: str) -> Trace:
+def _mention(workspace: Workspace, resource: Resource, words: str) -> ValueTrace:
     """Where a resource's Jinja first says something that a finding is about, such as `is_incremental`."""
     if resource.is_in_yaml:
-        return Trace()
+        return ValueTrace()
     file = workspace.file(workspace.path(resource.package, resource.path))
     phrase = re.compile(rf"(?<![\w-]){re.escape(words)}(?![\w-])")
     for _, tag in tags(file.text):
         if match := phrase.search(file.text, tag[0].start(), tag[-1].end()):
-            return Trace((Place(Written(file, *match.span(), words, "jinja")),))
-    return Trace(stale="" if words in file.text else f"{file.name} no longer has {words}")
+            return ValueTrace((SettingPlace(Written(file, *match.span(), words, "jinja")),))
+    return ValueTrace(stale="" if words in file.text else f"{file.name} no longer has {words}")
 
 
-def _unnamed_doc(workspace: Workspace, resource: Resource) -> Trace:
+def _unnamed_doc(workspace: Workspace, resource: Resource) -> ValueTrace:
     file = workspace.file(workspace.path(resource.package, resource.path))
-    places = tuple(map(Place, unnamed_doc_labels(file)))
-    return Trace(places, stale="" if places else f"every doc block in {file.name} has a name now")
+    places = tuple(map(SettingPlace, unnamed_doc_labels(file)))
+    return ValueTrace(places, stale="" if places else f"every doc block in {file.name} has a name now")
 
 
 def unnamed_doc_labels(file: TextFile) -> list[Written]:

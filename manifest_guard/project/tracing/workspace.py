@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from manifest_guard.files import real_path
-from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.settings_files import MAX_FILE_BYTES
+from manifest_guard.project.discovery import MAX_FILE_BYTES, PROJECT_FILE
 from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
 from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
 from manifest_guard.project.tracing.yaml_values import read_yaml

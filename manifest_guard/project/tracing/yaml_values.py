@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from manifest_guard.project.settings_files import MAX_NESTING
+from manifest_guard.project.discovery import MAX_NESTING
 from manifest_guard.project.tracing.written import BOM, TextFile, Untraceable, Written
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # dbt's choice too; only this one takes a tab after a colon

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from manifest_guard.findings import FIX_CURES_IT, Finding, worst_first
 from manifest_guard.report.check import words
-from manifest_guard.report.check.next_steps import next_steps
+from manifest_guard.report.check.words import next_steps
 from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
 from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line, table

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, Source
-from manifest_guard.manifest.paths import field_of, file_of, node_of
+from manifest_guard.manifest.entry import field_of, file_of, node_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.report.check.words import project_verdict, verdict_of
 from manifest_guard.report.escaping import printable
@@ -18,7 +18,7 @@ from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.results.diff import DiffReport
 
 
-class Subject(NamedTuple):
+class CheckedInput(NamedTuple):
     """One manifest of a `check`, or the pair of a `diff`."""
 
     path: str
@@ -45,7 +45,7 @@ class Annotation(NamedTuple):
 class Run(NamedTuple):
     """What a CI format is given."""
 
-    subjects: Sequence[Subject]
+    subjects: Sequence[CheckedInput]
     failures: Sequence[Finding]
     markdown: Callable[[], str]
 
@@ -55,10 +55,10 @@ def run_of(result: CheckOutcome | DiffReport, markdown: Callable[[], str]) -> Ru
         return Run(check_subjects(result), result.failures, markdown)
     diff = result.outcome
     passed = [f"{diff.engine} reads the state"] if diff.compatible else []
-    return Run([Subject(diff.path, "local", diff.project_dir, diff.findings, passed)], diff.failures, markdown)
+    return Run([CheckedInput(diff.path, "local", diff.project_dir, diff.findings, passed)], diff.failures, markdown)
 
 
-def check_subjects(result: CheckOutcome) -> list[Subject]:
+def check_subjects(result: CheckOutcome) -> list[CheckedInput]:
     def passed(manifest: ManifestResult) -> list[str]:
         if manifest.role == "project":
             return [project_verdict(manifest)] if all(manifest.loads.values()) else []
@@ -66,10 +66,12 @@ def check_subjects(result: CheckOutcome) -> list[Subject]:
             f"{engine.label} {verdict_of(engine, True)}" for engine in manifest.engines if manifest.loads[engine.name]
         ]
 
-    return [Subject(each.path, each.role, each.project_dir, each.findings, passed(each)) for each in result.manifests]
+    return [
+        CheckedInput(each.path, each.role, each.project_dir, each.findings, passed(each)) for each in result.manifests
+    ]
 
 
-def annotations(subjects: Iterable[Subject]) -> Iterator[Annotation]:
+def annotations(subjects: Iterable[CheckedInput]) -> Iterator[Annotation]:
     seen: Counter[str] = Counter()
     for subject in subjects:
         root = _repository_root(subject.project_dir or Path.cwd())
@@ -90,7 +92,7 @@ def _repository_root(start: Path) -> Path:
     return checkout or real_path(os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or ".")
 
 
-def _file_to_blame(finding: Finding, subject: Subject) -> Path:
+def _file_to_blame(finding: Finding, subject: CheckedInput) -> Path:
     """The finding's source; failing that the first node's file, the project file, or the manifest."""
     project, manifest = subject.project_dir, Path(subject.path)
     if project and finding.source:

@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from manifest_guard.report.ci.annotations import Run, Subject, annotations
+from manifest_guard.report.ci.annotations import CheckedInput, Run, annotations
 from manifest_guard.report.escaping import printable, without_log_commands
 
 
@@ -18,7 +18,7 @@ def render(run: Run) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{without_log_commands(text, "&#35;")}\n'
 
 
-def _suite(subject: Subject, failing: set[int]) -> Element:
+def _suite(subject: CheckedInput, failing: set[int]) -> Element:
     """A finding that does not fail the run is a skipped test: readers show it, and the build stays green."""
     title = printable(subject.path if subject.role == "local" else f"{subject.path} ({subject.role})")
     suite = Element("testsuite", name=title)

@@ -8,7 +8,7 @@ from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
-from manifest_guard.selection.arguments import NOTHING
+from manifest_guard.selection.syntax import NOTHING
 from manifest_guard.words import counted, listed
 
 

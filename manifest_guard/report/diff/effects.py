@@ -8,8 +8,7 @@ from manifest_guard.commands.diff.successors import with_new_names
 from manifest_guard.commands.diff.wording import CODE
 from manifest_guard.report.diff.row import Rank
 from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.details import ChangeGroup
-from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.diff import ChangeGroup, DiffReport
 
 
 def code_of(change: Change) -> Reason | None:

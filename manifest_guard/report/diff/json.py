@@ -6,9 +6,8 @@ from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json, source_json
 from manifest_guard.results.changes import Reason
-from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.diff import DiffReport, Plan
 from manifest_guard.results.impact import Impact
-from manifest_guard.results.plan import Plan
 
 
 def render(report: DiffReport, view: View) -> str:

@@ -7,7 +7,7 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.reasons import code_diff, is_code
 from manifest_guard.commands.diff.wording import field_name, line_counts, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
-from manifest_guard.report.check.next_steps import gate_remarks
+from manifest_guard.report.check.words import gate_remarks
 from manifest_guard.report.diff import closing, row_words, verdict, words
 from manifest_guard.report.diff.row import SECTIONS, Row, chosen
 from manifest_guard.report.diff.rows import rows_of

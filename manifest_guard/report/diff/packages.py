@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import kind_of, package_of
 from manifest_guard.report.finding_text import counted_kind, counted_nodes
 from manifest_guard.results.changes import Change, Status
-from manifest_guard.results.details import PackageChange, SelectionStatus
+from manifest_guard.results.diff import PackageChange, SelectionStatus
 from manifest_guard.words import some_of
 
 _EVENTS = {"added": "installed", "removed": "removed", "modified": "upgraded"}

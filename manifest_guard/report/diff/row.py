@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple, get_args
 
 from manifest_guard.results.changes import Cause, Change
-from manifest_guard.results.details import ChangeGroup
+from manifest_guard.results.diff import ChangeGroup
 
 # Real changes that dbt leaves out; edits; what dbt selects with no edit known; what differs and is not selected.
 Section = Literal["missed", "edits", "noise", "quiet"]

@@ -12,8 +12,7 @@ from manifest_guard.report.diff.packages import package_behind, package_phrase
 from manifest_guard.report.diff.row import SECTIONS, Rank, Row, Section, section_of
 from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.results.changes import Change
-from manifest_guard.results.details import ChangeGroup
-from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.diff import ChangeGroup, DiffReport
 from manifest_guard.words import counted, some_of
 
 _MOST_APART = 3

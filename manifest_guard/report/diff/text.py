@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from manifest_guard.findings import Finding
-from manifest_guard.report.check.next_steps import gate_remarks
+from manifest_guard.report.check.words import gate_remarks
 from manifest_guard.report.diff import closing, row_words, verdict, words
 from manifest_guard.report.diff.detail import appendix, change_lines
 from manifest_guard.report.diff.row import SECTIONS, Row, Section, chosen

@@ -8,7 +8,7 @@ from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.finding_text import counted_nodes, tally
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.results.unchecked import DoubtKind, Unchecked
+from manifest_guard.results.impact import DoubtKind, Unchecked
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED
 from manifest_guard.words import counted, listed, shortened, some_of
 

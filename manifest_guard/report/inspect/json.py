@@ -3,9 +3,9 @@
 from typing import Any
 
 from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
-from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Selection
-from manifest_guard.commands.inspect.overview import Overview
+from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, MatchedNodes
 from manifest_guard.commands.inspect.run import Answer
+from manifest_guard.commands.inspect.survey import Overview
 from manifest_guard.manifest.ages import age_of
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.json_output import document, finding_json
@@ -16,7 +16,7 @@ def inspect_json(answer: Answer) -> str:
     fields: dict[str, Any] = {}
     if isinstance(answer, Overview):
         fields = _overview(answer)
-    elif isinstance(answer, Selection):
+    elif isinstance(answer, MatchedNodes):
         fields = {"nodes": [_node(answer, node) for node in answer.nodes]}
     elif isinstance(answer, ConfigValues):
         fields = {"key": answer.key, "values": [_value(value) for value in answer.values]}
@@ -43,7 +43,7 @@ def _overview(overview: Overview) -> dict[str, Any]:
     }
 
 
-def _node(selection: Selection, node: InspectedNode) -> dict[str, Any]:
+def _node(selection: MatchedNodes, node: InspectedNode) -> dict[str, Any]:
     return {
         "unique_id": node.unique_id,
         "resource_type": kind_of(node.unique_id),

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.text import Text
 
 from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
-from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Selection
-from manifest_guard.commands.inspect.overview import Overview
+from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, MatchedNodes
 from manifest_guard.commands.inspect.run import Answer
+from manifest_guard.commands.inspect.survey import Overview
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.entry import kind_of, name_of
@@ -26,7 +26,7 @@ def inspect_lines(answer: Answer, detail: bool) -> Iterator[Text]:
         yield from _overview(answer)
     elif isinstance(answer, ConfigValues):
         yield from _config_values(answer)
-    elif isinstance(answer, Selection):
+    elif isinstance(answer, MatchedNodes):
         yield from _selection(answer, detail)
     else:
         for finding in answer.manifest.findings:
@@ -89,7 +89,7 @@ def _distinct(item: DistinctValue) -> list[Cell]:
     return [*value, (_some(item.unique_ids), "dim")]
 
 
-def _selection(selection: Selection, detail: bool) -> Iterator[Text]:
+def _selection(selection: MatchedNodes, detail: bool) -> Iterator[Text]:
     if len(selection.nodes) > _DETAILED_NODES:
         yield line((f"{len(selection.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
         yield from _table([_summary(node) for node in selection.nodes])
@@ -105,7 +105,7 @@ def _summary(node: InspectedNode) -> list[Cell]:
     return [(shortened(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
 
 
-def _node(selection: Selection, node: InspectedNode, detail: bool) -> Iterator[Text]:
+def _node(selection: MatchedNodes, node: InspectedNode, detail: bool) -> Iterator[Text]:
     relation = f" -> {node.relation}" if node.relation else ""
     yield line((node.unique_id, "bold"), relation, ("" if node.enabled else " (disabled)", "yellow"))
     if file := node.origin.get("original_file_path"):

@@ -9,11 +9,8 @@ from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Occurrence
 from manifest_guard.manifest.entry import ON_SCHEMA_CHANGE, Entry, kind_of, mapping_at, name_of, package_of
 from manifest_guard.rules import incremental as rules
-from manifest_guard.rules.entry_scan import entry_rule
-from manifest_guard.rules.hits import Hit
-from manifest_guard.rules.incremental.code import ModelCode
-from manifest_guard.rules.incremental.flag_reads import flags_in_code, flags_in_yaml
-from manifest_guard.rules.scan import ScanContext
+from manifest_guard.rules.incremental.code import ModelCode, flags_in_code, flags_in_yaml
+from manifest_guard.rules.scan import Hit, ScanContext, entry_rule
 from manifest_guard.words import as_json, listed
 
 _KEYED_STRATEGIES = (None, "default", "merge", "delete+insert")

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from manifest_guard.findings import Rule
 from manifest_guard.manifest.entry import Entry
-from manifest_guard.rules.entry_scan import entry_rule
-from manifest_guard.rules.hits import Hit
-from manifest_guard.rules.scan import ScanContext
+from manifest_guard.rules.scan import Hit, ScanContext, entry_rule
 
 DOC_BLOCK_UNNAMED = Rule(
     "doc-block-unnamed",

@@ -9,8 +9,8 @@ from manifest_guard.engines.loading import conflicts, patches
 from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
 from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.findings import Expected, Occurrence, Rule
-from manifest_guard.manifest.paths import file_of, route_of
-from manifest_guard.manifest.reading.limits import V2_MAX_DEPTH
+from manifest_guard.manifest.entry import file_of, route_of
+from manifest_guard.manifest.reading.batch import V2_MAX_DEPTH
 from manifest_guard.rules import loading as rules
 from manifest_guard.words import as_json, json_type, listed
 

@@ -19,13 +19,13 @@ _NO_QUOTES = str.maketrans("", "", '"`[]\\')
 _ARCHIVE_ROUNDING_SECONDS = 2
 
 
-class Relation(NamedTuple):
+class CompiledRelation(NamedTuple):
     name: str
     """Without quotes, in lower case."""
     seed_checksum: object = None
 
 
-def relation_of(entry: Any) -> Relation | None:
+def relation_of(entry: Any) -> CompiledRelation | None:
     """What a ref to this entry of `nodes` reads, unless it is ephemeral or cannot be referred to."""
     if not isinstance(entry, dict) or entry.get("resource_type") not in RELATION_KINDS:
         return None
@@ -33,19 +33,21 @@ def relation_of(entry: Any) -> Relation | None:
     if not isinstance(name, str) or mapping_at(entry, "config").get("materialized") == "ephemeral":
         return None
     plain = _plain(name)
-    return Relation(plain, entry.get("checksum") if entry["resource_type"] == "seed" else None) if plain else None
+    return (
+        CompiledRelation(plain, entry.get("checksum") if entry["resource_type"] == "seed" else None) if plain else None
+    )
 
 
 class DeferralScan:
     """Rides the pass over the local manifest in `target`. `state` has the relations that refs should defer to."""
 
-    def __init__(self, context: ScanContext, target: Path, state: Mapping[str, Relation]) -> None:
+    def __init__(self, context: ScanContext, target: Path, state: Mapping[str, CompiledRelation]) -> None:
         writer = writer_engine(context.metadata)
         started = moment(context.metadata.get("invocation_started_at"))
         self._started = started.timestamp() if started and writer and writer.family == "v2" else None
         self._target = target
         self._state = state
-        self._local: dict[str, Relation] = {}
+        self._local: dict[str, CompiledRelation] = {}
         self._selected: set[str] = set()
         self._swapped: set[str] = set()
         # By parent, each child with the lines of its SQL that may name it, until the parent's own entry arrives.

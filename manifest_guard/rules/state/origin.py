@@ -10,7 +10,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.state import STATE_NOT_PRODUCTION, STATE_OTHER_ADAPTER, STATE_OTHER_PROJECT, STATE_TOO_OLD
-from manifest_guard.rules.state.deferral import Relation, relation_of
+from manifest_guard.rules.state.deferral import CompiledRelation, relation_of
 from manifest_guard.words import counted
 
 _CI_NAME = re.compile(r"(?<![a-z])(?:ci(?![a-z])|(?:pr|mr|pull_?request)[_-]?\d)")
@@ -24,7 +24,7 @@ class StateIndex:
     """A scan that keeps what the other state rules need to know about a state."""
 
     def __init__(self) -> None:
-        self.relations: dict[str, Relation] = {}
+        self.relations: dict[str, CompiledRelation] = {}
         self.homes: Counter[tuple[str, str, str]] = Counter()
         """The number of models by package, database and schema."""
 

@@ -14,8 +14,7 @@ from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import Invocation, names_a_file
-from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, nearby
+from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, holds_manifest, names_a_file, nearby
 from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
 _NEIGHBOURS_TRIED = 2000

@@ -1,21 +1,72 @@
 """The digest of an expression: its tree, with each name replaced by what it means."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
+from manifest_guard.sql.dialects import family_of
 from manifest_guard.sql.lineage.modelled import is_scalar_function
 from manifest_guard.sql.lineage.names import is_foreign_keyword, key_of, may_be_keyword
 from manifest_guard.sql.lineage.parsing import Node, classes
-from manifest_guard.sql.lineage.references import resolve
-from manifest_guard.sql.lineage.scope import Meaning, Scope, Value
-from manifest_guard.sql.lineage.types import type_of
-from manifest_guard.sql.relations import digest
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.lineage.scope import Meaning, Scope, Value, resolve
+from manifest_guard.sql.relations import UnreadableError, digest
+
+# The type of an expression, as far as its text says.
+
+
+_KEEPS_TYPE = classes("Paren", "Alias", "Min", "Max", "AnyValue", "Nullif", "Window", "Filter", "IgnoreNulls")
+_KEEPS_FAMILY = classes("Coalesce", "Sum", "Avg", "Round", "Abs", "Neg", "Floor", "Ceil", "Lower", "Upper", "Trim")
+_ARITHMETIC = classes("Add", "Sub", "Mul", "Div", "Mod", "IntDiv")
+_FAMILIES = (
+    ("text", classes("DPipe", "Concat", "ConcatWs", "TimeToStr", "ToChar", "MD5", "GroupConcat", "Format", "Pad")),
+    ("number", classes("Count", "Length", "DateDiff", "RowNumber", "Rank", "Extract", "TimeToUnix")),
+    ("boolean", classes("Predicate", "And", "Or", "Not", "Boolean")),
+    ("time", classes("CurrentDate", "CurrentTimestamp", "StrToTime", "StrToDate", "UnixToTime")),
+    ("nested", classes("Array", "Struct", "ArrayAgg", "Split", "Map")),
+)
+_FORMATS_TEXT = re.compile(r"printf|format|to_(var)?char|tostring", re.IGNORECASE)
+
+
+def type_of(node: Node, columns: Mapping[int, str]) -> str:
+    """`columns` has the types of the column references, by the `id` of their nodes."""
+    if isinstance(node, exp.Column):
+        return columns.get(id(node), "")
+    if isinstance(node, exp.Cast):
+        return _declared(node.args.get("to"))
+    if isinstance(node, exp.Literal):
+        return "text" if node.is_string else "number"
+    if isinstance(node, _KEEPS_TYPE):
+        return type_of(node.this, columns)
+    if isinstance(node, _KEEPS_FAMILY):
+        return _family(node.this, columns)
+    if isinstance(node, _ARITHMETIC):
+        return "number" if _family(node.this, columns) == "number" else ""
+    if isinstance(node, exp.Case | exp.If):
+        branches = [each.args.get("true") for each in node.args.get("ifs") or [node]]
+        families = {_family(each, columns) for each in branches if not isinstance(each, exp.Null)}
+        return families.pop() if len(families) == 1 else ""
+    if isinstance(node, exp.Anonymous):
+        return "text" if _FORMATS_TEXT.fullmatch(node.name) else ""
+    return next((family for family, kinds in _FAMILIES if isinstance(node, kinds)), "")
+
+
+def _family(node: Node, columns: Mapping[int, str]) -> str:
+    return type_of(node, columns).partition(":")[0]
+
+
+def _declared(node: Node) -> str:
+    if not isinstance(node, exp.DataType) or not isinstance(node.this, exp.DataType.Type):
+        return ""
+    name = str(node.args.get("kind") or node.this.name)
+    if name.lower().startswith(placeholders.TYPE):
+        return f"{family_of(name[len(placeholders.TYPE) :])}:{name.lower()}"
+    sizes = ",".join(each.name for each in node.expressions)
+    return f"{family_of(name)}:{name}({sizes})" if sizes else f"{family_of(name)}:{name}"
+
 
 _UNNESTS = re.compile(
     r"unnest|unlist|(pos|variant_)?explode\w*|inline\w*|stack|(json|parse_url)_tuple|arrayjoin|generate_s\w+"
@@ -34,7 +85,7 @@ _OPERATORS = classes("Binary", "Unary", "Predicate", "Bracket", "AtTimeZone", "I
 
 
 def value_of(node: Node, scope: Scope) -> Value:
-    reader = _Reader(scope, node)
+    reader = _ExpressionReader(scope, node)
     value = reader.value
     value.digest = reader.read(node)
     if isinstance(node.parent, exp.Alias):  # In `null::real as a`, only the alias has a place in the text.
@@ -55,7 +106,7 @@ def _takes_any_type(node: Node) -> bool:
     return isinstance(node, _TAKES_ANY_TYPE) or (isinstance(node, exp.Is) and isinstance(node.expression, exp.Null))
 
 
-class _Reader:
+class _ExpressionReader:
     def __init__(self, scope: Scope, root: Node) -> None:
         self.scope, self.value = scope, Value()
         self.types: dict[int, str] = {}
@@ -227,22 +278,22 @@ class _Reader:
         return self.tree(node)
 
 
-_METHODS: tuple[tuple[tuple[type, ...], Callable[[_Reader, Node], int]], ...] = (
-    ((exp.Literal,), _Reader.literal),
-    (classes("Column"), _Reader.column),
-    ((exp.Identifier,), _Reader.identifier),
-    ((exp.Var,), _Reader.word),
-    ((exp.Paren,), _Reader.parenthesis),
-    (classes("Star", "PositionalColumn", "Parameter", "Placeholder", "DynamicIdentifier"), _Reader.whole_row),
-    ((exp.Query,), _Reader.query),
-    ((exp.Window,), _Reader.window),
-    ((exp.Alias,), _Reader.alias),
-    (classes("AggFunc", "Filter", "WithinGroup"), _Reader.aggregate),
-    (classes("Connector", "Case", "If", "Cast"), _Reader.tree),
-    ((exp.Func,), _Reader.function),
+_METHODS: tuple[tuple[tuple[type, ...], Callable[[_ExpressionReader, Node], int]], ...] = (
+    ((exp.Literal,), _ExpressionReader.literal),
+    (classes("Column"), _ExpressionReader.column),
+    ((exp.Identifier,), _ExpressionReader.identifier),
+    ((exp.Var,), _ExpressionReader.word),
+    ((exp.Paren,), _ExpressionReader.parenthesis),
+    (classes("Star", "PositionalColumn", "Parameter", "Placeholder", "DynamicIdentifier"), _ExpressionReader.whole_row),
+    ((exp.Query,), _ExpressionReader.query),
+    ((exp.Window,), _ExpressionReader.window),
+    ((exp.Alias,), _ExpressionReader.alias),
+    (classes("AggFunc", "Filter", "WithinGroup"), _ExpressionReader.aggregate),
+    (classes("Connector", "Case", "If", "Cast"), _ExpressionReader.tree),
+    ((exp.Func,), _ExpressionReader.function),
 )
 
 
 @cache
-def _method_for(kind: type) -> Callable[[_Reader, Node], int]:
-    return next((method for kinds, method in _METHODS if issubclass(kind, kinds)), _Reader.tree)
+def _method_for(kind: type) -> Callable[[_ExpressionReader, Node], int]:
+    return next((method for kinds, method in _METHODS if issubclass(kind, kinds)), _ExpressionReader.tree)

@@ -5,11 +5,19 @@ from sqlglot import exp
 from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import Node
-from manifest_guard.sql.lineage.references import in_table, missing
-from manifest_guard.sql.lineage.scope import Scope, Table
+from manifest_guard.sql.lineage.scope import Scope, ScopedTable, in_table, missing
 from manifest_guard.sql.lineage.tables import digests_of, table_of
-from manifest_guard.sql.relations import Clause, Column, Item, Relation, Rest, digest, made_from, tagged
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import (
+    Clause,
+    Column,
+    Item,
+    Relation,
+    UnknownColumns,
+    UnreadableError,
+    digest,
+    made_from,
+    tagged,
+)
 
 _MOST_TABLES = 300
 
@@ -87,14 +95,14 @@ def _array_joined(join: Node, rows: int, scope: Scope) -> int:
     arrays = [(each.alias, value_of(each.unalias(), scope).digest) for each in (join.this, *join.expressions)]
     clause = digest(join.side, *((bool(alias), held) for alias, held in arrays))
     columns = [Column(alias, alias, digest(clause, held)) for alias, held in arrays if alias]
-    scope.tables += [Table((), Relation(clause, columns))]
+    scope.tables += [ScopedTable((), Relation(clause, columns))]
     scope.context.trace.clauses.append(Clause("join", clause, join))
     return digest(rows, clause)
 
 
 def _tag(scope: Scope, tag: object) -> None:
     scope.context.trace.count_columns(len(scope.star))
-    scope.tables = [Table(table.names, table.relation.tagged(tag)) for table in scope.tables]
+    scope.tables = [ScopedTable(table.names, table.relation.tagged(tag)) for table in scope.tables]
     scope.star = tagged(scope.star, tag)
     scope.merged = {key: each._replace(digest=hash((tag, each.digest))) for key, each in scope.merged.items()}
 
@@ -109,7 +117,7 @@ def _merge(join: Node, left: Scope, right: Scope) -> list[int]:
         left.context.trace.is_coarse = True
         both = digest(sides[0].whole, sides[1].whole)
         left.merged |= {key: found[0] for side in sides for key, found in side.named.items()}
-        left.star, right.star = [Rest(both, holder=made_from(sides))], []
+        left.star, right.star = [UnknownColumns(both, holder=made_from(sides))], []
         return [both]
     dialect = left.context.dialect
     names = [each.this if isinstance(each, exp.Column) else each for each in join.args.get("using") or ()]
@@ -157,7 +165,7 @@ def _with_merged(items: list[Item], merged: dict[str, Column], *, first: bool) -
 
 def _without(items: list[Item], keys: frozenset[str]) -> list[Item]:
     return [
-        item._replace(without=item.without | keys) if isinstance(item, Rest) else item
+        item._replace(without=item.without | keys) if isinstance(item, UnknownColumns) else item
         for item in items
-        if isinstance(item, Rest) or item.key not in keys
+        if isinstance(item, UnknownColumns) or item.key not in keys
     ]

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.parsing import Node, classes
 
 # Values that need no parentheses. After a table's name they are columns.
@@ -45,11 +45,11 @@ _PLAIN_PARENTS = classes(
 )
 
 
-def key_of(identifier: Node, dialect: Dialect) -> str:
+def key_of(identifier: Node, dialect: SqlDialect) -> str:
     return dialect.key(identifier.name, bool(identifier.args.get("quoted")))
 
 
-def spelling_of(identifier: Node, dialect: Dialect) -> str:
+def spelling_of(identifier: Node, dialect: SqlDialect) -> str:
     return dialect.spelling(identifier.name, bool(identifier.args.get("quoted")))
 
 
@@ -62,7 +62,7 @@ def is_hidden_column(name: str) -> bool:
     return bool(_HIDDEN.fullmatch(name))
 
 
-def is_foreign_keyword(name: str, dialect: Dialect) -> bool:
+def is_foreign_keyword(name: str, dialect: SqlDialect) -> bool:
     """Return True for a word that needs no column on some warehouses, but does on this one."""
     return dialect.name not in _HOMES_OF_KEYWORDS.get(name.lower(), (dialect.name,))
 

@@ -2,7 +2,9 @@
 
 import logging
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sqlglot
@@ -10,8 +12,23 @@ from sqlglot import TokenType, exp
 
 from manifest_guard.sql.lineage.modelled import unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, phrases_of
-from manifest_guard.sql.lineage.slips import slips_in_tokens
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import UnreadableError
+
+# Slips that sqlglot parses, and that the warehouse most likely refuses. Each is only a doubt.
+
+
+_TAKES_TRAILING_COMMA = ("duckdb", "bigquery", "snowflake", "clickhouse")
+
+
+def slips_in_tokens(tokens: Sequence[Any], dialect: str) -> Iterator[str]:
+    if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        yield "it ends with a semicolon, and dbt puts it inside another statement"
+    for token, following in pairwise(tokens):
+        if token.token_type is TokenType.COMMA:
+            is_trailing = following.token_type is TokenType.FROM and dialect not in _TAKES_TRAILING_COMMA
+            if is_trailing or following.token_type is TokenType.COMMA:
+                yield "it has a comma too many"
+
 
 Node = Any
 """A node of sqlglot's tree. Its base class has changed name between releases."""

@@ -1,41 +1,42 @@
 """A whole query: its CTEs, set operations and selects."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlglot import exp
 
-from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.names import key_of
-from manifest_guard.sql.lineage.parsing import Node, classes, parse
-from manifest_guard.sql.lineage.scope import Context, Scope, Table
-from manifest_guard.sql.lineage.selects import Selection
+from manifest_guard.sql.lineage.parsing import LONGEST_SQL, Node, classes, parse, tokens_of
+from manifest_guard.sql.lineage.scope import Context, Scope, ScopedTable
+from manifest_guard.sql.lineage.selects import SelectClause
 from manifest_guard.sql.lineage.tables import digests_of, table_of, with_column_names
 from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
 from manifest_guard.sql.relations import (
     Clause,
     Column,
-    Fault,
     Item,
+    QueryFault,
+    QueryTrace,
     Relation,
-    Rest,
-    Trace,
+    UnknownColumns,
+    UnreadableError,
     digest,
     made_from,
     unknown_relation,
     untraced_relation,
 )
-from manifest_guard.sql.unreadable import UnreadableError
 
 _SET_OPERATIONS = classes("Union", "Except", "Intersect")
 _STRUCTURE = ("this", "expression", "with_", "distinct", "by_name", "alias")
 
 
-def evaluate(sql: str, dialect: Dialect, parents: Mapping[str, tuple[str, Relation]], trace: Trace) -> Relation:
+def evaluate(sql: str, dialect: SqlDialect, parents: Mapping[str, tuple[str, Relation]], trace: QueryTrace) -> Relation:
     """`parents` has the table name and the relation behind each placeholder."""
     tree, phrases, slips = parse(sql, dialect.name)
     trace.slips |= slips
-    tables = {word: Table((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
+    tables = {word: ScopedTable((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
     context = Context(dialect, sql, phrases, tables, _query, trace, bool(UNKNOWN_TEXT.search(sql)))
     try:
         relation = _query(tree, Scope(context, {}))
@@ -53,7 +54,7 @@ def _query(node: Node, around: Scope) -> Relation:
     if clause := node.args.get("with_"):
         _define(clause, scope)
     if isinstance(node, exp.Select):
-        return Selection(node, scope).relation()
+        return SelectClause(node, scope).relation()
     if isinstance(node, _SET_OPERATIONS):
         return _set_operation(node, scope)
     if isinstance(node, exp.Subquery) and not node.args.get("joins") and not node.args.get("pivots"):
@@ -122,7 +123,7 @@ def _set_operation(node: Node, scope: Scope) -> Relation:
     return relation
 
 
-def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Relation:
+def _combined(node: Node, left: Relation, right: Relation, trace: QueryTrace) -> Relation:
     if any(node.args.get(name) for name in ("side", "kind", "on")):
         how = [str(node.args.get(name)) for name in ("side", "kind", "on")]
         return untraced_relation(made_from([left, right], *how), node.key, left.whole, right.whole, *how)
@@ -134,7 +135,7 @@ def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Rela
     elif not node.args.get("by_name") and left.has_known_width and right.has_known_width:
         if len(left.items) != len(right.items):
             trace.faults.append(
-                Fault("union", origins=left.origins | right.origins, is_plain=left.exact and right.exact)
+                QueryFault("union", origins=left.origins | right.origins, is_plain=left.exact and right.exact)
             )
             layout = len(left.items), len(right.items)
         partners = [*right.items, *[None] * len(left.items)]
@@ -145,9 +146,11 @@ def _combined(node: Node, left: Relation, right: Relation, trace: Trace) -> Rela
         if not node.args.get("by_name"):
             trace.unmeasured_unions.add((_width(left), _width(right)))
         items = [item._replace(digest=digest(layout, item.digest)) for item in left.items]
-        items += [Rest(digest(layout), holder=made_from([right]))] if node.args.get("by_name") else []
+        items += [UnknownColumns(digest(layout), holder=made_from([right]))] if node.args.get("by_name") else []
     compares_rows = node.key != "union" or bool(node.args.get("distinct"))
-    compared = [hash(item) if isinstance(item, Rest) else item.digest for item in items] if compares_rows else []
+    compared = (
+        [hash(item) if isinstance(item, UnknownColumns) else item.digest for item in items] if compares_rows else []
+    )
     rows = digest(tag, bool(node.args.get("distinct")), layout, *compared)
     trace.clauses.append(Clause("union", rows, (node.key, bool(node.args.get("distinct")))))
     origins = left.origins | right.origins if node.args.get("by_name") else left.origins
@@ -160,12 +163,12 @@ def _width(relation: Relation) -> tuple[object, ...]:
     return len(relation.items) - len(unknown), *unknown
 
 
-def _merged(tag: int, left: Item | None, right: Item | None, trace: Trace) -> Item:
+def _merged(tag: int, left: Item | None, right: Item | None, trace: QueryTrace) -> Item:
     first = left or right
     assert first is not None
     both = digest(tag, left and left.digest, right and right.digest)
     trace.computed.add(both)  # the two types may not go together
-    if isinstance(first, Rest):
+    if isinstance(first, UnknownColumns):
         return first._replace(digest=both)
     columns = [each for each in (left, right) if isinstance(each, Column)]
     families = [column.family for column in columns]
@@ -181,7 +184,63 @@ def _modified(relation: Relation, node: Node, around: Scope) -> Relation:
     if not any(held for name, held in node.args.items() if name not in _STRUCTURE):
         return relation
     scope = Scope(around.context, around.ctes, around.outer)
-    scope.tables.append(Table((), Relation(relation.rows, [*relation.items, Rest(relation.whole)])))
+    scope.tables.append(ScopedTable((), Relation(relation.rows, [*relation.items, UnknownColumns(relation.whole)])))
     clause = digest(relation.whole, *digests_of(node, _STRUCTURE, scope))
     around.context.trace.clauses.append(Clause("order", clause, (node.args.get("order"), node.args.get("limit"))))
     return relation.with_rows(clause)
+
+
+# SQL in which unknown Jinja stands for a clause, or for columns with their commas. The rest still names columns.
+
+
+_CLAUSES = ("SELECT", "FROM", "JOIN", "ON", "WHERE", "GROUP_BY", "HAVING", "QUALIFY", "ORDER_BY", "LIMIT")
+_ENDS_OPERAND = re.compile(r"VAR|IDENTIFIER|\w*STRING|NUMBER|R_PAREN|NULL|TRUE|FALSE|END|DESC|ASC|START")
+_STARTS_OPERAND = re.compile(r"VAR|IDENTIFIER|STRING|NUMBER|CASE|SELECT|WITH")
+
+
+def evaluate_around_gaps(
+    sql: str, dialect: SqlDialect, parents: Mapping[str, tuple[str, Relation]], trace: QueryTrace
+) -> tuple[Relation, bool]:
+    """Also whether something was left out. Then any edit but to comments and layout may change the rows."""
+    try:
+        return evaluate(sql, dialect, parents, trace), False
+    except UnreadableError:
+        if not UNKNOWN_TEXT.search(sql) or len(sql) > LONGEST_SQL:
+            raise
+        tokens = tokens_of(sql, dialect.name)
+        words = [token.text for token in tokens if token.text != ";"]
+        if not words:
+            raise
+        if all(map(UNKNOWN_TEXT.fullmatch, words)):
+            return evaluate(f"select * from {'_'.join(words)}", dialect, parents, trace), True
+        kinds = [token.token_type.name for token in tokens]
+        gaps = _gaps(kinds, [bool(UNKNOWN_TEXT.fullmatch(token.text)) for token in tokens])
+        if not gaps:
+            raise
+    starts, ends = [0, *(tokens[at].end + 1 for at in gaps)], [*(tokens[at].start for at in gaps), len(sql)]
+    relation = evaluate(
+        " ".join(sql[start:end] for start, end in zip(starts, ends, strict=True)), dialect, parents, trace
+    )
+    text = digest(*kinds, *words, *(parent.whole for _, parent in parents.values()))
+    trace.has_opaque = True
+    trace.clauses.insert(0, Clause("opaque", text))
+    more = [UnknownColumns(text)] if "SELECT" in gaps.values() else []
+    return Relation(digest(relation.rows, text), [*relation.items, *more], False, relation.origins), True
+
+
+def _gaps(kinds: list[str], is_unknown: list[bool]) -> dict[int, str]:
+    """The placeholders that stand next to an operand, with no operator between, each with its clause."""
+    gaps, clauses, previous = {}, [""], "START"
+    for at, (kind, following) in enumerate(zip(kinds, [*kinds[1:], ""], strict=True)):
+        is_in_list = previous in ("COMMA", "SELECT", "WITH") and _STARTS_OPERAND.fullmatch(following)
+        if kind == "VAR" and is_unknown[at] and (_ENDS_OPERAND.fullmatch(previous) or is_in_list):
+            gaps[at] = clauses[-1]
+            continue
+        previous = kind
+        if kind in _CLAUSES:
+            clauses[-1] = kind
+        elif kind == "L_PAREN":
+            clauses.append("")
+        elif kind == "R_PAREN" and len(clauses) > 1:
+            clauses.pop()
+    return gaps

@@ -12,8 +12,16 @@ from manifest_guard.sql.lineage.parsing import Node, classes
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
 from manifest_guard.sql.lineage.tables import digests_of
-from manifest_guard.sql.relations import Clause, Column, Relation, Rest, digest, made_from, untraced_relation
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import (
+    Clause,
+    Column,
+    Relation,
+    UnknownColumns,
+    UnreadableError,
+    digest,
+    made_from,
+    untraced_relation,
+)
 
 _READ_HERE = (
     *("with_", "expressions", "from_", "joins", "laterals"),
@@ -23,7 +31,7 @@ _RESHAPING = ("kind", "pivots", "exclude", "for_", "connect")
 _KEY_LISTS = classes("Group", "Order", "Ordered", "Tuple", "Rollup", "Cube", "GroupingSets", "Paren", "Distinct")
 
 
-class Selection:
+class SelectClause:
     def __init__(self, node: Node, scope: Scope) -> None:
         self._node, self._scope, self._trace = node, scope, scope.context.trace
         self._outputs: list[Output] = []
@@ -103,7 +111,7 @@ class Selection:
             if alias and "code" in placeholders.kinds_in(name.name):  # it may be more columns, or the next clause
                 value.digest = digest(value.digest, value_of(exp.column(name.name), scope).digest)
                 value.is_opaque = value.may_change_rows = True
-            self._outputs.append((Rest(digest(value.digest, name.name)), value))
+            self._outputs.append((UnknownColumns(digest(value.digest, name.name)), value))
             scope.unknown_aliases.append(value.digest)
         elif name:
             inherited = value.column if not alias and dialect.name == "duckdb" else None
@@ -113,7 +121,7 @@ class Selection:
             is_one = not self._may_multiply(value) and not isinstance(bare, exp.Dot | exp.Aliases)
             scope.has_unnamed_output = True
             self._outputs.append(
-                (Rest(digest(value.digest, expression.sql(comments=False).lower()), is_one=is_one), value)
+                (UnknownColumns(digest(value.digest, expression.sql(comments=False).lower()), is_one=is_one), value)
             )
         if alias:
             scope.aliases[key] = value
@@ -158,7 +166,7 @@ class Selection:
         positions = [int(key.name) - 1 for key in keys if isinstance(key, exp.Literal) and key.name.isdecimal()]
         chosen = [self._outputs[position] for position in positions if 0 <= position < len(self._outputs)]
         before = self._outputs[: max(positions, default=-1) + 1]
-        is_vague = value.is_opaque or any(isinstance(item, Rest) and not item.is_one for item, _ in before)
+        is_vague = value.is_opaque or any(isinstance(item, UnknownColumns) and not item.is_one for item, _ in before)
         if not is_vague and len(chosen) < len(positions):
             self._trace.slips.add("it groups or orders by a position that its select list does not have")
         if not is_vague and kind == "grouping" and any(held and held.aggregates for _, held in chosen):

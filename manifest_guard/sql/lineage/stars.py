@@ -8,10 +8,8 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import Node
-from manifest_guard.sql.lineage.references import in_table, missing, resolve
-from manifest_guard.sql.lineage.scope import Scope, Value
-from manifest_guard.sql.relations import Column, Fault, Item, Relation, Rest, digest
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.lineage.scope import Scope, Value, in_table, missing, resolve
+from manifest_guard.sql.relations import Column, Item, QueryFault, Relation, UnknownColumns, UnreadableError, digest
 
 Output = tuple[Item, Value | None]
 """One item of a select list, with its expression unless `*` passes it on."""
@@ -70,16 +68,21 @@ def listed(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
     table = scope.tables[0].relation if len(scope.tables) == 1 and not qualifier else table
     outputs: list[Output] = []
     for item in parent.items:
-        if isinstance(item, Rest):
+        if isinstance(item, UnknownColumns):
             reach = digest(item, table.whole if table else scope.everything())
             without = item.without | frozenset(map(context.dialect.key, skipped))
             outputs.append(
-                (Rest(item.digest if table and item in table.rests else reach, without, holder=item.holder), None)
+                (
+                    UnknownColumns(
+                        item.digest if table and item in table.rests else reach, without, holder=item.holder
+                    ),
+                    None,
+                )
             )
         elif item.name.lower() not in skipped:
             found = in_table(table, item.key, scope) if table else scope.meaning(item.key)
             if not found.digests or found.is_ambiguous:
-                context.trace.faults.append(Fault("column", item.key, item.name))
+                context.trace.faults.append(QueryFault("column", item.key, item.name))
             outputs.append((found.column or Column(item.key, item.name, digest(*found.digests)), None))
     return outputs, parent
 
@@ -95,8 +98,8 @@ def _starred(node: Node, scope: Scope) -> Relation:
             return replace(table, exact=False)  # It keeps the keys of the joins in which it has no part.
         return table
     if len(parts) > 1 or placeholders.UNKNOWN_TEXT.search(parts[0].name):
-        return Relation(0, [Rest(digest(scope.everything(), *(part.name for part in parts)))])
-    return Relation(0, [Rest(digest("fields", *resolve(node, parts, scope).digests))])
+        return Relation(0, [UnknownColumns(digest(scope.everything(), *(part.name for part in parts)))])
+    return Relation(0, [UnknownColumns(digest("fields", *resolve(node, parts, scope).digests))])
 
 
 def _dropped(node: Node, source: Relation, scope: Scope) -> str:
@@ -126,7 +129,7 @@ def _rebuilt(
     unplaced = frozenset(substitutes).difference(source.named)
     outputs: list[Output] = [output for key, output in substitutes.items() if key in unplaced]
     for item in source.items:
-        if isinstance(item, Rest):
+        if isinstance(item, UnknownColumns):
             without = item.without | unplaced | dropped
             outputs.append((item._replace(without=without, replaced=item.replaced | unplaced), None))
         elif item.key not in dropped:

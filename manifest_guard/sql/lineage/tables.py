@@ -8,44 +8,44 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import value_of
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import Node
-from manifest_guard.sql.lineage.scope import Scope, Table
+from manifest_guard.sql.lineage.scope import Scope, ScopedTable
 from manifest_guard.sql.relations import (
     Clause,
     Column,
     Holder,
     Item,
     Relation,
-    Rest,
+    UnknownColumns,
+    UnreadableError,
     digest,
     made_from,
     unknown_relation,
     untraced_relation,
 )
-from manifest_guard.sql.unreadable import UnreadableError
 
 _CATALOGS = ("information_schema", "pg_", "svv_", "duckdb_")
 _NAMES_NO_COLUMN = ("hint", "settings")
 _READ_ELSEWHERE = ("this", "db", "catalog", "alias", "joins", "laterals", "pivots")
 
 
-def table_of(node: Node, scope: Scope) -> Table:
+def table_of(node: Node, scope: Scope) -> ScopedTable:
     table = _table_of(node, scope)
     if scope.context.has_jinja:
         scope.context.trace.offered.update(table.relation.named.keys())
     return table
 
 
-def _table_of(node: Node, scope: Scope) -> Table:
+def _table_of(node: Node, scope: Scope) -> ScopedTable:
     if node.key == "final":  # ClickHouse merges rows by the table's key, which may be any column
         names, relation = table_of(node.this, scope)
-        return Table(names, relation.with_rows(relation.whole))
+        return ScopedTable(names, relation.with_rows(relation.whole))
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         table = _named(node, scope)
     elif isinstance(node, exp.Subquery):
-        table = Table((), _subquery(node, scope))
+        table = ScopedTable((), _subquery(node, scope))
     elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
         relation = scope.context.query(node.this, scope)
-        table = Table((), relation.with_rows(*(bool(node.args.get(name)) for name in ("outer", "cross_apply"))))
+        table = ScopedTable((), relation.with_rows(*(bool(node.args.get(name)) for name in ("outer", "cross_apply"))))
         table = _aliased(table, node.this, scope)
     else:
         return _pivoted(_with_position(_aliased(_function(node, scope), node, scope), node, scope), node, scope)
@@ -67,13 +67,13 @@ def digests_of(node: Node, skipped: tuple[str, ...], scope: Scope) -> list[objec
     return found
 
 
-def _only(table: Table, scope: Scope) -> Scope:
+def _only(table: ScopedTable, scope: Scope) -> Scope:
     inner = Scope(scope.context, scope.ctes, scope.outer)
     inner.tables.append(table)
     return inner
 
 
-def _named(node: Node, scope: Scope) -> Table:
+def _named(node: Node, scope: Scope) -> ScopedTable:
     context = scope.context
     parts = node.parts
     keys = [key_of(part, context.dialect) for part in parts]
@@ -81,12 +81,12 @@ def _named(node: Node, scope: Scope) -> Table:
     if len(keys) == 1 and name in context.parents:
         context.trace.tables.add(name)
         parent = context.parents[name]
-        return Table((keys[0], *parent.names), parent.relation)
+        return ScopedTable((keys[0], *parent.names), parent.relation)
     if len(keys) == 1 and keys[0] in scope.ctes:
         if (cte := scope.ctes[keys[0]]) is None:
             raise UnreadableError("it reads a CTE before defining it")
         context.trace.faults += cte.faults
-        return Table((keys[0],), replace(cte, faults=()) if cte.faults else cte)
+        return ScopedTable((keys[0],), replace(cte, faults=()) if cte.faults else cte)
     written = [part.name for part in parts]
     identity: list[object] = [*(written if context.dialect.name == "bigquery" else keys)]
     if placeholders.kinds_in(" ".join(written)) & {"value", "code"}:  # it may read a CTE or a column
@@ -101,7 +101,7 @@ def _named(node: Node, scope: Scope) -> Table:
         identity += [holder.whole] if holder else [column.digest for column in _known(keys[0], scope)]
     if not holder and not is_catalog and placeholders.PREFIX not in name and name != "dual":
         context.trace.written_tables.add(_holder_name(written))
-    return Table((keys[-1],), untraced_relation(Holder(_holder_name(written)), "table", *identity))
+    return ScopedTable((keys[-1],), untraced_relation(Holder(_holder_name(written)), "table", *identity))
 
 
 def _holder_name(written: list[str]) -> str:
@@ -119,7 +119,7 @@ def _subquery(node: Node, scope: Scope) -> Relation:
     return scope.context.query(node.this, Scope(scope.context, scope.ctes, scope.outer))
 
 
-def _function(node: Node, scope: Scope) -> Table:
+def _function(node: Node, scope: Scope) -> ScopedTable:
     """`values`, `unnest` or a table function. An argument may name a whole table."""
     if isinstance(node, exp.Alias | exp.Column):
         raise UnreadableError("its SQL has a form that is not known")
@@ -136,12 +136,14 @@ def _function(node: Node, scope: Scope) -> Table:
         identity += [cte.whole for key, cte in scope.ctes.items() if cte and key in words]
     if isinstance(node, exp.Values) and all(isinstance(row, exp.Tuple) for row in node.expressions):
         rows, width = digest(*identity), len(node.expressions[0].expressions)
-        return Table((), Relation(rows, [Rest(digest(rows, position), is_one=True) for position in range(width)]))
+        return ScopedTable(
+            (), Relation(rows, [UnknownColumns(digest(rows, position), is_one=True) for position in range(width)])
+        )
     names = (scope.context.dialect.key(node.this.name),) if isinstance(node.this, exp.Func) else ()
-    return Table(names, unknown_relation(node.key, *identity))
+    return ScopedTable(names, unknown_relation(node.key, *identity))
 
 
-def _with_position(table: Table, node: Node, scope: Scope) -> Table:
+def _with_position(table: ScopedTable, node: Node, scope: Scope) -> ScopedTable:
     """Add the column that `with offset` or `with ordinality` names."""
     name, relation, dialect = node.args.get("offset"), table.relation, scope.context.dialect
     if not isinstance(name, exp.Identifier):
@@ -150,7 +152,7 @@ def _with_position(table: Table, node: Node, scope: Scope) -> Table:
     return table._replace(relation=replace(relation, items=[*relation.items, position]))
 
 
-def _aliased(table: Table, node: Node, scope: Scope) -> Table:
+def _aliased(table: ScopedTable, node: Node, scope: Scope) -> ScopedTable:
     alias = node.args.get("alias")
     if not isinstance(alias, exp.TableAlias):
         return table
@@ -158,7 +160,7 @@ def _aliased(table: Table, node: Node, scope: Scope) -> Table:
         raise UnreadableError("Jinja that was not understood writes a clause of it")
     name = alias.this or next(iter(alias.columns), None)  # BigQuery's `unnest(a) as x` names a table and its column
     names = (key_of(name, scope.context.dialect),) if name else table.names
-    return Table(names, with_column_names(table.relation, alias.columns, scope))
+    return ScopedTable(names, with_column_names(table.relation, alias.columns, scope))
 
 
 def with_column_names(relation: Relation, names: list[Node], scope: Scope) -> Relation:
@@ -174,15 +176,15 @@ def with_column_names(relation: Relation, names: list[Node], scope: Scope) -> Re
     else:
         scope.context.trace.is_coarse |= bool(relation.origins)
         given = [(digest(relation.whole, position), "") for position in range(len(names))]
-        kept = [Rest(digest(relation.whole, "after", len(names)), holder=made_from([relation]))]
+        kept = [UnknownColumns(digest(relation.whole, "after", len(names)), holder=made_from([relation]))]
     columns = [Column(key_of(name, dialect), spelling_of(name, dialect), *each) for name, each in zip(names, given)]  # noqa: B905
     return Relation(relation.rows, [*columns, *kept], relation.exact)
 
 
-def _pivoted(table: Table, node: Node, scope: Scope) -> Table:
+def _pivoted(table: ScopedTable, node: Node, scope: Scope) -> ScopedTable:
     """A pivot groups by every column that it does not name."""
     for pivot in node.args.get("pivots") or ():
         holder = made_from([table.relation], pivot)
         relation = untraced_relation(holder, table.relation.whole, *digests_of(pivot, ("alias",), _only(table, scope)))
-        table = _aliased(Table(table.names, relation), pivot, scope)
+        table = _aliased(ScopedTable(table.names, relation), pivot, scope)
     return table

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from manifest_guard.manifest.jinja import Piece, pieces
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.syntax import Parser, Tree, expression_tree
-from manifest_guard.sql.unreadable import UnreadableError
 
 Block = tuple[Tree, ...]
 

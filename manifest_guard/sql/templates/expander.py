@@ -5,6 +5,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from manifest_guard.sql.placeholders import placeholder
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.blocks import Block, template_tree
 from manifest_guard.sql.templates.context import IS_INCREMENTAL, DbtContext, Returned, Subject
 from manifest_guard.sql.templates.library import Library
@@ -18,7 +19,6 @@ from manifest_guard.sql.templates.values import (
     derived,
     text_of,
 )
-from manifest_guard.sql.unreadable import UnreadableError
 
 PACKAGE = "{package}"
 """Among a macro's names: the package that it belongs to."""

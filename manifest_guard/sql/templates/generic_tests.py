@@ -5,11 +5,11 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.blocks import template_tree
 from manifest_guard.sql.templates.expander import Expander
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.values import Function
-from manifest_guard.sql.unreadable import UnreadableError
 
 _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*", re.DOTALL)
 # Queries that read what dbt's own four tests read.

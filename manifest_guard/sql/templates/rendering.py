@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manifest_guard.sql.placeholders import STAND_IN_END, STAND_IN_START
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.context import IS_INCREMENTAL, Refused, Subject
 from manifest_guard.sql.templates.expander import MISTAKES, Expander
 from manifest_guard.sql.templates.library import Library
-from manifest_guard.sql.unreadable import UnreadableError
 
 MOST_VARIANTS = 16
 

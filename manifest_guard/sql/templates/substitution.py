@@ -5,6 +5,7 @@ from collections import ChainMap
 from typing import Any
 
 from manifest_guard.sql.placeholders import kinds_in
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.blocks import Block
 from manifest_guard.sql.templates.context import DbtContext, Namespace
 from manifest_guard.sql.templates.syntax import Arguments, Tree
@@ -18,7 +19,6 @@ from manifest_guard.sql.templates.values import (
     is_known,
     text_of,
 )
-from manifest_guard.sql.unreadable import UnreadableError
 
 Names = ChainMap[str, Any]
 _MOST_STEPS = 100_000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import UnreadableError
 
 Tree = tuple[Any, ...]
 """Its kind, then its parts."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, PREFIX, STAND_IN_START, kinds_in, placeholder
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import UnreadableError
 
 LARGEST_VALUE = 300_000
 

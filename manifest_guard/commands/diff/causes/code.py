@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from manifest_guard.commands.diff.causes.computed import rendered_kind
 from manifest_guard.commands.diff.causes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence, jinja_of
-from manifest_guard.commands.diff.causes.verdict import EDIT, OTHER_LINE_ENDINGS, Verdict, differ_by_line_endings
+from manifest_guard.commands.diff.causes.verdict import EDIT, OTHER_LINE_ENDINGS, Explanation, differ_by_line_endings
 from manifest_guard.commands.diff.causes.writers import placeholder_verdict
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.engines.comparison.values import PLACEHOLDER, squeezed
 from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
@@ -41,7 +41,7 @@ class Rerouting(NamedTuple):
         return f"reads {_names(self.here)} in this run, but {_names(self.in_production)} in production"
 
 
-def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Verdict, bool] | None:
+def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation, bool] | None:
     """With whether it matters. None if only the writers differ."""
     before, after = old["raw_code"], new["raw_code"]
     if PLACEHOLDER in (before, after):
@@ -58,7 +58,7 @@ def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Verdict, boo
     if not pair.same_writer:
         return None
     is_kept = old.get("checksum") == new.get("checksum") and any(map(_is_partial, (pair.state, pair.local)))
-    return Verdict("engine", _KEPT_TEXT) if is_kept else EDIT, False
+    return Explanation("engine", _KEPT_TEXT) if is_kept else EDIT, False
 
 
 def _spaced(code: str) -> list[str]:
@@ -69,7 +69,7 @@ def _indents(code: str) -> list[int]:
     return [len(line) - len(line.lstrip()) for line in code.splitlines() if line.strip()]
 
 
-def _is_partial(side: Side) -> bool:
+def _is_partial(side: ManifestIndex) -> bool:
     """Whether its nodes are older than the run that wrote it."""
     started, parsed_at = moment(side.metadata.get("invocation_started_at")), side.first_parsed_at
     is_v1 = not side.writer or side.writer.family == "v1"
@@ -83,7 +83,7 @@ def influence_on(pair: Pair, entry: RawEntry) -> Influence:
     return pair.influences.of(jinja_of(code), called)
 
 
-def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry) -> Verdict:
+def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry) -> Explanation:
     """With the same code, a `ref` resolves elsewhere by target, by variable, or to a new latest version."""
     gone, come = before - after, after - before
     if _moves_to_latest(pair, gone, come):
@@ -91,17 +91,17 @@ def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry
         cause = Cause(
             "latest-version", f"its ref now reads {names}, the latest version", "pin it with ref(..., v=N) to stay"
         )
-        return Verdict("edit", cause)
+        return Explanation("edit", cause)
     if not new["raw_code"] or new.get("test_metadata"):
-        return Verdict("unknown" if new["raw_code"] else rendered_kind(pair))
+        return Explanation("unknown" if new["raw_code"] else rendered_kind(pair))
     influence = influence_on(pair, new)
     if not influence.sources & {TARGET, ENVIRONMENT, VARIABLE}:
-        return Verdict("unknown")
+        return Explanation("unknown")
     are_known = all(_knows(side, key) for key in before ^ after for side in (pair.state, pair.local))
     is_target = pair.retargeted and are_known and not influence.sources & {ENVIRONMENT, VARIABLE, OTHERS}
     message = f"its parents follow {influence}: it {Rerouting(sorted(come), sorted(gone)).phrase()}"
     cause = Cause("follows-target" if is_target else "variable", message)
-    return Verdict("environment" if is_target else "unknown", cause)
+    return Explanation("environment" if is_target else "unknown", cause)
 
 
 def rerouting(pair: Pair, old: RawEntry, new: RawEntry) -> Rerouting | None:
@@ -141,10 +141,10 @@ def _model(unique_id: str) -> str:
     return ".".join(unique_id.split(".")[:3])
 
 
-def _is_latest(side: Side, unique_id: str) -> bool:
+def _is_latest(side: ManifestIndex, unique_id: str) -> bool:
     entry = side.entry(unique_id) if unique_id in side.nodes else {}
     return entry.get("version") is not None and str(entry["version"]) == str(entry.get("latest_version"))
 
 
-def _knows(side: Side, unique_id: str) -> bool:
+def _knows(side: ManifestIndex, unique_id: str) -> bool:
     return unique_id in side.nodes or side.disabled_entry(unique_id) is not None

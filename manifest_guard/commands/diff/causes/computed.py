@@ -16,7 +16,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     EDIT,
     OTHER_LINE_ENDINGS,
     SAME_TARGET,
-    Verdict,
+    Explanation,
     differ_by_line_endings,
     strength,
 )
@@ -37,20 +37,20 @@ def rendered_kind(pair: Pair) -> ChangeKind:
     return "unknown" if pair.retargeted else "edit"
 
 
-def expression_verdict(pair: Pair, name: str, influence: Influence, values: Values, remedy: str = "") -> Verdict:
+def expression_verdict(pair: Pair, name: str, influence: Influence, values: Values, remedy: str = "") -> Explanation:
     """For an expression that is the same on both sides. A `var` may have been edited, or passed to dbt."""
     sources = influence.sources
     if CLOCK in sources and VARIABLE not in sources:
         message = f"{name} is computed from the clock or the invocation, so it differs at every parse"
-        return Verdict("environment", Cause("clock", message, remedy or "let the warehouse compute it, in SQL"))
+        return Explanation("environment", Cause("clock", message, remedy or "let the warehouse compute it, in SQL"))
     is_target = bool(sources & {TARGET, THIS}) and pair.retargeted and pair.targets.explain(*values)
     if VARIABLE in sources and not is_target:
-        return Verdict("unknown", Cause("variable", f"{name} reads {influence}, and now has another value", remedy))
+        return Explanation("unknown", Cause("variable", f"{name} reads {influence}, and now has another value", remedy))
     followed = "the target" if VARIABLE in sources else influence
-    return Verdict("environment", Cause("follows-target", f"{name} follows {followed}", remedy or SAME_TARGET))
+    return Explanation("environment", Cause("follows-target", f"{name} follows {followed}", remedy or SAME_TARGET))
 
 
-def written_verdict(pair: Pair, name: str, written: Written, values: Values, remedy: str = "") -> Verdict:
+def written_verdict(pair: Pair, name: str, written: Written, values: Values, remedy: str = "") -> Explanation:
     """For a value that the state has only as rendered, and the project's YAML now spells as `written`."""
     verdicts = [_part_verdict(pair, name, *part, remedy) for part in _differing_parts(written, *values)]
     return max(verdicts or [EDIT], key=lambda verdict: strength(verdict.kind))._replace(file=written.file.name)
@@ -70,7 +70,7 @@ def _differing_parts(written: Written | None, old: object, new: object) -> Itera
         yield written.data if written and isinstance(written.data, str) else "", (old, new)
 
 
-def _part_verdict(pair: Pair, name: str, written: str, values: Values, remedy: str) -> Verdict:
+def _part_verdict(pair: Pair, name: str, written: str, values: Values, remedy: str) -> Explanation:
     jinja = jinja_of(written)
     influence = pair.influences.of(jinja)
     if not influence.sources & {CLOCK, TARGET, ENVIRONMENT, VARIABLE}:
@@ -88,7 +88,7 @@ def _texts_of(template: str) -> list[str]:
     return [piece.text for piece in pieces(template) if piece.kind == "text"]
 
 
-def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Verdict:
+def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Explanation:
     """For a field of a properties file, of which dbt keeps only the rendered value."""
     values = at(old, path), at(new, path)
     if differ_by_line_endings(*values):
@@ -101,6 +101,6 @@ def property_verdict(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) 
     if may_vary and (written := pair.files.property(new, path) or pair.files.property(new, ("config", *path))):
         return written_verdict(pair, name, written, values)
     if may_vary is not None or not pair.retargeted:
-        return Verdict("edit", None, properties_file(new))
+        return Explanation("edit", None, properties_file(new))
     is_doubtful = path[0] in _OFTEN_COMPUTED or (None not in values and pair.targets.may_explain(*values))
-    return Verdict("unknown" if is_doubtful else "edit", None, properties_file(new))
+    return Explanation("unknown" if is_doubtful else "edit", None, properties_file(new))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.causes.verdict import Difference, Verdict
+from manifest_guard.commands.diff.causes.verdict import Difference, Explanation
 from manifest_guard.engines.comparison.checks import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.results.changes import Cause
@@ -24,10 +24,10 @@ def external_differences(old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     yield from (Difference((key,), "environment", key, False, elsewhere) for key in moved)
     yield from (Difference((key,), "edit", key, False, changed) for key in edited)
     if old.get("checksum") != new.get("checksum") and new.get("resource_type") == "seed":
-        verdict = Verdict("environment", elsewhere) if moved and not edited else Verdict("edit", changed)
+        verdict = Explanation("environment", elsewhere) if moved and not edited else Explanation("edit", changed)
         yield verdict.on(("checksum",), "code", False)
 
 
-def external_presence(entry: RawEntry) -> Verdict:
+def external_presence(entry: RawEntry) -> Explanation:
     message = f"it belongs to the project {text(entry.get('package_name'))}, and only one side reads it from there"
-    return Verdict("edit", Cause("other-project", message))
+    return Explanation("edit", Cause("other-project", message))

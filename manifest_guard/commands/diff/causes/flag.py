@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.commands.diff.traits import COMPUTES_CONFIG
 from manifest_guard.manifest.calls import config_calls, words_of
 from manifest_guard.manifest.entry import RawEntry
@@ -11,7 +11,7 @@ _MOST_SAMPLED = 20
 _COMPUTED = frozenset(("var", "env_var", "target"))
 
 
-def was_turned_off(side: Side) -> bool:
+def was_turned_off(side: ManifestIndex) -> bool:
     """Whether a dbt that has the flag on by default wrote this manifest without it."""
     if not side.writer or side.writer.family != "v1" or not side.writer.dialect.compare_unrendered:
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RawEntry, items, mapping, text
 
 _CALL = re.compile(r"\s*(ref|source)\s*\(")
@@ -13,7 +13,7 @@ _VERSION = re.compile(r"""\b(?:v|version)\s*=\s*['"]?([\w.]+)""")
 
 
 class ForeignKeys:
-    def __init__(self, state: Side, local: Side) -> None:
+    def __init__(self, state: ManifestIndex, local: ManifestIndex) -> None:
         self._state, self._local = state, local
 
     def align(self, old: RawEntry, new: RawEntry) -> None:
@@ -26,7 +26,7 @@ class ForeignKeys:
             for key in stale:
                 key["to"] = spellings.get(self._node(text(key["to"]), self._state), key["to"])
 
-    def _node(self, to: str, side: Side) -> str | None:
+    def _node(self, to: str, side: ManifestIndex) -> str | None:
         if not (call := _CALL.match(to)):
             return self._by_relation.get(to)
         names = _NAME.findall(to)
@@ -51,7 +51,7 @@ def _keys(entry: RawEntry) -> Iterator[RawEntry]:
         yield from (each for each in items(mapping(holder).get("constraints")) if mapping(each).get("to"))
 
 
-def _names(side: Side) -> Iterator[tuple[str, str]]:
+def _names(side: ManifestIndex) -> Iterator[tuple[str, str]]:
     for key, node in side.nodes.items():
         if node.relation and node.type != "test":
             name = key.split(".", 2)[-1]

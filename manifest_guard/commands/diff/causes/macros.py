@@ -4,7 +4,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     NEW_STATE,
     OTHER_LINE_ENDINGS,
     SAME_WRITER,
-    Verdict,
+    Explanation,
     differ_by_line_endings,
 )
 from manifest_guard.commands.diff.macros import Chain
@@ -17,16 +17,16 @@ _BUILT_IN = Cause(
 _RESPACED = Cause("macro-spacing", "the two manifests keep other space around a macro", SAME_WRITER)
 
 
-def macro_verdict(pair: Pair, chain: Chain) -> Verdict:
+def macro_verdict(pair: Pair, chain: Chain) -> Explanation:
     macros, changed = pair.macros, chain[-1]
     macro = macros.macro(changed)
     if differ_by_line_endings(*macros.sql(changed)):
         return OTHER_LINE_ENDINGS
     if changed.startswith("snapshot.") and pair.same_writer:
-        return Verdict("edit")
+        return Explanation("edit")
     if changed not in macros.edited:
-        return Verdict("engine", _BUILT_IN if macros.is_built_in(changed) else _RESPACED)
-    return Verdict("edit", _shadowing(pair, chain), macro.file.replace("\\", "/"))
+        return Explanation("engine", _BUILT_IN if macros.is_built_in(changed) else _RESPACED)
+    return Explanation("edit", _shadowing(pair, chain), macro.file.replace("\\", "/"))
 
 
 def _shadowing(pair: Pair, chain: Chain) -> Cause | None:

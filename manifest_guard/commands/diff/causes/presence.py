@@ -7,10 +7,10 @@ import orjson
 
 from manifest_guard.commands.diff.causes.computed import rendered_kind
 from manifest_guard.commands.diff.causes.external import external_presence
-from manifest_guard.commands.diff.causes.verdict import EDIT, SAME_WRITER, Verdict
+from manifest_guard.commands.diff.causes.verdict import EDIT, SAME_WRITER, Explanation
 from manifest_guard.commands.diff.config_differences import config_differences
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.engines.comparison.values import squeezed
 from manifest_guard.manifest.entry import RawEntry, is_external, mapping
 from manifest_guard.results.changes import Cause
@@ -30,13 +30,13 @@ class Presence:
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
 
-    def verdict(self, unique_id: str, has: Side, lacks: Side) -> tuple[Verdict, bool]:
+    def verdict(self, unique_id: str, has: ManifestIndex, lacks: ManifestIndex) -> tuple[Explanation, bool]:
         """With whether the other side has it, disabled."""
         if switched := self._switched(unique_id, has, lacks):
             return switched, True
         return self._absent(unique_id, has, lacks), False
 
-    def _switched(self, unique_id: str, has: Side, lacks: Side) -> Verdict | None:
+    def _switched(self, unique_id: str, has: ManifestIndex, lacks: ManifestIndex) -> Explanation | None:
         pair, node = self._pair, has.nodes[unique_id]
         disabled = lacks.entry(unique_id) if unique_id in lacks.nodes else lacks.disabled_entry(unique_id)
         if not disabled:
@@ -46,23 +46,23 @@ class Presence:
         entries = (disabled, has.entry(unique_id)) if has is pair.local else (has.entry(unique_id), disabled)
         found = next((each for each in config_differences(pair, *entries) if each.subject == "enabled"), None)
         if not found:
-            return Verdict(rendered_kind(pair))
+            return Explanation(rendered_kind(pair))
         if not found.cause or found.kind != "environment":
-            return Verdict(found.kind, found.cause, found.file)
+            return Explanation(found.kind, found.cause, found.file)
         if has is pair.local:
             message = f"{found.cause.message}: disabled in the state, so new to every run"
-            return Verdict(
+            return Explanation(
                 found.kind, Cause("enabled-by-target", message, "enable it in both, or --exclude it"), found.file
             )
-        return Verdict(found.kind, Cause("enabled-by-target", f"{found.cause.message}: disabled here"), found.file)
+        return Explanation(found.kind, Cause("enabled-by-target", f"{found.cause.message}: disabled here"), found.file)
 
-    def _of_parents(self, unique_id: str, has: Side, lacks: Side) -> Verdict | None:
+    def _of_parents(self, unique_id: str, has: ManifestIndex, lacks: ManifestIndex) -> Explanation | None:
         """A test comes and goes with its model."""
         parents = (key for key in has.nodes[unique_id].parents if key in has.nodes and has.nodes[key].type != "test")
         absent = (key for key in parents if key not in lacks.nodes or not lacks.nodes[key].enabled)
         return next((self._switched(key, has, lacks) or EDIT for key in absent), None)
 
-    def _absent(self, unique_id: str, has: Side, lacks: Side) -> Verdict:
+    def _absent(self, unique_id: str, has: ManifestIndex, lacks: ManifestIndex) -> Explanation:
         pair, node = self._pair, has.nodes[unique_id]
         writer = pair.writers[lacks is pair.local]
         if node.type in ("test", "unit_test") and (inherited := self._of_parents(unique_id, has, lacks)):
@@ -71,16 +71,16 @@ class Presence:
             return external_presence(entry)
         if writer.family == "v1" and node.type in _FIRST_LINES and not writer.since(_FIRST_LINES[node.type]):
             message = f"dbt {writer.line} has no {node.type.replace('_', ' ')}s"
-            return Verdict("engine", Cause("other-writer", message, SAME_WRITER))
+            return Explanation("engine", Cause("other-writer", message, SAME_WRITER))
         if pair.same_family:
             return EDIT
         if node.type in SEMANTIC_KINDS and writer.family == "v2":
-            return Verdict("unknown") if node.type in lacks.types else Verdict("engine", SEMANTIC_LAYER)
+            return Explanation("unknown") if node.type in lacks.types else Explanation("engine", SEMANTIC_LAYER)
         if node.type in ("test", "operation") and (key := _identity(has, unique_id)):
             counts = self._identities[has is pair.local], self._identities[lacks is pair.local]
             if counts[1][key]:
                 cause = _TEST_IDS if node.type == "test" else _HOOK_IDS
-                return Verdict("engine", cause) if counts[1][key] >= counts[0][key] else Verdict("unknown")
+                return Explanation("engine", cause) if counts[1][key] >= counts[0][key] else Explanation("unknown")
         return EDIT
 
     @cached_property
@@ -97,7 +97,7 @@ class Presence:
         ]
 
 
-def _identity(side: Side, unique_id: str) -> bytes | None:
+def _identity(side: ManifestIndex, unique_id: str) -> bytes | None:
     entry, node = side.entry(unique_id), side.nodes[unique_id]
     if node.type == "operation":
         return squeezed(entry["raw_code"]).encode(errors="replace")

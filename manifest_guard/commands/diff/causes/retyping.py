@@ -21,23 +21,23 @@ _JINJA_CONSTANTS = ("true", "false", "none")
 _LONGEST_EXPRESSION = 2000
 
 
-class Fault(NamedTuple):
+class RetypedValue(NamedTuple):
     id: str
     file: str = ""
     keys: tuple[str, ...] = ()
     """Those that lead to it inside the value."""
 
-    def under(self, key: str) -> "Fault":
+    def under(self, key: str) -> "RetypedValue":
         return self._replace(keys=(key, *self.keys))
 
 
-def nan_in(saved: Any) -> Fault | None:
+def nan_in(saved: Any) -> RetypedValue | None:
     """v1 writes NaN as it is, so the manifest alone shows it."""
     if isinstance(saved, dict):
         return next((fault.under(key) for key, item in saved.items() if (fault := nan_in(item))), None)
     if isinstance(saved, list):
         return _first(map(nan_in, saved))
-    return Fault(NAN) if saved == NAN_MARK else None
+    return RetypedValue(NAN) if saved == NAN_MARK else None
 
 
 def saved_pairs(written: Written) -> dict[str, Written]:
@@ -59,7 +59,7 @@ class Search(NamedTuple):
     renders: bool = True
     """False where calls are stored as text."""
 
-    def in_yaml(self, written: Written, saved: Any, *, keeps_dates: bool) -> Fault | None:
+    def in_yaml(self, written: Written, saved: Any, *, keeps_dates: bool) -> RetypedValue | None:
         here, data = self._replace(file=written.file.name), written.data
         if isinstance(data, datetime.date):
             return here._fault(DATE) if keeps_dates and _is_date(saved) else None
@@ -79,11 +79,11 @@ class Search(NamedTuple):
                 return fault.under(name)
         return None
 
-    def in_expression(self, words: list[str], saved: Any) -> Fault | None:
+    def in_expression(self, words: list[str], saved: Any) -> RetypedValue | None:
         """Reads Jinja as Python, which its literals are."""
         return self._in_node(_parsed(words), saved)
 
-    def _in_node(self, node: ast.expr | None, saved: Any) -> Fault | None:
+    def _in_node(self, node: ast.expr | None, saved: Any) -> RetypedValue | None:
         if isinstance(node, ast.List | ast.Tuple) and isinstance(saved, list):
             own = self._fault(TUPLE) if isinstance(node, ast.Tuple) else None
             return own or _first(self._in_node(*each) for each in zip(node.elts, saved, strict=False))
@@ -99,7 +99,7 @@ class Search(NamedTuple):
             return self._in_call(node, saved)
         return None
 
-    def _in_mapping(self, node: ast.Dict, saved: dict[str, Any]) -> Fault | None:
+    def _in_mapping(self, node: ast.Dict, saved: dict[str, Any]) -> RetypedValue | None:
         for key, value in zip(node.keys, node.values, strict=True):
             if isinstance(key, ast.Constant) and isinstance(key.value, str):
                 if fault := self._in_node(value, saved.get(key.value)):
@@ -108,7 +108,7 @@ class Search(NamedTuple):
                 return self._fault(KEY)
         return None
 
-    def _in_call(self, node: ast.Call, saved: Any) -> Fault | None:
+    def _in_call(self, node: ast.Call, saved: Any) -> RetypedValue | None:
         function = ast.unparse(node.func)
         if function in ("modules.datetime.datetime", "modules.datetime.date") and _is_date(saved):
             return self._fault(DATETIME)
@@ -122,11 +122,11 @@ class Search(NamedTuple):
         values = [words[3:] for words in statements if words[:3] == ["set", name, "="]]
         return values[0] if len(values) == 1 else []
 
-    def _fault(self, fault_id: str) -> Fault | None:
-        return Fault(fault_id, self.file) if fault_id in self.wanted else None
+    def _fault(self, fault_id: str) -> RetypedValue | None:
+        return RetypedValue(fault_id, self.file) if fault_id in self.wanted else None
 
 
-def _first(faults: Iterable[Fault | None]) -> Fault | None:
+def _first(faults: Iterable[RetypedValue | None]) -> RetypedValue | None:
     return next(filter(None, faults), None)
 
 

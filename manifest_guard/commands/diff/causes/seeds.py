@@ -8,7 +8,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     OTHER_LINE_ENDINGS,
     SAME_WRITER,
     USE_LF,
-    Verdict,
+    Explanation,
 )
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.catalogue import Engine
@@ -34,13 +34,15 @@ _HASH_OR_EDIT = _HASHED_OTHERWISE._replace(
 _CHECKOUT_OR_EDIT = Cause("line-endings", "its rows changed, or only its line endings, as in other files", USE_LF)
 
 
-def seed_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Verdict:
+def seed_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
     by_path = [at(entry, ("checksum", "name")) == "path" for entry in (old, new)]
     before, after = _digest(old), _digest(new)
     if all(by_path):
-        return Verdict("environment", _BACKSLASHES) if before.replace("\\", "/") == after.replace("\\", "/") else EDIT
+        return (
+            Explanation("environment", _BACKSLASHES) if before.replace("\\", "/") == after.replace("\\", "/") else EDIT
+        )
     if any(by_path):
-        return Verdict("unknown", _NOW_HASHED if by_path[0] else _NOW_BY_PATH)
+        return Explanation("unknown", _NOW_HASHED if by_path[0] else _NOW_BY_PATH)
     keeps_crlf = [_hashes_crlf(writer) for writer in pair.writers]
     if not any(keeps_crlf):
         return EDIT
@@ -51,10 +53,10 @@ def seed_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Verdict:
             return EDIT
         if after in forms:
             is_writers = not all(keeps_crlf) and as_lf != content
-            return Verdict("engine", _HASHED_OTHERWISE) if is_writers else OTHER_LINE_ENDINGS
+            return Explanation("engine", _HASHED_OTHERWISE) if is_writers else OTHER_LINE_ENDINGS
     if not all(keeps_crlf):
-        return Verdict("unknown", _HASH_OR_EDIT)
-    return Verdict("unknown", _CHECKOUT_OR_EDIT) if pair.other_line_endings else EDIT
+        return Explanation("unknown", _HASH_OR_EDIT)
+    return Explanation("unknown", _CHECKOUT_OR_EDIT) if pair.other_line_endings else EDIT
 
 
 def matches_older_hash(pair: Pair, old: RawEntry, new: RawEntry) -> bool:

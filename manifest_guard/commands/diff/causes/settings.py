@@ -14,7 +14,7 @@ from manifest_guard.commands.diff.causes.verdict import (
     EDIT,
     NEW_STATE,
     OTHER_LINE_ENDINGS,
-    Verdict,
+    Explanation,
     differ_by_line_endings,
 )
 from manifest_guard.commands.diff.pair import Pair
@@ -44,11 +44,11 @@ class ConfigDifference:
         self._is_same = setting(key, self._values[0]) == setting(key, self._values[1])
         self._is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Explanation:
         if differ_by_line_endings(*self._values) or (self._is_same and differ_by_line_endings(*self._raw)):
             return OTHER_LINE_ENDINGS
         if self._new.get("test_metadata"):
-            return Verdict("engine", _FLAG) if self._is_same and self._is_typed_once() else self._in_yaml()
+            return Explanation("engine", _FLAG) if self._is_same and self._is_typed_once() else self._in_yaml()
         before, after = (setting_in_code(self._pair, entry, self._key) for entry in (self._old, self._new))
         if (before and before.words) != (after and after.words):
             return self._edit(after.file if after else own_file(self._new))
@@ -63,19 +63,19 @@ class ConfigDifference:
             return False
         return _squeezed(self._raw[0]) != _squeezed(self._raw[1])
 
-    def _in_code(self, found: CodeSetting) -> Verdict | None:
+    def _in_code(self, found: CodeSetting) -> Explanation | None:
         """The same argument on both sides."""
         pair = self._pair
         if found.influence is None or self._is_same:
-            return Verdict("engine", _FLAG) if self._is_same and self._is_typed_once() else None
+            return Explanation("engine", _FLAG) if self._is_same and self._is_typed_once() else None
         if found.calls_edited_macro:
-            return Verdict("edit", None, found.file)
+            return Explanation("edit", None, found.file)
         if not (found.is_certain or pair.retargeted or found.influence.sources & {CLOCK, ENVIRONMENT}):
             return None
         if self._differs_beyond(found):
-            return Verdict("unknown")
+            return Explanation("unknown")
         verdict = expression_verdict(pair, self._key, found.influence, self._values, self._remedy_in_code(found))
-        return Verdict(verdict.kind, _FLAG if self._is_typed_once() else verdict.cause, found.file)
+        return Explanation(verdict.kind, _FLAG if self._is_typed_once() else verdict.cause, found.file)
 
     def _is_typed_once(self) -> bool:
         """Whether one side stores the argument as typed, and the other as rendered."""
@@ -109,7 +109,7 @@ class ConfigDifference:
             return "" if pair.unrendered else TURN_FLAG_ON
         return _TO_OWN_CALL if pair.unrendered else f"{_TO_OWN_CALL}, and turn on {COMPARE_UNRENDERED}"
 
-    def _in_yaml(self) -> Verdict:
+    def _in_yaml(self) -> Explanation:
         pair = self._pair
         if (
             None in self._raw
@@ -127,7 +127,7 @@ class ConfigDifference:
             return self._edit(self._file())
         return self._without_jinja()
 
-    def _without_jinja(self) -> Verdict:
+    def _without_jinja(self) -> Explanation:
         pair, new = self._pair, self._new
         is_test = bool(new.get("test_metadata"))
         has_properties = not new["raw_code"] or self._old.get("patch_path") or new.get("patch_path")
@@ -140,8 +140,8 @@ class ConfigDifference:
         if may_vary is not None and self._raw_differs:
             return self._edit(self._file())
         if not is_test and self._raw_differs and pair.raw_is_rendered and self._key in ("database", "schema"):
-            return Verdict("unknown")  # commonly an environment variable, which leaves no other trace
-        return Verdict("unknown") if rendered_kind(pair) == "unknown" else self._edit(self._file())
+            return Explanation("unknown")  # commonly an environment variable, which leaves no other trace
+        return Explanation("unknown") if rendered_kind(pair) == "unknown" else self._edit(self._file())
 
     def _remedy_in_yaml(self, is_test: bool) -> str:
         pair = self._pair
@@ -159,23 +159,23 @@ class ConfigDifference:
         default = writer.dialect.compare_unrendered
         return not (pair.flag if side and default is not None and pair.flag is not None else default)
 
-    def _stored_differently(self) -> Verdict:
+    def _stored_differently(self) -> Explanation:
         pair, file = self._pair, self._file()
         if not self._is_same and not pair.retargeted:
-            return Verdict("edit", None, file)
+            return Explanation("edit", None, file)
         is_certain = not pair.same_writer or pair.state.stores_expressions != pair.local.stores_expressions
-        return Verdict(
+        return Explanation(
             "engine" if is_certain and self._is_same else "unknown", _FLAG if is_certain else _FLAG_OR_EDIT, file
         )
 
-    def _empty_key(self) -> Verdict:
+    def _empty_key(self) -> Explanation:
         verb = "has" if self._raw[1] is None else "had"
         message = f"{PROJECT_FILE} {verb} the key {self._key} with no value, which is a config of every node beside it"
-        return Verdict("edit", Cause("empty-key", message, "leave no folder's key without a value"), PROJECT_FILE)
+        return Explanation("edit", Cause("empty-key", message, "leave no folder's key without a value"), PROJECT_FILE)
 
-    def _edit(self, file: str) -> Verdict:
+    def _edit(self, file: str) -> Explanation:
         if self._is_same:
-            return Verdict(
+            return Explanation(
                 "edit", Cause("same-value", f"{self._key} is written another way, with the same value"), file
             )
         return EDIT._replace(file=file)

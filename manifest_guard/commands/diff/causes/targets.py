@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RELATION_KINDS, is_external, text
 
 PLACING_KEYS = ("database", "schema", "target_database", "target_schema")
@@ -15,7 +15,7 @@ _USUAL_NAMES = frozenset(("prod", "production", "prd", "dev", "development", "ci
 
 
 class Targets:
-    def __init__(self, state: Side, local: Side, *, is_naming_edited: bool) -> None:
+    def __init__(self, state: ManifestIndex, local: ManifestIndex, *, is_naming_edited: bool) -> None:
         self._state, self._local = state, local
         self._parts = ("database",) if is_naming_edited else ("database", "schema")
 

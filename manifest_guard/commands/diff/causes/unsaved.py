@@ -14,7 +14,7 @@ from manifest_guard.commands.diff.causes.retyping import (
     NAN,
     NOT_FINITE,
     TUPLE,
-    Fault,
+    RetypedValue,
     Search,
     nan_in,
     saved_pairs,
@@ -86,7 +86,7 @@ def _open_paths(pair: Pair, entry: RawEntry) -> Iterator[FieldPath]:
             yield (name,)
 
 
-def _in_code_or_yaml(pair: Pair, entry: RawEntry, path: FieldPath) -> Fault | None:
+def _in_code_or_yaml(pair: Pair, entry: RawEntry, path: FieldPath) -> RetypedValue | None:
     saved, key = at(entry, path), path[-1]
     if not isinstance(saved, list | dict) and not may_be_retyped(saved):
         return None
@@ -120,7 +120,9 @@ def _stores_first_call(pair: Pair, arguments: dict[str, list[Argument]]) -> bool
     return pair.unrendered and any(each.is_first_keyword for found in arguments.values() for each in found)
 
 
-def _in_yaml(pair: Pair, entry: RawEntry, path: FieldPath, search: Search, *, reads_code: bool = True) -> Fault | None:
+def _in_yaml(
+    pair: Pair, entry: RawEntry, path: FieldPath, search: Search, *, reads_code: bool = True
+) -> RetypedValue | None:
     """A mapping may gather keys from several levels. Each key comes from the first level that has it."""
     saved: Any = at(entry, path)
     if not may_be_retyped(saved) and not (NOT_FINITE in search.wanted and "None" in repr(saved)):

@@ -15,7 +15,7 @@ USE_LF = "check out both sides with LF: put `* text=auto eol=lf` in .gitattribut
 LINE_ENDINGS = Cause("line-endings", "only the line endings differ (CRLF against LF)", USE_LF)
 
 
-class Verdict(NamedTuple):
+class Explanation(NamedTuple):
     kind: ChangeKind
     cause: Cause | None = None
     file: str = ""
@@ -35,8 +35,8 @@ class Difference(NamedTuple):
     file: str = ""
 
 
-EDIT = Verdict("edit")
-OTHER_LINE_ENDINGS = Verdict("environment", LINE_ENDINGS)
+EDIT = Explanation("edit")
+OTHER_LINE_ENDINGS = Explanation("environment", LINE_ENDINGS)
 
 
 def strength(kind: ChangeKind) -> int:

@@ -6,7 +6,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from manifest_guard.commands.diff.causes.verdict import SAME_WRITER, Verdict
+from manifest_guard.commands.diff.causes.verdict import SAME_WRITER, Explanation
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, squeezed
@@ -51,12 +51,12 @@ def unexplained(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Ca
     return OTHER_LAYOUT if pair.state.version != pair.local.version else None
 
 
-def placeholder_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Verdict | None:
+def placeholder_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation | None:
     """Where the code of one side is missing, the checksums tell. None if they show no change."""
     digests = [_digests(entry) for entry in (old, new)]
     if not all(digests) or digests[0] & digests[1]:
         return None
-    return Verdict("edit") if old["raw_code"] == new["raw_code"] else Verdict("unknown", _PREVIEW)
+    return Explanation("edit") if old["raw_code"] == new["raw_code"] else Explanation("unknown", _PREVIEW)
 
 
 def _digests(entry: RawEntry) -> set[str]:

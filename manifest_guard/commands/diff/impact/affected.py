@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RELATION_KINDS, mapping, strings, text
 from manifest_guard.results.impact import Affected, NodeImpact
 
 
-def affected_by(side: Side, nodes: Mapping[str, NodeImpact]) -> Iterator[Affected]:
+def affected_by(side: ManifestIndex, nodes: Mapping[str, NodeImpact]) -> Iterator[Affected]:
     differing = {key for key, impact in nodes.items() if impact.effect != "none"}
     members = defaultdict(list)
     for key in sorted(differing):

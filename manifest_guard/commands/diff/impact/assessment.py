@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.affected import affected_by
-from manifest_guard.commands.diff.impact.code import Code, Project
+from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
 from manifest_guard.commands.diff.impact.consumers import Consumer
 from manifest_guard.commands.diff.impact.edits import NO_EDIT, Edit, edit_of, has_moved
 from manifest_guard.commands.diff.impact.findings import break_findings
@@ -19,11 +19,10 @@ from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.impact.widening import Widening
 from manifest_guard.commands.diff.incremental_concerns import Concerns, concerns_of, needs_of
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.findings import Finding
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import Impact
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import Impact, Unchecked
 
 _OTHER_HEADER = Edit(is_edit=True, effect="rows", reason="its header changed")
 
@@ -52,17 +51,21 @@ class Assessment(NamedTuple):
 
 
 def assess_impact(
-    pair: Pair, changes: Sequence[Change], blindness: Blindness, consumers: Sequence[Side], project_dir: Path | None
+    pair: Pair,
+    changes: Sequence[Change],
+    blindness: Blindness,
+    consumers: Sequence[ManifestIndex],
+    project_dir: Path | None,
 ) -> Assessment:
-    old, new = Project(pair.state, pair.local), Project(pair.local, pair.state, project_dir)
+    old, new = SqlProject(pair.state, pair.local), SqlProject(pair.local, pair.state, project_dir)
     by_id = {change.unique_id: change for change in changes if new.has(change.unique_id)}
     edited = (key for key, change in by_id.items() if change.kind in ("edit", "unknown") and old.has(key))
     elsewhere = (key for key in edited if old.side.nodes[key].relation != new.side.nodes[key].relation)
-    moved = {key for key in elsewhere if has_moved(Code(old, key), Code(new, key))}
+    moved = {key for key in elsewhere if has_moved(ModelCode(old, key), ModelCode(new, key))}
     unrecorded = UnrecordedParents(pair, old, new)
     reheaded = set(_seeds_that_fail_readers(new, blindness.large_seeds, unrecorded))
 
-    def edit_between(before: Code, after: Code) -> Edit:
+    def edit_between(before: ModelCode, after: ModelCode) -> Edit:
         if after.unique_id in reheaded:
             return _OTHER_HEADER
         return edit_of(pair, before, after, by_id.get(after.unique_id), moved)
@@ -98,14 +101,16 @@ def assess_impact(
         sorted({reader for readers in failing for reader in readers}),
         unchecked,
     )
-    sides: dict[str | None, Side] = {None: pair.local, **{other.name: other.side for other in others}}
+    sides: dict[str | None, ManifestIndex] = {None: pair.local, **{other.name: other.side for other in others}}
     return Assessment(impact, list(break_findings(impact, sides, walk.children)), concerns, widening.readers, checked)
 
 
-def _seeds_that_fail_readers(new: Project, large_seeds: Sequence[str], unrecorded: UnrecordedParents) -> Iterator[str]:
+def _seeds_that_fail_readers(
+    new: SqlProject, large_seeds: Sequence[str], unrecorded: UnrecordedParents
+) -> Iterator[str]:
     """A large seed has no checksum, so the one sign of a new header is a reader that names a column which it lacks."""
     for seed in filter(new.has, large_seeds):
-        code = Code(new, seed)
+        code = ModelCode(new, seed)
         if has_other_delimiter(code):
             yield seed
         elif relation := seed_relation(code):
@@ -118,7 +123,7 @@ def _seeds_that_fail_readers(new: Project, large_seeds: Sequence[str], unrecorde
                 yield seed
 
 
-def _differs_unseen(old: Project, new: Project, unique_id: str) -> bool:
+def _differs_unseen(old: SqlProject, new: SqlProject, unique_id: str) -> bool:
     """With no other difference, a variable may have changed a space in a string, or a contract its order."""
     before, after = old.side.nodes.get(unique_id), new.side.nodes[unique_id]
     if (
@@ -128,6 +133,6 @@ def _differs_unseen(old: Project, new: Project, unique_id: str) -> bool:
         or not after.enabled
     ):
         return False
-    was, now = Code(old, unique_id), Code(new, unique_id)
+    was, now = ModelCode(old, unique_id), ModelCode(new, unique_id)
     compiles_otherwise = bool(now.compiled and was.compiled) and was.compiled.strip() != now.compiled.strip()
     return compiles_otherwise or declared_columns(was) != declared_columns(now)

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.columns import similar_name
 from manifest_guard.commands.diff.impact.keys import key_columns
 from manifest_guard.commands.diff.impact.locating import Clue
-from manifest_guard.commands.diff.impact.outcomes import Loss, Outcome
+from manifest_guard.commands.diff.impact.outcomes import Loss, NodeOutcome
 from manifest_guard.commands.diff.impact.tables import Table, declared_columns
 from manifest_guard.results.impact import Broken
-from manifest_guard.sql.dialects import Dialect
-from manifest_guard.sql.relations import Fault, Relation
-from manifest_guard.sql.type_families import family_of
+from manifest_guard.sql.dialects import SqlDialect, family_of
+from manifest_guard.sql.relations import QueryFault, Relation
 
 Accusation = tuple[Broken, Clue]
 
 
 def query_breaks(
-    code: Code,
+    code: ModelCode,
     old: Table | None,
     new: Table,
-    outcomes: Mapping[str, Outcome],
+    outcomes: Mapping[str, NodeOutcome],
     relation_of: Callable[[str], Relation],
     *,
     is_edited: bool,
@@ -41,16 +40,16 @@ def query_breaks(
             yield broken, Clue(fault.name or "union", fault.qualifier, fault.line)
 
 
-def _may_be_declared(code: Code, fault: Fault, broken: Broken) -> bool:
+def _may_be_declared(code: ModelCode, fault: QueryFault, broken: Broken) -> bool:
     """Return True if a hook or a header may give the name. One that a parent has lost was a column until now."""
     return code.project.side_effects.may_declare(code.entry, fault.name, was_column=bool(broken.origin))
 
 
 def _judged(
-    fault: Fault,
+    fault: QueryFault,
     unique_id: str,
-    dialect: Dialect,
-    outcomes: Mapping[str, Outcome],
+    dialect: SqlDialect,
+    outcomes: Mapping[str, NodeOutcome],
     relation_of: Callable[[str], Relation],
     is_edited: bool,
 ) -> Broken | None:
@@ -85,12 +84,12 @@ def _judged(
     return Broken(unique_id, (parents or [unique_id])[0], name, "column", None, likely and dialect.shown(likely))
 
 
-def _in_any_case(fault: Fault, keys: Iterable[str]) -> bool:
+def _in_any_case(fault: QueryFault, keys: Iterable[str]) -> bool:
     """A session may ignore the case of quoted names, and a seed may or may not quote its own."""
     return fault.key.lower() in map(str.lower, keys)
 
 
-def key_breaks(code: Code, lost: Mapping[str, Loss], new: Table) -> Iterator[Accusation]:
+def key_breaks(code: ModelCode, lost: Mapping[str, Loss], new: Table) -> Iterator[Accusation]:
     """A node whose config names a column that its query has lost."""
     dialect = code.project.dialect
     for name in key_columns(code):
@@ -98,14 +97,14 @@ def key_breaks(code: Code, lost: Mapping[str, Loss], new: Table) -> Iterator[Acc
             yield Broken(code.unique_id, code.unique_id, name, "column", *loss), Clue(name)
 
 
-def contract_breaks(old_code: Code | None, code: Code, old: Table | None, new: Table) -> Iterator[Accusation]:
+def contract_breaks(old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table) -> Iterator[Accusation]:
     known = _mismatches(old_code, old) if old_code and old else {}
     for name, problem in _mismatches(code, new).items():
         if name not in known:
             yield Broken(code.unique_id, code.unique_id, name, "contract", code.unique_id, problem=problem), Clue(name)
 
 
-def _mismatches(code: Code, table: Table) -> dict[str, str]:
+def _mismatches(code: ModelCode, table: Table) -> dict[str, str]:
     declared, relation, dialect = declared_columns(code), table.query.first_build, code.project.dialect
     if (
         not declared

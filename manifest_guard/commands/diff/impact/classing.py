@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from manifest_guard.commands.diff.impact.columns import ColumnChanges
 from manifest_guard.commands.diff.impact.tables import Table
 from manifest_guard.results.impact import Effect, NodeImpact
-from manifest_guard.sql.dialects import Dialect
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.relations import Clause, Relation
 from manifest_guard.words import some_of
 
@@ -30,7 +30,7 @@ _DOUBTS = {
 }
 
 
-def namer(dialect: Dialect, *relations: Relation) -> Callable[[str], str]:
+def namer(dialect: SqlDialect, *relations: Relation) -> Callable[[str], str]:
     return lambda key: dialect.shown(next((each.named[key][0].name for each in relations if key in each.named), key))
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import orjson
 
 from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
 from manifest_guard.manifest.jinja import pieces
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import dialect_of
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates import generic_tests
 from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.library import Library, Traits
 from manifest_guard.sql.templates.rendering import Rendering, Variant, render
-from manifest_guard.sql.unreadable import UnreadableError
 
 _LONGEST_TEMPLATE = 300_000
 _LONGEST_FILE = 2_000_000
@@ -25,10 +25,10 @@ _INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGN
 _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
 
 
-class Project:
+class SqlProject:
     """One manifest, as SQL."""
 
-    def __init__(self, side: Side, other: Side | None = None, folder: Path | None = None) -> None:
+    def __init__(self, side: ManifestIndex, other: ManifestIndex | None = None, folder: Path | None = None) -> None:
         """A compile that deferred to `other` has its relation names."""
         self.side, self.other, self._folder = side, other or side, folder
         self.adapter = text(side.metadata.get("adapter_type"))
@@ -59,8 +59,8 @@ class Project:
         return "__dbt__cte__" + name_of(unique_id).replace(".", "_")
 
 
-class Code:
-    def __init__(self, project: Project, unique_id: str) -> None:
+class ModelCode:
+    def __init__(self, project: SqlProject, unique_id: str) -> None:
         self.project, self.unique_id = project, unique_id
         self.node, self.entry = project.side.nodes[unique_id], project.side.entry(unique_id)
         self.raw: str = self.entry["raw_code"].replace("\r\n", "\n").removeprefix("\ufeff")

@@ -9,21 +9,20 @@ from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact import breaks
 from manifest_guard.commands.diff.impact.classing import classed, namer
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.columns import ColumnChanges, column_changes, layout_of, likely_rename
 from manifest_guard.commands.diff.impact.doubts import contract_doubts, jinja_doubts, query_doubts
 from manifest_guard.commands.diff.impact.edits import Edit
-from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Loss, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Loss, NodeOutcome
 from manifest_guard.commands.diff.impact.readings import Readings, reading_of, readings_of
 from manifest_guard.commands.diff.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.commands.diff.impact.tables import Table, table_of
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.relations import Holder, Relation, Rest
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 
 
-class Comparison(NamedTuple):
-    outcome: Outcome
+class SqlComparison(NamedTuple):
+    outcome: NodeOutcome
     accusations: list[breaks.Accusation]
     old: Table | None
     new: Table
@@ -33,25 +32,25 @@ class Comparison(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, shapes: Shapes, outcomes: Mapping[str, Outcome]) -> None:
+    def __init__(self, shapes: Shapes, outcomes: Mapping[str, NodeOutcome]) -> None:
         self._shapes, self._outcomes = shapes, outcomes
 
-    def added(self, code: Code) -> Comparison:
+    def added(self, code: ModelCode) -> SqlComparison:
         new = table_of(code, next(reading_of(code)), partial(self._shapes.relation, side=NEW, named=True))
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new.relation)
         impact = NodeImpact("rows", list(map(name, new.relation.named)), reason="new")
-        outcome = Outcome(
+        outcome = NodeOutcome(
             impact,
             (new.relation.with_rows("absent"), new.relation),
             doubt=next(self._doubts(None, code, None, new, name), None),
             new_functions=frozenset(new.query.trace.unknown_functions),
         )
-        return Comparison(
+        return SqlComparison(
             outcome, list(self._accusations(None, code, None, new, outcome, {}, is_edited=True)), None, new
         )
 
-    def changed(self, old_code: Code, code: Code, edit: Edit) -> Comparison:
+    def changed(self, old_code: ModelCode, code: ModelCode, edit: Edit) -> SqlComparison:
         failure = UnreadableError()
         for readings in readings_of(old_code, code, edit):
             try:
@@ -60,7 +59,7 @@ class Comparer:
                 failure = error
         raise failure
 
-    def _compared(self, old_code: Code, code: Code, edit: Edit, readings: Readings) -> Comparison:
+    def _compared(self, old_code: ModelCode, code: ModelCode, edit: Edit, readings: Readings) -> SqlComparison:
         def evaluated(side: int, *, named: bool) -> Table:
             own, rendering = (code, readings.new) if side == NEW else (old_code, readings.old)
             return table_of(own, rendering, partial(self._shapes.relation, side=side, named=named))
@@ -75,7 +74,7 @@ class Comparer:
         changes = column_changes(old.relation, new.relation)
         impact = classed(old, new, changes, name)
         if changes.removed and _may_hide_columns(old_code, code, old, new, changes.removed):
-            items = [*new.relation.items, Rest(new.relation.whole, holder=Holder(code.unique_id))]
+            items = [*new.relation.items, UnknownColumns(new.relation.whole, holder=Holder(code.unique_id))]
             new = new._replace(relation=replace(new.relation, items=items))
         lost = self._lost(code, old.relation, new.relation, changes)
         reshaped = (
@@ -84,7 +83,7 @@ class Comparer:
             else None
         )
         touched = None if changes.unnamed_differ else frozenset([*changes.added, *changes.removed, *changes.changed])
-        outcome = Outcome(
+        outcome = NodeOutcome(
             impact,
             (old.relation, new.relation),
             reshaped,
@@ -109,10 +108,10 @@ class Comparer:
         if doubt and (readings.hidden or (doubt.is_likely and impact.effect in ("none", "columns"))):
             outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt.reason))
         own = (old, self._over_old_parents(old_code, code, new, named=named)) if edit.code_differs else None
-        return Comparison(outcome, accusations, old, new, own, readings.hidden)
+        return SqlComparison(outcome, accusations, old, new, own, readings.hidden)
 
     def _doubts(
-        self, old_code: Code | None, code: Code, old: Table | None, new: Table, name: Callable[[str], str]
+        self, old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table, name: Callable[[str], str]
     ) -> Iterator[Doubt]:
         above = {key: self._outcomes[key] for key in code.node.parents if key in self._outcomes}
         # Jinja that was not understood explains most other doubts, but hides no likely failure.
@@ -122,13 +121,13 @@ class Comparer:
         yield from of_query
         yield from contract_doubts(old_code, code, old, new, name)
 
-    def _over_old_parents(self, old_code: Code, code: Code, new: Table, *, named: bool) -> Table:
+    def _over_old_parents(self, old_code: ModelCode, code: ModelCode, new: Table, *, named: bool) -> Table:
         if all(self._outcomes.get(key, SAME).impact.effect == "none" for key in code.node.parents):
             return new
         former = _former_names(old_code, code)
         return table_of(code, new.rendering, lambda key: self._shapes.relation(former.get(key, key), OLD, named=named))
 
-    def _needs_names(self, code: Code, edit: Edit, old: Table, new: Table) -> bool:
+    def _needs_names(self, code: ModelCode, edit: Edit, old: Table, new: Table) -> bool:
         """Whether the columns of the parents that do not differ could make the answer sharper."""
         parents = [self._outcomes.get(key) for key in code.node.parents if key.startswith(("model.", "seed."))]
         if (
@@ -145,7 +144,7 @@ class Comparer:
         unsure = before.guessed | before.contested | after.guessed | after.contested
         return any(new.relation.rests or not names.isdisjoint(unsure) for names in reshaped)
 
-    def _lost(self, code: Code, old: Relation, new: Relation, changes: ColumnChanges) -> dict[str, Loss]:
+    def _lost(self, code: ModelCode, old: Relation, new: Relation, changes: ColumnChanges) -> dict[str, Loss]:
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new)
         above = [self._outcomes[key].lost for key in code.node.parents if key in self._outcomes]
@@ -158,11 +157,11 @@ class Comparer:
 
     def _accusations(
         self,
-        old_code: Code | None,
-        code: Code,
+        old_code: ModelCode | None,
+        code: ModelCode,
         old: Table | None,
         new: Table,
-        outcome: Outcome,
+        outcome: NodeOutcome,
         lost: Mapping[str, Loss],
         *,
         is_edited: bool,
@@ -175,22 +174,22 @@ class Comparer:
             yield from breaks.contract_breaks(old_code, code, old, new)
 
 
-def _former_names(old_code: Code, code: Code) -> dict[str, str]:
+def _former_names(old_code: ModelCode, code: ModelCode) -> dict[str, str]:
     """Each parent that was only renamed, with its id in the state."""
     old, new = old_code.project, code.project
-    gone = {Code(old, key).raw: key for key in old_code.node.parents if old.has(key) and not new.has(key)}
-    come = {key: Code(new, key).raw for key in code.node.parents if gone and new.has(key) and not old.has(key)}
+    gone = {ModelCode(old, key).raw: key for key in old_code.node.parents if old.has(key) and not new.has(key)}
+    come = {key: ModelCode(new, key).raw for key in code.node.parents if gone and new.has(key) and not old.has(key)}
     return {key: gone[raw] for key, raw in come.items() if raw and raw in gone}
 
 
-def _may_hide_columns(old_code: Code, code: Code, old: Table, new: Table, removed: Sequence[str]) -> bool:
+def _may_hide_columns(old_code: ModelCode, code: ModelCode, old: Table, new: Table, removed: Sequence[str]) -> bool:
     """Whether a column that seems gone may now come from a hook, a macro or an unnested struct."""
     is_newly_vague = old.query.relation.exact or bool(new.rendering.unknowns - old.rendering.unknowns)
     has_new_hook = code.may_have_more_columns and old_code.node.hook_sql != code.node.hook_sql
     return has_new_hook or any(map(code.may_be_given, removed)) or (not new.query.relation.exact and is_newly_vague)
 
 
-def _is_written(name: str, code: Code) -> bool:
+def _is_written(name: str, code: ModelCode) -> bool:
     texts = [code.raw]
     with suppress(UnreadableError):
         texts += [variant.marked for variant in code.as_written().variants]

@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.impact.code import Project
+from manifest_guard.commands.diff.impact.code import SqlProject
 from manifest_guard.commands.diff.impact.edits import NO_EDIT
 from manifest_guard.commands.diff.impact.locating import sources_of
-from manifest_guard.commands.diff.impact.outcomes import SAME, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, NodeOutcome
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of, package_of
-from manifest_guard.results.impact import Affected, Broken, NodeImpact
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import Affected, Broken, NodeImpact, Unchecked
 
-_GONE = Outcome(NodeImpact("unknown"), is_gone=True)
+_GONE = NodeOutcome(NodeImpact("unknown"), is_gone=True)
 
 
 class Consumer:
-    def __init__(self, side: Side, upstream: Walk) -> None:
+    def __init__(self, side: ManifestIndex, upstream: Walk) -> None:
         self.side, self._upstream = side, upstream
-        self._project = Project(side)
+        self._project = SqlProject(side)
         self.name = self._project.library.project
         ours = upstream.old.library.project
         mentioned = {*side.nodes, *(parent for node in side.nodes.values() for parent in node.parents)}
@@ -29,12 +28,12 @@ class Consumer:
         )
         self.walk.run(())
 
-    def _outcome(self, unique_id: str) -> Outcome:
+    def _outcome(self, unique_id: str) -> NodeOutcome:
         old, new = self._upstream.old, self._upstream.new
         if not old.has(unique_id):
             return SAME
         if not new.has(unique_id):
-            return _GONE if not self._has_successor(unique_id) else Outcome(NodeImpact("unknown"))
+            return _GONE if not self._has_successor(unique_id) else NodeOutcome(NodeImpact("unknown"))
         is_package = unique_id in self.side.nodes and bool(self.side.entry(unique_id)["raw_code"])
         is_narrowed = old.side.nodes[unique_id].is_public and not new.side.nodes[unique_id].is_public
         was_private, is_private = (each.side.entry(unique_id).get("access") == "private" for each in (old, new))

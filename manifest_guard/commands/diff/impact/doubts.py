@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.columns import column_changes
 from manifest_guard.commands.diff.impact.configs import words_in
-from manifest_guard.commands.diff.impact.outcomes import Doubt, Outcome
+from manifest_guard.commands.diff.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.commands.diff.impact.shapes import NEW, Shapes
 from manifest_guard.commands.diff.impact.tables import Table, constraint_expressions, declared_columns
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import inverted
-from manifest_guard.sql.relations import Assumption, Relation, Trace
+from manifest_guard.sql.dialects import family_of, may_fit_otherwise
+from manifest_guard.sql.relations import Assumption, QueryTrace, Relation
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.sql.type_families import family_of, may_fit_otherwise
 from manifest_guard.words import some_of
 
 Namer = Callable[[str], str]
@@ -25,7 +25,7 @@ _UNREAD_CODE = re.compile(r"mg__code\d+__")
 
 def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> Iterator[Doubt]:
     """Yield the doubts about the SQL itself, the likeliest failure first. `old` is None for a new node."""
-    before, after = old.query.trace if old else Trace(), new.query.trace
+    before, after = old.query.trace if old else QueryTrace(), new.query.trace
     known_faults = {fault[:2] for fault in before.faults}
     for fault in after.faults:
         if fault[:2] in known_faults:
@@ -57,7 +57,9 @@ def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> 
         yield Doubt("query", "the columns on the sides of a union could not be counted")
 
 
-def contract_doubts(old_code: Code | None, code: Code, old: Table | None, new: Table, name: Namer) -> Iterator[Doubt]:
+def contract_doubts(
+    old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table, name: Namer
+) -> Iterator[Doubt]:
     """dbt compares the query's exact types with the declared ones, and the SQL tells only some of them."""
     if code.node.type != "model" or not is_contracted(code.entry):
         return
@@ -76,7 +78,7 @@ def contract_doubts(old_code: Code | None, code: Code, old: Table | None, new: T
 
 
 def jinja_doubts(
-    code: Code, old: Table | None, new: Table, above: Mapping[str, Outcome], shapes: Shapes, name: Namer
+    code: ModelCode, old: Table | None, new: Table, above: Mapping[str, NodeOutcome], shapes: Shapes, name: Namer
 ) -> Iterator[Doubt]:
     """Yield the doubts about Jinja that was not understood: it is new, or what it may read has changed."""
     is_new = _unread_code(new.rendering) - (_unread_code(old.rendering) if old else set())
@@ -93,14 +95,14 @@ def jinja_doubts(
         yield Doubt("jinja", f"Jinja that was not understood may read {name(vanished[0])}, which the edit takes away")
 
 
-def is_exposed(code: Code, above: Mapping[str, Outcome]) -> bool:
+def is_exposed(code: ModelCode, above: Mapping[str, NodeOutcome]) -> bool:
     """Return True if a change in its parents' columns could break a node whose SQL was not read."""
     if code.test:
         return any(_exposure_to(code, key, outcome, str) for key, outcome in above.items())
     return any(outcome.reshaped is not None for outcome in above.values())
 
 
-def _tests_known_columns(code: Code, shapes: Shapes) -> bool:
+def _tests_known_columns(code: ModelCode, shapes: Shapes) -> bool:
     """Return True for a package's generic test whose every text argument is a column that its tables have.
 
     Such a test serves any project, so it can name no column but those that it is given.
@@ -116,7 +118,7 @@ def _tests_known_columns(code: Code, shapes: Shapes) -> bool:
     return names <= set(map(str.lower, columns))
 
 
-def _exposure_to(code: Code, parent: str, outcome: Outcome, name: Namer) -> str:
+def _exposure_to(code: ModelCode, parent: str, outcome: NodeOutcome, name: Namer) -> str:
     """Say which change in a parent's columns the node's unread Jinja may meet, if any."""
     if outcome.reshaped is None:
         return ""
@@ -127,7 +129,7 @@ def _exposure_to(code: Code, parent: str, outcome: Outcome, name: Namer) -> str:
     return ""
 
 
-def _new_assumptions(before: Trace, after: Trace) -> list[Assumption]:
+def _new_assumptions(before: QueryTrace, after: QueryTrace) -> list[Assumption]:
     """Return what the new query assumes and the old one, which is taken to have run, did not."""
     return sorted(after.assumptions - before.assumptions, key=lambda each: (each.is_absent, each.key, _tables(each)))
 
@@ -164,7 +166,7 @@ def _table_words(holder: str) -> str:
     return short_name(holder) if kind == "model" else holder
 
 
-def _has_other_widths(before: Trace, after: Trace) -> bool:
+def _has_other_widths(before: QueryTrace, after: QueryTrace) -> bool:
     """Return True if a union has sides of unknown width that are not alike, and were not so before."""
     return any(left != right for left, right in after.unmeasured_unions - before.unmeasured_unions)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from manifest_guard.commands.diff.config_differences import config_differences, relation_differences
 from manifest_guard.commands.diff.differences import COSMETIC, field_differences
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.configs import CHOOSES_ROWS, LEAVES_RESULT
 from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.commands.diff.impact.tables import constraint_expressions, declared_columns
@@ -16,8 +16,8 @@ from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Effect
 from manifest_guard.sql.placeholders import PREFIX
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.stand_ins import UTILITIES
-from manifest_guard.sql.unreadable import UnreadableError
 from manifest_guard.words import some_of
 
 _NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
@@ -43,7 +43,7 @@ class Edit(NamedTuple):
 NO_EDIT = Edit()
 
 
-def has_moved(old: Code, new: Code) -> bool:
+def has_moved(old: ModelCode, new: ModelCode) -> bool:
     """Whether an edit gave its relation another name."""
     places = [
         [each.entry.get("alias"), *map(each.entry["unrendered_config"].get, ("schema", "database"))]
@@ -52,7 +52,7 @@ def has_moved(old: Code, new: Code) -> bool:
     return new.node.type in RELATION_KINDS and old.node.relation != new.node.relation and places[0] != places[1]
 
 
-def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[str]) -> Edit:
+def edit_of(pair: Pair, old: ModelCode, new: ModelCode, change: Change | None, moved: Set[str]) -> Edit:
     is_edit = bool(change and change.kind in ("edit", "unknown"))
     effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
     if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new):
@@ -86,13 +86,13 @@ def edit_of(pair: Pair, old: Code, new: Code, change: Change | None, moved: Set[
     )
 
 
-def _contract_of(code: Code) -> object:
+def _contract_of(code: ModelCode) -> object:
     if code.node.type != "model" or not is_contracted(code.entry):
         return None
     return declared_columns(code), constraint_expressions(code)
 
 
-def _may_write_names(code: Code) -> bool:
+def _may_write_names(code: ModelCode) -> bool:
     try:
         rendering = code.as_written()
     except UnreadableError:
@@ -101,24 +101,24 @@ def _may_write_names(code: Code) -> bool:
     return bool(rendering.unknowns or _NAME_PART.search(code.raw)) or any(PREFIX in each for each in strings)
 
 
-def _test_of(code: Code) -> object:
+def _test_of(code: ModelCode) -> object:
     """Writers spell the `model` argument differently, and the parents say the same."""
     arguments = code.test.get("kwargs")
     return code.test.get("name"), arguments | {"model": None} if isinstance(arguments, dict) else None
 
 
-def _runs_outside_sql(pair: Pair, old: Code, new: Code) -> bool:
+def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> bool:
     """Return True if an edited macro runs in its materialization, or in a hook that may change its table."""
     names = [pair.macros.macro(chain[0]).name for chain in pair.macros.beside_query(new.node)]
     in_hooks = [name for name in names if name in new.node.hook_sql]
     return len(in_hooks) < len(names) or (bool(in_hooks) and not _leaves_hooks_harmless(old, new))
 
 
-def _leaves_hooks_harmless(old: Code, new: Code) -> bool:
+def _leaves_hooks_harmless(old: ModelCode, new: ModelCode) -> bool:
     return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
 
 
-def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
+def _outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> tuple[Effect, str]:
     kind, before, after = new.node.type, old.entry, new.entry
     fields = [each for each in field_differences(pair, before, after, differing_keys(before, after)) if each.matters]
     settings = [each for each in config_differences(pair, before, after) if each.path[0] == "config" and each.matters]
@@ -150,20 +150,20 @@ def _outside_sql(pair: Pair, old: Code, new: Code) -> tuple[Effect, str]:
     return "none", ""
 
 
-def _external_location(source: Code) -> object:
+def _external_location(source: ModelCode) -> object:
     """dbt-duckdb reads a source from where its `meta` says."""
     holders = source.entry.get("meta"), source.entry["config"].get("meta"), source.entry.get("source_meta")
     return next(filter(None, (mapping(each).get("external_location") for each in holders)), None)
 
 
-def _is_respelled(old: Code, new: Code) -> bool:
+def _is_respelled(old: ModelCode, new: ModelCode) -> bool:
     """Return True if a source's name changed only in case, where the warehouse ignores that."""
     before, after, dialect = old.node.relation, new.node.relation, new.project.dialect
     folds_case = dialect is not None and dialect.case in ("upper", "lower") and '"' not in before + after
     return folds_case and before != after and before.lower() == after.lower()
 
 
-def _leaves_result(key: str, old: Code, new: Code) -> bool:
+def _leaves_result(key: str, old: ModelCode, new: ModelCode) -> bool:
     if key == "materialized":
         return {old.node.materialized, new.node.materialized} <= set(PLAIN_MATERIALIZATIONS)
     if key in ("pre-hook", "post-hook"):
@@ -171,6 +171,6 @@ def _leaves_result(key: str, old: Code, new: Code) -> bool:
     return key in LEAVES_RESULT
 
 
-def _sets_nothing(*codes: Code) -> bool:
+def _sets_nothing(*codes: ModelCode) -> bool:
     """A hook before the query can set a time zone, or make a table or function that the query uses."""
     return not any(code.entry["config"].get("pre-hook") for code in codes)

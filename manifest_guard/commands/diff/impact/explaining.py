@@ -2,38 +2,38 @@
 
 from collections.abc import Mapping
 
-from manifest_guard.commands.diff.impact.code import Code
-from manifest_guard.commands.diff.impact.comparing import Comparison
+from manifest_guard.commands.diff.impact.code import ModelCode
+from manifest_guard.commands.diff.impact.comparing import SqlComparison
 from manifest_guard.commands.diff.impact.edits import Edit
-from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, NodeOutcome
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.results.impact import Broken, NodeImpact
 from manifest_guard.sql.results import is_only_laid_out, is_reworded
 from manifest_guard.words import some_of
 
-Above = Mapping[str, Outcome]
+Above = Mapping[str, NodeOutcome]
 """The parents that differ."""
 _STRENGTH = {"none": 0, "columns": 1, "rows": 2, "unknown": 3}
 
 
-def inherited(above: Above) -> Outcome:
+def inherited(above: Above) -> NodeOutcome:
     """For a node whose SQL is not read."""
     if not above:
         return SAME
     key = max(above, key=lambda each: _STRENGTH[above[each].impact.effect])
     effect, name = above[key].impact.effect, short_name(key)
     if effect == "unknown":
-        return Outcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"), is_inherited=True)
+        return NodeOutcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"), is_inherited=True)
     reason = f"rows: reads {name}" if effect == "rows" else f"reads {name}, whose columns differ"
-    return Outcome(NodeImpact("rows", reason=reason))
+    return NodeOutcome(NodeImpact("rows", reason=reason))
 
 
-def explained(comparison: Comparison, old: Code, new: Code, edit: Edit, above: Above) -> Outcome:
+def explained(comparison: SqlComparison, old: ModelCode, new: ModelCode, edit: Edit, above: Above) -> NodeOutcome:
     outcome, own = comparison.outcome, comparison.own
     impact = outcome.impact
     if impact.effect == "none":
-        same = Outcome(_same_result(comparison, old, new, above)) if edit.source_differs else SAME
+        same = NodeOutcome(_same_result(comparison, old, new, above)) if edit.source_differs else SAME
         return same._replace(doubt=outcome.doubt)
     is_own = bool(comparison.hidden or (own and own[0].relation != own[1].relation))
     has_own_rows = bool(comparison.hidden or (own and own[0].relation.rows != own[1].relation.rows))
@@ -50,7 +50,7 @@ def explained(comparison: Comparison, old: Code, new: Code, edit: Edit, above: A
     return outcome._replace(impact=impact._replace(edited=is_own, understood=understood))
 
 
-def _same_result(comparison: Comparison, old: Code, new: Code, above: Above) -> NodeImpact:
+def _same_result(comparison: SqlComparison, old: ModelCode, new: ModelCode, above: Above) -> NodeImpact:
     own, dialect = comparison.own, new.project.dialect
     assert comparison.old is not None and dialect is not None
     # A view that followed a rename must be made again, though it gives what it gave.
@@ -68,11 +68,11 @@ def _same_result(comparison: Comparison, old: Code, new: Code, above: Above) -> 
     )
 
 
-def _jinja_words(code: Code) -> list[str]:
+def _jinja_words(code: ModelCode) -> list[str]:
     return [word for piece in pieces(code.raw) if piece.kind != "text" for word in tokens(piece.text)]
 
 
-def failing(outcome: Outcome, broken: Broken) -> Outcome:
+def failing(outcome: NodeOutcome, broken: Broken) -> NodeOutcome:
     why = {
         "column": f"it reads {broken.column}, which is not there",
         "ambiguous": f"{broken.column} is ambiguous",
@@ -83,7 +83,7 @@ def failing(outcome: Outcome, broken: Broken) -> Outcome:
     return outcome.with_other_rows(outcome.impact._replace(effect="unknown", reason=f"will fail: {why}"))
 
 
-def with_edit(outcome: Outcome, edit: Edit) -> Outcome:
+def with_edit(outcome: NodeOutcome, edit: Edit) -> NodeOutcome:
     """Adds what no SQL shows."""
     impact = outcome.impact._replace(edited=outcome.impact.edited or edit.is_edit)
     if edit.effect == "none":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.engines.comparison.values import squeezed
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.manifest.entry import kind_of
@@ -17,7 +17,7 @@ from manifest_guard.words import some_of
 _MOST_TRACED = 100  # each costs a walk of the graph
 
 
-def break_findings(impact: Impact, sides: Mapping[str | None, Side], children: Edges) -> Iterator[Finding]:
+def break_findings(impact: Impact, sides: Mapping[str | None, ManifestIndex], children: Edges) -> Iterator[Finding]:
     """`sides` has each consumer's manifest by its project's name, and this project's under None."""
     causes = defaultdict(list)
     for broken in impact.broken:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.impact.classing import namer
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.columns import column_changes
-from manifest_guard.commands.diff.impact.comparing import Comparison
+from manifest_guard.commands.diff.impact.comparing import SqlComparison
 from manifest_guard.commands.diff.impact.keys import outlasting_keys
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.shapes import NEW
@@ -15,8 +15,7 @@ from manifest_guard.commands.diff.impact.table_doubts import is_strategy_modelle
 from manifest_guard.commands.diff.impact.tables import Table, table_of
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.engines.comparison.values import on_schema_change
-from manifest_guard.sql.relations import Column, Relation
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import Column, Relation, UnreadableError
 
 _MOST_FOLLOWED = 200
 
@@ -43,7 +42,7 @@ def sql_changes(walk: Walk) -> dict[str, SqlChange]:
     return {key: _change(walk, key, comparison) for key, comparison in walk.incrementals.items()}
 
 
-def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
+def _change(walk: Walk, unique_id: str, comparison: SqlComparison) -> SqlChange:
     old, new, dialect = comparison.old, comparison.new, walk.new.dialect
     has_branch = new.query.later_builds is not None
     if old is None or dialect is None:
@@ -51,7 +50,7 @@ def _change(walk: Walk, unique_id: str, comparison: Comparison) -> SqlChange:
     changes, name = column_changes(old.relation, new.relation), namer(dialect, new.relation, old.relation)
     laters = [(table.query.later_builds or table.query.first_build).rows for table in (old, new)]
     has_other_logic = bool(comparison.own and _has_other_logic(*comparison.own) and _has_other_logic(old, new))
-    code = Code(walk.new, unique_id)
+    code = ModelCode(walk.new, unique_id)
     failing: list[str] = []
     with suppress(UnreadableError):
         failing += _failing(walk, code, new, set(changes.added)) if changes.added else ()
@@ -75,7 +74,7 @@ def _has_other_logic(old: Table, new: Table) -> bool:
     return before.rows != after.rows or bool(changes.changed) or changes.unnamed_differ
 
 
-def _failing(walk: Walk, code: Code, new: Table, added: set[str]) -> Iterator[str]:
+def _failing(walk: Walk, code: ModelCode, new: Table, added: set[str]) -> Iterator[str]:
     """Whatever `on_schema_change` says, the model's own query runs before any column is added."""
     items = [item for item in new.relation.items if not (isinstance(item, Column) and item.key in added)]
     stale = {code.unique_id: Relation(new.relation.rows, items, origins=new.relation.origins)}
@@ -95,7 +94,7 @@ def _failing(walk: Walk, code: Code, new: Table, added: set[str]) -> Iterator[st
     )
     queue = list(pending)
     for key in queue:
-        child = Code(walk.new, key)
+        child = ModelCode(walk.new, key)
         if child.node.type in ("model", "snapshot", "test") and not child.is_python and len(stale) < _MOST_FOLLOWED:
             with suppress(UnreadableError):
                 table = table_of(child, next(reading_of(child)), relation_of)

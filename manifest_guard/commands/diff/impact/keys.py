@@ -1,6 +1,6 @@
 """The plain column names in a config by which dbt matches rows, or the warehouse lays them out."""
 
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.engines.comparison.values import on_schema_change
 from manifest_guard.manifest.entry import mapping, strings
 
@@ -11,7 +11,7 @@ _DEFAULT_STRATEGIES = {
 }
 
 
-def key_columns(code: Code) -> list[str]:
+def key_columns(code: ModelCode) -> list[str]:
     """Those without which a run fails."""
     config, materialized = code.entry["config"], code.node.materialized
     held = []
@@ -26,7 +26,7 @@ def key_columns(code: Code) -> list[str]:
     return list(dict.fromkeys(name for each in held for name in strings(each) if name.isidentifier() and name != "all"))
 
 
-def outlasting_keys(code: Code) -> list[str]:
+def outlasting_keys(code: ModelCode) -> list[str]:
     """A unique_key that the table keeps when the query loses it. dbt's `delete` then matches each row with itself."""
     config = code.entry["config"]
     if _strategy(code) == "delete+insert" and on_schema_change(config) == "append_new_columns":
@@ -34,7 +34,7 @@ def outlasting_keys(code: Code) -> list[str]:
     return []
 
 
-def _strategy(code: Code) -> object:
+def _strategy(code: ModelCode) -> object:
     if code.node.materialized != "incremental":
         return None
     return code.entry["config"].get("incremental_strategy") or _DEFAULT_STRATEGIES.get(code.project.adapter)

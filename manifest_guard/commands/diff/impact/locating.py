@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from manifest_guard.commands.diff.impact.code import Code, Project
+from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
 from manifest_guard.findings import Source
 from manifest_guard.manifest.entry import name_of, text
 from manifest_guard.results.impact import Broken
@@ -22,12 +22,12 @@ class Clue(NamedTuple):
     """As it stands in the SQL that was parsed, to choose among several that hold the word."""
 
 
-def sources_of(accusations: Iterable[tuple[Broken, Clue]], project: Project) -> list[Broken]:
-    found = [each._replace(source=_source_of(Code(project, each.unique_id), clue)) for each, clue in accusations]
+def sources_of(accusations: Iterable[tuple[Broken, Clue]], project: SqlProject) -> list[Broken]:
+    found = [each._replace(source=_source_of(ModelCode(project, each.unique_id), clue)) for each, clue in accusations]
     return sorted(found, key=lambda each: (each.unique_id, each.column or ""))
 
 
-def _source_of(code: Code, clue: Clue) -> Source | None:
+def _source_of(code: ModelCode, clue: Clue) -> Source | None:
     """Without the file, a model's line is counted in the manifest's copy, which lacks any blank lines at the top."""
     file = code.file
     if not file:
@@ -62,14 +62,14 @@ def _in_sql(template: str, clue: Clue) -> tuple[int, int] | None:
     return (max(matches, key=likeness).start(), len(clue.word)) if matches else None
 
 
-def _macro_holding(code: Code, word: str) -> str:
+def _macro_holding(code: ModelCode, word: str) -> str:
     """The name of a macro that the node calls: one whose text has the word, if any has."""
     macros = [code.project.side.macros[key] for key in code.node.macros if key in code.project.side.macros]
     called = [macro for macro in macros if macro.name in code.raw]
     return next((macro.name for macro in called if _whole_word(word).search(macro.sql)), "")
 
 
-def _in_properties(content: str, file: str, code: Code, clue: Clue) -> Source | None:
+def _in_properties(content: str, file: str, code: ModelCode, clue: Clue) -> Source | None:
     owner = text(code.entry.get("attached_node")) or code.unique_id
     name = name_of(owner).split(".")[-1 if code.node.type == "unit_test" else 0]
     heading = re.search(rf"""\bname:\s*['"]?{re.escape(name)}['"]?\s*(#.*)?$""", content, re.MULTILINE)

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from manifest_guard.results.impact import NodeImpact
-from manifest_guard.results.unchecked import DoubtKind
+from manifest_guard.results.impact import DoubtKind, NodeImpact
 from manifest_guard.sql.relations import Relation
 
 
@@ -23,7 +22,7 @@ class Doubt(NamedTuple):
     """Whether there is a sign that it fails, so that nothing below it is proved the same."""
 
 
-class Outcome(NamedTuple):
+class NodeOutcome(NamedTuple):
     impact: NodeImpact
     relations: tuple[Relation, Relation] | None = None
     """Old and new. None if it was not parsed, or is the same."""
@@ -47,10 +46,10 @@ class Outcome(NamedTuple):
             return self.relations[0].rows != self.relations[1].rows
         return self.impact.effect in ("rows", "unknown")
 
-    def with_other_rows(self, impact: NodeImpact) -> "Outcome":
+    def with_other_rows(self, impact: NodeImpact) -> "NodeOutcome":
         """So that every node below differs too."""
         relations = self.relations and (self.relations[0], self.relations[1].with_rows("other"))
         return self._replace(impact=impact, relations=relations)
 
 
-SAME = Outcome(NodeImpact("none"))
+SAME = NodeOutcome(NodeImpact("none"))

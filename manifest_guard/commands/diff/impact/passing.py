@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 from manifest_guard.commands.diff.impact.classing import column_phrases
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.configs import words_deciding_rows
-from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.outcomes import NodeOutcome
 from manifest_guard.commands.diff.impact.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.results.impact import NodeImpact
 from manifest_guard.sql import placeholders
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.skimming import LAYOUT, Input, differing_columns
-from manifest_guard.sql.unreadable import UnreadableError
 
 
-def passed_on(code: Code, above: Mapping[str, Outcome]) -> Outcome | None:
+def passed_on(code: ModelCode, above: Mapping[str, NodeOutcome]) -> NodeOutcome | None:
     dialect = code.project.dialect
     if not dialect or dialect.aliases_first or not _is_only_its_query(code):
         return None
@@ -36,10 +36,10 @@ def passed_on(code: Code, above: Mapping[str, Outcome]) -> Outcome | None:
     if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))
-    return Outcome(
+    return NodeOutcome(
         impact._replace(reason="; ".join(column_phrases(impact))), touched=frozenset(map(dialect.key, names))
     )
 
 
-def _is_only_its_query(code: Code) -> bool:
+def _is_only_its_query(code: ModelCode) -> bool:
     return code.node.materialized in PLAIN_MATERIALIZATIONS and not code.is_python and not code.is_rewritten

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.edits import Edit
 from manifest_guard.sql.placeholders import UNKNOWN_TEXT
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.alignment import settings_in
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.sql.unreadable import UnreadableError
 
 
 class Readings(NamedTuple):
@@ -20,7 +20,7 @@ class Readings(NamedTuple):
     """Whether one side's compiled SQL stands for both."""
 
 
-def readings_of(old: Code, new: Code, edit: Edit) -> Iterator[Readings]:
+def readings_of(old: ModelCode, new: ModelCode, edit: Edit) -> Iterator[Readings]:
     """The best first. UnreadableError if the template is the only one, and cannot be read.
 
     Compiled SQL shows one run. It lacks the other side of `is_incremental()`, and what a macro learned from the
@@ -58,13 +58,13 @@ def readings_of(old: Code, new: Code, edit: Edit) -> Iterator[Readings]:
         yield from filter(None, (written, compiled))
 
 
-def reading_of(code: Code) -> Iterator[Rendering]:
+def reading_of(code: ModelCode) -> Iterator[Rendering]:
     """For a node that only one side has, or that is only asked for its columns."""
     for readings in readings_of(code, code, Edit()):
         yield readings.new
 
 
-def _written(old: Code, new: Code, edit: Edit) -> Readings:
+def _written(old: ModelCode, new: ModelCode, edit: Edit) -> Readings:
     before, after = old.as_written(), new.as_written()
     names = [key.rpartition(".")[2] for key in edit.macros if key not in before.macros | after.macros]
     if names:

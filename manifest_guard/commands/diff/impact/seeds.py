@@ -3,16 +3,16 @@
 import csv
 import re
 
-from manifest_guard.commands.diff.impact.code import Code
-from manifest_guard.commands.diff.impact.outcomes import Doubt, Outcome
+from manifest_guard.commands.diff.impact.code import ModelCode
+from manifest_guard.commands.diff.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.manifest.entry import text
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.relations import Column, Holder, Relation, Rest, digest
+from manifest_guard.sql.relations import Column, Holder, Relation, UnknownColumns, digest
 
 _SEPARATOR = re.compile(r"[,;|\t]")
 
 
-def seed_relation(code: Code) -> Relation | None:
+def seed_relation(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
     dialect, names = code.project.dialect, _header(code)
     if not dialect or not names or has_other_delimiter(code):
@@ -27,25 +27,25 @@ def seed_relation(code: Code) -> Relation | None:
     )
 
 
-def seed_outcome(old_code: Code, code: Code) -> Outcome:
+def seed_outcome(old_code: ModelCode, code: ModelCode) -> NodeOutcome:
     """The old file is taken to have had these columns and perhaps others, so that a reader of another one is found."""
     new = seed_relation(code)
     if new is None:
         reason = "its file changed, and its columns could not be read"
         if has_other_delimiter(code):
             reason = "its header is one column: the file seems to have another delimiter than its config"
-        return Outcome(NodeImpact("none"), doubt=Doubt("seed", reason))
-    old = Relation(new.rows, [*new.items, Rest(new.rows, holder=Holder(code.unique_id))], origins=new.origins)
-    return Outcome(NodeImpact("none"), (old, new), frozenset(), doubt=_of_standing_table(old_code, code))
+        return NodeOutcome(NodeImpact("none"), doubt=Doubt("seed", reason))
+    old = Relation(new.rows, [*new.items, UnknownColumns(new.rows, holder=Holder(code.unique_id))], origins=new.origins)
+    return NodeOutcome(NodeImpact("none"), (old, new), frozenset(), doubt=_of_standing_table(old_code, code))
 
 
-def has_other_delimiter(code: Code) -> bool:
+def has_other_delimiter(code: ModelCode) -> bool:
     """Return True if the file's header is one column that holds a separator."""
     names = _header(code)
     return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
-def _of_standing_table(old_code: Code, code: Code) -> Doubt | None:
+def _of_standing_table(old_code: ModelCode, code: ModelCode) -> Doubt | None:
     """`dbt seed` only empties the old table. The documented columns are the one sign that its header has changed."""
     before, after = ({name.lower() for name in each.entry["columns"]} for each in (old_code, code))
     if before and after != before and code.entry["config"].get("full_refresh") is not True:
@@ -53,7 +53,7 @@ def _of_standing_table(old_code: Code, code: Code) -> Doubt | None:
     return None
 
 
-def _header(code: Code) -> list[str]:
+def _header(code: ModelCode) -> list[str]:
     line = code.project.file_text(code.file).partition("\n")[0]
     try:
         return next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])

@@ -3,15 +3,23 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from manifest_guard.commands.diff.impact.code import Code, Project
-from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
+from manifest_guard.commands.diff.impact.outcomes import NodeOutcome
 from manifest_guard.commands.diff.impact.readings import reading_of
 from manifest_guard.commands.diff.impact.seeds import seed_relation
 from manifest_guard.commands.diff.impact.tables import table_of
 from manifest_guard.manifest.graph import inverted
-from manifest_guard.sql.relations import Column, Holder, Item, Relation, Rest, digest, unknown_relation
+from manifest_guard.sql.relations import (
+    Column,
+    Holder,
+    Item,
+    Relation,
+    UnknownColumns,
+    UnreadableError,
+    digest,
+    unknown_relation,
+)
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
-from manifest_guard.sql.unreadable import UnreadableError
 
 OLD, NEW = 0, 1
 _MOST_WITNESSES = 20
@@ -19,10 +27,10 @@ _SHAPED = ("model.", "seed.")
 
 
 class Shapes:
-    def __init__(self, old: Project, new: Project, outcomes: Mapping[str, Outcome]) -> None:
+    def __init__(self, old: SqlProject, new: SqlProject, outcomes: Mapping[str, NodeOutcome]) -> None:
         self._old, self._new, self._outcomes = old, new, outcomes
         self._known: dict[str, Relation] = {}
-        self._witnesses: dict[str, list[Code]] = {}
+        self._witnesses: dict[str, list[ModelCode]] = {}
         self._required: dict[str, set[tuple[str, Holder]]] = {}
 
     def is_read_in_state(self, table: str, key: str) -> bool:
@@ -32,7 +40,7 @@ class Shapes:
             return False
         if table not in self._witnesses:
             readers = self._readers_in_state.get(table, [])[:_MOST_WITNESSES]
-            self._witnesses[table] = [Code(self._old, reader) for reader in readers]
+            self._witnesses[table] = [ModelCode(self._old, reader) for reader in readers]
         # Only a query that holds the word is worth parsing.
         likely = (code for code in self._witnesses[table] if key.lower() in f"{code.raw} {code.test}".lower())
         return any((key, Holder(table)) in self._required_by(code) for code in likely)
@@ -41,7 +49,7 @@ class Shapes:
     def _readers_in_state(self) -> dict[str, list[str]]:
         return inverted((key, node.parents) for key, node in self._old.side.nodes.items() if node.enabled)
 
-    def _required_by(self, code: Code) -> set[tuple[str, Holder]]:
+    def _required_by(self, code: ModelCode) -> set[tuple[str, Holder]]:
         if code.unique_id not in self._required:
             self._required[code.unique_id] = _required_names(code)
         return self._required[code.unique_id]
@@ -80,7 +88,7 @@ class Shapes:
         unknown = unknown_relation(unique_id, origin=unique_id), set[str]()
         if not project.has(unique_id) or not unique_id.startswith(_SHAPED) or _has_unknown_columns(outcome):
             return unknown
-        code = Code(project, unique_id)
+        code = ModelCode(project, unique_id)
         if code.is_python:
             return unknown
         if code.node.type == "seed":
@@ -105,7 +113,7 @@ class Shapes:
         return self.relation(unique_id, NEW, named=False)
 
 
-def _required_names(code: Code) -> set[tuple[str, Holder]]:
+def _required_names(code: ModelCode) -> set[tuple[str, Holder]]:
     """Return the columns without which a node's query cannot run, each with the parent that must have it."""
     if code.node.type not in ("model", "snapshot", "test") or code.is_python:
         return set()
@@ -119,7 +127,7 @@ def _required_names(code: Code) -> set[tuple[str, Holder]]:
     return table.query.trace.required
 
 
-def _has_unknown_columns(outcome: Outcome | None) -> bool:
+def _has_unknown_columns(outcome: NodeOutcome | None) -> bool:
     return bool(outcome and outcome.impact.effect == "unknown" and not outcome.is_inherited)
 
 
@@ -127,7 +135,7 @@ def _with_other_values(relation: Relation, keys: frozenset[str], side: int) -> R
     unplaced = keys.difference(relation.named)
     items: list[Item] = [Column(key, key, digest(relation.rows, key, side)) for key in sorted(unplaced)]
     for item in relation.items:
-        if isinstance(item, Rest):
+        if isinstance(item, UnknownColumns):
             items.append(item._replace(without=item.without | unplaced, replaced=item.replaced | unplaced))
         else:
             items.append(item._replace(digest=digest(item.digest, side)) if item.key in keys else item)

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from manifest_guard.commands.diff.sides import Node, Side
+from manifest_guard.commands.diff.sides import ManifestIndex, Node
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, hooks, text
 from manifest_guard.sql.placeholders import PREFIX
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.context import Subject
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
-from manifest_guard.sql.unreadable import UnreadableError
 
 # Each makes a relation that holds its query's result and nothing else.
 PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
@@ -62,7 +62,7 @@ _JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b"
 class SideEffects:
     """The code that one manifest's nodes run apart from their queries."""
 
-    def __init__(self, side: Side, library: Library) -> None:
+    def __init__(self, side: ManifestIndex, library: Library) -> None:
         self._side, self._library = side, library
         self._written_tables: dict[str, frozenset[str] | None] = {}
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.configs import COLUMN_LISTS, NAMES_NO_COLUMN, words_in
-from manifest_guard.commands.diff.impact.outcomes import Doubt, Outcome
+from manifest_guard.commands.diff.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.commands.diff.impact.shapes import NEW
 from manifest_guard.commands.diff.impact.unit_tests import fixture_columns, fixture_gap
 from manifest_guard.commands.diff.impact.walk import Walk
@@ -26,7 +26,7 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
     """Yield the doubts about a node that the walk has been through."""
     outcome, node = walk.outcomes[unique_id], walk.new.side.nodes[unique_id]
     if node.type == "unit_test":
-        yield from _of_unit_test(walk, Code(walk.new, unique_id))
+        yield from _of_unit_test(walk, ModelCode(walk.new, unique_id))
     elif node.type == "seed" and walk.old.has(unique_id) and unique_id in walk.children:
         before, after = (side.entry(unique_id)["config"].get("column_types") for side in (walk.old.side, walk.new.side))
         if mapping(before) != mapping(after):
@@ -34,8 +34,8 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
     elif node.type == "semantic_model":
         yield from _of_semantic_model(walk, unique_id)
     elif node.type in ("model", "snapshot") and (outcome.impact.edited or outcome.reshaped is not None):
-        code = Code(walk.new, unique_id)
-        old_code = Code(walk.old, unique_id) if walk.old.has(unique_id) else None
+        code = ModelCode(walk.new, unique_id)
+        old_code = ModelCode(walk.old, unique_id) if walk.old.has(unique_id) else None
         yield from _of_withdrawn_columns(code, outcome)
         yield from _of_new_config(walk, old_code, code)
         if code.project.adapter == "athena" and not _ends_with_partitions(code, outcome):
@@ -43,15 +43,15 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
         if old_code and outcome.reshaped is not None:
             yield from _of_standing_table(old_code, code)
     if node.hook_sql or node.type == "operation":
-        yield from _of_hooks(walk, Code(walk.new, unique_id))
+        yield from _of_hooks(walk, ModelCode(walk.new, unique_id))
 
 
-def is_strategy_modelled(code: Code) -> bool:
+def is_strategy_modelled(code: ModelCode) -> bool:
     """Return True if it is known how this incremental model's strategy takes a change of columns on its adapter."""
     return code.entry["config"].get("incremental_strategy") in _STRATEGIES_BY_NAME.get(code.project.adapter, ())
 
 
-def _of_hooks(walk: Walk, code: Code) -> Iterator[Doubt]:
+def _of_hooks(walk: Walk, code: ModelCode) -> Iterator[Doubt]:
     """A hook's SQL is not read, so it is doubted when it is new, or names a column that has changed."""
     node, unique_id = code.node, code.unique_id
     withdrawn = {
@@ -68,11 +68,11 @@ def _of_hooks(walk: Walk, code: Code) -> Iterator[Doubt]:
             yield Doubt("config", "it has a new hook, whose SQL is not checked")
 
 
-def _of_unit_test(walk: Walk, code: Code) -> Iterator[Doubt]:
+def _of_unit_test(walk: Walk, code: ModelCode) -> Iterator[Doubt]:
     if gap := fixture_gap(code, walk.old, walk.outcomes):
         yield Doubt("config", gap)
     if walk.outcomes[code.unique_id].impact.edited:
-        former = set(fixture_columns(Code(walk.old, code.unique_id))) if walk.old.has(code.unique_id) else set()
+        former = set(fixture_columns(ModelCode(walk.old, code.unique_id))) if walk.old.has(code.unique_id) else set()
         for key, name in sorted(set(fixture_columns(code)) - former):
             if not _is_known_column(walk, key, name):
                 yield Doubt("name", f"a fixture names {name}, which {short_name(key)} is not known to have")
@@ -91,14 +91,14 @@ def _of_semantic_model(walk: Walk, unique_id: str) -> Iterator[Doubt]:
             yield Doubt("config", f"it names {some_of(names)}, which its model no longer gives as it did")
 
 
-def _of_withdrawn_columns(code: Code, outcome: Outcome) -> Iterator[Doubt]:
+def _of_withdrawn_columns(code: ModelCode, outcome: NodeOutcome) -> Iterator[Doubt]:
     withdrawn = {key.lower() for key in outcome.withdrawn}
     for key, value in code.entry["config"].items() if withdrawn else ():
         if key not in NAMES_NO_COLUMN and (names := sorted(withdrawn & words_in(value))):
             yield Doubt("config", f"its {key} names {some_of(names)}, which is gone or has another type")
 
 
-def _of_new_config(walk: Walk, old_code: Code | None, code: Code) -> Iterator[Doubt]:
+def _of_new_config(walk: Walk, old_code: ModelCode | None, code: ModelCode) -> Iterator[Doubt]:
     former = set(_listed_columns(old_code)) if old_code else set()
     for key, written in _listed_columns(code):
         if (key, written) in former:
@@ -113,7 +113,7 @@ def _of_new_config(walk: Walk, old_code: Code | None, code: Code) -> Iterator[Do
         yield Doubt("config", "its incremental_strategy is not one of dbt's own")
 
 
-def _listed_columns(code: Code) -> Iterator[tuple[str, str]]:
+def _listed_columns(code: ModelCode) -> Iterator[tuple[str, str]]:
     """Yield each name or expression in a config that lists columns, with the config's key."""
     for key in COLUMN_LISTS:
         for item in items(code.entry["config"].get(key)):
@@ -123,7 +123,7 @@ def _listed_columns(code: Code) -> Iterator[tuple[str, str]]:
                 yield from ((key, name) for name in names if name.lower() not in _KEYWORDS_IN_LISTS)
 
 
-def _of_standing_table(old_code: Code, code: Code) -> Iterator[Doubt]:
+def _of_standing_table(old_code: ModelCode, code: ModelCode) -> Iterator[Doubt]:
     """Its columns have changed. CI makes a new table, but production may keep the old one."""
     config, materialized, adapter = code.entry["config"], code.node.materialized, code.project.adapter
     if materialized in _MADE_ANEW or materialized != old_code.node.materialized or config.get("full_refresh") is True:
@@ -134,7 +134,7 @@ def _of_standing_table(old_code: Code, code: Code) -> Iterator[Doubt]:
         yield Doubt("production", f"its columns change, and how its strategy takes that on {adapter} is not modelled")
 
 
-def _ends_with_partitions(code: Code, outcome: Outcome) -> bool:
+def _ends_with_partitions(code: ModelCode, outcome: NodeOutcome) -> bool:
     config = code.entry["config"]
     partitions = [name.lower() for name in strings(config.get("partitioned_by"))]
     if not partitions or config.get("table_type") == "iceberg" or not outcome.relations or outcome.relations[NEW].rests:

@@ -4,18 +4,27 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
-from manifest_guard.commands.diff.impact.code import Code
+from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.configs import words_deciding_rows
 from manifest_guard.manifest.entry import is_contracted, mapping, text
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.relations import Assumption, Clause, Column, Item, Relation, Rest, Trace, digest
+from manifest_guard.sql.dialects import family_of
+from manifest_guard.sql.relations import (
+    Assumption,
+    Clause,
+    Column,
+    Item,
+    QueryTrace,
+    Relation,
+    UnknownColumns,
+    UnreadableError,
+    digest,
+)
 from manifest_guard.sql.results import Result, result_of
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.sql.type_families import family_of
-from manifest_guard.sql.unreadable import UnreadableError
 
 
-class Declared(NamedTuple):
+class DeclaredColumn(NamedTuple):
     key: str
     name: str
     type: str
@@ -28,29 +37,29 @@ class Table(NamedTuple):
     rendering: Rendering
 
 
-def declared_columns(code: Code) -> list[Declared]:
+def declared_columns(code: ModelCode) -> list[DeclaredColumn]:
     """Those of an enforced contract. On BigQuery, `a.b` is a field of the column `a`."""
     dialect = code.project.dialect
     if not dialect or code.node.type != "model" or not is_contracted(code.entry):
         return []
-    found: dict[str, Declared] = {}
+    found: dict[str, DeclaredColumn] = {}
     for written, column in code.entry["columns"].items():
         name, _, field = written.partition(".") if dialect.name == "bigquery" else (written, "", "")
         is_quoted = bool(mapping(column).get("quote")) or name[:1] in '"`'
         key, data_type = dialect.key(name.strip('"`'), is_quoted), text(mapping(column).get("data_type")).lower()
         if field or key in found:
             data_type = f"struct {found[key].type if key in found else ''} {field} {data_type}"
-        found[key] = Declared(key, name, data_type)
+        found[key] = DeclaredColumn(key, name, data_type)
     return list(found.values())
 
 
-def constraint_expressions(code: Code) -> set[str]:
+def constraint_expressions(code: ModelCode) -> set[str]:
     constraints = (each for holder in (code.entry, *code.entry["columns"].values()) for each in constraints_of(holder))
     return {text(each.get("expression")) for each in constraints} - {""}
 
 
 def table_of(
-    code: Code, rendering: Rendering, relation_of: Callable[[str], Relation], this: Relation | None = None
+    code: ModelCode, rendering: Rendering, relation_of: Callable[[str], Relation], this: Relation | None = None
 ) -> Table:
     dialect = code.project.dialect
     if dialect is None:
@@ -69,20 +78,20 @@ def table_of(
         relation = relation.with_rows(read)
     items = relation.items
     if code.node.type == "snapshot":  # it has columns of its own, and keeps those that its query loses
-        items = [*items, Rest(digest("snapshot"))]
-    if any(isinstance(item, Rest) and not item.holder.table for item in items):
+        items = [*items, UnknownColumns(digest("snapshot"))]
+    if any(isinstance(item, UnknownColumns) and not item.holder.table for item in items):
         items = [_held_by(item, code.unique_id) for item in items]
     exact = relation.exact and not code.may_have_more_columns and code.node.materialized != "incremental"
     return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
 
 
 def _held_by(item: Item, unique_id: str) -> Item:
-    if isinstance(item, Rest) and not item.holder.table:
+    if isinstance(item, UnknownColumns) and not item.holder.table:
         return item._replace(holder=item.holder._replace(table=unique_id))
     return item
 
 
-def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> list[int]:
+def _deciding_rows(code: ModelCode, relation: Relation, parents: list[Relation]) -> list[int]:
     """The digests of what the config names, where that decides which rows the table keeps."""
     config, is_incremental = code.entry["config"], code.node.materialized == "incremental"
     words = words_deciding_rows(config)
@@ -95,7 +104,7 @@ def _deciding_rows(code: Code, relation: Relation, parents: list[Relation]) -> l
     return keys
 
 
-def _under_contract(relation: Relation, code: Code, trace: Trace) -> Relation:
+def _under_contract(relation: Relation, code: ModelCode, trace: QueryTrace) -> Relation:
     """A table is created with the declared types, in the declared order. A view is only checked."""
     declared = {each.key: each for each in declared_columns(code)}
     trace.assumptions.update(Assumption(key, relation.holders(key)) for key in declared if key not in relation.named)

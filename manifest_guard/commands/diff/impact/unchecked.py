@@ -9,7 +9,7 @@ from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.incremental_concerns import Concerns
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.changes import Change
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import Unchecked
 from manifest_guard.words import some_of
 
 

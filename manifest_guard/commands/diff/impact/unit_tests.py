@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from manifest_guard.commands.diff.impact.breaks import Accusation
-from manifest_guard.commands.diff.impact.code import Code, Project
+from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
 from manifest_guard.commands.diff.impact.locating import Clue
-from manifest_guard.commands.diff.impact.outcomes import Outcome
-from manifest_guard.commands.diff.sides import Node, Side
+from manifest_guard.commands.diff.impact.outcomes import NodeOutcome
+from manifest_guard.commands.diff.sides import ManifestIndex, Node
 from manifest_guard.manifest.entry import items, mapping, name_of, text
 from manifest_guard.results.impact import Broken
 
@@ -17,14 +17,14 @@ _REF = re.compile(
 )
 
 
-def inputs_of(test: Node, side: Side) -> list[str]:
+def inputs_of(test: Node, side: ManifestIndex) -> list[str]:
     """The tested model and its parents, from which the fixtures take their columns and types."""
     nodes = side.nodes
     models = [key for key in test.parents if key in nodes]
     return [*models, *(parent for key in models for parent in nodes[key].parents)]
 
 
-def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accusation]:
+def fixture_breaks(code: ModelCode, outcomes: Mapping[str, NodeOutcome]) -> Iterator[Accusation]:
     lost = {
         key: {column.lower(): loss for column, loss in outcomes[key].lost.items()}
         for key in inputs_of(code.node, code.project.side)
@@ -35,7 +35,7 @@ def fixture_breaks(code: Code, outcomes: Mapping[str, Outcome]) -> Iterator[Accu
             yield Broken(code.unique_id, key, name, "column", *loss), Clue(name)
 
 
-def fixture_columns(code: Code) -> list[tuple[str, str]]:
+def fixture_columns(code: ModelCode) -> list[tuple[str, str]]:
     """Return each column that a fixture names, after the node whose column it must be."""
     inputs = inputs_of(code.node, code.project.side)
     fixtures = [(inputs[0], mapping(code.entry.get("expect")))] if inputs else []
@@ -53,7 +53,7 @@ def fixture_columns(code: Code) -> list[tuple[str, str]]:
     return [(key, name) for key, fixture in fixtures for name in _columns(fixture)]
 
 
-def fixture_gap(code: Code, old: Project, outcomes: Mapping[str, Outcome]) -> str:
+def fixture_gap(code: ModelCode, old: SqlProject, outcomes: Mapping[str, NodeOutcome]) -> str:
     """Say why the test's fixtures may no longer serve the model that it tests, or return an empty string."""
     side = code.project.side
     model = next((key for key in code.node.parents if key in side.nodes), "")

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from manifest_guard.commands.diff.impact.code import Project
+from manifest_guard.commands.diff.impact.code import SqlProject
 from manifest_guard.commands.diff.impact.written_names import WrittenNames, name_parts, quoted_words
 from manifest_guard.commands.diff.pair import Pair
 from manifest_guard.manifest.entry import RELATION_KINDS, package_of, text
@@ -26,7 +26,7 @@ _CALL = re.compile(r"(\w+)\s*\(")
 
 
 class UnrecordedParents:
-    def __init__(self, pair: Pair, old: Project, new: Project) -> None:
+    def __init__(self, pair: Pair, old: SqlProject, new: SqlProject) -> None:
         self._pair, self._old, self._new = pair, old, new
 
     @cached_property

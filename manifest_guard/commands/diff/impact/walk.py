@@ -6,13 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from manifest_guard.commands.diff.impact.affected import semantic_model_reads
 from manifest_guard.commands.diff.impact.breaks import Accusation
-from manifest_guard.commands.diff.impact.code import Code, Project
-from manifest_guard.commands.diff.impact.comparing import Comparer, Comparison
+from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
+from manifest_guard.commands.diff.impact.comparing import Comparer, SqlComparison
 from manifest_guard.commands.diff.impact.doubts import is_exposed
 from manifest_guard.commands.diff.impact.edits import NO_EDIT, SQL_KINDS, Edit
 from manifest_guard.commands.diff.impact.explaining import Above, explained, failing, inherited, with_edit
 from manifest_guard.commands.diff.impact.locating import Clue
-from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, Outcome
+from manifest_guard.commands.diff.impact.outcomes import SAME, Doubt, NodeOutcome
 from manifest_guard.commands.diff.impact.passing import passed_on
 from manifest_guard.commands.diff.impact.seeds import seed_outcome
 from manifest_guard.commands.diff.impact.shapes import Shapes
@@ -20,18 +20,22 @@ from manifest_guard.commands.diff.impact.unit_tests import fixture_breaks, input
 from manifest_guard.manifest.entry import name_of
 from manifest_guard.manifest.graph import inverted, reached
 from manifest_guard.results.impact import Broken, NodeImpact
-from manifest_guard.sql.unreadable import UnreadableError
+from manifest_guard.sql.relations import UnreadableError
 
 
 class Walk:
     def __init__(
-        self, old: Project, new: Project, edit_of: Callable[[Code, Code], Edit], given: dict[str, Outcome]
+        self,
+        old: SqlProject,
+        new: SqlProject,
+        edit_of: Callable[[ModelCode, ModelCode], Edit],
+        given: dict[str, NodeOutcome],
     ) -> None:
         """`given` holds the outcomes of another project's nodes."""
         self.old, self.new, self._edit_of = old, new, edit_of
         self.outcomes = dict(given)
         self.accusations: list[Accusation] = []
-        self.incrementals: dict[str, Comparison] = {}
+        self.incrementals: dict[str, SqlComparison] = {}
         """Each incremental model that was parsed."""
         self.children = inverted((key, node.parents) for key, node in new.side.nodes.items() if node.enabled)
         self.builders: dict[str, str] = {}
@@ -69,17 +73,17 @@ class Walk:
     def _parents(self, unique_id: str) -> list[str]:
         return [self.builders[unique_id]] if unique_id in self.builders else self.new.side.nodes[unique_id].parents
 
-    def _outcome(self, unique_id: str, is_changed: bool) -> tuple[Outcome, Edit]:
+    def _outcome(self, unique_id: str, is_changed: bool) -> tuple[NodeOutcome, Edit]:
         node = self.new.side.nodes[unique_id]
         parents = inputs_of(node, self.new.side) if node.type == "unit_test" else self._parents(unique_id)
         known = ((key, self.outcomes.get(key, SAME)) for key in parents)
         above = {key: outcome for key, outcome in known if outcome.impact.effect != "none"}
         if not is_changed:
             return self._unedited(unique_id, above), NO_EDIT
-        code = Code(self.new, unique_id)
+        code = ModelCode(self.new, unique_id)
         if not self.old.has(unique_id):
             return _with_environment(self._added(code), None, code), Edit(is_edit=True)
-        old_code = Code(self.old, unique_id)
+        old_code = ModelCode(self.old, unique_id)
         edit = self._edit_of(old_code, code)
         if edit.code_differs:
             outcome = self._parsed(old_code, code, edit, above)
@@ -88,7 +92,7 @@ class Walk:
             return seed_outcome(old_code, code), edit
         return self._unedited(unique_id, above), edit
 
-    def _unedited(self, unique_id: str, above: Above) -> Outcome:
+    def _unedited(self, unique_id: str, above: Above) -> NodeOutcome:
         if not above:
             return SAME
         node = self.new.side.nodes[unique_id]
@@ -101,28 +105,28 @@ class Walk:
             for key in gone:
                 self.accusations.append((Broken(unique_id, key, None, "parent", key), Clue(name_of(key).split(".")[0])))
         elif node.type in SQL_KINDS and _calls_for_reading(above):
-            code = Code(self.new, unique_id)
+            code = ModelCode(self.new, unique_id)
             is_equal = self.old.side.nodes[unique_id].fingerprint == node.fingerprint
             return passed_on(code, above) or self._parsed(
-                code if is_equal else Code(self.old, unique_id), code, NO_EDIT, above
+                code if is_equal else ModelCode(self.old, unique_id), code, NO_EDIT, above
             )
         elif node.type == "unit_test":
-            self.accusations += fixture_breaks(Code(self.new, unique_id), self.outcomes)
+            self.accusations += fixture_breaks(ModelCode(self.new, unique_id), self.outcomes)
         elif node.type == "semantic_model":
             entry = self.new.side.entry(unique_id)
             return inherited({key: each for key, each in above.items() if semantic_model_reads(entry, each.impact)})
         return inherited(above)
 
-    def _added(self, code: Code) -> Outcome:
+    def _added(self, code: ModelCode) -> NodeOutcome:
         if code.node.type not in SQL_KINDS:
-            return Outcome(NodeImpact("rows", reason="new"))
+            return NodeOutcome(NodeImpact("rows", reason="new"))
         try:
             return self._kept(self._comparer.added(_readable(code)), code).outcome
         except UnreadableError as error:
             impact = NodeImpact("unknown", reason=f"new, and {error}", understood=False)
-            return Outcome(impact, doubt=Doubt("sql", str(error)))
+            return NodeOutcome(impact, doubt=Doubt("sql", str(error)))
 
-    def _parsed(self, old_code: Code, code: Code, edit: Edit, above: Above) -> Outcome:
+    def _parsed(self, old_code: ModelCode, code: ModelCode, edit: Edit, above: Above) -> NodeOutcome:
         try:
             comparison = self._comparer.changed(_readable(old_code), _readable(code), edit)
             return explained(self._kept(comparison, code), old_code, code, edit, above)
@@ -131,19 +135,19 @@ class Walk:
             is_doubted = edit.code_differs or is_exposed(code, above)
             return _not_understood(str(error), is_doubted=is_doubted, is_edited=is_compiled_otherwise)
 
-    def _kept(self, comparison: Comparison, code: Code) -> Comparison:
+    def _kept(self, comparison: SqlComparison, code: ModelCode) -> SqlComparison:
         self.accusations += comparison.accusations
         if code.node.materialized == "incremental":
             self.incrementals[code.unique_id] = comparison
         return comparison
 
 
-def _not_understood(reason: str, *, is_doubted: bool, is_edited: bool = False) -> Outcome:
+def _not_understood(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:
     impact = NodeImpact("unknown", reason=reason, edited=is_edited, understood=False)
-    return Outcome(impact, doubt=Doubt("sql", reason) if is_doubted else None)
+    return NodeOutcome(impact, doubt=Doubt("sql", reason) if is_doubted else None)
 
 
-def _with_environment(outcome: Outcome, old_code: Code | None, code: Code) -> Outcome:
+def _with_environment(outcome: NodeOutcome, old_code: ModelCode | None, code: ModelCode) -> NodeOutcome:
     """Code that changed and reads an environment variable is in doubt, unless the manifests hold it compiled."""
     is_compiled = code.entry.get("compiled_code") and (not old_code or old_code.entry.get("compiled_code"))
     if is_compiled or code.node.type not in SQL_KINDS or not code.traits.reads_environment:
@@ -161,7 +165,7 @@ def _parents_first(parents: dict[str, list[str]]) -> Iterator[str]:
         sorter.done(*ready)
 
 
-def _readable(code: Code) -> Code:
+def _readable(code: ModelCode) -> ModelCode:
     if code.is_python:
         raise UnreadableError("it is a Python model")
     return code

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from manifest_guard.commands.diff.impact.outcomes import Outcome
+from manifest_guard.commands.diff.impact.outcomes import NodeOutcome
 from manifest_guard.commands.diff.impact.unrecorded import UnrecordedParents
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import NodeImpact
-from manifest_guard.results.unchecked import Unchecked
+from manifest_guard.results.impact import NodeImpact, Unchecked
 
 _NO_EFFECT = NodeImpact("none")
 
@@ -117,6 +116,6 @@ def _is_read(unique_id: str, walk: Walk) -> bool:
     return kind_of(unique_id) != "source" or unique_id in walk.children
 
 
-def _may_break_readers(outcome: Outcome | None) -> bool:
+def _may_break_readers(outcome: NodeOutcome | None) -> bool:
     """A parent whose own columns were not traced is unchecked already."""
     return bool(outcome and outcome.reshaped is not None)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from manifest_guard.commands.diff.sides import Side
+from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RELATION_KINDS
 
 _QUOTES = str.maketrans("", "", '"`[]')
@@ -33,7 +33,7 @@ def quoted_words(code: str) -> list[str]:
 
 
 class WrittenNames:
-    def __init__(self, sides: Iterable[Side]) -> None:
+    def __init__(self, sides: Iterable[ManifestIndex]) -> None:
         self._tables: dict[str, dict[str, set[str]]] = {}
         """For each table's name, the nodes that build a table of that name, each with its schemas."""
         for side in sides:

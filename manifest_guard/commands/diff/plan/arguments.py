@@ -1,13 +1,15 @@
 """The arguments of a plan: the job's own with what is added and skipped, or the nodes by name."""
 
-from manifest_guard.selection.arguments import Arguments
-from manifest_guard.selection.dialects import EAGER
-from manifest_guard.selection.evaluation import Evaluation, Surroundings
-from manifest_guard.selection.exact import Naming, covering_words, exact_arguments
+from manifest_guard.engines.selectors import EAGER
+from manifest_guard.selection.evaluation import Evaluation, SelectionContext
+from manifest_guard.selection.exact import ExactSelection, covering_words, exact_arguments
 from manifest_guard.selection.graph import SelectionGraph
+from manifest_guard.selection.syntax import Arguments
 
 
-def arguments_for(graph: SelectionGraph, build: set[str], job: Naming, surroundings: Surroundings) -> Naming:
+def arguments_for(
+    graph: SelectionGraph, build: set[str], job: ExactSelection, surroundings: SelectionContext
+) -> ExactSelection:
     """Unless something is skipped, the job's own terms stay: were we wrong about them, dbt would still be right."""
     if not build:
         return exact_arguments(graph, build, "build")
@@ -17,16 +19,16 @@ def arguments_for(graph: SelectionGraph, build: set[str], job: Naming, surroundi
     if amended and Evaluation(graph, amended, surroundings).selected != build:
         amended = None
     if amended and build > job.selected:
-        return Naming(amended, build)
+        return ExactSelection(amended, build)
     named = exact_arguments(graph, build, "build")
     if not named.selected >= build and job.selected >= build and not amended:
         return job
     if amended and (named.selected != build or amended.length() < named.arguments.length()):
-        return Naming(amended, build)
+        return ExactSelection(amended, build)
     return named
 
 
-def _amended(graph: SelectionGraph, build: set[str], job: Naming, surroundings: Surroundings) -> Arguments:
+def _amended(graph: SelectionGraph, build: set[str], job: ExactSelection, surroundings: SelectionContext) -> Arguments:
     own, added, skipped = job.arguments, build - job.selected, job.selected - build
     if not skipped and graph.listed(graph.descendants(added)) <= build:
         return own._replace(select=[*own.select, *covering_words(graph, added, build, None).words])

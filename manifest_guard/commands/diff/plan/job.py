@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import items, mapping, text
+from manifest_guard.project.discovery import read_mapping
 from manifest_guard.project.invocation import Invocation
-from manifest_guard.project.settings_files import read_mapping
-from manifest_guard.rules.flags.env_file import env_file_findings
+from manifest_guard.rules.flags.environment import env_file_findings
 from manifest_guard.rules.loading.unverified import borrowed_findings
 from manifest_guard.rules.plan import SELECTION_UNMATCHED
-from manifest_guard.selection.arguments import NOTHING, Arguments
-from manifest_guard.selection.dialects import INDIRECT_MODES
 from manifest_guard.selection.graph import ProjectFolders
-from manifest_guard.selection.syntax import Term
-from manifest_guard.selection.unmatched import names_something, spelled
+from manifest_guard.selection.methods import names_something, spelled
+from manifest_guard.selection.syntax import NOTHING, Arguments, Term
 from manifest_guard.words import listed, shortened
 
 MODIFIED_AND_BELOW = "state:modified+"

@@ -17,12 +17,12 @@ from manifest_guard.commands.diff.plan.job import (
 from manifest_guard.commands.diff.plan.states import corrected_states, engine_states, engine_stops, missed_changes
 from manifest_guard.findings import Finding
 from manifest_guard.project.invocation import Invocation
+from manifest_guard.results.diff import Plan
 from manifest_guard.results.impact import Impact
-from manifest_guard.results.plan import Plan
 from manifest_guard.rules.plan import PLAN_LIMITED, SELECTION_IGNORED
-from manifest_guard.selection.arguments import Arguments
-from manifest_guard.selection.evaluation import Evaluation, Surroundings
-from manifest_guard.selection.exact import Naming, covering_words, exact_arguments
+from manifest_guard.selection.evaluation import Evaluation, SelectionContext
+from manifest_guard.selection.exact import ExactSelection, covering_words, exact_arguments
+from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import counted
 
 # Linux takes 128 KiB in one argument or variable, which is how a CI step hands them on.
@@ -73,9 +73,9 @@ class _Planner:
         names_selectors = job.selector or any("selector:" in term.lower() for term in (*job.select, *job.exclude))
         selectors = selector_definitions(project, local.selectors) if names_selectors else {}
         mode = configured_mode(invocation, is_own_project)
-        self._surroundings = Surroundings(engine_states(compared), selectors, mode, project_folders(project))
+        self._surroundings = SelectionContext(engine_states(compared), selectors, mode, project_folders(project))
         self.evaluation = Evaluation(graph, job, self._surroundings)
-        self.own = Naming(job, self.evaluation.selected)
+        self.own = ExactSelection(job, self.evaluation.selected)
         self.findings += job_findings(self.evaluation.unmatched, invocation)
         if job.selector and (job.select or job.exclude) and not graph.dialect.is_v2:
             message = f"with --selector, dbt {compared.pair.engine.name} ignores --select and --exclude"
@@ -147,7 +147,7 @@ class _Planner:
             self._unnamed(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)
         return naming.arguments.words()
 
-    def _after_select(self, naming: Naming) -> list[str]:
+    def _after_select(self, naming: ExactSelection) -> list[str]:
         arguments = self.own.arguments if naming.selected == self.own.selected else naming.arguments
         if arguments.selector:
             arguments = exact_arguments(self._graph, naming.selected, "build").arguments

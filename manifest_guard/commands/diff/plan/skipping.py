@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.plan.edits import Edit, edits_of, has_foreign_key
-from manifest_guard.commands.diff.plan.workings import Workings
-from manifest_guard.engines.comparison.selectors import MODIFIED
+from manifest_guard.commands.diff.plan.workings import SideEffects
+from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.results.impact import Impact
 from manifest_guard.selection.graph import SelectionGraph
@@ -39,7 +39,7 @@ class Skipping:
     def __init__(self, compared: Compared, graph: SelectionGraph, impact: Impact, whole: set[str]) -> None:
         self._compared, self._pair, self._graph, self._whole = compared, compared.pair, graph, whole
         self._nodes, self._impact = self._pair.local.nodes, impact.nodes
-        self._workings = Workings(self._pair)
+        self._workings = SideEffects(self._pair)
         self.needed: set[str] = set()
         self.kept: dict[str, str] = {}
         self._differing = {key for key, node in impact.nodes.items() if node.effect != "none" and key in graph.nodes}

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator
 
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.sides import inlining_nodes
-from manifest_guard.engines.comparison import selectors
-from manifest_guard.engines.comparison.checks import LOCATION_KEYS
-from manifest_guard.engines.comparison.selectors import DOWNSTREAM, MODIFIED, NEW, SELECTORS
+from manifest_guard.engines.comparison import checks as selectors
+from manifest_guard.engines.comparison.checks import DOWNSTREAM, LOCATION_KEYS, MODIFIED, NEW, SELECTORS
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Impact
 

@@ -23,7 +23,7 @@ _HARMLESS_HOOK = re.compile(r"\s*(?:grant|revoke|analy[sz]e|vacuum|comment\s+on)
 _THIS = re.compile(r"\{\{\s*(?:this|target)(?:\.\w+)?\s*\}\}")
 
 
-class Workings:
+class SideEffects:
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
         self._own = {key: macro for key, macro in pair.local.macros.items() if not pair.macros.is_built_in(key)}

@@ -15,8 +15,7 @@ from typing import IO
 from manifest_guard.commands import may_fork
 from manifest_guard.manifest.entry import GRAPH_SECTIONS
 from manifest_guard.manifest.reading import Batch, ManifestFile
-from manifest_guard.manifest.reading.boundaries import likely_commas
-from manifest_guard.manifest.reading.stream import BATCH_BYTES, read_batches
+from manifest_guard.manifest.reading.stream import BATCH_BYTES, likely_commas, read_batches
 from manifest_guard.rules.loading.scan import LoadScan
 
 SMALLEST_BYTES = 6 << 20  # below this, starting it costs what it saves

@@ -7,7 +7,7 @@ from manifest_guard.engines.catalogue import Engine
 INDIRECT_MODES = EAGER, CAUTIOUS, BUILDABLE, EMPTY = "eager", "cautious", "buildable", "empty"
 
 
-class Dialect(NamedTuple):
+class SelectorRules(NamedTuple):
     is_v2: bool
     methods: frozenset[str]
     unlisted: tuple[str, ...]
@@ -34,7 +34,7 @@ _SHARED_METHODS = frozenset(
         *("resource_type", "state", "exposure", "metric", "version", "semantic_model", "saved_query"),
     )
 )
-_1_7 = Dialect(
+_1_7 = SelectorRules(
     is_v2=False,
     methods=_SHARED_METHODS,
     unlisted=("analysis", "operation"),
@@ -54,7 +54,7 @@ _1_8 = _1_7._replace(
 _1_9 = _1_8._replace(empty_mode_drops_operators=False, scans_saved_queries=True)
 _1_11 = _1_9._replace(wildcard_matches_leaf=True)
 _1_12 = _1_11._replace(methods=_1_11.methods | {"selector"})
-_EARLY_V2 = Dialect(
+_EARLY_V2 = SelectorRules(
     is_v2=True,
     methods=_SHARED_METHODS | {"unit_test", "function", "column"},
     unlisted=("operation",),
@@ -76,5 +76,5 @@ _NEWEST_FIRST = {
 }
 
 
-def dialect_of(engine: Engine) -> Dialect:
+def dialect_of(engine: Engine) -> SelectorRules:
     return next(dialect for line, dialect in _NEWEST_FIRST.items() if engine.since(line))

@@ -1,19 +1,25 @@
 """Checking one manifest."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from manifest_guard.commands.check.scouting import batches_judged_by
+from manifest_guard.commands.scouting import batches_judged_by
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines
+from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
-from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, paused_gc
+from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
+from manifest_guard.project.invocation import configured_paths, holds_manifest
+from manifest_guard.remote import is_remote
 from manifest_guard.results.check import ManifestResult, Role
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.loading import UNKNOWN_ADAPTER
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import Scan, ScanContext
+from manifest_guard.rules.state.place import missing_finding
 
 ScanFactory = Callable[[ScanContext], Scan]
 
@@ -57,3 +63,31 @@ def _beside_an_unknown_adapter(findings: list[Finding]) -> list[Finding]:
         else finding
         for finding in findings
     ]
+
+
+# Opening the manifest that `--state` names.
+
+
+def open_source(source: str) -> AbstractContextManager[ManifestFile | Finding]:
+    """A remote source, or a MANIFEST argument."""
+    if not is_remote(source):
+        return open_manifest(source)
+    from manifest_guard.commands.fetch import open_remote
+
+    return open_remote(source)
+
+
+def open_state(
+    source: str, project_dir: Path | None, engine: Engine | None
+) -> AbstractContextManager[ManifestFile | Finding]:
+    """The state at a path or a remote source, or the error finding that says why there is none.
+
+    A relative path starts from the working folder, or failing that from the project, as it does on dbt v1.
+    """
+    if is_remote(source) or source == "-":
+        return open_source(source)
+    for place in (Path(source), (project_dir or Path()) / source):
+        if holds_manifest(place) or (place.exists() and not place.is_dir()):
+            return open_manifest(place)
+    targets = [configured_paths(project_dir, engine).target]
+    return nullcontext(missing_finding(real_path(source), [engine] if engine else [], targets=targets))

@@ -5,13 +5,13 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
-from manifest_guard.manifest.reading.diagnosis import AGAIN, not_an_object
-from manifest_guard.manifest.reading.limits import MAX_FILE_BYTES
+from manifest_guard.manifest.reading.batch import MAX_FILE_BYTES
 from manifest_guard.manifest.reading.manifest_file import progress_listener
+from manifest_guard.manifest.reading.parsing import AGAIN, not_an_object
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20
@@ -64,3 +64,33 @@ def save(chunks: Iterator[bytes], file: BinaryIO) -> None:
 
 def _too_large() -> GuardError:
     return GuardError(f"the download is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+
+# Why a manifest could not be had.
+
+
+Cause = Literal["denied", "no-manifest", "ci-job", "storage-blocked", "rate-limited", "failed"]
+
+
+class FetchFailure(Exception):
+    """Its text is safe to print. `dbt_code` is what dbt v2 logs in the same plight."""
+
+    def __init__(self, cause: Cause, message: str, help: str = "", dbt_code: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.message = message
+        self.help = help
+        self.dbt_code = dbt_code
+
+
+def tls_help(variable: str = "SSL_CERT_FILE") -> str:
+    return f"If your network inspects TLS, set {variable} to a PEM file that holds your company's root certificate."
+
+
+def causes_of(error: BaseException | None) -> list[BaseException]:
+    """`error`, and each exception that led to it. Network libraries wrap the telling one several times."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain

@@ -5,9 +5,11 @@ from difflib import get_close_matches
 
 from manifest_guard.engines.flags import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
 from manifest_guard.findings import Finding
+from manifest_guard.project.environment import ENV_FILE
 from manifest_guard.project.invocation import Given, Invocation, names_a_file
 from manifest_guard.rules import flags as rules
-from manifest_guard.words import as_json
+from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT, FLAG_REFUSED
+from manifest_guard.words import as_json, listed
 
 
 def variable_findings(invocation: Invocation) -> Iterator[Finding]:
@@ -94,3 +96,33 @@ def _stranger(invocation: Invocation, variable: str) -> Finding | None:
     return rule.finding(
         message, help, severity="error" if refused else "warning", dbt_code="dbt1005" if refused else None
     )
+
+
+# What an engine loses of `.env`. No finding here holds a value from that file.
+
+
+_FLAG_VARIABLES = frozenset(prefix + name.upper() for prefix in (OLD_PREFIX, NEW_PREFIX) for name in FLAGS)
+
+
+def env_file_findings(invocation: Invocation) -> Iterator[Finding]:
+    file, engine = invocation.env_file, invocation.engine
+    if file.crash:
+        message = f"{ENV_FILE} has {file.crash}, and dbt {engine.label} crashes as it starts"
+        yield FLAG_REFUSED.finding(message, "Save the file as plain UTF-8.", engines=[engine.name])
+        return
+    lost = listed(f"{name} (line {file.lost[name]})" for name in lost_flags(invocation))
+    if file.stop_line:
+        message = f"dbt {engine.label} stops reading {ENV_FILE} at line {file.stop_line}, which has {file.problem}"
+        if lost:
+            message += f", and so never sets {lost}"
+        help = "It says nothing, and loses every variable from there on. Write the line as NAME='value', in UTF-8."
+        yield ENV_FILE_CUT_SHORT.finding(message, help, engines=[engine.name])
+    elif lost:
+        message = f"dbt {engine.label} never sets {lost}: a quote on an earlier line of {ENV_FILE} is still open"
+        help = "Close that quote. An apostrophe needs double quotes around its value."
+        yield ENV_FILE_CUT_SHORT.finding(message, help, engines=[engine.name])
+
+
+def lost_flags(invocation: Invocation) -> list[str]:
+    """Return the variables for flags that the file seems to set, and that the engine ends up without."""
+    return [name for name in invocation.env_file.lost if name in _FLAG_VARIABLES]
