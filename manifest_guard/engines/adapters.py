@@ -1,34 +1,159 @@
-"""The constraints that each adapter enforces, from its `CONSTRAINT_SUPPORT`. Only losing one of these is a break."""
+"""What differs between dbt's adapters, in one table.
 
-from manifest_guard.engines.catalogue import Engine
+To add a warehouse, add its record to `ADAPTERS`. Every default is the cautious one, so set only what the adapter's
+source or documentation shows. How its SQL treats names is in `sql/dialects.py`, under the name given as `sql_dialect`.
+"""
 
-_EVERY_TYPE = ("check", "not_null", "unique", "primary_key", "foreign_key")
-_ENFORCED = {
-    **dict.fromkeys(("duckdb", "postgres", "timescaledb", "oracle", "sqlserver"), _EVERY_TYPE),
-    **dict.fromkeys(("snowflake", "bigquery", "redshift", "trino", "synapse"), ("not_null",)),
-    **dict.fromkeys(("spark", "fabricspark", "athena", "dremio"), ()),
-    "clickhouse": ("check",),
-    "databricks": ("not_null", "check"),
-    "exasol": ("not_null", "primary_key", "foreign_key"),
-    "fabric": ("not_null", "unique", "primary_key", "foreign_key"),
-    "glue": ("not_null", "foreign_key"),  # it keeps dbt's default
+from typing import Literal, NamedTuple
+
+CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key")
+# The incremental strategies that dbt itself defines. None stands for a model that names no strategy.
+DBTS_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "microbatch")
+
+
+class Adapter(NamedTuple):
+    """What is known of one adapter and its warehouse."""
+
+    sql_dialect: str = ""
+    """The key of its dialect in `sql/dialects.py`. Without one, its SQL is not read."""
+    base_adapter: str = ""
+    """The adapter whose macros it ships beside its own."""
+    enforced_constraints: tuple[str, ...] | None = None
+    """The constraint types that its `CONSTRAINT_SUPPORT` marks as enforced, or None if that is not known.
+
+    From dbt 1.8 on an adapter's version does not follow dbt's, so this is taken from the newest.
+    """
+    enforced_constraints_in_1_7: tuple[str, ...] | None = None
+    """The types that its release for dbt 1.7 marks so, where they are other ones."""
+    relation_case: Literal["ignored", "ignored unless quoted", "exact"] = "exact"
+    """Whether two relation names that differ only in case are the same relation."""
+    quotes_by_default: bool = True
+    """Whether it quotes relation names and a seed's columns when the project does not say."""
+    views_bind_late: bool = False
+    """Whether a view finds its tables by name at each query. Otherwise, replacing a table drops its views."""
+    appends_without_key: bool = False
+    """Whether an incremental model with no `unique_key` only inserts. Elsewhere the table may replace rows."""
+    keyed_strategy: str = ""
+    """The incremental strategy of a model that has a `unique_key` and names no strategy, if the key is then read."""
+    strategies_by_name: tuple[str | None, ...] = ()
+    """The incremental strategies that insert by column name, and follow `on_schema_change` as dbt's default does."""
+    layout_configs: tuple[str, ...] = ()
+    """The configs that lay a table out by columns, and fail its build if one of those columns is missing."""
+    partitions_come_last: bool = False
+    """Whether the partition columns must be the last ones of the query, as in a Hive table."""
+
+
+ADAPTERS = {
+    "alloydb": Adapter(sql_dialect="postgres"),
+    "athena": Adapter(
+        sql_dialect="trino",  # Athena runs queries on Trino.
+        enforced_constraints=(),
+        relation_case="ignored",
+        views_bind_late=True,
+        strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
+        partitions_come_last=True,
+    ),
+    "bigquery": Adapter(
+        sql_dialect="bigquery",
+        enforced_constraints=("not_null",),
+        enforced_constraints_in_1_7=("not_null", "primary_key", "foreign_key"),
+        views_bind_late=True,
+        appends_without_key=True,
+        keyed_strategy="merge",
+        strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
+        layout_configs=("cluster_by", "partition_by"),
+    ),
+    "clickhouse": Adapter(sql_dialect="clickhouse", enforced_constraints=("check",)),
+    "databricks": Adapter(
+        sql_dialect="databricks",
+        base_adapter="spark",
+        enforced_constraints=("not_null", "check"),
+        enforced_constraints_in_1_7=(),
+        relation_case="ignored",
+        views_bind_late=True,
+        appends_without_key=True,
+        keyed_strategy="merge",
+    ),
+    "dremio": Adapter(enforced_constraints=()),
+    "duckdb": Adapter(
+        sql_dialect="duckdb",
+        enforced_constraints=CONSTRAINT_TYPES,
+        relation_case="ignored",
+        views_bind_late=True,
+        appends_without_key=True,
+        keyed_strategy="delete+insert",
+        strategies_by_name=DBTS_STRATEGIES,
+    ),
+    "exasol": Adapter(enforced_constraints=("not_null", "primary_key", "foreign_key")),
+    "fabric": Adapter(
+        sql_dialect="tsql",
+        enforced_constraints=("not_null", "unique", "primary_key", "foreign_key"),
+        appends_without_key=True,
+    ),
+    "fabricspark": Adapter(sql_dialect="spark", enforced_constraints=()),
+    "glue": Adapter(sql_dialect="spark", enforced_constraints=("not_null", "foreign_key")),  # It keeps dbt's default.
+    "greenplum": Adapter(sql_dialect="postgres"),
+    "oracle": Adapter(enforced_constraints=CONSTRAINT_TYPES),
+    "postgres": Adapter(
+        sql_dialect="postgres",
+        enforced_constraints=CONSTRAINT_TYPES,
+        relation_case="ignored unless quoted",
+        appends_without_key=True,
+        keyed_strategy="delete+insert",
+        strategies_by_name=DBTS_STRATEGIES,
+    ),
+    "redshift": Adapter(
+        sql_dialect="redshift",
+        base_adapter="postgres",
+        enforced_constraints=("not_null",),
+        relation_case="ignored unless quoted",
+        appends_without_key=True,
+        keyed_strategy="delete+insert",
+        strategies_by_name=DBTS_STRATEGIES,
+    ),
+    "snowflake": Adapter(
+        sql_dialect="snowflake",
+        enforced_constraints=("not_null",),
+        relation_case="ignored unless quoted",
+        quotes_by_default=False,
+        views_bind_late=True,
+        appends_without_key=True,
+        keyed_strategy="merge",
+        strategies_by_name=DBTS_STRATEGIES,
+        layout_configs=("cluster_by",),
+    ),
+    "spark": Adapter(
+        sql_dialect="spark",
+        enforced_constraints=(),
+        relation_case="ignored",
+        views_bind_late=True,
+        appends_without_key=True,
+    ),
+    "sqlserver": Adapter(sql_dialect="tsql", base_adapter="fabric", enforced_constraints=CONSTRAINT_TYPES),
+    "starburst": Adapter(sql_dialect="trino"),
+    "synapse": Adapter(sql_dialect="tsql", base_adapter="fabric", enforced_constraints=("not_null",)),
+    "timescaledb": Adapter(sql_dialect="postgres", enforced_constraints=CONSTRAINT_TYPES),
+    "trino": Adapter(
+        sql_dialect="trino",
+        enforced_constraints=("not_null",),
+        relation_case="ignored",
+        views_bind_late=True,
+        strategies_by_name=DBTS_STRATEGIES,
+    ),
 }
-# From 1.8 on an adapter's version does not follow dbt's, so the newest is assumed.
-_DECLARED_IN_1_7 = {"bigquery": ("not_null", "primary_key", "foreign_key"), "databricks": ()}
+_UNKNOWN_ADAPTER = Adapter()
 
 
-def enforced_types(adapter: str) -> tuple[str, ...]:
-    """No type for an adapter that is not known, as nothing shows that it enforces any."""
-    return _ENFORCED.get(adapter, ())
+def adapter_named(adapter_type: object) -> Adapter:
+    """Return the record for a manifest's `adapter_type`. One that is not in the table gets the cautious defaults."""
+    if not isinstance(adapter_type, str):
+        return _UNKNOWN_ADAPTER
+    return ADAPTERS.get(adapter_type, _UNKNOWN_ADAPTER)
 
 
-def declared_types(adapter: str, engine: Engine) -> tuple[str, ...]:
-    """Those that the adapter of this engine tells dbt that it enforces."""
-    if engine.line == "1.7" and adapter in _DECLARED_IN_1_7:
-        return _DECLARED_IN_1_7[adapter]
-    return enforced_types(adapter)
-
-
-def doubtful_types(adapter: str) -> tuple[str, ...]:
-    """Those of which we cannot say whether the adapter enforces them."""
-    return () if adapter in _ENFORCED else _EVERY_TYPE
+def adapter_lineage(adapter_type: str) -> list[str]:
+    """Return the adapters whose macros a project has, in the order in which dbt's dispatch tries them."""
+    base = adapter_named(adapter_type).base_adapter
+    if base:
+        return [adapter_type, base]
+    return [adapter_type]

@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from manifest_guard.engines.adapters import adapter_named
+
 
 class SqlDialect(NamedTuple):
     name: str
@@ -73,16 +75,15 @@ _DIALECTS = {
         any_function_may_unnest=True,
         qualifies_shared_names=True,
     ),
-    "athena": _TRINO,  # Athena runs queries on Trino
-    **dict.fromkeys(("spark", "glue", "fabricspark"), _SPARK),
-    **dict.fromkeys(("postgres", "alloydb", "greenplum", "timescaledb"), _POSTGRES),
-    **dict.fromkeys(("trino", "starburst"), _TRINO),
-    **dict.fromkeys(("sqlserver", "fabric", "synapse"), _TSQL),
+    "spark": _SPARK,
+    "postgres": _POSTGRES,
+    "trino": _TRINO,
+    "tsql": _TSQL,
 }
 
 
 def dialect_of(adapter: str) -> SqlDialect | None:
-    return _DIALECTS.get(adapter)
+    return _DIALECTS.get(adapter_named(adapter).sql_dialect)
 
 
 # Types so far apart that no warehouse takes one for another.

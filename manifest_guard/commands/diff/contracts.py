@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.commands.diff.differences import constraints_of
 from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.engines.adapters import declared_types, doubtful_types, enforced_types
+from manifest_guard.engines.adapters import CONSTRAINT_TYPES, adapter_named
 from manifest_guard.engines.comparison.checks import CONTRACT
 from manifest_guard.engines.comparison.values import pruned
 from manifest_guard.manifest.ages import moment
@@ -32,14 +32,14 @@ def breaches_of(pair: Pair, change: Change) -> list[Breach]:
     if not is_contracted(old):
         return []
     if change.status == "modified":
-        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of, enforced_types(pair.adapter)))
+        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of, _enforced_types(pair)))
     disabled = pair.local.disabled_entry(change.unique_id)
     return [] if is_deprecated(disabled or old) else [Breach("model_disabled" if disabled else "model_removed")]
 
 
 def doubtful_losses(pair: Pair, change: Change) -> list[str]:
     """The constraints that a contract loses, where the adapter may or may not enforce them."""
-    types = doubtful_types(pair.adapter)
+    types = CONSTRAINT_TYPES if adapter_named(pair.adapter).enforced_constraints is None else ()
     if not types or change.status != "modified":
         return []
     old, new = pair.entries(change.unique_id)
@@ -88,7 +88,7 @@ def aborting_models(pair: Pair, changes: dict[str, Change], matches: dict[str, s
 
 def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     if "contract_change" in pair.comparison.aborts_on:
-        declared = declared_types(pair.adapter, pair.engine)
+        declared = _declared_types(pair)
         return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded, declared))
     if is_contracted(new):
         return False
@@ -149,3 +149,16 @@ def _lost_constraints(old: RawEntry, new: RawEntry, read: ConstraintReader, type
             for constraint in lost(column, new["columns"][name]):
                 yield Breach("column_constraint_removed", f"{constraint} on {name}")
     yield from (Breach("model_constraint_removed", constraint) for constraint in lost(old, new))
+
+
+def _enforced_types(pair: Pair) -> tuple[str, ...]:
+    """Return the constraint types that the warehouse is known to enforce. Only losing one of these is a break."""
+    return adapter_named(pair.adapter).enforced_constraints or ()
+
+
+def _declared_types(pair: Pair) -> tuple[str, ...]:
+    """Return the constraint types that the adapter of the comparing engine tells dbt that it enforces."""
+    in_1_7 = adapter_named(pair.adapter).enforced_constraints_in_1_7
+    if pair.engine.line == "1.7" and in_1_7 is not None:
+        return in_1_7
+    return _enforced_types(pair)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from manifest_guard.commands.diff.macro_calls import WORD, MacroCalls
 from manifest_guard.commands.diff.sides import Macro, ManifestIndex, Node
+from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.manifest.graph import inverted, reached
 
@@ -13,8 +14,6 @@ Chain = tuple[str, ...]
 
 _LONGEST_CHAIN = 20
 _MOST_SEARCHED = 16  # past so many names, it is quicker to cut the code into words
-# Adapters that ship another's macros as well as their own.
-_BASE_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
 _NAMING = ("generate_schema_name", "generate_database_name", "generate_alias_name")
 # The configs from which dbt makes the name of a macro.
 _STRATEGIES = {"incremental_strategy": "get_incremental_{}_sql", "strategy": "snapshot_{}_strategy"}
@@ -26,7 +25,7 @@ class MacroChanges:
         self.old, self.new, self._local = state.macros, local.macros, local
         self.root = text(local.metadata.get("project_name"))
         adapter = text(local.metadata.get("adapter_type"))
-        adapters = [adapter, _BASE_ADAPTERS[adapter]] if adapter in _BASE_ADAPTERS else [adapter]
+        adapters = adapter_lineage(adapter)
         self.calls = MacroCalls(self.old, self.new, self.root, adapters)
         differing = [key for key in self.new | self.old if self.sql(key)[0] != self.sql(key)[1]]
         changed = [key for key in differing if len({(sql or "").strip() for sql in self.sql(key)}) > 1]

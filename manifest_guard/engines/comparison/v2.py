@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import (
     BODY,
@@ -41,7 +42,7 @@ def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
 
 
 def config_rules(adapter: str) -> dict[str, ConfigRule]:
-    quoted = adapter != "snowflake"
+    quoted = adapter_named(adapter).quotes_by_default
     quoting = {"database": quoted, "schema": quoted, "identifier": quoted, "snowflake_ignore_case": False}
     usual = {"static_analysis": "baseline", "quoting": quoting}
     model = keys("""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Occurrence
 from manifest_guard.manifest.entry import ON_SCHEMA_CHANGE, Entry, kind_of, mapping_at, name_of, package_of
@@ -15,8 +16,6 @@ from manifest_guard.words import as_json, listed
 
 _KEYED_STRATEGIES = (None, "default", "merge", "delete+insert")
 _SELF_FILTERED_STRATEGIES = (*_KEYED_STRATEGIES, "append", "insert_overwrite")  # microbatch is filtered by dbt
-# With no `unique_key`, these insert. Elsewhere the default strategy or the table's engine may replace rows.
-_APPENDING_ADAPTERS = ("bigquery", "databricks", "duckdb", "fabric", "postgres", "redshift", "snowflake", "spark")
 _MAY_REMOVE_ROWS = re.compile(r"\b(?:delete|truncate|merge|drop|replace|call)\b|\{[{%][^{}()]*\(", re.IGNORECASE)
 _FIRST_ARGUMENT_OF_REF = re.compile(r"""ref\s*\(\s*['"]([\w-]+)""")
 _PLACEHOLDER = "--placeholder--"  # what early v2 previews wrote for any model's code
@@ -85,7 +84,7 @@ def _unfiltered(model: Entry, context: ScanContext) -> Iterator[Hit]:
     appends = strategy == "append" or (strategy in _KEYED_STRATEGIES and not config.get("unique_key"))
     if appends and code.reads_clock():
         return  # rows stamped with the time of the run are a history, kept on purpose
-    if appends and context.metadata.get("adapter_type") in _APPENDING_ADAPTERS:
+    if appends and adapter_named(context.metadata.get("adapter_type")).appends_without_key:
         why = "its strategy is append" if strategy == "append" else "no unique_key"
         message = f"an incremental model has no filter and {why}, so every run inserts all its input again"
         yield Hit(rules.INCREMENTAL_APPENDS_AGAIN, message, _ADD_FILTER, _at_config(model, "materialized"))

@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.entry import RELATION_KINDS, is_disabled, is_external, mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.integrity import RELATION_SHARED
 from manifest_guard.rules.scan import ScanContext
 
-_IGNORES_CASE = ("duckdb", "databricks", "spark", "trino", "athena")
-_IGNORES_CASE_UNLESS_QUOTED = ("snowflake", "postgres", "redshift")
-
 
 class RelationScan:
     def __init__(self, context: ScanContext) -> None:
-        self._adapter = context.metadata.get("adapter_type")
+        self._case = adapter_named(context.metadata.get("adapter_type")).relation_case
         self._first_builder: dict[str, str] = {}
         self._shared: dict[str, list[str]] = {}
 
@@ -42,8 +40,8 @@ class RelationScan:
         name = node.get("relation_name")
         if mapping_at(node, "config").get("materialized") == "ephemeral" or not isinstance(name, str):
             return None
-        if self._adapter in _IGNORES_CASE:
+        if self._case == "ignored":
             return name.lower()
-        if self._adapter in _IGNORES_CASE_UNLESS_QUOTED:
+        if self._case == "ignored unless quoted":
             return ".".join(part if '"' in part else part.lower() for part in name.split("."))
         return name

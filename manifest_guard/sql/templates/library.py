@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.jinja import pieces
 
-_BASE_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
 _CALLED = re.compile(r"""\b(\w+)\s*\(|dispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)""")
 _LOOKS_OUTSIDE = re.compile(
     r"\b(run_query|statement|load_result|load_relation|load_cached_relation|get_columns_in_\w+|graph)\b"
@@ -49,7 +49,7 @@ class Traits(NamedTuple):
 class Library:
     def __init__(self, macros: Mapping[str, MacroText], project: str, adapter: str) -> None:
         self.macros, self.project, self.adapter = macros, project, adapter
-        self._prefixes = [prefix for prefix in (adapter, _BASE_ADAPTERS.get(adapter), "default") if prefix]
+        self._prefixes = [prefix for prefix in (*adapter_lineage(adapter), "default") if prefix]
         self._built_in = {"dbt", *(f"dbt_{prefix}" for prefix in self._prefixes)}
         self._callees: dict[str, list[str]] = {}
         self._closures: dict[str, tuple[Traits, int]] = {}

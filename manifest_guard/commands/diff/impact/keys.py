@@ -1,14 +1,9 @@
 """The plain column names in a config by which dbt matches rows, or the warehouse lays them out."""
 
 from manifest_guard.commands.diff.impact.code import ModelCode
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.values import on_schema_change
 from manifest_guard.manifest.entry import mapping, strings
-
-# With a unique_key and no incremental_strategy. Other adapters may not read the key at all.
-_DEFAULT_STRATEGIES = {
-    **dict.fromkeys(("snowflake", "bigquery", "databricks"), "merge"),
-    **dict.fromkeys(("duckdb", "postgres", "redshift"), "delete+insert"),
-}
 
 
 def key_columns(code: ModelCode) -> list[str]:
@@ -20,9 +15,9 @@ def key_columns(code: ModelCode) -> list[str]:
         held += [config.get("unique_key"), config.get("updated_at"), checked]
     elif _strategy(code) in ("merge", "delete+insert") and not outlasting_keys(code):
         held.append(config.get("unique_key"))
-    if materialized in ("table", "incremental") and code.project.adapter in ("bigquery", "snowflake"):
-        field = mapping(config.get("partition_by")).get("field") if code.project.adapter == "bigquery" else None
-        held += [config.get("cluster_by"), field]
+    if materialized in ("table", "incremental"):
+        for key in adapter_named(code.project.adapter).layout_configs:
+            held.append(mapping(config.get(key)).get("field") if key == "partition_by" else config.get(key))
     return list(dict.fromkeys(name for each in held for name in strings(each) if name.isidentifier() and name != "all"))
 
 
@@ -37,4 +32,4 @@ def outlasting_keys(code: ModelCode) -> list[str]:
 def _strategy(code: ModelCode) -> object:
     if code.node.materialized != "incremental":
         return None
-    return code.entry["config"].get("incremental_strategy") or _DEFAULT_STRATEGIES.get(code.project.adapter)
+    return code.entry["config"].get("incremental_strategy") or adapter_named(code.project.adapter).keyed_strategy

@@ -5,6 +5,7 @@ import re
 
 from manifest_guard.commands.diff.impact.code import ModelCode
 from manifest_guard.commands.diff.impact.outcomes import Doubt, NodeOutcome
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.manifest.entry import text
 from manifest_guard.results.impact import NodeImpact
 from manifest_guard.sql.relations import Column, Holder, Relation, UnknownColumns, digest
@@ -18,7 +19,7 @@ def seed_relation(code: ModelCode) -> Relation | None:
     if not dialect or not names or has_other_delimiter(code):
         return None
     setting = code.entry["config"].get("quote_columns")
-    is_quoted = setting if isinstance(setting, bool) else dialect.name != "snowflake"
+    is_quoted = setting if isinstance(setting, bool) else adapter_named(code.project.adapter).quotes_by_default
     columns = [Column(dialect.key(name, is_quoted), name, digest(code.unique_id, name)) for name in names]
     # Adapters mend a name that is not plain, each in its own way.
     is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)

@@ -9,16 +9,11 @@ from manifest_guard.commands.diff.impact.shapes import NEW
 from manifest_guard.commands.diff.impact.unit_tests import fixture_columns, fixture_gap
 from manifest_guard.commands.diff.impact.walk import Walk
 from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.engines.adapters import DBTS_STRATEGIES, adapter_named
 from manifest_guard.manifest.entry import hooks, items, mapping, strings, text
 from manifest_guard.words import some_of
 
 _KEYWORDS_IN_LISTS = ("all", "even", "auto", "")
-# The strategies that are known to insert by name, and to follow `on_schema_change` as dbt's default does.
-_BY_NAME = (None, "default", "append", "merge", "delete+insert", "microbatch")
-_STRATEGIES_BY_NAME = {
-    **dict.fromkeys(("duckdb", "postgres", "redshift", "snowflake", "trino"), _BY_NAME),
-    **dict.fromkeys(("bigquery", "athena"), (*_BY_NAME, "insert_overwrite")),
-}
 _MADE_ANEW = ("table", "view", "ephemeral", "external", "snapshot")
 
 
@@ -38,7 +33,7 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
         old_code = ModelCode(walk.old, unique_id) if walk.old.has(unique_id) else None
         yield from _of_withdrawn_columns(code, outcome)
         yield from _of_new_config(walk, old_code, code)
-        if code.project.adapter == "athena" and not _ends_with_partitions(code, outcome):
+        if adapter_named(code.project.adapter).partitions_come_last and not _ends_with_partitions(code, outcome):
             yield Doubt("config", "its partition columns are not its last ones, as a Hive table needs")
         if old_code and outcome.reshaped is not None:
             yield from _of_standing_table(old_code, code)
@@ -48,7 +43,7 @@ def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
 
 def is_strategy_modelled(code: ModelCode) -> bool:
     """Return True if it is known how this incremental model's strategy takes a change of columns on its adapter."""
-    return code.entry["config"].get("incremental_strategy") in _STRATEGIES_BY_NAME.get(code.project.adapter, ())
+    return code.entry["config"].get("incremental_strategy") in adapter_named(code.project.adapter).strategies_by_name
 
 
 def _of_hooks(walk: Walk, code: ModelCode) -> Iterator[Doubt]:
@@ -109,7 +104,7 @@ def _of_new_config(walk: Walk, old_code: ModelCode | None, code: ModelCode) -> I
             yield Doubt("config", f"its {key} names {written}, which its query is not known to give")
     strategy = code.entry["config"].get("incremental_strategy")
     is_new = not old_code or old_code.entry["config"].get("incremental_strategy") != strategy
-    if is_new and code.node.materialized == "incremental" and strategy not in (*_BY_NAME, "insert_overwrite"):
+    if is_new and code.node.materialized == "incremental" and strategy not in (*DBTS_STRATEGIES, "insert_overwrite"):
         yield Doubt("config", "its incremental_strategy is not one of dbt's own")
 
 

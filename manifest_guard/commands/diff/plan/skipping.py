@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from manifest_guard.commands.diff.compared import Compared
 from manifest_guard.commands.diff.plan.edits import Edit, edits_of, has_foreign_key
 from manifest_guard.commands.diff.plan.workings import SideEffects
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.results.impact import Impact
 from manifest_guard.selection.graph import SelectionGraph
 from manifest_guard.sql.templates.library import Library
 
-# Their views find a table by name at each query. Elsewhere, as on Postgres, replacing a table drops its views.
-_LATE_BINDING = ("duckdb", "snowflake", "bigquery", "databricks", "spark", "trino", "athena")
 _BUILT = (*RELATION_KINDS, "function")
 _MOST_ROUNDS = 10
 _READS_VAR = "it reads a var whose old value is not known"
@@ -127,7 +126,7 @@ class Skipping:
         count = len(self.needed)
         for key in sorted(self._random & self.needed):
             self._doubt(key, "it makes new random values in each build")
-        if self._pair.adapter not in _LATE_BINDING:
+        if not adapter_named(self._pair.adapter).views_bind_late:
             self._keep_dropped_views()
         for key in sorted(self._whole):
             if self._nodes[key].type not in _BUILT:
