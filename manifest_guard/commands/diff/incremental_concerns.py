@@ -14,6 +14,7 @@ from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build, tokens
 from manifest_guard.results.changes import Change
 from manifest_guard.rules import changes as rules
+from manifest_guard.sql.text import split_words
 from manifest_guard.words import listed, some_of
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ _SHAPING_KEYS = (
     *("event_time", "batch_size", "begin"),
 )
 _CONFIG_CALL = re.compile(r"config\s*\(")
-_SQL_WORD = re.compile(r"""--[^\r\n]*|/\*.*?(?:\*/|\Z)|('[^']*'|"[^"]*"|\w+|\S)""", re.DOTALL)
 
 
 class Concern(NamedTuple):
@@ -88,7 +88,7 @@ def _concerns(pair: Pair, unique_id: str, change: Change | None, sql: "SqlChange
 def _branch_change(
     pair: Pair, change: Change | None, old: RawEntry | None, new: RawEntry, sql: "SqlChange | None"
 ) -> str:
-    branches = [_words(branch) for branch in incremental_branches(new["raw_code"])]
+    branches = [split_words(branch) for branch in incremental_branches(new["raw_code"])]
     has_branch = bool(branches or (sql and sql.has_branch))
     if old is None:
         return "a new model has code inside is_incremental()" if has_branch else ""
@@ -100,7 +100,7 @@ def _branch_change(
     called = [pair.macros.macro(reason.chain[0]).name for reason in (change.reasons if change else ()) if reason.chain]
     if any(name in branch for name in called for branch in branches):
         return changed
-    if branches and branches != [_words(branch) for branch in incremental_branches(old["raw_code"])]:
+    if branches and branches != [split_words(branch) for branch in incremental_branches(old["raw_code"])]:
         return changed
     if sql and sql.branch_differs:
         return changed if change else "a changed column is read inside is_incremental()"
@@ -153,11 +153,9 @@ def _logic(model: RawEntry) -> list[str]:
         return [model["raw_code"].replace("\r\n", "\n")]
     pieces = (piece for piece in pieces_by_build(model["raw_code"]) if piece.builds != INCREMENTAL)
     kept = (piece for piece in pieces if not _CONFIG_CALL.match(piece.text))
-    return _words("".join(each.text if each.kind == "text" else f"{{{' '.join(tokens(each.text))}}}" for each in kept))
-
-
-def _words(sql: str) -> list[str]:
-    return [word for word in _SQL_WORD.findall(sql) if word]
+    return split_words(
+        "".join(each.text if each.kind == "text" else f"{{{' '.join(tokens(each.text))}}}" for each in kept)
+    )
 
 
 def _column_needs(old: RawEntry, new: RawEntry, sql: "SqlChange | None") -> Iterator[Concern]:

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from manifest_guard.manifest.jinja import FULL, INCREMENTAL, Piece, pieces_by_build, tokens
+from manifest_guard.sql.text import remove_comments_and_strings
 
 _PLAIN_CALLS = frozenset(("config", "ref", "source"))
 _OPERATORS = frozenset(("if", "elif", "else", "in", "not", "and", "or"))
@@ -19,7 +20,6 @@ _LITERAL_REF = re.compile(
 _LITERAL_VALUE = re.compile(r"""[=:] (?:['"]\w+['"]|[Tt]rue|[Ff]alse) [,)}]""")
 
 _INPUT = re.compile(r"(?:ref|source)\s*\(")
-_SQL_NOISE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'?", re.DOTALL)
 # On what `_sql` gives.
 _CLOCK = re.compile(r"\b(?:current_(?:date|time)\w*|(?:sys|local)(?:date|time)\w*|(?:now|today|get\w{0,3}date) ?\()")
 _CONDITION = re.compile(r"\b(?:where|having|qualify|on)\b")
@@ -111,7 +111,7 @@ class ModelCode:
 
 def _sql(pieces: list[Piece]) -> str:
     """The SQL in lower case with single spaces, less its comments and strings. Expressions become placeholders."""
-    return " ".join(_SQL_NOISE.sub(" ", "".join(map(_stand_in, pieces))).lower().split())
+    return " ".join(remove_comments_and_strings("".join(map(_stand_in, pieces))).lower().split())
 
 
 def _stand_in(piece: Piece) -> str:

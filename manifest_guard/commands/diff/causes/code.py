@@ -16,10 +16,11 @@ from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
 from manifest_guard.manifest.jinja import tokens
 from manifest_guard.results.changes import Cause
+from manifest_guard.sql.text import LINE_COMMENT
 from manifest_guard.words import some_of
 
 # The places where whitespace has a meaning: a quoted text, and the end of a comment.
-_SPACED = re.compile(r"'[^']*'|--[^\n]*")
+_SPACED = re.compile(rf"'[^']*'|{LINE_COMMENT}")
 _KEPT_TEXT = Cause(
     "partial-parse",
     "only whitespace differs, which the checksum ignores, so a partial parse may have kept older code",

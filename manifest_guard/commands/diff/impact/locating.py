@@ -9,8 +9,8 @@ from manifest_guard.commands.diff.impact.code import ModelCode, SqlProject
 from manifest_guard.findings import Source
 from manifest_guard.manifest.entry import name_of, text
 from manifest_guard.results.impact import Broken
+from manifest_guard.sql.text import blank_comments
 
-_COMMENT = re.compile(r"'[^'\n]*'|(--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z))", re.DOTALL)
 _MOST_COMPARED = 30
 _LONGEST_LINE = 300
 
@@ -46,7 +46,7 @@ def _whole_word(word: str) -> re.Pattern[str]:
 
 
 def _in_sql(template: str, clue: Clue) -> tuple[int, int] | None:
-    blanked = _COMMENT.sub(lambda match: re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0], template)
+    blanked = blank_comments(template)
     matches = list(_whole_word(clue.word).finditer(blanked))[:_MOST_COMPARED] if clue.word else []
 
     def likeness(match: re.Match[str]) -> tuple[bool, bool, float]:

@@ -14,6 +14,7 @@ from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.context import Subject
 from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
+from manifest_guard.sql.text import remove_comments_and_strings
 
 # Each makes a relation that holds its query's result and nothing else.
 PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
@@ -32,7 +33,6 @@ _WRITING_STATEMENT = re.compile(
     r"(?:insert into|delete from|update|create table if not exists) (?:\S*\.)?[\"`\[]?(\w+)[\"`\]]?(?:[ (].*)?"
 )
 _ACTIVE_WORDS = ("alter", "index", "zorder", "reset", "use", "timezone", "zone", "global", "session", "search_path")
-_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", re.DOTALL)
 # dbt calls these for names, documentation, grants and housekeeping, or only where a query does.
 _HARMLESS_OVERRIDE = re.compile(
     r"generate_\w+|ref|source|is_incremental|should_\w+|test_\w+|get_test_sql|get_where_subquery|get_unit_test_sql"
@@ -140,7 +140,7 @@ class SideEffects:
             return None
         tables = set()
         for variant in rendering.variants:
-            for written in _COMMENT_OR_STRING.sub(" ", variant.sql).lower().split(";"):
+            for written in remove_comments_and_strings(variant.sql).lower().split(";"):
                 statement = " ".join(written.split())
                 if (match := _WRITING_STATEMENT.fullmatch(statement)) and PREFIX not in match[1]:
                     tables.add(match[1])

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RELATION_KINDS
+from manifest_guard.sql.text import blank_comments
 
 _QUOTES = str.maketrans("", "", '"`[]')
-_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)|--[^\n]*|/\*.*?(?:\*/|\Z)|('[^'\n]*')", re.DOTALL)
 _AFTER_DOT = re.compile(r"\.(\w+)")
 # A name after a schema, or after Jinja that writes one, as in `{{ target.schema }}_staging.orders`.
 _QUALIFIED = re.compile(r"(\}\}|\.)?(?<!\w)(\w*)\.(?=(\w+)(?![\w.]))")
@@ -87,7 +87,7 @@ class WrittenNames:
 
 
 def _without_comments(template: str) -> str:
-    return _COMMENT.sub(lambda match: match[1] or " ", template.lower())
+    return blank_comments(template.lower())
 
 
 def _ends_of_ctes(code: str) -> dict[str, int]:

@@ -1,0 +1,33 @@
+"""SQL read as plain text, for questions that need no parser: where its comments and strings are, and its words."""
+
+import re
+
+LINE_COMMENT = r"--[^\r\n]*"
+COMMENT = rf"{LINE_COMMENT}|/\*.*?(?:\*/|\Z)"
+"""The pattern of an SQL comment. A block that is never closed runs to the end. Compile it with `re.DOTALL`."""
+
+_COMMENT_OR_STRING = re.compile(rf"{COMMENT}|'[^']*'", re.DOTALL)
+# In each of these, a string is matched only so that a `--` inside it starts no comment.
+_TEMPLATE_COMMENT = re.compile(rf"'[^'\n]*'|(?P<comment>{COMMENT}|\{{#.*?(?:#\}}|\Z))", re.DOTALL)
+_WORD = re.compile(rf"""{COMMENT}|('[^']*'|"[^"]*"|\w+|\S)""", re.DOTALL)
+
+
+def remove_comments_and_strings(sql: str) -> str:
+    """Return the SQL with a space in place of each comment and each string."""
+    return _COMMENT_OR_STRING.sub(" ", sql)
+
+
+def blank_comments(template: str) -> str:
+    """Return a template with its SQL and Jinja comments turned into spaces, so that all else keeps its position."""
+
+    def blank(match: re.Match[str]) -> str:
+        if match["comment"]:
+            return re.sub(r"[^\n]", " ", match[0])
+        return match[0]
+
+    return _TEMPLATE_COMMENT.sub(blank, template)
+
+
+def split_words(sql: str) -> list[str]:
+    """Return the words, strings and signs of the SQL in order, without its comments."""
+    return [word for word in _WORD.findall(sql) if word]
