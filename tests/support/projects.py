@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from manifest_guard import diff
-from manifest_guard.manifest.entry import name_of
 from tests.support.samples import REFUNDS, sample, write
 
-_SECTIONS = ("nodes", "sources", "macros", "exposures", "unit_tests", "groups", "parent_map", "child_map", "group_map")
+_SECTIONS = (
+    *("nodes", "sources", "macros", "exposures", "unit_tests", "groups", "semantic_models", "functions"),
+    *("parent_map", "child_map", "group_map"),
+)
 _PATTERNS = {
     "model": ("nodes", REFUNDS),
     "seed": ("nodes", "seed.shop.stores"),
@@ -19,8 +23,24 @@ _PATTERNS = {
     "exposure": ("exposures", "exposure.shop.weekly_report"),
     "unit_test": ("unit_tests", "unit_test.shop.fct_refunds.keeps_only_refunds"),
     "group": ("groups", "group.shop.finance"),
+    # The sample has none of these, so each borrows the entry that is most like its own.
+    "analysis": ("nodes", REFUNDS),
+    "operation": ("nodes", REFUNDS),
+    "function": ("nodes", REFUNDS),
+    "semantic_model": ("exposures", "exposure.shop.weekly_report"),
 }
+_OWN_SECTIONS = {"function": "functions", "semantic_model": "semantic_models"}
 SOURCE = "source.shop.till.receipts"
+ON_RUN_START, ON_RUN_END = "shop-on-run-start-0", "shop-on-run-end-0"
+
+
+def cases(arguments, table):
+    """Parametrize a test over a mapping from the name of each case to its arguments."""
+    return pytest.mark.parametrize(arguments, list(table.values()), ids=list(table))
+
+
+def name_of(unique_id):
+    return unique_id.split(".", 2)[-1]
 
 
 @cache
@@ -35,6 +55,82 @@ def node(sql="", kind="model", *, reads=(), config=None, **fields):
 
 def incremental(sql, **config):
     return node(sql, config={"materialized": "incremental", **config})
+
+
+def table(sql, **config):
+    return node(sql, config=config)
+
+
+def view(sql, **config):
+    return node(sql, config={"materialized": "view", **config})
+
+
+def ephemeral(sql, **config):
+    return node(sql, config={"materialized": "ephemeral", **config}, relation_name=None)
+
+
+def snapshot(sql, **config):
+    return node(sql, "snapshot", config={"unique_key": "id", **config})
+
+
+def python_model(*parents, code="def model(dbt, session): ...", **config):
+    return node(code, reads=parents, config=config, language="python")
+
+
+def hooked(sql, hook, key="post-hook", **config):
+    return node(sql, config={key: [{"sql": hook, "transaction": True, "index": None}], **config})
+
+
+def compiled(sql, text, **config):
+    """A model with its compiled SQL, in which `@name` is that model's relation."""
+    return node(sql, config=config, compiled=True, compiled_code=re.sub(r"@(\w+)", r'"shop"."main"."\1"', text))
+
+
+def moved(sql, alias, **config):
+    return node(sql, config={"alias": alias, **config}, alias=alias, relation_name=f'"shop"."main"."{alias}"')
+
+
+def on_run(sql, reads=()):
+    """An `on-run` hook, for the key ON_RUN_START or ON_RUN_END."""
+    return node(sql, "operation", reads=reads, config={"materialized": "view"}, relation_name=None)
+
+
+def function(sql):
+    return node(sql, "function", config={"materialized": "function"}, returns={"data_type": "int"}, arguments=[])
+
+
+def semantic_model(model, **parts):
+    """Each of `entities`, `dimensions` and `measures` is given as a list of expressions."""
+    kinds = {"entities": {"type": "primary"}, "dimensions": {"type": "categorical"}, "measures": {"agg": "sum"}}
+    fields = {key: [{"name": "it", "expr": each, **kind} for each in parts.get(key, ())] for key, kind in kinds.items()}
+    return node(kind="semantic_model", reads=[model], model=f"ref('{model}')", node_relation=None, **fields)
+
+
+def unit_test_of(model, given=(), expect=()):
+    """`given` maps each input to its rows. Rows are a list, the text of a CSV file or the text of a query."""
+
+    def fixture(rows):
+        if isinstance(rows, str):
+            return {"rows": rows, "format": "sql" if rows.startswith("select") else "csv", "fixture": None}
+        return {"rows": list(rows), "format": "dict", "fixture": None}
+
+    inputs = [{"input": key, **fixture(rows)} for key, rows in dict(given).items()]
+    return node(kind="unit_test", reads=[model], model=model, given=inputs, expect=fixture(expect))
+
+
+def source(config=None, **fields):
+    """The source with other fields, for the key `raw`."""
+    return node(kind="source", config=config, **fields)
+
+
+def macro(name, body="", parameters=""):
+    """A mapping that holds one macro, to unpack among the nodes. `name` may begin with its package."""
+    return {name: f"{{% macro {name.rpartition('.')[2]}({parameters}) %}}{body}{{% endmacro %}}"}
+
+
+def having(spec, **fields):
+    """The same node with further fields in its entry."""
+    return spec | {"fields": spec["fields"] | fields}
 
 
 def generic(test, model, column, *, where=None, reads=(), **arguments):
@@ -63,6 +159,10 @@ def project(nodes, adapter="duckdb", name="shop"):
     specs = {
         key: node(each) if isinstance(each, str) else each for key, each in nodes.items() if each and key not in macros
     }
+    if own := specs.pop("raw", None):
+        entry = manifest["sources"][SOURCE]
+        configs = {key: entry[key] | own["config"] for key in ("config", "unrendered_config")}
+        manifest["sources"][SOURCE] = entry | configs | own["fields"]
     ids = {key: f"{spec['kind']}.{name}.{key}" for key, spec in specs.items()} | {"raw": SOURCE}
     macro_ids = {key.split(".")[-1]: f"macro.{key}" if "." in key else f"macro.{name}.{key}" for key in macros}
 
@@ -80,7 +180,7 @@ def project(nodes, adapter="duckdb", name="shop"):
             ids.get(each, f"model.shop.{each}") for each in (*re.findall(r"@(\w+)", spec["sql"]), *spec["reads"])
         ]
         entry = _entry(clean[section][pattern], ids[key], spec, list(dict.fromkeys(parents)), called(spec["sql"]))
-        manifest[section][ids[key]] = entry
+        manifest[_OWN_SECTIONS.get(spec["kind"], section)][ids[key]] = entry
     return manifest
 
 
@@ -90,6 +190,7 @@ def _entry(pattern, unique_id, spec, parents, macros):
     own = {
         **{"unique_id": unique_id, "name": name, "alias": name, "package_name": package, "fqn": [package, name]},
         **{"raw_code": sql, "relation_name": f'"shop"."main"."{name}"', "patch_path": None, "refs": [], "group": None},
+        "resource_type": spec["kind"],
         "config": pattern.get("config", {}) | spec["config"],
         "unrendered_config": {key: value for key, value in spec["config"].items() if value is not None},
         "depends_on": {"nodes": parents, "macros": macros} if spec["kind"] != "seed" else {"macros": []},
@@ -110,6 +211,20 @@ def changed(before, after, adapter="duckdb", **options):
     return diff("target/manifest.json", state=Path("prod").absolute(), **options)
 
 
+def compared(state, local, **options):
+    """Compare two whole manifests, for a test that alters what `project` gives."""
+    write(state, "prod/manifest.json")
+    write(local, "target/manifest.json")
+    return diff("target/manifest.json", state=Path("prod").absolute(), **options)
+
+
+def write_project_files(files):
+    """Make the current folder the project, with these files in it."""
+    for path, text in {"dbt_project.yml": "name: shop\n", **files}.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(text.encode())
+
+
 def effects(outcome):
     return {name_of(key): impact.effect for key, impact in outcome.impact.nodes.items()}
 
@@ -124,6 +239,20 @@ def broken(outcome):
 
 def unchecked(outcome):
     return {name_of(each.unique_id): each.reason for each in outcome.impact.unchecked}
+
+
+def doubts(outcome):
+    """The kind of each node's doubt."""
+    return {name_of(each.unique_id): each.kind for each in outcome.impact.unchecked}
+
+
+def planned(outcome):
+    return {name_of(key) for key in outcome.plan.build}
+
+
+def kept(outcome):
+    """Why each model is built though its query gives the same result."""
+    return {name_of(key): reason for key, reason in outcome.plan.kept.items()}
 
 
 def said(outcome, rule):
