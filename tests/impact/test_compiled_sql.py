@@ -196,7 +196,7 @@ def test_an_inlined_ephemeral_model_is_read_as_a_parent(start, query):
         before = {"p": ephemeral(ROW), "m": inlining(ROW, query.format(column), start)}
         return changed(before, {"p": ephemeral(parent), "m": inlining(parent, query.format(column), start)})
 
-    assert impact_of(outcome("id", DEARER["p"]), "m")[:1] == ("none",)
+    assert impact_of(outcome("id", DEARER["p"]), "m").effect == "none"
     [found] = outcome("amount", LOST["p"]).impact.broken
     assert (found.parent, found.origin) == ("model.shop.p", "model.shop.p")
 

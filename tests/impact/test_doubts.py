@@ -301,7 +301,9 @@ def test_an_edited_model_is_told_of(old, new, parent, message):
 )
 def test_the_parent_that_gained_a_column_is_blamed_for(reader, kind, message):
     outcome = changed({"p": ROW, "m": reader}, WIDER)
-    assert [each[1:2] + each[3:5] for each in outcome.impact.broken] == [("model.shop.p", kind, "model.shop.p")]
+    assert [(each.parent, each.kind, each.origin) for each in outcome.impact.broken] == [
+        ("model.shop.p", kind, "model.shop.p")
+    ]
     assert message in "".join(said(outcome, "broken-column") + said(outcome, "broken-union"))
 
 

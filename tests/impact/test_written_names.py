@@ -123,8 +123,8 @@ def test_a_reader_with_a_changed_column_loses_the_proof_of_its_rows():
     outcome = changed(
         {"orders": ORDERS, "reader": READER}, DEARER | {"reader": READER.replace("amount", "amount, 1 a")}
     )
-    assert impact_of(outcome, "reader")[:2] == ("unknown", ["a"])
-    assert impact_of(outcome, "reader").edited
+    impact = impact_of(outcome, "reader")
+    assert (impact.effect, impact.added, impact.edited) == ("unknown", ["a"], True)
 
 
 NAMING_ORDERS = source(relation_name="shop.main.orders")
