@@ -62,6 +62,19 @@ class Expected(NamedTuple):
         return Expected(types, choices, self.missing, self.forms or other.forms, self.limit or other.limit)
 
 
+class SuggestedCommand(NamedTuple):
+    """A dbt command that settles a finding. It is never cut or wrapped: half a command selects something else."""
+
+    lead_in: str
+    """The words before it, up to and with the colon."""
+    text: str
+    needs_preparation: bool = False
+    """Whether the lead-in says what to do first, and so must be shown even where the command is given elsewhere."""
+
+    def __str__(self) -> str:
+        return f"{self.lead_in} {self.text}"
+
+
 @dataclass(frozen=True)
 class Finding:
     """One cause, however many entries it reaches."""
@@ -82,6 +95,10 @@ class Finding:
     is_fixable: bool = field(default=False, repr=False)
     is_writers_fault: bool = field(default=False, repr=False)
     """Whether the dbt that wrote the manifest is the cause, so that no line of the project is."""
+    command: SuggestedCommand | None = field(default=None, repr=False)
+    """The command that is the last line of `help`, if there is one."""
+    named_nodes: Sequence[str] = field(default=(), repr=False)
+    """The unique ids of the nodes that `message` or `help` names, so that a report need not name them again."""
 
     @property
     def count(self) -> int:
@@ -112,9 +129,25 @@ class Rule(NamedTuple):
         refuses: bool = False,
         occurrences: Sequence[Occurrence] = (),
         expected: Expected | None = None,
+        command: SuggestedCommand | None = None,
+        named_nodes: Sequence[str] = (),
     ) -> Finding:
-        level = severity or self.severity
-        return Finding(self.id, level, message, help, tuple(engines), dbt_code, None, refuses, occurrences, expected)
+        """Make a finding of this rule, at the rule's severity unless another is given."""
+        if command:
+            help = f"{help}\n{command}" if help else str(command)
+        return Finding(
+            rule=self.id,
+            severity=severity or self.severity,
+            message=message,
+            help=help,
+            engines=tuple(engines),
+            dbt_code=dbt_code,
+            refuses=refuses,
+            occurrences=occurrences,
+            expected=expected,
+            command=command,
+            named_nodes=named_nodes,
+        )
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

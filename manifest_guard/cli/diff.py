@@ -8,8 +8,8 @@ from typer.core import TyperCommand
 
 from manifest_guard.cli import options
 from manifest_guard.cli.output import Output
-from manifest_guard.commands.diff.plan.job import MODIFIED_AND_BELOW, job_arguments
 from manifest_guard.findings import Finding
+from manifest_guard.plan.job import MODIFIED_AND_BELOW, job_arguments
 from manifest_guard.report.formats import View
 from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT
 from manifest_guard.rules.plan import SELECTION_IGNORED, SELECTION_UNMATCHED

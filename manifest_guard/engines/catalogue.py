@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from manifest_guard.engines import flags
+from manifest_guard.engines import flags, selectors
 
 Family = Literal["v1", "v2", "cosmos"]
 Doubt = Literal["", "line", "patch", "schema"]
@@ -27,7 +27,10 @@ class Engine(NamedTuple):
     """The patch that the line's behaviour was taken from."""
     known_patches: frozenset[int] = frozenset()
     """Those whose source or release notes were read."""
-    dialect: flags.FlagRules = flags.V1_8_DIALECT
+    flag_rules: flags.FlagRules = flags.V1_8_FLAGS
+    """How it reads flags, variables and project settings."""
+    selector_rules: selectors.SelectorRules = selectors.V1_8_SELECTORS
+    """How it reads `--select` and `selectors.yml`."""
     conflicts: tuple[str, ...] = ()
     """Its rules across fields, as `loading/conflicts.py` names them."""
     comparison: str = ""
@@ -70,20 +73,51 @@ def _after(before: Engine, line: str, **differences: Any) -> Engine:
 
 # Each line is the one before it, plus its differences. They stand in order within a family.
 _V1 = Engine("", "", "v1", "", conflicts=("contract", "store-failures"), comparison="v1")
-_V1_7 = _after(_V1, "1.7", version="1.7.20", dialect=flags.V1_7_DIALECT, records_source_location=False)
-_V1_8 = _after(_V1_7, "1.8", version="1.8.10", dialect=flags.V1_8_DIALECT)
-_V1_9 = _after(_V1_8, "1.9", version="1.9.11", dialect=flags.V1_9_DIALECT, records_source_location=True)
-_V1_10 = _after(_V1_9, "1.10", version="1.10.23", dialect=flags.V1_10_DIALECT, conflicts=("contract", "half-period"))
-_V1_11 = _after(_V1_10, "1.11", version="1.11.16", dialect=flags.V1_11_DIALECT, known_patches=frozenset(range(18)))
-_V1_12 = _after(_V1_11, "1.12", version="1.12.8", dialect=flags.V1_12_DIALECT, conflicts=(*_V1_11.conflicts, "code"))
+_V1_7 = _after(
+    _V1,
+    "1.7",
+    version="1.7.20",
+    flag_rules=flags.V1_7_FLAGS,
+    selector_rules=selectors.V1_7_SELECTORS,
+    records_source_location=False,
+)
+_V1_8 = _after(_V1_7, "1.8", version="1.8.10", flag_rules=flags.V1_8_FLAGS, selector_rules=selectors.V1_8_SELECTORS)
+_V1_9 = _after(
+    _V1_8,
+    "1.9",
+    version="1.9.11",
+    flag_rules=flags.V1_9_FLAGS,
+    selector_rules=selectors.V1_9_SELECTORS,
+    records_source_location=True,
+)
+_V1_10 = _after(_V1_9, "1.10", version="1.10.23", flag_rules=flags.V1_10_FLAGS, conflicts=("contract", "half-period"))
+_V1_11 = _after(
+    _V1_10,
+    "1.11",
+    version="1.11.16",
+    flag_rules=flags.V1_11_FLAGS,
+    selector_rules=selectors.V1_11_SELECTORS,
+    known_patches=frozenset(range(18)),
+)
+_V1_12 = _after(
+    _V1_11,
+    "1.12",
+    version="1.12.8",
+    flag_rules=flags.V1_12_FLAGS,
+    selector_rules=selectors.V1_12_SELECTORS,
+    conflicts=(*_V1_11.conflicts, "code"),
+)
 _V2 = Engine("", "", "v2", "run: dbt Core 2.0.0-alpha.4", conflicts=("early-names",), comparison="v2")
-_V2_A4 = _after(_V2, "2.0.0a4", dialect=flags.EARLY_V2_DIALECT, is_prerelease=True)
+_V2_A4 = _after(
+    _V2, "2.0.0a4", flag_rules=flags.EARLY_V2_FLAGS, selector_rules=selectors.EARLY_V2_SELECTORS, is_prerelease=True
+)
 _V2_0 = _after(
     _V2_A4,
     "2.0",
     evidence="2.0.0a4 as run, plus changes read in later source",
     known_patches=frozenset((*range(9), 11)),
-    dialect=flags.RELEASED_V2_DIALECT,
+    flag_rules=flags.RELEASED_V2_FLAGS,
+    selector_rules=selectors.RELEASED_V2_SELECTORS,
     conflicts=("early-names", "released-names"),
     comparison="v2_released",
     is_prerelease=False,

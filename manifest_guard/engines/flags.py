@@ -120,7 +120,7 @@ class FlagRules(NamedTuple):
         return place in self.places.get(name, _ANYWHERE)
 
 
-V1_8_DIALECT = FlagRules(
+V1_8_FLAGS = FlagRules(
     prefixes=(OLD_PREFIX,),
     places={
         "target_path": COMMANDS - _names("debug deps init"),
@@ -129,9 +129,9 @@ V1_8_DIALECT = FlagRules(
     },
     project_flags=frozenset(FLAGS.keys() & V1_PROJECT_FLAG_TYPES.keys()),
 )
-V1_7_DIALECT = V1_8_DIALECT._replace(
+V1_7_FLAGS = V1_8_FLAGS._replace(
     places={
-        **V1_8_DIALECT.places,
+        **V1_8_FLAGS.places,
         **dict.fromkeys(("defer", "favor_state"), _DEFERRING_1_7),
         **dict.fromkeys(("warn_error", "warn_error_options"), frozenset({ROOT})),
         "state": SELECTING | {"retry"},
@@ -142,11 +142,11 @@ V1_7_DIALECT = V1_8_DIALECT._replace(
     no_variable=_names("target"),
     weak_options=_names("fail_fast partial_parse write_json"),
 )
-V1_9_DIALECT = V1_8_DIALECT._replace(compare_unrendered=False)
-V1_10_DIALECT = V1_9_DIALECT._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
-V1_11_DIALECT = V1_10_DIALECT._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
-V1_12_DIALECT = V1_11_DIALECT._replace(user_settings=True, env_file=True, compare_unrendered=True)
-EARLY_V2_DIALECT = FlagRules(
+V1_9_FLAGS = V1_8_FLAGS._replace(compare_unrendered=False)
+V1_10_FLAGS = V1_9_FLAGS._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
+V1_11_FLAGS = V1_10_FLAGS._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
+V1_12_FLAGS = V1_11_FLAGS._replace(user_settings=True, env_file=True, compare_unrendered=True)
+EARLY_V2_FLAGS = FlagRules(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
     project_flags=_names("warn_error warn_error_options"),
@@ -156,10 +156,10 @@ EARLY_V2_DIALECT = FlagRules(
     env_file=True,
     compare_unrendered=True,
 )
-RELEASED_V2_DIALECT = EARLY_V2_DIALECT._replace(
+RELEASED_V2_FLAGS = EARLY_V2_FLAGS._replace(
     # crates/dbt-main/src/vars.rs, at beta.2 and at 2555fa2c79. The list keeps growing, so a refusal is not certain.
     prefixes=(NEW_PREFIX, OLD_PREFIX),
-    engine_variables=EARLY_V2_DIALECT.engine_variables
+    engine_variables=EARLY_V2_FLAGS.engine_variables
     | _names("""AI_PROVIDER BATCH_TESTS EXCLUDE GENERATE_INFO_SCHEMA INFO_SCHEMA_DIR SELECT SKIP_REDUNDANT_TESTS
         REQUIRE_REF_SEARCHES_NODE_PACKAGE_BEFORE_ROOT STATE_HOME USE_V2_PARSER MANTLE_ARTIFACTS
         OVERRIDE_SELECTION_FROM_RECORDING OVERRIDE_SELECTION_FROM_RUN_RESULTS""")

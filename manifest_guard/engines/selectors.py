@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from manifest_guard.engines.catalogue import Engine
-
 INDIRECT_MODES = EAGER, CAUTIOUS, BUILDABLE, EMPTY = "eager", "cautious", "buildable", "empty"
 
 
@@ -34,7 +32,7 @@ _SHARED_METHODS = frozenset(
         *("resource_type", "state", "exposure", "metric", "version", "semantic_model", "saved_query"),
     )
 )
-_1_7 = SelectorRules(
+V1_7_SELECTORS = SelectorRules(
     is_v2=False,
     methods=_SHARED_METHODS,
     unlisted=("analysis", "operation"),
@@ -44,17 +42,17 @@ _1_7 = SelectorRules(
     knows_this_package=False,
     scans_saved_queries=False,
 )
-_1_8 = _1_7._replace(
-    methods=_1_7.methods | {"unit_test"},
+V1_8_SELECTORS = V1_7_SELECTORS._replace(
+    methods=V1_7_SELECTORS.methods | {"unit_test"},
     mode_reaches_yaml=True,
     data_means_singular=False,
     group_takes_wildcards=True,
     knows_this_package=True,
 )
-_1_9 = _1_8._replace(empty_mode_drops_operators=False, scans_saved_queries=True)
-_1_11 = _1_9._replace(wildcard_matches_leaf=True)
-_1_12 = _1_11._replace(methods=_1_11.methods | {"selector"})
-_EARLY_V2 = SelectorRules(
+V1_9_SELECTORS = V1_8_SELECTORS._replace(empty_mode_drops_operators=False, scans_saved_queries=True)
+V1_11_SELECTORS = V1_9_SELECTORS._replace(wildcard_matches_leaf=True)
+V1_12_SELECTORS = V1_11_SELECTORS._replace(methods=V1_11_SELECTORS.methods | {"selector"})
+EARLY_V2_SELECTORS = SelectorRules(
     is_v2=True,
     methods=_SHARED_METHODS | {"unit_test", "function", "column"},
     unlisted=("operation",),
@@ -62,19 +60,6 @@ _EARLY_V2 = SelectorRules(
     wildcard_matches_folder=False,
 )
 # Read in crates/dbt-scheduler at 2.0.0-beta.2, not run.
-_RELEASED_V2 = _EARLY_V2._replace(
-    methods=_EARLY_V2.methods | {"selector"}, at_keeps_childless=True, wildcard_matches_folder=True
+RELEASED_V2_SELECTORS = EARLY_V2_SELECTORS._replace(
+    methods=EARLY_V2_SELECTORS.methods | {"selector"}, at_keeps_childless=True, wildcard_matches_folder=True
 )
-_NEWEST_FIRST = {
-    "2.0": _RELEASED_V2,
-    "2.0.0a4": _EARLY_V2,
-    "1.12": _1_12,
-    "1.11": _1_11,
-    "1.9": _1_9,
-    "1.8": _1_8,
-    "1.7": _1_7,
-}
-
-
-def dialect_of(engine: Engine) -> SelectorRules:
-    return next(dialect for line, dialect in _NEWEST_FIRST.items() if engine.since(line))

@@ -1,7 +1,9 @@
 """Walking the dependency graph, without recursion."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from manifest_guard.manifest.entry import name_of
@@ -10,6 +12,7 @@ Edges = Mapping[str, Sequence[str]]
 
 
 def inverted(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]:
+    """Turn the edges around: given each node with its parents, return each parent with its children."""
     inverse = defaultdict(list)
     for start, ends in edges:
         for end in ends:
@@ -17,16 +20,55 @@ def inverted(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]
     return dict(inverse)
 
 
-def reached(starts: Iterable[str], edges: Edges) -> dict[str, str | None]:
-    """The starts and all that they lead to, nearest first, each with the one from which it was reached."""
+def reached(starts: Iterable[str], edges: Edges, depth: int | None = None) -> dict[str, str | None]:
+    """Return the starts and all that they lead to within `depth` steps, nearest first.
+
+    Each node maps to the one from which it was reached, and each start to None.
+    """
     origins: dict[str, str | None] = dict.fromkeys(starts)
-    queue = list(origins)
-    for start in queue:
-        for end in edges.get(start, ()):
-            if end not in origins:
-                origins[end] = start
-                queue.append(end)
+    layer = list(origins)
+    steps = 0
+    while layer and (depth is None or steps < depth):
+        next_layer = []
+        for start in layer:
+            for end in edges.get(start, ()):
+                if end not in origins:
+                    origins[end] = start
+                    next_layer.append(end)
+        layer = next_layer
+        steps += 1
     return origins
+
+
+def neighbours(starts: Iterable[str], edges: Edges, through: Callable[[str], bool]) -> dict[str, str]:
+    """Return the nodes one step from the starts, each with its start. The walk goes on past a node that is `through`.
+
+    With `through` true for ephemeral models, these are the nodes whose SQL really reads, or is read by, a start.
+    """
+    found: dict[str, str] = {}
+    queue = [(start, start) for start in starts]
+    for node, start in queue:
+        for end in edges.get(node, ()):
+            if end not in found:
+                found[end] = start
+                if through(end):
+                    queue.append((end, start))
+    return found
+
+
+def sort_parents_first(unique_ids: Collection[str], parents_of: Callable[[str], Iterable[str]]) -> list[str]:
+    """Order the nodes so that each comes after its parents among them. Those on or below a cycle are left out."""
+    in_order = sorted(unique_ids)
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(in_order, ()))
+    for unique_id in in_order:
+        sorter.add(unique_id, *(parent for parent in parents_of(unique_id) if parent in unique_ids))
+    with suppress(CycleError):  # The sorter still gives every node that no cycle blocks.
+        sorter.prepare()
+    order: list[str] = []
+    while ready := sorter.get_ready():
+        order += ready
+        sorter.done(*ready)
+    return order
 
 
 def cycles(parents: Edges) -> Iterator[list[str]]:

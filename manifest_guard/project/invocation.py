@@ -77,7 +77,7 @@ class Invocation:
     def __init__(self, engine: Engine, arguments: Sequence[str] = ()) -> None:
         self.engine = engine
         self.is_v1 = engine.family == "v1"
-        self.dialect = engine.dialect
+        self.flag_rules = engine.flag_rules
         self.line = parse_arguments([without_url_secrets(word) for word in arguments])
 
     @property
@@ -88,7 +88,7 @@ class Invocation:
     def settings(self) -> dict[str, Setting]:
         # v2's partial parsing is another feature, which half a dozen options turn on.
         settings = {name: self.setting(name) for name in FLAGS if self.is_v1 or name != "partial_parse"}
-        if (default := self.dialect.compare_unrendered) is not None:
+        if (default := self.flag_rules.compare_unrendered) is not None:
             origin, block = self.flags_in_effect
             chosen = block.get(COMPARE_UNRENDERED) if self.is_v1 else None
             settings[COMPARE_UNRENDERED] = Setting(default, DEFAULT) if chosen is None else Setting(chosen, origin)
@@ -113,7 +113,7 @@ class Invocation:
 
     @property
     def uses_state_service(self) -> bool:
-        return self.dialect.state_service and self.manage_state.value is True
+        return self.flag_rules.state_service and self.manage_state.value is True
 
     def setting(self, name: str) -> Setting:
         given = self.given(name)
@@ -133,16 +133,16 @@ class Invocation:
         variables, files = self.variables(name), [*self._from_flag_blocks(name), *self._target_path_key(name)]
         if not self.is_v1 and FLAGS[name].switch:
             return self._as_two_switches(name, typed + variables) + files
-        if name in self.dialect.weak_options and not (variables and any(each.place == ROOT for each in options)):
+        if name in self.flag_rules.weak_options and not (variables and any(each.place == ROOT for each in options)):
             return variables + files + typed
         return self.legacy_variables(name) + typed + variables + files
 
     def places_of(self, name: str) -> list[str]:
         """Where this command takes the option."""
-        return [place for place in self.line.places if self.dialect.takes(name, place)]
+        return [place for place in self.line.places if self.flag_rules.takes(name, place)]
 
     def variables(self, name: str) -> list[Given]:
-        return [] if name in self.dialect.no_variable else self._read(name.upper(), FLAGS[name].switch)
+        return [] if name in self.flag_rules.no_variable else self._read(name.upper(), FLAGS[name].switch)
 
     def legacy_variables(self, name: str) -> list[Given]:
         if not self.is_v1 or not FLAGS[name].legacy:
@@ -165,7 +165,7 @@ class Invocation:
 
     def _read(self, suffix: str, switch: bool) -> list[Given]:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
-        found = [self._variable(prefix + suffix) for prefix in self.dialect.prefixes]
+        found = [self._variable(prefix + suffix) for prefix in self.flag_rules.prefixes]
         found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
         found = [each._replace(value=without_url_secrets(each.value)) for each in found]
         parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
@@ -176,7 +176,7 @@ class Invocation:
 
     @cached_property
     def env_file(self) -> EnvFile:
-        return read_env_file(is_v1=self.is_v1) if self.dialect.env_file else EnvFile()
+        return read_env_file(is_v1=self.is_v1) if self.flag_rules.env_file else EnvFile()
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -195,11 +195,11 @@ class Invocation:
         return others + negations if is_on and name not in _V2_NEGATION_WINS else negations + others
 
     def _from_flag_blocks(self, name: str) -> Iterator[Given]:
-        if name in self.dialect.project_flags:
+        if name in self.flag_rules.project_flags:
             origin, block = self.flags_in_effect
             if block.get(name) is not None:
                 yield Given(origin, block[name])
-        if self.dialect.user_settings and self._user_flags.get(name) is not None:
+        if self.flag_rules.user_settings and self._user_flags.get(name) is not None:
             yield Given(_USER_SETTINGS, self._user_flags[name])
 
     def _target_path_key(self, name: str) -> list[Given]:
@@ -247,7 +247,7 @@ class Invocation:
 
     def mistyped_flags(self, block: dict[Any, Any]) -> list[str]:
         types = dict(V1_PROJECT_FLAG_TYPES) if self.is_v1 else {}
-        if self.is_v1 and self.dialect.compare_unrendered is not None:
+        if self.is_v1 and self.flag_rules.compare_unrendered is not None:
             types[COMPARE_UNRENDERED] = bool
         return [name for name, kind in types.items() if block.get(name) is not None and type(block[name]) is not kind]
 
@@ -264,7 +264,7 @@ def _dbt_home() -> Path:
 
 
 MANIFEST_FILE = "manifest.json"
-_V1_BY_HABIT = {(CATALOGUE[line].dialect.prefixes, CATALOGUE[line].dialect.env_file): line for line in V1_LINES}
+_V1_BY_HABIT = {(CATALOGUE[line].flag_rules.prefixes, CATALOGUE[line].flag_rules.env_file): line for line in V1_LINES}
 # Between them, these read the target path in every way that any engine does. The newest v1 comes first.
 _PATH_READERS = [*reversed(_V1_BY_HABIT.values()), *V2_LINES]
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from manifest_guard.commands.diff.naming import full_name, told_apart
 from manifest_guard.engines.versions import label_of
 from manifest_guard.findings import SEVERITIES, Finding, Source
 from manifest_guard.manifest.entry import kind_of, node_of
 from manifest_guard.report.terminal import line
-from manifest_guard.words import counted, listed, shortened, some_of
+from manifest_guard.words import counted, full_name, listed, shortened, some_of, told_apart
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _PLURALS = {"entry": "entries", "analysis": "analyses", "saved_query": "saved queries", "disabled": "disabled"}

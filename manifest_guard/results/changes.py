@@ -40,6 +40,11 @@ class Change(NamedTuple):
     """The file that defines the node, relative to its project or package."""
 
     @property
+    def may_be_edit(self) -> bool:
+        """Whether an edit is, or may be, behind it, and not only the target or the dbt that wrote a manifest."""
+        return self.kind in ("edit", "unknown")
+
+    @property
     def causes(self) -> list[Cause]:
         return list(dict.fromkeys(reason.cause for reason in self.reasons if reason.cause))
 

@@ -25,12 +25,12 @@ MOST_LEVELS = 50
 
 
 class Definitions:
-    def __init__(self, written: Mapping[str, object], mode: str | None, dialect: SelectorRules) -> None:
+    def __init__(self, written: Mapping[str, object], mode: str | None, rules: SelectorRules) -> None:
         """`written` holds each selector's `definition`. `mode` is the job's indirect selection, if it has one."""
         self.names = sorted(written)
-        self._written, self._dialect = written, dialect
-        self._default_mode = mode if mode and dialect.mode_reaches_yaml and not dialect.is_v2 else EAGER
-        self._forced_mode = mode if dialect.is_v2 else None
+        self._written, self._rules = written, rules
+        self._default_mode = mode if mode and rules.mode_reaches_yaml and not rules.is_v2 else EAGER
+        self._forced_mode = mode if rules.is_v2 else None
         self._name = ""
         self._parts = 0
 
@@ -53,9 +53,9 @@ class Definitions:
         if self._parts > MOST_PARTS:
             raise self._refusal(f"has more than {MOST_PARTS:,} parts")
         if isinstance(written, str):
-            parse = parse_word if self._dialect.is_v2 else parse_term
-            return parse(written, forced or self._default_mode, self._dialect)
-        if isinstance(written, list) and self._dialect.is_v2:
+            parse = parse_word if self._rules.is_v2 else parse_term
+            return parse(written, forced or self._default_mode, self._rules)
+        if isinstance(written, list) and self._rules.is_v2:
             return self._union(written, level, forced)
         if not isinstance(written, dict):
             raise self._refusal("has a part that is neither text nor a mapping")
@@ -66,7 +66,7 @@ class Definitions:
             written = {"method": method, "value": value}
         if "method" not in written or "value" not in written:
             raise self._refusal("has a part with neither union, intersection, nor method and value")
-        if written["method"] == "selector" and "selector" not in self._dialect.methods:
+        if written["method"] == "selector" and "selector" not in self._rules.methods:
             return self._named(str(written["value"]), level + 1, forced)
         term = self._term(written, forced)
         # v2's --indirect-selection does not reach into a term's own exclusions.
@@ -77,7 +77,7 @@ class Definitions:
         if not isinstance(items, list):
             raise self._refusal("has a union or intersection that is not a list")
         exclusions = [item["exclude"] for item in items if self._is_exclusion(item)]
-        if self._dialect.is_v2 and written.get("exclude"):
+        if self._rules.is_v2 and written.get("exclude"):
             exclusions.append(written["exclude"])
         parts = [self._expression(item, level + 1, forced) for item in items if not self._is_exclusion(item)]
         group = Union(parts) if "union" in written else Intersection(parts)
@@ -87,7 +87,7 @@ class Definitions:
 
     def _is_exclusion(self, item: object) -> bool:
         """In a group, v1 takes any item that has `exclude` for an exclusion, and drops the rest of the item."""
-        return isinstance(item, dict) and "exclude" in item and (len(item) == 1 or not self._dialect.is_v2)
+        return isinstance(item, dict) and "exclude" in item and (len(item) == 1 or not self._rules.is_v2)
 
     def _union(self, items: object, level: int, forced: str | None) -> Union:
         listed = items if isinstance(items, list) else [items]
@@ -98,9 +98,9 @@ class Definitions:
         if not isinstance(method, str) or not isinstance(value, str | int | float):
             raise self._refusal("has a method or a value that is not plain text")
         spelled = str(value).lower() if isinstance(value, bool) else str(value)
-        if self._dialect.is_v2 and method.split(".")[0].lower() not in (*self._dialect.methods, *NEEDS_ARTIFACT):
+        if self._rules.is_v2 and method.split(".")[0].lower() not in (*self._rules.methods, *NEEDS_ARTIFACT):
             method = default_method(spelled)  # v2 takes no offence at a method that it does not know.
-        name, keys = parse_method(method, f"{method}:{spelled}", self._dialect)
+        name, keys = parse_method(method, f"{method}:{spelled}", self._rules)
         if name == "config" and not keys and ":" not in spelled:
             raise self._refusal("has a config method with no key. dbt v2 drops it from manifests: add --project-dir")
         mode = forced or written.get("indirect_selection") or self._default_mode
@@ -112,7 +112,7 @@ class Definitions:
 
     def _depth(self, written: dict[Any, Any], side: str) -> int | None:
         depth = written.get(f"{side}_depth")
-        if not self._dialect.is_v2:
+        if not self._rules.is_v2:
             depth = (depth or None) if written.get(side) else None
         if depth is None:
             return UNLIMITED if written.get(side) else None

@@ -53,25 +53,25 @@ class Evaluation:
         mode = arguments.indirect_selection or surroundings.indirect_selection
         self.states_used: set[str] = set()
         self.unmatched: list[Term] = []
-        self._graph, self._dialect, self._state = graph, graph.dialect, surroundings.state
+        self._graph, self._rules, self._state = graph, graph.rules, surroundings.state
         self._folders = surroundings.folders
-        self._definitions = Definitions(surroundings.selectors, mode, graph.dialect)
+        self._definitions = Definitions(surroundings.selectors, mode, graph.rules)
         self._terms: dict[Term, _Picked] = {}
         self._inherited: dict[str, set[str]] = {}
         self._depth = 0
         self.selected = graph.listed(self._evaluate(arguments, mode or EAGER))
 
     def _evaluate(self, arguments: Arguments, mode: str) -> set[str]:
-        if arguments.selector and arguments.select and self._dialect.is_v2:
+        if arguments.selector and arguments.select and self._rules.is_v2:
             raise GuardError("dbt v2 takes --select or --selector, not both")
-        if arguments.selector and not self._dialect.is_v2:  # v1 then ignores --select and --exclude.
+        if arguments.selector and not self._rules.is_v2:  # v1 then ignores --select and --exclude.
             return self._pick(self._definitions.parse(arguments.selector)).selected
-        kept: Expression = parse_words(arguments.select, mode, self._dialect)
+        kept: Expression = parse_words(arguments.select, mode, self._rules)
         if arguments.selector:
             kept = self._definitions.parse(arguments.selector)
-        removed = parse_words(arguments.exclude, mode, self._dialect)
-        if not self._dialect.is_v2:
-            return self._pick(Exclusion(kept, removed, EAGER if self._dialect.mode_reaches_yaml else mode)).selected
+        removed = parse_words(arguments.exclude, mode, self._rules)
+        if not self._rules.is_v2:
+            return self._pick(Exclusion(kept, removed, EAGER if self._rules.mode_reaches_yaml else mode)).selected
         # In every mode, v2's --exclude also takes the tests of what it excludes.
         excluded = self._pick(removed).selected
         return self._pick(kept).selected - excluded - self._graph.tests_of(excluded)
@@ -90,7 +90,7 @@ class Evaluation:
         else:
             parts = [self._pick(part) for part in expression.parts] or [_Picked(set(), set())]
             both = _Picked(*(set.intersection(*sorted((part[side] for part in parts), key=len)) for side in (0, 1)))
-        if self._dialect.is_v2:
+        if self._rules.is_v2:
             return _Picked(both.selected, both.selected)
         selected = self._with_completed(both, expression.mode)
         return _Picked(selected, both.considered | selected)
@@ -117,7 +117,7 @@ class Evaluation:
                 self.unmatched.append(term)
             return matches
         if term.value not in self._state:
-            if not self._dialect.is_v2:
+            if not self._rules.is_v2:
                 raise refusal(f"state:{term.value}", f"dbt takes {', '.join(self._state)}")
             self.unmatched.append(term)
         self.states_used.add(term.value)
@@ -134,14 +134,14 @@ class Evaluation:
                 raise refusal(f"selector:{name}", "it refers to itself, or is nested too deeply") from None
             self._depth -= 1
             # v1 first drops the types that the command does not list.
-            self._inherited[name] = selected if self._dialect.is_v2 else self._graph.listed(selected)
+            self._inherited[name] = selected if self._rules.is_v2 else self._graph.listed(selected)
         return self._inherited[name]
 
     def _expand(self, term: Term, matches: set[str]) -> _Picked:
-        if term.mode == EMPTY and self._dialect.empty_mode_drops_operators:
+        if term.mode == EMPTY and self._rules.empty_mode_drops_operators:
             return _Picked(matches, matches)
         selected = self._with_relatives(term, matches)
-        if term.mode == EMPTY or (term.method == "selector" and not self._dialect.is_v2):
+        if term.mode == EMPTY or (term.method == "selector" and not self._rules.is_v2):
             return _Picked(selected, selected)
         tests = self._graph.tests_of(selected) - selected
         if term.mode == EAGER:
@@ -149,15 +149,15 @@ class Evaluation:
         available = self._graph.ancestors(selected) if term.mode == BUILDABLE and tests else selected
         complete = {test for test in tests if self._has_parents(test, available, or_sources=term.mode == BUILDABLE)}
         picked = _Picked(selected | complete, selected | tests)
-        if self._dialect.is_v2:
+        if self._rules.is_v2:
             selected = self._with_completed(picked, term.mode)
             return _Picked(selected, selected)
         return picked
 
     def _with_relatives(self, term: Term, matches: set[str]) -> set[str]:
         graph, selected = self._graph, set(matches)
-        if term.at and not (self._dialect.is_v2 and (term.up, term.down) != (None, None)):
-            starts = [key for key in matches if self._dialect.at_keeps_childless or key in graph.children]
+        if term.at and not (self._rules.is_v2 and (term.up, term.down) != (None, None)):
+            starts = [key for key in matches if self._rules.at_keeps_childless or key in graph.children]
             selected = graph.ancestors(graph.descendants(starts))
         if term.up:
             selected |= graph.ancestors(matches, term.up)
@@ -175,7 +175,7 @@ class Evaluation:
 
     def _has_parents(self, test: str, available: Collection[str], *, or_sources: bool = False) -> bool:
         node = self._graph.nodes[test]
-        parents: Iterable[str] = node.parents[:1] if self._dialect.is_v2 and node.type == "unit_test" else node.parents
+        parents: Iterable[str] = node.parents[:1] if self._rules.is_v2 and node.type == "unit_test" else node.parents
         return all(parent in available or (or_sources and parent.startswith("source.")) for parent in parents)
 
 

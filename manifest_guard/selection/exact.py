@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from manifest_guard.engines.selectors import EAGER, EMPTY
 from manifest_guard.errors import GuardError
+from manifest_guard.manifest.graph import sort_parents_first
 from manifest_guard.selection.evaluation import Evaluation
 from manifest_guard.selection.graph import SelectionGraph
 from manifest_guard.selection.paths import by_fqn
@@ -36,16 +37,16 @@ def words_for(graph: SelectionGraph, unique_id: str, *, briefly: bool = False) -
     narrowing = [file, f"resource_type:{resource_type}", f"package:{_AWKWARD.sub('?', names.package)}"]
     for term in narrowing:
         yield f"{plain},{term}"
-    if graph.dialect.is_v2 and resource_type != "source":
+    if graph.rules.is_v2 and resource_type != "source":
         yield f"fqn:{_AWKWARD.sub('?', unique_id)}"
     close = [_name(graph, unique_id, spelling) for spelling in (_close_class, _other_close_class)]
-    if graph.dialect.is_v2:  # It takes a `+` inside a name only beside an operator, and `0+` adds nothing.
+    if graph.rules.is_v2:  # It takes a `+` inside a name only beside an operator, and `0+` adds nothing.
         close = [f"0+{term}" if "+" in term else term for term in close]
     yield close[0]
     narrowest = ",".join(dict.fromkeys([*close, *narrowing]))
     yield narrowest
     # Two tests can share a name and a file, as with the columns a.b_c and a_b.c.
-    if graph.is_test(unique_id) and not graph.dialect.empty_mode_drops_operators:
+    if graph.is_test(unique_id) and not graph.rules.empty_mode_drops_operators:
         parents = [f"{_name(graph, parent, _close_class)}+1" for parent in graph.parents[unique_id]]
         yield ",".join([narrowest, *parents])
 
@@ -129,7 +130,7 @@ def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], m
     if not needed:
         return cover
     briefly = len(needed) > _MOST_SPELLED_OUT
-    closed = set() if mode == EMPTY and graph.dialect.empty_mode_drops_operators else _closed(graph, allowed)
+    closed = set() if mode == EMPTY and graph.rules.empty_mode_drops_operators else _closed(graph, allowed)
 
     def add(word: str, found: set[str]) -> None:
         # With `+` on both sides, an intersection would also take the children that namesakes share.
@@ -147,7 +148,9 @@ def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], m
     for word, found in _folders(graph, needed, allowed) if briefly else ():
         if len((found & needed) - cover.named) >= _FEWEST_FOR_FOLDER:
             add(word, found)
-    for key in _parents_first(graph, needed):
+    in_order = sort_parents_first(needed, graph.parents.__getitem__)
+    on_cycles = sorted(needed.difference(in_order))
+    for key in (*in_order, *on_cycles):
         comes_along = mode == EAGER and graph.is_test(key) and not cover.named.isdisjoint(graph.parents[key])
         if key not in cover.named and not comes_along:
             word, found = _word(graph, key, allowed, briefly)
@@ -192,14 +195,3 @@ def _folders(graph: SelectionGraph, needed: set[str], allowed: set[str]) -> Iter
             found = graph.listed(by_fqn(graph, ".".join(folder)))
             if found <= allowed:
                 yield f"fqn:{'.'.join(folder)}", found
-
-
-def _parents_first(graph: SelectionGraph, keys: set[str]) -> list[str]:
-    waiting = {key: len(keys.intersection(graph.parents[key])) for key in sorted(keys)}
-    order = [key for key, count in waiting.items() if not count]
-    for key in order:
-        for child in sorted(keys.intersection(graph.children.get(key, ()))):
-            waiting[child] -= 1
-            if not waiting[child]:
-                order.append(child)
-    return [*order, *(key for key, count in waiting.items() if count > 0)]

@@ -1,38 +1,17 @@
 """A manifest's nodes as selection sees them. Names and paths are read only if a term asks for them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.selectors import dialect_of
 from manifest_guard.manifest.entry import TEST_KINDS, mapping, strings, text
-from manifest_guard.manifest.graph import inverted
+from manifest_guard.manifest.graph import Edges, inverted, reached
+from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.selection.patterns import TextIndex
 
 UNLIMITED = 1 << 32
-
-
-class Member(Protocol):
-    @property
-    def section(self) -> str: ...
-    @property
-    def type(self) -> str: ...
-    @property
-    def enabled(self) -> bool: ...
-    @property
-    def parents(self) -> Sequence[str]: ...
-    @property
-    def is_empty(self) -> bool: ...
-
-
-class Manifest(Protocol):
-    @property
-    def metadata(self) -> Mapping[str, Any]: ...
-    @property
-    def nodes(self) -> Mapping[str, Member]: ...
-    def entry(self, unique_id: str) -> dict[str, Any]: ...
 
 
 class Names(NamedTuple):
@@ -56,24 +35,31 @@ class ProjectFolders(NamedTuple):
 
 
 class SelectionGraph:
-    def __init__(self, manifest: Manifest, engine: Engine) -> None:
-        self.dialect = dialect_of(engine)
+    def __init__(self, manifest: ManifestIndex, engine: Engine) -> None:
+        self.rules = engine.selector_rules
         self.project_name = text(manifest.metadata.get("project_name"))
         self.entry = manifest.entry
+        self._manifest = manifest
         # v2 keeps a disabled test in its graph, and drops it last of all.
-        self.nodes = {key: node for key, node in manifest.nodes.items() if node.enabled or self.dialect.is_v2}
+        self.nodes = {key: node for key, node in manifest.nodes.items() if node.enabled or self.rules.is_v2}
 
     @cached_property
-    def children(self) -> Mapping[str, Sequence[str]]:
+    def children(self) -> Edges:
+        """The manifest's child map. Only a v2 graph that holds disabled nodes needs one of its own."""
+        if all(node.enabled for node in self.nodes.values()):
+            return self._manifest.children
         return inverted((key, node.parents) for key, node in self.nodes.items())
 
     @cached_property
-    def parents(self) -> Mapping[str, Sequence[str]]:
+    def parents(self) -> Edges:
+        """The parents of each node, as far as they are in this graph."""
+        if len(self.nodes) == len(self._manifest.nodes):
+            return self._manifest.parents
         return {key: [parent for parent in node.parents if parent in self.nodes] for key, node in self.nodes.items()}
 
     @cached_property
     def names(self) -> Mapping[str, Names]:
-        return {key: _names(self.entry(key), self.dialect.is_v2) for key in self.nodes}
+        return {key: _names(self.entry(key), self.rules.is_v2) for key in self.nodes}
 
     @cached_property
     def index(self) -> TextIndex:
@@ -94,26 +80,15 @@ class SelectionGraph:
         return {child for key in unique_ids for child in self.children.get(key, ()) if self.is_test(child)}
 
     def descendants(self, unique_ids: Iterable[str], depth: int = UNLIMITED) -> set[str]:
-        return _walk(unique_ids, self.children, depth)
+        return set(reached(unique_ids, self.children, depth))
 
     def ancestors(self, unique_ids: Iterable[str], depth: int = UNLIMITED) -> set[str]:
-        return _walk(unique_ids, self.parents, depth)
+        return set(reached(unique_ids, self.parents, depth))
 
-    def _is_listed(self, node: Member | None) -> bool:
-        if node is None or not node.enabled or node.type in self.dialect.unlisted:
+    def _is_listed(self, node: Node | None) -> bool:
+        if node is None or not node.enabled or node.type in self.rules.unlisted:
             return False
-        return not (self.dialect.is_v2 and node.type == "model" and node.is_empty)
-
-
-def _walk(starts: Iterable[str], edges: Mapping[str, Sequence[str]], depth: int) -> set[str]:
-    """The starts, and all within `depth` steps of one."""
-    seen = set(starts)
-    layer = set(seen)
-    while layer and depth > 0:
-        layer = {end for start in layer for end in edges.get(start, ()) if end not in seen}
-        seen |= layer
-        depth -= 1
-    return seen
+        return not (self.rules.is_v2 and node.type == "model" and node.is_empty)
 
 
 def _names(entry: dict[str, Any], is_v2: bool) -> Names:

@@ -38,13 +38,13 @@ def matched(graph: SelectionGraph, term: Term, folders: ProjectFolders) -> set[s
 
 
 def scanned(graph: SelectionGraph, found: set[str]) -> set[str]:
-    if graph.dialect.scans_saved_queries:
+    if graph.rules.scans_saved_queries:
         return found
     return {key for key in found if graph.nodes[key].type != "saved_query"}
 
 
 def _like(graph: SelectionGraph, pattern: str, value: str) -> bool:
-    return v2_matches(pattern, value) if graph.dialect.is_v2 else v1_matches(pattern, value)
+    return v2_matches(pattern, value) if graph.rules.is_v2 else v1_matches(pattern, value)
 
 
 def _entries(graph: SelectionGraph, *types: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -76,18 +76,18 @@ def _by_file(graph: SelectionGraph, term: Term) -> Iterator[str]:
 
 def _by_tag(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, names in graph.names.items():
-        is_untagged = not graph.dialect.is_v2 and graph.nodes[key].type == "semantic_model"
+        is_untagged = not graph.rules.is_v2 and graph.nodes[key].type == "semantic_model"
         if not is_untagged and any(_like(graph, term.value, tag) for tag in names.tags):
             yield key
 
 
 def _by_package(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    pattern = graph.project_name if term.value == "this" and graph.dialect.knows_this_package else term.value
+    pattern = graph.project_name if term.value == "this" and graph.rules.knows_this_package else term.value
     return (key for key, names in graph.names.items() if _like(graph, pattern, names.package))
 
 
 def _by_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    if not graph.dialect.is_v2 and term.value not in _V1_TYPES:
+    if not graph.rules.is_v2 and term.value not in _V1_TYPES:
         raise refusal(f"resource_type:{term.value}", f"the types are {', '.join(sorted(_V1_TYPES))}")
     if term.value == "relation":
         return (key for key, node in graph.nodes.items() if node.type != "test")
@@ -96,12 +96,10 @@ def _by_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
 
 def _by_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, node in graph.nodes.items():
-        if node.type in ("model", "test", "function") if graph.dialect.is_v2 else node.section in ("nodes", "metrics"):
+        if node.type in ("model", "test", "function") if graph.rules.is_v2 else node.section in ("nodes", "metrics"):
             # A test has its model's group, though not in its config, which is where v1 looks.
-            group = text(at(graph.entry(key), ("group",) if graph.dialect.is_v2 else ("config", "group")))
-            if group and (
-                v1_matches(term.value, group) if graph.dialect.group_takes_wildcards else term.value == group
-            ):
+            group = text(at(graph.entry(key), ("group",) if graph.rules.is_v2 else ("config", "group")))
+            if group and (v1_matches(term.value, group) if graph.rules.group_takes_wildcards else term.value == group):
                 yield key
 
 
@@ -112,7 +110,7 @@ def _by_access(graph: SelectionGraph, term: Term) -> Iterator[str]:
 def _by_test_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, entry in _entries(graph, "test", "unit_test"):
         name = text(at(entry, ("test_metadata", "name")))
-        if not name and (graph.dialect.is_v2 or graph.nodes[key].type == "unit_test"):
+        if not name and (graph.rules.is_v2 or graph.nodes[key].type == "unit_test"):
             name = text(entry.get("name"))
         if name and _like(graph, term.value, name):
             yield key
@@ -120,9 +118,9 @@ def _by_test_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
 
 def _by_test_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
     kinds = {"generic": ["generic"], "singular": ["singular"], "unit": ["unit"], "data": ["generic", "singular"]}
-    if graph.dialect.data_means_singular:
+    if graph.rules.data_means_singular:
         kinds = {"generic": ["generic"], "singular": ["singular"], "data": ["singular"]}
-    if not graph.dialect.is_v2:
+    if not graph.rules.is_v2:
         kinds["schema"] = ["generic"]
         if term.value not in kinds:
             raise refusal(f"test_type:{term.value}", f"the types are {', '.join(kinds)}")
@@ -138,7 +136,7 @@ def _by_version(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, entry in _entries(graph, "model"):
         if term.value != "none":
             is_match = term.value == _version_age(entry.get("version"), entry.get("latest_version"))
-        elif graph.dialect.is_v2:  # It goes by the file's name, and knows only these two endings.
+        elif graph.rules.is_v2:  # It goes by the file's name, and knows only these two endings.
             is_match = not posixpath.splitext(graph.names[key].file)[0].endswith(("_v1", "_v2"))
         else:
             is_match = entry.get("version") is None
@@ -159,7 +157,7 @@ def _version_age(version: object, latest: object) -> str | None:
 
 def _by_config(graph: SelectionGraph, term: Term) -> Iterator[str]:
     for key, node in graph.nodes.items():
-        if graph.dialect.is_v2:
+        if graph.rules.is_v2:
             if _v2_config_matches(graph.entry(key), term):
                 yield key
         elif node.section in ("nodes", "sources") and _v1_config_matches(graph.entry(key).get("config"), term):

@@ -11,7 +11,7 @@ from manifest_guard.selection.syntax import refusal
 
 
 def by_path(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
-    return _v2_paths(graph, pattern, folders) if graph.dialect.is_v2 else _v1_paths(graph, pattern, folders)
+    return _v2_paths(graph, pattern, folders) if graph.rules.is_v2 else _v1_paths(graph, pattern, folders)
 
 
 def _v1_paths(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
@@ -51,7 +51,7 @@ def _expands_to(parts: list[str], segments: list[str]) -> bool:
 
 def _v2_paths(graph: SelectionGraph, pattern: str, folders: ProjectFolders) -> set[str]:
     pattern = posixpath.normpath(pattern)
-    takes_folders = graph.dialect.wildcard_matches_folder or not has_wildcard(pattern)
+    takes_folders = graph.rules.wildcard_matches_folder or not has_wildcard(pattern)
     is_found = cache(lambda path: bool(path) and v2_matches(pattern, path))
     found = set()
     for key, names in graph.names.items():
@@ -79,23 +79,23 @@ def by_fqn(graph: SelectionGraph, pattern: str) -> set[str]:
         if graph.nodes[key].type == "source":
             continue
         names = graph.names[key]
-        by_name = graph.dialect.is_v2 and (v2_matches(pattern, names.name) or v2_matches(pattern, key))
+        by_name = graph.rules.is_v2 and (v2_matches(pattern, names.name) or v2_matches(pattern, key))
         scopes = (names.fqn, names.fqn[1:])
-        if by_name or any(_matches(pattern, fqn, names.is_versioned, graph.dialect) for fqn in scopes if fqn):
+        if by_name or any(_matches(pattern, fqn, names.is_versioned, graph.rules) for fqn in scopes if fqn):
             found.add(key)
     return found
 
 
-def _matches(pattern: str, fqn: list[str], is_versioned: bool, dialect: SelectorRules) -> bool:
+def _matches(pattern: str, fqn: list[str], is_versioned: bool, rules: SelectorRules) -> bool:
     parts = pattern.split(".")
-    if dialect.is_v2 and len(parts) == 1 and has_wildcard(pattern):
+    if rules.is_v2 and len(parts) == 1 and has_wildcard(pattern):
         return v2_matches(pattern, fqn[-1])
     is_versioned = is_versioned and len(fqn) > 1
     leaf = fqn[-2] if is_versioned else fqn[-1]
     if leaf == pattern:
         return True
     # v1 looks at only the last two parts here, so `any.folder.orders.v1` selects that version of orders.
-    versioned_name = "_".join(pattern.rsplit(".", 1) if dialect.is_v2 else parts[-2:])
+    versioned_name = "_".join(pattern.rsplit(".", 1) if rules.is_v2 else parts[-2:])
     if is_versioned and "_".join(fqn[-2:]) == versioned_name:
         return True
     segments = ".".join(fqn).split(".")
@@ -103,10 +103,10 @@ def _matches(pattern: str, fqn: list[str], is_versioned: bool, dialect: Selector
         return False
     for at, part in enumerate(parts):
         if has_wildcard(part):
-            matches = v2_matches if dialect.is_v2 else v1_matches
+            matches = v2_matches if rules.is_v2 else v1_matches
             if matches(".".join(parts[at:]), ".".join(segments[at:])):
                 return True
-            return dialect.wildcard_matches_leaf and len(parts) == 1 and matches(pattern, leaf)
+            return rules.wildcard_matches_leaf and len(parts) == 1 and matches(pattern, leaf)
         if segments[at] != part:
             return False
     return True

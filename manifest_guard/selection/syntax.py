@@ -52,20 +52,20 @@ def refusal(written: str, problem: str) -> GuardError:
     return GuardError(f"cannot select {shortened(written, 80)!r}: {problem}")
 
 
-def parse_words(arguments: Iterable[str], mode: str, dialect: SelectorRules) -> Union:
+def parse_words(arguments: Iterable[str], mode: str, rules: SelectorRules) -> Union:
     """The values of `--select` or `--exclude`: a space is a union, and a comma an intersection."""
     words = (word for argument in arguments for word in argument.split(" "))
-    return Union([parse_word(word, mode, dialect) for word in words], mode)
+    return Union([parse_word(word, mode, rules) for word in words], mode)
 
 
-def parse_word(word: str, mode: str, dialect: SelectorRules) -> Intersection:
+def parse_word(word: str, mode: str, rules: SelectorRules) -> Intersection:
     pieces = word.split(",")
-    if dialect.is_v2:
+    if rules.is_v2:
         pieces = [piece.strip() for piece in pieces if piece.strip()]
-    return Intersection([parse_term(piece, mode, dialect) for piece in pieces], mode)
+    return Intersection([parse_term(piece, mode, rules) for piece in pieces], mode)
 
 
-def parse_term(written: str, mode: str, dialect: SelectorRules) -> Term:
+def parse_term(written: str, mode: str, rules: SelectorRules) -> Term:
     start = _START.match(written)
     assert start  # Every part of the pattern is optional.
     at, up_digits, up_mark, method = start.groups()
@@ -78,19 +78,19 @@ def parse_term(written: str, mode: str, dialect: SelectorRules) -> Term:
         raise refusal(written, "it holds a line break. Separate terms with spaces.")
     if at and down is not None:
         raise refusal(written, "dbt does not take @ together with a + at the end")
-    if dialect.is_v2 and (not value or ("+" in value and up is None and down is None)):
+    if rules.is_v2 and (not value or ("+" in value and up is None and down is None)):
         raise refusal(written, "dbt v2 needs a name here, with + only at its ends")
-    name, keys = parse_method(method or default_method(value), written, dialect)
+    name, keys = parse_method(method or default_method(value), written, rules)
     return Term(name, value, keys, up, down, bool(at), mode)
 
 
-def parse_method(method: str, written: str, dialect: SelectorRules) -> tuple[str, tuple[str, ...]]:
+def parse_method(method: str, written: str, rules: SelectorRules) -> tuple[str, tuple[str, ...]]:
     name, *keys = method.split(".")
-    name = name.lower() if dialect.is_v2 else name
+    name = name.lower() if rules.is_v2 else name
     if name in NEEDS_ARTIFACT:
         raise refusal(written, f"the method {name}: needs {NEEDS_ARTIFACT[name]}, and diff reads only manifests")
-    if name not in dialect.methods:
-        raise refusal(written, f"this engine has no such method. It has {', '.join(sorted(dialect.methods))}.")
+    if name not in rules.methods:
+        raise refusal(written, f"this engine has no such method. It has {', '.join(sorted(rules.methods))}.")
     return name, tuple(keys)
 
 

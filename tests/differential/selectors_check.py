@@ -19,12 +19,13 @@ from pathlib import Path
 import yaml
 
 from manifest_guard import GuardError
-from manifest_guard.commands.diff.compared import Compared
+from manifest_guard.changes.comparison import compare
 from manifest_guard.commands.diff.inputs import read_inputs
-from manifest_guard.commands.diff.plan.job import job_arguments
-from manifest_guard.commands.diff.plan.making import make_plan
 from manifest_guard.engines.catalogue import CATALOGUE
+from manifest_guard.impact.assessment import assess
 from manifest_guard.manifest.reading import open_manifest
+from manifest_guard.plan.job import job_arguments
+from manifest_guard.plan.planning import make_plan
 from manifest_guard.project.invocation import bare_invocation
 from manifest_guard.selection.exact import exact_arguments
 from scripts.real_dbt import dbt, executable, offline_environment
@@ -71,8 +72,9 @@ class Bench:
         # Compared once for all the jobs: that is most of the time that `diff` takes.
         local = stack.enter_context(open_manifest(self.local / "target"))
         inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
-        self._compared, self._invocation = Compared(inputs.pair, True), bare_invocation(self.local, inputs.engine)
-        self._compared.assess([], None)
+        self._comparison = compare(inputs.pair, True)
+        self._assessment = assess(self._comparison, [], None)
+        self._invocation = bare_invocation(self.local, inputs.engine)
 
     def _parse(self, folder):
         succeeded, output = self._run(folder, "parse", "--profiles-dir", str(folder))
@@ -94,8 +96,9 @@ class Bench:
         theirs = self.listed(words)
         skips = self.chance.random() < 0.4
         try:
-            impact = self._compared.assessment.impact
-            ours = make_plan(self._compared, job_arguments(**job), self._invocation, impact, skip_unaffected=skips)
+            ours = make_plan(
+                self._comparison, self._assessment, job_arguments(**job), self._invocation, skip_unaffected=skips
+            )
         except GuardError as error:
             tally["refused"] += 1
             return [] if theirs is None else [f"{words}: only diff refuses: {error}"]
@@ -109,7 +112,7 @@ class Bench:
         return faults
 
     def set_faults(self, tally):
-        graph = self._compared.graph
+        graph = self._comparison.graph
         nodes = sorted(graph.listed(graph.nodes))
         command = self.chance.choice(["build", "build", "run"])
         if command == "run":

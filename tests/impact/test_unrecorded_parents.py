@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manifest_guard import diff
-from manifest_guard.commands.diff.impact.written_names import WrittenNames
+from manifest_guard.impact.unrecorded import WrittenNames
 from manifest_guard.manifest.entry import name_of
 from tests.support.projects import SOURCE, broken, changed, node, project, unchecked
 from tests.support.samples import write

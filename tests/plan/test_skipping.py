@@ -141,7 +141,7 @@ def test_nothing_is_skipped_after_a_change_that_reaches_every_model(section, ent
 
 
 def test_nothing_is_skipped_when_the_arguments_would_be_too_long(monkeypatch):
-    monkeypatch.setattr("manifest_guard.commands.diff.plan.making.MOST_ARGUMENT_BYTES", 100)
+    monkeypatch.setattr("manifest_guard.plan.planning.MOST_ARGUMENT_BYTES", 100)
     outcome = planned()
     assert_nothing_skipped(outcome, "bytes")
     assert outcome.plan.args[:2] == ["--select", "state:modified+"]

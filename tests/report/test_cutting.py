@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.text import Text
 
-from manifest_guard.commands.diff.naming import around_difference, short_name, told_apart
-from manifest_guard.commands.diff.wording import old_and_new
+from manifest_guard.changes.wording import old_and_new
 from manifest_guard.report.diff.wrapping import WIDTH, wrapped
 from manifest_guard.results.changes import Reason
+from manifest_guard.words import around_difference, short_name, told_apart
 
 WORDS = st.text("ab_一", max_size=90)
 

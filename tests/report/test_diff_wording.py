@@ -2,8 +2,7 @@
 
 import pytest
 
-from manifest_guard.commands.diff.grouping import groups_of, topic_of
-from manifest_guard.commands.diff.wording import summary
+from manifest_guard.changes.wording import groups_of, summary, topic_of
 from manifest_guard.report.diff import row_words, words
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.results.changes import Cause, Change, Reason

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.words import short_name
 from tests.recorded import scenarios_by_suite
 from tests.support.diffing import replayed
 

@@ -77,7 +77,7 @@ def test_tests_of_one_name_are_told_apart_by_their_parents():
     project = Synthetic()
     first = project.add("test", "not_null_a_b_c", parents=[project.add("model", "a")])
     twin = project.add("test", "twin", parents=[project.add("model", "a_b")])
-    project.entry(twin).update(project.entry(first))
+    project.entry(twin).update(project.entry(first), depends_on=project.entry(twin)["depends_on"])
     assert exact_arguments(project.graph("1.12"), [first], "build").selected == {first}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard import GuardError, diff
-from manifest_guard.commands.diff.plan.job import job_arguments
+from manifest_guard.plan.job import job_arguments
 from tests.differential.selectors_check import run_cases
 from tests.support.hazards import RECORDED
 from tests.support.samples import REFUNDS, STORES, edited, write

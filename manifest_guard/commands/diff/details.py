@@ -1,51 +1,59 @@
-"""Gathering what the reporters show beside the outcome."""
+"""Gathering what the reporters of `diff` show beside the outcome."""
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.compared import Compared
-from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.packages import changed_packages
-from manifest_guard.commands.diff.relations import deferrals
-from manifest_guard.commands.diff.successors import successors_of, tested_node
+from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.packages import changed_packages
+from manifest_guard.changes.relations import deferrals
+from manifest_guard.changes.successors import successors_of, tested_node
+from manifest_guard.commands.diff.inputs import Inputs
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
+from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
-from manifest_guard.results.diff import Details, DiffOutcome, Tested
+from manifest_guard.plan.planning import Planned
+from manifest_guard.results.diff import Details, Tested
+from manifest_guard.words import short_name
 
 
-def gathered_details(compared: Compared, outcome: DiffOutcome, known: Details, for_people: bool) -> Details:
-    """`known` is what was known before comparing. Programs are spared the work that only people's reports need."""
-    details = known._replace(
-        groups=compared.groups,
-        lists=compared.lists,
-        deferrals=deferrals(compared.pair, compared.lists[DOWNSTREAM]) if outcome.compatible else {},
-        left_behind=compared.left_behind,
-        consumers=compared.consumers,
-        children=compared.selector.children,
+def gather_details(
+    inputs: Inputs, comparison: Comparison, assessment: Assessment, planned: Planned, *, for_people: bool
+) -> Details:
+    """Collect the reporters' details. Programs are spared the work that only people's reports need."""
+    pair = comparison.pair
+    details = Details(
+        local=pair.local.metadata,
+        state=pair.state.metadata,
+        doubts=inputs.doubts,
+        groups=comparison.groups,
+        lists=comparison.lists,
+        selection=planned.selector_words,
+        deferrals=deferrals(pair, comparison.lists[DOWNSTREAM]) if comparison.compatible else {},
+        left_behind=comparison.left_behind,
+        consumers=comparison.contract_readers,
+        children=pair.local.children,
     )
     if not for_people:
         return details
     return details._replace(
-        successors=successors_of(compared.pair, compared.changes, outcome.impact),
-        tested=dict(_tested(compared)),
-        packages=changed_packages(compared.pair, compared.changes),
-        checked=_checked(compared, outcome),
-        variable_readers=compared.variable_readers.models,
-        large_seeds=compared.large_seeds,
+        successors=successors_of(pair, comparison.changes, assessment.impact),
+        tested=dict(_describe_tests(comparison)),
+        packages=changed_packages(pair, comparison.changes),
+        checked=assessment.checked,
+        variable_readers=assessment.variable_readers.models,
+        large_seeds=comparison.large_seeds,
     )
 
 
-def _tested(compared: Compared) -> Iterator[tuple[str, Tested]]:
-    sides = {"added": compared.pair.local, "removed": compared.pair.state}
-    for change in compared.changes:
-        if change.status in sides and kind_of(key := change.unique_id) in TEST_KINDS:
-            test = sides[change.status].entry(key)
-            name, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
-            place = short_name(tested_node(test)) + (f".{column}" if column else "")
-            yield key, Tested(parents_of(test), f"{name} on {place}" if name and place else "")
-
-
-def _checked(compared: Compared, outcome: DiffOutcome) -> list[str]:
-    if not compared.assessment or not outcome.impact:
-        return []
-    doubted = {each.unique_id for each in outcome.impact.unchecked if each.kind != "var"}
-    return [key for key in compared.assessment.checked if key not in doubted]
+def _describe_tests(comparison: Comparison) -> Iterator[tuple[str, Tested]]:
+    """Yield each test that was added or removed, with what it tests."""
+    for change in comparison.changes:
+        if change.status == "modified" or kind_of(change.unique_id) not in TEST_KINDS:
+            continue
+        manifest = comparison.pair.local if change.status == "added" else comparison.pair.state
+        test = manifest.entry(change.unique_id)
+        name = text(at(test, ("test_metadata", "name")))
+        place = short_name(tested_node(test))
+        if column := text(test.get("column_name")):
+            place += f".{column}"
+        label = f"{name} on {place}" if name and place else ""
+        yield change.unique_id, Tested(parents_of(test), label)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from manifest_guard.commands.diff.sides import ManifestIndex
 from manifest_guard.manifest.entry import RawEntry, file_of, mapping, package_of, strings
+from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.predicting.inventory import IGNORE_FILE

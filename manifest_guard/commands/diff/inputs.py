@@ -1,15 +1,14 @@
 """Reading the two manifests of a `diff` into a pair."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from manifest_guard.changes.pair import Pair
 from manifest_guard.commands.diff.freshness import ParsedFiles
-from manifest_guard.commands.diff.pair import Pair
-from manifest_guard.commands.diff.sides import ManifestIndex, Spool, open_spool
-from manifest_guard.commands.opening import open_state
+from manifest_guard.commands.opening import open_source, open_state
 from manifest_guard.commands.scouting import batches_judged_by
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
@@ -18,65 +17,94 @@ from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
+from manifest_guard.manifest.index import ManifestIndex, Spool, open_spool
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation, bare_invocation, configured_paths
-from manifest_guard.results.diff import Details
 from manifest_guard.rules.file import malformed_finding
 from manifest_guard.rules.flags.environment import env_file_findings
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
+from manifest_guard.rules.state import STATE_IS_TARGET
 from manifest_guard.rules.state.place import own_state_finding
 from manifest_guard.rules.state.refusals import incompatible_finding
 from manifest_guard.rules.state.staleness import stale_findings
 
 
 class Inputs(NamedTuple):
+    """The two manifests of a `diff`, as far as they could be read."""
+
     engine: Engine | None
-    details: Details
-    """What is known without comparing. Its `doubts` say why, if there is no pair."""
+    """The engine that will compare them, if it is known."""
+    local_metadata: Mapping[str, Any] = {}
     pair: Pair | None = None
+    """None if there is nothing to compare. `doubts` then says why."""
     compatible: bool = False
+    """Whether the engine loads the state."""
+    doubts: Sequence[Finding] = ()
+    """Findings about the two files that put the answer in doubt."""
     notes: Sequence[Finding] = ()
     """Findings about the two files that leave the answer standing."""
 
+    @property
+    def obstacles(self) -> list[Finding]:
+        """The doubts that leave the run with no answer. A manifest may be compared with itself on purpose."""
+        return [doubt for doubt in self.doubts if (doubt.rule, doubt.severity) != (STATE_IS_TARGET.id, "warning")]
+
 
 def read_inputs(
-    local: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
+    local_file: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
 ) -> Inputs:
+    """Read the state at `source`, and then the local manifest. `named` is the engine that the user named, if any.
+
+    What is opened stays open until `stack` closes, since entries are read back from a temporary file on demand.
+    """
     try:
-        writer = writer_engine(local.metadata)
+        metadata = local_file.metadata
     except MalformedManifest as error:
-        return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
-    if (engine := named or writer) is None:
-        raise GuardError(f"{local.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
-    source = source or str(configured_paths(project, engine).state or "")
-    if not source:
-        causes = "".join(f": {each.message}" for each in env_file_findings(bare_invocation(project, engine)))
-        raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
-    file = stack.enter_context(open_state(source, project, engine))
-    if isinstance(file, Finding):
-        return Inputs(engine, Details(local.metadata, doubts=[file]))
+        return Inputs(named, doubts=[_malformed(local_file, error, named)])
+    engine = named or writer_engine(metadata)
+    if engine is None:
+        raise GuardError(f"{local_file.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
+
+    state_file = stack.enter_context(open_state(source or _find_state(project, engine), project, engine))
+    if isinstance(state_file, Finding):
+        return Inputs(engine, metadata, doubts=[state_file])
     spool = stack.enter_context(open_spool())
-    reader = named or writer_as_reader(local.metadata) or engine
+    invocation = bare_invocation(project, engine)
+    reader = named or writer_as_reader(metadata) or engine
     try:
-        context = ScanContext(file.metadata, (reader,), rereads_code=bare_invocation(project, engine).rereads_code)
-        state, refusals = _read_state(file, context, spool)
+        context = ScanContext(state_file.metadata, (reader,), rereads_code=invocation.rereads_code)
+        state, refusals = _read_state(state_file, context, spool)
     except MalformedManifest as error:
-        return Inputs(engine, Details(local.metadata, doubts=[_malformed(file, error, engine)]))
+        return Inputs(engine, metadata, doubts=[_malformed(state_file, error, engine)])
     doubts = [incompatible_finding(reader, state.metadata, refusals)] if refusals else []
     if not state.has_nodes:
-        return Inputs(engine, Details(local.metadata, doubts=doubts), compatible=not refusals)
+        return Inputs(engine, metadata, compatible=not refusals, doubts=doubts)
+
     try:
-        side, invocation = _read_local(local, spool, state), bare_invocation(project, engine)
+        local = _read_local(local_file, spool, state)
     except MalformedManifest as error:
-        return Inputs(named, Details(doubts=[_malformed(local, error, named)]))
-    doubts += _misplaced(local, file, invocation)
-    stale = list(stale_findings(local.path, invocation, ParsedFiles(side, invocation))) if project else []
-    doubts += (finding for finding in stale if finding.severity != "note")
-    notes = [finding for finding in stale if finding.severity == "note"]
-    flag = side.stores_expressions or (_unrendered_flag(invocation, side) if project else None)
-    details = Details(local.metadata, state.metadata, doubts=doubts)
-    return Inputs(engine, details, Pair(state, side, engine, flag, project), not refusals, notes)
+        return Inputs(named, doubts=[_malformed(local_file, error, named)])
+    doubts += _misplaced(local_file, state_file, invocation)
+    notes = []
+    flag = None
+    if project:
+        flag = _unrendered_flag(invocation, local)
+        for finding in stale_findings(local_file.path, invocation, ParsedFiles(local, invocation)):
+            if finding.severity == "note":
+                notes.append(finding)
+            else:
+                doubts.append(finding)
+    pair = Pair(state, local, engine, local.stores_expressions or flag, project)
+    return Inputs(engine, metadata, pair, not refusals, doubts, notes)
+
+
+def _find_state(project: Path | None, engine: Engine) -> str:
+    """Return the state path that dbt would take from the environment, or raise GuardError if there is none."""
+    if state := configured_paths(project, engine).state:
+        return str(state)
+    causes = "".join(f": {each.message}" for each in env_file_findings(bare_invocation(project, engine)))
+    raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
 
 
 def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation) -> Iterator[Finding]:
@@ -114,3 +142,22 @@ def _unrendered_flag(invocation: Invocation, local: ManifestIndex) -> bool | Non
         return None
     setting = invocation.settings().get(COMPARE_UNRENDERED)
     return bool(setting.value) if setting else None
+
+
+# Reading the manifests of other projects that read this one.
+
+
+def read_consumer(source: str, stack: ExitStack) -> ManifestIndex:
+    """One that cannot be read stops the run: a gate must not pass for want of its readers."""
+    file = stack.enter_context(open_source(source))
+    if isinstance(file, Finding):
+        raise GuardError(f"the consumer cannot be had: {file.message}")
+    try:
+        side = ManifestIndex(file.metadata, stack.enter_context(open_spool()))
+        for batch in file.batches():
+            side.feed(batch)
+    except MalformedManifest as error:
+        raise GuardError(f"the consumer {file.name} cannot be read: {error.message}") from None
+    if not side.has_nodes:
+        raise GuardError(f"the consumer {file.name} has no `nodes`. Name the manifest.json that dbt wrote.")
+    return side

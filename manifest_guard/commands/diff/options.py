@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from manifest_guard.commands.diff.plan.job import job_arguments
 from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
+from manifest_guard.plan.job import job_arguments
 from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import listed
 

@@ -1,30 +1,26 @@
-"""`diff`. The command line and the Python API both come through here."""
+"""The `diff` command, for both the command line and the Python API: open, compare, assess, plan, judge."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
-from manifest_guard.commands.diff.analyses import ANALYSES
-from manifest_guard.commands.diff.compared import Compared
-from manifest_guard.commands.diff.consumer_input import read_consumer
-from manifest_guard.commands.diff.contracts import breaks
-from manifest_guard.commands.diff.details import gathered_details
-from manifest_guard.commands.diff.gate import judged
-from manifest_guard.commands.diff.inputs import read_inputs
-from manifest_guard.commands.diff.limits import unknown_adapter_doubts
+from manifest_guard.changes.comparison import Comparison, compare
+from manifest_guard.changes.contracts import breaks
+from manifest_guard.commands.diff.details import gather_details
+from manifest_guard.commands.diff.findings import change_findings
+from manifest_guard.commands.diff.findings.building import plan_findings
+from manifest_guard.commands.diff.gate import decide_verdict, judge
+from manifest_guard.commands.diff.inputs import Inputs, read_consumer, read_inputs
 from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
-from manifest_guard.commands.diff.parents import parent_doubts
-from manifest_guard.commands.diff.plan.making import make_plan
-from manifest_guard.commands.diff.verdict import verdict_of
 from manifest_guard.config.settings import FailOn
 from manifest_guard.config.targets import PathLike, Target
+from manifest_guard.engines.comparison.checks import SELECTORS
 from manifest_guard.engines.versions import resolve_dbt_engine
-from manifest_guard.findings import Finding
+from manifest_guard.impact.assessment import assess, assess_without_sql
 from manifest_guard.manifest.reading import open_manifest, paused_gc
+from manifest_guard.plan.planning import make_plan
 from manifest_guard.project.invocation import bare_invocation
+from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import Details, DiffOutcome, DiffReport
-from manifest_guard.results.impact import Impact
-from manifest_guard.rules.state import STATE_IS_TARGET
 
 
 def diff(
@@ -54,60 +50,95 @@ def diff(
 
 
 def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> DiffReport:
-    """`for_people` adds what only the text, Markdown and Mermaid reports need."""
+    """Run one `diff`. `for_people` adds the details that only the text, Markdown and Mermaid reports need."""
     settings = target.settings
     require_usable(options, settings)
-    named = resolve_dbt_engine(options.engine) if options.engine else None
+    named_engine = resolve_dbt_engine(options.engine) if options.engine else None
+
     with ExitStack() as stack:
-        local = stack.enter_context(open_manifest(target.manifest_paths(named)[0]))
-        with paused_gc():  # but not while SQL is read: sqlglot's trees are cycles, and would pile up
-            engine, details, pair, compatible, notes = read_inputs(local, settings.state, named, target.project, stack)
-            compared = Compared(pair, compatible) if pair else None
-        outcome = DiffOutcome(
-            local.name, engine and engine.name, [*details.doubts, *notes], compatible, project_dir=target.project
+        # Collecting garbage would only slow these two steps. Reading SQL needs it, since sqlglot's trees are cycles.
+        with paused_gc():
+            # 1. Open the two manifests.
+            local_file = stack.enter_context(open_manifest(target.manifest_paths(named_engine)[0]))
+            inputs = read_inputs(local_file, settings.state, named_engine, target.project, stack)
+            if inputs.pair is None:
+                return _report_no_answer(local_file.name, inputs, target, strict=options.strict)
+
+            # 2. Compare them, node by node.
+            comparison = compare(inputs.pair, inputs.compatible)
+
+        # 3. Assess what the changes do to columns and rows.
+        if settings.impact:
+            consumers = [read_consumer(source, stack) for source in settings.consumers]
+            assessment = assess(comparison, consumers, target.project)
+        else:
+            assessment = assess_without_sql(comparison)
+
+        # 4. Plan what to build.
+        job = job_of(settings)
+        invocation = bare_invocation(target.project, inputs.pair.engine)
+        planned = make_plan(
+            comparison,
+            assessment,
+            job,
+            invocation,
+            skip_unaffected=settings.skip_unaffected,
+            is_trusted=not inputs.obstacles,
         )
-        if compared:
-            if settings.impact:
-                consumers = [read_consumer(source, stack) for source in settings.consumers]
-                compared.assess(consumers, target.project)
-            outcome, details = _analysed(compared, target, outcome, details)
-            details = gathered_details(compared, outcome, details, for_people)
-        outcome = replace(outcome, verdict=verdict_of(outcome, compared, details))
-        return DiffReport(judged(outcome, compared, _obstacles(details), settings, options.strict), details)
+
+        # 5. Judge the findings.
+        findings = [
+            *inputs.doubts,
+            *inputs.notes,
+            *change_findings(comparison, assessment),
+            *plan_findings(comparison, planned, job, invocation),
+        ]
+        judgement = judge(findings, inputs, comparison, settings, strict=options.strict)
+        outcome = DiffOutcome(
+            path=local_file.name,
+            engine=inputs.pair.engine.name,
+            project_dir=target.project,
+            compatible=comparison.compatible,
+            verdict=decide_verdict(findings, inputs, comparison, assessment),
+            findings=judgement.findings,
+            failures=judgement.failures,
+            ignored=judgement.ignored,
+            selected=_public_selections(comparison),
+            changes=_public_changes(comparison),
+            breaking=breaks(comparison.pair, comparison.breaches),
+            impact=assessment.impact,
+            selection=planned.selection,
+            plan=planned.plan,
+        )
+        return DiffReport(outcome, gather_details(inputs, comparison, assessment, planned, for_people=for_people))
 
 
-def _obstacles(details: Details) -> list[Finding]:
-    """Return why there is no answer. Outside the target path, a manifest may be compared with itself on purpose."""
-    return [doubt for doubt in details.doubts if (doubt.rule, doubt.severity) != (STATE_IS_TARGET.id, "warning")]
-
-
-def _with_all_doubts(compared: Compared, impact: Impact) -> Impact:
-    """Add the doubts that come from comparing the nodes, to those that come from reading their SQL."""
-    listed = {each.unique_id for each in impact.unchecked if each.kind != "var" and not each.consumer}
-    more = {each.unique_id: each for each in (*unknown_adapter_doubts(compared), *parent_doubts(compared, impact))}
-    return replace(impact, unchecked=[*impact.unchecked, *(each for key, each in more.items() if key not in listed)])
-
-
-def _analysed(compared: Compared, target: Target, outcome: DiffOutcome, details: Details) -> DiffReport:
-    settings, changes = target.settings, compared.changes
-    impact = _with_all_doubts(compared, compared.assessment.impact) if compared.assessment else None
-    planned = make_plan(
-        compared,
-        job_of(settings),
-        bare_invocation(target.project, compared.pair.engine),
-        impact,
-        skip_unaffected=settings.skip_unaffected,
-        is_trusted=not _obstacles(details),
+def _report_no_answer(path: str, inputs: Inputs, target: Target, *, strict: bool) -> DiffReport:
+    """Return the report of a run that had nothing to compare, which says only why."""
+    judgement = judge(inputs.doubts, inputs, None, target.settings, strict=strict)
+    outcome = DiffOutcome(
+        path=path,
+        engine=inputs.engine.name if inputs.engine else None,
+        project_dir=target.project,
+        compatible=inputs.compatible,
+        verdict="unproved",
+        findings=judgement.findings,
+        failures=judgement.failures,
+        ignored=judgement.ignored,
     )
-    findings = (finding for analysis in ANALYSES for finding in analysis(compared))
-    outcome = replace(
-        outcome,
-        findings=[*outcome.findings, *findings, *planned.findings],
-        selected=compared.selected(),
-        changes=changes if compared.compatible else [change._replace(selected=False) for change in changes],
-        breaking=breaks(compared.pair, compared.breaches),
-        selection=planned.selection,
-        impact=impact,
-        plan=planned.plan,
-    )
-    return DiffReport(outcome, details._replace(selection=planned.selector_words))
+    return DiffReport(outcome, Details(local=inputs.local_metadata, doubts=inputs.doubts))
+
+
+def _public_selections(comparison: Comparison) -> dict[str, list[str] | None] | None:
+    """Return what each `state:` selector gives, with None for what the engine refuses or stops on."""
+    if not comparison.compatible:
+        return None
+    stopped = comparison.stopped_selectors
+    return {name: None if name in stopped else comparison.lists[name] for name in SELECTORS}
+
+
+def _public_changes(comparison: Comparison) -> Sequence[Change]:
+    """Return the changes. An engine that refuses the state selects none of them."""
+    if comparison.compatible:
+        return comparison.changes
+    return [change._replace(selected=False) for change in comparison.changes]

@@ -56,11 +56,8 @@ class StateComparison(NamedTuple):
 
     kinds: Mapping[str, ResourceChecks]
     """By resource type, with `generic_test` for a data test that has `test_metadata`."""
-    unlisted: Collection[str]
-    """The resource types that `dbt ls` leaves out."""
     follows_macros: bool
     """Whether it looks at added macros and through macros that call others."""
-    lists_empty_models: bool = True
     pairs_renamed_tests: bool = False
     finds_sources_by_name: bool = False
     """Whether a source whose id the state lacks is looked up by its package, source and table."""

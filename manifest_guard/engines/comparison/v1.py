@@ -79,7 +79,6 @@ def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
     rereads = circumstances.unrendered and since("1.10") and not circumstances.same_version
     return StateComparison(
         {name: kind._replace(trusts_text=False) for name, kind in kinds.items()} if rereads else kinds,
-        unlisted=("analysis", "operation"),
         follows_macros=True,
         aborts_on=("contract_change", "removal") if since("1.9") else ("contract_change",),
         compares_type_sizes=not since("1.11"),

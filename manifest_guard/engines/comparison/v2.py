@@ -233,9 +233,7 @@ def comparison_of(parts: Parts) -> StateComparison:
     kinds.setdefault("generic_test", kinds["test"])
     return StateComparison(
         kinds,
-        ("operation",),
         follows_macros=False,
-        lists_empty_models=False,
         pairs_renamed_tests=True,
         aborts_on=("unenforcing",),
     )

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from manifest_guard.manifest.entry import HOOK_KEYS, ON_SCHEMA_CHANGE, RawEntry, hooks, items, mapping, strings, text
+from manifest_guard.manifest.entry import (
+    HOOK_KEYS,
+    ON_SCHEMA_CHANGE,
+    RawEntry,
+    hooks,
+    items,
+    mapping,
+    strings,
+    text,
+)
 
 PLACEHOLDER = "--placeholder--"
 """What previews of v2 wrote as `raw_code`."""
@@ -66,3 +75,10 @@ def setting(key: str, value: Any) -> Any:
 def on_schema_change(config: RawEntry) -> str:
     """The setting that takes effect: dbt treats a value that it does not know as `ignore`."""
     return next((known for known in ON_SCHEMA_CHANGE if known == config.get("on_schema_change")), "ignore")
+
+
+def constraints_of(holder: object) -> list[Any]:
+    """The constraints of a model or a column, in one form for all writers."""
+    constraints = mapping(holder).get("constraints")
+    usual = {"warn_unenforced": True, "warn_unsupported": True}
+    return [usual | (pruned(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.reasons import code_diff, is_code
-from manifest_guard.commands.diff.wording import field_name, macro_phrase, old_and_new
+from manifest_guard.changes.reasons import code_diff, is_code
+from manifest_guard.changes.wording import field_name, macro_phrase, old_and_new
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.report.terminal import line, table
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.rules.changes import COMPARISON_LIMIT
+from manifest_guard.words import short_name
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from manifest_guard.commands.diff.grouping import topic_of
-from manifest_guard.commands.diff.naming import full_name
-from manifest_guard.commands.diff.successors import with_new_names
-from manifest_guard.commands.diff.wording import CODE
+from manifest_guard.changes.successors import with_new_names
+from manifest_guard.changes.wording import CODE, topic_of
 from manifest_guard.report.diff.row import Rank
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import ChangeGroup, DiffReport
+from manifest_guard.words import full_name
 
 
 def code_of(change: Change) -> Reason | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from manifest_guard.commands.diff.reasons import code_diff, is_code
+from manifest_guard.changes.reasons import code_diff, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json, source_json
 from manifest_guard.results.changes import Reason

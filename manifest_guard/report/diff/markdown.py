@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from manifest_guard.commands.diff.naming import short_name
-from manifest_guard.commands.diff.reasons import code_diff, is_code
-from manifest_guard.commands.diff.wording import field_name, line_counts, macro_phrase, old_and_new
+from manifest_guard.changes.reasons import code_diff, is_code
+from manifest_guard.changes.wording import field_name, line_counts, macro_phrase, old_and_new
 from manifest_guard.findings import Finding
 from manifest_guard.report.check.words import gate_remarks
 from manifest_guard.report.diff import closing, row_words, verdict, words
@@ -16,7 +15,7 @@ from manifest_guard.report.finding_text import details_of, tally
 from manifest_guard.report.formats import View
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import shortened, some_of
+from manifest_guard.words import short_name, shortened, some_of
 
 _MOST_FINDINGS = 8
 _MOST_NOTES = 4

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.manifest.graph import reached
 from manifest_guard.report.diff import verdict
@@ -14,7 +13,7 @@ from manifest_guard.report.escaping import printable
 from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.report.formats import View
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import shortened
+from manifest_guard.words import short_name, shortened
 
 _MOST_CHANGES = 12
 _MOST_NAMED = 6  # of the breaks, and of the exposures

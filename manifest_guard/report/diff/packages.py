@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from manifest_guard.commands.diff.grouping import leading_reasons
-from manifest_guard.commands.diff.naming import short_name
+from manifest_guard.changes.wording import leading_reasons
 from manifest_guard.manifest.entry import kind_of, package_of
 from manifest_guard.report.finding_text import counted_kind, counted_nodes
 from manifest_guard.results.changes import Change, Status
 from manifest_guard.results.diff import PackageChange, SelectionStatus
-from manifest_guard.words import some_of
+from manifest_guard.words import short_name, some_of
 
 _EVENTS = {"added": "installed", "removed": "removed", "modified": "upgraded"}
 _VERBS: dict[Status, str] = {"modified": "changed", "added": "added", "removed": "removed"}

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from manifest_guard.commands.diff.naming import full_name, told_apart
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import reached
 from manifest_guard.report.diff.row import Row
 from manifest_guard.report.finding_text import counted_kind, counted_nodes
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import counted, listed, shortened
+from manifest_guard.words import counted, full_name, listed, shortened, told_apart
 
 _ONLY_BY = {"environment": "only by target", "engine": "only by dbt version", "unknown": "perhaps only by target"}
 _SAME_TARGET = "parse both sides with the same target and environment variables"

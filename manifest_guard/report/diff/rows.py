@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from manifest_guard.commands.diff.grouping import leading_reasons, topic_of
-from manifest_guard.commands.diff.naming import around_difference, full_name
-from manifest_guard.commands.diff.wording import CODE, line_counts, old_and_new, summary
+from manifest_guard.changes.wording import CODE, leading_reasons, line_counts, old_and_new, summary, topic_of
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
 from manifest_guard.report.diff.effects import Effects, code_of
 from manifest_guard.report.diff.packages import package_behind, package_phrase
@@ -13,7 +11,7 @@ from manifest_guard.report.diff.row import SECTIONS, Rank, Row, Section, section
 from manifest_guard.report.finding_text import counted_nodes
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import ChangeGroup, DiffReport
-from manifest_guard.words import counted, some_of
+from manifest_guard.words import around_difference, counted, full_name, some_of
 
 _MOST_APART = 3
 """Up to so many edits of one field, or renames, are each worth a row."""

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.finding_text import counted_nodes, tally
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import DoubtKind, Unchecked
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED
-from manifest_guard.words import counted, listed, shortened, some_of
+from manifest_guard.words import counted, listed, short_name, shortened, some_of
 
 HEADING = "Not checked"
 _LONGEST_NAME = 60
@@ -93,7 +92,7 @@ def _unproved(report: DiffReport) -> list[str]:
         ]
     if checked:
         return [f"Unproved: no break in {checked}, but", variables, _production(report)]
-    if any(change.kind in ("edit", "unknown") for change in outcome.changes):
+    if any(change.may_be_edit for change in outcome.changes):
         return ["Unproved: no break was found, but", variables]
     return ["Unproved: the manifests show no edit, but", variables]
 

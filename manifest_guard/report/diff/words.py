@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from manifest_guard.commands.diff.naming import short_name
 from manifest_guard.engines.versions import label_of, writer_engine, writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, spoken
@@ -13,7 +12,7 @@ from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import Affected
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import counted, shortened, some_of
+from manifest_guard.words import counted, short_name, shortened, some_of
 
 _COMMAND = ": dbt run "
 _ROOM_FOR_RELATIONS = 120

@@ -47,10 +47,10 @@ def _not_a_boolean(given: Given) -> Finding:
 def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
     engine, old, new = invocation.engine.label, OLD_PREFIX + name.upper(), NEW_PREFIX + name.upper()
     read = invocation.variables(name)
-    if name in invocation.dialect.no_variable:
+    if name in invocation.flag_rules.no_variable:
         for variable in filter(invocation.environment.get, (old, new)):
             yield rules.FLAG_IGNORED.finding(f"dbt {engine} ignores {variable}", f"Pass --{name}.")
-    elif NEW_PREFIX not in invocation.dialect.prefixes and invocation.environment.get(new) not in (
+    elif NEW_PREFIX not in invocation.flag_rules.prefixes and invocation.environment.get(new) not in (
         None,
         "",
         invocation.environment.get(old),
@@ -71,12 +71,12 @@ def _legacy(invocation: Invocation, name: str) -> Iterator[Finding]:
 
 
 def _stranger(invocation: Invocation, variable: str) -> Finding | None:
-    known, engine = invocation.dialect.engine_variables, invocation.engine
+    known, engine = invocation.flag_rules.engine_variables, invocation.engine
     reserved = variable.startswith(NEW_PREFIX)
     suffix = variable.removeprefix(NEW_PREFIX if reserved else OLD_PREFIX)
     if reserved and suffix in known:
         return None
-    refused = reserved and invocation.dialect.refuses_unknown_variables
+    refused = reserved and invocation.flag_rules.refuses_unknown_variables
     if refused:
         effect = f"dbt {engine.label} stops at it"
     elif reserved and not invocation.is_v1:

@@ -49,7 +49,7 @@ def _malformed(invocation: Invocation, option: Option) -> Finding | None:
 
 
 def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
-    if not option.name or invocation.dialect.takes(option.name, option.place):
+    if not option.name or invocation.flag_rules.takes(option.name, option.place):
         return None
     engine, command = invocation.engine.label, invocation.line.command.replace(".", " ")
     places = invocation.places_of(option.name)
@@ -65,7 +65,10 @@ def _on_both_sides(invocation: Invocation) -> Iterator[Finding]:
     first_places: dict[str, str] = {}
     for option in invocation.line.options:
         name = option.name or option.spelling.lstrip("-").removeprefix("no-")
-        if invocation.dialect.takes(name, option.place) and first_places.setdefault(name, option.place) != option.place:
+        if (
+            invocation.flag_rules.takes(name, option.place)
+            and first_places.setdefault(name, option.place) != option.place
+        ):
             message = f"{option.spelling} is given both before and after the command"
             yield rules.FLAG_MISPLACED.finding(message, "dbt v1 takes it on one side only.")
 

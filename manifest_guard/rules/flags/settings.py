@@ -52,7 +52,7 @@ def _flag_blocks(invocation: Invocation) -> Iterator[Finding]:
             yield rules.FLAG_IGNORED.finding(message, "Write booleans without quotes. Jinja is not rendered there.")
         for key in block:
             name = str(key).replace("-", "_")
-            if name in FLAGS and name not in invocation.dialect.project_flags:
+            if name in FLAGS and name not in invocation.flag_rules.project_flags:
                 help = f"Pass --{name.replace('_', '-')}, or set DBT_{name.upper()}."
                 if name == "defer" and not invocation.is_v1:
                     help = "v2 defers to any state unless it is given --no-defer."
@@ -133,7 +133,7 @@ def _comparison(invocation: Invocation) -> Iterator[Finding]:
     if selector and is_stateless and invocation.uses_state_service:
         yield _answered_by_the_service(invocation, selector)
     elif selector and is_stateless:
-        stops = invocation.dialect.refuses_stateless_selector
+        stops = invocation.flag_rules.refuses_stateless_selector
         effect = "stops" if stops else "reports success without comparing anything"
         yield rules.SELECTOR_WITHOUT_STATE.finding(
             f"{selector} has no state to compare with: dbt {invocation.engine.label} {effect}",
@@ -142,7 +142,7 @@ def _comparison(invocation: Invocation) -> Iterator[Finding]:
             dbt_code="dbt1600" if stops and not invocation.is_v1 else None,
         )
     origin, block = invocation.flags_in_effect
-    chosen, default = block.get(COMPARE_UNRENDERED), invocation.dialect.compare_unrendered
+    chosen, default = block.get(COMPARE_UNRENDERED), invocation.flag_rules.compare_unrendered
     if chosen is not None and (default is None or (not invocation.is_v1 and chosen is not True)):
         ruling = "does not have it" if default is None else "always compares unrendered values"
         yield rules.FLAG_IGNORED.finding(f"{COMPARE_UNRENDERED} is set in vain: dbt {invocation.engine.label} {ruling}")

@@ -1,0 +1,182 @@
+"""Comparing two manifests: what differs in each node, and what the engine's `state:` selectors make of it."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from manifest_guard.changes.causes.code import Rerouting, rerouting
+from manifest_guard.changes.causes.writers import NEVER_UNCHANGED
+from manifest_guard.changes.contracts import Breach, aborting_models, breaches_of, consumers_of, doubtful_losses
+from manifest_guard.changes.nodes import NodeComparer
+from manifest_guard.changes.pair import Pair
+from manifest_guard.changes.relations import left_behind
+from manifest_guard.changes.wording import groups_of
+from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
+from manifest_guard.manifest.entry import at
+from manifest_guard.manifest.index import LACKS_MACRO
+from manifest_guard.results.changes import Change
+from manifest_guard.results.diff import ChangeGroup, SelectionStatus
+from manifest_guard.selection.graph import SelectionGraph
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """All that comparing two manifests shows before any SQL is read. `compare` makes it."""
+
+    pair: Pair
+    compatible: bool
+    """Whether the engine loads the state. If not, the changes still hold, but the engine selects nothing."""
+    graph: SelectionGraph
+    """The local manifest's graph, as the engine's selectors see it."""
+
+    changes: Sequence[Change]
+    """The changes to report, in the order of their ids."""
+    change_by_id: Mapping[str, Change]
+    """Those changes, and the ones that the engine finds in every project, which are not reported."""
+    groups: Sequence[ChangeGroup]
+    """The changes grouped by cause."""
+    changed_models: Sequence[Change]
+    """The changes to models that the state has, without those that only another dbt version made."""
+
+    matches: Mapping[str, Set[str]]
+    """The nodes that each `state:` selector matches, before tests and descendants are added."""
+    lists: Mapping[str, list[str]]
+    """What `dbt ls` prints for each `state:` selector, or would print if the engine did not stop."""
+    overlooked: Set[str]
+    """The nodes with a change that matters, and that `state:modified` does not match."""
+    missed: Set[str]
+    """The overlooked nodes that `dbt ls` could list, and does not."""
+    untouched: Set[str]
+    """The nodes that are the same in both manifests, which the engine may match all the same."""
+    non_json_suspects: Sequence[str]
+    """The nodes in both manifests that may hold a value which JSON cannot carry."""
+
+    aborting_models: Sequence[str]
+    """The models whose contract makes the engine raise an error."""
+    undefined_tests: Sequence[str]
+    """The tests whose macro is gone, if the engine raises an error on them."""
+
+    breaches: Mapping[str, list[Breach]]
+    """What breaks in each changed contract."""
+    contract_readers: Mapping[str, list[str]]
+    """The exposures and public models below each model whose contract breaks."""
+    doubtful_constraints: Mapping[str, list[str]]
+    """The constraints that each contract loses, where it is not known whether the adapter enforces them."""
+    reroutings: Mapping[str, Rerouting]
+    """The nodes whose `ref` or `source` follows the target, so that this run and production read other parents."""
+    left_behind: Mapping[str, str]
+    """The nodes whose relation in the state nothing will build again, each with that relation."""
+    large_seeds: Sequence[str]
+    """The seeds over dbt's size limit, which it compares by their path alone."""
+
+    @property
+    def stopped_selectors(self) -> set[str]:
+        """The `state:` selectors on which the engine raises an error."""
+        stopped = set()
+        if self.aborting_models:
+            stopped |= {MODIFIED, DOWNSTREAM, CONTRACT}
+        if self.undefined_tests:
+            stopped |= {MODIFIED, DOWNSTREAM, MACROS}
+        return stopped
+
+    def is_edited(self, unique_id: str) -> bool:
+        """Return True if this node or macro differs, and an edit may be the cause."""
+        change = self.change_by_id.get(unique_id)
+        return change is not None and change.may_be_edit
+
+
+def compare(pair: Pair, compatible: bool) -> Comparison:
+    """Compare every node of the two manifests. `compatible` says whether the engine loads the state."""
+    nodes = NodeComparer(pair)
+    graph = SelectionGraph(pair.local, pair.engine)
+    lists = _list_each_selector(graph, nodes.matches)
+
+    selected = set(lists[MODIFIED])
+    change_by_id = {key: change._replace(selected=key in selected) for key, change in sorted(nodes.changes.items())}
+    missed = graph.listed(nodes.overlooked) - selected
+    statuses = (
+        (change, _selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
+    )
+    changes = [change for change in change_by_id.values() if _is_reported(change, nodes.untouched)]
+    models = [change for change in changes if _is_model_of_state(pair, change)]
+    breaches = {change.unique_id: found for change in models if (found := breaches_of(pair, change))}
+
+    aborting: list[str] = []
+    undefined_tests: list[str] = []
+    if compatible:
+        aborting = list(aborting_models(pair, change_by_id, nodes.matches))
+        undefined_tests = _find_undefined_tests(pair)
+
+    return Comparison(
+        pair=pair,
+        compatible=compatible,
+        graph=graph,
+        changes=changes,
+        change_by_id=change_by_id,
+        groups=groups_of(statuses),
+        changed_models=models,
+        matches=nodes.matches,
+        lists=lists,
+        overlooked=nodes.overlooked,
+        missed=missed,
+        untouched=nodes.untouched,
+        non_json_suspects=nodes.suspects,
+        aborting_models=aborting,
+        undefined_tests=undefined_tests,
+        breaches=breaches,
+        contract_readers=consumers_of(pair, breaches),
+        doubtful_constraints={change.unique_id: lost for change in models if (lost := doubtful_losses(pair, change))},
+        reroutings=dict(_find_reroutings(pair, changes)),
+        left_behind=left_behind(pair, changes),
+        large_seeds=_find_large_seeds(pair),
+    )
+
+
+def _list_each_selector(graph: SelectionGraph, matches: Mapping[str, Set[str]]) -> dict[str, list[str]]:
+    """Return what `dbt ls` prints for each `state:` selector: the nodes that it matches, and their tests."""
+    lists = {}
+    for name in SELECTORS:
+        if name != DOWNSTREAM:
+            lists[name] = sorted(graph.listed(graph.tests_of(matches[name]).union(matches[name])))
+    lists[DOWNSTREAM] = sorted(graph.listed(graph.descendants(matches[MODIFIED])))
+    return lists
+
+
+def _selection_status(change: Change, modified: Set[str], missed: Set[str]) -> SelectionStatus:
+    if change.selected and change.unique_id in modified:
+        return "selected"
+    if change.unique_id in missed:
+        return "missed"
+    return "quiet"
+
+
+def _is_reported(change: Change, untouched: Set[str]) -> bool:
+    """Return False for a node that the engine selects in every project, since that is no change to this one."""
+    if change.unique_id not in untouched:
+        return True
+    return any(cause.id != NEVER_UNCHANGED for cause in change.causes)
+
+
+def _is_model_of_state(pair: Pair, change: Change) -> bool:
+    node = pair.state.nodes.get(change.unique_id)
+    return node is not None and node.type == "model" and change.status != "added" and change.kind != "engine"
+
+
+def _find_undefined_tests(pair: Pair) -> list[str]:
+    # v1 looks through a node's macros only once it has found that some macro changed.
+    if not pair.state_rules.follows_macros or not pair.macros.any_changed:
+        return []
+    return [key for key, node in pair.local.nodes.items() if node.traits & LACKS_MACRO and node.enabled]
+
+
+def _find_reroutings(pair: Pair, changes: Sequence[Change]) -> Iterator[tuple[str, Rerouting]]:
+    for change in changes:
+        old, new = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
+        if not old or not new or change.status != "modified" or old.parents == new.parents:
+            continue
+        if found := rerouting(pair, *pair.entries(change.unique_id)):
+            yield change.unique_id, found
+
+
+def _find_large_seeds(pair: Pair) -> list[str]:
+    seeds = (key for key, node in pair.local.nodes.items() if node.type == "seed" and key in pair.state.nodes)
+    return [key for key in seeds if at(pair.local.entry(key), ("checksum", "name")) == "path"]

@@ -1,1 +1,0 @@
-"""What a change does to columns and rows, what it breaks, and whom it reaches."""

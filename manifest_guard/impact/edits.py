@@ -1,0 +1,175 @@
+"""What differs in a node itself, before any SQL is parsed."""
+
+import re
+from collections.abc import Set
+from typing import NamedTuple
+
+from manifest_guard.changes.differences import config_differences, field_differences, relation_differences
+from manifest_guard.changes.pair import Pair
+from manifest_guard.engines.comparison.checks import differing_keys
+from manifest_guard.manifest.configs import CHOOSES_ROWS, COSMETIC, LEAVES_RESULT
+from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
+from manifest_guard.results.changes import Change
+from manifest_guard.results.impact import Effect
+from manifest_guard.sql.model_tables import constraint_expressions, declared_columns
+from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.placeholders import PREFIX
+from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
+from manifest_guard.sql.templates.stand_ins import UTILITIES
+from manifest_guard.words import some_of
+
+_NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
+SQL_KINDS = ("model", "snapshot", "test", "analysis")
+
+
+class EditEffect(NamedTuple):
+    is_edit: bool = False
+    """Whether anything differs for a reason other than the target or the writer."""
+    code_differs: bool = False
+    """Whether the SQL may differ, and so has to be compared."""
+    source_differs: bool = False
+    """Whether the template, a macro or a parent's identity does, so that one side's compiled SQL is not the other's."""
+    effect: Effect = "none"
+    reason: str = ""
+    """With `effect`: a difference that no SQL shows."""
+    macros: tuple[str, ...] = ()
+    """The macros that it calls, and that are edited or lead to one that is."""
+    is_doubted: bool = True
+    """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
+
+
+NO_EDIT = EditEffect()
+
+
+def has_moved(old: ModelCode, new: ModelCode) -> bool:
+    """Whether an edit gave its relation another name."""
+    places = [
+        [each.entry.get("alias"), *map(each.entry["unrendered_config"].get, ("schema", "database"))]
+        for each in (old, new)
+    ]
+    return new.node.type in RELATION_KINDS and old.node.relation != new.node.relation and places[0] != places[1]
+
+
+def edit_of(pair: Pair, old: ModelCode, new: ModelCode, change: Change | None, moved: Set[str]) -> EditEffect:
+    is_edit = bool(change and change.may_be_edit)
+    effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
+    if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new):
+        effect, reason = "unknown", "a macro of its hooks or materialization changed"
+    if new.node.type in ("operation", "function") and pair.macros.real(new.node):
+        effect, reason = "unknown", "a macro that it calls changed"
+    if new.node.type not in SQL_KINDS:
+        return EditEffect(is_edit, effect=effect, reason=reason)
+    chains = pair.macros.in_query(new.node)
+    called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
+    is_doubted = True
+    if new.node.type == "test" and pair.macros.beside_query(new.node):
+        effect, reason = "unknown", "a macro of its materialization changed"
+    elif effect != "unknown" and not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
+        effect, reason, is_doubted = "unknown", "it may write the name of a relation that moved", False
+    has_other_text = _test_of(old) != _test_of(new) if new.test else old.raw != new.raw
+    has_other_text |= new.has_byte_order_mark > old.has_byte_order_mark
+    has_other_parents = set(old.node.parents) != set(new.node.parents)
+    source_differs = has_other_text or has_other_parents or bool(called)
+    if is_edit and not source_differs:
+        source_differs = new.traits.reads_own_entry and old.entry_digest() != new.entry_digest()
+    compiled_differs = old.entry.get("compiled_code") != new.entry.get("compiled_code") and not new.is_built_in_test
+    compiled_differs = (
+        compiled_differs and bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()
+    )
+    code_differs = source_differs or compiled_differs or _contract_of(old) != _contract_of(new)
+    if new.test and has_other_text and effect == "none":
+        effect, reason = "rows", "its arguments changed"
+    return EditEffect(
+        is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called, is_doubted
+    )
+
+
+def _contract_of(code: ModelCode) -> object:
+    if code.node.type != "model" or not is_contracted(code.entry):
+        return None
+    return declared_columns(code), constraint_expressions(code)
+
+
+def _may_write_names(code: ModelCode) -> bool:
+    try:
+        rendering = code.as_written()
+    except UnreadableError:
+        return True
+    strings = (each for variant in rendering.variants for each in variant.sql.split("'")[1::2])
+    return bool(rendering.unknowns or _NAME_PART.search(code.raw)) or any(PREFIX in each for each in strings)
+
+
+def _test_of(code: ModelCode) -> object:
+    """Writers spell the `model` argument differently, and the parents say the same."""
+    arguments = code.test.get("kwargs")
+    return code.test.get("name"), arguments | {"model": None} if isinstance(arguments, dict) else None
+
+
+def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> bool:
+    """Return True if an edited macro runs in its materialization, or in a hook that may change its table."""
+    names = [pair.macros.macro(chain[0]).name for chain in pair.macros.beside_query(new.node)]
+    in_hooks = [name for name in names if name in new.node.hook_sql]
+    return len(in_hooks) < len(names) or (bool(in_hooks) and not _leaves_hooks_harmless(old, new))
+
+
+def _leaves_hooks_harmless(old: ModelCode, new: ModelCode) -> bool:
+    return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
+
+
+def _outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> tuple[Effect, str]:
+    kind, before, after = new.node.type, old.entry, new.entry
+    fields = [each for each in field_differences(pair, before, after, differing_keys(before, after)) if each.matters]
+    settings = [each for each in config_differences(pair, before, after) if each.path[0] == "config" and each.matters]
+    keys = [each.subject for each in settings if each.kind in ("edit", "unknown")]
+    if kind == "source":
+        is_elsewhere = any(
+            each.kind in ("edit", "unknown") and each.matters for each in relation_differences(pair, before, after)
+        )
+        is_elsewhere = is_elsewhere or any(each.subject == "identifier" for each in fields)
+        if (
+            (is_elsewhere and not _is_respelled(old, new))
+            or any(each.subject == "external" for each in fields)
+            or _external_location(old) != _external_location(new)
+        ):
+            return "unknown", "it names another table"
+        return ("unknown", "event_time changed") if "event_time" in keys else ("none", "")
+    if kind == "seed" and before.get("checksum") != after.get("checksum"):
+        return "rows", "its file changed"
+    if kind in RELATION_KINDS:
+        keys = [key for key in keys if not _leaves_result(key, old, new)]
+        if not keys:
+            return "none", ""
+        is_known = set(keys) <= CHOOSES_ROWS and not old.is_rewritten and not new.is_rewritten
+        return "rows" if is_known else "unknown", f"{some_of(keys)} changed"
+    if keys := [key for key in keys if key not in COSMETIC]:
+        return "rows", f"{some_of(keys)} changed"
+    if kind not in SQL_KINDS and (fields or old.raw != new.raw):
+        return "unknown" if kind == "function" else "rows", "its definition changed"
+    return "none", ""
+
+
+def _external_location(source: ModelCode) -> object:
+    """dbt-duckdb reads a source from where its `meta` says."""
+    holders = source.entry.get("meta"), source.entry["config"].get("meta"), source.entry.get("source_meta")
+    return next(filter(None, (mapping(each).get("external_location") for each in holders)), None)
+
+
+def _is_respelled(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if a source's name changed only in case, where the warehouse ignores that."""
+    before, after, dialect = old.node.relation, new.node.relation, new.project.dialect
+    folds_case = dialect is not None and dialect.case in ("upper", "lower") and '"' not in before + after
+    return folds_case and before != after and before.lower() == after.lower()
+
+
+def _leaves_result(key: str, old: ModelCode, new: ModelCode) -> bool:
+    if key == "materialized":
+        return {old.node.materialized, new.node.materialized} <= set(PLAIN_MATERIALIZATIONS)
+    if key in ("pre-hook", "post-hook"):
+        return not old.is_rewritten and not new.is_rewritten and (key == "post-hook" or _sets_nothing(old, new))
+    return key in LEAVES_RESULT
+
+
+def _sets_nothing(*codes: ModelCode) -> bool:
+    """A hook before the query can set a time zone, or make a table or function that the query uses."""
+    return not any(code.entry["config"].get("pre-hook") for code in codes)

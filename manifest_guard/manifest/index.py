@@ -1,0 +1,279 @@
+"""One pass over each manifest. Memory holds a fingerprint and the edges of each entry; its text waits in a spool."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property, reduce
+from operator import getitem
+from sys import intern
+from typing import IO, Any, NamedTuple
+
+import orjson
+
+from manifest_guard.errors import GuardError
+from manifest_guard.findings import Occurrence, origin_of
+from manifest_guard.manifest.entry import (
+    GRAPH_SECTIONS,
+    RELATION_KINDS,
+    RawEntry,
+    hooks,
+    mapping,
+    mapping_at,
+    normalised,
+    strings,
+    text,
+)
+from manifest_guard.manifest.graph import Edges, inverted, neighbours
+from manifest_guard.manifest.reading import Batch
+
+# The few facts about a node that count even when it is the same in both manifests, noted as it is read.
+
+
+READS_VARIABLE, LACKS_MACRO, MAY_BE_UNSAVED_BY_V1, IS_COMPILED, MAY_BE_UNSAVED_BY_V2 = 1, 2, 4, 8, 16
+COMPUTES_CONFIG = 32
+
+NAN_MARK = "<NaN>"
+"""What an entry holds in place of NaN, which orjson cannot write."""
+OPEN_FIELDS = {
+    **dict.fromkeys((*RELATION_KINDS, "metric"), ("unrendered_config",)),
+    "function": ("unrendered_config", "arguments", "overloads"),
+    "source": ("unrendered_config", "external"),
+    "exposure": ("unrendered_config", "owner"),
+    "semantic_model": ("config", "entities", "dimensions", "measures"),
+    "saved_query": ("config",),
+}
+"""By resource type, the fields that v1 compares and in which a project can put any value."""
+
+VARIABLE_CALL = re.compile(r"var(?<!\wvar)(?:\s*[(.]|(?<== var)\b|(?<==var)\b)")  # called, or given another name
+_COMPUTED_CONFIG = re.compile(r"config\([^{}]{0,500}?(?:var\(|target\.)")
+# Hints only: a key that may have been no string, a date, NaN, and what may open a tuple.
+_KEY = rb'-?\d[\d.e+-]*":|true":|false":|null":'
+_RETYPED_KEY = re.compile(rb'"(?:%b)' % _KEY)
+_RETYPED = re.compile(rb'"(?:%b|\d{4}-\d\d-\d\d|%b)' % (_KEY, NAN_MARK.encode()))
+TUPLE = re.compile(r"""\((?<!\w\()(?<![Ii][Nn] \()\s*(?:['"][^'"\n]*['"]|\d+)\s*,""")
+
+
+def traits_of(entry: RawEntry, resource_type: str, code: str, macros: object) -> int:
+    traits = 0
+    if meta := mapping_at(entry, "config").get("meta"):
+        saved = orjson.dumps(meta)
+        if b"null" in saved or _RETYPED_KEY.search(saved):
+            traits |= MAY_BE_UNSAVED_BY_V2
+    if resource_type == "test":
+        lacks_macro = isinstance(macros, list) and (None in macros or "None" in macros)  # 1.12 writes the word
+        return traits | LACKS_MACRO if lacks_macro else traits
+    traits |= READS_VARIABLE if "var" in code and VARIABLE_CALL.search(code) else 0
+    if ("var(" in code or "target." in code) and _COMPUTED_CONFIG.search(code):
+        traits |= COMPUTES_CONFIG
+    traits |= IS_COMPILED if entry.get("compiled_code") else 0
+    for name in OPEN_FIELDS.get(resource_type, ()):
+        if value := entry.get(name):
+            saved = orjson.dumps(value)
+            if _RETYPED.search(saved) or (b"[" in saved and TUPLE.search(code)):
+                traits |= MAY_BE_UNSAVED_BY_V1
+    return traits
+
+
+def may_be_retyped(saved: object, *, dates: bool = True) -> bool:
+    """Whether a saved value has a key, or with `dates` a string, that may have had another type."""
+    pattern = _RETYPED if dates else _RETYPED_KEY
+    return bool(pattern.search(orjson.dumps(saved)))
+
+
+_SPOOL_IN_MEMORY = 8 << 20
+
+
+class Spool:
+    """The text of entries by fingerprint. An entry that both manifests have is written once."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._spans: dict[int, tuple[int, int]] = {}
+        self._unwritten = bytearray()
+        self._size = 0
+
+    def add(self, entry: RawEntry) -> int:
+        entry.pop("created_at", None)
+        data = orjson.dumps(entry)
+        fingerprint = hash(data)
+        if fingerprint not in self._spans:
+            self._spans[fingerprint] = self._size, len(data)
+            self._size += len(data)
+            self._unwritten += data
+        return fingerprint
+
+    def flush(self) -> None:
+        try:
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(self._unwritten)
+            self._file.flush()
+        except OSError as error:
+            raise GuardError(f"cannot write a temporary file: {error.strerror}. Set TMPDIR to another disk.") from error
+        self._unwritten.clear()
+
+    def entry(self, fingerprint: int) -> RawEntry:
+        """A fresh copy, normalised."""
+        start, size = self._spans[fingerprint]
+        self._file.seek(start)
+        return normalised(orjson.loads(self._file.read(size)))
+
+
+@contextmanager
+def open_spool() -> Iterator[Spool]:
+    with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY, prefix="manifest-guard-") as file:
+        yield Spool(file)
+
+
+class Node(NamedTuple):
+    fingerprint: int
+    section: str
+    type: str
+    """The resource type."""
+    enabled: bool
+    """The tests of a disabled model may stay among the nodes."""
+    parents: list[str]
+    macros: list[str]
+    materialized: str
+    relation: str
+    hook_sql: str
+    is_public: bool
+    is_empty: bool
+    traits: int
+    """The bits that `traits_of` sets."""
+
+
+class Macro(NamedTuple):
+    name: str
+    package: str
+    file: str
+    sql: str
+    macros: list[str]
+
+
+class ManifestIndex:
+    """What is kept of one manifest."""
+
+    def __init__(self, metadata: Mapping[str, Any], spool: Spool, other: "ManifestIndex | None" = None) -> None:
+        """A node that is the same in `other` is shared with it."""
+        self.metadata = metadata
+        self.nodes: dict[str, Node] = {}
+        self.macros: dict[str, Macro] = {}
+        self.selectors: dict[str, object] = {}
+        self.groups: dict[str, RawEntry] = {}
+        self.has_nodes = False
+        self.stores_expressions = False
+        """Whether 1.9 to 1.11 wrote it with `state_modified_compare_more_unrendered_values` on."""
+        self.first_parsed_at: object = None
+        """The `created_at` of the first node, which a partial parse leaves as it was."""
+        self._disabled: dict[str, int] = {}
+        self._spool = spool
+        self._known: Mapping[str, Node] = other.nodes if other else {}
+
+    def feed(self, batch: Batch) -> None:
+        if batch.section == "nodes" and isinstance(batch.value, dict):
+            if not self.has_nodes:
+                self.first_parsed_at = mapping(next(iter(batch.entries.values()), None)).get("created_at")
+            self.has_nodes = True
+            self.stores_expressions |= b'"Keyword(key=' in batch.raw
+        if batch.section in GRAPH_SECTIONS:
+            self._add_nodes(batch)
+        elif batch.section == "macros":
+            self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
+        elif batch.section == "groups":
+            self.groups.update((unique_id, mapping(entry)) for unique_id, entry in batch.entries.items())
+        elif batch.section == "selectors":
+            self.selectors.update(batch.entries)
+        elif batch.section == "disabled":
+            for unique_id, entries in batch.entries.items():
+                if isinstance(entries, list) and entries:
+                    self._disabled[unique_id] = self._spool.add(mapping(entries[0]))
+        self._spool.flush()
+
+    def entry(self, unique_id: str) -> RawEntry:
+        return self._spool.entry(self.nodes[unique_id].fingerprint)
+
+    def entry_of(self, node: Node) -> RawEntry:
+        return self._spool.entry(node.fingerprint)
+
+    def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
+        return [Occurrence((self.nodes[key].section, key), origin=origin_of(self.entry(key))) for key in unique_ids]
+
+    @cached_property
+    def types(self) -> set[str]:
+        return {node.type for node in self.nodes.values()}
+
+    @cached_property
+    def children(self) -> Edges:
+        """The enabled nodes that depend on each node."""
+        return inverted((key, node.parents) for key, node in self.nodes.items() if node.enabled)
+
+    @cached_property
+    def parents(self) -> Edges:
+        """The parents of each node, without those that the manifest lacks."""
+        nodes = self.nodes
+        return {key: [parent for parent in node.parents if parent in nodes] for key, node in nodes.items()}
+
+    def is_ephemeral(self, unique_id: str) -> bool:
+        """Return True for an ephemeral model, which has no relation: dbt puts its SQL into each of its readers."""
+        return unique_id in self.nodes and self.nodes[unique_id].materialized == "ephemeral"
+
+    def find_inputs(self, unique_ids: Iterable[str]) -> Iterable[str]:
+        """Return the parents of these nodes, and the parents of each ephemeral model among those."""
+        return neighbours(unique_ids, self.parents, through=self.is_ephemeral)
+
+    def find_inlining_nodes(self, unique_ids: Iterable[str]) -> list[str]:
+        """Return the nodes whose SQL holds that of an ephemeral model among these, also through other such models."""
+        readers = neighbours(filter(self.is_ephemeral, unique_ids), self.children, through=self.is_ephemeral)
+        return [key for key in readers if self.nodes[key].type in ("model", "snapshot", "test")]
+
+    def disabled_entry(self, unique_id: str) -> RawEntry | None:
+        fingerprint = self._disabled.get(unique_id)
+        return None if fingerprint is None else self._spool.entry(fingerprint)
+
+    def disabled_entries(self) -> Iterator[RawEntry]:
+        return map(self._spool.entry, self._disabled.values())
+
+    def _add_nodes(self, batch: Batch) -> None:
+        _mark_not_finite(batch)
+        for unique_id, entry in batch.entries.items():
+            if isinstance(entry, dict):
+                fingerprint = self._spool.add(entry)
+                node = self._known.get(unique_id)
+                is_same = node and node.fingerprint == fingerprint
+                self.nodes[unique_id] = node if node and is_same else _node(fingerprint, batch.section, entry)
+
+
+def _mark_not_finite(batch: Batch) -> None:
+    """The reader has one stand-in for NaN and both infinities, which dbt tells apart. Each becomes `<its text>`."""
+    for quirk in batch.quirks:
+        if quirk.kind == "not-finite":
+            with suppress(LookupError, TypeError):  # the section itself may be the number
+                reduce(getitem, quirk.path[1:-1], batch.value)[quirk.path[-1]] = f"<{quirk.text}>"
+
+
+def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
+    config, depends_on = mapping(entry.get("config")), mapping(entry.get("depends_on"))
+    resource_type, code = intern(text(entry.get("resource_type"))), text(entry.get("raw_code"))
+    return Node(
+        fingerprint,
+        section,
+        resource_type,
+        config.get("enabled") is not False,
+        strings(depends_on.get("nodes")),
+        strings(depends_on.get("macros")),
+        intern(text(config.get("materialized"))),
+        text(entry.get("relation_name")),
+        " ".join(text(sql) for key in ("pre-hook", "post-hook") if config.get(key) for sql, _ in hooks(config[key])),
+        entry.get("access") == "public",
+        not code.strip() and bool(entry.get("original_file_path")),
+        traits_of(entry, resource_type, code, depends_on.get("macros")),
+    )
+
+
+def _macro(entry: RawEntry) -> Macro:
+    name, package, file, sql = (
+        text(entry.get(key)) for key in ("name", "package_name", "original_file_path", "macro_sql")
+    )
+    return Macro(name, package, file, sql, strings(mapping(entry.get("depends_on")).get("macros")))

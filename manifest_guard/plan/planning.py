@@ -1,0 +1,194 @@
+"""Making the plan: the job's own selection, plus the changes that dbt misses, less what may be skipped."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from manifest_guard.changes.comparison import Comparison
+from manifest_guard.impact.assessment import Assessment
+from manifest_guard.impact.incremental_concerns import needs_of
+from manifest_guard.plan.arguments import arguments_for
+from manifest_guard.plan.job import (
+    MODIFIED_AND_BELOW,
+    check_mode,
+    configured_mode,
+    project_folders,
+    selector_definitions,
+)
+from manifest_guard.plan.states import corrected_states, engine_states, engine_stops, missed_changes
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.results.diff import Plan
+from manifest_guard.selection.evaluation import Evaluation, SelectionContext
+from manifest_guard.selection.exact import ExactSelection, covering_words, exact_arguments
+from manifest_guard.selection.syntax import Arguments, Term
+from manifest_guard.words import counted
+
+# Linux takes 128 KiB in one argument or variable, which is how a CI step hands them on.
+MOST_ARGUMENT_BYTES = 100_000
+
+
+class PlanLimit(NamedTuple):
+    """One way in which the plan is not what was asked for."""
+
+    message: str
+    unnamed: Sequence[str] = ()
+    """The nodes that no selector can name, if that is the cause."""
+
+
+class Planned(NamedTuple):
+    """What a job selects, what it should build, and what stood in the way."""
+
+    selection: list[str] | None = None
+    """What the job's own arguments select. None if the engine refuses the state, or stops on them."""
+    plan: Plan | None = None
+    """None then too, and whenever the comparison is in doubt: dbt must be left to do as it would without us."""
+    selector_words: Sequence[str] = (MODIFIED_AND_BELOW,)
+    """What follows `--select` for `--format selector`."""
+    unmatched_terms: Sequence[Term] = ()
+    """The terms of the job that match no node."""
+    limits: Sequence[PlanLimit] = ()
+
+
+def make_plan(
+    comparison: Comparison,
+    assessment: Assessment,
+    job: Arguments,
+    invocation: Invocation,
+    *,
+    skip_unaffected: bool = False,
+    is_trusted: bool = True,
+) -> Planned:
+    """Work out what the job selects, and what it should build.
+
+    `invocation` is dbt run on the project with no arguments. `is_trusted` is false for a stale manifest and the like.
+    """
+    check_mode(job)
+    context = _selection_context(comparison, job, invocation)
+    evaluation = Evaluation(comparison.graph, job, context)
+    if not comparison.compatible:
+        return Planned()
+
+    unmatched = list(evaluation.unmatched)
+    planner = _Planner(comparison, assessment, ExactSelection(job, evaluation.selected), context)
+    if engine_stops(comparison, evaluation.states_used):
+        return Planned(selector_words=planner.spell_without_state(), unmatched_terms=unmatched)
+
+    selection = sorted(evaluation.selected)
+    if not is_trusted:
+        return Planned(selection, unmatched_terms=unmatched)
+    plan, selector_words = planner.plan(skip_unaffected)
+    return Planned(selection, plan, selector_words, unmatched, planner.limits)
+
+
+def _selection_context(comparison: Comparison, job: Arguments, invocation: Invocation) -> SelectionContext:
+    """Gather what dbt knows beside the job's arguments. The project's files count only if they are this manifest's."""
+    local = comparison.pair.local
+    is_own_project = invocation.project.get("name") == local.metadata.get("project_name")
+    project = invocation if is_own_project else None
+    selectors = {}
+    if job.selector or any("selector:" in term.lower() for term in (*job.select, *job.exclude)):
+        selectors = selector_definitions(project, local.selectors)
+    mode = configured_mode(invocation, is_own_project)
+    return SelectionContext(engine_states(comparison), selectors, mode, project_folders(project))
+
+
+class _Planner:
+    """Chooses the nodes to build and the arguments that select them. `limits` gathers what it could not do."""
+
+    def __init__(
+        self, comparison: Comparison, assessment: Assessment, job: ExactSelection, context: SelectionContext
+    ) -> None:
+        self.limits: list[PlanLimit] = []
+        self._comparison = comparison
+        self._assessment = assessment
+        self._job = job
+        self._context = context
+        self._graph = comparison.graph
+
+    def plan(self, skip_unaffected: bool) -> tuple[Plan | None, list[str]]:
+        """Return the plan, and its arguments in the form that can follow `--select`."""
+        candidates = self._add_missed_changes()
+        needed = candidates
+        kept: dict[str, str] = {}
+        if skip_unaffected:
+            needed, kept = self._skip_unaffected(candidates)
+
+        chosen = arguments_for(self._graph, needed, self._job, self._context)
+        if chosen.arguments.length() > MOST_ARGUMENT_BYTES and needed != candidates:
+            unskipped = arguments_for(self._graph, candidates, self._job, self._context)
+            if unskipped.arguments.length() < chosen.arguments.length():
+                self._note(f"nothing is skipped: the arguments would take {chosen.arguments.length():,} bytes")
+                chosen, needed, kept = unskipped, candidates, {}
+
+        if unnamed := sorted(needed - chosen.selected):
+            self._note("there is no plan: no selector names a node that it needs", unnamed)
+            return None, self._spell_after_select(self._job)
+        if chosen.arguments.length() > MOST_ARGUMENT_BYTES:
+            self._note(f"the arguments take {chosen.arguments.length():,} bytes, more than some shells pass on")
+        if twins := chosen.selected - needed:
+            self._note(f"the plan holds {counted(len(twins), 'node')} that no selector tells from one that it needs")
+
+        needs = needs_of(self._assessment.concerns)
+        build_twice = sorted(chosen.selected.intersection(needs.build_twice))
+        plan = Plan(
+            build=sorted(chosen.selected),
+            args=chosen.arguments.words(),
+            build_twice=build_twice,
+            build_twice_args=self._spell_for_run(build_twice, "build twice"),
+            full_refresh=needs.full_refresh,
+            full_refresh_args=self._spell_for_run(needs.full_refresh, "refresh"),
+            added=sorted(chosen.selected - self._job.selected),
+            skipped=sorted(candidates - chosen.selected),
+            kept=kept,
+        )
+        return plan, self._spell_after_select(chosen)
+
+    def spell_without_state(self) -> list[str]:
+        """Return words for `--select` that name the job's nodes, for an engine that stops on `state:modified`."""
+        nodes = self._add_missed_changes()
+        if not nodes:
+            return [MODIFIED_AND_BELOW]
+        if self._graph.listed(self._graph.descendants(nodes)) <= nodes:
+            return covering_words(self._graph, nodes, nodes, None).words
+        return exact_arguments(self._graph, nodes, "build").arguments.words()[1:]
+
+    def _add_missed_changes(self) -> set[str]:
+        """Return what the job would select if `state:modified` also matched the changes that dbt misses."""
+        missed = missed_changes(self._comparison, self._assessment)
+        if not missed:
+            return self._job.selected
+        states = corrected_states(self._comparison, dict(self._context.state), missed)
+        corrected = Evaluation(self._graph, self._job.arguments, self._context._replace(state=states))
+        return self._job.selected | corrected.selected
+
+    def _skip_unaffected(self, candidates: set[str]) -> tuple[set[str], dict[str, str]]:
+        """Return the candidates that must still be built, and the reason for each whose query gives the same result."""
+        from manifest_guard.plan.skipping import Skipping, reaches_everything
+
+        impact = self._assessment.impact
+        if impact is None:
+            self._note("nothing is skipped: --skip-unaffected needs the analysis that --no-impact turns off")
+            return candidates, {}
+        if cause := reaches_everything(self._comparison):
+            self._note(f"nothing is skipped: {cause}")
+            return candidates, {}
+        skipping = Skipping(self._comparison, impact, self._assessment.variable_readers, candidates)
+        return skipping.needed, skipping.kept
+
+    def _spell_for_run(self, models: list[str], purpose: str) -> list[str]:
+        """Return arguments for `dbt run` that select these models and no other."""
+        chosen = exact_arguments(self._graph, models, "run")
+        if unnamed := sorted(self._graph.listed(models) - chosen.selected):
+            self._note(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)
+        return chosen.arguments.words()
+
+    def _spell_after_select(self, chosen: ExactSelection) -> list[str]:
+        """Return the selection as words that can follow `--select`, which rules out `--selector`."""
+        arguments = chosen.arguments
+        if chosen.selected == self._job.selected:
+            arguments = self._job.arguments
+        if arguments.selector:
+            arguments = exact_arguments(self._graph, chosen.selected, "build").arguments
+        return arguments.words()[1:]
+
+    def _note(self, message: str, unnamed: Sequence[str] = ()) -> None:
+        self.limits.append(PlanLimit(message, unnamed))

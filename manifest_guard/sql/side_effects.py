@@ -1,0 +1,168 @@
+"""What runs around a node's query, and may give it names or columns that the query does not show.
+
+Hooks, headers, materializations and overrides of dbt's macros are all doubted, unless a list here vouches for them.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, hooks, text
+from manifest_guard.manifest.index import ManifestIndex, Node
+from manifest_guard.sql.placeholders import PREFIX
+from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.templates.context import Subject
+from manifest_guard.sql.templates.library import Library
+from manifest_guard.sql.templates.rendering import render
+from manifest_guard.sql.text import remove_comments_and_strings
+
+# Each makes a relation that holds its query's result and nothing else.
+PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external", "test")
+_MODELLED_MATERIALIZATIONS = (*PLAIN_MATERIALIZATIONS, "incremental", "seed", "snapshot")
+# These statements leave the columns and rows of every table as they are.
+_HARMLESS_STATEMENT = re.compile(
+    r"(grant|revoke|analy[sz]e|vacuum|optimize|comment on)\b.*|begin( transaction)?|commit"
+    r"|(set|reset|use|alter session)\b(?!.*\bselect\b).*"
+    r"|(create( unique| (non)?clustered)*|drop) index\b.*"
+    r"|alter (table|view) (if exists )?\S+ (owner to|cluster by|set (tag|tblproperties|options)"
+    r"|(add|drop) (constraint|primary key|foreign key|unique|search optimization))\b"
+    r"(?!.*, ?(add|drop|rename|alter)\b).*"
+)
+# These change the one table that they name.
+_WRITING_STATEMENT = re.compile(
+    r"(?:insert into|delete from|update|create table if not exists) (?:\S*\.)?[\"`\[]?(\w+)[\"`\]]?(?:[ (].*)?"
+)
+_ACTIVE_WORDS = ("alter", "index", "zorder", "reset", "use", "timezone", "zone", "global", "session", "search_path")
+# dbt calls these for names, documentation, grants and housekeeping, or only where a query does.
+_HARMLESS_OVERRIDE = re.compile(
+    r"generate_\w+|ref|source|is_incremental|should_\w+|test_\w+|get_test_sql|get_where_subquery|get_unit_test_sql"
+    r"|\w*(grant|dcl|comment|persist_docs|catalog|freshness|index|query_tag|schema_exists|timestamp)\w*"
+    r"|(create|drop)_schema|(drop|rename|truncate)_relation|(list|make|load)_\w+|get_columns_in_\w+|get_(show|limit)\w+"
+    r"|type_\w+|date\w*|last_day|hash|concat|length|position|replace|right|split_part|\w*cast\w*|string_literal|equals"
+    r"|any_value|bool_or|listagg|array_\w+|except|intersect|escape_single_quotes|get_(intervals|powers)_\w+"
+    r"|materialization_\w+"
+)
+# An override whose name holds one of these words runs only for those materializations.
+_REACH_OF_OVERRIDES = {
+    "snapshot": ("snapshot",),
+    "csv|seed|batch_size|binding": ("seed",),
+    "merge|incremental|insert|schema_change|_columns|column_type": ("incremental", "snapshot"),
+    "materialized_view|dynamic_table": ("materialized_view", "dynamic_table"),
+    "view": ("view",),
+    "table": ("table", "incremental", "snapshot"),
+}
+# SQL has few ways to give a table a column: a statement that defines it, a procedure, or text from outside the macros.
+_DEFINES_TABLE = re.compile(
+    r"alter|rename|exchange|evolution|create(\s+\w+){0,4}?[\s_]+(table|view)|\b(call|exec|execute|do)\b|var\s*\(|_sql\b",
+    re.IGNORECASE,
+)
+_JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b")
+
+
+class SideEffects:
+    """The code that one manifest's nodes run apart from their queries."""
+
+    def __init__(self, side: ManifestIndex, library: Library) -> None:
+        self._side, self._library = side, library
+        self._written_tables: dict[str, frozenset[str] | None] = {}
+
+    def rewrites(self, node: Node, entry: RawEntry, table: str) -> bool:
+        """Return True if the node's table may differ from its query's result."""
+        return self._has_own_materialization(node) or any(self._doubted_code(node, entry, table))
+
+    def may_add_columns(self, node: Node, entry: RawEntry, table: str) -> bool:
+        """Return True if the node's table may have more columns than its query."""
+        if self._has_own_materialization(node):
+            return True
+        code = self._library.text_with_macros(" ".join(self._doubted_code(node, entry, table)))
+        return bool(_DEFINES_TABLE.search(_JINJA_KEYWORD.sub("", code)))
+
+    def may_give_column(self, node: Node, entry: RawEntry, table: str, name: str) -> bool:
+        """Return True if a column that the query has lost may now come from this code instead."""
+        if self._has_own_materialization(node):
+            return True
+        words = self._library.words_of(" ".join(self._doubted_code(node, entry, table)))
+        return not words.isdisjoint((name.lower(), "add", "rename"))
+
+    def may_declare(self, entry: RawEntry, name: str, *, was_column: bool) -> bool:
+        """Return True if code that runs before the query may make this name a variable, or a parent's column."""
+        config = entry["config"]
+        setup = [text(config.get("sql_header")), *(text(sql) for sql, _ in hooks(config.get("pre-hook")))]
+        if "set_sql_header" in entry["raw_code"]:
+            setup.append(entry["raw_code"].partition("endcall")[0])
+        words = self._library.words_of(" ".join(setup))
+        if was_column:
+            return "declare" in words and name.lower() in words
+        return "declare" in words or name.lower() in words or name.lower() in self._words_of_run_hooks
+
+    def is_harmless(self, hook: str) -> bool:
+        """Return True if the hook is known to change no table and no setting, and to name no column."""
+        return self._tables_written_by(hook) == frozenset() and self._library.words_of(hook).isdisjoint(_ACTIVE_WORDS)
+
+    def _has_own_materialization(self, node: Node) -> bool:
+        if node.type not in RELATION_KINDS:
+            return False
+        if node.type == "model" and node.materialized not in _MODELLED_MATERIALIZATIONS:
+            return True
+        return self._library.has_materialization(node.materialized)
+
+    def _doubted_code(self, node: Node, entry: RawEntry, table: str) -> Iterator[str]:
+        """Yield each hook, and the text of each override, that no list vouches for."""
+        if node.type not in RELATION_KINDS or node.materialized == "ephemeral":
+            return
+        for key in ("pre-hook", "post-hook") if node.hook_sql else ():
+            for sql, _ in hooks(entry["config"].get(key)):
+                written = self._tables_written_by(text(sql))
+                if written is None or table.lower() in written:
+                    yield text(sql)
+        if "select" in self._library.words_of(header := text(entry["config"].get("sql_header"))):
+            yield header  # It may read any column of a parent.
+        strategy = entry["config"].get("incremental_strategy")
+        if strategy and (own := self._library.find(f"get_incremental_{strategy}_sql", *self._library.packages)):
+            yield self._library.macros[own].sql
+        for key, materializations in self._overrides.items():
+            if not materializations or node.materialized in materializations:
+                yield self._library.macros[key].sql
+
+    def _tables_written_by(self, hook: str) -> frozenset[str] | None:
+        """Return the tables whose rows a hook changes, or None if it may do anything else."""
+        if hook not in self._written_tables:
+            self._written_tables[hook] = self._read_hook(hook)
+        return self._written_tables[hook]
+
+    def _read_hook(self, hook: str) -> frozenset[str] | None:
+        subject = Subject(self._library.project, f"{PREFIX}table", [], True, int)
+        try:
+            rendering = render(lambda expander: expander.text(hook, {}), subject, self._library)
+        except UnreadableError:
+            return None
+        if rendering.unknowns:
+            return None
+        tables = set()
+        for variant in rendering.variants:
+            for written in remove_comments_and_strings(variant.sql).lower().split(";"):
+                statement = " ".join(written.split())
+                if (match := _WRITING_STATEMENT.fullmatch(statement)) and PREFIX not in match[1]:
+                    tables.add(match[1])
+                elif statement and not _HARMLESS_STATEMENT.fullmatch(statement):
+                    return None
+        return frozenset(tables)
+
+    @cached_property
+    def _overrides(self) -> dict[str, tuple[str, ...]]:
+        """Each doubted override with the materializations that run it, or with none if any may."""
+        found = {}
+        for key in self._library.overrides:
+            name = self._library.macros[key].name.rpartition("__")[2]
+            if not _HARMLESS_OVERRIDE.fullmatch(name):
+                reaches = (reach for words, reach in _REACH_OF_OVERRIDES.items() if re.search(words, name))
+                found[key] = next(reaches, ())
+        return found
+
+    @cached_property
+    def _words_of_run_hooks(self) -> frozenset[str]:
+        """The words of the `on-run` hooks, if one of them declares a variable or alters a table."""
+        side = self._side
+        code = (side.entry(key)["raw_code"] for key, node in side.nodes.items() if node.type == "operation")
+        own = (self._library.words_of(each) for each in code)
+        return frozenset().union(*(words for words in own if "declare" in words or {"alter", "add"} <= words))
