@@ -135,7 +135,7 @@ class _Acceptance:
                 yield finding, changed
                 yield renamed, changed
                 contract = self._of_contracts.get(key)
-                if contract and (broken.column or "").lower() in contract.message.lower():
+                if contract and self._is_breach(key, broken.column):
                     yield contract, changed
                 if broken.column:
                     message = f"the contract of {short_name(key)} breaks: column {broken.column} removed"
