@@ -1,24 +1,22 @@
-"""What a piece of Jinja reads from outside the project's files, itself or through macros."""
+"""What a piece of Jinja reads from outside the project's files, which may make it give another value elsewhere."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from manifest_guard.manifest.jinja import pieces
-from manifest_guard.manifest.macros import MacroCalls
+from manifest_guard.manifest.macros import MacroIndex, TemplateInput, reads_input
 from manifest_guard.words import listed, some_of
 
 CLOCK, TARGET, THIS, ENVIRONMENT, VARIABLE, OTHERS = "clock", "target", "this", "env_var", "var", "others"
-_PATTERNS = {
-    CLOCK: re.compile(r"run_started_at\b|invocation_id\b|date(?:time)?\s*\.\s*(?:now|today|utcnow)\s*\("),
-    TARGET: re.compile(r"target(?<!\wtarget)\s*[.\[]"),
-    THIS: re.compile(r"this(?<!\wthis)\b"),
-    ENVIRONMENT: re.compile(r"env_var\s*\("),
-    VARIABLE: re.compile(r"var(?<!\wvar)\s*[(.]"),
-    # The warehouse, other nodes, or the node's own config.
-    OTHERS: re.compile(r"\b(?:run_query|statement|graph|model)\b|\badapter\s*\.\s*(?:get|list)_|\bconfig\s*\."),
+_INPUTS_OF_SOURCE: dict[str, tuple[TemplateInput, ...]] = {
+    CLOCK: ("clock",),
+    TARGET: ("target",),
+    THIS: ("this",),
+    ENVIRONMENT: ("env_var",),
+    VARIABLE: ("var",),
+    OTHERS: ("warehouse", "graph", "own entry", "model"),
 }
-_SQL_CLOCK = re.compile(r"\bdbt_date\s*\.")  # its `now()` and `today()` only write SQL
 _NAMED = re.compile(r"""\b(env_var|var)\s*\(\s*['"](\w+)['"]""")
 
 
@@ -40,40 +38,26 @@ class Influence(NamedTuple):
 
 
 class Influences:
-    def __init__(self, calls: MacroCalls) -> None:
-        self._calls, self._built_in = calls, calls.built_in
-        self._readers: dict[str, Collection[str]] = {}
+    """Says what a piece of Jinja reads, itself or through the macros of the local manifest."""
+
+    def __init__(self, index: MacroIndex) -> None:
+        self._index = index
 
     def of(self, jinja: str, macros: Iterable[str] = ()) -> Influence:
-        """`jinja` is what stands between the delimiters of tags, and `macros` are those that it calls."""
-        own = [
-            key for key in macros if key in self._calls.macros and self._calls.macros[key].package not in self._built_in
-        ]
-        jinja = _SQL_CLOCK.sub("", jinja)
-        sources = (
-            source
-            for source, pattern in _PATTERNS.items()
-            if pattern.search(jinja) or any(key in self._macros_reading(source) for key in own)
-        )
+        """Return what this Jinja reads. It is the text between the delimiters of tags, and calls `macros`."""
+        own = [key for key in macros if key not in self._index.macros or not self._index.is_built_in(key)]
+        sources = set()
+        for source, inputs in _INPUTS_OF_SOURCE.items():
+            if any(self._reads(jinja, own, template_input) for template_input in inputs):
+                sources.add(source)
         return Influence(frozenset(sources), tuple(dict.fromkeys(_NAMED.findall(jinja))))
 
-    def _macros_reading(self, source: str) -> Collection[str]:
-        if source not in self._readers:
-            search = _PATTERNS[source].search
-            self._readers[source] = self._calls.callers(
-                key
-                for key, macro in self._calls.macros.items()
-                if macro.package not in self._built_in
-                and search(macro.sql)
-                and search(_SQL_CLOCK.sub("", jinja_of(macro.sql)))
-            )
-        return self._readers[source]
-
-
-def jinja_of(template: str) -> str:
-    return "\n".join(piece.text for piece in pieces(template) if piece.kind != "text")
+    def _reads(self, jinja: str, macros: Iterable[str], template_input: TemplateInput) -> bool:
+        if reads_input(jinja, template_input):
+            return True
+        return any(key in self._index.find_readers(template_input) for key in macros)
 
 
 def statements_of(template: str) -> str:
-    """The conditions, loops and assignments."""
+    """Return the conditions, loops and assignments of a template, one on each line."""
     return "\n".join(piece.text for piece in pieces(template) if piece.keyword in ("if", "elif", "for", "set"))

@@ -6,8 +6,8 @@ from functools import cached_property
 from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.manifest.graph import inverted, reached
-from manifest_guard.manifest.index import Macro, ManifestIndex, Node
-from manifest_guard.manifest.macros import WORD, MacroCalls
+from manifest_guard.manifest.index import ManifestIndex, Node
+from manifest_guard.manifest.macros import WORD, Macro, MacroIndex
 
 Chain = tuple[str, ...]
 """From the macro that a node calls to the one that changed."""
@@ -26,7 +26,8 @@ class MacroChanges:
         self.root = text(local.metadata.get("project_name"))
         adapter = text(local.metadata.get("adapter_type"))
         adapters = adapter_lineage(adapter)
-        self.calls = MacroCalls(self.old, self.new, self.root, adapters)
+        self.index = MacroIndex(self.new, self.root, adapters, former=self.old)
+        self.state_index = MacroIndex(self.old, self.root, adapters)
         differing = [key for key in self.new | self.old if self.sql(key)[0] != self.sql(key)[1]]
         changed = [key for key in differing if len({(sql or "").strip() for sql in self.sql(key)}) > 1]
         self.edited = {key for key in changed if self._is_edited(key)}
@@ -45,7 +46,7 @@ class MacroChanges:
         return self.new.get(unique_id) or self.old[unique_id]
 
     def is_built_in(self, unique_id: str) -> bool:
-        return self.macro(unique_id).package in self.calls.built_in
+        return self.index.is_built_in(unique_id)
 
     @cached_property
     def naming(self) -> list[Chain]:
@@ -63,7 +64,7 @@ class MacroChanges:
                 is_swapped = before - after and after - before
                 if is_swapped and all(each in self.old and each in self.new for each in before ^ after):
                     starts.append(key)
-        return self.calls.callers(starts).keys() if starts else ()
+        return self.index.find_callers(starts).keys() if starts else ()
 
     def seen(self, node: Node) -> list[Chain]:
         """The changed macros that make the engine select this node."""
@@ -111,13 +112,17 @@ class MacroChanges:
             code = str(arguments).replace("\\'", "'")
         # An override that is gone leaves the name with another meaning.
         names = (self.new[key].name for key in node.macros if key in self.new)
-        resolved = (key for name in names if name in self._real_names for key in self.calls.resolved(name, package))
+        resolved = (key for name in names if name in self._real_names for key in self.index.resolve(name, package))
         return [*self._named(code, package), *(key for key in resolved if key not in self.new)]
 
     def _beside_query(self, node: Node, entry: RawEntry, package: str) -> list[str]:
         names = (name.format(entry["config"][key]) for key, name in _STRATEGIES.items() if entry["config"].get(key))
-        strategies = (key for name in names for key in self.calls.resolved(name, package))
-        return [*self._named(node.hook_sql, package), *self.calls.materialization(node.materialized), *strategies]
+        strategies = (key for name in names for key in self.index.resolve(name, package))
+        return [
+            *self._named(node.hook_sql, package),
+            *self.index.resolve_materialization(node.materialized),
+            *strategies,
+        ]
 
     def _named(self, template: str, package: str) -> list[str]:
         names = self._real_names
@@ -125,7 +130,7 @@ class MacroChanges:
             is_mentioned = any(name in template for name in names)
         else:
             is_mentioned = not names.isdisjoint(WORD.findall(template))
-        return self.calls.named_in(template, package) if is_mentioned else []
+        return self.index.resolve_template(template, package) if is_mentioned else []
 
     @cached_property
     def _real_names(self) -> set[str]:
@@ -133,7 +138,7 @@ class MacroChanges:
 
     @cached_property
     def _real(self) -> dict[str, str | None]:
-        return self.calls.callers(sorted(self.edited))
+        return self.index.find_callers(sorted(self.edited))
 
     def _chains(self, called: Iterable[str], origins: dict[str, str | None]) -> list[Chain]:
         chains = sorted((self._chain(key, origins) for key in called if key in origins), key=len, reverse=True)

@@ -42,7 +42,7 @@ class Pair:
         self.state_rules = comparison_for(engine, circumstances)
         self.macros = MacroChanges(state, local, follows=self.state_rules.follows_macros)
         self.files = ProjectFiles(project, local.metadata)
-        self.influences = Influences(self.macros.calls)
+        self.influences = Influences(self.macros.index)
         self._foreign_keys = ForeignKeys(state, local)
 
     def entries(self, unique_id: str) -> tuple[RawEntry, RawEntry]:

@@ -19,8 +19,8 @@ class Consumer:
     def __init__(self, side: ManifestIndex, upstream: Walk) -> None:
         self.side, self._upstream = side, upstream
         self._project = SqlProject(side)
-        self.name = self._project.library.project
-        ours = upstream.old.library.project
+        self.name = self._project.macro_index.project
+        ours = upstream.old.macro_index.project
         mentioned = {*side.nodes, *(parent for node in side.nodes.values() for parent in node.parents)}
         self._ours = {key for key in mentioned if package_of(key) == ours} if ours != self.name else set()
         self.walk = Walk(

@@ -106,7 +106,7 @@ def _tests_known_columns(code: ModelCode, shapes: Shapes) -> bool:
 
     Such a test serves any project, so it can name no column but those that it is given.
     """
-    if code.test.get("namespace") in (None, code.project.library.project):
+    if code.test.get("namespace") in (None, code.project.macro_index.project):
         return False
     arguments = [value for key, value in mapping(code.test.get("kwargs")).items() if key != "model"]
     texts = [each for value in (*arguments, code.entry["config"].get("where")) for each in items(value)]

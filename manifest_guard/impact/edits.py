@@ -72,7 +72,7 @@ def edit_of(pair: Pair, old: ModelCode, new: ModelCode, change: Change | None, m
     has_other_parents = set(old.node.parents) != set(new.node.parents)
     source_differs = has_other_text or has_other_parents or bool(called)
     if is_edit and not source_differs:
-        source_differs = new.traits.reads_own_entry and old.entry_digest() != new.entry_digest()
+        source_differs = "own entry" in new.inputs and old.entry_digest() != new.entry_digest()
     compiled_differs = old.entry.get("compiled_code") != new.entry.get("compiled_code") and not new.is_built_in_test
     compiled_differs = (
         compiled_differs and bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()

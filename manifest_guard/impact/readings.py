@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from manifest_guard.impact.edits import EditEffect
+from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import UNKNOWN_TEXT
 from manifest_guard.sql.relations import UnreadableError
@@ -30,9 +31,10 @@ def readings_of(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterator[Re
     if not has_compiled:
         yield _written(old, new, edit)
         return
-    traits = old.traits | new.traits
-    is_whole = not traits.looks_outside and not (
-        traits.varies_by_run and "incremental" in (old.node.materialized, new.node.materialized)
+    inputs = old.inputs | new.inputs
+    varies_by_run = "run" in inputs
+    is_whole = inputs.isdisjoint(OUTSIDE_MANIFEST) and not (
+        varies_by_run and "incremental" in (old.node.materialized, new.node.materialized)
     )
     compiled = None
     if is_whole and old.compiled and new.compiled:
@@ -40,7 +42,7 @@ def readings_of(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterator[Re
     elif is_whole and not edit.source_differs:
         borrowed = (new if new.compiled else old).as_compiled()
         compiled = Readings(borrowed, borrowed, is_borrowed=True)
-    if compiled and not compiled.is_borrowed and not traits.varies_by_run:
+    if compiled and not compiled.is_borrowed and not varies_by_run:
         yield compiled
         compiled = None
     try:
@@ -50,9 +52,7 @@ def readings_of(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterator[Re
             raise
         yield compiled
         return
-    if compiled and (
-        written.hidden or (compiled.is_borrowed and not traits.varies_by_run and not _is_exact(written.new))
-    ):
+    if compiled and (written.hidden or (compiled.is_borrowed and not varies_by_run and not _is_exact(written.new))):
         yield from (compiled, written)
     else:
         yield from filter(None, (written, compiled))

@@ -54,7 +54,7 @@ def _of_hooks(walk: Walk, code: ModelCode) -> Iterator[Doubt]:
         if each in walk.outcomes
         for key in walk.outcomes[each].withdrawn
     }
-    if withdrawn and (names := sorted(withdrawn & code.project.library.words_of(node.hook_sql or code.raw))):
+    if withdrawn and (names := sorted(withdrawn & code.project.macro_index.may_run_words(node.hook_sql or code.raw))):
         yield Doubt("config", f"a hook names {some_of(names)}, which is gone or has another type")
     if node.hook_sql and node.hook_sql not in walk.old.hook_texts and walk.outcomes[unique_id].impact.edited:
         written = (text(sql) for key in ("pre-hook", "post-hook") for sql, _ in hooks(code.entry["config"].get(key)))

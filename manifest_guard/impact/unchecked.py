@@ -109,5 +109,5 @@ def _of_project(walk: Walk, changes: Sequence[Change]) -> Iterator[Unchecked]:
             sides = [each for each in (walk.old, walk.new) if each.has(key)]
             if not all(each.side_effects.is_harmless(each.side.entry(key)["raw_code"]) for each in sides):
                 yield Unchecked(key, "config", "it is an on-run hook, whose SQL is not checked")
-        elif kind_of(key) == "macro" and any(key in each.library.overrides for each in (walk.old, walk.new)):
+        elif kind_of(key) == "macro" and any(key in each.macro_index.overrides for each in (walk.old, walk.new)):
             yield Unchecked(key, "config", "it overrides a macro that dbt itself calls")

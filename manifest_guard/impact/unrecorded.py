@@ -162,14 +162,14 @@ class UnrecordedParents:
         names: set[str] = set()
         for project in (self._old, self._new):
             if project.has(unique_id):
-                code = project.library.text_with_macros(project.side.entry(unique_id)["raw_code"])
+                code = project.macro_index.may_run_text(project.side.entry(unique_id)["raw_code"])
                 for written in _CREATED.findall(code):
                     name = name_parts(written)[-1]
                     # Where Jinja writes the name, it is most likely some string's value.
                     names.update([name] if name.isidentifier() else quoted_words(code))
         if not names:
             return []
-        words_of = self._new.library.words_of
+        words_of = self._new.macro_index.may_run_words
         nodes = self._pair.local.nodes
         built = (key for key in self._code if nodes[key].type != "operation")
         sources = (
@@ -215,5 +215,5 @@ class UnrecordedParents:
         packages = {macros.root, *map(package_of, self._code)}  # A package of mere tools knows no table's name.
         for key, macro in self._pair.local.macros.items():
             if macro.package in packages and (parents := self._names.in_macro(macro.sql)):
-                readers = (reader for caller in macros.calls.callers([key]) for reader in users.get(caller, ()))
+                readers = (reader for caller in macros.index.find_callers([key]) for reader in users.get(caller, ()))
                 yield from ((reader, parent) for reader in readers for parent in parents)

@@ -1,14 +1,13 @@
 """The value of a `var` is in no parsed manifest, so an edit to it shows only once both sides are compiled."""
 
-from collections.abc import Collection
 from functools import cached_property
 
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import at, hooks, package_of, text
-from manifest_guard.manifest.index import READS_VARIABLE, VARIABLE_CALL, Node
-from manifest_guard.manifest.jinja import incremental_branches, pieces, tokens
+from manifest_guard.manifest.index import READS_VARIABLE, Node
+from manifest_guard.manifest.jinja import incremental_branches, tokens
+from manifest_guard.manifest.macros import query_tags, reads_input
 from manifest_guard.sql.side_effects import SideEffects
-from manifest_guard.sql.templates.library import Library
 
 
 class VariableReaders:
@@ -16,6 +15,7 @@ class VariableReaders:
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
+        self._macros = pair.macros.index.find_readers("var")
         self._start_hooks = f"operation.{pair.macros.root}.{pair.macros.root}-on-run-start"
 
     @cached_property
@@ -52,12 +52,14 @@ class VariableReaders:
 
     def _reads(self, template: str, package: str) -> bool:
         # What `config()` reads is rendered into the manifest, and is compared there.
-        tags = [each.text for each in pieces(template) if each.kind != "text" and not each.text.startswith("config(")]
-        if any(map(VARIABLE_CALL.search, tags)):
+        tags = query_tags(template)
+        if any(reads_input(tag, "var") for tag in tags):
             return True
         if not self._macros:
             return False
-        return any(key in self._macros for key in self._pair.macros.calls.named_by(list(map(tokens, tags)), package))
+        return any(
+            key in self._macros for key in self._pair.macros.index.resolve_words(list(map(tokens, tags)), package)
+        )
 
     def _may_read(self, node: Node) -> bool:
         """Spare most nodes a reading of their code. v2 leaves many calls out of `depends_on`."""
@@ -68,12 +70,4 @@ class VariableReaders:
     @cached_property
     def _side_effects(self) -> SideEffects:
         pair = self._pair
-        return SideEffects(pair.local, Library(pair.local.macros, pair.macros.root, pair.adapter))
-
-    @cached_property
-    def _macros(self) -> Collection[str]:
-        """The macros that read a var, or call one that does. dbt's own are left out."""
-        macros = self._pair.macros
-        reading = [key for key, macro in macros.new.items() if "var" in macro.sql and VARIABLE_CALL.search(macro.sql)]
-        own = [key for key in reading if not macros.is_built_in(key)]
-        return macros.calls.callers(own).keys() if own else ()
+        return SideEffects(pair.local, pair.macros.index)

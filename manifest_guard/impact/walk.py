@@ -149,7 +149,7 @@ def _not_understood(reason: str, *, is_doubted: bool, is_edited: bool = False) -
 def _with_environment(outcome: NodeOutcome, old_code: ModelCode | None, code: ModelCode) -> NodeOutcome:
     """Code that changed and reads an environment variable is in doubt, unless the manifests hold it compiled."""
     is_compiled = code.entry.get("compiled_code") and (not old_code or old_code.entry.get("compiled_code"))
-    if is_compiled or code.node.type not in SQL_KINDS or not code.traits.reads_environment:
+    if is_compiled or code.node.type not in SQL_KINDS or "env_var" not in code.inputs:
         return outcome
     return outcome._replace(doubt=outcome.doubt or Doubt("env_var", "its code changed, and reads an env_var"))
 

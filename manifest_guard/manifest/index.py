@@ -26,6 +26,7 @@ from manifest_guard.manifest.entry import (
     text,
 )
 from manifest_guard.manifest.graph import Edges, inverted, neighbours
+from manifest_guard.manifest.macros import Macro, reads_input
 from manifest_guard.manifest.reading import Batch
 
 # The few facts about a node that count even when it is the same in both manifests, noted as it is read.
@@ -46,7 +47,6 @@ OPEN_FIELDS = {
 }
 """By resource type, the fields that v1 compares and in which a project can put any value."""
 
-VARIABLE_CALL = re.compile(r"var(?<!\wvar)(?:\s*[(.]|(?<== var)\b|(?<==var)\b)")  # called, or given another name
 _COMPUTED_CONFIG = re.compile(r"config\([^{}]{0,500}?(?:var\(|target\.)")
 # Hints only: a key that may have been no string, a date, NaN, and what may open a tuple.
 _KEY = rb'-?\d[\d.e+-]*":|true":|false":|null":'
@@ -64,7 +64,7 @@ def traits_of(entry: RawEntry, resource_type: str, code: str, macros: object) ->
     if resource_type == "test":
         lacks_macro = isinstance(macros, list) and (None in macros or "None" in macros)  # 1.12 writes the word
         return traits | LACKS_MACRO if lacks_macro else traits
-    traits |= READS_VARIABLE if "var" in code and VARIABLE_CALL.search(code) else 0
+    traits |= READS_VARIABLE if reads_input(code, "var") else 0
     if ("var(" in code or "target." in code) and _COMPUTED_CONFIG.search(code):
         traits |= COMPUTES_CONFIG
     traits |= IS_COMPILED if entry.get("compiled_code") else 0
@@ -142,14 +142,6 @@ class Node(NamedTuple):
     is_empty: bool
     traits: int
     """The bits that `traits_of` sets."""
-
-
-class Macro(NamedTuple):
-    name: str
-    package: str
-    file: str
-    sql: str
-    macros: list[str]
 
 
 class ManifestIndex:

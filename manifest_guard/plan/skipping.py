@@ -8,9 +8,8 @@ from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import neighbours
-from manifest_guard.plan.rebuilds import HiddenWork, RebuildReason, edits_of, has_foreign_key
+from manifest_guard.plan.rebuilds import RebuildReason, edits_of, find_hidden_work, has_foreign_key, is_random
 from manifest_guard.results.impact import Impact
-from manifest_guard.sql.templates.library import Library
 
 _BUILT = (*RELATION_KINDS, "function")
 _MOST_ROUNDS = 10
@@ -24,10 +23,10 @@ def reaches_everything(comparison: Comparison) -> str | None:
         node = pair.local.nodes.get(key) or pair.state.nodes.get(key)
         if node and node.type == "operation" and change.may_be_edit:
             return "an on-run-start or on-run-end hook changed"
-    libraries = [Library(side.macros, pair.macros.root, pair.adapter) for side in (pair.state, pair.local)]
+    indexes = pair.macros.state_index, pair.macros.index
     for key in sorted(pair.macros.edited):
         name = pair.macros.macro(key).name
-        if not name.startswith("test_") and any(key in library.overrides for library in libraries):
+        if not name.startswith("test_") and any(key in index.overrides for index in indexes):
             return f"the macro {name} changed, which dbt itself calls"
     return None
 
@@ -40,7 +39,6 @@ class Skipping:
     ) -> None:
         self._comparison, self._pair, self._graph, self._whole = comparison, comparison.pair, comparison.graph, whole
         self._nodes, self._impact = self._pair.local.nodes, impact.nodes
-        self._workings = HiddenWork(self._pair)
         self.needed: set[str] = set()
         self.kept: dict[str, str] = {}
         self._differing = {
@@ -94,12 +92,12 @@ class Skipping:
 
     def _judge_build(self, key: str, edits: list[RebuildReason]) -> None:
         entry = self._pair.local.entry(key)
-        hidden = self._workings.hidden_work(key, entry)
+        hidden = find_hidden_work(self._nodes[key], entry, self._pair.macros.index)
         if self._nodes[key].type != "model" or edits or hidden:
             self._keep(key, edits[0].reason if edits else hidden or "")
         if has_foreign_key(entry):
             self._keep(key, "it has a foreign key, which is dropped with the table that it refers to")
-        if key in self._impact and self._workings.is_random(key, entry):
+        if key in self._impact and is_random(self._nodes[key], entry, self._pair.macros.index):
             self._random.add(key)
         is_stirred = key in self._differing or key in self._reading_change or self._is_edited(key)
         causes = [edit.reason for edit in edits if edit.alters_rows]

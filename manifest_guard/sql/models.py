@@ -7,16 +7,17 @@ from pathlib import Path
 
 import orjson
 
+from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
+from manifest_guard.manifest.macros import MacroIndex, TemplateInput
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
 from manifest_guard.sql.templates import generic_tests
 from manifest_guard.sql.templates.context import Parent, Subject
-from manifest_guard.sql.templates.library import Library, Traits
 from manifest_guard.sql.templates.rendering import Rendering, Variant, render
 
 _LONGEST_TEMPLATE = 300_000
@@ -33,8 +34,10 @@ class SqlProject:
         self.side, self.other, self._folder = side, other or side, folder
         self.adapter = text(side.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
-        self.library = Library(side.macros, text(side.metadata.get("project_name")), self.adapter)
-        self.side_effects = SideEffects(side, self.library)
+        self.macro_index = MacroIndex(
+            side.macros, text(side.metadata.get("project_name")), adapter_lineage(self.adapter)
+        )
+        self.side_effects = SideEffects(side, self.macro_index)
 
     @cached_property
     def hook_texts(self) -> set[str]:
@@ -73,11 +76,12 @@ class ModelCode:
         return [Parent(key, self.project.table_name(key)) for key in sorted(set(self.node.parents))]
 
     @cached_property
-    def traits(self) -> Traits:
-        library = self.project.library
+    def inputs(self) -> frozenset[TemplateInput]:
+        """What its Jinja may read, itself or through macros."""
+        macro_index = self.project.macro_index
         if self.test:
-            return library.traits_of(f"{{{{ test_{self.test.get('name')}() }}}} {self.test.get('kwargs')}")
-        return library.traits_of(self.raw[:_LONGEST_TEMPLATE])
+            return macro_index.may_read(f"{{{{ test_{self.test.get('name')}() }}}} {self.test.get('kwargs')}")
+        return macro_index.may_read(self.raw[:_LONGEST_TEMPLATE])
 
     @cached_property
     def is_rewritten(self) -> bool:
@@ -104,21 +108,21 @@ class ModelCode:
         """The words of its Jinja and of the macros that it calls. For a generic test, those of its arguments."""
         if self.test:
             arguments = mapping(self.test.get("kwargs")) | {"model": self.entry["config"].get("where")}
-            return self.project.library.words_of(str(list(arguments.values())))
+            return self.project.macro_index.may_run_words(str(list(arguments.values())))
         tags = (piece.text for piece in pieces(self.raw[:_LONGEST_TEMPLATE]) if piece.kind != "text")
-        return self.project.library.words_of(" ".join(f"{{{{ {tag} }}}}" for tag in tags))
+        return self.project.macro_index.may_run_words(" ".join(f"{{{{ {tag} }}}}" for tag in tags))
 
     @property
     def is_built_in_test(self) -> bool:
         return bool(self.test) and generic_tests.is_built_in(
-            self.test, self.project.library, package_of(self.unique_id)
+            self.test, self.project.macro_index, package_of(self.unique_id)
         )
 
     @property
     def file(self) -> str:
         """Relative to the project."""
         file, package = text(self.entry.get("original_file_path")).replace("\\", "/"), package_of(self.unique_id)
-        is_here = not file or package == self.project.library.project or file.startswith("dbt_packages/")
+        is_here = not file or package == self.project.macro_index.project or file.startswith("dbt_packages/")
         return file if is_here else f"dbt_packages/{package}/{file}"
 
     def entry_digest(self) -> int:
@@ -161,7 +165,7 @@ class ModelCode:
 
     @cached_property
     def _rendering(self) -> Rendering | str:
-        library, package = self.project.library, package_of(self.unique_id)
+        macro_index, package = self.project.macro_index, package_of(self.unique_id)
         may_be_incremental = self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS
         subject = Subject(
             package, self.project.table_name(self.unique_id), self.parents, may_be_incremental, self.entry_digest
@@ -174,11 +178,11 @@ class ModelCode:
                     generic_tests.sql_of_test,
                     metadata=self.test,
                     config=self.entry["config"],
-                    library=library,
+                    macro_index=macro_index,
                     package=package,
                 )
-                return render(write, subject, library)
-            return render(lambda expander: expander.text(self.raw, {}), subject, library)
+                return render(write, subject, macro_index)
+            return render(lambda expander: expander.text(self.raw, {}), subject, macro_index)
         except UnreadableError as error:
             return str(error)
 

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, hooks, text
 from manifest_guard.manifest.index import ManifestIndex, Node
+from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.context import Subject
-from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
 from manifest_guard.sql.text import remove_comments_and_strings
 
@@ -62,8 +62,8 @@ _JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b"
 class SideEffects:
     """The code that one manifest's nodes run apart from their queries."""
 
-    def __init__(self, side: ManifestIndex, library: Library) -> None:
-        self._side, self._library = side, library
+    def __init__(self, side: ManifestIndex, macro_index: MacroIndex) -> None:
+        self._side, self._macro_index = side, macro_index
         self._written_tables: dict[str, frozenset[str] | None] = {}
 
     def rewrites(self, node: Node, entry: RawEntry, table: str) -> bool:
@@ -74,14 +74,14 @@ class SideEffects:
         """Return True if the node's table may have more columns than its query."""
         if self._has_own_materialization(node):
             return True
-        code = self._library.text_with_macros(" ".join(self._doubted_code(node, entry, table)))
+        code = self._macro_index.may_run_text(" ".join(self._doubted_code(node, entry, table)))
         return bool(_DEFINES_TABLE.search(_JINJA_KEYWORD.sub("", code)))
 
     def may_give_column(self, node: Node, entry: RawEntry, table: str, name: str) -> bool:
         """Return True if a column that the query has lost may now come from this code instead."""
         if self._has_own_materialization(node):
             return True
-        words = self._library.words_of(" ".join(self._doubted_code(node, entry, table)))
+        words = self._macro_index.may_run_words(" ".join(self._doubted_code(node, entry, table)))
         return not words.isdisjoint((name.lower(), "add", "rename"))
 
     def may_declare(self, entry: RawEntry, name: str, *, was_column: bool) -> bool:
@@ -90,21 +90,23 @@ class SideEffects:
         setup = [text(config.get("sql_header")), *(text(sql) for sql, _ in hooks(config.get("pre-hook")))]
         if "set_sql_header" in entry["raw_code"]:
             setup.append(entry["raw_code"].partition("endcall")[0])
-        words = self._library.words_of(" ".join(setup))
+        words = self._macro_index.may_run_words(" ".join(setup))
         if was_column:
             return "declare" in words and name.lower() in words
         return "declare" in words or name.lower() in words or name.lower() in self._words_of_run_hooks
 
     def is_harmless(self, hook: str) -> bool:
         """Return True if the hook is known to change no table and no setting, and to name no column."""
-        return self._tables_written_by(hook) == frozenset() and self._library.words_of(hook).isdisjoint(_ACTIVE_WORDS)
+        return self._tables_written_by(hook) == frozenset() and self._macro_index.may_run_words(hook).isdisjoint(
+            _ACTIVE_WORDS
+        )
 
     def _has_own_materialization(self, node: Node) -> bool:
         if node.type not in RELATION_KINDS:
             return False
         if node.type == "model" and node.materialized not in _MODELLED_MATERIALIZATIONS:
             return True
-        return self._library.has_materialization(node.materialized)
+        return self._macro_index.has_materialization(node.materialized)
 
     def _doubted_code(self, node: Node, entry: RawEntry, table: str) -> Iterator[str]:
         """Yield each hook, and the text of each override, that no list vouches for."""
@@ -115,14 +117,14 @@ class SideEffects:
                 written = self._tables_written_by(text(sql))
                 if written is None or table.lower() in written:
                     yield text(sql)
-        if "select" in self._library.words_of(header := text(entry["config"].get("sql_header"))):
+        if "select" in self._macro_index.may_run_words(header := text(entry["config"].get("sql_header"))):
             yield header  # It may read any column of a parent.
         strategy = entry["config"].get("incremental_strategy")
-        if strategy and (own := self._library.find(f"get_incremental_{strategy}_sql", *self._library.packages)):
-            yield self._library.macros[own].sql
+        if strategy and (own := self._macro_index.find(f"get_incremental_{strategy}_sql", *self._macro_index.packages)):
+            yield self._macro_index.macros[own].sql
         for key, materializations in self._overrides.items():
             if not materializations or node.materialized in materializations:
-                yield self._library.macros[key].sql
+                yield self._macro_index.macros[key].sql
 
     def _tables_written_by(self, hook: str) -> frozenset[str] | None:
         """Return the tables whose rows a hook changes, or None if it may do anything else."""
@@ -131,9 +133,9 @@ class SideEffects:
         return self._written_tables[hook]
 
     def _read_hook(self, hook: str) -> frozenset[str] | None:
-        subject = Subject(self._library.project, f"{PREFIX}table", [], True, int)
+        subject = Subject(self._macro_index.project, f"{PREFIX}table", [], True, int)
         try:
-            rendering = render(lambda expander: expander.text(hook, {}), subject, self._library)
+            rendering = render(lambda expander: expander.text(hook, {}), subject, self._macro_index)
         except UnreadableError:
             return None
         if rendering.unknowns:
@@ -152,8 +154,8 @@ class SideEffects:
     def _overrides(self) -> dict[str, tuple[str, ...]]:
         """Each doubted override with the materializations that run it, or with none if any may."""
         found = {}
-        for key in self._library.overrides:
-            name = self._library.macros[key].name.rpartition("__")[2]
+        for key in self._macro_index.overrides:
+            name = self._macro_index.macros[key].name.rpartition("__")[2]
             if not _HARMLESS_OVERRIDE.fullmatch(name):
                 reaches = (reach for words, reach in _REACH_OF_OVERRIDES.items() if re.search(words, name))
                 found[key] = next(reaches, ())
@@ -164,5 +166,5 @@ class SideEffects:
         """The words of the `on-run` hooks, if one of them declares a variable or alters a table."""
         side = self._side
         code = (side.entry(key)["raw_code"] for key, node in side.nodes.items() if node.type == "operation")
-        own = (self._library.words_of(each) for each in code)
+        own = (self._macro_index.may_run_words(each) for each in code)
         return frozenset().union(*(words for words in own if "declare" in words or {"alter", "add"} <= words))

@@ -16,12 +16,12 @@ from functools import cache
 
 import jinja2
 
+from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import result_of
 from manifest_guard.sql.skimming import Input, differing_columns
 from manifest_guard.sql.templates.context import Parent, Subject
-from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.rendering import render
 
 _ADAPTERS = (
@@ -40,7 +40,7 @@ _SLOWEST_SECONDS = 5
 
 
 def _rendered(template, adapter="duckdb"):
-    return render(lambda expander: expander.text(template, {}), _SUBJECT, Library({}, "shop", adapter))
+    return render(lambda expander: expander.text(template, {}), _SUBJECT, MacroIndex({}, "shop", [adapter]))
 
 
 def _expression(rng, depth=3):

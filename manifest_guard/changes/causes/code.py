@@ -14,7 +14,7 @@ from manifest_guard.changes.causes.explanation import (
     differ_by_line_endings,
 )
 from manifest_guard.changes.causes.writers import placeholder_verdict
-from manifest_guard.changes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence, jinja_of
+from manifest_guard.changes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence
 from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.comparison.values import PLACEHOLDER, squeezed
@@ -23,6 +23,7 @@ from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import tokens
+from manifest_guard.manifest.macros import jinja_of
 from manifest_guard.results.changes import Cause
 from manifest_guard.sql.text import LINE_COMMENT
 from manifest_guard.words import short_name, some_of
@@ -89,7 +90,7 @@ def _is_partial(side: ManifestIndex) -> bool:
 def influence_on(pair: Pair, entry: RawEntry) -> Influence:
     """All that a node's code reads."""
     code, package = entry["raw_code"], text(entry.get("package_name"))
-    called = [*strings(entry["depends_on"].get("macros")), *pair.macros.calls.named_in(code, package)]
+    called = [*strings(entry["depends_on"].get("macros")), *pair.macros.index.resolve_template(code, package)]
     return pair.influences.of(jinja_of(code), called)
 
 
@@ -189,7 +190,7 @@ def _shadowing(pair: Pair, chain: Chain) -> Cause | None:
     caller = macros.macro(chain[-2])
     if caller.package == macro.package or f"{macro.package}.{macro.name}" in caller.sql:
         return None
-    if not any(f"macro.{package}.{macro.name}" in macros.new for package in macros.calls.built_in):
+    if not any(f"macro.{package}.{macro.name}" in macros.new for package in macros.index.built_in_packages):
         return None
     message = f"the package {macro.package} has a macro {macro.name}, which dbt takes for its own of that name"
     return Cause("shadowing-macro", message, f"{NEW_STATE}, until the package next changes that macro")

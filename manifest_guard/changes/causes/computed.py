@@ -10,12 +10,13 @@ from manifest_guard.changes.causes.explanation import (
     differ_by_line_endings,
     strength,
 )
-from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, TARGET, THIS, VARIABLE, Influence, jinja_of
+from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, TARGET, THIS, VARIABLE, Influence
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import properties_file
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import pieces, tokens
+from manifest_guard.manifest.macros import jinja_of
 from manifest_guard.project.tracing.written import Written
 from manifest_guard.results.changes import Cause, ChangeKind
 

@@ -14,7 +14,7 @@ from manifest_guard.changes.causes.explanation import (
     Explanation,
     differ_by_line_endings,
 )
-from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS, Influence, jinja_of, statements_of
+from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS, Influence, statements_of
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import own_file, properties_file
 from manifest_guard.engines.comparison.checks import differing_keys
@@ -23,6 +23,7 @@ from manifest_guard.engines.flags import COMPARE_UNRENDERED
 from manifest_guard.manifest.calls import config_calls, is_literal, words_of
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, strings, text
 from manifest_guard.manifest.jinja import tokens
+from manifest_guard.manifest.macros import jinja_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.results.changes import Cause
 
@@ -98,7 +99,7 @@ def _setting(pair: Pair, entry: RawEntry, template: str, arguments: list[Argumen
         words += statements
     if is_in_macro:  # its arguments may come from the caller
         words += tokens(jinja_of(entry["raw_code"]))
-    called = pair.macros.calls.named_by([["", *words]], text(entry.get("package_name")))
+    called = pair.macros.index.resolve_words([["", *words]], text(entry.get("package_name")))
     is_edited = is_edited or pair.macros.leads_to_edit(called)
     influence = pair.influences.of(" ".join(words), called)
     return CodeSetting([], influence, file, last.is_certain and not is_in_macro, False, is_edited)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.templates import stand_ins
-from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.values import (
     UNDEFINED,
     Function,
@@ -71,8 +71,8 @@ class Namespace(NamedTuple):
 
 
 class DbtContext:
-    def __init__(self, subject: Subject, library: Library, host: Host) -> None:
-        self._subject, self._library, self._host = subject, library, host
+    def __init__(self, subject: Subject, macro_index: MacroIndex, host: Host) -> None:
+        self._subject, self._macro_index, self._host = subject, macro_index, host
         self._functions: Mapping[str, Callable[..., Any]] = {
             "ref": self._ref,
             "source": lambda source_name, table_name: self._parent("source", f"{source_name}.{table_name}"),
@@ -84,14 +84,14 @@ class DbtContext:
 
     def named(self, name: str, package: str = "") -> Any:
         """`package` is that of the macro being read."""
-        library = self._library
-        key = library.find(name, self._subject.package, library.project, package)
+        macro_index = self._macro_index
+        key = macro_index.find(name, self._subject.package, macro_index.project, package)
         # An override of these still means the same, unless it wraps the table in a query.
-        if key and (name not in ("ref", "source", IS_INCREMENTAL) or _QUERY.search(library.macros[key].sql)):
+        if key and (name not in ("ref", "source", IS_INCREMENTAL) or _QUERY.search(macro_index.macros[key].sql)):
             return self._host.macro(key)
         if name in self._functions:
             return Function(name, self._functions[name])
-        if name in _NAMESPACES or name in library.packages:
+        if name in _NAMESPACES or name in macro_index.packages:
             return Namespace(name)
         if name in ("this", "execute"):
             return RelationName(placeholders.THIS) if name == "this" else True
@@ -108,7 +108,7 @@ class DbtContext:
         return Function(name, lambda *arguments, **keywords: self._built_in(name, arguments, keywords))
 
     def member(self, space: Namespace, name: str) -> Any:
-        library = self._library
+        macro_index = self._macro_index
         if space.name == "target":
             return Unknown(placeholder("run", "target", name))
         if space.name == "modules" and name in ("datetime", "pytz"):
@@ -126,9 +126,11 @@ class DbtContext:
         if space.name == "adapter":
             known: dict[str, Callable[..., Any]] = {"dispatch": self._dispatch, "quote": self._quote}
             return Function(name, known[name]) if name in known else self._host.opaque("adapter", name)
-        if not (key := library.find(name, space.name)):
+        if not (key := macro_index.find(name, space.name)):
             return self._host.opaque(space.name, name)
-        is_overridden = any(library.macros[each].package != space.name for each in library.implementations(name))
+        is_overridden = any(
+            macro_index.macros[each].package != space.name for each in macro_index.find_implementations(name)
+        )
         if space.name == "dbt_utils" and not is_overridden:
             real = self._host.macro(key).apply
             return Function(
@@ -145,24 +147,27 @@ class DbtContext:
         return Function(name, lambda: relation) if name == "render" else self._host.opaque(relation, name)
 
     def _built_in(self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        overrides = self._library.implementations(name)
-        if not overrides and (sql := stand_ins.of_dbt(name, arguments, keywords, self._library.adapter)):
+        overrides = self._macro_index.find_implementations(name)
+        if not overrides and (sql := stand_ins.of_dbt(name, arguments, keywords, self._macro_index.adapter)):
             return sql
         if name == "should_full_refresh":
             return Unknown(placeholder("run", name))
-        if overrides and (key := self._library.dispatched(name)):
+        if overrides and (key := self._macro_index.dispatch(name)):
             return self._host.macro(key).apply(*arguments, **keywords)
-        return self._host.opaque(name, arguments, keywords, [self._library.closure(key)[1] for key in overrides])
+        return self._host.opaque(
+            name, arguments, keywords, [self._macro_index.summarise(key).digest for key in overrides]
+        )
 
     def _dispatch(self, macro_name: str, macro_namespace: str | None = None) -> Any:
-        if key := self._library.dispatched(macro_name, macro_namespace or self._subject.package):
+        if key := self._macro_index.dispatch(macro_name, macro_namespace or self._subject.package):
             return self._host.macro(key)
         return self._host.opaque(
-            macro_name, [self._library.closure(key)[1] for key in self._library.implementations(macro_name)]
+            macro_name,
+            [self._macro_index.summarise(key).digest for key in self._macro_index.find_implementations(macro_name)],
         )
 
     def _quote(self, name: str) -> str:
-        mark = "`" if self._library.adapter in _BACKTICKS else '"'
+        mark = "`" if self._macro_index.adapter in _BACKTICKS else '"'
         return f"{mark}{name}{mark}"
 
     def _ref(self, *names: str, v: object = None, version: object = None) -> Any:

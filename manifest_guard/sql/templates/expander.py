@@ -4,11 +4,11 @@ from collections import ChainMap
 from collections.abc import MutableMapping
 from typing import Any
 
+from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, MacroIndex
 from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.blocks import Block, template_tree
 from manifest_guard.sql.templates.context import IS_INCREMENTAL, DbtContext, Returned, Subject
-from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.substitution import Names, Substituter
 from manifest_guard.sql.templates.syntax import Arguments, Tree
 from manifest_guard.sql.templates.values import (
@@ -33,10 +33,12 @@ MISTAKES = (Returned, RecursionError, *_MISUSE)
 
 
 class Expander(Substituter):
-    def __init__(self, subject: Subject, library: Library, choices: dict[str, bool], *, macros_branch: bool) -> None:
+    def __init__(
+        self, subject: Subject, macro_index: MacroIndex, choices: dict[str, bool], *, macros_branch: bool
+    ) -> None:
         """A condition not in `choices` is true. Without `macros_branch`, a macro with one is opaque."""
-        super().__init__(DbtContext(subject, library, self))
-        self._library, self._choices, self._macros_branch = library, choices, macros_branch
+        super().__init__(DbtContext(subject, macro_index, self))
+        self._macro_index, self._choices, self._macros_branch = macro_index, choices, macros_branch
         self._depth = 0
         self._last_effect = Unknown()
         self.decisions: dict[str, bool] = {}
@@ -67,24 +69,24 @@ class Expander(Substituter):
 
     def macro(self, key: str) -> Function:
         def call(*arguments: Any, **keywords: Any) -> Any:
-            traits, text = self._library.closure(key)
-            if not traits.looks_outside:
+            inputs, text = self._macro_index.summarise(key)
+            if inputs.isdisjoint(OUTSIDE_MANIFEST):
                 try:
                     return self._expand(key, arguments, keywords)
                 except (UnreadableError, *_MISUSE):
                     if self.is_spent:
                         raise
-            entry = self.context.named("model") if traits.reads_own_entry else None
+            entry = self.context.named("model") if "own entry" in inputs else None
             self.expanded.add(key)
             word = self.opaque(key, text, arguments, keywords, entry)
             for each in (*arguments, *keywords.values()):
                 self.spoil(each, word)
             return word
 
-        return Function(f"{key} {self._library.closure(key)[1]}", call)
+        return Function(f"{key} {self._macro_index.summarise(key).digest}", call)
 
     def _expand(self, key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        macro = self._library.macros[key]
+        macro = self._macro_index.macros[key]
         definitions = [statement for statement in template_tree(macro.sql) if statement[0] == "macro"]
         if len(definitions) != 1:
             raise UnreadableError("a macro's text is not in the manifest")

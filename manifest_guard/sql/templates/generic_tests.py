@@ -5,10 +5,10 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.blocks import template_tree
 from manifest_guard.sql.templates.expander import Expander
-from manifest_guard.sql.templates.library import Library
 from manifest_guard.sql.templates.values import Function
 
 _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*", re.DOTALL)
@@ -33,17 +33,22 @@ _OF_DBT_UTILS = {
 }
 
 
-def is_built_in(metadata: Mapping[str, Any], library: Library, package: str) -> bool:
+def is_built_in(metadata: Mapping[str, Any], macro_index: MacroIndex, package: str) -> bool:
     name = str(metadata.get("name"))
-    is_overridden = library.find(f"test_{name}", package, library.project) or library.implementations(f"test_{name}")
+    is_overridden = macro_index.find(f"test_{name}", package, macro_index.project) or macro_index.find_implementations(
+        f"test_{name}"
+    )
     return name in _BUILT_IN and metadata.get("namespace") in (None, "dbt") and not is_overridden
 
 
 def sql_of_test(
-    expander: Expander, metadata: Mapping[str, Any], config: Mapping[str, Any], library: Library, package: str
+    expander: Expander, metadata: Mapping[str, Any], config: Mapping[str, Any], macro_index: MacroIndex, package: str
 ) -> str:
     where = config.get("where")
-    if where and (library.find("get_where_subquery", library.project) or library.implementations("get_where_subquery")):
+    if where and (
+        macro_index.find("get_where_subquery", macro_index.project)
+        or macro_index.find_implementations("get_where_subquery")
+    ):
         raise UnreadableError("the project rewrites a test's where")
 
     def filtered(relation: str) -> str:
@@ -55,15 +60,15 @@ def sql_of_test(
         key: value if key == "column_name" else _argument(value, expander, names)
         for key, value in (given.items() if isinstance(given, dict) else ())
     }
-    if is_built_in(metadata, library, package):
+    if is_built_in(metadata, macro_index, package):
         facts = {"stores_failures": _stores_failures(config), "is_unquoted": not arguments.get("quote", True)}
         return expander.text(_BUILT_IN[metadata["name"]], arguments | facts)
-    if _has_stand_in(metadata, library):
+    if _has_stand_in(metadata, macro_index):
         given = {"group_by_columns": [], "condition": "true", "column_name": ""}
         given |= {key: value for key, value in arguments.items() if value is not None}
         return expander.text(_OF_DBT_UTILS[metadata["name"]], given | {"stores_failures": _stores_failures(config)})
-    packages = [str(metadata["namespace"])] if metadata.get("namespace") else [package, library.project]
-    if not (key := library.find(f"test_{metadata.get('name')}", *packages)):
+    packages = [str(metadata["namespace"])] if metadata.get("namespace") else [package, macro_index.project]
+    if not (key := macro_index.find(f"test_{metadata.get('name')}", *packages)):
         raise UnreadableError("its macro is not in the manifest")
     return expander.text("{{ test(**arguments) }}", {"test": expander.macro(key), "arguments": arguments})
 
@@ -72,9 +77,9 @@ def _stores_failures(config: Mapping[str, Any]) -> bool:
     return bool(config.get("store_failures")) or config.get("store_failures_as") in ("table", "view")
 
 
-def _has_stand_in(metadata: Mapping[str, Any], library: Library) -> bool:
+def _has_stand_in(metadata: Mapping[str, Any], macro_index: MacroIndex) -> bool:
     name = str(metadata.get("name"))
-    packages = {library.macros[key].package for key in library.implementations(f"test_{name}")}
+    packages = {macro_index.macros[key].package for key in macro_index.find_implementations(f"test_{name}")}
     return name in _OF_DBT_UTILS and metadata.get("namespace") == "dbt_utils" and packages <= {"dbt_utils"}
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.placeholders import STAND_IN_END, STAND_IN_START
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.templates.context import IS_INCREMENTAL, Refused, Subject
 from manifest_guard.sql.templates.expander import MISTAKES, Expander
-from manifest_guard.sql.templates.library import Library
 
 MOST_VARIANTS = 16
 
@@ -41,14 +41,16 @@ class _TooManyError(UnreadableError):
     pass
 
 
-def render(write: Callable[[Expander], str], subject: Subject, library: Library) -> Rendering:
+def render(write: Callable[[Expander], str], subject: Subject, macro_index: MacroIndex) -> Rendering:
     try:
-        return _explore(write, subject, library, macros_branch=True)
+        return _explore(write, subject, macro_index, macros_branch=True)
     except _TooManyError:
-        return _explore(write, subject, library, macros_branch=False)
+        return _explore(write, subject, macro_index, macros_branch=False)
 
 
-def _explore(write: Callable[[Expander], str], subject: Subject, library: Library, *, macros_branch: bool) -> Rendering:
+def _explore(
+    write: Callable[[Expander], str], subject: Subject, macro_index: MacroIndex, *, macros_branch: bool
+) -> Rendering:
     variants: list[Variant] = []
     unknowns: set[str] = set()
     macros: set[str] = set()
@@ -56,7 +58,7 @@ def _explore(write: Callable[[Expander], str], subject: Subject, library: Librar
     pending: list[dict[str, bool]] = [{}]
     while pending:
         choices = pending.pop()
-        expander = Expander(subject, library, choices, macros_branch=macros_branch)
+        expander = Expander(subject, macro_index, choices, macros_branch=macros_branch)
         expander.steps = steps // 4  # the passes share part of one budget
         try:
             variants.append(Variant(write(expander), tuple(expander.decisions.items())))
