@@ -7,10 +7,10 @@ from itertools import islice
 
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.manifest.calls import config_calls, words_of
+from manifest_guard.manifest.configs import PLACING_KEYS
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_external, items, mapping, text
 from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
 
-PLACING_KEYS = ("database", "schema", "target_database", "target_schema")
 _MOST_SAMPLED_TARGETS = 50
 _WORD = re.compile(r"[^\W_]+")
 _USUAL_NAMES = frozenset(("prod", "production", "prd", "dev", "development", "ci", "test", "staging", "qa", "uat"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from manifest_guard.changes.causes.code import Rerouting, rerouting
 from manifest_guard.changes.causes.writers import NEVER_UNCHANGED
 from manifest_guard.changes.contracts import Breach, aborting_models, breaches_of, consumers_of, doubtful_losses
+from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.nodes import NodeComparer
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.relations import left_behind
@@ -32,6 +33,8 @@ class Comparison:
     """The changes to report, in the order of their ids."""
     change_by_id: Mapping[str, Change]
     """Those changes, and the ones that the engine finds in every project, which are not reported."""
+    edits: NodeEdits
+    """What differs in each local node, as facts for the impact and the plan."""
     groups: Sequence[ChangeGroup]
     """The changes grouped by cause."""
     changed_models: Sequence[Change]
@@ -97,6 +100,7 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         (change, _selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
     )
     changes = [change for change in change_by_id.values() if _is_reported(change, nodes.untouched)]
+    edits = NodeEdits(pair, change_by_id, nodes.differences)
     models = [change for change in changes if _is_model_of_state(pair, change)]
     breaches = {change.unique_id: found for change in models if (found := breaches_of(pair, change))}
 
@@ -112,6 +116,7 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         graph=graph,
         changes=changes,
         change_by_id=change_by_id,
+        edits=edits,
         groups=groups_of(statuses),
         changed_models=models,
         matches=nodes.matches,
@@ -126,7 +131,7 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         contract_readers=consumers_of(pair, breaches),
         doubtful_constraints={change.unique_id: lost for change in models if (lost := doubtful_losses(pair, change))},
         reroutings=dict(_find_reroutings(pair, changes)),
-        left_behind=left_behind(pair, changes),
+        left_behind=left_behind(pair, changes, edits),
         large_seeds=_find_large_seeds(pair),
     )
 

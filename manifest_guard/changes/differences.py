@@ -16,13 +16,12 @@ from manifest_guard.changes.causes.explanation import (
 )
 from manifest_guard.changes.causes.seeds import seed_verdict
 from manifest_guard.changes.causes.writers import definitions_differ, fixtures, is_writers_doing
-from manifest_guard.changes.circumstances import PLACING_KEYS
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import properties_file
-from manifest_guard.engines.comparison.checks import LOCATION_KEYS, FieldPath, differing_keys
+from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
 from manifest_guard.engines.comparison.values import constraints_of, pruned, setting, squeezed
 from manifest_guard.manifest.ages import moment
-from manifest_guard.manifest.configs import COSMETIC
+from manifest_guard.manifest.configs import LOCATION_KEYS, PLACING_KEYS, config_traits
 from manifest_guard.manifest.entry import (
     HOOK_KEYS,
     RELATION_KINDS,
@@ -160,7 +159,7 @@ def _property(pair: Pair, key: str, old: RawEntry, new: RawEntry) -> Iterator[Di
     if differ_by_line_endings(old.get(key), new.get(key)):
         yield OTHER_LINE_ENDINGS.on((key,), subject, False)
     elif _differs(pair, key, old, new):
-        yield property_verdict(pair, (key,), old, new).on((key,), subject, key not in COSMETIC)
+        yield property_verdict(pair, (key,), old, new).on((key,), subject, not config_traits(key).is_cosmetic)
     elif key == "description" and pair.same_writer and old.get(key) and new.get(key):
         yield Explanation("edit", None, properties_file(new)).on((key,), subject, False)  # only its spacing
 
@@ -214,7 +213,7 @@ def config_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Dif
         elif pair.same_writer or not is_writers_doing(pair, key, old, new):
             is_moot = key in LOCATION_KEYS and not new.get("relation_name")  # a test that stores no failures
             verdict = ConfigDifference(pair, key, old, new).verdict()
-            yield verdict.on(("config", key), key, key not in COSMETIC and not is_moot)
+            yield verdict.on(("config", key), key, not config_traits(key).is_cosmetic and not is_moot)
 
 
 def relation_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:

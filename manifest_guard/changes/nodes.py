@@ -19,7 +19,6 @@ from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.presence import Presence, external_differences, renamed_sources, renamed_tests
 from manifest_guard.changes.project_files import own_file
 from manifest_guard.engines.comparison.checks import (
-    LOCATION_KEYS,
     MACROS,
     MODIFIED,
     NEW,
@@ -27,6 +26,7 @@ from manifest_guard.engines.comparison.checks import (
     compared_kind,
     differing_keys,
 )
+from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_disabled, is_external
 from manifest_guard.manifest.index import MAY_BE_UNSAVED_BY_V1, MAY_BE_UNSAVED_BY_V2, TUPLE, ManifestIndex, Node
 from manifest_guard.results.changes import Change, Reason, Status
@@ -40,6 +40,8 @@ class NodeComparer:
     def __init__(self, pair: Pair) -> None:
         self.matches: dict[str, set[str]] = defaultdict(set)
         self.changes: dict[str, Change] = {}
+        self.differences: dict[str, list[Difference]] = {}
+        """What really differs in each node that was compared, whatever the engine makes of it."""
         self.overlooked: set[str] = set()
         """The nodes with a change that matters and that `state:modified` does not match."""
         self.untouched: set[str] = set()
@@ -125,6 +127,7 @@ class NodeComparer:
         if new.get("resource_type") == "test" and unique_id in pair.state.nodes and is_disabled(old):
             switched = self._presence.verdict(unique_id, pair.local, pair.state)[0]
             real = [switched.on(("config", "enabled"), "enabled", True)]
+        self.differences[unique_id] = list(real)
         found = self._engine_differences(unique_id, old, new, unsaved)
         compared = {each.path for each in found}
         real += (each for each in unsaved if each.path in compared or each.path[:1] in compared)

@@ -10,8 +10,8 @@ from manifest_guard.changes.causes.computed import rendered_kind
 from manifest_guard.changes.causes.explanation import EDIT, SAME_WRITER, Difference, Explanation
 from manifest_guard.changes.differences import config_differences
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.checks import LOCATION_KEYS
 from manifest_guard.engines.comparison.values import squeezed
+from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_external, mapping, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Cause

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from manifest_guard.changes.circumstances import PLACING_KEYS
-from manifest_guard.changes.differences import PLACING_SUBJECTS, config_differences, relation_differences
+from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.checks import LOCATION_KEYS
+from manifest_guard.manifest.configs import LOCATION_KEYS, PLACING_KEYS
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_external, text
 from manifest_guard.manifest.index import Node
 from manifest_guard.results.changes import Change
@@ -40,9 +39,9 @@ def _unquoted(relation: str) -> str:
     return relation.replace('"', "").replace("`", "").lower()
 
 
-def left_behind(pair: Pair, changes: Iterable[Change]) -> dict[str, str]:
+def left_behind(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> dict[str, str]:
     """The nodes whose relation in the state nothing will build again, with that relation."""
-    leaving = {key: pair.state.nodes[key].relation for key in _leaving(pair, changes)}
+    leaving = {key: pair.state.nodes[key].relation for key in _leaving(pair, changes, edits)}
     if not leaving:
         return {}
     taken = {node.relation for node in pair.local.nodes.values() if node.enabled and _has_table(node)}
@@ -56,24 +55,16 @@ def left_behind(pair: Pair, changes: Iterable[Change]) -> dict[str, str]:
     return {key: relation for key, relation in sorted(leaving.items()) if relation not in taken}
 
 
-def _leaving(pair: Pair, changes: Iterable[Change]) -> Iterator[str]:
+def _leaving(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> Iterator[str]:
     for change in changes:
         before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
         if not before or not _has_table(before) or not change.may_be_edit:
             continue
         relation = after.relation if after and after.enabled and _has_table(after) else None
-        if relation == before.relation or (relation and not _is_moved_by_edit(pair, change.unique_id)):
+        if relation == before.relation or (relation and not edits[change.unique_id].has_moved):
             continue
         if not is_external(pair.state.entry(change.unique_id)):  # which another project builds
             yield change.unique_id
-
-
-def _is_moved_by_edit(pair: Pair, unique_id: str) -> bool:
-    """A name that follows the target, or may, is still the state's when production runs."""
-    old, new = pair.entries(unique_id)
-    placing = [each for each in config_differences(pair, old, new) if each.subject in PLACING_SUBJECTS]
-    kinds = ("edit",) if pair.retargeted else ("edit", "unknown")
-    return any(each.kind in kinds for each in placing or relation_differences(pair, old, new))
 
 
 def _has_table(node: Node) -> bool:

@@ -8,7 +8,7 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.impact.affected import affected_by
 from manifest_guard.impact.consumers import Consumer
-from manifest_guard.impact.edits import NO_EDIT, EditEffect, edit_of, has_moved
+from manifest_guard.impact.edits import NO_EDIT, EditEffect, edit_of
 from manifest_guard.impact.incremental_concerns import Concerns, concerns_of, needs_of
 from manifest_guard.impact.incrementals import sql_changes
 from manifest_guard.impact.locating import sources_of
@@ -18,6 +18,7 @@ from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.impact.walk import Walk
 from manifest_guard.impact.widening import Widening
+from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.manifest.graph import Edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import Impact, Unchecked
@@ -59,9 +60,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex], 
     pair, changes = comparison.pair, comparison.changes
     old = SqlProject(pair.state, pair.local)
     new = SqlProject(pair.local, pair.state, project_dir)
-    edited = (each.unique_id for each in changes if each.may_be_edit and new.has(each.unique_id))
-    elsewhere = (key for key in edited if old.has(key) and old.side.nodes[key].relation != new.side.nodes[key].relation)
-    moved = {key for key in elsewhere if has_moved(ModelCode(old, key), ModelCode(new, key))}
+    moved = _find_moved(comparison)
     unrecorded = UnrecordedParents(pair, old, new)
 
     # Follow the change along the edges that the manifests record, reading the SQL.
@@ -117,6 +116,17 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex], 
     )
 
 
+def _find_moved(comparison: Comparison) -> set[str]:
+    """Return the models, seeds and snapshots to whose relation an edit may have given another name."""
+    moved = set()
+    for change in comparison.changes:
+        node = comparison.pair.local.nodes.get(change.unique_id)
+        is_built = node is not None and node.enabled and node.type in RELATION_KINDS
+        if is_built and change.may_be_edit and comparison.edits[change.unique_id].may_have_moved:
+            moved.add(change.unique_id)
+    return moved
+
+
 def _walk_changes(
     comparison: Comparison, old: SqlProject, new: SqlProject, moved: set[str], unrecorded: UnrecordedParents
 ) -> Walk:
@@ -127,7 +137,8 @@ def _walk_changes(
     def judge_edit(old_code: ModelCode, new_code: ModelCode) -> EditEffect:
         if new_code.unique_id in reheaded:
             return _OTHER_HEADER
-        return edit_of(comparison.pair, old_code, new_code, changes.get(new_code.unique_id), moved)
+        key = new_code.unique_id
+        return edit_of(comparison.pair, old_code, new_code, comparison.edits[key], key in changes, moved)
 
     walk = Walk(old, new, judge_edit, {})
     walk.add_builders(unrecorded.builders)

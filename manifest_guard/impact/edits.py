@@ -4,12 +4,10 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
-from manifest_guard.changes.differences import config_differences, field_differences, relation_differences
+from manifest_guard.changes.edits import NodeEdit
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.checks import differing_keys
-from manifest_guard.manifest.configs import CHOOSES_ROWS, COSMETIC, LEAVES_RESULT
+from manifest_guard.manifest.configs import config_traits
 from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
-from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import Effect
 from manifest_guard.sql.model_tables import constraint_expressions, declared_columns
 from manifest_guard.sql.models import ModelCode
@@ -42,28 +40,21 @@ class EditEffect(NamedTuple):
 NO_EDIT = EditEffect()
 
 
-def has_moved(old: ModelCode, new: ModelCode) -> bool:
-    """Whether an edit gave its relation another name."""
-    places = [
-        [each.entry.get("alias"), *map(each.entry["unrendered_config"].get, ("schema", "database"))]
-        for each in (old, new)
-    ]
-    return new.node.type in RELATION_KINDS and old.node.relation != new.node.relation and places[0] != places[1]
-
-
-def edit_of(pair: Pair, old: ModelCode, new: ModelCode, change: Change | None, moved: Set[str]) -> EditEffect:
-    is_edit = bool(change and change.may_be_edit)
-    effect, reason = _outside_sql(pair, old, new) if is_edit else ("none", "")
-    if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new):
+def edit_of(
+    pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit, has_change: bool, moved: Set[str]
+) -> EditEffect:
+    is_edit = edit.is_edited
+    effect, reason = _outside_sql(old, new, edit) if is_edit else ("none", "")
+    if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new, edit):
         effect, reason = "unknown", "a macro of its hooks or materialization changed"
     if new.node.type in ("operation", "function") and pair.macros.real(new.node):
         effect, reason = "unknown", "a macro that it calls changed"
     if new.node.type not in SQL_KINDS:
         return EditEffect(is_edit, effect=effect, reason=reason)
-    chains = pair.macros.in_query(new.node)
+    chains = edit.query_macros
     called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
     is_doubted = True
-    if new.node.type == "test" and pair.macros.beside_query(new.node):
+    if new.node.type == "test" and edit.build_macros:
         effect, reason = "unknown", "a macro of its materialization changed"
     elif effect != "unknown" and not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
         effect, reason, is_doubted = "unknown", "it may write the name of a relation that moved", False
@@ -81,7 +72,7 @@ def edit_of(pair: Pair, old: ModelCode, new: ModelCode, change: Change | None, m
     if new.test and has_other_text and effect == "none":
         effect, reason = "rows", "its arguments changed"
     return EditEffect(
-        is_edit or (source_differs and not change), code_differs, source_differs, effect, reason, called, is_doubted
+        is_edit or (source_differs and not has_change), code_differs, source_differs, effect, reason, called, is_doubted
     )
 
 
@@ -106,9 +97,9 @@ def _test_of(code: ModelCode) -> object:
     return code.test.get("name"), arguments | {"model": None} if isinstance(arguments, dict) else None
 
 
-def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> bool:
+def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> bool:
     """Return True if an edited macro runs in its materialization, or in a hook that may change its table."""
-    names = [pair.macros.macro(chain[0]).name for chain in pair.macros.beside_query(new.node)]
+    names = [pair.macros.macro(chain[0]).name for chain in edit.build_macros]
     in_hooks = [name for name in names if name in new.node.hook_sql]
     return len(in_hooks) < len(names) or (bool(in_hooks) and not _leaves_hooks_harmless(old, new))
 
@@ -117,35 +108,36 @@ def _leaves_hooks_harmless(old: ModelCode, new: ModelCode) -> bool:
     return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
 
 
-def _outside_sql(pair: Pair, old: ModelCode, new: ModelCode) -> tuple[Effect, str]:
-    kind, before, after = new.node.type, old.entry, new.entry
-    fields = [each for each in field_differences(pair, before, after, differing_keys(before, after)) if each.matters]
-    settings = [each for each in config_differences(pair, before, after) if each.path[0] == "config" and each.matters]
-    keys = [each.subject for each in settings if each.kind in ("edit", "unknown")]
+def _outside_sql(old: ModelCode, new: ModelCode, edit: NodeEdit) -> tuple[Effect, str]:
+    """Return what an edit to the node's config or properties does, with the reason."""
+    kind = new.node.type
     if kind == "source":
-        is_elsewhere = any(
-            each.kind in ("edit", "unknown") and each.matters for each in relation_differences(pair, before, after)
-        )
-        is_elsewhere = is_elsewhere or any(each.subject == "identifier" for each in fields)
-        if (
-            (is_elsewhere and not _is_respelled(old, new))
-            or any(each.subject == "external" for each in fields)
-            or _external_location(old) != _external_location(new)
-        ):
-            return "unknown", "it names another table"
-        return ("unknown", "event_time changed") if "event_time" in keys else ("none", "")
-    if kind == "seed" and before.get("checksum") != after.get("checksum"):
+        return _of_source(old, new, edit)
+    if kind == "seed" and old.entry.get("checksum") != new.entry.get("checksum"):
         return "rows", "its file changed"
     if kind in RELATION_KINDS:
-        keys = [key for key in keys if not _leaves_result(key, old, new)]
+        keys = [key for key in edit.edited_configs if not _leaves_result(key, old, new)]
         if not keys:
             return "none", ""
-        is_known = set(keys) <= CHOOSES_ROWS and not old.is_rewritten and not new.is_rewritten
-        return "rows" if is_known else "unknown", f"{some_of(keys)} changed"
-    if keys := [key for key in keys if key not in COSMETIC]:
-        return "rows", f"{some_of(keys)} changed"
-    if kind not in SQL_KINDS and (fields or old.raw != new.raw):
+        keeps_columns = all(config_traits(key).reach == "rows" for key in keys)
+        if keeps_columns and not old.is_rewritten and not new.is_rewritten:
+            return "rows", f"{some_of(keys)} changed"
+        return "unknown", f"{some_of(keys)} changed"
+    if edit.edited_configs:
+        return "rows", f"{some_of(edit.edited_configs)} changed"
+    if kind not in SQL_KINDS and (edit.differing_fields or old.raw != new.raw):
         return "unknown" if kind == "function" else "rows", "its definition changed"
+    return "none", ""
+
+
+def _of_source(old: ModelCode, new: ModelCode, edit: NodeEdit) -> tuple[Effect, str]:
+    is_elsewhere = edit.has_edited_location or "identifier" in edit.differing_fields
+    if is_elsewhere and not _is_respelled(old, new):
+        return "unknown", "it names another table"
+    if "external" in edit.differing_fields or _external_location(old) != _external_location(new):
+        return "unknown", "it names another table"
+    if "event_time" in edit.edited_configs:
+        return "unknown", "event_time changed"
     return "none", ""
 
 
@@ -167,7 +159,7 @@ def _leaves_result(key: str, old: ModelCode, new: ModelCode) -> bool:
         return {old.node.materialized, new.node.materialized} <= set(PLAIN_MATERIALIZATIONS)
     if key in ("pre-hook", "post-hook"):
         return not old.is_rewritten and not new.is_rewritten and (key == "post-hook" or _sets_nothing(old, new))
-    return key in LEAVES_RESULT
+    return config_traits(key).leaves_result
 
 
 def _sets_nothing(*codes: ModelCode) -> bool:

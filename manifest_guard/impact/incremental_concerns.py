@@ -10,6 +10,7 @@ from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.comparison.values import on_schema_change, setting
 from manifest_guard.findings import Severity
 from manifest_guard.impact.incrementals import SqlChange
+from manifest_guard.manifest.configs import CONFIGS
 from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items
 from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build, tokens
 from manifest_guard.results.changes import Change
@@ -21,10 +22,7 @@ _FAILS = "the next incremental run fails"
 _ADDED = {"ignore": "the table silently goes without it", "fail": _FAILS}
 _REMOVED = {"append_new_columns": "it stays, null in new rows", "sync_all_columns": "it is dropped with its data"}
 _RETYPED = {"fail": _FAILS, "sync_all_columns": "the type is altered in place, and old values are only cast"}
-_SHAPING_KEYS = (
-    *("unique_key", "incremental_strategy", "partition_by", "partitioned_by", "cluster_by"),
-    *("event_time", "batch_size", "begin"),
-)
+_SHAPING_KEYS = [key for key, traits in CONFIGS.items() if traits.shapes_old_rows]
 _CONFIG_CALL = re.compile(r"config\s*\(")
 
 

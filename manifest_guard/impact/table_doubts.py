@@ -7,11 +7,12 @@ from manifest_guard.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.impact.shapes import NEW
 from manifest_guard.impact.unit_tests import fixture_columns, fixture_gap
 from manifest_guard.impact.walk import Walk
-from manifest_guard.manifest.configs import COLUMN_LISTS, NAMES_NO_COLUMN, words_in
+from manifest_guard.manifest.configs import CONFIGS, config_traits, words_in
 from manifest_guard.manifest.entry import hooks, items, mapping, strings, text
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.words import short_name, some_of
 
+_COLUMN_LISTS = [key for key, traits in CONFIGS.items() if traits.columns == "listed"]
 _KEYWORDS_IN_LISTS = ("all", "even", "auto", "")
 _MADE_ANEW = ("table", "view", "ephemeral", "external", "snapshot")
 
@@ -88,7 +89,7 @@ def _of_semantic_model(walk: Walk, unique_id: str) -> Iterator[Doubt]:
 def _of_withdrawn_columns(code: ModelCode, outcome: NodeOutcome) -> Iterator[Doubt]:
     withdrawn = {key.lower() for key in outcome.withdrawn}
     for key, value in code.entry["config"].items() if withdrawn else ():
-        if key not in NAMES_NO_COLUMN and (names := sorted(withdrawn & words_in(value))):
+        if config_traits(key).columns != "none" and (names := sorted(withdrawn & words_in(value))):
             yield Doubt("config", f"its {key} names {some_of(names)}, which is gone or has another type")
 
 
@@ -109,7 +110,7 @@ def _of_new_config(walk: Walk, old_code: ModelCode | None, code: ModelCode) -> I
 
 def _listed_columns(code: ModelCode) -> Iterator[tuple[str, str]]:
     """Yield each name or expression in a config that lists columns, with the config's key."""
-    for key in COLUMN_LISTS:
+    for key in _COLUMN_LISTS:
         for item in items(code.entry["config"].get(key)):
             for written in strings(mapping(item).get("field") or mapping(item).get("columns") or item):
                 parts = [written] if "(" in written else written.split(",")

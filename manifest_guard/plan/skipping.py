@@ -8,7 +8,13 @@ from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import neighbours
-from manifest_guard.plan.rebuilds import RebuildReason, edits_of, find_hidden_work, has_foreign_key, is_random
+from manifest_guard.plan.rebuilds import (
+    RebuildReason,
+    find_hidden_work,
+    find_rebuild_reasons,
+    has_foreign_key,
+    is_random,
+)
 from manifest_guard.results.impact import Impact
 
 _BUILT = (*RELATION_KINDS, "function")
@@ -78,7 +84,7 @@ class Skipping:
             self._keep(key, "its incremental run differs")
         changed = self._graph.nodes.keys() & self._comparison.change_by_id.keys()
         reached = sorted(self._graph.descendants(changed | self._differing))
-        edits = {key: edits_of(self._pair, key) for key in reached if self._nodes[key].type in _BUILT}
+        edits = {key: find_rebuild_reasons(self._comparison, key) for key in reached if self._nodes[key].type in _BUILT}
         for key in reached:
             if key in edits:
                 self._judge_build(key, edits[key])

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.comparison import checks as selectors
-from manifest_guard.engines.comparison.checks import DOWNSTREAM, LOCATION_KEYS, MODIFIED, NEW, SELECTORS
+from manifest_guard.engines.comparison.checks import DOWNSTREAM, MODIFIED, NEW, SELECTORS
 from manifest_guard.impact.assessment import Assessment
+from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.results.changes import Change
 
 UNMODIFIED = "unmodified"

@@ -34,6 +34,11 @@ class Difference(NamedTuple):
     cause: Cause | None = None
     file: str = ""
 
+    @property
+    def may_be_edit(self) -> bool:
+        """Whether an edit is, or may be, behind it."""
+        return self.kind in ("edit", "unknown")
+
 
 EDIT = Explanation("edit")
 OTHER_LINE_ENDINGS = Explanation("environment", LINE_ENDINGS)

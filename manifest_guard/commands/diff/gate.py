@@ -12,7 +12,7 @@ from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
-from manifest_guard.plan.rebuilds import edits_of
+from manifest_guard.plan.rebuilds import find_rebuild_reasons
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import Verdict
 from manifest_guard.results.impact import Broken, Impact
@@ -176,4 +176,4 @@ def _alters(comparison: Comparison, change: Change) -> bool:
         return False
     if change.status != "modified":
         return True
-    return kind in RELATION_KINDS and bool(edits_of(comparison.pair, change.unique_id))
+    return kind in RELATION_KINDS and bool(find_rebuild_reasons(comparison, change.unique_id))

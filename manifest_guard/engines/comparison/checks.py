@@ -16,7 +16,6 @@ DESCRIPTIONS, MACROS, CONTRACT = "modified.persisted_descriptions", "modified.ma
 SELECTORS = (MODIFIED, NEW, DOWNSTREAM, BODY, CONFIGS, RELATION, DESCRIPTIONS, MACROS, CONTRACT)
 
 
-LOCATION_KEYS = ("database", "schema", "alias")
 TEST_KEYS = (
     *("severity", "where", "limit", "fail_calc", "warn_if", "error_if"),
     *("store_failures", "store_failures_as", "sql_header"),

@@ -11,7 +11,6 @@ from manifest_guard.engines.comparison.checks import (
     CONFIGS,
     CONTRACT,
     DESCRIPTIONS,
-    LOCATION_KEYS,
     MODIFIED,
     NEW,
     RELATION,
@@ -28,6 +27,7 @@ from manifest_guard.engines.comparison.checks import (
 from manifest_guard.engines.comparison.values import pruned, without_nulls
 from manifest_guard.manifest.ages import moment
 from manifest_guard.manifest.calls import config_calls, literal, words_of
+from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
 
 # What dbt v1 reads from the `config()` call of a state that another version wrote.

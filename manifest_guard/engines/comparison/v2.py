@@ -11,7 +11,6 @@ from manifest_guard.engines.comparison.checks import (
     CONFIGS,
     CONTRACT,
     DESCRIPTIONS,
-    LOCATION_KEYS,
     MACROS,
     MODIFIED,
     NEW,
@@ -26,6 +25,7 @@ from manifest_guard.engines.comparison.checks import (
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
 from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, setting, squeezed, without_nulls
+from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, text
 
 _NEVER_NEW = frozenset((MODIFIED, BODY, CONFIGS, RELATION, DESCRIPTIONS, CONTRACT))
