@@ -12,7 +12,6 @@ from manifest_guard.impact.edits import NO_EDIT, EditEffect, edit_of
 from manifest_guard.impact.incremental_concerns import Concerns, concerns_of, needs_of
 from manifest_guard.impact.incrementals import sql_changes
 from manifest_guard.impact.locating import sources_of
-from manifest_guard.impact.seeds import has_other_delimiter, seed_relation
 from manifest_guard.impact.unchecked import add_comparison_doubts, unchecked_in
 from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.impact.variables import VariableReaders
@@ -22,6 +21,7 @@ from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.manifest.graph import Edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import Impact, Unchecked
+from manifest_guard.sql.model_columns import has_other_delimiter, seed_relation
 from manifest_guard.sql.model_tables import declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 

@@ -12,7 +12,7 @@ from manifest_guard.impact.doubts import contract_doubts, jinja_doubts, query_do
 from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.effects import ColumnChanges, classed, column_changes, layout_of, likely_rename, namer
 from manifest_guard.impact.outcomes import SAME, Doubt, Loss, NodeOutcome
-from manifest_guard.impact.readings import Readings, reading_of, readings_of
+from manifest_guard.impact.readings import Readings, readings_of
 from manifest_guard.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.results.impact import NodeImpact
 from manifest_guard.sql.model_tables import Table, table_of
@@ -35,7 +35,7 @@ class Comparer:
         self._shapes, self._outcomes = shapes, outcomes
 
     def added(self, code: ModelCode) -> SqlComparison:
-        new = table_of(code, next(reading_of(code)), partial(self._shapes.relation, side=NEW, named=True))
+        new = table_of(code, code.best_rendering(), partial(self._shapes.relation, side=NEW, named=True))
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new.relation)
         impact = NodeImpact("rows", list(map(name, new.relation.named)), reason="new")

@@ -8,7 +8,6 @@ from manifest_guard.engines.comparison.values import on_schema_change
 from manifest_guard.impact.breaks import outlasting_keys
 from manifest_guard.impact.comparing import SqlComparison
 from manifest_guard.impact.effects import column_changes, namer
-from manifest_guard.impact.readings import reading_of
 from manifest_guard.impact.shapes import NEW
 from manifest_guard.impact.table_doubts import is_strategy_modelled
 from manifest_guard.impact.walk import Walk
@@ -96,7 +95,7 @@ def _failing(walk: Walk, code: ModelCode, new: Table, added: set[str]) -> Iterat
         child = ModelCode(walk.new, key)
         if child.node.type in ("model", "snapshot", "test") and not child.is_python and len(stale) < _MOST_FOLLOWED:
             with suppress(UnreadableError):
-                table = table_of(child, next(reading_of(child)), relation_of)
+                table = table_of(child, child.best_rendering(), relation_of)
                 if fails(table):
                     yield key
                 elif any(

@@ -58,12 +58,6 @@ def readings_of(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterator[Re
         yield from filter(None, (written, compiled))
 
 
-def reading_of(code: ModelCode) -> Iterator[Rendering]:
-    """For a node that only one side has, or that is only asked for its columns."""
-    for readings in readings_of(code, code, EditEffect()):
-        yield readings.new
-
-
 def _written(old: ModelCode, new: ModelCode, edit: EditEffect) -> Readings:
     before, after = old.as_written(), new.as_written()
     names = [key.rpartition(".")[2] for key in edit.macros if key not in before.macros | after.macros]

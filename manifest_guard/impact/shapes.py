@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from manifest_guard.impact.outcomes import NodeOutcome
-from manifest_guard.impact.readings import reading_of
-from manifest_guard.impact.seeds import seed_relation
+from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import table_of
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
@@ -21,13 +20,12 @@ from manifest_guard.sql.templates.context import IS_INCREMENTAL
 
 OLD, NEW = 0, 1
 _MOST_WITNESSES = 20
-_SHAPED = ("model.", "seed.")
 
 
-class Shapes:
+class Shapes(ColumnFinder):
     def __init__(self, old: SqlProject, new: SqlProject, outcomes: Mapping[str, NodeOutcome]) -> None:
+        super().__init__(new)
         self._old, self._new, self._outcomes = old, new, outcomes
-        self._known: dict[str, Relation] = {}
         self._witnesses: dict[str, list[ModelCode]] = {}
         self._required: dict[str, set[tuple[str, Holder]]] = {}
 
@@ -56,53 +54,23 @@ class Shapes:
         effect = outcome.impact.effect if outcome else "none"
         if _has_unknown_columns(outcome):
             return unknown_relation(unique_id, side, origin=unique_id)
-        relation = self._shape(unique_id) if named else unknown_relation(unique_id, origin=unique_id)
+        relation = self.find_columns(unique_id) if named else unknown_relation(unique_id, origin=unique_id)
         if outcome and effect == "columns":
             return _with_other_values(relation, outcome.touched or frozenset(), side)
         return relation if effect == "none" else relation.with_rows(side)
 
-    def _shape(self, unique_id: str) -> Relation:
-        """Goes up through each `*`, without recursion."""
-        pending, asked = [unique_id], set()
-        while pending:
-            key = pending[-1]
-            relation, starred = self._read(key) if key not in self._known else (self._known[key], set())
-            wanted = [] if key in asked else [each for each in starred if each not in self._known and each not in asked]
-            asked.add(key)
-            if wanted:
-                pending += wanted
-            else:
-                self._known[pending.pop()] = relation
-        return self._known[unique_id]
-
-    def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
-        """The columns, and the parents whose own columns would make more of them known."""
+    def _code_of(self, unique_id: str) -> ModelCode | None:
+        if _has_unknown_columns(self._outcomes.get(unique_id)):
+            return None
         project = self._new if self._new.has(unique_id) else self._old
-        outcome = self._outcomes.get(unique_id)
-        unknown = unknown_relation(unique_id, origin=unique_id), set[str]()
-        if not project.has(unique_id) or not unique_id.startswith(_SHAPED) or _has_unknown_columns(outcome):
-            return unknown
-        code = ModelCode(project, unique_id)
-        if code.is_python:
-            return unknown
-        if code.node.type == "seed":
-            return seed_relation(code) or unknown[0], set()
-        try:
-            table = table_of(code, next(reading_of(code)), self._known_so_far)
-        except UnreadableError:
-            return unknown
-        items = [
-            item._replace(digest=digest(unique_id, position)) for position, item in enumerate(table.relation.items)
-        ]
-        relation = Relation(digest("rows", unique_id), items, table.relation.exact, table.relation.origins)
-        starred = table.query.relation.origins if relation.rests else ()
-        return relation, {key for key in starred if key.startswith(_SHAPED) and not self._is_parsed(key)}
+        return ModelCode(project, unique_id) if project.has(unique_id) else None
 
-    def _is_parsed(self, unique_id: str) -> bool:
+    def _is_settled(self, unique_id: str) -> bool:
+        """Return True for a node that the walk has parsed."""
         return unique_id in self._outcomes and self._outcomes[unique_id].relations is not None
 
-    def _known_so_far(self, unique_id: str) -> Relation:
-        if unique_id in self._known and not self._is_parsed(unique_id):
+    def _relation_so_far(self, unique_id: str) -> Relation:
+        if unique_id in self._known and not self._is_settled(unique_id):
             return self._known[unique_id]
         return self.relation(unique_id, NEW, named=False)
 
@@ -112,7 +80,7 @@ def _required_names(code: ModelCode) -> set[tuple[str, Holder]]:
     if code.node.type not in ("model", "snapshot", "test") or code.is_python:
         return set()
     try:
-        table = table_of(code, next(reading_of(code)), lambda key: unknown_relation(key, origin=key))
+        table = table_of(code, code.best_rendering(), lambda key: unknown_relation(key, origin=key))
     except UnreadableError:
         return set()
     conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}

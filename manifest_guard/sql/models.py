@@ -11,7 +11,7 @@ from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
-from manifest_guard.manifest.macros import MacroIndex, TemplateInput
+from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, MacroIndex, TemplateInput
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import UnreadableError
@@ -154,6 +154,23 @@ class ModelCode:
         for name in sorted(filter(None, names), key=len, reverse=True):
             sql = _replace_whole(sql, name, names[name])
         return sql
+
+    def best_rendering(self) -> Rendering:
+        """Return the form of its code that says most: the compiled SQL if that is all of it, or else the template.
+
+        Compiled SQL shows one run. It lacks the other side of `is_incremental()`, and what a macro learned from the
+        warehouse is about to change. Raise UnreadableError if only the template will do, and it cannot be read.
+        """
+        if not self.compiled or self.is_built_in_test or not self.inputs.isdisjoint(OUTSIDE_MANIFEST):
+            return self.as_written()
+        if "run" not in self.inputs:
+            return self.as_compiled()
+        if self.node.materialized == "incremental":
+            return self.as_written()
+        try:
+            return self.as_written()
+        except UnreadableError:
+            return self.as_compiled()
 
     def as_compiled(self) -> Rendering:
         return Rendering((Variant(self.compiled),))

@@ -1,0 +1,115 @@
+"""Which columns each model and seed of one manifest has, as far as its SQL or its file shows."""
+
+import csv
+import re
+
+from manifest_guard.engines.adapters import adapter_named
+from manifest_guard.manifest.entry import text
+from manifest_guard.sql.model_tables import table_of
+from manifest_guard.sql.models import ModelCode, SqlProject
+from manifest_guard.sql.relations import (
+    Column,
+    Relation,
+    UnreadableError,
+    digest,
+    unknown_relation,
+)
+
+_HAS_READABLE_COLUMNS = ("model.", "seed.")
+_SEPARATOR = re.compile(r"[,;|\t]")
+
+
+class ColumnFinder:
+    """Works out a node's columns from its query, and from its parents' wherever it selects `*`.
+
+    Only the nodes that a question needs are parsed, and each answer is remembered. A subclass that knows more of some
+    nodes overrides `_code_of`, `_is_settled` and `_relation_so_far`.
+    """
+
+    def __init__(self, project: SqlProject) -> None:
+        self._project = project
+        self._known: dict[str, Relation] = {}
+
+    def find_columns(self, unique_id: str) -> Relation:
+        """Return the node's columns. Their digests say only which node and position each has, not how it is made."""
+        # A chain of `*` can be thousands of models long, so this keeps a stack of its own.
+        pending = [unique_id]
+        asked: set[str] = set()
+        while pending:
+            key = pending[-1]
+            if key in self._known:
+                pending.pop()
+                continue
+            relation, starred = self._read(key)
+            wanted = []
+            if key not in asked:
+                wanted = [parent for parent in starred if parent not in self._known and parent not in asked]
+            asked.add(key)
+            if wanted:
+                pending += wanted
+            else:
+                self._known[pending.pop()] = relation
+        return self._known[unique_id]
+
+    def _code_of(self, unique_id: str) -> ModelCode | None:
+        """Return the code from which to read a node's columns, or None if there is none."""
+        if not self._project.has(unique_id):
+            return None
+        return ModelCode(self._project, unique_id)
+
+    def _is_settled(self, unique_id: str) -> bool:
+        """Return True if reading the node would add nothing to what `_relation_so_far` gives."""
+        return unique_id in self._known
+
+    def _relation_so_far(self, unique_id: str) -> Relation:
+        """Return what is known of a node's columns, without reading it."""
+        return self._known.get(unique_id) or unknown_relation(unique_id, origin=unique_id)
+
+    def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
+        """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
+        unknown = unknown_relation(unique_id, origin=unique_id)
+        code = self._code_of(unique_id) if unique_id.startswith(_HAS_READABLE_COLUMNS) else None
+        if code is None or code.is_python:
+            return unknown, set()
+        if code.node.type == "seed":
+            return seed_relation(code) or unknown, set()
+        try:
+            table = table_of(code, code.best_rendering(), self._relation_so_far)
+        except UnreadableError:
+            return unknown, set()
+        found = table.relation
+        items = [item._replace(digest=digest(unique_id, position)) for position, item in enumerate(found.items)]
+        relation = Relation(digest("rows", unique_id), items, found.exact, found.origins)
+        if not relation.rests:
+            return relation, set()
+        starred = (key for key in table.query.relation.origins if key.startswith(_HAS_READABLE_COLUMNS))
+        return relation, {key for key in starred if not self._is_settled(key)}
+
+
+def seed_relation(code: ModelCode) -> Relation | None:
+    """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
+    dialect, names = code.project.dialect, _header(code)
+    if not dialect or not names or has_other_delimiter(code):
+        return None
+    setting = code.entry["config"].get("quote_columns")
+    is_quoted = setting if isinstance(setting, bool) else adapter_named(code.project.adapter).quotes_by_default
+    columns = [Column(dialect.key(name, is_quoted), name, digest(code.unique_id, name)) for name in names]
+    # Adapters mend a name that is not plain, each in its own way.
+    is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)
+    return Relation(
+        digest(code.unique_id), columns, is_plain and not code.may_have_more_columns, frozenset([code.unique_id])
+    )
+
+
+def has_other_delimiter(code: ModelCode) -> bool:
+    """Return True if the file's header is one column that holds a separator."""
+    names = _header(code)
+    return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
+
+
+def _header(code: ModelCode) -> list[str]:
+    line = code.project.file_text(code.file).partition("\n")[0]
+    try:
+        return next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])
+    except (csv.Error, TypeError, ValueError):
+        return []
