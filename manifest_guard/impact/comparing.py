@@ -14,7 +14,7 @@ from manifest_guard.impact.effects import ColumnChanges, classed, column_changes
 from manifest_guard.impact.outcomes import SAME, Doubt, Loss, NodeOutcome
 from manifest_guard.impact.readings import Readings, readings_of
 from manifest_guard.impact.shapes import NEW, OLD, Shapes
-from manifest_guard.results.impact import NodeImpact
+from manifest_guard.results.impact import NodeImpact, Phrase
 from manifest_guard.sql.model_tables import Table, table_of
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
@@ -38,7 +38,7 @@ class Comparer:
         new = table_of(code, code.best_rendering(), partial(self._shapes.relation, side=NEW, named=True))
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new.relation)
-        impact = NodeImpact("rows", list(map(name, new.relation.named)), reason="new")
+        impact = NodeImpact("rows", list(map(name, new.relation.named)), phrases=[Phrase("new")])
         outcome = NodeOutcome(
             impact,
             (new.relation.with_rows("absent"), new.relation),
@@ -105,7 +105,7 @@ class Comparer:
         )
         outcome = outcome._replace(doubt=doubt)
         if doubt and (readings.hidden or (doubt.is_likely and impact.effect in ("none", "columns"))):
-            outcome = outcome.with_other_rows(impact._replace(effect="unknown", reason=doubt.reason))
+            outcome = outcome.with_other_rows(impact._replace(effect="unknown", phrases=[Phrase(doubt.reason)]))
         own = (old, self._over_old_parents(old_code, code, new, named=named)) if edit.code_differs else None
         return SqlComparison(outcome, accusations, old, new, own, readings.hidden)
 

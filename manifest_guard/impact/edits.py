@@ -1,7 +1,7 @@
 """What differs in a node itself, before any SQL is parsed."""
 
 import re
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from manifest_guard.changes.edits import NodeEdit
@@ -22,17 +22,22 @@ SQL_KINDS = ("model", "snapshot", "test", "analysis")
 
 
 class EditEffect(NamedTuple):
+    """What a node's own edit does, as far as that is known before any SQL is parsed."""
+
     is_edit: bool = False
     """Whether anything differs for a reason other than the target or the writer."""
     code_differs: bool = False
     """Whether the SQL may differ, and so has to be compared."""
     source_differs: bool = False
     """Whether the template, a macro or a parent's identity does, so that one side's compiled SQL is not the other's."""
-    effect: Effect = "none"
-    reason: str = ""
-    """With `effect`: a difference that no SQL shows."""
     macros: tuple[str, ...] = ()
     """The macros that it calls, and that are edited or lead to one that is."""
+    effect: Effect = "none"
+    """The effect of a difference that no SQL shows, such as a config."""
+    reason: str = ""
+    """What that difference is."""
+    configs: Sequence[str] = ()
+    """The configs that `reason` names."""
     is_doubted: bool = True
     """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
 
@@ -43,37 +48,94 @@ NO_EDIT = EditEffect()
 def edit_of(
     pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit, has_change: bool, moved: Set[str]
 ) -> EditEffect:
-    is_edit = edit.is_edited
-    effect, reason = _outside_sql(old, new, edit) if is_edit else ("none", "")
-    if new.node.type in RELATION_KINDS and _runs_outside_sql(pair, old, new, edit):
-        effect, reason = "unknown", "a macro of its hooks or materialization changed"
-    if new.node.type in ("operation", "function") and pair.macros.real(new.node):
-        effect, reason = "unknown", "a macro that it calls changed"
+    """Say what a node's edit does outside its SQL, and whether its SQL has to be compared.
+
+    `has_change` says whether the comparison reports the node, and `moved` holds the nodes whose relation has moved.
+    """
+    outside = _effect_outside_sql(pair, old, new, edit)
     if new.node.type not in SQL_KINDS:
-        return EditEffect(is_edit, effect=effect, reason=reason)
-    chains = edit.query_macros
-    called = tuple(dict.fromkeys(key for chain in chains for key in chain if key == chain[0] or key in UTILITIES))
-    is_doubted = True
-    if new.node.type == "test" and edit.build_macros:
-        effect, reason = "unknown", "a macro of its materialization changed"
-    elif effect != "unknown" and not moved.isdisjoint([new.unique_id, *new.node.parents]) and _may_write_names(new):
-        effect, reason, is_doubted = "unknown", "it may write the name of a relation that moved", False
-    has_other_text = _test_of(old) != _test_of(new) if new.test else old.raw != new.raw
-    has_other_text |= new.has_byte_order_mark > old.has_byte_order_mark
-    has_other_parents = set(old.node.parents) != set(new.node.parents)
-    source_differs = has_other_text or has_other_parents or bool(called)
-    if is_edit and not source_differs:
+        return outside._replace(is_edit=edit.is_edited)
+
+    names_moved_relation = not moved.isdisjoint([new.unique_id, *new.node.parents])
+    if outside.effect != "unknown" and names_moved_relation and _may_write_names(new):
+        reason = "it may write the name of a relation that moved"
+        outside = EditEffect(effect="unknown", reason=reason, is_doubted=False)
+    has_other_text = _has_other_text(old, new)
+    if new.test and has_other_text and outside.effect == "none":
+        outside = EditEffect(effect="rows", reason="its arguments changed")
+
+    called = (key for chain in edit.query_macros for key in chain if key == chain[0] or key in UTILITIES)
+    macros = tuple(dict.fromkeys(called))
+    source_differs = has_other_text or bool(macros) or set(old.node.parents) != set(new.node.parents)
+    if edit.is_edited and not source_differs:
         source_differs = "own entry" in new.inputs and old.entry_digest() != new.entry_digest()
-    compiled_differs = old.entry.get("compiled_code") != new.entry.get("compiled_code") and not new.is_built_in_test
-    compiled_differs = (
-        compiled_differs and bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()
+    return outside._replace(
+        is_edit=edit.is_edited or (source_differs and not has_change),
+        code_differs=source_differs or _compiles_otherwise(old, new) or _contract_of(old) != _contract_of(new),
+        source_differs=source_differs,
+        macros=macros,
     )
-    code_differs = source_differs or compiled_differs or _contract_of(old) != _contract_of(new)
-    if new.test and has_other_text and effect == "none":
-        effect, reason = "rows", "its arguments changed"
-    return EditEffect(
-        is_edit or (source_differs and not has_change), code_differs, source_differs, effect, reason, called, is_doubted
-    )
+
+
+def _has_other_text(old: ModelCode, new: ModelCode) -> bool:
+    if new.has_byte_order_mark and not old.has_byte_order_mark:
+        return True
+    if new.test:
+        return _test_of(old) != _test_of(new)
+    return old.raw != new.raw
+
+
+def _compiles_otherwise(old: ModelCode, new: ModelCode) -> bool:
+    if old.entry.get("compiled_code") == new.entry.get("compiled_code") or new.is_built_in_test:
+        return False
+    return bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()
+
+
+def _effect_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+    """Return what an edit to the node's config, its properties or the macros around its query does."""
+    kind = new.node.type
+    if kind in RELATION_KINDS and _runs_outside_sql(pair, old, new, edit):
+        return EditEffect(effect="unknown", reason="a macro of its hooks or materialization changed")
+    if kind in ("operation", "function") and pair.macros.real(new.node):
+        return EditEffect(effect="unknown", reason="a macro that it calls changed")
+    if kind == "test" and edit.build_macros:
+        return EditEffect(effect="unknown", reason="a macro of its materialization changed")
+    if not edit.is_edited:
+        return NO_EDIT
+    if kind == "source":
+        return _effect_on_source(old, new, edit)
+    if kind in RELATION_KINDS:
+        return _effect_on_relation(old, new, edit)
+    if edit.edited_configs:
+        return _effect_of_configs("rows", edit.edited_configs)
+    if kind not in SQL_KINDS and (edit.differing_fields or old.raw != new.raw):
+        return EditEffect(effect="unknown" if kind == "function" else "rows", reason="its definition changed")
+    return NO_EDIT
+
+
+def _effect_on_source(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+    is_renamed = (edit.has_edited_location or "identifier" in edit.differing_fields) and not _is_respelled(old, new)
+    if is_renamed or "external" in edit.differing_fields or _external_location(old) != _external_location(new):
+        return EditEffect(effect="unknown", reason="it names another table")
+    if "event_time" in edit.edited_configs:
+        return _effect_of_configs("unknown", ["event_time"])
+    return NO_EDIT
+
+
+def _effect_on_relation(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+    if new.node.type == "seed" and old.entry.get("checksum") != new.entry.get("checksum"):
+        return EditEffect(effect="rows", reason="its file changed")
+    keys = [key for key in edit.edited_configs if not _leaves_result(key, old, new)]
+    if not keys:
+        return NO_EDIT
+    keeps_columns = all(config_traits(key).reach == "rows" for key in keys)
+    if keeps_columns and not old.is_rewritten and not new.is_rewritten:
+        return _effect_of_configs("rows", keys)
+    return _effect_of_configs("unknown", keys)
+
+
+def _effect_of_configs(effect: Effect, keys: Sequence[str]) -> EditEffect:
+    return EditEffect(effect=effect, reason=f"{some_of(keys)} changed", configs=keys)
 
 
 def _contract_of(code: ModelCode) -> object:
@@ -106,39 +168,6 @@ def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit
 
 def _leaves_hooks_harmless(old: ModelCode, new: ModelCode) -> bool:
     return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
-
-
-def _outside_sql(old: ModelCode, new: ModelCode, edit: NodeEdit) -> tuple[Effect, str]:
-    """Return what an edit to the node's config or properties does, with the reason."""
-    kind = new.node.type
-    if kind == "source":
-        return _of_source(old, new, edit)
-    if kind == "seed" and old.entry.get("checksum") != new.entry.get("checksum"):
-        return "rows", "its file changed"
-    if kind in RELATION_KINDS:
-        keys = [key for key in edit.edited_configs if not _leaves_result(key, old, new)]
-        if not keys:
-            return "none", ""
-        keeps_columns = all(config_traits(key).reach == "rows" for key in keys)
-        if keeps_columns and not old.is_rewritten and not new.is_rewritten:
-            return "rows", f"{some_of(keys)} changed"
-        return "unknown", f"{some_of(keys)} changed"
-    if edit.edited_configs:
-        return "rows", f"{some_of(edit.edited_configs)} changed"
-    if kind not in SQL_KINDS and (edit.differing_fields or old.raw != new.raw):
-        return "unknown" if kind == "function" else "rows", "its definition changed"
-    return "none", ""
-
-
-def _of_source(old: ModelCode, new: ModelCode, edit: NodeEdit) -> tuple[Effect, str]:
-    is_elsewhere = edit.has_edited_location or "identifier" in edit.differing_fields
-    if is_elsewhere and not _is_respelled(old, new):
-        return "unknown", "it names another table"
-    if "external" in edit.differing_fields or _external_location(old) != _external_location(new):
-        return "unknown", "it names another table"
-    if "event_time" in edit.edited_configs:
-        return "unknown", "event_time changed"
-    return "none", ""
 
 
 def _external_location(source: ModelCode) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from manifest_guard.results.impact import Effect, NodeImpact
+from manifest_guard.results.impact import Effect, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.model_tables import Table
@@ -154,30 +154,31 @@ def classed(old: Table, new: Table, changes: ColumnChanges, name: Callable[[str]
             phrases += column_phrases(NodeImpact(effect, changed=others))
     elif changes.unnamed_differ:
         effect = "columns" if before.has_known_width and after.has_known_width else "unknown"
-        phrases.append(
-            "a column with no name changed"
-            if effect == "columns"
-            else "columns that only the warehouse knows may differ"
-        )
+        if effect == "columns":
+            phrases.append(Phrase("a column with no name changed"))
+        else:
+            phrases.append(Phrase("columns that only the warehouse knows may differ"))
     elif list(before.items) == list(after.items):
         if new.query.trace.computed <= old.query.trace.computed:
             return NodeImpact("none")
-        phrases.append("the same result, but it computes something new that could fail")
-    return impact._replace(effect=effect, reason="; ".join(phrases) or "columns reordered")
+        phrases.append(Phrase("the same result, but it computes something new that could fail"))
+    return impact._replace(effect=effect, phrases=phrases or [Phrase("columns reordered")])
 
 
-def _why_rows_differ(old: Table, new: Table) -> tuple[Effect, str]:
+def _why_rows_differ(old: Table, new: Table) -> tuple[Effect, Phrase]:
     """The first clause that was rewritten, or else the first that differs: each later one differs because of it."""
     before, after = old.query.trace.clauses, new.query.trace.clauses
     differing = sorted([*_not_in(after, before), *_not_in(before, after)], key=lambda each: each[:2])
     is_rewritten, clause = next(((not is_kept, each) for is_kept, _, each in differing), (False, Clause("", 0)))
     if clause.kind in _DOUBTS:
-        return "unknown", _DOUBTS[clause.kind]
+        return "unknown", Phrase(_DOUBTS[clause.kind])
     if old.query.first_build.rows == new.query.first_build.rows and old.query.relation.rows != new.query.relation.rows:
-        return "rows", "rows: the code inside is_incremental() " + ("changed" if is_rewritten else "reads what changed")
+        verb = "changed" if is_rewritten else "reads what changed"
+        return "rows", Phrase(f"the code inside is_incremental() {verb}", is_about_rows=True)
     if clause.kind not in _CLAUSES:
-        return "rows", "rows: the query changed"
-    return "rows", f"rows: {_CLAUSES[clause.kind]} {'changed' if is_rewritten else 'depends on what changed'}"
+        return "rows", Phrase("the query changed", is_about_rows=True)
+    verb = "changed" if is_rewritten else "depends on what changed"
+    return "rows", Phrase(f"{_CLAUSES[clause.kind]} {verb}", is_about_rows=True)
 
 
 def _not_in(clauses: list[Clause], others: list[Clause]) -> Iterator[tuple[bool, int, Clause]]:
@@ -189,7 +190,7 @@ def _not_in(clauses: list[Clause], others: list[Clause]) -> Iterator[tuple[bool,
             yield texts[clause.kind, clause.written] >= 0, position, clause
 
 
-def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered: bool = False) -> list[str]:
+def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered: bool = False) -> list[Phrase]:
     phrases = [some_of([f"{old} renamed to {new}" for old, new in impact.renamed.items()])] if impact.renamed else []
     new_names = set(impact.renamed.values())
     for verb, names in (
@@ -200,4 +201,6 @@ def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered
     ):
         if names:
             phrases.append(f"{'column' if len(names) == 1 else 'columns'} {some_of(names)} {verb}")
-    return [*phrases, "columns reordered"] if is_reordered else phrases
+    if is_reordered:
+        phrases.append("columns reordered")
+    return [Phrase(text) for text in phrases]

@@ -6,7 +6,7 @@ from manifest_guard.impact.comparing import SqlComparison
 from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome
 from manifest_guard.manifest.jinja import pieces, tokens
-from manifest_guard.results.impact import Broken, NodeImpact
+from manifest_guard.results.impact import Broken, NodeImpact, Phrase
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.results import is_only_laid_out, is_reworded
 from manifest_guard.words import short_name, some_of
@@ -23,9 +23,15 @@ def inherited(above: Above) -> NodeOutcome:
     key = max(above, key=lambda each: _STRENGTH[above[each].impact.effect])
     effect, name = above[key].impact.effect, short_name(key)
     if effect == "unknown":
-        return NodeOutcome(NodeImpact(effect, reason=f"reads {name}, which may differ in any way"), is_inherited=True)
-    reason = f"rows: reads {name}" if effect == "rows" else f"reads {name}, whose columns differ"
-    return NodeOutcome(NodeImpact("rows", reason=reason))
+        return NodeOutcome(
+            NodeImpact(effect, phrases=[Phrase(f"reads {name}, which may differ in any way", is_inherited=True)]),
+            is_inherited=True,
+        )
+    if effect == "rows":
+        phrase = Phrase(f"reads {name}", is_about_rows=True, is_inherited=True)
+    else:
+        phrase = Phrase(f"reads {name}, whose columns differ", is_inherited=True)
+    return NodeOutcome(NodeImpact("rows", phrases=[phrase]))
 
 
 def explained(comparison: SqlComparison, old: ModelCode, new: ModelCode, edit: EditEffect, above: Above) -> NodeOutcome:
@@ -37,12 +43,12 @@ def explained(comparison: SqlComparison, old: ModelCode, new: ModelCode, edit: E
     is_own = bool(comparison.hidden or (own and own[0].relation != own[1].relation))
     has_own_rows = bool(comparison.hidden or (own and own[0].relation.rows != own[1].relation.rows))
     cause = inherited({key: each for key, each in above.items() if each.has_other_rows}).impact
-    of_columns = impact.reason.partition("; ")[2]
+    of_columns = impact.phrases[1:]
     if outcome.has_other_rows and cause.effect != "none" and not has_own_rows:
-        impact = impact._replace(effect=cause.effect, reason=_joined(cause.reason, of_columns))
+        impact = impact._replace(effect=cause.effect, phrases=[*cause.phrases, *of_columns])
     elif impact.effect == "rows" and (gained := sorted(set(new.node.parents) - set(old.node.parents))):
         names = some_of([short_name(key) for key in gained])
-        impact = impact._replace(reason=_joined(f"rows: it now reads {names}", of_columns))
+        impact = impact._replace(phrases=[Phrase(f"it now reads {names}", is_about_rows=True), *of_columns])
     # Opaque Jinja may be why the effect is not known, and may read a column that is gone.
     is_doubted = (impact.effect == "unknown" and cause.effect != "unknown") or any(each.lost for each in above.values())
     understood = not (is_doubted and comparison.new.query.trace.has_opaque)
@@ -63,7 +69,7 @@ def _same_result(comparison: SqlComparison, old: ModelCode, new: ModelCode, abov
         and is_only_laid_out(comparison.old.rendering, comparison.new.rendering, dialect)
     )
     return NodeImpact(
-        "none", reason="comments and layout only" if is_cosmetic else "the same result", reworded=reworded
+        "none", phrases=[Phrase("comments and layout only" if is_cosmetic else "the same result")], reworded=reworded
     )
 
 
@@ -79,7 +85,7 @@ def failing(outcome: NodeOutcome, broken: Broken) -> NodeOutcome:
         "union": "the sides of a union differ",
         "contract": f"{broken.column} does not meet its contract",
     }[broken.kind]
-    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", reason=f"will fail: {why}"))
+    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[Phrase(f"will fail: {why}")]))
 
 
 def with_edit(outcome: NodeOutcome, edit: EditEffect) -> NodeOutcome:
@@ -87,14 +93,11 @@ def with_edit(outcome: NodeOutcome, edit: EditEffect) -> NodeOutcome:
     impact = outcome.impact._replace(edited=outcome.impact.edited or edit.is_edit)
     if edit.effect == "none":
         return outcome._replace(impact=impact)
-    reason = f"rows: {edit.reason}" if edit.effect == "rows" else edit.reason
+    phrases = [Phrase(edit.reason, is_about_rows=edit.effect == "rows", configs=edit.configs)]
     effect = max(edit.effect, impact.effect, key=_STRENGTH.__getitem__)
-    of_code = impact.reason.removeprefix("rows: ") if impact.effect != "none" and edit.code_differs else ""
+    if impact.effect != "none" and edit.code_differs:
+        phrases += (phrase._replace(is_about_rows=False) for phrase in impact.phrases)
     if edit.effect == "unknown":
         doubt = Doubt("config", f"{edit.reason}, which is not modelled") if edit.is_doubted else None
         outcome = outcome._replace(doubt=outcome.doubt or doubt, is_inherited=False)
-    return outcome.with_other_rows(impact._replace(effect=effect, reason=_joined(reason, of_code)))
-
-
-def _joined(*phrases: str) -> str:
-    return "; ".join(filter(None, phrases))
+    return outcome.with_other_rows(impact._replace(effect=effect, phrases=phrases))

@@ -36,9 +36,7 @@ def passed_on(code: ModelCode, above: Mapping[str, NodeOutcome]) -> NodeOutcome 
     if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))
-    return NodeOutcome(
-        impact._replace(reason="; ".join(column_phrases(impact))), touched=frozenset(map(dialect.key, names))
-    )
+    return NodeOutcome(impact._replace(phrases=column_phrases(impact)), touched=frozenset(map(dialect.key, names)))
 
 
 def _is_only_its_query(code: ModelCode) -> bool:

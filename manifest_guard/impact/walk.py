@@ -16,7 +16,7 @@ from manifest_guard.impact.shapes import Shapes
 from manifest_guard.impact.unit_tests import fixture_breaks, inputs_of
 from manifest_guard.manifest.entry import name_of
 from manifest_guard.manifest.graph import reached, sort_parents_first
-from manifest_guard.results.impact import Broken, NodeImpact
+from manifest_guard.results.impact import Broken, NodeImpact, Phrase
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import UnreadableError
 
@@ -97,7 +97,9 @@ class Walk:
         node = self.new.side.nodes[unique_id]
         if builder := self.builders.get(unique_id):
             impact = above[builder].impact._replace(
-                reason=f"reads the table of {name_of(builder)}", edited=False, understood=True
+                phrases=[Phrase(f"reads the table of {name_of(builder)}", is_inherited=True)],
+                edited=False,
+                understood=True,
             )
             return above[builder]._replace(impact=impact, doubt=None, new_functions=frozenset())
         if gone := [key for key in node.parents if key in above and above[key].is_gone]:
@@ -118,11 +120,11 @@ class Walk:
 
     def _added(self, code: ModelCode) -> NodeOutcome:
         if code.node.type not in SQL_KINDS:
-            return NodeOutcome(NodeImpact("rows", reason="new"))
+            return NodeOutcome(NodeImpact("rows", phrases=[Phrase("new")]))
         try:
             return self._kept(self._comparer.added(_readable(code)), code).outcome
         except UnreadableError as error:
-            impact = NodeImpact("unknown", reason=f"new, and {error}", understood=False)
+            impact = NodeImpact("unknown", phrases=[Phrase(f"new, and {error}")], understood=False)
             return NodeOutcome(impact, doubt=Doubt("sql", str(error)))
 
     def _parsed(self, old_code: ModelCode, code: ModelCode, edit: EditEffect, above: Above) -> NodeOutcome:
@@ -142,7 +144,7 @@ class Walk:
 
 
 def _not_understood(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:
-    impact = NodeImpact("unknown", reason=reason, edited=is_edited, understood=False)
+    impact = NodeImpact("unknown", phrases=[Phrase(reason)], edited=is_edited, understood=False)
     return NodeOutcome(impact, doubt=Doubt("sql", reason) if is_doubted else None)
 
 

@@ -7,7 +7,7 @@ from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.impact.walk import Walk
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import NodeImpact, Unchecked
+from manifest_guard.results.impact import NodeImpact, Phrase, Unchecked
 from manifest_guard.words import short_name
 
 _NO_EFFECT = NodeImpact("none")
@@ -36,7 +36,7 @@ class Widening:
                 users = self._unrecorded.users_of_hook(change.unique_id)
                 self.readers.update(users)
                 self.hook_users.update(users)
-                self._widen(dict.fromkeys(users, "reads what an edited on-run hook creates"))
+                self._widen(dict.fromkeys(users, _reads("what an edited on-run hook creates")))
             elif kind in RELATION_KINDS and self._loses_its_table(change.unique_id):
                 gone.add(change.unique_id)
         pending = [*gone, *(key for key, impact in self.nodes.items() if impact.effect != "none")]
@@ -50,7 +50,7 @@ class Widening:
     def through_variables(self, readers: Collection[str], selected: Iterable[str]) -> None:
         """A var may have changed with the edit, so no node that dbt selects is proved the same if it reads one."""
         reading = {*readers, *self._users_of_hooks(readers)}
-        self._widen({key: "reads a var whose old value is not known" for key in selected if key in reading})
+        self._widen({key: _reads("a var whose old value is not known") for key in selected if key in reading})
 
     def through_dispatch(self, macros: Collection[str]) -> None:
         """`macros` are those that now lead to another implementation, though no macro was edited."""
@@ -59,7 +59,7 @@ class Widening:
         reason = "a macro that it calls is now dispatched to another package"
         self.readers.update(callers)
         self.unchecked += (Unchecked(key, "jinja", reason) for key in callers)
-        self._widen(dict.fromkeys(callers, reason))
+        self._widen(dict.fromkeys(callers, Phrase(reason)))
 
     def _users_of_hooks(self, unique_ids: Iterable[str]) -> list[str]:
         hooks = (key for key in unique_ids if kind_of(key) == "operation")
@@ -90,9 +90,9 @@ class Widening:
         readers += self._users_of_hooks(readers)
         readers = [key for key in readers if key != parent and kind_of(key) != "operation"]
         self.readers.update(readers)
-        return self._widen(dict.fromkeys(readers, f"reads the table of {name} with no ref"))
+        return self._widen(dict.fromkeys(readers, _reads(f"the table of {name} with no ref")))
 
-    def _widen(self, reasons: Mapping[str, str]) -> list[str]:
+    def _widen(self, reasons: Mapping[str, Phrase]) -> list[str]:
         """Withdraw the proof of the same rows from these nodes and from all below. Return those that had one."""
         queue, widened = [(key, reason) for key, reason in reasons.items() if key not in self._visited], []
         self._visited.update(reasons)
@@ -101,15 +101,19 @@ class Widening:
             if impact.effect in ("none", "columns"):
                 self.nodes[key] = impact._replace(
                     effect="unknown",
-                    reason="; ".join(filter(None, (impact.reason, reason))),
+                    phrases=[*impact.phrases, reason],
                     edited=impact.edited and impact.effect != "none",
                 )
                 widened.append(key)
             for child in self._walk.children.get(key, ()):
                 if child not in self._visited:
                     self._visited.add(child)
-                    queue.append((child, f"reads {short_name(key)}, which may differ in any way"))
+                    queue.append((child, _reads(f"{short_name(key)}, which may differ in any way")))
         return widened
+
+
+def _reads(what: str) -> Phrase:
+    return Phrase(f"reads {what}", is_inherited=True)
 
 
 def _is_read(unique_id: str, walk: Walk) -> bool:

@@ -47,6 +47,21 @@ Effect = Literal["none", "columns", "rows", "unknown"]
 BreakKind = Literal["column", "ambiguous", "parent", "union", "contract"]
 
 
+class Phrase(NamedTuple):
+    """One part of the reason for a node's effect. It holds names, never values or SQL."""
+
+    text: str
+    is_about_rows: bool = False
+    """Whether it says why the rows differ."""
+    is_inherited: bool = False
+    """Whether it speaks of something that the node reads, and not of the node itself."""
+    configs: Sequence[str] = ()
+    """The configs that it names."""
+
+    def __str__(self) -> str:
+        return f"rows: {self.text}" if self.is_about_rows else self.text
+
+
 class NodeImpact(NamedTuple):
     """`none` is a proof that the node's query gives the same columns, order, types and rows.
 
@@ -60,14 +75,19 @@ class NodeImpact(NamedTuple):
     changed: Sequence[str] = ()
     renamed: Mapping[str, str] = {}
     """From a name in `removed` to the name in `added` that has the same definition."""
-    reason: str = ""
-    """A short phrase for people, such as "order_total renamed to total". It holds names, never values or SQL."""
+    phrases: Sequence[Phrase] = ()
+    """The parts of `reason`. Where the rows differ, the first says why."""
     edited: bool = False
     """Whether the node itself differs, and not only what it reads."""
     understood: bool = True
     """False if its own SQL could not be read, or has opaque Jinja that leaves the effect or a break in doubt."""
     reworded: bool = False
     """For `none`: its SQL has other words, and only the warehouse can say that they are valid."""
+
+    @property
+    def reason(self) -> str:
+        """A few words for people, such as "order_total renamed to total"."""
+        return "; ".join(map(str, self.phrases))
 
 
 class Broken(NamedTuple):

@@ -7,6 +7,7 @@ from manifest_guard.changes.wording import CODE, topic_of
 from manifest_guard.report.diff.row import Rank
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import ChangeGroup, DiffReport
+from manifest_guard.results.impact import NodeImpact, Phrase
 from manifest_guard.words import full_name
 
 
@@ -26,11 +27,12 @@ class Effects:
         code, impact = code_of(change), self._impacts.get(change.unique_id)
         if code and self.follows_renames(code):
             return "its refs follow the rename"
-        if not code or not impact or not (reason := _own_part(impact.reason, change)):
+        if not code or not impact or not (phrases := _own_phrases(impact, change)):
             return ""
+        reason = "; ".join(map(str, phrases))
         if not impact.understood:
             return f"code changed; not understood: {reason}"
-        is_told = impact.added or impact.removed or reason.startswith("rows") or change.unique_id in self._var_readers
+        is_told = impact.added or impact.removed or phrases[0].is_about_rows or change.unique_id in self._var_readers
         return f"code changed; {reason}" if impact.effect == "unknown" and not is_told else reason
 
     def of_macros(self, changes: Sequence[Change]) -> str:
@@ -59,15 +61,10 @@ class Effects:
         impact = self._impacts.get(change.unique_id)
         if not impact or impact.effect == "unknown":
             return ""
-        return "the same result" if impact.effect == "none" else _own_part(impact.reason, change)
+        return "the same result" if impact.effect == "none" else "; ".join(map(str, _own_phrases(impact, change)))
 
 
-def _own_part(reason: str, change: Change) -> str:
-    """Without what a parent passes on, or a config that the row names anyway."""
-    keys = {topic[-1] for topic in map(topic_of, change.reasons) if topic[:1] == ("config",)}
-    kept = []
-    for clause in reason.split("; "):
-        first_word = clause.removeprefix("rows: ").partition(" ")[0].rstrip(",")
-        if first_word != "reads" and first_word not in keys:
-            kept.append(clause)
-    return "; ".join(kept)
+def _own_phrases(impact: NodeImpact, change: Change) -> list[Phrase]:
+    """Return the phrases without those on what a parent passes on, or on a config that the row names anyway."""
+    named = {topic[-1] for topic in map(topic_of, change.reasons) if topic[:1] == ("config",)}
+    return [phrase for phrase in impact.phrases if not phrase.is_inherited and named.isdisjoint(phrase.configs)]
