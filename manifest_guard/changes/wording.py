@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from manifest_guard.changes.reasons import code_diff
+from manifest_guard.changes.reasons import REWRITTEN, code_diff
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import Change, Reason
@@ -111,8 +111,14 @@ def old_and_new(reason: Reason, limit: int = 30) -> str:
 
 
 def line_counts(reason: Reason) -> str:
-    signs = [line[:1] for line in code_diff(reason)]
-    return f"+{signs.count('+')} -{signs.count('-')}" if signs else "white space only"
+    """Return how many lines of code came and went, such as "+2 -1"."""
+    lines = code_diff(reason)
+    if not lines:
+        return "white space only"
+    if lines == [REWRITTEN]:
+        return "rewritten"
+    signs = [line[:1] for line in lines]
+    return f"+{signs.count('+')} -{signs.count('-')}"
 
 
 def macro_phrase(reason: Reason) -> str:

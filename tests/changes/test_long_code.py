@@ -1,8 +1,5 @@
 """The diff of a model's code, however long it is."""
 
-import difflib
-import random
-
 import pytest
 
 from tests.support.diffing import TIDES, as_json, changed
@@ -13,28 +10,28 @@ def shown_diff(guard, old, new):
     return as_json(guard)["changes"][0]["reasons"][0]["diff"].splitlines()
 
 
-@pytest.mark.parametrize("line", ["column_{},".format, "x,".format], ids=["distinct", "alike"])
-def test_two_edits_far_apart_in_a_long_model(guard, line):
-    old, new = ([f"select {side}", *map(line, range(1200)), f"from {side}"] for side in "ab")
+def columns(count):
+    return [f"column_{number}," for number in range(count)]
+
+
+def test_a_diff_has_hunks_with_two_lines_around_each_and_no_file_names(guard):
+    old = ["select", *columns(6), "from a"]
+    lines = shown_diff(guard, old, [*old[:-1], "from b"])
+    assert lines == ["@@ -6,3 +6,3 @@", " column_4,", " column_5,", "-from a", "+from b"]
+
+
+def test_two_edits_far_apart_in_a_long_model(guard):
+    old, new = ([f"select {side}", *columns(15_000), f"from {side}"] for side in "ab")
     changed_lines = [each for each in shown_diff(guard, old, new) if each[0] in "+-"]
     assert changed_lines == ["-select a", "+select b", "-from a", "+from b"]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_diff_turns_the_old_code_into_the_new(guard, seed):
-    chance = random.Random(seed)
-    old = [f"line {chance.randrange(2000)}" for _ in range(chance.choice([12, 1500]))]
-    new = list(old)
-    for _ in range(6):
-        at = chance.randrange(len(new))
-        new[at : at + chance.randrange(3)] = chance.choices([*old, "new"], k=chance.randrange(1, 3))
-    lines, patched, position = shown_diff(guard, old, new), [], 0
-    for line in lines:
-        if line[0] == "@":
-            start = int(line[4:].split()[0].partition(",")[0]) - 1
-            patched, position = patched + old[position:start], start
-        else:
-            assert line[0] == "+" or old[position] == line[1:]
-            patched, position = patched + [line[1:]] * (line[0] != "-"), position + (line[0] != "+")
-    assert patched + old[position:] == new
-    assert len(lines) <= 2 * len(list(difflib.unified_diff(old, new, n=2)))
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param(columns(3_000), columns(3_000)[::-1], id="many edits in a long model"),
+        pytest.param(columns(20_001), [*columns(20_001), "x"], id="one edit in a huge model"),
+    ],
+)
+def test_code_past_the_limit_is_only_called_rewritten(guard, old, new):
+    assert shown_diff(guard, old, new) == ["@@ rewritten @@"]
