@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,9 +14,10 @@ from manifest_guard.project.discovery import PROJECT_FILE
 if TYPE_CHECKING:
     from manifest_guard.project.tracing.properties import Resource
     from manifest_guard.project.tracing.workspace import Workspace
-    from manifest_guard.project.tracing.written import Written
+    from manifest_guard.project.tracing.written import TextFile, Written
 
 T = TypeVar("T")
+_LONGEST_FIRST_LINE = 2_000_000
 _MAY_VARY = re.compile(r"\btarget\s*[.\[]|var\s*\(|\bmodules\.|\brun_started_at\b|\binvocation_id\b")
 
 
@@ -90,6 +92,34 @@ class ProjectFiles:
     def path(self, entry: RawEntry) -> Path | None:
         """The entry's own file."""
         return self._ask(entry, lambda workspace, own: workspace.root / workspace.path(own.package, own.path))
+
+    def own_text(self, entry: RawEntry) -> "TextFile | None":
+        """Return the text of the entry's own file."""
+        return self._ask(entry, lambda workspace, own: workspace.file(workspace.path(own.package, own.path)))
+
+    def first_line(self, entry: RawEntry) -> str:
+        """Return the first line of the entry's own file, or nothing. A seed may be too large to be read whole."""
+        path = self.path(entry)
+        # A manifest must not get us to quote a file from outside the project.
+        if path is None or ".." in own_file(entry).split("/"):
+            return ""
+        with suppress(OSError, ValueError):
+            if path.is_file():
+                with path.open(encoding="utf-8-sig") as opened:
+                    return opened.readline(_LONGEST_FIRST_LINE).removesuffix("\n")
+        return ""
+
+    def definitions(self, entry: RawEntry) -> "list[Written]":
+        """Return the YAML that defines the entry. For a column's test, that is the column's whole entry."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> "list[Written]":
+            from manifest_guard.project.tracing.properties import generic_tests
+
+            if not resource.is_generic_test:
+                return list(_holders(workspace, resource))
+            return [test.column or test.entry for test in generic_tests(workspace, resource)]
+
+        return self._ask(entry, find) or []
 
     def _ask(self, entry: RawEntry, find: "Callable[[Workspace, Resource], T]") -> T | None:
         if not self._workspace:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
@@ -55,11 +54,11 @@ def assess_without_sql(comparison: Comparison) -> Assessment:
     return Assessment(impact=None, concerns=concerns, variable_readers=VariableReaders(pair))
 
 
-def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex], project_dir: Path | None) -> Assessment:
+def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) -> Assessment:
     """Read the SQL that a change reaches, in this project and in its consumers, and say what the change does."""
     pair, changes = comparison.pair, comparison.changes
     old = SqlProject(pair.state, pair.local)
-    new = SqlProject(pair.local, pair.state, project_dir)
+    new = SqlProject(pair.local, pair.state, pair.files.first_line)
     moved = _find_moved(comparison)
     unrecorded = UnrecordedParents(pair, old, new)
 
@@ -76,7 +75,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex], 
     widening.through_dispatch(pair.macros.redirected)
 
     affected = list(affected_by(pair.local, widening.nodes))
-    broken = sources_of(walk.accusations, new)
+    broken = sources_of(walk.accusations, new, pair.files)
     unchecked = unchecked_in(walk, changes, concerns, unrecorded, widening.unchecked)
     checked = walk.checked(widening.nodes, [*widening.hook_users, *(each.unique_id for each in unchecked)])
     for consumer in consumers:

@@ -67,7 +67,7 @@ class Consumer:
         return not version or not all(str(ref.get("version")) == version for ref in refs if ref.get("name") == name)
 
     def broken(self) -> Iterator[Broken]:
-        for broken in sources_of(self.walk.accusations, self._project):
+        for broken in sources_of(self.walk.accusations, self._project, files=None):
             yield broken._replace(consumer=self.name)
 
     def unchecked(self) -> Iterator[Unchecked]:

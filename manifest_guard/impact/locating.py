@@ -1,12 +1,13 @@
-"""The line of a node's file that reads a name."""
+"""Finding the line at which a broken node reads the name that breaks it."""
 
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.findings import Source
-from manifest_guard.manifest.entry import name_of, text
+from manifest_guard.project.tracing.written import BOM, TextFile
 from manifest_guard.results.impact import Broken
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.text import blank_comments
@@ -16,78 +17,77 @@ _LONGEST_LINE = 300
 
 
 class Clue(NamedTuple):
+    """What to look for in a node's file."""
+
     word: str
     qualifier: str = ""
+    """The table or alias written before the word, if any."""
     line: str = ""
-    """As it stands in the SQL that was parsed, to choose among several that hold the word."""
+    """The line as it stands in the SQL that was parsed, to choose among several that hold the word."""
 
 
-def sources_of(accusations: Iterable[tuple[Broken, Clue]], project: SqlProject) -> list[Broken]:
-    found = [each._replace(source=_source_of(ModelCode(project, each.unique_id), clue)) for each, clue in accusations]
-    return sorted(found, key=lambda each: (each.unique_id, each.column or ""))
+def sources_of(breaks: Iterable[tuple[Broken, Clue]], project: SqlProject, files: ProjectFiles | None) -> list[Broken]:
+    """Return the breaks, sorted, each with its place. `files` is None for another project, whose files are not here."""
+    located = []
+    for broken, clue in breaks:
+        source = _locate(ModelCode(project, broken.unique_id), clue, files)
+        located.append(broken._replace(source=source))
+    return sorted(located, key=lambda broken: (broken.unique_id, broken.column or ""))
 
 
-def _source_of(code: ModelCode, clue: Clue) -> Source | None:
-    """Without the file, a model's line is counted in the manifest's copy, which lacks any blank lines at the top."""
-    file = code.file
-    if not file:
+def _locate(code: ModelCode, clue: Clue, files: ProjectFiles | None) -> Source | None:
+    if not code.file:
         return None
-    on_disk = code.project.file_text(file)
-    if file.endswith((".yml", ".yaml")):
-        return _in_properties(on_disk, file, code, clue) if on_disk else None
-    start = on_disk.find(code.raw)
-    content = on_disk if start >= 0 else code.raw
-    found = _in_sql(code.raw, clue) or _in_sql(code.raw, Clue(_macro_holding(code, clue.word)))
-    return _source(file, content, max(start, 0) + found[0], found[1]) if found else Source(file, 1, 1)
+    if not code.file.endswith((".yml", ".yaml")):
+        return _locate_in_sql_file(code, clue, files)
+    for definition in files.definitions(code.entry) if files else ():
+        if match := _whole_word(clue.word).search(definition.file.text, definition.start, definition.end):
+            return definition.file.source(match.start(), match.end())
+    return None
+
+
+def _locate_in_sql_file(code: ModelCode, clue: Clue, files: ProjectFiles | None) -> Source:
+    """Without the file, the line is counted in the manifest's copy, which lacks any blank lines at the top."""
+    file, offset = TextFile(code.file, code.raw), 0
+    if files and (on_disk := files.own_text(code.entry)):
+        content = on_disk.text.removeprefix(BOM).replace("\r\n", "\n")
+        if code.raw in content:
+            file, offset = TextFile(on_disk.name, content), content.index(code.raw)
+
+    match = _find_likeliest(code.raw, clue) or _find_likeliest(code.raw, Clue(_macro_holding(code, clue.word)))
+    if not match:
+        return Source(file.name, 1, 1)
+    return file.source(offset + match.start(), offset + match.end())
+
+
+def _find_likeliest(template: str, clue: Clue) -> re.Match[str] | None:
+    """Return the place outside comments where the word is most likely read, and not just defined as an alias."""
+    if not clue.word:
+        return None
+    blanked = blank_comments(template)
+
+    def rank(match: re.Match[str]) -> tuple[bool, bool, float]:
+        before = blanked[max(0, match.start() - 80) : match.start()].lower().rstrip('"`[')
+        is_alias = bool(re.search(r"\bas\s+$", before))
+        has_same_qualifier = not before.endswith(".")
+        if clue.qualifier:
+            has_same_qualifier = before.endswith(f"{clue.qualifier.lower()}.")
+        line_start = template.rfind("\n", 0, match.start()) + 1
+        line = template[line_start : line_start + _LONGEST_LINE].partition("\n")[0]
+        return not is_alias, has_same_qualifier, SequenceMatcher(None, line.strip(), clue.line.strip()).ratio()
+
+    matches = list(_whole_word(clue.word).finditer(blanked))
+    return max(matches[:_MOST_COMPARED], key=rank, default=None)
+
+
+def _macro_holding(code: ModelCode, word: str) -> str:
+    """Return the name of a macro that the node calls and whose text has the word, or nothing."""
+    for key in code.node.macros:
+        macro = code.project.side.macros.get(key)
+        if macro and macro.name in code.raw and _whole_word(word).search(macro.sql):
+            return macro.name
+    return ""
 
 
 def _whole_word(word: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$]){re.escape(word)}(?![\w$])", re.IGNORECASE)
-
-
-def _in_sql(template: str, clue: Clue) -> tuple[int, int] | None:
-    blanked = blank_comments(template)
-    matches = list(_whole_word(clue.word).finditer(blanked))[:_MOST_COMPARED] if clue.word else []
-
-    def likeness(match: re.Match[str]) -> tuple[bool, bool, float]:
-        before = blanked[max(0, match.start() - 80) : match.start()].lower().rstrip('"`[')
-        is_qualified = before.endswith(f"{clue.qualifier.lower()}.") if clue.qualifier else not before.endswith(".")
-        line = _line(template, match.start())[1][:_LONGEST_LINE]
-        return (
-            not re.search(r"\bas\s+$", before),
-            is_qualified,
-            SequenceMatcher(None, line.strip(), clue.line.strip()).ratio(),
-        )
-
-    return (max(matches, key=likeness).start(), len(clue.word)) if matches else None
-
-
-def _macro_holding(code: ModelCode, word: str) -> str:
-    """The name of a macro that the node calls: one whose text has the word, if any has."""
-    macros = [code.project.side.macros[key] for key in code.node.macros if key in code.project.side.macros]
-    called = [macro for macro in macros if macro.name in code.raw]
-    return next((macro.name for macro in called if _whole_word(word).search(macro.sql)), "")
-
-
-def _in_properties(content: str, file: str, code: ModelCode, clue: Clue) -> Source | None:
-    owner = text(code.entry.get("attached_node")) or code.unique_id
-    name = name_of(owner).split(".")[-1 if code.node.type == "unit_test" else 0]
-    heading = re.search(rf"""\bname:\s*['"]?{re.escape(name)}['"]?\s*(#.*)?$""", content, re.MULTILINE)
-    start = heading.end() if heading else 0
-    column = re.compile(
-        rf"""\bname:\s*['"]?{re.escape(text(code.entry.get("column_name")))}['"]?\s*(#.*)?$""", re.MULTILINE
-    )
-    if code.entry.get("column_name") and (match := column.search(content, start)):
-        start = match.start()
-    found = _whole_word(clue.word).search(content, start)
-    return _source(file, content, found.start(), len(clue.word)) if found else None
-
-
-def _line(content: str, offset: int) -> tuple[int, str]:
-    start, end = content.rfind("\n", 0, offset) + 1, content.find("\n", offset)
-    return start, content[start : end if end >= 0 else None]
-
-
-def _source(file: str, content: str, offset: int, length: int) -> Source:
-    start, line = _line(content, offset)
-    return Source(file, content.count("\n", 0, offset) + 1, offset - start + 1, length, line)

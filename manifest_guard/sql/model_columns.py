@@ -108,7 +108,9 @@ def has_other_delimiter(code: ModelCode) -> bool:
 
 
 def _header(code: ModelCode) -> list[str]:
-    line = code.project.file_text(code.file).partition("\n")[0]
+    if code.project.read_first_line is None:
+        return []
+    line = code.project.read_first_line(code.entry)
     try:
         return next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])
     except (csv.Error, TypeError, ValueError):

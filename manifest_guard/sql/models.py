@@ -1,14 +1,13 @@
 """A node's code in one manifest, ready to be evaluated: from its template, or as dbt compiled it."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cached_property, partial
-from pathlib import Path
 
 import orjson
 
 from manifest_guard.engines.adapters import adapter_lineage
-from manifest_guard.manifest.entry import items, mapping, name_of, package_of, text
+from manifest_guard.manifest.entry import RawEntry, items, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
 from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, MacroIndex, TemplateInput
@@ -21,7 +20,6 @@ from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.rendering import Rendering, Variant, render
 
 _LONGEST_TEMPLATE = 300_000
-_LONGEST_FILE = 2_000_000
 _INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGNORECASE)
 _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
 
@@ -29,9 +27,17 @@ _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
 class SqlProject:
     """One manifest, as SQL."""
 
-    def __init__(self, side: ManifestIndex, other: ManifestIndex | None = None, folder: Path | None = None) -> None:
-        """A compile that deferred to `other` has its relation names."""
-        self.side, self.other, self._folder = side, other or side, folder
+    def __init__(
+        self,
+        side: ManifestIndex,
+        other: ManifestIndex | None = None,
+        read_first_line: Callable[[RawEntry], str] | None = None,
+    ) -> None:
+        """A compile that deferred to `other` has its relation names.
+
+        `read_first_line` gives the first line of an entry's file. Without it, a seed's columns are not known.
+        """
+        self.side, self.other, self.read_first_line = side, other or side, read_first_line
         self.adapter = text(side.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.macro_index = MacroIndex(
@@ -45,15 +51,6 @@ class SqlProject:
 
     def has(self, unique_id: str) -> bool:
         return unique_id in self.side.nodes and self.side.nodes[unique_id].enabled
-
-    def file_text(self, file: str) -> str:
-        """The start of one of the project's files, or nothing if it is not at hand."""
-        path = Path(file)
-        with suppress(OSError, ValueError):
-            if self._folder and not path.is_absolute() and ".." not in path.parts and (self._folder / path).is_file():
-                with (self._folder / path).open(encoding="utf-8-sig") as opened:
-                    return opened.read(_LONGEST_FILE)
-        return ""
 
     def table_name(self, unique_id: str) -> str:
         node = self.side.nodes.get(unique_id)

@@ -73,7 +73,7 @@ class Bench:
         local = stack.enter_context(open_manifest(self.local / "target"))
         inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
         self._comparison = compare(inputs.pair, True)
-        self._assessment = assess(self._comparison, [], None)
+        self._assessment = assess(self._comparison, [])
         self._invocation = bare_invocation(self.local, inputs.engine)
 
     def _parse(self, folder):

@@ -70,7 +70,7 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
         # 3. Assess what the changes do to columns and rows.
         if settings.impact:
             consumers = [read_consumer(source, stack) for source in settings.consumers]
-            assessment = assess(comparison, consumers, target.project)
+            assessment = assess(comparison, consumers)
         else:
             assessment = assess_without_sql(comparison)
 

@@ -60,6 +60,8 @@ class GenericTest(NamedTuple):
     entry: Written
     body: Written
     """The mapping that holds its arguments and config."""
+    column: Written | None = None
+    """The entry of the column under which it is listed, if it is."""
 
 
 def properties_files(workspace: Workspace, resource: Resource) -> list[str]:
@@ -104,7 +106,7 @@ def _tests_by_name(workspace: Workspace, file: str) -> dict[str, list[GenericTes
             generated = f"{namespace}{prefix}{macro}{target}{_arguments(test.body, column)}"
             tests = by_name[test.body.scalar("name") or _squeezed(generated)]
             if all(other.entry is not entry for other in tests):
-                tests.append(test._replace(macro=macro))
+                tests.append(test._replace(macro=macro, column=holder if column else None))
     return by_name
 
 
