@@ -8,20 +8,20 @@ from itertools import takewhile
 from manifest_guard.findings import JsonPath
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def count_noun(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(items: Iterable[str], joiner: str = "and") -> str:
+def join_words(items: Iterable[str], joiner: str = "and") -> str:
     *rest, last = list(items) or [""]
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
-def some_of(names: Sequence[str], most: int = 3) -> str:
+def join_some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def shortened(text: str, limit: int = 60) -> str:
+def shorten(text: str, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
@@ -31,10 +31,10 @@ def json_type(value: object) -> str:
 
 
 def as_json(value: object, limit: int = 60) -> str:
-    return shortened(json.dumps(value, ensure_ascii=False), limit)
+    return shorten(json.dumps(value, ensure_ascii=False), limit)
 
 
-def dotted(path: JsonPath) -> str:
+def format_path(path: JsonPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
@@ -61,15 +61,15 @@ def without_middle(text: str, limit: int) -> str:
     return f"{text[: limit - 3 - tail]}...{text[-tail:]}"
 
 
-def told_apart(texts: Sequence[str], limit: int) -> list[str]:
+def shorten_distinctly(texts: Sequence[str], limit: int) -> list[str]:
     """Each within `limit` characters, with the place where they begin to differ still in it."""
     cut = [without_middle(text, limit) for text in texts]
     if len(set(cut)) == len(set(texts)):
         return cut
-    return around_difference(texts, limit)
+    return shorten_around_difference(texts, limit)
 
 
-def around_difference(texts: Sequence[str], limit: int) -> list[str]:
+def shorten_around_difference(texts: Sequence[str], limit: int) -> list[str]:
     """Texts that are too long lose what they all begin and end with, but for a little."""
     if max(map(len, texts)) <= limit:
         return list(texts)

@@ -1,7 +1,7 @@
 """Write docs/rules.md from the rules and their examples: `python -m scripts.rule_reference`."""
 
 from manifest_guard.rules.registry import rules_by_family
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 from tests.rule_examples import EXAMPLES
 from tests.support.samples import ROOT
 
@@ -31,7 +31,7 @@ def page():
 
 
 def _entry(rule):
-    codes = f" dbt v2 reports {listed(rule.dbt_codes, 'or')}." if rule.dbt_codes else ""
+    codes = f" dbt v2 reports {join_words(rule.dbt_codes, 'or')}." if rule.dbt_codes else ""
     shared, fails, passes, *_ = EXAMPLES[rule.id]
     sides = {"Given": shared, "Reported": fails or ["with no more than that"], "Passes": passes or ["without that"]}
     yield f"### {rule.id}"

@@ -1,6 +1,8 @@
 """Imports run one way, and every engine record works in every command."""
 
 import ast
+from collections import Counter, defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -34,23 +36,50 @@ RANK = {name: rank for rank, row in enumerate(LAYERS) for name in row.split()}
 DBT_ENGINES = [name for name, engine in CATALOGUE.items() if engine.family != "cosmos"]
 
 
-def parts_imported_by(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+MODULES = {
+    file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")
+}
+
+
+def imports_of(tree):
+    """Yield the path of each name that a module imports from the package, such as ("sql", "models", "ModelCode")."""
+    for node in ast.walk(tree):
+        names = []
         if isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{file} has a relative import"
+            assert not node.level, "imports are absolute"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("manifest_guard."))
+        elif isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        yield from (tuple(name.split(".")[1:]) for name in names if name.startswith("manifest_guard."))
 
 
 def test_imports_run_downwards():
     upwards = []
-    for file in PACKAGE.rglob("*.py"):
-        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        others = set(parts_imported_by(file)) - {own, "__version__"}
-        upwards += [(str(file.relative_to(PACKAGE)), part) for part in others if RANK[part] <= RANK[own]]
+    for module, tree in MODULES.items():
+        others = {imported[0] for imported in imports_of(tree)} - {module[0], "__version__"}
+        upwards += [(module, part) for part in others if RANK[part] <= RANK[module[0]]]
     assert upwards == []
+
+
+@pytest.mark.parametrize(
+    "package", sorted({module[:-1] for module in MODULES} - {(), ("engines",), ("report",)}), ids="/".join
+)
+def test_imports_run_one_way_inside_a_package(package):
+    """Each module or subfolder counts as one part. The package's own `__init__` may join them."""
+    depth, imported_parts = len(package), defaultdict(set)
+    for module, tree in MODULES.items():
+        if module[:depth] == package and module[depth] != "__init__":
+            inside = {imported[depth] for imported in imports_of(tree) if imported[:-1][:depth] == package}
+            imported_parts[module[depth]] |= inside - {module[depth]}
+    try:
+        TopologicalSorter(imported_parts).prepare()
+    except CycleError as error:
+        pytest.fail(f"these import each other: {error.args[1]}")
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for tree in MODULES.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_architecture_page_names_every_package():

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from manifest_guard.engines.versions import writer_engine
-from manifest_guard.manifest.calls import config_calls, words_of
+from manifest_guard.manifest.calls import find_config_calls, words_of
 from manifest_guard.manifest.configs import PLACING_KEYS
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, is_external, items, mapping, text
 from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
@@ -85,7 +85,7 @@ def was_turned_off(side: ManifestIndex) -> bool:
 
 def _stores_rendered(model: RawEntry) -> bool:
     """With the flag on, the raw config would hold the text of a computed argument, and not its value."""
-    call = next(config_calls(model["raw_code"]), None)
+    call = next(find_config_calls(model["raw_code"]), None)
     if not call or not call.certain or model.get("language") == "python":
         return False
     raw = model["unrendered_config"]

@@ -8,7 +8,7 @@ from manifest_guard.changes.causes.explanation import Explanation
 from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, OTHERS, TARGET, VARIABLE
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import RawEntry, text
-from manifest_guard.manifest.jinja import incremental_branches
+from manifest_guard.manifest.jinja import find_incremental_branches
 from manifest_guard.results.changes import Cause
 
 # What changes with every invocation: `run_started_at` and `invocation_id`.
@@ -30,7 +30,7 @@ class CompiledChanges:
             return None
         before, after = self._with_local_relations(unique_id, before), self._with_local_relations(unique_id, after)
         shorter, longer = sorted((_PER_RUN.sub("", sql).split() for sql in (before, after)), key=len)
-        if shorter == longer or (incremental_branches(new["raw_code"]) and _is_part_of(shorter, longer)):
+        if shorter == longer or (find_incremental_branches(new["raw_code"]) and _is_part_of(shorter, longer)):
             return None
         return before, after
 

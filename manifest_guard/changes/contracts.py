@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.adapters import CONSTRAINT_TYPES, adapter_named
 from manifest_guard.engines.comparison.checks import CONTRACT
-from manifest_guard.engines.comparison.values import constraints_of, pruned
-from manifest_guard.manifest.ages import moment
+from manifest_guard.engines.comparison.values import constraints_of, prune_empty
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items, mapping, text
-from manifest_guard.manifest.graph import reached
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Break, Change
 
 _MOST_TRACED = 100  # each costs a walk of the graph
@@ -49,7 +49,7 @@ def doubtful_losses(pair: Pair, change: Change) -> list[str]:
     return [each.what for each in _lost_constraints(old, new, constraints_of, types)] if is_contracted(old) else []
 
 
-def breaks(pair: Pair, breaches: Mapping[str, list[Breach]]) -> list[Break]:
+def list_contract_breaks(pair: Pair, breaches: Mapping[str, list[Breach]]) -> list[Break]:
     return [
         Break(unique_id, kind, "warning" if pair.state.entry(unique_id).get("version") is None else "error")
         for unique_id, found in sorted(breaches.items())
@@ -65,7 +65,7 @@ def consumers_of(pair: Pair, unique_ids: Collection[str]) -> dict[str, list[str]
     return {
         unique_id: sorted(
             key
-            for key in list(reached([unique_id], pair.state.children))[1:]
+            for key in list(find_reachable([unique_id], pair.state.children))[1:]
             if nodes[key].type == "exposure" or nodes[key].is_public
         )
         for unique_id in list(unique_ids)[:_MOST_TRACED]
@@ -101,7 +101,7 @@ def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
 
 
 def is_deprecated(model: RawEntry) -> bool:
-    date = moment(model.get("deprecation_date"))
+    date = parse_time(model.get("deprecation_date"))
     return bool(date and date < datetime.now(timezone.utc))
 
 
@@ -114,7 +114,7 @@ def _as_loaded(holder: object) -> list[Any]:
     """Constraints as v1 loads them: the null that v2 writes for a switch is not its default."""
     loaded = (mapping(each) for each in items(mapping(holder).get("constraints")))
     switches = ("warn_unenforced", "warn_unsupported")
-    return [(pruned(each) or {}) | {key: each.get(key, True) for key in switches} for each in loaded]
+    return [(prune_empty(each) or {}) | {key: each.get(key, True) for key in switches} for each in loaded]
 
 
 def _keeps_constraints(model: RawEntry) -> bool:

@@ -18,9 +18,9 @@ from manifest_guard.changes.causes.seeds import seed_verdict
 from manifest_guard.changes.causes.writers import definitions_differ, fixtures, is_writers_doing
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import properties_file
-from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
-from manifest_guard.engines.comparison.values import constraints_of, pruned, setting, squeezed
-from manifest_guard.manifest.ages import moment
+from manifest_guard.engines.comparison.checks import FieldPath, find_differing_keys
+from manifest_guard.engines.comparison.values import constraints_of, normalise_config_value, prune_empty, squeeze_spaces
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.configs import LOCATION_KEYS, PLACING_KEYS, config_traits
 from manifest_guard.manifest.entry import (
     HOOK_KEYS,
@@ -112,7 +112,7 @@ def _constraints(pair: Pair, old: RawEntry, new: RawEntry, file: str) -> Explana
 def _columns(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     contracted, file = is_contracted(old) or is_contracted(new), properties_file(new) or properties_file(old)
     shape = CONTRACT_SHAPE if contracted else "columns"
-    for name in differing_keys(old["columns"], new["columns"]):
+    for name in find_differing_keys(old["columns"], new["columns"]):
         path = "columns", name
         if name not in old["columns"] or name not in new["columns"]:
             has_own_keys = any(_adapter_keys(pair, *({**mapping(each["columns"].get(name))} for each in (old, new))))
@@ -135,8 +135,8 @@ def _adapter_keys(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[FieldPat
         ((), old, new),
         (("config",), mapping(old.get("config")), mapping(new.get("config"))),
     ):
-        for key in differing_keys(before, after):
-            values = pruned(before.get(key)) or None, pruned(after.get(key)) or None
+        for key in find_differing_keys(before, after):
+            values = prune_empty(before.get(key)) or None, prune_empty(after.get(key)) or None
             is_comparable = pair.same_family or None not in values  # v2 leaves out the keys that it does not know
             if key not in _DBTS_COLUMN_KEYS and values[0] != values[1] and is_comparable:
                 yield (*holder, key)
@@ -177,12 +177,12 @@ def _differs(pair: Pair, key: str, old: RawEntry, new: RawEntry) -> bool:
 
 def _comparable(key: str, value: Any) -> Any:
     if key == "deprecation_date":
-        return moment(value)
+        return parse_time(value)
     if key == "latest_version":
         return str(value)
     if key == "exports" and isinstance(value, list):
         return [_export(mapping(export)) for export in value]
-    return squeezed(value) or None if key == "description" and isinstance(value, str) else pruned(value)
+    return squeeze_spaces(value) or None if key == "description" and isinstance(value, str) else prune_empty(value)
 
 
 def _export(export: RawEntry) -> list[Any]:
@@ -202,11 +202,11 @@ _SOURCE_FIELDS = ("freshness", "loaded_at_field", "loaded_at_query", "meta", "ta
 def config_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:
     if new.get("resource_type") == "operation" and not pair.same_family:
         return  # v2 gives a hook no config
-    raw_keys = differing_keys(old["unrendered_config"], new["unrendered_config"])
+    raw_keys = find_differing_keys(old["unrendered_config"], new["unrendered_config"])
     raw_key_of = {HOOK_KEYS.get(key, key): key for key in reversed(raw_keys)}
-    keys = {*raw_key_of, *differing_keys(old["config"], new["config"])}
+    keys = {*raw_key_of, *find_differing_keys(old["config"], new["config"])}
     for key in sorted(keys.difference(_SOURCE_FIELDS if new.get("resource_type") == "source" else ())):
-        if setting(key, old["config"].get(key)) == setting(key, new["config"].get(key)):
+        if normalise_config_value(key, old["config"].get(key)) == normalise_config_value(key, new["config"].get(key)):
             difference = ConfigDifference(pair, key, old, new)
             if key in raw_key_of and (pair.same_writer or difference.is_other_jinja()):
                 yield difference.verdict().on(("unrendered_config", raw_key_of[key]), key, False)

@@ -7,7 +7,7 @@ from manifest_guard.changes.causes.explanation import Difference
 from manifest_guard.changes.differences import PLACING_SUBJECTS
 from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.values import constraints_of, pruned
+from manifest_guard.engines.comparison.values import constraints_of, prune_empty
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_contracted, mapping
 from manifest_guard.results.changes import Change
@@ -147,4 +147,4 @@ def _column_settings(entry: RawEntry) -> object:
     for name, column in entry["columns"].items():
         keys = mapping(column) | mapping(mapping(column).get("config"))
         settings[name] = {key: value for key, value in keys.items() if key not in _PLAIN_COLUMN_KEYS}
-    return pruned(settings)
+    return prune_empty(settings)

@@ -9,11 +9,11 @@ from manifest_guard.changes.causes.writers import OTHER_LAYOUT, unexplained
 from manifest_guard.changes.differences import subject_of
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.reasons import Explainer
-from manifest_guard.changes.wording import field_name, topic_of
+from manifest_guard.changes.wording import name_field, topic_of
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.manifest.entry import RawEntry, at
 from manifest_guard.results.changes import ChangeKind, Reason
-from manifest_guard.words import listed, some_of
+from manifest_guard.words import join_some, join_words
 
 _MOST_NAMED = 5
 
@@ -83,8 +83,8 @@ def _with_fields_named(evidence: list[Evidence]) -> list[Evidence]:
     reasons = [each.reason for each in evidence if each.reason.cause is OTHER_LAYOUT]
     if not reasons:
         return evidence
-    names = list(dict.fromkeys(field_name(topic_of(reason)) for reason in reasons))
-    fields = listed(names) if len(names) <= _MOST_NAMED else some_of(names, _MOST_NAMED - 1)
+    names = list(dict.fromkeys(name_field(topic_of(reason)) for reason in reasons))
+    fields = join_words(names) if len(names) <= _MOST_NAMED else join_some(names, _MOST_NAMED - 1)
     cause = OTHER_LAYOUT._replace(message=OTHER_LAYOUT.message.format(fields))
     return [
         each._replace(reason=each.reason._replace(cause=cause)) if each.reason.cause is OTHER_LAYOUT else each

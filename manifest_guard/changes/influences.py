@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from manifest_guard.manifest.jinja import pieces
 from manifest_guard.manifest.macros import MacroIndex, TemplateInput, reads_input
-from manifest_guard.words import listed, some_of
+from manifest_guard.words import join_some, join_words
 
 CLOCK, TARGET, THIS, ENVIRONMENT, VARIABLE, OTHERS = "clock", "target", "this", "env_var", "var", "others"
 _INPUTS_OF_SOURCE: dict[str, tuple[TemplateInput, ...]] = {
@@ -31,10 +31,10 @@ class Influence(NamedTuple):
         parts += ["the target"] if self.sources & {TARGET, THIS} else []
         for source, noun in ((ENVIRONMENT, "environment variable"), (VARIABLE, "var")):
             if names := [name for function, name in self.variables if function == source]:
-                parts.append(f"the {noun} {some_of(names, 2)}")
+                parts.append(f"the {noun} {join_some(names, 2)}")
             elif source in self.sources:
                 parts.append(f"{'an' if source == ENVIRONMENT else 'a'} {noun}")
-        return listed(parts) or "something outside the project"
+        return join_words(parts) or "something outside the project"
 
 
 class Influences:

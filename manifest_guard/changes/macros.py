@@ -5,7 +5,7 @@ from functools import cached_property
 
 from manifest_guard.engines.adapters import adapter_lineage
 from manifest_guard.manifest.entry import RawEntry, at, text
-from manifest_guard.manifest.graph import inverted, reached
+from manifest_guard.manifest.graph import find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.manifest.macros import WORD, Macro, MacroIndex
 
@@ -33,7 +33,7 @@ class MacroChanges:
         self.edited = {key for key in changed if self._is_edited(key)}
         self.any_changed = bool(differing)
         if follows:
-            self._seen = reached(differing, inverted((key, macro.macros) for key, macro in self.new.items()))
+            self._seen = find_reachable(differing, invert_edges((key, macro.macros) for key, macro in self.new.items()))
         else:
             self._seen = dict.fromkeys(key for key in changed if key in self.old and key in self.new)
         self._unrecorded: dict[int, tuple[list[str], list[str]]] = {}

@@ -24,7 +24,7 @@ from manifest_guard.engines.comparison.checks import (
     NEW,
     ResourceChecks,
     compared_kind,
-    differing_keys,
+    find_differing_keys,
 )
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_disabled, is_external
@@ -122,7 +122,7 @@ class NodeComparer:
         pair = self._pair
         if old["contract"].get("enforced") or old.get("constraints") or old["columns"] != new["columns"]:
             pair.align(old, new)
-        keys = differing_keys(old, new)
+        keys = find_differing_keys(old, new)
         real = list(external_differences(old, new)) if is_external(new) else self._real_differences(old, new, keys)
         if new.get("resource_type") == "test" and unique_id in pair.state.nodes and is_disabled(old):
             switched = self._presence.verdict(unique_id, pair.local, pair.state)[0]

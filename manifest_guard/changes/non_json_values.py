@@ -22,9 +22,9 @@ from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, at, mapping,
 from manifest_guard.manifest.index import NAN_MARK, OPEN_FIELDS, may_be_retyped
 from manifest_guard.manifest.jinja import pieces, tags, tokens
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.tracing.written import EXPRESSION, Written
+from manifest_guard.project.tracing.written import EXPRESSION, WrittenValue
 from manifest_guard.results.changes import Cause
-from manifest_guard.words import dotted
+from manifest_guard.words import format_path
 
 # Setting a saved value beside the YAML or Jinja that made it, to find the part that saving changed.
 
@@ -54,7 +54,7 @@ def nan_in(saved: Any) -> RetypedValue | None:
     return RetypedValue(NAN) if saved == NAN_MARK else None
 
 
-def saved_pairs(written: Written) -> dict[str, Written]:
+def saved_pairs(written: WrittenValue) -> dict[str, WrittenValue]:
     """A mapping's items, by their keys as JSON spells them."""
     return {_saved_key(name, item): item for name, item in written.pairs.items()}
 
@@ -73,7 +73,7 @@ class Search(NamedTuple):
     renders: bool = True
     """False where calls are stored as text."""
 
-    def in_yaml(self, written: Written, saved: Any, *, keeps_dates: bool) -> RetypedValue | None:
+    def in_yaml(self, written: WrittenValue, saved: Any, *, keeps_dates: bool) -> RetypedValue | None:
         here, data = self._replace(file=written.file.name), written.data
         if isinstance(data, datetime.date):
             return here._fault(DATE) if keeps_dates and _is_date(saved) else None
@@ -144,7 +144,7 @@ def _first(faults: Iterable[RetypedValue | None]) -> RetypedValue | None:
     return next(filter(None, faults), None)
 
 
-def _saved_key(name: str, item: Written) -> str:
+def _saved_key(name: str, item: WrittenValue) -> str:
     if item.key and isinstance(item.key.data, int | float | None):
         return json.dumps(item.key.data)
     return name
@@ -191,7 +191,7 @@ def unsaved_values(pair: Pair, entry: RawEntry) -> Iterator[Difference]:
     for path in _open_paths(pair, entry):
         if fault := nan_in(at(entry, path)) or _in_code_or_yaml(pair, entry, path):
             what, remedy = _WORDS[fault.id]
-            cause = Cause(fault.id, f"{dotted((path[-1], *fault.keys[:1]))} {what}", remedy)
+            cause = Cause(fault.id, f"{format_path((path[-1], *fault.keys[:1]))} {what}", remedy)
             file = fault.file or _file_of(pair, entry, path)
             yield Difference(path, "engine", subject_of(path), False, cause, file)
 
@@ -286,21 +286,21 @@ def _in_yaml(
     return None
 
 
-def _levels(pair: Pair, entry: RawEntry, path: FieldPath) -> list[Written]:
+def _levels(pair: Pair, entry: RawEntry, path: FieldPath) -> list[WrittenValue]:
     if path[0] in _CONFIGS:
         return pair.files.settings(entry, path[-1])
     written = pair.files.property(entry, path)
     return [written] if written else []
 
 
-def _is_held_as_yaml(entry: RawEntry, written: Written) -> bool:
+def _is_held_as_yaml(entry: RawEntry, written: WrittenValue) -> bool:
     """v2 passes a generic test's own config through JSON before it holds it."""
     if entry.get("test_metadata"):
         return written.file.name.endswith(PROJECT_FILE)
     return written.language == "yaml"
 
 
-def _keeps_dates(pair: Pair, entry: RawEntry, path: FieldPath, written: Written) -> bool:
+def _keeps_dates(pair: Pair, entry: RawEntry, path: FieldPath, written: WrittenValue) -> bool:
     """Rendering turns a date into a string, so only what is stored as typed keeps one."""
     if path[0] != "unrendered_config":
         return False

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import package_of, text
-from manifest_guard.manifest.graph import reached
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Change, Status
 from manifest_guard.results.diff import PackageChange
 
 
-def changed_packages(pair: Pair, changes: Sequence[Change]) -> dict[str, PackageChange]:
+def find_changed_packages(pair: Pair, changes: Sequence[Change]) -> dict[str, PackageChange]:
     root = text(pair.local.metadata.get("project_name"))
     if not root or root != pair.state.metadata.get("project_name"):
         return {}
@@ -46,4 +46,4 @@ def _called_by(root: str, pair: Pair, edits: Sequence[Change]) -> set[str]:
         *(macro for node in own_nodes for macro in node.macros),
         *(reason.chain[-1] for change in own_edits for reason in change.reasons if reason.chain),
     ]
-    return set(reached(starts, {key: macro.macros for key, macro in pair.local.macros.items()}))
+    return set(find_reachable(starts, {key: macro.macros for key, macro in pair.local.macros.items()}))

@@ -9,7 +9,7 @@ from manifest_guard.changes.influences import Influences
 from manifest_guard.changes.macros import MacroChanges
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.checks import Circumstances, comparison_for
+from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison
 from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.manifest.index import ManifestIndex
@@ -38,8 +38,8 @@ class Pair:
         defaults = [writer.flag_rules.compare_unrendered for writer in writers if writer.family == "v1"]
         self.raw_is_rendered = any(not (each if flag is None else flag) for each in defaults)
         self.raw_may_be_rendered = self.raw_is_rendered or (bool(defaults) and flag is None)
-        circumstances = Circumstances(self.adapter, self.unrendered, self._engine_wrote_state())
-        self.state_rules = comparison_for(engine, circumstances)
+        circumstances = ComparisonContext(self.adapter, self.unrendered, self._engine_wrote_state())
+        self.state_rules = build_state_comparison(engine, circumstances)
         self.macros = MacroChanges(state, local, follows=self.state_rules.follows_macros)
         self.files = ProjectFiles(project, local.metadata)
         self.influences = Influences(self.macros.index)

@@ -10,7 +10,7 @@ from manifest_guard.changes.causes.computed import rendered_kind
 from manifest_guard.changes.causes.explanation import EDIT, SAME_WRITER, Difference, Explanation
 from manifest_guard.changes.differences import config_differences
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.values import squeezed
+from manifest_guard.engines.comparison.values import squeeze_spaces
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_external, mapping, text
 from manifest_guard.manifest.index import ManifestIndex
@@ -130,7 +130,7 @@ class Presence:
 def _identity(side: ManifestIndex, unique_id: str) -> bytes | None:
     entry, node = side.entry(unique_id), side.nodes[unique_id]
     if node.type == "operation":
-        return squeezed(entry["raw_code"]).encode(errors="replace")
+        return squeeze_spaces(entry["raw_code"]).encode(errors="replace")
     metadata = mapping(entry.get("test_metadata"))
     arguments = {key: _spelling(value) for key, value in mapping(metadata.get("kwargs")).items() if key != "model"}
     parts = [metadata.get("name"), metadata.get("namespace"), sorted(set(node.parents)), arguments]
@@ -140,7 +140,7 @@ def _identity(side: ManifestIndex, unique_id: str) -> bytes | None:
 def _spelling(value: object) -> object:
     """An argument without what each writer adds to it: space, and the braces around a call."""
     if isinstance(value, str):
-        return squeezed(value).removeprefix("{{").removesuffix("}}").strip()
+        return squeeze_spaces(value).removeprefix("{{").removesuffix("}}").strip()
     return [_spelling(item) for item in value] if isinstance(value, list) else value
 
 

@@ -14,7 +14,7 @@ from manifest_guard.project.discovery import PROJECT_FILE
 if TYPE_CHECKING:
     from manifest_guard.project.tracing.properties import Resource
     from manifest_guard.project.tracing.workspace import Workspace
-    from manifest_guard.project.tracing.written import TextFile, Written
+    from manifest_guard.project.tracing.written import TextFile, WrittenValue
 
 T = TypeVar("T")
 _LONGEST_FIRST_LINE = 2_000_000
@@ -32,39 +32,39 @@ class ProjectFiles:
     def are_at_hand(self) -> bool:
         return self._workspace is not None
 
-    def setting(self, entry: RawEntry, key: str) -> "Written | None":
+    def setting(self, entry: RawEntry, key: str) -> "WrittenValue | None":
         """The value that prevails for a config."""
 
-        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
-            from manifest_guard.project.tracing.precedence import settings
+        def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
+            from manifest_guard.project.tracing.precedence import find_assignments
 
-            return next((assignment.value for assignment in settings(workspace, resource, key)), None)
+            return next((assignment.value for assignment in find_assignments(workspace, resource, key)), None)
 
         return self._ask(entry, find)
 
-    def settings(self, entry: RawEntry, key: str) -> "list[Written]":
+    def settings(self, entry: RawEntry, key: str) -> "list[WrittenValue]":
         """The value of a config at each level that sets it, the one that prevails first."""
 
-        def find(workspace: "Workspace", resource: "Resource") -> "list[Written]":
-            from manifest_guard.project.tracing.precedence import settings
+        def find(workspace: "Workspace", resource: "Resource") -> "list[WrittenValue]":
+            from manifest_guard.project.tracing.precedence import find_assignments
 
-            return [assignment.value for assignment in settings(workspace, resource, key)]
+            return [assignment.value for assignment in find_assignments(workspace, resource, key)]
 
         return self._ask(entry, find) or []
 
-    def own_config(self, entry: RawEntry, key: str) -> "Written | None":
+    def own_config(self, entry: RawEntry, key: str) -> "WrittenValue | None":
         """A config in the entry's narrowest properties: for a version, its own and not its model's."""
 
-        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+        def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
             holder = next(_holders(workspace, resource), None)
             return _inside(holder, ("config", key)) if holder else None
 
         return self._ask(entry, find)
 
-    def property(self, entry: RawEntry, path: FieldPath) -> "Written | None":
+    def property(self, entry: RawEntry, path: FieldPath) -> "WrittenValue | None":
         """A field of the entry's properties, such as `columns.id.description`."""
 
-        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+        def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
             return next(filter(None, (_inside(holder, path) for holder in _holders(workspace, resource))), None)
 
         return self._ask(entry, find)
@@ -73,17 +73,19 @@ class ProjectFiles:
         """Whether anything in the entry's properties files reads the target, a variable or the clock."""
 
         def find(workspace: "Workspace", resource: "Resource") -> bool:
-            from manifest_guard.project.tracing.properties import properties_files
+            from manifest_guard.project.tracing.properties import find_properties_files
 
-            return any(_MAY_VARY.search(workspace.file(name).text) for name in properties_files(workspace, resource))
+            return any(
+                _MAY_VARY.search(workspace.file(name).text) for name in find_properties_files(workspace, resource)
+            )
 
         key = text(entry.get("package_name")), properties_file(entry)
         if key not in self._varies:
             self._varies[key] = self._ask(entry, find)
         return self._varies[key]
 
-    def variable(self, entry: RawEntry, name: str) -> "Written | None":
-        def find(workspace: "Workspace", resource: "Resource") -> "Written | None":
+    def variable(self, entry: RawEntry, name: str) -> "WrittenValue | None":
+        def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
             document = workspace.yaml(PROJECT_FILE)
             return _inside(document, ("vars", resource.package, name)) or _inside(document, ("vars", name))
 
@@ -109,15 +111,15 @@ class ProjectFiles:
                     return opened.readline(_LONGEST_FIRST_LINE).removesuffix("\n")
         return ""
 
-    def definitions(self, entry: RawEntry) -> "list[Written]":
+    def definitions(self, entry: RawEntry) -> "list[WrittenValue]":
         """Return the YAML that defines the entry. For a column's test, that is the column's whole entry."""
 
-        def find(workspace: "Workspace", resource: "Resource") -> "list[Written]":
-            from manifest_guard.project.tracing.properties import generic_tests
+        def find(workspace: "Workspace", resource: "Resource") -> "list[WrittenValue]":
+            from manifest_guard.project.tracing.properties import find_generic_tests
 
             if not resource.is_generic_test:
                 return list(_holders(workspace, resource))
-            return [test.column or test.entry for test in generic_tests(workspace, resource)]
+            return [test.column or test.entry for test in find_generic_tests(workspace, resource)]
 
         return self._ask(entry, find) or []
 
@@ -157,15 +159,15 @@ def properties_file(entry: RawEntry) -> str:
     return patch or (own if own.endswith((".yml", ".yaml")) else "")
 
 
-def _holders(workspace: "Workspace", resource: "Resource") -> "Iterator[Written]":
+def _holders(workspace: "Workspace", resource: "Resource") -> "Iterator[WrittenValue]":
     """The entries of the properties files that describe a resource, the one that prevails first."""
-    from manifest_guard.project.tracing.properties import entries, properties_files
+    from manifest_guard.project.tracing.properties import find_entries, find_properties_files
 
-    for name in properties_files(workspace, resource):
-        yield from entries(workspace.yaml(name), resource)
+    for name in find_properties_files(workspace, resource):
+        yield from find_entries(workspace.yaml(name), resource)
 
 
-def _inside(holder: "Written", path: FieldPath) -> "Written | None":
+def _inside(holder: "WrittenValue", path: FieldPath) -> "WrittenValue | None":
     if path[0] == "columns" and path[1:]:
         inner, rest = holder.named("columns", path[1]), path[2:]
     else:

@@ -53,7 +53,7 @@ def is_code(reason: Reason) -> bool:
     return bool(reason.path) and reason.path[-1] in CODE_FIELDS and reason.path[0] in (*CODE_FIELDS, "macros")
 
 
-def code_diff(reason: Reason) -> list[str]:
+def diff_code(reason: Reason) -> list[str]:
     """Return the hunks of a unified diff, if the reason is about code."""
     if not is_code(reason):
         return []

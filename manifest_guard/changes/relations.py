@@ -10,7 +10,7 @@ from manifest_guard.manifest.index import Node
 from manifest_guard.results.changes import Change
 
 
-def deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
+def find_deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
     """Each unselected parent of the selection, with its relation in the state, or None if it has none there."""
     parents = set(pair.local.find_inputs(selected)).difference(selected)
     nodes = pair.local.nodes
@@ -18,7 +18,7 @@ def deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
     return {key: _relation_in_state(pair, key) for key in deferred}
 
 
-def undeferred_sources(pair: Pair, selected: Collection[str]) -> dict[str, str]:
+def find_undeferred_sources(pair: Pair, selected: Collection[str]) -> dict[str, str]:
     """The sources that the selection reads in another place than the state did, with their local relations."""
     nodes, state = pair.local.nodes, pair.state.nodes
     sources = (key for key, node in nodes.items() if node.type == "source" and key in state)

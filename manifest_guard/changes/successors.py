@@ -22,7 +22,7 @@ _LIKENESS = 0.7
 _LIKENESS_WITH_SAME_READER = 0.4
 
 
-def successors_of(pair: Pair, changes: Sequence[Change], impact: Impact | None) -> dict[str, Successor]:
+def find_successors(pair: Pair, changes: Sequence[Change], impact: Impact | None) -> dict[str, Successor]:
     edits = [each for each in changes if each.kind in ("edit", "unknown") and not each.unique_id.startswith("macro.")]
     edits = [each for each in edits if each.status != "modified" and not each.reasons[0].path]
     removed = {each.unique_id: pair.state.entry(each.unique_id) for each in edits if each.status == "removed"}
@@ -38,11 +38,11 @@ def successors_of(pair: Pair, changes: Sequence[Change], impact: Impact | None) 
     return found | dict(_Tests(renamed, columns).successors(old_tests, new_tests))
 
 
-def with_new_names(code: str, names: Mapping[str, str]) -> str:
+def replace_names(code: str, names: Mapping[str, str]) -> str:
     return _WORD.sub(lambda word: names.get(word[0], word[0]), code)
 
 
-def tested_node(test: RawEntry) -> str:
+def find_tested_node(test: RawEntry) -> str:
     """A source's test is attached to nothing."""
     return text(test.get("attached_node")) or "".join(parents_of(test)[-1:])
 
@@ -119,7 +119,7 @@ class _Tests:
         exact = _matched(
             removed,
             added,
-            lambda key, test: (self._place(test, is_old=True), with_new_names(str(_arguments(test)), self._names)),
+            lambda key, test: (self._place(test, is_old=True), replace_names(str(_arguments(test)), self._names)),
             lambda key, test: (self._place(test, is_old=False), str(_arguments(test))),
         )
         for old, new in exact:
@@ -143,7 +143,7 @@ class _Tests:
 
     def _place(self, test: RawEntry, *, is_old: bool) -> tuple[str, str, str]:
         """Which test it is, on what node and column. An old test's are given as they are now called."""
-        node = tested_node(test)
+        node = find_tested_node(test)
         column = text(test.get("column_name"))
         if is_old:
             node = self._renamed.get(node, node)

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from manifest_guard.changes.reasons import REWRITTEN, code_diff
+from manifest_guard.changes.reasons import REWRITTEN, diff_code
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import ChangeGroup, SelectionStatus
-from manifest_guard.words import around_difference, as_json, dotted, short_name, some_of
+from manifest_guard.words import as_json, format_path, join_some, short_name, shorten_around_difference
 
 # Grouping changes by cause, so that one macro that reaches 300 models is one line.
 
@@ -23,7 +23,7 @@ def groups_of(changes: Iterable[tuple[Change, SelectionStatus]]) -> list[ChangeG
     """Largest first."""
     alike = defaultdict(list)
     for change, selection_status in changes:
-        reasons = leading_reasons(change, selection_status)
+        reasons = pick_leading_reasons(change, selection_status)
         causes = frozenset(reason.cause or topic_of(reason) for reason in reasons)
         is_test = change.unique_id.startswith("test.") and not all(reason.cause for reason in reasons)
         alike[selection_status, change.kind, change.status, causes, is_test].append(change)
@@ -31,7 +31,7 @@ def groups_of(changes: Iterable[tuple[Change, SelectionStatus]]) -> list[ChangeG
     return sorted(groups, key=lambda group: -len(group.changes))
 
 
-def leading_reasons(change: Change, selection_status: SelectionStatus) -> list[Reason]:
+def pick_leading_reasons(change: Change, selection_status: SelectionStatus) -> list[Reason]:
     """Those that are worth saying. For a selected node they are among those for which it is selected."""
     selecting = [reason for reason in change.reasons if reason.selector] if selection_status == "selected" else []
     reasons = selecting or list(change.reasons)
@@ -69,10 +69,10 @@ _EXPRESSION = "an expression"
 _MOST_TOPICS = 3
 
 
-def summary(group: ChangeGroup, *, show_values: bool, code: str = "") -> str:
+def summarise_group(group: ChangeGroup, *, show_values: bool, code: str = "") -> str:
     """What the changes have in common. `code` says what the edit to their SQL does, if that is known."""
     first = group.changes[0]
-    reasons = [reason for change in group.changes for reason in leading_reasons(change, group.selection_status)]
+    reasons = [reason for change in group.changes for reason in pick_leading_reasons(change, group.selection_status)]
     causes = list(dict.fromkeys(reason.cause.message for reason in reasons if reason.cause))
     if first.status != "modified":
         was_switched = bool(reasons) and reasons[0].path == ("config", "enabled")
@@ -87,11 +87,13 @@ def summary(group: ChangeGroup, *, show_values: bool, code: str = "") -> str:
     return "; ".join([*phrases[:_MOST_TOPICS], f"and {rest:,} more"] if rest > 1 else phrases)
 
 
-def field_name(path: JsonPath) -> str:
-    return dotted(("config", *path[1:]) if path[:1] == ("unrendered_config",) else path).removeprefix("unrendered_")
+def name_field(path: JsonPath) -> str:
+    return format_path(("config", *path[1:]) if path[:1] == ("unrendered_config",) else path).removeprefix(
+        "unrendered_"
+    )
 
 
-def old_and_new(reason: Reason, limit: int = 30) -> str:
+def describe_old_and_new(reason: Reason, limit: int = 30) -> str:
     old, new = reason.old, reason.new
     if old is None and new is None:
         return "null in one manifest, absent from the other"
@@ -103,16 +105,16 @@ def old_and_new(reason: Reason, limit: int = 30) -> str:
         if (gained or lost) and (len(gained) != 1 or len(lost) != 1):
             parts = (("gains", gained), ("loses", lost))
             return ", ".join(
-                f"{verb} {some_of([as_json(v, limit) for v in values], 2)}" for verb, values in parts if values
+                f"{verb} {join_some([as_json(v, limit) for v in values], 2)}" for verb, values in parts if values
             )
         if gained and len(old) > 1:
             texts = [_value_text(lost[0]), _value_text(gained[0])]
-    return " -> ".join(around_difference(texts, limit))
+    return " -> ".join(shorten_around_difference(texts, limit))
 
 
-def line_counts(reason: Reason) -> str:
+def describe_line_counts(reason: Reason) -> str:
     """Return how many lines of code came and went, such as "+2 -1"."""
-    lines = code_diff(reason)
+    lines = diff_code(reason)
     if not lines:
         return "white space only"
     if lines == [REWRITTEN]:
@@ -121,7 +123,7 @@ def line_counts(reason: Reason) -> str:
     return f"+{signs.count('+')} -{signs.count('-')}"
 
 
-def macro_phrase(reason: Reason) -> str:
+def describe_macro_change(reason: Reason) -> str:
     return f"macro {short_name(reason.chain[-1])} {_verb(reason)}"
 
 
@@ -158,9 +160,9 @@ def _phrases(reasons: Sequence[Reason], show_values: bool, code: str) -> Iterato
         elif topic in _PHRASES:
             yield _PHRASES[topic]
         elif show_values and _is_uniform(alike):
-            yield f"{field_name(alike[0].path).removeprefix('config.')}: {old_and_new(alike[0])}"
+            yield f"{name_field(alike[0].path).removeprefix('config.')}: {describe_old_and_new(alike[0])}"
         else:
-            yield f"{field_name(topic).removeprefix('config.')} changed"
+            yield f"{name_field(topic).removeprefix('config.')} changed"
 
 
 def _is_uniform(reasons: Sequence[Reason]) -> bool:
@@ -171,9 +173,9 @@ def _is_uniform(reasons: Sequence[Reason]) -> bool:
 def _macros_phrase(reasons: Sequence[Reason]) -> str:
     changed = {reason.chain[-1]: reason for reason in reasons}
     if len(changed) > 1:
-        return f"macros {some_of([short_name(key) for key in sorted(changed)], 2)} changed"
+        return f"macros {join_some([short_name(key) for key in sorted(changed)], 2)} changed"
     callers = sorted({short_name(reason.chain[0]) for reason in reasons if len(reason.chain) > 1})
-    return macro_phrase(reasons[0]) + (f", called through {some_of(callers, 2)}" if callers else "")
+    return describe_macro_change(reasons[0]) + (f", called through {join_some(callers, 2)}" if callers else "")
 
 
 def _move_phrase(reasons: Sequence[Reason]) -> str:
@@ -181,7 +183,7 @@ def _move_phrase(reasons: Sequence[Reason]) -> str:
     old, new = min(folders)
     if len(folders) > 1 or old == new:
         return "renamed or moved"
-    return "renamed: moved from {}/ to {}/".format(*around_difference([old, new], 40))
+    return "renamed: moved from {}/ to {}/".format(*shorten_around_difference([old, new], 40))
 
 
 def _columns_phrase(topic: JsonPath, reasons: Sequence[Reason], show_values: bool) -> str:
@@ -190,12 +192,12 @@ def _columns_phrase(topic: JsonPath, reasons: Sequence[Reason], show_values: boo
         by_verb.setdefault(_verb(reason) if len(topic) == 1 else "", {})[str(reason.path[1])] = None
     phrases = []
     for verb, names in by_verb.items():
-        columns = f"{'column' if len(names) == 1 else 'columns'} {some_of(list(names), 2)}"
+        columns = f"{'column' if len(names) == 1 else 'columns'} {join_some(list(names), 2)}"
         if verb:
             phrases.append(f"{columns} {verb} in YAML")
         elif show_values and topic[-1] != "description" and _is_uniform(reasons):
-            field = dotted(reasons[0].path[2:]).removeprefix("config.")
-            phrases.append(f"{field} of {columns}: {old_and_new(reasons[0])}")
+            field = format_path(reasons[0].path[2:]).removeprefix("config.")
+            phrases.append(f"{field} of {columns}: {describe_old_and_new(reasons[0])}")
         else:
             phrases.append(f"{topic[-1]} of {columns} changed")
     return "; ".join(phrases)

@@ -65,10 +65,10 @@ def _run(arguments: list[str] | None) -> str | int | None:
 
 
 def _complain(error: Exception) -> None:
-    from manifest_guard.report.escaping import log_line
+    from manifest_guard.report.escaping import escape_for_log
 
     with suppress(OSError):
-        print(log_line(f"manifest-guard: {without_url_secrets(str(error)) or 'out of memory'}"), file=sys.stderr)
+        print(escape_for_log(f"manifest-guard: {without_url_secrets(str(error)) or 'out of memory'}"), file=sys.stderr)
 
 
 def _close_down(stream: TextIO | None) -> None:

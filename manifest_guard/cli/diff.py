@@ -115,12 +115,12 @@ def diff(
     job = (select or (), exclude or (), selector, indirect_selection)
     output = Output("diff", format, report, fallbacks(job_arguments(*job)))
     with output.falling_back():
-        from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of
+        from manifest_guard.commands.diff.options import DiffOptions, job_of, resolve_target
         from manifest_guard.commands.diff.run import diff_report
 
         planning = (*job, skip_unaffected, consumer or (), impact)
         asked = DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file, *planning)
-        target = configured_target(asked)
+        target = resolve_target(asked)
         output.fallbacks = fallbacks(job_of(target.settings))
         result = diff_report(asked, target, for_people=output.is_for_people)
         output.warn([_one_line(each) for each in result.outcome.findings if each.rule in _ABOUT_THE_JOB])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from manifest_guard.report.formats import Command, formats_of
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 
 class PlainFormat(str, Enum):
@@ -38,4 +38,4 @@ ReportOption = Annotated[
 
 def format_option(command: Command) -> Any:
     names = formats_of(command)
-    return typer.Option(metavar="F", help=f"{listed(names, 'or')}.", autocompletion=lambda: names)
+    return typer.Option(metavar="F", help=f"{join_words(names, 'or')}.", autocompletion=lambda: names)

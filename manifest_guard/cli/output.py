@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from manifest_guard.errors import GuardError
 from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, formats_of, render
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -27,7 +27,7 @@ class Output:
         """`fallbacks` has, for each format that dbt is run on, what to give it when there is no answer."""
         self._command, self.fallbacks, formats = command, fallbacks or {}, formats_of(command)
         if format not in formats:
-            raise GuardError(f"--format takes {listed(formats, 'or')}, not '{format}'")
+            raise GuardError(f"--format takes {join_words(formats, 'or')}, not '{format}'")
         self._feeds_dbt = format in self.fallbacks
         self._places: list[tuple[str, Path | None]] = [(format, None)]
         with self.falling_back():
@@ -69,10 +69,10 @@ class Output:
 
 
 def _tell(remarks: Sequence[str]) -> None:
-    from manifest_guard.report.escaping import log_line
+    from manifest_guard.report.escaping import escape_for_log
 
     for remark in remarks:
-        print(log_line(f"manifest-guard: {remark}"), file=sys.stderr)
+        print(escape_for_log(f"manifest-guard: {remark}"), file=sys.stderr)
 
 
 def write(report: "str | Iterable[Text]", file: Path | None = None) -> None:

@@ -15,10 +15,10 @@ from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult
-from manifest_guard.rules.file import file_faults
+from manifest_guard.rules.file import select_file_faults
 from manifest_guard.rules.rollout import ROLLOUT_BLOCKED, ROLLOUT_OUT_OF_ORDER
-from manifest_guard.rules.state.refusals import incompatible_finding, outgrown_finding, refusal_summary
-from manifest_guard.words import listed
+from manifest_guard.rules.state.refusals import report_incompatible_state, report_outgrown_state, summarise_refusals
+from manifest_guard.words import join_words
 
 _ARGUMENT = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)
 _V2 = CATALOGUE[RELEASED_V2]
@@ -38,7 +38,7 @@ class Environment(NamedTuple):
         """Why this environment does not load the other's manifest. None if that cannot be told."""
         if not self.engine or not other.manifest.engines:
             return None
-        outgrown = outgrown_finding(self.manifest.metadata, other.manifest.metadata)
+        outgrown = report_outgrown_state(self.manifest.metadata, other.manifest.metadata)
         return [outgrown] if outgrown else other.refused_by(self.engine)
 
 
@@ -93,26 +93,26 @@ def _checked(file: ManifestFile | Finding, source: str, readers: Sequence[Engine
 def _own_findings(environment: Environment) -> list[Finding]:
     """Those that are about no pair of environments: a failed download, a corrupt file, an unknown version."""
     own = environment.manifest.findings
-    return file_faults(own) or [each for each in own if not each.refuses]
+    return select_file_faults(own) or [each for each in own if not each.refuses]
 
 
 def _pair_findings(upper: Environment, below: Sequence[Environment]) -> Iterator[Finding]:
-    if file_faults(upper.manifest.findings):
+    if select_file_faults(upper.manifest.findings):
         return
     on_v1 = []
     for lower in below:
         if lower.engine and (refusals := lower.refusals_of(upper)):
-            message = f"{lower.name} cannot read what {upper.name} writes: {refusal_summary(refusals)}"
-            yield replace(incompatible_finding(lower.engine, upper.manifest.metadata, refusals), message=message)
+            message = f"{lower.name} cannot read what {upper.name} writes: {summarise_refusals(refusals)}"
+            yield replace(report_incompatible_state(lower.engine, upper.manifest.metadata, refusals), message=message)
         elif lower.engine and lower.engine.family == "v1":
             on_v1.append(lower.name)
     if on_v1 and upper.engine and upper.engine.family == "v2":
         help = "v1 loads its manifest today, but an edit to the project or a newer v2 can end that."
-        yield ROLLOUT_OUT_OF_ORDER.finding(f"{upper.name} has moved to v2 before {listed(on_v1)}", help)
+        yield ROLLOUT_OUT_OF_ORDER.finding(f"{upper.name} has moved to v2 before {join_words(on_v1)}", help)
     if on_v1 and (refusals := upper.refused_by(_V2)):
-        message = f"{listed(on_v1)} cannot move yet, because v2 refuses what {upper.name} writes"
+        message = f"{join_words(on_v1)} cannot move yet, because v2 refuses what {upper.name} writes"
         help = f"`manifest-guard check --engine {_V2.name}` on that manifest says what to change."
-        yield ROLLOUT_BLOCKED.finding(f"{message}: {refusal_summary(refusals)}", help, engines=[_V2.name])
+        yield ROLLOUT_BLOCKED.finding(f"{message}: {summarise_refusals(refusals)}", help, engines=[_V2.name])
 
 
 def _order(environments: Sequence[Environment]) -> Iterator[tuple[str, Status]]:

@@ -10,7 +10,7 @@ from manifest_guard.commands.check.rollout import assumed_writers, rollout_of
 from manifest_guard.commands.opening import check_manifest
 from manifest_guard.config.policy import apply_policy
 from manifest_guard.config.settings import Settings
-from manifest_guard.config.targets import Target, find_targets, projects_to_search_for
+from manifest_guard.config.targets import Target, find_project_folders, find_targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -19,7 +19,7 @@ from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.editing import TextEdit, applied
+from manifest_guard.project.editing import TextEdit, apply_edits
 from manifest_guard.project.invocation import holds_manifest, is_own_target
 from manifest_guard.project.tracing.written import TextFile
 
@@ -52,7 +52,7 @@ def fix(
     manifest: str | None, engines: Sequence[str], project_dir: Path | None, config_file: Path | None, *, write: bool
 ) -> list[FixResult]:
     """One result for each project that `check` would look at."""
-    if not manifest and len(below := projects_to_search_for(project_dir, config_file)) == 1:
+    if not manifest and len(below := find_project_folders(project_dir, config_file)) == 1:
         project_dir = below[0]
     targets = find_targets([manifest] if manifest else [], project_dir, config_file)
     return [_fix(target, engines or target.settings.engines, write) for target in targets]
@@ -63,7 +63,7 @@ def _fix(target: Target, engines: Sequence[str], write: bool) -> FixResult:
     changes: list[LineChange] = []
     for path, edits in _edits_by_file(project, causes).items():
         file = edits[0].file
-        corrected = TextFile(file.name, applied(file, edits))
+        corrected = TextFile(file.name, apply_edits(file, edits))
         if write:
             with atomic_write(path) as stream:
                 stream.write(corrected.text.encode())

@@ -9,13 +9,13 @@ from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.invocation import Invocation, Setting, holds_manifest, names_a_file
-from manifest_guard.project.selection import state_selector
-from manifest_guard.rules.flags.environment import env_file_findings, variable_findings
-from manifest_guard.rules.flags.options import option_findings
-from manifest_guard.rules.flags.settings import setting_findings
-from manifest_guard.rules.loading.unverified import borrowed_findings
+from manifest_guard.project.selection import find_state_selector
+from manifest_guard.rules.flags.environment import check_env_file, check_variables
+from manifest_guard.rules.flags.options import check_options
+from manifest_guard.rules.flags.settings import check_settings
+from manifest_guard.rules.loading.unverified import report_borrowed_behaviour
 from manifest_guard.rules.state import STATE_IS_TARGET
-from manifest_guard.rules.state.place import missing_finding, other_start_hint
+from manifest_guard.rules.state.place import report_missing_state, suggest_other_folder
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class FlagsResult:
 
 def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:
     invocation = Invocation(resolve_dbt_engine(engine), arguments)
-    judges = (env_file_findings, option_findings, variable_findings, setting_findings, _state_findings)
+    judges = (check_env_file, check_options, check_variables, check_settings, _state_findings)
     findings = {finding.message: finding for judge in judges for finding in judge(invocation)}
-    findings |= {each.message: each for each in borrowed_findings(invocation.engine, "its flags are read")}
+    findings |= {each.message: each for each in report_borrowed_behaviour(invocation.engine, "its flags are read")}
     flags = invocation.settings()
     for name in STATE_FLAGS:
         if flags[name].value and names_a_file(flags[name].value):
@@ -50,15 +50,17 @@ def _state_findings(invocation: Invocation) -> Iterator[Finding]:
                 message = f"{state.origin} is the target path, so dbt overwrites the state before it compares"
                 yield STATE_IS_TARGET.finding(message, "Keep the state in a folder of its own.", severity="warning")
         elif not holds_manifest(state.value):
-            hint = other_start_hint(invocation, str(given[0].value))
-            finding = missing_finding(state.value, [invocation.engine] if name in needed else [], "", hint, [target])
+            hint = suggest_other_folder(invocation, str(given[0].value))
+            finding = report_missing_state(
+                state.value, [invocation.engine] if name in needed else [], "", hint, [target]
+            )
             yield finding if name in needed else replace(finding, severity="warning")
 
 
 def _needed_states(invocation: Invocation) -> set[str]:
     """The state flags whose manifest this command will want."""
     has_defer_state = bool(invocation.given("defer_state"))
-    needed = {"state"} if state_selector(invocation) else set()
+    needed = {"state"} if find_state_selector(invocation) else set()
     if invocation.line.command == "clone" or (invocation.resolves_refs and invocation.setting("defer").value):
         needed.add("defer_state" if has_defer_state else "state")
     if not invocation.is_v1 and has_defer_state and not invocation.given("state"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from manifest_guard.commands.scouting import batches_judged_by
+from manifest_guard.commands.scouting import read_judged_batches
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines
 from manifest_guard.files import real_path
@@ -15,11 +15,11 @@ from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, ope
 from manifest_guard.project.invocation import configured_paths, holds_manifest
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import ManifestResult, Role
-from manifest_guard.rules.file import malformed_finding
+from manifest_guard.rules.file import report_malformed
 from manifest_guard.rules.loading import UNKNOWN_ADAPTER
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import Scan, ScanContext
-from manifest_guard.rules.state.place import missing_finding
+from manifest_guard.rules.state.place import report_missing_state
 
 ScanFactory = Callable[[ScanContext], Scan]
 
@@ -40,7 +40,7 @@ def check_manifest(
             metadata = file.metadata
             context = ScanContext(metadata, tuple(engines) or default_engines(metadata), bool(engines), rereads_code)
             loading, running = LoadScan(context), [start(context) for start in scans]
-            for batch in batches_judged_by(loading, file):
+            for batch in read_judged_batches(loading, file):
                 if batch.section == "nodes":
                     models += sum(key.startswith("model.") for key in batch.entries)
                 for scan in running:
@@ -49,7 +49,7 @@ def check_manifest(
             findings = _beside_an_unknown_adapter(findings)
     except MalformedManifest as error:
         chosen = tuple(engines) or default_engines(metadata)
-        return ManifestResult(file.name, role, [malformed_finding(error, chosen)], chosen, metadata)
+        return ManifestResult(file.name, role, [report_malformed(error, chosen)], chosen, metadata)
     return ManifestResult(file.name, role, worst_first(findings), context.engines, metadata, models)
 
 
@@ -90,4 +90,4 @@ def open_state(
         if holds_manifest(place) or (place.exists() and not place.is_dir()):
             return open_manifest(place)
     targets = [configured_paths(project_dir, engine).target]
-    return nullcontext(missing_finding(real_path(source), [engine] if engine else [], targets=targets))
+    return nullcontext(report_missing_state(real_path(source), [engine] if engine else [], targets=targets))

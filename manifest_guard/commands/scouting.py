@@ -15,7 +15,7 @@ from typing import IO
 from manifest_guard.commands import may_fork
 from manifest_guard.manifest.entry import GRAPH_SECTIONS
 from manifest_guard.manifest.reading import Batch, ManifestFile
-from manifest_guard.manifest.reading.stream import BATCH_BYTES, likely_commas, read_batches
+from manifest_guard.manifest.reading.stream import BATCH_BYTES, find_likely_commas, read_batches
 from manifest_guard.rules.loading.scan import LoadScan
 
 SMALLEST_BYTES = 6 << 20  # below this, starting it costs what it saves
@@ -24,7 +24,7 @@ _OPENING = b'{"nodes": {'
 _SECTIONS = {*GRAPH_SECTIONS, "macros", "docs", "groups", "selectors", "disabled", "parent_map", "child_map"}
 
 
-def batches_judged_by(loading: LoadScan, file: ManifestFile) -> Iterator[Batch]:
+def read_judged_batches(loading: LoadScan, file: ManifestFile) -> Iterator[Batch]:
     """The file's batches. `loading` judges each one that no scout has vouched for."""
     with _scouting(file, loading) as scout:
         for batch in file.batches(scout.vouches if scout else None):
@@ -70,7 +70,7 @@ def _scouting(file: ManifestFile, loading: LoadScan) -> Iterator[_Scout | None]:
     # Opened before the main pass does, which refuses a file that has been replaced since its metadata was read.
     with file.path.open("rb", buffering=0) as stream:
         offset = stream.seek(int(os.fstat(stream.fileno()).st_size * _HEAD_START))
-        comma = next(likely_commas(stream.read(BATCH_BYTES)), None)
+        comma = next(find_likely_commas(stream.read(BATCH_BYTES)), None)
         scout = _Scout(offset + (comma or 0) + 1)
         child = _fork() if comma else None
         if child == 0:

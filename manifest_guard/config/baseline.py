@@ -17,7 +17,7 @@ from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.baseline import BASELINE_OUTDATED
 from manifest_guard.rules.registry import rules_of
 from manifest_guard.rules.state import DEFERRAL_NOT_APPLIED
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 DEFAULT_NAME = "manifest-guard-baseline.json"
 _FORMAT_VERSION = 1
@@ -97,7 +97,7 @@ def _take(unseen: Counter[Accepted], entry: Accepted) -> bool:
 def _outdated(gone: Sequence[Accepted]) -> Finding:
     example = f"{gone[0].rule} on {gone[0].node}{', and others' if len(gone) > 1 else ''}"
     return BASELINE_OUTDATED.finding(
-        f"the baseline has {counted(len(gone), 'entry', 'entries')} that nothing matches now: {example}",
+        f"the baseline has {count_noun(len(gone), 'entry', 'entries')} that nothing matches now: {example}",
         "Run `manifest-guard check --write-baseline` to shrink the file.",
     )
 

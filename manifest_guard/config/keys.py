@@ -16,7 +16,7 @@ from manifest_guard.manifest.ages import parse_age
 from manifest_guard.project.discovery import find_project
 from manifest_guard.remote import is_remote
 from manifest_guard.rules.file import UNREADABLE
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 _T = TypeVar("_T")
 _WANTED = {str: "a string in quotes", bool: "true or false", list: "a list", dict: "a table"}
@@ -138,7 +138,7 @@ def _one_of(value: object, choices: Collection[str], noun: str, otherwise: str =
     from difflib import get_close_matches
 
     near = get_close_matches(word.lower(), choices, 1)
-    advice = f"Did you mean '{near[0]}'?" if near else otherwise or f"Use {listed(choices, 'or')}."
+    advice = f"Did you mean '{near[0]}'?" if near else otherwise or f"Use {join_words(choices, 'or')}."
     raise GuardError(f"unknown {noun} '{word}'. {advice}")
 
 

@@ -60,7 +60,7 @@ def apply_policy(findings: Iterable[Finding], settings: Settings) -> tuple[list[
     return standing, ignored
 
 
-def failing(findings: Iterable[Finding], strict: bool) -> Iterator[Finding]:
+def select_failures(findings: Iterable[Finding], strict: bool) -> Iterator[Finding]:
     levels = ("error", "warning") if strict else ("error",)
     return (finding for finding in findings if finding.severity in levels)
 

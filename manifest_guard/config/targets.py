@@ -189,16 +189,16 @@ def _file_of(manifest: PathLike) -> Path:
 # Which projects a run that needs no manifest is about.
 
 
-def projects_to_search_for(project_dir: PathLike | None, config_file: PathLike | None) -> list[Path]:
+def find_project_folders(project_dir: PathLike | None, config_file: PathLike | None) -> list[Path]:
     """Those below the working folder, if nothing names a project: a commit hook starts at the repository's root."""
     if project_dir or project_in_environment() or find_project():
         return []
     return [] if find_configuration(Path.cwd(), optional_path(config_file)).projects else projects_below(Path.cwd())
 
 
-def project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
+def find_project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
     named = optional_path(project_dir) or project_in_environment()
-    folders: Sequence[Path | None] = projects_to_search_for(project_dir, config_file) or [named]
+    folders: Sequence[Path | None] = find_project_folders(project_dir, config_file) or [named]
     targets = [target for folder in folders for target in find_targets((), folder, config_file)]
     if not all(target.project for target in targets):
         raise GuardError(f"no {PROJECT_FILE} in, above or below the working folder. Give --project-dir.")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import RELEASED_V2
 from manifest_guard.engines.learning.schema_file import schema_text
-from manifest_guard.engines.loading.schemas import Schema, any_of, entry_schemas, expanded
+from manifest_guard.engines.loading.schemas import Schema, any_of, entry_schemas, expand_references
 
 
 class Retyping(NamedTuple):
@@ -113,7 +113,7 @@ NOW_TYPED = (
 
 def released_schema_text(early: Schema) -> str:
     """The schema of engine `2.0`, from that of 2.0.0a4."""
-    root = expanded(early, early)
+    root = expand_references(early, early)
     kinds = dict(entry_schemas(root)["nodes"])
     # A `check` node has the fields that all nodes share: manifest/manifest.rs DbtNode, at 0631259b9e.
     check: Schema = deepcopy(kinds["operation"]) | {"title": "check"}

@@ -60,7 +60,7 @@ def checked_configs(writer: Engine, kind: str) -> frozenset[str]:
     return _RENAMED.union(*(keys.split() for keys in rows))
 
 
-def written_config(writer: Engine, kind: str, key: str, value: Any) -> Any:
+def predict_written_config(writer: Engine, kind: str, key: str, value: Any) -> Any:
     """`value` as the manifest will hold it. None where the writer leaves it out, or stops at it and says why."""
     if value is None or key in checked_configs(writer, kind):
         return None

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 from manifest_guard.manifest.entry import RELATION_KINDS, mapping, strings, text
 from manifest_guard.manifest.index import ManifestIndex
-from manifest_guard.results.impact import Affected, NodeImpact
+from manifest_guard.results.impact import AffectedNode, NodeImpact
 from manifest_guard.words import short_name
 
 
-def affected_by(side: ManifestIndex, nodes: Mapping[str, NodeImpact]) -> Iterator[Affected]:
+def affected_by(side: ManifestIndex, nodes: Mapping[str, NodeImpact]) -> Iterator[AffectedNode]:
     differing = {key for key, impact in nodes.items() if impact.effect != "none"}
     members = defaultdict(list)
     for key in sorted(differing):
@@ -18,17 +18,17 @@ def affected_by(side: ManifestIndex, nodes: Mapping[str, NodeImpact]) -> Iterato
         through = [parent for parent in node.parents if parent in differing]
         if node.type == "exposure" and through:
             entry = side.entry(key)
-            yield Affected(key, "exposure", short_name(key), text(entry.get("type")), owner_of(entry), through)
+            yield AffectedNode(key, "exposure", short_name(key), text(entry.get("type")), owner_of(entry), through)
         elif node.type == "semantic_model" and through:
-            yield Affected(key, "semantic_model", short_name(key), through=through)
+            yield AffectedNode(key, "semantic_model", short_name(key), through=through)
         elif node.is_public and node.type == "model":
-            yield Affected(key, "public_model", short_name(key), through=[key])
+            yield AffectedNode(key, "public_model", short_name(key), through=[key])
         if node.type in RELATION_KINDS and side.groups:
             entry = side.entry(key)
             members[text(entry.get("group") or entry["config"].get("group"))].append(key)
     for key, group in sorted(side.groups.items()):
         if held := members.get(text(group.get("name"))):
-            yield Affected(key, "group", short_name(key), owner=owner_of(group), through=held)
+            yield AffectedNode(key, "group", short_name(key), owner=owner_of(group), through=held)
 
 
 def owner_of(entry: Mapping[str, object]) -> str:

@@ -8,7 +8,7 @@ from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.impact.affected import affected_by
 from manifest_guard.impact.consumers import Consumer
 from manifest_guard.impact.edits import NO_EDIT, EditEffect, edit_of
-from manifest_guard.impact.incremental_concerns import Concerns, concerns_of, needs_of
+from manifest_guard.impact.incremental_concerns import Concerns, concerns_of, list_run_needs
 from manifest_guard.impact.incrementals import sql_changes
 from manifest_guard.impact.locating import sources_of
 from manifest_guard.impact.unchecked import add_comparison_doubts, unchecked_in
@@ -19,8 +19,8 @@ from manifest_guard.impact.widening import Widening
 from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.manifest.graph import Edges
 from manifest_guard.manifest.index import ManifestIndex
-from manifest_guard.results.impact import Impact, Unchecked
-from manifest_guard.sql.model_columns import has_other_delimiter, seed_relation
+from manifest_guard.results.impact import Impact, UncheckedNode
+from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.model_tables import declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 
@@ -67,7 +67,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     consumers = [Consumer(manifest, walk) for manifest in consumer_manifests]
     incremental_changes = sql_changes(walk)
     concerns = concerns_of(pair, changes, incremental_changes)
-    needs = needs_of(concerns)
+    needs = list_run_needs(concerns)
 
     # Withdraw the proof from each node that the change reaches in another way.
     widening = Widening(walk, unrecorded)
@@ -86,7 +86,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     # Vars come last, so that a var which may not have changed makes no exposure affected and no node less checked.
     readers = VariableReaders(pair)
     widening.through_variables([*readers.models, *readers.inlining], comparison.lists[DOWNSTREAM])
-    unchecked += (Unchecked(key, "var", "it reads a var whose old value is not known") for key in readers.models)
+    unchecked += (UncheckedNode(key, "var", "it reads a var whose old value is not known") for key in readers.models)
     unchecked = add_comparison_doubts(unchecked, comparison, widening.nodes)
     doubted = {each.unique_id for each in unchecked if each.kind != "var"}
 
@@ -111,7 +111,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
         unrecorded_readers=widening.readers,
         checked=[key for key in checked if key not in doubted],
         children=walk.children,
-        consumers={consumer.name: consumer.side for consumer in consumers},
+        consumers={consumer.name: consumer.manifest for consumer in consumers},
     )
 
 
@@ -141,7 +141,7 @@ def _walk_changes(
 
     walk = Walk(old, new, judge_edit, {})
     walk.add_builders(unrecorded.builders)
-    unseen = [key for key in new.side.nodes if key not in changes and _differs_unseen(old, new, key)]
+    unseen = [key for key in new.manifest.nodes if key not in changes and _differs_unseen(old, new, key)]
     readers_of_moved = [child for key in moved for child in walk.children.get(key, ())]
     walk.run([*changes, *unseen, *reheaded, *readers_of_moved])
     return walk
@@ -155,7 +155,7 @@ def _seeds_that_fail_readers(
         code = ModelCode(new, seed)
         if has_other_delimiter(code):
             yield seed
-        elif relation := seed_relation(code):
+        elif relation := read_seed_columns(code):
             trial = Walk(new, new, lambda _, each: _OTHER_HEADER if each.node.type == "seed" else NO_EDIT, {})
             trial.add_builders(unrecorded.builders)
             trial.run([seed])
@@ -167,7 +167,7 @@ def _seeds_that_fail_readers(
 
 def _differs_unseen(old: SqlProject, new: SqlProject, unique_id: str) -> bool:
     """With no other difference, a variable may have changed a space in a string, or a contract its order."""
-    before, after = old.side.nodes.get(unique_id), new.side.nodes[unique_id]
+    before, after = old.manifest.nodes.get(unique_id), new.manifest.nodes[unique_id]
     if (
         not before
         or before.fingerprint == after.fingerprint

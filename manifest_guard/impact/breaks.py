@@ -8,9 +8,9 @@ from manifest_guard.impact.effects import similar_name
 from manifest_guard.impact.locating import Clue
 from manifest_guard.impact.outcomes import Loss, NodeOutcome
 from manifest_guard.manifest.entry import mapping, strings
-from manifest_guard.results.impact import Broken
+from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.dialects import SqlDialect, family_of
-from manifest_guard.sql.model_tables import Table, declared_columns
+from manifest_guard.sql.model_tables import ModelTable, declared_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import QueryFault, Relation
 
@@ -46,13 +46,13 @@ def _strategy(code: ModelCode) -> object:
     return code.entry["config"].get("incremental_strategy") or adapter_named(code.project.adapter).keyed_strategy
 
 
-LocatedBreak = tuple[Broken, Clue]
+LocatedBreak = tuple[BrokenNode, Clue]
 
 
 def query_breaks(
     code: ModelCode,
-    old: Table | None,
-    new: Table,
+    old: ModelTable | None,
+    new: ModelTable,
     outcomes: Mapping[str, NodeOutcome],
     relation_of: Callable[[str], Relation],
     *,
@@ -74,7 +74,7 @@ def query_breaks(
             yield broken, Clue(fault.name or "union", fault.qualifier, fault.line)
 
 
-def _may_be_declared(code: ModelCode, fault: QueryFault, broken: Broken) -> bool:
+def _may_be_declared(code: ModelCode, fault: QueryFault, broken: BrokenNode) -> bool:
     """Return True if a hook or a header may give the name. One that a parent has lost was a column until now."""
     return code.project.side_effects.may_declare(code.entry, fault.name, was_column=bool(broken.origin))
 
@@ -86,18 +86,18 @@ def _judged(
     outcomes: Mapping[str, NodeOutcome],
     relation_of: Callable[[str], Relation],
     is_edited: bool,
-) -> Broken | None:
+) -> BrokenNode | None:
     origins, name = sorted(fault.origins), dialect.shown(fault.name)
     reshaped = [key for key in origins if key in outcomes and outcomes[key].reshaped is not None]
     if fault.kind == "union":
         parent = (reshaped or [unique_id])[0]
-        return Broken(unique_id, parent, None, "union", parent) if fault.is_plain else None
+        return BrokenNode(unique_id, parent, None, "union", parent) if fault.is_plain else None
     if fault.kind == "ambiguous":
         parent = next((key for key in reshaped if fault.key in (outcomes[key].reshaped or ())), unique_id)
-        return Broken(unique_id, parent, name, "ambiguous", parent) if fault.is_plain else None
+        return BrokenNode(unique_id, parent, name, "ambiguous", parent) if fault.is_plain else None
     for key in reshaped:
         if loss := outcomes[key].lost.get(fault.key):
-            return Broken(unique_id, key, name, "column", *loss)
+            return BrokenNode(unique_id, key, name, "column", *loss)
     # No parent is known to have had it, so the word itself has to prove that it is a column.
     if not fault.is_plain or dialect.aliases_first:
         return None
@@ -109,13 +109,13 @@ def _judged(
             and not is_edited
             and not _in_any_case(fault, relations[1].named)
         ):
-            return Broken(unique_id, key, name, "column", key)
+            return BrokenNode(unique_id, key, name, "column", key)
     parents = [key for key in origins if key != unique_id and relation_of(key).lacks(fault.key)]
     names = [each for key in parents for each in relation_of(key).named]
     if not is_edited or _in_any_case(fault, names):
         return None
     likely = similar_name(fault.key, names)
-    return Broken(unique_id, (parents or [unique_id])[0], name, "column", None, likely and dialect.shown(likely))
+    return BrokenNode(unique_id, (parents or [unique_id])[0], name, "column", None, likely and dialect.shown(likely))
 
 
 def _in_any_case(fault: QueryFault, keys: Iterable[str]) -> bool:
@@ -123,24 +123,27 @@ def _in_any_case(fault: QueryFault, keys: Iterable[str]) -> bool:
     return fault.key.lower() in map(str.lower, keys)
 
 
-def key_breaks(code: ModelCode, lost: Mapping[str, Loss], new: Table) -> Iterator[LocatedBreak]:
+def key_breaks(code: ModelCode, lost: Mapping[str, Loss], new: ModelTable) -> Iterator[LocatedBreak]:
     """A node whose config names a column that its query has lost."""
     dialect = code.project.dialect
     for name in key_columns(code):
         if dialect and (loss := lost.get(dialect.key(name))) and new.query.relation.exact:
-            yield Broken(code.unique_id, code.unique_id, name, "column", *loss), Clue(name)
+            yield BrokenNode(code.unique_id, code.unique_id, name, "column", *loss), Clue(name)
 
 
 def contract_breaks(
-    old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table
+    old_code: ModelCode | None, code: ModelCode, old: ModelTable | None, new: ModelTable
 ) -> Iterator[LocatedBreak]:
     known = _mismatches(old_code, old) if old_code and old else {}
     for name, problem in _mismatches(code, new).items():
         if name not in known:
-            yield Broken(code.unique_id, code.unique_id, name, "contract", code.unique_id, problem=problem), Clue(name)
+            yield (
+                BrokenNode(code.unique_id, code.unique_id, name, "contract", code.unique_id, problem=problem),
+                Clue(name),
+            )
 
 
-def _mismatches(code: ModelCode, table: Table) -> dict[str, str]:
+def _mismatches(code: ModelCode, table: ModelTable) -> dict[str, str]:
     declared, relation, dialect = declared_columns(code), table.query.first_build, code.project.dialect
     if (
         not declared

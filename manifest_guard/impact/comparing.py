@@ -15,7 +15,7 @@ from manifest_guard.impact.outcomes import SAME, Doubt, Loss, NodeOutcome
 from manifest_guard.impact.readings import Readings, readings_of
 from manifest_guard.impact.shapes import NEW, OLD, Shapes
 from manifest_guard.results.impact import NodeImpact, Phrase
-from manifest_guard.sql.model_tables import Table, table_of
+from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 
@@ -23,9 +23,9 @@ from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, Unrea
 class SqlComparison(NamedTuple):
     outcome: NodeOutcome
     accusations: list[breaks.LocatedBreak]
-    old: Table | None
-    new: Table
-    own: tuple[Table, Table] | None = None
+    old: ModelTable | None
+    new: ModelTable
+    own: tuple[ModelTable, ModelTable] | None = None
     """The old and the new code over the same parents, if the node's code differs."""
     hidden: str = ""
 
@@ -35,7 +35,7 @@ class Comparer:
         self._shapes, self._outcomes = shapes, outcomes
 
     def added(self, code: ModelCode) -> SqlComparison:
-        new = table_of(code, code.best_rendering(), partial(self._shapes.relation, side=NEW, named=True))
+        new = evaluate_table(code, code.best_rendering(), partial(self._shapes.relation, side=NEW, named=True))
         assert code.project.dialect is not None
         name = namer(code.project.dialect, new.relation)
         impact = NodeImpact("rows", list(map(name, new.relation.named)), phrases=[Phrase("new")])
@@ -59,9 +59,9 @@ class Comparer:
         raise failure
 
     def _compared(self, old_code: ModelCode, code: ModelCode, edit: EditEffect, readings: Readings) -> SqlComparison:
-        def evaluated(side: int, *, named: bool) -> Table:
+        def evaluated(side: int, *, named: bool) -> ModelTable:
             own, rendering = (code, readings.new) if side == NEW else (old_code, readings.old)
-            return table_of(own, rendering, partial(self._shapes.relation, side=side, named=named))
+            return evaluate_table(own, rendering, partial(self._shapes.relation, side=side, named=named))
 
         named = False
         old, new = evaluated(OLD, named=False), evaluated(NEW, named=False)
@@ -110,7 +110,12 @@ class Comparer:
         return SqlComparison(outcome, accusations, old, new, own, readings.hidden)
 
     def _doubts(
-        self, old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table, name: Callable[[str], str]
+        self,
+        old_code: ModelCode | None,
+        code: ModelCode,
+        old: ModelTable | None,
+        new: ModelTable,
+        name: Callable[[str], str],
     ) -> Iterator[Doubt]:
         above = {key: self._outcomes[key] for key in code.node.parents if key in self._outcomes}
         # Jinja that was not understood explains most other doubts, but hides no likely failure.
@@ -120,13 +125,15 @@ class Comparer:
         yield from of_query
         yield from contract_doubts(old_code, code, old, new, name)
 
-    def _over_old_parents(self, old_code: ModelCode, code: ModelCode, new: Table, *, named: bool) -> Table:
+    def _over_old_parents(self, old_code: ModelCode, code: ModelCode, new: ModelTable, *, named: bool) -> ModelTable:
         if all(self._outcomes.get(key, SAME).impact.effect == "none" for key in code.node.parents):
             return new
         former = _former_names(old_code, code)
-        return table_of(code, new.rendering, lambda key: self._shapes.relation(former.get(key, key), OLD, named=named))
+        return evaluate_table(
+            code, new.rendering, lambda key: self._shapes.relation(former.get(key, key), OLD, named=named)
+        )
 
-    def _needs_names(self, code: ModelCode, edit: EditEffect, old: Table, new: Table) -> bool:
+    def _needs_names(self, code: ModelCode, edit: EditEffect, old: ModelTable, new: ModelTable) -> bool:
         """Whether the columns of the parents that do not differ could make the answer sharper."""
         parents = [self._outcomes.get(key) for key in code.node.parents if key.startswith(("model.", "seed."))]
         if (
@@ -158,8 +165,8 @@ class Comparer:
         self,
         old_code: ModelCode | None,
         code: ModelCode,
-        old: Table | None,
-        new: Table,
+        old: ModelTable | None,
+        new: ModelTable,
         outcome: NodeOutcome,
         lost: Mapping[str, Loss],
         *,
@@ -181,7 +188,9 @@ def _former_names(old_code: ModelCode, code: ModelCode) -> dict[str, str]:
     return {key: gone[raw] for key, raw in come.items() if raw and raw in gone}
 
 
-def _may_hide_columns(old_code: ModelCode, code: ModelCode, old: Table, new: Table, removed: Sequence[str]) -> bool:
+def _may_hide_columns(
+    old_code: ModelCode, code: ModelCode, old: ModelTable, new: ModelTable, removed: Sequence[str]
+) -> bool:
     """Whether a column that seems gone may now come from a hook, a macro or an unnested struct."""
     is_newly_vague = old.query.relation.exact or bool(new.rendering.unknowns - old.rendering.unknowns)
     has_new_hook = code.may_have_more_columns and old_code.node.hook_sql != code.node.hook_sql

@@ -8,7 +8,7 @@ from manifest_guard.impact.outcomes import SAME, NodeOutcome
 from manifest_guard.impact.walk import Walk
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of, package_of
 from manifest_guard.manifest.index import ManifestIndex
-from manifest_guard.results.impact import Affected, Broken, NodeImpact, Unchecked
+from manifest_guard.results.impact import AffectedNode, BrokenNode, NodeImpact, UncheckedNode
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.words import short_name
 
@@ -17,7 +17,7 @@ _GONE = NodeOutcome(NodeImpact("unknown"), is_gone=True)
 
 class Consumer:
     def __init__(self, side: ManifestIndex, upstream: Walk) -> None:
-        self.side, self._upstream = side, upstream
+        self.manifest, self._upstream = side, upstream
         self._project = SqlProject(side)
         self.name = self._project.macro_index.project
         ours = upstream.old.macro_index.project
@@ -34,29 +34,32 @@ class Consumer:
             return SAME
         if not new.has(unique_id):
             return _GONE if not self._has_successor(unique_id) else NodeOutcome(NodeImpact("unknown"))
-        is_package = unique_id in self.side.nodes and bool(self.side.entry(unique_id)["raw_code"])
-        is_narrowed = old.side.nodes[unique_id].is_public and not new.side.nodes[unique_id].is_public
-        was_private, is_private = (each.side.entry(unique_id).get("access") == "private" for each in (old, new))
+        is_package = unique_id in self.manifest.nodes and bool(self.manifest.entry(unique_id)["raw_code"])
+        is_narrowed = old.manifest.nodes[unique_id].is_public and not new.manifest.nodes[unique_id].is_public
+        was_private, is_private = (each.manifest.entry(unique_id).get("access") == "private" for each in (old, new))
         if (is_narrowed and not is_package) or (is_private and not was_private and self._is_outside_group(unique_id)):
             return _GONE
         return self._upstream.outcomes.get(unique_id, SAME)
 
     def _is_outside_group(self, unique_id: str) -> bool:
         """Whether none of this project's readers of a private model is in its group."""
-        group = self._upstream.new.side.entry(unique_id)["config"].get("group")
-        readers = (key for key, node in self.side.nodes.items() if unique_id in node.parents and key not in self._ours)
-        return all(self.side.entry(key)["config"].get("group") != group or not group for key in readers)
+        group = self._upstream.new.manifest.entry(unique_id)["config"].get("group")
+        readers = (
+            key for key, node in self.manifest.nodes.items() if unique_id in node.parents and key not in self._ours
+        )
+        return all(self.manifest.entry(key)["config"].get("group") != group or not group for key in readers)
 
     def _has_successor(self, unique_id: str) -> bool:
         """A `ref` that names no version goes on to the latest one."""
         name, _, version = name_of(unique_id).partition(".v")
         new = self._upstream.new
-        namesakes = (key for key in new.side.nodes if name_of(key).partition(".v")[0] == name and new.has(key))
+        namesakes = (key for key in new.manifest.nodes if name_of(key).partition(".v")[0] == name and new.has(key))
         if not any(
-            package_of(key) == package_of(unique_id) and new.side.nodes[key].type in RELATION_KINDS for key in namesakes
+            package_of(key) == package_of(unique_id) and new.manifest.nodes[key].type in RELATION_KINDS
+            for key in namesakes
         ):
             return False
-        readers = (self.side.entry(key) for key, node in self.side.nodes.items() if unique_id in node.parents)
+        readers = (self.manifest.entry(key) for key, node in self.manifest.nodes.items() if unique_id in node.parents)
         refs = [
             ref
             for entry in readers
@@ -66,21 +69,21 @@ class Consumer:
         ]
         return not version or not all(str(ref.get("version")) == version for ref in refs if ref.get("name") == name)
 
-    def broken(self) -> Iterator[Broken]:
+    def broken(self) -> Iterator[BrokenNode]:
         for broken in sources_of(self.walk.accusations, self._project, files=None):
             yield broken._replace(consumer=self.name)
 
-    def unchecked(self) -> Iterator[Unchecked]:
+    def unchecked(self) -> Iterator[UncheckedNode]:
         broken = {each.unique_id for each, _ in self.walk.accusations}
         for key in sorted(self.walk.outcomes.keys() - self._ours - broken):
             if doubt := self.walk.outcomes[key].doubt:
-                yield Unchecked(key, doubt.kind, doubt.reason, self.name)
+                yield UncheckedNode(key, doubt.kind, doubt.reason, self.name)
 
-    def affected(self) -> Iterator[Affected]:
+    def affected(self) -> Iterator[AffectedNode]:
         """Its models and exposures that read this project directly."""
         outcomes = self.walk.outcomes
         for key in sorted(outcomes.keys() - self._ours):
-            node = self.side.nodes[key]
+            node = self.manifest.nodes[key]
             through = [each for each in node.parents if each in self._ours and outcomes[each].impact.effect != "none"]
             if through and outcomes[key].impact.effect != "none" and node.type in (*RELATION_KINDS, "exposure"):
-                yield Affected(key, "consumer", short_name(key), self.name, through=through)
+                yield AffectedNode(key, "consumer", short_name(key), self.name, through=through)

@@ -8,13 +8,13 @@ from manifest_guard.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.impact.shapes import NEW, Shapes
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
-from manifest_guard.manifest.graph import inverted
+from manifest_guard.manifest.graph import invert_edges
 from manifest_guard.sql.dialects import family_of, may_fit_otherwise
-from manifest_guard.sql.model_tables import Table, constraint_expressions, declared_columns
+from manifest_guard.sql.model_tables import ModelTable, constraint_expressions, declared_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Assumption, QueryTrace, Relation
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.words import short_name, some_of
+from manifest_guard.words import join_some, short_name
 
 Namer = Callable[[str], str]
 """Gives a column's name as people write it, from its key."""
@@ -22,7 +22,7 @@ _RELATION_CALL = re.compile(r"(ref|source)\([^()]*\)")
 _UNREAD_CODE = re.compile(r"mg__code\d+__")
 
 
-def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> Iterator[Doubt]:
+def query_doubts(old: ModelTable | None, new: ModelTable, shapes: Shapes, name: Namer) -> Iterator[Doubt]:
     """Yield the doubts about the SQL itself, the likeliest failure first. `old` is None for a new node."""
     before, after = old.query.trace if old else QueryTrace(), new.query.trace
     known_faults = {fault[:2] for fault in before.faults}
@@ -39,7 +39,7 @@ def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> 
             yield Doubt("name", f"{name(each.key)} may have become ambiguous", is_likely=True)
         elif not each.is_absent and each.key in before.contested - after.contested:
             yield Doubt("name", f"{name(each.key)} may be gone", is_likely=True)
-    former_types = inverted((data_type, [key]) for key, data_type in before.operands - after.operands)
+    former_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
     for key, data_type in sorted(after.operands - before.operands):
         if any(may_fit_otherwise(former, data_type) for former in former_types.get(key, ())):
             yield Doubt("type", f"it computes with {name(key)}, whose type may have changed", is_likely=True)
@@ -51,13 +51,13 @@ def query_doubts(old: Table | None, new: Table, shapes: Shapes, name: Namer) -> 
         yield Doubt("query", slip)
     yield from _unconfirmed([each for each in assumptions if not _is_confirmed(each, shapes)], name)
     if tables := sorted(after.written_tables - before.written_tables):
-        yield Doubt("name", f"it now reads {some_of(tables)}, which is no ref, source or CTE")
+        yield Doubt("name", f"it now reads {join_some(tables)}, which is no ref, source or CTE")
     if _has_other_widths(before, after):
         yield Doubt("query", "the columns on the sides of a union could not be counted")
 
 
 def contract_doubts(
-    old_code: ModelCode | None, code: ModelCode, old: Table | None, new: Table, name: Namer
+    old_code: ModelCode | None, code: ModelCode, old: ModelTable | None, new: ModelTable, name: Namer
 ) -> Iterator[Doubt]:
     """dbt compares the query's exact types with the declared ones, and the SQL tells only some of them."""
     if code.node.type != "model" or not is_contracted(code.entry):
@@ -77,7 +77,12 @@ def contract_doubts(
 
 
 def jinja_doubts(
-    code: ModelCode, old: Table | None, new: Table, above: Mapping[str, NodeOutcome], shapes: Shapes, name: Namer
+    code: ModelCode,
+    old: ModelTable | None,
+    new: ModelTable,
+    above: Mapping[str, NodeOutcome],
+    shapes: Shapes,
+    name: Namer,
 ) -> Iterator[Doubt]:
     """Yield the doubts about Jinja that was not understood: it is new, or what it may read has changed."""
     is_new = _unread_code(new.rendering) - (_unread_code(old.rendering) if old else set())
@@ -149,13 +154,13 @@ def _unconfirmed(assumptions: list[Assumption], name: Namer) -> Iterator[Doubt]:
     for each in assumptions:
         alike.setdefault((_tables(each), each.is_absent), []).append(name(each.key))
     for (tables, is_absent), names in alike.items():
-        place = some_of(list(map(_table_words, tables)), 2)
+        place = join_some(list(map(_table_words, tables)), 2)
         if is_absent:
-            yield Doubt("name", f"{some_of(names)} may be ambiguous, since the columns of {place} are not known")
+            yield Doubt("name", f"{join_some(names)} may be ambiguous, since the columns of {place} are not known")
         elif tables:
-            yield Doubt("name", f"{some_of(names)} could not be confirmed in {place}, whose columns are not known")
+            yield Doubt("name", f"{join_some(names)} could not be confirmed in {place}, whose columns are not known")
         else:
-            yield Doubt("name", f"{some_of(names)} could not be traced to a column")
+            yield Doubt("name", f"{join_some(names)} could not be traced to a column")
 
 
 def _table_words(holder: str) -> str:

@@ -15,7 +15,7 @@ from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.templates.stand_ins import UTILITIES
-from manifest_guard.words import some_of
+from manifest_guard.words import join_some
 
 _NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
@@ -135,7 +135,7 @@ def _effect_on_relation(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditE
 
 
 def _effect_of_configs(effect: Effect, keys: Sequence[str]) -> EditEffect:
-    return EditEffect(effect=effect, reason=f"{some_of(keys)} changed", configs=keys)
+    return EditEffect(effect=effect, reason=f"{join_some(keys)} changed", configs=keys)
 
 
 def _contract_of(code: ModelCode) -> object:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from manifest_guard.results.impact import Effect, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.model_tables import Table
+from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.relations import Clause, Column, Relation
-from manifest_guard.words import some_of
+from manifest_guard.words import join_some
 
 # How the columns of two relations differ.
 
@@ -134,7 +134,7 @@ def namer(dialect: SqlDialect, *relations: Relation) -> Callable[[str], str]:
     return lambda key: dialect.shown(next((each.named[key][0].name for each in relations if key in each.named), key))
 
 
-def classed(old: Table, new: Table, changes: ColumnChanges, name: Callable[[str], str]) -> NodeImpact:
+def classed(old: ModelTable, new: ModelTable, changes: ColumnChanges, name: Callable[[str], str]) -> NodeImpact:
     before, after = old.relation, new.relation
     has_same_rows = before.rows == after.rows
     impact = NodeImpact(
@@ -165,7 +165,7 @@ def classed(old: Table, new: Table, changes: ColumnChanges, name: Callable[[str]
     return impact._replace(effect=effect, phrases=phrases or [Phrase("columns reordered")])
 
 
-def _why_rows_differ(old: Table, new: Table) -> tuple[Effect, Phrase]:
+def _why_rows_differ(old: ModelTable, new: ModelTable) -> tuple[Effect, Phrase]:
     """The first clause that was rewritten, or else the first that differs: each later one differs because of it."""
     before, after = old.query.trace.clauses, new.query.trace.clauses
     differing = sorted([*_not_in(after, before), *_not_in(before, after)], key=lambda each: each[:2])
@@ -191,7 +191,7 @@ def _not_in(clauses: list[Clause], others: list[Clause]) -> Iterator[tuple[bool,
 
 
 def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered: bool = False) -> list[Phrase]:
-    phrases = [some_of([f"{old} renamed to {new}" for old, new in impact.renamed.items()])] if impact.renamed else []
+    phrases = [join_some([f"{old} renamed to {new}" for old, new in impact.renamed.items()])] if impact.renamed else []
     new_names = set(impact.renamed.values())
     for verb, names in (
         ("added", [each for each in impact.added if each not in new_names]),
@@ -200,7 +200,7 @@ def column_phrases(impact: NodeImpact, retyped: Sequence[str] = (), is_reordered
         ("changed", [each for each in impact.changed if each not in retyped]),
     ):
         if names:
-            phrases.append(f"{'column' if len(names) == 1 else 'columns'} {some_of(names)} {verb}")
+            phrases.append(f"{'column' if len(names) == 1 else 'columns'} {join_some(names)} {verb}")
     if is_reordered:
         phrases.append("columns reordered")
     return [Phrase(text) for text in phrases]

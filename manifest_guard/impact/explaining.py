@@ -6,10 +6,10 @@ from manifest_guard.impact.comparing import SqlComparison
 from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome
 from manifest_guard.manifest.jinja import pieces, tokens
-from manifest_guard.results.impact import Broken, NodeImpact, Phrase
+from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.results import is_only_laid_out, is_reworded
-from manifest_guard.words import short_name, some_of
+from manifest_guard.words import join_some, short_name
 
 Above = Mapping[str, NodeOutcome]
 """The parents that differ."""
@@ -47,7 +47,7 @@ def explained(comparison: SqlComparison, old: ModelCode, new: ModelCode, edit: E
     if outcome.has_other_rows and cause.effect != "none" and not has_own_rows:
         impact = impact._replace(effect=cause.effect, phrases=[*cause.phrases, *of_columns])
     elif impact.effect == "rows" and (gained := sorted(set(new.node.parents) - set(old.node.parents))):
-        names = some_of([short_name(key) for key in gained])
+        names = join_some([short_name(key) for key in gained])
         impact = impact._replace(phrases=[Phrase(f"it now reads {names}", is_about_rows=True), *of_columns])
     # Opaque Jinja may be why the effect is not known, and may read a column that is gone.
     is_doubted = (impact.effect == "unknown" and cause.effect != "unknown") or any(each.lost for each in above.values())
@@ -77,7 +77,7 @@ def _jinja_words(code: ModelCode) -> list[str]:
     return [word for piece in pieces(code.raw) if piece.kind != "text" for word in tokens(piece.text)]
 
 
-def failing(outcome: NodeOutcome, broken: Broken) -> NodeOutcome:
+def failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
     why = {
         "column": f"it reads {broken.column}, which is not there",
         "ambiguous": f"{broken.column} is ambiguous",

@@ -10,7 +10,7 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
-from manifest_guard.sql.skimming import LAYOUT, Input, differing_columns
+from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 
 
 def passed_on(code: ModelCode, above: Mapping[str, NodeOutcome]) -> NodeOutcome | None:
@@ -24,7 +24,9 @@ def passed_on(code: ModelCode, above: Mapping[str, NodeOutcome]) -> NodeOutcome 
         if keys is None or (outcome and outcome.has_other_rows) or any(dialect.key(key.lower()) != key for key in keys):
             return None
         layout = [LAYOUT] if outcome and outcome.reshaped is not None else []
-        inputs[placeholders.parent(index)] = Input(parent.table.lower(), frozenset([*map(str.lower, keys), *layout]))
+        inputs[placeholders.parent(index)] = SkimmedInput(
+            parent.table.lower(), frozenset([*map(str.lower, keys), *layout])
+        )
     try:
         rendering = code.as_written()
     except UnreadableError:
@@ -32,7 +34,7 @@ def passed_on(code: ModelCode, above: Mapping[str, NodeOutcome]) -> NodeOutcome 
     sql = rendering.variants[0].sql
     if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
         return None
-    names = differing_columns(sql, inputs)
+    names = find_differing_columns(sql, inputs)
     if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))

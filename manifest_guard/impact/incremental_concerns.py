@@ -7,15 +7,15 @@ from typing import Literal, NamedTuple
 
 from manifest_guard.changes.contracts import base_type
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.values import on_schema_change, setting
+from manifest_guard.engines.comparison.values import normalise_config_value, on_schema_change
 from manifest_guard.findings import Severity
 from manifest_guard.impact.incrementals import SqlChange
 from manifest_guard.manifest.configs import CONFIGS
 from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items
-from manifest_guard.manifest.jinja import INCREMENTAL, incremental_branches, pieces_by_build, tokens
+from manifest_guard.manifest.jinja import INCREMENTAL, find_incremental_branches, pieces_by_build, tokens
 from manifest_guard.results.changes import Change
 from manifest_guard.sql.text import split_words
-from manifest_guard.words import listed, short_name, some_of
+from manifest_guard.words import join_some, join_words, short_name
 
 # What the next incremental run does, by `on_schema_change`. No setting fills in old rows.
 _FAILS = "the next incremental run fails"
@@ -60,7 +60,7 @@ def concerns_of(pair: Pair, changes: Iterable[Change], sql: Mapping[str, SqlChan
     return models
 
 
-def needs_of(concerns: Concerns) -> Needs:
+def list_run_needs(concerns: Concerns) -> Needs:
     def having(kind: ConcernKind) -> list[str]:
         return sorted(
             {key for concern, keys in concerns.items() if concern.kind == kind and not concern.advice for key in keys}
@@ -85,7 +85,7 @@ def _concerns(pair: Pair, unique_id: str, change: Change | None, sql: SqlChange 
 def _branch_change(
     pair: Pair, change: Change | None, old: RawEntry | None, new: RawEntry, sql: SqlChange | None
 ) -> str:
-    branches = [split_words(branch) for branch in incremental_branches(new["raw_code"])]
+    branches = [split_words(branch) for branch in find_incremental_branches(new["raw_code"])]
     has_branch = bool(branches or (sql and sql.has_branch))
     if old is None:
         return "a new model has code inside is_incremental()" if has_branch else ""
@@ -97,7 +97,7 @@ def _branch_change(
     called = [pair.macros.macro(reason.chain[0]).name for reason in (change.reasons if change else ()) if reason.chain]
     if any(name in branch for name in called for branch in branches):
         return changed
-    if branches and branches != [split_words(branch) for branch in incremental_branches(old["raw_code"])]:
+    if branches and branches != [split_words(branch) for branch in find_incremental_branches(old["raw_code"])]:
         return changed
     if sql and sql.branch_differs:
         return changed if change else "a changed column is read inside is_incremental()"
@@ -118,7 +118,9 @@ def _refresh_needs(
         has_other_logic = sql.has_other_logic if sql else _has_other_text(pair, change, old, new)
         needs = list(_column_needs(old, new, sql)) if sql or is_contracted(new) else []
         if change and (keys := [key for key in _SHAPING_KEYS if _shaping(old, key) != _shaping(new, key)]):
-            needs.append(Concern(kind, f"{listed(keys)} changed: rows already in the table stay as they were written"))
+            needs.append(
+                Concern(kind, f"{join_words(keys)} changed: rows already in the table stay as they were written")
+            )
         if has_other_logic and all(need.advice for need in needs):
             needs.append(
                 Concern(
@@ -131,7 +133,7 @@ def _refresh_needs(
 
 
 def _shaping(model: RawEntry, key: str) -> object:
-    return items(setting(key, model["config"].get(key)))
+    return items(normalise_config_value(key, model["config"].get(key)))
 
 
 def _has_other_text(pair: Pair, change: Change | None, old: RawEntry, new: RawEntry) -> bool:
@@ -166,12 +168,12 @@ def _column_needs(old: RawEntry, new: RawEntry, sql: SqlChange | None) -> Iterat
     ):
         if not names:
             continue
-        what = f"{'column' if len(names) == 1 else 'columns'} {some_of(names)} {verb}"
+        what = f"{'column' if len(names) == 1 else 'columns'} {join_some(names)} {verb}"
         message = f"{what} under on_schema_change: {on_change}: {outcome}"
         concern = Concern("full refresh", message, may_fail=outcome == _FAILS or verb == "retyped")
         if verb == "added" and failing:
             concern = concern._replace(
-                detail=f"CI passes, but in production these read it and fail: {some_of(failing, 6)}.", may_fail=True
+                detail=f"CI passes, but in production these read it and fail: {join_some(failing, 6)}.", may_fail=True
             )
         elif sql and verb == "removed" and sql.loses_key:
             concern = concern._replace(

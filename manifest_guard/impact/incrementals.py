@@ -11,7 +11,7 @@ from manifest_guard.impact.effects import column_changes, namer
 from manifest_guard.impact.shapes import NEW
 from manifest_guard.impact.table_doubts import is_strategy_modelled
 from manifest_guard.impact.walk import Walk
-from manifest_guard.sql.model_tables import Table, table_of
+from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation, UnreadableError
 
@@ -66,13 +66,13 @@ def _change(walk: Walk, unique_id: str, comparison: SqlComparison) -> SqlChange:
     )
 
 
-def _has_other_logic(old: Table, new: Table) -> bool:
+def _has_other_logic(old: ModelTable, new: ModelTable) -> bool:
     before, after = old.query.first_build, new.query.first_build
     changes = column_changes(before, after)
     return before.rows != after.rows or bool(changes.changed) or changes.unnamed_differ
 
 
-def _failing(walk: Walk, code: ModelCode, new: Table, added: set[str]) -> Iterator[str]:
+def _failing(walk: Walk, code: ModelCode, new: ModelTable, added: set[str]) -> Iterator[str]:
     """Whatever `on_schema_change` says, the model's own query runs before any column is added."""
     items = [item for item in new.relation.items if not (isinstance(item, Column) and item.key in added)]
     stale = {code.unique_id: Relation(new.relation.rows, items, origins=new.relation.origins)}
@@ -80,11 +80,11 @@ def _failing(walk: Walk, code: ModelCode, new: Table, added: set[str]) -> Iterat
     def relation_of(key: str) -> Relation:
         return stale.get(key) or walk.shapes.relation(key, NEW, named=True)
 
-    def fails(table: Table) -> bool:
+    def fails(table: ModelTable) -> bool:
         return any(fault.key in added and not fault.origins.isdisjoint(stale) for fault in table.query.certain_faults)
 
     # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.
-    fresh, later = (table_of(code, new.rendering, relation_of, this) for this in (None, stale[code.unique_id]))
+    fresh, later = (evaluate_table(code, new.rendering, relation_of, this) for this in (None, stale[code.unique_id]))
     if fails(later) or added & (later.query.trace.from_outer - fresh.query.trace.from_outer):
         yield code.unique_id
     pending = dict.fromkeys(
@@ -95,7 +95,7 @@ def _failing(walk: Walk, code: ModelCode, new: Table, added: set[str]) -> Iterat
         child = ModelCode(walk.new, key)
         if child.node.type in ("model", "snapshot", "test") and not child.is_python and len(stale) < _MOST_FOLLOWED:
             with suppress(UnreadableError):
-                table = table_of(child, child.best_rendering(), relation_of)
+                table = evaluate_table(child, child.best_rendering(), relation_of)
                 if fails(table):
                     yield key
                 elif any(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.findings import Source
 from manifest_guard.project.tracing.written import BOM, TextFile
-from manifest_guard.results.impact import Broken
+from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.text import blank_comments
 
@@ -26,7 +26,9 @@ class Clue(NamedTuple):
     """The line as it stands in the SQL that was parsed, to choose among several that hold the word."""
 
 
-def sources_of(breaks: Iterable[tuple[Broken, Clue]], project: SqlProject, files: ProjectFiles | None) -> list[Broken]:
+def sources_of(
+    breaks: Iterable[tuple[BrokenNode, Clue]], project: SqlProject, files: ProjectFiles | None
+) -> list[BrokenNode]:
     """Return the breaks, sorted, each with its place. `files` is None for another project, whose files are not here."""
     located = []
     for broken, clue in breaks:
@@ -83,7 +85,7 @@ def _find_likeliest(template: str, clue: Clue) -> re.Match[str] | None:
 def _macro_holding(code: ModelCode, word: str) -> str:
     """Return the name of a macro that the node calls and whose text has the word, or nothing."""
     for key in code.node.macros:
-        macro = code.project.side.macros.get(key)
+        macro = code.project.manifest.macros.get(key)
         if macro and macro.name in code.raw and _whole_word(word).search(macro.sql):
             return macro.name
     return ""

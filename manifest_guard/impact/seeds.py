@@ -2,14 +2,14 @@
 
 from manifest_guard.impact.outcomes import Doubt, NodeOutcome
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.sql.model_columns import has_other_delimiter, seed_relation
+from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns
 
 
 def seed_outcome(old_code: ModelCode, code: ModelCode) -> NodeOutcome:
     """The old file is taken to have had these columns and perhaps others, so that a reader of another one is found."""
-    new = seed_relation(code)
+    new = read_seed_columns(code)
     if new is None:
         reason = "its file changed, and its columns could not be read"
         if has_other_delimiter(code):

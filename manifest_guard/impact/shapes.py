@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from manifest_guard.impact.outcomes import NodeOutcome
 from manifest_guard.sql.model_columns import ColumnFinder
-from manifest_guard.sql.model_tables import table_of
+from manifest_guard.sql.model_tables import evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
     Column,
@@ -35,7 +35,7 @@ class Shapes(ColumnFinder):
         if _has_unknown_columns(outcome) or (outcome and (outcome.reshaped is not None or outcome.doubt)):
             return False
         if table not in self._witnesses:
-            readers = self._old.side.children.get(table, [])[:_MOST_WITNESSES]
+            readers = self._old.manifest.children.get(table, [])[:_MOST_WITNESSES]
             self._witnesses[table] = [ModelCode(self._old, reader) for reader in readers]
         # Only a query that holds the word is worth parsing.
         likely = (code for code in self._witnesses[table] if key.lower() in f"{code.raw} {code.test}".lower())
@@ -80,7 +80,7 @@ def _required_names(code: ModelCode) -> set[tuple[str, Holder]]:
     if code.node.type not in ("model", "snapshot", "test") or code.is_python:
         return set()
     try:
-        table = table_of(code, code.best_rendering(), lambda key: unknown_relation(key, origin=key))
+        table = evaluate_table(code, code.best_rendering(), lambda key: unknown_relation(key, origin=key))
     except UnreadableError:
         return set()
     conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}

@@ -10,7 +10,7 @@ from manifest_guard.impact.walk import Walk
 from manifest_guard.manifest.configs import CONFIGS, config_traits, words_in
 from manifest_guard.manifest.entry import hooks, items, mapping, strings, text
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.words import short_name, some_of
+from manifest_guard.words import join_some, short_name
 
 _COLUMN_LISTS = [key for key, traits in CONFIGS.items() if traits.columns == "listed"]
 _KEYWORDS_IN_LISTS = ("all", "even", "auto", "")
@@ -19,11 +19,13 @@ _MADE_ANEW = ("table", "view", "ephemeral", "external", "snapshot")
 
 def table_doubts(walk: Walk, unique_id: str) -> Iterator[Doubt]:
     """Yield the doubts about a node that the walk has been through."""
-    outcome, node = walk.outcomes[unique_id], walk.new.side.nodes[unique_id]
+    outcome, node = walk.outcomes[unique_id], walk.new.manifest.nodes[unique_id]
     if node.type == "unit_test":
         yield from _of_unit_test(walk, ModelCode(walk.new, unique_id))
     elif node.type == "seed" and walk.old.has(unique_id) and unique_id in walk.children:
-        before, after = (side.entry(unique_id)["config"].get("column_types") for side in (walk.old.side, walk.new.side))
+        before, after = (
+            side.entry(unique_id)["config"].get("column_types") for side in (walk.old.manifest, walk.new.manifest)
+        )
         if mapping(before) != mapping(after):
             yield Doubt("type", "its column_types changed, and may no longer suit its readers")
     elif node.type == "semantic_model":
@@ -56,7 +58,7 @@ def _of_hooks(walk: Walk, code: ModelCode) -> Iterator[Doubt]:
         for key in walk.outcomes[each].withdrawn
     }
     if withdrawn and (names := sorted(withdrawn & code.project.macro_index.may_run_words(node.hook_sql or code.raw))):
-        yield Doubt("config", f"a hook names {some_of(names)}, which is gone or has another type")
+        yield Doubt("config", f"a hook names {join_some(names)}, which is gone or has another type")
     if node.hook_sql and node.hook_sql not in walk.old.hook_texts and walk.outcomes[unique_id].impact.edited:
         written = (text(sql) for key in ("pre-hook", "post-hook") for sql, _ in hooks(code.entry["config"].get(key)))
         if not all(map(code.project.side_effects.is_harmless, written)):
@@ -78,19 +80,19 @@ def _is_known_column(walk: Walk, unique_id: str, name: str) -> bool:
 
 
 def _of_semantic_model(walk: Walk, unique_id: str) -> Iterator[Doubt]:
-    entry = walk.new.side.entry(unique_id)
+    entry = walk.new.manifest.entry(unique_id)
     words = words_in([entry.get(key) for key in ("entities", "dimensions", "measures")])
-    for parent in walk.new.side.nodes[unique_id].parents:
+    for parent in walk.new.manifest.nodes[unique_id].parents:
         withdrawn = walk.outcomes[parent].withdrawn if parent in walk.outcomes else ()
         if names := sorted(words.intersection(map(str.lower, withdrawn))):
-            yield Doubt("config", f"it names {some_of(names)}, which its model no longer gives as it did")
+            yield Doubt("config", f"it names {join_some(names)}, which its model no longer gives as it did")
 
 
 def _of_withdrawn_columns(code: ModelCode, outcome: NodeOutcome) -> Iterator[Doubt]:
     withdrawn = {key.lower() for key in outcome.withdrawn}
     for key, value in code.entry["config"].items() if withdrawn else ():
         if config_traits(key).columns != "none" and (names := sorted(withdrawn & words_in(value))):
-            yield Doubt("config", f"its {key} names {some_of(names)}, which is gone or has another type")
+            yield Doubt("config", f"its {key} names {join_some(names)}, which is gone or has another type")
 
 
 def _of_new_config(walk: Walk, old_code: ModelCode | None, code: ModelCode) -> Iterator[Doubt]:

@@ -9,7 +9,7 @@ from manifest_guard.impact.locating import Clue
 from manifest_guard.impact.outcomes import NodeOutcome
 from manifest_guard.manifest.entry import items, mapping, name_of, text
 from manifest_guard.manifest.index import ManifestIndex, Node
-from manifest_guard.results.impact import Broken
+from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.models import ModelCode, SqlProject
 
 _REF = re.compile(
@@ -27,17 +27,17 @@ def inputs_of(test: Node, side: ManifestIndex) -> list[str]:
 def fixture_breaks(code: ModelCode, outcomes: Mapping[str, NodeOutcome]) -> Iterator[LocatedBreak]:
     lost = {
         key: {column.lower(): loss for column, loss in outcomes[key].lost.items()}
-        for key in inputs_of(code.node, code.project.side)
+        for key in inputs_of(code.node, code.project.manifest)
         if key in outcomes
     }
     for key, name in fixture_columns(code) if any(lost.values()) else ():
         if loss := lost.get(key, {}).pop(name.lower(), None):
-            yield Broken(code.unique_id, key, name, "column", *loss), Clue(name)
+            yield BrokenNode(code.unique_id, key, name, "column", *loss), Clue(name)
 
 
 def fixture_columns(code: ModelCode) -> list[tuple[str, str]]:
     """Return each column that a fixture names, after the node whose column it must be."""
-    inputs = inputs_of(code.node, code.project.side)
+    inputs = inputs_of(code.node, code.project.manifest)
     fixtures = [(inputs[0], mapping(code.entry.get("expect")))] if inputs else []
     for given in map(mapping, items(code.entry.get("given"))):
         written = text(given.get("input"))
@@ -55,14 +55,14 @@ def fixture_columns(code: ModelCode) -> list[tuple[str, str]]:
 
 def fixture_gap(code: ModelCode, old: SqlProject, outcomes: Mapping[str, NodeOutcome]) -> str:
     """Say why the test's fixtures may no longer serve the model that it tests, or return an empty string."""
-    side = code.project.side
+    side = code.project.manifest
     model = next((key for key in code.node.parents if key in side.nodes), "")
     impact = outcomes[model].impact if model in outcomes else None
     if not impact or not impact.edited or impact.effect == "none" or not old.has(model):
         return ""
     fixtures = [*map(mapping, items(code.entry.get("given"))), mapping(code.entry.get("expect"))]
     given = set(re.findall(r"\w+", " ".join(text(fixture.get("input")) for fixture in fixtures)))
-    for parent in sorted(set(side.nodes[model].parents) - set(old.side.nodes[model].parents)):
+    for parent in sorted(set(side.nodes[model].parents) - set(old.manifest.nodes[model].parents)):
         if given.isdisjoint(name_of(parent).split(".")):
             return f"it has no input for {name_of(parent)}, which its model now reads"
     if any(fixture.get("format") == "sql" for fixture in fixtures):

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import RELATION_KINDS, package_of, text
-from manifest_guard.manifest.graph import inverted
+from manifest_guard.manifest.graph import invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.sql.text import blank_comments
@@ -162,7 +162,7 @@ class UnrecordedParents:
         names: set[str] = set()
         for project in (self._old, self._new):
             if project.has(unique_id):
-                code = project.macro_index.may_run_text(project.side.entry(unique_id)["raw_code"])
+                code = project.macro_index.may_run_text(project.manifest.entry(unique_id)["raw_code"])
                 for written in _CREATED.findall(code):
                     name = name_parts(written)[-1]
                     # Where Jinja writes the name, it is most likely some string's value.
@@ -211,7 +211,7 @@ class UnrecordedParents:
 
     def _in_macros(self) -> Iterator[tuple[str, str]]:
         macros, nodes = self._pair.macros, self._pair.local.nodes
-        users = inverted((key, nodes[key].macros) for key in self._code)
+        users = invert_edges((key, nodes[key].macros) for key in self._code)
         packages = {macros.root, *map(package_of, self._code)}  # A package of mere tools knows no table's name.
         for key, macro in self._pair.local.macros.items():
             if macro.package in packages and (parents := self._names.in_macro(macro.sql)):

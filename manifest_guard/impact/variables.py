@@ -5,7 +5,7 @@ from functools import cached_property
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import at, hooks, package_of, text
 from manifest_guard.manifest.index import READS_VARIABLE, Node
-from manifest_guard.manifest.jinja import incremental_branches, tokens
+from manifest_guard.manifest.jinja import find_incremental_branches, tokens
 from manifest_guard.manifest.macros import query_tags, reads_input
 from manifest_guard.sql.side_effects import SideEffects
 
@@ -45,7 +45,7 @@ class VariableReaders:
             return False
         code = f"{entry['raw_code']} {at(entry, ('test_metadata', 'kwargs')) or ''}"
         if entry.get("compiled_code") and (unique_id not in state.nodes or state.entry(unique_id).get("compiled_code")):
-            code = " ".join(incremental_branches(code))  # Compiled SQL shows all else.
+            code = " ".join(find_incremental_branches(code))  # Compiled SQL shows all else.
         if unique_id.startswith(self._start_hooks):
             return self._reads(code, package) and not self._side_effects.is_harmless(code)
         return self._reads(code, package)

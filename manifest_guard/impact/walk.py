@@ -15,8 +15,8 @@ from manifest_guard.impact.seeds import seed_outcome
 from manifest_guard.impact.shapes import Shapes
 from manifest_guard.impact.unit_tests import fixture_breaks, inputs_of
 from manifest_guard.manifest.entry import name_of
-from manifest_guard.manifest.graph import reached, sort_parents_first
-from manifest_guard.results.impact import Broken, NodeImpact, Phrase
+from manifest_guard.manifest.graph import find_reachable, sort_parents_first
+from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import UnreadableError
 
@@ -35,7 +35,7 @@ class Walk:
         self.accusations: list[LocatedBreak] = []
         self.incrementals: dict[str, SqlComparison] = {}
         """Each incremental model that was parsed."""
-        self.children = dict(new.side.children)
+        self.children = dict(new.manifest.children)
         """The manifest's child map, to which `add_builders` adds edges."""
         self.builders: dict[str, str] = {}
         """For a source that names a table which the project builds, the node that builds it."""
@@ -45,13 +45,17 @@ class Walk:
     def add_builders(self, builders: Mapping[str, str]) -> None:
         """Make each of these sources a child of the node that builds its table, unless that would close a cycle."""
         for source, builder in builders.items():
-            if self.new.has(builder) and source in self.children and builder not in reached([source], self.children):
+            if (
+                self.new.has(builder)
+                and source in self.children
+                and builder not in find_reachable([source], self.children)
+            ):
                 self.builders[source] = builder
                 self.children[builder] = [*self.children.get(builder, ()), source]
 
     def run(self, changed: Iterable[str]) -> None:
         changed = set(changed)
-        todo = reached(changed | self.outcomes.keys(), self.children).keys() - self.outcomes.keys()
+        todo = find_reachable(changed | self.outcomes.keys(), self.children).keys() - self.outcomes.keys()
         for key in sort_parents_first(todo, self._parents):
             known_breaks = len(self.accusations)
             outcome, edit = self._outcome(key, key in changed)
@@ -63,18 +67,18 @@ class Walk:
 
     def checked(self, impacts: Mapping[str, NodeImpact], doubted: Iterable[str]) -> list[str]:
         """Return the nodes with SQL that differ or read what does, less those at or below a doubt."""
-        nodes = self.new.side.nodes
+        nodes = self.new.manifest.nodes
         differing = {key for key, impact in impacts.items() if impact.effect != "none" or impact.reworded}
         touched = differing.union(*(self.children.get(key, ()) for key in differing))
-        checked = touched - reached(doubted, self.children).keys()
+        checked = touched - find_reachable(doubted, self.children).keys()
         return sorted(key for key in checked if nodes[key].type in ("model", "snapshot", "test"))
 
     def _parents(self, unique_id: str) -> list[str]:
-        return [self.builders[unique_id]] if unique_id in self.builders else self.new.side.nodes[unique_id].parents
+        return [self.builders[unique_id]] if unique_id in self.builders else self.new.manifest.nodes[unique_id].parents
 
     def _outcome(self, unique_id: str, is_changed: bool) -> tuple[NodeOutcome, EditEffect]:
-        node = self.new.side.nodes[unique_id]
-        parents = inputs_of(node, self.new.side) if node.type == "unit_test" else self._parents(unique_id)
+        node = self.new.manifest.nodes[unique_id]
+        parents = inputs_of(node, self.new.manifest) if node.type == "unit_test" else self._parents(unique_id)
         known = ((key, self.outcomes.get(key, SAME)) for key in parents)
         above = {key: outcome for key, outcome in known if outcome.impact.effect != "none"}
         if not is_changed:
@@ -94,7 +98,7 @@ class Walk:
     def _unedited(self, unique_id: str, above: Above) -> NodeOutcome:
         if not above:
             return SAME
-        node = self.new.side.nodes[unique_id]
+        node = self.new.manifest.nodes[unique_id]
         if builder := self.builders.get(unique_id):
             impact = above[builder].impact._replace(
                 phrases=[Phrase(f"reads the table of {name_of(builder)}", is_inherited=True)],
@@ -104,17 +108,19 @@ class Walk:
             return above[builder]._replace(impact=impact, doubt=None, new_functions=frozenset())
         if gone := [key for key in node.parents if key in above and above[key].is_gone]:
             for key in gone:
-                self.accusations.append((Broken(unique_id, key, None, "parent", key), Clue(name_of(key).split(".")[0])))
+                self.accusations.append(
+                    (BrokenNode(unique_id, key, None, "parent", key), Clue(name_of(key).split(".")[0]))
+                )
         elif node.type in SQL_KINDS and _calls_for_reading(above):
             code = ModelCode(self.new, unique_id)
-            is_equal = self.old.side.nodes[unique_id].fingerprint == node.fingerprint
+            is_equal = self.old.manifest.nodes[unique_id].fingerprint == node.fingerprint
             return passed_on(code, above) or self._parsed(
                 code if is_equal else ModelCode(self.old, unique_id), code, NO_EDIT, above
             )
         elif node.type == "unit_test":
             self.accusations += fixture_breaks(ModelCode(self.new, unique_id), self.outcomes)
         elif node.type == "semantic_model":
-            entry = self.new.side.entry(unique_id)
+            entry = self.new.manifest.entry(unique_id)
             return inherited({key: each for key, each in above.items() if semantic_model_reads(entry, each.impact)})
         return inherited(above)
 

@@ -7,7 +7,7 @@ from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.impact.walk import Walk
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import NodeImpact, Phrase, Unchecked
+from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
 from manifest_guard.words import short_name
 
 _NO_EFFECT = NodeImpact("none")
@@ -23,7 +23,7 @@ class Widening:
         """The nodes that differ through a parent which the manifest does not record."""
         self.hook_users: set[str] = set()
         """Those of them that use what an edited `on-run` hook creates."""
-        self.unchecked: list[Unchecked] = []
+        self.unchecked: list[UncheckedNode] = []
         self._visited: set[str] = set()
 
     def through_unrecorded_parents(self, changes: Iterable[Change], moved: set[str]) -> None:
@@ -54,11 +54,11 @@ class Widening:
 
     def through_dispatch(self, macros: Collection[str]) -> None:
         """`macros` are those that now lead to another implementation, though no macro was edited."""
-        nodes = self._walk.new.side.nodes if macros else {}
+        nodes = self._walk.new.manifest.nodes if macros else {}
         callers = [key for key, node in nodes.items() if node.enabled and any(each in macros for each in node.macros)]
         reason = "a macro that it calls is now dispatched to another package"
         self.readers.update(callers)
-        self.unchecked += (Unchecked(key, "jinja", reason) for key in callers)
+        self.unchecked += (UncheckedNode(key, "jinja", reason) for key in callers)
         self._widen(dict.fromkeys(callers, Phrase(reason)))
 
     def _users_of_hooks(self, unique_ids: Iterable[str]) -> list[str]:
@@ -67,23 +67,23 @@ class Widening:
 
     def _loses_its_table(self, unique_id: str) -> bool:
         old, new = self._walk.old, self._walk.new
-        if not old.has(unique_id) or old.side.nodes[unique_id].materialized == "ephemeral":
+        if not old.has(unique_id) or old.manifest.nodes[unique_id].materialized == "ephemeral":
             return False
-        return not new.has(unique_id) or new.side.nodes[unique_id].materialized == "ephemeral"
+        return not new.has(unique_id) or new.manifest.nodes[unique_id].materialized == "ephemeral"
 
     def _follow(self, parent: str, is_gone: bool) -> list[str]:
         """Widen the nodes that read this table with no `ref`. Return all that differ only now."""
-        nodes, name = self._walk.new.side.nodes, short_name(parent)
+        nodes, name = self._walk.new.manifest.nodes, short_name(parent)
         readers = [key for key in self._unrecorded.readers.get(parent, ()) if _is_read(key, self._walk)]
         if not is_gone:  # The walk has followed each source that it could take for a child.
             self.readers.update(key for key in readers if key in self._walk.builders)
             readers = [key for key in readers if key not in self._walk.builders]
         if is_gone:
             reason = f"it reads the table of {name} with no ref, and dbt no longer builds it there"
-            self.unchecked += (Unchecked(key, "name", reason) for key in readers)
+            self.unchecked += (UncheckedNode(key, "name", reason) for key in readers)
         elif _may_break_readers(self._walk.outcomes.get(parent)):
             reason = f"it reads the table of {name} with no ref, and the columns of that table may change"
-            self.unchecked += (Unchecked(key, "name", reason) for key in readers)
+            self.unchecked += (UncheckedNode(key, "name", reason) for key in readers)
         # The lineage has followed a table that its reader also has as a parent.
         readers = [key for key in readers if parent not in nodes[key].parents]
         # A hook that reads the table makes something of it, which its users then read.

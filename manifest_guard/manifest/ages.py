@@ -6,13 +6,13 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from manifest_guard.errors import GuardError
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 _SECONDS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _FRACTION = re.compile(r"\.(\d+)")
 
 
-def moment(value: object) -> datetime | None:
+def parse_time(value: object) -> datetime | None:
     # Python 3.10 reads neither Z nor v2's nanoseconds.
     text = _FRACTION.sub(lambda match: f".{match[1][:6]:0<6}", str(value))
     try:
@@ -23,15 +23,15 @@ def moment(value: object) -> datetime | None:
 
 
 def age_of(metadata: Mapping[str, Any]) -> timedelta | None:
-    instant = moment(metadata.get("generated_at"))
+    instant = parse_time(metadata.get("generated_at"))
     return max(datetime.now(timezone.utc) - instant, timedelta()) if instant else None
 
 
-def spoken(age: timedelta) -> str:
+def describe_age(age: timedelta) -> str:
     """Such as "6 hours"."""
     seconds = int(age.total_seconds())
     unit = next((unit for unit in ("day", "hour", "minute") if seconds >= _SECONDS[unit]), "second")
-    return counted(seconds // _SECONDS[unit], unit)
+    return count_noun(seconds // _SECONDS[unit], unit)
 
 
 def parse_age(text: str) -> timedelta:

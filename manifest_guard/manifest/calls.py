@@ -29,7 +29,7 @@ class ConfigCall(NamedTuple):
     """The macro, generic test or snapshot that it stands in, such as `snapshot orders`."""
 
 
-def config_calls(code: str, *, is_python: bool = False) -> Iterator[ConfigCall]:
+def find_config_calls(code: str, *, is_python: bool = False) -> Iterator[ConfigCall]:
     """In the order in which they run."""
     if is_python:
         yield from _calls([each for each in _PYTHON_TOKEN.finditer(code) if each[0][0] != "#"], ["dbt", ".", "config"])
@@ -49,7 +49,7 @@ def config_calls(code: str, *, is_python: bool = False) -> Iterator[ConfigCall]:
 @lru_cache(maxsize=8)
 def config_arguments(raw_code: str) -> dict[str, list[str]]:
     """The words of each argument. A later call prevails."""
-    calls = config_calls(raw_code) if "config" in raw_code else ()
+    calls = find_config_calls(raw_code) if "config" in raw_code else ()
     return {key: words_of(value) for call in calls for key, value in (call.mapped | call.keywords).items()}
 
 
@@ -57,7 +57,7 @@ def words_of(tokens: Tokens) -> list[str]:
     return [token[0] for token in tokens]
 
 
-def literal(words: list[str]) -> Any:
+def parse_literal(words: list[str]) -> Any:
     """The JSON value that the words spell, or Ellipsis."""
     if len(words) > _LONGEST_LITERAL:
         return ...
@@ -71,20 +71,20 @@ def literal(words: list[str]) -> Any:
 
 
 def is_literal(words: list[str]) -> bool:
-    return literal(words) is not ...
+    return parse_literal(words) is not ...
 
 
-def mapping_in(tokens: Tokens) -> dict[str, Tokens] | None:
+def parse_mapping(tokens: Tokens) -> dict[str, Tokens] | None:
     """The items, if the tokens are one mapping whose keys are strings."""
-    if tokens[0][0] != "{" or closer(tokens, 0) != len(tokens) - 1:
+    if tokens[0][0] != "{" or find_closing_bracket(tokens, 0) != len(tokens) - 1:
         return None
     pairs = [split(part, ":") for part in split(tokens[1:-1], ",") if part]
-    if not all(len(pair) == 2 and isinstance(literal(words_of(pair[0])), str) and pair[1] for pair in pairs):
+    if not all(len(pair) == 2 and isinstance(parse_literal(words_of(pair[0])), str) and pair[1] for pair in pairs):
         return None
-    return {literal(words_of(key)): value for key, value in pairs}
+    return {parse_literal(words_of(key)): value for key, value in pairs}
 
 
-def closer(tokens: Tokens, opening: int) -> int:
+def find_closing_bracket(tokens: Tokens, opening: int) -> int:
     """The index of the bracket that closes the one at `opening`; the length, if none does."""
     depth = 0
     for index in range(opening, len(tokens)):
@@ -98,7 +98,7 @@ def _calls(tokens: Tokens, name: list[str]) -> Iterator[ConfigCall]:
     while (opening := opening + 1) < len(words):
         first = opening - len(name)
         if words[opening] == "(" and words[first:opening] == name and words[first - 1 : first] != ["."]:
-            end = closer(tokens, opening)
+            end = find_closing_bracket(tokens, opening)
             yield _call(tokens[opening + 1 : end])
             opening = end
 
@@ -109,7 +109,7 @@ def _call(tokens: Tokens) -> ConfigCall:
         argument = part[1:] if part[0][0] == "**" and part[1:] else part
         if len(part) > 2 and part[1][0] == "=":
             call.keywords[part[0][0]] = part[2:]
-        elif (items := mapping_in(argument)) is not None:
+        elif (items := parse_mapping(argument)) is not None:
             call.mapped.update(items)
         elif not is_literal(words_of(argument)):
             call = call._replace(unpacked=argument)

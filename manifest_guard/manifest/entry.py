@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from manifest_guard.findings import JsonPath, Occurrence, origin_of
-from manifest_guard.words import dotted
+from manifest_guard.words import format_path
 
 RawEntry = dict[str, Any]
 SECTION_OF_KIND = {
@@ -62,7 +62,7 @@ class Entry(NamedTuple):
         return Occurrence((self.section, self.unique_id, *field), value, origin_of(self.raw))
 
 
-def normalised(entry: RawEntry) -> RawEntry:
+def normalise_entry(entry: RawEntry) -> RawEntry:
     """A copy in which `raw_code` is text and each of `_MAPPINGS` is a mapping."""
     return entry | {key: mapping(entry.get(key)) for key in _MAPPINGS} | {"raw_code": text(entry.get("raw_code"))}
 
@@ -162,7 +162,7 @@ def place_of(path: JsonPath) -> str:
 def _place(route: JsonPath) -> str:
     if route[0] == "columns" and route[1:]:
         route = ("columns", "*", *route[2:])
-    return re.sub(r"\[\d+\]", "[]", dotted(route))
+    return re.sub(r"\[\d+\]", "[]", format_path(route))
 
 
 def node_of(occurrence: Occurrence) -> str | None:

@@ -11,7 +11,7 @@ from manifest_guard.manifest.entry import name_of
 Edges = Mapping[str, Sequence[str]]
 
 
-def inverted(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]:
+def invert_edges(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]:
     """Turn the edges around: given each node with its parents, return each parent with its children."""
     inverse = defaultdict(list)
     for start, ends in edges:
@@ -20,7 +20,7 @@ def inverted(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]
     return dict(inverse)
 
 
-def reached(starts: Iterable[str], edges: Edges, depth: int | None = None) -> dict[str, str | None]:
+def find_reachable(starts: Iterable[str], edges: Edges, depth: int | None = None) -> dict[str, str | None]:
     """Return the starts and all that they lead to within `depth` steps, nearest first.
 
     Each node maps to the one from which it was reached, and each start to None.
@@ -40,7 +40,7 @@ def reached(starts: Iterable[str], edges: Edges, depth: int | None = None) -> di
     return origins
 
 
-def neighbours(starts: Iterable[str], edges: Edges, through: Callable[[str], bool]) -> dict[str, str]:
+def find_neighbours(starts: Iterable[str], edges: Edges, through: Callable[[str], bool]) -> dict[str, str]:
     """Return the nodes one step from the starts, each with its start. The walk goes on past a node that is `through`.
 
     With `through` true for ephemeral models, these are the nodes whose SQL really reads, or is read by, a start.

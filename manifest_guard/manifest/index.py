@@ -21,11 +21,11 @@ from manifest_guard.manifest.entry import (
     hooks,
     mapping,
     mapping_at,
-    normalised,
+    normalise_entry,
     strings,
     text,
 )
-from manifest_guard.manifest.graph import Edges, inverted, neighbours
+from manifest_guard.manifest.graph import Edges, find_neighbours, invert_edges
 from manifest_guard.manifest.macros import Macro, reads_input
 from manifest_guard.manifest.reading import Batch
 
@@ -117,7 +117,7 @@ class Spool:
         """A fresh copy, normalised."""
         start, size = self._spans[fingerprint]
         self._file.seek(start)
-        return normalised(orjson.loads(self._file.read(size)))
+        return normalise_entry(orjson.loads(self._file.read(size)))
 
 
 @contextmanager
@@ -199,7 +199,7 @@ class ManifestIndex:
     @cached_property
     def children(self) -> Edges:
         """The enabled nodes that depend on each node."""
-        return inverted((key, node.parents) for key, node in self.nodes.items() if node.enabled)
+        return invert_edges((key, node.parents) for key, node in self.nodes.items() if node.enabled)
 
     @cached_property
     def parents(self) -> Edges:
@@ -213,11 +213,11 @@ class ManifestIndex:
 
     def find_inputs(self, unique_ids: Iterable[str]) -> Iterable[str]:
         """Return the parents of these nodes, and the parents of each ephemeral model among those."""
-        return neighbours(unique_ids, self.parents, through=self.is_ephemeral)
+        return find_neighbours(unique_ids, self.parents, through=self.is_ephemeral)
 
     def find_inlining_nodes(self, unique_ids: Iterable[str]) -> list[str]:
         """Return the nodes whose SQL holds that of an ephemeral model among these, also through other such models."""
-        readers = neighbours(filter(self.is_ephemeral, unique_ids), self.children, through=self.is_ephemeral)
+        readers = find_neighbours(filter(self.is_ephemeral, unique_ids), self.children, through=self.is_ephemeral)
         return [key for key in readers if self.nodes[key].type in ("model", "snapshot", "test")]
 
     def disabled_entry(self, unique_id: str) -> RawEntry | None:

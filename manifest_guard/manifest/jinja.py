@@ -50,7 +50,7 @@ class _Outcomes(NamedTuple):
 _IS_INCREMENTAL = _Outcomes(INCREMENTAL, FULL)
 
 
-def incremental_branches(raw_code: str) -> list[str]:
+def find_incremental_branches(raw_code: str) -> list[str]:
     """Each stretch of a model that runs only when `is_incremental()` is true, without Jinja's comments."""
     if "is_incremental" not in raw_code:
         return []

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from manifest_guard.manifest.graph import Edges, inverted
+from manifest_guard.manifest.graph import Edges, invert_edges
 from manifest_guard.manifest.jinja import pieces, tokens
 
 TemplateInput = Literal["warehouse", "graph", "own entry", "model", "target", "this", "clock", "run", "env_var", "var"]
@@ -300,7 +300,7 @@ class MacroIndex:
                 mentioned |= names.intersection(WORD.findall(macro.sql))
             return mentioned
 
-        return inverted((key, find_mentioned(macro)) for key, macro in self.macros.items())
+        return invert_edges((key, find_mentioned(macro)) for key, macro in self.macros.items())
 
     # What a template may do, itself or through any macro of the project or a package.
 

@@ -9,7 +9,7 @@ from manifest_guard.project.discovery import read_mapping
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.selection.graph import ProjectFolders
 from manifest_guard.selection.syntax import Arguments
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 MODIFIED_AND_BELOW = "state:modified+"
 
@@ -34,7 +34,7 @@ def _terms(values: Sequence[str] | str) -> list[str]:
 
 def check_mode(job: Arguments) -> None:
     if job.indirect_selection not in (None, *INDIRECT_MODES):
-        raise GuardError(f"indirect selection takes {listed(INDIRECT_MODES, 'or')}, not {job.indirect_selection!r}")
+        raise GuardError(f"indirect selection takes {join_words(INDIRECT_MODES, 'or')}, not {job.indirect_selection!r}")
 
 
 def configured_mode(invocation: Invocation, is_own_project: bool) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.impact.assessment import Assessment
-from manifest_guard.impact.incremental_concerns import needs_of
+from manifest_guard.impact.incremental_concerns import list_run_needs
 from manifest_guard.plan.arguments import arguments_for
 from manifest_guard.plan.job import (
     MODIFIED_AND_BELOW,
@@ -18,9 +18,9 @@ from manifest_guard.plan.states import corrected_states, engine_states, engine_s
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.diff import Plan
 from manifest_guard.selection.evaluation import Evaluation, SelectionContext
-from manifest_guard.selection.exact import ExactSelection, covering_words, exact_arguments
+from manifest_guard.selection.exact import ExactSelection, build_exact_arguments, find_covering_words
 from manifest_guard.selection.syntax import Arguments, Term
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 # Linux takes 128 KiB in one argument or variable, which is how a CI step hands them on.
 MOST_ARGUMENT_BYTES = 100_000
@@ -34,7 +34,7 @@ class PlanLimit(NamedTuple):
     """The nodes that no selector can name, if that is the cause."""
 
 
-class Planned(NamedTuple):
+class PlanningResult(NamedTuple):
     """What a job selects, what it should build, and what stood in the way."""
 
     selection: list[str] | None = None
@@ -56,7 +56,7 @@ def make_plan(
     *,
     skip_unaffected: bool = False,
     is_trusted: bool = True,
-) -> Planned:
+) -> PlanningResult:
     """Work out what the job selects, and what it should build.
 
     `invocation` is dbt run on the project with no arguments. `is_trusted` is false for a stale manifest and the like.
@@ -65,18 +65,18 @@ def make_plan(
     context = _selection_context(comparison, job, invocation)
     evaluation = Evaluation(comparison.graph, job, context)
     if not comparison.compatible:
-        return Planned()
+        return PlanningResult()
 
     unmatched = list(evaluation.unmatched)
     planner = _Planner(comparison, assessment, ExactSelection(job, evaluation.selected), context)
     if engine_stops(comparison, evaluation.states_used):
-        return Planned(selector_words=planner.spell_without_state(), unmatched_terms=unmatched)
+        return PlanningResult(selector_words=planner.spell_without_state(), unmatched_terms=unmatched)
 
     selection = sorted(evaluation.selected)
     if not is_trusted:
-        return Planned(selection, unmatched_terms=unmatched)
+        return PlanningResult(selection, unmatched_terms=unmatched)
     plan, selector_words = planner.plan(skip_unaffected)
-    return Planned(selection, plan, selector_words, unmatched, planner.limits)
+    return PlanningResult(selection, plan, selector_words, unmatched, planner.limits)
 
 
 def _selection_context(comparison: Comparison, job: Arguments, invocation: Invocation) -> SelectionContext:
@@ -125,9 +125,9 @@ class _Planner:
         if chosen.arguments.length() > MOST_ARGUMENT_BYTES:
             self._note(f"the arguments take {chosen.arguments.length():,} bytes, more than some shells pass on")
         if twins := chosen.selected - needed:
-            self._note(f"the plan holds {counted(len(twins), 'node')} that no selector tells from one that it needs")
+            self._note(f"the plan holds {count_noun(len(twins), 'node')} that no selector tells from one that it needs")
 
-        needs = needs_of(self._assessment.concerns)
+        needs = list_run_needs(self._assessment.concerns)
         build_twice = sorted(chosen.selected.intersection(needs.build_twice))
         plan = Plan(
             build=sorted(chosen.selected),
@@ -148,8 +148,8 @@ class _Planner:
         if not nodes:
             return [MODIFIED_AND_BELOW]
         if self._graph.listed(self._graph.descendants(nodes)) <= nodes:
-            return covering_words(self._graph, nodes, nodes, None).words
-        return exact_arguments(self._graph, nodes, "build").arguments.words()[1:]
+            return find_covering_words(self._graph, nodes, nodes, None).words
+        return build_exact_arguments(self._graph, nodes, "build").arguments.words()[1:]
 
     def _add_missed_changes(self) -> set[str]:
         """Return what the job would select if `state:modified` also matched the changes that dbt misses."""
@@ -176,7 +176,7 @@ class _Planner:
 
     def _spell_for_run(self, models: list[str], purpose: str) -> list[str]:
         """Return arguments for `dbt run` that select these models and no other."""
-        chosen = exact_arguments(self._graph, models, "run")
+        chosen = build_exact_arguments(self._graph, models, "run")
         if unnamed := sorted(self._graph.listed(models) - chosen.selected):
             self._note(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)
         return chosen.arguments.words()
@@ -187,7 +187,7 @@ class _Planner:
         if chosen.selected == self._job.selected:
             arguments = self._job.arguments
         if arguments.selector:
-            arguments = exact_arguments(self._graph, chosen.selected, "build").arguments
+            arguments = build_exact_arguments(self._graph, chosen.selected, "build").arguments
         return arguments.words()[1:]
 
     def _note(self, message: str, unnamed: Sequence[str] = ()) -> None:

@@ -7,7 +7,7 @@ from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.checks import MODIFIED
 from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
-from manifest_guard.manifest.graph import neighbours
+from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.plan.rebuilds import (
     RebuildReason,
     find_hidden_work,
@@ -166,7 +166,7 @@ class Skipping:
 
     def _readers(self, keys: Iterable[str], through: tuple[str, ...] = ("ephemeral",)) -> dict[str, str]:
         """The children of these nodes, and those of each that is materialized so, with the node that each reads."""
-        return neighbours(keys, self._graph.children, through=lambda key: self._nodes[key].materialized in through)
+        return find_neighbours(keys, self._graph.children, through=lambda key: self._nodes[key].materialized in through)
 
     def _is_edited(self, key: str) -> bool:
         is_changed = key in self._comparison.matches[MODIFIED] or key in self._comparison.overlooked

@@ -11,8 +11,8 @@ from manifest_guard.project.editing import TextEdit
 from manifest_guard.project.remedies import remedy
 from manifest_guard.project.tracing.trace import ValueTrace, home, trace
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import Untraceable, Written
-from manifest_guard.words import listed
+from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.words import join_words
 
 _BY_A_PARSE = "`dbt parse` writes one from the project as it is."
 _BY_ITS_OWN_JOB = "The job that wrote it must run again, on the project as it is."
@@ -64,7 +64,7 @@ class Locator:
         if not self.is_its_project:
             yield LocatedFinding(finding, advice=self.obstacle)
             return
-        groups: dict[tuple[Written, ...], tuple[ValueTrace, list[Occurrence]]] = {}
+        groups: dict[tuple[WrittenValue, ...], tuple[ValueTrace, list[Occurrence]]] = {}
         with paused_gc():
             for occurrence in finding.occurrences:
                 found = trace(self.workspace, occurrence, finding.expected)
@@ -86,7 +86,7 @@ class Locator:
         if len(sources) == 1:
             finding, notes = replace(finding, source=sources[0]), []
         else:
-            notes = [f"It is set at {listed((f'{source.file}:{source.line}' for source in sources), 'or')}."]
+            notes = [f"It is set at {join_words((f'{source.file}:{source.line}' for source in sources), 'or')}."]
         if not is_correctable(finding):
             return LocatedFinding(finding, advice="".join(notes))
         expected = finding.expected or Expected()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from manifest_guard.project.tracing.written import TextFile, Written
+from manifest_guard.project.tracing.written import TextFile, WrittenValue
 
 YAML_BOOLEANS = ("yes", "no", "on", "off", "true", "false")
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_]+")
@@ -19,7 +19,7 @@ class TextEdit(NamedTuple):
     text: str
 
 
-def edit_of(written: Written, value: Any) -> TextEdit | None:
+def edit_of(written: WrittenValue, value: Any) -> TextEdit | None:
     """The edit after which `written` reads as `value`; None where that would take more than its own characters."""
     file, start, end, old = written.file, written.start, written.end, written.text
     is_block = old[:1] in ("|", ">") or (isinstance(written.data, list) and old[:1] not in "[(*")
@@ -32,7 +32,7 @@ def edit_of(written: Written, value: Any) -> TextEdit | None:
     return None if would_join_comment else TextEdit(file, start, end, text)
 
 
-def spelled(value: Any, written: Written) -> str:
+def spelled(value: Any, written: WrittenValue) -> str:
     """`value` in the language of `written`, and as far as it can be in its style."""
     if isinstance(value, list):
         return f"[{', '.join(_quoted(item, written) for item in value)}]"
@@ -45,7 +45,7 @@ def spelled(value: Any, written: Written) -> str:
     return value if was_plain_word and stays_plain else _quoted(value, written)
 
 
-def applied(file: TextFile, edits: Iterable[TextEdit]) -> str:
+def apply_edits(file: TextFile, edits: Iterable[TextEdit]) -> str:
     parts, position = [], 0
     for edit in sorted(edits, key=lambda edit: edit.start):
         parts += [file.text[position : edit.start], edit.text]
@@ -53,7 +53,7 @@ def applied(file: TextFile, edits: Iterable[TextEdit]) -> str:
     return "".join([*parts, file.text[position:]])
 
 
-def _quoted(text: str, written: Written) -> str:
+def _quoted(text: str, written: WrittenValue) -> str:
     quote = written.text[:1] if written.text[:1] in ("'", '"') else ""
     if quote and written.data == text:
         return written.text

@@ -34,7 +34,7 @@ _BOOLEANS = {
 _V2_NEGATION_WINS = ("defer", "favor_state", "write_json")
 
 
-class Given(NamedTuple):
+class GivenValue(NamedTuple):
     """One place that sets a flag: an option, a variable or a key in a file."""
 
     origin: str
@@ -60,7 +60,7 @@ class Setting(NamedTuple):
 
     value: Any
     origin: str
-    overrode: Sequence[Given] = ()
+    overrode: Sequence[GivenValue] = ()
 
 
 def as_boolean(text: str) -> bool | None:
@@ -101,14 +101,14 @@ class Invocation:
         """Whether v2 uses the service dbt State. A variable that is not a boolean keeps its text."""
         spellings = {"--no-manage-state": False, "--manage-state": True}
         typed = {option.spelling for option in self.line.options}
-        given = [Given(spelling, value) for spelling, value in spellings.items() if spelling in typed]
+        given = [GivenValue(spelling, value) for spelling, value in spellings.items() if spelling in typed]
         variable = self._variable(NEW_PREFIX + MANAGE_STATE.upper())
         if variable.value is not None:
             truth = as_boolean(variable.value)
             given.append(variable if truth is None else variable._replace(value=truth))
         for origin, block in (self.flags_in_effect, (_USER_SETTINGS, self._user_flags)):
-            given += [Given(origin, block[MANAGE_STATE])] if isinstance(block.get(MANAGE_STATE), bool) else []
-        winner, *losers = given or [Given(DEFAULT, False)]
+            given += [GivenValue(origin, block[MANAGE_STATE])] if isinstance(block.get(MANAGE_STATE), bool) else []
+        winner, *losers = given or [GivenValue(DEFAULT, False)]
         return Setting(winner.value, winner.origin, losers)
 
     @property
@@ -118,18 +118,18 @@ class Invocation:
     def setting(self, name: str) -> Setting:
         given = self.given(name)
         if not self.is_v1 and name == "defer" and not any(option.negated for option in self.line.named(name)):
-            given = sorted([*given, Given(DEFAULT, True)], key=lambda each: each.value is not True)
+            given = sorted([*given, GivenValue(DEFAULT, True)], key=lambda each: each.value is not True)
         if not self.is_v1 and name == "state" and not given:
             given = self.given("defer_state")
-        winner, *losers = given or [Given(DEFAULT, FLAGS[name].default)]
+        winner, *losers = given or [GivenValue(DEFAULT, FLAGS[name].default)]
         return Setting(self._final(name, winner), winner.origin, [each for each in losers if each.origin != DEFAULT])
 
-    def given(self, name: str) -> list[Given]:
+    def given(self, name: str) -> list[GivenValue]:
         """Everything that sets the flag and that the engine reads, the winner first."""
         if not self.places_of(name):
             return self._target_path_key(name)
         options = [each for each in reversed(self.line.named(name)) if each.value is not None]
-        typed = [Given(option.spelling, option.value) for option in options]
+        typed = [GivenValue(option.spelling, option.value) for option in options]
         variables, files = self.variables(name), [*self._from_flag_blocks(name), *self._target_path_key(name)]
         if not self.is_v1 and FLAGS[name].switch:
             return self._as_two_switches(name, typed + variables) + files
@@ -141,20 +141,20 @@ class Invocation:
         """Where this command takes the option."""
         return [place for place in self.line.places if self.flag_rules.takes(name, place)]
 
-    def variables(self, name: str) -> list[Given]:
+    def variables(self, name: str) -> list[GivenValue]:
         return [] if name in self.flag_rules.no_variable else self._read(name.upper(), FLAGS[name].switch)
 
-    def legacy_variables(self, name: str) -> list[Given]:
+    def legacy_variables(self, name: str) -> list[GivenValue]:
         if not self.is_v1 or not FLAGS[name].legacy:
             return []
         given = self._read(FLAGS[name].legacy, FLAGS[name].switch)
         # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
         return [each._replace(value=True) for each in given] if name == "favor_state" else given
 
-    def negating_variables(self, name: str) -> list[Given]:
+    def negating_variables(self, name: str) -> list[GivenValue]:
         return self._read("NO_FAVOR_STATE", switch=True) if name == "favor_state" and not self.is_v1 else []
 
-    def parsed_variables(self, name: str) -> list[Given]:
+    def parsed_variables(self, name: str) -> list[GivenValue]:
         """Each place that lacks the option parses its variable, so a bad value stops dbt even when it is overridden."""
         parsed = self.legacy_variables(name)[:1]
         for variables, negated in ((self.negating_variables(name), True), (self.variables(name), False)):
@@ -163,7 +163,7 @@ class Invocation:
             parsed += [] if overridden else variables[:1]
         return parsed
 
-    def _read(self, suffix: str, switch: bool) -> list[Given]:
+    def _read(self, suffix: str, switch: bool) -> list[GivenValue]:
         """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
         found = [self._variable(prefix + suffix) for prefix in self.flag_rules.prefixes]
         found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
@@ -171,8 +171,8 @@ class Invocation:
         parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
         return [each._replace(value=truth) if switch and truth is not None else each for each, truth in parsed]
 
-    def _variable(self, name: str) -> Given:
-        return Given(name if name in os.environ else f"{name} in {ENV_FILE}", self.environment.get(name))
+    def _variable(self, name: str) -> GivenValue:
+        return GivenValue(name if name in os.environ else f"{name} in {ENV_FILE}", self.environment.get(name))
 
     @cached_property
     def env_file(self) -> EnvFile:
@@ -187,26 +187,26 @@ class Invocation:
         """False if the project turns off the flag under which 1.12 parses the code in another version's state."""
         return mapping(self.project.get("flags")).get(COMPARE_UNRENDERED) is not False
 
-    def _as_two_switches(self, name: str, given: list[Given]) -> list[Given]:
+    def _as_two_switches(self, name: str, given: list[GivenValue]) -> list[GivenValue]:
         negations = [each for each in given if each.origin.startswith("--no-")]
         negations += [each._replace(value=False) for each in self.negating_variables(name)[:1] if each.value]
         others = [each for each in given if each not in negations]
         is_on = bool(others) and others[0].value is True
         return others + negations if is_on and name not in _V2_NEGATION_WINS else negations + others
 
-    def _from_flag_blocks(self, name: str) -> Iterator[Given]:
+    def _from_flag_blocks(self, name: str) -> Iterator[GivenValue]:
         if name in self.flag_rules.project_flags:
             origin, block = self.flags_in_effect
             if block.get(name) is not None:
-                yield Given(origin, block[name])
+                yield GivenValue(origin, block[name])
         if self.flag_rules.user_settings and self._user_flags.get(name) is not None:
-            yield Given(_USER_SETTINGS, self._user_flags[name])
+            yield GivenValue(_USER_SETTINGS, self._user_flags[name])
 
-    def _target_path_key(self, name: str) -> list[Given]:
+    def _target_path_key(self, name: str) -> list[GivenValue]:
         path = self.project.get("target-path") if name == "target_path" and self.is_v1 else None
-        return [Given(f"target-path in {PROJECT_FILE}", path)] if isinstance(path, str) and "{" not in path else []
+        return [GivenValue(f"target-path in {PROJECT_FILE}", path)] if isinstance(path, str) and "{" not in path else []
 
-    def _final(self, name: str, given: Given) -> Any:
+    def _final(self, name: str, given: GivenValue) -> Any:
         if FLAGS[name].switch:
             return bool(given.value)
         if name == "project_dir" and given.value is None:
@@ -286,7 +286,9 @@ def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> 
     guesses = []
     for invocation in (bare_invocation(project_dir, each) for each in engines):
         state = invocation.setting("state").value
-        guesses.append(ConfiguredPaths(nearby(invocation.setting("target_path").value), state and nearby(state)))
+        guesses.append(
+            ConfiguredPaths(display_path(invocation.setting("target_path").value), state and display_path(state))
+        )
         if holds_manifest(guesses[-1].target):
             return guesses[-1]
     return guesses[0]
@@ -303,7 +305,7 @@ def project_in_environment() -> Path | None:
     return Path(given[0].value) if given else None
 
 
-def nearby(path: Path) -> Path:
+def display_path(path: Path) -> Path:
     """An absolute path, made relative if it is under the working folder."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
+from manifest_guard.engines.loading.corrections import correct_value, describe_expected
 from manifest_guard.findings import Expected, JsonPath, Occurrence
 from manifest_guard.manifest.entry import route_of
 from manifest_guard.project.discovery import PROJECT_FILE
@@ -17,8 +17,8 @@ from manifest_guard.project.tracing.code_values import lookup_in
 from manifest_guard.project.tracing.precedence import APPENDED, project_section
 from manifest_guard.project.tracing.trace import SettingPlace, resource_of
 from manifest_guard.project.tracing.workspace import Workspace, once
-from manifest_guard.project.tracing.written import Written
-from manifest_guard.words import listed
+from manifest_guard.project.tracing.written import WrittenValue
+from manifest_guard.words import join_words
 
 _FILTERS = {"boolean": "as_bool", "integer": "as_number", "number": "as_number", "string": "as_text"}
 _VAR_CALL = re.compile(r"""\bvar\(\s*['"\\]+([^'"\\\n]+)['"\\]""")
@@ -53,7 +53,7 @@ def remedy(workspace: Workspace, place: SettingPlace, occurrences: Sequence[Occu
     return _within_reach(workspace, written, Remedy(edit_of(written, value), f"Write {spelled(value, written)}."))
 
 
-def _within_reach(workspace: Workspace, written: Written, cure: Remedy) -> Remedy:
+def _within_reach(workspace: Workspace, written: WrittenValue, cure: Remedy) -> Remedy:
     name = written.file.name
     if workspace.is_installed(name):
         reason = "It is in an installed package, and your project cannot override it: ask for this in the package."
@@ -66,11 +66,11 @@ def _within_reach(workspace: Workspace, written: Written, cure: Remedy) -> Remed
     return Remedy(advice=f"{reason} {cure.advice}")
 
 
-def _correction(written: Written, section: str | int, route: JsonPath, expected: Expected) -> Any:
+def _correction(written: WrittenValue, section: str | int, route: JsonPath, expected: Expected) -> Any:
     data, typed = written.data, (written.anchor or written).text
     if isinstance(data, list) and not any(item.is_computed for item in data):
         data = [item.data for item in data]
-    value = corrected_value(route[-1], data.isoformat() if isinstance(data, date) else data, expected)
+    value = correct_value(route[-1], data.isoformat() if isinstance(data, date) else data, expected)
     if isinstance(data, date) and "string" in expected.types and not expected.choices:
         value = typed
     if value is None:
@@ -102,7 +102,7 @@ def _require_single_use(workspace: Workspace, place: SettingPlace, key: str, val
     written = place.value
     variable = place.variable or _variable_names(workspace).get(written, "")
     if others := written.uses - {key, variable}:
-        shared = f"Its anchor also gives the value of {listed(sorted(others))}"
+        shared = f"Its anchor also gives the value of {join_words(sorted(others))}"
     elif variable and (reader := _other_reader(workspace, variable, key)):
         shared = f"{reader} also reads the var {variable}"
     elif key == "version" and (reader := _unit_test_naming(workspace, written.text)):
@@ -113,7 +113,7 @@ def _require_single_use(workspace: Workspace, place: SettingPlace, key: str, val
 
 
 @once
-def _variable_names(workspace: Workspace) -> dict[Written, str]:
+def _variable_names(workspace: Workspace) -> dict[WrittenValue, str]:
     variables = workspace.yaml(PROJECT_FILE).get("vars")
     scopes = [variables, *variables.pairs.values()] if variables else []
     return {value: name for scope in reversed(scopes) for name, value in scope.pairs.items()}
@@ -141,7 +141,7 @@ def _unit_test_naming(workspace: Workspace, version: str) -> str:
     return next((file.name for file in workspace.sources("model-paths") if mention.search(file.text)), "")
 
 
-def _about_computed(written: Written, expected: Expected) -> str:
+def _about_computed(written: WrittenValue, expected: Expected) -> str:
     lookup = lookup_in(written)
     if not lookup:
         return f"Jinja computes this value: make it give {describe_expected(expected) or 'what the engine takes'}."
@@ -155,7 +155,7 @@ def _about_computed(written: Written, expected: Expected) -> str:
     return f"An environment variable is always text: add `| {filter_name}` after env_var()."
 
 
-def _doc_name(label: Written) -> Remedy:
+def _doc_name(label: WrittenValue) -> Remedy:
     if label.text != label.data and label.data.isidentifier():
         return Remedy(TextEdit(label.file, label.start, label.end, label.data), f"Write {label.data} without quotes.")
     return Remedy(advice="Give the block a name, or delete it.")
@@ -180,7 +180,7 @@ def _override(workspace: Workspace, place: SettingPlace, occurrences: Sequence[O
     return "\n".join([intro, *(f"  {line}" for line in lines)])
 
 
-def _plain(written: Written, faulty: Written, correction: Any, depth: int = 0) -> Any:
+def _plain(written: WrittenValue, faulty: WrittenValue, correction: Any, depth: int = 0) -> Any:
     """A config's whole value with one part corrected, because an override replaces all of it."""
     if faulty in (written, written.anchor):
         return correction

@@ -10,7 +10,7 @@ from manifest_guard.project.invocation import Invocation
 _STATE_TERM = re.compile(r"(?:^|[\s,])[@\d+]*(state:[\w.]+)")
 
 
-def state_selector(invocation: Invocation) -> str | None:
+def find_state_selector(invocation: Invocation) -> str | None:
     """The first `state:` term that the command evaluates, on its command line or through selectors.yml."""
     line = invocation.line
     if line.command not in SELECTING or any(option.spelling.startswith("--inline") for option in line.options):

@@ -11,7 +11,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.manifest.reading.batch import MAX_FILE_BYTES
 from manifest_guard.manifest.reading.manifest_file import progress_listener
-from manifest_guard.manifest.reading.parsing import AGAIN, not_an_object
+from manifest_guard.manifest.reading.parsing import AGAIN, diagnose_non_object
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20
@@ -51,7 +51,7 @@ def save(chunks: Iterator[bytes], file: BinaryIO) -> None:
     try:
         chunk = read(_CHUNK_BYTES)
         if not chunk.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
-            raise not_an_object(chunk[:2048])
+            raise diagnose_non_object(chunk[:2048])
         while chunk:
             file.write(chunk)
             if file.tell() > MAX_FILE_BYTES:

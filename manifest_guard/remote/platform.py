@@ -12,7 +12,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.remote import PLATFORM_SCHEME, public_name
 from manifest_guard.remote.download import FetchFailure
 from manifest_guard.remote.web import Web, WebFailure, checked_url, same_origin
-from manifest_guard.words import counted, listed
+from manifest_guard.words import count_noun, join_words
 
 HOST, ACCOUNT, TOKEN = "DBT_CLOUD_ACCOUNT_HOST", "DBT_CLOUD_ACCOUNT_ID", "DBT_CLOUD_TOKEN"
 _SOURCE = re.compile(rf"{PLATFORM_SCHEME}(job|run|environment)/([0-9]+)/?(?:\?step=([1-9][0-9]*))?")
@@ -48,7 +48,7 @@ def _account() -> tuple[httpx.URL, str]:
     host, account, token = values = [os.environ.get(name, "").strip() for name in (HOST, ACCOUNT, TOKEN)]
     if unset := [name for name, value in zip((HOST, ACCOUNT, TOKEN), values, strict=True) if not value]:
         example = " The host is the one in your browser's address bar, such as ab123.us1.dbt.com." * (HOST in unset)
-        raise GuardError(f"set {listed(unset)} to fetch from the dbt platform.{example}")
+        raise GuardError(f"set {join_words(unset)} to fetch from the dbt platform.{example}")
     if not re.fullmatch("[0-9]+", account):
         raise GuardError(f"{ACCOUNT} is not a number")
     if not re.fullmatch("[!-~]+", token):
@@ -96,11 +96,11 @@ class _Platform:
             elif (tried := tried + 1) == _MAX_RUNS_TRIED:
                 break
         if tried:
-            message = f"{owner} wrote no manifest in its last {counted(tried, 'successful run')}"
+            message = f"{owner} wrote no manifest in its last {count_noun(tried, 'successful run')}"
             help = f"{_RUN_A_DEPLOY_JOB} If an earlier step writes one, end the source in ?step=N."
             raise FetchFailure("no-manifest", message, help, "dbt1203")
         if ci_runs:
-            message = f"only CI jobs have succeeded in {owner} ({counted(ci_runs, 'run')})"
+            message = f"only CI jobs have succeeded in {owner} ({count_noun(ci_runs, 'run')})"
             raise FetchFailure("ci-job", message, _NOT_CI, "dbt1203")
         message = f"{owner} has never had a successful run, so it has no manifest"
         raise FetchFailure("no-manifest", message, f"Check the id. {_RUN_A_DEPLOY_JOB}", "dbt1203")

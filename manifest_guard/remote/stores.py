@@ -9,7 +9,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
 from manifest_guard.remote.download import FetchFailure, causes_of, report_progress, save, tls_help
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 _BLOCK_BYTES = 16 * 1024**2
 _TRIES = 4
@@ -134,4 +134,4 @@ def _first_line(error: Exception, url: str) -> str:
     line = str(error).partition("\n")[0].partition("?")[0].partition("%3F")[0]
     if "@" in url and public_name(url) != url:
         line = ""
-    return shortened(public_name(line) or type(error).__name__, 200)
+    return shorten(public_name(line) or type(error).__name__, 200)

@@ -16,7 +16,7 @@ from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.remote import public_name
 from manifest_guard.remote.connections import Connections, Proxy, proxy_for
 from manifest_guard.remote.download import Cause, FetchFailure, causes_of, report_progress, save, tls_help
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 T = TypeVar("T")
 BACKOFF_SECONDS = (1, 2, 4)
@@ -160,7 +160,7 @@ class Web:
         return failure
 
     def _safe(self, text: str) -> str:
-        return shortened(text.replace(self._token, "***") if self._token else text, 200)
+        return shorten(text.replace(self._token, "***") if self._token else text, 200)
 
 
 def _json_body(response: httpx.Response) -> Any:

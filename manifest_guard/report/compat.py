@@ -9,8 +9,8 @@ from manifest_guard.commands.compat import CompatResult, Environment
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.report.terminal import line, table
-from manifest_guard.rules.state.refusals import refusal_summary
-from manifest_guard.words import shortened
+from manifest_guard.rules.state.refusals import summarise_refusals
+from manifest_guard.words import shorten
 
 _CAUSE_WIDTH = 48
 _STATUS_WORDS = {
@@ -65,7 +65,7 @@ def compat_json(result: CompatResult) -> str:
 
 
 def _title(environment: Environment) -> Text:
-    return line((environment.name, "bold"), f" ({shortened(environment.manifest.dbt_version or 'unknown', 30)})")
+    return line((environment.name, "bold"), f" ({shorten(environment.manifest.dbt_version or 'unknown', 30)})")
 
 
 def _cell(reader: Environment, writer: Environment) -> Text:
@@ -73,7 +73,7 @@ def _cell(reader: Environment, writer: Environment) -> Text:
     if refusals is None:
         return line(("not known", "yellow"))
     if refusals:
-        return line(("REFUSES", "bold red"), f": {shortened(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
+        return line(("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
     return line(("loads", "green") if reader.engine and reader.engine.verified else ("loads (not verified)", "yellow"))
 
 
@@ -81,5 +81,5 @@ def _cell_json(reader: Environment, writer: Environment) -> dict[str, Any]:
     refusals = reader.refusals_of(writer)
     return {
         "loads": None if refusals is None else not refusals,
-        "cause": refusal_summary(refusals) if refusals else None,
+        "cause": summarise_refusals(refusals) if refusals else None,
     }

@@ -10,10 +10,10 @@ from rich.text import Text
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
 from manifest_guard.report.json_output import document
 from manifest_guard.report.terminal import line, table
-from manifest_guard.words import counted, listed, shortened
+from manifest_guard.words import count_noun, join_words, shorten
 
 if TYPE_CHECKING:
-    from manifest_guard.engines.learning.learn import Learned
+    from manifest_guard.engines.learning.learn import LearnedSchema
     from manifest_guard.engines.learning.verifying import Trial
 
 _OWNERS_SHOWN = 3
@@ -38,15 +38,15 @@ def engines_lines() -> Iterator[Text]:
     yield line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")
 
 
-def learned_lines(learned: "Learned", file: Path) -> Iterator[Text]:
+def learned_lines(learned: "LearnedSchema", file: Path) -> Iterator[Text]:
     found, nearest = learned.differences, learned.nearest.name
     verdict = (
-        f"differs from engine {nearest} in {counted(len(found), 'way')}:" if found else f"loads what {nearest} does."
+        f"differs from engine {nearest} in {count_noun(len(found), 'way')}:" if found else f"loads what {nearest} does."
     )
     yield line((f"dbt {learned.dbt_version} {verdict}", "bold"))
     for place, owners, change in found:
         more = [f"{len(owners) - _OWNERS_SHOWN} more"] if len(owners) > _OWNERS_SHOWN else []
-        whose = listed([*owners[:_OWNERS_SHOWN], *more])
+        whose = join_words([*owners[:_OWNERS_SHOWN], *more])
         yield line(f"  {place} {change}", (f"  ({whose})", "dim")) if place else line(f"  {whose} {change}")
     yield from _agreement_lines(learned)
     command = shlex.join(["manifest-guard", "check", "--engine", str(file)])
@@ -57,19 +57,19 @@ def learned_lines(learned: "Learned", file: Path) -> Iterator[Text]:
         yield line("To be sure of a manifest, use `manifest-guard check --confirm-with PATH_TO_DBT`.")
 
 
-def _agreement_lines(learned: "Learned") -> Iterator[Text]:
+def _agreement_lines(learned: "LearnedSchema") -> Iterator[Text]:
     real, mutated = _share(learned.agreement.real), _share(learned.agreement.mutated)
     yield line(
         (f"The schema agrees with this dbt on {real} real manifests and entries, and {mutated} mutations.", "bold")
     )
     misses = learned.agreement.misses
     for miss in misses[:_MISSES_SHOWN]:
-        outcome = "loads it" if miss.verdict.loads else f"refuses it ({shortened(miss.verdict.problem, _REASON_SHOWN)})"
+        outcome = "loads it" if miss.verdict.loads else f"refuses it ({shorten(miss.verdict.problem, _REASON_SHOWN)})"
         yield line(f"  Wrong on {miss.what}: dbt {outcome}")
     if len(misses) > _MISSES_SHOWN:
         yield line(f"  and on {len(misses) - _MISSES_SHOWN} more")
     for what, problem in learned.doubts:
-        yield line(f"  Found no {what} that dbt loads ({shortened(problem, _REASON_SHOWN)})")
+        yield line(f"  Found no {what} that dbt loads ({shorten(problem, _REASON_SHOWN)})")
 
 
 def _share(trials: Sequence["Trial"]) -> str:

@@ -8,19 +8,19 @@ _MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]<>&|~#!$]|(?<![A-Za-z0-9])_|_(?![A-Za-z
 _LEADING_COLONS = re.compile(r"^(\s*:):")
 
 
-def printable(text: str) -> str:
+def escape_for_terminal(text: str) -> str:
     """`text` on one line, with anything that a terminal would act on spelled out."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """`text` as inert Markdown on one line: no markup, link, mention or table cell comes out of it."""
-    return _MARKDOWN_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", printable(text)).replace("@", "@&#8203;")
+    return _MARKDOWN_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", escape_for_terminal(text)).replace("@", "@&#8203;")
 
 
-def log_line(text: str) -> str:
+def escape_for_log(text: str) -> str:
     """`text` as a line that neither a terminal nor a CI runner acts on. GitHub's obeys one that starts with `::`."""
-    return without_log_commands(_LEADING_COLONS.sub(r"\1\\:", printable(text)), r"\#")
+    return without_log_commands(_LEADING_COLONS.sub(r"\1\\:", escape_for_terminal(text)), r"\#")
 
 
 def without_log_commands(text: str, hash_sign: str) -> str:

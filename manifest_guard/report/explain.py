@@ -11,7 +11,7 @@ from manifest_guard.findings import Rule
 from manifest_guard.report.finding_text import SEVERITY_STYLES
 from manifest_guard.report.terminal import line
 from manifest_guard.rules.registry import DBT_CODES, all_rules, rules_by_family
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 _WIDTH = 100
 
@@ -26,9 +26,9 @@ def explain_lines(topic: str | None) -> list[Text]:
         causes = [rule for rule in rules.values() if code in rule.dbt_codes]
         return [line((code, "bold")), *_wrapped(DBT_CODES[code]), line(), line("Found by:"), *_rows(causes)]
     if name.removeprefix("dbt").isdecimal():
-        raise GuardError(f"no rule is about {code}. These codes are known: {listed(DBT_CODES)}.")
+        raise GuardError(f"no rule is about {code}. These codes are known: {join_words(DBT_CODES)}.")
     near = get_close_matches(name, rules, 3)
-    hint = f"Did you mean {listed(near, 'or')}?" if near else "`manifest-guard explain` lists them."
+    hint = f"Did you mean {join_words(near, 'or')}?" if near else "`manifest-guard explain` lists them."
     raise GuardError(f"there is no rule '{topic}'. {hint}")
 
 
@@ -45,7 +45,7 @@ def _rule(rule: Rule) -> Iterator[Text]:
     yield line((f"{rule.severity}[{rule.id}]", SEVERITY_STYLES[rule.severity]), (f": {rule.summary}", "bold"))
     yield from _wrapped(rule.explanation)
     if rule.dbt_codes:
-        yield line(f"dbt v2 reports it as {listed(rule.dbt_codes, 'or')}.")
+        yield line(f"dbt v2 reports it as {join_words(rule.dbt_codes, 'or')}.")
 
 
 def _rows(rules: Sequence[Rule], width: int = 0) -> Iterator[Text]:

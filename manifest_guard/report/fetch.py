@@ -9,14 +9,14 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.report.terminal import line
-from manifest_guard.rules.state.place import described
+from manifest_guard.rules.state.place import describe_manifest
 
 
 def fetch_lines(result: FetchResult) -> Iterator[Text]:
     for finding in result.findings:
         yield from finding_lines(finding)
     if result.ok:
-        yield line(f"Wrote {result.path} from {result.source}: {described(result.metadata)}.")
+        yield line(f"Wrote {result.path} from {result.source}: {describe_manifest(result.metadata)}.")
     else:
         yield line(f"{result.path} is left as it was." if result.path.exists() else "No manifest was written.")
 

@@ -9,7 +9,7 @@ from manifest_guard.engines.versions import label_of
 from manifest_guard.findings import SEVERITIES, Finding, Source
 from manifest_guard.manifest.entry import kind_of, node_of
 from manifest_guard.report.terminal import line
-from manifest_guard.words import counted, full_name, listed, shortened, some_of, told_apart
+from manifest_guard.words import count_noun, full_name, join_some, join_words, shorten, shorten_distinctly
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _PLURALS = {"entry": "entries", "analysis": "analyses", "saved_query": "saved queries", "disabled": "disabled"}
@@ -31,15 +31,15 @@ def details_of(finding: Finding) -> Iterator[str]:
         yield reach
     if finding.refuses and finding.engines:
         code = f" ({finding.dbt_code})" if finding.dbt_code else ""
-        yield f"Refused by {listed(map(label_of, finding.engines))}{code}."
+        yield f"Refused by {join_words(map(label_of, finding.engines))}{code}."
     yield from finding.help.splitlines()
 
 
 def reach_of(finding: Finding) -> str:
     """Such as "3 models: fct_sales, fct_refunds, dim_stores"."""
     ids = nodes_of([finding])
-    names = told_apart([full_name(key) for key in ids[:3]], 70) + ids[3:]
-    return f"{counted_nodes(ids)}: {some_of(names)}" if ids else ""
+    names = shorten_distinctly([full_name(key) for key in ids[:3]], 70) + ids[3:]
+    return f"{count_nodes(ids)}: {join_some(names)}" if ids else ""
 
 
 def nodes_of(findings: Iterable[Finding]) -> list[str]:
@@ -47,19 +47,19 @@ def nodes_of(findings: Iterable[Finding]) -> list[str]:
     return list(dict.fromkeys(filter(None, nodes)))
 
 
-def counted_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
+def count_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
     """`mixed` is the noun for ids of several kinds."""
     kinds = {kind_of(unique_id) if "." in unique_id else "entry" for unique_id in ids}
-    return counted_kind(len(ids), kinds.pop() if len(kinds) == 1 else mixed)
+    return count_kind(len(ids), kinds.pop() if len(kinds) == 1 else mixed)
 
 
-def counted_kind(count: int, kind: str) -> str:
-    return counted(count, kind.replace("_", " "), _PLURALS.get(kind, ""))
+def count_kind(count: int, kind: str) -> str:
+    return count_noun(count, kind.replace("_", " "), _PLURALS.get(kind, ""))
 
 
 def tally(findings: Iterable[Finding]) -> str:
     counts = Counter(finding.severity for finding in findings)
-    return ", ".join(counted(counts[severity], severity) for severity in SEVERITIES if counts[severity])
+    return ", ".join(count_noun(counts[severity], severity) for severity in SEVERITIES if counts[severity])
 
 
 def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
@@ -67,10 +67,10 @@ def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
     if not source.excerpt:
         return
     text, start = source.excerpt.replace("\t", " "), source.column - 1
-    before, value = text[:start], shortened(text[start : start + source.length])
+    before, value = text[:start], shorten(text[start : start + source.length])
     if len(before) > _EXCERPT_MARGIN:
         before = f"...{before[-_EXCERPT_MARGIN:]}"
     number = f"{source.line:>2}"
-    yield line((f"{number} | ", "blue"), before, value, shortened(text[start + source.length :], _EXCERPT_MARGIN))
+    yield line((f"{number} | ", "blue"), before, value, shorten(text[start + source.length :], _EXCERPT_MARGIN))
     marks = "^" * max(1, line(value).cell_len)
     yield line((f"{' ' * len(number)} | ", "blue"), " " * line(before).cell_len, (marks, style))

@@ -7,7 +7,7 @@ from rich.text import Text
 from manifest_guard.commands.fix import FixResult
 from manifest_guard.report.finding_text import finding_lines, tally
 from manifest_guard.report.terminal import line
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 _NEXT = {
     "project": "Commit this. Any manifest written before it keeps the fault.",
@@ -35,7 +35,7 @@ def fix_lines(results: Sequence[FixResult], *, written: bool) -> Iterator[Text]:
 
 def _summary(result: FixResult, written: bool) -> Iterator[str]:
     files = {change.before.file for change in result.changes}
-    extent = f"{counted(len(result.changes), 'line')} in {counted(len(files), 'file')}"
+    extent = f"{count_noun(len(result.changes), 'line')} in {count_noun(len(files), 'file')}"
     for difference in result.stale:
         yield f"The manifest is stale: {difference}."
     if not result.changes:

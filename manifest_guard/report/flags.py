@@ -6,11 +6,11 @@ from pathlib import Path
 from rich.text import Text
 
 from manifest_guard.commands.flags import FlagsResult
-from manifest_guard.project.invocation import DEFAULT, Given, Setting
+from manifest_guard.project.invocation import DEFAULT, GivenValue, Setting
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.report.terminal import Cell, line, table
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 _ALWAYS_SHOWN = ("state", "defer_state", "defer", "favor_state", "target_path", "project_dir")
 
@@ -35,7 +35,7 @@ def flags_json(result: FlagsResult) -> str:
     return document(engine=result.engine.name, flags=flags, findings=[finding_json(each) for each in result.findings])
 
 
-def _overridden_json(given: Given) -> dict[str, str | bool | None]:
+def _overridden_json(given: GivenValue) -> dict[str, str | bool | None]:
     return {"value": None if given.may_be_secret else _plain(given.value), "origin": given.origin}
 
 
@@ -44,7 +44,7 @@ def _provenance(setting: Setting) -> Cell:
     return text, "dim" if text == DEFAULT else ""
 
 
-def _as_set(given: Given) -> str:
+def _as_set(given: GivenValue) -> str:
     if given.may_be_secret:
         return given.origin
     if given.is_variable:
@@ -61,4 +61,4 @@ def _plain(value: object) -> str | bool | None:
 def _shown(value: object) -> str:
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, Path) else shortened(str(value))
+    return str(value) if isinstance(value, Path) else shorten(str(value))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from manifest_guard.manifest.reading.manifest_file import progress_listener
-from manifest_guard.report.escaping import printable
+from manifest_guard.report.escaping import escape_for_terminal
 
 QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -26,7 +26,7 @@ class _Progress:
         elif time.monotonic() >= self._next_draw:
             self._next_draw = time.monotonic() + _REDRAW_SECONDS
             bar = "=" * (_BAR * done // total)
-            text = f"[{bar:<{_BAR}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {printable(name)}"
+            text = f"[{bar:<{_BAR}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {escape_for_terminal(name)}"
             self.draw(text.encode("ascii", "replace").decode()[: shutil.get_terminal_size().columns - 1])
 
     def draw(self, text: str) -> None:

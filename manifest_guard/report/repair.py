@@ -11,7 +11,7 @@ from manifest_guard.commands.repair.rewriting import ReplacementKind
 from manifest_guard.commands.repair.run import RepairResult
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.terminal import Cell, line, table
-from manifest_guard.words import as_json, counted, listed, shortened
+from manifest_guard.words import as_json, count_noun, join_words, shorten
 
 
 def repair_lines(result: RepairResult) -> Iterator[Text]:
@@ -23,7 +23,7 @@ def repair_lines(result: RepairResult) -> Iterator[Text]:
         return
     yield from table(_row(kind, len(f"{result.changes[0].count:,}")) for kind in result.changes)
     names = [engine.label for engine in result.engines]
-    loads = f"{listed(names)} {'loads' if len(names) == 1 else 'load'} it"
+    loads = f"{join_words(names)} {'loads' if len(names) == 1 else 'load'} it"
     state = "No node or relation changed." if result.changes else "It needed no repair."
     yield line(f"Wrote {result.output}; {loads}. {state}")
     yield from map(line, _selection(result.changes))
@@ -34,7 +34,7 @@ def repair_lines(result: RepairResult) -> Iterator[Text]:
 
 def _row(kind: ReplacementKind, count_width: int) -> list[Cell]:
     example = f"{_shown(kind.example.old)} -> {_shown(kind.example.new)}"
-    place = shortened(kind.place or "the file")
+    place = shorten(kind.place or "the file")
     return [(f"{kind.count:>{count_width},}", "bold"), f"{place} ", f"such as {example}" if kind.varied else example]
 
 
@@ -53,4 +53,4 @@ def _selection(kinds: Sequence[ReplacementKind]) -> Iterator[str]:
             why = (
                 "is gone from the copy" if kind.example.new is Remark.ABSENT else "may not be as the project spells it"
             )
-            yield f"state:modified may select {counted(kind.selectable, 'more node')}: {kind.place} {why}."
+            yield f"state:modified may select {count_noun(kind.selectable, 'more node')}: {kind.place} {why}."

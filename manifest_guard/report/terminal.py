@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from manifest_guard.report.escaping import log_line, printable
+from manifest_guard.report.escaping import escape_for_log, escape_for_terminal
 from manifest_guard.report.progress import erase_progress
 
 Cell = str | tuple[str, str] | Text  # a pair is text and style
@@ -14,7 +14,9 @@ Cell = str | tuple[str, str] | Text  # a pair is text and style
 
 def line(*parts: str | tuple[str, str]) -> Text:
     """One line from plain strings and (string, style) pairs. No part is read as markup or as a control code."""
-    return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts))
+    return Text.assemble(
+        *(escape_for_terminal(p) if isinstance(p, str) else (escape_for_terminal(p[0]), p[1]) for p in parts)
+    )
 
 
 def show(lines: Iterable[Text]) -> None:
@@ -32,7 +34,7 @@ def plain(lines: Iterable[Text]) -> str:
 
 
 def _defused(text: Text) -> Text:
-    inert = log_line(text.plain)
+    inert = escape_for_log(text.plain)
     return text if inert == text.plain else Text(inert)
 
 

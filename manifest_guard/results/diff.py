@@ -60,7 +60,7 @@ class Successor(NamedTuple):
     """Whether it is a test that is new only because what it tests was renamed."""
 
 
-class Tested(NamedTuple):
+class TestSubject(NamedTuple):
     parents: Sequence[str]
     label: str
     """For a generic test, such as "not_null on orders.id". Its own name may be cut, or end in a hash."""
@@ -73,7 +73,7 @@ class PackageChange(NamedTuple):
     """Those of `macros` that the project's own nodes or macros call."""
 
 
-class Details(NamedTuple):
+class ReportDetails(NamedTuple):
     local: Mapping[str, Any] = {}
     state: Mapping[str, Any] = {}
     """The `metadata` of each manifest."""
@@ -90,7 +90,7 @@ class Details(NamedTuple):
     """Why there is no answer that dbt can be run on, whatever the configuration ignores."""
     successors: Mapping[str, Successor] = {}
     """By the id of the removed node. This and the rest are gathered only for people."""
-    tested: Mapping[str, Tested] = {}
+    tested: Mapping[str, TestSubject] = {}
     """For each added or removed test."""
     packages: Mapping[str, PackageChange] = {}
     """The packages whose own code differs."""
@@ -127,4 +127,4 @@ class DiffOutcome(Outcome):
 
 class DiffReport(NamedTuple):
     outcome: DiffOutcome
-    details: Details = Details()
+    details: ReportDetails = ReportDetails()

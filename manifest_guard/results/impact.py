@@ -28,7 +28,7 @@ _REMEDIES: dict[DoubtKind, str] = {
 }
 
 
-class Unchecked(NamedTuple):
+class UncheckedNode(NamedTuple):
     """A node at which doubt starts. The nodes below it inherit the doubt, and are not listed."""
 
     unique_id: str
@@ -90,7 +90,7 @@ class NodeImpact(NamedTuple):
         return "; ".join(map(str, self.phrases))
 
 
-class Broken(NamedTuple):
+class BrokenNode(NamedTuple):
     """A model or test whose SQL will fail."""
 
     unique_id: str
@@ -109,7 +109,7 @@ class Broken(NamedTuple):
     """For a contract: what is wrong with the column, such as "is in the SQL, but not declared"."""
 
 
-class Affected(NamedTuple):
+class AffectedNode(NamedTuple):
     """Something outside the models' own SQL that a changed column or row reaches."""
 
     unique_id: str
@@ -126,15 +126,15 @@ class Affected(NamedTuple):
 class Impact:
     nodes: Mapping[str, NodeImpact] = field(default_factory=dict)
     """Each changed node that is enabled in the local manifest, and each one downstream, by unique id."""
-    broken: Sequence[Broken] = ()
-    affected: Sequence[Affected] = ()
+    broken: Sequence[BrokenNode] = ()
+    affected: Sequence[AffectedNode] = ()
     full_refresh: Sequence[str] = ()
     """Incremental models whose table in production is wrong, or stops the run, until it is rebuilt."""
     build_twice: Sequence[str] = ()
     """Incremental models with code that a first build never runs, and that changed or reads what did."""
     fail_until_refresh: Sequence[str] = ()
     """Nodes that pass in CI, but read a column that production lacks until `full_refresh` is done."""
-    unchecked: Sequence[Unchecked] = ()
+    unchecked: Sequence[UncheckedNode] = ()
     """Where doubt starts. A node is listed once, and once more if it reads a var."""
 
     @property

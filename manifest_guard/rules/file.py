@@ -7,7 +7,7 @@ from typing import Any
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.manifest.reading import MalformedManifest
-from manifest_guard.words import listed, shortened
+from manifest_guard.words import join_words, shorten
 
 FILE_CORRUPT = Rule(
     "file-corrupt",
@@ -34,7 +34,7 @@ NOT_A_MANIFEST = Rule(
 UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
 
 
-def file_faults(findings: Iterable[Finding]) -> list[Finding]:
+def select_file_faults(findings: Iterable[Finding]) -> list[Finding]:
     """Those that are about the bytes of a manifest, whichever engine reads it."""
     return [finding for finding in findings if finding.rule in UNREADABLE]
 
@@ -43,7 +43,7 @@ def load_error_code(engines: Iterable[Engine]) -> str | None:
     return "dbt1150" if any(engine.family == "v2" for engine in engines) else None
 
 
-def malformed_finding(error: MalformedManifest, engines: tuple[Engine, ...]) -> Finding:
+def report_malformed(error: MalformedManifest, engines: tuple[Engine, ...]) -> Finding:
     rule = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file": NOT_A_MANIFEST}[error.flaw]
     names = [engine.name for engine in engines]
     return rule.finding(error.message, error.help, engines=names, dbt_code=load_error_code(engines), refuses=True)
@@ -52,7 +52,7 @@ def malformed_finding(error: MalformedManifest, engines: tuple[Engine, ...]) -> 
 def bom_finding(engines: tuple[Engine, ...]) -> Finding:
     message = "the file starts with a byte-order mark, which dbt does not skip"
     help = "Save it as plain UTF-8. Windows editors, and `Out-File` in Windows PowerShell, add the mark."
-    return malformed_finding(MalformedManifest("encoding", message, help), engines)
+    return report_malformed(MalformedManifest("encoding", message, help), engines)
 
 
 def other_file_finding(metadata: Mapping[str, Any], sections: Sequence[str], engines: tuple[Engine, ...]) -> Finding:
@@ -64,6 +64,6 @@ def other_file_finding(metadata: Mapping[str, Any], sections: Sequence[str], eng
     elif "project_configuration" in sections:
         what = "dbt's semantic_manifest.json"
     else:
-        keys = f"whose keys are {shortened(listed(sections), 80)}" if sections else "with no keys"
+        keys = f"whose keys are {shorten(join_words(sections), 80)}" if sections else "with no keys"
         what, help = f"a JSON object {keys}", "If it was downloaded, this may be the server's error message."
-    return malformed_finding(MalformedManifest("other-file", f"the file is {what}, not a manifest", help), engines)
+    return report_malformed(MalformedManifest("other-file", f"the file is {what}, not a manifest", help), engines)

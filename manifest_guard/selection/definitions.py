@@ -18,7 +18,7 @@ from manifest_guard.selection.syntax import (
     parse_term,
     parse_word,
 )
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 MOST_PARTS = 20_000
 MOST_LEVELS = 50
@@ -40,8 +40,8 @@ class Definitions:
 
     def _named(self, name: str, level: int, forced: str | None) -> Expression:
         if name not in self._written:
-            known = f"There are: {shortened(', '.join(self.names), 200)}." if self.names else "The project has none."
-            raise GuardError(f"there is no selector named {shortened(name, 80)!r}. {known}")
+            known = f"There are: {shorten(', '.join(self.names), 200)}." if self.names else "The project has none."
+            raise GuardError(f"there is no selector named {shorten(name, 80)!r}. {known}")
         if self._written[name] is None:
             raise self._refusal("has no definition, or holds Jinja that no manifest has rendered yet. Run dbt parse.")
         return self._expression(self._written[name], level, forced)
@@ -121,4 +121,4 @@ class Definitions:
         return int(depth)
 
     def _refusal(self, problem: str) -> GuardError:
-        return GuardError(f"the selector {shortened(self._name, 80)!r} {problem}")
+        return GuardError(f"the selector {shorten(self._name, 80)!r} {problem}")

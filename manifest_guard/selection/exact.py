@@ -96,7 +96,7 @@ class Cover(NamedTuple):
     named: set[str]
 
 
-def exact_arguments(
+def build_exact_arguments(
     graph: SelectionGraph, unique_ids: Iterable[str], command: Literal["build", "run"]
 ) -> ExactSelection:
     """Arguments that need no state, whatever the project's default selector and indirect selection.
@@ -117,14 +117,16 @@ def exact_arguments(
 
 def _attempts(graph: SelectionGraph, wanted: set[str]) -> Iterator[Arguments]:
     """Tests either come with their parents, or are all named."""
-    select, named = covering_words(graph, wanted, wanted, EAGER)
+    select, named = find_covering_words(graph, wanted, wanted, EAGER)
     surplus = graph.listed(graph.tests_of(named)) - wanted
-    yield Arguments(select or [NOTHING], covering_words(graph, surplus, surplus, EAGER).words, indirect_selection=EAGER)
+    yield Arguments(
+        select or [NOTHING], find_covering_words(graph, surplus, surplus, EAGER).words, indirect_selection=EAGER
+    )
     if surplus:
-        yield Arguments(covering_words(graph, wanted, wanted, EMPTY).words or [NOTHING], indirect_selection=EMPTY)
+        yield Arguments(find_covering_words(graph, wanted, wanted, EMPTY).words or [NOTHING], indirect_selection=EMPTY)
 
 
-def covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], mode: str | None) -> Cover:
+def find_covering_words(graph: SelectionGraph, needed: set[str], allowed: set[str], mode: str | None) -> Cover:
     """Few words that name all of `needed` and nothing outside `allowed`. With no mode, no test is taken for granted."""
     cover = Cover([], set())
     if not needed:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import TEST_KINDS, mapping, strings, text
-from manifest_guard.manifest.graph import Edges, inverted, reached
+from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.selection.patterns import TextIndex
 
@@ -48,7 +48,7 @@ class SelectionGraph:
         """The manifest's child map. Only a v2 graph that holds disabled nodes needs one of its own."""
         if all(node.enabled for node in self.nodes.values()):
             return self._manifest.children
-        return inverted((key, node.parents) for key, node in self.nodes.items())
+        return invert_edges((key, node.parents) for key, node in self.nodes.items())
 
     @cached_property
     def parents(self) -> Edges:
@@ -80,10 +80,10 @@ class SelectionGraph:
         return {child for key in unique_ids for child in self.children.get(key, ()) if self.is_test(child)}
 
     def descendants(self, unique_ids: Iterable[str], depth: int = UNLIMITED) -> set[str]:
-        return set(reached(unique_ids, self.children, depth))
+        return set(find_reachable(unique_ids, self.children, depth))
 
     def ancestors(self, unique_ids: Iterable[str], depth: int = UNLIMITED) -> set[str]:
-        return set(reached(unique_ids, self.parents, depth))
+        return set(find_reachable(unique_ids, self.parents, depth))
 
     def _is_listed(self, node: Node | None) -> bool:
         if node is None or not node.enabled or node.type in self.rules.unlisted:

@@ -215,12 +215,12 @@ _METHODS: dict[str, Callable[[SelectionGraph, Term], Iterator[str]]] = {
 # Which of the terms that match no node are likely mistakes.
 
 
-def names_something(term: Term) -> bool:
+def must_match(term: Term) -> bool:
     """Whether the term should match a node. `test_type:unit` only asks, and a project may have none."""
     return term.value not in FIXED_VALUES.get(term.method, ())
 
 
-def spelled(term: Term) -> str:
+def spell_term(term: Term) -> str:
     """The term as a command line gives it, without its graph operators."""
     if term.method == default_method(term.value):
         return term.value

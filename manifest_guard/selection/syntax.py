@@ -8,7 +8,7 @@ from typing import NamedTuple
 from manifest_guard.engines.selectors import EAGER, SelectorRules
 from manifest_guard.errors import GuardError
 from manifest_guard.selection.graph import UNLIMITED
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 _START = re.compile(r"(@)?(?:(\d{0,9})(\+))?(?:([\w.]+):)?")
 NEEDS_ARTIFACT = {"result": "run_results.json", "source_status": "sources.json"}
@@ -49,7 +49,7 @@ Expression = Term | Union | Intersection | Exclusion
 
 
 def refusal(written: str, problem: str) -> GuardError:
-    return GuardError(f"cannot select {shortened(written, 80)!r}: {problem}")
+    return GuardError(f"cannot select {shorten(written, 80)!r}: {problem}")
 
 
 def parse_words(arguments: Iterable[str], mode: str, rules: SelectorRules) -> Union:

@@ -5,7 +5,7 @@ import re
 
 from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.manifest.entry import text
-from manifest_guard.sql.model_tables import table_of
+from manifest_guard.sql.model_tables import evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
     Column,
@@ -72,9 +72,9 @@ class ColumnFinder:
         if code is None or code.is_python:
             return unknown, set()
         if code.node.type == "seed":
-            return seed_relation(code) or unknown, set()
+            return read_seed_columns(code) or unknown, set()
         try:
-            table = table_of(code, code.best_rendering(), self._relation_so_far)
+            table = evaluate_table(code, code.best_rendering(), self._relation_so_far)
         except UnreadableError:
             return unknown, set()
         found = table.relation
@@ -86,7 +86,7 @@ class ColumnFinder:
         return relation, {key for key in starred if not self._is_settled(key)}
 
 
-def seed_relation(code: ModelCode) -> Relation | None:
+def read_seed_columns(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
     dialect, names = code.project.dialect, _header(code)
     if not dialect or not names or has_other_delimiter(code):

@@ -30,7 +30,7 @@ class DeclaredColumn(NamedTuple):
     type: str
 
 
-class Table(NamedTuple):
+class ModelTable(NamedTuple):
     relation: Relation
     """What its readers see."""
     query: Result
@@ -58,9 +58,9 @@ def constraint_expressions(code: ModelCode) -> set[str]:
     return {text(each.get("expression")) for each in constraints} - {""}
 
 
-def table_of(
+def evaluate_table(
     code: ModelCode, rendering: Rendering, relation_of: Callable[[str], Relation], this: Relation | None = None
-) -> Table:
+) -> ModelTable:
     dialect = code.project.dialect
     if dialect is None:
         raise UnreadableError("the SQL of this adapter is not known")
@@ -82,7 +82,7 @@ def table_of(
     if any(isinstance(item, UnknownColumns) and not item.holder.table for item in items):
         items = [_held_by(item, code.unique_id) for item in items]
     exact = relation.exact and not code.may_have_more_columns and code.node.materialized != "incremental"
-    return Table(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
+    return ModelTable(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
 
 
 def _held_by(item: Item, unique_id: str) -> Item:

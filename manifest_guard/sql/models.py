@@ -29,7 +29,7 @@ class SqlProject:
 
     def __init__(
         self,
-        side: ManifestIndex,
+        manifest: ManifestIndex,
         other: ManifestIndex | None = None,
         read_first_line: Callable[[RawEntry], str] | None = None,
     ) -> None:
@@ -37,23 +37,23 @@ class SqlProject:
 
         `read_first_line` gives the first line of an entry's file. Without it, a seed's columns are not known.
         """
-        self.side, self.other, self.read_first_line = side, other or side, read_first_line
-        self.adapter = text(side.metadata.get("adapter_type"))
+        self.manifest, self.other, self.read_first_line = manifest, other or manifest, read_first_line
+        self.adapter = text(manifest.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.macro_index = MacroIndex(
-            side.macros, text(side.metadata.get("project_name")), adapter_lineage(self.adapter)
+            manifest.macros, text(manifest.metadata.get("project_name")), adapter_lineage(self.adapter)
         )
-        self.side_effects = SideEffects(side, self.macro_index)
+        self.side_effects = SideEffects(manifest, self.macro_index)
 
     @cached_property
     def hook_texts(self) -> set[str]:
-        return {node.hook_sql for node in self.side.nodes.values()}
+        return {node.hook_sql for node in self.manifest.nodes.values()}
 
     def has(self, unique_id: str) -> bool:
-        return unique_id in self.side.nodes and self.side.nodes[unique_id].enabled
+        return unique_id in self.manifest.nodes and self.manifest.nodes[unique_id].enabled
 
     def table_name(self, unique_id: str) -> str:
-        node = self.side.nodes.get(unique_id)
+        node = self.manifest.nodes.get(unique_id)
         if node and (match := _TABLE_NAME.search(node.relation[-300:])):
             return match[1]
         return "__dbt__cte__" + name_of(unique_id).replace(".", "_")
@@ -62,7 +62,7 @@ class SqlProject:
 class ModelCode:
     def __init__(self, project: SqlProject, unique_id: str) -> None:
         self.project, self.unique_id = project, unique_id
-        self.node, self.entry = project.side.nodes[unique_id], project.side.entry(unique_id)
+        self.node, self.entry = project.manifest.nodes[unique_id], project.manifest.entry(unique_id)
         self.raw: str = self.entry["raw_code"].replace("\r\n", "\n").removeprefix("\ufeff")
         self.has_byte_order_mark = self.entry["raw_code"].startswith("\ufeff")
         self.test = mapping(self.entry.get("test_metadata"))
@@ -130,7 +130,7 @@ class ModelCode:
     def compiled(self) -> str:
         """With a placeholder for each parent, and none of them inlined. Empty if a parent's name is not known."""
         sql = text(self.entry.get("compiled_code")).replace("\r\n", "\n")
-        if not sql.strip() or not all(key in self.project.side.nodes for key in self.node.parents):
+        if not sql.strip() or not all(key in self.project.manifest.nodes for key in self.node.parents):
             return ""
         inlined = [
             text(mapping(cte).get("sql")).replace("\r\n", "\n").strip() for cte in items(self.entry.get("extra_ctes"))
@@ -146,7 +146,7 @@ class ModelCode:
         names = {
             parent.table: words[parent.unique_id] for parent in self.parents if parent.table.startswith("__dbt__cte__")
         }
-        for side in (self.project.other, self.project.side):
+        for side in (self.project.other, self.project.manifest):
             names |= {side.nodes[key].relation: word for key, word in words.items() if key in side.nodes}
         for name in sorted(filter(None, names), key=len, reverse=True):
             sql = _replace_whole(sql, name, names[name])

@@ -43,7 +43,7 @@ _ENDS_FROM = ("where", "group", "having", "qualify", "window", "order", "limit")
 _JOIN_WORDS = ("join", "left", "right", "full", "inner", "cross", "on", "using")
 
 
-class Input(NamedTuple):
+class SkimmedInput(NamedTuple):
     table: str
     """What its columns can be qualified with, if it has no alias."""
     differing: frozenset[str]
@@ -53,7 +53,7 @@ class _NotPlainError(Exception):
     pass
 
 
-def differing_columns(sql: str, inputs: Mapping[str, Input]) -> frozenset[str] | None:
+def find_differing_columns(sql: str, inputs: Mapping[str, SkimmedInput]) -> frozenset[str] | None:
     """The output columns that differ, in lower case, given those of each placeholder. None if it takes a parser."""
     words = [word.lower() for word in _TOKEN.findall(sql) if word]
     if (
@@ -66,7 +66,7 @@ def differing_columns(sql: str, inputs: Mapping[str, Input]) -> frozenset[str] |
     try:
         for name, block in _blocks(words):
             select = _Select(block, tables)
-            tables[name] = Input(name, select.differing())
+            tables[name] = SkimmedInput(name, select.differing())
             computes |= select.computes
     except (_NotPlainError, IndexError, ValueError):
         return None
@@ -99,7 +99,7 @@ def _blocks(words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 class _Select:
-    def __init__(self, words: list[str], tables: Mapping[str, Input]) -> None:
+    def __init__(self, words: list[str], tables: Mapping[str, SkimmedInput]) -> None:
         self._words, self._tables = words, tables
         self._qualifiers: dict[str, frozenset[str]] = {}
         self._bare: set[str] = set()

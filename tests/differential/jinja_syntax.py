@@ -7,7 +7,7 @@ import argparse
 import random
 import sys
 
-from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.jinja_syntax import faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import executable
@@ -68,7 +68,7 @@ def disagreements(templates):
         if section != "metadata" and isinstance(entries, dict):
             manifest[section] = {key: entry for key, entry in entries.items() if (section, key) == ("nodes", SALES)}
     wrong, refused = [], 0
-    with started(executable("1.12")) as real:
+    with start_dbt(executable("1.12")) as real:
         for template in templates:
             manifest["nodes"][SALES]["raw_code"] = template
             loads = real.refusals([manifest]) == [None]

@@ -18,7 +18,7 @@ import jsonschema_rs
 import manifest_guard
 from manifest_guard.engines.catalogue import V1_LINES
 from manifest_guard.engines.learning.mutations import Case, Mutator
-from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.real_dbt import start_dbt
 from scripts.real_dbt import dbt, executable
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
 from tests.support.trimming import read_trimmed
@@ -92,7 +92,7 @@ class Bench:
 @contextmanager
 def open_bench(engine, writers, schema=None):
     generator = Mutator({writer: written_by(writer) for writer in writers})
-    with started(executable(engine)) as real:
+    with start_dbt(executable(engine)) as real:
         yield Bench(real, schema or engine, generator)
 
 

@@ -27,7 +27,7 @@ from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.plan.job import job_arguments
 from manifest_guard.plan.planning import make_plan
 from manifest_guard.project.invocation import bare_invocation
-from manifest_guard.selection.exact import exact_arguments
+from manifest_guard.selection.exact import build_exact_arguments
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selectors_cases import Cases
 from tests.differential.selectors_project import Project
@@ -118,7 +118,7 @@ class Bench:
         if command == "run":
             nodes = [key for key in nodes if key.startswith("model.")]
         wanted = set(self.chance.sample(nodes, int(len(nodes) * self.chance.choice([0.1, 0.3, 0.6, 0.95]))))
-        naming = exact_arguments(graph, wanted, command)
+        naming = build_exact_arguments(graph, wanted, command)
         words = naming.arguments.words()
         theirs = self.listed(words)
         if command == "run" and theirs:

@@ -51,7 +51,7 @@ class Toy:
 @pytest.fixture
 def learned(guard, monkeypatch):
     def learn(toy):
-        monkeypatch.setattr("manifest_guard.engines.learning.learn.started", lambda dbt: nullcontext(toy))
+        monkeypatch.setattr("manifest_guard.engines.learning.learn.start_dbt", lambda dbt: nullcontext(toy))
         return guard("engines", "learn", "--dbt=toy", "--name=toy", "-o", "toy.json")
 
     return learn

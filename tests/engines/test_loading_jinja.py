@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.jinja_syntax import faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import dbt, executable, loads
@@ -98,7 +98,7 @@ def test_an_ordinary_manifest_is_checked_without_importing_jinja():
 
 @pytest.mark.live
 def test_the_table_and_generated_templates_on_the_real_engine():
-    with started(executable("1.12")) as real:
+    with start_dbt(executable("1.12")) as real:
         refusals = real.refusals([json.loads(edited(name, *edits).read_bytes()) for name, edits, _ in STATES])
     assert [refusal is None for refusal in refusals] == [is_loaded for _, _, is_loaded in STATES]
     assert disagreements(map(generated, range(100)))[0] == []

@@ -3,7 +3,7 @@
 import pytest
 
 from manifest_guard.engines.learning.candidates import ENTRIES, empty_manifest
-from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.patches import NEW_FIELDS
 from manifest_guard.engines.loading.schemas import schema_url
 from manifest_guard.manifest.entry import SECTION_OF_KIND
@@ -59,7 +59,7 @@ def test_each_new_field_has_a_case():
 @pytest.mark.long
 @pytest.mark.parametrize("patch", PATCHES)
 def test_the_table_is_true(patch):
-    with started(executable(patch)) as real:
+    with start_dbt(executable(patch)) as real:
         for kind, fields, loaders, refusers in VERDICTS:
             if patch in f"{loaders} {refusers}".split():
                 [refusal] = real.refusals([manifest_with(kind, fields)])

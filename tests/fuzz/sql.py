@@ -20,7 +20,7 @@ from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import result_of
-from manifest_guard.sql.skimming import Input, differing_columns
+from manifest_guard.sql.skimming import SkimmedInput, find_differing_columns
 from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.rendering import render
 
@@ -306,7 +306,9 @@ def skimming(rng):
     edit, names = rng.choice(
         (({"a": 1, "b": 7, "c": 3}, "b"), ({"a": 1, "b": 2}, "c*"), ({"b": 2, "a": 1, "c": 3}, "*"))
     )
-    differing = differing_columns(sql, {"p": Input("p", frozenset(names)), "q": Input("q", frozenset())})
+    differing = find_differing_columns(
+        sql, {"p": SkimmedInput("p", frozenset(names)), "q": SkimmedInput("q", frozenset())}
+    )
     if differing is not None and (before := _executed(sql, tables)):
         after = _executed(sql, tables | {"p": edit})
         assert after and after[0] == before[0], sql
@@ -396,7 +398,7 @@ def noise(rng):
         words[at : at + rng.randint(0, 2)] = [rng.choice((*_BITS, _template(rng, 1)))]
     text, adapter, started = " ".join(words), rng.choice(_ADAPTERS), time.process_time()
     parent = "p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)])
-    differing_columns(text, {"p": Input("p", frozenset("a")), "q": Input("q", frozenset())})
+    find_differing_columns(text, {"p": SkimmedInput("p", frozenset("a")), "q": SkimmedInput("q", frozenset())})
     with suppress(UnreadableError):
         rendering = _rendered(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter)
         result_of(rendering, dialect_of(adapter), {"mg__ref0__": parent}, ("m", "m"))

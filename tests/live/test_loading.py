@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
-from manifest_guard.engines.learning.real_dbt import started
+from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.schemas import SHIPPED
 from scripts.real_dbt import executable
 from tests.differential.loading import open_bench
@@ -28,7 +28,7 @@ def loads(real, content):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_tables_of_verdicts_are_true(engine):
-    with started(executable(engine)) as real:
+    with start_dbt(executable(engine)) as real:
         wrong = [
             edit for edit, names in VERDICTS if loads(real, with_edit(edit).read_bytes()) == (engine in names.split())
         ]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manifest_guard.manifest.jinja import FULL, INCREMENTAL, incremental_branches, pieces, pieces_by_build
+from manifest_guard.manifest.jinja import FULL, INCREMENTAL, find_incremental_branches, pieces, pieces_by_build
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ from manifest_guard.manifest.jinja import FULL, INCREMENTAL, incremental_branche
     ],
 )
 def test_incremental_branches(template, branches):
-    assert incremental_branches(template) == branches
+    assert find_incremental_branches(template) == branches
 
 
 CONDITIONS = st.recursive(
@@ -87,11 +87,11 @@ def test_text_that_can_run_in_a_build_is_never_left_out_of_it(body):
 def test_any_text_is_read_and_nothing_is_invented(parts):
     template = "".join(parts)
     assert all(piece.text in template for piece in pieces(template))
-    assert all(incremental_branches(template))
+    assert all(find_incremental_branches(template))
 
 
 @pytest.mark.parametrize("unit", ["{{", "{{ '", "{#", "{% raw %}", "{% if is_incremental() %}", "not (", "\\'", " "])
 def test_long_repetitive_input_finishes(unit):
     flood = unit * 30_000
-    branches = incremental_branches(f"{{% if is_incremental() %}} a {{% endif %}}{{% if {flood} %}}{flood}")
+    branches = find_incremental_branches(f"{{% if is_incremental() %}} a {{% endif %}}{{% if {flood} %}}{flood}")
     assert branches[0] == "a"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from manifest_guard.report.escaping import log_line, markdown, printable
+from manifest_guard.report.escaping import escape_for_log, escape_for_terminal, escape_markdown
 from manifest_guard.report.json_output import json_text
 from tests.support.checkout import TYPO, breaking_pair, checkout, parsed, replace_in, with_typo
 from tests.support.samples import SALES, SAMPLES, sample, write
@@ -221,9 +221,9 @@ TEXT = st.lists(st.sampled_from([*"#[]()<>&*_`~|!\\:@ \n\x1b\ud800é", "vso", "a
 
 @given(TEXT)
 def test_escaping_keeps_any_text(text):
-    [paragraph] = GFM.parseInline(f"a {markdown(text)} z")
+    [paragraph] = GFM.parseInline(f"a {escape_markdown(text)} z")
     shown = "".join(token.content for token in paragraph.children if token.type == "text")
-    assert shown.replace("\u200b", "") == f"a {printable(text)} z"
+    assert shown.replace("\u200b", "") == f"a {escape_for_terminal(text)} z"
     assert json.loads(json_text([text])) == [text]
-    assert not re.search(r"^\s*::|##(vso)?\[", log_line(text))
+    assert not re.search(r"^\s*::|##(vso)?\[", escape_for_log(text))
     assert not re.search(r"##(vso)?\[", json_text(text))

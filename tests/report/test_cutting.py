@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.text import Text
 
-from manifest_guard.changes.wording import old_and_new
+from manifest_guard.changes.wording import describe_old_and_new
 from manifest_guard.report.diff.wrapping import WIDTH, wrapped
 from manifest_guard.results.changes import Reason
-from manifest_guard.words import around_difference, short_name, told_apart
+from manifest_guard.words import short_name, shorten_around_difference, shorten_distinctly
 
 WORDS = st.text("ab_一", max_size=90)
 
 
 @given(WORDS, WORDS)
 def test_cut_texts_still_differ(start, end):
-    for cut in (around_difference, told_apart):
+    for cut in (shorten_around_difference, shorten_distinctly):
         one, other = cut([f"{start}X{end}", f"{start}Y{end}"], 30)
         assert one != other
         assert max(len(one), len(other)) <= 30
@@ -45,7 +45,7 @@ def test_a_long_name_keeps_both_its_ends():
     ],
 )
 def test_values_are_cut_where_they_differ(old, new, shown):
-    assert old_and_new(Reason(None, ("config", "key"), old, new)) == shown
+    assert describe_old_and_new(Reason(None, ("config", "key"), old, new)) == shown
 
 
 @given(st.lists(st.sampled_from(["word", " ", "; ", "  (", "一" * 30, "x" * 130]), max_size=30), st.integers(0, 60))

@@ -2,12 +2,12 @@
 
 import pytest
 
-from manifest_guard.changes.wording import groups_of, summary, topic_of
+from manifest_guard.changes.wording import groups_of, summarise_group, topic_of
 from manifest_guard.report.diff import row_words, words
 from manifest_guard.report.diff.rows import rows_of
 from manifest_guard.results.changes import Cause, Change, Reason
-from manifest_guard.results.diff import ChangeGroup, Details, DiffOutcome, DiffReport
-from manifest_guard.results.impact import Affected, Impact
+from manifest_guard.results.diff import ChangeGroup, DiffOutcome, DiffReport, ReportDetails
+from manifest_guard.results.impact import AffectedNode, Impact
 from manifest_guard.rules.changes import BREAKING_CHANGE, FULL_REFRESH_NEEDED, INTERFACE_CHANGE, SELECTION_ABORTS
 from manifest_guard.rules.impact import BROKEN_COLUMN
 
@@ -27,12 +27,12 @@ def change(*reasons, name="one", kind="edit", status="modified", type="model"):
 
 
 def said(*changes, status="selected"):
-    return summary(ChangeGroup(status, changes), show_values=False)
+    return summarise_group(ChangeGroup(status, changes), show_values=False)
 
 
 def report_of(*changes, status="selected", findings=(), impact=None, **details):
     groups = groups_of((each, status) for each in changes)
-    return DiffReport(DiffOutcome("", "1.12", findings, impact=impact), Details(groups=groups, **details))
+    return DiffReport(DiffOutcome("", "1.12", findings, impact=impact), ReportDetails(groups=groups, **details))
 
 
 @pytest.mark.parametrize(
@@ -166,11 +166,11 @@ def test_findings_are_ranked():
 
 def test_who_is_affected_is_ranked():
     affected = [
-        Affected("", "group", "finance"),
-        Affected("", "semantic_model", "sales"),
-        Affected("", "public_model", "stores"),
-        *(Affected("", "consumer", name, "audit") for name in ("one", "two")),
-        Affected("", "exposure", "board"),
+        AffectedNode("", "group", "finance"),
+        AffectedNode("", "semantic_model", "sales"),
+        AffectedNode("", "public_model", "stores"),
+        *(AffectedNode("", "consumer", name, "audit") for name in ("one", "two")),
+        AffectedNode("", "exposure", "board"),
     ]
     assert words.affected_line(report_of(impact=Impact(affected=affected)), 9) == (
         "Affects: exposure board, project audit, public model stores, semantic model sales, group finance."

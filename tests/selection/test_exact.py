@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manifest_guard.selection.evaluation import Evaluation, SelectionContext
-from manifest_guard.selection.exact import exact_arguments
+from manifest_guard.selection.exact import build_exact_arguments
 from manifest_guard.selection.patterns import TextIndex, v2_matches
 from manifest_guard.selection.syntax import NOTHING, Arguments
 from tests.fuzz import selectors as fuzz_selectors
@@ -39,12 +39,12 @@ def projects(draw):
 def test_any_set_is_named_exactly_whatever_the_projects_mode(drawn, engine, mode):
     project, wanted = drawn
     graph, surroundings = project.graph(engine), SelectionContext(indirect_selection=mode)
-    arguments = exact_arguments(graph, wanted, "build").arguments
+    arguments = build_exact_arguments(graph, wanted, "build").arguments
     assert Evaluation(graph, arguments, surroundings).selected == wanted
     assert " ".join(arguments.words()).split() == shlex.split(arguments.quoted()) == arguments.words()
 
     models = {key for key in wanted if key.startswith("model.")}
-    selected = Evaluation(graph, exact_arguments(graph, models, "run").arguments, surroundings).selected
+    selected = Evaluation(graph, build_exact_arguments(graph, models, "run").arguments, surroundings).selected
     assert {key for key in selected if not key.startswith("test.")} == models
 
 
@@ -53,7 +53,7 @@ def test_a_model_is_told_from_a_folder_of_its_name(engine):
     project = Synthetic()
     orders = project.add("model", "orders", ["marts"])
     project.add("model", "history", ["marts", "orders"])
-    naming = exact_arguments(project.graph(engine), [orders], "run")
+    naming = build_exact_arguments(project.graph(engine), [orders], "run")
     assert naming.arguments.quoted() == "--select fqn:shop.marts.orders,file:orders.sql"
 
 
@@ -62,15 +62,15 @@ def test_names_that_differ_in_one_awkward_character_are_told_apart(engine):
     project = Synthetic()
     keys = [project.add(kind, f"a{mark}b") for mark in " ,+-_.*?[]@$" for kind in ("model", "source")]
     graph = project.graph(engine)
-    assert [exact_arguments(graph, [key], "build").selected for key in keys] == [{key} for key in keys]
+    assert [build_exact_arguments(graph, [key], "build").selected for key in keys] == [{key} for key in keys]
 
 
 def test_a_refresh_leaves_out_what_cannot_be_named_and_a_build_takes_more():
     project = Synthetic()
     one, other = project.add("model", "a\tb"), project.add("model", "a b")
     graph = project.graph("1.12")
-    assert exact_arguments(graph, [one], "run") == (Arguments([NOTHING]), set())
-    assert exact_arguments(graph, [one], "build").selected == {one, other}
+    assert build_exact_arguments(graph, [one], "run") == (Arguments([NOTHING]), set())
+    assert build_exact_arguments(graph, [one], "build").selected == {one, other}
 
 
 def test_tests_of_one_name_are_told_apart_by_their_parents():
@@ -78,13 +78,13 @@ def test_tests_of_one_name_are_told_apart_by_their_parents():
     first = project.add("test", "not_null_a_b_c", parents=[project.add("model", "a")])
     twin = project.add("test", "twin", parents=[project.add("model", "a_b")])
     project.entry(twin).update(project.entry(first), depends_on=project.entry(twin)["depends_on"])
-    assert exact_arguments(project.graph("1.12"), [first], "build").selected == {first}
+    assert build_exact_arguments(project.graph("1.12"), [first], "build").selected == {first}
 
 
 def test_a_shell_hands_on_the_words_as_they_are():
     project = Synthetic()
     keys = [project.add("model", name) for name in ("a b", "a'b", "a$b", "a;b", "a_b", "a`b", 'a"b', "a,b", "a!b")]
-    arguments = exact_arguments(project.graph("1.12"), keys[:4] + keys[5:], "run").arguments
+    arguments = build_exact_arguments(project.graph("1.12"), keys[:4] + keys[5:], "run").arguments
     for script in (f"printf '%s\\n' {arguments.quoted()}", "printf '%s\\n' $(cat)"):
         done = subprocess.run(["sh", "-c", script], input=" ".join(arguments.words()), capture_output=True, text=True)
         assert done.stdout.splitlines() == arguments.words()
@@ -97,7 +97,7 @@ def test_five_thousand_models_fit_on_a_command_line(share, most_bytes):
         parents = chance.sample(models[-200:], min(2, number))
         models.append(project.add("model", f"int_orders_by_region_{number}", [f"area_{number % 40}"], parents))
     wanted = set(chance.sample(models, int(5000 * share)))
-    naming = exact_arguments(project.graph("1.12"), wanted, "build")
+    naming = build_exact_arguments(project.graph("1.12"), wanted, "build")
     assert naming.selected == wanted
     assert naming.arguments.length() <= most_bytes + len("--indirect-selection eager")
 

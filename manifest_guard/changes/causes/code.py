@@ -17,16 +17,16 @@ from manifest_guard.changes.causes.writers import placeholder_verdict
 from manifest_guard.changes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence
 from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.values import PLACEHOLDER, squeezed
+from manifest_guard.engines.comparison.values import PLACEHOLDER, squeeze_spaces
 from manifest_guard.engines.versions import writer_engine
-from manifest_guard.manifest.ages import moment
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import tokens
 from manifest_guard.manifest.macros import jinja_of
 from manifest_guard.results.changes import Cause
 from manifest_guard.sql.text import LINE_COMMENT
-from manifest_guard.words import short_name, some_of
+from manifest_guard.words import join_some, short_name
 
 # The places where whitespace has a meaning: a quoted text, and the end of a comment.
 _SPACED = re.compile(rf"'[^']*'|{LINE_COMMENT}")
@@ -61,7 +61,7 @@ def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation,
         return None
     if differ_by_line_endings(before, after):
         return OTHER_LINE_ENDINGS, False
-    if squeezed(before) != squeezed(after) or _spaced(before) != _spaced(after):
+    if squeeze_spaces(before) != squeeze_spaces(after) or _spaced(before) != _spaced(after):
         return EDIT, True
     if new.get("language") == "python" and before.strip() != after.strip():
         return EDIT, _indents(before) != _indents(after)
@@ -72,7 +72,7 @@ def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation,
 
 
 def _spaced(code: str) -> list[str]:
-    return [squeezed(part) if part[0] == "-" or "\n" in part else part for part in _SPACED.findall(code)]
+    return [squeeze_spaces(part) if part[0] == "-" or "\n" in part else part for part in _SPACED.findall(code)]
 
 
 def _indents(code: str) -> list[int]:
@@ -81,7 +81,7 @@ def _indents(code: str) -> list[int]:
 
 def _is_partial(side: ManifestIndex) -> bool:
     """Whether its nodes are older than the run that wrote it."""
-    started, parsed_at = moment(side.metadata.get("invocation_started_at")), side.first_parsed_at
+    started, parsed_at = parse_time(side.metadata.get("invocation_started_at")), side.first_parsed_at
     writer = writer_engine(side.metadata)
     is_v1 = not writer or writer.family == "v1"
     return is_v1 and started is not None and isinstance(parsed_at, int | float) and 0 < parsed_at < started.timestamp()
@@ -98,7 +98,7 @@ def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry
     """With the same code, a `ref` resolves elsewhere by target, by variable, or to a new latest version."""
     gone, come = before - after, after - before
     if _moves_to_latest(pair, gone, come):
-        names = some_of([name_of(key).replace(".", " ") for key in sorted(come)], 2)
+        names = join_some([name_of(key).replace(".", " ") for key in sorted(come)], 2)
         cause = Cause(
             "latest-version", f"its ref now reads {names}, the latest version", "pin it with ref(..., v=N) to stay"
         )
@@ -123,7 +123,7 @@ def rerouting(pair: Pair, old: RawEntry, new: RawEntry) -> Rerouting | None:
     gone, come = before - after, after - before
     if _moves_to_latest(pair, gone, come):
         return None
-    is_edited = squeezed(old["raw_code"]) != squeezed(new["raw_code"])
+    is_edited = squeeze_spaces(old["raw_code"]) != squeeze_spaces(new["raw_code"])
     if is_edited or pair.macros.leads_to_edit(strings(new["depends_on"].get("macros"))):
         # A parent that the other side's code names too did not come or go with the edit.
         gone, come = _named_in(new, gone), _named_in(old, come)
@@ -137,7 +137,7 @@ def _named_in(entry: RawEntry, unique_ids: Iterable[str]) -> set[str]:
 
 
 def _names(unique_ids: list[str]) -> str:
-    return some_of(
+    return join_some(
         [f"source {short_name(key)}" if kind_of(key) == "source" else short_name(key) for key in unique_ids], 2
     )
 

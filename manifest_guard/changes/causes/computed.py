@@ -17,7 +17,7 @@ from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.manifest.entry import RawEntry, at, items
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.manifest.macros import jinja_of
-from manifest_guard.project.tracing.written import Written
+from manifest_guard.project.tracing.written import WrittenValue
 from manifest_guard.results.changes import Cause, ChangeKind
 
 Values = tuple[object, object]
@@ -43,13 +43,13 @@ def expression_verdict(pair: Pair, name: str, influence: Influence, values: Valu
     return Explanation("environment", Cause("follows-target", f"{name} follows {followed}", remedy or SAME_TARGET))
 
 
-def written_verdict(pair: Pair, name: str, written: Written, values: Values, remedy: str = "") -> Explanation:
+def written_verdict(pair: Pair, name: str, written: WrittenValue, values: Values, remedy: str = "") -> Explanation:
     """For a value that the state has only as rendered, and the project's YAML now spells as `written`."""
     verdicts = [_part_verdict(pair, name, *part, remedy) for part in _differing_parts(written, *values)]
     return max(verdicts or [EDIT], key=lambda verdict: strength(verdict.kind))._replace(file=written.file.name)
 
 
-def _differing_parts(written: Written | None, old: object, new: object) -> Iterator[tuple[str, Values]]:
+def _differing_parts(written: WrittenValue | None, old: object, new: object) -> Iterator[tuple[str, Values]]:
     """The text behind each part that differs, so that Jinja in one part hides no edit to another."""
     if old == new:
         return

@@ -17,10 +17,10 @@ from manifest_guard.changes.causes.explanation import (
 from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS, Influence, statements_of
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import own_file, properties_file
-from manifest_guard.engines.comparison.checks import differing_keys
-from manifest_guard.engines.comparison.values import setting
+from manifest_guard.engines.comparison.checks import find_differing_keys
+from manifest_guard.engines.comparison.values import normalise_config_value
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
-from manifest_guard.manifest.calls import config_calls, is_literal, words_of
+from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, strings, text
 from manifest_guard.manifest.jinja import tokens
 from manifest_guard.manifest.macros import jinja_of
@@ -52,7 +52,7 @@ class CodeSetting(NamedTuple):
 def arguments_in(code: str, is_python: bool = False) -> dict[str, list[Argument]]:
     """By key, in the order in which they run. The key `**` is for a mapping that is not written out."""
     arguments: dict[str, list[Argument]] = {}
-    for index, call in enumerate(config_calls(code, is_python=is_python) if "config" in code else ()):
+    for index, call in enumerate(find_config_calls(code, is_python=is_python) if "config" in code else ()):
         for key, value in (call.mapped | call.keywords | ({"**": call.unpacked} if call.unpacked else {})).items():
             is_first = not index and key in call.keywords and not is_python
             words = [word.replace("\r\n", "\n") for word in words_of(value)]
@@ -125,7 +125,7 @@ class ConfigDifference:
         self._raw = _raw(old, key), _raw(new, key)
         self._values = old["config"].get(key), new["config"].get(key)
         self._raw_differs = self._raw[0] != self._raw[1]
-        self._is_same = setting(key, self._values[0]) == setting(key, self._values[1])
+        self._is_same = normalise_config_value(key, self._values[0]) == normalise_config_value(key, self._values[1])
         self._is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
 
     def verdict(self) -> Explanation:
@@ -179,7 +179,7 @@ class ConfigDifference:
         if not (isinstance(old, dict) and isinstance(new, dict) and found.words and found.words[-1][:1] == ["{"]):
             return False
         words = {word.strip("'\"+") for argument in found.words for word in argument}
-        return not words.issuperset(key.lstrip("+") for key in differing_keys(old, new))
+        return not words.issuperset(key.lstrip("+") for key in find_differing_keys(old, new))
 
     def _remedy_in_code(self, found: CodeSetting) -> str:
         pair = self._pair

@@ -9,7 +9,7 @@ from typing import Any
 from manifest_guard.changes.causes.explanation import SAME_WRITER, Explanation
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.comparison.checks import FieldPath
-from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, squeezed
+from manifest_guard.engines.comparison.values import PLACEHOLDER, prune_empty, squeeze_spaces
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, items, mapping, text
 from manifest_guard.results.changes import Cause
@@ -62,7 +62,7 @@ def placeholder_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation
 
 def _digests(entry: RawEntry) -> set[str]:
     code = entry["raw_code"]
-    forms = () if code == PLACEHOLDER else (code.strip(), squeezed(code))
+    forms = () if code == PLACEHOLDER else (code.strip(), squeeze_spaces(code))
     made = (hashlib.sha256(form.encode(errors="replace")).hexdigest() for form in forms)
     return {text(at(entry, ("checksum", "checksum"))), *made} - {""}
 
@@ -109,7 +109,7 @@ def definitions_differ(old: Any, new: Any, *, same_family: bool, key: str = "") 
         return False
     if old is None or new is None:
         return same_family and key == "expr" and old != new
-    return squeezed(str(old)) != squeezed(str(new))
+    return squeeze_spaces(str(old)) != squeeze_spaces(str(new))
 
 
 def fixtures(value: object) -> list[Any]:
@@ -126,4 +126,4 @@ def _rows(fixture: RawEntry) -> object:
             rows = list(csv.DictReader(rows.strip().splitlines()))
         except csv.Error:
             return rows
-    return squeezed(rows) if isinstance(rows, str) else pruned(rows)
+    return squeeze_spaces(rows) if isinstance(rows, str) else prune_empty(rows)

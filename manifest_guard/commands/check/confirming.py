@@ -10,14 +10,14 @@ from pathlib import Path
 
 from manifest_guard.commands.opening import check_manifest
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.learning.oracle import prove_that_it_tells
-from manifest_guard.engines.learning.real_dbt import RealDbt, started
+from manifest_guard.engines.learning.oracle import require_reliable_answers
+from manifest_guard.engines.learning.real_dbt import RealDbt, start_dbt
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.loading import ENGINE_CONFIRMS, ENGINE_DISAGREES
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 # Both engines repeat the value that they refuse, which may be a secret.
 _VALUE = re.compile(r"""(?<=invalid value) [^:].*|(?<=string) ".*"|(?<=variant) `[^`]*`|['"].*['"](?= is not a)""")
@@ -50,7 +50,7 @@ class Confirmer:
                 return ENGINE_CONFIRMS.finding(f"{real} loads it too")
             return ENGINE_DISAGREES.finding(f"{real} loads it, though {ours} refuses it", _LEARN, severity="warning")
         names = [engine.name for engine in result.engines if engine.line == self._engine.line]
-        said = f"It says: {shortened(_VALUE.sub(' ...', refusal), 300)}"
+        said = f"It says: {shorten(_VALUE.sub(' ...', refusal), 300)}"
         if expected:
             message = f"{real} refuses it, though {ours} loads it"
             return ENGINE_DISAGREES.finding(message, f"{said}\n{_LEARN}", engines=names, refuses=True)
@@ -62,7 +62,7 @@ class Confirmer:
 
 @contextmanager
 def confirming_with(dbt: Path, named: Sequence[Engine]) -> Iterator[Confirmer]:
-    with started(dbt) as real:
+    with start_dbt(dbt) as real:
         description = real.describe()
-        prove_that_it_tells(real, description, dbt)
+        require_reliable_answers(real, description, dbt)
         yield Confirmer(real, description.dbt_version, named)

@@ -14,15 +14,15 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import Batch, MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, bare_invocation, holds_manifest, nearby
+from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, bare_invocation, display_path, holds_manifest
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import Role
 from manifest_guard.rules.integrity.edges import EdgeScan
 from manifest_guard.rules.integrity.relations import RelationScan
 from manifest_guard.rules.scan import EntryScan, Scan, ScanContext
 from manifest_guard.rules.state import STATE_MISSING, STATE_PATH_DIFFERS
-from manifest_guard.rules.state.place import missing_finding, other_start_hint, own_state_finding
-from manifest_guard.words import listed
+from manifest_guard.rules.state.place import report_missing_state, report_state_is_target, suggest_other_folder
+from manifest_guard.words import join_words
 
 
 class _NoScan:
@@ -111,7 +111,9 @@ def _typed(local: LocalManifest, role: Role, path: str, named: Sequence[Engine],
     as_on_v1 = invocation.is_v1 and holds_manifest(from_project) and (like_dbt or not holds_manifest(from_here))
     folder = from_project if as_on_v1 else from_here
     if not holds_manifest(folder):
-        finding = missing_finding(folder, local.engines, "", other_start_hint(invocation, path), _targets(local))
+        finding = report_missing_state(
+            folder, local.engines, "", suggest_other_folder(invocation, path), _targets(local)
+        )
         return _unusable(role, folder, finding)
     return _found(local, role, folder, _two_starts(local, path, named) if like_dbt else ())
 
@@ -125,7 +127,7 @@ def _configured(local: LocalManifest, name: str, named: Sequence[Engine]) -> Wan
     defers = invocation.setting("defer").value
     if not holds_manifest(folder):
         engines = [invocation.engine] if defers else []
-        finding = missing_finding(folder, engines, origin, other_start_hint(invocation, path), _targets(local))
+        finding = report_missing_state(folder, engines, origin, suggest_other_folder(invocation, path), _targets(local))
         return _unusable(role, folder, finding if defers else replace(finding, severity="warning"))
     if _is_local(local, folder) and folder != invocation.setting("target_path").value:
         return None  # The job is checking the state itself.
@@ -135,12 +137,12 @@ def _configured(local: LocalManifest, name: str, named: Sequence[Engine]) -> Wan
 
 def _found(local: LocalManifest, role: Role, folder: Path, findings: Iterable[Finding]) -> WantedState:
     if not _is_local(local, folder):
-        return WantedState(role, str(nearby(folder)), findings=list(findings))
-    return _unusable(role, folder, own_state_finding(folder))
+        return WantedState(role, str(display_path(folder)), findings=list(findings))
+    return _unusable(role, folder, report_state_is_target(folder))
 
 
 def _unusable(role: Role, folder: Path, finding: Finding) -> WantedState:
-    return WantedState(role, str(nearby(folder)), usable=False, findings=[finding])
+    return WantedState(role, str(display_path(folder)), usable=False, findings=[finding])
 
 
 def _two_starts(local: LocalManifest, path: str, named: Sequence[Engine]) -> Iterator[Finding]:
@@ -150,7 +152,9 @@ def _two_starts(local: LocalManifest, path: str, named: Sequence[Engine]) -> Ite
     help = "A relative path starts from the project on v1 and from the working folder on v2. Give an absolute one."
     if lost := [engine for engine in local.engines if not holds_manifest(folders[engine.family])]:
         names = [engine.name for engine in lost]
-        message = f"dbt {listed(names)} will look for {path} in {folders[lost[0].family]}, which has no {MANIFEST_FILE}"
+        message = (
+            f"dbt {join_words(names)} will look for {path} in {folders[lost[0].family]}, which has no {MANIFEST_FILE}"
+        )
         yield STATE_MISSING.finding(message, help, severity="error" if lost[0] in named else "warning", engines=names)
     elif len({engine.family for engine in local.engines}) > 1:
         yield STATE_PATH_DIFFERS.finding(f"{path} is {folders['v1']} on dbt v1, but {folders['v2']} on v2", help)

@@ -15,9 +15,9 @@ from manifest_guard.manifest.entry import place_of, route_of
 from manifest_guard.manifest.reading import Batch, paused_gc
 from manifest_guard.project.causes import LocatedFinding, Locator
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.invocation import nearby
+from manifest_guard.project.invocation import display_path
 from manifest_guard.project.predicting.entries import PredictedEntry, predict
-from manifest_guard.project.predicting.inventory import project_files
+from manifest_guard.project.predicting.inventory import list_project_files
 from manifest_guard.project.predicting.refusals import Readers, WriterAndReaders, is_certain, section_of
 from manifest_guard.project.tracing.written import Untraceable
 from manifest_guard.results.check import ManifestResult
@@ -49,7 +49,7 @@ def predicted_causes(locator: Locator, rollout: Rollout) -> Predicted:
     by_place: dict[object, LocatedFinding] = {}
     obstacles: list[str] = []
     with paused_gc():
-        files = project_files(workspace)
+        files = list_project_files(workspace)
         for writer in rollout.writers:
             prediction = predict(workspace, files, WriterAndReaders(writer, readers))
             obstacles += prediction.obstacles
@@ -158,7 +158,7 @@ def check_project(project: Path, named: Sequence[Engine]) -> ManifestResult:
     findings = [cause.explained() for cause in project_causes(locator, rollout)]
     engines = tuple(each for each in named or (*rollout.writers, *rollout.readers) if each.family != "cosmos")
     metadata = {"project_name": locator.workspace.name}
-    path = (nearby(project) / PROJECT_FILE).as_posix()
+    path = (display_path(project) / PROJECT_FILE).as_posix()
     return ManifestResult(path, "project", worst_first(findings), engines, metadata, project_dir=project)
 
 

@@ -22,9 +22,9 @@ from manifest_guard.commands.check.local import (
 from manifest_guard.commands.opening import ScanFactory, check_manifest
 from manifest_guard.config import baseline as baselines
 from manifest_guard.config.baseline import DEFAULT_NAME
-from manifest_guard.config.policy import apply_policy, failing
+from manifest_guard.config.policy import apply_policy, select_failures
 from manifest_guard.config.settings import Settings
-from manifest_guard.config.targets import PathLike, Target, find_targets, optional_path, project_targets
+from manifest_guard.config.targets import PathLike, Target, find_project_targets, find_targets, optional_path
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -33,10 +33,10 @@ from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.invocation import bare_invocation, is_own_target
 from manifest_guard.project.locating import locate
 from manifest_guard.results.check import CheckOutcome, ManifestResult
-from manifest_guard.rules.file import file_faults
-from manifest_guard.rules.flags.environment import env_file_findings, lost_flags, prefix_findings
-from manifest_guard.rules.state.staleness import stale_findings
-from manifest_guard.words import listed
+from manifest_guard.rules.file import select_file_faults
+from manifest_guard.rules.flags.environment import check_env_file, check_prefix, find_lost_flags
+from manifest_guard.rules.state.staleness import check_staleness
+from manifest_guard.words import join_words
 
 # Holding the findings of a `check` against the baseline.
 
@@ -52,7 +52,7 @@ class Checked(NamedTuple):
 def write_baselines(checked: Sequence[Checked]) -> list[Path]:
     by_file: dict[Path, list[ManifestResult]] = {}
     for item in checked:
-        if item.manifest.role == "local" and not file_faults(item.manifest.findings):
+        if item.manifest.role == "local" and not select_file_faults(item.manifest.findings):
             by_file.setdefault(item.baseline, []).append(item.manifest)
     for file, manifests in by_file.items():
         baselines.write_baseline(file, manifests)
@@ -62,7 +62,7 @@ def write_baselines(checked: Sequence[Checked]) -> list[Path]:
 def against_baseline(item: Checked) -> Checked:
     manifest, findings, accepted = item.manifest, item.manifest.findings, 0
     is_in_use = item.settings.baseline or item.baseline.exists()
-    if is_in_use and manifest.role in ("local", "project") and not file_faults(manifest.findings):
+    if is_in_use and manifest.role in ("local", "project") and not select_file_faults(manifest.findings):
         new, accepted, notes = baselines.compare(manifest, baselines.read_baseline(item.baseline))
         # Most entries are about a manifest, so the project alone cannot show that one is outdated.
         findings = [*new, *apply_policy(notes if manifest.role == "local" else (), item.settings)[0]]
@@ -102,7 +102,7 @@ def check(
             write_baseline=write_baseline,
             confirm_with=confirm_with,
         )
-        targets = project_targets(project_dir, config_file)
+        targets = find_project_targets(project_dir, config_file)
     else:
         targets = find_targets(manifests, project_dir, config_file)
     checked: list[Checked] = []
@@ -128,7 +128,9 @@ def check(
     checked = sorted(map(against_baseline, checked), key=lambda item: item.manifest.role != "local")
     return CheckOutcome(
         [item.manifest for item in checked],
-        failures=[finding for item in checked for finding in failing(item.manifest.findings, item.settings.strict)],
+        failures=[
+            finding for item in checked for finding in select_failures(item.manifest.findings, item.settings.strict)
+        ],
         ignored=sum(item.ignored for item in checked),
         accepted=sum(item.accepted for item in checked),
         baselines_written=written,
@@ -137,7 +139,7 @@ def check(
 
 def _refuse_beside_project_only(**options: object) -> None:
     given = ("MANIFEST" if name == "manifest" else f"--{name.replace('_', '-')}" for name in options if options[name])
-    if names := listed(given, "or"):
+    if names := join_words(given, "or"):
         raise GuardError(f"--project-only reads no manifest, so it cannot go with {names}")
 
 
@@ -204,7 +206,7 @@ def _check_local(
         scans.append(partial(DeferralScan, target=local.file.path.parent, state=deferred_to))
     result = check_manifest(local.file, named, "local", scans, rereads_code=local.invocation.rereads_code)
     findings = [*result.findings, *_beside_the_file(local, typed)]
-    if local.project and is_own_target(local.file.path, local.project) and not file_faults(findings):
+    if local.project and is_own_target(local.file.path, local.project) and not select_file_faults(findings):
         from manifest_guard.commands.check.project import locate_and_predict
 
         manifests = [result.metadata, *(states[each.source].result.metadata for each in wanted)]
@@ -217,14 +219,14 @@ def _check_local(
 def _beside_the_file(local: LocalManifest, typed: Mapping[str, str | None]) -> Iterator[Finding]:
     """Findings on a local manifest that need no pass over it."""
     if local.project:
-        yield from stale_findings(local.file.path, local.invocation)
+        yield from check_staleness(local.file.path, local.invocation)
     for name, source in typed.items():
         if not source:
-            yield from prefix_findings(local.invocation, name)
-    yield from env_file_findings(local.invocation)
+            yield from check_prefix(local.invocation, name)
+    yield from check_env_file(local.invocation)
     v2 = next((engine for engine in local.engines if engine.family == "v2"), None)
     if v2 and local.invocation.is_v1:
         # A team that runs v1 need hear of the file only if v2 would end up with other flags.
         on_v2 = bare_invocation(local.project, v2)
-        if lost_flags(on_v2):
-            yield from env_file_findings(on_v2)
+        if find_lost_flags(on_v2):
+            yield from check_env_file(on_v2)

@@ -15,13 +15,13 @@ from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.locating import locate
 from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult, Role
-from manifest_guard.rules.file import file_faults
+from manifest_guard.rules.file import select_file_faults
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT
 from manifest_guard.rules.state.deferral import CompiledRelation
-from manifest_guard.rules.state.origin import StateIndex, age_findings, mismatch_findings, origin_findings
-from manifest_guard.rules.state.refusals import incompatible_finding, outgrown_finding
+from manifest_guard.rules.state.origin import StateIndex, check_same_project, check_state_age, check_state_origin
+from manifest_guard.rules.state.refusals import report_incompatible_state, report_outgrown_state
 
 Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
 """Adds a real dbt's verdict, if one was asked for."""
@@ -68,13 +68,13 @@ def _check_file(
     scans: list[ScanFactory] = [lambda _: index, lambda context: _Refusals(context, others)]
     rereads_code = any(local.invocation.rereads_code for local in locals_)
     result = check_manifest(file, engines, role, scans, rereads_code=rereads_code)
-    if file_faults(result.findings):
+    if select_file_faults(result.findings):
         return CheckedState(result, {})
 
-    judged = [*age_findings(result.metadata, max_age), *origin_findings(index)]
+    judged = [*check_state_age(result.metadata, max_age), *check_state_origin(index)]
     for local in locals_:
         judged += _incompatibility(local, result, (*result.engines, *others))
-        judged += mismatch_findings(local.metadata, result.metadata, index)
+        judged += check_same_project(local.metadata, result.metadata, index)
     result = replace(result, findings=[*result.findings, *_distinct(judged)])
     if not named:
         result = replace(result, engines=(*others, *result.engines))
@@ -92,13 +92,13 @@ def _patch_of(local: LocalManifest, state_metadata: Mapping[str, Any]) -> Engine
 
 
 def _incompatibility(local: LocalManifest, state: ManifestResult, checked: Sequence[Engine]) -> Iterator[Finding]:
-    if outgrown := outgrown_finding(local.metadata, state.metadata):
+    if outgrown := report_outgrown_state(local.metadata, state.metadata):
         yield outgrown
     elif writer := writer_engine(local.metadata):
         patch = _patch_of(local, state.metadata)
         name = patch.name if patch else next(engine.name for engine in checked if engine.line == writer.line)
         if refusals := [finding for finding in state.findings if finding.refuses and name in finding.engines]:
-            yield incompatible_finding(patch or writer._replace(name=name), state.metadata, refusals)
+            yield report_incompatible_state(patch or writer._replace(name=name), state.metadata, refusals)
 
 
 class _Refusals:

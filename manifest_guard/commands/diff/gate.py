@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.commands.diff.findings.breaks import is_breaking
 from manifest_guard.commands.diff.inputs import Inputs
-from manifest_guard.config.policy import IgnoreIndex, apply_policy, failing, places_of
+from manifest_guard.config.policy import IgnoreIndex, apply_policy, places_of, select_failures
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.impact.assessment import Assessment
@@ -15,10 +15,10 @@ from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.plan.rebuilds import find_rebuild_reasons
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import Verdict
-from manifest_guard.results.impact import Broken, Impact
+from manifest_guard.results.impact import BrokenNode, Impact
 from manifest_guard.rules.baseline import IGNORE_UNUSED
 from manifest_guard.rules.changes import BREAKING_CHANGE, STATE_MODIFIED
-from manifest_guard.words import counted, listed, short_name
+from manifest_guard.words import count_noun, join_words, short_name
 
 
 class Judgement(NamedTuple):
@@ -53,7 +53,7 @@ def judge(
     others, ignored_others = apply_policy(others, _raise_to_errors(settings, obstacle_rules))
 
     kept = worst_first([*breaks, *others])
-    return Judgement(kept, list(failing(kept, strict)), accepted + ignored_breaks + ignored_others)
+    return Judgement(kept, list(select_failures(kept, strict)), accepted + ignored_breaks + ignored_others)
 
 
 def _raise_to_errors(settings: Settings, rules: Iterable[str]) -> Settings:
@@ -75,7 +75,7 @@ def _modified_findings(comparison: Comparison) -> Iterator[Finding]:
             if node and change.unique_id not in comparison.untouched:
                 changed.append(Occurrence((node.section, change.unique_id)))
     if changed:
-        message = f"{counted(len(changed), 'node')} changed, and --fail-on is modified"
+        message = f"{count_noun(len(changed), 'node')} changed, and --fail-on is modified"
         yield STATE_MODIFIED.finding(message, occurrences=changed)
 
 
@@ -109,7 +109,7 @@ class _Acceptance:
         for ignore in self._ignores:
             if ignore.rule == BREAKING_CHANGE.id and ignore.nodes and ignore not in self._used:
                 yield IGNORE_UNUSED.finding(
-                    f"the ignore for a breaking change to {listed(ignore.nodes)} matches nothing",
+                    f"the ignore for a breaking change to {join_words(ignore.nodes)} matches nothing",
                     "If that change has reached the state, remove the entry: it would hide the next one.",
                 )
 
@@ -127,7 +127,7 @@ class _Acceptance:
         """Each way in which an ignore may name this break: by its reader, or by the node that changed."""
         renamed = replace(finding, rule=BREAKING_CHANGE.id)
         yield renamed, place
-        if not isinstance(broken := place.value, Broken):
+        if not isinstance(broken := place.value, BrokenNode):
             return
         for key in dict.fromkeys(filter(None, (broken.origin, broken.parent))):
             side = self._pair.local if key in self._pair.local.nodes else self._pair.state

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from manifest_guard.changes.pair import Pair
 from manifest_guard.commands.diff.freshness import ParsedFiles
 from manifest_guard.commands.opening import open_source, open_state
-from manifest_guard.commands.scouting import batches_judged_by
+from manifest_guard.commands.scouting import read_judged_batches
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
 from manifest_guard.engines.loading.patches import writer_as_reader
@@ -20,14 +20,14 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.index import ManifestIndex, Spool, open_spool
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation, bare_invocation, configured_paths
-from manifest_guard.rules.file import malformed_finding
-from manifest_guard.rules.flags.environment import env_file_findings
+from manifest_guard.rules.file import report_malformed
+from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_IS_TARGET
-from manifest_guard.rules.state.place import own_state_finding
-from manifest_guard.rules.state.refusals import incompatible_finding
-from manifest_guard.rules.state.staleness import stale_findings
+from manifest_guard.rules.state.place import report_state_is_target
+from manifest_guard.rules.state.refusals import report_incompatible_state
+from manifest_guard.rules.state.staleness import check_staleness
 
 
 class Inputs(NamedTuple):
@@ -77,7 +77,7 @@ def read_inputs(
         state, refusals = _read_state(state_file, context, spool)
     except MalformedManifest as error:
         return Inputs(engine, metadata, doubts=[_malformed(state_file, error, engine)])
-    doubts = [incompatible_finding(reader, state.metadata, refusals)] if refusals else []
+    doubts = [report_incompatible_state(reader, state.metadata, refusals)] if refusals else []
     if not state.has_nodes:
         return Inputs(engine, metadata, compatible=not refusals, doubts=doubts)
 
@@ -90,7 +90,7 @@ def read_inputs(
     flag = None
     if project:
         flag = _unrendered_flag(invocation, local)
-        for finding in stale_findings(local_file.path, invocation, ParsedFiles(local, invocation)):
+        for finding in check_staleness(local_file.path, invocation, ParsedFiles(local, invocation)):
             if finding.severity == "note":
                 notes.append(finding)
             else:
@@ -103,7 +103,7 @@ def _find_state(project: Path | None, engine: Engine) -> str:
     """Return the state path that dbt would take from the environment, or raise GuardError if there is none."""
     if state := configured_paths(project, engine).state:
         return str(state)
-    causes = "".join(f": {each.message}" for each in env_file_findings(bare_invocation(project, engine)))
+    causes = "".join(f": {each.message}" for each in check_env_file(bare_invocation(project, engine)))
     raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
 
 
@@ -112,12 +112,12 @@ def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation)
         folder = real_path(local.path).parent
         # Outside the target path, a manifest may be compared with itself on purpose.
         is_target = folder == real_path(invocation.setting("target_path").value)
-        yield replace(own_state_finding(folder), severity="error" if is_target else "warning")
+        yield replace(report_state_is_target(folder), severity="error" if is_target else "warning")
 
 
 def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple[ManifestIndex, list[Finding]]:
     state, loading = ManifestIndex(file.metadata, spool), LoadScan(context)
-    for batch in batches_judged_by(loading, file):
+    for batch in read_judged_batches(loading, file):
         state.feed(batch)
     return state, [finding for finding in loading.findings() if finding.refuses]
 
@@ -132,7 +132,7 @@ def _read_local(file: ManifestFile, spool: Spool, state: ManifestIndex) -> Manif
 
 
 def _malformed(file: ManifestFile, error: MalformedManifest, engine: Engine | None) -> Finding:
-    finding = malformed_finding(error, (engine,) if engine else ())
+    finding = report_malformed(error, (engine,) if engine else ())
     return replace(finding, message=f"{file.name}: {finding.message}")
 
 

@@ -9,7 +9,7 @@ from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
 from manifest_guard.plan.job import job_arguments
 from manifest_guard.selection.syntax import Arguments
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 
 class DiffOptions(NamedTuple):
@@ -29,13 +29,13 @@ class DiffOptions(NamedTuple):
     impact: bool | None
 
 
-def configured_target(options: DiffOptions) -> Target:
+def resolve_target(options: DiffOptions) -> Target:
     """The one project to compare, with the options laid over its settings."""
     manifests = [] if options.manifest is None else [options.manifest]
     target, *others = find_targets(manifests, options.project_dir, options.config_file)
     if others:
         homes = (os.path.relpath(each.home) for each in (target, *others))
-        raise GuardError(f"diff compares one project at a time. Add --project-dir with {listed(homes, 'or')}.")
+        raise GuardError(f"diff compares one project at a time. Add --project-dir with {join_words(homes, 'or')}.")
     settings = target.settings
     if options.select or options.selector:  # Either one says what the job selects.
         settings = settings._replace(select=(), selector=None)
@@ -55,7 +55,7 @@ def configured_target(options: DiffOptions) -> Target:
 
 def require_usable(options: DiffOptions, settings: Settings) -> None:
     if settings.fail_on not in (None, *get_args(FailOn)):
-        raise GuardError(f"--fail-on takes {listed(get_args(FailOn), 'or')}, not '{settings.fail_on}'")
+        raise GuardError(f"--fail-on takes {join_words(get_args(FailOn), 'or')}, not '{settings.fail_on}'")
     if [options.manifest, settings.state, *settings.consumers].count("-") > 1:
         raise GuardError("only one of the manifests can come from standard input")
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from manifest_guard.changes.comparison import Comparison, compare
-from manifest_guard.changes.contracts import breaks
+from manifest_guard.changes.contracts import list_contract_breaks
 from manifest_guard.commands.diff.details import gather_details
 from manifest_guard.commands.diff.findings import change_findings
 from manifest_guard.commands.diff.findings.building import plan_findings
 from manifest_guard.commands.diff.gate import decide_verdict, judge
 from manifest_guard.commands.diff.inputs import Inputs, read_consumer, read_inputs
-from manifest_guard.commands.diff.options import DiffOptions, configured_target, job_of, require_usable
+from manifest_guard.commands.diff.options import DiffOptions, job_of, require_usable, resolve_target
 from manifest_guard.config.settings import FailOn
 from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.engines.comparison.checks import SELECTORS
@@ -20,7 +20,7 @@ from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.plan.planning import make_plan
 from manifest_guard.project.invocation import bare_invocation
 from manifest_guard.results.changes import Change
-from manifest_guard.results.diff import Details, DiffOutcome, DiffReport
+from manifest_guard.results.diff import DiffOutcome, DiffReport, ReportDetails
 
 
 def diff(
@@ -46,7 +46,7 @@ def diff(
     Faults are findings in the result; GuardError means that the comparison could not be made.
     """
     options = DiffOptions(**locals())
-    return diff_report(options, configured_target(options), for_people=False).outcome
+    return diff_report(options, resolve_target(options), for_people=False).outcome
 
 
 def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> DiffReport:
@@ -105,7 +105,7 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
             ignored=judgement.ignored,
             selected=_public_selections(comparison),
             changes=_public_changes(comparison),
-            breaking=breaks(comparison.pair, comparison.breaches),
+            breaking=list_contract_breaks(comparison.pair, comparison.breaches),
             impact=assessment.impact,
             selection=planned.selection,
             plan=planned.plan,
@@ -126,7 +126,7 @@ def _report_no_answer(path: str, inputs: Inputs, target: Target, *, strict: bool
         failures=judgement.failures,
         ignored=judgement.ignored,
     )
-    return DiffReport(outcome, Details(local=inputs.local_metadata, doubts=inputs.doubts))
+    return DiffReport(outcome, ReportDetails(local=inputs.local_metadata, doubts=inputs.doubts))
 
 
 def _public_selections(comparison: Comparison) -> dict[str, list[str] | None] | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from manifest_guard.commands.inspect.survey import NodePattern, Survey, entries_of, refusals
 from manifest_guard.findings import Occurrence, Source, origin_of
 from manifest_guard.manifest.entry import TEST_KINDS, is_disabled, kind_of, mapping_at, parents_of, section_of
-from manifest_guard.manifest.graph import inverted
+from manifest_guard.manifest.graph import invert_edges
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
@@ -68,7 +68,7 @@ class MatchedNodes:
         self.manifest = manifest
         self.nodes = nodes
         self._parents = parents
-        self._children = inverted(parents.items())
+        self._children = invert_edges(parents.items())
         self._refusals = refusals(manifest)
         self._source_of: Callable[[Occurrence], Source | None] = lambda _: None
         if project:

@@ -15,7 +15,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, TEST_KINDS, is_disabled, kind_of, mapping, name_of, route_of
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 
 class Survey(ABC):
@@ -49,7 +49,9 @@ class NodePattern:
         wanted = self.text.lower().strip("*")
         wanted = name_of(wanted) if wanted.count(".") > 1 else wanted
         near = get_close_matches(wanted, names, cutoff=0.7) or sorted(name for name in names if wanted in name)[:3]
-        hint = f"Did you mean {listed(map(names.__getitem__, near), 'or')}?" if near else "Globs work, as in 'fct_*'."
+        hint = (
+            f"Did you mean {join_words(map(names.__getitem__, near), 'or')}?" if near else "Globs work, as in 'fct_*'."
+        )
         return GuardError(f"nothing in {where} is called {self.text}. {hint}")
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.loading.corrections import corrected_value
+from manifest_guard.engines.loading.corrections import correct_value
 from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import place_of, route_of
 from manifest_guard.manifest.reading import Quirk
-from manifest_guard.words import dotted
+from manifest_guard.words import format_path
 
 
 class Remark(Enum):
@@ -76,9 +76,9 @@ class BatchRepair:
         """Keep the reader's stand-ins for text that only some parsers take, where dbt v1 would read the same."""
         for kind, path, text in quirks:
             if kind == "too-deep":
-                self.obstacles[f"{dotted(path[:4])} is nested too deep, and cutting it would lose data"] = None
+                self.obstacles[f"{format_path(path[:4])} is nested too deep, and cutting it would lose data"] = None
             elif kind == "duplicate-key" and len(path) <= 2 and self._section != "metadata":
-                self.obstacles[f"{dotted(path)} is in the file twice, and one would have to be dropped"] = None
+                self.obstacles[f"{format_path(path)} is in the file twice, and one would have to be dropped"] = None
             elif kind == "not-finite" and self._holder(path) is not None:
                 self._put(path, Replacement(float(text), text, exact=False))
             elif kind == "duplicate-key":
@@ -163,7 +163,7 @@ def _replacement(fault: LoadFault) -> Replacement | None:
         return Replacement(
             value, {"name": value[-1], "package": value[0] if value[1:] else None, "version": None}, True
         )
-    new = corrected_value(path[-1], value, expected)
+    new = correct_value(path[-1], value, expected)
     if subject in _RELATION_KEYS and (new is None or type(value) in (bool, float, list)):
         raise Unsound(f"any value for {place_of(path)} would be a guess at the relation that the node names")
     if new is not None and not (value is None and (len(path) == 2 or path == ("nodes",))):

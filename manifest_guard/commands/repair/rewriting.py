@@ -13,10 +13,10 @@ import orjson
 
 from manifest_guard.commands.repair.entries import BatchRepair, Remark, Replacement
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.comparison.checks import Circumstances, compared_kind, comparison_for
+from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison, compared_kind
 from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.findings import JsonPath
-from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, mapping, normalised, place_of, text
+from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, mapping, normalise_entry, place_of, text
 from manifest_guard.manifest.reading import Batch, ManifestFile
 
 # Counting the changes of a repair by kind, and saying which of them `state:modified` can see.
@@ -68,12 +68,12 @@ class Ledger:
 
     def _notices(self, engine: Engine, kind: str, entry: RawEntry, route: JsonPath) -> bool:
         """Whether the engine's own comparison finds the entry modified when only that field differs."""
-        if not (compared := comparison_for(engine, Circumstances(self._adapter)).kinds.get(kind)):
+        if not (compared := build_state_comparison(engine, ComparisonContext(self._adapter)).kinds.get(kind)):
             return False
-        old = normalised(entry)
+        old = normalise_entry(entry)
         new = deepcopy(old)
         _overwrite(new, route)
-        new = normalised(new)
+        new = normalise_entry(new)
         if engine.family == "v2" and route[0] == "config" and route[1:]:  # v2 reads that line in its own way
             new["unrendered_config"][str(route[1])] = _OTHER_VALUE
         checks = (check for check in compared.checks if check.in_modified)

@@ -19,7 +19,7 @@ from manifest_guard.files import atomic_write, real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
 from manifest_guard.manifest.reading.manifest_file import copy_within_limit
-from manifest_guard.rules.file import malformed_finding
+from manifest_guard.rules.file import report_malformed
 from manifest_guard.rules.repair import REPAIR_DECLINED
 
 _WRAPPINGS = {b"\x1f\x8b": Remark.GZIP, codecs.BOM_UTF16_LE: Remark.UTF_16, codecs.BOM_UTF16_BE: Remark.UTF_16}
@@ -55,7 +55,7 @@ def repair(manifest: str, engine_names: Sequence[str], output: Path) -> RepairRe
                     ledger.add((), Replacement(wrapping, Remark.UTF_8, exact=True))
                 _write_checked(Rewriter(file, engines, ledger), engines, output)
         except MalformedManifest as error:
-            declined = _Declined([malformed_finding(error, tuple(engines))], ["the file cannot be read to its end"])
+            declined = _Declined([report_malformed(error, tuple(engines))], ["the file cannot be read to its end"])
             return RepairResult(output, engines, findings=declined.findings)
         except _Declined as declined:
             return RepairResult(output, engines, findings=declined.findings)

@@ -68,7 +68,7 @@ class StateComparison(NamedTuple):
     """Alters the state's entry as the engine does on loading it. The local entry is given too."""
 
 
-class Circumstances(NamedTuple):
+class ComparisonContext(NamedTuple):
     """What bears on a comparison, beside the engine."""
 
     adapter: str
@@ -78,7 +78,7 @@ class Circumstances(NamedTuple):
     """Whether the very dbt that compares wrote the state."""
 
 
-def comparison_for(engine: Engine, circumstances: Circumstances) -> StateComparison:
+def build_state_comparison(engine: Engine, circumstances: ComparisonContext) -> StateComparison:
     comparison: StateComparison = import_module(f"{__package__}.{engine.comparison}").comparison(engine, circumstances)
     return comparison
 
@@ -100,7 +100,7 @@ def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
     return find
 
 
-def differing_keys(old: RawEntry, new: RawEntry) -> list[str]:
+def find_differing_keys(old: RawEntry, new: RawEntry) -> list[str]:
     """The keys with different values, where an absent key differs from null."""
     if old == new:
         return []

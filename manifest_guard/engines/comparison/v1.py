@@ -16,17 +16,17 @@ from manifest_guard.engines.comparison.checks import (
     RELATION,
     TEST_KEYS,
     Check,
-    Circumstances,
+    ComparisonContext,
     FieldPath,
     Finder,
     ResourceChecks,
     StateComparison,
-    differing_keys,
     fields,
+    find_differing_keys,
 )
-from manifest_guard.engines.comparison.values import pruned, without_nulls
-from manifest_guard.manifest.ages import moment
-from manifest_guard.manifest.calls import config_calls, literal, words_of
+from manifest_guard.engines.comparison.values import prune_empty, without_nulls
+from manifest_guard.manifest.ages import parse_time
+from manifest_guard.manifest.calls import find_config_calls, parse_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, strings, text
 
@@ -46,7 +46,7 @@ def reread_config(old: RawEntry, new: RawEntry, *, evaluates_literals: bool) -> 
     arguments = _first_call(old["raw_code"])
     local = arguments if old["raw_code"] == new["raw_code"] else _first_call(new["raw_code"])
     for key, words in arguments.items():
-        value = literal(words) if evaluates_literals else ...
+        value = parse_literal(words) if evaluates_literals else ...
         if value is ...:
             value = new["unrendered_config"].get(key, "") if local.get(key) == words else " ".join(words)
         old["unrendered_config"][key] = value
@@ -54,7 +54,7 @@ def reread_config(old: RawEntry, new: RawEntry, *, evaluates_literals: bool) -> 
 
 def _first_call(raw_code: str) -> dict[str, list[str]]:
     """dbt reads only the first call, and only its keyword arguments."""
-    call = next(config_calls(raw_code), None) if "config(" in raw_code else None
+    call = next(find_config_calls(raw_code), None) if "config(" in raw_code else None
     return {key: words_of(value) for key, value in call.keywords.items()} if call else {}
 
 
@@ -63,7 +63,7 @@ _NEW_CONFIG = frozenset((NEW, CONFIGS))
 _TIME_ZONE = re.compile(r"(Z|[-+]\d\d:\d\d)$")
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
+def comparison(engine: Engine, circumstances: ComparisonContext) -> StateComparison:
     since = engine.since
     kinds = _node_kinds(TEST_KEYS if since("1.12") else TEST_KEYS[:-1]) | {
         "source": _source(circumstances.unrendered),
@@ -88,7 +88,7 @@ def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
 
 def _raw_config(*, skip: Collection[str] = (), only: Collection[str] | None = None) -> Finder:
     def find(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
-        for key in differing_keys(old["unrendered_config"], new["unrendered_config"]):
+        for key in find_differing_keys(old["unrendered_config"], new["unrendered_config"]):
             if key not in skip and (only is None or key in only):
                 yield "unrendered_config", key
 
@@ -101,7 +101,7 @@ def _persisted_descriptions(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]
         yield ("description",)
     if not persisted.get("columns"):
         return
-    for name in differing_keys(old["columns"], new["columns"]):
+    for name in find_differing_keys(old["columns"], new["columns"]):
         path = ("columns", name, "description")
         if name not in old["columns"] or name not in new["columns"]:
             yield path[:2]
@@ -118,12 +118,12 @@ def _contract(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
 
 
 def _instant(value: object) -> object:
-    return moment(value), bool(_TIME_ZONE.search(text(value)))
+    return parse_time(value), bool(_TIME_ZONE.search(text(value)))
 
 
 def _overloads(value: object) -> object:
     keys = ("defined_in", "arguments", "returns", "raw_body")
-    return [[pruned(mapping(overload).get(key)) for key in keys] for overload in items(value)]
+    return [[prune_empty(mapping(overload).get(key)) for key in keys] for overload in items(value)]
 
 
 def _node_kinds(test_keys: Collection[str]) -> dict[str, ResourceChecks]:
@@ -157,7 +157,7 @@ def _node_kinds(test_keys: Collection[str]) -> dict[str, ResourceChecks]:
 
 def _present(value: object) -> object:
     """A record whose own absence differs from the absence of all its parts."""
-    return value is None, pruned(value)
+    return value is None, prune_empty(value)
 
 
 def _source(unrendered: bool) -> ResourceChecks:
@@ -193,7 +193,7 @@ _METRIC = ResourceChecks(
 def _rendered_config(value: object) -> object:
     """A semantic model's or saved query's config. Keys that the class does not declare count too."""
     config = {"enabled": True, "meta": {}} | without_nulls(mapping(value))
-    return config | {"cache": pruned(config.get("cache")) or {"enabled": False}}
+    return config | {"cache": prune_empty(config.get("cache")) or {"enabled": False}}
 
 
 def _semantic_model(elements_have_config: bool) -> ResourceChecks:

@@ -16,7 +16,7 @@ from manifest_guard.engines.comparison.checks import (
     NEW,
     RELATION,
     Check,
-    Circumstances,
+    ComparisonContext,
     FieldPath,
     ResourceChecks,
     StateComparison,
@@ -24,7 +24,13 @@ from manifest_guard.engines.comparison.checks import (
     fields,
 )
 from manifest_guard.engines.comparison.v2_configs import WAREHOUSE_KEYS, ConfigRule, keys, raw_gate
-from manifest_guard.engines.comparison.values import PLACEHOLDER, pruned, setting, squeezed, without_nulls
+from manifest_guard.engines.comparison.values import (
+    PLACEHOLDER,
+    normalise_config_value,
+    prune_empty,
+    squeeze_spaces,
+    without_nulls,
+)
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, at, items, mapping, text
 
@@ -37,7 +43,7 @@ UNGATED_KEYS = (*LOCATION_KEYS, "tags", "group")
 Parts = Mapping[str, Mapping[str, Check]]
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
+def comparison(engine: Engine, circumstances: ComparisonContext) -> StateComparison:
     return comparison_of(early_parts(circumstances.adapter))
 
 
@@ -95,7 +101,7 @@ def config_rules(adapter: str) -> dict[str, ConfigRule]:
 def normalised_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     if PLACEHOLDER in (old["raw_code"], new["raw_code"]):
         yield from _checksum(old, new)
-    elif old["raw_code"] != new["raw_code"] and squeezed(old["raw_code"]) != squeezed(new["raw_code"]):
+    elif old["raw_code"] != new["raw_code"] and squeeze_spaces(old["raw_code"]) != squeeze_spaces(new["raw_code"]):
         yield ("raw_code",)
 
 
@@ -105,7 +111,7 @@ def _model_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
 
 def _snapshot_body(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     """The state's checksum is made again from its code, but the local one covers the snapshot's whole file."""
-    remade = hashlib.sha256(squeezed(old["raw_code"]).encode()).hexdigest()
+    remade = hashlib.sha256(squeeze_spaces(old["raw_code"]).encode()).hexdigest()
     if "nodes_with_ref_location" not in new["depends_on"]:  # v1 wrote the local entry, with a checksum of its own
         yield from normalised_body(old, new)
     elif remade != at(new, ("checksum", "checksum")) or "endsnapshot" in old["raw_code"]:  # two in one file
@@ -142,7 +148,7 @@ _description = fields("description", by=lambda value: "".join(text(value).transl
 
 def _column_descriptions(entry: RawEntry) -> dict[str, str]:
     described = entry["columns"].items()
-    return {name: squeezed(at(column, ["description"])).translate(_STRAIGHT_QUOTES) for name, column in described}
+    return {name: squeeze_spaces(at(column, ["description"])).translate(_STRAIGHT_QUOTES) for name, column in described}
 
 
 def _same_descriptions(old: dict[str, str], new: dict[str, str]) -> bool:
@@ -204,9 +210,9 @@ def early_parts(adapter: str) -> dict[str, dict[str, Check]]:
         },
         "exposure": {"fields": Check(MODIFIED, fields("fqn", "owner", "maturity", "url", "label", by=without_nulls))},
         "saved_query": {
-            "fields": Check(MODIFIED, fields("fqn", "query_params.group_by", by=pruned)),
+            "fields": Check(MODIFIED, fields("fqn", "query_params.group_by", by=prune_empty)),
             "exact": Check(MODIFIED, fields("description", "label", "query_params.where")),
-            "tags": Check(MODIFIED, fields("config.tags", by=lambda tags: setting("tags", tags))),
+            "tags": Check(MODIFIED, fields("config.tags", by=lambda tags: normalise_config_value("tags", tags))),
             "exports": Check(MODIFIED, fields("exports", by=_exports)),
         },
         "semantic_model": {"fields": Check(MODIFIED, always)},
@@ -218,7 +224,7 @@ def early_parts(adapter: str) -> dict[str, dict[str, Check]]:
 
 
 def _exports(value: object) -> list[Any]:
-    return [[at(export, ["name"]), pruned(at(export, ["unrendered_config"]))] for export in items(value)]
+    return [[at(export, ["name"]), prune_empty(at(export, ["unrendered_config"]))] for export in items(value)]
 
 
 def comparison_of(parts: Parts) -> StateComparison:

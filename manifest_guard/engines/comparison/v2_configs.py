@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.comparison.checks import FieldPath, differing_keys
-from manifest_guard.engines.comparison.values import pruned, setting
+from manifest_guard.engines.comparison.checks import FieldPath, find_differing_keys
+from manifest_guard.engines.comparison.values import normalise_config_value, prune_empty
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, at, hooks, items, mapping
 
 
@@ -45,7 +45,7 @@ class ConfigRule(NamedTuple):
         if self.gate and not self.gate(raw_old, raw_new):
             return
         is_source = new.get("resource_type") == "source"
-        for key in sorted({*differing_keys(old["config"], new["config"]), *(_SOURCE_FIELDS if is_source else ())}):
+        for key in sorted({*find_differing_keys(old["config"], new["config"]), *(_SOURCE_FIELDS if is_source else ())}):
             path = (key,) if is_source and key in _SOURCE_FIELDS else ("config", key)
             differs = key in self.rendered and self._value(old, path) != self._value(new, path)
             if differs and not self._is_excused(key, raw_old, raw_new) and not _same_plain_hooks(key, old, new):
@@ -60,8 +60,8 @@ class ConfigRule(NamedTuple):
         if key == "persist_docs" and entry.get("resource_type") != "model":
             return [bool(mapping(value).get(part)) for part in ("relation", "columns")]
         if key == "quoting" and key in self.defaults:
-            return {part: at(pruned(value), [part]) in (None, usual) for part, usual in self.defaults[key].items()}
-        value = setting(key, value)
+            return {part: at(prune_empty(value), [part]) in (None, usual) for part, usual in self.defaults[key].items()}
+        value = normalise_config_value(key, value)
         return self.defaults.get(key) if value is None else value
 
     def _is_excused(self, key: str, old: RawEntry, new: RawEntry) -> bool:
@@ -95,7 +95,7 @@ def raw_gate(
         if old == new:
             return []
         old, new = ({HOOK_KEYS.get(key, key): raw[key] for key in sorted(raw)} for raw in (old, new))
-        relevant = (key for key in differing_keys(old, new) if key not in skip and (only is None or key in only))
+        relevant = (key for key in find_differing_keys(old, new) if key not in skip and (only is None or key in only))
         return [key for key in relevant if not same_raw(old.get(key), new.get(key))]
 
     return gate

@@ -20,14 +20,14 @@ from manifest_guard.engines.comparison.checks import (
     RELATION,
     TEST_KEYS,
     Check,
-    Circumstances,
+    ComparisonContext,
     FieldPath,
     StateComparison,
     fields,
 )
 from manifest_guard.engines.comparison.v2_configs import ConfigRule, keys, raw_gate, same_raw
-from manifest_guard.engines.comparison.values import pruned
-from manifest_guard.manifest.ages import moment
+from manifest_guard.engines.comparison.values import prune_empty
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, items, mapping, text
 
 # `same_warehouse_config` in project/configs/common.rs
@@ -51,7 +51,7 @@ _ALIASES = {
 }
 
 
-def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
+def comparison(engine: Engine, circumstances: ComparisonContext) -> StateComparison:
     adapter = circumstances.adapter
     parts = v2.early_parts(adapter)
     for name, rule in _config_rules(adapter).items():
@@ -68,14 +68,14 @@ def comparison(engine: Engine, circumstances: Circumstances) -> StateComparison:
     parts["generic_test"] = parts["test"] | {"relation": Check(RELATION, _test_location)}  # N test_alias_config_equal
     parts["test"] = parts["generic_test"] | {"body": Check(BODY, v2.normalised_body)}  # N DbtTest::has_same_content
     parts["snapshot"]["body"] = Check(BODY, v2.normalised_body)  # whitespace control no longer counts: the changelog
-    parts["source"]["freshness"] = Check(MODIFIED, fields("freshness", "loaded_at_field", by=pruned))
-    parts["function"]["overloads"] = Check(MODIFIED, fields("overloads", by=pruned))
-    parts["metric"]["fields"] = Check(MODIFIED, fields("type", "description", "label", by=pruned))
+    parts["source"]["freshness"] = Check(MODIFIED, fields("freshness", "loaded_at_field", by=prune_empty))
+    parts["function"]["overloads"] = Check(MODIFIED, fields("overloads", by=prune_empty))
+    parts["metric"]["fields"] = Check(MODIFIED, fields("type", "description", "label", by=prune_empty))
     semantic = ("model", "description", "entities", "dimensions", "measures", "config", "primary_entity")
-    parts["semantic_model"]["fields"] = Check(MODIFIED, fields(*semantic, by=pruned))
+    parts["semantic_model"]["fields"] = Check(MODIFIED, fields(*semantic, by=prune_empty))
     parts["check"] = {  # N DbtCheck
         "body": Check(BODY, fields("checksum")),
-        "configs": Check(CONFIGS, fields("config", by=pruned)),
+        "configs": Check(CONFIGS, fields("config", by=prune_empty)),
         "fields": Check(MODIFIED, fields("name", "fqn")),
     }
     aliases = _ALIASES.get(adapter)
@@ -139,7 +139,7 @@ def _hook_list(value: Any) -> list[Any]:
 
 def _deprecation_date(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
     """The same instant or the same wall time is equal."""
-    before, after = (moment(entry.get("deprecation_date")) for entry in (old, new))
+    before, after = (parse_time(entry.get("deprecation_date")) for entry in (old, new))
     if before != after and not (before and after and before.replace(tzinfo=after.tzinfo) == after):
         yield ("deprecation_date",)
 

@@ -33,7 +33,7 @@ _PARTITION_DEFAULTS = {
 }
 
 
-def squeezed(value: object) -> str:
+def squeeze_spaces(value: object) -> str:
     """Text with each run of whitespace as one space."""
     return " ".join(text(value).split())
 
@@ -45,16 +45,16 @@ def without_nulls(value: Any) -> Any:
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def pruned(value: Any) -> Any:
+def prune_empty(value: Any) -> Any:
     """A value without its null and empty parts; None if nothing is left."""
     if isinstance(value, dict):
-        return {key: kept for key, item in value.items() if (kept := pruned(item)) is not None} or None
+        return {key: kept for key, item in value.items() if (kept := prune_empty(item)) is not None} or None
     if isinstance(value, list):
-        return [pruned(item) for item in value] or None
+        return [prune_empty(item) for item in value] or None
     return None if value == "" else value
 
 
-def setting(key: str, value: Any) -> Any:
+def normalise_config_value(key: str, value: Any) -> Any:
     """A rendered config value in one form for all writers. None for the default."""
     if key in HOOK_KEYS.values():
         return hooks(value) or None
@@ -68,7 +68,7 @@ def setting(key: str, value: Any) -> Any:
         return text(value).lower()
     if key == "partition_by" and isinstance(value, dict):
         value = {part: item for part, item in value.items() if item != _PARTITION_DEFAULTS.get(part)}
-    value = pruned(value)
+    value = prune_empty(value)
     return None if value == _CONFIG_DEFAULTS.get(key) else value
 
 
@@ -81,4 +81,4 @@ def constraints_of(holder: object) -> list[Any]:
     """The constraints of a model or a column, in one form for all writers."""
     constraints = mapping(holder).get("constraints")
     usual = {"warn_unenforced": True, "warn_unsupported": True}
-    return [usual | (pruned(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []
+    return [usual | (prune_empty(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []

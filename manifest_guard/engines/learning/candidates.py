@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from manifest_guard.engines.loading.schemas import resolved, schema_url, taken_by
+from manifest_guard.engines.loading.schemas import resolve_reference, schema_url, taken_by
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 
 _MAX_EXAMPLES = 4
@@ -60,7 +60,7 @@ class Candidates:
         seen = set()
         while pending:
             key, schema = pending.pop()
-            schema = resolved(schema, root)
+            schema = resolve_reference(schema, root)
             if (key, id(schema)) in seen:
                 continue
             seen.add((key, id(schema)))
@@ -105,7 +105,7 @@ def _unnamed_parts(schema: Mapping[str, Any]) -> Iterator[Any]:
 
 def _example(schema: Any, root: Mapping[str, Any], depth: int = 0) -> Any:
     """The least value that a schema describes."""
-    schema = resolved(schema, root)
+    schema = resolve_reference(schema, root)
     if words := _words(schema):
         return words[0]
     if depth < 6 and (required := schema.get("required")):

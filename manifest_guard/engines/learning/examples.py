@@ -8,7 +8,7 @@ from manifest_guard.engines.learning.mutations import Patch, parts_of, patched
 from manifest_guard.engines.learning.questions import ANY_KEY, EngineAnswer, Inquiry, ProbedPlace, together
 from manifest_guard.engines.loading.schemas import TEXT_FORMS, Schema, any_of, none_of
 from manifest_guard.findings import JsonPath
-from manifest_guard.words import dotted
+from manifest_guard.words import format_path
 
 # Which booleans, numbers and strings does a place take?
 
@@ -154,7 +154,7 @@ class ExampleFinder:
 def _gaps(place: ProbedPlace, attempt: _Attempt) -> list[JsonPath]:
     """Where in the example the missing key may belong, the likeliest first. Engines often blame an outer object."""
     holders = [(route, part) for route, part in parts_of(attempt.example) if isinstance(part, dict)]
-    holders.sort(key=lambda holder: dotted((*place.path, *holder[0])) != attempt.verdict.at)
+    holders.sort(key=lambda holder: format_path((*place.path, *holder[0])) != attempt.verdict.at)
     return [(*route, key) for key in attempt.verdict.missing_keys for route, part in holders if key not in part]
 
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.engines.learning.candidates import Candidates
 from manifest_guard.engines.learning.examples import ExampleFinder
-from manifest_guard.engines.learning.oracle import Oracle, prove_that_it_is_not_wrapped, prove_that_it_tells
+from manifest_guard.engines.learning.oracle import Oracle, prove_that_it_is_not_wrapped, require_reliable_answers
 from manifest_guard.engines.learning.questions import conduct
-from manifest_guard.engines.learning.real_dbt import Description, started
+from manifest_guard.engines.learning.real_dbt import Description, start_dbt
 from manifest_guard.engines.learning.schema_file import schema_text
 from manifest_guard.engines.learning.shapes import ManifestLearner, UnprovedShape
 from manifest_guard.engines.learning.verifying import Agreement, Verifier, specimens
@@ -24,7 +24,7 @@ from manifest_guard.engines.loading.schemas import (
     NOTHING,
     Schema,
     entry_schemas,
-    expanded,
+    expand_references,
     read_schema,
     schema_path,
     taken_by,
@@ -32,7 +32,7 @@ from manifest_guard.engines.loading.schemas import (
 from manifest_guard.engines.versions import line_of
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.entry import KIND_OF_SECTION
-from manifest_guard.words import as_json, listed
+from manifest_guard.words import as_json, join_words
 
 # How one engine's schema differs from another's, in words.
 
@@ -52,7 +52,7 @@ class SchemaDifference(NamedTuple):
 def differences(old: Schema, new: Schema) -> list[SchemaDifference]:
     """Between two schema files. What is alike in several kinds of entry is said once."""
     owners = defaultdict(list)
-    for route, change in _compared(expanded(old, old), expanded(new, new), ()):
+    for route, change in _compared(expand_references(old, old), expand_references(new, new), ()):
         owner, *rest = route or ("the manifest",)
         owners[".".join(rest).replace(".[", "["), change].append(owner)
     return [
@@ -117,10 +117,10 @@ def _taken(schema: Schema) -> list[str]:
 
 def _said(taken: list[str]) -> str:
     more = [f"{len(taken) - _WORDS_SHOWN} more"] if len(taken) > _WORDS_SHOWN else []
-    return listed([*taken[:_WORDS_SHOWN], *more]) or "its absence"
+    return join_words([*taken[:_WORDS_SHOWN], *more]) or "its absence"
 
 
-class Learned(NamedTuple):
+class LearnedSchema(NamedTuple):
     text: str
     dbt_version: str
     nearest: Engine
@@ -131,19 +131,19 @@ class Learned(NamedTuple):
     verified: bool
 
 
-def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> Learned:
+def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> LearnedSchema:
     """`on_answers` is told how many more questions the engine has answered."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as stack:
-        first = stack.enter_context(started(dbt))
+        first = stack.enter_context(start_dbt(dbt))
         description = first.describe()
         version, nearest = description.dbt_version, _nearest(description.dbt_version)
         if first.is_slow and nearest.family == "v1":
             raise GuardError(f"cannot find the Python behind {dbt}. Name the dbt inside its virtual environment.")
-        empty = prove_that_it_tells(first, description, dbt)
+        empty = require_reliable_answers(first, description, dbt)
         if not first.is_slow:
             prove_that_it_is_not_wrapped(first, empty, dbt)
-        engines = [first, *(stack.enter_context(started(dbt)) for _ in range(cores - 1))]
+        engines = [first, *(stack.enter_context(start_dbt(dbt)) for _ in range(cores - 1))]
         threads = ThreadPoolExecutor(cores)
         stack.callback(threads.shutdown, cancel_futures=True)
         oracle = Oracle(engines, threads, on_answers)
@@ -160,7 +160,7 @@ def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> Learned:
     verified = agreement.is_enough and not learner.doubts
     text = text_of(verified=verified)
     found = differences(read_schema(schema_path(nearest)), json.loads(text))
-    return Learned(text, version, nearest, found, agreement, learner.doubts, verified)
+    return LearnedSchema(text, version, nearest, found, agreement, learner.doubts, verified)
 
 
 def _nearest(dbt_version: str) -> Engine:
@@ -177,5 +177,5 @@ def _learner(description: Description, nearest: Engine, real_manifests: Mapping[
         candidates.add_schema(schema)
     if description.manifest:
         candidates.add_manifest(description.manifest)
-    usual_kinds = {kind for kinds in entry_schemas(expanded(known, known)).values() for kind in kinds}
+    usual_kinds = {kind for kinds in entry_schemas(expand_references(known, known)).values() for kind in kinds}
     return ManifestLearner(candidates, ExampleFinder(list(real_manifests.values()), candidates.keys), usual_kinds)

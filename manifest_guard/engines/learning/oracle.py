@@ -12,10 +12,10 @@ from manifest_guard.engines.learning.candidates import ENTRIES, KEYS, empty_mani
 from manifest_guard.engines.learning.examples import ExampleFinder
 from manifest_guard.engines.learning.mutations import only_entries
 from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, EngineAnswer, ProbedPlace, Question, T, conduct
-from manifest_guard.engines.learning.real_dbt import Description, RealDbt, started
+from manifest_guard.engines.learning.real_dbt import Description, RealDbt, start_dbt
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.entry import SECTION_OF_KIND
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 Group = dict[int, Question]
 """Numbered questions that go into one manifest."""
@@ -109,13 +109,13 @@ def _merged(group: Group) -> Any:
 _NO_ADAPTER = "Could not find adapter type"
 
 
-def prove_that_it_tells(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
+def require_reliable_answers(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
     """Returns a manifest with no entries that the engine loads."""
     guess = empty_manifest(description.schema_url, description.dbt_version)
     finder = ExampleFinder([guess | only_entries(description.manifest or {}, set())], KEYS)
     empty = conduct(finder.find(ProbedPlace((), lambda value: value), [guess], {}), partial(verdicts_of, real))
     if not empty:
-        problem = f"it refuses an empty manifest ({shortened(str(real.refusals([guess])[0]), 300)})"
+        problem = f"it refuses an empty manifest ({shorten(str(real.refusals([guess])[0]), 300)})"
     elif real.refusals([empty | {"nodes": {"n": 7}}]) == [None]:
         problem = "it does not mind a manifest whose only node is a number"
     else:
@@ -131,10 +131,10 @@ def prove_that_it_is_not_wrapped(worker: RealDbt, empty: dict[str, Any], dbt: Pa
         with_entry = manifest | {section: manifest[section] | {kind: entry}}
         if worker.refusals([with_entry]) == [None]:
             manifest = with_entry
-    with started(dbt, v1_as_command=True) as command:
+    with start_dbt(dbt, v1_as_command=True) as command:
         [refusal] = command.refusals([manifest])
     if refusal is not None and _NO_ADAPTER not in refusal:
         raise GuardError(
-            f"{dbt} refuses a manifest that the Python behind it loads ({shortened(refusal, 300)}). "
+            f"{dbt} refuses a manifest that the Python behind it loads ({shorten(refusal, 300)}). "
             "A script around dbt v1 cannot be learned: name the dbt inside its virtual environment."
         )

@@ -71,7 +71,7 @@ class RealDbt(Protocol):
 
 
 @contextmanager
-def started(dbt: Path, *, v1_as_command: bool = False) -> Iterator[RealDbt]:
+def start_dbt(dbt: Path, *, v1_as_command: bool = False) -> Iterator[RealDbt]:
     """`dbt`, v1 or v2, ready to answer in a scratch project of its own."""
     if not (found := shutil.which(dbt) or shutil.which(dbt.absolute())):
         raise GuardError(f"{dbt} is not an executable file. Name a dbt, such as .venv/bin/dbt.")

@@ -9,7 +9,7 @@ from manifest_guard.engines.learning.examples import TEXT, Example, ExampleFinde
 from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, EngineAnswer, Inquiry, ProbedPlace, together
 from manifest_guard.engines.loading.schemas import NOTHING, OTHER_KIND, Schema
 from manifest_guard.manifest.entry import SECTION_OF_KIND
-from manifest_guard.words import dotted
+from manifest_guard.words import format_path
 
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}
 _UNNAMED_TYPE = re.compile(r"expected a (sequence|map)(?!,| of)")
@@ -26,7 +26,7 @@ class RefusedValue(NamedTuple):
     def type_name(self, place: ProbedPlace) -> str | None:
         """What the engine said, if it spoke of this place and not of something around or inside it."""
         at, problem = self.verdict.at, self.verdict.problem
-        is_about_place = at == dotted(place.path) or (_ABOUT_A_SCALAR.match(problem) and self.number < 2)
+        is_about_place = at == format_path(place.path) or (_ABOUT_A_SCALAR.match(problem) and self.number < 2)
         return f"{self.number} {problem}" if at and is_about_place else None
 
 
@@ -130,7 +130,7 @@ class ShapeLearner:
             if not on_empty.missing_keys:
                 return {}
             # Where no example fits what the engine asks for, refusing every object would be a guess.
-            self.doubts.append(UnprovedShape(dotted(place.path).replace(ANY_KEY, "*"), on_empty.problem))
+            self.doubts.append(UnprovedShape(format_path(place.path).replace(ANY_KEY, "*"), on_empty.problem))
             return {"type": ["object"]}
         example = example or {}
         required = (yield from self._required(place, example, fixed)) if needs_keys else []
@@ -175,7 +175,7 @@ class ShapeLearner:
 def _minded(place: ProbedPlace, example: dict[str, Any], values: dict[str, Any]) -> Inquiry[dict[str, EngineAnswer]]:
     minded: dict[str, EngineAnswer] = {}
     while values and not (verdict := (yield from place.ask(example | values))).loads:
-        named = re.match(rf"{re.escape(dotted((*place.path, '')))}([^.\[]+)", verdict.at)
+        named = re.match(rf"{re.escape(format_path((*place.path, '')))}([^.\[]+)", verdict.at)
         blamed = next(iter(values)) if len(values) == 1 else named[1] if named else ""
         if blamed not in values:
             items = list(values.items())

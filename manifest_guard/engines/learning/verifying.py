@@ -11,7 +11,7 @@ from manifest_guard.engines.learning.mutations import REMOVE, Case, Mutator, ent
 from manifest_guard.engines.learning.questions import ANY_KEY, EngineAnswer, Question
 from manifest_guard.engines.loading.loader import Loader
 from manifest_guard.findings import JsonPath
-from manifest_guard.words import as_json, dotted
+from manifest_guard.words import as_json, format_path
 
 SPECIMENS = Path(__file__).parents[1] / "specimens"
 LEAST_AGREEMENT = 0.99
@@ -87,7 +87,7 @@ class Verifier:
     def _about_case(self, case: Case, base: Any, manifest: Any) -> tuple[str, str, Question]:
         [(path, value)] = case.patches
         change = "removed" if value == REMOVE else f"set to {as_json(value)}"
-        what = f"{dotted(path)} {change}"
+        what = f"{format_path(path)} {change}"
         if path[0] == "metadata" or not path[1:]:
             return "file", what, Question((), manifest)
         kind = kind_of(path, base[path[0]][path[1]])

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from manifest_guard.findings import Expected
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 _TYPE_PHRASES = {
     "boolean": "true or false",
@@ -29,10 +29,10 @@ def describe_expected(expected: Expected) -> str:
     if len(strings) > _MAX_CHOICES:
         strings = [f"a name such as {strings[0]}"]
     phrases = [_TYPE_PHRASES[name] for name in expected.types if name in _TYPE_PHRASES]
-    return listed([*strings, *expected.forms] or phrases, "or")
+    return join_words([*strings, *expected.forms] or phrases, "or")
 
 
-def corrected_value(key: str | int, value: Any, expected: Expected) -> Any:
+def correct_value(key: str | int, value: Any, expected: Expected) -> Any:
     """`value`, found under `key`, in the form that the engine takes; None if that would be a guess."""
     types = expected.types
     if expected.missing:
@@ -86,4 +86,4 @@ def _only_item(key: str | int, item: Any, expected: Expected) -> Any:
     if not name:
         return None
     fits = item in expected.choices if expected.choices else name in expected.types
-    return item if fits else corrected_value(key, item, expected)
+    return item if fits else correct_value(key, item, expected)

@@ -15,10 +15,10 @@ from manifest_guard.engines.loading.schemas import (
     HEADER,
     Schema,
     entry_schemas,
-    expanded,
+    expand_references,
     map_parts,
     read_schema,
-    resolved,
+    resolve_reference,
 )
 from manifest_guard.errors import GuardError
 
@@ -82,10 +82,10 @@ def _require_our_shape(schema: Schema) -> None:
     def visit(part: Schema, _: str) -> Schema:
         if next(parts) > _MAX_PARTS:
             raise ValueError("it has too many parts")
-        return map_parts(dict(resolved(part, schema)), visit)
+        return map_parts(dict(resolve_reference(part, schema)), visit)
 
     map_parts(schema, visit)
-    root = expanded(schema, schema)
+    root = expand_references(schema, schema)
     gate = root["properties"]["metadata"]["properties"]["dbt_schema_version"]
     if not (root["required"] and gate and entry_schemas(root)["nodes"]):
         raise ValueError("it does not describe a manifest")

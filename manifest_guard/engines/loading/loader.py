@@ -13,9 +13,9 @@ from manifest_guard.engines.loading.conflicts import conflicts_of, is_of_another
 from manifest_guard.engines.loading.schemas import (
     OTHER_KIND,
     Schema,
-    expanded,
+    expand_references,
     read_schema,
-    resolved,
+    resolve_reference,
     schema_path,
     schema_version,
     taken_by,
@@ -137,7 +137,7 @@ class Loader:
                 yield from self._conflicts_in(section, located)
         if section == "macros" and self._lacks_javascript:
             [(_, macros)] = parts[None]
-            yield from patches.javascript_faults(macros)
+            yield from patches.find_javascript_faults(macros)
 
     def _noticed(self, faults: list[LoadFault], kind: str | None) -> list[LoadFault]:
         for field in self._unknown_fields:
@@ -155,7 +155,7 @@ class Loader:
                 yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
 
 
-def faults_of_each(loaders: Sequence[Loader], section: str, value: Any) -> list[list[LoadFault]]:
+def find_faults_by_engine(loaders: Sequence[Loader], section: str, value: Any) -> list[list[LoadFault]]:
     """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
     parts = _parts(section, value)
     readers = tuple(dict.fromkeys((loader._path, loader._family) for loader in loaders if not loader._upgrade))
@@ -211,7 +211,7 @@ def _screen(readers: tuple[tuple[Path, Family], ...], section: str, part: str | 
     for path, family in readers:
         if empty:
             shell = {keyword: rule for keyword, rule in _shell(path, section).items() if keyword not in _OF_KEYS}
-            schemas.append(expanded(shell, read_schema(path)))
+            schemas.append(expand_references(shell, read_schema(path)))
             continue
         schemas.append(_validator(path, family, section, part).schema)
         for usual in _blind_spots(path, family, section, part).usual_entries():
@@ -222,7 +222,7 @@ def _screen(readers: tuple[tuple[Path, Family], ...], section: str, part: str | 
 @cache
 def _validator(path: Path, family: Family, section: str, part: str | None) -> Validator:
     schema = _shell(path, section) if part is None else _kinds(path, section)[part]
-    return Validator(expanded(schema, read_schema(path)), is_v1=family == "v1")
+    return Validator(expand_references(schema, read_schema(path)), is_v1=family == "v1")
 
 
 @cache
@@ -234,10 +234,10 @@ def _blind_spots(path: Path, family: Family, section: str, part: str | None) -> 
 @cache
 def _kinds(path: Path, section: str) -> Mapping[str, Schema]:
     document = read_schema(path)
-    entry = resolved(document["properties"].get(section) if section in _OF_MANY_KINDS else None, document)
+    entry = resolve_reference(document["properties"].get(section) if section in _OF_MANY_KINDS else None, document)
     for step in ("additionalProperties", "items"):
-        entry = resolved(entry.get(step, entry), document)
-    return {kind.get("title") or resolved(kind, document)["title"]: kind for kind in entry.get("anyOf", ())}
+        entry = resolve_reference(entry.get(step, entry), document)
+    return {kind.get("title") or resolve_reference(kind, document)["title"]: kind for kind in entry.get("anyOf", ())}
 
 
 def _shell(path: Path, section: str) -> Schema:
@@ -245,18 +245,18 @@ def _shell(path: Path, section: str) -> Schema:
     document = read_schema(path)
 
     def without_kinds(part: Any) -> Schema:
-        schema = {keyword: rule for keyword, rule in resolved(part, document).items() if keyword != "anyOf"}
+        schema = {keyword: rule for keyword, rule in resolve_reference(part, document).items() if keyword != "anyOf"}
         return schema | {
             step: without_kinds(schema[step]) for step in ("additionalProperties", "items") if step in schema
         }
 
     whole = document["properties"].get(section, {})
-    return without_kinds(whole) if _kinds(path, section) else dict(resolved(whole, document))
+    return without_kinds(whole) if _kinds(path, section) else dict(resolve_reference(whole, document))
 
 
 def _own_schema_version(path: Path) -> int:
     document = read_schema(path)
-    gate = resolved(
-        resolved(document["properties"]["metadata"], document)["properties"]["dbt_schema_version"], document
+    gate = resolve_reference(
+        resolve_reference(document["properties"]["metadata"], document)["properties"]["dbt_schema_version"], document
     )
     return max((schema_version(url) or 0 for url in taken_by(gate.get("pattern", ""))[0]), default=0)

@@ -57,7 +57,7 @@ def may_lack_javascript(engine: Engine) -> bool:
     return engine.patch is not None and engine.line in _WITH_OLD_ADAPTERS and not lacks_javascript(engine)
 
 
-def javascript_faults(macros: Any) -> Iterator[LoadFault]:
+def find_javascript_faults(macros: Any) -> Iterator[LoadFault]:
     for key, macro in mapping(macros).items():
         languages = mapping(macro).get("supported_languages")
         if isinstance(languages, list) and JAVASCRIPT in languages:

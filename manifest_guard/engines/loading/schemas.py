@@ -43,7 +43,7 @@ def read_schema(path: Path) -> Schema:
     return schema
 
 
-def resolved(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
+def resolve_reference(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
     """What `schema` refers to, if it is a reference."""
     while isinstance(schema, dict) and "$ref" in schema:
         _, *steps = schema["$ref"].split("/")
@@ -53,12 +53,12 @@ def resolved(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
     return schema if isinstance(schema, dict) else {}
 
 
-def expanded(part: Schema, document: Schema) -> Schema:
+def expand_references(part: Schema, document: Schema) -> Schema:
     """A copy of a schema file, or of a part of it, with every reference written out."""
 
     def expand(schema: Schema, _: str = "") -> Schema:
         title = {"title": schema["title"]} if "title" in schema else {}
-        return title | map_parts(dict(resolved(schema, document)), expand)
+        return title | map_parts(dict(resolve_reference(schema, document)), expand)
 
     return expand({keyword: value for keyword, value in part.items() if keyword not in _NOT_RULES})
 

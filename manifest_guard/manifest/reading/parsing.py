@@ -155,7 +155,7 @@ _PACKINGS = {
 }
 
 
-def not_an_object(head: bytes) -> MalformedManifest:
+def diagnose_non_object(head: bytes) -> MalformedManifest:
     """Why a file that starts with `head` is no manifest."""
     text = head.lstrip().lower()
     if not text:

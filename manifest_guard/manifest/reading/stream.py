@@ -38,7 +38,7 @@ _TAIL_BYTES = 8192
 _GUESSES = 2
 
 
-def likely_commas(text: bytes) -> Iterator[int]:
+def find_likely_commas(text: bytes) -> Iterator[int]:
     """A few commas near the end of `text` that stand before something like a unique id."""
     for tail in (_TAIL_BYTES, 8 * _TAIL_BYTES, len(text)):
         commas = [match.start() for match in _BEFORE_UNIQUE_ID.finditer(text, max(1, len(text) - tail))]
@@ -49,7 +49,7 @@ def likely_commas(text: bytes) -> Iterator[int]:
 
 def likely_ends(text: bytes) -> Iterator[int]:
     """Where a piece may end. If the best comma fails, `text` has most likely run past the end of its section."""
-    commas = likely_commas(text)
+    commas = find_likely_commas(text)
     yield from islice(commas, 1)
     try:
         orjson.loads(b"{" + text)
@@ -139,7 +139,7 @@ class _BatchReader:
             quirks.append(Quirk("byte-order-mark", ()))
         head = self._buffer[:_HEAD_BYTES]
         if diagnosis.wide_encoding(head) or self._peek() != b"{":
-            raise diagnosis.not_an_object(head if head.strip() else self._buffer[:_HEAD_BYTES])
+            raise diagnosis.diagnose_non_object(head if head.strip() else self._buffer[:_HEAD_BYTES])
         self._skip(1)
         return quirks
 

@@ -11,12 +11,12 @@ from manifest_guard.project.predicting.inventory import PROPERTIES, ProjectFile
 from manifest_guard.project.predicting.refusals import UNKNOWN, WriterAndReaders, literal
 from manifest_guard.project.predicting.resources import DeclaredResource, Resources
 from manifest_guard.project.predicting.screening import COLUMN_FIELDS, SECTIONS, Screen, Suspects
-from manifest_guard.project.tracing.precedence import settings
+from manifest_guard.project.tracing.precedence import find_assignments
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.trace import unnamed_doc_labels
 from manifest_guard.project.tracing.workspace import Workspace, once
-from manifest_guard.project.tracing.written import Untraceable, Written
-from manifest_guard.words import listed
+from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.words import join_words
 
 # The value that prevails for a config of one entry, and whether the entry is enabled.
 
@@ -28,7 +28,7 @@ _MAY_UNPACK = re.compile(r"\*\*|config\s*\(\s*[\w.]+\s*[()\[]")
 def config_value(workspace: Workspace, resource: Resource, key: str) -> Any:
     """None if nothing sets it, and UNKNOWN if only Jinja can tell."""
     levels = []
-    for setting in settings(workspace, resource, key):
+    for setting in find_assignments(workspace, resource, key):
         if setting.beside_config:
             continue  # v1 checks those that it takes from there
         value = _literal(workspace, setting.value)
@@ -58,7 +58,7 @@ def _is_enabled_itself(workspace: Workspace, declared: DeclaredResource) -> bool
 
 
 @once
-def _literal(_: Workspace, value: Written) -> Any:
+def _literal(_: Workspace, value: WrittenValue) -> Any:
     return literal(value)
 
 
@@ -131,7 +131,7 @@ def _unpredicted_sources(workspace: Workspace, resources: Resources, suspects: S
     keys = {*suspects.configs.get("source", ()), *suspects.fields.get("source", ())}
     for file, name in resources.overridden_sources:
         if mentioned := sorted(key for key in keys if key in workspace.file(file.name).text):
-            yield f"{listed(mentioned)} in {file.name} may be refused, but the source {name} has `overrides`"
+            yield f"{join_words(mentioned)} in {file.name} may be refused, but the source {name} has `overrides`"
 
 
 def _worth_reading(

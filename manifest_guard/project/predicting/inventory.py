@@ -41,7 +41,7 @@ class ProjectFile(NamedTuple):
         return posixpath.splitext(posixpath.basename(self.path))[0]
 
 
-def project_files(workspace: Workspace) -> list[ProjectFile]:
+def list_project_files(workspace: Workspace) -> list[ProjectFile]:
     files: dict[tuple[str, str], ProjectFile] = {}
     for package, folder in workspace.folders.items():
         is_ignored = _ignore_rules(workspace, folder + IGNORE_FILE)

@@ -6,13 +6,19 @@ from itertools import count
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.schemas import Schema, expanded, read_schema, resolved, schema_path
+from manifest_guard.engines.loading.schemas import (
+    Schema,
+    expand_references,
+    read_schema,
+    resolve_reference,
+    schema_path,
+)
 from manifest_guard.engines.loading.validation import Validator
-from manifest_guard.engines.writing import checked_configs, kinds_written_by, written_config
+from manifest_guard.engines.writing import checked_configs, kinds_written_by, predict_written_config
 from manifest_guard.findings import Expected
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 from manifest_guard.project.discovery import MAX_NESTING
-from manifest_guard.project.tracing.written import Written
+from manifest_guard.project.tracing.written import WrittenValue
 from manifest_guard.words import json_type
 
 # A written value as JSON will hold it.
@@ -23,7 +29,7 @@ UNKNOWN = "{{ ? }}"
 _MAX_PARTS = 10_000  # aliases can make a small file all but endless
 
 
-def literal(written: Written, *, keeps_jinja: bool = False) -> Any:
+def literal(written: WrittenValue, *, keeps_jinja: bool = False) -> Any:
     """`keeps_jinja` is for a value that dbt does not render."""
     return _literal(written, keeps_jinja, count(), 0)
 
@@ -35,7 +41,7 @@ def is_certain(value: Any, expected: Expected | None) -> bool:
     return not isinstance(value, str) or UNKNOWN not in value
 
 
-def _literal(written: Written, keeps_jinja: bool, parts: Iterator[int], depth: int) -> Any:
+def _literal(written: WrittenValue, keeps_jinja: bool, parts: Iterator[int], depth: int) -> Any:
     data = written.data
     if next(parts) > _MAX_PARTS or depth > MAX_NESTING or (not keeps_jinja and _needs_jinja(written)):
         return UNKNOWN
@@ -52,7 +58,7 @@ def _literal(written: Written, keeps_jinja: bool, parts: Iterator[int], depth: i
     return data if isinstance(data, int | float | None) else UNKNOWN
 
 
-def _needs_jinja(written: Written) -> bool:
+def _needs_jinja(written: WrittenValue) -> bool:
     if written.language != "yaml":
         return written.is_computed
     if isinstance(written.data, dict):  # v2 takes Jinja without quotes, which YAML reads as a mapping
@@ -87,7 +93,9 @@ class Readers:
 
     def _validators_at(self, kind: str, route: Route) -> list[Validator]:
         if (kind, route) not in self._validators:
-            schemas = (expanded(dict(_schema_at(document, kind, route)), document) for document in self._documents)
+            schemas = (
+                expand_references(dict(_schema_at(document, kind, route)), document) for document in self._documents
+            )
             self._validators[kind, route] = [Validator(schema) for schema in schemas]
         return self._validators[kind, route]
 
@@ -106,7 +114,7 @@ class WriterAndReaders:
         """What the writer makes of the config, if a reader may refuse that; else None."""
         if value == UNKNOWN or key not in self.open_keys.get(kind, ()):
             return None
-        written = written_config(self.writer, kind, key, value)
+        written = predict_written_config(self.writer, kind, key, value)
         is_refused = written is not None and (
             key in _BEYOND_SCHEMAS or self.readers.refuse(kind, ("config", key), written)
         )
@@ -118,12 +126,12 @@ def section_of(kind: str) -> str:
 
 
 def _schema_at(document: Schema, kind: str, route: Route) -> Mapping[str, Any]:
-    section = resolved(document["properties"].get(section_of(kind)), document)
-    schema = resolved(section.get("additionalProperties"), document)
+    section = resolve_reference(document["properties"].get(section_of(kind)), document)
+    schema = resolve_reference(section.get("additionalProperties"), document)
     if section_of(kind) == "nodes":
-        branches = ((branch, resolved(branch, document)) for branch in schema.get("anyOf", ()))
+        branches = ((branch, resolve_reference(branch, document)) for branch in schema.get("anyOf", ()))
         schema = next((whole for branch, whole in branches if (branch.get("title") or whole["title"]) == kind), {})
     for step in route:
         part = schema.get("additionalProperties") if step == "*" else schema.get("properties", {}).get(step)
-        schema = resolved(part, document)
+        schema = resolve_reference(part, document)
     return schema

@@ -13,7 +13,7 @@ from manifest_guard.project.predicting.refusals import literal
 from manifest_guard.project.predicting.screening import SECTIONS
 from manifest_guard.project.tracing.properties import TEST_CONFIGS, Resource
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import Untraceable, Written
+from manifest_guard.project.tracing.written import Untraceable, WrittenValue
 
 # The tests that a property file lists, under the names and ids that v1 gives them.
 
@@ -37,7 +37,7 @@ class ListedTest(NamedTuple):
     """The end of its unique id."""
 
 
-def listed_tests(holder: Written, subject: TestedResource, column: str | None = None) -> Iterator[ListedTest]:
+def listed_tests(holder: WrittenValue, subject: TestedResource, column: str | None = None) -> Iterator[ListedTest]:
     for entry in holder.items("data_tests") + holder.items("tests"):
         if isinstance(entry.data, str):
             yield _test(entry.data, entry, subject, column)
@@ -48,7 +48,7 @@ def listed_tests(holder: Written, subject: TestedResource, column: str | None = 
             yield _test(macro, body, subject, column)
 
 
-def _test(macro: str, body: Written, subject: TestedResource, column: str | None) -> ListedTest:
+def _test(macro: str, body: WrittenValue, subject: TestedResource, column: str | None) -> ListedTest:
     given = {key: value for key, value in body.pairs.items() if key not in _NOT_ARGUMENTS}
     given |= nested.pairs if (nested := body.get("arguments")) else {}
     arguments = {key: literal(value, keeps_jinja=True) for key, value in given.items()}
@@ -85,8 +85,8 @@ _NUMBER = re.compile(r"\d+(\.\d+)?")
 class DeclaredResource:
     unique_id: str
     resource: Resource
-    columns: Sequence[Written] = ()
-    fields: dict[str, Written] = field(default_factory=dict)
+    columns: Sequence[WrittenValue] = ()
+    fields: dict[str, WrittenValue] = field(default_factory=dict)
     """By its name in the manifest, what the properties give that is neither a config nor a column."""
 
 
@@ -99,7 +99,7 @@ class Resources:
         self.overridden_sources: list[tuple[ProjectFile, str]] = []
         """The file and name of each source that is left out, because an override bears on it."""
         self._by_name: dict[tuple[str, str], list[DeclaredResource]] = {}
-        self._versions: dict[str, list[Written]] = {}
+        self._versions: dict[str, list[WrittenValue]] = {}
         documents = [(file, workspace.yaml(file.name)) for file in files if file.kind == PROPERTIES]
         for file in files:
             with suppress(Untraceable):  # the screen has reported it
@@ -148,7 +148,7 @@ class Resources:
         found = self.named(kind, name)
         return [each for each in found if each.resource.package == package] or found
 
-    def _patches(self, file: ProjectFile, document: Written) -> None:
+    def _patches(self, file: ProjectFile, document: WrittenValue) -> None:
         for kind in _PATCHED:
             for entry in document.items(SECTIONS[kind][0]):
                 if kind == "model" and entry.items("versions"):
@@ -158,7 +158,7 @@ class Resources:
                     declared.resource = declared.resource._replace(patch_path=f"{file.package}://{file.path}")
                     declared.columns = entry.items("columns")
 
-    def _versioned(self, file: ProjectFile, entry: Written) -> None:
+    def _versioned(self, file: ProjectFile, entry: WrittenValue) -> None:
         name, versions = entry.scalar("name"), entry.items("versions")
         labels = [version.scalar("v") for version in versions]
         latest = entry.scalar("latest_version") or max(labels, key=_version_order)
@@ -175,7 +175,7 @@ class Resources:
                 declared.fields = {key: value for key, value in fields.items() if value}
 
     def _sources(
-        self, file: ProjectFile, document: Written, overridden: Collection[tuple[str, str]], *, with_tests: bool
+        self, file: ProjectFile, document: WrittenValue, overridden: Collection[tuple[str, str]], *, with_tests: bool
     ) -> None:
         for source in document.items("sources"):
             name = source.scalar("name")
@@ -190,7 +190,7 @@ class Resources:
                     subject = TestedResource(f"{name}_{label}", f"source('{name}', '{label}')")
                     self._add_tests(file, subject, table, declared.columns)
 
-    def _unit_tests(self, file: ProjectFile, document: Written) -> None:
+    def _unit_tests(self, file: ProjectFile, document: WrittenValue) -> None:
         for entry in document.items("unit_tests"):
             model, name, chosen = entry.scalar("model"), entry.scalar("name"), entry.get("versions")
             labels = [version.scalar("v") for version in self._versions.get(model, ())]
@@ -199,7 +199,7 @@ class Resources:
                 declared = self._add("unit_test", file, (*_after_first(file), model, name), tail)
                 declared.fields = {"versions": chosen} if chosen else {}
 
-    def _tests(self, file: ProjectFile, document: Written) -> None:
+    def _tests(self, file: ProjectFile, document: WrittenValue) -> None:
         for kind in _TESTED:
             for entry in document.items(SECTIONS[kind][0]):
                 name = entry.scalar("name")
@@ -212,7 +212,7 @@ class Resources:
                     self._add_tests(file, subject, holder, _columns_of(entry, version))
 
     def _add_tests(
-        self, file: ProjectFile, subject: TestedResource, holder: Written, columns: Sequence[Written]
+        self, file: ProjectFile, subject: TestedResource, holder: WrittenValue, columns: Sequence[WrittenValue]
     ) -> None:
         on_columns = (test for column in columns for test in listed_tests(column, subject, column.scalar("name")))
         for test in (*on_columns, *listed_tests(holder, subject)):
@@ -224,7 +224,7 @@ def _after_first(file: ProjectFile) -> list[str]:
     return file.path.split("/")[1:-1]
 
 
-def _columns_of(model: Written, version: Written) -> list[Written]:
+def _columns_of(model: WrittenValue, version: WrittenValue) -> list[WrittenValue]:
     own = [column for column in version.items("columns") if column.get("name")]
     choice = next((column for column in version.items("columns") if column.get("include")), None)
     return [
@@ -233,7 +233,7 @@ def _columns_of(model: Written, version: Written) -> list[Written]:
     ]
 
 
-def _includes(choice: Written, name: str) -> bool:
+def _includes(choice: WrittenValue, name: str) -> bool:
     included, excluded = ([str(item.data) for item in choice.items(key)] for key in ("include", "exclude"))
     is_listed = choice.get("include") and not choice.scalar("include")
     return name not in excluded and (name in included or not is_listed)

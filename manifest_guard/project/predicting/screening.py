@@ -13,7 +13,7 @@ from manifest_guard.project.predicting.refusals import WriterAndReaders, literal
 from manifest_guard.project.tracing.code_values import written_calls
 from manifest_guard.project.tracing.precedence import configs_at
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
+from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 # Cutting out the little of a file that can set a config. In doubt, each gives more, or says that it cannot tell.
@@ -53,7 +53,7 @@ def _block_end(indent: int, is_item: bool) -> re.Pattern[str]:
     return re.compile(rf"\n(?! {{{indent + 1}}}|[ \t\r]*[#\n]{item})")
 
 
-def read_alone(block: TextFile) -> Written:
+def read_alone(block: TextFile) -> WrittenValue:
     """Raises Untraceable if the block may read otherwise in its file, as part of a mapping in braces."""
     document = read_yaml(block)
     for entry in document.data if isinstance(document.data, list) else [document]:
@@ -154,7 +154,7 @@ class Screen:
         elif call := CONFIG_CALL.search(text):
             self._code(file, text, call.start())
 
-    def _project_file(self, project: Written) -> None:
+    def _project_file(self, project: WrittenValue) -> None:
         for kind, sections in SECTIONS.items():
             names = ("models", *sections) if kind == "analysis" else sections
             for level in _mappings(filter(None, map(project.get, names))):
@@ -188,7 +188,7 @@ class Screen:
         except Untraceable:
             self._document(kinds, self._workspace.yaml(name))
 
-    def _document(self, kinds: Sequence[str], document: Written) -> None:
+    def _document(self, kinds: Sequence[str], document: WrittenValue) -> None:
         for mapping in _mappings([document]):
             for key, value in mapping.pairs.items():
                 if key == "config":
@@ -201,7 +201,7 @@ class Screen:
                         if self._handover.readers.refuse(kind, route, literal(value)):
                             self._suspects.fields[kind].add(key)
 
-    def _configs(self, kinds: Sequence[str], configs: dict[str, Written]) -> bool:
+    def _configs(self, kinds: Sequence[str], configs: dict[str, WrittenValue]) -> bool:
         found = False
         for kind in kinds:
             for key in configs.keys() & self._handover.open_keys.get(kind, ()):
@@ -211,7 +211,7 @@ class Screen:
         return found
 
 
-def _mappings(values: Iterable[Written]) -> Iterator[Written]:
+def _mappings(values: Iterable[WrittenValue]) -> Iterator[WrittenValue]:
     """Every mapping inside that is not the value of a `+config`, once however many aliases lead to it."""
     pending, seen = list(values), set()
     while pending:

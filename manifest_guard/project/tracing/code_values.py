@@ -3,10 +3,16 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from manifest_guard.manifest.calls import closer, config_calls, literal, mapping_in, words_of
+from manifest_guard.manifest.calls import (
+    find_closing_bracket,
+    find_config_calls,
+    parse_literal,
+    parse_mapping,
+    words_of,
+)
 from manifest_guard.manifest.jinja import TOKEN, Tokens, split
 from manifest_guard.project.discovery import MAX_NESTING
-from manifest_guard.project.tracing.written import EXPRESSION, TextFile, Written
+from manifest_guard.project.tracing.written import EXPRESSION, TextFile, WrittenValue
 
 _WHOLE_TEMPLATE = re.compile(r"""(["'])\{\{-?(.*?)-?\}\}\1""", re.DOTALL)
 
@@ -14,8 +20,8 @@ _WHOLE_TEMPLATE = re.compile(r"""(["'])\{\{-?(.*?)-?\}\}\1""", re.DOTALL)
 class WrittenCall(NamedTuple):
     """A `ConfigCall` in a file."""
 
-    arguments: dict[str, Written]
-    unpacked: Written | None
+    arguments: dict[str, WrittenValue]
+    unpacked: WrittenValue | None
     certain: bool
     block: str
 
@@ -23,7 +29,7 @@ class WrittenCall(NamedTuple):
 class Lookup(NamedTuple):
     function: str
     name: str
-    default: Written | None
+    default: WrittenValue | None
 
 
 def written_calls(file: TextFile) -> list[WrittenCall]:
@@ -35,11 +41,11 @@ def written_calls(file: TextFile) -> list[WrittenCall]:
             call.certain,
             call.block,
         )
-        for call in config_calls(file.text, is_python=reader.language == "python")
+        for call in find_config_calls(file.text, is_python=reader.language == "python")
     ]
 
 
-def lookup_in(value: Written) -> Lookup | None:
+def lookup_in(value: WrittenValue) -> Lookup | None:
     """The call, if a computed value is nothing but `var(...)` or `env_var(...)`."""
     start, end = value.start, value.end
     if value.language == "yaml":
@@ -48,7 +54,7 @@ def lookup_in(value: Written) -> Lookup | None:
             return None
         start, end = template.span(2)
     tokens = list(TOKEN.finditer(value.file.text, start, end))
-    if len(tokens) < 4 or tokens[0][0] not in ("var", "env_var") or closer(tokens, 1) != len(tokens) - 1:
+    if len(tokens) < 4 or tokens[0][0] not in ("var", "env_var") or find_closing_bracket(tokens, 1) != len(tokens) - 1:
         return None
     reader = _ArgumentReader(value.file, "jinja")
     arguments = [reader.value(split(part, "=")[-1] or part) for part in split(tokens[2:-1], ",") if part]
@@ -63,19 +69,19 @@ class _ArgumentReader(NamedTuple):
     file: TextFile
     language: Literal["jinja", "python"]
 
-    def value(self, tokens: Tokens, depth: int = 0) -> Written:
-        return Written(self.file, tokens[0].start(), tokens[-1].end(), self._data(tokens, depth), self.language)
+    def value(self, tokens: Tokens, depth: int = 0) -> WrittenValue:
+        return WrittenValue(self.file, tokens[0].start(), tokens[-1].end(), self._data(tokens, depth), self.language)
 
     def _data(self, tokens: Tokens, depth: int) -> Any:
         first = tokens[0][0]
         if len(tokens) == 1 + (first == "-"):
-            return literal(words_of(tokens))
+            return parse_literal(words_of(tokens))
         if depth >= MAX_NESTING:
             return EXPRESSION
-        if (items := mapping_in(tokens)) is not None:
+        if (items := parse_mapping(tokens)) is not None:
             return {key: self.value(item, depth + 1) for key, item in items.items()}
         parts = split(tokens[1:-1], ",")
         is_sequence = first == "[" or (first == "(" and (len(parts) > 1 or not parts[0]))
-        if not is_sequence or closer(tokens, 0) != len(tokens) - 1:
+        if not is_sequence or find_closing_bracket(tokens, 0) != len(tokens) - 1:
             return EXPRESSION
         return [self.value(part, depth + 1) for part in parts if part]

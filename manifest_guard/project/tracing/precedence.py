@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 from manifest_guard.manifest.jinja import tags
 from manifest_guard.project.tracing.code_values import WrittenCall
-from manifest_guard.project.tracing.properties import TEST_CONFIGS, Resource, entries, generic_tests, properties_files
+from manifest_guard.project.tracing.properties import (
+    TEST_CONFIGS,
+    Resource,
+    find_entries,
+    find_generic_tests,
+    find_properties_files,
+)
 from manifest_guard.project.tracing.workspace import Stale, Workspace, once
-from manifest_guard.project.tracing.written import Written
+from manifest_guard.project.tracing.written import WrittenValue
 
 # Configs that gather what every level sets, where any other takes the first level's value whole.
 APPENDED = frozenset(("tags", "pre-hook", "post-hook", "packages"))
@@ -37,14 +43,14 @@ _CALLS_CONFIG = re.compile(r"config\s*\(")
 
 
 class Assignment(NamedTuple):
-    value: Written
+    value: WrittenValue
     final: bool = True
     """False where dbt may not have used it, so that what comes after it may count as well."""
     beside_config: bool = False
     """Whether it is a key of the properties entry itself, in the older style."""
 
 
-def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Assignment]:
+def find_assignments(workspace: Workspace, resource: Resource, key: str) -> Iterator[Assignment]:
     """Lazily, so that files past the deciding one are not read."""
     spellings = _SPELLINGS.get(key, (key,))
     if resource.package != workspace.name:
@@ -58,7 +64,7 @@ def settings(workspace: Workspace, resource: Resource, key: str) -> Iterator[Ass
     yield from _in_project_file(workspace, resource.package, resource, spellings)
 
 
-def project_section(project: Written, resource: Resource) -> str:
+def project_section(project: WrittenValue, resource: Resource) -> str:
     """The key of `dbt_project.yml` that configures this kind of resource."""
     if resource.kind == "analysis" and resource.fqn[1:2] == ("analysis",):
         return "models"  # v1, which puts that word in the name, never reads `analyses:`
@@ -81,21 +87,21 @@ def _in_project_file(
 
 
 @once
-def _configs_once(_: Workspace, level: Written) -> dict[str, Written]:
+def _configs_once(_: Workspace, level: WrittenValue) -> dict[str, WrittenValue]:
     return configs_at(level)
 
 
-def configs_at(level: Written) -> dict[str, Written]:
+def configs_at(level: WrittenValue) -> dict[str, WrittenValue]:
     """In `dbt_project.yml`, a key without `+` is a config too, unless it holds a mapping, which makes it a folder."""
     pairs = ((key, value) for key, value in level.pairs.items() if key[:1] == "+" or not isinstance(value.data, dict))
     return {key.removeprefix("+").strip(): value for key, value in pairs}
 
 
 def _in_properties(workspace: Workspace, resource: Resource, spellings: tuple[str, ...]) -> Iterator[Assignment]:
-    for name in properties_files(workspace, resource):
+    for name in find_properties_files(workspace, resource):
         if not any(key in workspace.file(name).text for key in spellings):
             continue
-        found = entries(workspace.yaml(name), resource)
+        found = find_entries(workspace.yaml(name), resource)
         for entry in found:
             is_version = resource.kind == "model" and entry is not found[-1]
             for value in _in_entry(entry, spellings, _ENTRY_CONFIGS):
@@ -108,7 +114,7 @@ def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[
     text = workspace.file(workspace.path(resource.package, resource.path)).text
     if not macros and not any(key in text for key in spellings):
         return
-    if not (tests := generic_tests(workspace, resource)):
+    if not (tests := find_generic_tests(workspace, resource)):
         raise Stale(f"{resource.path} no longer has the test {resource.name}")
     for test in tests:
         found = [Assignment(value) for value in _in_entry(test.body, spellings, TEST_CONFIGS)]
@@ -116,7 +122,7 @@ def _in_generic_test(workspace: Workspace, resource: Resource, spellings: tuple[
         yield from (Assignment(value, final and len(tests) == 1) for value, final, _ in found)
 
 
-def _in_entry(entry: Written, spellings: tuple[str, ...], beside_config: frozenset[str]) -> Iterator[Written]:
+def _in_entry(entry: WrittenValue, spellings: tuple[str, ...], beside_config: frozenset[str]) -> Iterator[WrittenValue]:
     config = entry.get("config")
     for key in spellings:
         if config and (value := config.get(key)):

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from manifest_guard.project.tracing.workspace import YAML_SUFFIXES, Workspace, once
-from manifest_guard.project.tracing.written import Written
+from manifest_guard.project.tracing.written import WrittenValue
 
 _SECTIONS = {"analysis": "analyses", "saved_query": "saved_queries", "test": "data_tests"}
 # What a generic test may set beside its arguments, outside `config`.
@@ -57,14 +57,14 @@ class Resource(NamedTuple):
 
 class GenericTest(NamedTuple):
     macro: str
-    entry: Written
-    body: Written
+    entry: WrittenValue
+    body: WrittenValue
     """The mapping that holds its arguments and config."""
-    column: Written | None = None
+    column: WrittenValue | None = None
     """The entry of the column under which it is listed, if it is."""
 
 
-def properties_files(workspace: Workspace, resource: Resource) -> list[str]:
+def find_properties_files(workspace: Workspace, resource: Resource) -> list[str]:
     """The YAML files that describe a resource, the one that prevails first."""
     package, _, path = resource.patch_path.rpartition("://")
     # A source's patch is an override, which only the root project can make.
@@ -74,7 +74,7 @@ def properties_files(workspace: Workspace, resource: Resource) -> list[str]:
     return list(dict.fromkeys(patches + own))
 
 
-def entries(document: Written, resource: Resource) -> list[Written]:
+def find_entries(document: WrittenValue, resource: Resource) -> list[WrittenValue]:
     """A resource's entries, the narrowest first: a table then its source, a version then its model."""
     parent_name = resource.fqn[-2] if len(resource.fqn) > 1 else ""
     if resource.kind == "source":
@@ -90,7 +90,7 @@ def entries(document: Written, resource: Resource) -> list[Written]:
     return [*(version for version in entry.items("versions") if resource.fqn[-1:] == (_label(version),)), entry]
 
 
-def generic_tests(workspace: Workspace, resource: Resource) -> list[GenericTest]:
+def find_generic_tests(workspace: Workspace, resource: Resource) -> list[GenericTest]:
     """The tests that dbt could have given this name: nearly always one."""
     by_name = _tests_by_name(workspace, workspace.path(resource.package, resource.path))
     return by_name.get(resource.name) or by_name.get(_squeezed(resource.name), [])
@@ -110,7 +110,7 @@ def _tests_by_name(workspace: Workspace, file: str) -> dict[str, list[GenericTes
     return by_name
 
 
-def _holders(document: Written) -> Iterator[tuple[str, str, Written, str]]:
+def _holders(document: WrittenValue) -> Iterator[tuple[str, str, WrittenValue, str]]:
     """Each entry that can list tests: what dbt puts before and after the test's name, the entry, and its column."""
     targets = [
         ("source", source.scalar("name") + table.scalar("name"), table)
@@ -128,17 +128,17 @@ def _holders(document: Written) -> Iterator[tuple[str, str, Written, str]]:
             yield prefix, name, column, column.scalar("name")
 
 
-def _generic_test(entry: Written) -> GenericTest:
+def _generic_test(entry: WrittenValue) -> GenericTest:
     if len(entry.pairs) == 1 and not entry.get("test_name"):
         [(macro, body)] = entry.pairs.items()
         return GenericTest(macro, entry, body)
     return GenericTest(entry.data if isinstance(entry.data, str) else entry.scalar("test_name"), entry, entry)
 
 
-def _arguments(body: Written, column: str) -> str:
+def _arguments(body: WrittenValue, column: str) -> str:
     """The values of a test's arguments in the order of their names, which is how dbt names the test."""
     given = {key: value for key, value in body.pairs.items() if key not in _NOT_ARGUMENTS}
-    given |= (body.get("arguments") or Written(body.file, 0, 0, None)).pairs
+    given |= (body.get("arguments") or WrittenValue(body.file, 0, 0, None)).pairs
     texts = {"column_name": column} if column else {}
     for key, value in given.items():
         leaves = (leaf for part in value.pairs.values() or [value] for leaf in part.leaves())
@@ -146,7 +146,7 @@ def _arguments(body: Written, column: str) -> str:
     return "".join(text for _, text in sorted(texts.items()))
 
 
-def _label(version: Written) -> str:
+def _label(version: WrittenValue) -> str:
     return f"v{version.scalar('v')}"
 
 

@@ -10,11 +10,11 @@ from manifest_guard.manifest.entry import route_of
 from manifest_guard.manifest.jinja import tags
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.tracing.code_values import lookup_in
-from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Assignment, settings
-from manifest_guard.project.tracing.properties import Resource, entries, generic_tests, properties_files
+from manifest_guard.project.tracing.precedence import APPENDED, MERGED, Assignment, find_assignments
+from manifest_guard.project.tracing.properties import Resource, find_entries, find_generic_tests, find_properties_files
 from manifest_guard.project.tracing.workspace import Stale, Workspace
-from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
-from manifest_guard.words import dotted, shortened
+from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
+from manifest_guard.words import format_path, shorten
 
 # Whether what a file says could have become what the manifest holds.
 
@@ -22,7 +22,7 @@ from manifest_guard.words import dotted, shortened
 _TYPE_NAMES = {bool: "boolean", int: "integer", float: "number"}
 
 
-def agrees(written: Written, value: Any, expected: Expected | None = None, *, gathered: bool = False) -> bool:
+def agrees(written: WrittenValue, value: Any, expected: Expected | None = None, *, gathered: bool = False) -> bool:
     """`gathered` is for a list that other places add to. A computed value could be anything."""
     data = written.data
     if written.is_computed:
@@ -44,7 +44,7 @@ def agrees(written: Written, value: Any, expected: Expected | None = None, *, ga
     return _same_scalar(written, value, expected)
 
 
-def _same_scalar(written: Written, value: Any, expected: Expected | None) -> bool:
+def _same_scalar(written: WrittenValue, value: Any, expected: Expected | None) -> bool:
     data = written.data
     if type(data) is type(value):
         return bool(data == value)
@@ -65,8 +65,8 @@ _DERIVED = frozenset(("name", "depends_on", "refs", "sources", "metrics", "datab
 
 
 class SettingPlace(NamedTuple):
-    value: Written
-    whole: Written | None = None
+    value: WrittenValue
+    whole: WrittenValue | None = None
     """The config that `value` is, or is part of."""
     variable: str = ""
     """The var that `value` defines, if the config takes it from one."""
@@ -113,9 +113,9 @@ def home(workspace: Workspace, occurrence: Occurrence) -> Source | None:
         if not resource.is_in_yaml or resource.kind == "operation":
             return Source(name, 1, 1) if (workspace.root / name).is_file() else None
         if resource.is_generic_test:
-            tests = generic_tests(workspace, resource)
+            tests = find_generic_tests(workspace, resource)
             return tests[0].entry.source if len(tests) == 1 else None
-        found = entries(workspace.yaml(name), resource)
+        found = find_entries(workspace.yaml(name), resource)
     except (Untraceable, OSError):
         return None
     label = found[0].get("name") if found else None
@@ -132,15 +132,15 @@ class _Search:
         self._absent: str | int | None = None
         if expected and expected.missing and self._route:  # the mapping that lacks the key is what was written
             self._route, self._absent = self._route[:-1], self._route[-1]
-        self._differing: Written | None = None
+        self._differing: WrittenValue | None = None
 
     def run(self) -> ValueTrace:
         is_config = bool(self._route) and self._route[0] in _CONFIG_FIELDS
         key, *rest = self._route[is_config:] or ("",)
         if not key or not isinstance(key, str) or (key in _DERIVED and not is_config):
             return ValueTrace()
-        found = settings(self._workspace, self._resource, key) if is_config else self._properties(key)
-        places: dict[Written, SettingPlace] = {}
+        found = find_assignments(self._workspace, self._resource, key) if is_config else self._properties(key)
+        places: dict[WrittenValue, SettingPlace] = {}
         for whole, final, _ in found:
             leaves = list(
                 self._descend(SettingPlace(whole, whole if is_config else None), tuple(rest), key in APPENDED)
@@ -156,29 +156,29 @@ class _Search:
         return ValueTrace(tuple(places.values())) if places else ValueTrace(stale=self._staleness(is_config))
 
     def _staleness(self, is_config: bool) -> str:
-        name = dotted(self._route[is_config:])
+        name = format_path(self._route[is_config:])
         if self._value is None and not self._expected:
             return ""  # the finding does not say what the manifest holds
         if self._differing:
             file, line, *_ = self._differing.source
-            return f"{file}:{line} now sets {name} to {shortened(' '.join(self._differing.text.split()), 40)}"
+            return f"{file}:{line} now sets {name} to {shorten(' '.join(self._differing.text.split()), 40)}"
         # No default of dbt's is a refused value other than null.
         was_set = is_config and self._expected and self._value is not None
         return f"no line sets {name} to this now" if was_set else ""
 
     def _properties(self, key: str) -> Iterator[Assignment]:
         """A field of the entry: a property, or a config that dbt copies to the top."""
-        for name in properties_files(self._workspace, self._resource):
+        for name in find_properties_files(self._workspace, self._resource):
             if self._resource.is_generic_test:
-                found = [test.body for test in generic_tests(self._workspace, self._resource)]
+                found = [test.body for test in find_generic_tests(self._workspace, self._resource)]
             else:
-                found = entries(self._workspace.yaml(name), self._resource)
+                found = find_entries(self._workspace.yaml(name), self._resource)
             values = (entry.get(_YAML_NAMES.get(key, key)) for entry in found)
             yield from (Assignment(value, key != "columns") for value in values if value)
         if key in APPENDED or key in MERGED:
-            yield from settings(self._workspace, self._resource, key)
+            yield from find_assignments(self._workspace, self._resource, key)
 
-    def _agrees(self, written: Written, *, gathered: bool) -> bool:
+    def _agrees(self, written: WrittenValue, *, gathered: bool) -> bool:
         if self._absent is not None:
             return isinstance(written.data, dict) and self._absent not in written.data
         return agrees(written, self._value, self._expected, gathered=gathered)
@@ -193,7 +193,7 @@ class _Search:
         step, children = route[0], value.data
         if isinstance(step, int):
             items = children if isinstance(children, list) else [value]
-            inner: list[Written | None] = list(items if gathered else items[step : step + 1])
+            inner: list[WrittenValue | None] = list(items if gathered else items[step : step + 1])
         elif isinstance(children, list):
             inner = [item for item in children if item.scalar("name") == step]
         elif step == "sql" and isinstance(children, str):
@@ -220,7 +220,7 @@ class _Search:
         agreeing = default and not default.is_computed and self._agrees(default, gathered=False)
         return place._replace(value=default) if default and agreeing else place
 
-    def _variable(self, name: str, user: Written) -> Written | None:
+    def _variable(self, name: str, user: WrittenValue) -> WrittenValue | None:
         workspace, package = self._workspace, self._resource.package
         documents = [workspace.yaml(VARS_FILE)] if (workspace.root / VARS_FILE).is_file() else []
         if not user.file.name.endswith(PROJECT_FILE):  # that file is rendered before its own vars are read
@@ -238,7 +238,7 @@ def _mention(workspace: Workspace, resource: Resource, words: str) -> ValueTrace
     phrase = re.compile(rf"(?<![\w-]){re.escape(words)}(?![\w-])")
     for _, tag in tags(file.text):
         if match := phrase.search(file.text, tag[0].start(), tag[-1].end()):
-            return ValueTrace((SettingPlace(Written(file, *match.span(), words, "jinja")),))
+            return ValueTrace((SettingPlace(WrittenValue(file, *match.span(), words, "jinja")),))
     return ValueTrace(stale="" if words in file.text else f"{file.name} no longer has {words}")
 
 
@@ -248,11 +248,11 @@ def _unnamed_doc(workspace: Workspace, resource: Resource) -> ValueTrace:
     return ValueTrace(places, stale="" if places else f"every doc block in {file.name} has a name now")
 
 
-def unnamed_doc_labels(file: TextFile) -> list[Written]:
+def unnamed_doc_labels(file: TextFile) -> list[WrittenValue]:
     """For each doc block that dbt gives no name: its quoted name, or else the word `docs`."""
     labels = []
     for is_statement, (keyword, *rest) in tags(file.text):
         if is_statement and keyword[0] == "docs" and not (rest and rest[0][0].isidentifier()):
             label = rest[0] if len(rest) == 1 and rest[0].start() > keyword.end() else keyword
-            labels.append(Written(file, *label.span(), label[0].strip("'\""), "jinja"))
+            labels.append(WrittenValue(file, *label.span(), label[0].strip("'\""), "jinja"))
     return labels

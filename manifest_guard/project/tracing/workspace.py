@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import MAX_FILE_BYTES, PROJECT_FILE
 from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
-from manifest_guard.project.tracing.written import TextFile, Untraceable, Written
+from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -83,7 +83,7 @@ class Workspace:
             raise Untraceable(f"Cannot read {name}: {error.strerror}.") from None
 
     @once
-    def yaml(self, name: str) -> Written:
+    def yaml(self, name: str) -> WrittenValue:
         return read_yaml(self.file(name))
 
     @once
@@ -91,7 +91,7 @@ class Workspace:
         return written_calls(self.file(name))
 
     @once
-    def settings(self, package: str) -> Written:
+    def settings(self, package: str) -> WrittenValue:
         """A package's `dbt_project.yml`."""
         return self.yaml(self._folder(package) + PROJECT_FILE)
 

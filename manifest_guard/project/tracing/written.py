@@ -39,23 +39,23 @@ class TextFile:
 
 
 @dataclass(eq=False, slots=True, repr=False)
-class Written:
+class WrittenValue:
     file: TextFile
     start: int
     end: int
     data: Any
-    """A scalar, a list or dict of `Written`, or `EXPRESSION`."""
+    """A scalar, a list or dict of `WrittenValue`, or `EXPRESSION`."""
     language: Literal["yaml", "jinja", "python"] = "yaml"
-    key: "Written | None" = None
+    key: "WrittenValue | None" = None
     """In YAML, the key that it stands under."""
-    template: "Written | None" = None
+    template: "WrittenValue | None" = None
     """For a Jinja argument, the computed value that it is part of."""
-    anchor: "Written | None" = None
+    anchor: "WrittenValue | None" = None
     """For a YAML alias, what it stands for."""
     uses: frozenset[str] = frozenset()
     """For a YAML anchor, the keys that take its value."""
     tagged: bool = False
-    _named: "dict[str, Written] | None" = None
+    _named: "dict[str, WrittenValue] | None" = None
 
     @property
     def text(self) -> str:
@@ -74,10 +74,10 @@ class Written:
         return self.file.source(shown.start, shown.end)
 
     @property
-    def pairs(self) -> "dict[str, Written]":
+    def pairs(self) -> "dict[str, WrittenValue]":
         return self.data if isinstance(self.data, dict) else {}
 
-    def get(self, key: str) -> "Written | None":
+    def get(self, key: str) -> "WrittenValue | None":
         return self.pairs.get(key)
 
     def scalar(self, key: str) -> str:
@@ -85,11 +85,11 @@ class Written:
         found = self.get(key)
         return "" if not found or found.data is None or isinstance(found.data, dict | list) else str(found.data)
 
-    def items(self, key: str) -> "list[Written]":
+    def items(self, key: str) -> "list[WrittenValue]":
         found = self.get(key)
         return found.data if found and isinstance(found.data, list) else []
 
-    def named(self, key: str, name: str) -> "Written | None":
+    def named(self, key: str, name: str) -> "WrittenValue | None":
         """The item called `name` in the list under `key`. dbt matches a name in any case when it has to."""
         if not (holder := self.get(key)):
             return None
@@ -103,7 +103,7 @@ class Written:
         pending: list[Any] = [self]
         while pending:
             item = pending.pop()
-            data = item.data if isinstance(item, Written) else item
+            data = item.data if isinstance(item, WrittenValue) else item
             if isinstance(data, dict):
                 pending += reversed([part for pair in data.items() for part in pair])
             elif isinstance(data, list):

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from manifest_guard.project.discovery import MAX_NESTING
-from manifest_guard.project.tracing.written import BOM, TextFile, Untraceable, Written
+from manifest_guard.project.tracing.written import BOM, TextFile, Untraceable, WrittenValue
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # dbt's choice too; only this one takes a tab after a colon
 _RESOLVER = yaml.resolver.Resolver()
@@ -17,7 +17,7 @@ _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#[^\r\n\x85\u2028\u2029]*)*)*"
 _DECLARATIONS = re.compile(r"vars|anchors|definitions|x[-_].*|[_.].*")
 
 
-def read_yaml(file: TextFile) -> Written:
+def read_yaml(file: TextFile) -> WrittenValue:
     """The file's document. An alias shares what it stands for, so nothing is ever expanded."""
     try:
         return _Builder(file).document()
@@ -32,10 +32,10 @@ class _Builder:
     def __init__(self, file: TextFile) -> None:
         self._file = file
         self._offset = len(file.text) - len(file.text.lstrip(BOM))  # libyaml's positions leave it out
-        self._anchors: dict[str, Written] = {}
-        self._open: list[tuple[Any, list[Written]]] = []  # each unfinished collection's first event and children
+        self._anchors: dict[str, WrittenValue] = {}
+        self._open: list[tuple[Any, list[WrittenValue]]] = []  # each unfinished collection's first event and children
 
-    def document(self) -> Written:
+    def document(self) -> WrittenValue:
         root = None
         for event in yaml.parse(self._file.text[self._offset :], _LOADER):
             if root and isinstance(event, yaml.DocumentStartEvent):
@@ -49,9 +49,9 @@ class _Builder:
                     self._open[-1][1].append(value)
                 else:
                     root = value
-        return root or Written(self._file, self._offset, self._offset, None)
+        return root or WrittenValue(self._file, self._offset, self._offset, None)
 
-    def _finished(self, event: Any) -> Written | None:
+    def _finished(self, event: Any) -> WrittenValue | None:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if isinstance(event, yaml.ScalarEvent):
@@ -73,7 +73,7 @@ class _Builder:
             value.uses = self._as_key() or frozenset(keys[-1:] if keys and not _DECLARATIONS.fullmatch(keys[0]) else ())
         return value
 
-    def _alias(self, event: Any) -> Written:
+    def _alias(self, event: Any) -> WrittenValue:
         if not (anchor := self._anchors.get(event.anchor)):
             raise _refusal(f"*{event.anchor} has no anchor above it", event)
         anchor.uses |= self._as_key() or frozenset(self._keys()[-1:])
@@ -91,8 +91,8 @@ class _Builder:
         mappings = (children for event, children in self._open if isinstance(event, yaml.MappingStartEvent))
         return [_key_text(children[-1]).lstrip("+ ") for children in mappings if len(children) % 2]
 
-    def _spanning(self, first: Any, last: Any, data: Any) -> Written:
-        return Written(self._file, first.start_mark.index + self._offset, last.end_mark.index + self._offset, data)
+    def _spanning(self, first: Any, last: Any, data: Any) -> WrittenValue:
+        return WrittenValue(self._file, first.start_mark.index + self._offset, last.end_mark.index + self._offset, data)
 
     @staticmethod
     def _scalar(event: Any) -> Any:
@@ -110,9 +110,9 @@ def _refusal(problem: str, event: Any) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
-def _mapping(children: list[Written]) -> dict[str, Written]:
-    merged: dict[str, Written] = {}
-    own: dict[str, Written] = {}
+def _mapping(children: list[WrittenValue]) -> dict[str, WrittenValue]:
+    merged: dict[str, WrittenValue] = {}
+    own: dict[str, WrittenValue] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         if key.data is _MERGE_KEY:
             for other in reversed(value.data if isinstance(value.data, list) else [value]):
@@ -123,7 +123,7 @@ def _mapping(children: list[Written]) -> dict[str, Written]:
     return merged | own
 
 
-def _key_text(key: Written) -> str:
+def _key_text(key: WrittenValue) -> str:
     """As JSON spells the key."""
     if isinstance(key.data, dict | list):
         return key.text

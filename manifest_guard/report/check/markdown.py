@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.report.check import words
 from manifest_guard.report.ci.annotations import Annotation, annotations, check_subjects
-from manifest_guard.report.escaping import markdown
+from manifest_guard.report.escaping import escape_markdown
 from manifest_guard.report.formats import View
 from manifest_guard.results.check import CheckOutcome, ManifestResult
-from manifest_guard.words import counted, shortened
+from manifest_guard.words import count_noun, shorten
 
 _ROOM = 64_000  # A GitHub comment holds 65,536 characters.
 
@@ -29,13 +29,13 @@ def _row(manifest: ManifestResult) -> str:
     )
     verdict = words.project_verdict(manifest) if manifest.role == "project" else ", ".join(verdicts)
     cells = (words.title_of(manifest), words.facts_of(manifest), verdict)
-    return f"| {' | '.join(map(markdown, cells))} |"
+    return f"| {' | '.join(map(escape_markdown, cells))} |"
 
 
 def _item(annotation: Annotation) -> str:
     finding = annotation.finding
-    place = f" at {markdown(annotation.file)}:{annotation.line}" if finding.source else ""
-    lines = (markdown(shortened(text, 1000)) for text in annotation.text.split("\n"))
+    place = f" at {escape_markdown(annotation.file)}:{annotation.line}" if finding.source else ""
+    lines = (escape_markdown(shorten(text, 1000)) for text in annotation.text.split("\n"))
     # With <br> the text stays on one line, where none of it can start a heading or a list.
     return f"\n**{finding.severity}** `{finding.rule}`{place}<br>{'<br>'.join(lines)}"
 
@@ -45,7 +45,7 @@ def _as_many_as_fit(blocks: list[str], findings: int) -> Iterator[str]:
     for index, block in enumerate(blocks):
         room -= len(block) + 1
         if room < 0:
-            left_out = counted(min(findings, len(blocks) - index), "more finding")
+            left_out = count_noun(min(findings, len(blocks) - index), "more finding")
             yield f"\nCut short, with {left_out}. `manifest-guard check --detail` prints everything."
             return
         yield block

@@ -9,11 +9,11 @@ from rich.text import Text
 from manifest_guard.findings import FIX_CURES_IT, Finding, worst_first
 from manifest_guard.report.check import words
 from manifest_guard.report.check.words import next_steps
-from manifest_guard.report.finding_text import SEVERITY_STYLES, counted_nodes, finding_lines, nodes_of
+from manifest_guard.report.finding_text import SEVERITY_STYLES, count_nodes, finding_lines, nodes_of
 from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line, table
 from manifest_guard.results.check import CheckOutcome, ManifestResult
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 _SCREEN_LINES = 30
 
@@ -75,8 +75,8 @@ def _by_rule(findings: Sequence[Finding]) -> Iterator[Text]:
 
 def _extent(findings: Sequence[Finding]) -> str:
     nodes = nodes_of(findings)
-    causes = counted(len(findings), "line" if all(finding.source for finding in findings) else "finding")
-    return f"{causes}, {counted_nodes(nodes)}" if nodes else causes
+    causes = count_noun(len(findings), "line" if all(finding.source for finding in findings) else "finding")
+    return f"{causes}, {count_nodes(nodes)}" if nodes else causes
 
 
 def _describe(manifest: ManifestResult, view: View) -> Iterator[Text]:

@@ -10,14 +10,14 @@ from manifest_guard.config.baseline import is_acceptable
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.ages import age_of, spoken
+from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import is_own_target
 from manifest_guard.report.finding_text import tally
 from manifest_guard.results import Outcome
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import FILE_ENCODING
-from manifest_guard.words import counted, shortened
+from manifest_guard.words import count_noun, shorten
 
 
 def title_of(manifest: ManifestResult) -> str:
@@ -30,20 +30,20 @@ def writer_of(manifest: ManifestResult) -> str:
     if not manifest.dbt_version:
         return "writer unknown" if manifest.metadata else ""
     writer = writer_engine(manifest.metadata)
-    return f"dbt {shortened(manifest.dbt_version)}{'' if writer and writer.verified else ', NOT VERIFIED'}"
+    return f"dbt {shorten(manifest.dbt_version)}{'' if writer and writer.verified else ', NOT VERIFIED'}"
 
 
 def age_in_words(manifest: ManifestResult) -> str:
     age = age_of(manifest.metadata)
-    return "" if age is None else f"{spoken(age)} old"
+    return "" if age is None else f"{describe_age(age)} old"
 
 
 def facts_of(manifest: ManifestResult) -> str:
     """Such as "shop, dbt 1.10.23, snowflake, 4 minutes old, 1,842 models"."""
     project, adapter = (manifest.metadata.get(key) for key in ("project_name", "adapter_type"))
-    models = "" if manifest.model_count is None else counted(manifest.model_count, "model")
+    models = "" if manifest.model_count is None else count_noun(manifest.model_count, "model")
     facts = (project, writer_of(manifest), adapter, age_in_words(manifest), models)
-    return ", ".join(shortened(fact, 80) for fact in facts if fact and isinstance(fact, str))
+    return ", ".join(shorten(fact, 80) for fact in facts if fact and isinstance(fact, str))
 
 
 def verdict_of(engine: Engine, loads: bool) -> str:
@@ -96,7 +96,7 @@ def next_steps(outcome: CheckOutcome) -> Iterator[str]:
 def gate_remarks(outcome: Outcome) -> Iterator[str]:
     """What the configuration did to a `diff`."""
     if outcome.ignored:
-        yield f"The configuration ignores {counted(outcome.ignored, 'finding')}."
+        yield f"The configuration ignores {count_noun(outcome.ignored, 'finding')}."
     if any(finding.severity == "warning" for finding in outcome.failures):
         yield _STRICT
 

@@ -12,7 +12,7 @@ from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.entry import field_of, file_of, node_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.report.check.words import project_verdict, verdict_of
-from manifest_guard.report.escaping import printable
+from manifest_guard.report.escaping import escape_for_terminal
 from manifest_guard.report.finding_text import details_of
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.results.diff import DiffReport
@@ -81,7 +81,7 @@ def annotations(subjects: Iterable[CheckedInput]) -> Iterator[Annotation]:
             identity = _identity(finding, subject.role, file)
             seen[identity] += 1
             fingerprint = hashlib.sha256(ascii((identity, seen[identity])).encode()).hexdigest()[:32]
-            text = "\n".join(map(printable, [prefix + finding.message, *details_of(finding)]))
+            text = "\n".join(map(escape_for_terminal, [prefix + finding.message, *details_of(finding)]))
             line = finding.source.line if finding.source else 1
             yield Annotation(finding, file, line, _columns(finding.source), text, fingerprint)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES, Finding
 from manifest_guard.report.ci.annotations import Annotation, Run, annotations
-from manifest_guard.report.escaping import printable, without_log_commands
+from manifest_guard.report.escaping import escape_for_terminal, without_log_commands
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _KEPT_PER_LEVEL = 10  # The runner drops the rest of a step's annotations without a word.
@@ -50,6 +50,8 @@ def _command(annotation: Annotation) -> str:
     properties = {"title": f"manifest-guard ({finding.rule})", "file": annotation.file, "line": annotation.line}
     if annotation.columns:
         properties["col"], properties["endColumn"] = annotation.columns
-    joined = ",".join(f"{key}={printable(str(value)).translate(_IN_PROPERTY)}" for key, value in properties.items())
+    joined = ",".join(
+        f"{key}={escape_for_terminal(str(value)).translate(_IN_PROPERTY)}" for key, value in properties.items()
+    )
     command = f"::{_COMMANDS[finding.severity]} {joined}::{annotation.text.translate(_IN_MESSAGE)}\n"
     return without_log_commands(command, r"\#")

@@ -4,7 +4,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from manifest_guard.report.ci.annotations import CheckedInput, Run, annotations
-from manifest_guard.report.escaping import printable, without_log_commands
+from manifest_guard.report.escaping import escape_for_terminal, without_log_commands
 
 
 def render(run: Run) -> str:
@@ -20,18 +20,18 @@ def render(run: Run) -> str:
 
 def _suite(subject: CheckedInput, failing: set[int]) -> Element:
     """A finding that does not fail the run is a skipped test: readers show it, and the build stays green."""
-    title = printable(subject.path if subject.role == "local" else f"{subject.path} ({subject.role})")
+    title = escape_for_terminal(subject.path if subject.role == "local" else f"{subject.path} ({subject.role})")
     suite = Element("testsuite", name=title)
     for name in subject.passed:
-        SubElement(suite, "testcase", classname=title, name=printable(name))
+        SubElement(suite, "testcase", classname=title, name=escape_for_terminal(name))
     seen: Counter[str] = Counter()
     for annotation in annotations([subject]):
-        finding, file = annotation.finding, printable(annotation.file)
+        finding, file = annotation.finding, escape_for_terminal(annotation.file)
         name = f"{finding.rule} in {file}"
         seen[name] += 1  # Readers keep only one test of each name.
         case = SubElement(suite, "testcase", classname=title, name=f"{name} ({seen[name]})".removesuffix(" (1)"))
         tag = "failure" if id(finding) in failing else "skipped"
-        outcome = SubElement(case, tag, type=finding.severity, message=printable(finding.message))
+        outcome = SubElement(case, tag, type=finding.severity, message=escape_for_terminal(finding.message))
         outcome.text = f"{file}:{annotation.line}: {annotation.text}"
     _count(suite)
     suite.set("skipped", str(len(suite.findall(".//skipped"))))

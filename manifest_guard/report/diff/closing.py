@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from manifest_guard.manifest.entry import kind_of
-from manifest_guard.report.finding_text import counted_nodes
+from manifest_guard.report.finding_text import count_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.selection.syntax import NOTHING
-from manifest_guard.words import counted, listed
+from manifest_guard.words import count_noun, join_words
 
 
 class Command(NamedTuple):
@@ -43,7 +43,7 @@ def plan_line(report: DiffReport) -> str:
     added = [key for key in plan.added if kind_of(key) != "source"]  # nothing is run for a source
     steps = [f"adds {_by_type(added)} that dbt misses"] if added else []
     steps += [f"skips {_by_type(plan.skipped)} that cannot differ"] if plan.skipped else []
-    return f"The plan {listed(steps)}: --format args selects {_by_type(plan.build)}." if steps else ""
+    return f"The plan {join_words(steps)}: --format args selects {_by_type(plan.build)}." if steps else ""
 
 
 def commands(report: DiffReport) -> Iterator[Command]:
@@ -61,4 +61,4 @@ def _by_type(unique_ids: Sequence[str]) -> str:
     if not unique_ids:
         return "nothing"
     models = sum(kind_of(unique_id) == "model" for unique_id in unique_ids)
-    return counted_nodes(unique_ids, "node") + f" ({counted(models, 'model')})" * (0 < models < len(unique_ids))
+    return count_nodes(unique_ids, "node") + f" ({count_noun(models, 'model')})" * (0 < models < len(unique_ids))

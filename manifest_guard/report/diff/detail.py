@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from manifest_guard.changes.reasons import code_diff, is_code
-from manifest_guard.changes.wording import field_name, macro_phrase, old_and_new
+from manifest_guard.changes.reasons import diff_code, is_code
+from manifest_guard.changes.wording import describe_macro_change, describe_old_and_new, name_field
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.report.terminal import line, table
@@ -26,7 +26,7 @@ def change_lines(report: DiffReport, change: Change, shown_macros: set[str]) -> 
         selector = "" if successor else f"  [{reason.selector or 'not compared'}]"
         yield line(f"      {_reason(reason)}", (selector, "dim"))
         if shown_macros.isdisjoint(reason.chain[-1:]):
-            for text in code_diff(reason):
+            for text in diff_code(reason):
                 yield line("        ", (text.expandtabs(4), _DIFF_STYLES.get(text[:1], "")))
         shown_macros.update(reason.chain[-1:])
 
@@ -58,5 +58,5 @@ def _listing(title: str, rows: Sequence[tuple[str, str]]) -> list[Text]:
 def _reason(reason: Reason) -> str:
     if reason.chain:
         chain = f": {' -> '.join(map(short_name, reason.chain))}" if len(reason.chain) > 1 else ""
-        return macro_phrase(reason) + chain
-    return field_name(reason.path) + ("" if is_code(reason) else f": {old_and_new(reason, 200)}")
+        return describe_macro_change(reason) + chain
+    return name_field(reason.path) + ("" if is_code(reason) else f": {describe_old_and_new(reason, 200)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from manifest_guard.changes.successors import with_new_names
+from manifest_guard.changes.successors import replace_names
 from manifest_guard.changes.wording import CODE, topic_of
 from manifest_guard.report.diff.row import Rank
 from manifest_guard.results.changes import Change, Reason
@@ -43,7 +43,7 @@ class Effects:
         return phrases.pop() if len(phrases) == 1 else ""
 
     def follows_renames(self, code: Reason) -> bool:
-        return bool(self._new_names and code.old) and with_new_names(code.old, self._new_names) == code.new
+        return bool(self._new_names and code.old) and replace_names(code.old, self._new_names) == code.new
 
     def rank(self, group: ChangeGroup) -> Rank:
         if group.selection_status == "quiet":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from manifest_guard.changes.reasons import code_diff, is_code
+from manifest_guard.changes.reasons import diff_code, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json, source_json
 from manifest_guard.results.changes import Reason
@@ -55,7 +55,7 @@ def _reason(reason: Reason) -> dict[str, Any]:
     if cause := reason.cause:
         fields["cause"] = {"id": cause.id, "message": cause.message, "remedy": cause.remedy or None}
     if is_code(reason):
-        fields["diff"] = "\n".join(code_diff(reason))
+        fields["diff"] = "\n".join(diff_code(reason))
     if reason.chain:  # one macro can reach thousands of nodes, so its whole text is not repeated
         fields |= {"old": None, "new": None, "chain": reason.chain}
     return fields

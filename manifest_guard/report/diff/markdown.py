@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from manifest_guard.changes.reasons import code_diff, is_code
-from manifest_guard.changes.wording import field_name, line_counts, macro_phrase, old_and_new
+from manifest_guard.changes.reasons import diff_code, is_code
+from manifest_guard.changes.wording import describe_line_counts, describe_macro_change, describe_old_and_new, name_field
 from manifest_guard.findings import Finding
 from manifest_guard.report.check.words import gate_remarks
 from manifest_guard.report.diff import closing, row_words, verdict, words
 from manifest_guard.report.diff.row import SECTIONS, Row, chosen
 from manifest_guard.report.diff.rows import rows_of
-from manifest_guard.report.escaping import log_line, markdown
+from manifest_guard.report.escaping import escape_for_log, escape_markdown
 from manifest_guard.report.finding_text import details_of, tally
 from manifest_guard.report.formats import View
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import short_name, shortened, some_of
+from manifest_guard.words import join_some, short_name, shorten
 
 _MOST_FINDINGS = 8
 _MOST_NOTES = 4
@@ -61,7 +61,7 @@ def render(report: DiffReport, view: View) -> str:
 
 
 def _text(text: str, limit: int = 400) -> str:
-    return markdown(shortened(text, limit))
+    return escape_markdown(shorten(text, limit))
 
 
 def _fitted(blocks: Iterable[str], room: int, separator: str = "\n") -> list[str]:
@@ -85,7 +85,7 @@ def _finding(finding: Finding) -> str:
 def _sentence(sentence: str) -> str:
     if not words.holds_command(sentence):
         return _text(sentence, 600)
-    return markdown(sentence) if len(sentence) <= _ROOM_FOR_COMMAND else _LONG_COMMAND
+    return escape_markdown(sentence) if len(sentence) <= _ROOM_FOR_COMMAND else _LONG_COMMAND
 
 
 def _note(report: DiffReport, note: Finding) -> str:
@@ -103,7 +103,7 @@ def _doubts(report: DiffReport) -> list[str]:
         return []
     items = []
     for rows, remedy in groups:
-        lines = [_text(f"{some_of(names)}: {reason}") for names, reason in rows]
+        lines = [_text(f"{join_some(names)}: {reason}") for names, reason in rows]
         items.append(f"- {'<br>'.join(lines)}<br>{_text(f'To settle it: {remedy}.')}")
     if more:
         items.append(f"- {_text(more)}")
@@ -133,7 +133,7 @@ def _row(report: DiffReport, row: Row) -> str:
 def _command(command: closing.Command) -> str:
     if len(command.text) > _ROOM_FOR_COMMAND:
         return f"{command.occasion}: {_LONG_COMMAND}"
-    return "\n".join([f"{command.occasion}:", "", *_fenced([log_line(command.text)], "sh")])
+    return "\n".join([f"{command.occasion}:", "", *_fenced([escape_for_log(command.text)], "sh")])
 
 
 def _each_node(rows: Sequence[Row], view: View) -> list[str]:
@@ -153,23 +153,23 @@ def _each_node(rows: Sequence[Row], view: View) -> list[str]:
 def _change(change: Change, show_values: bool) -> str:
     reasons = [reason for reason in change.reasons if reason.path]
     what = "; ".join(_reason(reason, show_values) for reason in reasons) or change.status
-    code = (text for reason in reasons if show_values and not reason.chain for text in _code(code_diff(reason)))
+    code = (text for reason in reasons if show_values and not reason.chain for text in _code(diff_code(reason)))
     return "\n".join([f"- **{_text(change.unique_id)}**: {_text(what)}", *code])
 
 
 def _reason(reason: Reason, show_values: bool) -> str:
     if reason.chain:
-        return macro_phrase(reason) + "".join(f", called by {short_name(key)}" for key in reason.chain[-2::-1])
+        return describe_macro_change(reason) + "".join(f", called by {short_name(key)}" for key in reason.chain[-2::-1])
     if is_code(reason):
-        return f"{field_name(reason.path)} {line_counts(reason)}"
+        return f"{name_field(reason.path)} {describe_line_counts(reason)}"
     if show_values:
-        return f"{field_name(reason.path)}: {old_and_new(reason, 60)}"
-    return field_name(reason.path[:2])
+        return f"{name_field(reason.path)}: {describe_old_and_new(reason, 60)}"
+    return name_field(reason.path[:2])
 
 
 def _code(diff: list[str]) -> list[str]:
     """Indented under its list item."""
-    lines = [log_line(shortened(text.expandtabs(4), 200)) for text in diff[:_DIFF_LINES]]
+    lines = [escape_for_log(shorten(text.expandtabs(4), 200)) for text in diff[:_DIFF_LINES]]
     lines += ["..."] if len(diff) > len(lines) else []
     return [f"  {text}" for text in _fenced(lines, "diff")] if lines else []
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
-from manifest_guard.manifest.graph import reached
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.report.diff import verdict
 from manifest_guard.report.diff.row import Rank, Row, chosen
 from manifest_guard.report.diff.rows import rows_of
-from manifest_guard.report.escaping import printable
-from manifest_guard.report.finding_text import counted_nodes
+from manifest_guard.report.escaping import escape_for_terminal
+from manifest_guard.report.finding_text import count_nodes
 from manifest_guard.report.formats import View
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import short_name, shortened
+from manifest_guard.words import short_name, shorten
 
 _MOST_CHANGES = 12
 _MOST_NAMED = 6  # of the breaks, and of the exposures
@@ -66,7 +66,7 @@ def _boxes(report: DiffReport) -> Iterator[_Box]:
         yield _Box([short_name(key), f"breaks on {broken[key]}" if broken[key] else "breaks"], "broken", [key])
     yield from _count(failing[_MOST_NAMED:], "broken too", "broken")
     known = {*changed, *broken}
-    below = [key for key in reached(changed, report.details.children) if key not in known and _is_drawn(key)]
+    below = [key for key in find_reachable(changed, report.details.children) if key not in known and _is_drawn(key)]
     owners = {each.unique_id: each.owner for each in impact.affected} if impact else dict.fromkeys(below, "")
     exposures = [key for key in below if kind_of(key) == "exposure" and key in owners]
     for key in exposures[:_MOST_NAMED]:
@@ -86,7 +86,7 @@ def _apart(row: Row) -> list[Row]:
 
 def _change(row: Row, broken: Mapping[str, object]) -> _Box:
     first = row.changes[0]
-    title = row.title or (short_name(first.unique_id) if len(row.changes) == 1 else counted_nodes(row.ids, "node"))
+    title = row.title or (short_name(first.unique_id) if len(row.changes) == 1 else count_nodes(row.ids, "node"))
     if not broken.keys().isdisjoint(row.ids):
         return _Box([title, row.what, "(breaks)" if len(row.changes) == 1 else "(some break)"], "broken", row.ids)
     remarks = ["(not selected)"] if row.section == "missed" else [f"({first.kind})"] if row.section == "noise" else []
@@ -95,7 +95,7 @@ def _change(row: Row, broken: Mapping[str, object]) -> _Box:
 
 
 def _count(ids: Sequence[str], caption: str, style: str) -> list[_Box]:
-    return [_Box([counted_nodes(ids, "node"), caption], style, ids)] if ids else []
+    return [_Box([count_nodes(ids, "node"), caption], style, ids)] if ids else []
 
 
 def _arrows(report: DiffReport, boxes: Sequence[_Box]) -> list[tuple[int, int]]:
@@ -110,4 +110,4 @@ def _is_drawn(unique_id: str) -> bool:
 
 
 def _label(text: str) -> str:
-    return _ACTIVE.sub(lambda match: f"#{ord(match[0])};", printable(shortened(text, 80)))
+    return _ACTIVE.sub(lambda match: f"#{ord(match[0])};", escape_for_terminal(shorten(text, 80)))

@@ -3,15 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from manifest_guard.changes.wording import CODE, leading_reasons, line_counts, old_and_new, summary, topic_of
+from manifest_guard.changes.wording import (
+    CODE,
+    describe_line_counts,
+    describe_old_and_new,
+    pick_leading_reasons,
+    summarise_group,
+    topic_of,
+)
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
 from manifest_guard.report.diff.effects import Effects, code_of
 from manifest_guard.report.diff.packages import package_behind, package_phrase
 from manifest_guard.report.diff.row import SECTIONS, Rank, Row, Section, section_of
-from manifest_guard.report.finding_text import counted_nodes
+from manifest_guard.report.finding_text import count_nodes
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import ChangeGroup, DiffReport
-from manifest_guard.words import around_difference, counted, full_name, some_of
+from manifest_guard.words import count_noun, full_name, join_some, shorten_around_difference
 
 _MOST_APART = 3
 """Up to so many edits of one field, or renames, are each worth a row."""
@@ -82,9 +89,10 @@ class _Rows:
                 by_kind[kind_of(change.unique_id)].append(change)
             elif (reasons := self._details.successors[old].reasons) and reasons[0].path != CODE:
                 shown = [
-                    f"{each.path[0]}" + (f": {old_and_new(each)}" if self._show_values else "") for each in reasons
+                    f"{each.path[0]}" + (f": {describe_old_and_new(each)}" if self._show_values else "")
+                    for each in reasons
                 ]
-                what = f"test {'arguments' if shown[1:] else 'argument'} {some_of(shown, 2)}"
+                what = f"test {'arguments' if shown[1:] else 'argument'} {join_some(shown, 2)}"
                 yield self._row(
                     group._replace(changes=[change]), Rank.SETTING, what + " changed" * (not self._show_values)
                 )
@@ -97,16 +105,18 @@ class _Rows:
             if section_of(alike) in ("edits", "missed"):
                 what = f"{_nouns(changes)} {what}"
             if tests := sum(len(self._riders.get(change.unique_id, ())) for change in changes):
-                what += f", with {counted(tests, 'test')}"
+                what += f", with {count_noun(tests, 'test')}"
             yield self._row(alike, _presence_rank(kind, changes[0]), what)
 
     def _of_rename(self, group: ChangeGroup, old: str) -> Row:
         new = group.changes[0].unique_id
-        what = f"renamed from {around_difference([full_name(old), full_name(new)], 70)[0]}"
+        what = f"renamed from {shorten_around_difference([full_name(old), full_name(new)], 70)[0]}"
         if full_name(old) == full_name(new):
             what = "renamed" + f": moved from the package {package_of(old)}" * (package_of(old) != package_of(new))
         edits = [each for each in self._details.successors[old].reasons if not self._effects.follows_renames(each)]
-        return self._row(group, Rank.LOSS, f"{what}; code changed" if edits else what, list(map(line_counts, edits)))
+        return self._row(
+            group, Rank.LOSS, f"{what}; code changed" if edits else what, list(map(describe_line_counts, edits))
+        )
 
     def _of_renames(self, group: ChangeGroup, renames: Sequence[Row]) -> list[Row]:
         changes = [row.changes[0] for row in renames]
@@ -125,7 +135,7 @@ class _Rows:
             for alike in self._by_value(group._replace(changes=changes), effect):
                 what = "; ".join(filter(None, (self._summary(alike, effect), self._effects.of_macros(alike.changes))))
                 code = code_of(alike.changes[0]) if len(alike.changes) == 1 else None
-                yield self._row(alike, self._effects.rank(alike), what, [line_counts(code)] if code else [])
+                yield self._row(alike, self._effects.rank(alike), what, [describe_line_counts(code)] if code else [])
 
     def _by_value(self, group: ChangeGroup, effect: str) -> list[ChangeGroup]:
         by_words: dict[str, list[Change]] = defaultdict(list)
@@ -136,11 +146,13 @@ class _Rows:
         return [group._replace(changes=changes) for changes in by_words.values()]
 
     def _summary(self, group: ChangeGroup, code: str = "") -> str:
-        return summary(group, show_values=self._show_values, code=code)
+        return summarise_group(group, show_values=self._show_values, code=code)
 
     def _row(self, group: ChangeGroup, rank: Rank, what: str, remarks: Sequence[str] = ()) -> Row:
         section, changes = section_of(group), group.changes
-        reasons = [(change, reason) for change in changes for reason in leading_reasons(change, group.selection_status)]
+        reasons = [
+            (change, reason) for change in changes for reason in pick_leading_reasons(change, group.selection_status)
+        ]
         causes = list(dict.fromkeys(reason.cause for _, reason in reasons if reason.cause))
         # Whoever edited a node's own file needs no pointer to it.
         files = {
@@ -159,7 +171,7 @@ def _is_documentation(change: Change) -> bool:
 
 def _nouns(changes: Sequence[Change]) -> str:
     """Such as "test" or "3 tests"."""
-    return counted_nodes([change.unique_id for change in changes], "node").removeprefix("1 ")
+    return count_nodes([change.unique_id for change in changes], "node").removeprefix("1 ")
 
 
 def _presence_rank(kind: str, change: Change) -> Rank:

@@ -16,7 +16,7 @@ from manifest_guard.report.finding_text import SEVERITY_STYLES, details_of, exce
 from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import line
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.words import some_of
+from manifest_guard.words import join_some
 
 _HEIGHT = 40
 _MOST_FOLLOWED = 300  # each row's count of what is downstream costs a walk of the graph
@@ -130,7 +130,7 @@ class _Screen:
             yield line((f"{verdict.HEADING}:", "bold yellow"))
         for rows, remedy in groups:
             for names, reason in rows:
-                subject = some_of(names, _ALL if self._detail else 2)
+                subject = join_some(names, _ALL if self._detail else 2)
                 yield from wrapped(line("  ", (subject, "bold"), f": {reason}"), 6, room.sentence_lines)
             yield from wrapped(line("    ", (f"To settle it: {remedy}.", "cyan")), 6, room.sentence_lines)
         if more:
@@ -178,5 +178,5 @@ def _note(note: Finding, sentences: Sequence[str], room: _Room) -> Iterator[Text
 
 def _left_out(findings: Sequence[Finding]) -> Iterator[Text]:
     if findings:
-        rules = some_of(list(dict.fromkeys(finding.rule for finding in findings)))
+        rules = join_some(list(dict.fromkeys(finding.rule for finding in findings)))
         yield from wrapped(line(f"and {tally(findings)} more: {rules}"), most=1)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from manifest_guard.engines.versions import label_of, writer_engine, writer_version
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.ages import age_of, spoken
+from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.diff.row import Row, Section
 from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.results.impact import Affected
+from manifest_guard.results.impact import AffectedNode
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import counted, short_name, shortened, some_of
+from manifest_guard.words import count_noun, join_some, short_name, shorten
 
 _COMMAND = ": dbt run "
 _ROOM_FOR_RELATIONS = 120
@@ -34,8 +34,8 @@ def state_phrase(report: DiffReport) -> str:
     """Such as "the state (dbt 1.12.8, 6 hours old)". The engine is named where it did not write the state."""
     state, engine = report.details.state, report.outcome.engine
     version, writer, age = writer_version(state), writer_engine(state), age_of(state)
-    facts = [f"dbt {shortened(version, 30)}" if version else "an unknown dbt"]
-    facts += [] if age is None else [f"{spoken(age)} old"]
+    facts = [f"dbt {shorten(version, 30)}" if version else "an unknown dbt"]
+    facts += [] if age is None else [f"{describe_age(age)} old"]
     facts += [f"compared by {label_of(engine)}"] if engine and engine != (writer and writer.name) else []
     return f"the state ({', '.join(facts)})"
 
@@ -74,11 +74,11 @@ def note_sentences(report: DiffReport, note: Finding) -> list[str]:
     ids, message = nodes_of([note]), note.message
     if note.rule == rules.RELATION_LEFT_BEHIND.id:
         relations = [report.details.left_behind[key] for key in ids]
-        shown = some_of(relations, 1 if len("".join(relations[:3])) > _ROOM_FOR_RELATIONS else 3)
-        message = f"{counted(len(ids), 'relation')} will stay in the warehouse and go stale: {shown}"
+        shown = join_some(relations, 1 if len("".join(relations[:3])) > _ROOM_FOR_RELATIONS else 3)
+        message = f"{count_noun(len(ids), 'relation')} will stay in the warehouse and go stale: {shown}"
     elif note.rule != rules.COMPARISON_LIMIT.id or any(kind_of(key) != "model" for key in ids):
         unsaid = [name for name in map(short_name, ids) if name not in message]
-        message += f" ({some_of(unsaid, 2)})" if unsaid else ""
+        message += f" ({join_some(unsaid, 2)})" if unsaid else ""
     return [f"{message}.", *note.help.splitlines()]
 
 
@@ -97,19 +97,19 @@ def affected_line(report: DiffReport, most: int, said: str = "") -> str:
     by_owner: dict[str, list[str]] = {}
     for name in unsaid[:most]:
         by_owner.setdefault(owners[name], []).append(name)
-    parts = [", ".join(names) + f" (owner: {shortened(owner, 40)})" * bool(owner) for owner, names in by_owner.items()]
+    parts = [", ".join(names) + f" (owner: {shorten(owner, 40)})" * bool(owner) for owner, names in by_owner.items()]
     parts += [f"and {len(unsaid) - most:,} more"] if unsaid[most:] else []
     return f"{'Affects' if len(unsaid) == len(owners) else 'Also affects'}: {'; '.join(parts)}." if parts else ""
 
 
 def undeferred_line(report: DiffReport) -> str:
     if names := [short_name(key) for key, relation in report.details.deferrals.items() if relation is None]:
-        parents = counted(len(names), "unselected parent")
-        return f"The state has no relation for {parents}, so --defer reads the target's: {some_of(names, 2)}."
+        parents = count_noun(len(names), "unselected parent")
+        return f"The state has no relation for {parents}, so --defer reads the target's: {join_some(names, 2)}."
     return ""
 
 
-def _affected(each: Affected) -> str:
+def _affected(each: AffectedNode) -> str:
     if each.kind == "consumer":
         return f"project {each.type}"
     return f"{each.type or each.kind.replace('_', ' ')} {each.name}"

@@ -9,11 +9,11 @@ from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, Ma
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.commands.inspect.survey import Overview
 from manifest_guard.engines.versions import label_of
-from manifest_guard.manifest.ages import age_of, spoken
+from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.finding_text import counted_kind, finding_lines
+from manifest_guard.report.finding_text import count_kind, finding_lines
 from manifest_guard.report.terminal import Cell, line, table
-from manifest_guard.words import as_json, counted, json_type, listed, shortened, some_of
+from manifest_guard.words import as_json, count_noun, join_some, join_words, json_type, shorten
 
 _TYPE_STYLES = {"string": "green", "boolean": "magenta", "number": "cyan", "null": "dim"}
 _BAR_WIDTH = 24
@@ -42,7 +42,7 @@ def _overview(overview: Overview) -> Iterator[Text]:
         "writer": manifest.dbt_version and f"dbt {manifest.dbt_version}",
         "schema": overview.schema_version,
         "adapter": metadata.get("adapter_type"),
-        "age": None if age is None else spoken(age),
+        "age": None if age is None else describe_age(age),
     }
     rows = [[(name, "dim"), (str(value or "unknown"), "")] for name, value in facts.items()]
     for name, loads in manifest.loads.items():
@@ -61,7 +61,7 @@ def _overview(overview: Overview) -> Iterator[Text]:
 
 
 def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(counted_kind(count, kind) for kind, count in counts.items())
+    return ", ".join(count_kind(count, kind) for kind, count in counts.items())
 
 
 def _bar(name: str, size: int, total: int) -> list[Cell]:
@@ -78,7 +78,7 @@ def _config_values(answer: ConfigValues) -> Iterator[Text]:
     width = len(f"{len(answer.values[0].unique_ids):,}") if answer.values else 0
     yield from _table([[(f"{len(item.unique_ids):>{width},}", "bold"), *_distinct(item)] for item in answer.values])
     if not any(item.is_set for item in answer.values):
-        hint = f" Did you mean {listed(answer.similar_keys, 'or')}?" if answer.similar_keys else ""
+        hint = f" Did you mean {join_words(answer.similar_keys, 'or')}?" if answer.similar_keys else ""
         yield line(f"Nothing has the config {answer.key}.{hint}")
 
 
@@ -102,7 +102,7 @@ def _selection(selection: MatchedNodes, detail: bool) -> Iterator[Text]:
 
 def _summary(node: InspectedNode) -> list[Cell]:
     how = str(node.config.get("materialized") or "") if node.enabled else "disabled"
-    return [(shortened(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
+    return [(shorten(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
 
 
 def _node(selection: MatchedNodes, node: InspectedNode, detail: bool) -> Iterator[Text]:
@@ -113,7 +113,7 @@ def _node(selection: MatchedNodes, node: InspectedNode, detail: bool) -> Iterato
     settings = sorted(selection.settings(node), key=lambda setting: not (setting.refused_by or setting.is_explicit))
     shown = [item for item in settings if detail or item.refused_by or not item.is_default]
     hidden = len(settings) - len(shown)
-    yield line(("Config", "bold"), (f" (--detail adds {counted(hidden, 'default')})" if hidden else "", "dim"))
+    yield line(("Config", "bold"), (f" (--detail adds {count_noun(hidden, 'default')})" if hidden else "", "dim"))
     yield from _table([_setting(setting) for setting in shown], most=len(shown))
     for title, step in (("Parents", selection.parents), ("Children", selection.children)):
         yield line((title, "bold"), "" if step(node.unique_id) else ": none")
@@ -127,7 +127,7 @@ def _setting(setting: ConfigValue) -> list[Cell]:
     notes = [f"{setting.source.file}:{setting.source.line}"] if setting.source else []
     is_evident = isinstance(setting.value, str) and (setting.typed or "").strip("'\"") == setting.value
     if setting.typed and not (is_evident or setting.typed in (as_json(setting.value), setting.key, f"+{setting.key}")):
-        notes.append(f"typed as: {shortened(setting.typed)}")
+        notes.append(f"typed as: {shorten(setting.typed)}")
     if setting.refused_by:
         notes.append(_refuse(setting.refused_by))
     name = setting.key, "" if setting.is_explicit else "dim"
@@ -166,11 +166,11 @@ def _label(unique_id: str) -> str:
 
 
 def _some(unique_ids: Sequence[str]) -> str:
-    return some_of([shortened(_label(unique_id), 30) for unique_id in unique_ids])
+    return join_some([shorten(_label(unique_id), 30) for unique_id in unique_ids])
 
 
 def _refuse(engines: Sequence[str]) -> str:
-    return f"{listed(map(label_of, engines))} {'refuses' if len(engines) == 1 else 'refuse'}"
+    return f"{join_words(map(label_of, engines))} {'refuses' if len(engines) == 1 else 'refuse'}"
 
 
 def _typed_value(value: object) -> list[Cell]:

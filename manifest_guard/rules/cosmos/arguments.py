@@ -4,7 +4,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from manifest_guard.words import listed
+from manifest_guard.words import join_words
 
 _TRIGGER_RULES = (
     "all_success all_failed all_done all_done_min_one_success all_done_setup_success all_skipped one_success "
@@ -69,9 +69,9 @@ _WANTED_BY_NAMES = {
     "pool_slots": _Wanted(lambda value: isinstance(value, int) and value >= 1, "It must be an integer, at least 1."),
     "retries": _Wanted(_is_count, "It must be an integer."),
     "resources": _Wanted(_is_resources, "It must be a mapping of cpus, ram, disk or gpus to numbers."),
-    "weight_rule": _Wanted(_is_weight_rule, f"It must be {listed(_WEIGHT_RULES, 'or')}."),
+    "weight_rule": _Wanted(_is_weight_rule, f"It must be {join_words(_WEIGHT_RULES, 'or')}."),
     "trigger_rule": _Wanted(
-        lambda value: value in _TRIGGER_RULES.split(), f"It must be {listed(_TRIGGER_RULES.split(), 'or')}."
+        lambda value: value in _TRIGGER_RULES.split(), f"It must be {join_words(_TRIGGER_RULES.split(), 'or')}."
     ),
 }
 _WANTED = {name: wanted for names, wanted in _WANTED_BY_NAMES.items() for name in names.split()}

@@ -15,7 +15,7 @@ from manifest_guard.rules import cosmos as rules
 from manifest_guard.rules.cosmos.arguments import meant_by, refusal
 from manifest_guard.rules.cosmos.dag import META, BadField, Dag, airflow_id, misshapen_meta
 from manifest_guard.rules.scan import Hit, ScanContext, grouped
-from manifest_guard.words import as_json, dotted
+from manifest_guard.words import as_json, format_path
 
 # Everything that goes wrong in a DAG, one place at a time. Places with the same words become one finding.
 
@@ -35,7 +35,7 @@ _AFTER_ALL = "or set RenderConfig.test_behavior to TestBehavior.AFTER_ALL."
 
 def failures(dag: Dag) -> Iterator[Hit]:
     for path, bad in dag.crashes:
-        name = dotted(bad.field) or (path[0] if len(path) == 1 else f"an entry of {path[0]}")
+        name = format_path(bad.field) or (path[0] if len(path) == 1 else f"an entry of {path[0]}")
         place = Occurrence((*path, *bad.field), bad.value)
         help = _INLINE if path[-1] == "model..inline" else f"{_EDITED} No RenderConfig option helps."
         yield Hit(rules.COSMOS_MALFORMED, _wrong_type(name, bad), help, place)
@@ -44,7 +44,7 @@ def failures(dag: Dag) -> Iterator[Hit]:
             place = _place(dag, key, bad.field, bad.value)
             yield Hit(
                 rules.COSMOS_BAD_META,
-                _wrong_type(dotted(bad.field[1:]), bad),
+                _wrong_type(format_path(bad.field[1:]), bad),
                 "Write a mapping, or remove the key.",
                 place,
             )

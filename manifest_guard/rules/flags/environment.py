@@ -6,20 +6,20 @@ from difflib import get_close_matches
 from manifest_guard.engines.flags import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
 from manifest_guard.findings import Finding
 from manifest_guard.project.environment import ENV_FILE
-from manifest_guard.project.invocation import Given, Invocation, names_a_file
+from manifest_guard.project.invocation import GivenValue, Invocation, names_a_file
 from manifest_guard.rules import flags as rules
 from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT, FLAG_REFUSED
-from manifest_guard.words import as_json, listed
+from manifest_guard.words import as_json, join_words
 
 
-def variable_findings(invocation: Invocation) -> Iterator[Finding]:
+def check_variables(invocation: Invocation) -> Iterator[Finding]:
     for name in FLAGS:
         yield from _legacy(invocation, name)
         if invocation.places_of(name):
             yield from _bad_values(invocation, name)
-            yield from prefix_findings(invocation, name)
+            yield from check_prefix(invocation, name)
     if not invocation.is_v1 and isinstance((managed := invocation.manage_state).value, str):
-        yield _not_a_boolean(Given(managed.origin, managed.value))
+        yield _not_a_boolean(GivenValue(managed.origin, managed.value))
     for variable in sorted(invocation.environment):
         if variable.startswith(OLD_PREFIX) and (finding := _stranger(invocation, variable)):
             yield finding
@@ -39,12 +39,12 @@ def _bad_values(invocation: Invocation, name: str) -> Iterator[Finding]:
             )
 
 
-def _not_a_boolean(given: Given) -> Finding:
+def _not_a_boolean(given: GivenValue) -> Finding:
     found = "" if given.may_be_secret else f"{as_json(given.value)}, which is "
     return rules.FLAG_REFUSED.finding(f"{given.origin} is {found}not a boolean", "Write true or false.")
 
 
-def prefix_findings(invocation: Invocation, name: str) -> Iterator[Finding]:
+def check_prefix(invocation: Invocation, name: str) -> Iterator[Finding]:
     engine, old, new = invocation.engine.label, OLD_PREFIX + name.upper(), NEW_PREFIX + name.upper()
     read = invocation.variables(name)
     if name in invocation.flag_rules.no_variable:
@@ -104,13 +104,13 @@ def _stranger(invocation: Invocation, variable: str) -> Finding | None:
 _FLAG_VARIABLES = frozenset(prefix + name.upper() for prefix in (OLD_PREFIX, NEW_PREFIX) for name in FLAGS)
 
 
-def env_file_findings(invocation: Invocation) -> Iterator[Finding]:
+def check_env_file(invocation: Invocation) -> Iterator[Finding]:
     file, engine = invocation.env_file, invocation.engine
     if file.crash:
         message = f"{ENV_FILE} has {file.crash}, and dbt {engine.label} crashes as it starts"
         yield FLAG_REFUSED.finding(message, "Save the file as plain UTF-8.", engines=[engine.name])
         return
-    lost = listed(f"{name} (line {file.lost[name]})" for name in lost_flags(invocation))
+    lost = join_words(f"{name} (line {file.lost[name]})" for name in find_lost_flags(invocation))
     if file.stop_line:
         message = f"dbt {engine.label} stops reading {ENV_FILE} at line {file.stop_line}, which has {file.problem}"
         if lost:
@@ -123,6 +123,6 @@ def env_file_findings(invocation: Invocation) -> Iterator[Finding]:
         yield ENV_FILE_CUT_SHORT.finding(message, help, engines=[engine.name])
 
 
-def lost_flags(invocation: Invocation) -> list[str]:
+def find_lost_flags(invocation: Invocation) -> list[str]:
     """Return the variables for flags that the file seems to set, and that the engine ends up without."""
     return [name for name in invocation.env_file.lost if name in _FLAG_VARIABLES]

@@ -15,7 +15,7 @@ _TYPO_LIKENESS = 0.9
 _LACKING = {"v1": ("--no-warn-error",), "v2": ("--model",)}
 
 
-def option_findings(invocation: Invocation) -> Iterator[Finding]:
+def check_options(invocation: Invocation) -> Iterator[Finding]:
     for option in invocation.line.options:
         if finding := _unknown(invocation, option) or _malformed(invocation, option) or _misplaced(invocation, option):
             yield finding

@@ -7,12 +7,12 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.invocation import DEFAULT, Invocation, names_a_file
-from manifest_guard.project.selection import state_selector
+from manifest_guard.project.selection import find_state_selector
 from manifest_guard.rules import flags as rules
 from manifest_guard.words import as_json
 
 
-def setting_findings(invocation: Invocation) -> Iterator[Finding]:
+def check_settings(invocation: Invocation) -> Iterator[Finding]:
     for judge in (_values, _flag_blocks, _target_path_key, _warn_error, _overlooked, _deferral, _comparison):
         yield from judge(invocation)
 
@@ -128,7 +128,7 @@ def _answered_by_the_service(invocation: Invocation, selector: str) -> Finding:
 
 
 def _comparison(invocation: Invocation) -> Iterator[Finding]:
-    selector = state_selector(invocation)
+    selector = find_state_selector(invocation)
     is_stateless = invocation.setting("state").origin == DEFAULT
     if selector and is_stateless and invocation.uses_state_service:
         yield _answered_by_the_service(invocation, selector)

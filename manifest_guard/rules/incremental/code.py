@@ -45,7 +45,7 @@ class Ref(NamedTuple):
         return f"ref({', '.join(filter(None, arguments))})"
 
 
-class ModelCode:
+class IncrementalCode:
     def __init__(self, raw_code: str) -> None:
         self._pieces = list(pieces_by_build(raw_code))
         self._tags = [(piece, tokens(piece.text)) for piece in self._pieces if piece.kind != "text"]

@@ -10,9 +10,9 @@ from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Occurrence
 from manifest_guard.manifest.entry import ON_SCHEMA_CHANGE, Entry, kind_of, mapping_at, name_of, package_of
 from manifest_guard.rules import incremental as rules
-from manifest_guard.rules.incremental.code import ModelCode, flags_in_code, flags_in_yaml
+from manifest_guard.rules.incremental.code import IncrementalCode, flags_in_code, flags_in_yaml
 from manifest_guard.rules.scan import Hit, ScanContext, entry_rule
-from manifest_guard.words import as_json, listed
+from manifest_guard.words import as_json, join_words
 
 _KEYED_STRATEGIES = (None, "default", "merge", "delete+insert")
 _SELF_FILTERED_STRATEGIES = (*_KEYED_STRATEGIES, "append", "insert_overwrite")  # microbatch is filtered by dbt
@@ -78,7 +78,7 @@ def _unfiltered(model: Entry, context: ScanContext) -> Iterator[Hit]:
     has_code = model.raw_code not in ("", _PLACEHOLDER)
     if model.macros or not (has_code and model.parents) or strategy not in _SELF_FILTERED_STRATEGIES:
         return
-    code = ModelCode(model.raw_code)
+    code = IncrementalCode(model.raw_code)
     if not code.is_unfiltered() or _MAY_REMOVE_ROWS.search(str([config.get("pre-hook"), config.get("post-hook")])):
         return
     appends = strategy == "append" or (strategy in _KEYED_STRATEGIES and not config.get("unique_key"))
@@ -104,7 +104,7 @@ def _unknown_on_schema_change(model: Entry) -> Iterator[Hit]:
     yield Hit(
         rules.UNKNOWN_ON_SCHEMA_CHANGE,
         f"on_schema_change is {as_json(value)}, which dbt silently treats as ignore",
-        f"Did you mean {meant[0]}?" if meant else f"Write {listed(ON_SCHEMA_CHANGE, 'or')}.",
+        f"Did you mean {meant[0]}?" if meant else f"Write {join_words(ON_SCHEMA_CHANGE, 'or')}.",
         _at_config(model, "on_schema_change")._replace(value=value),
     )
 
@@ -114,7 +114,7 @@ def _dead_branch(model: Entry) -> Iterator[Hit]:
     value = model.config.get(key)
     if not value or str(_typed(model, key)).lower() != str(value).lower() or _overrides(model, "is_incremental"):
         return
-    code = ModelCode(model.raw_code)
+    code = IncrementalCode(model.raw_code)
     if code.has_incremental_branch() and not code.may_vary(key):
         cure = "Remove full_refresh" if key == "full_refresh" else "Set materialized='incremental'"
         message = f"is_incremental() is never true where {key} is {as_json(value)}, so the code under it never runs"
@@ -130,7 +130,7 @@ def _hidden_refs(model: Entry) -> Iterator[Hit]:
     names = {name_of(parent) for parent in model.parents}
     if names.issuperset(_FIRST_ARGUMENT_OF_REF.findall(model.raw_code)) or _overrides(model, "ref"):
         return
-    for ref in ModelCode(model.raw_code).refs_only_when_incremental():
+    for ref in IncrementalCode(model.raw_code).refs_only_when_incremental():
         versions = {name.removeprefix(f"{ref.name}.v") for name in names if name.startswith(f"{ref.name}.v")}
         if ref.name not in names and not (ref.version in versions if ref.version else versions):
             yield Hit(
@@ -143,7 +143,7 @@ def _hidden_refs(model: Entry) -> Iterator[Hit]:
 
 def _shared_watermark(model: Entry) -> Iterator[Hit]:
     inputs = {parent for parent in model.parents if kind_of(parent) in ("model", "source", "snapshot")}
-    if len(inputs) > 1 and "this" in model.raw_code and (column := ModelCode(model.raw_code).shared_watermark()):
+    if len(inputs) > 1 and "this" in model.raw_code and (column := IncrementalCode(model.raw_code).shared_watermark()):
         yield Hit(
             rules.SHARED_WATERMARK,
             f"one watermark, max({column}), serves several inputs, so late rows of the slower one can be missed",

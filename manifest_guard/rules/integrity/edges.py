@@ -17,11 +17,11 @@ from manifest_guard.manifest.entry import (
     package_of,
     section_of,
 )
-from manifest_guard.manifest.graph import Edges, cycle_text, cycles, inverted
+from manifest_guard.manifest.graph import Edges, cycle_text, cycles, invert_edges
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import integrity
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 # Comparing `parent_map` and `child_map` with `depends_on`, without keeping the entries that agree.
 
@@ -154,7 +154,7 @@ class EdgeScan:
             yield integrity.ID_MISMATCH.finding(message, _PARSE_AGAIN, occurrences=self._misnamed)
         if "nodes" not in self._sound_sections:
             return
-        children = inverted(self._parents.items())
+        children = invert_edges(self._parents.items())
         absent = children.keys() - self._parents.keys()
         yield from self._broken_dependencies(children, absent)
         for cycle in cycles(self._parents):
@@ -215,7 +215,7 @@ class EdgeScan:
 
 
 def _subject(ids: list[str]) -> str:
-    return f"{ids[0]} is" if len(ids) == 1 else f"{ids[0]} and {counted(len(ids) - 1, 'other')} of that package are"
+    return f"{ids[0]} is" if len(ids) == 1 else f"{ids[0]} and {count_noun(len(ids) - 1, 'other')} of that package are"
 
 
 def _places(keys: Iterable[str], field: str) -> list[Occurrence]:

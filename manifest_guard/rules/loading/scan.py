@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.loading.loader import Loader, faults_of_each
-from manifest_guard.engines.loading.patches import javascript_faults, may_lack_javascript
+from manifest_guard.engines.loading.loader import Loader, find_faults_by_engine
+from manifest_guard.engines.loading.patches import find_javascript_faults, may_lack_javascript
 from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, Severity, origin_of
@@ -18,7 +18,7 @@ from manifest_guard.rules.loading import SCHEMA_VERSION
 from manifest_guard.rules.loading.unverified import adapters_finding, unverified_findings
 from manifest_guard.rules.loading.wording import GATE, MISSING_SECTIONS, Refusal, described, is_curable, is_left_unset
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.words import shortened
+from manifest_guard.words import shorten
 
 # How much a refusal matters to a team, given the engines that it named.
 
@@ -29,7 +29,7 @@ def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
     refusal = refusal._replace(engines=checked or refusal.engines)
     writer = writer_engine(context.metadata)
     if writer and writer.family == "v2" and is_left_unset(refusal):
-        refusal = refusal._replace(null_writer=shortened(writer_version(context.metadata) or writer.name))
+        refusal = refusal._replace(null_writer=shorten(writer_version(context.metadata) or writer.name))
     rule, gist, verdict, help = described(refusal)
     severity: Severity = "error"
     if not checked:
@@ -80,7 +80,7 @@ class LoadScan:
         # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
         self._past_the_gate = {
             number: loaders[number]
-            for number, faults in enumerate(faults_of_each(loaders, "metadata", context.metadata))
+            for number, faults in enumerate(find_faults_by_engine(loaders, "metadata", context.metadata))
             if all(fault.path != GATE for fault in faults) or self._engines[number].family == "v2"
         }
         self._sections: dict[str, None] = {}
@@ -100,7 +100,7 @@ class LoadScan:
         """Take note of a batch that every engine is known to load."""
         self._sections[batch.section] = None
         if batch.section == "macros" and self._may_lack_javascript:
-            for path, value, *_ in javascript_faults(batch.value):
+            for path, value, *_ in find_javascript_faults(batch.value):
                 self._javascript.append(Occurrence(path, value, _origin(batch, path)))
 
     def feed(self, batch: Batch) -> None:
@@ -109,7 +109,9 @@ class LoadScan:
             self._add_quirks(batch)
         refused: dict[tuple[JsonPath, str], tuple[LoadFault, tuple[int, ...]]] = {}
         asked = self._loaders if batch.section == "metadata" else self._past_the_gate
-        for number, faults in zip(asked, faults_of_each([*asked.values()], batch.section, batch.value), strict=True):
+        for number, faults in zip(
+            asked, find_faults_by_engine([*asked.values()], batch.section, batch.value), strict=True
+        ):
             for fault in faults:
                 first, engines = refused.get((fault.path, fault.cause), (fault, ()))
                 if engines and self._engines[number] in self._context.engines:

@@ -8,7 +8,7 @@ from manifest_guard.engines.versions import line_of, writer_engine, writer_versi
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.rules.loading import ADAPTERS_VERSION, ENGINE_NOT_VERIFIED
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.words import listed, shortened
+from manifest_guard.words import join_words, shorten
 
 _LEARN = "For certainty, learn it with `manifest-guard engines learn`, or add --confirm-with PATH_TO_DBT."
 _CONFIRM = "Its verdicts may be wrong either way. For certainty, add --confirm-with PATH_TO_DBT."
@@ -30,10 +30,10 @@ def unverified_findings(context: ScanContext) -> Iterator[Finding]:
     if version is not None and not (writer and writer.verified) and not is_covered:
         why = _WHY[writer.doubt] if writer else "is no version that is known"
         nearest = f"; it is checked as {writer.line}" if writer and not context.named else ""
-        yield ENGINE_NOT_VERIFIED.finding(f"the writer, dbt {shortened(version)}, {why}{nearest}", _LEARN)
+        yield ENGINE_NOT_VERIFIED.finding(f"the writer, dbt {shorten(version)}, {why}{nearest}", _LEARN)
 
 
-def borrowed_findings(engine: Engine, subject: str) -> Iterator[Finding]:
+def report_borrowed_behaviour(engine: Engine, subject: str) -> Iterator[Finding]:
     """Say so if `subject`, which cannot be learned, is taken from the nearest line for a version that is not known."""
     learned = line_of(engine.version) if engine.learned else None
     doubt = learned.doubt if learned else engine.doubt
@@ -48,7 +48,7 @@ def borrowed_findings(engine: Engine, subject: str) -> Iterator[Finding]:
 
 
 def adapters_finding(engines: Sequence[Engine], occurrences: Sequence[Occurrence]) -> Finding:
-    who, needed = listed(engine.label for engine in engines), ADAPTERS_WITH_JAVASCRIPT
+    who, needed = join_words(engine.label for engine in engines), ADAPTERS_WITH_JAVASCRIPT
     return ADAPTERS_VERSION.finding(
         f"a macro supports {JAVASCRIPT}, which dbt {who} can load only with dbt-adapters {needed} or later",
         "A new install has that. If yours is older or pinned, see `pip show dbt-adapters`.",

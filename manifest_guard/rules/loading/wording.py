@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading import conflicts, patches
-from manifest_guard.engines.loading.corrections import corrected_value, describe_expected
+from manifest_guard.engines.loading.corrections import correct_value, describe_expected
 from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.findings import Expected, Occurrence, Rule
 from manifest_guard.manifest.entry import file_of, route_of
 from manifest_guard.manifest.reading.batch import V2_MAX_DEPTH
 from manifest_guard.rules import loading as rules
-from manifest_guard.words import as_json, json_type, listed
+from manifest_guard.words import as_json, join_words, json_type
 
 GATE = ("metadata", "dbt_schema_version")
 MISSING_SECTIONS = "missing-sections"
@@ -79,7 +79,7 @@ def described(refusal: Refusal) -> tuple[Rule, str, str, list[str]]:
         what, help = _LOOSE[cause]
         return rules.LOOSE_JSON, f"{subject} {what.format(value)}", f"; {who} refuses that", [help]
     if cause == MISSING_SECTIONS:
-        names = listed((str(item.path[0]) for item in occurrences), "or")
+        names = join_words((str(item.path[0]) for item in occurrences), "or")
         help = "dbt wrote it before that section existed, or a tool has cut it out. Write it with a newer dbt."
         return rules.MISSING_SECTION, f"the manifest has no {names} section, which {who} needs", "", [help]
     if cause == conflicts.BAD_JINJA:
@@ -173,7 +173,7 @@ def _origin(refusal: Refusal, expected: Expected) -> str:
         )
     if not is_curable(refusal) or not _may_be_shown(refusal):
         return ""
-    correction = corrected_value(path[-1], value, expected)
+    correction = correct_value(path[-1], value, expected)
     if isinstance(value, bool) and "string" in expected.types:
         if expected.choices:
             return (

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.findings import Finding, JsonPath, Occurrence
-from manifest_guard.manifest.ages import moment
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import RELATION_KINDS, items, mapping, mapping_at, parents_of, text
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import DEFERRAL_CONFIRMED, DEFERRAL_NOT_APPLIED
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 # Engines quote the same relation in different ways, and a Python model escapes the quotes.
 _NO_QUOTES = str.maketrans("", "", '"`[]\\')
@@ -43,7 +43,7 @@ class DeferralScan:
 
     def __init__(self, context: ScanContext, target: Path, state: Mapping[str, CompiledRelation]) -> None:
         writer = writer_engine(context.metadata)
-        started = moment(context.metadata.get("invocation_started_at"))
+        started = parse_time(context.metadata.get("invocation_started_at"))
         self._started = started.timestamp() if started and writer and writer.family == "v2" else None
         self._target = target
         self._state = state
@@ -190,7 +190,7 @@ def _foreign_keys(entry: Mapping[str, Any]) -> Iterator[tuple[JsonPath, str]]:
 
 def _references(children_by_parent: Mapping[str, list[str]]) -> str:
     references = sum(map(len, children_by_parent.values()))
-    return f"{counted(references, 'reference')} to {counted(len(children_by_parent), 'parent')}"
+    return f"{count_noun(references, 'reference')} to {count_noun(len(children_by_parent), 'parent')}"
 
 
 def _plain(text: str) -> str:

@@ -7,11 +7,11 @@ from datetime import timedelta
 from typing import Any
 
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.ages import age_of, spoken
+from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules.state import STATE_NOT_PRODUCTION, STATE_OTHER_ADAPTER, STATE_OTHER_PROJECT, STATE_TOO_OLD
 from manifest_guard.rules.state.deferral import CompiledRelation, relation_of
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 _CI_NAME = re.compile(r"(?<![a-z])(?:ci(?![a-z])|(?:pr|mr|pull_?request)[_-]?\d)")
 _DEVELOPMENT_NAME = re.compile(r"(?<![a-z])(?:dev|development|sandbox|scratch)(?![a-z])")
@@ -43,7 +43,7 @@ class StateIndex:
         return []
 
 
-def mismatch_findings(local: Mapping[str, Any], state: Mapping[str, Any], index: StateIndex) -> Iterator[Finding]:
+def check_same_project(local: Mapping[str, Any], state: Mapping[str, Any], index: StateIndex) -> Iterator[Finding]:
     """From the metadata of the two manifests."""
     ours, theirs = local.get("project_name"), state.get("project_name")
     # Before dbt 1.6 a manifest has only project_id, a digest of the name.
@@ -63,7 +63,7 @@ def mismatch_findings(local: Mapping[str, Any], state: Mapping[str, Any], index:
         yield STATE_OTHER_ADAPTER.finding(message, "Deferred refs will name relations of the other warehouse.")
 
 
-def age_findings(state: Mapping[str, Any], limit: timedelta | None) -> Iterator[Finding]:
+def check_state_age(state: Mapping[str, Any], limit: timedelta | None) -> Iterator[Finding]:
     if limit is None:
         return
     age = age_of(state)
@@ -71,11 +71,11 @@ def age_findings(state: Mapping[str, Any], limit: timedelta | None) -> Iterator[
         message = "the state does not say when it was written, so --max-state-age cannot be checked"
         yield STATE_TOO_OLD.finding(message, severity="warning")
     elif age > limit:
-        message = f"the state is {spoken(age)} old, which is over the limit of --max-state-age"
+        message = f"the state is {describe_age(age)} old, which is over the limit of --max-state-age"
         yield STATE_TOO_OLD.finding(message, "Check that the production job still runs and publishes its manifest.")
 
 
-def origin_findings(index: StateIndex) -> Iterator[Finding]:
+def check_state_origin(index: StateIndex) -> Iterator[Finding]:
     total = index.homes.total()
     help = "Refs would defer to that run's tables. Take the state from a deploy job."
     for pattern, kind in ((_CI_NAME, "CI"), (_DEVELOPMENT_NAME, "development"), (_PERSONAL_SCHEMA, "development")):
@@ -86,7 +86,7 @@ def origin_findings(index: StateIndex) -> Iterator[Finding]:
         if matching.total() * 2 > total:
             name, count = matching.most_common(1)[0]
             message = (
-                f"the state looks written by a {kind} run: {name} holds {count:,} of its {counted(total, 'model')}"
+                f"the state looks written by a {kind} run: {name} holds {count:,} of its {count_noun(total, 'model')}"
             )
             yield STATE_NOT_PRODUCTION.finding(message, help, severity="warning" if kind == "CI" else "note")
             return

@@ -12,9 +12,9 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
-from manifest_guard.manifest.ages import age_of, spoken
+from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, holds_manifest, names_a_file, nearby
+from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, display_path, holds_manifest, names_a_file
 from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
 _NEIGHBOURS_TRIED = 2000
@@ -24,14 +24,14 @@ _CONSEQUENCES = {
 }
 
 
-def described(metadata: Mapping[str, Any]) -> str:
+def describe_manifest(metadata: Mapping[str, Any]) -> str:
     """Such as "shop, dbt 1.10.23, 6 hours old"."""
     version, age = writer_version(metadata), age_of(metadata)
-    parts = (metadata.get("project_name"), version and f"dbt {version}", age is not None and f"{spoken(age)} old")
+    parts = (metadata.get("project_name"), version and f"dbt {version}", age is not None and f"{describe_age(age)} old")
     return ", ".join(str(part) for part in parts if part) or "a manifest"
 
 
-def missing_finding(
+def report_missing_state(
     folder: Path, engines: Iterable[Engine], origin: str = "", hint: str = "", targets: Collection[Path] = ()
 ) -> Finding:
     """No manifest is in the absolute `folder`. `targets` are never offered in its place."""
@@ -40,21 +40,25 @@ def missing_finding(
     lines = [sentence for family, sentence in _CONSEQUENCES.items() if any(e.family == family for e in readers)]
     if names_a_file(folder):
         message = f"the state {folder}{named_by} names a file, and dbt wants a folder that holds {MANIFEST_FILE}"
-        hint = f"Pass {nearby(folder.parent)}." if folder.name == MANIFEST_FILE else f"Copy it to DIR/{MANIFEST_FILE}."
+        hint = (
+            f"Pass {display_path(folder.parent)}."
+            if folder.name == MANIFEST_FILE
+            else f"Copy it to DIR/{MANIFEST_FILE}."
+        )
     else:
         message = f"no {MANIFEST_FILE} in {folder}{named_by}"
         hint = hint or _near_miss(folder, targets)
     return STATE_MISSING.finding(message, "\n".join([*lines, hint]), engines=[engine.name for engine in readers])
 
 
-def own_state_finding(folder: Path) -> Finding:
+def report_state_is_target(folder: Path) -> Finding:
     return STATE_IS_TARGET.finding(
         f"the state in {folder} is the local manifest itself",
         "dbt overwrites it as it parses, so nothing is modified and nothing defers. Keep the state in another folder.",
     )
 
 
-def other_start_hint(invocation: Invocation, typed: str) -> str:
+def suggest_other_folder(invocation: Invocation, typed: str) -> str:
     """Where the relative path `typed` finds a manifest from the other family's starting point, if it does."""
     other = (Path.cwd() if invocation.is_v1 else invocation.project_dir) / typed
     if not holds_manifest(other):
@@ -73,10 +77,10 @@ def _near_miss(folder: Path, targets: Collection[Path]) -> str:
         return "Download the production manifest there first; `manifest-guard fetch` can."
     best = max(candidates, key=lambda each: SequenceMatcher(None, each.name, folder.name).ratio())
     try:
-        holding = f" It holds {described(ManifestFile(best / MANIFEST_FILE, best.name).metadata)}."
+        holding = f" It holds {describe_manifest(ManifestFile(best / MANIFEST_FILE, best.name).metadata)}."
     except (MalformedManifest, GuardError):
         holding = ""
-    return f"Did you mean {nearby(best)}?{holding}"
+    return f"Did you mean {display_path(best)}?{holding}"
 
 
 def _folders_in(folder: Path) -> list[Path]:

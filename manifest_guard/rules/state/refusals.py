@@ -9,15 +9,17 @@ from manifest_guard.engines.versions import line_of, writer_engine, writer_versi
 from manifest_guard.findings import Finding
 from manifest_guard.rules.file import load_error_code
 from manifest_guard.rules.state import STATE_INCOMPATIBLE
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 
-def incompatible_finding(reader: Engine, state_metadata: Mapping[str, Any], refusals: Sequence[Finding]) -> Finding:
+def report_incompatible_state(
+    reader: Engine, state_metadata: Mapping[str, Any], refusals: Sequence[Finding]
+) -> Finding:
     """The pair cannot work because of `refusals`, the load findings on the state: say why, and the way out."""
     version = writer_version(state_metadata)
     written = f", which dbt {version} wrote" if version else ""
     return STATE_INCOMPATIBLE.finding(
-        f"dbt {reader.label} cannot read the state{written}: {refusal_summary(refusals)}",
+        f"dbt {reader.label} cannot read the state{written}: {summarise_refusals(refusals)}",
         _way_out(reader, writer_engine(state_metadata), refusals),
         severity="warning" if reader.doubt == "line" else "error",
         engines=[reader.name],
@@ -26,7 +28,7 @@ def incompatible_finding(reader: Engine, state_metadata: Mapping[str, Any], refu
     )
 
 
-def outgrown_finding(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
+def report_outgrown_state(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
     """A dbt older than every known line is checked as the oldest, but it refuses any schema newer than its own."""
     version = writer_version(local_metadata) or ""
     ours, theirs = (schema_version(each.get("dbt_schema_version")) or 0 for each in (local_metadata, state_metadata))
@@ -36,8 +38,8 @@ def outgrown_finding(local_metadata: Mapping[str, Any], state_metadata: Mapping[
     return STATE_INCOMPATIBLE.finding(message, "Upgrade the dbt that reads it.", engines=[version], refuses=True)
 
 
-def refusal_summary(refusals: Sequence[Finding]) -> str:
-    more = f" (and {counted(len(refusals) - 1, 'more cause')})" if len(refusals) > 1 else ""
+def summarise_refusals(refusals: Sequence[Finding]) -> str:
+    more = f" (and {count_noun(len(refusals) - 1, 'more cause')})" if len(refusals) > 1 else ""
     return (refusals[0].message if refusals else "it refuses the file") + more
 
 

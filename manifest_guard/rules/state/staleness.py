@@ -11,7 +11,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules.state import MANIFEST_STALE
-from manifest_guard.words import counted
+from manifest_guard.words import count_noun
 
 _TOP_FILES = (PROJECT_FILE, "packages.yml", "dependencies.yml", "selectors.yml")
 _FOLDERS = {
@@ -34,7 +34,7 @@ class Contents(Protocol):
     def is_unchanged(self, file: str) -> bool | None: ...
 
 
-def stale_findings(manifest: Path, invocation: Invocation, contents: Contents | None = None) -> Iterator[Finding]:
+def check_staleness(manifest: Path, invocation: Invocation, contents: Contents | None = None) -> Iterator[Finding]:
     """Only the manifest in the target path is held to the project: any other may be old on purpose.
 
     File times decide which files are suspect. Where `contents` has a copy of such a file, its text decides instead.
@@ -54,7 +54,7 @@ def stale_findings(manifest: Path, invocation: Invocation, contents: Contents | 
     else:
         changed = [file for file in newer if not is_unchanged[file]]
     if changed:
-        others = f" and {counted(len(changed) - 1, 'other file')}" if len(changed) > 1 else ""
+        others = f" and {count_noun(len(changed) - 1, 'other file')}" if len(changed) > 1 else ""
         yield MANIFEST_STALE.finding(
             f"{changed[-1]}{others} changed after the manifest was written", "Run `dbt parse`."
         )

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.contracts import is_deprecated
-from manifest_guard.engines.comparison.values import squeezed
+from manifest_guard.engines.comparison.values import squeeze_spaces
 from manifest_guard.findings import Finding, Rule
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.entry import RawEntry, kind_of
-from manifest_guard.manifest.graph import inverted, reached
+from manifest_guard.manifest.graph import find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import Affected, Broken
+from manifest_guard.results.impact import AffectedNode, BrokenNode
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import BROKEN_COLUMN, BROKEN_CONTRACT, BROKEN_REF, BROKEN_UNION
-from manifest_guard.words import short_name, some_of
+from manifest_guard.words import join_some, short_name
 
 _MOST_TRACED = 100  # each costs a walk of the graph
 _MOST_NAMED_AFFECTED = 4
@@ -37,7 +37,7 @@ def break_findings(assessment: Assessment, local: ManifestIndex) -> Iterator[Fin
         found.sort(key=lambda each: (bool(each.consumer), kind_of(each.unique_id) != "model", not each.source))
         readers = {(each.consumer, each.unique_id): each for each in found}
         own = [key for consumer, key in readers if not consumer]
-        below = reached(own, assessment.children) if outward and position < _MOST_TRACED else ()
+        below = find_reachable(own, assessment.children) if outward and position < _MOST_TRACED else ()
         rule, message, advice = _words(found[0])
         affected = sorted((outward[key] for key in below if key in outward), key=lambda each: (each.kind, each.name))
         lines = [*_elsewhere(found), *_reaches(affected), advice]
@@ -46,14 +46,14 @@ def break_findings(assessment: Assessment, local: ManifestIndex) -> Iterator[Fin
         ]
         finding = rule.finding(
             message,
-            "\n".join(map(squeezed, lines)),
+            "\n".join(map(squeeze_spaces, lines)),
             occurrences=occurrences,
             named_nodes=[each.unique_id for each in affected[:_MOST_NAMED_AFFECTED]],
         )
         yield replace(finding, source=None if found[0].consumer else found[0].source)
 
 
-def _words(broken: Broken) -> tuple[Rule, str, str]:
+def _words(broken: BrokenNode) -> tuple[Rule, str, str]:
     reader, parent, column = short_name(broken.unique_id), short_name(broken.parent), broken.column
     is_own = broken.parent == broken.unique_id
     if broken.kind == "parent":
@@ -84,23 +84,23 @@ def _words(broken: Broken) -> tuple[Rule, str, str]:
     return BROKEN_COLUMN, message + likely, "Add the column, or correct the name."
 
 
-def _elsewhere(found: Sequence[Broken]) -> Iterator[str]:
+def _elsewhere(found: Sequence[BrokenNode]) -> Iterator[str]:
     places = defaultdict(list)
     for each in found:
         if each.consumer:
             source = each.source
             places[each.consumer].append(f"{source.file}:{source.line}" if source else short_name(each.unique_id))
     for project, files in places.items():
-        yield f"Read in the project {project}: {some_of(files)}."
+        yield f"Read in the project {project}: {join_some(files)}."
 
 
-def _reaches(affected: Sequence[Affected]) -> Iterator[str]:
+def _reaches(affected: Sequence[AffectedNode]) -> Iterator[str]:
     names = []
     for each in affected:
         kind = "public model" if each.kind == "public_model" else each.type or "exposure"
         names.append(f"the {kind} {each.name}" + (f" (owner: {each.owner})" if each.owner else ""))
     if names:
-        yield f"Reaches {some_of(names, _MOST_NAMED_AFFECTED)}."
+        yield f"Reaches {join_some(names, _MOST_NAMED_AFFECTED)}."
 
 
 # What a change does to contracts and to public or versioned models.
@@ -122,17 +122,17 @@ _PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
 def is_breaking(finding: Finding) -> bool:
     """Whether `--fail-on breaking` makes it an error."""
     return finding.rule == rules.BREAKING_CHANGE.id or any(
-        isinstance(each.value, Broken) for each in finding.occurrences
+        isinstance(each.value, BrokenNode) for each in finding.occurrences
     )
 
 
 def breaking_findings(comparison: Comparison) -> Iterator[Finding]:
     pair, consumers = comparison.pair, comparison.contract_readers
     for unique_id, found in comparison.breaches.items():
-        subjects = inverted((breach.what, [_BREACHES[breach.kind]]) for breach in found)
-        what = "; ".join(phrase.format(some_of(names)) for phrase, names in subjects.items())
+        subjects = invert_edges((breach.what, [_BREACHES[breach.kind]]) for breach in found)
+        what = "; ".join(phrase.format(join_some(names)) for phrase, names in subjects.items())
         names = [f"{key.partition('.')[0]} {short_name(key)}" for key in consumers.get(unique_id, ())]
-        reach = f"Exposures and public models downstream: {some_of(names, 6)}.\n" if names else ""
+        reach = f"Exposures and public models downstream: {join_some(names, 6)}.\n" if names else ""
         yield rules.BREAKING_CHANGE.finding(
             f"the contract of {short_name(unique_id)} breaks: {what}",
             f"{reach}Put the change in a new version of the model, and give the old one a deprecation_date.",
@@ -185,7 +185,7 @@ def interface_findings(comparison: Comparison) -> Iterator[Finding]:
         places = pair.state.occurrences(unique_ids)
         if message is _PUBLIC_REMOVED:  # its readers are in other projects, known or not
             places = [
-                each._replace(value=Broken(key, key, None, "parent"))
+                each._replace(value=BrokenNode(key, key, None, "parent"))
                 for key, each in zip(unique_ids, places, strict=True)
             ]
         yield rules.INTERFACE_CHANGE.finding(message, advice, occurrences=places)

@@ -7,15 +7,15 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.non_json_values import may_be_selected
 from manifest_guard.changes.presence import SEMANTIC_LAYER
 from manifest_guard.changes.project_files import own_file
-from manifest_guard.changes.relations import undeferred_sources
-from manifest_guard.changes.wording import summary
+from manifest_guard.changes.relations import find_undeferred_sources
+from manifest_guard.changes.wording import summarise_group
 from manifest_guard.engines.comparison.checks import DOWNSTREAM, MODIFIED
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import package_of
-from manifest_guard.manifest.graph import reached
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import counted, short_name, shortened, some_of
+from manifest_guard.words import count_noun, join_some, short_name, shorten
 
 
 def blind_spot_findings(comparison: Comparison) -> Iterator[Finding]:
@@ -23,7 +23,7 @@ def blind_spot_findings(comparison: Comparison) -> Iterator[Finding]:
     for group in comparison.groups:
         if comparison.compatible and group.selection_status == "missed":
             yield rules.BLIND_SPOT.finding(
-                f"dbt {pair.engine.label} will not select this change: {summary(group, show_values=False)}",
+                f"dbt {pair.engine.label} will not select this change: {summarise_group(group, show_values=False)}",
                 "`--format selector` prints a selection that includes it.",
                 engines=[pair.engine.name],
                 occurrences=pair.local.occurrences(change.unique_id for change in group.changes),
@@ -50,8 +50,9 @@ def semantic_layer_findings(comparison: Comparison) -> Iterator[Finding]:
         each.unique_id for each in comparison.changes if each.status == "removed" and SEMANTIC_LAYER in each.causes
     ]
     if dropped:
+        entries = count_noun(len(dropped), "entry", "entries")
         yield rules.SEMANTIC_LAYER_DROPPED.finding(
-            f"the manifest that dbt v2 wrote lacks {counted(len(dropped), 'entry', 'entries')} of the semantic layer",
+            f"the manifest that dbt v2 wrote lacks {entries} of the semantic layer",
             "v2 leaves out the older YAML, with only a warning. Move each semantic model into its model's properties.",
             dbt_code="dbt1157",
             occurrences=comparison.pair.state.occurrences(dropped),
@@ -59,13 +60,13 @@ def semantic_layer_findings(comparison: Comparison) -> Iterator[Finding]:
 
 
 def source_findings(comparison: Comparison) -> Iterator[Finding]:
-    moved = undeferred_sources(comparison.pair, comparison.lists[DOWNSTREAM]) if comparison.compatible else {}
+    moved = find_undeferred_sources(comparison.pair, comparison.lists[DOWNSTREAM]) if comparison.compatible else {}
     changes = comparison.change_by_id
     kinds = ("environment", "unknown") if moved and comparison.pair.retargeted else ("environment",)
     if sources := {key: name for key, name in moved.items() if key in changes and changes[key].kind in kinds}:
-        theirs = some_of([comparison.pair.state.nodes[key].relation for key in sources], 1)
+        theirs = join_some([comparison.pair.state.nodes[key].relation for key in sources], 1)
         yield rules.SOURCE_NOT_DEFERRED.finding(
-            f"dbt never defers a source, so the run reads {some_of(list(sources.values()), 1)}",
+            f"dbt never defers a source, so the run reads {join_some(list(sources.values()), 1)}",
             f"Production reads {theirs}. Load the data here too, or give the source a fixed database and schema.",
             occurrences=comparison.pair.local.occurrences(sources),
         )
@@ -76,8 +77,8 @@ def left_behind_findings(comparison: Comparison) -> Iterator[Finding]:
         is_shared = any(package_of(key) != comparison.pair.macros.root for key in relations)
         caution = " A package's own project may still build it." if is_shared else ""
         yield rules.RELATION_LEFT_BEHIND.finding(
-            f"{counted(len(relations), 'relation')} will stay in the warehouse and go stale: "
-            f"{some_of(list(relations.values()), 5)}",
+            f"{count_noun(len(relations), 'relation')} will stay in the warehouse and go stale: "
+            f"{join_some(list(relations.values()), 5)}",
             f"dbt drops nothing that it no longer builds. Drop each once nothing reads it.{caution}",
             occurrences=comparison.pair.state.occurrences(relations),
         )
@@ -121,8 +122,8 @@ def unknown_adapter_findings(comparison: Comparison) -> Iterator[Finding]:
     if lost := comparison.doubtful_constraints:
         constraints = list(dict.fromkeys(name for names in lost.values() for name in names))
         yield rules.COMPARISON_LIMIT.finding(
-            f"the contract of {some_of([short_name(key) for key in lost], 2)} loses {some_of(constraints, 2)}, "
-            f"and diff does not know which constraints the adapter {shortened(pair.adapter, 30)} enforces",
+            f"the contract of {join_some([short_name(key) for key in lost], 2)} loses {join_some(constraints, 2)}, "
+            f"and diff does not know which constraints the adapter {shorten(pair.adapter, 30)} enforces",
             "Losing an enforced one is a breaking change, at which dbt v1 stops if the model is versioned.",
             severity="warning",
             occurrences=pair.local.occurrences(lost),
@@ -168,12 +169,12 @@ def _reached_by_edits(comparison: Comparison) -> set[str]:
         if change.may_be_edit
         and (change.selected or change.status == "removed" or change.unique_id in comparison.missed)
     )
-    return set(reached(edits, comparison.pair.local.children))
+    return set(find_reachable(edits, comparison.pair.local.children))
 
 
 def _sentence(rerouted: dict[str, Rerouting]) -> str:
     keys = list(rerouted)
     parts = [f"{short_name(key)} {rerouted[key].phrase()}" for key in keys[:_MOST_NAMED]]
     if rest := keys[_MOST_NAMED:]:
-        parts.append(f"likewise {counted(len(rest), 'more node')}")
+        parts.append(f"likewise {count_noun(len(rest), 'more node')}")
     return "; ".join(parts)
