@@ -4,17 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.engines.selectors import EAGER
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.impact.incremental_concerns import list_run_needs
-from manifest_guard.plan.arguments import arguments_for
-from manifest_guard.plan.job import (
-    MODIFIED_AND_BELOW,
-    check_mode,
-    configured_mode,
-    project_folders,
-    selector_definitions,
-)
-from manifest_guard.plan.states import corrected_states, engine_states, engine_stops, missed_changes
+from manifest_guard.plan.job import MODIFIED_AND_BELOW, check_mode, read_selection_context
+from manifest_guard.plan.states import add_to_states, find_missed_changes, list_state_matches, stops_engine
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.diff import Plan
 from manifest_guard.selection.evaluation import Evaluation, SelectionContext
@@ -62,14 +56,14 @@ def make_plan(
     `invocation` is dbt run on the project with no arguments. `is_trusted` is false for a stale manifest and the like.
     """
     check_mode(job)
-    context = _selection_context(comparison, job, invocation)
+    context = read_selection_context(job, invocation, comparison.pair.local, list_state_matches(comparison))
     evaluation = Evaluation(comparison.graph, job, context)
     if not comparison.compatible:
         return PlanningResult()
 
     unmatched = list(evaluation.unmatched)
     planner = _Planner(comparison, assessment, ExactSelection(job, evaluation.selected), context)
-    if engine_stops(comparison, evaluation.states_used):
+    if stops_engine(comparison, evaluation.states_used):
         return PlanningResult(selector_words=planner.spell_without_state(), unmatched_terms=unmatched)
 
     selection = sorted(evaluation.selected)
@@ -77,18 +71,6 @@ def make_plan(
         return PlanningResult(selection, unmatched_terms=unmatched)
     plan, selector_words = planner.plan(skip_unaffected)
     return PlanningResult(selection, plan, selector_words, unmatched, planner.limits)
-
-
-def _selection_context(comparison: Comparison, job: Arguments, invocation: Invocation) -> SelectionContext:
-    """Gather what dbt knows beside the job's arguments. The project's files count only if they are this manifest's."""
-    local = comparison.pair.local
-    is_own_project = invocation.project.get("name") == local.metadata.get("project_name")
-    project = invocation if is_own_project else None
-    selectors = {}
-    if job.selector or any("selector:" in term.lower() for term in (*job.select, *job.exclude)):
-        selectors = selector_definitions(project, local.selectors)
-    mode = configured_mode(invocation, is_own_project)
-    return SelectionContext(engine_states(comparison), selectors, mode, project_folders(project))
 
 
 class _Planner:
@@ -112,9 +94,9 @@ class _Planner:
         if skip_unaffected:
             needed, kept = self._skip_unaffected(candidates)
 
-        chosen = arguments_for(self._graph, needed, self._job, self._context)
+        chosen = self._choose_arguments(needed)
         if chosen.arguments.length() > MOST_ARGUMENT_BYTES and needed != candidates:
-            unskipped = arguments_for(self._graph, candidates, self._job, self._context)
+            unskipped = self._choose_arguments(candidates)
             if unskipped.arguments.length() < chosen.arguments.length():
                 self._note(f"nothing is skipped: the arguments would take {chosen.arguments.length():,} bytes")
                 chosen, needed, kept = unskipped, candidates, {}
@@ -153,26 +135,65 @@ class _Planner:
 
     def _add_missed_changes(self) -> set[str]:
         """Return what the job would select if `state:modified` also matched the changes that dbt misses."""
-        missed = missed_changes(self._comparison, self._assessment)
+        missed = find_missed_changes(self._comparison, self._assessment)
         if not missed:
             return self._job.selected
-        states = corrected_states(self._comparison, dict(self._context.state), missed)
+        states = add_to_states(self._comparison, self._context.state, missed)
         corrected = Evaluation(self._graph, self._job.arguments, self._context._replace(state=states))
         return self._job.selected | corrected.selected
 
     def _skip_unaffected(self, candidates: set[str]) -> tuple[set[str], dict[str, str]]:
         """Return the candidates that must still be built, and the reason for each whose query gives the same result."""
-        from manifest_guard.plan.skipping import Skipping, reaches_everything
+        from manifest_guard.plan.skipping import choose_nodes_to_build, find_project_wide_change
 
         impact = self._assessment.impact
         if impact is None:
             self._note("nothing is skipped: --skip-unaffected needs the analysis that --no-impact turns off")
             return candidates, {}
-        if cause := reaches_everything(self._comparison):
+        if cause := find_project_wide_change(self._comparison):
             self._note(f"nothing is skipped: {cause}")
             return candidates, {}
-        skipping = Skipping(self._comparison, impact, self._assessment.variable_readers, candidates)
-        return skipping.needed, skipping.kept
+        return choose_nodes_to_build(self._comparison, impact, self._assessment.variable_readers, candidates)
+
+    def _choose_arguments(self, build: set[str]) -> ExactSelection:
+        """Return arguments that select these nodes: the job's own with amendments, or the nodes by name.
+
+        Unless something is skipped, the job's own terms stay: were we wrong about them, dbt would still be right.
+        """
+        if not build:
+            return build_exact_arguments(self._graph, build, "build")
+        if build == self._job.selected:
+            return self._job
+        amended = self._amend_job(build)
+        if amended and build > self._job.selected:
+            return ExactSelection(amended, build)
+
+        by_name = build_exact_arguments(self._graph, build, "build")
+        if amended and (by_name.selected != build or amended.length() < by_name.arguments.length()):
+            return ExactSelection(amended, build)
+        # Where a node cannot be named, the job's own selection builds too much, which is better than too little.
+        if not build <= by_name.selected and build <= self._job.selected:
+            return self._job
+        return by_name
+
+    def _amend_job(self, build: set[str]) -> Arguments | None:
+        """Return the job's arguments with more terms, so that they select exactly `build`. Return None if none do."""
+        graph, own = self._graph, self._job.arguments
+        if own.selector:  # `--selector` cannot be combined with more terms.
+            return None
+        added = build - self._job.selected
+        skipped = self._job.selected - build
+        if not skipped and graph.listed(graph.descendants(added)) <= build:
+            amended = own._replace(select=[*own.select, *find_covering_words(graph, added, build, None).words])
+        else:
+            # Which tests these terms bring depends on the mode, so it is not left to a project that we may not see.
+            mode = own.indirect_selection or self._context.indirect_selection or EAGER
+            select = find_covering_words(graph, added, build, mode).words
+            exclude = find_covering_words(graph, skipped, graph.nodes.keys() - build, mode).words
+            amended = Arguments([*own.select, *select], [*own.exclude, *exclude], indirect_selection=mode)
+        if Evaluation(graph, amended, self._context).selected != build:
+            return None
+        return amended
 
     def _spell_for_run(self, models: list[str], purpose: str) -> list[str]:
         """Return arguments for `dbt run` that select these models and no other."""

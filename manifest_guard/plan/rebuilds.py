@@ -1,4 +1,8 @@
-"""What was edited in a node apart from its query, and how far that can reach."""
+"""Why a node must be built again even if its query gives the same result.
+
+Either something else about it was edited (`find_rebuild_reasons`), or its build does more than run one query whose text
+we have (`find_hidden_work`). `skipping.py` asks both of each node that a change reaches.
+"""
 
 import re
 from typing import NamedTuple
@@ -11,11 +15,25 @@ from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, hooks, is_contrac
 from manifest_guard.manifest.index import Node
 from manifest_guard.manifest.macros import MacroIndex
 
+# A run makes these anew each time, so that no rows are left from an earlier one.
 _STATELESS = ("table", "view", "ephemeral")
+_PLAIN_MATERIALIZATIONS = (*_STATELESS, "incremental")
+_PLAIN_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "insert_overwrite")
+# A call that gives a random value, a uuid or the next number of a sequence, or a clause that samples rows.
+_RANDOM = re.compile(
+    r"\b(?:rand|random|sample|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table|using\s+)sample\b", re.I
+)
+# One statement that needs no repeating while the relation stays as it is.
+_SKIPPABLE_HOOK = re.compile(r"\s*(?:grant|revoke|analy[sz]e|vacuum|comment\s+on)\b[^;]*;?\s*", re.I)
+# `{{ this }}` or `{{ target.schema }}`, which only put a name into a hook.
+_NAME_TAG = re.compile(r"\{\{\s*(?:this|target)(?:\.\w+)?\s*\}\}")
 
 
 class RebuildReason(NamedTuple):
+    """An edit to a node, outside its query, for which it must be built again."""
+
     reason: str
+    """A phrase about the node, such as "its contract changed"."""
     alters_rows: bool = False
     """Whether what its children read may differ, though its query does not."""
     moves: bool = False
@@ -35,7 +53,7 @@ def find_rebuild_reasons(comparison: Comparison, unique_id: str) -> list[Rebuild
     for key in edit.differing_configs:
         reach = config_traits(key).reach
         if key == "materialized":
-            reasons.append(_reason_for_materialization(comparison.pair, unique_id))
+            reasons.append(_describe_new_materialization(comparison.pair, unique_id))
         elif reach != "dbt":
             reasons.append(RebuildReason(f"its {key} changed", alters_rows=reach != "relation"))
     if edit.may_have_moved:
@@ -51,33 +69,17 @@ def find_rebuild_reasons(comparison: Comparison, unique_id: str) -> list[Rebuild
     return reasons
 
 
-def _reason_for_materialization(pair: Pair, unique_id: str) -> RebuildReason:
+def _describe_new_materialization(pair: Pair, unique_id: str) -> RebuildReason:
+    """Return the reason for a changed `materialized`. An ephemeral model has no relation, so that is a move too."""
     both = pair.state.nodes[unique_id].materialized, pair.local.nodes[unique_id].materialized
     keeps_rows = any(materialized not in _STATELESS for materialized in both)
     return RebuildReason("its materialized changed", alters_rows=keeps_rows, moves="ephemeral" in both)
 
 
-def has_foreign_key(entry: RawEntry) -> bool:
-    constraints = (each for holder in (entry, *entry["columns"].values()) for each in constraints_of(holder))
-    return is_contracted(entry) and any(each.get("type") == "foreign_key" for each in constraints)
-
-
-# What a node does when it is built, beyond running one query whose text we have.
-
-
-PLAIN_MATERIALIZATIONS = ("table", "view", "incremental", "ephemeral")
-_PLAIN_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "insert_overwrite")
-_RANDOM = re.compile(
-    r"\b(?:rand|random|sample|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table|using\s+)sample\b", re.I
-)
-_HARMLESS_HOOK = re.compile(r"\s*(?:grant|revoke|analy[sz]e|vacuum|comment\s+on)\b[^;]*;?\s*", re.I)
-_THIS = re.compile(r"\{\{\s*(?:this|target)(?:\.\w+)?\s*\}\}")
-
-
 def find_hidden_work(node: Node, entry: RawEntry, macro_index: MacroIndex) -> str | None:
     """Return why the node's query does not tell all that it does or reads, or None if it does."""
     config = entry["config"]
-    if any(not _is_harmless(sql) for key in HOOK_KEYS.values() for sql, _ in hooks(config.get(key))):
+    if any(not _is_skippable_hook(text(sql)) for key in HOOK_KEYS.values() for sql, _ in hooks(config.get(key))):
         return "it has a hook"
     if node.type in ("snapshot", "function"):
         return f"it is a {node.type}"
@@ -85,7 +87,7 @@ def find_hidden_work(node: Node, entry: RawEntry, macro_index: MacroIndex) -> st
         return None
     if entry.get("language") not in (None, "sql"):
         return "it is not SQL"
-    if node.materialized not in PLAIN_MATERIALIZATIONS or macro_index.has_materialization(node.materialized):
+    if node.materialized not in _PLAIN_MATERIALIZATIONS or macro_index.has_materialization(node.materialized):
         return "its materialization is not one of dbt's plain ones"
     if node.materialized == "incremental" and config.get("incremental_strategy") not in _PLAIN_STRATEGIES:
         return "it has a microbatch or custom strategy"
@@ -104,7 +106,19 @@ def is_random(node: Node, entry: RawEntry, macro_index: MacroIndex) -> bool:
     return bool(_RANDOM.search(macro_index.may_run_text(entry["raw_code"], node.macros)))
 
 
-def _is_harmless(sql: object) -> bool:
-    """A hook that cannot change a row."""
-    plain = _THIS.sub("", text(sql))
-    return not plain.strip() or ("{" not in plain and bool(_HARMLESS_HOOK.fullmatch(plain)))
+def has_foreign_key(entry: RawEntry) -> bool:
+    """Return True if the model's enforced contract has a foreign key, on the model or on a column."""
+    if not is_contracted(entry):
+        return False
+    for holder in (entry, *entry["columns"].values()):
+        if any(constraint.get("type") == "foreign_key" for constraint in constraints_of(holder)):
+            return True
+    return False
+
+
+def _is_skippable_hook(sql: str) -> bool:
+    """Return True for a hook that no one misses when its node is skipped. A macro in it could do anything."""
+    plain = _NAME_TAG.sub("", sql)
+    if not plain.strip():
+        return True
+    return "{" not in plain and bool(_SKIPPABLE_HOOK.fullmatch(plain))

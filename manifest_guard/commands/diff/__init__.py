@@ -1,1 +1,1 @@
-"""Comparing two manifests as each engine does: what it selects, why, and what it overlooks."""
+"""The `diff` command. Start at `run.py`: the work itself is in the packages `changes`, `impact` and `plan`."""

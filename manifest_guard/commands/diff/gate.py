@@ -1,6 +1,6 @@
 """Judging a `diff`: its one-word verdict, and whether `--fail-on`, the severities and the ignores let it pass."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,117 +31,6 @@ class Judgement(NamedTuple):
     ignored: int
 
 
-def judge(
-    findings: Sequence[Finding], inputs: Inputs, comparison: Comparison | None, settings: Settings, *, strict: bool
-) -> Judgement:
-    """Apply `--fail-on`, the severities and the ignores. `comparison` is None if the manifests could not be read."""
-    breaks = [finding for finding in findings if is_breaking(finding)]
-    others = [finding for finding in findings if not is_breaking(finding)]
-    accepted = 0
-    if comparison:
-        acceptance = _Acceptance(comparison, settings.ignore)
-        breaks, accepted = acceptance.standing(breaks)
-        if comparison.compatible:
-            others += acceptance.unused_findings()
-        if settings.fail_on == "modified":
-            others += _modified_findings(comparison)
-
-    # `fail_on` outranks a severity, which would otherwise open the gate unseen.
-    breaks, ignored_breaks = apply_policy(breaks, _raise_to_errors(settings, (each.rule for each in breaks)))
-    # With no answer the gate fails too, unless the team has turned that rule off.
-    obstacle_rules = (each.rule for each in inputs.obstacles if settings.severity.get(each.rule) != "off")
-    others, ignored_others = apply_policy(others, _raise_to_errors(settings, obstacle_rules))
-
-    kept = worst_first([*breaks, *others])
-    return Judgement(kept, list(select_failures(kept, strict)), accepted + ignored_breaks + ignored_others)
-
-
-def _raise_to_errors(settings: Settings, rules: Iterable[str]) -> Settings:
-    """Return the settings with these rules as errors, if the run has `--fail-on`."""
-    if not settings.fail_on:
-        return settings
-    return settings.overridden(severity={**settings.severity, **dict.fromkeys(rules, "error")})
-
-
-def _modified_findings(comparison: Comparison) -> Iterator[Finding]:
-    """Yield the finding of `--fail-on modified`, if any node is selected, missed, added or removed."""
-    pair = comparison.pair
-    changed = []
-    for group in comparison.groups:
-        if group.selection_status == "quiet" and group.changes[0].status == "modified":
-            continue
-        for change in group.changes:
-            node = pair.local.nodes.get(change.unique_id) or pair.state.nodes.get(change.unique_id)
-            if node and change.unique_id not in comparison.untouched:
-                changed.append(Occurrence((node.section, change.unique_id)))
-    if changed:
-        message = f"{count_noun(len(changed), 'node')} changed, and --fail-on is modified"
-        yield STATE_MODIFIED.finding(message, occurrences=changed)
-
-
-class _Acceptance:
-    """An ignore that accepts a node's `breaking-change` also accepts the SQL that this change breaks."""
-
-    def __init__(self, comparison: Comparison, ignores: Sequence[Ignore]) -> None:
-        self._pair = comparison.pair
-        self._breaches = comparison.breaches
-        self._ignores = ignores
-        self._index = IgnoreIndex(self._ignores)
-        self._used: set[Ignore] = set()
-        self._of_contracts: dict[str, Finding] = {}
-
-    def standing(self, breaks: Sequence[Finding]) -> tuple[list[Finding], int]:
-        """The breaks that no such ignore accepts, and how many were accepted wholly or in part."""
-        if not self._ignores:
-            return list(breaks), 0
-        contracts = (finding for finding in breaks if finding.rule == BREAKING_CHANGE.id)
-        self._of_contracts = {str(path[1]): finding for finding in contracts for path in finding.paths}
-        standing, accepted = [], 0
-        for finding in breaks:
-            kept = [place for place in places_of(finding) if not self._accepts(finding, place)]
-            is_whole = len(kept) == finding.count
-            accepted += not is_whole
-            if kept:
-                standing.append(finding if is_whole else replace(finding, occurrences=kept))
-        return standing, accepted
-
-    def unused_findings(self) -> Iterator[Finding]:
-        for ignore in self._ignores:
-            if ignore.rule == BREAKING_CHANGE.id and ignore.nodes and ignore not in self._used:
-                yield IGNORE_UNUSED.finding(
-                    f"the ignore for a breaking change to {join_words(ignore.nodes)} matches nothing",
-                    "If that change has reached the state, remove the entry: it would hide the next one.",
-                )
-
-    def _accepts(self, finding: Finding, place: Occurrence) -> bool:
-        namings = self._as_breaking_changes(finding, place)
-        covering = {ignore for naming in namings for ignore in self._index.covering(*naming)}
-        self._used |= covering
-        return bool(covering)
-
-    def _is_breach(self, unique_id: str, column: str | None) -> bool:
-        """Return True if the model's contract breaks in this column. With no column, any breach counts."""
-        return not column or any(column.lower() == each.column.lower() for each in self._breaches[unique_id])
-
-    def _as_breaking_changes(self, finding: Finding, place: Occurrence) -> Iterator[tuple[Finding, Occurrence]]:
-        """Each way in which an ignore may name this break: by its reader, or by the node that changed."""
-        renamed = replace(finding, rule=BREAKING_CHANGE.id)
-        yield renamed, place
-        if not isinstance(broken := place.value, BrokenNode):
-            return
-        for key in dict.fromkeys(filter(None, (broken.origin, broken.parent))):
-            side = self._pair.local if key in self._pair.local.nodes else self._pair.state
-            for changed in side.occurrences({key} & side.nodes.keys()):
-                yield finding, changed
-                yield renamed, changed
-                contract = self._of_contracts.get(key)
-                if contract and self._is_breach(key, broken.column):
-                    yield contract, changed
-                if broken.column:
-                    message = f"the contract of {short_name(key)} breaks: column {broken.column} removed"
-                    yield replace(renamed, message=message), changed
-
-
 def decide_verdict(
     findings: Sequence[Finding], inputs: Inputs, comparison: Comparison, assessment: Assessment
 ) -> Verdict:
@@ -159,17 +48,17 @@ def decide_verdict(
         return "unproved" if edits or assessment.variable_readers.models else "same"
     if impact.unchecked:
         return "unproved"
-    if _has_effect(impact) or any(_alters(comparison, change) for change in edits):
+    if _has_effect(impact) or any(_alters_build(comparison, change) for change in edits):
         return "changes"
     return "same"
 
 
 def _has_effect(impact: Impact) -> bool:
-    """Other words count too, since only a build shows that the warehouse takes them."""
+    """Return True if any node's result may differ, or its SQL has other words, which only a build can test."""
     return any(node.effect != "none" or node.reworded for node in impact.nodes.values())
 
 
-def _alters(comparison: Comparison, change: Change) -> bool:
+def _alters_build(comparison: Comparison, change: Change) -> bool:
     """Return True for an edit that makes a difference though every query gives the same result."""
     kind = kind_of(change.unique_id)
     if kind == "macro":  # It is a change of its own only if no node calls it.
@@ -177,3 +66,131 @@ def _alters(comparison: Comparison, change: Change) -> bool:
     if change.status != "modified":
         return True
     return kind in RELATION_KINDS and bool(find_rebuild_reasons(comparison, change.unique_id))
+
+
+def judge(
+    findings: Sequence[Finding], inputs: Inputs, comparison: Comparison | None, settings: Settings, *, strict: bool
+) -> Judgement:
+    """Apply `--fail-on`, the severities and the ignores. `comparison` is None if the manifests could not be read."""
+    breaks = [finding for finding in findings if is_breaking(finding)]
+    others = [finding for finding in findings if not is_breaking(finding)]
+    accepted = 0
+    if comparison:
+        ignores = _BreakIgnores(comparison, settings.ignore)
+        breaks, accepted = ignores.remove_accepted(breaks)
+        if comparison.compatible:
+            others += ignores.report_unused()
+        if settings.fail_on == "modified":
+            others += _report_modified(comparison)
+
+    # `fail_on` outranks a severity, which would otherwise open the gate unseen.
+    breaks, ignored_breaks = apply_policy(breaks, _raise_to_errors(settings, (finding.rule for finding in breaks)))
+    # With no answer the gate fails too, unless the team has turned that rule off.
+    obstacle_rules = (finding.rule for finding in inputs.obstacles if settings.severity.get(finding.rule) != "off")
+    others, ignored_others = apply_policy(others, _raise_to_errors(settings, obstacle_rules))
+
+    kept = worst_first([*breaks, *others])
+    return Judgement(kept, list(select_failures(kept, strict)), accepted + ignored_breaks + ignored_others)
+
+
+def _raise_to_errors(settings: Settings, rules: Iterable[str]) -> Settings:
+    """Return the settings with these rules as errors, if the run has `--fail-on`."""
+    if not settings.fail_on:
+        return settings
+    return settings.overridden(severity={**settings.severity, **dict.fromkeys(rules, "error")})
+
+
+def _report_modified(comparison: Comparison) -> Iterator[Finding]:
+    """Yield the finding of `--fail-on modified`, if any node is selected, missed, added or removed."""
+    pair = comparison.pair
+    changed = []
+    for group in comparison.groups:
+        if group.selection_status == "quiet" and group.changes[0].status == "modified":
+            continue
+        for change in group.changes:
+            node = pair.local.nodes.get(change.unique_id) or pair.state.nodes.get(change.unique_id)
+            if node and change.unique_id not in comparison.untouched:
+                changed.append(Occurrence((node.section, change.unique_id)))
+    if changed:
+        message = f"{count_noun(len(changed), 'node')} changed, and --fail-on is modified"
+        yield STATE_MODIFIED.finding(message, occurrences=changed)
+
+
+class _BreakIgnores:
+    """The team's ignores, as they apply to breaks.
+
+    An ignore that accepts a node's `breaking-change` also accepts the SQL that this change breaks in other nodes.
+    """
+
+    def __init__(self, comparison: Comparison, ignores: Sequence[Ignore]) -> None:
+        self._comparison = comparison
+        self._ignores = ignores
+        self._index = IgnoreIndex(ignores)
+        self._used: set[Ignore] = set()
+
+    def remove_accepted(self, breaks: Sequence[Finding]) -> tuple[list[Finding], int]:
+        """Return the breaks without the places that an ignore accepts, and how many lost a place or all."""
+        if not self._ignores:
+            return list(breaks), 0
+        of_contracts = (finding for finding in breaks if finding.rule == BREAKING_CHANGE.id)
+        contracts = {str(path[1]): finding for finding in of_contracts for path in finding.paths}
+        standing = []
+        accepted = 0
+        for finding in breaks:
+            kept = [place for place in places_of(finding) if not self._accepts(finding, place, contracts)]
+            if len(kept) == finding.count:
+                standing.append(finding)
+                continue
+            accepted += 1
+            if kept:
+                standing.append(replace(finding, occurrences=kept))
+        return standing, accepted
+
+    def report_unused(self) -> Iterator[Finding]:
+        """Yield a finding for each ignore of a node's breaking change that `remove_accepted` had no use for."""
+        for ignore in self._ignores:
+            if ignore.rule == BREAKING_CHANGE.id and ignore.nodes and ignore not in self._used:
+                yield IGNORE_UNUSED.finding(
+                    f"the ignore for a breaking change to {join_words(ignore.nodes)} matches nothing",
+                    "If that change has reached the state, remove the entry: it would hide the next one.",
+                )
+
+    def _accepts(self, finding: Finding, place: Occurrence, contracts: Mapping[str, Finding]) -> bool:
+        """Return True if any ignore covers this place of a break, and note each that does as used."""
+        covering: set[Ignore] = set()
+        for other_finding, other_place in self._list_equivalents(finding, place, contracts):
+            covering.update(self._index.covering(other_finding, other_place))
+        self._used |= covering
+        return bool(covering)
+
+    def _list_equivalents(
+        self, finding: Finding, place: Occurrence, contracts: Mapping[str, Finding]
+    ) -> Iterator[tuple[Finding, Occurrence]]:
+        """Yield each finding and place by which an ignore may mean this break: by its reader, or by what changed.
+
+        `contracts` holds the `breaking-change` finding of each model that has one.
+        """
+        as_breaking_change = replace(finding, rule=BREAKING_CHANGE.id)
+        yield as_breaking_change, place
+        broken = place.value
+        if not isinstance(broken, BrokenNode):
+            return
+        pair = self._comparison.pair
+        for unique_id in dict.fromkeys(filter(None, (broken.origin, broken.parent))):
+            manifest = pair.local if unique_id in pair.local.nodes else pair.state
+            if unique_id not in manifest.nodes:
+                continue
+            [changed] = manifest.occurrences([unique_id])
+            yield finding, changed
+            yield as_breaking_change, changed
+            if unique_id in contracts and self._is_breached(unique_id, broken.column):
+                yield contracts[unique_id], changed
+            if broken.column:  # An ignore's `message` may be written for the words of a contract's finding.
+                message = f"the contract of {short_name(unique_id)} breaks: column {broken.column} removed"
+                yield replace(as_breaking_change, message=message), changed
+
+    def _is_breached(self, unique_id: str, column: str | None) -> bool:
+        """Return True if the model's contract breaks in this column. With no column, any breach counts."""
+        if not column:
+            return True
+        return any(column.lower() == breach.column.lower() for breach in self._comparison.breaches[unique_id])

@@ -1,4 +1,4 @@
-"""Reading the two manifests of a `diff` into a pair."""
+"""Reading the manifests of a `diff`: the state, the local one, and those of any projects that read this one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -61,7 +61,7 @@ def read_inputs(
     try:
         metadata = local_file.metadata
     except MalformedManifest as error:
-        return Inputs(named, doubts=[_malformed(local_file, error, named)])
+        return Inputs(named, doubts=[_report_unreadable(local_file, error, named)])
     engine = named or writer_engine(metadata)
     if engine is None:
         raise GuardError(f"{local_file.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
@@ -76,7 +76,7 @@ def read_inputs(
         context = ScanContext(state_file.metadata, (reader,), rereads_code=invocation.rereads_code)
         state, refusals = _read_state(state_file, context, spool)
     except MalformedManifest as error:
-        return Inputs(engine, metadata, doubts=[_malformed(state_file, error, engine)])
+        return Inputs(engine, metadata, doubts=[_report_unreadable(state_file, error, engine)])
     doubts = [report_incompatible_state(reader, state.metadata, refusals)] if refusals else []
     if not state.has_nodes:
         return Inputs(engine, metadata, compatible=not refusals, doubts=doubts)
@@ -84,12 +84,12 @@ def read_inputs(
     try:
         local = _read_local(local_file, spool, state)
     except MalformedManifest as error:
-        return Inputs(named, doubts=[_malformed(local_file, error, named)])
-    doubts += _misplaced(local_file, state_file, invocation)
+        return Inputs(named, doubts=[_report_unreadable(local_file, error, named)])
+    doubts += _report_same_file(local_file, state_file, invocation)
     notes = []
     flag = None
     if project:
-        flag = _unrendered_flag(invocation, local)
+        flag = _read_unrendered_flag(invocation, local)
         for finding in check_staleness(local_file.path, invocation, ParsedFiles(local, invocation)):
             if finding.severity == "note":
                 notes.append(finding)
@@ -103,11 +103,12 @@ def _find_state(project: Path | None, engine: Engine) -> str:
     """Return the state path that dbt would take from the environment, or raise GuardError if there is none."""
     if state := configured_paths(project, engine).state:
         return str(state)
-    causes = "".join(f": {each.message}" for each in check_env_file(bare_invocation(project, engine)))
+    causes = "".join(f": {finding.message}" for finding in check_env_file(bare_invocation(project, engine)))
     raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
 
 
-def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation) -> Iterator[Finding]:
+def _report_same_file(local: ManifestFile, state: ManifestFile, invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding if the state and the local manifest are one file."""
     if local.path.samefile(state.path):
         folder = real_path(local.path).parent
         # Outside the target path, a manifest may be compared with itself on purpose.
@@ -116,6 +117,7 @@ def _misplaced(local: ManifestFile, state: ManifestFile, invocation: Invocation)
 
 
 def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple[ManifestIndex, list[Finding]]:
+    """Index the state in one pass, and return it with the findings for which the engine would refuse it."""
     state, loading = ManifestIndex(file.metadata, spool), LoadScan(context)
     for batch in read_judged_batches(loading, file):
         state.feed(batch)
@@ -123,6 +125,7 @@ def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple
 
 
 def _read_local(file: ManifestFile, spool: Spool, state: ManifestIndex) -> ManifestIndex:
+    """Index the local manifest, sharing with the state each node that is the same."""
     local = ManifestIndex(file.metadata, spool, state)
     for batch in file.batches():
         local.feed(batch)
@@ -131,33 +134,31 @@ def _read_local(file: ManifestFile, spool: Spool, state: ManifestIndex) -> Manif
     return local
 
 
-def _malformed(file: ManifestFile, error: MalformedManifest, engine: Engine | None) -> Finding:
-    finding = report_malformed(error, (engine,) if engine else ())
+def _report_unreadable(file: ManifestFile, error: MalformedManifest, engine: Engine | None) -> Finding:
+    engines = (engine,) if engine else ()
+    finding = report_malformed(error, engines)
     return replace(finding, message=f"{file.name}: {finding.message}")
 
 
-def _unrendered_flag(invocation: Invocation, local: ManifestIndex) -> bool | None:
-    """The behaviour flag, which no manifest records, if this is the manifest's project."""
+def _read_unrendered_flag(invocation: Invocation, local: ManifestIndex) -> bool | None:
+    """Return the project's `state_modified_compare_more_unrendered_values`, or None. No manifest records it."""
     if not invocation.is_v1 or invocation.project.get("name") != local.metadata.get("project_name"):
         return None
     setting = invocation.settings().get(COMPARE_UNRENDERED)
     return bool(setting.value) if setting else None
 
 
-# Reading the manifests of other projects that read this one.
-
-
 def read_consumer(source: str, stack: ExitStack) -> ManifestIndex:
-    """One that cannot be read stops the run: a gate must not pass for want of its readers."""
+    """Index another project's manifest. One that cannot be read stops the run, or the gate would pass unchecked."""
     file = stack.enter_context(open_source(source))
     if isinstance(file, Finding):
         raise GuardError(f"the consumer cannot be had: {file.message}")
     try:
-        side = ManifestIndex(file.metadata, stack.enter_context(open_spool()))
+        manifest = ManifestIndex(file.metadata, stack.enter_context(open_spool()))
         for batch in file.batches():
-            side.feed(batch)
+            manifest.feed(batch)
     except MalformedManifest as error:
         raise GuardError(f"the consumer {file.name} cannot be read: {error.message}") from None
-    if not side.has_nodes:
+    if not manifest.has_nodes:
         raise GuardError(f"the consumer {file.name} has no `nodes`. Name the manifest.json that dbt wrote.")
-    return side
+    return manifest

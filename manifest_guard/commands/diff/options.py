@@ -13,6 +13,8 @@ from manifest_guard.words import join_words
 
 
 class DiffOptions(NamedTuple):
+    """The arguments of `diff`, as they were given. None, or an empty list, leaves one to the configuration."""
+
     manifest: PathLike | None
     state: PathLike | None
     engine: str | None
@@ -30,30 +32,31 @@ class DiffOptions(NamedTuple):
 
 
 def resolve_target(options: DiffOptions) -> Target:
-    """The one project to compare, with the options laid over its settings."""
+    """Find the one project to compare, and return it with the options laid over its settings."""
     manifests = [] if options.manifest is None else [options.manifest]
     target, *others = find_targets(manifests, options.project_dir, options.config_file)
     if others:
-        homes = (os.path.relpath(each.home) for each in (target, *others))
+        homes = (os.path.relpath(found.home) for found in (target, *others))
         raise GuardError(f"diff compares one project at a time. Add --project-dir with {join_words(homes, 'or')}.")
     settings = target.settings
     if options.select or options.selector:  # Either one says what the job selects.
         settings = settings._replace(select=(), selector=None)
     settings = settings.overridden(
-        state=options.state and os.fspath(options.state),
+        state=None if options.state is None else os.fspath(options.state),
         fail_on=options.fail_on,
-        select=_several(options.select),
-        exclude=_several(options.exclude),
+        select=_as_texts(options.select),
+        exclude=_as_texts(options.exclude),
         selector=options.selector,
         indirect_selection=options.indirect_selection,
         skip_unaffected=options.skip_unaffected,
-        consumers=_several(options.consumers),
+        consumers=_as_texts(options.consumers),
         impact=options.impact,
     )
     return target._replace(settings=settings)
 
 
 def require_usable(options: DiffOptions, settings: Settings) -> None:
+    """Raise GuardError for options that a caller of the Python API, or a configuration, can get wrong."""
     if settings.fail_on not in (None, *get_args(FailOn)):
         raise GuardError(f"--fail-on takes {join_words(get_args(FailOn), 'or')}, not '{settings.fail_on}'")
     if [options.manifest, settings.state, *settings.consumers].count("-") > 1:
@@ -61,11 +64,12 @@ def require_usable(options: DiffOptions, settings: Settings) -> None:
 
 
 def job_of(settings: Settings) -> Arguments:
+    """Return what the CI job tells dbt to select."""
     return job_arguments(settings.select, settings.exclude, settings.selector, settings.indirect_selection)
 
 
-def _several(values: Sequence[PathLike] | PathLike) -> tuple[str, ...] | None:
-    """A caller may give one value for a list of them."""
+def _as_texts(values: Sequence[PathLike] | PathLike) -> tuple[str, ...] | None:
+    """Return the values as texts, or None if there are none. A caller may give one value for a list of them."""
     if isinstance(values, str | os.PathLike):
         values = [values]
     return tuple(os.fspath(value) for value in values) or None

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from manifest_guard.changes.comparison import Comparison, compare
 from manifest_guard.changes.contracts import list_contract_breaks
 from manifest_guard.commands.diff.details import gather_details
-from manifest_guard.commands.diff.findings import change_findings
-from manifest_guard.commands.diff.findings.building import plan_findings
+from manifest_guard.commands.diff.findings import report_change
+from manifest_guard.commands.diff.findings.building import report_plan_limits
 from manifest_guard.commands.diff.gate import decide_verdict, judge
 from manifest_guard.commands.diff.inputs import Inputs, read_consumer, read_inputs
 from manifest_guard.commands.diff.options import DiffOptions, job_of, require_usable, resolve_target
@@ -90,8 +90,8 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
         findings = [
             *inputs.doubts,
             *inputs.notes,
-            *change_findings(comparison, assessment),
-            *plan_findings(comparison, planned, job, invocation),
+            *report_change(comparison, assessment),
+            *report_plan_limits(comparison, planned, job, invocation),
         ]
         judgement = judge(findings, inputs, comparison, settings, strict=options.strict)
         outcome = DiffOutcome(
@@ -103,8 +103,8 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
             findings=judgement.findings,
             failures=judgement.failures,
             ignored=judgement.ignored,
-            selected=_public_selections(comparison),
-            changes=_public_changes(comparison),
+            selected=_list_selections(comparison),
+            changes=_list_changes(comparison),
             breaking=list_contract_breaks(comparison.pair, comparison.breaches),
             impact=assessment.impact,
             selection=planned.selection,
@@ -129,7 +129,7 @@ def _report_no_answer(path: str, inputs: Inputs, target: Target, *, strict: bool
     return DiffReport(outcome, ReportDetails(local=inputs.local_metadata, doubts=inputs.doubts))
 
 
-def _public_selections(comparison: Comparison) -> dict[str, list[str] | None] | None:
+def _list_selections(comparison: Comparison) -> dict[str, list[str] | None] | None:
     """Return what each `state:` selector gives, with None for what the engine refuses or stops on."""
     if not comparison.compatible:
         return None
@@ -137,7 +137,7 @@ def _public_selections(comparison: Comparison) -> dict[str, list[str] | None] | 
     return {name: None if name in stopped else comparison.lists[name] for name in SELECTORS}
 
 
-def _public_changes(comparison: Comparison) -> Sequence[Change]:
+def _list_changes(comparison: Comparison) -> Sequence[Change]:
     """Return the changes. An engine that refuses the state selects none of them."""
     if comparison.compatible:
         return comparison.changes

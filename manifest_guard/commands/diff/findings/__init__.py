@@ -8,19 +8,19 @@ from manifest_guard.findings import Finding
 from manifest_guard.impact.assessment import Assessment
 
 
-def change_findings(comparison: Comparison, assessment: Assessment) -> Iterator[Finding]:
+def report_change(comparison: Comparison, assessment: Assessment) -> Iterator[Finding]:
     """Yield every finding on the change. Among findings of the same weight, a report keeps this order."""
-    yield from breaks.break_findings(assessment, comparison.pair.local)
-    yield from breaks.abort_findings(comparison)
-    yield from breaks.breaking_findings(comparison)
-    yield from breaks.interface_findings(comparison)
-    yield from building.incremental_findings(comparison, assessment.concerns)
-    yield from selection.undefined_test_findings(comparison)
-    yield from selection.blind_spot_findings(comparison)
-    yield from selection.semantic_layer_findings(comparison)
-    yield from selection.source_findings(comparison)
-    yield from selection.left_behind_findings(comparison)
-    yield from selection.limit_findings(comparison)
-    yield from selection.parent_findings(comparison)
-    yield from selection.unknown_adapter_findings(comparison)
-    yield from selection.unread_project_findings(comparison)
+    yield from breaks.report_failing_sql(assessment, comparison.pair.local)
+    yield from breaks.report_aborting_contracts(comparison)
+    yield from breaks.report_broken_contracts(comparison)
+    yield from breaks.report_interface_changes(comparison)
+    yield from building.report_incremental_concerns(comparison, assessment.concerns)
+    yield from selection.report_undefined_tests(comparison)
+    yield from selection.report_blind_spots(comparison)
+    yield from selection.report_dropped_semantic_layer(comparison)
+    yield from selection.report_undeferred_sources(comparison)
+    yield from selection.report_relations_left_behind(comparison)
+    yield from selection.report_inexact_engine(comparison)
+    yield from selection.report_reroutings(comparison)
+    yield from selection.report_doubtful_constraints(comparison)
+    yield from selection.report_unread_project(comparison)

@@ -20,7 +20,7 @@ from manifest_guard.words import join_some, short_name, shorten
 _RULE_OF_CONCERN = {"build twice": INCREMENTAL_BRANCH, "full refresh": FULL_REFRESH_NEEDED}
 
 
-def incremental_findings(comparison: Comparison, concerns: Concerns) -> Iterator[Finding]:
+def report_incremental_concerns(comparison: Comparison, concerns: Concerns) -> Iterator[Finding]:
     """Yield a finding for each concern about incremental models, with the command or the advice that settles it."""
     for concern, unique_ids in concerns.items():
         lines = [squeeze_spaces(concern.detail), concern.advice]
@@ -52,14 +52,14 @@ def _suggest_command(concern: Concern, arguments: str) -> SuggestedCommand:
     return SuggestedCommand("To rebuild it in production:", refresh)
 
 
-def plan_findings(
+def report_plan_limits(
     comparison: Comparison, planned: PlanningResult, job: Arguments, invocation: Invocation
 ) -> Iterator[Finding]:
     """Yield a finding wherever dbt may not select what the job means it to, or the plan is not what was asked for."""
     if not comparison.compatible:
         return
     engine = comparison.pair.engine
-    yield from _unmatched_findings(planned.unmatched_terms)
+    yield from _report_unmatched_terms(planned.unmatched_terms)
     yield from check_env_file(invocation)
     if engine.learned:  # The comparison itself warns of any other engine that is not known.
         yield from report_borrowed_behaviour(engine, "nodes are compared and selected")
@@ -74,7 +74,7 @@ def plan_findings(
             yield PLAN_LIMITED.finding(limit.message)
 
 
-def _unmatched_findings(unmatched: Iterable[Term]) -> Iterator[Finding]:
+def _report_unmatched_terms(unmatched: Iterable[Term]) -> Iterator[Finding]:
     """Warn once of each term that names what the project lacks."""
     for written in dict.fromkeys(spell_term(term) for term in unmatched if must_match(term)):
         if written == NOTHING:

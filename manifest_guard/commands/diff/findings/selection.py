@@ -1,4 +1,4 @@
-"""What the engine passes over, what a change leaves behind, and what two manifests leave open."""
+"""The findings on dbt's selection: what it misses, what a run reads or leaves behind, and what stays open."""
 
 from collections.abc import Iterator
 
@@ -17,11 +17,35 @@ from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.rules import changes as rules
 from manifest_guard.words import count_noun, join_some, short_name, shorten
 
+_MOST_NAMED = 2
 
-def blind_spot_findings(comparison: Comparison) -> Iterator[Finding]:
+
+def report_undefined_tests(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if the engine stops because a generic test is used but no longer defined."""
+    pair, tests = comparison.pair, comparison.undefined_tests
+    if not tests:
+        return
+    named = tests[:_MOST_NAMED]
+    places = ", ".join(f"{short_name(test)} in {own_file(pair.local.entry(test))}" for test in named)
+    if len(tests) > len(named):
+        places += f" and {len(tests) - len(named):,} more"
+    yield rules.SELECTION_ABORTS.finding(
+        f"dbt {pair.engine.label} stops on state:modified, because a generic test is used but no longer defined: "
+        + places,
+        "Remove its uses, or restore its definition. If it comes from a package, run `dbt deps`.",
+        engines=[pair.engine.name],
+        occurrences=pair.local.occurrences(tests),
+        named_nodes=named,
+    )
+
+
+def report_blind_spots(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding for each group of real changes that `state:modified` does not select."""
+    if not comparison.compatible:
+        return
     pair = comparison.pair
     for group in comparison.groups:
-        if comparison.compatible and group.selection_status == "missed":
+        if group.selection_status == "missed":
             yield rules.BLIND_SPOT.finding(
                 f"dbt {pair.engine.label} will not select this change: {summarise_group(group, show_values=False)}",
                 "`--format selector` prints a selection that includes it.",
@@ -30,25 +54,10 @@ def blind_spot_findings(comparison: Comparison) -> Iterator[Finding]:
             )
 
 
-def undefined_test_findings(comparison: Comparison) -> Iterator[Finding]:
-    pair = comparison.pair
-    if tests := comparison.undefined_tests:
-        names = [f"{short_name(key)} in {own_file(pair.local.entry(key))}" for key in tests[:2]]
-        more = f" and {len(tests) - 2:,} more" if tests[2:] else ""
-        yield rules.SELECTION_ABORTS.finding(
-            f"dbt {pair.engine.label} stops on state:modified, because a generic test is used but no longer defined: "
-            f"{', '.join(names)}{more}",
-            "Remove its uses, or restore its definition. If it comes from a package, run `dbt deps`.",
-            engines=[pair.engine.name],
-            occurrences=pair.local.occurrences(tests),
-            named_nodes=tests[:2],
-        )
-
-
-def semantic_layer_findings(comparison: Comparison) -> Iterator[Finding]:
-    dropped = [
-        each.unique_id for each in comparison.changes if each.status == "removed" and SEMANTIC_LAYER in each.causes
-    ]
+def report_dropped_semantic_layer(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if dbt v2 left out semantic models or metrics that the state has."""
+    removed = (change for change in comparison.changes if change.status == "removed")
+    dropped = [change.unique_id for change in removed if SEMANTIC_LAYER in change.causes]
     if dropped:
         entries = count_noun(len(dropped), "entry", "entries")
         yield rules.SEMANTIC_LAYER_DROPPED.finding(
@@ -59,33 +68,43 @@ def semantic_layer_findings(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-def source_findings(comparison: Comparison) -> Iterator[Finding]:
-    moved = find_undeferred_sources(comparison.pair, comparison.lists[DOWNSTREAM]) if comparison.compatible else {}
-    changes = comparison.change_by_id
-    kinds = ("environment", "unknown") if moved and comparison.pair.retargeted else ("environment",)
-    if sources := {key: name for key, name in moved.items() if key in changes and changes[key].kind in kinds}:
-        theirs = join_some([comparison.pair.state.nodes[key].relation for key in sources], 1)
+def report_undeferred_sources(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if the run reads a source in another place than production, only because of its environment."""
+    if not comparison.compatible:
+        return
+    pair = comparison.pair
+    relations = {}
+    for unique_id, relation in find_undeferred_sources(pair, comparison.lists[DOWNSTREAM]).items():
+        change = comparison.change_by_id.get(unique_id)
+        if change and (change.kind == "environment" or (change.kind == "unknown" and pair.retargeted)):
+            relations[unique_id] = relation
+    if relations:
+        theirs = join_some([pair.state.nodes[unique_id].relation for unique_id in relations], 1)
         yield rules.SOURCE_NOT_DEFERRED.finding(
-            f"dbt never defers a source, so the run reads {join_some(list(sources.values()), 1)}",
+            f"dbt never defers a source, so the run reads {join_some(list(relations.values()), 1)}",
             f"Production reads {theirs}. Load the data here too, or give the source a fixed database and schema.",
-            occurrences=comparison.pair.local.occurrences(sources),
+            occurrences=pair.local.occurrences(relations),
         )
 
 
-def left_behind_findings(comparison: Comparison) -> Iterator[Finding]:
-    if relations := comparison.left_behind:
-        is_shared = any(package_of(key) != comparison.pair.macros.root for key in relations)
-        caution = " A package's own project may still build it." if is_shared else ""
-        yield rules.RELATION_LEFT_BEHIND.finding(
-            f"{count_noun(len(relations), 'relation')} will stay in the warehouse and go stale: "
-            f"{join_some(list(relations.values()), 5)}",
-            f"dbt drops nothing that it no longer builds. Drop each once nothing reads it.{caution}",
-            occurrences=comparison.pair.state.occurrences(relations),
-        )
+def report_relations_left_behind(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if production has relations that nothing will build again."""
+    relations = comparison.left_behind
+    if not relations:
+        return
+    help = "dbt drops nothing that it no longer builds. Drop each once nothing reads it."
+    if any(package_of(unique_id) != comparison.pair.macros.root for unique_id in relations):
+        help += " A package's own project may still build it."
+    yield rules.RELATION_LEFT_BEHIND.finding(
+        f"{count_noun(len(relations), 'relation')} will stay in the warehouse and go stale: "
+        f"{join_some(list(relations.values()), 5)}",
+        help,
+        occurrences=comparison.pair.state.occurrences(relations),
+    )
 
 
-def limit_findings(comparison: Comparison) -> Iterator[Finding]:
-    """What these two files leave open."""
+def report_inexact_engine(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if another dbt wrote the local manifest, or if the engine is not a known release."""
     engine, writer = comparison.pair.engine, comparison.pair.local_writer
     if writer and writer.line != engine.line:
         version = writer_version(comparison.pair.local.metadata)
@@ -101,53 +120,24 @@ def limit_findings(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-# What leaves the selection or a contract's fate open, because no manifest holds it.
+def report_reroutings(comparison: Comparison) -> Iterator[Finding]:
+    """Yield findings on the nodes that read other parents in production, where that bears on this change.
 
-
-def unread_project_findings(comparison: Comparison) -> Iterator[Finding]:
-    pair, suspects = comparison.pair, comparison.non_json_suspects
-    if not comparison.compatible or not suspects or pair.files.are_at_hand:
+    It does if an edit reaches production's parent, or if the run builds the node.
+    """
+    if not comparison.reroutings or not comparison.compatible:
         return
-    unselected = (key for key in suspects if key not in comparison.matches[MODIFIED])
-    if doubted := [key for key in unselected if may_be_selected(pair, pair.local.entry(key))]:
-        yield rules.COMPARISON_LIMIT.finding(
-            "a config has a key or a date that dbt selects on every run if the YAML leaves it unquoted",
-            "Only the project's files tell. Add --project-dir.",
-            occurrences=pair.local.occurrences(doubted),
-        )
-
-
-def unknown_adapter_findings(comparison: Comparison) -> Iterator[Finding]:
-    pair = comparison.pair
-    if lost := comparison.doubtful_constraints:
-        constraints = list(dict.fromkeys(name for names in lost.values() for name in names))
-        yield rules.COMPARISON_LIMIT.finding(
-            f"the contract of {join_some([short_name(key) for key in lost], 2)} loses {join_some(constraints, 2)}, "
-            f"and diff does not know which constraints the adapter {shorten(pair.adapter, 30)} enforces",
-            "Losing an enforced one is a breaking change, at which dbt v1 stops if the model is versioned.",
-            severity="warning",
-            occurrences=pair.local.occurrences(lost),
-            named_nodes=list(lost)[:2],
-        )
-
-
-# Nodes whose `ref` or `source` follows the target, so that this run and production read different parents.
-
-
-_MOST_NAMED = 2
-
-
-def parent_findings(comparison: Comparison) -> Iterator[Finding]:
-    """Only where it bears on this change: the run builds the node, or an edit reaches production's parent."""
-    rerouted = comparison.reroutings
-    if not rerouted or not comparison.compatible:
-        return
-    edited, selected = _reached_by_edits(comparison), set(comparison.lists[DOWNSTREAM])
-    untested = {key: each for key, each in rerouted.items() if not edited.isdisjoint(each.in_production)}
-    built = {key: each for key, each in rerouted.items() if key in selected and key not in untested}
+    edited = _find_reached_by_edits(comparison)
+    selected = set(comparison.lists[DOWNSTREAM])
+    untested, built = {}, {}
+    for unique_id, rerouting in comparison.reroutings.items():
+        if not edited.isdisjoint(rerouting.in_production):
+            untested[unique_id] = rerouting
+        elif unique_id in selected:
+            built[unique_id] = rerouting
     if untested:
         yield rules.PARENT_FOLLOWS_TARGET.finding(
-            f"the change reaches a parent that only production reads: {_sentence(untested)}",
+            f"the change reaches a parent that only production reads: {_describe_reroutings(untested)}",
             "This run cannot test that. Parse with production's target and compare again, or use one ref with --defer.",
             severity="warning",
             occurrences=comparison.pair.local.occurrences(untested),
@@ -155,26 +145,58 @@ def parent_findings(comparison: Comparison) -> Iterator[Finding]:
         )
     if built:
         yield rules.PARENT_FOLLOWS_TARGET.finding(
-            _sentence(built),
+            _describe_reroutings(built),
             "A pass here does not show that production's query works.",
             occurrences=comparison.pair.local.occurrences(built),
             named_nodes=list(built)[:_MOST_NAMED],
         )
 
 
-def _reached_by_edits(comparison: Comparison) -> set[str]:
-    edits = (
-        change.unique_id
-        for change in comparison.changes
-        if change.may_be_edit
-        and (change.selected or change.status == "removed" or change.unique_id in comparison.missed)
-    )
-    return set(find_reachable(edits, comparison.pair.local.children))
+def _find_reached_by_edits(comparison: Comparison) -> set[str]:
+    """Return the nodes with an edit that matters to a run, and all below them."""
+    edited = []
+    for change in comparison.changes:
+        matters = change.selected or change.status == "removed" or change.unique_id in comparison.missed
+        if change.may_be_edit and matters:
+            edited.append(change.unique_id)
+    return set(find_reachable(edited, comparison.pair.local.children))
 
 
-def _sentence(rerouted: dict[str, Rerouting]) -> str:
-    keys = list(rerouted)
-    parts = [f"{short_name(key)} {rerouted[key].phrase()}" for key in keys[:_MOST_NAMED]]
-    if rest := keys[_MOST_NAMED:]:
-        parts.append(f"likewise {count_noun(len(rest), 'more node')}")
+def _describe_reroutings(reroutings: dict[str, Rerouting]) -> str:
+    named = list(reroutings)[:_MOST_NAMED]
+    parts = [f"{short_name(unique_id)} {reroutings[unique_id].phrase()}" for unique_id in named]
+    if len(reroutings) > len(named):
+        parts.append(f"likewise {count_noun(len(reroutings) - len(named), 'more node')}")
     return "; ".join(parts)
+
+
+def report_doubtful_constraints(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if contracts lose constraints on an adapter of which it is not known what it enforces."""
+    pair, lost = comparison.pair, comparison.doubtful_constraints
+    if not lost:
+        return
+    models = join_some([short_name(unique_id) for unique_id in lost], _MOST_NAMED)
+    constraints = list(dict.fromkeys(name for names in lost.values() for name in names))
+    yield rules.COMPARISON_LIMIT.finding(
+        f"the contract of {models} loses {join_some(constraints, _MOST_NAMED)}, "
+        f"and diff does not know which constraints the adapter {shorten(pair.adapter, 30)} enforces",
+        "Losing an enforced one is a breaking change, at which dbt v1 stops if the model is versioned.",
+        severity="warning",
+        occurrences=pair.local.occurrences(lost),
+        named_nodes=list(lost)[:_MOST_NAMED],
+    )
+
+
+def report_unread_project(comparison: Comparison) -> Iterator[Finding]:
+    """Yield a finding if only the project's files, which are not at hand, could tell whether dbt selects a node."""
+    pair, suspects = comparison.pair, comparison.non_json_suspects
+    if not comparison.compatible or not suspects or pair.files.are_at_hand:
+        return
+    unselected = (unique_id for unique_id in suspects if unique_id not in comparison.matches[MODIFIED])
+    doubted = [unique_id for unique_id in unselected if may_be_selected(pair, pair.local.entry(unique_id))]
+    if doubted:
+        yield rules.COMPARISON_LIMIT.finding(
+            "a config has a key or a date that dbt selects on every run if the YAML leaves it unquoted",
+            "Only the project's files tell. Add --project-dir.",
+            occurrences=pair.local.occurrences(doubted),
+        )
