@@ -236,3 +236,24 @@ def test_a_model_that_reads_an_env_var(old, new, expected):
 
 def test_a_likelier_fault_is_named_before_an_env_var():
     assert "two columns" in unchecked(changed({}, {"m": f"{ENVIRONMENT}, 1 as a"}))["m"]
+
+
+def test_a_recorded_call_of_one_of_dbts_macros_does_not_date_the_compiled_sql():
+    macros = macro("dbt.asks", "{{ run_query('a') }}") | macro("wraps", "{{ asks() }}")
+    assert effect_with("wraps()", macros) == "none"
+
+
+def test_words_outside_jinja_do_not_date_it():
+    model = compiled(f"{OPAQUE} -- the graph of a statement", IDS)
+    assert effects(changed({"p": ROW, "m": model}, DEARER))["m"] == "none"
+
+
+def test_a_versioned_ephemeral_model_is_inlined_under_a_name_with_no_dot():
+    cte = f"__dbt__cte__p_v1 as ({ROW})"
+    spec = compiled("select {{ var('a') }}", f"with {cte} select amount from __dbt__cte__p_v1") | {"reads": ["p.v1"]}
+    before = {"p.v1": ephemeral(ROW), "m": having(spec, extra_ctes=[{"id": "model.shop.p.v1", "sql": cte}])}
+    assert effects(changed(before, {"p.v1": ephemeral(DEARER["p"])}))["m"] != "none"
+
+
+def test_a_model_that_only_one_side_has_compiled_is_not_reached():
+    assert effects(changed({"a": compiled(ROW, ROW), "b": ROW}, {"a": ROW, "b": compiled(ROW, ROW)})) == {}

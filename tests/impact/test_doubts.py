@@ -108,7 +108,7 @@ def test_the_state_is_taken_to_run_with(sql):
 
 
 def test_a_doubt_that_a_star_passes_on_is_listed_once():
-    outcome = changed({"p": ROW, "c": "select * from @p"}, {"p": f"{ROW}, 3 as amount"})
+    outcome = changed({"p": ROW, "q": ROW, "c": "select p.* from @p as p, @q"}, {"p": f"{ROW}, 3 as amount"})
     assert doubts(outcome) == {"p": "query"}
 
 
@@ -132,7 +132,7 @@ def test_a_model_in_another_schema_is_unchecked_only_if_its_parents_columns_chan
     def in_ci(name, spec):
         return {name: having(spec, schema="ci", relation_name=f'"shop"."ci"."{name}"')}
 
-    before = {"p": ROW, "m": python_model("p")}
+    before = {"p": ROW, "q": ROW, "m": python_model("p", "q")}
     assert doubts(changed(before, in_ci("m", before["m"]) | LOST)) == {"m": "sql"}
     assert doubts(changed(before, in_ci("m", before["m"]) | {"p": ROW.replace("2", "3")})) == {}
 
@@ -328,6 +328,7 @@ def test_a_star_that_gives_way_to_a_list_that(new, breaks):
         "a similar name": ("select 5 as amounts, 1::int as id, 3 as tax", "amounts"),
         "a new column elsewhere is none": ("select 5 as total, 1::int as id", None),
         "one of two new columns is none": ("select 1::int as id, 5 as total, 3 as tax", None),
+        "a name that another column was given is none": ("select 1::int as amounts", None),
     },
 )
 def test_the_likely_new_name_of_a_lost_column_is(new, renamed_to):
@@ -441,3 +442,61 @@ def test_a_changed_value_passes_through_a_contract():
     before = {"p": ROW, "m": contracted("select * from @p", id="int", amount="int")}
     outcome = changed(before | {"c": "select amount from @m", "d": "select id from @m"}, {"p": ROW.replace("2", "3")})
     assert effects(outcome) == {"p": "columns", "m": "columns", "c": "columns", "d": "none"}
+
+
+def test_the_likely_new_name_must_be_in_the_very_same_place():
+    before = {"p": "select 1 as a, 2 as amount, 3 as b", "m": "select amount from @p"}
+    assert changed(before, {"p": "select 1 as a, 3 as b, 5 as total"}).impact.broken[0].renamed_to is None
+
+
+def test_a_test_that_cannot_be_parsed_is_unchecked_if_either_parent_loses_its_column():
+    garbled = "{% test garbled(model, column_name) %}select 1 from {{ model }} |> limit 1{% endtest %}"
+    before = {"p": ROW, "q": ROW, "test_garbled": garbled, "t": generic("garbled", "p", "amount", reads=["q"])}
+    assert doubts(changed(before, LOST | {"q": ROW.replace("2", "3")})) == {"t": "sql"}
+
+
+def test_the_name_of_a_tested_model_is_no_column():
+    before = {"p": "select 1 as id, 2 as p", "t": generic("tools.unread", "p", "id")}
+    assert doubts(changed(before, {"p": "select 1 as id"})) == {}
+
+
+@cases(
+    ("old", "edit"),
+    {
+        "a parent's lost column": ("select {{ a.b() }} as x from @p", LOST),
+        "an alias that the edit takes away": (
+            "select 1 as n, {{ a.b('n') }} as x",
+            {"m": "select {{ a.b('n') }} as x"},
+        ),
+    },
+)
+def test_old_jinja_is_in_doubt_for(old, edit):
+    assert doubts(changed({"p": ROW, "m": old}, edit)) == {"m": "jinja"}
+
+
+def test_a_word_that_may_be_no_column_is_not_certainly_ambiguous():
+    before = {"p": ROW, "m": "select user from @p, (select 1 as user) as q"}
+    assert broken(changed(before, {"p": f"{ROW}, 3 as user"}, "postgres")) == []
+
+
+def test_a_union_with_jinja_in_its_list_is_not_certainly_uneven():
+    before = {"p": ROW, "m": "select * from @p union all select 1, {{ var('more') }}"}
+    assert broken(changed(before, WIDER)) == []
+
+
+@cases(
+    "columns",
+    {
+        "by its quote setting": {"Amount": {"name": "Amount", "data_type": "int", "quote": True}},
+        "in its name": {'"Amount"': {"name": '"Amount"', "data_type": "int"}},
+    },
+)
+def test_a_contract_keeps_the_case_of_a_column_that_is_quoted(columns):
+    old, new = (having(contracted(f'select {each}::int as "Amount"'), columns=columns) for each in (1, 2))
+    outcome = changed({"m": old, "c": 'select "Amount" from @m'}, {"m": new}, "postgres")
+    assert (impact_of(outcome, "c").changed, outcome.verdict) == (["Amount"], "changes")
+    assert doubts(changed({}, {"m": new}, "postgres")) == {}
+
+
+def test_a_contract_folds_the_case_of_a_bare_column():
+    assert doubts(changed({}, {"m": contracted("select 1::int as amount", Amount="int")}, "postgres")) == {}

@@ -9,6 +9,7 @@ from tests.support.projects import (
     cases,
     changed,
     compared,
+    compiled,
     doubts,
     effects,
     ephemeral,
@@ -378,3 +379,29 @@ def test_a_hook_that_names_its_own_models_lost_column_is_unchecked():
 def test_an_override_is_unchecked_when_it_is(old, new):
     before, after = ({"drop_relation": body and macro("drop_relation", body)["drop_relation"]} for body in (old, new))
     assert doubts(changed({"p": ROW, **macro("dbt.drop_relation"), **before}, after)) == {"drop_relation": "config"}
+
+
+@cases(
+    "name",
+    {
+        "a harmless one, for this adapter": "duckdb__drop_relation",
+        "a macro of the project's own that is dispatched": "duckdb__own",
+    },
+)
+def test_no_table_is_built_by(name):
+    assert effect_on(IDS, macro("dbt.drop_relation") | macro(name)) == "none"
+
+
+def test_a_header_that_the_compiled_sql_leaves_out_may_declare_a_name():
+    header = "{% call set_sql_header(config) %}declare cutoff int64;{% endcall %}"
+    old, new = (compiled(header + sql, sql) for sql in (IDS, FILTERED))
+    assert broken(changed({"p": ROW, "c": old}, {"c": new}, "bigquery")) == []
+
+
+@cases(
+    ("body", "expected"),
+    {"only grants": ("grant usage on a to {}", {}), "changes a setting": ("use {}", {ON_RUN_END: "config"})},
+)
+def test_an_edited_macro_of_an_on_run_hook_that(body, expected):
+    before = {"p": ROW, ON_RUN_END: on_run("{{ own() }}"), **macro("own", body.format("b"))}
+    assert doubts(changed(before, macro("own", body.format("c")))) == expected

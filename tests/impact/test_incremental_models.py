@@ -78,6 +78,9 @@ def needs(outcome):
             compiled("select {{ var('a') }} as id", "select 2 as id", materialized="incremental"),
             {"refresh"},
         ),
+        "its Jinja is respaced": (incremental("select {{ 1 }} as id"), incremental("select {{1}} as id"), set()),
+        "its Jinja changes": (incremental("select {{ 1 }} as id"), incremental("select {{ 2 }} as id"), {"refresh"}),
+        "it is removed": (incremental(ROW), None, set()),
     },
 )
 def test_what_a_model_needs_when(old, new, expected, impact):
@@ -217,6 +220,11 @@ def test_without_impact_a_contract_shows_a_column_that_is(types, words):
             [],
         ),
         "none where the run adds the column": ("append_new_columns", {"r": table("select tax from @m")}, []),
+        "one behind a star and beside it": (
+            "ignore",
+            {"a": "select * from @m", "b": "select * from @m", "r": "select a.tax from @a as a, @b"},
+            ["r"],
+        ),
     },
 )
 def test_what_fails_in_production_until_the_new_column_is_there(setting, readers, failing):
@@ -238,3 +246,16 @@ def test_a_model_fails_on_its_own_new_column_if_it_reads_it(condition, fails):
     new = f"select * from ({GAINS}) as q {{% if is_incremental() %}}where {condition}{{% endif %}}"
     outcome = changed(*({"m": incremental(each, on_schema_change="append_new_columns")} for each in (ROW, new)))
     assert outcome.impact.fail_until_refresh == (["model.shop.m"] if fails else [])
+
+
+def test_a_new_column_beside_a_sources_star_may_be_in_production_already():
+    old, new = (incremental(f"select *{each} from @raw") for each in ("", ", 3 as tax"))
+    outcome = changed({"m": old}, {"m": new, "r": "select tax from @m"})
+    assert (outcome.impact.fail_until_refresh, needs(outcome)) == ([], {"refresh"})
+
+
+def test_an_unedited_model_is_told_why_it_is_built_twice():
+    outcome = changed({"p": ROW, "m": incremental(FILTERED)}, {"p": ROW.replace("2", "3")})
+    assert said(outcome, "incremental-branch-untested")[0].startswith(
+        "a changed column is read inside is_incremental()"
+    )

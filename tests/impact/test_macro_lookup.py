@@ -103,3 +103,10 @@ def test_a_macro_that_is_not_understood_differs_with_one_whose_call_only_the_man
     for manifest in sides:
         manifest["macros"]["macro.shop.outer"]["depends_on"] = {"macros": ["macro.shop.inner"]}
     assert effects(compared(*sides)) == {"m": "unknown"}
+
+
+@cases("call", {"directly": "dbt_utils.group_by(1)", "through the project's macro": "grouped()"})
+def test_an_edit_to_a_macro_that_has_a_stand_in_is_not_hidden_by_it(call):
+    nodes = macro("grouped", "{{ dbt_utils.group_by(1) }}") | macro("dbt_utils.group_by", "group by 1", "n")
+    outcome = changed(nodes | {"m": f"select 1 as id {{{{ {call} }}}}"}, macro("dbt_utils.group_by", "limit 0", "n"))
+    assert effects(outcome) == {"m": "unknown"}

@@ -4,7 +4,6 @@ from tests.support.projects import (
     broken,
     cases,
     changed,
-    compiled,
     doubts,
     effects,
     impact_of,
@@ -102,6 +101,10 @@ def test_another_order_reaches_a_star_and_no_list():
         "an env_var that may name it": ("select {{ env_var('A') }} as x from @p", "columns"),
         "a config that names it": (table("select * from @p", ttl="amount"), "rows"),
         "a Python model that looks like SQL": (python_model("p", code="select id from {{ ref('p') }}"), "unknown"),
+        "not a branch that a table never takes": (
+            "select id from @p {% if is_incremental() %}where amount{% endif %}",
+            "none",
+        ),
     },
 )
 def test_an_unedited_reader_differs_through(reader, effect):
@@ -197,6 +200,31 @@ def test_a_reader_of_a_parent_that_gives_way_to_another_differs():
             "select 1 as id, 3 as amount where false",
             ([], [], [], {}, "rows: the filter changed; column amount changed"),
         ),
+        "a column beside a star": (
+            "select * from @raw",
+            "select *, 1 as a from @raw",
+            (["a"], [], [], {}, "column a added"),
+        ),
+        "a column takes the place of a star's": (
+            "select * from @raw",
+            "select * exclude (a), 1 as a from @raw",
+            ([], [], ["a"], {}, "column a changed"),
+        ),
+        "a column gives its place back": (
+            "select * exclude (a), 1 as a from @raw",
+            "select * from @raw",
+            ([], [], ["a"], {}, "column a changed"),
+        ),
+        "a star gives way to one of its columns and a new one": (
+            "select * from @raw",
+            "select a, 1 as b from @raw",
+            (["b"], [], [], {}, "column b added; columns that only the warehouse knows may differ"),
+        ),
+        "a filter beside many new values": (
+            "select 1 a, 2 b, 3 c",
+            "select 4 a, 5 b, 3 c where false",
+            ([], [], [], {}, "rows: the filter changed"),
+        ),
     },
 )
 def test_the_columns_that_are_named_after(old, new, fields):
@@ -246,6 +274,17 @@ def test_the_reason_names_the_clause_that_reads_a_change(reader, reason):
         "edited Jinja": ({"m": "select {{ a.b() }}"}, {"m": "select {{ a.c() }}"}, ["m"]),
         "not a reader of such a model": ({"m": ROW, "c": "select id from @m"}, {"m": "select frm from from"}, ["m"]),
         "not a test": ({}, {"t": node("select frm from from", "test")}, []),
+        "Jinja that may read a changed column": ({"p": ROW, "m": "select id from @p where {{ a.b() }}"}, DEARER, ["m"]),
+        "not Jinja below a model that may differ in any way": (
+            {"p": ROW, "m": "select id from @p where {{ a.b() }}"},
+            {"p": table(f"{ROW}, 3 as tax", unheard_of=1)},
+            [],
+        ),
+        "not Jinja beside other rows": (
+            {"p": ROW, "m": "select id from @p where {{ a.b() }}"},
+            {"p": f"{ROW}, 3 as tax where false"},
+            [],
+        ),
     },
 )
 def test_the_models_that_are_not_understood_are(nodes, edit, names):
@@ -257,7 +296,30 @@ def test_a_template_that_is_too_long_is_not_read():
     assert doubts(changed({"m": ROW}, {"m": padded})) == {"m": "sql"}
 
 
-def test_a_compiled_model_that_differs_only_in_its_file_is_not_reached():
-    old = compiled(ROW, ROW)
-    new = old | {"fields": old["fields"] | {"compiled_path": "elsewhere"}}
-    assert effects(changed({"m": old, "parsed": ROW}, {"m": new, "parsed": compiled(ROW, ROW)})) == {}
+@cases(
+    ("edit", "is_edited", "reason"),
+    {
+        "only its parent's filter": ({}, False, "rows: reads p"),
+        "a new column of its own too": ({"m": "select id, 1 as a from @p"}, True, "rows: reads p; column a added"),
+        "a filter of its own too": ({"m": "select id from @p where id > 0"}, True, "rows: the filter changed"),
+    },
+)
+def test_whose_doing_other_rows_are_after(edit, is_edited, reason):
+    impact = impact_of(changed({"p": ROW, "m": "select id from @p"}, {"p": f"{ROW} where false"} | edit), "m")
+    assert (impact.edited, impact.reason) == (is_edited, reason)
+
+
+def test_on_clickhouse_an_alias_passes_a_change_to_the_filter():
+    before = {"p": ROW, "m": "select amount as id from @p where id > 0"}
+    assert effects(changed(before, DEARER, "clickhouse"))["m"] == "rows"
+
+
+def test_a_new_column_that_a_cte_computes_with_may_fail_unseen():
+    old, new = (f"with a as (select id{each} from @p) select id from a" for each in ("", ", 1 / amount as b"))
+    assert effects(changed({"p": ROW, "m": old}, {"m": new})) == {"m": "columns"}
+
+
+def test_a_column_that_goes_beside_old_jinja_is_lost_unless_the_jinja_changes_too():
+    before = {"p": "select 1 as id, 2 as amount, {{ a.b() }}", "m": "select amount from @p"}
+    assert broken(changed(before, {"p": "select 1 as id, {{ a.c() }}"})) == []
+    assert changed(before, {"p": "select 1 as id, {{ a.b() }}"}).verdict in ("breaks", "unproved")

@@ -141,6 +141,7 @@ def test_a_semantic_model_reads_the_columns_that_it_names(part):
         "the rows change": (["id"], {"p": f"{ROW} where false"}, "rows"),
         "a column whose name is no word comes": (["id"], {"p": f'{ROW}, 3 as "a b"'}, "rows"),
         "it has no measures to tell by": ([], DEARER, "rows"),
+        "one of two changed columns is its own": (["id"], {"p": "select 5 as id, 6 as amount"}, "rows"),
     },
 )
 def test_the_effect_on_a_semantic_model_when(measures, edit, effect):
@@ -305,3 +306,13 @@ def test_a_doubt_here_is_not_listed_again_for_the_other_project():
     outcome = with_consumer({"p": ROW}, {"p": f"{ROW};"}, READER)
     assert list(unchecked(outcome)) == ["p"]
     assert [each.consumer for each in outcome.impact.unchecked] == [None]
+
+
+def test_a_reader_in_another_project_with_no_file_is_named_by_its_model():
+    outcome = with_consumer({"p": ROW}, LOST, node("select amount from @p", original_file_path=""))
+    assert "Read in the project finance: theirs." in said(outcome, "broken-column")[0]
+
+
+def test_a_reader_in_another_project_that_cannot_be_read_is_unchecked():
+    [doubt] = with_consumer({"p": ROW}, LOST, python_model("p")).impact.unchecked
+    assert (doubt.unique_id, doubt.kind, doubt.consumer) == ("model.finance.theirs", "sql", "finance")

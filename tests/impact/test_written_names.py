@@ -63,6 +63,7 @@ def is_reached(reader, others=()):
         "not a recursive CTE": ("with recursive orders as (select 1 from orders) select 1 from orders", False),
         "not a CTE with columns": ("with orders (a) as not materialized (select (1)) select 1 from orders", False),
         "not Jinja after another schema": ("select 'orders' from raw.{{ name }}", False),
+        "not a full name in another schema": ("select 1 from shop.raw.orders", False),
     },
 )
 def test_a_table_is_read_by(reader, expected):
@@ -159,6 +160,7 @@ def test_a_model_that_reads_its_own_table_through_a_source_is_no_cycle():
 def users_after(old, new, others=()):
     nodes = {"user": "select rates(1) as a", "below": "select * from @user", "other": "select 1 as a", **dict(others)}
     outcome = changed(nodes | {ON_RUN_START: old and on_run(old)}, {ON_RUN_START: new and on_run(new)})
+    assert all(effects(outcome)[name] in ("rows", "unknown") for name in planned(outcome))
     return planned(outcome) - {ON_RUN_START}
 
 

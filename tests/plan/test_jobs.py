@@ -126,3 +126,33 @@ def test_an_engine_that_stops_on_a_contract_gets_the_models_by_name(guard):
     old, new = (having(contracted(ROW, id=each), version=1) for each in ("int", "text"))
     written(SHOP | {"m": old}, {"m": new})
     assert guard("diff", "target", "--state=prod", "--format=selector").out.split() == ["fqn:shop.m+"]
+    alone = guard("diff", "target", "--state=prod", "--format=selector", "--select=state:modified")
+    assert alone.out.split()[0] == "fqn:shop.m"
+
+
+def test_they_stay_when_it_is_added_without_what_is_below_it():
+    plan = changed(SHOP | MISSED[0], EDIT | MISSED[1], select=["state:modified"]).plan
+    assert plan.args == ["--select", "state:modified", "fqn:shop.v", "--indirect-selection", "eager"]
+
+
+def test_another_projects_selectors_file_is_not_read():
+    write_project_files({"dbt_project.yml": "name: other", "selectors.yml": "selectors: [{name: ci, definition: m}]"})
+    manifest = project(SHOP) | {"selectors": {"ci": {"name": "ci", "definition": {"method": "fqn", "value": "below"}}}}
+    assert planned(compared(manifest, manifest, selector="ci")) == {"below"}
+
+
+@cases(
+    ("job", "words"),
+    {
+        "the default job": ([], ["state:modified+"]),
+        "a named selector": (["--selector=ci"], ["fqn:shop.other+"]),
+    },
+)
+def test_the_words_that_can_follow_select_for(guard, job, words):
+    write_project_files({"selectors.yml": "selectors: [{name: ci, definition: other}]"})
+    written(SHOP, EDIT)
+    assert guard("diff", "--state=prod", "--format=selector", *job).out.split()[:1] == words
+
+
+def test_nothing_is_skipped_unless_the_job_asks():
+    assert planned(changed(SHOP, {"m": f"{ROW} -- why"})) == {"m", "below", "t"}

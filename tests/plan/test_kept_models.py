@@ -7,6 +7,7 @@ from tests.support.projects import (
     ON_RUN_START,
     cases,
     changed,
+    compiled,
     contracted,
     ephemeral,
     function,
@@ -157,7 +158,7 @@ APPLIED_BY_A_BUILD = {
 
 @pytest.mark.parametrize("key", APPLIED_BY_A_BUILD)
 def test_a_config_that_only_a_build_applies_keeps_the_model_alone(key):
-    outcome = skipping({"m": IDS}, {"top": table(COMMENTED["top"], **{key: APPLIED_BY_A_BUILD[key]})})
+    outcome = skipping({"m": view(IDS)}, {"top": table(COMMENTED["top"], **{key: APPLIED_BY_A_BUILD[key]})})
     assert (planned(outcome), kept(outcome)) == ({"top"}, {"top": f"its {key} changed"})
 
 
@@ -429,3 +430,44 @@ def test_an_edited_macro_of_a_harmless_hook_keeps_the_model():
     nodes = {"top": hooked(TOP, "{{ granting() }}"), **macro("granting", "grant select on {{ this }} to a")}
     outcome = skipping(nodes, macro("granting", "grant select on {{ this }} to b"))
     assert kept(outcome) == {"top": "a macro of its hooks or materialization changed"}
+
+
+def test_the_same_latest_version_is_no_edit():
+    assert (
+        planned(skipping({"top": node(TOP, latest_version=2)}, {"top": node(COMMENTED["top"], latest_version="2")}))
+        == set()
+    )
+
+
+def test_an_edited_naming_macro_moves_a_model_under_another_target_too():
+    def in_ci_database(spec, name):
+        return having(spec, database="ci", schema="other", relation_name=f'"ci"."other"."{name}"')
+
+    before = {"v": view(IDS), **macro("generate_schema_name", "a")}
+    after = {"top": in_ci_database(node(TOP), "top"), "v": in_ci_database(view(IDS), "v")}
+    assert kept(skipping(before, after | macro("generate_schema_name", "b"))) == dict.fromkeys(
+        ("top", "v"), "its name or schema changed"
+    )
+
+
+@cases(
+    ("old", "new"),
+    {
+        "dbt selects it, for its line endings": (
+            node("select 1\nfrom @top", "test"),
+            node("select 1\r\nfrom @top", "test"),
+        ),
+        "dbt misses it, for its rendered severity": tuple(
+            node(IDS, "test", config={"severity": each}, unrendered_config={"severity": "{{ var('a') }}"})
+            for each in ("warn", "error")
+        ),
+    },
+)
+def test_a_test_on_a_skipped_model_runs_if(old, new):
+    assert planned(skipping({"t": old}, COMMENTED | {"t": new})) == {"t"}
+
+
+def test_hidden_work_is_doubted_below_a_model_whose_var_changed_a_column():
+    hook = {"post-hook": [{"sql": "insert into audit values (1)"}]}
+    old, new = (compiled("select 1 as id, {{ var('a') }} as b", f"select 1 as id, {b} as b", **hook) for b in (1, 2))
+    assert planned(skipping({"top": old, "m": IDS}, {"top": new})) == {"top", "m"}
