@@ -43,8 +43,7 @@ def render(report: DiffReport, view: View) -> str:
     blocks += _left_out(serious[_MOST_FINDINGS:])
     blocks += _doubts(report)
     blocks += _tables(report, rows, view.detail)
-    said = " ".join(finding.help for finding in serious[:_MOST_FINDINGS])
-    blocks += map(_text, (words.affected_line(report, 6, said), words.undeferred_line(report)))
+    blocks += map(_text, (words.affected_line(report, 6, serious[:_MOST_FINDINGS]), words.undeferred_line(report)))
     blocks += _fitted((_note(report, note) for note in notes[:_MOST_NOTES]), _ROOM_FOR_NOTES)
     blocks += _left_out(notes[_MOST_NOTES:])
     state = words.state_line(report, rows)
@@ -78,18 +77,18 @@ def _fitted(blocks: Iterable[str], room: int, separator: str = "\n") -> list[str
 
 def _finding(finding: Finding) -> str:
     place = f" at {_text(finding.source.file)}:{finding.source.line}" if finding.source else ""
-    sentences = (_sentence(sentence) for sentence in (finding.message, *details_of(finding)))
+    sentences = (_sentence(finding, sentence) for sentence in (finding.message, *details_of(finding)))
     return f"**{finding.severity}** `{finding.rule}`{place}<br>{'<br>'.join(sentences)}"
 
 
-def _sentence(sentence: str) -> str:
-    if not words.holds_command(sentence):
+def _sentence(finding: Finding, sentence: str) -> str:
+    if not words.is_command(finding, sentence):
         return _text(sentence, 600)
     return escape_markdown(sentence) if len(sentence) <= _ROOM_FOR_COMMAND else _LONG_COMMAND
 
 
 def _note(report: DiffReport, note: Finding) -> str:
-    return f"- note `{note.rule}`: {' '.join(map(_sentence, words.note_sentences(report, note)))}"
+    return f"- note `{note.rule}`: {' '.join(_sentence(note, each) for each in words.note_sentences(report, note))}"
 
 
 def _left_out(findings: Sequence[Finding]) -> list[str]:

@@ -36,6 +36,8 @@ class Row(NamedTuple):
     """In place of the nodes' names."""
     riders: Sequence[Change] = ()
     """Changes that only come with these, such as the tests of a new model."""
+    names_type: bool = False
+    """Whether `what` says the nodes' resource type, as "3 tests added" does."""
 
     @property
     def ids(self) -> list[str]:

@@ -25,7 +25,7 @@ def subject(report: DiffReport, row: Row) -> str:
     names = shorten_distinctly([_name(report, key) for key in ids[:3]], _LONGEST_NAME)
     kinds = set(map(kind_of, ids))
     noun = count_kind(len(ids), min(kinds)).partition(" ")[2]
-    is_typed = noun in row.what.split(",")[0].split(":")[0] and row.changes[0].status != "modified"
+    is_typed = row.names_type
     if len(ids) <= 3 and len(", ".join(names)) <= max(_ROOM_FOR_NAMES, len(names[0])):
         return ("" if is_typed or len(kinds) > 1 or kinds == {"model"} else f"{noun} ") + ", ".join(names)
     count, _, others = count_nodes(ids[1:], "node").partition(" ")

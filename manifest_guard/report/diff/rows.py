@@ -95,18 +95,19 @@ class _Rows:
                 what = f"test {'arguments' if shown[1:] else 'argument'} {join_some(shown, 2)}"
                 yield self._row(
                     group._replace(changes=[change]), Rank.SETTING, what + " changed" * (not self._show_values)
-                )
+                )._replace(names_type=True)
             else:
                 renames.append(self._of_rename(group._replace(changes=[change]), old))
         yield from renames if len(renames) <= _MOST_APART else self._of_renames(group, renames)
         for kind, changes in by_kind.items():
             alike = group._replace(changes=changes)
             what = self._summary(alike)
-            if section_of(alike) in ("edits", "missed"):
+            names_type = section_of(alike) in ("edits", "missed")
+            if names_type:
                 what = f"{_nouns(changes)} {what}"
             if tests := sum(len(self._riders.get(change.unique_id, ())) for change in changes):
                 what += f", with {count_noun(tests, 'test')}"
-            yield self._row(alike, _presence_rank(kind, changes[0]), what)
+            yield self._row(alike, _presence_rank(kind, changes[0]), what)._replace(names_type=names_type)
 
     def _of_rename(self, group: ChangeGroup, old: str) -> Row:
         new = group.changes[0].unique_id
@@ -122,7 +123,8 @@ class _Rows:
         changes = [row.changes[0] for row in renames]
         first, edited = full_name(self._predecessors[changes[0].unique_id]), sum(bool(row.remarks) for row in renames)
         what = f"{_nouns(changes)} renamed, the first from {first}" + f"; code changed in {edited:,}" * bool(edited)
-        return [self._row(group._replace(changes=changes), Rank.LOSS, what)]
+        names_type = len({kind_of(change.unique_id) for change in changes}) == 1
+        return [self._row(group._replace(changes=changes), Rank.LOSS, what)._replace(names_type=names_type)]
 
     def _of_modified(self, group: ChangeGroup) -> Iterator[Row]:
         if section_of(group) not in ("edits", "missed"):

@@ -69,9 +69,8 @@ class _Screen:
             for position, finding in enumerate(serious[: room.findings])
         ]
         blocks.append(list(_left_out(serious[room.findings :])))
-        said = " ".join(finding.help for finding in serious[: room.whole_findings])
         blocks += self._changes(room)
-        blocks.append(list(self._consequences(notes, room, said)))
+        blocks.append(list(self._consequences(notes, room, serious[: room.whole_findings])))
         blocks += appendix(self._report) if self._detail else ()
         blocks.append(list(self._doubts(room)))
         blocks.append(list(self._closing()))
@@ -113,8 +112,8 @@ class _Screen:
             self._made[id(row)] = subject, line(row.what, (f"  ({remarks})" if remarks else "", "dim"))
         return self._made[id(row)]
 
-    def _consequences(self, notes: Sequence[Finding], room: _Room, said: str) -> Iterator[Text]:
-        affected = words.affected_line(self._report, _ALL if self._detail else 4, said)
+    def _consequences(self, notes: Sequence[Finding], room: _Room, shown: Sequence[Finding]) -> Iterator[Text]:
+        affected = words.affected_line(self._report, _ALL if self._detail else 4, shown)
         for sentence in filter(None, (affected, words.undeferred_line(self._report))):
             yield from wrapped(line(sentence), 2, room.sentence_lines)
         for note in notes[: room.notes]:
@@ -163,13 +162,13 @@ def _finding(finding: Finding, room: _Room, *, is_whole: bool) -> Iterator[Text]
         yield from (cut for text in excerpt_lines(finding.source, style) for cut in wrapped(text, most=1))
     for sentence in list(details_of(finding))[: _ALL if is_whole else 1]:
         text = line("   ", sentence)
-        yield from [text] if words.holds_command(sentence) else wrapped(text, 3, room.sentence_lines)
+        yield from [text] if words.is_command(finding, sentence) else wrapped(text, 3, room.sentence_lines)
 
 
 def _note(note: Finding, sentences: Sequence[str], room: _Room) -> Iterator[Text]:
     """Its advice is left to `--detail` where the note would take more than two lines."""
     label = (f"note[{note.rule}]", SEVERITY_STYLES["note"])
-    commands = [sentence for sentence in sentences[1:] if words.holds_command(sentence)]
+    commands = [sentence for sentence in sentences[1:] if words.is_command(note, sentence)]
     whole = " ".join(sentence for sentence in sentences if sentence not in commands)
     lines = list(wrapped(line(label, f": {whole}"), 3, 3))
     yield from lines if len(lines) <= 2 else wrapped(line(label, f": {sentences[0]}"), 3, room.sentence_lines)

@@ -1,6 +1,6 @@
 """The sentences about a `diff` that the terminal, Markdown and Mermaid share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from manifest_guard.engines.versions import label_of, writer_engine, writer_version
@@ -12,9 +12,10 @@ from manifest_guard.report.finding_text import nodes_of
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import AffectedNode
 from manifest_guard.rules import changes as rules
+from manifest_guard.rules.impact import BROKEN_COLUMN, BROKEN_CONTRACT, BROKEN_REF, BROKEN_UNION
 from manifest_guard.words import count_noun, join_some, short_name, shorten
 
-_COMMAND = ": dbt run "
+_SQL_BREAKS = (BROKEN_COLUMN.id, BROKEN_CONTRACT.id, BROKEN_REF.id, BROKEN_UNION.id)
 _ROOM_FOR_RELATIONS = 120
 
 
@@ -52,11 +53,11 @@ def findings_of(report: DiffReport) -> list[Finding]:
         each for each in report.outcome.findings if (each.rule, each.severity) != (rules.BLIND_SPOT.id, "warning")
     ]
     if report.outcome.plan:
-        findings = [replace(finding, help="\n".join(_without_command(finding))) for finding in findings]
+        findings = [_refer_to_plan(finding) for finding in findings]
     doubted = {finding.rule for finding in report.details.doubts}
 
     def rank(finding: Finding) -> tuple[bool, ...]:
-        is_break = finding.rule.startswith("broken-") or finding.rule == rules.BREAKING_CHANGE.id
+        is_break = finding.rule in _SQL_BREAKS or finding.rule == rules.BREAKING_CHANGE.id
         is_silent = finding.rule == rules.FULL_REFRESH_NEEDED.id
         return (
             finding.severity == "note",
@@ -77,23 +78,25 @@ def note_sentences(report: DiffReport, note: Finding) -> list[str]:
         shown = join_some(relations, 1 if len("".join(relations[:3])) > _ROOM_FOR_RELATIONS else 3)
         message = f"{count_noun(len(ids), 'relation')} will stay in the warehouse and go stale: {shown}"
     elif note.rule != rules.COMPARISON_LIMIT.id or any(kind_of(key) != "model" for key in ids):
-        unsaid = [name for name in map(short_name, ids) if name not in message]
+        unsaid = [short_name(key) for key in ids if key not in note.named_nodes]
         message += f" ({join_some(unsaid, 2)})" if unsaid else ""
     return [f"{message}.", *note.help.splitlines()]
 
 
-def holds_command(sentence: str) -> bool:
+def is_command(finding: Finding, sentence: str) -> bool:
     """Such a sentence is never cut or wrapped: half a command selects something else."""
-    return _COMMAND in sentence
+    return finding.command is not None and sentence == str(finding.command)
 
 
-def affected_line(report: DiffReport, most: int, said: str = "") -> str:
-    """`said` is what the report says already."""
+def affected_line(report: DiffReport, most: int, shown: Sequence[Finding] = ()) -> str:
+    """`shown` are the findings that the report gives whole."""
     impact = report.outcome.impact
     order = ("exposure", "consumer", "public_model", "semantic_model", "group")
     affected = sorted(impact.affected if impact else (), key=lambda each: order.index(each.kind))
     owners = {_affected(each): each.owner for each in affected}
-    unsaid = [name for name in owners if not any(f"the {name}{end}" in said for end in " ,.")]
+    named = {key for finding in shown if finding.rule in _SQL_BREAKS for key in finding.named_nodes}
+    said = {_affected(each) for each in affected if each.unique_id in named}
+    unsaid = [name for name in owners if name not in said]
     by_owner: dict[str, list[str]] = {}
     for name in unsaid[:most]:
         by_owner.setdefault(owners[name], []).append(name)
@@ -115,10 +118,10 @@ def _affected(each: AffectedNode) -> str:
     return f"{each.type or each.kind.replace('_', ' ')} {each.name}"
 
 
-def _without_command(finding: Finding) -> Iterator[str]:
-    for sentence in finding.help.splitlines():
-        lead_in, command, _ = sentence.partition(_COMMAND)
-        if not command or finding.rule not in (rules.FULL_REFRESH_NEEDED.id, rules.INCREMENTAL_BRANCH.id):
-            yield sentence
-        elif "full_refresh: false" in lead_in:
-            yield f"{lead_in} the command below."
+def _refer_to_plan(finding: Finding) -> Finding:
+    if not (command := finding.command):
+        return finding
+    lines = finding.help.removesuffix(str(command)).splitlines()
+    if command.needs_preparation:
+        lines.append(f"{command.lead_in.removesuffix(':')} the command below.")
+    return replace(finding, help="\n".join(lines), command=None)
