@@ -63,10 +63,21 @@ def test_wrapping_loses_nothing_and_fits(pieces, indent):
         ("a" * 121, 1, [f"{'a' * 117}..."]),
         ("a" * 121, 2, ["a" * 120, "  a"]),
         (f"{'a' * 120} b", 2, ["a" * 120, "  b"]),
-        (f"{'a' * 90}; b {'c' * 30}", 2, [f"{'a' * 90};", f"  b {'c' * 30}"]),
+        (f"{'a' * 90}; b {'c' * 30}", 2, [f"{'a' * 90}; b", f"  {'c' * 30}"]),
         (f"{'a' * 70}; b {'c' * 50}", 2, [f"{'a' * 70}; b", f"  {'c' * 50}"]),
-        (f"{'a' * 90}; b  (c {'d' * 30})", 2, [f"{'a' * 90}; b", f"  (c {'d' * 30})"]),
     ],
 )
 def test_where_a_line_breaks(text, most, lines):
     assert [line.plain for line in wrapped(Text(text), 2, most)] == lines
+
+
+@pytest.mark.parametrize(
+    ("words", "lines"),
+    [
+        ("a" * 90, ["a" * 90, f"  (c {'d' * 50})"]),
+        ("a" * 70, [f"{'a' * 70}  (c", f"  {'d' * 50})"]),
+    ],
+)
+def test_remarks_stay_together_if_the_line_is_full_enough(words, lines):
+    remarks = f"  (c {'d' * 50})"
+    assert [line.plain for line in wrapped(Text(words + remarks), 2, tail=len(remarks))] == lines

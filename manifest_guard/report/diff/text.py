@@ -58,7 +58,7 @@ class _Screen:
         self._report, self._detail = report, detail
         self._rows = rows_of(report, show_values=True)
         self._findings = words.findings_of(report)
-        self._made: dict[int, tuple[Text, Text]] = {}
+        self._made: dict[int, tuple[Text, Text, Text]] = {}
         self._shown_macros: set[str] = set()
 
     def lines(self, room: _Room) -> list[Text]:
@@ -90,14 +90,15 @@ class _Screen:
         yield line(
             (f"{words.heading(report, section, [*rows, *rest])}:", "bold yellow" if section == "missed" else "bold")
         )
-        column = best_column([self._cells(row) for row in rows if not row.causes])
+        cells = [self._cells(row) for row in rows if not row.causes]
+        column = best_column([(subject, what + remarks) for subject, what, remarks in cells])
         for alike, remedies in row_words.by_remedy(report, rows):
             for row in alike:
-                subject, what = self._cells(row)
+                subject, what, remarks = self._cells(row)
                 if row.causes:  # which are long, and belong beside the name
-                    yield from wrapped(subject + ": " + what, 6, room.sentence_lines)
+                    yield from wrapped(subject + ": " + what + remarks, 6, room.sentence_lines, len(remarks))
                 else:
-                    yield from in_columns(subject, what, column, room.sentence_lines)
+                    yield from in_columns(subject, what, remarks, column, room.sentence_lines)
                 for change in (*row.changes, *row.riders) if self._detail else ():
                     yield from change_lines(report, change, self._shown_macros)
             for remedy in remedies:
@@ -105,11 +106,11 @@ class _Screen:
         if rest:
             yield from wrapped(line(f"  {row_words.other_rows(report, rest)}"), most=1)
 
-    def _cells(self, row: Row) -> tuple[Text, Text]:
+    def _cells(self, row: Row) -> tuple[Text, Text, Text]:
         if id(row) not in self._made:
             remarks = row_words.remarks(self._report, row, is_followed=len(self._made) < _MOST_FOLLOWED)
             subject = line("  ", (row_words.subject(self._report, row), "bold"))
-            self._made[id(row)] = subject, line(row.what, (f"  ({remarks})" if remarks else "", "dim"))
+            self._made[id(row)] = subject, line(row.what), line((f"  ({remarks})" if remarks else "", "dim"))
         return self._made[id(row)]
 
     def _consequences(self, notes: Sequence[Finding], room: _Room, shown: Sequence[Finding]) -> Iterator[Text]:

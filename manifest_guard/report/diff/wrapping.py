@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 WIDTH = 120
@@ -10,25 +9,39 @@ _GAP = 2
 _WIDEST_FIRST_CELL = 66
 
 
-def wrapped(text: Text, indent: int = 0, most: int = 10**9) -> Iterator[Text]:
-    """In at most `most` lines, broken at spaces where there are any. Those after the first are indented."""
+def wrapped(text: Text, indent: int = 0, most: int = 10**9, tail: int = 0) -> list[Text]:
+    """Return the text in at most `most` lines, those after the first indented. What is left over ends in "...".
+
+    The last `tail` characters are kept together, unless that would leave a third of a line empty.
+    """
+    lines: list[Text] = []
     margin = Text()
-    start, plain = 0, text.plain
-    for left in range(most, 0, -1):
-        room = WIDTH - len(margin)
-        ahead = plain[start : start + room + 1]
-        if len(ahead) <= room and cell_len(ahead) <= room:
-            yield margin + text[start:]
-            return
-        if left == 1:
-            yield margin + text[start : start + _fitting(ahead, room - 3)] + "..."
-            return
-        end = _break_in(ahead, _fitting(ahead, room))
-        yield margin + text[start : start + len(ahead[:end].rstrip())]
-        start += end
-        while plain[start : start + 1] == " ":
-            start += 1
+    while len(lines) < most - 1 and len(margin) + text.cell_len > WIDTH:
+        fitting = _take_line(text, WIDTH - len(margin), tail)
+        lines.append(margin + fitting)
+        rest = text.plain[len(fitting) :].lstrip()
+        text = text[len(text) - len(rest) :]
         margin = Text(" " * indent)
+    return [*lines, _cut(margin + text)]
+
+
+def _take_line(text: Text, width: int, tail: int) -> Text:
+    """Return as many of the first words as fit the width."""
+    from rich.console import Console  # It is slow to import, and most reports wrap nothing.
+
+    head = text[: max(0, len(text) - tail)]
+    if width * 2 // 3 < head.cell_len <= width:
+        return head
+    first = text[: width + 1].wrap(Console(), width)[0]
+    first.rstrip()
+    return first
+
+
+def _cut(text: Text) -> Text:
+    if text.cell_len <= WIDTH:
+        return text
+    text.truncate(WIDTH - len("..."))
+    return text + "..."
 
 
 def best_column(rows: Sequence[tuple[Text, Text]]) -> int:
@@ -46,25 +59,10 @@ def best_column(rows: Sequence[tuple[Text, Text]]) -> int:
     return min(sorted({first for first, _ in sizes if first <= _WIDEST_FIRST_CELL}), key=cost, default=6)
 
 
-def in_columns(first: Text, second: Text, column: int, most: int) -> Iterator[Text]:
+def in_columns(first: Text, second: Text, remarks: Text, column: int, most: int) -> Iterator[Text]:
     """`second` starts at `column`: on the next line, if `first` reaches past that and leaves too little room."""
     start = max(column, first.cell_len + _GAP)
-    if start > column and start + second.cell_len > WIDTH:
+    if start > column and start + second.cell_len + remarks.cell_len > WIDTH:
         yield from wrapped(first, most=1)
         first, start = Text(), column
-    yield from wrapped(first + " " * (start - first.cell_len) + second, column, most)
-
-
-def _fitting(text: str, cells: int) -> int:
-    """How many characters fit. Some take two cells."""
-    cut = set_cell_size(text, cells)
-    return min(len(text), len(cut) if text.startswith(cut) else len(cut.rstrip()))
-
-
-def _break_in(text: str, end: int) -> int:
-    """Before a remark in brackets or after a semicolon if that leaves the line half full, or else between words."""
-    for mark, kept in (("  (", 0), ("; ", 1), (" ", 0)):
-        position = text.rfind(mark, 0, end + len(mark) - kept)
-        if position > (end * 2 // 3 if mark != " " else end // 3):
-            return position + kept
-    return end
+    yield from wrapped(first + " " * (start - first.cell_len) + second + remarks, column, most, len(remarks))
