@@ -1,4 +1,4 @@
-"""Cutting names, values and lines."""
+"""Names, values and lines that are too long are cut or wrapped, and keep what tells them apart."""
 
 import pytest
 from hypothesis import given
@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.text import Text
 
 from manifest_guard.changes.wording import describe_old_and_new
-from manifest_guard.report.diff.wrapping import WIDTH, wrapped
+from manifest_guard.report.diff.text import WIDTH, wrap
 from manifest_guard.results.changes import Reason
 from manifest_guard.words import short_name, shorten_around_difference, shorten_distinctly
 
@@ -51,7 +51,7 @@ def test_values_are_cut_where_they_differ(old, new, shown):
 @given(st.lists(st.sampled_from(["word", " ", "; ", "  (", "一" * 30, "x" * 130]), max_size=30), st.integers(0, 60))
 def test_wrapping_loses_nothing_and_fits(pieces, indent):
     text = "".join(pieces)
-    lines = list(wrapped(Text(text), indent))
+    lines = wrap(Text(text), indent)
     assert all(line.cell_len <= WIDTH for line in lines)
     assert "".join(line.plain for line in lines).replace(" ", "") == text.replace(" ", "")
 
@@ -68,7 +68,7 @@ def test_wrapping_loses_nothing_and_fits(pieces, indent):
     ],
 )
 def test_where_a_line_breaks(text, most, lines):
-    assert [line.plain for line in wrapped(Text(text), 2, most)] == lines
+    assert [line.plain for line in wrap(Text(text), 2, most)] == lines
 
 
 @pytest.mark.parametrize(
@@ -80,4 +80,4 @@ def test_where_a_line_breaks(text, most, lines):
 )
 def test_remarks_stay_together_if_the_line_is_full_enough(words, lines):
     remarks = f"  (c {'d' * 50})"
-    assert [line.plain for line in wrapped(Text(words + remarks), 2, tail=len(remarks))] == lines
+    assert [line.plain for line in wrap(Text(words + remarks), 2, tail=len(remarks))] == lines

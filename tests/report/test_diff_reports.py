@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
+from manifest_guard.report.diff import document
 from tests.reporting.expecting import expected_file, reports_of
 from tests.reporting.explaining import EXPLAINED, explanation, explanation_file
 from tests.reporting.scenarios import SCENARIOS
@@ -19,10 +20,12 @@ HOSTILE = '<img src=x>|[a](//b)`@me"]-->\x1b[2J\n::error::x'
 
 
 def report(guard, scenario, *options):
+    """Return what `diff` prints for a scenario."""
     return guard(*arguments_for(scenario), *options).out
 
 
 def assert_fits(text):
+    """Assert that a report fits one screen. Only a command may be wider."""
     lines = text.splitlines()
     assert len(lines) <= 40
     assert [line for line in lines if cell_len(line) > 120 and ": dbt run " not in line] == []
@@ -37,7 +40,7 @@ def test_a_report_is_as_expected(guard, name):
     assert reports_of(name, run) == expected_file(name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("suite", "scenario"), EXPLAINED, ids=[f"{suite}-{each.name}" for suite, each in EXPLAINED])
+@pytest.mark.parametrize(("suite", "scenario"), EXPLAINED, ids=[f"{suite}-{pair.name}" for suite, pair in EXPLAINED])
 def test_a_recorded_pair_is_explained_as_expected(suite, scenario):
     assert explanation(suite, scenario) == explanation_file(suite, scenario).read_text(encoding="utf-8")
 
@@ -63,11 +66,11 @@ def test_1500_models_fit_a_screen_and_a_comment(guard):
 def test_one_command_refreshes_them_all_and_is_never_cut(guard, count):
     def scenario(state, local):
         for number in range(count):
-            for side, key in ((state, "id"), (local, "other")):
+            for shop, key in ((state, "id"), (local, "other")):
                 changed = {"unique_key": key} if number % 2 else {"partition_by": key}
-                side.model(f"history_of_events_{number}", materialized="incremental", **changed)
-        for side in (state, local):
-            side.model("untouched", materialized="incremental")
+                shop.model(f"history_of_events_{number}", materialized="incremental", **changed)
+        for shop in (state, local):
+            shop.model("untouched", materialized="incremental")
         local.edit("model.shop.untouched", "select", "-- A comment.\nselect")
         return "--report json=plan --report markdown=comment"
 
@@ -78,6 +81,24 @@ def test_one_command_refreshes_them_all_and_is_never_cut(guard, count):
     assert re.findall("dbt run .*", text) == [command]
     in_comment = re.findall("dbt run .*", Path("comment").read_text(encoding="utf-8"))
     assert in_comment == ([command] if len(command) <= 4000 else [])
+
+
+def test_a_new_section_shows_in_text_and_markdown(guard, monkeypatch):
+    listing = [(f"seed_{number}", "<big>") for number in range(100)]
+    sections = [document.Section("Large seeds", ["Check them."], listing), document.Section("Empty")]
+    monkeypatch.setattr(document, "_build_sections", lambda report: sections)
+    unchanged, _ = SCENARIOS["nothing"]
+
+    text = report(guard, unchanged)
+    assert_fits(text)
+    assert text.startswith("Large seeds:\nCheck them.\n  seed_0   <big>\n")
+    assert "  and 70 more\n" in text
+    assert "seed_99" in report(guard, unchanged, "--detail")
+
+    comment = report(guard, unchanged, "--format=markdown")
+    assert "**Large seeds**\n\nCheck them.\n\n- seed_0: &#60;big&#62;\n" in comment
+    assert "- and 80 more\n" in comment
+    assert "Empty" not in text + comment
 
 
 def test_an_ignored_refresh_gives_no_command(guard):
@@ -105,10 +126,11 @@ def test_values_and_sql_are_withheld(guard, options):
 
 
 def hostile(state, local):
+    """Put markup and control codes in a column, an owner, a comment, a config and a name."""
     column = HOSTILE.replace('"', '""')
-    for side in (state, local):
-        side.set(BOARD, owner__name=HOSTILE)
-        side.edit(REFUNDS, "amount", f'"{column}"')
+    for shop in (state, local):
+        shop.set(BOARD, owner__name=HOSTILE)
+        shop.edit(REFUNDS, "amount", f'"{column}"')
     state.edit(ORDERS, "refunded,", f'refunded, 1 as "{column}",')
     local.edit(ORDERS, "loaded_at", f"loaded_at /* ```\n{HOSTILE} */")
     local.configure(SALES, unique_key=HOSTILE)

@@ -3,8 +3,9 @@
 import pytest
 
 from manifest_guard.changes.wording import groups_of, summarise_group, topic_of
-from manifest_guard.report.diff import row_words, words
-from manifest_guard.report.diff.rows import rows_of
+from manifest_guard.findings import Occurrence, SuggestedCommand
+from manifest_guard.report.diff.document import build_document
+from manifest_guard.report.diff.rows import describe_remarks
 from manifest_guard.results.changes import Cause, Change, Reason
 from manifest_guard.results.diff import ChangeGroup, DiffOutcome, DiffReport, ReportDetails
 from manifest_guard.results.impact import AffectedNode, Impact
@@ -19,6 +20,7 @@ SAME_TARGET = "parse both sides with the same target and environment variables"
 
 
 def because(cause):
+    """Return a reason that has a cause with this id and message."""
     return SCHEMA._replace(cause=Cause(cause, cause))
 
 
@@ -26,13 +28,18 @@ def change(*reasons, name="one", kind="edit", status="modified", type="model"):
     return Change(f"{type}.shop.{name}", status, kind, True, reasons)
 
 
-def said(*changes, status="selected"):
+def summarise(*changes, status="selected"):
     return summarise_group(ChangeGroup(status, changes), show_values=False)
 
 
 def report_of(*changes, status="selected", findings=(), impact=None, **details):
-    groups = groups_of((each, status) for each in changes)
+    """Return a report of these changes, which all have the selection status `status`."""
+    groups = groups_of((change, status) for change in changes)
     return DiffReport(DiffOutcome("", "1.12", findings, impact=impact), ReportDetails(groups=groups, **details))
+
+
+def document_of(*changes, **fields):
+    return build_document(report_of(*changes, **fields), show_values=True)
 
 
 @pytest.mark.parametrize(
@@ -54,8 +61,8 @@ def test_a_topic_leaves_out_what_is_particular(path, topic):
 @pytest.mark.parametrize("first", range(len(FAINT)))
 def test_of_the_causes_that_tell_of_the_writer_only_one_is_said(first):
     reasons = [because(cause) for cause in reversed(FAINT[first:])]
-    assert said(change(*reasons, kind="engine")) == FAINT[first]
-    assert said(change(*reasons, CODE)) == "code changed"
+    assert summarise(change(*reasons, kind="engine")) == FAINT[first]
+    assert summarise(change(*reasons, CODE)) == "code changed"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +75,7 @@ def test_of_the_causes_that_tell_of_the_writer_only_one_is_said(first):
     ],
 )
 def test_a_cause_stands_for_all_fields_where_nothing_was_edited(kind, words):
-    assert said(change(CODE, because("clock"), kind=kind)) == words
+    assert summarise(change(CODE, because("clock"), kind=kind)) == words
 
 
 def test_tests_have_their_own_group_unless_they_share_a_cause():
@@ -78,18 +85,18 @@ def test_tests_have_their_own_group_unless_they_share_a_cause():
 
 
 def test_columns_that_dbt_does_not_compare_are_named_for_one_edited_node():
-    assert said(change(SCHEMA, COLUMN)) == "schema changed; column id added in YAML"
-    assert said(change(SCHEMA, COLUMN), change(SCHEMA, COLUMN, name="two")) == "schema changed"
-    assert said(change(SCHEMA, COLUMN, kind="unknown")) == "schema changed"
+    assert summarise(change(SCHEMA, COLUMN)) == "schema changed; column id added in YAML"
+    assert summarise(change(SCHEMA, COLUMN), change(SCHEMA, COLUMN, name="two")) == "schema changed"
+    assert summarise(change(SCHEMA, COLUMN, kind="unknown")) == "schema changed"
 
 
 @pytest.mark.parametrize(("status", "verb"), [("added", "enabled"), ("removed", "disabled")])
 def test_a_node_that_is_switched(status, verb):
     switched = Reason(None, ("config", "enabled"))
     explained = switched._replace(cause=Cause("id", "why"))
-    assert said(change(switched, status=status)) == verb
-    assert said(change(explained, status=status)) == f"{verb}; why"
-    assert said(change(explained, status=status, kind="environment")) == "why"
+    assert summarise(change(switched, status=status)) == verb
+    assert summarise(change(explained, status=status)) == f"{verb}; why"
+    assert summarise(change(explained, status=status, kind="environment")) == "why"
 
 
 @pytest.mark.parametrize(
@@ -102,7 +109,7 @@ def test_a_node_that_is_switched(status, verb):
 )
 def test_a_move_names_its_folders_if_all_share_them(moves, words):
     reasons = [Reason("modified", ("fqn",), old.split("."), new.split(".")) for old, new in moves]
-    assert said(*map(change, reasons)) == words
+    assert summarise(*map(change, reasons)) == words
 
 
 @pytest.mark.parametrize(
@@ -115,15 +122,17 @@ def test_a_move_names_its_folders_if_all_share_them(moves, words):
     ],
 )
 def test_without_a_cause_the_remedy_follows_the_kind(kind, writer, heading, remedies):
-    report = report_of(change(SCHEMA, kind=kind), local={"dbt_version": "1.12.8"}, state={"dbt_version": writer})
-    [row] = rows_of(report, show_values=True)
-    assert (words.heading(report, row.section, [row]), list(row_words.remedies(report, row))) == (heading, remedies)
+    document = document_of(change(SCHEMA, kind=kind), local={"dbt_version": "1.12.8"}, state={"dbt_version": writer})
+    [table] = document.tables
+    [row] = table.rows
+    assert table.choose_heading([row]) == heading
+    assert list(row.remedies) == remedies
 
 
 def test_what_is_not_selected_is_counted_by_kind():
     kinds = ["engine", "environment", "environment", "unknown"]
     changes = [change(SCHEMA, kind=kind, name=number) for number, kind in enumerate(kinds)]
-    assert row_words.quiet_line(rows_of(report_of(*changes, status="quiet"), show_values=True)) == (
+    assert document_of(*changes, status="quiet").quiet_count == (
         "4 models differ: 2 only by target, 1 only by dbt version and 1 perhaps only by target."
     )
 
@@ -139,15 +148,15 @@ def test_what_is_not_selected_is_counted_by_kind():
     ],
 )
 def test_a_row_names_its_models_first_and_types_the_rest(types, subject):
-    report = report_of(*(change(SCHEMA, name=f"n{number}", type=type) for number, type in enumerate(types)))
-    assert [row_words.subject(report, row) for row in rows_of(report, show_values=True)] == [subject]
+    document = document_of(*(change(SCHEMA, name=f"n{number}", type=type) for number, type in enumerate(types)))
+    assert [row.subject for row in document.rows] == [subject]
 
 
 def test_only_what_is_run_has_models_downstream():
     children = {"model.shop.one": ["model.shop.two", "test.shop.three"]}
     for selected, remarks in ((True, "1 downstream"), (False, "")):
-        report = report_of(change(SCHEMA)._replace(selected=selected), children=children)
-        assert [row_words.remarks(report, row) for row in rows_of(report, show_values=True)] == [remarks]
+        document = document_of(change(SCHEMA)._replace(selected=selected), children=children)
+        assert [describe_remarks(row, document.children) for row in document.rows] == [remarks]
 
 
 def test_findings_are_ranked():
@@ -161,7 +170,8 @@ def test_findings_are_ranked():
         FULL_REFRESH_NEEDED.finding("a note", severity="note"),
     ]
     given = [ranked[position] for position in (6, 5, 4, 2, 3, 1, 0)]
-    assert words.findings_of(report_of(findings=given, doubts=ranked[:1])) == ranked
+    document = document_of(findings=given, doubts=ranked[:1])
+    assert [worded.finding for worded in [*document.findings, *document.notes]] == ranked
 
 
 def test_who_is_affected_is_ranked():
@@ -172,6 +182,32 @@ def test_who_is_affected_is_ranked():
         *(AffectedNode("", "consumer", name, "audit") for name in ("one", "two")),
         AffectedNode("", "exposure", "board"),
     ]
-    assert words.affected_line(report_of(impact=Impact(affected=affected)), 9) == (
+    assert document_of(impact=Impact(affected=affected)).describe_affected(9) == (
         "Affects: exposure board, project audit, public model stores, semantic model sales, group finance."
     )
+
+
+def test_only_a_break_that_is_shown_spares_a_name_among_the_affected():
+    board = AffectedNode("exposure.shop.board", "exposure", "board")
+    stores = AffectedNode("model.shop.stores", "public_model", "stores")
+    findings = [
+        BROKEN_COLUMN.finding("a break", "In any words.", named_nodes=[board.unique_id]),
+        BREAKING_CHANGE.finding("a contract", named_nodes=[stores.unique_id]),
+    ]
+    document = document_of(findings=findings, impact=Impact(affected=[board, stores]))
+    assert document.describe_affected(9) == "Affects: exposure board, public model stores."
+    assert document.describe_affected(9, shown=document.findings) == "Also affects: public model stores."
+
+
+def test_a_note_lists_the_nodes_that_it_does_not_name():
+    occurrences = [Occurrence(("nodes", f"model.shop.{name}")) for name in ("orders", "rows")]
+    note = FULL_REFRESH_NEEDED.finding(
+        "orders keeps its rows", severity="note", occurrences=occurrences, named_nodes=["model.shop.orders"]
+    )
+    assert [worded.summary for worded in document_of(findings=[note]).notes] == ["orders keeps its rows (rows)."]
+
+
+def test_without_a_plan_a_finding_keeps_its_command_apart():
+    finding = FULL_REFRESH_NEEDED.finding("stale", "Advice.", command=SuggestedCommand("Run:", "dbt build"))
+    [worded] = document_of(findings=[finding]).findings
+    assert (worded.details, worded.command) == (["Advice."], "Run: dbt build")

@@ -1,0 +1,1 @@
+"""Scenarios for `diff`, with the reports that they are expected to give."""

@@ -12,6 +12,7 @@ from tests.reporting.scenarios import SCENARIOS
 
 
 def run(arguments):
+    """Run the command line in this process, and return its exit code and output."""
     with redirect_stdout(io.StringIO()) as output:
         try:
             main(arguments)
@@ -27,4 +28,4 @@ with tempfile.TemporaryDirectory() as folder:
     for suite, scenario in EXPLAINED:
         os.chdir(tempfile.mkdtemp(dir=folder))
         explanation_file(suite, scenario).write_text(explanation(suite, scenario), encoding="utf-8")
-    os.chdir(tempfile.gettempdir())
+    os.chdir(tempfile.gettempdir())  # Windows cannot delete the working folder.

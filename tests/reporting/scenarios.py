@@ -1,4 +1,7 @@
-"""Pull requests to the sample shop. `python -m tests.reporting` writes their reports to expected/, to be read."""
+"""Pull requests to the sample shop. `python -m tests.reporting` writes their reports to expected/, to be read.
+
+A scenario edits two copies of the shop, `state` and `local`. It may return more options for `diff`, as one string.
+"""
 
 from tests.reporting.shop import BOARD, NOT_NULL, STG_STORES, UNIQUE
 from tests.support.samples import ORDERS, REFUNDS, SALES, STORES
@@ -8,6 +11,8 @@ LONG_HOOK = "grant select on all tables in schema analytics to role {} with gran
 
 
 def scenario(*formats):
+    """Register a scenario, whose expected file holds the text report and then one for each of `formats`."""
+
     def register(function):
         SCENARIOS[function.__name__] = function, ("text", *formats)
         return function
@@ -67,10 +72,10 @@ def a_model_renamed_and_edited(state, local):
 
 @scenario()
 def a_reader_vouches_for_a_rename(state, local):
-    for side, name, tail in ((state, "before", "e, f from t"), (local, "after", "e, x, y from t")):
-        key = side.model(name, f"select a, b, c, d, {tail}")
-        side.model("reader", f"select a from {{{{ ref('{name}') }}}}", [key])
-        side.model(f"lone_{name}", f"select m, n, o, p, {tail}")
+    for shop, name, tail in ((state, "before", "e, f from t"), (local, "after", "e, x, y from t")):
+        key = shop.model(name, f"select a, b, c, d, {tail}")
+        shop.model("reader", f"select a from {{{{ ref('{name}') }}}}", [key])
+        shop.model(f"lone_{name}", f"select m, n, o, p, {tail}")
 
 
 @scenario()
@@ -122,10 +127,10 @@ def a_package_that_is_not_called(state, local):
 
 @scenario("mermaid")
 def a_package_that_is_called(state, local):
-    for side, body in ((state, "1"), (local, "2")):
-        star, _ = side.macro("utils", "star", body), side.macro("utils", "pivot", body)
-        side.model("wide", "select {{ utils.star() }} as id", macros=[star])
-        side.model("audit", f"select {body} as id", package="utils")
+    for shop, body in ((state, "1"), (local, "2")):
+        star, _ = shop.macro("utils", "star", body), shop.macro("utils", "pivot", body)
+        shop.model("wide", "select {{ utils.star() }} as id", macros=[star])
+        shop.model("audit", f"select {body} as id", package="utils")
 
 
 @scenario()
@@ -136,11 +141,11 @@ def a_package_that_the_project_configures(state, local):
 
 @scenario("detail")
 def one_macro_in_many_models(state, local):
-    for side, body in ((state, "1"), (local, "2")):
-        outer = side.macro("shop", "outer", "{{ inner() }}", [side.macro("shop", "inner", body)])
-        side.macro("shop", "unused", body)
+    for shop, body in ((state, "1"), (local, "2")):
+        outer = shop.macro("shop", "outer", "{{ inner() }}", [shop.macro("shop", "inner", body)])
+        shop.macro("shop", "unused", body)
         for number in range(4):
-            side.model(f"report_{number}", "select {{ outer() }} as id", macros=[outer])
+            shop.model(f"report_{number}", "select {{ outer() }} as id", macros=[outer])
 
 
 @scenario("markdown", "values")
@@ -168,10 +173,10 @@ def the_yaml_of_one_model(state, local):
 
 @scenario("markdown", "mermaid", "detail")
 def a_change_that_dbt_misses(state, local):
-    for side, days in ((state, 7), (local, 30)):
-        key = side.model("recent", "select {{ var('days') }} as days")
-        side.set(key, compiled=True, compiled_code=f"select {days} as days")
-        side.model("summary", "select days from {{ ref('recent') }}", [key])
+    for shop, days in ((state, 7), (local, 30)):
+        key = shop.model("recent", "select {{ var('days') }} as days")
+        shop.set(key, compiled=True, compiled_code=f"select {days} as days")
+        shop.model("summary", "select days from {{ ref('recent') }}", [key])
 
 
 @scenario("markdown")
@@ -189,9 +194,9 @@ def line_endings(state, local):
 
 @scenario("detail")
 def sql_that_is_not_understood(state, local):
-    for side, body in ((state, "1"), (local, "2")):
-        side.set(side.model("script", f"def model(dbt, session): return {body}"), language="python")
-        side.model("tuned", "select {{ var('days') }} as days")
+    for shop, body in ((state, "1"), (local, "2")):
+        shop.set(shop.model("script", f"def model(dbt, session): return {body}"), language="python")
+        shop.model("tuned", "select {{ var('days') }} as days")
     local.edit(REFUNDS, "where refunded", "where refunded and amount > 0")
 
 
@@ -248,8 +253,8 @@ def a_public_model_removed(state, local):
 
 @scenario("markdown", "mermaid")
 def many_exposures(state, local):
-    for side in (state, local):
-        exposures = side.manifest["exposures"]
+    for shop in (state, local):
+        exposures = shop.manifest["exposures"]
         for number in range(7):
             key, owner = f"exposure.shop.board_{number}", {"name": "Sales" if number < 2 else None, "email": None}
             exposures[key] = exposures[BOARD] | {"unique_id": key, "name": f"board_{number}", "owner": owner}
@@ -261,16 +266,17 @@ def more_than_fits(state, local):
     for number in range(30):
         state.model(f"part_{number:02}", f"select 1 as id, 2 as old_{number}")
         key = local.model(f"part_{number:02}", "select 1 as id")
-        for side in (state, local) if number < 10 else ():
-            side.model(f"user_{number}", f"select old_{number} from {{{{ ref('part_{number:02}') }}}}", [key])
+        if number < 10:
+            for shop in (state, local):
+                shop.model(f"user_{number}", f"select old_{number} from {{{{ ref('part_{number:02}') }}}}", [key])
     local.edit(SALES, "\n", "\r\n")
 
 
 @scenario()
 def a_named_test_on_another_column(state, local):
-    for side, column in ((state, "amount"), (local, "store_id")):
-        key = side.test("not_null", SALES, column)
-        side.set(key, name="is_filled")
+    for shop, column in ((state, "amount"), (local, "store_id")):
+        key = shop.test("not_null", SALES, column)
+        shop.set(key, name="is_filled")
 
 
 @scenario()
@@ -281,8 +287,8 @@ def renames_that_the_code_does_not_show(state, local):
     local.set(local.model("titled", "select 2 as b"), relation_name='"shop"."analytics"."aliased"')
     state.set(state.model("borrowed", "select 3 as c"), relation_name="here")
     local.model("borrowed", "select 4 as d", package="utils")
-    for side in (state, local):
-        side.macro("utils", "star", "1")
+    for shop in (state, local):
+        shop.macro("utils", "star", "1")
     return "--no-impact"
 
 
@@ -292,16 +298,16 @@ def many_fields_and_many_values(state, local):
         state.model(f"report_{number}", cluster_by="id")
         local.model(f"report_{number}", cluster_by=f"key_{number}")
     local.configure(REFUNDS, a=1, b=2, c=3, d=4, e=5)
-    for side, body in ((state, "1"), (local, "2")):
-        side.model("busy", macros=[side.macro("shop", name, body) for name in ("one", "two", "three")])
+    for shop, body in ((state, "1"), (local, "2")):
+        shop.model("busy", macros=[shop.macro("shop", name, body) for name in ("one", "two", "three")])
     local.set(SALES, columns__amount__meta={"unit": "crowns"})
     return "--no-impact"
 
 
 @scenario()
 def a_macro_that_gives_the_same(state, local):
-    for side, body in ((state, "1"), (local, " 1 ")):
-        side.model("report", "select {{ one() }} as id", macros=[side.macro("shop", "one", body)])
+    for shop, body in ((state, "1"), (local, " 1 ")):
+        shop.model("report", "select {{ one() }} as id", macros=[shop.macro("shop", "one", body)])
     state.macro("shop", "dropped", "1")
     local.macro("shop", "fresh", "1")
     local.code(STG_STORES, local.nodes[STG_STORES]["raw_code"] + " -- All.")
@@ -310,10 +316,10 @@ def a_macro_that_gives_the_same(state, local):
 
 @scenario()
 def a_large_upgrade(state, local):
-    for side, body in ((state, "1"), (local, "2")):
+    for shop, body in ((state, "1"), (local, "2")):
         for number in range(3):
-            side.model(f"own_{number}", macros=[side.macro("utils", f"tool_{number}", body)])
-            side.model(f"its_{number}", f"select {body} as id", package="utils")
-        side.model("audit", macros=[side.macro("audits", "log", body)], package="audits")
+            shop.model(f"own_{number}", macros=[shop.macro("utils", f"tool_{number}", body)])
+            shop.model(f"its_{number}", f"select {body} as id", package="utils")
+        shop.model("audit", macros=[shop.macro("audits", "log", body)], package="audits")
     for number in range(3):
         state.model(f"a_model_with_a_rather_long_name_{number}", f"select {number} as old")

@@ -1,16 +1,22 @@
-"""`diff` for programs."""
+"""`--format json`: the result of a `diff`, for programs.
 
+Every field is spelled out here, so that renaming one in the code cannot change the output.
+`report/output.schema.json` describes them.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 from manifest_guard.changes.reasons import diff_code, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json, source_json
-from manifest_guard.results.changes import Reason
+from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport, Plan
 from manifest_guard.results.impact import Impact
 
 
 def render(report: DiffReport, view: View) -> str:
+    """Return the whole report as JSON. It is the same in every view."""
     outcome, details = report
     return document(
         ok=outcome.ok,
@@ -19,36 +25,41 @@ def render(report: DiffReport, view: View) -> str:
         engine=outcome.engine,
         compatible=outcome.compatible,
         selected=outcome.selected,
-        changes=[
-            {
-                "unique_id": change.unique_id,
-                "status": change.status,
-                "kind": change.kind,
-                "selected": change.selected,
-                "file": change.file or None,
-                "reasons": [_reason(reason) for reason in change.reasons],
-            }
-            for change in outcome.changes
-        ],
+        changes=[_encode_change(change) for change in outcome.changes],
         breaking=[
             {
-                "unique_id": each.unique_id,
-                "kind": each.kind,
-                "level": each.level,
-                "consumers": details.consumers.get(each.unique_id),
+                "unique_id": breach.unique_id,
+                "kind": breach.kind,
+                "level": breach.level,
+                "consumers": details.consumers.get(breach.unique_id),
             }
-            for each in outcome.breaking
+            for breach in outcome.breaking
         ],
         selection=outcome.selection,
-        impact=outcome.impact and _impact(outcome.impact),
-        plan=outcome.plan and _plan(outcome.plan),
-        left_behind=[{"unique_id": key, "relation": relation} for key, relation in details.left_behind.items()],
-        deferred=[{"unique_id": key, "relation": relation} for key, relation in details.deferrals.items()],
+        impact=_encode_impact(outcome.impact),
+        plan=_encode_plan(outcome.plan),
+        left_behind=_encode_relations(details.left_behind),
+        deferred=_encode_relations(details.deferrals),
         findings=[finding_json(finding) for finding in outcome.findings],
     )
 
 
-def _reason(reason: Reason) -> dict[str, Any]:
+def _encode_change(change: Change) -> dict[str, Any]:
+    return {
+        "unique_id": change.unique_id,
+        "status": change.status,
+        "kind": change.kind,
+        "selected": change.selected,
+        "file": change.file or None,
+        "reasons": [_encode_reason(reason) for reason in change.reasons],
+    }
+
+
+def _encode_relations(relations: Mapping[str, str | None]) -> list[dict[str, Any]]:
+    return [{"unique_id": unique_id, "relation": relation} for unique_id, relation in relations.items()]
+
+
+def _encode_reason(reason: Reason) -> dict[str, Any]:
     fields = {"selector": reason.selector, "path": reason.path, "old": reason.old, "new": reason.new}
     if reason.file:
         fields["file"] = reason.file
@@ -56,15 +67,17 @@ def _reason(reason: Reason) -> dict[str, Any]:
         fields["cause"] = {"id": cause.id, "message": cause.message, "remedy": cause.remedy or None}
     if is_code(reason):
         fields["diff"] = "\n".join(diff_code(reason))
-    if reason.chain:  # one macro can reach thousands of nodes, so its whole text is not repeated
+    if reason.chain:  # one macro can rnode thousands of nodes, so its whole text is not repeated
         fields |= {"old": None, "new": None, "chain": reason.chain}
     return fields
 
 
-def _impact(impact: Impact) -> dict[str, Any]:
+def _encode_impact(impact: Impact | None) -> dict[str, Any] | None:
+    if impact is None:
+        return None
     return {
         "nodes": {
-            key: {
+            unique_id: {
                 "effect": node.effect,
                 "added": node.added,
                 "removed": node.removed,
@@ -72,41 +85,43 @@ def _impact(impact: Impact) -> dict[str, Any]:
                 "renamed": node.renamed,
                 "reason": node.reason,
             }
-            for key, node in impact.nodes.items()
+            for unique_id, node in impact.nodes.items()
         },
         "broken": [
             {
-                "unique_id": each.unique_id,
-                "parent": each.parent,
-                "column": each.column,
-                "kind": each.kind,
-                "origin": each.origin,
-                "renamed_to": each.renamed_to,
-                "source": source_json(each.source),
-                "consumer": each.consumer,
+                "unique_id": node.unique_id,
+                "parent": node.parent,
+                "column": node.column,
+                "kind": node.kind,
+                "origin": node.origin,
+                "renamed_to": node.renamed_to,
+                "source": source_json(node.source),
+                "consumer": node.consumer,
             }
-            for each in impact.broken
+            for node in impact.broken
         ],
         "unchecked": [
             {
-                "unique_id": each.unique_id,
-                "kind": each.kind,
-                "reason": each.reason,
-                "remedy": each.remedy,
-                "consumer": each.consumer,
+                "unique_id": node.unique_id,
+                "kind": node.kind,
+                "reason": node.reason,
+                "remedy": node.remedy,
+                "consumer": node.consumer,
             }
-            for each in impact.unchecked
+            for node in impact.unchecked
         ],
         "affected": [
-            {"unique_id": each.unique_id, "kind": each.kind, "name": each.name, "owner": each.owner or None}
-            for each in impact.affected
+            {"unique_id": node.unique_id, "kind": node.kind, "name": node.name, "owner": node.owner or None}
+            for node in impact.affected
         ],
         "fail_until_refresh": impact.fail_until_refresh,
         "not_understood": impact.not_understood,
     }
 
 
-def _plan(plan: Plan) -> dict[str, Any]:
+def _encode_plan(plan: Plan | None) -> dict[str, Any] | None:
+    if plan is None:
+        return None
     return {
         "build": plan.build,
         "args": plan.args,

@@ -1,184 +1,286 @@
-"""The changes as rows, one for each cause, the worst news first."""
+"""A row of the table of changes: one cause, the nodes that it changed, and the words around them.
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+    stg_orders    amount renamed to total    (+1 -1, 2 downstream)
+    subject       what                       remarks
 
-from manifest_guard.changes.wording import (
-    CODE,
-    describe_line_counts,
-    describe_old_and_new,
-    pick_leading_reasons,
-    summarise_group,
-    topic_of,
-)
-from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
-from manifest_guard.report.diff.effects import Effects, code_of
-from manifest_guard.report.diff.packages import package_behind, package_phrase
-from manifest_guard.report.diff.row import SECTIONS, Rank, Row, Section, section_of
+`grouping.py` decides which changes share a row, and words `what`. This module words the rest.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Literal, NamedTuple, get_args
+
+from manifest_guard.changes.wording import pick_leading_reasons
+from manifest_guard.engines.versions import writer_version
+from manifest_guard.manifest.entry import kind_of
+from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.report.finding_text import count_nodes
-from manifest_guard.results.changes import Change
-from manifest_guard.results.diff import ChangeGroup, DiffReport
-from manifest_guard.words import count_noun, full_name, join_some, shorten_around_difference
+from manifest_guard.results.changes import Cause, Change, ChangeKind
+from manifest_guard.results.diff import ChangeGroup, ReportDetails
+from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
 
-_MOST_APART = 3
-"""Up to so many edits of one field, or renames, are each worth a row."""
+Category = Literal["missed", "edits", "noise", "quiet"]
+"""The table that a row belongs in, in the order of the report.
 
+missed: real changes that dbt does not select.
+edits: what someone changed.
+noise: what dbt selects, though no edit is known.
+quiet: what differs with no edit known, and is not selected.
+"""
+CATEGORIES: tuple[Category, ...] = get_args(Category)
 
-def rows_of(report: DiffReport, *, show_values: bool) -> list[Row]:
-    rows = _Rows(report, show_values).all()
-    return sorted(rows, key=lambda row: (SECTIONS.index(row.section), row.rank, -len(row.changes)))
-
-
-class _Rows:
-    def __init__(self, report: DiffReport, show_values: bool) -> None:
-        self._details, self._show_values, self._effects = report.details, show_values, Effects(report)
-        self._changes = {change.unique_id: change for group in report.details.groups for change in group.changes}
-        self._predecessors = {new.unique_id: old for old, new in report.details.successors.items()}
-        self._riders: dict[str, list[Change]] = defaultdict(list)
-
-    def all(self) -> Iterator[Row]:
-        packages: dict[tuple[Section, str], list[Change]] = defaultdict(list)
-        groups, documented = [], []
-        for group in self._details.groups:
-            own = []
-            for change in group.changes:
-                package = package_behind(change, group.selection_status, self._details.packages)
-                if package and not self._has_moved_in(change.unique_id):
-                    packages[section_of(group), package].append(change)
-                elif carrier := self._carrier(change):
-                    self._riders[carrier].append(change)
-                elif group.selection_status == "quiet" and _is_documentation(change):
-                    documented.append(change)
-                else:
-                    own.append(change)
-            groups += [group._replace(changes=own)] if own else []
-        for (section, name), changes in packages.items():
-            what = package_phrase(name, self._details.packages[name], changes)
-            rank = Rank.RESULT if any(package_of(each.unique_id) != name for each in changes) else Rank.SETTING
-            yield Row(section, rank, changes, what, title=f"package {name}")
-        for group in groups:
-            yield from self._of_modified(group) if group.changes[0].status == "modified" else self._of_presence(group)
-        if documented:
-            group = ChangeGroup("quiet", documented)
-            yield self._row(group, Rank.COSMETIC, "documentation changed" if documented[1:] else self._summary(group))
-
-    def _has_moved_in(self, unique_id: str) -> bool:
-        """From another package, whose loss of it would else go unsaid."""
-        return package_of(self._predecessors.get(unique_id, unique_id)) != package_of(unique_id)
-
-    def _carrier(self, change: Change) -> str | None:
-        """The node in whose row this change goes without saying."""
-        key, successors = change.unique_id, self._details.successors
-        successor = successors.get(self._predecessors.get(key, key))
-        if successor and not successor.follows:
-            return None if successor.unique_id == key else successor.unique_id
-        test = self._details.tested.get(successor.unique_id if successor else key)
-        for above in filter(None, map(self._changes.get, test.parents if test else ())):
-            is_renamed = above.unique_id in successors or above.unique_id in self._predecessors
-            if successor and (is_renamed or above.status == "modified"):
-                return above.unique_id
-            if not is_renamed and (above.status, above.kind) == (change.status, change.kind):
-                return above.unique_id
-        return None
-
-    def _of_presence(self, group: ChangeGroup) -> Iterator[Row]:
-        by_kind: dict[str, list[Change]] = defaultdict(list)
-        renames = []
-        for change in group.changes:
-            if (old := self._predecessors.get(change.unique_id)) is None:
-                by_kind[kind_of(change.unique_id)].append(change)
-            elif (reasons := self._details.successors[old].reasons) and reasons[0].path != CODE:
-                shown = [
-                    f"{each.path[0]}" + (f": {describe_old_and_new(each)}" if self._show_values else "")
-                    for each in reasons
-                ]
-                what = f"test {'arguments' if shown[1:] else 'argument'} {join_some(shown, 2)}"
-                yield self._row(
-                    group._replace(changes=[change]), Rank.SETTING, what + " changed" * (not self._show_values)
-                )._replace(names_type=True)
-            else:
-                renames.append(self._of_rename(group._replace(changes=[change]), old))
-        yield from renames if len(renames) <= _MOST_APART else self._of_renames(group, renames)
-        for kind, changes in by_kind.items():
-            alike = group._replace(changes=changes)
-            what = self._summary(alike)
-            names_type = section_of(alike) in ("edits", "missed")
-            if names_type:
-                what = f"{_nouns(changes)} {what}"
-            if tests := sum(len(self._riders.get(change.unique_id, ())) for change in changes):
-                what += f", with {count_noun(tests, 'test')}"
-            yield self._row(alike, _presence_rank(kind, changes[0]), what)._replace(names_type=names_type)
-
-    def _of_rename(self, group: ChangeGroup, old: str) -> Row:
-        new = group.changes[0].unique_id
-        what = f"renamed from {shorten_around_difference([full_name(old), full_name(new)], 70)[0]}"
-        if full_name(old) == full_name(new):
-            what = "renamed" + f": moved from the package {package_of(old)}" * (package_of(old) != package_of(new))
-        edits = [each for each in self._details.successors[old].reasons if not self._effects.follows_renames(each)]
-        return self._row(
-            group, Rank.LOSS, f"{what}; code changed" if edits else what, list(map(describe_line_counts, edits))
-        )
-
-    def _of_renames(self, group: ChangeGroup, renames: Sequence[Row]) -> list[Row]:
-        changes = [row.changes[0] for row in renames]
-        first, edited = full_name(self._predecessors[changes[0].unique_id]), sum(bool(row.remarks) for row in renames)
-        what = f"{_nouns(changes)} renamed, the first from {first}" + f"; code changed in {edited:,}" * bool(edited)
-        names_type = len({kind_of(change.unique_id) for change in changes}) == 1
-        return [self._row(group._replace(changes=changes), Rank.LOSS, what)._replace(names_type=names_type)]
-
-    def _of_modified(self, group: ChangeGroup) -> Iterator[Row]:
-        if section_of(group) not in ("edits", "missed"):
-            yield self._row(group, Rank.RESULT, self._summary(group))
-            return
-        by_effect: dict[str, list[Change]] = defaultdict(list)
-        for change in group.changes:
-            by_effect[self._effects.of_code(change)].append(change)
-        for effect, changes in by_effect.items():
-            for alike in self._by_value(group._replace(changes=changes), effect):
-                what = "; ".join(filter(None, (self._summary(alike, effect), self._effects.of_macros(alike.changes))))
-                code = code_of(alike.changes[0]) if len(alike.changes) == 1 else None
-                yield self._row(alike, self._effects.rank(alike), what, [describe_line_counts(code)] if code else [])
-
-    def _by_value(self, group: ChangeGroup, effect: str) -> list[ChangeGroup]:
-        by_words: dict[str, list[Change]] = defaultdict(list)
-        for change in group.changes:
-            by_words[self._summary(group._replace(changes=[change]), effect)].append(change)
-            if len(by_words) > _MOST_APART or any(reason.chain for reason in change.reasons):
-                return [group]
-        return [group._replace(changes=changes) for changes in by_words.values()]
-
-    def _summary(self, group: ChangeGroup, code: str = "") -> str:
-        return summarise_group(group, show_values=self._show_values, code=code)
-
-    def _row(self, group: ChangeGroup, rank: Rank, what: str, remarks: Sequence[str] = ()) -> Row:
-        section, changes = section_of(group), group.changes
-        reasons = [
-            (change, reason) for change in changes for reason in pick_leading_reasons(change, group.selection_status)
-        ]
-        causes = list(dict.fromkeys(reason.cause for _, reason in reasons if reason.cause))
-        # Whoever edited a node's own file needs no pointer to it.
-        files = {
-            reason.file or (change.file if reason.cause or section == "noise" else "") for change, reason in reasons
-        }
-        file = files.pop() if len(files) == 1 and not any(reason.chain for _, reason in reasons) else ""
-        riders = [rider for change in changes for rider in self._riders.get(change.unique_id, ())]
-        rank = rank if section == "edits" else Rank.RESULT
-        return Row(section, rank, changes, what, [*remarks, *([file] if file else [])], causes, riders=riders)
+_ONLY_BY = {"environment": "only by target", "engine": "only by dbt version", "unknown": "perhaps only by target"}
+_SAME_TARGET = "parse both sides with the same target and environment variables"
+_MOST_NAMES = 3
+_MOST_REMEDIES = 2
+# These two are in characters.
+_LONGEST_NAME = 80
+_ROOM_FOR_NAMES = 50
 
 
-def _is_documentation(change: Change) -> bool:
-    topics = set(map(topic_of, change.reasons))
-    return change.kind == "edit" and topics <= {("description",), ("columns",), ("columns", "description")}
+class Rank(IntEnum):
+    """The place of a row among the edits. The worst news comes first."""
+
+    LOST_TEST = 0
+    LOSS = 1
+    """A node or column is gone, if only by that name."""
+    RESULT = 2
+    """A query may give another result."""
+    SETTING = 3
+    NEW_TEST = 4
+    COSMETIC = 5
 
 
-def _nouns(changes: Sequence[Change]) -> str:
-    """Such as "test" or "3 tests"."""
-    return count_nodes([change.unique_id for change in changes], "node").removeprefix("1 ")
+class Row(NamedTuple):
+    """Changes that have one cause, with the words that the report has for them."""
+
+    category: Category
+    rank: Rank
+    changes: Sequence[Change]
+    subject: str
+    """The nodes, such as "orders, customers" or "orders and 12 more"."""
+    first_name: str
+    """What stands for the row where there is no room to show it."""
+    what: str
+    """What changed, such as "amount renamed to total"."""
+    remarks: Sequence[str] = ()
+    """The size of the edit, and the file to look in. `describe_remarks` adds to them."""
+    remedies: tuple[str, ...] = ()
+    """What would make the difference go away."""
+    has_cause: bool = False
+    """Whether `what` explains a `Cause`, which takes a sentence and not a few words."""
+    is_package: bool = False
+    """Whether the row holds all that a package changed. Its subject is then the package."""
+    riders: Sequence[Change] = ()
+    """Changes that only come with these, such as the tests of a new model."""
+
+    @property
+    def unique_ids(self) -> list[str]:
+        """Return the ids of the changed nodes, without the riders."""
+        return [change.unique_id for change in self.changes]
+
+    @property
+    def is_run(self) -> bool:
+        """Return True if a job builds what is below these nodes, or ought to."""
+        return self.category == "missed" or any(change.selected for change in self.changes)
 
 
-def _presence_rank(kind: str, change: Change) -> Rank:
-    if kind == "macro":
-        return Rank.COSMETIC
-    if change.status == "removed":
-        return Rank.LOST_TEST if kind in TEST_KINDS else Rank.LOSS
-    return Rank.NEW_TEST if kind in TEST_KINDS else Rank.SETTING
+def categorise(group: ChangeGroup) -> Category:
+    """Return the table that a group of changes belongs in."""
+    first = group.changes[0]
+    if group.selection_status == "missed":
+        return "missed"
+    if first.kind == "edit" or (first.kind == "unknown" and first.status == "removed"):
+        return "edits"
+    if group.selection_status == "selected":
+        return "noise"
+    return "quiet"
+
+
+def make_row(
+    details: ReportDetails,
+    group: ChangeGroup,
+    rank: Rank,
+    what: str,
+    *,
+    line_counts: Sequence[str] = (),
+    riders: Sequence[Change] = (),
+    names_type: bool = False,
+) -> Row:
+    """Return the row of a group of changes. Only edits keep their `rank`.
+
+    `names_type` is true if `what` says the nodes' resource type, as "3 tests added" does, so the subject need not.
+    """
+    category = categorise(group)
+    if category != "edits":
+        rank = Rank.RESULT
+    causes = _list_causes(group)
+    remarks = list(line_counts)
+    if file := _find_shared_file(group, category):
+        remarks.append(file)
+    return Row(
+        category=category,
+        rank=rank,
+        changes=group.changes,
+        subject=_describe_subject(details, group.changes, names_type),
+        first_name=_name_node(details, group.changes[0].unique_id),
+        what=what,
+        remarks=remarks,
+        remedies=_list_remedies(details, category, group.changes[0].kind, causes),
+        has_cause=bool(causes),
+        riders=riders,
+    )
+
+
+def make_package_row(
+    details: ReportDetails, package: str, category: Category, rank: Rank, changes: Sequence[Change], what: str
+) -> Row:
+    """Return the row of all the changes that come from one package."""
+    title = f"package {package}"
+    return Row(
+        category=category,
+        rank=rank,
+        changes=changes,
+        subject=shorten(title, _LONGEST_NAME),
+        first_name=title,
+        what=what,
+        remedies=_list_remedies(details, category, changes[0].kind, causes=()),
+        is_package=True,
+    )
+
+
+def choose_rows(rows: Sequence[Row], most: int) -> list[Row]:
+    """Return the `most` rows to show, in their order. Quiet rows are never chosen.
+
+    The categories take turns, so that many edits do not hide why much else is selected. Edits get two rows a turn.
+    """
+    seen: Counter[Category] = Counter()
+    turns: dict[int, int] = {}
+    for position, row in enumerate(rows):
+        if row.category == "quiet":
+            continue
+        rows_per_turn = 2 if row.category == "edits" else 1
+        turns[position] = seen[row.category] // rows_per_turn
+        seen[row.category] += 1
+    chosen = sorted(turns, key=lambda position: turns[position])[:most]
+    return [rows[position] for position in sorted(chosen)]
+
+
+def describe_remarks(row: Row, children: Edges) -> str:
+    """Return what goes in brackets after a row, such as "engine, models/orders.sql, 2 downstream".
+
+    Counting the models downstream costs a walk of the graph, so it is left until a row is shown.
+    """
+    kind = row.changes[0].kind
+    remarks = list(row.remarks)
+    if kind != "edit":
+        remarks.insert(0, kind)
+    if row.is_run:
+        starts = row.unique_ids
+        below = list(find_reachable(starts, children))[len(starts) :]
+        if models := sum(kind_of(unique_id) == "model" for unique_id in below):
+            remarks.append(f"{models:,} downstream")
+    return ", ".join(remarks)
+
+
+def describe_omitted_rows(rows: Sequence[Row]) -> str:
+    """Return a phrase for rows that are not shown, such as "and 2 more changes, to 5 models: a, b, ..."."""
+    unique_ids = [unique_id for row in rows for unique_id in row.unique_ids]
+    names = [row.first_name for row in rows[:_MOST_NAMES]]
+    if len(unique_ids) > len(names):
+        names.append("...")
+    return f"and {count_noun(len(rows), 'more change')}, to {count_nodes(unique_ids, 'node')}: {', '.join(names)}"
+
+
+def describe_quiet_rows(rows: Sequence[Row]) -> str:
+    """Return a sentence that counts the nodes of the quiet rows, and names none. It is empty if there are none."""
+    changes: list[Change] = []
+    for row in rows:
+        if row.category == "quiet":
+            changes += [*row.changes, *row.riders]
+    if not changes:
+        return ""
+    nodes = count_nodes([change.unique_id for change in changes], "node")
+    verb = "differs" if len(changes) == 1 else "differ"
+    counts = Counter(change.kind for change in changes).most_common()
+    if len(counts) == 1:
+        return f"{nodes} {verb} {_ONLY_BY[changes[0].kind]}."
+    return f"{nodes} {verb}: {join_words(f'{count:,} {_ONLY_BY[kind]}' for kind, count in counts)}."
+
+
+def name_type(unique_ids: Sequence[str]) -> str:
+    """Return the noun for these nodes without their number: "seed", "seeds", or "nodes" if they are mixed."""
+    return count_nodes(unique_ids, "node").removeprefix(f"{len(unique_ids):,} ")
+
+
+def _describe_subject(details: ReportDetails, changes: Sequence[Change], names_type: bool) -> str:
+    """Return the nodes' names if all fit, or else the first and a count. Models come first, and need no type."""
+    unique_ids = sorted((change.unique_id for change in changes), key=lambda unique_id: kind_of(unique_id) != "model")
+    names = [_name_node(details, unique_id) for unique_id in unique_ids[:_MOST_NAMES]]
+    names = shorten_distinctly(names, _LONGEST_NAME)
+    types = {kind_of(unique_id) for unique_id in unique_ids}
+    needs_type = not names_type and types != {"model"}
+
+    listed = ", ".join(names)
+    if len(unique_ids) == 1 or (len(unique_ids) <= _MOST_NAMES and len(listed) <= _ROOM_FOR_NAMES):
+        if needs_type and len(types) == 1:
+            return f"{name_type(unique_ids)} {listed}"
+        return listed
+
+    others = unique_ids[1:]
+    counted = f"{names[0]} and {len(others):,} more"
+    if needs_type:
+        return f"{counted} {name_type(others)}"
+    return counted
+
+
+def _name_node(details: ReportDetails, unique_id: str) -> str:
+    """Return a node's name. A generic test with a long name gets a label, such as "not_null on orders.id"."""
+    name = full_name(unique_id)
+    test = details.tested.get(unique_id)
+    if test and test.label and len(name) > _ROOM_FOR_NAMES:
+        return test.label
+    return name
+
+
+def _list_causes(group: ChangeGroup) -> list[Cause]:
+    """Return the distinct causes of the reasons that are worth saying."""
+    causes: list[Cause] = []
+    for change in group.changes:
+        causes += [reason.cause for reason in pick_leading_reasons(change, group.selection_status) if reason.cause]
+    return list(dict.fromkeys(causes))
+
+
+def _find_shared_file(group: ChangeGroup, category: Category) -> str:
+    """Return the one file that all the changes point to, or "". A change through a macro points to none."""
+    files = set()
+    for change in group.changes:
+        for reason in pick_leading_reasons(change, group.selection_status):
+            if reason.chain:
+                return ""
+            if reason.file:
+                files.add(reason.file)
+            elif reason.cause or category == "noise":
+                files.add(change.file)
+            else:  # Whoever edited a node's own file needs no pointer to it.
+                return ""
+    return files.pop() if len(files) == 1 else ""
+
+
+def _list_remedies(
+    details: ReportDetails, category: Category, kind: ChangeKind, causes: Sequence[Cause]
+) -> tuple[str, ...]:
+    """Return what would end the difference. For noise with no known cause, that follows from the kind of change."""
+    if category == "quiet":
+        return ()
+    if causes or category != "noise":
+        remedies = dict.fromkeys(cause.remedy for cause in causes if cause.remedy)
+        return tuple(remedies)[:_MOST_REMEDIES]
+    if kind == "environment":
+        return (_SAME_TARGET,)
+    if kind != "engine":
+        return (f"to tell what the target decides, {_SAME_TARGET}",)
+    if writer_version(details.local) != writer_version(details.state):
+        return ("write the state with the dbt that reads it",)
+    return ()

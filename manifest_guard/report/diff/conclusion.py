@@ -1,0 +1,276 @@
+"""The words with which a report of `diff` ends: what was not checked, what is selected, what to run, the verdict.
+
+The verdict never claims more than is known. It says what was checked, and where doubt starts.
+"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, get_args
+
+from manifest_guard.engines.versions import label_of
+from manifest_guard.manifest.entry import kind_of
+from manifest_guard.report.finding_text import count_nodes, tally
+from manifest_guard.results.diff import DiffReport
+from manifest_guard.results.impact import BrokenNode, DoubtKind, UncheckedNode
+from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
+from manifest_guard.selection.syntax import NOTHING
+from manifest_guard.words import count_noun, join_some, join_words, short_name, shorten
+
+_LONGEST_NAME = 60
+
+
+class DoubtRow(NamedTuple):
+    """The nodes that could not be checked for one reason."""
+
+    unique_ids: Sequence[str]
+    names: Sequence[str]
+    reason: str
+    advice: str
+    """A sentence on what would settle the doubt."""
+
+
+class PlanCommand(NamedTuple):
+    """A dbt command to run beside the usual build. It is never cut or wrapped: half of it selects something else."""
+
+    occasion: str
+    """When to run it, such as "After the merge"."""
+    text: str
+
+
+def describe_verdict(report: DiffReport) -> str:
+    """Return the verdict in a few sentences, such as "Breaks 2 models. 1 error, 1 warning."."""
+    describers = {
+        "breaks": _describe_breaks,
+        "unproved": _describe_unproved,
+        "changes": _describe_changes,
+        "same": _describe_same,
+    }
+    sentences = describers[report.outcome.verdict](report)
+    if counts := tally(report.outcome.findings):
+        sentences.append(f"{counts}.")
+    return " ".join(filter(None, sentences))
+
+
+def list_doubts(report: DiffReport) -> list[DoubtRow]:
+    """Return a row for each reason why nodes could not be checked. Those that hold a model come first."""
+    kinds = get_args(DoubtKind)
+    unchecked = sorted(
+        _list_unchecked(report), key=lambda node: (kind_of(node.unique_id) != "model", kinds.index(node.kind))
+    )
+    alike: dict[tuple[str, str], list[UncheckedNode]] = {}
+    for node in unchecked:
+        alike.setdefault((node.reason, node.remedy), []).append(node)
+    return [
+        DoubtRow(
+            unique_ids=[node.unique_id for node in nodes],
+            names=[_name_unchecked(node) for node in nodes],
+            reason=reason,
+            advice=f"To settle it: {remedy}.",
+        )
+        for (reason, remedy), nodes in alike.items()
+    ]
+
+
+def describe_selection(report: DiffReport) -> str:
+    """Return how many nodes `dbt ls` would list. It is empty where "nothing" would hide that there is no answer."""
+    outcome, details = report
+    if not details.lists:
+        return ""
+    modified = details.lists["modified"]
+    with_downstream = details.lists["modified+"]
+
+    job = outcome.selection
+    if job is not None and list(job) != list(with_downstream):
+        if not job and details.doubts:
+            return ""
+        sentence = f"The job selects {_count_with_models(job)}."
+        if with_downstream:
+            sentence += f" state:modified+ would select {_count_with_models(with_downstream)}."
+        return sentence
+
+    dbt_stops = outcome.selected is None or outcome.selected["modified"] is None
+    if not with_downstream:
+        if dbt_stops or details.doubts:
+            return ""
+        return "state:modified selects nothing."
+    verb = "would select" if dbt_stops else "selects"
+    sentence = f"state:modified+ {verb} {_count_with_models(with_downstream)}."
+    if modified == with_downstream:
+        return sentence
+    return f"state:modified {verb} {_count_with_models(modified)}; {sentence}"
+
+
+def describe_plan(report: DiffReport) -> str:
+    """Return what the plan adds to the job's selection and what it skips, or "" if it does neither."""
+    plan = report.outcome.plan
+    if not plan:
+        return ""
+    steps = []
+    # Nothing is run for a source.
+    if added := [unique_id for unique_id in plan.added if kind_of(unique_id) != "source"]:
+        steps.append(f"adds {_count_with_models(added)} that dbt misses")
+    if plan.skipped:
+        steps.append(f"skips {_count_with_models(plan.skipped)} that cannot differ")
+    if not steps:
+        return ""
+    return f"The plan {join_words(steps)}: --format args selects {_count_with_models(plan.build)}."
+
+
+def list_commands(report: DiffReport) -> Iterator[PlanCommand]:
+    """Yield the commands that incremental models need. One is left out if the configuration ignores its findings."""
+    plan = report.outcome.plan
+    if not plan:
+        return
+    rules = {finding.rule for finding in report.outcome.findings}
+    if INCREMENTAL_BRANCH.id in rules and NOTHING not in plan.build_twice_args:
+        yield PlanCommand("In CI, a second time", shlex.join(["dbt", "run", *plan.build_twice_args]))
+    if FULL_REFRESH_NEEDED.id in rules and NOTHING not in plan.full_refresh_args:
+        yield PlanCommand("After the merge", shlex.join(["dbt", "run", "--full-refresh", *plan.full_refresh_args]))
+
+
+def _describe_breaks(report: DiffReport) -> list[str]:
+    outcome = report.outcome
+    broken: Sequence[BrokenNode] = ()
+    if outcome.impact:
+        broken = outcome.impact.broken
+    # A node can break in several ways, and two projects can use the same id.
+    distinct = dict.fromkeys((node.consumer, node.unique_id) for node in broken)
+    counts = _count_by_type([unique_id for _, unique_id in distinct])
+    if contracts := {breach.unique_id for breach in outcome.breaking}:
+        counts.append(count_noun(len(contracts), "contract"))
+    return [f"Breaks {join_words(counts) or 'the readers of a public model'}.", _describe_unchecked(report)]
+
+
+def _describe_unproved(report: DiffReport) -> list[str]:
+    if obstacle := _describe_obstacle(report):
+        return [f"Unproved: {obstacle}."]
+    variables = _describe_variable_readers(report.details.variable_readers)
+    if not report.outcome.impact:
+        return ["Unproved: no contract breaks, but the SQL was not checked (--no-impact).", variables]
+
+    checked = _count_checked(report)
+    if unchecked := _describe_unchecked(report):
+        sentences = [f"Unproved: {unchecked}", _describe_production(report)]
+        if checked:
+            sentences.append(f"Checked, with no break: {checked}.")
+        return [*sentences, variables]
+
+    # Only vars are left in doubt, so their sentence ends each of these.
+    if checked:
+        return [f"Unproved: no break in {checked}, but", variables, _describe_production(report)]
+    if any(change.may_be_edit for change in report.outcome.changes):
+        return ["Unproved: no break was found, but", variables]
+    return ["Unproved: the manifests show no edit, but", variables]
+
+
+def _describe_changes(report: DiffReport) -> list[str]:
+    if checked := _count_checked(report):
+        return [f"Changes, with no break: checked the columns read by {checked}.", _describe_production(report)]
+    return ["Changes, with no break: no query is affected.", _describe_production(report)]
+
+
+def _describe_same(report: DiffReport) -> list[str]:
+    outcome, details = report
+    if not details.groups:
+        grounds = "no changes"
+    elif not any(change.may_be_edit for change in outcome.changes):
+        grounds = "no edit was found"
+    else:
+        grounds = "the edits leave every relation as it is"
+    if not details.large_seeds:
+        return [f"Same: {grounds}."]
+    names = join_some([_name_briefly(seed) for seed in details.large_seeds], 2)
+    return [f"Same: {grounds}, but the rows of seeds over 1 MiB could not be compared ({names})."]
+
+
+def _describe_obstacle(report: DiffReport) -> str:
+    """Return why the comparison gives no answer at all, or "" if it gives one."""
+    outcome, details = report
+    if not details.lists:
+        return "the manifests could not be compared"
+    for finding in details.doubts:
+        if not finding.refuses:
+            return f"what the project changes is not known, because of {finding.rule}"
+    if not outcome.compatible:
+        return f"dbt {label_of(outcome.engine or '')} cannot read the state"
+    if outcome.selected and outcome.selected["modified"] is None:
+        return "dbt will stop on state:modified"
+    return ""
+
+
+def _describe_unchecked(report: DiffReport) -> str:
+    """Return a sentence such as "2 models could not be checked.", or "" if all were."""
+    unique_ids = [node.unique_id for node in _list_unchecked(report)]
+    if not unique_ids:
+        return ""
+    return f"{join_words(_count_by_type(unique_ids))} could not be checked."
+
+
+def _describe_variable_readers(readers: Sequence[str]) -> str:
+    """Return a sentence on the models that an edit to a var could have changed unseen, or "" if there are none."""
+    if not readers:
+        return ""
+    verb = "reads" if len(readers) == 1 else "read"
+    names = join_some([_name_briefly(reader) for reader in readers], 1)
+    return (
+        f"{count_nodes(readers, 'node')} {verb} vars whose old values are not known ({names}): "
+        "compare two manifests from dbt compile."
+    )
+
+
+def _describe_production(report: DiffReport) -> str:
+    """Return a warning that production needs a full refresh, which a pass in CI would not show, or ""."""
+    outcome = report.outcome
+    if not any(finding.rule == FULL_REFRESH_NEEDED.id and finding.severity != "note" for finding in outcome.findings):
+        return ""
+    if outcome.impact and outcome.impact.fail_until_refresh:
+        nodes = count_nodes(outcome.impact.fail_until_refresh, "node")
+        return f"In production, {nodes} will fail until the full refresh."
+    return f"See {FULL_REFRESH_NEEDED.id}."
+
+
+def _list_unchecked(report: DiffReport) -> list[UncheckedNode]:
+    """Return the nodes at which doubt starts. Doubts about vars are left out, since the verdict tells of them."""
+    if not report.outcome.impact:
+        return []
+    return [node for node in report.outcome.impact.unchecked if node.kind != "var"]
+
+
+def _name_unchecked(node: UncheckedNode) -> str:
+    """Return a node's name, with its project if that is another, and its resource type unless it is a model."""
+    name = _name_briefly(node.unique_id)
+    if node.consumer:
+        name = f"{name} in {node.consumer}"
+    resource_type = kind_of(node.unique_id)
+    if resource_type == "model":
+        return name
+    return f"{resource_type.replace('_', ' ')} {name}"
+
+
+def _name_briefly(unique_id: str) -> str:
+    return shorten(short_name(unique_id), _LONGEST_NAME)
+
+
+def _count_checked(report: DiffReport) -> str:
+    """Return a phrase such as "1 model and 3 tests", or "" if nothing was checked."""
+    return join_words(_count_by_type(report.details.checked))
+
+
+def _count_by_type(unique_ids: Sequence[str]) -> list[str]:
+    """Return phrases such as "2 models" and "1 test", the models first."""
+    by_type: dict[str, list[str]] = {}
+    for unique_id in unique_ids:
+        by_type.setdefault(kind_of(unique_id), []).append(unique_id)
+    types = sorted(by_type, key=lambda resource_type: (resource_type != "model", resource_type))
+    return [count_nodes(by_type[resource_type]) for resource_type in types]
+
+
+def _count_with_models(unique_ids: Sequence[str]) -> str:
+    """Return a phrase such as "nothing", "4 models" or "7 nodes (4 models)"."""
+    if not unique_ids:
+        return "nothing"
+    nodes = count_nodes(unique_ids, "node")
+    models = sum(kind_of(unique_id) == "model" for unique_id in unique_ids)
+    if 0 < models < len(unique_ids):
+        return f"{nodes} ({count_noun(models, 'model')})"
+    return nodes
