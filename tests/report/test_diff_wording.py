@@ -7,7 +7,7 @@ from manifest_guard.findings import Occurrence, SuggestedCommand
 from manifest_guard.report.diff.document import build_document
 from manifest_guard.report.diff.rows import describe_remarks
 from manifest_guard.results.changes import Cause, Change, Reason
-from manifest_guard.results.diff import ChangeGroup, DiffOutcome, DiffReport, ReportDetails
+from manifest_guard.results.diff import ChangeGroup, DiffOutcome, DiffReport, ReportDetails, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
 from manifest_guard.rules.changes import BREAKING_CHANGE, FULL_REFRESH_NEEDED, INTERFACE_CHANGE, SELECTION_ABORTS
 from manifest_guard.rules.impact import BROKEN_COLUMN
@@ -211,3 +211,11 @@ def test_without_a_plan_a_finding_keeps_its_command_apart():
     finding = FULL_REFRESH_NEEDED.finding("stale", "Advice.", command=SuggestedCommand("Run:", "dbt build"))
     [worded] = document_of(findings=[finding]).findings
     assert (worded.details, worded.command) == (["Advice."], "Run: dbt build")
+
+
+def test_many_renames_count_only_the_nodes_whose_code_changed():
+    added = [change(Reason("new", ()), name=f"new_{number}", kind="unknown", status="added") for number in range(4)]
+    successors = {f"model.shop.old_{number}": Successor(f"model.shop.new_{number}") for number in range(4)}
+    successors["model.shop.old_0"] = Successor("model.shop.new_0", [CODE])
+    [row] = document_of(*(new._replace(file="models/new.sql") for new in added), successors=successors).rows
+    assert row.what == "4 models renamed, the first from old_0; code changed in 1"

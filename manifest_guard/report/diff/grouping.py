@@ -176,18 +176,23 @@ class _RowMaker:
             what = f"renamed: moved from the package {package_of(old_id)}"
         else:
             what = "renamed"
-        reasons = self._details.successors[old_id].reasons
-        edits = [reason for reason in reasons if not self._effects.only_follows_renames(reason)]
+        edits = self._list_edits_beside_rename(new_id)
         if edits:
             what += "; code changed"
         return self._make_row(group, Rank.LOSS, what, line_counts=[describe_line_counts(edit) for edit in edits])
+
+    def _list_edits_beside_rename(self, new_id: str) -> list[Reason]:
+        """Return how a renamed node's code differs from its predecessor's, other than in names that were renamed."""
+        reasons = self._details.successors[self._predecessors[new_id]].reasons
+        return [reason for reason in reasons if not self._effects.only_follows_renames(reason)]
 
     def _join_rename_rows(self, group: ChangeGroup, renames: Sequence[Row]) -> Row:
         changes = [row.changes[0] for row in renames]
         first_old_name = full_name(self._predecessors[changes[0].unique_id])
         what = f"{_count_changed_nodes(changes)} renamed, the first from {first_old_name}"
-        if edited := sum(bool(row.remarks) for row in renames):
-            what += f"; code changed in {edited:,}"
+        edited = [change for change in changes if self._list_edits_beside_rename(change.unique_id)]
+        if edited:
+            what += f"; code changed in {len(edited):,}"
         is_one_type = len({kind_of(change.unique_id) for change in changes}) == 1
         return self._make_row(group._replace(changes=changes), Rank.LOSS, what, names_type=is_one_type)
 
