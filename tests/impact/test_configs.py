@@ -40,6 +40,16 @@ def test_a_key_decides_rows_only_where_old_rows_stay(key):
     assert effect_below(table(ALL, **{key: "amount"})) == "none"
 
 
+@pytest.mark.parametrize("key", ["updated_at", "check_cols", "order_by"])
+def test_a_key_that_decides_rows_in_any_table(key):
+    assert effect_below(table(ALL, **{key: "amount"})) == "rows"
+
+
+@pytest.mark.parametrize("key", ["sort", "dist", "sort_type", "grant_access_to"])
+def test_a_key_that_decides_no_rows_even_where_old_ones_stay(key):
+    assert effect_below(incremental(ALL, **{key: "amount"})) == "none"
+
+
 @cases(
     ("model", "effect"),
     {

@@ -259,3 +259,8 @@ def test_an_unedited_model_is_told_why_it_is_built_twice():
     assert said(outcome, "incremental-branch-untested")[0].startswith(
         "a changed column is read inside is_incremental()"
     )
+
+
+def test_a_config_that_shaped_no_old_row_needs_no_refresh():
+    config = {"lookback": 3, "merge_update_columns": ["id"], "sort": "id", "on_schema_change": "fail", "secure": True}
+    assert needs(changed({"m": incremental(ROW)}, {"m": incremental(ROW, **config)})) == set()

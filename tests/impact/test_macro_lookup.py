@@ -71,12 +71,15 @@ def test_one_of_dbts_cross_database_macros(macros, effect):
     {
         "a macro that it calls": ("{{ inner() }}", "inner"),
         "a macro two calls away": ("{{ middle() }}", "inner"),
+        "one of another name that it dispatches to": ("{{ adapter.dispatch('routed')() }}", "default__routed"),
+        "one that it dispatches to by keyword": ("{{ adapter.dispatch(macro_name='routed')() }}", "default__routed"),
+        "one that it passes as a value": ("{{ apply(inner) }}", "inner"),
         "the macro that it dispatches to": ("{{ adapter.dispatch('outer')() }}", "default__outer"),
     },
 )
 def test_a_macro_that_is_not_understood_differs_with(call, edited):
     macros = macro("outer", f"{{% filter upper %}}{call}{{% endfilter %}}") | macro("middle", "{{ inner() }}")
-    macros |= macro("inner", "1") | macro("default__outer", "1")
+    macros |= macro("inner", "1") | macro("default__outer", "1") | macro("default__routed", "1")
     assert effects(changed({"m": "select {{ outer() }} as x", **macros}, macro(edited, "2"))) == {"m": "unknown"}
 
 

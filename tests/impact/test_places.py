@@ -77,30 +77,31 @@ PROPERTIES = """\
 models:
   - name: other
     columns:
-      - name: amount
+      - {name: amount, data_tests: [unique]}
   - name: "p"  # the parent
     columns:
       - name: amount
+        data_tests: [unique]
       - name: id
         data_tests: [{unique: {where: amount > 0}}]
 unit_tests:
-  - name: other_test
-    expect: {rows: [{amount: 1}]}
+  - {name: other_test, model: p, expect: {rows: [{amount: 1}]}}
   - name: m
+    model: p
     expect: {rows: [{amount: 1}]}
 """
+
+
+def unique(column, **options):
+    return having(generic("unique", "p", column, **options), name=f"unique_p_{column}", attached_node="model.shop.p")
 
 
 @cases(
     ("reader", "line", "column"),
     {
-        "a test of the column": (having(generic("unique", "p", "amount"), attached_node="model.shop.p"), 7, 15),
-        "a test of another column": (
-            having(generic("unique", "p", "id", where="amount > 0"), attached_node="model.shop.p"),
-            9,
-            39,
-        ),
-        "a unit test": (unit_test_of("p", expect=[{"amount": 1}]), 14, 22),
+        "a test of the column": (unique("amount"), 7, 15),
+        "a test of another column": (unique("id", where="amount > 0"), 10, 39),
+        "a unit test": (having(unit_test_of("p", expect=[{"amount": 1}]), fqn=["shop", "p", "m"]), 15, 22),
     },
 )
 def test_in_a_properties_file_it_is_found_under(reader, line, column):

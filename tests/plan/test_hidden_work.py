@@ -112,6 +112,7 @@ EXPRESSIONS = {
     "statement('name')": QUERIES,
     "load_result('name')": QUERIES,
     "load_relation(this)": QUERIES,
+    "load_cached_relation(this)": QUERIES,
     "get_columns_in_relation(this)": QUERIES,
     "get_columns_in_query('select 1')": QUERIES,
     "adapter . get_relation('a', 'b', 'c')": QUERIES,

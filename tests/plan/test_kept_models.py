@@ -151,6 +151,8 @@ APPLIED_BY_A_BUILD = {
     "transient": False,
     "unlogged": True,
     "bind": False,
+    "secure": True,
+    "grant_access_to": [{"project": "a", "dataset": "b"}],
     "on_configuration_change": "fail",
     "meta": {"masked": True},
 }
@@ -167,6 +169,9 @@ def test_a_config_that_only_a_build_applies_keeps_the_model_alone(key):
     {
         "full_refresh drops its history": (incremental(TOP), incremental(TOP, full_refresh=True)),
         "on_schema_change may drop columns": (incremental(TOP), incremental(TOP, on_schema_change="sync_all_columns")),
+        "concurrent_batches may reorder its batches": (incremental(TOP), incremental(TOP, concurrent_batches=True)),
+        "a snapshot starts again in another schema": (snapshot(TOP), snapshot(TOP, target_schema="other")),
+        "a snapshot starts again in another database": (snapshot(TOP), snapshot(TOP, target_database="other")),
         "it becomes a materialized view": (TOP, table(TOP, materialized="materialized_view")),
         "it was a materialized view": (table(TOP, materialized="materialized_view"), TOP),
     },
