@@ -1,1 +1,22 @@
-"""What a change does to the columns and rows of each node, what it breaks, and what could not be checked."""
+"""What a change does to the columns and rows of each node, what it breaks, and what could not be checked.
+
+`assessment.py` is the entry point. A change passes through the other files in this order:
+
+1. `downstream.py` visits each changed node and each node below one, parents first. For one node:
+
+   - `edits.py` says what differs in the node itself, and whether its SQL has to be compared.
+   - `sql_comparison.py` evaluates its old and its new SQL, and hands the two results to the next three.
+   - `effects.py` says how its columns and rows differ.
+   - `breaks.py` says what will certainly fail, and at which line.
+   - `doubts.py` says what may fail.
+   - `outcomes.py` holds what was learned, for the node's children. It also defines this package's words.
+
+2. `incremental_concerns.py` says what a changed incremental model needs beyond a normal run.
+3. `unrecorded.py` carries the change along dependencies that dbt does not record, such as a table read with no `ref`.
+4. `consumers.py` finds who is reached outside the project's SQL: exposures, groups and other projects.
+5. `unchecked.py` adds the doubts that lie outside a query, and keeps one doubt for each node.
+6. `variables.py` finds the nodes that read a var, whose old value no manifest shows.
+
+The effect `none` is a proof, on which a node may be left out of a build. So code that is unsure must give a stronger
+effect or a doubt, and never `none` or a break. `sql/relations.py` explains the digests on which the proofs rest.
+"""

@@ -1,25 +1,22 @@
 """Assessing a change: following it down the graph, and gathering the effects, the breaks and the doubts."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
-from manifest_guard.impact.affected import affected_by
-from manifest_guard.impact.consumers import Consumer
-from manifest_guard.impact.edits import NO_EDIT, EditEffect, edit_of
-from manifest_guard.impact.incremental_concerns import Concerns, concerns_of, list_run_needs
-from manifest_guard.impact.incrementals import sql_changes
-from manifest_guard.impact.locating import sources_of
-from manifest_guard.impact.unchecked import add_comparison_doubts, unchecked_in
-from manifest_guard.impact.unrecorded import UnrecordedParents
+from manifest_guard.impact.breaks import add_sources
+from manifest_guard.impact.consumers import check_consumer, find_affected
+from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
+from manifest_guard.impact.edits import NO_EDIT, EditEffect, judge_edit
+from manifest_guard.impact.incremental_concerns import Concerns, find_concerns, list_run_needs, read_incremental_changes
+from manifest_guard.impact.unchecked import add_comparison_doubts, list_unchecked
+from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs, withdraw_variable_proofs
 from manifest_guard.impact.variables import VariableReaders
-from manifest_guard.impact.walk import Walk
-from manifest_guard.impact.widening import Widening
 from manifest_guard.manifest.entry import RELATION_KINDS
-from manifest_guard.manifest.graph import Edges
+from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.manifest.index import ManifestIndex
-from manifest_guard.results.impact import Impact, UncheckedNode
+from manifest_guard.results.impact import Impact, NodeImpact, UncheckedNode
 from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.model_tables import declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
@@ -50,53 +47,60 @@ class Assessment:
 def assess_without_sql(comparison: Comparison) -> Assessment:
     """Say the little that is known of a change when no SQL is read."""
     pair = comparison.pair
-    concerns = concerns_of(pair, comparison.changes, {})
+    concerns = find_concerns(pair, comparison.changes, sql_changes={})
     return Assessment(impact=None, concerns=concerns, variable_readers=VariableReaders(pair))
 
 
 def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) -> Assessment:
     """Read the SQL that a change reaches, in this project and in its consumers, and say what the change does."""
-    pair, changes = comparison.pair, comparison.changes
+    pair = comparison.pair
     old = SqlProject(pair.state, pair.local)
     new = SqlProject(pair.local, pair.state, pair.files.first_line)
     moved = _find_moved(comparison)
     unrecorded = UnrecordedParents(pair, old, new)
 
     # Follow the change along the edges that the manifests record, reading the SQL.
-    walk = _walk_changes(comparison, old, new, moved, unrecorded)
-    consumers = [Consumer(manifest, walk) for manifest in consumer_manifests]
-    incremental_changes = sql_changes(walk)
-    concerns = concerns_of(pair, changes, incremental_changes)
-    needs = list_run_needs(concerns)
+    graph = link_sources_to_builders(new, unrecorded.builders)
+    followed = _follow_recorded_edges(comparison, old, new, graph, moved)
+    incremental_changes = read_incremental_changes(followed)
+    concerns = find_concerns(pair, comparison.changes, incremental_changes)
 
     # Withdraw the proof from each node that the change reaches in another way.
-    widening = Widening(walk, unrecorded)
-    widening.through_unrecorded_parents(changes, moved)
-    widening.through_dispatch(pair.macros.redirected)
+    unrecorded_effects = withdraw_unrecorded_proofs(comparison, followed, unrecorded, moved)
 
-    affected = list(affected_by(pair.local, widening.nodes))
-    broken = sources_of(walk.accusations, new, pair.files)
-    unchecked = unchecked_in(walk, changes, concerns, unrecorded, widening.unchecked)
-    checked = walk.checked(widening.nodes, [*widening.hook_users, *(each.unique_id for each in unchecked)])
+    affected = list(find_affected(pair.local, unrecorded_effects.impacts))
+    broken = add_sources(followed.breaks, new, pair.files)
+    unchecked = list_unchecked(followed, comparison.changes, concerns, unrecorded, unrecorded_effects.unchecked)
+    starts_of_doubt = [*unrecorded_effects.hook_users, *(node.unique_id for node in unchecked)]
+    checked = _list_checked(followed, unrecorded_effects.impacts, starts_of_doubt)
+    consumers = [check_consumer(manifest, followed) for manifest in consumer_manifests]
     for consumer in consumers:
-        affected += consumer.affected()
-        broken += consumer.broken()
-        unchecked += consumer.unchecked()
+        affected += consumer.affected
+        broken += consumer.broken
+        unchecked += consumer.unchecked
 
     # Vars come last, so that a var which may not have changed makes no exposure affected and no node less checked.
-    readers = VariableReaders(pair)
-    widening.through_variables([*readers.models, *readers.inlining], comparison.lists[DOWNSTREAM])
-    unchecked += (UncheckedNode(key, "var", "it reads a var whose old value is not known") for key in readers.models)
-    unchecked = add_comparison_doubts(unchecked, comparison, widening.nodes)
-    doubted = {each.unique_id for each in unchecked if each.kind != "var"}
+    variable_readers = VariableReaders(pair)
+    impacts = withdraw_variable_proofs(
+        unrecorded_effects.impacts,
+        followed.children,
+        unrecorded,
+        variable_readers=[*variable_readers.models, *variable_readers.inlining],
+        selected=comparison.lists[DOWNSTREAM],
+    )
+    for unique_id in variable_readers.models:
+        unchecked.append(UncheckedNode(unique_id, "var", "it reads a var whose old value is not known"))
+    unchecked = add_comparison_doubts(unchecked, comparison, impacts)
+    doubted = {node.unique_id for node in unchecked if node.kind != "var"}
 
+    needs = list_run_needs(concerns)
     fail_until_refresh: set[str] = set()
-    for key in needs.full_refresh:
-        if key in incremental_changes:
-            fail_until_refresh.update(incremental_changes[key].failing)
+    for unique_id in needs.full_refresh:
+        if unique_id in incremental_changes:
+            fail_until_refresh.update(incremental_changes[unique_id].failing_readers)
 
     impact = Impact(
-        nodes=dict(sorted(widening.nodes.items())),
+        nodes=dict(sorted(impacts.items())),
         broken=broken,
         affected=affected,
         full_refresh=needs.full_refresh,
@@ -107,10 +111,10 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     return Assessment(
         impact=impact,
         concerns=concerns,
-        variable_readers=readers,
-        unrecorded_readers=widening.readers,
-        checked=[key for key in checked if key not in doubted],
-        children=walk.children,
+        variable_readers=variable_readers,
+        unrecorded_readers=unrecorded_effects.readers,
+        checked=[unique_id for unique_id in checked if unique_id not in doubted],
+        children=followed.children,
         consumers={consumer.name: consumer.manifest for consumer in consumers},
     )
 
@@ -126,55 +130,76 @@ def _find_moved(comparison: Comparison) -> set[str]:
     return moved
 
 
-def _walk_changes(
-    comparison: Comparison, old: SqlProject, new: SqlProject, moved: set[str], unrecorded: UnrecordedParents
-) -> Walk:
-    """Compare the SQL of each node that may differ itself, and of each node below one."""
-    changes = {change.unique_id: change for change in comparison.changes if new.has(change.unique_id)}
-    reheaded = set(_seeds_that_fail_readers(new, comparison.large_seeds, unrecorded))
+def _follow_recorded_edges(
+    comparison: Comparison, old: SqlProject, new: SqlProject, graph: LinkedGraph, moved: set[str]
+) -> FollowedChange:
+    """Find each node that may differ itself, and follow the change down from those."""
+    reported = {change.unique_id for change in comparison.changes if new.has(change.unique_id)}
+    seeds_with_other_header = {
+        seed for seed in comparison.large_seeds if new.has(seed) and _seems_to_have_other_header(new, graph, seed)
+    }
 
-    def judge_edit(old_code: ModelCode, new_code: ModelCode) -> EditEffect:
-        if new_code.unique_id in reheaded:
+    changed = reported | seeds_with_other_header
+    for unique_id in new.manifest.nodes:
+        if unique_id not in reported and _has_unreported_difference(old, new, unique_id):
+            changed.add(unique_id)
+    for unique_id in moved:  # A reader may write the name of the relation that moved.
+        changed.update(graph.children.get(unique_id, ()))
+
+    def judge(old_code: ModelCode, new_code: ModelCode) -> EditEffect:
+        unique_id = new_code.unique_id
+        if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
-        key = new_code.unique_id
-        return edit_of(comparison.pair, old_code, new_code, comparison.edits[key], key in changes, moved)
+        edit = comparison.edits[unique_id]
+        return judge_edit(comparison.pair, old_code, new_code, edit, is_reported=unique_id in reported, moved=moved)
 
-    walk = Walk(old, new, judge_edit, {})
-    walk.add_builders(unrecorded.builders)
-    unseen = [key for key in new.manifest.nodes if key not in changes and _differs_unseen(old, new, key)]
-    readers_of_moved = [child for key in moved for child in walk.children.get(key, ())]
-    walk.run([*changes, *unseen, *reheaded, *readers_of_moved])
-    return walk
+    return follow_change(old, new, graph, changed, judge)
 
 
-def _seeds_that_fail_readers(
-    new: SqlProject, large_seeds: Sequence[str], unrecorded: UnrecordedParents
-) -> Iterator[str]:
-    """A large seed has no checksum, so the one sign of a new header is a reader that names a column which it lacks."""
-    for seed in filter(new.has, large_seeds):
-        code = ModelCode(new, seed)
-        if has_other_delimiter(code):
-            yield seed
-        elif relation := read_seed_columns(code):
-            trial = Walk(new, new, lambda _, each: _OTHER_HEADER if each.node.type == "seed" else NO_EDIT, {})
-            trial.add_builders(unrecorded.builders)
-            trial.run([seed])
-            # Beside a name that is not plain, a missing column is only a doubt.
-            is_doubted = any(each.doubt and each.doubt.is_likely for each in trial.outcomes.values())
-            if trial.accusations or (is_doubted and not relation.exact):
-                yield seed
+def _seems_to_have_other_header(project: SqlProject, graph: LinkedGraph, seed: str) -> bool:
+    """Return True if a large seed's file has another delimiter, or lacks a column that a reader names.
 
-
-def _differs_unseen(old: SqlProject, new: SqlProject, unique_id: str) -> bool:
-    """With no other difference, a variable may have changed a space in a string, or a contract its order."""
-    before, after = old.manifest.nodes.get(unique_id), new.manifest.nodes[unique_id]
-    if (
-        not before
-        or before.fingerprint == after.fingerprint
-        or after.type not in ("model", "snapshot")
-        or not after.enabled
-    ):
+    A large seed has no checksum, so these are the only signs that its header has changed.
+    """
+    code = ModelCode(project, seed)
+    if has_other_delimiter(code):
+        return True
+    relation = read_seed_columns(code)
+    if relation is None:
         return False
-    was, now = ModelCode(old, unique_id), ModelCode(new, unique_id)
-    compiles_otherwise = bool(now.compiled and was.compiled) and was.compiled.strip() != now.compiled.strip()
-    return compiles_otherwise or declared_columns(was) != declared_columns(now)
+
+    def judge(_old_code: ModelCode, new_code: ModelCode) -> EditEffect:
+        return _OTHER_HEADER if new_code.node.type == "seed" else NO_EDIT
+
+    # Suppose that the header has changed and nothing else has, and see whether a reader fails.
+    trial = follow_change(project, project, graph, [seed], judge)
+    if trial.breaks:
+        return True
+    # Beside a name that is not plain, a missing column is only a doubt.
+    has_likely_failure = any(outcome.doubt and outcome.doubt.is_likely for outcome in trial.outcomes.values())
+    return has_likely_failure and not relation.exact
+
+
+def _has_unreported_difference(old: SqlProject, new: SqlProject, unique_id: str) -> bool:
+    """Return True if a model or snapshot differs in a way that comparing the nodes takes for no change.
+
+    A var may have changed a space in a string of the compiled SQL, or a contract the order of its columns.
+    """
+    old_node, new_node = old.manifest.nodes.get(unique_id), new.manifest.nodes[unique_id]
+    if not old_node or old_node.fingerprint == new_node.fingerprint:
+        return False
+    if new_node.type not in ("model", "snapshot") or not new_node.enabled:
+        return False
+    old_code, new_code = ModelCode(old, unique_id), ModelCode(new, unique_id)
+    if new_code.compiled and old_code.compiled and old_code.compiled.strip() != new_code.compiled.strip():
+        return True
+    return declared_columns(old_code) != declared_columns(new_code)
+
+
+def _list_checked(followed: FollowedChange, impacts: Mapping[str, NodeImpact], doubted: Iterable[str]) -> list[str]:
+    """Return the models, snapshots and tests that differ or read what does, less those at or below a doubt."""
+    differing = {unique_id for unique_id, impact in impacts.items() if impact.effect != "none" or impact.reworded}
+    reached = differing.union(*(followed.children.get(unique_id, ()) for unique_id in differing))
+    checked = reached - find_reachable(doubted, followed.children).keys()
+    nodes = followed.new.manifest.nodes
+    return sorted(unique_id for unique_id in checked if nodes[unique_id].type in ("model", "snapshot", "test"))

@@ -1,160 +1,208 @@
-"""Why a query that was read may still fail, though nothing proves that it will. Only what this change brings counts."""
+"""Finding why a query that was read may still fail, though nothing proves that it will.
+
+The state is taken to run, so only what the change brings counts: most checks here subtract what was met in the old
+query from what was met in the new one. The doubts that lie outside a query are in `unchecked.py`.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
-from manifest_guard.impact.effects import column_changes
-from manifest_guard.impact.outcomes import Doubt, NodeOutcome
-from manifest_guard.impact.shapes import NEW, Shapes
+from manifest_guard.impact.effects import ColumnNamer, find_column_changes
+from manifest_guard.impact.outcomes import (
+    Doubt,
+    EvaluatedNode,
+    NodeOutcome,
+    Outcomes,
+    ParentRelations,
+    has_unknown_columns,
+)
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import invert_edges
 from manifest_guard.sql.dialects import family_of, may_fit_otherwise
-from manifest_guard.sql.model_tables import ModelTable, constraint_expressions, declared_columns
-from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import Assumption, QueryTrace, Relation
+from manifest_guard.sql.model_tables import constraint_expressions, declared_columns, evaluate_table
+from manifest_guard.sql.models import ModelCode, SqlProject
+from manifest_guard.sql.relations import Assumption, Holder, QueryTrace, Relation, UnreadableError, unknown_relation
+from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.words import join_some, short_name
 
-Namer = Callable[[str], str]
-"""Gives a column's name as people write it, from its key."""
+# A test's argument that names a table, such as `ref('orders')`.
 _RELATION_CALL = re.compile(r"(ref|source)\([^()]*\)")
+# The placeholder for Jinja that may give any SQL at all.
 _UNREAD_CODE = re.compile(r"mg__code\d+__")
+# At most this many of a table's readers in the state are searched for proof that it has a column.
+_MOST_SEARCHED_READERS = 20
 
 
-def query_doubts(old: ModelTable | None, new: ModelTable, shapes: Shapes, name: Namer) -> Iterator[Doubt]:
-    """Yield the doubts about the SQL itself, the likeliest failure first. `old` is None for a new node."""
-    before, after = old.query.trace if old else QueryTrace(), new.query.trace
-    known_faults = {fault[:2] for fault in before.faults}
+class DoubtFinder:
+    """A finder of the doubts about each node's query, its Jinja and its contract."""
+
+    def __init__(self, state: SqlProject, outcomes: Outcomes, relations: ParentRelations) -> None:
+        """`outcomes` is not copied, since it grows while the change is followed."""
+        self._state = state
+        self._outcomes = outcomes
+        self._relations = relations
+        self._readers_in_state: dict[str, list[ModelCode]] = {}
+        self._required_by_reader: dict[str, set[tuple[str, Holder]]] = {}
+
+    def find_main_doubt(self, old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Doubt | None:
+        """Return the one doubt to report about a node, or None. `old` is None for a new node."""
+        return next(self._find_doubts(old, new, spell), None)
+
+    def _find_doubts(self, old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
+        """Yield the doubts about a node, the most telling first."""
+        before = old.table.query.trace if old else QueryTrace()
+        after = new.table.query.trace
+        assumptions = sorted(after.assumptions - before.assumptions, key=_order_assumption)
+        unconfirmed = [assumption for assumption in assumptions if not self._is_confirmed(assumption)]
+
+        # Jinja that was not understood explains most other doubts, but hides no likely failure.
+        yield from _find_likely_failures(before, after, assumptions, spell)
+        yield from _find_new_repeated_columns(old, new, spell)
+        yield from self._find_jinja_doubts(old, new, spell)
+        yield from _find_possible_failures(before, after, unconfirmed, spell)
+        yield from _find_contract_doubts(old, new, spell)
+
+    def _find_jinja_doubts(self, old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
+        """Yield the doubts about Jinja that was not understood: it is new, or what it may read has changed."""
+        code, trace = new.code, new.table.query.trace
+        newly_unread = _find_unread_jinja(new.table.rendering)
+        if old:
+            newly_unread -= _find_unread_jinja(old.table.rendering)
+        if newly_unread and not self._is_test_of_known_columns(code):
+            yield Doubt("jinja", "it has new or edited Jinja that was not understood")
+        if not old or not trace.has_opaque:
+            return
+
+        for parent in code.node.parents:
+            if parent in self._outcomes:
+                keys = _list_columns_jinja_may_miss(code, self._outcomes[parent])
+                if keys:
+                    column = f"{spell(keys[0])}, which changed in {short_name(parent)}"
+                    yield Doubt("jinja", f"Jinja that was not understood may read {column}")
+        no_longer_offered = old.table.query.trace.offered - trace.offered
+        if keys := [key for key in no_longer_offered if key.lower() in code.jinja_words]:
+            yield Doubt("jinja", f"Jinja that was not understood may read {spell(keys[0])}, which the edit takes away")
+
+    def _is_test_of_known_columns(self, code: ModelCode) -> bool:
+        """Return True for a package's generic test whose every text argument is a column that its tables have.
+
+        Such a test serves any project, so it can name no column but those that it is given.
+        """
+        if code.test.get("namespace") in (None, code.project.macro_index.project):
+            return False
+        arguments = [value for name, value in mapping(code.test.get("kwargs")).items() if name != "model"]
+        arguments.append(code.entry["config"].get("where"))
+        names: set[str] = set()
+        for argument in arguments:
+            for item in items(argument):
+                if not _RELATION_CALL.fullmatch(str(item)):
+                    names.update(word for word in words_in(item) if not word.isdecimal())
+        if not names:
+            return True
+        columns = {
+            key.lower() for parent in code.node.parents for key in self._relations.find_new_columns(parent).named
+        }
+        return names <= columns
+
+    def _is_confirmed(self, assumption: Assumption) -> bool:
+        """Return True if the state proves that a table whose columns are not known has the assumed one."""
+        if assumption.is_absent or len(assumption.holders) != 1:
+            return False
+        [holder] = assumption.holders
+        return self._is_read_in_state(holder.table, assumption.key)
+
+    def _is_read_in_state(self, table: str, key: str) -> bool:
+        """Return True if the table keeps its columns, and a query of the state cannot run without this one."""
+        outcome = self._outcomes.get(table)
+        if outcome and (has_unknown_columns(outcome) or outcome.is_reshaped or outcome.doubt):
+            return False
+        if table not in self._readers_in_state:
+            readers = self._state.manifest.children.get(table, [])[:_MOST_SEARCHED_READERS]
+            self._readers_in_state[table] = [ModelCode(self._state, reader) for reader in readers]
+
+        for code in self._readers_in_state[table]:
+            if key.lower() not in f"{code.raw} {code.test}".lower():
+                continue  # Only a query that holds the word is worth parsing.
+            if code.unique_id not in self._required_by_reader:
+                self._required_by_reader[code.unique_id] = _find_required_columns(code)
+            if (key, Holder(table)) in self._required_by_reader[code.unique_id]:
+                return True
+        return False
+
+
+def may_be_broken_by_parents(code: ModelCode, differing_parents: Outcomes) -> bool:
+    """Return True if a change in its parents' columns could break a node whose SQL was not read."""
+    if code.test:
+        return any(_list_columns_jinja_may_miss(code, outcome) for outcome in differing_parents.values())
+    return any(outcome.is_reshaped for outcome in differing_parents.values())
+
+
+def _find_likely_failures(
+    before: QueryTrace, after: QueryTrace, assumptions: list[Assumption], spell: ColumnNamer
+) -> Iterator[Doubt]:
+    """Yield the signs that the new query fails. `assumptions` are those that the old query did not make."""
+    known_faults = {(fault.kind, fault.key) for fault in before.faults}
     for fault in after.faults:
-        if fault[:2] in known_faults:
+        if (fault.kind, fault.key) in known_faults:
             continue
         if fault.kind == "union":
             yield Doubt("query", "the sides of a union may differ", is_likely=True)
         else:
-            yield Doubt("name", f"{name(fault.key)} may not resolve", is_likely=True)
-    assumptions = _new_assumptions(before, after)
-    for each in assumptions:
-        if each.is_absent and each.key in before.guessed:
-            yield Doubt("name", f"{name(each.key)} may have become ambiguous", is_likely=True)
-        elif not each.is_absent and each.key in before.contested - after.contested:
-            yield Doubt("name", f"{name(each.key)} may be gone", is_likely=True)
-    former_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
-    for key, data_type in sorted(after.operands - before.operands):
-        if any(may_fit_otherwise(former, data_type) for former in former_types.get(key, ())):
-            yield Doubt("type", f"it computes with {name(key)}, whose type may have changed", is_likely=True)
-    for key in sorted(_repeated(new.relation) - (_repeated(old.relation) if old else set())):
-        yield Doubt("query", f"it has two columns named {name(key)}", is_likely=True)
+            yield Doubt("name", f"{spell(fault.key)} may not resolve", is_likely=True)
+
+    for assumption in assumptions:
+        key = assumption.key
+        if assumption.is_absent and key in before.guessed:
+            # The old query took the name from a table with unknown columns, and another table has gained it.
+            yield Doubt("name", f"{spell(key)} may have become ambiguous", is_likely=True)
+        elif not assumption.is_absent and key in before.contested - after.contested:
+            # The old query found the name in a known table, and only one with unknown columns is left to give it.
+            yield Doubt("name", f"{spell(key)} may be gone", is_likely=True)
+
+    old_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
+    for key, new_type in sorted(after.operands - before.operands):
+        if any(may_fit_otherwise(old_type, new_type) for old_type in old_types.get(key, ())):
+            yield Doubt("type", f"it computes with {spell(key)}, whose type may have changed", is_likely=True)
+
+
+def _find_new_repeated_columns(old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
+    """Yield a likely failure for each name that two of the node's columns have come to share."""
+    repeated = _find_repeated_keys(new.table.relation)
+    if old:
+        repeated -= _find_repeated_keys(old.table.relation)
+    for key in sorted(repeated):
+        yield Doubt("query", f"it has two columns named {spell(key)}", is_likely=True)
+
+
+def _find_repeated_keys(relation: Relation) -> set[str]:
+    return {key for key, columns in relation.named.items() if len(columns) > 1}
+
+
+def _find_possible_failures(
+    before: QueryTrace, after: QueryTrace, unconfirmed: list[Assumption], spell: ColumnNamer
+) -> Iterator[Doubt]:
+    """Yield what is new in the query and could not be checked, though it is not taken as a sign of failure."""
     for key in sorted(after.misfits - before.misfits):
-        yield Doubt("type", f"the type of {name(key)} may not suit its use")
+        yield Doubt("type", f"the type of {spell(key)} may not suit its use")
     for slip in sorted(after.slips - before.slips):
         yield Doubt("query", slip)
-    yield from _unconfirmed([each for each in assumptions if not _is_confirmed(each, shapes)], name)
+    yield from _describe_assumptions(unconfirmed, spell)
     if tables := sorted(after.written_tables - before.written_tables):
         yield Doubt("name", f"it now reads {join_some(tables)}, which is no ref, source or CTE")
-    if _has_other_widths(before, after):
+    # Two sides that are alike have the same width, even if that is not known.
+    if any(left != right for left, right in after.unmeasured_unions - before.unmeasured_unions):
         yield Doubt("query", "the columns on the sides of a union could not be counted")
 
 
-def contract_doubts(
-    old_code: ModelCode | None, code: ModelCode, old: ModelTable | None, new: ModelTable, name: Namer
-) -> Iterator[Doubt]:
-    """dbt compares the query's exact types with the declared ones, and the SQL tells only some of them."""
-    if code.node.type != "model" or not is_contracted(code.entry):
-        return
-    declared, columns = declared_columns(code), new.query.first_build.named
-    if not declared and not (old_code and is_contracted(old_code.entry)):
-        yield Doubt("config", "its contract is enforced, and declares no column")
-    former = set(declared_columns(old_code)) if old_code else set()
-    retyped = column_changes(old.query.first_build, new.query.first_build).retyped if old else []
-    for column in declared:
-        given = columns[column.key][0].type if column.key in columns else ""
-        is_other = may_fit_otherwise(given, f"{family_of(column.type)}:{column.type}") or not given
-        if (column.key in retyped and column in former) or (column not in former and is_other):
-            yield Doubt("type", f"the type of {name(column.key)} may not be that of its contract")
-    if constraint_expressions(code) - (constraint_expressions(old_code) if old_code else set()):
-        yield Doubt("config", "it has a new constraint, whose expression is not read")
-
-
-def jinja_doubts(
-    code: ModelCode,
-    old: ModelTable | None,
-    new: ModelTable,
-    above: Mapping[str, NodeOutcome],
-    shapes: Shapes,
-    name: Namer,
-) -> Iterator[Doubt]:
-    """Yield the doubts about Jinja that was not understood: it is new, or what it may read has changed."""
-    is_new = _unread_code(new.rendering) - (_unread_code(old.rendering) if old else set())
-    if is_new and not _tests_known_columns(code, shapes):
-        yield Doubt("jinja", "it has new or edited Jinja that was not understood")
-    if not old or not new.query.trace.has_opaque:
-        return
-    for key, outcome in above.items():
-        if reason := _exposure_to(code, key, outcome, name):
-            yield Doubt("jinja", f"Jinja that was not understood may read {reason}")
-    if vanished := [
-        key for key in old.query.trace.offered - new.query.trace.offered if key.lower() in code.jinja_words
-    ]:
-        yield Doubt("jinja", f"Jinja that was not understood may read {name(vanished[0])}, which the edit takes away")
-
-
-def is_exposed(code: ModelCode, above: Mapping[str, NodeOutcome]) -> bool:
-    """Return True if a change in its parents' columns could break a node whose SQL was not read."""
-    if code.test:
-        return any(_exposure_to(code, key, outcome, str) for key, outcome in above.items())
-    return any(outcome.reshaped is not None for outcome in above.values())
-
-
-def _tests_known_columns(code: ModelCode, shapes: Shapes) -> bool:
-    """Return True for a package's generic test whose every text argument is a column that its tables have.
-
-    Such a test serves any project, so it can name no column but those that it is given.
-    """
-    if code.test.get("namespace") in (None, code.project.macro_index.project):
-        return False
-    arguments = [value for key, value in mapping(code.test.get("kwargs")).items() if key != "model"]
-    texts = [each for value in (*arguments, code.entry["config"].get("where")) for each in items(value)]
-    names = {word for each in texts if not _RELATION_CALL.fullmatch(str(each)) for word in words_in(each)}
-    if not (names := {name for name in names if not name.isdecimal()}):
-        return True
-    columns = (key for parent in code.node.parents for key in shapes.relation(parent, NEW, named=True).named)
-    return names <= set(map(str.lower, columns))
-
-
-def _exposure_to(code: ModelCode, parent: str, outcome: NodeOutcome, name: Namer) -> str:
-    """Say which change in a parent's columns the node's unread Jinja may meet, if any."""
-    if outcome.reshaped is None:
-        return ""
-    # A generic test gets its columns as arguments. Other Jinja can put a name together, or take it from a var.
-    named = sorted(key for key in outcome.withdrawn | outcome.reshaped if key.lower() in code.jinja_words)
-    if keys := named or ([] if code.test else sorted(outcome.withdrawn)):
-        return f"{name(keys[0])}, which changed in {short_name(parent)}"
-    return ""
-
-
-def _new_assumptions(before: QueryTrace, after: QueryTrace) -> list[Assumption]:
-    """Return what the new query assumes and the old one, which is taken to have run, did not."""
-    return sorted(after.assumptions - before.assumptions, key=lambda each: (each.is_absent, each.key, _tables(each)))
-
-
-def _is_confirmed(assumption: Assumption, shapes: Shapes) -> bool:
-    if assumption.is_absent or len(assumption.holders) != 1:
-        return False
-    [holder] = assumption.holders
-    return shapes.is_read_in_state(holder.table, assumption.key)
-
-
-def _tables(assumption: Assumption) -> tuple[str, ...]:
-    return tuple(sorted({holder.table for holder in assumption.holders if holder.table}))
-
-
-def _unconfirmed(assumptions: list[Assumption], name: Namer) -> Iterator[Doubt]:
+def _describe_assumptions(assumptions: list[Assumption], spell: ColumnNamer) -> Iterator[Doubt]:
+    """Yield one doubt for all the names of which the same is assumed in the same tables."""
     alike: dict[tuple[tuple[str, ...], bool], list[str]] = {}
-    for each in assumptions:
-        alike.setdefault((_tables(each), each.is_absent), []).append(name(each.key))
+    for assumption in assumptions:
+        alike.setdefault((_list_tables(assumption), assumption.is_absent), []).append(spell(assumption.key))
     for (tables, is_absent), names in alike.items():
-        place = join_some(list(map(_table_words, tables)), 2)
+        place = join_some([_describe_table(table) for table in tables], 2)
         if is_absent:
             yield Doubt("name", f"{join_some(names)} may be ambiguous, since the columns of {place} are not known")
         elif tables:
@@ -163,21 +211,88 @@ def _unconfirmed(assumptions: list[Assumption], name: Namer) -> Iterator[Doubt]:
             yield Doubt("name", f"{join_some(names)} could not be traced to a column")
 
 
-def _table_words(holder: str) -> str:
-    kind = kind_of(holder)
+def _order_assumption(assumption: Assumption) -> tuple[bool, str, tuple[str, ...]]:
+    """Return a sort key that puts the names which must be there before those which must not."""
+    return assumption.is_absent, assumption.key, _list_tables(assumption)
+
+
+def _list_tables(assumption: Assumption) -> tuple[str, ...]:
+    """Return the tables that an assumption is about, each as a unique id or a written name."""
+    return tuple(sorted({holder.table for holder in assumption.holders if holder.table}))
+
+
+def _describe_table(table: str) -> str:
+    """Return what a message calls a table that is given by its unique id or its written name."""
+    kind = kind_of(table)
     if kind in ("source", "seed", "snapshot"):
-        return f"the {kind} {short_name(holder)}"
-    return short_name(holder) if kind == "model" else holder
+        return f"the {kind} {short_name(table)}"
+    if kind == "model":
+        return short_name(table)
+    return table
 
 
-def _has_other_widths(before: QueryTrace, after: QueryTrace) -> bool:
-    """Return True if a union has sides of unknown width that are not alike, and were not so before."""
-    return any(left != right for left, right in after.unmeasured_unions - before.unmeasured_unions)
+def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:
+    """Return the columns without which a node's query cannot run, each with the parent that must have it."""
+    if code.node.type not in ("model", "snapshot", "test") or code.is_python:
+        return set()
+    try:
+        table = evaluate_table(code, code.best_rendering(), lambda parent: unknown_relation(parent, origin=parent))
+    except UnreadableError:
+        return set()
+    conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
+    if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads a column.
+        return set()
+    return table.query.trace.required
 
 
-def _repeated(relation: Relation) -> set[str]:
-    return {key for key, columns in relation.named.items() if len(columns) > 1}
+def _find_unread_jinja(rendering: Rendering) -> set[str]:
+    """Return a word for each piece of the template's Jinja that was not understood."""
+    unread = set(rendering.unknowns)
+    for variant in rendering.variants:
+        unread.update(_UNREAD_CODE.findall(variant.marked))
+    return unread
 
 
-def _unread_code(rendering: Rendering) -> set[str]:
-    return {*rendering.unknowns, *(word for each in rendering.variants for word in _UNREAD_CODE.findall(each.marked))}
+def _list_columns_jinja_may_miss(code: ModelCode, parent: NodeOutcome) -> list[str]:
+    """Return the keys of the columns that came, went or were retyped in a parent, and that unread Jinja may read."""
+    if not parent.is_reshaped:
+        return []
+    differing = parent.removed_or_retyped | parent.added_or_removed
+    named = sorted(key for key in differing if key.lower() in code.jinja_words)
+    # A generic test gets its columns as arguments. Other Jinja can put a name together, or take it from a var.
+    if named or code.test:
+        return named
+    return sorted(parent.removed_or_retyped)
+
+
+def _find_contract_doubts(old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
+    """Yield the doubts about a model's enforced contract.
+
+    dbt compares the query's exact types with the declared ones, and the SQL tells only some of them.
+    """
+    code, relation = new.code, new.table.query.first_build
+    if code.node.type != "model" or not is_contracted(code.entry):
+        return
+    declared = declared_columns(code)
+    was_contracted = old is not None and is_contracted(old.code.entry)
+    if not declared and not was_contracted:
+        yield Doubt("config", "its contract is enforced, and declares no column")
+
+    declared_before = set()
+    retyped = []
+    new_constraints = constraint_expressions(code)
+    if old:
+        declared_before = set(declared_columns(old.code))
+        retyped = find_column_changes(old.table.query.first_build, relation).retyped
+        new_constraints -= constraint_expressions(old.code)
+
+    for column in declared:
+        if column in declared_before:
+            is_doubted = column.key in retyped
+        else:
+            sql_type = relation.named[column.key][0].type if column.key in relation.named else ""
+            is_doubted = not sql_type or may_fit_otherwise(sql_type, f"{family_of(column.type)}:{column.type}")
+        if is_doubted:
+            yield Doubt("type", f"the type of {spell(column.key)} may not be that of its contract")
+    if new_constraints:
+        yield Doubt("config", "it has a new constraint, whose expression is not read")

@@ -1,4 +1,8 @@
-"""What differs in a node itself, before any SQL is parsed."""
+"""Judging what differs in a node itself, before any SQL is parsed.
+
+That answers two questions: does the node's SQL have to be compared, and what does the rest of the edit do, such as a
+config, a hook or a seed's file?
+"""
 
 import re
 from collections.abc import Sequence, Set
@@ -17,19 +21,22 @@ from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.templates.stand_ins import UTILITIES
 from manifest_guard.words import join_some
 
-_NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
+"""The resource types whose code is a query."""
+
+# Jinja that takes a part of a relation's name, such as `this.name` or `ref('orders').identifier`.
+_NAME_PART = re.compile(r"(?:\)|this)\s*\.(?:name|identifier|table)\b")
 
 
 class EditEffect(NamedTuple):
     """What a node's own edit does, as far as that is known before any SQL is parsed."""
 
     is_edit: bool = False
-    """Whether anything differs for a reason other than the target or the writer."""
+    """Whether anything differs for a reason other than the target, or the dbt that wrote a manifest."""
     code_differs: bool = False
-    """Whether the SQL may differ, and so has to be compared."""
-    source_differs: bool = False
-    """Whether the template, a macro or a parent's identity does, so that one side's compiled SQL is not the other's."""
+    """Whether the SQL or the contract may differ, so that the SQL has to be compared."""
+    template_differs: bool = False
+    """Whether the template differs, or a macro or parent that it uses. One side's compiled SQL is then its own."""
     macros: tuple[str, ...] = ()
     """The macros that it calls, and that are edited or lead to one that is."""
     effect: Effect = "none"
@@ -45,56 +52,101 @@ class EditEffect(NamedTuple):
 NO_EDIT = EditEffect()
 
 
-def edit_of(
-    pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit, has_change: bool, moved: Set[str]
+def judge_edit(
+    pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit, *, is_reported: bool, moved: Set[str]
 ) -> EditEffect:
     """Say what a node's edit does outside its SQL, and whether its SQL has to be compared.
 
-    `has_change` says whether the comparison reports the node, and `moved` holds the nodes whose relation has moved.
+    `is_reported` says whether the comparison reports the node, and `moved` holds the nodes whose relation has moved.
     """
-    outside = _effect_outside_sql(pair, old, new, edit)
+    outside_sql = _judge_outside_sql(pair, old, new, edit)
     if new.node.type not in SQL_KINDS:
-        return outside._replace(is_edit=edit.is_edited)
+        return outside_sql._replace(is_edit=edit.is_edited)
 
-    names_moved_relation = not moved.isdisjoint([new.unique_id, *new.node.parents])
-    if outside.effect != "unknown" and names_moved_relation and _may_write_names(new):
+    uses_moved_relation = not moved.isdisjoint([new.unique_id, *new.node.parents])
+    if outside_sql.effect != "unknown" and uses_moved_relation and _may_write_relation_name(new):
         reason = "it may write the name of a relation that moved"
-        outside = EditEffect(effect="unknown", reason=reason, is_doubted=False)
+        outside_sql = EditEffect(effect="unknown", reason=reason, is_doubted=False)
     has_other_text = _has_other_text(old, new)
-    if new.test and has_other_text and outside.effect == "none":
-        outside = EditEffect(effect="rows", reason="its arguments changed")
+    if new.test and has_other_text and outside_sql.effect == "none":
+        outside_sql = EditEffect(effect="rows", reason="its arguments changed")
 
-    called = (key for chain in edit.query_macros for key in chain if key == chain[0] or key in UTILITIES)
-    macros = tuple(dict.fromkeys(called))
-    source_differs = has_other_text or bool(macros) or set(old.node.parents) != set(new.node.parents)
-    if edit.is_edited and not source_differs:
-        source_differs = "own entry" in new.inputs and old.entry_digest() != new.entry_digest()
-    return outside._replace(
-        is_edit=edit.is_edited or (source_differs and not has_change),
-        code_differs=source_differs or _compiles_otherwise(old, new) or _contract_of(old) != _contract_of(new),
-        source_differs=source_differs,
+    macros = _list_edited_macros(edit)
+    template_differs = has_other_text or bool(macros) or set(old.node.parents) != set(new.node.parents)
+    if edit.is_edited and not template_differs:
+        # A template that reads its own entry, as through `model` or `config`, changes with that entry.
+        template_differs = "own entry" in new.inputs and old.entry_digest() != new.entry_digest()
+    code_differs = template_differs or _has_other_compiled_sql(old, new) or _read_contract(old) != _read_contract(new)
+    return outside_sql._replace(
+        is_edit=edit.is_edited or (template_differs and not is_reported),
+        code_differs=code_differs,
+        template_differs=template_differs,
         macros=macros,
     )
 
 
+def _list_edited_macros(edit: NodeEdit) -> tuple[str, ...]:
+    """Return the macros that the query calls, and that are edited or lead to one that is.
+
+    One of dbt_utils' macros with a stand-in counts wherever it lies on the way, since its own text is never read.
+    """
+    macros = []
+    for chain in edit.query_macros:
+        macros += [macro for macro in chain if macro == chain[0] or macro in UTILITIES]
+    return tuple(dict.fromkeys(macros))
+
+
 def _has_other_text(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if the node's template differs, or for a generic test its name or arguments."""
     if new.has_byte_order_mark and not old.has_byte_order_mark:
         return True
     if new.test:
-        return _test_of(old) != _test_of(new)
+        return _read_test_call(old) != _read_test_call(new)
     return old.raw != new.raw
 
 
-def _compiles_otherwise(old: ModelCode, new: ModelCode) -> bool:
+def _read_test_call(code: ModelCode) -> object:
+    """Return a generic test's name and arguments, in a form that can be compared."""
+    name, arguments = code.test.get("name"), code.test.get("kwargs")
+    if not isinstance(arguments, dict):
+        return name, None
+    # Each dbt spells the `model` argument in its own way, and the test's parents say the same.
+    return name, arguments | {"model": None}
+
+
+def _has_other_compiled_sql(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if both sides are compiled, and differ in more than the names of the node's relations."""
     if old.entry.get("compiled_code") == new.entry.get("compiled_code") or new.is_built_in_test:
         return False
     return bool(old.compiled and new.compiled) and old.compiled.strip() != new.compiled.strip()
 
 
-def _effect_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+def _read_contract(code: ModelCode) -> object:
+    """Return what a model's enforced contract declares, in a form that can be compared, or None if it has none."""
+    if code.node.type != "model" or not is_contracted(code.entry):
+        return None
+    return declared_columns(code), constraint_expressions(code)
+
+
+def _may_write_relation_name(code: ModelCode) -> bool:
+    """Return True if the query may hold a relation's name as a value, as in `select '{{ this }}' as origin`."""
+    try:
+        rendering = code.as_written()
+    except UnreadableError:
+        return True
+    if rendering.unknowns or _NAME_PART.search(code.raw):
+        return True
+    for variant in rendering.variants:
+        string_literals = variant.sql.split("'")[1::2]
+        if any(PREFIX in literal for literal in string_literals):
+            return True
+    return False
+
+
+def _judge_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
     """Return what an edit to the node's config, its properties or the macros around its query does."""
     kind = new.node.type
-    if kind in RELATION_KINDS and _runs_outside_sql(pair, old, new, edit):
+    if kind in RELATION_KINDS and _has_edited_build_macro(pair, old, new, edit):
         return EditEffect(effect="unknown", reason="a macro of its hooks or materialization changed")
     if kind in ("operation", "function") and pair.macros.real(new.node):
         return EditEffect(effect="unknown", reason="a macro that it calls changed")
@@ -103,94 +155,88 @@ def _effect_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEd
     if not edit.is_edited:
         return NO_EDIT
     if kind == "source":
-        return _effect_on_source(old, new, edit)
+        return _judge_source(old, new, edit)
     if kind in RELATION_KINDS:
-        return _effect_on_relation(old, new, edit)
+        return _judge_relation(old, new, edit)
     if edit.edited_configs:
-        return _effect_of_configs("rows", edit.edited_configs)
+        return _blame_configs("rows", edit.edited_configs)
     if kind not in SQL_KINDS and (edit.differing_fields or old.raw != new.raw):
-        return EditEffect(effect="unknown" if kind == "function" else "rows", reason="its definition changed")
+        effect: Effect = "unknown" if kind == "function" else "rows"
+        return EditEffect(effect=effect, reason="its definition changed")
     return NO_EDIT
 
 
-def _effect_on_source(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
-    is_renamed = (edit.has_edited_location or "identifier" in edit.differing_fields) and not _is_respelled(old, new)
+def _has_edited_build_macro(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> bool:
+    """Return True if an edited macro runs in the node's materialization, or in a hook that may change its table."""
+    names = [pair.macros.macro(chain[0]).name for chain in edit.build_macros]
+    if not names:
+        return False
+    if not all(name in new.node.hook_sql for name in names):
+        return True
+    return _is_either_rewritten(old, new) or _has_pre_hook(old, new)
+
+
+def _judge_source(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+    """Return what an edit to a source does. Only another table or another `event_time` reaches its readers."""
+    has_edited_name = edit.has_edited_location or "identifier" in edit.differing_fields
+    is_renamed = has_edited_name and not _differs_only_in_case(old, new)
     if is_renamed or "external" in edit.differing_fields or _external_location(old) != _external_location(new):
         return EditEffect(effect="unknown", reason="it names another table")
     if "event_time" in edit.edited_configs:
-        return _effect_of_configs("unknown", ["event_time"])
+        return _blame_configs("unknown", ["event_time"])
     return NO_EDIT
 
 
-def _effect_on_relation(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
-    if new.node.type == "seed" and old.entry.get("checksum") != new.entry.get("checksum"):
-        return EditEffect(effect="rows", reason="its file changed")
-    keys = [key for key in edit.edited_configs if not _leaves_result(key, old, new)]
-    if not keys:
-        return NO_EDIT
-    keeps_columns = all(config_traits(key).reach == "rows" for key in keys)
-    if keeps_columns and not old.is_rewritten and not new.is_rewritten:
-        return _effect_of_configs("rows", keys)
-    return _effect_of_configs("unknown", keys)
-
-
-def _effect_of_configs(effect: Effect, keys: Sequence[str]) -> EditEffect:
-    return EditEffect(effect=effect, reason=f"{join_some(keys)} changed", configs=keys)
-
-
-def _contract_of(code: ModelCode) -> object:
-    if code.node.type != "model" or not is_contracted(code.entry):
-        return None
-    return declared_columns(code), constraint_expressions(code)
-
-
-def _may_write_names(code: ModelCode) -> bool:
-    try:
-        rendering = code.as_written()
-    except UnreadableError:
-        return True
-    strings = (each for variant in rendering.variants for each in variant.sql.split("'")[1::2])
-    return bool(rendering.unknowns or _NAME_PART.search(code.raw)) or any(PREFIX in each for each in strings)
-
-
-def _test_of(code: ModelCode) -> object:
-    """Writers spell the `model` argument differently, and the parents say the same."""
-    arguments = code.test.get("kwargs")
-    return code.test.get("name"), arguments | {"model": None} if isinstance(arguments, dict) else None
-
-
-def _runs_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit) -> bool:
-    """Return True if an edited macro runs in its materialization, or in a hook that may change its table."""
-    names = [pair.macros.macro(chain[0]).name for chain in edit.build_macros]
-    in_hooks = [name for name in names if name in new.node.hook_sql]
-    return len(in_hooks) < len(names) or (bool(in_hooks) and not _leaves_hooks_harmless(old, new))
-
-
-def _leaves_hooks_harmless(old: ModelCode, new: ModelCode) -> bool:
-    return not old.is_rewritten and not new.is_rewritten and _sets_nothing(old, new)
-
-
-def _external_location(source: ModelCode) -> object:
-    """dbt-duckdb reads a source from where its `meta` says."""
-    holders = source.entry.get("meta"), source.entry["config"].get("meta"), source.entry.get("source_meta")
-    return next(filter(None, (mapping(each).get("external_location") for each in holders)), None)
-
-
-def _is_respelled(old: ModelCode, new: ModelCode) -> bool:
+def _differs_only_in_case(old: ModelCode, new: ModelCode) -> bool:
     """Return True if a source's name changed only in case, where the warehouse ignores that."""
-    before, after, dialect = old.node.relation, new.node.relation, new.project.dialect
+    before, after = old.node.relation, new.node.relation
+    dialect = new.project.dialect
     folds_case = dialect is not None and dialect.case in ("upper", "lower") and '"' not in before + after
     return folds_case and before != after and before.lower() == after.lower()
 
 
-def _leaves_result(key: str, old: ModelCode, new: ModelCode) -> bool:
-    if key == "materialized":
+def _external_location(source: ModelCode) -> object:
+    """Return the `external_location` in a source's `meta`, from which dbt-duckdb reads it, or None."""
+    for meta in (source.entry.get("meta"), source.entry["config"].get("meta"), source.entry.get("source_meta")):
+        if location := mapping(meta).get("external_location"):
+            return location
+    return None
+
+
+def _judge_relation(old: ModelCode, new: ModelCode, edit: NodeEdit) -> EditEffect:
+    """Return what an edit to the config of a model, snapshot or seed does, or one to a seed's file."""
+    if new.node.type == "seed" and old.entry.get("checksum") != new.entry.get("checksum"):
+        return EditEffect(effect="rows", reason="its file changed")
+    configs = [config for config in edit.edited_configs if not _is_harmless_config_edit(config, old, new)]
+    if not configs:
+        return NO_EDIT
+    keeps_columns = all(config_traits(config).reach == "rows" for config in configs)
+    if keeps_columns and not _is_either_rewritten(old, new):
+        return _blame_configs("rows", configs)
+    return _blame_configs("unknown", configs)
+
+
+def _is_harmless_config_edit(config: str, old: ModelCode, new: ModelCode) -> bool:
+    """Return True if the edit to this config leaves the node's columns and rows as they were."""
+    if config == "materialized":
         return {old.node.materialized, new.node.materialized} <= set(PLAIN_MATERIALIZATIONS)
-    if key in ("pre-hook", "post-hook"):
-        return not old.is_rewritten and not new.is_rewritten and (key == "post-hook" or _sets_nothing(old, new))
-    return config_traits(key).leaves_result
+    if config == "post-hook":
+        return not _is_either_rewritten(old, new)
+    if config == "pre-hook":
+        return not _is_either_rewritten(old, new) and not _has_pre_hook(old, new)
+    return config_traits(config).leaves_result
 
 
-def _sets_nothing(*codes: ModelCode) -> bool:
-    """A hook before the query can set a time zone, or make a table or function that the query uses."""
-    return not any(code.entry["config"].get("pre-hook") for code in codes)
+def _is_either_rewritten(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if, on either side, a hook or the materialization may make the table differ from its query."""
+    return old.is_rewritten or new.is_rewritten
+
+
+def _has_pre_hook(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if either side has a pre-hook. One can set a time zone, or make something that the query uses."""
+    return any(code.entry["config"].get("pre-hook") for code in (old, new))
+
+
+def _blame_configs(effect: Effect, configs: Sequence[str]) -> EditEffect:
+    """Return this effect, with these configs as its reason."""
+    return EditEffect(effect=effect, reason=f"{join_some(configs)} changed", configs=configs)

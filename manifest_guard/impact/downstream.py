@@ -1,0 +1,422 @@
+"""Following a change down the graph, parents first, to give each node that it reaches an outcome.
+
+Parsing is slow, so each node takes the cheapest way that gives a sound answer. An edited node is compared in full. An
+unedited one inherits its parents' effect, or is skimmed, or is compared in full only if neither will do.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from manifest_guard.impact.breaks import LineClue, LocatedBreak, find_fixture_breaks, list_unit_test_inputs
+from manifest_guard.impact.doubts import may_be_broken_by_parents
+from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
+from manifest_guard.impact.effects import describe_columns
+from manifest_guard.impact.outcomes import (
+    EFFECT_STRENGTH,
+    SAME,
+    Doubt,
+    NodeOutcome,
+    Outcomes,
+    ParentRelations,
+    RelationPair,
+    inherit_outcome,
+)
+from manifest_guard.impact.sql_comparison import SqlComparer, SqlComparison, explain_outcome
+from manifest_guard.manifest.configs import words_deciding_rows
+from manifest_guard.manifest.entry import name_of
+from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_first
+from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.dialects import SqlDialect
+from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
+from manifest_guard.sql.models import ModelCode, SqlProject
+from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
+from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
+from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
+from manifest_guard.words import short_name
+
+SEMANTIC_COLUMN_FIELDS = ("entities", "dimensions", "measures")
+"""The fields of a semantic model whose members are each an expression or a column's name."""
+
+EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
+"""Says what a changed node's own edit does, given its old and its new code."""
+
+
+class LinkedGraph(NamedTuple):
+    """A project's graph, in which a source that names a table of the project is a child of the node that builds it."""
+
+    children: Edges
+    builders: Mapping[str, str]
+    """For each source that was linked in this way, the node that builds its table."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowedChange:
+    """A change that has been followed down one project's graph. `follow_change` makes it."""
+
+    old: SqlProject
+    new: SqlProject
+    outcomes: Outcomes
+    """The outcome of each changed node, and of each node below one."""
+    breaks: list[LocatedBreak]
+    incremental_comparisons: Mapping[str, SqlComparison]
+    """The comparison of each incremental model that was parsed."""
+    children: Edges
+    """The child map of the `LinkedGraph` along which the change was followed."""
+    builders: Mapping[str, str]
+    """For each source that is linked in that graph, the node that builds its table."""
+    relations: ParentRelations
+    """Gives the columns of any node, also of one that the change does not reach."""
+
+    @property
+    def broken_ids(self) -> set[str]:
+        """The nodes that will certainly fail."""
+        return {found.broken.unique_id for found in self.breaks}
+
+
+def link_sources_to_builders(project: SqlProject, builders: Mapping[str, str]) -> LinkedGraph:
+    """Make each of these sources a child of the node that builds its table, if it is read and that closes no cycle."""
+    children = dict(project.manifest.children)
+    linked = {}
+    for source, builder in builders.items():
+        if project.has(builder) and source in children and builder not in find_reachable([source], children):
+            linked[source] = builder
+            children[builder] = [*children.get(builder, ()), source]
+    return LinkedGraph(children, linked)
+
+
+def follow_change(
+    old: SqlProject,
+    new: SqlProject,
+    graph: LinkedGraph,
+    changed: Iterable[str],
+    judge_edit: EditJudge,
+    *,
+    upstream_outcomes: Outcomes | None = None,
+) -> FollowedChange:
+    """Work out the outcome of each changed node, and of each node below one.
+
+    `upstream_outcomes` are those of another project's nodes, which are taken as they are and followed too.
+    """
+    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}).follow(set(changed))
+
+
+class _ChangeFollower:
+    """The working state of one call of `follow_change`. Its fields are described in `FollowedChange`."""
+
+    def __init__(
+        self,
+        old: SqlProject,
+        new: SqlProject,
+        graph: LinkedGraph,
+        judge_edit: EditJudge,
+        upstream_outcomes: Outcomes,
+    ) -> None:
+        self._old = old
+        self._new = new
+        self._judge_edit = judge_edit
+        self._children = graph.children
+        self._builders = graph.builders
+        self._outcomes = dict(upstream_outcomes)
+        self._breaks: list[LocatedBreak] = []
+        self._incremental_comparisons: dict[str, SqlComparison] = {}
+        self._relations = ParentRelations(old, new, self._outcomes)
+        self._comparer = SqlComparer(old, self._outcomes, self._relations)
+
+    def follow(self, changed: set[str]) -> FollowedChange:
+        """Visit each node that the change reaches, after its parents."""
+        upstream = set(self._outcomes)
+        reached = find_reachable(changed | upstream, self._children).keys() - upstream
+        for unique_id in sort_parents_first(reached, self._parents_of):
+            self._outcomes[unique_id] = self._visit(unique_id, is_changed=unique_id in changed)
+        for unique_id in reached.difference(self._outcomes):
+            self._outcomes[unique_id] = _make_unread_outcome("it lies on or below a cycle", is_doubted=True)
+        return FollowedChange(
+            old=self._old,
+            new=self._new,
+            outcomes=self._outcomes,
+            breaks=self._breaks,
+            incremental_comparisons=self._incremental_comparisons,
+            builders=self._builders,
+            children=self._children,
+            relations=self._relations,
+        )
+
+    def _parents_of(self, unique_id: str) -> list[str]:
+        if unique_id in self._builders:
+            return [self._builders[unique_id]]
+        return self._new.manifest.nodes[unique_id].parents
+
+    def _visit(self, unique_id: str, *, is_changed: bool) -> NodeOutcome:
+        """Return a node's outcome, and record its breaks."""
+        first_own_break = len(self._breaks)
+        differing_parents = self._find_differing_parents(unique_id)
+        if not is_changed:
+            edit = NO_EDIT
+            outcome = self._visit_unedited(unique_id, differing_parents)
+        elif not self._old.has(unique_id):
+            edit = EditEffect(is_edit=True)
+            outcome = self._visit_new(ModelCode(self._new, unique_id))
+        else:
+            old_code, new_code = ModelCode(self._old, unique_id), ModelCode(self._new, unique_id)
+            edit = self._judge_edit(old_code, new_code)
+            outcome = self._visit_changed(old_code, new_code, edit, differing_parents)
+
+        if len(self._breaks) > first_own_break:
+            outcome = _mark_as_failing(outcome, self._breaks[first_own_break].broken)
+        return _add_edit_effect(outcome, edit)
+
+    def _find_differing_parents(self, unique_id: str) -> Outcomes:
+        """Return the outcomes of those of the node's parents that have an effect."""
+        node = self._new.manifest.nodes[unique_id]
+        if node.type == "unit_test":
+            parents = list_unit_test_inputs(node, self._new.manifest)
+        else:
+            parents = self._parents_of(unique_id)
+        differing = {}
+        for parent in parents:
+            outcome = self._outcomes.get(parent, SAME)
+            if outcome.impact.effect != "none":
+                differing[parent] = outcome
+        return differing
+
+    def _visit_new(self, code: ModelCode) -> NodeOutcome:
+        """Return the outcome of a node that the state lacks."""
+        if code.node.type not in SQL_KINDS:
+            return NodeOutcome(NodeImpact("rows", phrases=[Phrase("new")]))
+        try:
+            comparison = self._comparer.check_new_node(code)
+        except UnreadableError as error:
+            impact = NodeImpact("unknown", phrases=[Phrase(f"new, and {error}")], understood=False)
+            return NodeOutcome(impact, doubt=Doubt("sql", str(error)))
+        self._record(code, comparison)
+        return _add_env_var_doubt(comparison.outcome, None, code)
+
+    def _visit_changed(
+        self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect, differing_parents: Outcomes
+    ) -> NodeOutcome:
+        """Return the outcome of a changed node that both manifests have, before the edit's own effect is added."""
+        if edit.code_differs:
+            outcome = self._compare_sql(old_code, new_code, edit, differing_parents)
+            if edit.template_differs:
+                return _add_env_var_doubt(outcome, old_code, new_code)
+            return outcome
+        if new_code.node.type == "seed" and edit.effect != "none":
+            return _read_changed_seed(old_code, new_code)
+        return self._visit_unedited(new_code.unique_id, differing_parents)
+
+    def _visit_unedited(self, unique_id: str, differing_parents: Outcomes) -> NodeOutcome:
+        """Return the outcome of a node whose own code is the same, so that only its parents can make it differ."""
+        if not differing_parents:
+            return SAME
+        if builder := self._builders.get(unique_id):
+            return _copy_outcome_to_source(differing_parents[builder], builder)
+
+        node = self._new.manifest.nodes[unique_id]
+        gone = [parent for parent in node.parents if differing_parents.get(parent, SAME).is_gone]
+        if gone:
+            self._breaks += [_report_gone_parent(unique_id, parent) for parent in gone]
+        elif node.type in SQL_KINDS and _is_sql_worth_reading(differing_parents):
+            return self._read_unedited_sql(ModelCode(self._new, unique_id), differing_parents)
+        elif node.type == "unit_test":
+            self._breaks += find_fixture_breaks(ModelCode(self._new, unique_id), self._outcomes)
+        elif node.type == "semantic_model":
+            entry = self._new.manifest.entry(unique_id)
+            differing_parents = {
+                parent: outcome
+                for parent, outcome in differing_parents.items()
+                if _may_reach_semantic_model(outcome.impact, entry)
+            }
+        return inherit_outcome(differing_parents)
+
+    def _read_unedited_sql(self, code: ModelCode, differing_parents: Outcomes) -> NodeOutcome:
+        """Return what the parents' differences do to an unedited query, by skimming it or else by parsing it."""
+        if skimmed := _skim(code, differing_parents):
+            return skimmed
+        # One object serves for both sides if the entries are the same, so that the template is rendered once.
+        is_same_entry = self._old.manifest.nodes[code.unique_id].fingerprint == code.node.fingerprint
+        old_code = code if is_same_entry else ModelCode(self._old, code.unique_id)
+        return self._compare_sql(old_code, code, NO_EDIT, differing_parents)
+
+    def _compare_sql(
+        self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect, differing_parents: Outcomes
+    ) -> NodeOutcome:
+        """Return the outcome of parsing the node on both sides, which is `unknown` if it cannot be read."""
+        try:
+            comparison = self._comparer.compare(old_code, new_code, edit)
+            self._record(new_code, comparison)
+            return explain_outcome(comparison, old_code, new_code, edit, differing_parents)
+        except UnreadableError as error:
+            is_doubted = edit.code_differs or may_be_broken_by_parents(new_code, differing_parents)
+            # Other SQL from the same text is the node's own difference, though no edit to it may be reported.
+            differs_with_same_text = edit.code_differs and old_code.raw == new_code.raw
+            return _make_unread_outcome(str(error), is_doubted=is_doubted, is_edited=differs_with_same_text)
+
+    def _record(self, code: ModelCode, comparison: SqlComparison) -> None:
+        """Keep the comparison's breaks, and for an incremental model the comparison itself."""
+        self._breaks += comparison.breaks
+        if code.node.materialized == "incremental":
+            self._incremental_comparisons[code.unique_id] = comparison
+
+
+def _copy_outcome_to_source(outcome: NodeOutcome, builder: str) -> NodeOutcome:
+    """Return a builder's outcome for a source that names its table, without what concerns the builder's own code."""
+    phrase = Phrase(f"reads the table of {name_of(builder)}", is_inherited=True)
+    impact = outcome.impact._replace(phrases=[phrase], edited=False, understood=True)
+    return outcome._replace(impact=impact, doubt=None, new_functions=frozenset())
+
+
+def _report_gone_parent(unique_id: str, parent: str) -> LocatedBreak:
+    broken = BrokenNode(unique_id, parent, column=None, kind="parent", origin=parent)
+    name_without_version = name_of(parent).split(".")[0]
+    return LocatedBreak(broken, LineClue(name_without_version))
+
+
+def _is_sql_worth_reading(differing_parents: Outcomes) -> bool:
+    """Return True if an unedited node's SQL can say more than its parents' effects do.
+
+    Other rows in a parent mean other rows here, whatever the SQL says. But a reshaped parent may break the node, and
+    other values in a column may pass it by.
+    """
+    outcomes = differing_parents.values()
+    if any(outcome.is_reshaped for outcome in outcomes):
+        return True
+    return not any(outcome.has_other_rows for outcome in outcomes)
+
+
+def _may_reach_semantic_model(parent: NodeImpact, entry: Mapping[str, object]) -> bool:
+    """Return True unless the parent differs only in columns that the semantic model certainly does not name."""
+    if parent.effect != "columns" or not entry.get("measures"):
+        return True
+    definitions = str([entry.get(field) for field in SEMANTIC_COLUMN_FIELDS])
+    words = set(re.findall(r"\w+", definitions.lower()))
+    names = [name.lower() for name in (*parent.added, *parent.removed, *parent.changed)]
+    return any(name in words or not name.isidentifier() for name in names)
+
+
+def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
+    """Return the outcome of an unedited node that only passes differing columns on, or leaves them out.
+
+    This is the fast path, which needs no parser. Return None for any other node.
+    """
+    dialect = code.project.dialect
+    if not dialect or dialect.aliases_first:
+        return None
+    if code.node.materialized not in PLAIN_MATERIALIZATIONS or code.is_python or code.is_rewritten:
+        return None  # Its table may be more than the result of its query.
+    inputs = _make_skimmed_inputs(code, differing_parents, dialect)
+    if inputs is None:
+        return None
+    try:
+        rendering = code.as_written()
+    except UnreadableError:
+        return None
+    sql = rendering.variants[0].sql
+    if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
+        return None  # Its Jinja does more than name its parents.
+
+    names = find_differing_columns(sql, inputs)
+    if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
+        return None
+    impact = NodeImpact("columns" if names else "none", changed=sorted(names))
+    impact = impact._replace(phrases=describe_columns(impact))
+    return NodeOutcome(impact, differing_columns=frozenset(map(dialect.key, names)))
+
+
+def _make_skimmed_inputs(
+    code: ModelCode, differing_parents: Outcomes, dialect: SqlDialect
+) -> dict[str, SkimmedInput] | None:
+    """Return the differing columns behind each parent's placeholder, or None if a parent differs in more than those."""
+    inputs = {}
+    for index, parent in enumerate(code.parents):
+        names: frozenset[str] = frozenset()
+        if outcome := differing_parents.get(parent.unique_id):
+            keys = outcome.differing_columns
+            if keys is None or outcome.has_other_rows:
+                return None
+            if any(dialect.key(key.lower()) != key for key in keys):
+                return None  # Skimming works in lower case, which would lose the case of such a name.
+            names = frozenset(map(str.lower, keys))
+            if outcome.is_reshaped:
+                names |= {LAYOUT}
+        inputs[placeholders.parent(index)] = SkimmedInput(parent.table.lower(), names)
+    return inputs
+
+
+def _read_changed_seed(old_code: ModelCode, new_code: ModelCode) -> NodeOutcome:
+    """Return the columns of a changed seed, as an outcome to which the edit's effect is yet to be added.
+
+    No manifest holds a seed's columns, and its file has only the new ones. The old file is taken to have had these
+    and perhaps others, so that a reader of another one is found.
+    """
+    new = read_seed_columns(new_code)
+    if new is None:
+        reason = "its file changed, and its columns could not be read"
+        if has_other_delimiter(new_code):
+            reason = "its header is one column: the file seems to have another delimiter than its config"
+        return NodeOutcome(NodeImpact("none"), doubt=Doubt("seed", reason))
+
+    perhaps_others = UnknownColumns(new.rows, holder=Holder(new_code.unique_id))
+    old = Relation(new.rows, [*new.items, perhaps_others], origins=new.origins)
+    doubt = _find_seed_table_doubt(old_code, new_code)
+    return NodeOutcome(NodeImpact("none"), relations=RelationPair(old, new), is_reshaped=True, doubt=doubt)
+
+
+def _find_seed_table_doubt(old_code: ModelCode, new_code: ModelCode) -> Doubt | None:
+    """Return a doubt if production's table may not fit the seed's file, since `dbt seed` only empties the old table.
+
+    The documented columns are the one sign that the header has changed.
+    """
+    before = {name.lower() for name in old_code.entry["columns"]}
+    after = {name.lower() for name in new_code.entry["columns"]}
+    if before and after != before and new_code.entry["config"].get("full_refresh") is not True:
+        return Doubt("production", "its columns seem to change, and dbt seed keeps the old ones without --full-refresh")
+    return None
+
+
+def _make_unread_outcome(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:
+    """Return the outcome of a node whose SQL could not be read."""
+    impact = NodeImpact("unknown", phrases=[Phrase(reason)], edited=is_edited, understood=False)
+    if is_doubted:
+        return NodeOutcome(impact, doubt=Doubt("sql", reason))
+    return NodeOutcome(impact)
+
+
+def _add_env_var_doubt(outcome: NodeOutcome, old_code: ModelCode | None, new_code: ModelCode) -> NodeOutcome:
+    """Add a doubt if new or edited code reads an environment variable, unless the manifests hold it compiled."""
+    is_compiled = all(code.entry.get("compiled_code") for code in (old_code, new_code) if code)
+    if is_compiled or new_code.node.type not in SQL_KINDS or "env_var" not in new_code.inputs:
+        return outcome
+    return outcome._replace(doubt=outcome.doubt or Doubt("env_var", "its code changed, and reads an env_var"))
+
+
+def _mark_as_failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
+    """Return the outcome with an `unknown` effect that has this break as its reason."""
+    reasons = {
+        "column": f"it reads {broken.column}, which is not there",
+        "ambiguous": f"{broken.column} is ambiguous",
+        "parent": f"{short_name(broken.parent)} is gone",
+        "union": "the sides of a union differ",
+        "contract": f"{broken.column} does not meet its contract",
+    }
+    phrase = Phrase(f"will fail: {reasons[broken.kind]}")
+    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[phrase]))
+
+
+def _add_edit_effect(outcome: NodeOutcome, edit: EditEffect) -> NodeOutcome:
+    """Add what the node's edit does that no SQL shows, such as the effect of a config."""
+    impact = outcome.impact._replace(edited=outcome.impact.edited or edit.is_edit)
+    if edit.effect == "none":
+        return outcome._replace(impact=impact)
+
+    phrases = [Phrase(edit.reason, is_about_rows=edit.effect == "rows", configs=edit.configs)]
+    if impact.effect != "none" and edit.code_differs:
+        phrases += [phrase._replace(is_about_rows=False) for phrase in impact.phrases]
+    if edit.effect == "unknown":
+        outcome = outcome._replace(is_inherited=False)
+        if edit.is_doubted and not outcome.doubt:
+            outcome = outcome._replace(doubt=Doubt("config", f"{edit.reason}, which is not modelled"))
+    stronger_effect = max(edit.effect, impact.effect, key=lambda effect: EFFECT_STRENGTH[effect])
+    return outcome.with_other_rows(impact._replace(effect=stronger_effect, phrases=phrases))
