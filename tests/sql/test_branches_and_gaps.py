@@ -115,6 +115,12 @@ def test_a_break_must_be_on_every_branch(case):
         p=f"select id {either('<<, amount|>>', ', amount')} from @raw",
     ),
     Case(
+        "one branch of the parent excludes it",
+        "select note from @p",
+        "columns ~note; doubt: name",
+        p=f"select * {either('<<|exclude (note)>>')} from @raw",
+    ),
+    Case(
         "the parent's branches lose it",
         "select amount from @p",
         "breaks amount",
@@ -200,12 +206,84 @@ def test_an_incremental_model_has_two_queries(case):
         "none",
     ),
     Case("a macro in a comment may end that comment", "select id from @p -- {{ kit.more() }}", "unknown"),
-    Case("a macro writes the whole query", "{{ kit.all_of() }}; {# @p #}", "unknown"),
+    Case(
+        "a macro writes the whole query",
+        "{{ kit.all_of() }}; {# @p #}",
+        "unknown",
+        says="Jinja that was not understood",
+    ),
     Case("a macro writes a clause", "select id from @p where id > 1 {{ kit.more() }}", "unknown"),
     Case("a variable writes a clause", "select id from @p where id > 1 {{ env_var('MORE') }}", "unknown"),
+    Case(
+        "the parent is named only in a comment, and loses a column",
+        "-- @p\nselect 1 as x",
+        "unknown; doubt: jinja",
+        p=AMOUNT_GOES,
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_jinja_that_was_not_understood_may_read_a_changed_column(case):
+    assert answer(case) == case.expected
+
+
+@cases(
+    Case(
+        "a macro may read a CTE",
+        "with s as (select <<id|label>> as a from @o) select {{ kit.value() }} as x from @p",
+        "unknown",
+    ),
+    Case(
+        "the target's name reads no CTE",
+        "with s as (select <<id|label>> as a from @o) select {{ target.name }} as x from @p",
+        "none",
+    ),
+    Case(
+        "a macro may name a CTE as a table",
+        "with s as (select <<id|label>> as a from @o) select 1 as x from {{ kit.table() }}",
+        "unknown",
+    ),
+    Case(
+        "a macro between quotes may read a column",
+        "select '{{ kit.text() }}' as x from (select <<id|label>> as a from @o) s",
+        "unknown",
+    ),
+    Case(
+        "a macro may read an alias, and give several rows",
+        "select <<1|2>> as a, {{ kit.value() }} as x from @p",
+        "unknown",
+    ),
+    Case(
+        "a macro cannot read an alias on Postgres",
+        "select <<1|2>> as a, {{ kit.value() }} as x from @p",
+        "columns ~a",
+        on="postgres",
+    ),
+    Case(
+        "a macro names a CTE that is gone",
+        "with <<old_name|new_name>> as (select 1 as a) select {{ kit.value('old_name') }} as x",
+        "none; doubt: jinja",
+        says="old_name, which the edit takes away",
+    ),
+    Case(
+        "a macro names a table's column that is gone",
+        "select {{ kit.value('note') }} as x from <<@p|@o>>",
+        "unknown; doubt: jinja",
+        says="note, which the edit takes away",
+    ),
+    Case(
+        "a macro names an alias that is gone",
+        "select 1 as <<old_name|new_name>>, {{ kit.value('old_name') }} as x",
+        "unknown; doubt: jinja",
+        says="old_name, which the edit takes away",
+    ),
+    Case(
+        "the words before a gap are edited",
+        "select id, <<1|2>> as x from @p where true {{ kit.more() }}",
+        "unknown",
+        says="Jinja",
+    ),
+)
+def test_jinja_that_was_not_understood_may_read_what_an_edit_changes(case):
     assert answer(case) == case.expected
 
 
@@ -247,6 +325,11 @@ def names_around(case):
     Case(
         "two gaps follow each other",
         "select id from @p where true {{ kit.more() }} {{ kit.other() }}",
+        "unknown: fresh",
+    ),
+    Case(
+        "two gaps come before an operand",
+        "select id, {{ kit.more() }} {{ kit.other() }} note as x from @p",
         "unknown: fresh",
     ),
     Case("an operand is no gap", "select id from @p where id = {{ kit.one() }} {{ kit.more() }}", "unknown: fresh"),

@@ -115,6 +115,12 @@ def test_a_cte_holds_a_changed_column(case):
         "rows",
     ),
     Case(
+        "a recursion hides an outer CTE of its name",
+        "with r as (select <<id|note>> as a from @p) select a from (with recursive r as (select 1 as a"
+        " union all select a + 1 from r) select a from r) t",
+        "none",
+    ),
+    Case(
         "a recursion takes another step",
         "with recursive r(n) as (select 1 union all select n + <<1|2>> from r where n < 9) select 1 as x from r",
         "rows",

@@ -58,6 +58,12 @@ SCALAR = (
         "select amount as grain, date_trunc(grain, note) as x from @p",
         "columns ~grain ~x",
     ),
+    Case(
+        "not as a date part where aliases cannot be read",
+        "select amount as day, date_trunc(note, day) as x from @p",
+        "columns ~day",
+        on="bigquery",
+    ),
     Case("not as a string that spells its name", "select 'amount' as x from @p", "none"),
     Case("not as a type that has its name", "select cast(id as amount) as x from @p", "none", on="postgres"),
     Case("in a subquery's column", "select (select max(amount) from @p) as x from @o", "columns ~x"),
@@ -84,6 +90,7 @@ SCALAR = (
     Case("through a variable", "select id, {{ env_var('x') }} as x from @p", "columns ~x"),
     Case("through a variable that is part of a name", "select id, total_{{ env_var('x') }} as x from @p", "columns ~x"),
     Case("through the target's name", "select id, {{ target.name }} as x from @p", "columns ~x"),
+    Case("through the target's name before a dot", "select {{ target.name }}.id as x from @p", "columns ~x"),
     Case("not through a variable between quotes", "select id, '{{ env_var('x') }}' as x from @p", "none"),
     Case("through a macro between quotes", "select id, '{{ kit.text() }}' as x from @p", "unknown"),
     Case("through a macro, which may change the rows", "select id, {{ kit.value() }} as x from @p", "unknown"),
@@ -124,6 +131,11 @@ SCALAR = (
         "none",
     ),
     Case(
+        "under the name for a repeat among two sets of unknown columns",
+        "select id_1 from (select * from @raw a, other.t, @p) s",
+        "columns ~id_1",
+    ),
+    Case(
         "not under a name that only begins with its own",
         "select amount_due from (select r.*, p.amount from @raw r, @p p) s",
         "none",
@@ -145,6 +157,10 @@ def test_an_expression_reads_a_changed_column(case):
     Case("a field after a table is another", "select p.note.<<a|b>> as x from @p p", "columns ~x; doubt: name"),
     Case("a field's case is another", "select note.<<a|A>> as x from @p", "columns ~x", on="bigquery"),
     Case("a field is quoted", 'select note.<<A|"A">> as x from @p', "columns ~x", on="snowflake"),
+    Case(
+        "a field after a schema and a table changes its case", "select main.p.note.<<a|A>> as x from @p", "columns ~x"
+    ),
+    Case("a subquery's column has another name", "select (select id as <<a|b>> from @p limit 1) as x", "columns ~x"),
     Case("a function is in capitals", "select id, <<mine|MINE>>(id) as x from @p", "none", on="snowflake"),
     Case(
         "a function is in capitals on ClickHouse", "select id, <<mine|MINE>>(id) as x from @p", "rows", on="clickhouse"

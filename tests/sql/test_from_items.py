@@ -49,6 +49,12 @@ from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, Case, answer, c
     Case("an unnest reads another", "select x from @p, unnest(note) as x", "none", on="bigquery"),
     Case("a path after an alias reads it", "select p.id from @p p, p.amount as x", "rows", on="redshift"),
     Case("a path from a bare column reads it", "select id from @p, amount.items as x", "rows", on="redshift"),
+    Case(
+        "a joined path after an alias reads it",
+        "select p.id from @p p left join p.amount as x on true",
+        "rows",
+        on="redshift",
+    ),
     Case("a path from another column", "select id from @p, note.items as x", "none", on="redshift"),
     Case(
         "a table function names a CTE that holds it",
@@ -89,6 +95,7 @@ from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, Case, answer, c
         "none",
     ),
     Case("Jinja stands where an alias would", "select id from @p {{ env_var('clause') }}", "unknown"),
+    Case("Jinja names one of an alias's columns", "select a from @p t(a, {{ env_var('x') }})", "unknown"),
     Case("a pivot groups by it", "select id from @p pivot (count(*) for kind in ('a'))", "rows"),
     Case(
         "a pivot of a subquery leaves it out",
@@ -159,6 +166,11 @@ def test_a_table_may_read_a_changed_column(case):
         on="postgres",
     ),
     Case("a function answers to its name", "select <<|pairs.>>a from pairs()", "none"),
+    Case(
+        "a function's argument may be a table in a schema",
+        "select 1 as x from @p p, pairs(p.<<id|nope>>) t",
+        "rows; doubt: name",
+    ),
     Case(
         "an offset is not the element",
         "select <<x|n>> as y from @p, unnest(note) x with offset n",

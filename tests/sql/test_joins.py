@@ -131,6 +131,12 @@ def test_the_kind_of_a_join_decides_the_rows(case):
     Case("not as a key of using", "select note from @p join @o using (id)", "none"),
     Case("as a shared name of a natural join", "select note from @p natural join (select 1 as amount) s", "rows"),
     Case("not as a shared name of a natural join", "select note from @p natural join @o", "none"),
+    Case(
+        "as a quoted shared name of a natural join",
+        'select note from (select amount as "Big", note from @p) s natural join (select 1 as "Big") t',
+        "rows",
+        on="postgres",
+    ),
     Case("in a natural join with unknown columns on the right", "select p.note from @p p natural join @raw", "rows"),
     Case("in a natural join with unknown columns on the left", "select p.note from @raw natural join @p p", "rows"),
     Case(
@@ -260,6 +266,17 @@ def test_a_join_reads_a_changed_column(case):
         "select <<*|note, id>> from (select note, id from @p) s left semi join @o using (id)",
         "none",
         on="spark",
+    ),
+    Case(
+        "an anti join leaves the key where it was",
+        "select <<*|note, id>> from (select note, id from @p) s left anti join @o using (id)",
+        "none",
+        on="spark",
+    ),
+    Case(
+        "a side that may have more names may have the key",
+        "select 1 as x from @o cross join (select unnest([1]) as u) s join @p using (<<id|note>>)",
+        "rows; doubt: name",
     ),
     Case(
         "a semi join hides the columns of its far side",

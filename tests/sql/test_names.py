@@ -7,6 +7,7 @@ from tests.support.sql_cases import (
     AMOUNT_CHANGES,
     AMOUNT_GOES,
     EXTRA_COMES,
+    OTHER,
     PARENT,
     Case,
     answer,
@@ -370,6 +371,33 @@ def test_an_alias_has_the_name_of_a_column(case):
 def test_a_query_of_the_state_proves_that_a_source_has_a_column(witness, is_confirmed):
     outcome = outcome_of({"witness": witness, "m": "select <<1|city>> as x from @raw"})
     assert answer_in(outcome, "m") == ("columns ~x" if is_confirmed else "columns ~x; doubt: name")
+
+
+@pytest.mark.parametrize(
+    ("sql", "parent"),
+    [
+        pytest.param("select amount from @o join @p using (id)", AMOUNT_GOES, id="a lost column"),
+        pytest.param("select amount from (select * from @o join @p using (id)) s", AMOUNT_GOES, id="under a star"),
+        pytest.param("select extra from (select 1 as extra) s, @p, @o", EXTRA_COMES, id="an ambiguous name"),
+        pytest.param("select * from @p union all select 1, 2, 3, 4", EXTRA_COMES, id="the left side of a union"),
+        pytest.param("select 1, 2, 3, 4 union all select * from @p", EXTRA_COMES, id="the right side of a union"),
+    ],
+)
+def test_a_break_names_the_parent_that_changed(sql, parent):
+    [found] = outcome_of({"p": parent, "o": OTHER, "m": sql}).impact.broken
+    assert (found.parent, found.origin) == ("model.shop.p", "model.shop.p")
+
+
+@pytest.mark.parametrize(
+    ("sql", "place"),
+    [
+        pytest.param("select 1 as amount from\n@o union all\nselect amount from @p\n", (3, 8), id="after an alias"),
+        pytest.param("select r.amount, p.amount as x from @raw r, @p p", (1, 20), id="after another table's"),
+    ],
+)
+def test_a_break_points_to_the_word_that_fails(sql, place):
+    [found] = outcome_of({"p": AMOUNT_GOES, "o": OTHER, "m": sql}).impact.broken
+    assert (found.source.line, found.source.column) == place
 
 
 @cases(

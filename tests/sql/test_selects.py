@@ -41,6 +41,12 @@ from tests.support.sql_cases import AMOUNT_CHANGES, EXTRA_COMES, Case, answer, c
     Case("distinct on", "select distinct on (amount) id from @p", "rows", says="DISTINCT depends"),
     Case("distinct on another", "select distinct on (id) id, amount from @p", "columns ~amount"),
     Case("distinct over Jinja", "select distinct {{ env_var('x') }} as x from @p", "unknown", says="Jinja"),
+    Case(
+        "distinct over Jinja and a column",
+        "select distinct id, {{ env_var('x') }} as x from @p",
+        "unknown",
+        says="Jinja",
+    ),
     Case("where holds Jinja", "select id from @p where {{ env_var('x') }}", "unknown", says="Jinja"),
     Case("where reads an alias of Jinja", "select {{ env_var('x') }} as x from @p where x", "unknown", says="Jinja"),
     Case("an unnest", "select id, unnest(amount) as x from @p", "rows", says="may give several rows"),
@@ -112,6 +118,11 @@ def test_a_clause_reads_a_changed_column(case):
         "order by a position before unknown columns",
         "select p.amount, p.id, r.* from @raw r, @p p order by 2 limit 1",
         "columns ~amount",
+    ),
+    Case(
+        "order by positions on both sides of unknown columns",
+        "select p.id, r.*, 1 as one, p.amount from @raw r, @p p order by 1, 3 limit 1",
+        "rows",
     ),
     Case(
         "order by a name beside unknown columns",
@@ -244,6 +255,11 @@ def test_a_key_is_a_position_in_the_select_list(case):
         "columns +s",
     ),
     Case(
+        "group by all gains an aggregate beside an old key",
+        "select id, count(*) as n<<|, id + sum(amount) as s>> from @p group by all",
+        "columns +s",
+    ),
+    Case(
         "group by all has its keys in another order",
         "select <<id, kind|kind, id>>, count(*) as n from @p group by all",
         "columns",
@@ -279,6 +295,16 @@ def test_a_key_is_a_position_in_the_select_list(case):
         "an expression of a key's alias is grouped",
         "select id + 1 as k<<|, k + 1 as x>> from @p group by 1",
         "columns +x",
+    ),
+    Case(
+        "an alias of a key's expression is grouped",
+        "select id + 1 as k<<|, k + 1 as x>> from @p group by id",
+        "columns +x",
+    ),
+    Case(
+        "a column after an aggregate is not aggregated",
+        "select count(*) as n<<|, sum(amount) + id as x>> from @p",
+        "rows; doubt: query",
     ),
     Case("a star over keys is grouped", "select *<<|, count(*) as n>> from @o group by 1, 2", "columns +n"),
     Case(
@@ -416,6 +442,12 @@ def test_a_slip_in_a_select_is_a_doubt(case):
     Case("an expression that nothing reads is gone", "select id from (select id<<, 1 / id as x|>> from @p) s", "none"),
     Case("a known column that nothing reads is new", "select id from (select id<<|, note>> from @p) s", "none"),
     Case(
+        "a source's column that nothing reads is new",
+        "select id from (select id<<|, city>> from @raw) s",
+        "columns; doubt: name",
+    ),
+    Case("the same, after its table", "select id from (select id<<|, r.city>> from @raw r) s", "columns; doubt: name"),
+    Case(
         "Jinja that nothing reads is new",
         "select id from (select id<<|, {{ env_var('x') }} as x>> from @p) s",
         "columns; doubt: env_var",
@@ -464,6 +496,16 @@ def test_a_select_that_reshapes_its_result_reads_every_column(case):
     Case(
         "those under a star",
         "select <<1|city>> as x from (select * from (select unnest(note) as u from @p) t) s",
+        "unknown; doubt: name",
+    ),
+    Case(
+        "those under a star over two tables",
+        "select <<1|city>> as x from (select * from @o, (select unnest([1]) as u) t) s",
+        "unknown; doubt: name",
+    ),
+    Case(
+        "those under one of two stars",
+        "select <<1|city>> as x from (select o.*, t.* from @o o, (select unnest([1]) as u) t) s",
         "unknown; doubt: name",
     ),
     Case(

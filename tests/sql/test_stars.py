@@ -2,6 +2,8 @@
 
 from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, COLUMNS_SWAP, EXTRA_COMES, Case, answer, cases
 
+CONSTANTS = "(select 1 as id, 2 as amount, 3 as note, 4 as kind) s"
+
 
 def listing(arguments="", tables="@p"):
     return f"select {{{{ dbt_utils.star(ref('p'){arguments}) }}}} from {tables}"
@@ -58,6 +60,16 @@ def listing(arguments="", tables="@p"):
         says="qualified name",
     ),
     *[
+        Case(
+            "of dbt_utils names a parent that is no table of the query", "{# @p #}" + listing(tables=CONSTANTS), "none"
+        ),
+        Case(
+            "of dbt_utils reads another table under an alias",
+            listing(", relation_alias='s'", f"{CONSTANTS}, @p"),
+            "none",
+        ),
+    ],
+    *[
         Case("of dbt_utils lists it", listing(), "columns ~amount"),
         Case("of dbt_utils excepts it", listing(", except=['AMOUNT']"), "none"),
         Case("of dbt_utils excepts another", listing(", except=['note']"), "columns ~amount"),
@@ -73,11 +85,6 @@ def listing(arguments="", tables="@p"):
         ),
         Case(
             "of dbt_utils finds the names among two tables", listing(tables="(select 1 as z) s, @p"), "columns ~amount"
-        ),
-        Case(
-            "of dbt_utils takes only the names from its parent",
-            listing(tables="(select 1 as id, 2 as amount, 3 as note, 4 as kind from @p) s"),
-            "none",
         ),
     ],
     p=AMOUNT_CHANGES,
@@ -143,6 +150,20 @@ def test_a_star_over_a_changed_column(case):
         "select <<note|x>> as y from (select * <<|rename (note as x)>> from @raw) s",
         "none",
     ),
+    *[
+        Case(
+            "of dbt_utils may find the unknown ones in any table",
+            listing(tables="@p, (select <<id|label>> as z from @o) s"),
+            "unknown",
+            p="select * from @raw",
+        ),
+        Case(
+            "of dbt_utils finds the unknown ones only under its alias",
+            listing(", relation_alias='a'", "other.t a, @p, (select <<id|label>> as z from @o) s"),
+            "none",
+            p="select * from @raw",
+        ),
+    ],
     *[
         Case(
             "of dbt_utils names one that its table lacks",

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.projects import impact_of
-from tests.support.sql_cases import Case, answer, cases, outcome_of
+from tests.support.projects import changed, contracted, impact_of
+from tests.support.sql_cases import Case, answer, answer_in, cases, outcome_of
 
 AMOUNT_BECOMES_TEXT = "select id, amount::<<int|text>> as amount from @raw"
 TEXT = "select id, note::text as note from @raw"
@@ -93,10 +93,58 @@ def test_a_declared_type_is_edited(case):
     Case("asks whether it is null", "select amount is null as x from @p", "columns ~x"),
     Case("asks whether it is true", "select amount is true as x from @p", "unknown; doubt: type"),
     Case("takes it from a subquery", "select 1 + (select amount from @p) as x", "unknown; doubt: type"),
+    Case("computes with it inside a subquery", "select (select amount + 1) as x from @p", "unknown; doubt: type"),
+    Case("computes with it after its table", "select p.amount + 1 as x from @p p", "unknown; doubt: type"),
     p=AMOUNT_BECOMES_TEXT,
 )
 def test_a_reader_of_a_retyped_column(case):
     assert answer(case) == case.expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_doubted"),
+    [
+        ("int", "bigint", False),
+        ("int", "int128", False),
+        ("int", "decimal(9, 2)", True),
+        ("int", "double", True),
+        ("decimal(9, 2)", "decimal(12, 2)", False),
+        ("decimal", "bignumeric", False),
+        ("decimal", "double", True),
+        ("float", "double", False),
+        ("date", "timestamp", True),
+        ("timestamp", "timestamptz", False),
+        ("char(3)", "text", False),
+        ("boolean", "int", True),
+    ],
+)
+def test_a_function_may_refuse_another_kind_of_type(old, new, is_doubted):
+    models = {"p": f"select id::<<{old}|{new}>> as x from @raw", "m": "select coalesce(x, null) as x from @p"}
+    assert answer_in(outcome_of(models, "snowflake"), "m") == ("unknown; doubt: type" if is_doubted else "columns ~x")
+
+
+@pytest.mark.parametrize("edit", ["<<1|2::bigint>>", "<<1::bigint|2>>"], ids=["gains a type", "loses its type"])
+def test_a_number_of_no_written_type_suits_what_takes_a_number(edit):
+    assert answer(Case("", "select x + 1 as x from @p", "", "duckdb", f"select {edit} as x")) == "columns ~x"
+
+
+@pytest.mark.parametrize(
+    ("family", "names"),
+    [
+        ("text", "char, nchar, varchar(3), nvarchar, character varying, text, string, bpchar"),
+        ("number", "int, integer, tinyint, smallint, bigint, hugeint, uint8, numeric(9), bignumeric, number, float8"),
+        ("number", "decimal, real, double, double precision"),
+        ("boolean", "bool, boolean"),
+        ("time", "date, datetime, datetime2, timestamp, timestamp with time zone, TIMESTAMP_NTZ"),
+    ],
+)
+def test_a_declared_type_belongs_to_a_family(family, names):
+    other, types = "date" if family == "text" else "text", {f"c{at}": each for at, each in enumerate(names.split(", "))}
+    before, after = ("select " + ", ".join(f"null{cast} as {name}" for name in types) for cast in ("", f"::{other}"))
+    outcome = changed({"m": contracted(before, **types)}, {"m": contracted(after, **types)})
+    assert [each.problem.partition(",")[0] for each in outcome.impact.broken] == [f"is declared as {family}"] * len(
+        types
+    )
 
 
 @cases(

@@ -47,6 +47,11 @@ from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, COLUMNS_SWAP, E
         says="a column with no name",
     ),
     Case("union compares other columns", "select id, note from @p union select id, label from @o", "none"),
+    Case(
+        "a star over another parent is counted",
+        "select * from @o union all select id, amount from @p",
+        "columns ~label",
+    ),
     Case("the left side is filtered by it", "select id from @p where amount > 1 union all select id from @o", "rows"),
     Case("the right side is filtered by it", "select id from @o union all select id from @p where amount > 1", "rows"),
     Case(
@@ -141,9 +146,16 @@ def test_a_side_holds_a_changed_column(case):
         says="the ordering changed",
     ),
     Case(
+        "a union has another limit",
+        "select id from @p union all select id from @o limit <<1|2>>",
+        "rows",
+        says="the ordering changed",
+    ),
+    Case(
         "an ordering reads a column of the union",
         "select id, note from @p union all select 1, 'a' order by <<id|note>> limit 1",
         "rows",
+        says="the ordering changed",
     ),
     Case("intersect binds before union", "<<(|>>select 1 as a union select 2<<)|>> intersect select 2", "rows"),
     Case("intersect binds before except", "<<(|>>select 1 as a except select 2<<)|>> intersect select 3", "rows"),
@@ -237,6 +249,11 @@ def test_a_set_operation_is_edited(case):
         "breaks label",
     ),
     Case(
+        "by position unknown columns on the right give no name",
+        "select <<id|city>> as x from (select id from @o union all select * from @raw) s",
+        "breaks city",
+    ),
+    Case(
         "by name a lost column of the right side is missed",
         "select amount from (select 1 as id union all by name select * from @p) s",
         "breaks amount",
@@ -287,6 +304,11 @@ def test_the_widths_of_the_sides(case):
         "sides of one family give that family",
         "select 1 as x<<|, sum(a) over () as s>> from (select 'a'::text as a union all select 'b' as a) t",
         "columns +s; doubt: type",
+    ),
+    Case(
+        "a side with no type leaves the union with none",
+        "select 1 as x<<|, sum(a) over () as s>> from (select 'a' as a union all select id from @p) t",
+        "columns +s",
     ),
 )
 def test_the_types_of_the_sides(case):

@@ -33,10 +33,15 @@ def unread(name, sql, says, on=""):
         + " select 1 as x from s10",
         "too many columns",
     ),
-    unread("a text past the limit", "select 1 as x" + " " * 300_000 + "-- why", "too long"),
+    unread("parentheses past the limit", f"select {'(' * 500}1{')' * 500} as x", "its SQL"),
+    unread("a sum past the limit", f"select {'1 + ' * 1500}1 as x", "nested too deeply"),
+    unread("a text past the limit", "select 1 as x" + " /* why */" * 31_000, "too long"),
     unread(
         "branches that are past the limit together",
-        "select {% if target.name %} 1 {% elif target.user %} 2 {% else %} 3 {% endif %}" + " " * 210_000 + "as x",
+        "select {% if target.name %} 1 {% elif target.user %} 2 {% else %} 3 {% endif %}"
+        + " as x /*"
+        + "why " * 52_000
+        + "*/",
         "too long",
     ),
 )
@@ -50,6 +55,7 @@ def test_an_edit_that_cannot_be_read_is_unchecked(case):
     Case("a comment after the semicolon", "select <<1|2>> as x; -- why", "columns ~x"),
     Case("a star in a row's constructor", "select <<1|2>> as x, (p.*, 1) as y from @p p", "columns ~x", on="postgres"),
     Case("a lock", "select <<1|2>> as x from @p for update", "columns ~x", on="postgres"),
+    Case("a query in parentheses is a table's name", "select <<1|2>> as x from (@p)", "columns ~x"),
     Case("a query option", "select <<1|2>> as x from @p option (maxdop 1)", "columns ~x", on="fabric"),
     Case("a table hint", "select <<1|2>> as x from @p with (nolock)", "columns ~x", on="fabric"),
 )

@@ -23,6 +23,11 @@ RESERVED = (
         "columns ~b",
     ),
     Case("in a later argument", "select coalesce(id, cast(null as <<real|float>>)) as a, note from @p", "columns ~a"),
+    Case(
+        "in a middle argument with no name in it",
+        "select coalesce(id, cast(null as <<real|float>>), id) as a, note from @p",
+        "columns ~a",
+    ),
     Case("in an argument of left", "select left(cast(note as <<text|ntext>>), 1) as a, note from @p", "columns ~a"),
     Case(
         "after a subquery in a column",
@@ -136,6 +141,7 @@ def is_reworded(case):
     Case("the word inner", "select a.id from @p a <<|inner>> join @p b on true", "none"),
     Case("the word outer", "select a.id from @p a left <<|outer>> join @p b on true", "none"),
     Case("the case and spacing of keywords", "select id from @p <<order by|ORDER   BY>> id", "none"),
+    Case("a comment of Jinja's", "select id<<|{# why #}>> from @p", "none"),
     Case("a CTE loses its as", "with s <<as|>> (select id from @p) select id from s", "none, reworded"),
     Case("another spelling of a cast", "select <<cast(id as int)|id::int>> as a from @p", "none, reworded"),
     Case("a name outside ASCII", "select id from @p as <<a|\u00e4>>", "none, reworded"),
@@ -172,6 +178,7 @@ def test_an_alias_that_some_warehouse_reserves_is_a_rewording():
     ("sql", "is_layout"),
     [
         pytest.param("select id from @p <<order by|ORDER\n BY /* why */>> id", True, id="keywords in capitals"),
+        pytest.param("select id<<|{# why #}>> from @p", True, id="a comment of Jinja's"),
         pytest.param("select <<id|ID>> as x from @p", True, id="a bare name in capitals"),
         pytest.param('select <<"id"|"ID">> as x from @p', False, id="a quoted name in capitals"),
         pytest.param("select id from @p <<a|b>>", False, id="another alias"),
