@@ -3,16 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from manifest_guard.changes.causes.code import Rerouting, rerouting
+from manifest_guard.changes.causes.code import Rerouting, find_rerouting
+from manifest_guard.changes.causes.seeds import is_known_by_path
 from manifest_guard.changes.causes.writers import NEVER_UNCHANGED
-from manifest_guard.changes.contracts import Breach, aborting_models, breaches_of, consumers_of, doubtful_losses
+from manifest_guard.changes.contracts import (
+    Breach,
+    find_aborting_models,
+    find_breaches,
+    find_consumers,
+    find_doubtful_losses,
+)
 from manifest_guard.changes.edits import NodeEdits
-from manifest_guard.changes.nodes import NodeComparer
+from manifest_guard.changes.grouping import groups_of
+from manifest_guard.changes.nodes import compare_nodes
 from manifest_guard.changes.pair import Pair
-from manifest_guard.changes.relations import left_behind
-from manifest_guard.changes.wording import groups_of
+from manifest_guard.changes.relations import find_left_behind
 from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
-from manifest_guard.manifest.entry import at
 from manifest_guard.manifest.index import LACKS_MACRO
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import ChangeGroup, SelectionStatus
@@ -89,25 +95,35 @@ class Comparison:
 
 def compare(pair: Pair, compatible: bool) -> Comparison:
     """Compare every node of the two manifests. `compatible` says whether the engine loads the state."""
-    nodes = NodeComparer(pair)
+    nodes = compare_nodes(pair)
     graph = SelectionGraph(pair.local, pair.engine)
     lists = _list_each_selector(graph, nodes.matches)
 
     selected = set(lists[MODIFIED])
-    change_by_id = {key: change._replace(selected=key in selected) for key, change in sorted(nodes.changes.items())}
+    change_by_id = {
+        unique_id: change._replace(selected=unique_id in selected)
+        for unique_id, change in sorted(nodes.changes.items())
+    }
     missed = graph.listed(nodes.overlooked) - selected
     statuses = (
-        (change, _selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
+        (change, _decide_selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
     )
     changes = [change for change in change_by_id.values() if _is_reported(change, nodes.untouched)]
     edits = NodeEdits(pair, change_by_id, nodes.differences)
     models = [change for change in changes if _is_model_of_state(pair, change)]
-    breaches = {change.unique_id: found for change in models if (found := breaches_of(pair, change))}
+
+    breaches = {}
+    doubtful_constraints = {}
+    for change in models:
+        if found := find_breaches(pair, change):
+            breaches[change.unique_id] = found
+        if lost := find_doubtful_losses(pair, change):
+            doubtful_constraints[change.unique_id] = lost
 
     aborting: list[str] = []
     undefined_tests: list[str] = []
     if compatible:
-        aborting = list(aborting_models(pair, change_by_id, nodes.matches))
+        aborting = list(find_aborting_models(pair, change_by_id, nodes.matches))
         undefined_tests = _find_undefined_tests(pair)
 
     return Comparison(
@@ -124,14 +140,14 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         overlooked=nodes.overlooked,
         missed=missed,
         untouched=nodes.untouched,
-        non_json_suspects=nodes.suspects,
+        non_json_suspects=nodes.non_json_suspects,
         aborting_models=aborting,
         undefined_tests=undefined_tests,
         breaches=breaches,
-        contract_readers=consumers_of(pair, breaches),
-        doubtful_constraints={change.unique_id: lost for change in models if (lost := doubtful_losses(pair, change))},
+        contract_readers=find_consumers(pair, breaches),
+        doubtful_constraints=doubtful_constraints,
         reroutings=dict(_find_reroutings(pair, changes)),
-        left_behind=left_behind(pair, changes, edits),
+        left_behind=find_left_behind(pair, changes, edits),
         large_seeds=_find_large_seeds(pair),
     )
 
@@ -146,7 +162,8 @@ def _list_each_selector(graph: SelectionGraph, matches: Mapping[str, Set[str]]) 
     return lists
 
 
-def _selection_status(change: Change, modified: Set[str], missed: Set[str]) -> SelectionStatus:
+def _decide_selection_status(change: Change, modified: Set[str], missed: Set[str]) -> SelectionStatus:
+    """Return whether the engine selects a change, misses one that matters, or has no need to list it."""
     if change.selected and change.unique_id in modified:
         return "selected"
     if change.unique_id in missed:
@@ -162,26 +179,33 @@ def _is_reported(change: Change, untouched: Set[str]) -> bool:
 
 
 def _is_model_of_state(pair: Pair, change: Change) -> bool:
+    """Return True for a change to a model that the state has, unless only another dbt version made it."""
     node = pair.state.nodes.get(change.unique_id)
     return node is not None and node.type == "model" and change.status != "added" and change.kind != "engine"
 
 
 def _find_undefined_tests(pair: Pair) -> list[str]:
+    """Return the tests whose macro is gone, if the engine gets as far as to trip over them."""
     # v1 looks through a node's macros only once it has found that some macro changed.
     if not pair.state_rules.follows_macros or not pair.macros.any_changed:
         return []
-    return [key for key, node in pair.local.nodes.items() if node.traits & LACKS_MACRO and node.enabled]
+    return [unique_id for unique_id, node in pair.local.nodes.items() if node.traits & LACKS_MACRO and node.enabled]
 
 
 def _find_reroutings(pair: Pair, changes: Sequence[Change]) -> Iterator[tuple[str, Rerouting]]:
+    """Yield each modified node whose parents differ because its Jinja reads the target or the environment."""
     for change in changes:
         old, new = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
         if not old or not new or change.status != "modified" or old.parents == new.parents:
             continue
-        if found := rerouting(pair, *pair.entries(change.unique_id)):
+        if found := find_rerouting(pair, *pair.entries(change.unique_id)):
             yield change.unique_id, found
 
 
 def _find_large_seeds(pair: Pair) -> list[str]:
-    seeds = (key for key, node in pair.local.nodes.items() if node.type == "seed" and key in pair.state.nodes)
-    return [key for key in seeds if at(pair.local.entry(key), ("checksum", "name")) == "path"]
+    """Return the seeds in both manifests that are now over dbt's size limit."""
+    large_seeds = []
+    for unique_id, node in pair.local.nodes.items():
+        if node.type == "seed" and unique_id in pair.state.nodes and is_known_by_path(pair.local.entry(unique_id)):
+            large_seeds.append(unique_id)
+    return large_seeds

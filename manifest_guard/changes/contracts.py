@@ -1,8 +1,13 @@
-"""Breaking changes to a model's contract: those that are real, and those on which an engine stops."""
+"""Breaking changes to a model's contract: those that are real, and those on which an engine stops.
+
+The two differ. An engine goes by the constraints as it loads them and by what its adapter claims to enforce, so it may
+see a break where there is none.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from datetime import datetime, timezone
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.adapters import CONSTRAINT_TYPES, adapter_named
@@ -13,85 +18,105 @@ from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items, ma
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Break, Change
 
-_MOST_TRACED = 100  # each costs a walk of the graph
+_MOST_TRACED_MODELS = 100  # Finding the consumers of each costs a walk of the graph.
 
-ConstraintReader = Callable[[object], list[Any]]
-"""Gives the constraints of a model or a column."""
+_ConstraintReader = Callable[[object], list[Any]]
+"""A function that returns the constraints of a model or a column, in the form in which they are compared."""
 
 
 class Breach(NamedTuple):
     """One way in which a contract breaks."""
 
     kind: str
+    """The name of the break, such as `column_removed`."""
     what: str = ""
     """The column or the constraint, in words."""
     column: str = ""
     """The column that it is about, if any."""
 
 
-def breaches_of(pair: Pair, change: Change) -> list[Breach]:
-    """What a change to a model of the state does to its consumers."""
+def find_breaches(pair: Pair, change: Change) -> list[Breach]:
+    """Return how a change to a model of the state really breaks its contract. A deprecated model is free to go."""
     old = pair.state.entry(change.unique_id)
     if not is_contracted(old):
         return []
     if change.status == "modified":
-        return list(_breaches(pair, *pair.entries(change.unique_id), constraints_of, _enforced_types(pair)))
+        old, new = pair.entries(change.unique_id)
+        return list(_compare_contracts(pair, old, new, constraints_of, _find_enforced_types(pair)))
     disabled = pair.local.disabled_entry(change.unique_id)
-    return [] if is_deprecated(disabled or old) else [Breach("model_disabled" if disabled else "model_removed")]
+    if is_deprecated(disabled or old):
+        return []
+    if disabled:
+        return [Breach("model_disabled")]
+    return [Breach("model_removed")]
 
 
-def doubtful_losses(pair: Pair, change: Change) -> list[str]:
-    """The constraints that a contract loses, where the adapter may or may not enforce them."""
-    types = CONSTRAINT_TYPES if adapter_named(pair.adapter).enforced_constraints is None else ()
-    if not types or change.status != "modified":
+def find_doubtful_losses(pair: Pair, change: Change) -> list[str]:
+    """Return the constraints that a contract loses, if it is not known which ones the adapter enforces."""
+    if change.status != "modified" or adapter_named(pair.adapter).enforced_constraints is not None:
         return []
     old, new = pair.entries(change.unique_id)
-    return [each.what for each in _lost_constraints(old, new, constraints_of, types)] if is_contracted(old) else []
+    if not is_contracted(old):
+        return []
+    return [breach.what for breach in _find_lost_constraints(old, new, constraints_of, CONSTRAINT_TYPES)]
 
 
 def list_contract_breaks(pair: Pair, breaches: Mapping[str, list[Breach]]) -> list[Break]:
-    return [
-        Break(unique_id, kind, "warning" if pair.state.entry(unique_id).get("version") is None else "error")
-        for unique_id, found in sorted(breaches.items())
-        for kind in dict.fromkeys(breach.kind for breach in found)
-    ]
+    """Return one `Break` for each kind of breach in each model. It is an error only for a versioned model."""
+    breaks = []
+    for unique_id, model_breaches in sorted(breaches.items()):
+        is_versioned = pair.state.entry(unique_id).get("version") is not None
+        level: Literal["error", "warning"] = "error" if is_versioned else "warning"
+        for kind in dict.fromkeys(breach.kind for breach in model_breaches):
+            breaks.append(Break(unique_id, kind, level))
+    return breaks
 
 
-def consumers_of(pair: Pair, unique_ids: Collection[str]) -> dict[str, list[str]]:
-    """The exposures and public models that read each model today, as the state shows them."""
-    if not unique_ids:
-        return {}
+def find_consumers(pair: Pair, model_ids: Collection[str]) -> dict[str, list[str]]:
+    """Return the exposures and public models below each model in the state. Past a limit, models are left out."""
     nodes = pair.state.nodes
-    return {
-        unique_id: sorted(
-            key
-            for key in list(find_reachable([unique_id], pair.state.children))[1:]
-            if nodes[key].type == "exposure" or nodes[key].is_public
+    consumers = {}
+    for model_id in islice(model_ids, _MOST_TRACED_MODELS):
+        descendants = find_reachable([model_id], pair.state.children).keys() - {model_id}
+        consumers[model_id] = sorted(
+            unique_id for unique_id in descendants if nodes[unique_id].type == "exposure" or nodes[unique_id].is_public
         )
-        for unique_id in list(unique_ids)[:_MOST_TRACED]
-    }
+    return consumers
 
 
-def aborting_models(pair: Pair, changes: Mapping[str, Change], matches: Mapping[str, Set[str]]) -> Iterator[str]:
-    """The models on which the engine raises an error. It may see a break where there is none."""
-    aborts_on = pair.state_rules.aborts_on
+def find_aborting_models(pair: Pair, changes: Mapping[str, Change], matches: Mapping[str, Set[str]]) -> Iterator[str]:
+    """Yield the models on which the engine raises an error. `matches` are the nodes that each selector matches."""
+    aborts_on_removal = "removal" in pair.state_rules.aborts_on
     for unique_id, node in pair.state.nodes.items():
         if node.type != "model":
             continue
         if unique_id in matches[CONTRACT]:
             old, new = pair.state.entry(unique_id), pair.local.entry(unique_id)
-            if is_contracted(old) and _stops_at_change(pair, old, new):
+            if is_contracted(old) and _aborts_on_change(pair, old, new):
                 yield unique_id
-        elif "removal" in aborts_on and unique_id in changes and changes[unique_id].status == "removed":
+        elif aborts_on_removal and unique_id in changes and changes[unique_id].status == "removed":
             gone = pair.local.disabled_entry(unique_id) or pair.state.entry(unique_id)
             if gone.get("version") is not None and is_contracted(gone) and not is_deprecated(gone):
                 yield unique_id
 
 
-def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
+def is_deprecated(model: RawEntry) -> bool:
+    """Return True if the model's `deprecation_date` has passed."""
+    date = parse_time(model.get("deprecation_date"))
+    return date is not None and date < datetime.now(timezone.utc)
+
+
+def base_type(data_type: object) -> str:
+    """Return a type without its case or size, such as `varchar` for `VARCHAR(20)`."""
+    return text(data_type).partition("(")[0].strip().lower()
+
+
+def _aborts_on_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
+    """Return True if the engine raises an error on a model whose contract it finds changed."""
     if "contract_change" in pair.state_rules.aborts_on:
-        declared = _declared_types(pair)
-        return new.get("version") is not None and any(_breaches(pair, old, new, _as_loaded, declared))
+        if new.get("version") is None:
+            return False
+        return any(_compare_contracts(pair, old, new, _read_constraints_as_v1, _find_declared_types(pair)))
     if is_contracted(new):
         return False
     if "contract" in new["unrendered_config"]:
@@ -100,67 +125,68 @@ def _stops_at_change(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     return not is_deprecated(old)
 
 
-def is_deprecated(model: RawEntry) -> bool:
-    date = parse_time(model.get("deprecation_date"))
-    return bool(date and date < datetime.now(timezone.utc))
-
-
-def base_type(data_type: object) -> str:
-    """A type without its case or size."""
-    return text(data_type).partition("(")[0].strip().lower()
-
-
-def _as_loaded(holder: object) -> list[Any]:
-    """Constraints as v1 loads them: the null that v2 writes for a switch is not its default."""
-    loaded = (mapping(each) for each in items(mapping(holder).get("constraints")))
-    switches = ("warn_unenforced", "warn_unsupported")
-    return [(prune_empty(each) or {}) | {key: each.get(key, True) for key in switches} for each in loaded]
-
-
-def _keeps_constraints(model: RawEntry) -> bool:
-    return model["config"].get("materialized") in ("table", "incremental")
-
-
-def _breaches(
-    pair: Pair, old: RawEntry, new: RawEntry, read: ConstraintReader, enforced: Collection[str]
+def _compare_contracts(
+    pair: Pair, old: RawEntry, new: RawEntry, read_constraints: _ConstraintReader, enforced_types: Collection[str]
 ) -> Iterator[Breach]:
-    type_of = text if pair.state_rules.compares_type_sizes else base_type
+    """Yield each way in which `new` breaks the contract of `old`."""
+    read_type = text if pair.state_rules.compares_type_sizes else base_type
     if not is_contracted(new):
         yield Breach("enforcement_removed")
     for name, column in old["columns"].items():
         if name not in new["columns"]:
-            yield Breach("column_removed", name, name)
-        elif type_of(at(column, ["data_type"])) != type_of(at(new["columns"][name], ["data_type"])):
-            yield Breach("column_retyped", name, name)
-    yield from _lost_constraints(old, new, read, enforced)
-    # dbt counts this one whether or not the adapter enforces any of them.
-    if _keeps_constraints(old) and not _keeps_constraints(new) and any(map(read, (old, *old["columns"].values()))):
+            yield Breach("column_removed", what=name, column=name)
+        elif read_type(at(column, ["data_type"])) != read_type(at(new["columns"][name], ["data_type"])):
+            yield Breach("column_retyped", what=name, column=name)
+    yield from _find_lost_constraints(old, new, read_constraints, enforced_types)
+
+    # dbt counts this one whether or not the adapter enforces any of the constraints.
+    stops_being_table = _can_have_constraints(old) and not _can_have_constraints(new)
+    if stops_being_table and any(read_constraints(holder) for holder in (old, *old["columns"].values())):
         yield Breach("materialization_changed")
 
 
-def _lost_constraints(old: RawEntry, new: RawEntry, read: ConstraintReader, types: Collection[str]) -> Iterator[Breach]:
-    if not _keeps_constraints(old):
+def _find_lost_constraints(
+    old: RawEntry, new: RawEntry, read_constraints: _ConstraintReader, types: Collection[str]
+) -> Iterator[Breach]:
+    """Yield a breach for each constraint of these types that the model, or a column that it keeps, loses."""
+    if not _can_have_constraints(old):
         return
 
-    def lost(before: object, after: object) -> list[str]:
-        kept = read(after)
-        return [each["type"] for each in read(before) if each.get("type") in types and each not in kept]
+    def find_lost_types(old_holder: object, new_holder: object) -> Iterator[str]:
+        kept = read_constraints(new_holder)
+        for constraint in read_constraints(old_holder):
+            if constraint.get("type") in types and constraint not in kept:
+                yield constraint["type"]
 
     for name, column in old["columns"].items():
         if name in new["columns"]:
-            for constraint in lost(column, new["columns"][name]):
-                yield Breach("column_constraint_removed", f"{constraint} on {name}", name)
-    yield from (Breach("model_constraint_removed", constraint) for constraint in lost(old, new))
+            for constraint_type in find_lost_types(column, new["columns"][name]):
+                yield Breach("column_constraint_removed", what=f"{constraint_type} on {name}", column=name)
+    for constraint_type in find_lost_types(old, new):
+        yield Breach("model_constraint_removed", what=constraint_type)
 
 
-def _enforced_types(pair: Pair) -> tuple[str, ...]:
+def _can_have_constraints(model: RawEntry) -> bool:
+    return model["config"].get("materialized") in ("table", "incremental")
+
+
+def _read_constraints_as_v1(holder: object) -> list[Any]:
+    """Return the constraints as v1 loads them. It keeps the null that v2 writes for a switch, whose default is true."""
+    loaded = []
+    for constraint in map(mapping, items(mapping(holder).get("constraints"))):
+        switches = {key: constraint.get(key, True) for key in ("warn_unenforced", "warn_unsupported")}
+        loaded.append((prune_empty(constraint) or {}) | switches)
+    return loaded
+
+
+def _find_enforced_types(pair: Pair) -> tuple[str, ...]:
     """Return the constraint types that the warehouse is known to enforce. Only losing one of these is a break."""
     return adapter_named(pair.adapter).enforced_constraints or ()
 
 
-def _declared_types(pair: Pair) -> tuple[str, ...]:
+def _find_declared_types(pair: Pair) -> tuple[str, ...]:
     """Return the constraint types that the adapter of the comparing engine tells dbt that it enforces."""
     in_1_7 = adapter_named(pair.adapter).enforced_constraints_in_1_7
     if pair.engine.line == "1.7" and in_1_7 is not None:
         return in_1_7
-    return _enforced_types(pair)
+    return _find_enforced_types(pair)

@@ -1,62 +1,82 @@
-"""Two manifests, the engine that compares them, and what is known about how they came to be."""
+"""Two manifests, the engine that compares them, and what is known about how they came to be.
+
+"The flag" is dbt's `state_modified_compare_more_unrendered_values`. With it on, v1 stores more configs as they were
+typed, and not as they were rendered. A manifest does not record whether it was on.
+"""
 
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from manifest_guard.changes.circumstances import ForeignKeys, Targets, was_turned_off
+from manifest_guard.changes.foreign_keys import ForeignKeys
 from manifest_guard.changes.influences import Influences
 from manifest_guard.changes.macros import MacroChanges
 from manifest_guard.changes.project_files import ProjectFiles
+from manifest_guard.changes.targets import Targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison
 from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.manifest.calls import find_config_calls, words_of
 from manifest_guard.manifest.entry import RawEntry, text
-from manifest_guard.manifest.index import ManifestIndex
+from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
 
-_MOST_SAMPLED = 20
+_MOST_SAMPLED_MODELS = 20
+# An argument of `config()` that holds one of these names is computed.
+_COMPUTING_NAMES = frozenset(("var", "env_var", "target"))
 
 
 class Pair:
+    """The state and the local manifest, with the engine that compares them and the facts that every cause needs."""
+
     def __init__(
         self, state: ManifestIndex, local: ManifestIndex, engine: Engine, flag: bool | None, project: Path | None = None
     ) -> None:
-        """`flag` is `state_modified_compare_more_unrendered_values`, or None if it is not known."""
-        if flag is None and was_turned_off(local):
-            flag = False
-        self.state, self.local, self.engine, self.flag = state, local, engine, flag
+        """`flag` is the flag's value, and `project` is the local project's folder. Each is None if it is not known."""
+        self.state, self.local = state, local
+        self.engine = engine
         self.adapter = text(local.metadata.get("adapter_type"))
+
         self.state_writer, self.local_writer = writer_engine(state.metadata), writer_engine(local.metadata)
         """The engine that wrote each manifest, or None if the manifest does not say."""
-        self.writers = writers = self.state_writer or engine, self.local_writer or engine
-        self.same_writer = writers[0].line == writers[1].line
-        self.same_family = writers[0].family == writers[1].family
-        default = engine.flag_rules.compare_unrendered
-        self.unrendered = default is not None and (default if flag is None else flag)
+        state_writer, local_writer = self.state_writer or engine, self.local_writer or engine
+        self.writers = state_writer, local_writer
+        """The state's writer and the local one. The comparing engine stands in for one that is not known."""
+        self.same_writer = state_writer.line == local_writer.line
+        """Whether one release line, such as 1.10, wrote both."""
+        self.same_family = state_writer.family == local_writer.family
+        """Whether v1 wrote both, or v2 did."""
+
+        if flag is None and _shows_flag_turned_off(local):
+            flag = False
+        self.flag = flag
+        """What the flag is set to for the local project, or None if that is not known."""
+        self.engine_has_flag = engine.flag_rules.compare_unrendered is not None
+        self.is_flag_on = self.engine_has_flag and self._is_flag_on_for(engine)
         """Whether the engine runs with the flag on."""
-        # Without the flag, v1 renders a properties file before it stores the "raw" config.
-        defaults = [writer.flag_rules.compare_unrendered for writer in writers if writer.family == "v1"]
-        self.raw_is_rendered = any(not (each if flag is None else flag) for each in defaults)
-        self.raw_may_be_rendered = self.raw_is_rendered or (bool(defaults) and flag is None)
-        circumstances = ComparisonContext(self.adapter, self.unrendered, self._engine_wrote_state())
-        self.state_rules = build_state_comparison(engine, circumstances)
-        self.macros = MacroChanges(state, local, follows=self.state_rules.follows_macros)
+        v1_writers = [writer for writer in self.writers if writer.family == "v1"]
+        self.raw_is_rendered = not all(map(self._is_flag_on_for, v1_writers))
+        """Whether a writer rendered properties files before it stored the raw config, as v1 does without the flag."""
+        self.raw_may_be_rendered = self.raw_is_rendered or (bool(v1_writers) and flag is None)
+        """Whether that is so, or cannot be ruled out because the flag is not known."""
+
+        context = ComparisonContext(self.adapter, self.is_flag_on, self._engine_wrote_state())
+        self.state_rules = build_state_comparison(engine, context)
+        """How the engine answers `state:` selectors."""
+        self.macros = MacroChanges(state, local, engine_follows_calls=self.state_rules.follows_macros)
         self.files = ProjectFiles(project, local.metadata)
         self.influences = Influences(self.macros.index)
-        self._foreign_keys = ForeignKeys(state, local)
+        self.foreign_keys = ForeignKeys(state, local)
 
     def entries(self, unique_id: str) -> tuple[RawEntry, RawEntry]:
-        """The state's entry and the local one. A foreign key to the same node is spelt alike in both."""
+        """Return the state's entry and the local one. A foreign key to the same node is spelt alike in both."""
         old, new = self.state.entry(unique_id), self.local.entry(unique_id)
-        self.align(old, new)
+        self.foreign_keys.align(old, new)
         return old, new
-
-    def align(self, old: RawEntry, new: RawEntry) -> None:
-        self._foreign_keys.align(old, new)
 
     @cached_property
     def targets(self) -> Targets:
-        return Targets(self.state, self.local, is_naming_edited=bool(self.macros.naming))
+        """What the relations show of the targets for which the two were parsed."""
+        return Targets(self.state, self.local, is_naming_edited=bool(self.macros.naming_edits))
 
     @property
     def retargeted(self) -> bool:
@@ -64,19 +84,64 @@ class Pair:
         return self.targets.differ
 
     @cached_property
-    def other_line_endings(self) -> bool:
+    def has_other_line_endings(self) -> bool:
         """Whether one checkout has CRLF where the other has LF, as a sample of the models that differ shows."""
-        state = self.state.nodes
-        models = (
-            key for key, node in self.local.nodes.items() if node.type == "model" and state.get(key, node) is not node
+        old_nodes = self.state.nodes
+        differing_models = (
+            unique_id
+            for unique_id, node in self.local.nodes.items()
+            if node.type == "model" and unique_id in old_nodes and old_nodes[unique_id] is not node
         )
-        for key in islice(models, _MOST_SAMPLED):
-            old, new = self.state.entry(key)["raw_code"], self.local.entry(key)["raw_code"]
-            if "\n" in old and "\n" in new and ("\r\n" in old) != ("\r\n" in new):
+        for unique_id in islice(differing_models, _MOST_SAMPLED_MODELS):
+            old, new = self.state.entry(unique_id)["raw_code"], self.local.entry(unique_id)["raw_code"]
+            both_have_lines = "\n" in old and "\n" in new
+            if both_have_lines and ("\r\n" in old) != ("\r\n" in new):
                 return True
         return False
 
+    def _is_flag_on_for(self, engine: Engine) -> bool:
+        """Return the flag's value, or this engine's default if the value is not known."""
+        if self.flag is None:
+            return bool(engine.flag_rules.compare_unrendered)
+        return self.flag
+
     def _engine_wrote_state(self) -> bool:
+        """Return True if the very dbt that compares wrote the state.
+
+        An engine is only a release line. The local manifest gives its exact version, if that line wrote it.
+        """
         if self.local_writer and self.local_writer.line == self.engine.line:
             return writer_version(self.state.metadata) == writer_version(self.local.metadata)
         return bool(self.state_writer and self.state_writer.line == self.engine.line)
+
+
+def _shows_flag_turned_off(manifest: ManifestIndex) -> bool:
+    """Return True if a dbt that has the flag on by default wrote this manifest without it, as a sample shows."""
+    writer = writer_engine(manifest.metadata)
+    if not writer or writer.family != "v1" or not writer.flag_rules.compare_unrendered:
+        return False
+    root = manifest.metadata.get("project_name")
+    computing_models = (
+        node for node in manifest.nodes.values() if node.type == "model" and node.traits & COMPUTES_CONFIG
+    )
+    for node in islice(computing_models, _MOST_SAMPLED_MODELS):
+        model = manifest.entry_of(node)
+        # A package's model tells nothing, since the root project may override what it sets.
+        if model.get("package_name") == root and _stores_argument_rendered(model):
+            return True
+    return False
+
+
+def _stores_argument_rendered(model: RawEntry) -> bool:
+    """Return True if the raw config holds the value of a computed argument. With the flag on, it holds the text."""
+    first_call = next(find_config_calls(model["raw_code"]), None)
+    if not first_call or not first_call.certain or model.get("language") == "python":
+        return False
+    raw_config = model["unrendered_config"]
+    for key, argument in first_call.keywords.items():
+        names = _COMPUTING_NAMES.intersection(words_of(argument))
+        # Even with the flag on, a mapping that holds a computed value is stored rendered. So only plain values tell.
+        is_plain = key in raw_config and not isinstance(raw_config[key], dict | list)
+        if names and is_plain and not any(name in str(raw_config[key]) for name in names):
+            return True
+    return False

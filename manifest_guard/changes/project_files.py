@@ -1,4 +1,7 @@
-"""What only the project's own files can settle. Each answer is None where they are not at hand or do not say."""
+"""What only the project's own files can settle, such as whether Jinja made a value that dbt stores rendered.
+
+`project/tracing/` does the reading. It brings in the YAML parser, so it is imported only when an answer needs it.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,92 +19,109 @@ if TYPE_CHECKING:
     from manifest_guard.project.tracing.workspace import Workspace
     from manifest_guard.project.tracing.written import TextFile, WrittenValue
 
-T = TypeVar("T")
+_Answer = TypeVar("_Answer")
 _LONGEST_FIRST_LINE = 2_000_000
+# This finds Jinja that reads the target, a `var` or `env_var`, or the clock.
 _MAY_VARY = re.compile(r"\btarget\s*[.\[]|var\s*\(|\bmodules\.|\brun_started_at\b|\binvocation_id\b")
 
 
 class ProjectFiles:
-    """YAML is imported, and a file is read, only when an answer needs it."""
+    """The files of the local project, each read only when an answer needs it.
+
+    Every answer is None or empty where the files are not at hand, cannot be read, or do not say.
+    """
 
     def __init__(self, folder: Path | None, metadata: Mapping[str, Any]) -> None:
-        self._folder, self._metadata = folder, metadata
-        self._varies: dict[tuple[str, str], bool | None] = {}
+        """`metadata` is the local manifest's. The files count only if that manifest came from this project."""
+        self._folder = folder
+        self._metadata = metadata
+        self._may_vary_by_file: dict[tuple[str, str], bool | None] = {}
 
     @cached_property
     def are_at_hand(self) -> bool:
+        """Whether the folder holds the project that the local manifest came from."""
         return self._workspace is not None
 
-    def setting(self, entry: RawEntry, key: str) -> "WrittenValue | None":
-        """The value that prevails for a config."""
+    def find_setting(self, entry: RawEntry, key: str) -> "WrittenValue | None":
+        """Return the value that prevails for a config. The levels that it overrides are not read."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
-            from manifest_guard.project.tracing.precedence import find_assignments
-
-            return next((assignment.value for assignment in find_assignments(workspace, resource, key)), None)
+            return next(_find_config_values(workspace, resource, key), None)
 
         return self._ask(entry, find)
 
-    def settings(self, entry: RawEntry, key: str) -> "list[WrittenValue]":
-        """The value of a config at each level that sets it, the one that prevails first."""
+    def find_settings(self, entry: RawEntry, key: str) -> "list[WrittenValue]":
+        """Return the value of a config at each level that sets it, the one that prevails first."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "list[WrittenValue]":
-            from manifest_guard.project.tracing.precedence import find_assignments
-
-            return [assignment.value for assignment in find_assignments(workspace, resource, key)]
+            return list(_find_config_values(workspace, resource, key))
 
         return self._ask(entry, find) or []
 
-    def own_config(self, entry: RawEntry, key: str) -> "WrittenValue | None":
-        """A config in the entry's narrowest properties: for a version, its own and not its model's."""
+    def find_own_config(self, entry: RawEntry, key: str) -> "WrittenValue | None":
+        """Return a config from the entry's narrowest properties: for a version, its own and not its model's."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
-            holder = next(_holders(workspace, resource), None)
-            return _inside(holder, ("config", key)) if holder else None
+            narrowest = next(_find_yaml_entries(workspace, resource), None)
+            if narrowest is None:
+                return None
+            return _find_inside(narrowest, ("config", key))
 
         return self._ask(entry, find)
 
-    def property(self, entry: RawEntry, path: FieldPath) -> "WrittenValue | None":
-        """A field of the entry's properties, such as `columns.id.description`."""
+    def find_property(self, entry: RawEntry, path: FieldPath) -> "WrittenValue | None":
+        """Return a field of the entry's properties, such as `columns.id.description`."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
-            return next(filter(None, (_inside(holder, path) for holder in _holders(workspace, resource))), None)
+            for yaml_entry in _find_yaml_entries(workspace, resource):
+                if written := _find_inside(yaml_entry, path):
+                    return written
+            return None
 
         return self._ask(entry, find)
 
     def properties_may_vary(self, entry: RawEntry) -> bool | None:
-        """Whether anything in the entry's properties files reads the target, a variable or the clock."""
+        """Return whether the entry's properties files read the target, a variable or the clock, or None if unknown."""
 
         def find(workspace: "Workspace", resource: "Resource") -> bool:
             from manifest_guard.project.tracing.properties import find_properties_files
 
-            return any(
-                _MAY_VARY.search(workspace.file(name).text) for name in find_properties_files(workspace, resource)
-            )
+            names = find_properties_files(workspace, resource)
+            return any(_MAY_VARY.search(workspace.file(name).text) for name in names)
 
-        key = text(entry.get("package_name")), properties_file(entry)
-        if key not in self._varies:
-            self._varies[key] = self._ask(entry, find)
-        return self._varies[key]
+        package_and_file = text(entry.get("package_name")), properties_file_of(entry)
+        if package_and_file not in self._may_vary_by_file:
+            self._may_vary_by_file[package_and_file] = self._ask(entry, find)
+        return self._may_vary_by_file[package_and_file]
 
-    def variable(self, entry: RawEntry, name: str) -> "WrittenValue | None":
+    def find_variable(self, entry: RawEntry, name: str) -> "WrittenValue | None":
+        """Return the value that `dbt_project.yml` gives to a `var`: for the entry's package, or else for all."""
+
         def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
             document = workspace.yaml(PROJECT_FILE)
-            return _inside(document, ("vars", resource.package, name)) or _inside(document, ("vars", name))
+            return _find_inside(document, ("vars", resource.package, name)) or _find_inside(document, ("vars", name))
 
         return self._ask(entry, find)
 
-    def path(self, entry: RawEntry) -> Path | None:
-        """The entry's own file."""
-        return self._ask(entry, lambda workspace, own: workspace.root / workspace.path(own.package, own.path))
+    def find_path(self, entry: RawEntry) -> Path | None:
+        """Return where the entry's own file is on disk."""
+
+        def find(workspace: "Workspace", resource: "Resource") -> Path:
+            return workspace.root / workspace.path(resource.package, resource.path)
+
+        return self._ask(entry, find)
 
     def own_text(self, entry: RawEntry) -> "TextFile | None":
         """Return the text of the entry's own file."""
-        return self._ask(entry, lambda workspace, own: workspace.file(workspace.path(own.package, own.path)))
+
+        def find(workspace: "Workspace", resource: "Resource") -> "TextFile":
+            return workspace.file(workspace.path(resource.package, resource.path))
+
+        return self._ask(entry, find)
 
     def first_line(self, entry: RawEntry) -> str:
         """Return the first line of the entry's own file, or nothing. A seed may be too large to be read whole."""
-        path = self.path(entry)
+        path = self.find_path(entry)
         # A manifest must not get us to quote a file from outside the project.
         if path is None or ".." in own_file(entry).split("/"):
             return ""
@@ -118,20 +138,23 @@ class ProjectFiles:
             from manifest_guard.project.tracing.properties import find_generic_tests
 
             if not resource.is_generic_test:
-                return list(_holders(workspace, resource))
+                return list(_find_yaml_entries(workspace, resource))
             return [test.column or test.entry for test in find_generic_tests(workspace, resource)]
 
         return self._ask(entry, find) or []
 
-    def _ask(self, entry: RawEntry, find: "Callable[[Workspace, Resource], T]") -> T | None:
+    def _ask(self, entry: RawEntry, find: "Callable[[Workspace, Resource], _Answer]") -> _Answer | None:
+        """Return what `find` says about this entry, or None if the files that it needs cannot be had."""
         if not self._workspace:
             return None
         from manifest_guard.project.tracing.properties import Resource
         from manifest_guard.project.tracing.written import Untraceable
 
         resource = Resource.of(entry, text(entry.get("unique_id")))
+        if not resource.package or not resource.path:
+            return None
         try:
-            return find(self._workspace, resource) if resource.package and resource.path else None
+            return find(self._workspace, resource)
         except Untraceable:
             return None
 
@@ -143,33 +166,50 @@ class ProjectFiles:
         from manifest_guard.project.tracing.written import Untraceable
 
         workspace = Workspace(self._folder)
-        try:
-            return workspace if workspace.wrote(self._metadata) else None
-        except Untraceable:
-            return None
+        with suppress(Untraceable):
+            if workspace.wrote(self._metadata):
+                return workspace
+        return None
 
 
 def own_file(entry: RawEntry) -> str:
+    """Return the path of the file that defines the entry, with forward slashes, or nothing."""
     return text(entry.get("original_file_path")).replace("\\", "/")
 
 
-def properties_file(entry: RawEntry) -> str:
-    """The YAML file that describes the entry, if there is one."""
-    patch, own = text(entry.get("patch_path")).rpartition("://")[2].replace("\\", "/"), own_file(entry)
-    return patch or (own if own.endswith((".yml", ".yaml")) else "")
+def properties_file_of(entry: RawEntry) -> str:
+    """Return the path of the YAML file that describes the entry, or nothing."""
+    patch_path = text(entry.get("patch_path")).rpartition("://")[2]  # v1 writes `package://path`.
+    if patch_path:
+        return patch_path.replace("\\", "/")
+    file = own_file(entry)
+    return file if file.endswith((".yml", ".yaml")) else ""
 
 
-def _holders(workspace: "Workspace", resource: "Resource") -> "Iterator[WrittenValue]":
-    """The entries of the properties files that describe a resource, the one that prevails first."""
+def _find_config_values(workspace: "Workspace", resource: "Resource", key: str) -> "Iterator[WrittenValue]":
+    """Yield the value of a config at each level that sets it, the one that prevails first."""
+    from manifest_guard.project.tracing.precedence import find_assignments
+
+    for assignment in find_assignments(workspace, resource, key):
+        yield assignment.value
+
+
+def _find_yaml_entries(workspace: "Workspace", resource: "Resource") -> "Iterator[WrittenValue]":
+    """Yield the entries of the properties files that describe a resource, the one that prevails first."""
     from manifest_guard.project.tracing.properties import find_entries, find_properties_files
 
     for name in find_properties_files(workspace, resource):
         yield from find_entries(workspace.yaml(name), resource)
 
 
-def _inside(holder: "WrittenValue", path: FieldPath) -> "WrittenValue | None":
-    if path[0] == "columns" and path[1:]:
-        inner, rest = holder.named("columns", path[1]), path[2:]
+def _find_inside(holder: "WrittenValue", path: FieldPath) -> "WrittenValue | None":
+    """Return the YAML at a manifest's path. A manifest has columns by name, where YAML has a list of them."""
+    if path[0] == "columns" and len(path) > 1:
+        inner = holder.named("columns", path[1])
+        rest = path[2:]
     else:
-        inner, rest = holder.get(path[0]), path[1:]
-    return _inside(inner, rest) if inner and rest else inner
+        inner = holder.get(path[0])
+        rest = path[1:]
+    if inner and rest:
+        return _find_inside(inner, rest)
+    return inner

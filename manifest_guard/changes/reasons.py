@@ -1,56 +1,25 @@
-"""Turning a field that differs into reasons that point at the innermost values."""
+"""The line-by-line diff for a reason that is about the code of a node or a macro."""
 
 import difflib
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
-import orjson
-
-from manifest_guard.findings import JsonPath
 from manifest_guard.results.changes import Reason
 
-CODE_FIELDS = ("raw_code", "compiled_code", "macro_sql")
-_MOST_EXPLAINED = 500  # deepdiff takes about a millisecond for each
-_LARGEST_EXPLAINED = 100_000
-# difflib's time grows with the lines of a text times the places where it differs. These keep it to about a second.
-_MOST_LINES = 20_000
-_MOST_LINES_TIMES_EDITS = 4_000_000
 REWRITTEN = "@@ rewritten @@"
 """The whole diff of code that is too long, and differs in too many places, to be compared line by line."""
 
-
-class Explainer:
-    """Runs deepdiff once for each distinct pair of mappings. Past its limits, a reason holds both values whole."""
-
-    def __init__(self) -> None:
-        self._known: dict[bytes, list[tuple[JsonPath, Any, Any]]] = {}
-
-    def reasons(self, selector: str | None, path: JsonPath, old: Any, new: Any) -> list[Reason]:
-        leaves = self._leaves(old, new) if isinstance(old, dict) and isinstance(new, dict) else []
-        return [Reason(selector, (*path, *inner), *values) for inner, *values in leaves or [((), old, new)]]
-
-    def _leaves(self, old: dict[str, Any], new: dict[str, Any]) -> list[tuple[JsonPath, Any, Any]]:
-        key = orjson.dumps([old, new])
-        if key not in self._known and len(self._known) < _MOST_EXPLAINED and len(key) <= _LARGEST_EXPLAINED:
-            self._known[key] = sorted(_deep_differences(old, new), key=lambda leaf: str(leaf[0]))
-        return self._known.get(key, [])
-
-
-def _deep_differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[JsonPath, Any, Any]]:
-    from deepdiff import DeepDiff
-    from deepdiff.helper import notpresent
-
-    for levels in DeepDiff(old, new, view="tree", zip_ordered_iterables=True, ignore_private_variables=False).values():
-        for level in levels:
-            before, after = (None if value is notpresent else value for value in (level.t1, level.t2))
-            if before is not None or after is not None:
-                yield tuple(level.path(output_format="list")), before, after
+_CODE_FIELDS = ("raw_code", "compiled_code", "macro_sql")
+# difflib's time grows with the lines of a text times the places where it differs. These keep it to about a second.
+_MOST_LINES = 20_000
+_MOST_LINES_TIMES_EDITS = 4_000_000
+_HEADER_LINES = 2  # A unified diff opens with the names of the two files.
 
 
 def is_code(reason: Reason) -> bool:
-    return bool(reason.path) and reason.path[-1] in CODE_FIELDS and reason.path[0] in (*CODE_FIELDS, "macros")
+    """Return True if the reason's two values are code: a node's own, its compiled SQL, or a macro's."""
+    path = reason.path
+    return bool(path) and path[-1] in _CODE_FIELDS and path[0] in (*_CODE_FIELDS, "macros")
 
 
 def diff_code(reason: Reason) -> list[str]:
@@ -65,8 +34,9 @@ def _diff_lines(old: str, new: str) -> list[str]:
     before, after = old.splitlines(), new.splitlines()
     if before == after:
         return []
-    edits = len(set(pairwise(after)) - set(pairwise(before)))
-    if before and after and (len(before) > _MOST_LINES or len(before) * edits > _MOST_LINES_TIMES_EDITS):
+    # Each place that differs puts two lines side by side that were not so before.
+    edit_count = len(set(pairwise(after)) - set(pairwise(before)))
+    is_too_slow = len(before) > _MOST_LINES or len(before) * edit_count > _MOST_LINES_TIMES_EDITS
+    if before and after and is_too_slow:
         return [REWRITTEN]
-    file_names = 2
-    return list(difflib.unified_diff(before, after, n=2, lineterm=""))[file_names:]
+    return list(difflib.unified_diff(before, after, n=2, lineterm=""))[_HEADER_LINES:]

@@ -1,6 +1,6 @@
 """What a change means for tables: those that a run defers to, and those that are left behind."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.pair import Pair
@@ -11,69 +11,99 @@ from manifest_guard.results.changes import Change
 
 
 def find_deferrals(pair: Pair, selected: Collection[str]) -> dict[str, str | None]:
-    """Each unselected parent of the selection, with its relation in the state, or None if it has none there."""
-    parents = set(pair.local.find_inputs(selected)).difference(selected)
-    nodes = pair.local.nodes
-    deferred = (key for key in sorted(parents) if _has_table(nodes[key]) or nodes[key].type == "function")
-    return {key: _relation_in_state(pair, key) for key in deferred}
+    """Return each unselected parent of the selection with its relation in the state, or None if it has none there."""
+    deferrals = {}
+    for parent in sorted(set(pair.local.find_inputs(selected)).difference(selected)):
+        node = pair.local.nodes[parent]
+        if _has_table(node) or node.type == "function":
+            deferrals[parent] = _find_relation_in_state(pair, parent)
+    return deferrals
 
 
 def find_undeferred_sources(pair: Pair, selected: Collection[str]) -> dict[str, str]:
-    """The sources that the selection reads in another place than the state did, with their local relations."""
-    nodes, state = pair.local.nodes, pair.state.nodes
-    sources = (key for key, node in nodes.items() if node.type == "source" and key in state)
-    moved = {key for key in sources if _unquoted(nodes[key].relation) != _unquoted(state[key].relation)}
-    read = moved.intersection(pair.local.find_inputs(selected)) if moved else ()
-    return {key: nodes[key].relation for key in sorted(read)}
-
-
-def _relation_in_state(pair: Pair, unique_id: str) -> str | None:
-    node = pair.state.nodes.get(unique_id)
-    if node and node.type == "function":  # 1.11 writes no relation_name for it
-        entry = pair.state.entry(unique_id)
-        return node.relation or ".".join(filter(None, (text(entry.get(key)) for key in LOCATION_KEYS)))
-    return node.relation if node and _has_table(node) else None
-
-
-def _unquoted(relation: str) -> str:
-    return relation.replace('"', "").replace("`", "").lower()
-
-
-def left_behind(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> dict[str, str]:
-    """The nodes whose relation in the state nothing will build again, with that relation."""
-    leaving = {key: pair.state.nodes[key].relation for key in _leaving(pair, changes, edits)}
-    if not leaving:
+    """Return the sources that the selection reads in another place than the state did, with their local relations."""
+    old_nodes, nodes = pair.state.nodes, pair.local.nodes
+    moved = set()
+    for unique_id, node in nodes.items():
+        if node.type != "source" or unique_id not in old_nodes:
+            continue
+        if _unquote(node.relation) != _unquote(old_nodes[unique_id].relation):
+            moved.add(unique_id)
+    if not moved:
         return {}
-    taken = {node.relation for node in pair.local.nodes.values() if node.enabled and _has_table(node)}
-    if pair.retargeted:  # local names are another target's, so match on what the project says
-        names = {_name(relation) for relation in leaving.values()}
-        namesakes = (
-            key for key, node in pair.local.nodes.items() if _has_table(node) and _name(node.relation) in names
-        )
-        places = {_place(pair.local.entry(key)) for key in namesakes}
-        taken |= {relation for key, relation in leaving.items() if _place(pair.state.entry(key)) in places}
-    return {key: relation for key, relation in sorted(leaving.items()) if relation not in taken}
+    read = moved.intersection(pair.local.find_inputs(selected))
+    return {unique_id: nodes[unique_id].relation for unique_id in sorted(read)}
 
 
-def _leaving(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> Iterator[str]:
+def find_left_behind(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> dict[str, str]:
+    """Return the nodes whose relation in the state nothing will build again, each with that relation."""
+    vacated = dict(_find_vacated_relations(pair, changes, edits))
+    if not vacated:
+        return {}
+    still_built = {node.relation for node in pair.local.nodes.values() if node.enabled and _has_table(node)}
+    if pair.retargeted:
+        still_built |= _find_taken_over(pair, vacated)
+    return {unique_id: relation for unique_id, relation in sorted(vacated.items()) if relation not in still_built}
+
+
+def _find_relation_in_state(pair: Pair, unique_id: str) -> str | None:
+    """Return the name under which the state has this table, view or function, or None if it has none."""
+    node = pair.state.nodes.get(unique_id)
+    if node is None:
+        return None
+    if node.type == "function" and not node.relation:  # 1.11 writes no `relation_name` for it.
+        entry = pair.state.entry(unique_id)
+        parts = [text(entry.get(key)) for key in LOCATION_KEYS]
+        return ".".join(filter(None, parts))
+    if node.type == "function" or _has_table(node):
+        return node.relation
+    return None
+
+
+def _find_vacated_relations(pair: Pair, changes: Iterable[Change], edits: NodeEdits) -> Iterator[tuple[str, str]]:
+    """Yield the id and the state's relation of each node that an edit removed, moved, or left with no table."""
     for change in changes:
-        before, after = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
-        if not before or not _has_table(before) or not change.may_be_edit:
+        unique_id = change.unique_id
+        old_node, node = pair.state.nodes.get(unique_id), pair.local.nodes.get(unique_id)
+        if not old_node or not _has_table(old_node) or not change.may_be_edit:
             continue
-        relation = after.relation if after and after.enabled and _has_table(after) else None
-        if relation == before.relation or (relation and not edits[change.unique_id].has_moved):
-            continue
-        if not is_external(pair.state.entry(change.unique_id)):  # which another project builds
-            yield change.unique_id
+        if node and node.enabled and _has_table(node):
+            has_moved = node.relation != old_node.relation and edits[unique_id].has_moved
+            if not has_moved:
+                continue
+        if not is_external(pair.state.entry(unique_id)):  # Another project builds such a one.
+            yield unique_id, old_node.relation
+
+
+def _find_taken_over(pair: Pair, vacated: Mapping[str, str]) -> set[str]:
+    """Return those of the vacated relations that some local node would build under the state's target.
+
+    The local relations are another target's, so this goes by what the project says of each node's place.
+    """
+    table_names = {_table_name_of(relation) for relation in vacated.values()}
+    local_places = set()
+    for unique_id, node in pair.local.nodes.items():
+        if _has_table(node) and _table_name_of(node.relation) in table_names:
+            local_places.add(_place_of(pair.local.entry(unique_id)))
+    return {
+        relation for unique_id, relation in vacated.items() if _place_of(pair.state.entry(unique_id)) in local_places
+    }
 
 
 def _has_table(node: Node) -> bool:
+    """Return True if dbt builds a table or view for this node."""
     return node.type in RELATION_KINDS and node.materialized != "ephemeral" and bool(node.relation)
 
 
-def _name(relation: str) -> str:
+def _unquote(relation: str) -> str:
+    """Return a relation's name without quotes, in lower case."""
+    return relation.replace('"', "").replace("`", "").lower()
+
+
+def _table_name_of(relation: str) -> str:
     return relation.rpartition(".")[2]
 
 
-def _place(entry: RawEntry) -> str:
+def _place_of(entry: RawEntry) -> str:
+    """Return the node's alias and its raw database and schema configs, as one text that no target changes."""
     return str([entry.get("alias"), *(entry["unrendered_config"].get(key) for key in PLACING_KEYS)])

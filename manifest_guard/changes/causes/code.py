@@ -1,19 +1,20 @@
-"""Why a node's code, or the parents that the same code finds, differ."""
+"""Why a node's code differs, why a macro that it calls does, and why the same code finds other parents."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from manifest_guard.changes.causes.computed import rendered_kind
+from manifest_guard.changes.causes.computed import guess_rendered_kind
 from manifest_guard.changes.causes.explanation import (
     EDIT,
     NEW_STATE,
     OTHER_LINE_ENDINGS,
     SAME_WRITER,
+    UNKNOWN,
     Explanation,
     differ_by_line_endings,
 )
-from manifest_guard.changes.causes.writers import placeholder_verdict
+from manifest_guard.changes.causes.writers import explain_placeholder
 from manifest_guard.changes.influences import ENVIRONMENT, OTHERS, TARGET, VARIABLE, Influence
 from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.pair import Pair
@@ -28,163 +29,114 @@ from manifest_guard.results.changes import Cause
 from manifest_guard.sql.text import LINE_COMMENT
 from manifest_guard.words import join_some, short_name
 
-# The places where whitespace has a meaning: a quoted text, and the end of a comment.
-_SPACED = re.compile(rf"'[^']*'|{LINE_COMMENT}")
-_KEPT_TEXT = Cause(
+# Whitespace has a meaning in two places: inside a quoted text, and at the end of a comment.
+_STRING_OR_COMMENT = re.compile(rf"'[^']*'|{LINE_COMMENT}")
+_PARTIAL_PARSE = Cause(
     "partial-parse",
     "only whitespace differs, which the checksum ignores, so a partial parse may have kept older code",
     "parse both sides with --no-partial-parse",
 )
+_BUILT_IN_MACROS = Cause(
+    "built-in-macros", "dbt's own macros differ between the two versions of dbt or its adapter", SAME_WRITER
+)
+_MACRO_SPACING = Cause("macro-spacing", "the two manifests keep other space around a macro", SAME_WRITER)
 
 
 class Rerouting(NamedTuple):
-    """The parents that only one side of a node has."""
+    """The parents that a node has in only one of the two manifests."""
 
     here: list[str]
+    """The parents that only the local manifest gives it."""
     in_production: list[str]
+    """The parents that only the state gives it."""
 
     def phrase(self) -> str:
+        """Return words to follow the node's name, such as "reads a in this run, but b in production"."""
         if not self.here:
-            return f"reads {_names(self.in_production)} only in production"
+            return f"reads {_name_parents(self.in_production)} only in production"
         if not self.in_production:
-            return f"reads {_names(self.here)} only in this run"
-        return f"reads {_names(self.here)} in this run, but {_names(self.in_production)} in production"
+            return f"reads {_name_parents(self.here)} only in this run"
+        return f"reads {_name_parents(self.here)} in this run, but {_name_parents(self.in_production)} in production"
 
 
-def code_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation, bool] | None:
-    """With whether it matters. None if only the writers differ."""
+def explain_code(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation, bool] | None:
+    """Return why a node's code or checksum differs, and whether that matters. Return None if only the writers do."""
     before, after = old["raw_code"], new["raw_code"]
     if PLACEHOLDER in (before, after):
-        verdict = placeholder_verdict(pair, old, new)
-        return verdict and (verdict, True)
-    if before == after or (not pair.same_family and not (before and after)):
+        explanation = explain_placeholder(old, new)
+        if explanation is None:
+            return None
+        return explanation, True
+    if before == after:
+        return None
+    if not pair.same_family and not (before and after):  # One of v1 and v2 keeps no code for such a node.
         return None
     if differ_by_line_endings(before, after):
         return OTHER_LINE_ENDINGS, False
-    if squeeze_spaces(before) != squeeze_spaces(after) or _spaced(before) != _spaced(after):
+    if squeeze_spaces(before) != squeeze_spaces(after):
+        return EDIT, True
+
+    # Only whitespace differs.
+    if _find_strings_and_comments(before) != _find_strings_and_comments(after):
         return EDIT, True
     if new.get("language") == "python" and before.strip() != after.strip():
-        return EDIT, _indents(before) != _indents(after)
+        return EDIT, _measure_indents(before) != _measure_indents(after)
     if not pair.same_writer:
         return None
-    is_kept = old.get("checksum") == new.get("checksum") and any(map(_is_partial, (pair.state, pair.local)))
-    return Explanation("engine", _KEPT_TEXT) if is_kept else EDIT, False
+    has_same_checksum = old.get("checksum") == new.get("checksum")
+    if has_same_checksum and (_is_partial_parse(pair.state) or _is_partial_parse(pair.local)):
+        return Explanation("engine", _PARTIAL_PARSE), False
+    return EDIT, False
 
 
-def _spaced(code: str) -> list[str]:
-    return [squeeze_spaces(part) if part[0] == "-" or "\n" in part else part for part in _SPACED.findall(code)]
+def _find_strings_and_comments(code: str) -> list[str]:
+    """Return the quoted texts and line comments of some SQL. Only a quoted text on one line keeps its spacing."""
+    found = []
+    for part in _STRING_OR_COMMENT.findall(code):
+        if part[0] == "-" or "\n" in part:
+            part = squeeze_spaces(part)
+        found.append(part)
+    return found
 
 
-def _indents(code: str) -> list[int]:
+def _measure_indents(code: str) -> list[int]:
     return [len(line) - len(line.lstrip()) for line in code.splitlines() if line.strip()]
 
 
-def _is_partial(side: ManifestIndex) -> bool:
-    """Whether its nodes are older than the run that wrote it."""
-    started, parsed_at = parse_time(side.metadata.get("invocation_started_at")), side.first_parsed_at
-    writer = writer_engine(side.metadata)
-    is_v1 = not writer or writer.family == "v1"
-    return is_v1 and started is not None and isinstance(parsed_at, int | float) and 0 < parsed_at < started.timestamp()
+def _is_partial_parse(manifest: ManifestIndex) -> bool:
+    """Return True if v1 wrote this manifest from nodes that are older than the run itself."""
+    writer = writer_engine(manifest.metadata)
+    if writer and writer.family != "v1":
+        return False
+    started_at = parse_time(manifest.metadata.get("invocation_started_at"))
+    parsed_at = manifest.first_parsed_at
+    if started_at is None or not isinstance(parsed_at, int | float):
+        return False
+    return 0 < parsed_at < started_at.timestamp()
 
 
-def influence_on(pair: Pair, entry: RawEntry) -> Influence:
-    """All that a node's code reads."""
-    code, package = entry["raw_code"], text(entry.get("package_name"))
-    called = [*strings(entry["depends_on"].get("macros")), *pair.macros.index.resolve_template(code, package)]
-    return pair.influences.of(jinja_of(code), called)
-
-
-def parents_verdict(pair: Pair, before: set[str], after: set[str], new: RawEntry) -> Explanation:
-    """With the same code, a `ref` resolves elsewhere by target, by variable, or to a new latest version."""
-    gone, come = before - after, after - before
-    if _moves_to_latest(pair, gone, come):
-        names = join_some([name_of(key).replace(".", " ") for key in sorted(come)], 2)
-        cause = Cause(
-            "latest-version", f"its ref now reads {names}, the latest version", "pin it with ref(..., v=N) to stay"
-        )
-        return Explanation("edit", cause)
-    if not new["raw_code"] or new.get("test_metadata"):
-        return Explanation("unknown" if new["raw_code"] else rendered_kind(pair))
-    influence = influence_on(pair, new)
-    if not influence.sources & {TARGET, ENVIRONMENT, VARIABLE}:
-        return Explanation("unknown")
-    are_known = all(_knows(side, key) for key in before ^ after for side in (pair.state, pair.local))
-    is_target = pair.retargeted and are_known and not influence.sources & {ENVIRONMENT, VARIABLE, OTHERS}
-    message = f"its parents follow {influence}: it {Rerouting(sorted(come), sorted(gone)).phrase()}"
-    cause = Cause("follows-target" if is_target else "variable", message)
-    return Explanation("environment" if is_target else "unknown", cause)
-
-
-def rerouting(pair: Pair, old: RawEntry, new: RawEntry) -> Rerouting | None:
-    """The parents that differ because the node's Jinja reads the target or the environment, edited or not."""
-    if not new["raw_code"] or not influence_on(pair, new).sources & {TARGET, ENVIRONMENT}:
-        return None
-    before, after = set(parents_of(old)), set(parents_of(new))
-    gone, come = before - after, after - before
-    if _moves_to_latest(pair, gone, come):
-        return None
-    is_edited = squeeze_spaces(old["raw_code"]) != squeeze_spaces(new["raw_code"])
-    if is_edited or pair.macros.leads_to_edit(strings(new["depends_on"].get("macros"))):
-        # A parent that the other side's code names too did not come or go with the edit.
-        gone, come = _named_in(new, gone), _named_in(old, come)
-    return Rerouting(sorted(come), sorted(gone)) if come or gone else None
-
-
-def _named_in(entry: RawEntry, unique_ids: Iterable[str]) -> set[str]:
-    """Those whose name stands in quotes in the entry's Jinja. A source's name has two parts."""
-    quoted = {word[1:-1] for word in tokens(jinja_of(entry["raw_code"])) if word[0] in "'\""}
-    return {key for key in unique_ids if quoted.issuperset(key.split(".")[2 : 4 if kind_of(key) == "source" else 3])}
-
-
-def _names(unique_ids: list[str]) -> str:
-    return join_some(
-        [f"source {short_name(key)}" if kind_of(key) == "source" else short_name(key) for key in unique_ids], 2
-    )
-
-
-def _moves_to_latest(pair: Pair, gone: set[str], come: set[str]) -> bool:
-    are_latest = bool(come) and all(_is_latest(pair.local, key) for key in come)
-    return are_latest and set(map(_model, come)) == set(map(_model, gone))
-
-
-def _model(unique_id: str) -> str:
-    """The id without its version."""
-    return ".".join(unique_id.split(".")[:3])
-
-
-def _is_latest(side: ManifestIndex, unique_id: str) -> bool:
-    entry = side.entry(unique_id) if unique_id in side.nodes else {}
-    return entry.get("version") is not None and str(entry["version"]) == str(entry.get("latest_version"))
-
-
-def _knows(side: ManifestIndex, unique_id: str) -> bool:
-    return unique_id in side.nodes or side.disabled_entry(unique_id) is not None
-
-
-# Why a macro counts as changed.
-
-
-_BUILT_IN = Cause(
-    "built-in-macros", "dbt's own macros differ between the two versions of dbt or its adapter", SAME_WRITER
-)
-_RESPACED = Cause("macro-spacing", "the two manifests keep other space around a macro", SAME_WRITER)
-
-
-def macro_verdict(pair: Pair, chain: Chain) -> Explanation:
-    macros, changed = pair.macros, chain[-1]
-    macro = macros.macro(changed)
-    if differ_by_line_endings(*macros.sql(changed)):
+def explain_macro(pair: Pair, chain: Chain) -> Explanation:
+    """Return why the macro at the end of the chain counts as changed."""
+    macros = pair.macros
+    macro_id = chain[-1]
+    if differ_by_line_endings(*macros.sql_of(macro_id)):
         return OTHER_LINE_ENDINGS
-    if changed.startswith("snapshot.") and pair.same_writer:
-        return Explanation("edit")
-    if changed not in macros.edited:
-        return Explanation("engine", _BUILT_IN if macros.is_built_in(changed) else _RESPACED)
-    return Explanation("edit", _shadowing(pair, chain), macro.file.replace("\\", "/"))
+    if macro_id.startswith("snapshot.") and pair.same_writer:  # v2 keeps a snapshot's own code as a macro too.
+        return EDIT
+    if macro_id in macros.edited:
+        return Explanation("edit", _find_shadowing_cause(pair, chain), macros.file_of(macro_id))
+    if macros.is_built_in(macro_id):
+        return Explanation("engine", _BUILT_IN_MACROS)
+    return Explanation("engine", _MACRO_SPACING)
 
 
-def _shadowing(pair: Pair, chain: Chain) -> Cause | None:
-    """v1 records a macro's call of one of dbt's own as a call of any package's macro of that name."""
-    macros, macro = pair.macros, pair.macros.macro(chain[-1])
+def _find_shadowing_cause(pair: Pair, chain: Chain) -> Cause | None:
+    """Return a cause if the chain reaches a package's macro only because that has the name of one of dbt's own.
+
+    v1 records a macro's call of one of dbt's own as a call of any package's macro of that name.
+    """
+    macros = pair.macros
+    macro = macros.macro(chain[-1])
     if len(chain) < 2 or macro.package == macros.root or "__" in macro.name:
         return None
     caller = macros.macro(chain[-2])
@@ -194,3 +146,101 @@ def _shadowing(pair: Pair, chain: Chain) -> Cause | None:
         return None
     message = f"the package {macro.package} has a macro {macro.name}, which dbt takes for its own of that name"
     return Cause("shadowing-macro", message, f"{NEW_STATE}, until the package next changes that macro")
+
+
+def explain_parents(pair: Pair, before: set[str], after: set[str], new: RawEntry) -> Explanation:
+    """Return why a node whose code is the same had the parents `before`, and has the parents `after`.
+
+    A `ref` can resolve elsewhere by target, by variable, or to a new latest version.
+    """
+    lost, gained = before - after, after - before
+    if _moves_to_latest_version(pair, lost, gained):
+        names = join_some([name_of(parent).replace(".", " ") for parent in sorted(gained)], 2)
+        message = f"its ref now reads {names}, the latest version"
+        return Explanation("edit", Cause("latest-version", message, "pin it with ref(..., v=N) to stay"))
+    if not new["raw_code"]:
+        return Explanation(guess_rendered_kind(pair))
+    if new.get("test_metadata"):
+        return UNKNOWN
+    influence = find_code_influence(pair, new)
+    if not influence.sources & {TARGET, ENVIRONMENT, VARIABLE}:
+        return UNKNOWN
+
+    message = f"its parents follow {influence}: it {Rerouting(sorted(gained), sorted(lost)).phrase()}"
+    are_in_both = all(_has_node(pair.state, parent) and _has_node(pair.local, parent) for parent in lost | gained)
+    reads_only_target = not influence.sources & {ENVIRONMENT, VARIABLE, OTHERS}
+    if pair.retargeted and are_in_both and reads_only_target:
+        return Explanation("environment", Cause("follows-target", message))
+    return Explanation("unknown", Cause("variable", message))
+
+
+def find_rerouting(pair: Pair, old: RawEntry, new: RawEntry) -> Rerouting | None:
+    """Return the parents that differ because the node's Jinja reads the target or the environment, edited or not."""
+    if not new["raw_code"] or not find_code_influence(pair, new).sources & {TARGET, ENVIRONMENT}:
+        return None
+    before, after = set(parents_of(old)), set(parents_of(new))
+    lost, gained = before - after, after - before
+    if _moves_to_latest_version(pair, lost, gained):
+        return None
+    is_edited = squeeze_spaces(old["raw_code"]) != squeeze_spaces(new["raw_code"])
+    if is_edited or pair.macros.leads_to_edit(strings(new["depends_on"].get("macros"))):
+        # A parent that the other entry's code names too did not come or go with the edit.
+        lost = _keep_named_in(new, lost)
+        gained = _keep_named_in(old, gained)
+    if not gained and not lost:
+        return None
+    return Rerouting(here=sorted(gained), in_production=sorted(lost))
+
+
+def find_code_influence(pair: Pair, entry: RawEntry) -> Influence:
+    """Return all that a node's code reads from outside the project's files, itself or through macros."""
+    code = entry["raw_code"]
+    recorded = strings(entry["depends_on"].get("macros"))
+    named = pair.macros.index.resolve_template(code, text(entry.get("package_name")))
+    return pair.influences.find(jinja_of(code), [*recorded, *named])
+
+
+def _keep_named_in(entry: RawEntry, unique_ids: Iterable[str]) -> set[str]:
+    """Return those of the nodes whose name stands in quotes in the entry's Jinja."""
+    quoted = {word[1:-1] for word in tokens(jinja_of(entry["raw_code"])) if word[0] in "'\""}
+    named = set()
+    for unique_id in unique_ids:
+        after_package = unique_id.split(".")[2:]
+        name_length = 2 if kind_of(unique_id) == "source" else 1  # A source's name has two parts.
+        if quoted.issuperset(after_package[:name_length]):
+            named.add(unique_id)
+    return named
+
+
+def _name_parents(unique_ids: list[str]) -> str:
+    names = []
+    for unique_id in unique_ids:
+        if kind_of(unique_id) == "source":
+            names.append(f"source {short_name(unique_id)}")
+        else:
+            names.append(short_name(unique_id))
+    return join_some(names, 2)
+
+
+def _moves_to_latest_version(pair: Pair, lost: set[str], gained: set[str]) -> bool:
+    """Return True if the gained parents are just the latest versions of the lost ones."""
+    if not gained or not all(_is_latest_version(pair.local, parent) for parent in gained):
+        return False
+    return set(map(_strip_version, gained)) == set(map(_strip_version, lost))
+
+
+def _strip_version(unique_id: str) -> str:
+    """Return `model.shop.orders` for `model.shop.orders.v2`."""
+    return ".".join(unique_id.split(".")[:3])
+
+
+def _is_latest_version(manifest: ManifestIndex, unique_id: str) -> bool:
+    if unique_id not in manifest.nodes:
+        return False
+    entry = manifest.entry(unique_id)
+    return entry.get("version") is not None and str(entry["version"]) == str(entry.get("latest_version"))
+
+
+def _has_node(manifest: ManifestIndex, unique_id: str) -> bool:
+    """Return True if the manifest has this node, enabled or not."""
+    return unique_id in manifest.nodes or manifest.disabled_entry(unique_id) is not None

@@ -1,285 +1,298 @@
-"""Why one config of a node differs. Where it is set decides what dbt stores of it, and so what can be known."""
+"""Why one config of a node differs.
+
+An entry has each config twice: rendered in `config`, and "raw" in `unrendered_config`. The raw value is not always as
+it was typed. `dbt_project.yml` is stored as typed, but v1 renders a `config()` call and a properties file first, unless
+"the flag", `state_modified_compare_more_unrendered_values`, is on. So where a config is set decides what can be known.
+"""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import pairwise
-from typing import NamedTuple
 
-from manifest_guard.changes.causes.computed import expression_verdict, rendered_kind, written_verdict
+from manifest_guard.changes.causes.computed import explain_expression, explain_written_value
+from manifest_guard.changes.causes.config_calls import CodeSetting, find_code_setting
 from manifest_guard.changes.causes.explanation import (
-    EDIT,
     NEW_STATE,
     OTHER_LINE_ENDINGS,
+    UNKNOWN,
     Explanation,
     differ_by_line_endings,
 )
-from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS, Influence, statements_of
+from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS
 from manifest_guard.changes.pair import Pair
-from manifest_guard.changes.project_files import own_file, properties_file
+from manifest_guard.changes.project_files import own_file, properties_file_of
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import find_differing_keys
 from manifest_guard.engines.comparison.values import normalise_config_value
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
-from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
-from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry, strings, text
-from manifest_guard.manifest.jinja import tokens
-from manifest_guard.manifest.macros import jinja_of
+from manifest_guard.manifest.entry import HOOK_KEYS, RawEntry
+from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.results.changes import Cause
 
-# A config that a node's code sets, by its own `config()` call or by a macro's.
-
-
-class Argument(NamedTuple):
-    words: list[str]
-    is_certain: bool
-    is_first_keyword: bool
-    """Only these does v1 store as typed, when its comparison flag is on."""
-
-
-class CodeSetting(NamedTuple):
-    words: list[list[str]]
-    """Of each argument for the key, in the node's own code."""
-    influence: Influence | None
-    """None for a literal that is always set."""
-    file: str
-    is_certain: bool = True
-    is_first_keyword: bool = False
-    calls_edited_macro: bool = False
-
-
-@lru_cache(maxsize=64)
-def arguments_in(code: str, is_python: bool = False) -> dict[str, list[Argument]]:
-    """By key, in the order in which they run. The key `**` is for a mapping that is not written out."""
-    arguments: dict[str, list[Argument]] = {}
-    for index, call in enumerate(find_config_calls(code, is_python=is_python) if "config" in code else ()):
-        for key, value in (call.mapped | call.keywords | ({"**": call.unpacked} if call.unpacked else {})).items():
-            is_first = not index and key in call.keywords and not is_python
-            words = [word.replace("\r\n", "\n") for word in words_of(value)]
-            arguments.setdefault(key.replace("-", "_"), []).append(Argument(words, call.certain, is_first))
-    return arguments
-
-
-def setting_in_code(pair: Pair, entry: RawEntry, key: str) -> CodeSetting | None:
-    code, name = entry["raw_code"], key.replace("-", "_")
-    if own := arguments_in(code, entry.get("language") == "python").get(name):
-        found = _setting(pair, entry, code, own, own_file(entry))
-        # A call that may not run leaves the key out of the manifest, whatever the flag.
-        is_stored = own[0].is_first_keyword and (own[0].is_certain or len(own) > 1)
-        return found._replace(words=[each.words for each in own], is_first_keyword=is_stored)
-    for template, file in templates_of(pair, entry):
-        if name == "sql_header" and "set_sql_header" in template:
-            return _setting(pair, entry, template, [Argument(tokens(jinja_of(template)), False, False)], file)
-        arguments = arguments_in(template)
-        unpacked = [each._replace(is_certain=False) for each in arguments.get("**", ())] if name in template else []
-        if indirect := arguments.get(name) or unpacked:
-            return _setting(pair, entry, template, indirect, file)
-    return None
-
-
-def templates_of(pair: Pair, entry: RawEntry) -> Iterator[tuple[str, str]]:
-    """The node's code, and that of each of the project's macros that it calls, with their files."""
-    yield entry["raw_code"], own_file(entry)
-    for key in strings(entry["depends_on"].get("macros")):
-        macro = pair.macros.new.get(key)
-        if macro and not pair.macros.is_built_in(key) and not key.startswith("snapshot."):
-            yield macro.sql, macro.file.replace("\\", "/")
-
-
-def _setting(pair: Pair, entry: RawEntry, template: str, arguments: list[Argument], file: str) -> CodeSetting:
-    last = arguments[-1]
-    is_in_macro = template is not entry["raw_code"]
-    is_edited = is_in_macro and _runs_edited_macro(pair, entry)
-    if last.is_certain and is_literal(last.words) and not is_edited:
-        return CodeSetting([], None, file)
-    words = [word for each in arguments for word in each.words]
-    statements = tokens(statements_of(template))
-    assigned = {word for before, word in pairwise(statements) if before in ("set", "for")}
-    if not last.is_certain or not assigned.isdisjoint(words):
-        words += statements
-    if is_in_macro:  # its arguments may come from the caller
-        words += tokens(jinja_of(entry["raw_code"]))
-    called = pair.macros.index.resolve_words([["", *words]], text(entry.get("package_name")))
-    is_edited = is_edited or pair.macros.leads_to_edit(called)
-    influence = pair.influences.of(" ".join(words), called)
-    return CodeSetting([], influence, file, last.is_certain and not is_in_macro, False, is_edited)
-
-
-def _runs_edited_macro(pair: Pair, entry: RawEntry) -> bool:
-    return pair.macros.leads_to_edit(strings(entry["depends_on"].get("macros")))
-
-
-_JINJA = re.compile(r"\{[{%#]")
 TURN_FLAG_ON = f"turn on {COMPARE_UNRENDERED}, and write the state again"
 _TO_PROJECT_FILE = f"set it in {PROJECT_FILE}, where dbt compares it as typed"
 _TO_OWN_CALL = "give it by name in the model's first config() call"
 _FLAG = Cause("comparison-flag", f"{COMPARE_UNRENDERED} was on for only one manifest", NEW_STATE)
 _FLAG_OR_EDIT = _FLAG._replace(message=f"{COMPARE_UNRENDERED} was on for only one manifest, or Jinja came or went")
 
+_JINJA_OPENER = re.compile(r"\{[{%#]")
+_ABSENT = object()
+"""The raw value of a key that the raw config lacks. None is for a key that is there with no value."""
+
 
 class ConfigDifference:
-    """One key that differs, as typed or as rendered."""
+    """One config key whose raw or rendered value differs between two entries. `explain` says why."""
 
     def __init__(self, pair: Pair, key: str, old: RawEntry, new: RawEntry) -> None:
-        self._pair, self._key, self._old, self._new = pair, key, old, new
-        self._raw = _raw(old, key), _raw(new, key)
-        self._values = old["config"].get(key), new["config"].get(key)
-        self._raw_differs = self._raw[0] != self._raw[1]
-        self._is_same = normalise_config_value(key, self._values[0]) == normalise_config_value(key, self._values[1])
-        self._is_hook = key in HOOK_KEYS.values()  # its Jinja runs with the hook, not at parse time
+        self._pair = pair
+        self._key = key
+        self._old, self._new = old, new
+        self._old_raw, self._new_raw = _raw_value_of(old, key), _raw_value_of(new, key)
+        self._raw_differs = self._old_raw != self._new_raw
+        self._has_raw_in_both = self._old_raw is not _ABSENT and self._new_raw is not _ABSENT
+        before, after = old["config"].get(key), new["config"].get(key)
+        self._rendered = before, after
+        self._renders_same = normalise_config_value(key, before) == normalise_config_value(key, after)
+        self._is_hook = key in HOOK_KEYS.values()  # Its Jinja runs with the hook, not at parse time.
+        self._is_generic_test = bool(new.get("test_metadata"))
 
-    def verdict(self) -> Explanation:
-        if differ_by_line_endings(*self._values) or (self._is_same and differ_by_line_endings(*self._raw)):
+    def explain(self) -> Explanation:
+        """Return why the config differs. The node's code is asked first, as it prevails over YAML."""
+        if differ_by_line_endings(*self._rendered):
             return OTHER_LINE_ENDINGS
-        if self._new.get("test_metadata"):
-            return Explanation("engine", _FLAG) if self._is_same and self._is_typed_once() else self._in_yaml()
-        before, after = (setting_in_code(self._pair, entry, self._key) for entry in (self._old, self._new))
-        if (before and before.words) != (after and after.words):
-            return self._edit(after.file if after else own_file(self._new))
-        return (after and self._in_code(after)) or self._in_yaml()
+        if self._renders_same and differ_by_line_endings(self._old_raw, self._new_raw):
+            return OTHER_LINE_ENDINGS
+        if not self._is_generic_test:
+            return self._explain_in_code() or self._explain_in_yaml()
+        if self._renders_same and self._is_typed_in_only_one():
+            return Explanation("engine", _FLAG)
+        return self._explain_in_yaml()
 
-    def is_other_jinja(self) -> bool:
-        """Whether both sides have it as YAML spells it, which is then the same for every writer, and that differs."""
-        forms = (str, dict) if self._pair.same_family else (str,)  # v1 and v2 merge mappings differently
-        is_typed = all(isinstance(value, forms) and _JINJA.search(str(value)) for value in self._raw)
-        is_alike = type(self._raw[0]) is type(self._raw[1]) and not self._is_hook
-        if not is_typed or not is_alike or setting_in_code(self._pair, self._new, self._key):
+    def has_other_jinja(self) -> bool:
+        """Return True if both entries hold Jinja as the YAML spells it, and that differs.
+
+        Such a text is the same for every writer, so it shows an edit even between two versions of dbt.
+        """
+        old, new = self._old_raw, self._new_raw
+        if self._is_hook or type(old) is not type(new):
             return False
-        return _squeezed(self._raw[0]) != _squeezed(self._raw[1])
+        # v1 and v2 merge mappings differently.
+        is_comparable = isinstance(new, str) or (isinstance(new, dict) and self._pair.same_family)
+        if not is_comparable or not _has_jinja(old) or not _has_jinja(new):
+            return False
+        if find_code_setting(self._pair, self._new, self._key):
+            return False
+        return _normalise_raw_value(old) != _normalise_raw_value(new)
 
-    def _in_code(self, found: CodeSetting) -> Explanation | None:
-        """The same argument on both sides."""
-        pair = self._pair
-        if found.influence is None or self._is_same:
-            return Explanation("engine", _FLAG) if self._is_same and self._is_typed_once() else None
-        if found.calls_edited_macro:
-            return Explanation("edit", None, found.file)
-        if not (found.is_certain or pair.retargeted or found.influence.sources & {CLOCK, ENVIRONMENT}):
+    def _explain_in_code(self) -> Explanation | None:
+        """Return why the config differs if the node's code or its macros are behind that, and otherwise None."""
+        before = find_code_setting(self._pair, self._old, self._key)
+        after = find_code_setting(self._pair, self._new, self._key)
+        if after is None:
+            if before is None:
+                return None
+            return self._explain_as_edit(own_file(self._new))
+        if before is None or before.own_arguments != after.own_arguments:
+            return self._explain_as_edit(after.file)
+        return self._explain_same_argument(after)
+
+    def _explain_same_argument(self, setting: CodeSetting) -> Explanation | None:
+        """Return why an argument that is the same in both entries gives a difference, or None if it is not to blame."""
+        if self._renders_same:
+            if self._is_typed_in_only_one():
+                return Explanation("engine", _FLAG)
             return None
-        if self._differs_beyond(found):
-            return Explanation("unknown")
-        verdict = expression_verdict(pair, self._key, found.influence, self._values, self._remedy_in_code(found))
-        return Explanation(verdict.kind, _FLAG if self._is_typed_once() else verdict.cause, found.file)
+        influence = setting.influence
+        if influence is None:
+            return None
+        if setting.calls_edited_macro:
+            return Explanation("edit", file=setting.file)
+        is_suspect = setting.is_certain or self._pair.retargeted or influence.sources & {CLOCK, ENVIRONMENT}
+        if not is_suspect:
+            return None
+        if self._differs_beyond(setting):
+            return UNKNOWN
 
-    def _is_typed_once(self) -> bool:
-        """Whether one side stores the argument as typed, and the other as rendered."""
-        if not self._pair.same_family or ... in self._raw or not self._raw_differs:
+        remedy = self._choose_remedy_in_code(setting)
+        explanation = explain_expression(self._pair, self._key, influence, self._rendered, remedy)
+        if self._is_typed_in_only_one():
+            return Explanation(explanation.kind, _FLAG, setting.file)
+        return explanation._replace(file=setting.file)
+
+    def _is_typed_in_only_one(self) -> bool:
+        """Return True if one entry stores the argument as typed, and the other as rendered."""
+        if not self._pair.same_family or not self._has_raw_in_both or not self._raw_differs:
             return False
-        if sum(str(value).startswith("Keyword(") for value in self._raw) == 1:  # as 1.9 to 1.11 store it
+        # 1.9 to 1.11 store an argument as the text of Jinja's `Keyword` node.
+        if str(self._old_raw).startswith("Keyword(") != str(self._new_raw).startswith("Keyword("):
             return True
-        if self._new.get("test_metadata"):
+        if self._is_generic_test:
             return False
-        return sum(raw == rendered for raw, rendered in zip(self._raw, self._values, strict=True)) == 1
+        before, after = self._rendered
+        was_stored_rendered = self._old_raw == before
+        is_stored_rendered = self._new_raw == after
+        return bool(was_stored_rendered != is_stored_rendered)
 
-    def _differs_beyond(self, found: CodeSetting) -> bool:
-        """Hooks and mappings gather what other files set too, and an edit there is not the expression's doing."""
-        old, new = self._values
-        if self._is_hook and found.influence and found.influence.sources == {THIS}:
-            return not self._pair.targets.explain(old, new)
-        if not (isinstance(old, dict) and isinstance(new, dict) and found.words and found.words[-1][:1] == ["{"]):
+    def _differs_beyond(self, setting: CodeSetting) -> bool:
+        """Return True if the value differs in more than the argument can explain.
+
+        Hooks and mappings gather what other files set too, and an edit there is not the expression's doing.
+        """
+        before, after = self._rendered
+        if self._is_hook and setting.influence and setting.influence.sources == {THIS}:
+            return not self._pair.targets.explain(before, after)
+        if not isinstance(before, dict) or not isinstance(after, dict) or not setting.own_arguments:
             return False
-        words = {word.strip("'\"+") for argument in found.words for word in argument}
-        return not words.issuperset(key.lstrip("+") for key in find_differing_keys(old, new))
+        is_written_out = setting.own_arguments[-1][:1] == ["{"]
+        if not is_written_out:
+            return False
+        # A key of `grants` may start with `+`, which adds to the other levels.
+        words = {word.strip("'\"+") for argument in setting.own_arguments for word in argument}
+        return not words.issuperset(key.lstrip("+") for key in find_differing_keys(before, after))
 
-    def _remedy_in_code(self, found: CodeSetting) -> str:
+    def _choose_remedy_in_code(self, setting: CodeSetting) -> str:
+        """Return how to make v1 compare a computed argument as typed, or nothing if there is no way."""
         pair = self._pair
         if pair.engine.family != "v1" or self._key == "enabled":
             return ""
-        if self._is_hook and found.influence and THIS in found.influence.sources:
+        if self._is_hook and setting.influence and THIS in setting.influence.sources:
             return "put {{ this }} inside the hook's quotes, where it is rendered only when the hook runs"
-        if pair.engine.flag_rules.compare_unrendered is None:
+        if not pair.engine_has_flag:
             return "" if self._key == "sql_header" else _TO_PROJECT_FILE
-        if found.is_first_keyword:
-            return "" if pair.unrendered else TURN_FLAG_ON
-        return _TO_OWN_CALL if pair.unrendered else f"{_TO_OWN_CALL}, and turn on {COMPARE_UNRENDERED}"
+        if setting.is_first_keyword:
+            return "" if pair.is_flag_on else TURN_FLAG_ON
+        if pair.is_flag_on:
+            return _TO_OWN_CALL
+        return f"{_TO_OWN_CALL}, and turn on {COMPARE_UNRENDERED}"
 
-    def _in_yaml(self) -> Explanation:
-        pair = self._pair
-        if (
-            None in self._raw
-            and ... in self._raw
-            and (self._key in self._old["config"]) != (self._key in self._new["config"])
-        ):
-            return self._empty_key()
-        has_jinja = [not self._is_hook and bool(_JINJA.search(str(value))) for value in self._raw]
-        if all(has_jinja) and _squeezed(self._raw[0]) == _squeezed(self._raw[1]) and not self._is_same:
-            influence = pair.influences.of(str(self._raw[1]))
-            return expression_verdict(pair, self._key, influence, self._values)._replace(file=self._file())
-        if has_jinja[0] != has_jinja[1] and ... not in self._raw and self._may_be_rendered(has_jinja.index(False)):
-            return self._stored_differently()
-        if any(has_jinja):
-            return self._edit(self._file())
-        return self._without_jinja()
+    def _explain_in_yaml(self) -> Explanation:
+        """Return why the config differs, given that `dbt_project.yml` or a properties file sets it."""
+        if self._is_empty_key():
+            return self._explain_empty_key()
+        had_jinja = not self._is_hook and _has_jinja(self._old_raw)
+        has_jinja = not self._is_hook and _has_jinja(self._new_raw)
+        if not had_jinja and not has_jinja:
+            return self._explain_without_jinja()
 
-    def _without_jinja(self) -> Explanation:
-        pair, new = self._pair, self._new
-        is_test = bool(new.get("test_metadata"))
-        has_properties = not new["raw_code"] or self._old.get("patch_path") or new.get("patch_path")
-        may_be_rendered = is_test or (has_properties and pair.raw_may_be_rendered and not self._is_hook)
-        if self._raw_differs and not may_be_rendered:
-            return self._edit(self._file())
-        may_vary = pair.files.properties_may_vary(new)
-        if may_vary and not self._is_same and (written := pair.files.setting(new, self._key)):
-            return written_verdict(pair, self._key, written, self._values, self._remedy_in_yaml(is_test))
-        if may_vary is not None and self._raw_differs:
-            return self._edit(self._file())
-        if not is_test and self._raw_differs and pair.raw_is_rendered and self._key in ("database", "schema"):
-            return Explanation("unknown")  # commonly an environment variable, which leaves no other trace
-        return Explanation("unknown") if rendered_kind(pair) == "unknown" else self._edit(self._file())
+        if had_jinja and has_jinja:
+            is_same_text = _normalise_raw_value(self._old_raw) == _normalise_raw_value(self._new_raw)
+            if is_same_text and not self._renders_same:
+                influence = self._pair.influences.find(str(self._new_raw))
+                explanation = explain_expression(self._pair, self._key, influence, self._rendered)
+                return explanation._replace(file=self._find_yaml_file())
+        elif self._has_raw_in_both and self._may_be_stored_rendered(in_local=had_jinja):
+            return self._explain_stored_differently()
+        return self._explain_as_edit(self._find_yaml_file())
 
-    def _remedy_in_yaml(self, is_test: bool) -> str:
-        pair = self._pair
-        if pair.engine.family != "v1" or self._key == "enabled":
-            return ""
-        has_flag = pair.engine.flag_rules.compare_unrendered is not None
-        return TURN_FLAG_ON if has_flag and not is_test and not pair.unrendered else _TO_PROJECT_FILE
-
-    def _may_be_rendered(self, side: int) -> bool:
-        """Whether the plain value of that side, 0 for the state, may be what a properties file rendered to."""
-        pair = self._pair
-        writer, manifest = pair.writers[side], (pair.state, pair.local)[side]
-        if writer.family != "v1" or manifest.stores_expressions or self._file() == PROJECT_FILE:
+    def _is_empty_key(self) -> bool:
+        """Return True if one entry has the key with no value, and the other lacks it."""
+        raw_values = self._old_raw, self._new_raw
+        if None not in raw_values or _ABSENT not in raw_values:
             return False
-        default = writer.flag_rules.compare_unrendered
-        return not (pair.flag if side and default is not None and pair.flag is not None else default)
+        return (self._key in self._old["config"]) != (self._key in self._new["config"])
 
-    def _stored_differently(self) -> Explanation:
-        pair, file = self._pair, self._file()
-        if not self._is_same and not pair.retargeted:
-            return Explanation("edit", None, file)
-        is_certain = not pair.same_writer or pair.state.stores_expressions != pair.local.stores_expressions
-        return Explanation(
-            "engine" if is_certain and self._is_same else "unknown", _FLAG if is_certain else _FLAG_OR_EDIT, file
-        )
-
-    def _empty_key(self) -> Explanation:
-        verb = "has" if self._raw[1] is None else "had"
+    def _explain_empty_key(self) -> Explanation:
+        verb = "has" if self._new_raw is None else "had"
         message = f"{PROJECT_FILE} {verb} the key {self._key} with no value, which is a config of every node beside it"
         return Explanation("edit", Cause("empty-key", message, "leave no folder's key without a value"), PROJECT_FILE)
 
-    def _edit(self, file: str) -> Explanation:
-        if self._is_same:
-            return Explanation(
-                "edit", Cause("same-value", f"{self._key} is written another way, with the same value"), file
-            )
-        return EDIT._replace(file=file)
+    def _explain_without_jinja(self) -> Explanation:
+        """Return why the config differs where neither raw value shows Jinja, which dbt may have rendered away."""
+        pair, new = self._pair, self._new
+        has_properties = not new["raw_code"] or self._old.get("patch_path") or new.get("patch_path")
+        may_be_rendered = self._is_generic_test or (has_properties and pair.raw_may_be_rendered and not self._is_hook)
+        if self._raw_differs and not may_be_rendered:
+            return self._explain_as_edit(self._find_yaml_file())
 
-    def _file(self) -> str:
-        """Where a config that no code sets comes from."""
-        if not properties_file(self._new) and not properties_file(self._old):
-            return "" if "config" in self._new["raw_code"] and "(**" in self._new["raw_code"] else PROJECT_FILE
-        written = self._pair.files.setting(self._new, self._key) if self._raw[1] is not ... else None
+        may_vary = pair.files.properties_may_vary(new)
+        if may_vary and not self._renders_same:
+            written = pair.files.find_setting(new, self._key)
+            if written:
+                return explain_written_value(pair, self._key, written, self._rendered, self._choose_remedy_in_yaml())
+        has_read_files = may_vary is not None
+        if has_read_files and self._raw_differs:
+            return self._explain_as_edit(self._find_yaml_file())
+
+        # A location is commonly an environment variable, which leaves no other trace.
+        is_rendered_location = pair.raw_is_rendered and self._key in ("database", "schema")
+        if is_rendered_location and self._raw_differs and not self._is_generic_test:
+            return UNKNOWN
+        if pair.retargeted:
+            return UNKNOWN
+        return self._explain_as_edit(self._find_yaml_file())
+
+    def _choose_remedy_in_yaml(self) -> str:
+        """Return how to make v1 compare a value in a properties file as typed, or nothing if there is no way."""
+        pair = self._pair
+        if pair.engine.family != "v1" or self._key == "enabled":
+            return ""
+        if pair.engine_has_flag and not pair.is_flag_on and not self._is_generic_test:
+            return TURN_FLAG_ON
+        return _TO_PROJECT_FILE
+
+    def _may_be_stored_rendered(self, *, in_local: bool) -> bool:
+        """Return True if the raw value in the local manifest, or else the state, may be what its YAML rendered to."""
+        pair = self._pair
+        state_writer, local_writer = pair.writers
+        if in_local:
+            renders = _renders_properties(pair.local, local_writer, pair.flag)
+        else:
+            renders = _renders_properties(pair.state, state_writer, flag=None)
+        return renders and self._find_yaml_file() != PROJECT_FILE
+
+    def _explain_stored_differently(self) -> Explanation:
+        """Return why only one raw value has Jinja, where the other may be the same Jinja, rendered."""
+        pair = self._pair
+        file = self._find_yaml_file()
+        if not self._renders_same and not pair.retargeted:
+            return Explanation("edit", file=file)
+        flag_differs = not pair.same_writer or pair.state.stores_expressions != pair.local.stores_expressions
+        if not flag_differs:
+            return Explanation("unknown", _FLAG_OR_EDIT, file)
+        if self._renders_same:
+            return Explanation("engine", _FLAG, file)
+        return Explanation("unknown", _FLAG, file)
+
+    def _explain_as_edit(self, file: str) -> Explanation:
+        """Return an edit to this file, with a remark if the rendered value stays the same."""
+        if self._renders_same:
+            message = f"{self._key} is written another way, with the same value"
+            return Explanation("edit", Cause("same-value", message), file)
+        return Explanation("edit", file=file)
+
+    def _find_yaml_file(self) -> str:
+        """Return the file that sets a config which no code is known to set, or nothing if that cannot be told."""
+        if not properties_file_of(self._new) and not properties_file_of(self._old):
+            code = self._new["raw_code"]
+            may_unpack_config = "config" in code and "(**" in code
+            return "" if may_unpack_config else PROJECT_FILE
+        if self._new_raw is _ABSENT:
+            return ""
+        written = self._pair.files.find_setting(self._new, self._key)
         return written.file.name if written else ""
 
 
-def _raw(entry: RawEntry, key: str) -> object:
-    """The value as typed, under either spelling of a hook. Ellipsis if there is none."""
+def _renders_properties(manifest: ManifestIndex, writer: Engine, flag: bool | None) -> bool:
+    """Return True if the writer rendered properties files before it stored them. `flag` is None if it is not known."""
+    if writer.family != "v1" or manifest.stores_expressions:
+        return False
+    default = writer.flag_rules.compare_unrendered
+    if default is None or flag is None:
+        return not default
+    return not flag
+
+
+def _raw_value_of(entry: RawEntry, key: str) -> object:
+    """Return the raw value of a config, under either spelling of a hook, or `_ABSENT`."""
     config = entry["unrendered_config"]
-    return config.get(key, config.get(key.replace("-", "_"), ...))
+    return config.get(key, config.get(key.replace("-", "_"), _ABSENT))
 
 
-def _squeezed(value: object) -> str:
-    """Writers differ in the order of keys, and in the space that ends a text."""
+def _has_jinja(value: object) -> bool:
+    return _JINJA_OPENER.search(str(value)) is not None
+
+
+def _normalise_raw_value(value: object) -> str:
+    """Return a raw value in one form for all writers. They differ in the order of keys, and in trailing space."""
     if isinstance(value, dict):
-        return str(sorted((key, _squeezed(item)) for key, item in value.items()))
+        return str(sorted((key, _normalise_raw_value(item)) for key, item in value.items()))
     return " ".join(str(value).split())

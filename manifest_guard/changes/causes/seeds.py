@@ -1,4 +1,8 @@
-"""Why a seed's checksum differs. It is the hash of the file as the writer read it, or for a large one its path."""
+"""Why a seed's checksum differs.
+
+The checksum is the hash of the file as the writer read it, and dbt before 1.12 hashes CRLF as it is. For a file over
+the size limit, the checksum is only its path.
+"""
 
 import hashlib
 
@@ -15,7 +19,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.results.changes import Cause
 
-_LARGEST_READ = 32 << 20
+_MOST_BYTES_READ = 32 * 1024 * 1024
 _BACKSLASHES = Cause(
     "windows-path",
     "a seed over the size limit is compared by its path, which Windows spells with backslashes",
@@ -34,59 +38,87 @@ _HASH_OR_EDIT = _HASHED_OTHERWISE._replace(
 _CHECKOUT_OR_EDIT = Cause("line-endings", "its rows changed, or only its line endings, as in other files", USE_LF)
 
 
-def seed_verdict(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
-    by_path = [at(entry, ("checksum", "name")) == "path" for entry in (old, new)]
-    before, after = _digest(old), _digest(new)
-    if all(by_path):
-        return (
-            Explanation("environment", _BACKSLASHES) if before.replace("\\", "/") == after.replace("\\", "/") else EDIT
-        )
-    if any(by_path):
-        return Explanation("unknown", _NOW_HASHED if by_path[0] else _NOW_BY_PATH)
-    keeps_crlf = [_hashes_crlf(writer) for writer in pair.writers]
-    if not any(keeps_crlf):
+def explain_seed(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
+    """Return why the two entries of a seed have different checksums."""
+    was_by_path, is_by_path = is_known_by_path(old), is_known_by_path(new)
+    if was_by_path and is_by_path:
+        if _checksum_of(old).replace("\\", "/") == _checksum_of(new).replace("\\", "/"):
+            return Explanation("environment", _BACKSLASHES)
         return EDIT
-    if (content := _content(pair, new)) is not None:
-        as_lf = content.replace(b"\r\n", b"\n")
-        forms = {_sha256(form) for form in (content, as_lf, as_lf.replace(b"\n", b"\r\n"))}
-        if after in forms and before not in forms:
-            return EDIT
-        if after in forms:
-            is_writers = not all(keeps_crlf) and as_lf != content
-            return Explanation("engine", _HASHED_OTHERWISE) if is_writers else OTHER_LINE_ENDINGS
-    if not all(keeps_crlf):
-        return Explanation("unknown", _HASH_OR_EDIT)
-    return Explanation("unknown", _CHECKOUT_OR_EDIT) if pair.other_line_endings else EDIT
+    if was_by_path:
+        return Explanation("unknown", _NOW_HASHED)
+    if is_by_path:
+        return Explanation("unknown", _NOW_BY_PATH)
+    return _explain_hashes(pair, old, new)
+
+
+def is_known_by_path(seed: RawEntry) -> bool:
+    """Return True for a seed over dbt's size limit, whose checksum is its path."""
+    return bool(at(seed, ("checksum", "name")) == "path")
 
 
 def matches_older_hash(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
-    """Whether the engine, on hashing the file again as older ones did, gets the state's checksum."""
+    """Return True if the engine, on hashing the file again as older ones did, gets the state's checksum.
+
+    v2 always makes that second try. v1 makes it from 1.12, and only on Windows.
+    """
     is_on_windows = "\\" in text(new.get("original_file_path"))
-    if pair.engine.family != "v2" and not (pair.engine.since("1.12") and is_on_windows):
+    hashes_again = pair.engine.family == "v2" or (pair.engine.since("1.12") and is_on_windows)
+    if not hashes_again:
         return False
-    content = _content(pair, new)
-    return (
-        content is not None
-        and _sha256(content) == _digest(old)
-        and _sha256(content.replace(b"\r\n", b"\n")) == _digest(new)
-    )
+    content = _read_seed(pair, new)
+    if content is None:
+        return False
+    return _hash(content) == _checksum_of(old) and _hash(content.replace(b"\r\n", b"\n")) == _checksum_of(new)
+
+
+def _explain_hashes(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
+    """Return whether two hashes differ by the rows or only by line endings. The file settles it, if it is at hand."""
+    hashes_crlf = [_hashes_crlf(writer) for writer in pair.writers]
+    if not any(hashes_crlf):
+        return EDIT
+    writers_disagree = not all(hashes_crlf)
+
+    content = _read_seed(pair, new)
+    if content is not None:
+        with_lf = content.replace(b"\r\n", b"\n")
+        with_crlf = with_lf.replace(b"\n", b"\r\n")
+        possible_hashes = {_hash(content), _hash(with_lf), _hash(with_crlf)}
+        # The file tells nothing unless it is the one that the local manifest was made from.
+        if _checksum_of(new) in possible_hashes:
+            if _checksum_of(old) not in possible_hashes:
+                return EDIT
+            if writers_disagree and with_lf != content:
+                return Explanation("engine", _HASHED_OTHERWISE)
+            return OTHER_LINE_ENDINGS
+
+    if writers_disagree:
+        return Explanation("unknown", _HASH_OR_EDIT)
+    if pair.has_other_line_endings:
+        return Explanation("unknown", _CHECKOUT_OR_EDIT)
+    return EDIT
 
 
 def _hashes_crlf(writer: Engine) -> bool:
+    """Return True if this dbt hashes a seed without first turning CRLF into LF."""
     return writer.family == "v1" and not writer.since("1.12")
 
 
-def _digest(entry: RawEntry) -> str:
-    return text(at(entry, ("checksum", "checksum")))
+def _checksum_of(seed: RawEntry) -> str:
+    return text(at(seed, ("checksum", "checksum")))
 
 
-def _sha256(content: bytes) -> str:
+def _hash(content: bytes) -> str:
+    """Return the checksum that dbt gives to a file with this content."""
     return hashlib.sha256(content.strip()).hexdigest()
 
 
-def _content(pair: Pair, entry: RawEntry) -> bytes | None:
-    path = pair.files.path(entry)
+def _read_seed(pair: Pair, seed: RawEntry) -> bytes | None:
+    """Return the content of the seed's file, or None if it is missing, unreadable or too large."""
+    path = pair.files.find_path(seed)
     try:
-        return path.read_bytes() if path and path.is_file() and path.stat().st_size <= _LARGEST_READ else None
+        if path and path.is_file() and path.stat().st_size <= _MOST_BYTES_READ:
+            return path.read_bytes()
     except (OSError, ValueError):
-        return None
+        pass
+    return None
