@@ -185,9 +185,12 @@ def test_a_source_is_never_deferred(reader, typed, is_noted):
     moved = [(TICKETS, "database", "trial"), (TICKETS, "relation_name", "trial.raw.tickets")]
     edits = *moved, (TICKETS, "unrendered_database", typed), (reader, "raw_code", "select 2")
     notes = [
-        each for each in altered(*edits, only=[TICKETS, LANDED, TIDES]).findings if each.rule == "source-not-deferred"
+        finding
+        for finding in altered(*edits, only=[TICKETS, LANDED, TIDES]).findings
+        if finding.rule == "source-not-deferred"
     ]
-    assert [note.message.rpartition(" ")[2] for note in notes] == ["trial.raw.tickets"] * is_noted
+    expected = ["trial.raw.tickets"] if is_noted else []
+    assert [note.message.rpartition(" ")[2] for note in notes] == expected
 
 
 def test_a_function_is_deferred(guard):
@@ -240,7 +243,8 @@ def test_another_project_s_files_settle_nothing(name, kind):
 )
 def test_a_config_that_code_sets_by_other_ways(code, macro, edits, kind):
     shared = [(TIDES, "raw_code", code)]
-    shared += [(AUDIT, "macro_sql", macro), (TIDES, "depends_on.macros", [AUDIT])] if macro else []
+    if macro:
+        shared += [(AUDIT, "macro_sql", macro), (TIDES, "depends_on.macros", [AUDIT])]
     assert change_of(changed(TIDES, "+query_tag", "a", "b", *edits, shared=shared, flag=True), TIDES).kind == kind
 
 
@@ -279,7 +283,8 @@ def test_a_target_is_known_without_the_suffix_of_a_custom_schema(new, kind):
 def test_a_ref_follows_the_target_only_between_models_that_both_sides_know(disabled, kind):
     code = "{{ ref('roster' if target.name == 'ci' else 'trips') }}"
     before = [(TIDES, "depends_on.nodes", [TRIPS]), (ROSTER, "", REMOVE)]
-    before += [("disabled", "", {ROSTER: [entry(ROSTER)]})] if disabled else []
+    if disabled:
+        before.append(("disabled", "", {ROSTER: [entry(ROSTER)]}))
     sides = {"before": before, "shared": [(TIDES, "raw_code", code)], "only": [TIDES, TRIPS, ROSTER, SPEEDS]}
     assert change_of(altered((TIDES, "depends_on.nodes", [ROSTER]), *RETARGETED, **sides), TIDES).kind == kind
 

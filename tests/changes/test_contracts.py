@@ -11,7 +11,8 @@ from tests.support.samples import REMOVE
 
 
 def breaks(outcome):
-    return [(each.unique_id, each.kind, each.level) for each in outcome.breaking]
+    """Return the model, kind and level of each break."""
+    return [(broken.unique_id, broken.kind, broken.level) for broken in outcome.breaking]
 
 
 @pytest.mark.parametrize("engine", [V1, V2])
@@ -55,7 +56,7 @@ def test_a_deprecated_model_may_go_but_a_version_needs_a_date_of_its_own(engine)
 
 @pytest.mark.parametrize(("engine", "kinds"), [("1.10", {"column_retyped"}), ("1.11", set())])
 def test_a_type_s_size_counts_before_1_11(engine, kinds):
-    assert {each.kind for each in replayed("contracts", "resized", engine).breaking} == kinds
+    assert {broken.kind for broken in replayed("contracts", "resized", engine).breaking} == kinds
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_only_a_constraint_that_the_warehouse_enforces_is_missed(adapter, enforc
 
 
 def without_constraints(name, adapter):
-    """The recorded edit to `bills` and to the versioned `crew`, as if another adapter had parsed both sides."""
+    """Run `diff` on the recorded edit to `bills` and the versioned `crew`, as if another adapter had parsed both."""
     replayed("contracts", name)
     for path in map(Path, ("state.json", "local.json")):
         path.write_text(path.read_text().replace('"adapter_type":"duckdb"', f'"adapter_type":"{adapter}"'))
@@ -107,7 +108,7 @@ def test_an_unknown_adapter_s_constraint_is_a_doubt_and_no_break():
     outcome = without_constraints("column-constraint-removed", "unheard_of")
     assert (outcome.ok, outcome.breaking) == (True, [])
     assert BILLS in outcome.selected["modified.contract"]
-    assert (outcome.verdict, BILLS in [each.unique_id for each in outcome.impact.unchecked]) == ("unproved", True)
+    assert (outcome.verdict, BILLS in [node.unique_id for node in outcome.impact.unchecked]) == ("unproved", True)
     assert found(outcome, "comparison-limit") == dict.fromkeys((BILLS, CREW_1, CREW_2), "warning")
 
 
@@ -117,7 +118,7 @@ def test_bigquery_s_adapter_for_1_7_claims_to_enforce_keys(engine, stops):
     outcome = altered(*edits, shared=[("metadata", "adapter_type", "bigquery")], on=engine, only=[CREW_1])
     assert outcome.breaking == []
     advice = [finding.help for finding in outcome.findings if finding.rule == "selection-aborts"]
-    assert advice == ["Restore the contract, or put the change in a new version of the model."] * stops
+    assert advice == (["Restore the contract, or put the change in a new version of the model."] if stops else [])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +133,7 @@ def test_bigquery_s_adapter_for_1_7_claims_to_enforce_keys(engine, stops):
 )
 def test_only_tables_keep_constraints(was, edit, kinds):
     shared = [(BILLS, "+materialized", was), (BILLS, "+on_schema_change", "fail")]
-    assert [each.kind for each in altered((BILLS, *edit), shared=shared, only=[BILLS]).breaking] == kinds
+    assert [broken.kind for broken in altered((BILLS, *edit), shared=shared, only=[BILLS]).breaking] == kinds
 
 
 def test_a_table_with_no_constraints_may_become_a_view():
@@ -173,7 +174,9 @@ PUBLIC, UNCONTRACTED = (ROSTER, "access", "public"), (CREW_2, "contract.enforced
     ],
 )
 def test_an_interface_changes(shared, edit, reported):
-    assert list(found(altered(edit, shared=shared, only=[edit[0]]), "interface-change")) == [edit[0]] * reported
+    assert list(found(altered(edit, shared=shared, only=[edit[0]]), "interface-change")) == (
+        [edit[0]] if reported else []
+    )
 
 
 def test_removing_a_public_model_is_reported():
@@ -186,6 +189,10 @@ def test_removing_a_public_model_is_reported():
 )
 def test_a_break_names_the_model_and_what_it_lost(name, named):
     findings = replayed("contracts", name).findings
-    [message] = [each.message for each in findings if each.rule == "breaking-change" and ("nodes", BILLS) in each.paths]
+    [message] = [
+        finding.message
+        for finding in findings
+        if finding.rule == "breaking-change" and ("nodes", BILLS) in finding.paths
+    ]
     assert "bills" in message
     assert named in message

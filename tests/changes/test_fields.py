@@ -39,15 +39,17 @@ ON_COLUMNS, ON_RELATION = {"+persist_docs": {"columns": True}}, {"+persist_docs"
 
 
 def columns(**descriptions):
+    """Return a `columns` field with these descriptions by name."""
     return {"columns": {name: {"name": name, "description": text} for name, text in descriptions.items()}}
 
 
-def row(node, new, verdicts, old=(), both=(), kind="edit"):
-    """`verdicts` has one for each engine. A dash skips one that does not write such a field.
+def row(node, new, answers, old=(), both=(), kind="edit"):
+    """Return a case that gives a node the fields `new` locally, `old` in the state, and `both` in each.
 
+    `answers` has one for each engine. A dash skips one that does not write such a field.
     With a `kind` of None, neither it nor the reasons are checked.
     """
-    expected = {engine: word for engine, word in zip(ENGINES, verdicts.split(", "), strict=True) if word != "-"}
+    expected = {engine: word for engine, word in zip(ENGINES, answers.split(", "), strict=True) if word != "-"}
     sides = ([(node, field, value) for field, value in dict(side).items()] for side in (new, old, both))
     return pytest.param(node, *sides, expected, kind, id=f"{node.split('.')[2]} {' '.join(new)}")
 

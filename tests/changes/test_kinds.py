@@ -46,7 +46,7 @@ def test_each_edit_is_called_one(engines):
         assert (change_of(outcome, BOATS).kind, modified.pop(BOATS)) == ("unknown", "modified")
     assert edits == modified | {EXTRA: "added", ROSTER: "removed"}
     assert [reason.selector for key in (EXTRA, ROSTER) for reason in change_of(outcome, key).reasons] == ["new", None]
-    assert list(found(outcome, "blind-spot")) == [SINGULAR] * (engines == V2)
+    assert list(found(outcome, "blind-spot")) == ([SINGULAR] if engines == V2 else [])
 
 
 def test_fail_on_modified_names_what_changed():
@@ -84,6 +84,7 @@ def test_another_writer_is_no_edit(engines):
 
 
 def call(arguments):
+    """Return a model's code that opens with a `config()` call with these arguments."""
     return f"{{{{ config({arguments}) }}}} select 1"
 
 
@@ -180,7 +181,8 @@ def test_a_value_kept_only_as_rendered_is_in_doubt_on_another_target(moved, kind
 )
 def test_a_source_moves(on, typed, moved, kind):
     before, edits = ([(BUOYS, "unrendered_schema", text)] for text in typed) if typed else ([], [])
-    edits += [(BUOYS, moved, "bay")] if moved else []
+    if moved:
+        edits.append((BUOYS, moved, "bay"))
     assert change_of(altered(*edits, before=before, on=on, only=[BUOYS]), BUOYS).kind == kind
 
 
@@ -262,7 +264,7 @@ def test_v2_knows_a_test_under_another_id(edit, is_new):
     renamed = "test.ferry.afloat_speeds_id.0123456789"
     edits = ("nodes", "", {renamed: entry(GENERIC, V2) | {"unique_id": renamed}}), (renamed, *edit)
     outcome = altered(*edits, on=V2, only=[GENERIC])
-    assert outcome.selected["new"] == [renamed] * is_new
+    assert outcome.selected["new"] == ([renamed] if is_new else [])
     assert is_new or "removed" not in {change.status for change in outcome.changes}
 
 
@@ -345,7 +347,7 @@ def test_one_edit_is_one_reason(node, edits, on, paths):
 def test_v1_reads_again_the_config_call_of_another_version_s_state(on, arguments, stored, selected):
     sides = {"shared": [(TIDES, "raw_code", call(arguments))], "before": [(TIDES, "unrendered_config.unique_key", "x")]}
     outcome = altered((TIDES, "unrendered_config.unique_key", stored), **sides, on=on, only=[TIDES])
-    assert outcome.selected["modified.configs"] == [TIDES] * selected
+    assert outcome.selected["modified.configs"] == ([TIDES] if selected else [])
 
 
 @pytest.mark.parametrize(("lines", "context"), [(9, 2), (3000, None)])
@@ -366,7 +368,7 @@ def test_v1_does_not_read_again_the_call_of_its_two_plainest_tests(macro, select
     shared = [("raw_code", call("where='a'")), ("unrendered_config.where", "b")]
     shared.append(("depends_on.macros", [f"macro.dbt.test_{macro}"]))
     outcome = altered(shared=[(GENERIC, *edit) for edit in shared], on="1.12-from-1.10", only=[GENERIC])
-    assert outcome.selected["modified.configs"] == [GENERIC] * selected
+    assert outcome.selected["modified.configs"] == ([GENERIC] if selected else [])
 
 
 @pytest.mark.parametrize(("project", "selected"), [("ferry", [BUOYS]), ("other", [])])
@@ -399,4 +401,4 @@ def test_another_patch_of_the_same_line_is_another_version(state_version, select
     before = [(TIDES, "unrendered_config.unique_key", "x"), ("metadata", "dbt_version", state_version)]
     shared = [(TIDES, "raw_code", call("unique_key='id'"))]
     outcome = altered((TIDES, "unrendered_config.unique_key", "id"), before=before, shared=shared, only=[TIDES])
-    assert outcome.selected["modified.configs"] == [TIDES] * selected
+    assert outcome.selected["modified.configs"] == ([TIDES] if selected else [])

@@ -6,11 +6,13 @@ from tests.support.diffing import TIDES, as_json, changed
 
 
 def shown_diff(guard, old, new):
+    """Return the diff in the JSON report for a model whose lines go from `old` to `new`."""
     changed(TIDES, "raw_code", "\n".join(old), "\n".join(new))
     return as_json(guard)["changes"][0]["reasons"][0]["diff"].splitlines()
 
 
 def columns(count):
+    """Return so many lines of a select list, all different."""
     return [f"column_{number}," for number in range(count)]
 
 
@@ -21,8 +23,8 @@ def test_a_diff_has_hunks_with_two_lines_around_each_and_no_file_names(guard):
 
 
 def test_two_edits_far_apart_in_a_long_model(guard):
-    old, new = ([f"select {side}", *columns(15_000), f"from {side}"] for side in "ab")
-    changed_lines = [each for each in shown_diff(guard, old, new) if each[0] in "+-"]
+    old, new = ([f"select {name}", *columns(15_000), f"from {name}"] for name in "ab")
+    changed_lines = [line for line in shown_diff(guard, old, new) if line[0] in "+-"]
     assert changed_lines == ["-select a", "+select b", "-from a", "+from b"]
 
 

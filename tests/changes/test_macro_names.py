@@ -6,12 +6,14 @@ from tests.support.diffing import AUDIT, TIDES, altered, causes_of, change_of, e
 
 
 def macro_of(package, name, sql="1", calls=()):
+    """Return a `macros` section with one macro. `calls` are the ids in its `depends_on`."""
     unique_id = f"macro.{package}.{name}"
     fields = {"unique_id": unique_id, "name": name, "package_name": package, "macro_sql": sql}
     return {unique_id: entry(AUDIT) | fields | {"depends_on": {"macros": list(calls)}}}
 
 
 def with_macros(old, new, code, recorded=()):
+    """Run `diff` after the macros `new` join or replace `old`. `tides` has this code and `recorded` macros."""
     shared = [(TIDES, "raw_code", code), (TIDES, "depends_on.macros", list(recorded))]
     return altered(("macros", "", old | new), before=[("macros", "", old)], shared=shared, only=[TIDES])
 

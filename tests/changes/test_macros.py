@@ -25,16 +25,18 @@ FARE, ROUNDED, KNOTS, AUDIT = (f"macro.ferry.{name}" for name in ("fare", "round
 
 
 def chains(outcome, unique_id):
+    """Return the selector and the chain of macros of each of a node's reasons."""
     return [(reason.selector, reason.chain) for reason in change_of(outcome, unique_id).reasons]
 
 
 def new_macro(name, package="ferry", sql="1"):
+    """Return the id and the entry of a macro."""
     unique_id = f"macro.{package}.{name}"
     return unique_id, entry(AUDIT) | {"unique_id": unique_id, "name": name, "package_name": package, "macro_sql": sql}
 
 
 def with_macros(*added, shared=(), edits=(), on=V1, only=(TIDES,)):
-    """`diff` after macros are added, each as `new_macro` gives it."""
+    """Run `diff` after macros are added, each as `new_macro` gives it."""
     macros = {key: entry(key, on) for key in (FARE, ROUNDED, KNOTS, AUDIT)}
     sides = {"before": [("macros", "", macros)], "shared": shared}
     return altered(("macros", "", macros | dict(added)), *edits, **sides, on=on, only=only)
@@ -51,7 +53,9 @@ def test_v1_follows_macros_through_others_and_v2_records_those_that_parsing_ran(
     assert (SPEEDS in found(outcome, "blind-spot")) == (engine == V2)
     messages = [finding.message for finding in outcome.findings if ("nodes", SPEEDS) in finding.paths]
     assert engine != V2 or "default__knots" in str(messages)
-    of_macros = [(each.unique_id, each.status) for each in outcome.changes if each.unique_id.startswith("macro.")]
+    of_macros = [
+        (change.unique_id, change.status) for change in outcome.changes if change.unique_id.startswith("macro.")
+    ]
     assert of_macros == [("macro.ferry.spare", "added")]
 
 
@@ -164,6 +168,8 @@ RUN_IDS = [f"'{digit * 8}-0000-4000-8000-{digit * 12}'" for digit in "ab"]
 def test_the_same_code_compiles_to_other_sql(node, old, new, edits, differs):
     sides = {"before": [(node, "compiled_code", old)], "only": [LANDED, PRICED, TRIPS, LOG]}
     outcome = altered((node, "compiled_code", new), *edits, **sides)
-    compiled = [each for each in outcome.changes if ("compiled_code",) in [reason.path for reason in each.reasons]]
-    assert [(change.unique_id, change.kind) for change in compiled] == [(node, "unknown")] * differs
+    compiled = [
+        change for change in outcome.changes if ("compiled_code",) in [reason.path for reason in change.reasons]
+    ]
+    assert [(change.unique_id, change.kind) for change in compiled] == ([(node, "unknown")] if differs else [])
     assert (node in found(outcome, "blind-spot")) == differs

@@ -28,21 +28,24 @@ TICKETS = "source.ferry.dock.tickets"
 
 
 def own(name):
+    """Return the id of a model of the recorded project."""
     return f"model.ferry.{name}"
 
 
 def explained(outcome, unique_id):
-    """The kind, and the first cause with its file."""
+    """Return the kind of a node's change, and its first cause with that cause's file."""
     change = change_of(outcome, unique_id)
     reason = next(reason for reason in change.reasons if reason.cause)
     return change.kind, reason.cause.id, reason.file or change.file
 
 
 def remedy(outcome, unique_id):
+    """Return the remedy for a node's first cause."""
     return change_of(outcome, unique_id).causes[0].remedy
 
 
 def the_test(outcome, start):
+    """Return the id of the first changed test whose name starts so."""
     return next(change.unique_id for change in outcome.changes if change.unique_id.startswith(f"test.ferry.{start}"))
 
 
@@ -214,13 +217,18 @@ def test_a_new_latest_version_moves_a_ref():
 @pytest.mark.parametrize("engine", ["1.11", V1])
 def test_v1_stops_on_a_generic_test_that_is_not_defined(engine):
     [finding] = (
-        each for each in replayed("noise", "test-undefined", engine).findings if each.rule == "selection-aborts"
+        finding
+        for finding in replayed("noise", "test-undefined", engine).findings
+        if finding.rule == "selection-aborts"
     )
     assert finding.message.endswith(f"afloat_speeds_id in {PROPERTIES}")
 
 
 def about_parents(outcome):
-    return [(each.severity, each.message) for each in outcome.findings if each.rule == "parent-follows-target"]
+    """Return the severity and message of each finding about parents that follow the target."""
+    return [
+        (finding.severity, finding.message) for finding in outcome.findings if finding.rule == "parent-follows-target"
+    ]
 
 
 def test_a_parent_that_follows_the_target_is_named_for_both_and_is_no_finding_by_itself():
@@ -247,4 +255,4 @@ def test_an_edit_above_the_parent_that_only_production_reads(engine):
     outcome = replayed("noise", "routes-parent-edited", engine)
     assert own("routed") not in outcome.selected["modified+"]
     assert found(outcome, "parent-follows-target")[own("routed")] == "warning"
-    assert (own("routed"), "target") in [each[:2] for each in outcome.impact.unchecked]
+    assert (own("routed"), "target") in [node[:2] for node in outcome.impact.unchecked]

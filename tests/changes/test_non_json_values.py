@@ -10,6 +10,7 @@ ENGINES = ("1.7", "1.9", "1.11", V1, V2)
 
 
 def told(outcome, unique_id):
+    """Return the kind of a node's change, and the cause, named key and file of its only reason."""
     change = change_of(outcome, unique_id)
     [reason] = change.reasons
     return change.kind, reason.cause.id, reason.cause.message.split()[0], reason.file
@@ -52,14 +53,14 @@ def test_v1_s_nan_needs_no_project_and_the_rest_is_named_as_open():
     theirs = set(recording("unsaved", "everywhere", V1).selected["modified"])
     ours = set(outcome.selected["modified"])
     assert {key for key in theirs if "_nan" in key} <= ours <= theirs
-    [note] = (each for each in outcome.findings if each.rule == "comparison-limit")
+    [note] = (finding for finding in outcome.findings if finding.rule == "comparison-limit")
     named = {path[1] for path in note.paths}
     assert theirs - ours <= named
     assert named.isdisjoint({*ours, "model.ferry.models_column_number", "model.ferry.models_test_number"})
 
 
 def test_with_the_project_nothing_is_open():
-    assert [each.rule for each in replayed("unsaved", "everywhere", V2, impact=False).findings] == []
+    assert [finding.rule for finding in replayed("unsaved", "everywhere", V2, impact=False).findings] == []
 
 
 def test_an_edit_from_one_value_that_is_not_finite_to_another():

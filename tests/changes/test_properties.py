@@ -169,7 +169,7 @@ def test_the_tables_left_behind_are_named_and_a_package_s_with_a_caution(package
     outcome = altered(
         ("nodes", "", {SPEEDS: entry(SPEEDS)}), before=[("nodes", "", gone | {SPEEDS: entry(SPEEDS)})], only=[SPEEDS]
     )
-    [finding] = [each for each in outcome.findings if each.rule == "relation-left-behind"]
+    [finding] = [finding for finding in outcome.findings if finding.rule == "relation-left-behind"]
     assert (
         finding.message
         == "7 relations will stay in the warehouse and go stale: gone_0, gone_1, gone_2, gone_3, gone_4 and 2 more"
@@ -193,7 +193,7 @@ def test_a_contract_s_columns_are_judged_against_on_schema_change(setting, added
     )
     shared = [(BILLS, "+materialized", "incremental"), (BILLS, "+on_schema_change", setting)]
     outcome = changed(BILLS, "columns", old, new, shared=shared, impact=False)
-    messages = sorted(each.message for each in outcome.findings if each.rule == "full-refresh-needed")
+    messages = sorted(finding.message for finding in outcome.findings if finding.rule == "full-refresh-needed")
     expected = [("cast retyped", retyped), ("come added", added), ("gone removed", removed)]
     for message, (what, result) in zip(messages, expected, strict=True):
         assert message.startswith(f"column {what} under on_schema_change: {setting}: ")

@@ -23,12 +23,18 @@ def test_the_selection_is_that_of_dbt(suite, scenario, engines):
 
     stops = recorded.selected["modified"] is None
     assert stops == any(finding.rule == "selection-aborts" for finding in outcome.findings)
-    for change in () if stops else outcome.changes:
+    if stops:
+        return
+    for change in outcome.changes:
         assert change.selected == (change.unique_id in recorded.selected["modified"])
-        for reason in change.reasons if change.selected else ():
+        if not change.selected:
+            continue
+        for reason in change.reasons:
             assert reason.selector is None or change.unique_id in outcome.selected[reason.selector]
 
 
 def test_the_engines_took_nearly_every_generated_edit():
-    refused = sum(len(each.refused) for each in recordings("sweep").values())
-    assert refused < 0.03 * sum(len(each.case.after) * len(each.engines) for each in scenarios_by_suite()["sweep"])
+    refused = sum(len(recorded.refused) for recorded in recordings("sweep").values())
+    assert refused < 0.03 * sum(
+        len(scenario.case.after) * len(scenario.engines) for scenario in scenarios_by_suite()["sweep"]
+    )

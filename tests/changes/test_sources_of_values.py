@@ -112,7 +112,7 @@ def test_several_new_columns_are_one_finding():
     outcome = altered(
         (BILLS, "columns", more), shared=[(BILLS, "+materialized", "incremental")], only=[BILLS], impact=False
     )
-    [message] = [each.message for each in outcome.findings if each.rule == "full-refresh-needed"]
+    [message] = [finding.message for finding in outcome.findings if finding.rule == "full-refresh-needed"]
     assert message.startswith("columns one, two added")
 
 

@@ -28,8 +28,9 @@ SELECT = "select id from {{ ref('trips') }}"
 
 
 def listed(guard, name):
+    """Return the relations by node in one list of the JSON report, for the manifests that were last written."""
     report = guard("diff", "local.json", "--state=state.json", "--format=json").json
-    return {each["unique_id"]: each["relation"] for each in report[name]}
+    return {row["unique_id"]: row["relation"] for row in report[name]}
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_a_run_defers_to_the_parent_behind_an_ephemeral_model(guard, before, rel
 
 
 def replaced(**fields):
-    """Another target, on which `tides` has given way to a model of another name."""
+    """Return the edit for another target, on which `tides` has given way to a model of another name."""
     trips = entry(TRIPS) | {"schema": "ci", "relation_name": '"live"."ci"."trips"'}
     extra = entry(TIDES) | {"unique_id": EXTRA, "relation_name": '"live"."ci"."tides"'} | fields
     return "nodes", "", {TRIPS: trips, EXTRA: extra}
@@ -82,12 +83,19 @@ def test_another_model_takes_the_table_over_on_another_target(fields, left):
 
 
 def branch(sql):
+    """Return a model's code that has this SQL under `is_incremental()`."""
     return f"{SELECT} {{% if is_incremental() %}} {sql} {{% endif %}}"
 
 
+def on_log(edits):
+    """Return the edits with the model `log` as the node of each that names none."""
+    return [(LOG, *edit) if len(edit) == 2 else edit for edit in edits]
+
+
 def concerns(*edits, before=(), shared=(), rule="full-refresh-needed"):
-    sides = [[(LOG, *edit) if len(edit) == 2 else edit for edit in side] for side in (edits, before, shared)]
-    return found(altered(*sides[0], before=sides[1], shared=sides[2], only=[LOG]), rule).get(LOG)
+    """Return the severity of a rule's finding on the incremental model `log` after these edits, or None."""
+    outcome = altered(*on_log(edits), before=on_log(before), shared=on_log(shared), only=[LOG])
+    return found(outcome, rule).get(LOG)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +179,7 @@ def test_a_changed_macro_of_an_incremental_model(inside):
 )
 def test_what_the_two_files_leave_open(shared, engine, limits):
     findings = altered(shared=shared, engine=engine, only=[BOATS]).findings
-    assert [(each.severity, each.paths) for each in findings if each.rule == "comparison-limit"] == limits
+    assert [(finding.severity, finding.paths) for finding in findings if finding.rule == "comparison-limit"] == limits
 
 
 def test_a_state_that_the_engine_refuses_selects_nothing():

@@ -37,6 +37,7 @@ from tests.support.samples import REMOVE
 
 
 def by_path(path):
+    """Return the checksum of a seed that is over the size limit."""
     return {"name": "path", "checksum": path}
 
 
@@ -95,12 +96,13 @@ def test_a_preview_s_placeholder_is_no_edit():
     ],
 )
 def test_a_compiled_foreign_key_is_the_parsed_one(compiled, to, is_same):
-    old, new = ([{"type": "foreign_key", "to": each}] for each in (entry(compiled)["relation_name"], to))
+    old, new = ([{"type": "foreign_key", "to": spelling}] for spelling in (entry(compiled)["relation_name"], to))
     outcome = changed(BILLS, "columns.label.constraints", old, new, only=[PORTS, BOATS, CREW_1, BUOYS])
     assert (change_of(outcome, BILLS) is None, not outcome.breaking) == (is_same, is_same)
 
 
 def foreign(node):
+    """Return the edits that make a node a stand-in for another project's."""
     return [(node, field, "") for field in ("path", "original_file_path", "raw_code")]
 
 
@@ -126,7 +128,8 @@ def test_another_project_s_table_is_never_left_behind(edits, kind):
 def test_v1_and_v2_give_a_test_other_ids(low, expected):
     other = "test.ferry.afloat_speeds_id.0123456789"
     edits = [("nodes", "", {other: entry(GENERIC) | {"unique_id": other}, SPEEDS: entry(SPEEDS)})]
-    edits += [(other, "test_metadata.kwargs.low", low)] if low else []
+    if low:
+        edits.append((other, "test_metadata.kwargs.low", low))
     outcome = altered(*edits, on=ACROSS, only=[GENERIC, SPEEDS])
     assert judged(outcome, other) == judged(outcome, GENERIC) == expected
 
