@@ -64,7 +64,10 @@ class NonJsonSearch(NamedTuple):
     """False where dbt stores calls as text, and does not run them."""
 
     def find_in_yaml(self, written: WrittenValue, saved: Any, *, keeps_dates: bool) -> NonJsonValue | None:
-        """Return the first such part of a YAML value. `keeps_dates` says whether dbt holds a date in it as a date."""
+        """Return the first part of a YAML value that JSON cannot carry.
+
+        `keeps_dates` says whether dbt holds a date in it as a date.
+        """
         here = self._replace(file=written.file.name)
         data = written.data
         if isinstance(data, datetime.date) and keeps_dates and _looks_like_date(saved):
@@ -88,7 +91,7 @@ class NonJsonSearch(NamedTuple):
         return None
 
     def find_in_expression(self, words: list[str], saved: Any) -> NonJsonValue | None:
-        """Return the first such part of a Jinja expression. It is read as Python, which has the same literals."""
+        """Return the first part of a Jinja expression that JSON cannot carry. Its literals are read as Python's."""
         return self._find_in_tree(_parse_as_python(words), saved)
 
     def _find_in_tree(self, tree: ast.expr | None, saved: Any) -> NonJsonValue | None:

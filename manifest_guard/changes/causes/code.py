@@ -137,10 +137,13 @@ def _find_shadowing_cause(pair: Pair, chain: Chain) -> Cause | None:
     """
     macros = pair.macros
     macro = macros.macro(chain[-1])
-    if len(chain) < 2 or macro.package == macros.root or "__" in macro.name:
+    is_called_by_node = len(chain) == 1
+    is_dispatched = "__" in macro.name
+    if is_called_by_node or is_dispatched or macro.package == macros.root:
         return None
     caller = macros.macro(chain[-2])
-    if caller.package == macro.package or f"{macro.package}.{macro.name}" in caller.sql:
+    is_meant = caller.package == macro.package or f"{macro.package}.{macro.name}" in caller.sql
+    if is_meant:
         return None
     if not any(f"macro.{package}.{macro.name}" in macros.new for package in macros.index.built_in_packages):
         return None
