@@ -1,7 +1,10 @@
+"""The one error that callers are meant to catch, and the removal of secrets from the URLs that a message may hold."""
+
 import re
 
 # A Path squeezes the two slashes into one, turns them round on Windows, and may put a folder before the scheme.
 _END_OF_SCHEME = r"(?<=[A-Za-z0-9]{2}):[/\\]+"
+# A host that cannot be the start of a password: it has dots, or is localhost or an IPv6 address. A port may follow.
 _HOST = r"(?:[\w-]+(?:\.[\w-]+)+\.?|localhost|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?"
 _AZURE_SCHEMES = ("az", "abfs", "abfss")
 
@@ -14,15 +17,17 @@ class GuardError(Exception):
 
 
 def without_url_secrets(text: str) -> str:
-    """Any argument may be a signed URL given by mistake, so each URL loses its password and its query."""
-    return re.sub(r"\S+", lambda word: public_name(word[0]), text) if ":/" in text or ":\\" in text else text
+    """Return the text with no password or query in any URL. Any argument may be a signed URL, given by mistake."""
+    if ":/" not in text and ":\\" not in text:
+        return text
+    return re.sub(r"\S+", lambda word: public_name(word[0]), text)
 
 
 def public_name(source: str) -> str:
-    """`source` without what may be a secret in a URL: the user, the password, the query and the fragment."""
+    """Return `source` without what may be a secret in a URL: the user, the password, the query and the fragment."""
     if not (start := re.search(_END_OF_SCHEME, source)):
         return source
-    if re.fullmatch(r"dbt:/+\w+/[0-9]+/?\?step=[0-9]+", source):
+    if re.fullmatch(r"dbt:/+\w+/[0-9]+/?\?step=[0-9]+", source):  # This query only names a step of a run.
         return source
     head, rest = source[: start.end()], source[start.end() :]
     authority = re.split(r"[/\\?#]", rest, maxsplit=1)[0]
@@ -33,6 +38,6 @@ def public_name(source: str) -> str:
     if source[: start.start()].lower().endswith(_AZURE_SCHEMES) and re.fullmatch("[$a-z0-9-]+", user):
         host = authority  # In Azure's container@account, what stands before the @ is no secret.
     path = re.split("[?#]", tail, maxsplit=1)[0]
-    if "@" in tail and (inner := re.search(_END_OF_SCHEME, path)):
+    if "@" in tail and (inner := re.search(_END_OF_SCHEME, path)):  # The path holds another URL, with a user.
         path = f"{path[: inner.end()]}..."
     return head + host + path

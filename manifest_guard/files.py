@@ -11,7 +11,7 @@ from manifest_guard.errors import GuardError
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
-    """As `Path.resolve`, which raises at a link that leads to itself."""
+    """Return the path with every link followed. Unlike `Path.resolve`, this does not raise at a link to itself."""
     return Path(os.path.realpath(path))
 
 
@@ -44,7 +44,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def _is_open_stream(path: Path) -> bool:
-    """Such as /dev/stdout under `>> log`, where replacing the file would lose the log."""
+    """Return True for a path such as /dev/stdout under `>> log`, where replacing the file would lose the log."""
     if real_path(path.parent).match("/proc/*/fd") or real_path(path.parent) == Path("/dev/fd"):
         return True
     for descriptor in (1, 2):

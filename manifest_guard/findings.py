@@ -31,11 +31,13 @@ class Occurrence(NamedTuple):
 
     path: JsonPath
     value: Any = None
+    """What stands there, or for a break the `BrokenNode`."""
     origin: dict[str, Any] | None = None
+    """The fields of the entry from which its line in the project can be found."""
 
 
 def origin_of(entry: object) -> dict[str, Any] | None:
-    """The few fields that say which project files an entry came from."""
+    """Return the few fields that say which project files an entry came from, or None if it is no mapping."""
     return {key: entry.get(key) for key in _ORIGIN_KEYS} if isinstance(entry, dict) else None
 
 
@@ -54,7 +56,7 @@ class Expected(NamedTuple):
     """What is wrong with a value of the right type, such as "is less than the minimum of 0"."""
 
     def narrowed(self, other: "Expected") -> "Expected":
-        """What suits this engine and another, as far as anything does."""
+        """Return what suits both this engine and another, as far as anything does."""
         if other == self:
             return self
         types = tuple(name for name in self.types if name in other.types) or self.types or other.types
@@ -77,7 +79,7 @@ class SuggestedCommand(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """One cause, however many entries it reaches."""
+    """One cause of trouble, however many entries it reaches."""
 
     rule: str
     severity: Severity
@@ -102,10 +104,12 @@ class Finding:
 
     @property
     def count(self) -> int:
+        """How many places it is about. One that names no place counts as one."""
         return len(self.occurrences) or 1
 
     @property
     def paths(self) -> list[JsonPath]:
+        """The key path into the manifest of each place that it is about."""
         return [occurrence.path for occurrence in self.occurrences]
 
 
@@ -151,8 +155,10 @@ class Rule(NamedTuple):
 
 
 def has_error(findings: Iterable[Finding]) -> bool:
+    """Return True if any of the findings is an error."""
     return any(finding.severity == "error" for finding in findings)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings sorted by severity, and then by how many places each is about."""
     return sorted(findings, key=lambda finding: (SEVERITIES.index(finding.severity), -finding.count))

@@ -11,6 +11,7 @@ import orjson
 
 from manifest_guard.manifest.jinja import DEPTH_STEP, TOKEN, Tokens, split, tags
 
+# A comment, a string in triple quotes, or any token that Jinja has too.
 _PYTHON_TOKEN = re.compile(rf"#[^\r\n]*|(\"\"\"|''')(?:[^\\]|\\.)*?(?:\1|\\?\Z)|{TOKEN.pattern}", re.DOTALL)
 _CONSTANTS = {"true": "True", "false": "False", "none": "None"}
 _BLOCKS = ("macro", "test", "snapshot")
@@ -18,7 +19,10 @@ _LONGEST_LITERAL = 5000
 
 
 class ConfigCall(NamedTuple):
+    """One `config()` call, with the tokens of each argument."""
+
     keywords: dict[str, Tokens]
+    """The arguments that are written as `key=value`."""
     mapped: dict[str, Tokens]
     """The items of a mapping that is written out as an argument."""
     unpacked: Tokens
@@ -30,35 +34,48 @@ class ConfigCall(NamedTuple):
 
 
 def find_config_calls(code: str, *, is_python: bool = False) -> Iterator[ConfigCall]:
-    """In the order in which they run."""
+    """Yield each `config()` call of a template, or each `dbt.config()` of a Python model, in the order of the code."""
     if is_python:
-        yield from _calls([each for each in _PYTHON_TOKEN.finditer(code) if each[0][0] != "#"], ["dbt", ".", "config"])
+        python_tokens = [token for token in _PYTHON_TOKEN.finditer(code) if token[0][0] != "#"]
+        yield from _find_calls(python_tokens, ["dbt", ".", "config"])
         return
-    block, branches = "", 0
+    block = ""
+    open_branches = 0
     for is_statement, tag in tags(code):
         keyword = tag[0][0] if is_statement else ""
         if keyword in _BLOCKS and len(tag) > 1:
-            block, branches = f"{keyword} {tag[1][0]}", 0
+            block = f"{keyword} {tag[1][0]}"
+            open_branches = 0
         elif keyword.removeprefix("end") in _BLOCKS:
             block = ""
-        branches += (keyword in ("if", "for")) - (keyword in ("endif", "endfor"))
-        for call in _calls(tag, ["config"]):
-            yield call._replace(certain=not branches and len(split(tag, "if")) == 1, block=block)
+        elif keyword in ("if", "for"):
+            open_branches += 1
+        elif keyword in ("endif", "endfor"):
+            open_branches -= 1
+        for call in _find_calls(tag, ["config"]):
+            has_inline_if = len(split(tag, "if")) > 1
+            yield call._replace(certain=not open_branches and not has_inline_if, block=block)
 
 
 @lru_cache(maxsize=8)
 def config_arguments(raw_code: str) -> dict[str, list[str]]:
-    """The words of each argument. A later call prevails."""
-    calls = find_config_calls(raw_code) if "config" in raw_code else ()
-    return {key: words_of(value) for call in calls for key, value in (call.mapped | call.keywords).items()}
+    """Return the words of each argument of a template's `config()` calls, by key. A later call prevails."""
+    if "config" not in raw_code:
+        return {}
+    arguments = {}
+    for call in find_config_calls(raw_code):
+        for key, value in (call.mapped | call.keywords).items():
+            arguments[key] = words_of(value)
+    return arguments
 
 
 def words_of(tokens: Tokens) -> list[str]:
+    """Return the text of each token."""
     return [token[0] for token in tokens]
 
 
 def parse_literal(words: list[str]) -> Any:
-    """The JSON value that the words spell, or Ellipsis."""
+    """Return the JSON value that the words of a Jinja literal spell, or Ellipsis if they are no literal."""
     if len(words) > _LONGEST_LITERAL:
         return ...
     source = "".join(_CONSTANTS.get(word, word) for word in words).replace("\r\n", "\n").replace("\n", "\\n")
@@ -71,11 +88,12 @@ def parse_literal(words: list[str]) -> Any:
 
 
 def is_literal(words: list[str]) -> bool:
+    """Return True if the words spell a value that is written out, and not computed."""
     return parse_literal(words) is not ...
 
 
 def parse_mapping(tokens: Tokens) -> dict[str, Tokens] | None:
-    """The items, if the tokens are one mapping whose keys are strings."""
+    """Return the tokens of each value by key, if the tokens are one mapping whose keys are strings."""
     if tokens[0][0] != "{" or find_closing_bracket(tokens, 0) != len(tokens) - 1:
         return None
     pairs = [split(part, ":") for part in split(tokens[1:-1], ",") if part]
@@ -85,31 +103,39 @@ def parse_mapping(tokens: Tokens) -> dict[str, Tokens] | None:
 
 
 def find_closing_bracket(tokens: Tokens, opening: int) -> int:
-    """The index of the bracket that closes the one at `opening`; the length, if none does."""
+    """Return the index of the bracket that closes the one at `opening`, or the number of tokens if none does."""
     depth = 0
     for index in range(opening, len(tokens)):
-        if (depth := depth + DEPTH_STEP.get(tokens[index][0], 0)) <= 0:
+        depth += DEPTH_STEP.get(tokens[index][0], 0)
+        if depth <= 0:
             return index
     return len(tokens)
 
 
-def _calls(tokens: Tokens, name: list[str]) -> Iterator[ConfigCall]:
-    words, opening = words_of(tokens), 0
-    while (opening := opening + 1) < len(words):
-        first = opening - len(name)
-        if words[opening] == "(" and words[first:opening] == name and words[first - 1 : first] != ["."]:
-            end = find_closing_bracket(tokens, opening)
-            yield _call(tokens[opening + 1 : end])
-            opening = end
+def _find_calls(tokens: Tokens, name: list[str]) -> Iterator[ConfigCall]:
+    """Yield each call of the function that the words of `name` spell. A method of that name is another function."""
+    words = words_of(tokens)
+    position = 1
+    while position < len(words):
+        start = position - len(name)
+        if words[position] == "(" and words[start:position] == name and words[start - 1 : start] != ["."]:
+            end = find_closing_bracket(tokens, position)
+            yield _read_arguments(tokens[position + 1 : end])
+            position = end
+        position += 1
 
 
-def _call(tokens: Tokens) -> ConfigCall:
+def _read_arguments(tokens: Tokens) -> ConfigCall:
+    """Sort the tokens between a call's brackets into its keywords, its written mappings, and what cannot be read."""
     call = ConfigCall({}, {}, ())
-    for part in filter(None, split(tokens, ",")):
-        argument = part[1:] if part[0][0] == "**" and part[1:] else part
-        if len(part) > 2 and part[1][0] == "=":
-            call.keywords[part[0][0]] = part[2:]
-        elif (items := parse_mapping(argument)) is not None:
+    for argument in filter(None, split(tokens, ",")):
+        if len(argument) > 2 and argument[1][0] == "=":
+            call.keywords[argument[0][0]] = argument[2:]
+            continue
+        if len(argument) > 1 and argument[0][0] == "**":
+            argument = argument[1:]
+        items = parse_mapping(argument)
+        if items is not None:
             call.mapped.update(items)
         elif not is_literal(words_of(argument)):
             call = call._replace(unpacked=argument)

@@ -9,6 +9,7 @@ from itertools import chain
 from manifest_guard.manifest.entry import name_of
 
 Edges = Mapping[str, Sequence[str]]
+"""The nodes that each node leads to: its children, or its parents."""
 
 
 def invert_edges(edges: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]:
@@ -72,7 +73,8 @@ def sort_parents_first(unique_ids: Collection[str], parents_of: Callable[[str], 
 
 
 def cycles(parents: Edges) -> Iterator[list[str]]:
-    """Cycles that share no node. Each node in one depends on the next, and the last on the first."""
+    """Yield cycles that share no node. Each node in one depends on the next, and the last on the first."""
+    # This is a depth-first search. Only a node that has parents and is itself a parent can lie on a cycle.
     unvisited = parents.keys() & chain.from_iterable(parents.values())
     path: dict[str, None] = {}
     pending = [iter(sorted(unvisited))]  # the starting points, then the parents left to try of each node on the path
@@ -96,6 +98,8 @@ def cycles(parents: Edges) -> Iterator[list[str]]:
 
 
 def cycle_text(cycle: list[str]) -> str:
-    """Such as "a -> b -> a"; a long one loses its middle."""
+    """Return a cycle in words, such as "a -> b -> a". A long one loses its middle."""
     names = [name_of(unique_id) for unique_id in (*cycle, cycle[0])]
-    return " -> ".join(names if len(names) <= 8 else [*names[:4], f"({len(names) - 6:,} more)", *names[-2:]])
+    if len(names) > 8:
+        names = [*names[:4], f"({len(names) - 6:,} more)", *names[-2:]]
+    return " -> ".join(names)

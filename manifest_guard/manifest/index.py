@@ -1,4 +1,8 @@
-"""One pass over each manifest. Memory holds a fingerprint and the edges of each entry; its text waits in a spool."""
+"""An index of one manifest, made in one pass, that gives any node's entry on demand.
+
+Memory holds only a fingerprint, the edges and a few facts of each node. The text of its entry waits in a spool, which
+is a temporary file, and is parsed again when it is asked for.
+"""
 
 import os
 import re
@@ -29,11 +33,13 @@ from manifest_guard.manifest.graph import Edges, find_neighbours, invert_edges
 from manifest_guard.manifest.macros import Macro, reads_input
 from manifest_guard.manifest.reading import Batch
 
-# The few facts about a node that count even when it is the same in both manifests, noted as it is read.
-
-
-READS_VARIABLE, LACKS_MACRO, MAY_BE_UNSAVED_BY_V1, IS_COMPILED, MAY_BE_UNSAVED_BY_V2 = 1, 2, 4, 8, 16
-COMPUTES_CONFIG = 32
+# The bits of `Node.traits`. Each counts even when the node is the same in both manifests, so it is noted on reading.
+READS_VARIABLE = 1
+LACKS_MACRO = 2  # It is a generic test whose macro is not defined.
+MAY_BE_UNSAVED_BY_V1 = 4  # It may hold a value that JSON cannot carry, which v1 then selects on every run.
+IS_COMPILED = 8
+MAY_BE_UNSAVED_BY_V2 = 16
+COMPUTES_CONFIG = 32  # Its `config()` call reads a variable or the target.
 
 NAN_MARK = "<NaN>"
 """What an entry holds in place of NaN, which orjson cannot write."""
@@ -48,45 +54,16 @@ OPEN_FIELDS = {
 """By resource type, the fields that v1 compares and in which a project can put any value."""
 
 _COMPUTED_CONFIG = re.compile(r"config\([^{}]{0,500}?(?:var\(|target\.)")
-# Hints only: a key that may have been no string, a date, NaN, and what may open a tuple.
+# These are hints only. They find a key that may have been no string, a date, NaN, and what may open a tuple.
 _KEY = rb'-?\d[\d.e+-]*":|true":|false":|null":'
 _RETYPED_KEY = re.compile(rb'"(?:%b)' % _KEY)
 _RETYPED = re.compile(rb'"(?:%b|\d{4}-\d\d-\d\d|%b)' % (_KEY, NAN_MARK.encode()))
 TUPLE = re.compile(r"""\((?<!\w\()(?<![Ii][Nn] \()\s*(?:['"][^'"\n]*['"]|\d+)\s*,""")
-
-
-def traits_of(entry: RawEntry, resource_type: str, code: str, macros: object) -> int:
-    traits = 0
-    if meta := mapping_at(entry, "config").get("meta"):
-        saved = orjson.dumps(meta)
-        if b"null" in saved or _RETYPED_KEY.search(saved):
-            traits |= MAY_BE_UNSAVED_BY_V2
-    if resource_type == "test":
-        lacks_macro = isinstance(macros, list) and (None in macros or "None" in macros)  # 1.12 writes the word
-        return traits | LACKS_MACRO if lacks_macro else traits
-    traits |= READS_VARIABLE if reads_input(code, "var") else 0
-    if ("var(" in code or "target." in code) and _COMPUTED_CONFIG.search(code):
-        traits |= COMPUTES_CONFIG
-    traits |= IS_COMPILED if entry.get("compiled_code") else 0
-    for name in OPEN_FIELDS.get(resource_type, ()):
-        if value := entry.get(name):
-            saved = orjson.dumps(value)
-            if _RETYPED.search(saved) or (b"[" in saved and TUPLE.search(code)):
-                traits |= MAY_BE_UNSAVED_BY_V1
-    return traits
-
-
-def may_be_retyped(saved: object, *, dates: bool = True) -> bool:
-    """Whether a saved value has a key, or with `dates` a string, that may have had another type."""
-    pattern = _RETYPED if dates else _RETYPED_KEY
-    return bool(pattern.search(orjson.dumps(saved)))
-
-
 _SPOOL_IN_MEMORY = 8 << 20
 
 
 class Spool:
-    """The text of entries by fingerprint. An entry that both manifests have is written once."""
+    """A store of entries by fingerprint, in a file. An entry that both manifests have is written once."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -95,6 +72,7 @@ class Spool:
         self._size = 0
 
     def add(self, entry: RawEntry) -> int:
+        """Store an entry, without the time at which dbt parsed it, and return its fingerprint."""
         entry.pop("created_at", None)
         data = orjson.dumps(entry)
         fingerprint = hash(data)
@@ -105,6 +83,7 @@ class Spool:
         return fingerprint
 
     def flush(self) -> None:
+        """Write what was added, so that it can be read back."""
         try:
             self._file.seek(0, os.SEEK_END)
             self._file.write(self._unwritten)
@@ -114,7 +93,7 @@ class Spool:
         self._unwritten.clear()
 
     def entry(self, fingerprint: int) -> RawEntry:
-        """A fresh copy, normalised."""
+        """Return a fresh, normalised copy of the entry with this fingerprint."""
         start, size = self._spans[fingerprint]
         self._file.seek(start)
         return normalise_entry(orjson.loads(self._file.read(size)))
@@ -122,12 +101,16 @@ class Spool:
 
 @contextmanager
 def open_spool() -> Iterator[Spool]:
+    """Yield an empty spool, whose file is removed when the block ends."""
     with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY, prefix="manifest-guard-") as file:
         yield Spool(file)
 
 
 class Node(NamedTuple):
+    """The facts about one node, source, exposure or the like that are kept in memory."""
+
     fingerprint: int
+    """A hash of its entry, under which the spool keeps the text."""
     section: str
     type: str
     """The resource type."""
@@ -137,18 +120,21 @@ class Node(NamedTuple):
     macros: list[str]
     materialized: str
     relation: str
+    """Its `relation_name`, or nothing."""
     hook_sql: str
+    """The SQL of all its hooks, joined by spaces."""
     is_public: bool
     is_empty: bool
+    """Whether its file holds no code."""
     traits: int
-    """The bits that `traits_of` sets."""
+    """The bits that `_find_traits` sets."""
 
 
 class ManifestIndex:
-    """What is kept of one manifest."""
+    """The nodes and macros of one manifest. Give it each batch with `feed`, and then ask it questions."""
 
     def __init__(self, metadata: Mapping[str, Any], spool: Spool, other: "ManifestIndex | None" = None) -> None:
-        """A node that is the same in `other` is shared with it."""
+        """A node that is the same in `other` is the very same object here, so `is` tells that it is unchanged."""
         self.metadata = metadata
         self.nodes: dict[str, Node] = {}
         self.macros: dict[str, Macro] = {}
@@ -164,6 +150,7 @@ class ManifestIndex:
         self._known: Mapping[str, Node] = other.nodes if other else {}
 
     def feed(self, batch: Batch) -> None:
+        """Take in one batch of the manifest."""
         if batch.section == "nodes" and isinstance(batch.value, dict):
             if not self.has_nodes:
                 self.first_parsed_at = mapping(next(iter(batch.entries.values()), None)).get("created_at")
@@ -172,7 +159,9 @@ class ManifestIndex:
         if batch.section in GRAPH_SECTIONS:
             self._add_nodes(batch)
         elif batch.section == "macros":
-            self.macros.update((unique_id, _macro(mapping(entry))) for unique_id, entry in batch.entries.items())
+            self.macros.update(
+                (unique_id, _summarise_macro(mapping(entry))) for unique_id, entry in batch.entries.items()
+            )
         elif batch.section == "groups":
             self.groups.update((unique_id, mapping(entry)) for unique_id, entry in batch.entries.items())
         elif batch.section == "selectors":
@@ -184,16 +173,20 @@ class ManifestIndex:
         self._spool.flush()
 
     def entry(self, unique_id: str) -> RawEntry:
+        """Return a fresh, normalised copy of a node's whole entry."""
         return self._spool.entry(self.nodes[unique_id].fingerprint)
 
     def entry_of(self, node: Node) -> RawEntry:
+        """Return a fresh, normalised copy of the entry from which this `Node` was made."""
         return self._spool.entry(node.fingerprint)
 
     def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
+        """Return the place of each of these nodes, for a finding about them."""
         return [Occurrence((self.nodes[key].section, key), origin=origin_of(self.entry(key))) for key in unique_ids]
 
     @cached_property
     def types(self) -> set[str]:
+        """The resource types that the manifest has."""
         return {node.type for node in self.nodes.values()}
 
     @cached_property
@@ -221,10 +214,12 @@ class ManifestIndex:
         return [key for key in readers if self.nodes[key].type in ("model", "snapshot", "test")]
 
     def disabled_entry(self, unique_id: str) -> RawEntry | None:
+        """Return the first disabled entry with this id, or None if there is none."""
         fingerprint = self._disabled.get(unique_id)
         return None if fingerprint is None else self._spool.entry(fingerprint)
 
     def disabled_entries(self) -> Iterator[RawEntry]:
+        """Yield the first disabled entry of each id."""
         return map(self._spool.entry, self._disabled.values())
 
     def _add_nodes(self, batch: Batch) -> None:
@@ -233,21 +228,23 @@ class ManifestIndex:
             if isinstance(entry, dict):
                 fingerprint = self._spool.add(entry)
                 node = self._known.get(unique_id)
-                is_same = node and node.fingerprint == fingerprint
-                self.nodes[unique_id] = node if node and is_same else _node(fingerprint, batch.section, entry)
+                if node is None or node.fingerprint != fingerprint:
+                    node = _summarise_node(fingerprint, batch.section, entry)
+                self.nodes[unique_id] = node
 
 
 def _mark_not_finite(batch: Batch) -> None:
-    """The reader has one stand-in for NaN and both infinities, which dbt tells apart. Each becomes `<its text>`."""
+    """Write `<NaN>` or `<Infinity>` where the reader put its one stand-in, since dbt tells these apart."""
     for quirk in batch.quirks:
         if quirk.kind == "not-finite":
             with suppress(LookupError, TypeError):  # the section itself may be the number
                 reduce(getitem, quirk.path[1:-1], batch.value)[quirk.path[-1]] = f"<{quirk.text}>"
 
 
-def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
+def _summarise_node(fingerprint: int, section: str, entry: RawEntry) -> Node:
     config, depends_on = mapping(entry.get("config")), mapping(entry.get("depends_on"))
     resource_type, code = intern(text(entry.get("resource_type"))), text(entry.get("raw_code"))
+    # The arguments go by position, since this runs for every node.
     return Node(
         fingerprint,
         section,
@@ -260,12 +257,43 @@ def _node(fingerprint: int, section: str, entry: RawEntry) -> Node:
         " ".join(text(sql) for key in ("pre-hook", "post-hook") if config.get(key) for sql, _ in hooks(config[key])),
         entry.get("access") == "public",
         not code.strip() and bool(entry.get("original_file_path")),
-        traits_of(entry, resource_type, code, depends_on.get("macros")),
+        _find_traits(entry, resource_type, code, depends_on.get("macros")),
     )
 
 
-def _macro(entry: RawEntry) -> Macro:
+def _summarise_macro(entry: RawEntry) -> Macro:
     name, package, file, sql = (
         text(entry.get(key)) for key in ("name", "package_name", "original_file_path", "macro_sql")
     )
     return Macro(name, package, file, sql, strings(mapping(entry.get("depends_on")).get("macros")))
+
+
+def _find_traits(entry: RawEntry, resource_type: str, code: str, macros: object) -> int:
+    """Return the bits of `Node.traits` for an entry."""
+    traits = 0
+    if meta := mapping_at(entry, "config").get("meta"):
+        saved = orjson.dumps(meta)
+        if b"null" in saved or _RETYPED_KEY.search(saved):
+            traits |= MAY_BE_UNSAVED_BY_V2
+    if resource_type == "test":
+        if isinstance(macros, list) and (None in macros or "None" in macros):  # 1.12 writes the word.
+            traits |= LACKS_MACRO
+        return traits
+    if "var" in code and reads_input(code, "var"):
+        traits |= READS_VARIABLE
+    if ("var(" in code or "target." in code) and _COMPUTED_CONFIG.search(code):
+        traits |= COMPUTES_CONFIG
+    if entry.get("compiled_code"):
+        traits |= IS_COMPILED
+    for name in OPEN_FIELDS.get(resource_type, ()):
+        if value := entry.get(name):
+            saved = orjson.dumps(value)
+            if _RETYPED.search(saved) or (b"[" in saved and TUPLE.search(code)):
+                traits |= MAY_BE_UNSAVED_BY_V1
+    return traits
+
+
+def may_be_retyped(saved: object, *, dates: bool = True) -> bool:
+    """Return True if a saved value has a key, or with `dates` a string, that may have had another type."""
+    pattern = _RETYPED if dates else _RETYPED_KEY
+    return bool(pattern.search(orjson.dumps(saved)))

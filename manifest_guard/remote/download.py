@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, Literal
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import MalformedManifest
 from manifest_guard.manifest.reading.batch import MAX_FILE_BYTES
+from manifest_guard.manifest.reading.diagnosis import AGAIN, diagnose_non_object
 from manifest_guard.manifest.reading.manifest_file import progress_listener
-from manifest_guard.manifest.reading.parsing import AGAIN, diagnose_non_object
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20

@@ -31,10 +31,14 @@ class Reason(NamedTuple):
 
 
 class Change(NamedTuple):
+    """One node or macro that differs between the state and the local manifest."""
+
     unique_id: str
     status: Status
     kind: ChangeKind
+    """Whose doing it is: an edit, the target or environment, the dbt that wrote a manifest, or not known."""
     selected: bool
+    """Whether `dbt ls --select state:modified` lists it."""
     reasons: Sequence[Reason]
     file: str = ""
     """The file that defines the node, relative to its project or package."""
@@ -46,6 +50,7 @@ class Change(NamedTuple):
 
     @property
     def causes(self) -> list[Cause]:
+        """The distinct causes of its reasons, in their order."""
         return list(dict.fromkeys(reason.cause for reason in self.reasons if reason.cause))
 
 

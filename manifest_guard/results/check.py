@@ -15,6 +15,8 @@ Role = Literal["local", "state", "defer-state", "project"]
 
 @dataclass(frozen=True)
 class ManifestResult:
+    """What `check` found in one manifest, or in one project's files."""
+
     path: str
     role: Role
     findings: Sequence[Finding]
@@ -27,16 +29,20 @@ class ManifestResult:
 
     @property
     def dbt_version(self) -> str | None:
+        """The version of the dbt that wrote the manifest, if it says."""
         return writer_version(self.metadata)
 
     @property
     def loads(self) -> dict[str, bool]:
+        """For each engine, by the name that the user gave, whether it loads the manifest."""
         refusing = {name for finding in self.findings if finding.refuses for name in finding.engines}
         return {engine.name: engine.name not in refusing for engine in self.engines}
 
 
 @dataclass(frozen=True)
 class CheckOutcome(Outcome):
+    """The result of one `check`: each manifest in the order given, and then any states."""
+
     manifests: Sequence[ManifestResult]
     accepted: int = 0
     """How many findings the baseline accepted."""
@@ -44,4 +50,5 @@ class CheckOutcome(Outcome):
 
     @property
     def findings(self) -> list[Finding]:
+        """The findings of all the manifests."""
         return [finding for manifest in self.manifests for finding in manifest.findings]

@@ -1,4 +1,4 @@
-"""What `diff` returns."""
+"""What `diff` returns: the public outcome with its plan, and the details that only the reporters need."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +10,13 @@ from manifest_guard.results import Outcome
 from manifest_guard.results.changes import Break, Change, Reason, Status
 from manifest_guard.results.impact import Impact
 
-# What a CI job should run for a change.
-
 
 @dataclass(frozen=True)
 class Plan:
-    """Each list of arguments is for dbt. For no nodes it is `--select package:nothing-to-build`, never empty."""
+    """What a CI job should run for a change.
+
+    Each list of arguments is for dbt. For no nodes it is `--select package:nothing-to-build`, never empty.
+    """
 
     build: Sequence[str] = field(repr=False)
     """The job's selection with the changes that dbt misses, less `skipped`."""
@@ -34,9 +35,6 @@ class Plan:
     """What `--skip-unaffected` left out."""
     kept: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The models that it builds though their query gives the same result, each with the reason."""
-
-
-# What only the reporters of `diff` need. None of it is public.
 
 
 # Matched by `state:modified`; a real change that it leaves out; or one that leaves nothing to run.
@@ -61,12 +59,16 @@ class Successor(NamedTuple):
 
 
 class TestSubject(NamedTuple):
+    """What an added or removed test is about."""
+
     parents: Sequence[str]
     label: str
     """For a generic test, such as "not_null on orders.id". Its own name may be cut, or end in a hash."""
 
 
 class PackageChange(NamedTuple):
+    """A package that was installed, upgraded or removed, with the macros of it that differ."""
+
     status: Status
     macros: Mapping[str, Status]
     called: Sequence[str]
@@ -74,6 +76,8 @@ class PackageChange(NamedTuple):
 
 
 class ReportDetails(NamedTuple):
+    """What the reporters of `diff` show beside the outcome. None of it is public."""
+
     local: Mapping[str, Any] = {}
     state: Mapping[str, Any] = {}
     """The `metadata` of each manifest."""
@@ -83,9 +87,13 @@ class ReportDetails(NamedTuple):
     selection: Sequence[str] = ("state:modified+",)
     """Arguments for `--select` that cover the missed changes too."""
     deferrals: Mapping[str, str | None] = {}
+    """Each unselected parent of the selection, with its relation in the state, or None if it has none there."""
     left_behind: Mapping[str, str] = {}
+    """The nodes whose relation in the state nothing will build again, each with that relation."""
     consumers: Mapping[str, Sequence[str]] = {}
+    """The exposures and public models below each model whose contract breaks."""
     children: Mapping[str, Sequence[str]] = {}
+    """The local manifest's child map."""
     doubts: Sequence[Finding] = ()
     """Why there is no answer that dbt can be run on, whatever the configuration ignores."""
     successors: Mapping[str, Successor] = {}
@@ -107,7 +115,10 @@ Verdict = Literal["breaks", "unproved", "changes", "same"]
 
 @dataclass(frozen=True)
 class DiffOutcome(Outcome):
-    """`selected` is None if the engine refuses the state; one of its lists is None if the engine stops on it."""
+    """The result of one `diff`.
+
+    `selected` is None if the engine refuses the state. One of its lists is None if the engine stops on that selector.
+    """
 
     path: str
     engine: str | None
@@ -126,5 +137,7 @@ class DiffOutcome(Outcome):
 
 
 class DiffReport(NamedTuple):
+    """All that a reporter of `diff` is given."""
+
     outcome: DiffOutcome
     details: ReportDetails = ReportDetails()

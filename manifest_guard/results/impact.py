@@ -1,13 +1,10 @@
-"""What a change does to the columns and rows of each node, what it breaks, and whom it reaches."""
+"""What a change does to the columns and rows of each node, what it breaks, whom it reaches, and what is unchecked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from manifest_guard.findings import Source
-
-# What a change touches and `diff` could not check, and what would settle it.
-
 
 DoubtKind = Literal["sql", "jinja", "name", "type", "query", "config", "seed", "production", "target", "env_var", "var"]
 
@@ -40,6 +37,7 @@ class UncheckedNode(NamedTuple):
 
     @property
     def remedy(self) -> str:
+        """What the user can do to settle the doubt."""
         return _REMEDIES[self.kind]
 
 
@@ -63,10 +61,11 @@ class Phrase(NamedTuple):
 
 
 class NodeImpact(NamedTuple):
-    """`none` is a proof that the node's query gives the same columns, order, types and rows.
+    """What a change does to one node.
 
-    `columns` means the same rows, of which only the named columns (or their order) differ. A data or unit test is
-    `none` if it is the same test and reads nothing that differs.
+    `none` is a proof that its query gives the same columns, order, types and rows. `columns` means the same rows, of
+    which only the named columns (or their order) differ. With `rows` any row may differ, and with `unknown` anything
+    may. A data or unit test is `none` if it is the same test and reads nothing that differs.
     """
 
     effect: Effect
@@ -124,6 +123,8 @@ class AffectedNode(NamedTuple):
 
 @dataclass(frozen=True)
 class Impact:
+    """What a change does to the whole project, and to the consumers that were named."""
+
     nodes: Mapping[str, NodeImpact] = field(default_factory=dict)
     """Each changed node that is enabled in the local manifest, and each one downstream, by unique id."""
     broken: Sequence[BrokenNode] = ()

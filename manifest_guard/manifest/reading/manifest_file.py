@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from manifest_guard.errors import GuardError
-from manifest_guard.manifest.reading import parsing as diagnosis
+from manifest_guard.manifest.reading import diagnosis
 from manifest_guard.manifest.reading.batch import MAX_FILE_BYTES, Batch, MalformedManifest
 from manifest_guard.manifest.reading.stream import Vouches, read_batches
 
@@ -30,7 +30,10 @@ class ManifestFile:
         self._identity: tuple[int, int, int] | None = None
 
     def batches(self, vouches: Vouches | None = None) -> Iterator[Batch]:
-        """Stream the entries. Raises MalformedManifest on bad bytes."""
+        """Stream the entries, or raise MalformedManifest at the first bad byte.
+
+        `vouches` says which stretches of the file are known to be sound, so that they need no check for quirks.
+        """
         listener = progress_listener.get()
         try:
             with self.path.open("rb") as file, self._unchanged(file):
@@ -53,7 +56,10 @@ class ManifestFile:
 
     @contextmanager
     def _unchanged(self, file: IO[bytes]) -> Iterator[None]:
-        """No verdict may mix two files. A rewrite in place also explains any fault that was met on the way."""
+        """Raise GuardError if the file changes within the block, or has since an earlier pass.
+
+        No verdict may mix two files. A rewrite in place also explains any fault that was met on the way.
+        """
         self._require_same(file)
         try:
             yield
@@ -83,7 +89,7 @@ def open_manifest(argument: str | os.PathLike[str]) -> Iterator[ManifestFile]:
         if argument == "-":
             if sys.stdin is None:
                 raise GuardError("the manifest is to come from standard input, which is closed")
-            yield ManifestFile(_spool(sys.stdin.buffer, stack), "-")
+            yield ManifestFile(_save_pipe(sys.stdin.buffer, stack), "-")
             return
         if "://" in os.fspath(argument):
             raise GuardError(f"{argument} is not a file. Download it with `manifest-guard fetch`.")
@@ -93,11 +99,14 @@ def open_manifest(argument: str | os.PathLike[str]) -> Iterator[ManifestFile]:
             raise GuardError(f"no manifest at {path}. Run `dbt parse` first, or name the file.")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise GuardError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
-        on_disk = path if path.is_file() else _spool(stack.enter_context(path.open("rb")), stack)
+        on_disk = path
+        if not path.is_file():  # It is a named pipe, such as the shell makes of `<(...)`.
+            on_disk = _save_pipe(stack.enter_context(path.open("rb")), stack)
         yield ManifestFile(on_disk, str(path))
 
 
-def _spool(pipe: IO[bytes], stack: ExitStack) -> Path:
+def _save_pipe(pipe: IO[bytes], stack: ExitStack) -> Path:
+    """Copy a pipe to a temporary file, which lasts until `stack` closes. A manifest is read more than once."""
     import tempfile
 
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="manifest-guard-"))) / "manifest.json"
@@ -109,6 +118,7 @@ def _spool(pipe: IO[bytes], stack: ExitStack) -> Path:
 
 
 def copy_within_limit(stream: Any, path: Path, name: str) -> None:
+    """Copy a stream to a file, and raise GuardError once it passes the limit on a manifest's size."""
     with path.open("wb") as file:
         while chunk := stream.read(1 << 20):
             file.write(chunk)
@@ -118,7 +128,10 @@ def copy_within_limit(stream: Any, path: Path, name: str) -> None:
 
 @contextmanager
 def paused_gc() -> Iterator[None]:
-    """Wrap a pass over a manifest: parsed JSON has no cycles, yet looking for them costs more than parsing."""
+    """Pause the garbage collector for a pass over a manifest.
+
+    Parsed JSON has no cycles, yet looking for them costs more than the parsing.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

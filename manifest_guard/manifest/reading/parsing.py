@@ -12,6 +12,11 @@ import orjson
 
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.reading.batch import MAX_DEPTH, V2_MAX_DEPTH, MalformedManifest, Quirk
+from manifest_guard.manifest.reading.diagnosis import (
+    diagnose_bad_utf8,
+    diagnose_depth,
+    diagnose_syntax,
+)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ORJSON_WRITE_DEPTH = 254
@@ -24,23 +29,27 @@ class _NotFinite(str):
 
 
 class _Duplicated(dict[str, Any]):
+    """A JSON object that has some keys twice. `repeated` names them."""
+
     repeated: list[str]
 
 
 def parse(piece: bytes, section: str, position: int) -> tuple[Any, list[Quirk]]:
-    """Parse a piece whose first byte stands for byte `position` of the file."""
+    """Return the value of a piece of a section, with its quirks. The piece starts at byte `position` of the file."""
     try:
         value = orjson.loads(piece)
     except orjson.JSONDecodeError:
         return parse_carefully(piece, section, position)
-    return (value, []) if is_plain(piece, value) else parse_carefully(piece, section, position)
+    if is_plain(piece, value):
+        return value, []
+    return parse_carefully(piece, section, position)
 
 
 def is_plain(piece: bytes, value: Any) -> bool:
-    """Whether `value`, which orjson read from `piece`, surely hides no duplicate key and no deep nesting.
+    """Return True if `value`, which orjson read from `piece`, surely hides no duplicate key and no deep nesting.
 
-    Writing it out again answers both at C speed: a lost duplicate loses quotes, and padding
-    moves orjson's depth limit to where v2 has its own.
+    Writing it out again answers both at C speed: a lost duplicate loses quotes, and padding moves orjson's depth limit
+    to where v2 has its own.
     """
     for _ in range(_ORJSON_WRITE_DEPTH - (V2_MAX_DEPTH - 1)):
         value = [value]
@@ -51,53 +60,59 @@ def is_plain(piece: bytes, value: Any) -> bool:
 
 
 def parse_carefully(piece: bytes, section: str, position: int) -> tuple[Any, list[Quirk]]:
-    """Parse as dbt v1 does, noting each thing that v2 would not take."""
+    """Parse a piece as dbt v1 does. Return its value, and a quirk for each thing in it that v2 would not take."""
     holder = {section: _load(piece, position, whole=True)}
     quirks: list[Quirk] = []
     pending: list[tuple[Any, JsonPath]] = [(holder, ())]
     while pending:
         container, path = pending.pop()
         if len(path) >= V2_MAX_DEPTH:
-            if len(path) + _depth(container) > MAX_DEPTH:
-                raise too_deep(position)
+            if len(path) + _measure_depth(container) > MAX_DEPTH:
+                raise diagnose_depth(position)
             quirks.append(Quirk("too-deep", path))
             container.clear()
-        for key in list(container) if isinstance(container, dict) else range(len(container)):
+        keys = list(container) if isinstance(container, dict) else range(len(container))
+        for key in keys:
             value = container[key]
             if isinstance(key, str) and _SURROGATE.search(key):
                 del container[key]
                 key = _SURROGATE.sub("\ufffd", key)
                 quirks.append(Quirk("lone-surrogate", (*path, key)))
-            container[key] = value = _stand_in(value, (*path, key), quirks)
+            container[key] = value = _replace_quirk(value, (*path, key), quirks)
             if isinstance(value, dict | list):
                 pending.append((value, (*path, key)))
     return holder[section], quirks
 
 
 def require_sound_start(piece: bytes, position: int) -> None:
-    """Raise if `piece`, which stops short of its end, already has a fault."""
+    """Raise MalformedManifest if `piece`, which stops short of its end, already has a fault."""
     _load(piece, position, whole=False)
 
 
 def _load(piece: bytes, position: int, *, whole: bool) -> Any:
+    """Parse with Python's own parser, marking the quirks. Unless the piece is `whole`, it may stop short."""
     try:
         text, _ = codecs.utf_8_decode(piece, "strict", whole)
         return json.loads(
-            text, object_pairs_hook=_object, parse_constant=_NotFinite, parse_float=_float, parse_int=_integer
+            text,
+            object_pairs_hook=_build_object,
+            parse_constant=_NotFinite,
+            parse_float=_parse_float,
+            parse_int=_parse_integer,
         )
     except UnicodeDecodeError as error:
-        raise bad_utf8(position + error.start) from None
+        raise diagnose_bad_utf8(position + error.start) from None
     except RecursionError:
-        raise too_deep(position) from None
+        raise diagnose_depth(position) from None
     except json.JSONDecodeError as error:
         if not whole and (error.msg.startswith("Unterminated") or len(text) - error.pos < _LONGEST_TOKEN):
             return None
         at = len(text[: error.pos].encode())
         problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-        raise syntax_error(problem, position + at, piece[at : at + 8]) from None
+        raise diagnose_syntax(problem, position + at, piece[at : at + 8]) from None
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     plain = dict(pairs)
     if len(plain) == len(pairs):
         return plain
@@ -106,20 +121,22 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return duplicated
 
 
-def _float(text: str) -> float | _NotFinite:
+def _parse_float(text: str) -> float | _NotFinite:
     number = float(text)
     return number if math.isfinite(number) else _NotFinite(text)
 
 
-def _integer(text: str) -> int | float | _NotFinite:
+def _parse_integer(text: str) -> int | float | _NotFinite:
+    """Return the number as orjson can write it again: an integer within 64 bits, and otherwise a float."""
     if len(text.lstrip("-")) > _PYTHON_MAX_DIGITS:
         message = f"the file has an integer of more than {_PYTHON_MAX_DIGITS} digits, which no engine loads"
         raise MalformedManifest("corrupt", message, "Quote the number.")
     number = int(text)
-    return number if -(2**63) <= number < 2**64 else _float(text)
+    return number if -(2**63) <= number < 2**64 else _parse_float(text)
 
 
-def _stand_in(value: Any, path: JsonPath, quirks: list[Quirk]) -> Any:
+def _replace_quirk(value: Any, path: JsonPath, quirks: list[Quirk]) -> Any:
+    """Return the value, or a harmless stand-in if it is a quirk, which is then added to `quirks`."""
     if isinstance(value, _NotFinite):
         quirks.append(Quirk("not-finite", path, str(value)))
         return sys.float_info.max
@@ -132,77 +149,13 @@ def _stand_in(value: Any, path: JsonPath, quirks: list[Quirk]) -> Any:
     return value
 
 
-def _depth(container: Any) -> int:
+def _measure_depth(container: Any) -> int:
+    """Return how many levels of lists and mappings a container has, itself included."""
     depth, level = 0, [container]
     while level:
         depth += 1
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        children: list[Any] = []
+        for item in level:
+            children += item.values() if isinstance(item, dict) else item
         level = [child for child in children if isinstance(child, dict | list)]
     return depth
-
-
-# Naming the reason why bytes are not a JSON object.
-
-
-AGAIN = "Fetch the file again, or write it again with `dbt parse`."
-_DOWNLOAD = "A download saved an error page in its place. Check the URL, the credentials and any proxy."
-_PACKINGS = {
-    b"\x1f\x8b": "gzip",
-    b"PK\x03\x04": "zip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"BZh": "bzip2",
-    b"\xfd7zXZ\x00": "xz",
-}
-
-
-def diagnose_non_object(head: bytes) -> MalformedManifest:
-    """Why a file that starts with `head` is no manifest."""
-    text = head.lstrip().lower()
-    if not text:
-        return MalformedManifest("corrupt", "the file is empty", AGAIN)
-    for magic, packing in _PACKINGS.items():
-        if head.startswith(magic):
-            message = f"the file holds {packing}-compressed bytes, not JSON"
-            return MalformedManifest("other-file", message, "dbt reads only plain JSON. Unpack the file.")
-    if head[257:262] == b"ustar":
-        return MalformedManifest("other-file", "the file is a tar archive, not JSON", "Unpack manifest.json from it.")
-    if encoding := wide_encoding(head):
-        help = "Save it as UTF-8. PowerShell's `>` writes UTF-16: copy the file instead of redirecting it."
-        return MalformedManifest("encoding", f"the file is {encoding}; dbt reads only UTF-8", help)
-    if text.startswith(b"version https://git-lfs"):
-        return MalformedManifest("other-file", "the file is a Git LFS pointer, not the manifest", "Run `git lfs pull`.")
-    if text.startswith(b"<") and not text.startswith(b"<<<<<<<"):
-        kind = "an HTML page" if re.search(rb"<(!doctype html|html|head|body|h1)\b", text) else "an XML document"
-        title = re.search(rb"<(?:title|code)>([\w .:-]{1,80})<", head, re.IGNORECASE)
-        says = f" ({title[1].decode()})" if title else ""
-        return MalformedManifest("other-file", f"the file is {kind}{says}, not JSON", _DOWNLOAD)
-    if text.startswith(b"["):
-        return MalformedManifest("other-file", "the file starts as a JSON list; a manifest is an object", AGAIN)
-    return syntax_error("expected '{'", len(head) - len(text), head.lstrip())
-
-
-def wide_encoding(head: bytes) -> str | None:
-    if head.startswith((b"\xff\xfe\0\0", b"\0\0\xfe\xff", b"{\0\0\0", b"\0\0\0{")):
-        return "UTF-32"
-    return "UTF-16" if head.startswith((b"\xff\xfe", b"\xfe\xff", b"{\0", b"\0{")) else None
-
-
-def syntax_error(problem: str, position: int, following: bytes) -> MalformedManifest:
-    if following.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
-        problem = "a merge conflict marker"
-    return MalformedManifest("corrupt", f"the file is not valid JSON at byte {position}: {problem}", AGAIN)
-
-
-def truncated(position: int) -> MalformedManifest:
-    help = f"A copy or download stopped early, or dbt was still writing. {AGAIN}"
-    return MalformedManifest("corrupt", f"the file is truncated: it ends at byte {position}, inside the JSON", help)
-
-
-def bad_utf8(position: int) -> MalformedManifest:
-    help = f"Something saved the file in another encoding. {AGAIN}"
-    return MalformedManifest("encoding", f"the file has invalid UTF-8 at byte {position}", help)
-
-
-def too_deep(position: int) -> MalformedManifest:
-    message = f"values after byte {position} are nested more than {MAX_DEPTH} deep, which no engine loads"
-    return MalformedManifest("corrupt", message, "Flatten the value, most likely a `meta`.")
