@@ -1,9 +1,17 @@
-"""The flags that bear on state and deferral, and how each engine reads them."""
+"""The flags of dbt that bear on state and deferral, and how each engine reads them.
+
+A flag can come from an option, an environment variable or the `flags:` block of dbt_project.yml. This module holds
+only the tables. `project/invocation.py` applies them to a command line.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-OLD_PREFIX, NEW_PREFIX = "DBT_", "DBT_ENGINE_"
+from manifest_guard.engines.selectors import INDIRECT_MODES
+
+# The prefixes of dbt's environment variables.
+OLD_PREFIX = "DBT_"
+NEW_PREFIX = "DBT_ENGINE_"
 MANAGE_STATE = "manage_state"
 COMPARE_UNRENDERED = "state_modified_compare_more_unrendered_values"
 
@@ -12,16 +20,20 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Where an option stands. A command in a group is written with a dot; ROOT is before any command.
+# The places where an option can stand: before any command (ROOT), after a group of commands, or after a command.
+# A command in a group is written with a dot.
 ROOT = "dbt"
 GROUPS = _names("docs source")
 SELECTING = _names("build clone compile docs.generate list run seed show snapshot source.freshness test")
+"""The commands that take `--select`."""
 COMMANDS = SELECTING | _names("clean debug deps docs.serve init parse retry run-operation")
 _ANYWHERE = COMMANDS | GROUPS | {ROOT}
 _DEFERRING_1_7 = _names("build compile docs.generate run show snapshot test")
 
 
 class Flag(NamedTuple):
+    """What holds for one flag in every engine."""
+
     switch: bool = False
     """Whether it is on or off, rather than given a value."""
     default: Any = None
@@ -47,9 +59,9 @@ FLAGS = {
 }
 STATE_FLAGS = ("state", "defer_state")
 SELECTION_OPTIONS = ("select", "exclude", "selector")
-INDIRECT_SELECTIONS = ("eager", "cautious", "buildable", "empty")
+INDIRECT_SELECTIONS = INDIRECT_MODES
 
-# The keys of `flags:` that v1 types. One value of another type, and it drops the whole block.
+# The keys of `flags:` whose type v1 checks. If one value has another type, v1 drops the whole block.
 V1_PROJECT_FLAG_TYPES: Mapping[str, type] = {
     **dict.fromkeys(
         _names("""cache_selected_only debug fail_fast partial_parse populate_cache send_anonymous_usage_stats
@@ -64,12 +76,7 @@ _OTHER_BEHAVIOUR_FLAGS = _names("""allow_jinja_file_extensions builtin_macros_pr
     enable_grouped_warn_error_parser_logs latest_version_pointer_enabled_by_default skip_nodes_if_on_run_start_fails
     source_freshness_run_project_hooks support_custom_ref_kwargs use_catalogs_v2 validate_macro_args""")
 
-
-def is_behaviour_flag(name: str) -> bool:
-    return name.startswith(("require_", "state_modified_compare_")) or name in _OTHER_BEHAVIOUR_FLAGS
-
-
-# What may follow DBT_ENGINE_.
+# The names that may follow DBT_ENGINE_: in both v1 and v2, in v1 only, and in v2 only.
 _SHARED_VARIABLES = _names("""ARTIFACT_STATE_PATH CACHE_SELECTED_ONLY CLEAN_PROJECT_FILES_ONLY DEBUG DEFER DEFER_STATE
     DEFER_TO_STATE DOWNLOAD_DIR EMPTY EVENT_TIME_END EVENT_TIME_START EXCLUDE_RESOURCE_TYPES EXPORT_SAVED_QUERIES
     FAIL_FAST FAVOR_STATE FAVOR_STATE_MODE FULL_REFRESH HOST INCLUDE_SAVED_QUERY INDIRECT_SELECTION INTROSPECT
@@ -92,34 +99,48 @@ _V2_VARIABLES = _names("""BETA_PACKAGE_PARSING BETA_PARSING BETA_USE_QUERY_CACHE
     USE_EXPERIMENTAL_SKIP_NODES_SYNCHRONOUSLY VORTEX_EVENT_FORWARDING_ENABLED WRITE_CATALOG WRITE_SQL_QUERY_DATA""")
 
 
+def is_behaviour_flag(name: str) -> bool:
+    """Return True for one of dbt's behaviour-change flags, which a project sets under `flags:`."""
+    return name.startswith(("require_", "state_modified_compare_")) or name in _OTHER_BEHAVIOUR_FLAGS
+
+
 class FlagRules(NamedTuple):
-    """What differs between lines. What differs between v1 and v2 as a whole follows `Engine.family`."""
+    """The rules by which one line of dbt reads its flags.
+
+    What differs between v1 and v2 as a whole is not here, but follows `Engine.family`.
+    """
 
     prefixes: tuple[str, ...]
-    """Of the variables that it reads, the winner first."""
+    """The prefixes of the variables that it reads. Where both are set, the first wins."""
     places: Mapping[str, frozenset[str]]
     """Where an option may stand, if not anywhere. A command that lacks the option ignores its variable too."""
     project_flags: frozenset[str]
-    """Those of `FLAGS` that `flags:` can set."""
+    """The names in `FLAGS` that `flags:` can set."""
     engine_variables: frozenset[str] = frozenset()
-    """What may follow DBT_ENGINE_, if the prefix is reserved."""
+    """The names that may follow DBT_ENGINE_, if the line reserves that prefix."""
     refuses_unknown_variables: bool = False
+    """Whether it stops at a DBT_ENGINE_ variable that is not among those."""
     refuses_stateless_selector: bool = True
+    """Whether it stops at a `state:` selector when it has no state."""
     no_variable: frozenset[str] = frozenset()
+    """The flags for which it reads no environment variable."""
     weak_options: frozenset[str] = frozenset()
-    """Options that lose to `flags:`, and after the command to their variable too."""
+    """The options that lose to `flags:`. After the command, they lose to their variable too."""
     user_settings: bool = False
+    """Whether it also takes flags from `~/.dbt/user_settings.yml`."""
     env_file: bool = False
     """Whether it loads `.env`."""
     state_service: bool = False
     """Whether dbt State, once turned on, can answer a `state:` selector."""
     compare_unrendered: bool | None = None
-    """The default of that behaviour flag, where it exists."""
+    """The default of the flag that `COMPARE_UNRENDERED` names, or None if the line has no such flag."""
 
     def takes(self, name: str, place: str) -> bool:
+        """Return True if the option may stand at that place: `ROOT`, a group or a command."""
         return place in self.places.get(name, _ANYWHERE)
 
 
+# 1.7 is the odd one out, so it is written as 1.8 plus its differences. Each later line builds on the one before.
 V1_8_FLAGS = FlagRules(
     prefixes=(OLD_PREFIX,),
     places={

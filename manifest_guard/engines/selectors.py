@@ -1,13 +1,29 @@
-"""What differs between engines in reading a selection. Each line is the one before, plus its differences."""
+"""What differs between engines in reading `--select` and `selectors.yml`.
+
+Each line of dbt is the one before it plus its differences. A line that is not listed has none.
+"""
 
 from typing import NamedTuple
 
-INDIRECT_MODES = EAGER, CAUTIOUS, BUILDABLE, EMPTY = "eager", "cautious", "buildable", "empty"
+# The values of `--indirect-selection`, which says which tests come along with the selected nodes.
+EAGER = "eager"
+CAUTIOUS = "cautious"
+BUILDABLE = "buildable"
+EMPTY = "empty"
+INDIRECT_MODES = (EAGER, CAUTIOUS, BUILDABLE, EMPTY)
+
+_SHARED_METHODS = frozenset((
+    "fqn", "tag", "group", "access", "source", "path", "file", "package", "config", "test_name", "test_type",
+    "resource_type", "state", "exposure", "metric", "version", "semantic_model", "saved_query",
+))  # fmt: skip
 
 
 class SelectorRules(NamedTuple):
+    """The rules by which one line of dbt reads a selection."""
+
     is_v2: bool
     methods: frozenset[str]
+    """The selector methods that it knows, such as `tag` in `tag:nightly`."""
     unlisted: tuple[str, ...]
     """The resource types that `dbt ls` leaves out."""
     empty_mode_drops_operators: bool = False
@@ -15,23 +31,21 @@ class SelectorRules(NamedTuple):
     mode_reaches_yaml: bool = True
     """False where the mode leaves selectors.yml alone, and applies once more after `--exclude`."""
     data_means_singular: bool = False
+    """Whether `test_type:data` selects only singular tests."""
     group_takes_wildcards: bool = False
+    """Whether the value of `group:` is a pattern."""
     knows_this_package: bool = True
+    """Whether `package:this` means the root project."""
     scans_saved_queries: bool = True
-    """False where only `fqn:` and `saved_query:` find one."""
+    """False where only `fqn:` and `saved_query:` find a saved query."""
     wildcard_matches_leaf: bool = False
+    """Whether an `fqn:` pattern with no dot is also tried on the last part of the fqn alone."""
     at_keeps_childless: bool = True
     """Whether `@node` selects a node that has no children."""
     wildcard_matches_folder: bool = True
     """Whether a `path:` with a wildcard selects all that is under a folder which it matches."""
 
 
-_SHARED_METHODS = frozenset(
-    (
-        *("fqn", "tag", "group", "access", "source", "path", "file", "package", "config", "test_name", "test_type"),
-        *("resource_type", "state", "exposure", "metric", "version", "semantic_model", "saved_query"),
-    )
-)
 V1_7_SELECTORS = SelectorRules(
     is_v2=False,
     methods=_SHARED_METHODS,

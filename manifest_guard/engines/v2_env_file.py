@@ -1,6 +1,7 @@
-"""How dbt v2 reads a `.env` file. `tests/engines/test_env_file.py` holds this equal to 2.0.0a4.
+"""Read a `.env` file as dbt v2 does. `tests/engines/test_env_file.py` holds this equal to 2.0.0a4.
 
-It reads in two passes, which disagree in places: one finds where a statement ends, and one reads its value.
+v2 reads in two passes, which disagree in places: one finds where a statement ends, and one reads its value. At the
+first statement that it cannot read, it keeps what it has and ignores the rest of the file.
 """
 
 import re
@@ -9,9 +10,12 @@ from typing import NamedTuple
 
 # Unicode's white space. Python's own idea of it takes in four control characters more.
 _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+# White space that does not end a line.
 _BLANK = _SPACE.replace("\n", "").replace("\r", "")
+# Decoding with `surrogateescape` turns each byte that is not UTF-8 into one of these.
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _COMMENT_LINE = re.compile(rf"[{_BLANK}\r]*#[^\n]*\n?")
+# One step of the first pass: the statement's end, a comment, an escape or a quoted string, or plain characters.
 # Blanks count in pairs here, so a `#` after an even number of them does not hide the quotes that follow it.
 _STRETCH = re.compile(
     rf"""(?P<end>[{_BLANK}]?\n|\Z)
@@ -21,76 +25,88 @@ _STRETCH = re.compile(
     | [^{_BLANK}\\'"]""",
     re.VERBOSE | re.DOTALL,
 )
+# The start of a statement, such as `export NAME = `. The group is the name.
 _ASSIGNMENT = re.compile(rf"[{_SPACE}]*(?:export[{_SPACE}]+)?([A-Za-z_][A-Za-z0-9_.]*)[{_SPACE}]*=[{_SPACE}]*")
+# `${NAME}` or `$NAME`.
 # A bare name has no underscore. The character after it is taken as it is, even a quote, unless it is another `$`.
 _REFERENCE = re.compile(r"\$(?:\{(?P<braced>[^}]*)\}|(?!\{)(?P<bare>[^\W_]*)(?P<next>[^$]?))")
+# What may follow a backslash, and what the two then stand for. The empty key is the end of the value.
 _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "$": "$", " ": " ", "n": "\n", "": ""}
 _LONGEST_VALUE = 1 << 20  # References can double a value on each line.
 
 
-class Reading(NamedTuple):
+class V2EnvReading(NamedTuple):
+    """What dbt v2 makes of a `.env` file."""
+
     variables: dict[str, str]
-    """Those that the file adds to the environment."""
+    """The variables that the file adds to the environment."""
     stop_line: int | None
-    """The line at which v2 gives up."""
+    """The line at which v2 gives up, or None if it reads the whole file."""
     problem: str
-    """What that line has, in words that quote none of it."""
+    """What is wrong with that line, in words that quote none of it, since it may hold a secret."""
 
 
-class _Unreadable(Exception):
-    """The message is the `problem` of a reading."""
+class _BadStatementError(Exception):
+    """A statement at which v2 gives up. The message becomes `V2EnvReading.problem`."""
 
 
-def read_as_v2(content: bytes, shell: Mapping[str, str]) -> Reading:
+def read_as_v2(content: bytes, shell: Mapping[str, str]) -> V2EnvReading:
+    """Return what v2 reads from the bytes of a `.env` file. `shell` holds the variables that are set already."""
     text = content.decode("utf-8-sig", errors="surrogateescape")
-    known, start = dict(shell), 0
-    stop_line, problem = None, ""
+    variables = dict(shell)
+    start = 0
+    stop_line = None
+    problem = ""
     try:
         while start < len(text):
-            statement, end = _statement_at(text, start)
+            statement, end = _find_statement(text, start)
             if _NOT_UTF_8.search(text, start, end):
-                raise _Unreadable("bytes that are not UTF-8")
+                raise _BadStatementError("bytes that are not UTF-8")
             if statement.strip(_SPACE):
-                name, value = _assignment(statement.rstrip(_SPACE), known)
-                known.setdefault(name, value)  # The shell wins, and then the first line.
+                name, value = _read_assignment(statement.rstrip(_SPACE), variables)
+                variables.setdefault(name, value)  # The shell wins, and then the first line.
             start = end
-    except _Unreadable as error:
-        stop_line, problem = text.count("\n", 0, start) + 1, str(error)
-    return Reading({name: value for name, value in known.items() if name not in shell}, stop_line, problem)
+    except _BadStatementError as error:
+        stop_line = text.count("\n", 0, start) + 1
+        problem = str(error)
+    added = {name: value for name, value in variables.items() if name not in shell}
+    return V2EnvReading(added, stop_line, problem)
 
 
-def _statement_at(text: str, start: int) -> tuple[str, int]:
-    """Return the statement without its comment, and where the next one starts."""
+def _find_statement(text: str, start: int) -> tuple[str, int]:
+    """Return the statement at `start` without its comment, and where the next one starts."""
     if comment := _COMMENT_LINE.match(text, start):
         return "", comment.end()
     position = start
     while stretch := _STRETCH.match(text, position):
-        if stretch.lastgroup:
+        if stretch.lastgroup in ("end", "comment"):
             return text[start:position], stretch.end()
         position = stretch.end()
     if text[position:].lstrip(_BLANK).startswith(("'", '"')):
-        raise _Unreadable("a quote that is never closed")
-    raise _Unreadable("a space or a backslash at the very end of the file")
+        raise _BadStatementError("a quote that is never closed")
+    raise _BadStatementError("a space or a backslash at the very end of the file")
 
 
-def _assignment(statement: str, known: Mapping[str, str]) -> tuple[str, str]:
+def _read_assignment(statement: str, variables: Mapping[str, str]) -> tuple[str, str]:
+    """Return the name and the value that a statement sets. The value may refer to `variables`."""
     assignment = _ASSIGNMENT.match(statement)
     if not assignment:
-        raise _Unreadable("no NAME= of letters, digits and underscores at its start")
+        raise _BadStatementError("no NAME= of letters, digits and underscores at its start")
     written = statement[assignment.end() :]
     if written.startswith("#"):
         return assignment[1], ""
     value = ""
-    for piece in _pieces(written, known):
+    for piece in _read_value_pieces(written, variables):
         value += piece
         if len(value) > _LONGEST_VALUE:
-            raise _Unreadable("a value that is too long to follow")
+            raise _BadStatementError("a value that is too long to follow")
     return assignment[1], value
 
 
-def _pieces(written: str, known: Mapping[str, str]) -> Iterator[str]:
-    """The parts of a value, with quotes, escapes and references resolved."""
-    position, quote = 0, ""
+def _read_value_pieces(written: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Yield a value piece by piece, with its quotes, escapes and references resolved."""
+    position = 0
+    quote = ""  # This is the quote that is open, if any.
     while position < len(written):
         character = written[position]
         position += 1
@@ -101,13 +117,14 @@ def _pieces(written: str, known: Mapping[str, str]) -> Iterator[str]:
         elif character == "$":
             reference = _REFERENCE.match(written, position - 1)
             if not reference:
-                raise _Unreadable("a ${ that is never closed")
-            yield known.get(reference["braced"] or reference["bare"] or "", "") + (reference["next"] or "")
+                raise _BadStatementError("a ${ that is never closed")
+            name = reference["braced"] or reference["bare"] or ""
+            yield variables.get(name, "") + (reference["next"] or "")
             position = reference.end()
         elif character == "\\":
             escaped = written[position : position + 1]
             if escaped not in _ESCAPES:
-                raise _Unreadable("a backslash outside single quotes")
+                raise _BadStatementError("a backslash outside single quotes")
             yield _ESCAPES[escaped]
             position += 1
         elif quote:
@@ -117,8 +134,8 @@ def _pieces(written: str, known: Mapping[str, str]) -> Iterator[str]:
         elif character in " \t":
             if written[position:].lstrip(" \t").startswith("#"):
                 return
-            raise _Unreadable("a space outside quotes")
+            raise _BadStatementError("a space outside quotes")
         else:
             yield character
     if quote:
-        raise _Unreadable("a quote that is never closed, or that closes right after a $NAME")
+        raise _BadStatementError("a quote that is never closed, or that closes right after a $NAME")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.engines.learning.learn import differences
+from manifest_guard.engines.learning.differences import find_differences
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from tests.support.samples import SAMPLES
 
@@ -49,12 +49,12 @@ def test_no_such_dbt(guard):
 
 def test_differences_are_said_once_for_all_kinds():
     early, released = (read_schema(SHIPPED / f"{name}.json") for name in ("2.0.0a4", "2.0"))
-    said = {(place, change): owners for place, owners, change in differences(early, released)}
+    said = {(place, change): owners for place, owners, change in find_differences(early, released)}
     assert {"model", "seed"} <= {*said["config.ttl", "now takes only strings and null"]}
     assert said["config.python_version", "now takes numbers"] == ["model"]
     assert said["adapter_type", 'now takes "lakecompute"; no longer takes "fdcs"'] == ["metadata"]
     assert said["", "is now a kind of node"] == ["check"]
-    assert differences(early, early) == []
+    assert find_differences(early, early) == []
 
 
 def test_engines_lists_each_with_its_evidence(guard):

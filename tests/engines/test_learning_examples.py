@@ -6,7 +6,7 @@ from copy import deepcopy
 import pytest
 
 import manifest_guard
-from manifest_guard.engines.learning.real_dbt import Description
+from manifest_guard.engines.learning.real_dbt import DbtDescription
 from manifest_guard.engines.loading.schemas import schema_url
 from tests.engines.test_loading import SOURCE, TEST
 from tests.support.samples import REMOVE, SALES, apply, edited, sample, write
@@ -24,7 +24,7 @@ class Toy:
         self._rule, self._kinds = rule, kinds
 
     def describe(self):
-        return Description("2.0.0-alpha.99", schema_url(12), [], sample("v2"))
+        return DbtDescription("2.0.0-alpha.99", schema_url(12), [], sample("v2"))
 
     def refusals(self, manifests):
         return [next(self._reasons(manifest), None) for manifest in manifests]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from manifest_guard.engines.learning.candidates import ENTRIES, empty_manifest
+from manifest_guard.engines.learning.guesses import ENTRIES, build_empty_manifest
 from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.patches import NEW_FIELDS
 from manifest_guard.engines.loading.schemas import schema_url
@@ -41,7 +41,7 @@ JAVASCRIPT = ("macro.shop.cents", "supported_languages", ["sql", "javascript"])
 
 def manifest_with(kind, fields):
     entries = {SECTION_OF_KIND.get(kind, "nodes"): {"u": ENTRIES[kind] | fields}}
-    return empty_manifest(schema_url(11), "1.7.0") | entries
+    return build_empty_manifest(schema_url(11), "1.7.0") | entries
 
 
 @pytest.mark.parametrize(("kind", "fields", "loaders", "refusers"), VERDICTS, ids=str)

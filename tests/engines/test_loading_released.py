@@ -9,7 +9,7 @@ import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
-from manifest_guard.engines.released_v2 import NOW_TAKEN, NOW_TYPED, released_schema_text
+from manifest_guard.engines.released_v2 import NEWLY_TYPED_FIELDS, WIDENED_FIELDS, build_released_schema
 from tests.engines.test_loading import SOURCE, TEST, UNIT_TEST, found, refusing
 from tests.support.samples import ORDERS, SALES, STORES, edited, sample, write
 
@@ -121,8 +121,8 @@ def test_the_node_of_an_inline_query_is_not_blamed_on_an_edit(guard):
 
 def test_each_difference_has_a_case():
     tried = {row.field.replace("city", "*") for row in ROWS}
-    assert [each.keys for each in (*NOW_TAKEN, *NOW_TYPED) if tried.isdisjoint(each.keys.split())] == []
+    assert [each.keys for each in (*WIDENED_FIELDS, *NEWLY_TYPED_FIELDS) if tried.isdisjoint(each.keys.split())] == []
 
 
 def test_released_v2_is_derived_from_the_early_build():
-    assert released_schema_text(read_schema(SHIPPED / "2.0.0a4.json")) == (SHIPPED / "2.0.json").read_text()
+    assert build_released_schema(read_schema(SHIPPED / "2.0.0a4.json")) == (SHIPPED / "2.0.json").read_text()

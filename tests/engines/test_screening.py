@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft4Validator
 
-from manifest_guard.engines.loading.schemas import NOTHING
-from manifest_guard.engines.loading.validation import taken_by_both
+from manifest_guard.engines.loading.schemas import NOTHING, intersect_schemas
 
 KEYS = st.sampled_from("ab")
 TYPES = st.sampled_from(["null", "integer", "number", "string", "array", "object"])
@@ -39,6 +38,6 @@ SCHEMAS = st.recursive(
 @settings(max_examples=200)
 @given(st.tuples(SCHEMAS, SCHEMAS, SCHEMAS), st.lists(VALUES, min_size=8, max_size=8))
 def test_it_takes_just_what_each_takes(schemas, values):
-    joint = Draft4Validator(taken_by_both(taken_by_both(*schemas[:2]), schemas[2]))
+    joint = Draft4Validator(intersect_schemas(intersect_schemas(*schemas[:2]), schemas[2]))
     for value in values:
         assert joint.is_valid(value) == all(Draft4Validator(schema).is_valid(value) for schema in schemas)

@@ -1,4 +1,9 @@
-"""The terms in which an engine's comparison is written down."""
+"""The terms in which an engine's comparison is written down.
+
+A `StateComparison` has a list of checks for each kind of resource. `Check(BODY, compare_fields("raw_code"))` says that
+`state:modified.body` matches a node whose `raw_code` differs. Throughout this package, `old` is the state's entry and
+`new` is the local one, and both have been through `normalise_entry`.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from importlib import import_module
@@ -8,33 +13,40 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import RawEntry, at
 
 # What may follow `state:`.
-
-
-NEW, MODIFIED, DOWNSTREAM = "new", "modified", "modified+"
-BODY, CONFIGS, RELATION = "modified.body", "modified.configs", "modified.relation"
-DESCRIPTIONS, MACROS, CONTRACT = "modified.persisted_descriptions", "modified.macros", "modified.contract"
+NEW = "new"
+MODIFIED = "modified"
+DOWNSTREAM = "modified+"
+BODY = "modified.body"
+CONFIGS = "modified.configs"
+RELATION = "modified.relation"
+DESCRIPTIONS = "modified.persisted_descriptions"
+MACROS = "modified.macros"
+CONTRACT = "modified.contract"
 SELECTORS = (MODIFIED, NEW, DOWNSTREAM, BODY, CONFIGS, RELATION, DESCRIPTIONS, MACROS, CONTRACT)
 
-
+# The only configs of a data test that v1 and released v2 compare. v1 compares `sql_header` from 1.12 on.
 TEST_KEYS = (
-    *("severity", "where", "limit", "fail_calc", "warn_if", "error_if"),
-    *("store_failures", "store_failures_as", "sql_header"),
-)
+    "severity", "where", "limit", "fail_calc", "warn_if", "error_if",
+    "store_failures", "store_failures_as", "sql_header",
+)  # fmt: skip
 
 FieldPath = tuple[str, ...]
-# Given the state's entry and the local one, the fields that the engine finds to differ.
-Finder = Callable[[RawEntry, RawEntry], Iterable[FieldPath]]
+"""The keys that lead to a field of an entry. The empty path stands for the whole entry."""
+DifferenceFinder = Callable[[RawEntry, RawEntry], Iterable[FieldPath]]
+"""A function that is given the state's entry and the local one, and gives the fields that differ for the engine."""
 
 
 class Check(NamedTuple):
+    """One comparison that an engine makes, and the selector that matches the node if it finds a difference."""
+
     selector: str
-    find: Finder
+    find: DifferenceFinder
     in_modified: bool = True
     """False where only the sub-selector looks, and plain `modified` does not."""
 
 
 class ResourceChecks(NamedTuple):
-    """How an engine compares one kind of resource."""
+    """All that an engine compares in one kind of resource."""
 
     checks: tuple[Check, ...]
     if_missing: frozenset[str]
@@ -42,22 +54,25 @@ class ResourceChecks(NamedTuple):
     trusts_text: bool = True
     """Whether two entries with the same text are sure to be found equal."""
 
-    def never_found(self) -> "ResourceChecks":
-        """This kind on an engine that does not look it up in the state, so that it always counts as missing."""
-        checks = (
-            Check(selector, always, selector == MODIFIED) for selector in SELECTORS if selector in self.if_missing
+    def as_always_missing(self) -> "ResourceChecks":
+        """Return the checks for an engine that never looks this kind up in the state, so that it is always missing."""
+        checks = tuple(
+            Check(selector, always_differs, in_modified=selector == MODIFIED)
+            for selector in SELECTORS
+            if selector in self.if_missing
         )
-        return ResourceChecks(tuple(checks), self.if_missing, trusts_text=False)
+        return ResourceChecks(checks, self.if_missing, trusts_text=False)
 
 
 class StateComparison(NamedTuple):
-    """How one engine answers `state:` selectors."""
+    """The rules by which one engine answers `state:` selectors."""
 
     kinds: Mapping[str, ResourceChecks]
-    """By resource type, with `generic_test` for a data test that has `test_metadata`."""
+    """The checks by resource type, with `generic_test` for a data test that has `test_metadata`."""
     follows_macros: bool
     """Whether it looks at added macros and through macros that call others."""
     pairs_renamed_tests: bool = False
+    """Whether a test whose id the state lacks is compared with the state's only test of the same definition."""
     finds_sources_by_name: bool = False
     """Whether a source whose id the state lacks is looked up by its package, source and table."""
     aborts_on: Collection[str] = ()
@@ -65,11 +80,11 @@ class StateComparison(NamedTuple):
     compares_type_sizes: bool = False
     """Whether `varchar(20)` to `varchar(40)` breaks a contract."""
     reread: Callable[[RawEntry, RawEntry], None] | None = None
-    """Alters the state's entry as the engine does on loading it. The local entry is given too."""
+    """A function that is given both entries, and alters them in place as the engine does before it compares."""
 
 
 class ComparisonContext(NamedTuple):
-    """What bears on a comparison, beside the engine."""
+    """The facts that bear on a comparison, beside the engine."""
 
     adapter: str
     unrendered: bool = False
@@ -78,17 +93,25 @@ class ComparisonContext(NamedTuple):
     """Whether the very dbt that compares wrote the state."""
 
 
-def build_state_comparison(engine: Engine, circumstances: ComparisonContext) -> StateComparison:
-    comparison: StateComparison = import_module(f"{__package__}.{engine.comparison}").comparison(engine, circumstances)
+def build_state_comparison(engine: Engine, context: ComparisonContext) -> StateComparison:
+    """Return the rules by which the engine compares, from the module that its record names."""
+    module = import_module(f"{__package__}.{engine.comparison}")
+    comparison: StateComparison = module.build_comparison(engine, context)
     return comparison
 
 
 def compared_kind(resource_type: str, entry: RawEntry) -> str:
-    return "generic_test" if resource_type == "test" and entry.get("test_metadata") else resource_type
+    """Return the key in `StateComparison.kinds` under which an entry's checks are."""
+    if resource_type == "test" and entry.get("test_metadata"):
+        return "generic_test"
+    return resource_type
 
 
-def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
-    """Compares fields, named with dots, after passing each value through `by`."""
+def compare_fields(*names: str, by: Callable[[Any], Any] | None = None) -> DifferenceFinder:
+    """Return a finder that yields those of the named fields that differ. A name has dots, as in `config.alias`.
+
+    With `by`, two values count as equal if that function gives the same for both.
+    """
     paths = [tuple(name.split(".")) for name in names]
 
     def find(old: RawEntry, new: RawEntry) -> Iterator[FieldPath]:
@@ -101,12 +124,12 @@ def fields(*names: str, by: Callable[[Any], Any] | None = None) -> Finder:
 
 
 def find_differing_keys(old: RawEntry, new: RawEntry) -> list[str]:
-    """The keys with different values, where an absent key differs from null."""
+    """Return the keys whose values differ between two mappings. An absent key differs from a null."""
     if old == new:
         return []
     return [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
 
 
-def always(old: RawEntry, new: RawEntry) -> list[FieldPath]:
-    """For an entry that the engine never finds equal. The empty path stands for all of it."""
+def always_differs(old: RawEntry, new: RawEntry) -> list[FieldPath]:
+    """Report the whole entry as different. This is the finder for a kind that the engine never finds equal."""
     return [()]

@@ -1,4 +1,4 @@
-"""The forms in which values are compared."""
+"""Bring values into the forms in which they are compared, so that two spellings of one meaning are equal."""
 
 from typing import Any
 
@@ -31,31 +31,42 @@ _PARTITION_DEFAULTS = {
     "time_ingestion_partitioning": False,
     "copy_partitions": False,
 }
+_CONSTRAINT_DEFAULTS = {"warn_unenforced": True, "warn_unsupported": True}
 
 
 def squeeze_spaces(value: object) -> str:
-    """Text with each run of whitespace as one space."""
+    """Return text stripped, with each run of whitespace as one space. Any other value gives an empty string."""
     return " ".join(text(value).split())
 
 
-def without_nulls(value: Any) -> Any:
-    """A record as an engine loads it: a null field is an absent one. `meta` is the user's own, and stays whole."""
+def drop_nulls(value: Any) -> Any:
+    """Return a value without its null fields, at any depth, since an engine loads a null field as an absent one.
+
+    `meta` is the user's own, and stays whole.
+    """
     if isinstance(value, dict):
-        return {key: item if key == "meta" else without_nulls(item) for key, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: item if key == "meta" else drop_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [drop_nulls(item) for item in value]
+    return value
 
 
 def prune_empty(value: Any) -> Any:
-    """A value without its null and empty parts; None if nothing is left."""
+    """Return a value without its null and empty fields, or None if nothing is left. Such list items become None."""
     if isinstance(value, dict):
-        return {key: kept for key, item in value.items() if (kept := prune_empty(item)) is not None} or None
+        kept = {}
+        for key, item in value.items():
+            pruned = prune_empty(item)
+            if pruned is not None:
+                kept[key] = pruned
+        return kept or None
     if isinstance(value, list):
         return [prune_empty(item) for item in value] or None
     return None if value == "" else value
 
 
 def normalise_config_value(key: str, value: Any) -> Any:
-    """A rendered config value in one form for all writers. None for the default."""
+    """Return a rendered config value in one form, whichever dbt wrote it. Return None for the default."""
     if key in HOOK_KEYS.values():
         return hooks(value) or None
     if key == "meta":
@@ -73,12 +84,14 @@ def normalise_config_value(key: str, value: Any) -> Any:
 
 
 def on_schema_change(config: RawEntry) -> str:
-    """The setting that takes effect: dbt treats a value that it does not know as `ignore`."""
-    return next((known for known in ON_SCHEMA_CHANGE if known == config.get("on_schema_change")), "ignore")
+    """Return the `on_schema_change` that takes effect. dbt treats a value that it does not know as `ignore`."""
+    setting = text(config.get("on_schema_change"))
+    return setting if setting in ON_SCHEMA_CHANGE else "ignore"
 
 
 def constraints_of(holder: object) -> list[Any]:
-    """The constraints of a model or a column, in one form for all writers."""
+    """Return the constraints of a model or a column in one form, whichever dbt wrote them."""
     constraints = mapping(holder).get("constraints")
-    usual = {"warn_unenforced": True, "warn_unsupported": True}
-    return [usual | (prune_empty(mapping(each)) or {}) for each in constraints] if isinstance(constraints, list) else []
+    if not isinstance(constraints, list):
+        return []
+    return [_CONSTRAINT_DEFAULTS | (prune_empty(mapping(constraint)) or {}) for constraint in constraints]

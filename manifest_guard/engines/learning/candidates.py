@@ -1,18 +1,23 @@
-"""What is worth trying: key names, words and example objects, gathered from schemas and manifests."""
+"""Gather what is worth trying on an engine: key names, words and example objects, from schemas and manifests."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from manifest_guard.engines.loading.schemas import resolve_reference, schema_url, taken_by
-from manifest_guard.manifest.entry import SECTION_OF_KIND
+from manifest_guard.engines.learning.guesses import ENTRIES, EXAMPLES, KEYS, WORDS
+from manifest_guard.engines.learning.questions import ANY_TEXT
+from manifest_guard.engines.loading.schemas import list_types, resolve_reference, split_pattern
+from manifest_guard.manifest.entry import SECTION_OF_KIND, items
 
+# For each key, this many lists and as many objects are kept, beside the built-in examples.
 _MAX_EXAMPLES = 4
-_EXTRA_KEYS = "_extra"  # where v1's types keep unknown keys; no manifest has it
-_FILLERS: dict[str, Any] = {
+_MAX_EXAMPLE_DEPTH = 6
+# v1's types keep unknown keys under this one. No manifest has it.
+_EXTRA_KEYS = "_extra"
+_SAMPLE_BY_TYPE: dict[str, Any] = {
     "null": None,
-    "string": "text",
+    "string": ANY_TEXT,
     "integer": 7,
     "number": 7,
     "boolean": True,
@@ -22,40 +27,52 @@ _FILLERS: dict[str, Any] = {
 
 
 class Candidates:
-    """Everything is filed under the name of the nearest key above it."""
+    """A collection of keys, words and examples to try. It starts with those of `guesses.py`.
+
+    Everything is filed under the name of the nearest key above it, or under the empty string if there is none.
+    """
 
     def __init__(self) -> None:
-        self.entries = {kind: [entry] for kind, entry in ENTRIES.items()}
+        self.entries_by_kind = {kind: [entry] for kind, entry in ENTRIES.items()}
+        """Whole entries: our own smallest one first, and then one that the engine wrote."""
         self._keys: dict[str, set[str]] = defaultdict(set, {"": set(KEYS)})
-        self._words: dict[str, set[str]] = defaultdict(set, {k: set(v) for k, v in WORDS.items()})
+        self._words: dict[str, set[str]] = defaultdict(set, {key: set(words) for key, words in WORDS.items()})
         self._examples: dict[str, list[Any]] = defaultdict(list)
         for key, examples in EXAMPLES.items():
             for example in examples:
                 self._add_value(key, example)
 
     @cached_property
-    def keys(self) -> list[str]:
+    def all_keys(self) -> list[str]:
+        """Return every key that was seen anywhere, sorted. Add nothing after reading this, since it is cached."""
         return sorted(set().union(*self._keys.values()))
 
-    def keys_under(self, key: str) -> list[str]:
-        return sorted(self._keys.get(key, ())) if key else []
+    def list_keys_under(self, key: str) -> list[str]:
+        """Return the keys that were seen in the objects at this key, sorted. The empty string has none."""
+        if not key:
+            return []
+        return sorted(self._keys.get(key, ()))
 
-    def words_for(self, key: str) -> set[str]:
+    def list_words(self, key: str) -> set[str]:
+        """Return the strings that this key is known to take somewhere."""
         return self._words.get(key, set())
 
-    def examples_for(self, key: str) -> list[Any]:
+    def list_examples(self, key: str) -> list[Any]:
+        """Return the lists and objects that were seen at this key, or among its items."""
         return self._examples.get(key, [])
 
     def add_manifest(self, manifest: Mapping[str, Any]) -> None:
+        """Add the keys and examples in a manifest's metadata, and in one entry of each kind."""
         self._keys[""].update(manifest)
         self._add_value("metadata", manifest["metadata"])
         for section in {"nodes", *SECTION_OF_KIND.values()}.intersection(manifest):
-            by_kind = {entry.get("resource_type"): entry for _, entry in sorted(manifest[section].items())}
-            for kind, entry in by_kind.items():
-                self.entries.setdefault(kind, []).append(entry)
+            entry_by_kind = {entry.get("resource_type"): entry for _, entry in sorted(manifest[section].items())}
+            for kind, entry in entry_by_kind.items():
+                self.entries_by_kind.setdefault(kind, []).append(entry)
                 self._add_value("", entry)
 
     def add_schema(self, root: Mapping[str, Any]) -> None:
+        """Add the keys and words that a JSON Schema names, and an example of each object in it that requires keys."""
         pending: list[tuple[str, Any]] = [("", root)]
         seen = set()
         while pending:
@@ -64,17 +81,19 @@ class Candidates:
             if (key, id(schema)) in seen:
                 continue
             seen.add((key, id(schema)))
-            self._words[key].update(_words(schema))
+            self._words[key].update(_list_schema_words(schema))
             if schema.get("required"):
-                self._add_example(key, _example(schema, root))
+                self._add_example(key, _build_example(schema, root))
             for name, inner in schema.get("properties", {}).items():
                 if name == _EXTRA_KEYS:
                     continue
-                self._keys[key].add(name.removeprefix("+"))
-                pending.append((name.removeprefix("+"), inner))
-            pending += [(key, inner) for inner in _unnamed_parts(schema)]
+                inner_key = name.removeprefix("+")  # The schema of dbt_project.yml has `+` before each config.
+                self._keys[key].add(inner_key)
+                pending.append((inner_key, inner))
+            pending += [(key, inner) for inner in _find_unnamed_parts(schema)]
 
     def _add_value(self, key: str, value: Any) -> None:
+        """Add the keys and the examples in a value that stands at `key`, to any depth."""
         if isinstance(value, dict | list) and value:
             self._add_example(key, value)
         if isinstance(value, dict):
@@ -86,199 +105,38 @@ class Candidates:
                 self._add_value(key, item)
 
     def _add_example(self, key: str, example: Any) -> None:
+        """Keep an example, unless the key has it already or has enough of its type."""
         examples = self._examples[key]
         alike = [known for known in examples if type(known) is type(example)]
         if example not in examples and len(alike) < _MAX_EXAMPLES + len(EXAMPLES.get(key, ())):
             examples.append(example)
 
 
-def _words(schema: Mapping[str, Any]) -> list[str]:
-    values = [*schema.get("enum", ()), schema.get("const"), *taken_by(schema.get("pattern", ""))[0]]
+def _list_schema_words(schema: Mapping[str, Any]) -> list[str]:
+    """Return the strings that a schema lists in its `enum`, its `const` or its pattern."""
+    pattern_words, _ = split_pattern(schema.get("pattern", ""))
+    values = [*schema.get("enum", ()), schema.get("const"), *pattern_words]
     return [value for value in values if isinstance(value, str)]
 
 
-def _unnamed_parts(schema: Mapping[str, Any]) -> Iterator[Any]:
+def _find_unnamed_parts(schema: Mapping[str, Any]) -> Iterator[Any]:
+    """Yield the schemas directly inside this one that have no key of their own: branches, items and a map's values."""
     for keyword in ("anyOf", "oneOf", "allOf", "items", "additionalProperties"):
-        parts = schema.get(keyword)
-        yield from (part for part in (parts if isinstance(parts, list) else [parts]) if isinstance(part, dict))
+        for part in items(schema.get(keyword)):
+            if isinstance(part, dict):
+                yield part
 
 
-def _example(schema: Any, root: Mapping[str, Any], depth: int = 0) -> Any:
-    """The least value that a schema describes."""
+def _build_example(schema: Any, root: Mapping[str, Any], depth: int = 0) -> Any:
+    """Return the smallest value that a schema describes, taking the first word, branch or type at each choice."""
     schema = resolve_reference(schema, root)
-    if words := _words(schema):
+    if words := _list_schema_words(schema):
         return words[0]
-    if depth < 6 and (required := schema.get("required")):
-        return {key: _example(schema.get("properties", {}).get(key, {}), root, depth + 1) for key in required}
-    if depth < 6 and (branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
-        return _example(branches[0], root, depth + 1)
-    types = schema.get("type", "string")
-    return _FILLERS[types if isinstance(types, str) else types[0]]
-
-
-# The candidates that every engine is asked about, beside those that it reports itself.
-#
-# v2 describes its project files but not its manifest, so its key names and required fields are listed here.
-
-
-KEYS = """
-+grants _event_status _pre_injected_sql access adapter_properties adapter_type additional_libs agg agg_params
-agg_time_dimension alias alias_types alt_compute arguments as_columnstore attached_node auto_liquid_cluster
-auto_refresh automatic_clustering backup base_location_root base_location_subpath base_measure base_metric
-base_property batch_id batch_size begin bind block_contents buckets build_after build_path cache calculation catalog
-catalog_name catchup category change_tracking check_cols checksum child_map classifiers cluster_by cluster_id
-clustered_by col column_mask column_name column_types columns compare_unrendered_code compiled compiled_body
-compiled_code compiled_path compression compute concurrent_batches config connection_overrides constant_properties
-constraints content contract conversion_measure conversion_metric conversion_property conversion_type_params
-copy_grants copy_partitions copy_tags count create_metric create_notebook created_at cron cumulative_type_params
-custom_granularities data_retention_time_in_days data_space data_type database databricks_compute databricks_tags
-dataproc_cluster_name dataset dbt_is_deleted dbt_scd_id dbt_schema_version dbt_updated_at dbt_valid_from
-dbt_valid_to dbt_valid_to_current dbt_version default_value defaults defined_in definition delimiter denominator
-depends_on deprecated_config deprecation_date description dimension dimension_type dimensions disabled dist
-doc_blocks docs email enable_list_inference enable_refresh enabled end end_line_number enforced engine entities
-entity entity_type entry_point env env_vars error_after error_if evaluate_volatile_sql event_time exclude
-execute_hooks_on_any_reuse execute_hooks_on_reuse expect export_as exports exposures expr expression external
-external_access_integrations external_location external_volume extra_ctes extra_ctes_injected fail_calc field fields
-file file_format file_key_name file_slice filename fill_nulls_with filter fixture format formatter fqn freshness
-full_refresh function function_kind functions generated_at generated_sql_file given grain_to_date grant_access_to
-grants granularity group group_by group_map groups hard_deletes hours_to_expiration http_path iceberg_version
-identifier immutable_where imports include include_full_name_in_path incremental_apply_config_changes
-incremental_predicates incremental_strategy index index_url indexes initialize input input_measures
-intermediate_format interval invalidate_hard_deletes invocation_id invocation_started_at is_end is_partition
-is_private is_start jar_file_uri job_cluster_config job_execution_timeout_seconds join_to_timespine kms_key_name
-kwargs label labels labels_from_meta lag_tolerance language latest_version latest_version_pointer layout lifetime
-limit line liquid_clustered_by loaded_at_field loaded_at_query loader location location_root lookback macro_sql
-macros matched_condition materialized maturity max_data_extension_time_in_days max_staleness measure measures
-merge_exclude_columns merge_update_columns merge_with_schema_evolution meta metadata metric
-metric_aggregation_params metric_type metrics model mv_on_schema_change name namespace node_color node_relation
-nodes nodes_with_ref_location non_additive_dimension not_matched_by_source_action not_matched_by_source_condition
-not_matched_condition notebook_template_id numerator offset_to_grain offset_window on_configuration_change on_error
-on_schema_change order_by original_file_path overloads overrides owner package package_name packages parent_map
-partition_by partition_expiration_days partitions patch_path path percentile period period_agg persist_docs
-policy_tags post-hook post_hook pre-hook pre_clone pre_hook predicates primary_entity primary_key project project_id
-project_name python_job_config python_version query_params query_settings query_tag quote quote_args quote_columns
-quoting quoting_ignore_case range raw_body raw_code refresh_interval_minutes refresh_mode refresh_warehouse
-refreshable refs relation relation_name repo_file_path repopulate_from_mvs_on_full_refresh require_fresh_data_from
-require_partition_filter reservation resource_tags resource_type returns role root_path row_access_policy row_format
-rows runtime_version saved_queries schedule scheduler schema schema_name schema_origin schema_refresh_interval
-secrets secure selectors semantic_model semantic_models send_anonymous_usage_stats settings severity show
-skip_matched_step skip_not_matched_step snapshot_meta_column_names snowflake snowflake_ignore_case
-snowflake_initialization_warehouse snowflake_warehouse sort sort_type source_alias source_description source_name
-source_type sources sql sql_header standard_granularity_column start start_line_number state static_analysis
-static_analysis_off_reason storage_serialization_policy storage_uri store_failures store_failures_as strategy
-submission_method supported_languages sync table table_format table_tag table_type tags target_alias target_database
-target_file_size target_lag target_schema tbl_properties tblproperties test_metadata tested_node_unique_id
-this_input_node_unique_id time_granularity time_ingestion_partitioning time_spine time_zone_value timeout
-tmp_relation_type to to_columns transaction transient ttl type type_params unique unique_id unique_key
-unique_tmp_table_suffix unit_tests unlogged unrendered_config unrendered_database unrendered_schema update_field
-update_lag updated_at updates_on url use_anonymous_sproc use_approximate_percentile use_discrete_percentile
-use_safer_relation_operations use_uniform user_folder_for_python user_id using_columns validity_params vars version
-versions view_update_via_alter volatility warn_after warn_if warn_unenforced warn_unsupported where where_filters
-where_sql_template window window_choice window_groupings zorder
-""".split()  # noqa: SIM905
-
-_ADAPTERS = """
-alt athena bigquery clickhouse databricks datafusion doris dremio duckdb exasol fabric fabricspark fdcs glue hive
-impala lakecompute materialize mysql oracle postgres postgresql redshift risingwave salesforce singlestore snowflake
-spark sqlite sqlserver starburst starrocks synapse teradata trino vertica
-"""
-_COLUMN_ROLES = ["categorical", "time", "foreign", "natural", "primary", "unique"]
-WORDS = {
-    "adapter_type": _ADAPTERS.split(),
-    "dbt_schema_version": [schema_url(number) for number in range(1, 21)],
-    "dimension": _COLUMN_ROLES,
-    "entity": _COLUMN_ROLES,
-    "schema_refresh_interval": ["never", "NEVER"],
-    "supported_languages": ["javascript"],
-    "type": _COLUMN_ROLES,
-}
-
-_NAMED = {"name": "n"}
-_LOCATION = {"line": 1, "col": 1, "index": 1, "file": "f"}
-_WINDOW = {"count": 1, "granularity": "day"}
-_FILTER = {"where_filters": [{"where_sql_template": "t"}]}
-_SLICE = {"filename": "f", "content": "c", "start_line_number": 1, "end_line_number": 1}
-_PERIOD = {"count": 1, "period": "day"}
-_BY_NAME = """
-arguments base_measure base_metric columns conversion_measure conversion_metric custom_granularities denominator
-input_measures measure metric metrics numerator refs test_metadata
-"""
-EXAMPLES: dict[str, list[Any]] = {key: [_NAMED] for key in _BY_NAME.split()} | {
-    "column_mask": [{"function": "f"}],
-    "config": [{"enabled": True}, {"export_as": "table"}],
-    "constant_properties": [{"base_property": "b", "conversion_property": "c"}],
-    "constraints": [{"type": "check"}],
-    "conversion_type_params": [{"entity": "e"}, {"entity": "e", "base_measure": _NAMED, "conversion_measure": _NAMED}],
-    "cumulative_type_params": [{"period_agg": "first"}],
-    "dimension": [{"type": "time"}],
-    "dimensions": [_NAMED | {"type": "time"}],
-    "entities": [_NAMED | {"type": "primary"}],
-    "entity": [{"type": "primary"}],
-    "exports": [_NAMED | {"config": {"export_as": "table"}, "unrendered_config": {}}],
-    "filter": [_FILTER],
-    "functions": [_NAMED, ["p", "n"]],
-    "given": [{"input": "i"}],
-    "indexes": [{"columns": ["c"]}],
-    "location": [_LOCATION],
-    "measures": [_NAMED | {"agg": "sum"}],
-    "metadata": [{"repo_file_path": "f", "file_slice": _SLICE}],
-    "metric_aggregation_params": [{"semantic_model": "s", "agg": "sum"}],
-    "node_relation": [{"alias": "a", "schema_name": "s"}],
-    "nodes_with_ref_location": [["n", _LOCATION]],
-    "non_additive_dimension": [_NAMED | {"window_choice": "min", "window_groupings": []}],
-    "offset_window": [_WINDOW],
-    "overloads": [{"defined_in": "f"}],
-    "partition_by": [{"field": "f"}],
-    "partitions": [_NAMED | {"data_type": "t"}],
-    "post-hook": [{"sql": "s"}],
-    "pre-hook": [{"sql": "s"}],
-    "selectors": [_NAMED],
-    "time_spine": [{"standard_granularity_column": "c"}],
-    "where": [_FILTER],
-    "window": [_WINDOW],
-}
-# Keys that others are judged by. These are tried even where an empty object loads.
-PAIRED: dict[str, dict[str, Any]] = {"build_after": _PERIOD, "config": {"store_failures_as": "table"}}
-
-_FILE = _NAMED | {"package_name": "p", "path": "f", "original_file_path": "f", "unique_id": "u"}
-_GRAPH = _FILE | {"fqn": ["p", "n"]}
-_CHECKSUM = {"checksum": {"name": "none", "checksum": ""}}
-_RELATION = _GRAPH | {"database": "d", "schema": "s"}
-_NODE = _RELATION | _CHECKSUM | {"alias": "a"}
-_DESCRIBED = _GRAPH | {"description": ""}
-_FIELDS: dict[str, dict[str, Any]] = {
-    "model": _NODE,
-    "seed": _NODE,
-    "snapshot": _NODE | {"config": {}},
-    "test": _NODE,
-    "analysis": _NODE,
-    "operation": _NODE,
-    "sql_operation": _NODE,
-    "sql operation": _NODE,
-    "rpc": _NODE,
-    "check": _NODE,
-    "fixture": _NODE,
-    "function": _NODE | {"returns": {"data_type": "t"}, "config": {}},
-    "source": _RELATION
-    | {"source_name": "s", "source_description": "", "loader": "", "identifier": "i", "unrendered_config": {}},
-    "macro": _FILE | {"macro_sql": "", "description": ""},
-    "doc": _FILE | {"block_contents": ""},
-    "exposure": _GRAPH | {"type": "ml", "owner": {}},
-    "metric": _DESCRIBED | {"label": "l", "type": "simple", "type_params": {}},
-    "group": _FILE | {"owner": {}},
-    "semantic_model": _GRAPH | {"model": "m", "node_relation": None},
-    "saved_query": _GRAPH | {"query_params": {"metrics": [], "group_by": [], "where": None}, "exports": []},
-    "unit_test": _RELATION | _CHECKSUM | {"model": "m", "given": [], "expect": {}},
-}
-ENTRIES = {kind: fields | {"resource_type": kind} for kind, fields in _FIELDS.items()}
-"""The least entry of each kind that the known engines load."""
-
-_SECTIONS = """
-nodes sources macros docs exposures metrics groups selectors disabled parent_map child_map group_map saved_queries
-semantic_models unit_tests functions
-"""
-
-
-def empty_manifest(url: str, dbt_version: str) -> dict[str, Any]:
-    metadata = {"dbt_schema_version": url, "dbt_version": dbt_version, "generated_at": "2024-01-31T10:20:30Z"}
-    return {"metadata": metadata | {"env": {}, "adapter_type": "duckdb"}} | {name: {} for name in _SECTIONS.split()}
+    if depth < _MAX_EXAMPLE_DEPTH:
+        if required := schema.get("required"):
+            properties = schema.get("properties", {})
+            return {key: _build_example(properties.get(key, {}), root, depth + 1) for key in required}
+        if branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+            return _build_example(branches[0], root, depth + 1)
+    types = list_types(schema) or ["string"]
+    return _SAMPLE_BY_TYPE[types[0]]

@@ -1,4 +1,9 @@
-"""Getting many verdicts from few runs of an engine."""
+"""Get many answers from few runs of an engine, and make sure first that its answers mean something.
+
+v2 takes a whole run to load one manifest. So questions about single entries share a manifest, as entries with
+numbered ids. If that loads, they all do. If not, the question that the error blames is taken out, or else the group is
+halved, and the rest is asked again.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,133 +13,177 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from manifest_guard.engines.learning.candidates import ENTRIES, KEYS, empty_manifest
 from manifest_guard.engines.learning.examples import ExampleFinder
-from manifest_guard.engines.learning.mutations import only_entries
-from manifest_guard.engines.learning.questions import ANY_KEY, LOADS, EngineAnswer, ProbedPlace, Question, T, conduct
-from manifest_guard.engines.learning.real_dbt import Description, RealDbt, start_dbt
+from manifest_guard.engines.learning.guesses import ENTRIES, KEYS, build_empty_manifest
+from manifest_guard.engines.learning.mutations import keep_only_entries
+from manifest_guard.engines.learning.questions import (
+    ANY_KEY,
+    LOADS,
+    WHOLE_MANIFEST,
+    EngineAnswer,
+    Question,
+    T,
+    halve,
+    run_inquiry,
+)
+from manifest_guard.engines.learning.real_dbt import DbtDescription, RealDbt, start_dbt
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 from manifest_guard.words import shorten
 
-Group = dict[int, Question]
-"""Numbered questions that go into one manifest."""
+_Group = dict[int, Question]
+"""Questions that go into one manifest, by their numbers."""
 
-_PER_JOB = 48
+# A job is what one thread asks of one dbt. A large round is cut into jobs of about this many questions.
+_QUESTIONS_PER_JOB = 48
 # v2 names the first value that it refuses: "YAML error: nodes: nodes.ID.config.key: PROBLEM".
 # Where a value is read in two steps, a second path follows, from some point inside the entry.
 _PATH = r"[\w.+\[\]-]+"
-_V2_ERROR = re.compile(rf"YAML error: (?:nodes: (?=nodes\.))?(?:({_PATH}): )?(?:{_PATH}: )?(.*)")
-_ENTRY_NUMBER = re.compile(rf"(?<=\.{ANY_KEY})\d+")
+_V2_ERROR = re.compile(rf"YAML error: (?:nodes: (?=nodes\.))?(?:(?P<path>{_PATH}): )?(?:{_PATH}: )?(?P<problem>.*)")
+# The number of a question, at the end of its entry's id in such a path.
+_QUESTION_NUMBER = re.compile(rf"(?<=\.{ANY_KEY})\d+")
+# v1 says this if it has no DuckDB adapter. It then never comes to load the state.
+_NO_ADAPTER = "Could not find adapter type"
+_REASON_SHOWN = 300
 
 
 class Oracle:
-    def __init__(self, engines: Sequence[RealDbt], threads: Executor, on_answers: Callable[[int], None]) -> None:
-        self._idle: SimpleQueue[RealDbt] = SimpleQueue()
-        for engine in engines:
-            self._idle.put(engine)
-        self._count = len(engines)
-        self._shares_runs = engines[0].is_slow
+    """A pool of running copies of one dbt, which answer questions in parallel."""
+
+    def __init__(self, dbts: Sequence[RealDbt], threads: Executor, on_answers: Callable[[int], None]) -> None:
+        """`on_answers` is called after each job, with how many questions it answered."""
+        self._idle_dbts: SimpleQueue[RealDbt] = SimpleQueue()
+        for dbt in dbts:
+            self._idle_dbts.put(dbt)
+        self._dbt_count = len(dbts)
+        self._shares_runs = dbts[0].is_slow
         self._threads = threads
         self._on_answers = on_answers
 
     def answer(self, questions: Sequence[Question]) -> list[EngineAnswer]:
-        numbered = list(enumerate(questions))
-        shared = [item for item in numbered if self._shares_runs and item[1].is_about_an_entry]
-        alone = [dict([item]) for item in numbered if not (self._shares_runs and item[1].is_about_an_entry)]
-        jobs = [[dict(part)] for part in self._dealt(shared)] + self._dealt(alone)
-        verdicts: dict[int, EngineAnswer] = {}
-        for answered in self._threads.map(self._work, jobs):
-            verdicts |= answered
+        """Return the engine's answer to each question, in order."""
+        sharing: list[tuple[int, Question]] = []
+        alone: list[_Group] = []
+        for number, question in enumerate(questions):
+            if self._shares_runs and question.is_about_an_entry:
+                sharing.append((number, question))
+            else:
+                alone.append({number: question})
+        # A job is a list of groups: either one group of many questions, or many groups of one.
+        jobs = [[dict(hand)] for hand in self._deal(sharing)] + self._deal(alone)
+
+        answers: dict[int, EngineAnswer] = {}
+        for answered in self._threads.map(self._run_job, jobs):
+            answers |= answered
             self._on_answers(len(answered))
-        return [verdicts[number] for number in range(len(questions))]
+        return [answers[number] for number in range(len(questions))]
 
-    def _dealt(self, items: list[T]) -> list[list[T]]:
-        hands = min(len(items), max(self._count, len(items) // _PER_JOB))
-        return [items[start::hands] for start in range(hands)]
+    def _deal(self, items: list[T]) -> list[list[T]]:
+        """Deal the items like cards, into one hand for each job. Every dbt gets a job if there are enough items."""
+        hand_count = min(len(items), max(self._dbt_count, len(items) // _QUESTIONS_PER_JOB))
+        return [items[start::hand_count] for start in range(hand_count)]
 
-    def _work(self, groups: list[Group]) -> dict[int, EngineAnswer]:
-        engine = self._idle.get()
-        verdicts: dict[int, EngineAnswer] = {}
+    def _run_job(self, groups: list[_Group]) -> dict[int, EngineAnswer]:
+        """Ask an idle dbt until each question of the groups has its answer. Return the answers by number."""
+        dbt = self._idle_dbts.get()
+        answers: dict[int, EngineAnswer] = {}
         try:
             while groups:
-                reasons = engine.refusals([_merged(group) for group in groups])
-                groups = [rest for pair in zip(groups, reasons, strict=True) for rest in _settle(*pair, verdicts)]
+                reasons = dbt.refusals([_merge_manifests(group) for group in groups])
+                unsettled = []
+                for group, reason in zip(groups, reasons, strict=True):
+                    unsettled += _settle_group(group, reason, answers)
+                groups = unsettled
         finally:
-            self._idle.put(engine)
-        return verdicts
+            self._idle_dbts.put(dbt)
+        return answers
 
 
-def _settle(group: Group, reason: str | None, verdicts: dict[int, EngineAnswer]) -> list[Group]:
-    """Record what one run proves, and return what must be asked again. Only a run that loads whole proves a load."""
-    verdict, blamed = (LOADS, -1) if reason is None else _read_error(reason)
-    if verdict.loads or len(group) == 1:
-        verdicts |= dict.fromkeys(group, verdict)
-        return []
-    if blamed in group:
-        verdicts[blamed] = verdict
-        return [{number: question for number, question in group.items() if number != blamed}]
-    items = list(group.items())
-    return [dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])]
-
-
-def verdicts_of(engine: RealDbt, questions: Sequence[Question]) -> list[EngineAnswer]:
-    """For a few questions: one run each."""
-    reasons = engine.refusals([question.manifest for question in questions])
-    return [LOADS if reason is None else _read_error(reason)[0] for reason in reasons]
-
-
-def _read_error(reason: str) -> tuple[EngineAnswer, int]:
-    """The verdict, and the number of the question blamed, or -1."""
-    if not (error := _V2_ERROR.search(reason)):
-        return EngineAnswer(False, problem=reason), -1
-    at = error[1] or ""
-    number = _ENTRY_NUMBER.search(at)
-    return EngineAnswer(False, _ENTRY_NUMBER.sub("", at), error[2]), int(number[0]) if number else -1
-
-
-def _merged(group: Group) -> Any:
+def _merge_manifests(group: _Group) -> Any:
+    """Return one manifest that has the entry of each question, under an id that ends in the question's number."""
     first = next(iter(group.values()))
     if len(group) == 1:
         return first.manifest
     sections: dict[Any, dict[str, Any]] = {}
-    for number, (path, manifest) in group.items():
-        sections.setdefault(path[0], {})[f"{ANY_KEY}{number}"] = manifest[path[0]][ANY_KEY]
+    for number, question in group.items():
+        section = question.path[0]
+        sections.setdefault(section, {})[f"{ANY_KEY}{number}"] = question.manifest[section][ANY_KEY]
     return first.manifest | sections
+
+
+def _settle_group(group: _Group, reason: str | None, answers: dict[int, EngineAnswer]) -> list[_Group]:
+    """Add to `answers` what one run proves, and return the groups that must be asked again.
+
+    Only a run that loads whole proves a load.
+    """
+    answer, blamed = _read_answer(reason)
+    if answer.loads or len(group) == 1:
+        answers |= dict.fromkeys(group, answer)
+        return []
+    if blamed is not None and blamed in group:
+        answers[blamed] = answer
+        return [{number: question for number, question in group.items() if number != blamed}]
+    return halve(group)
+
+
+def _read_answer(reason: str | None) -> tuple[EngineAnswer, int | None]:
+    """Return the answer in an engine's reason for refusing, and the number of the question that it blames, if any."""
+    if reason is None:
+        return LOADS, None
+    error = _V2_ERROR.search(reason)
+    if not error:
+        return EngineAnswer(loads=False, problem=reason), None
+    path = error["path"] or ""
+    answer = EngineAnswer(loads=False, blamed_path=_QUESTION_NUMBER.sub("", path), problem=error["problem"])
+    if number := _QUESTION_NUMBER.search(path):
+        return answer, int(number[0])
+    return answer, None
 
 
 # What must hold of a dbt before its answers mean anything.
 
 
-_NO_ADAPTER = "Could not find adapter type"
-
-
-def require_reliable_answers(real: RealDbt, description: Description, dbt: Path) -> dict[str, Any]:
-    """Returns a manifest with no entries that the engine loads."""
-    guess = empty_manifest(description.schema_url, description.dbt_version)
-    finder = ExampleFinder([guess | only_entries(description.manifest or {}, set())], KEYS)
-    empty = conduct(finder.find(ProbedPlace((), lambda value: value), [guess], {}), partial(verdicts_of, real))
+def require_reliable_answers(real_dbt: RealDbt, description: DbtDescription, dbt: Path) -> dict[str, Any]:
+    """Return a manifest with no entries that the engine loads. Raise GuardError if a load and a refusal look alike."""
+    guess = build_empty_manifest(description.schema_url, description.dbt_version)
+    written_but_emptied = keep_only_entries(description.manifest or {}, kept=set())
+    finder = ExampleFinder([guess | written_but_emptied], KEYS)
+    empty = run_inquiry(finder.find(WHOLE_MANIFEST, [guess], fixed={}), partial(_answer_one_by_one, real_dbt))
     if not empty:
-        problem = f"it refuses an empty manifest ({shorten(str(real.refusals([guess])[0]), 300)})"
-    elif real.refusals([empty | {"nodes": {"n": 7}}]) == [None]:
+        [refusal] = real_dbt.refusals([guess])
+        problem = f"it refuses an empty manifest ({shorten(str(refusal), _REASON_SHOWN)})"
+    elif _loads(real_dbt, empty | {"nodes": {"n": 7}}):
         problem = "it does not mind a manifest whose only node is a number"
     else:
         return empty
     raise GuardError(f"cannot tell a load from a refusal with {dbt}: {problem}")
 
 
-def prove_that_it_is_not_wrapped(worker: RealDbt, empty: dict[str, Any], dbt: Path) -> None:
-    """v1 is asked through its Python, which would pass over whatever a script around it refuses."""
-    manifest = dict(empty)
+def require_no_wrapper(worker: RealDbt, empty_manifest: dict[str, Any], dbt: Path) -> None:
+    """Raise GuardError if the command `dbt` refuses a manifest that the Python behind it loads.
+
+    v1 is asked through its Python, which would pass over whatever a script around it refuses.
+    """
+    manifest = dict(empty_manifest)
     for kind, entry in ENTRIES.items():
         section = SECTION_OF_KIND.get(kind, "nodes")
         with_entry = manifest | {section: manifest[section] | {kind: entry}}
-        if worker.refusals([with_entry]) == [None]:
+        if _loads(worker, with_entry):
             manifest = with_entry
     with start_dbt(dbt, v1_as_command=True) as command:
         [refusal] = command.refusals([manifest])
     if refusal is not None and _NO_ADAPTER not in refusal:
         raise GuardError(
-            f"{dbt} refuses a manifest that the Python behind it loads ({shorten(refusal, 300)}). "
+            f"{dbt} refuses a manifest that the Python behind it loads ({shorten(refusal, _REASON_SHOWN)}). "
             "A script around dbt v1 cannot be learned: name the dbt inside its virtual environment."
         )
+
+
+def _answer_one_by_one(real_dbt: RealDbt, questions: Sequence[Question]) -> list[EngineAnswer]:
+    """Return the answers to a few questions, with one run for each."""
+    reasons = real_dbt.refusals([question.manifest for question in questions])
+    return [answer for answer, _ in map(_read_answer, reasons)]
+
+
+def _loads(real_dbt: RealDbt, manifest: Any) -> bool:
+    return real_dbt.refusals([manifest]) == [None]

@@ -1,4 +1,4 @@
-"""Values that an engine reads more closely than a learned schema can say.
+"""Judge the values that an engine reads more closely than a learned schema can say.
 
 The learner tries one value at a time, so it misses text that is parsed again, a type that holds itself, and a list
 whose items must be alike. Each is judged here, wherever the engine's schema shows that it reads the field.
@@ -6,42 +6,84 @@ whose items must be alike. Each is judged here, wherever the engine's schema sho
 
 import json
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Family
 from manifest_guard.engines.loading.schemas import Schema
-from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, expected_by
+from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, find_expected
 from manifest_guard.findings import Expected, JsonPath
 
-_EACH = "*"
-_CONFIGS = (("config",), ("defer_relation", "config"), ("defer_function", "config"))
-_HOOKS = ("pre-hook", "post-hook")
+# In a route, this step stands for every item of a list.
+_EVERY_ITEM = "*"
+# The places in an entry where v1 reads a config.
+_CONFIG_ROUTES = (("config",), ("defer_relation", "config"), ("defer_function", "config"))
+_HOOK_KEYS = ("pre-hook", "post-hook")
 _HOOK_AS_JSON = Expected(("object",), limit="is JSON, and not that of a mapping with `sql`")
 _MIXED_LIST = Expected(("array",), limit="has both strings and other items")
-
-Judge = Callable[[JsonPath, Any, Validator], Iterator[LoadFault]]
-"""From a value, its path and the schema of its place to its faults."""
+_LIST_OF_OBJECTS: Schema = {"type": ["array", "null"], "items": {"type": "object"}}
+_LIST_OF_STRINGS: Schema = {"items": {"type": "string"}}
 
 
 class BlindSpot(NamedTuple):
+    """A field that an engine's schema cannot judge, with the function that can."""
+
     route: JsonPath
-    """From the entry. `*` is each item of a list."""
-    judge: Judge
-    usual: Schema
-    """Takes only values in which `judge` finds no fault, and all that dbt itself writes."""
+    """The way to the field from the entry."""
+    find_faults: Callable[[JsonPath, Any, Validator], Iterator[LoadFault]]
+    """It is given the path of a value, the value, and a validator for the field's schema."""
+    safe_schema: Schema
+    """A schema that takes only values in which `find_faults` finds nothing, and takes all that dbt itself writes."""
 
 
-def _hooks_as_text(path: JsonPath, hooks: Any, validator: Validator) -> Iterator[LoadFault]:
-    """v1 reads a string among the hooks as JSON if it can. It also iterates a string or a mapping, as a list."""
+class BlindSpots:
+    """The blind spots of one family of engines in one kind of entry."""
+
+    def __init__(self, family: Family, entry_schema: Schema) -> None:
+        self._spots: list[tuple[BlindSpot, Validator]] = []
+        for spot in _BLIND_SPOTS[family]:
+            if field_schema := _find_schema_at(entry_schema, spot.route):
+                self._spots.append((spot, Validator(field_schema)))
+
+    def build_safe_schemas(self) -> list[Schema]:
+        """Return schemas such that an entry which fits them all has no fault in any blind spot."""
+        return [_nest_schema(spot.safe_schema, spot.route) for spot, _ in self._spots]
+
+    def correct_faults(self, faults: list[LoadFault], entries: Located) -> list[LoadFault]:
+        """Return the faults that the schema found in those entries, corrected by the verdict on each blind spot."""
+        # A schema's patterns only come near to what v1 does with a hook's text, and err both ways.
+        found = {fault.path: fault for fault in faults if not self._is_about_hook_text(fault)}
+        for spot, validator in self._spots:
+            for path, value in _find_values_at(entries, spot.route):
+                found |= {fault.path: fault for fault in spot.find_faults(path, value, validator)}
+        return list(found.values())
+
+    def _is_about_hook_text(self, fault: LoadFault) -> bool:
+        """Return True if the refused value is a string that stands for a hook or for the whole list of hooks."""
+        if not isinstance(fault.value, str):
+            return False
+        field_path = fault.path
+        if isinstance(field_path[-1], int):
+            field_path = field_path[:-1]
+        hook_routes = (spot.route for spot, _ in self._spots if spot.find_faults is _check_hook_texts)
+        return any(field_path[-len(route) :] == route for route in hook_routes)
+
+
+def _check_hook_texts(path: JsonPath, hooks: Any, validator: Validator) -> Iterator[LoadFault]:
+    """Yield a fault for each string among the hooks that v1 cannot load.
+
+    v1 iterates whatever stands for the list, so the characters of a string and the keys of a mapping are hooks too.
+    """
     if isinstance(hooks, list):
         for position, hook in enumerate(hooks):
-            if isinstance(hook, str) and not _is_hook(hook):
+            if isinstance(hook, str) and not _loads_as_hook(hook):
                 yield LoadFault((*path, position), hook, _HOOK_AS_JSON)
-    elif isinstance(hooks, str | dict) and not all(map(_is_hook, set(hooks))):
-        yield LoadFault(path, hooks, expected_by(validator.schema, is_v1=True))
+    elif isinstance(hooks, str | dict) and not all(map(_loads_as_hook, set(hooks))):
+        yield LoadFault(path, hooks, find_expected(validator.schema, is_v1=True))
 
 
-def _is_hook(text: str) -> bool:
+def _loads_as_hook(text: str) -> bool:
+    """Return True if v1 loads a string as a hook. If the string is JSON, it must be a sound mapping with `sql`."""
     try:
         hook = json.loads(text)
     except ValueError:
@@ -58,90 +100,80 @@ def _is_hook(text: str) -> bool:
     return True
 
 
-def _mixed_list(path: JsonPath, items: Any, validator: Validator) -> Iterator[LoadFault]:
-    """v2 takes a list of strings or a list of mappings, and reads a null as an empty mapping."""
-    is_mixed = isinstance(items, list) and len({isinstance(item, str) for item in items}) > 1
+def _check_mixed_list(path: JsonPath, items: Any, validator: Validator) -> Iterator[LoadFault]:
+    """Yield a fault if a list has both strings and other items.
+
+    v2 takes a list of strings or a list of mappings, and reads a null as an empty mapping.
+    """
+    is_mixed = isinstance(items, list) and {isinstance(item, str) for item in items} == {True, False}
     if is_mixed and validator.takes_all([(path, items)]):  # Otherwise the schema has named the faulty item.
         yield LoadFault(path, items, _MIXED_LIST)
 
 
-def _expanded_locations(path: JsonPath, location: Any, validator: Validator) -> Iterator[LoadFault]:
-    """The `expanded` of a location is another location."""
+def _check_expanded_locations(path: JsonPath, location: Any, validator: Validator) -> Iterator[LoadFault]:
+    """Yield the faults in a location's `expanded`, which is another location, to any depth."""
     while isinstance(location, dict) and isinstance(location.get("expanded"), dict):
-        path, location = (*path, "expanded"), location["expanded"]
+        path = (*path, "expanded")
+        location = location["expanded"]
         yield from validator.faults([(path, location)])
 
 
-_OBJECTS: Schema = {"type": ["array", "null"], "items": {"type": "object"}}
 _BLIND_SPOTS: dict[Family, list[BlindSpot]] = {
-    "v1": [BlindSpot((*config, hook), _hooks_as_text, _OBJECTS) for config in _CONFIGS for hook in _HOOKS],
+    "v1": [
+        BlindSpot((*config_route, key), _check_hook_texts, _LIST_OF_OBJECTS)
+        for config_route, key in product(_CONFIG_ROUTES, _HOOK_KEYS)
+    ],
     "v2": [
-        BlindSpot(("config", "partitions"), _mixed_list, {"anyOf": [{"items": {"type": "string"}}, _OBJECTS]}),
+        BlindSpot(("config", "partitions"), _check_mixed_list, {"anyOf": [_LIST_OF_STRINGS, _LIST_OF_OBJECTS]}),
         BlindSpot(
-            ("depends_on", "nodes_with_ref_location", _EACH, 1),
-            _expanded_locations,
+            ("depends_on", "nodes_with_ref_location", _EVERY_ITEM, 1),  # Each item is an id and its location.
+            _check_expanded_locations,
             {"properties": {"expanded": {"type": "null"}}},
         ),
     ],
 }
 
 
-class BlindSpots:
-    """Those of one family of engines in one kind of entry."""
-
-    def __init__(self, family: Family, entry_schema: Schema) -> None:
-        places = ((spot, _schema_at(entry_schema, spot.route)) for spot in _BLIND_SPOTS[family])
-        self._spots = [(spot, Validator(schema)) for spot, schema in places if schema]
-
-    def usual_entries(self) -> list[Schema]:
-        """Return schemas such that an entry which fits them all has no fault here."""
-        return [_placed(spot.usual, spot.route) for spot, _ in self._spots]
-
-    def corrected(self, faults: list[LoadFault], entries: Located) -> list[LoadFault]:
-        """Return the faults that the schema found in those entries, with the verdicts on each blind spot."""
-        # A schema's patterns only come near to what v1 does with a hook's text, and err both ways.
-        found = {fault.path: fault for fault in faults if not self._is_hook_text(fault)}
-        for spot, validator in self._spots:
-            for path, value in _values_at(entries, spot.route):
-                found |= {fault.path: fault for fault in spot.judge(path, value, validator)}
-        return list(found.values())
-
-    def _is_hook_text(self, fault: LoadFault) -> bool:
-        place = fault.path[:-1] if isinstance(fault.path[-1], int) else fault.path
-        routes = (spot.route for spot, _ in self._spots if spot.judge is _hooks_as_text)
-        return isinstance(fault.value, str) and any(place[-len(route) :] == route for route in routes)
-
-
-def _schema_at(schema: Schema, route: JsonPath) -> Schema:
+def _find_schema_at(schema: Schema, route: JsonPath) -> Schema:
+    """Return the schema of the field at a route, or an empty one if the engine does not read that field."""
     for step in route:
         items = schema.get("items", {})
-        if step == _EACH:
-            schema = items if isinstance(items, dict) else {}
-        elif isinstance(step, int):
-            schema = items[step] if isinstance(items, list) and step < len(items) else {}
-        else:
+        if step == _EVERY_ITEM and isinstance(items, dict):
+            schema = items
+        elif isinstance(step, int) and isinstance(items, list) and step < len(items):
+            schema = items[step]
+        elif isinstance(step, str) and step != _EVERY_ITEM:
             schema = schema.get("properties", {}).get(step, {})
+        else:
+            return {}
     return schema
 
 
-def _placed(schema: Schema, route: JsonPath) -> Schema:
+def _nest_schema(schema: Schema, route: JsonPath) -> Schema:
+    """Return the schema of an entry that holds the field at a route to `schema`, and takes anything elsewhere."""
     for step in reversed(route):
-        if step == _EACH:
+        if step == _EVERY_ITEM:
             schema = {"items": schema}
         elif isinstance(step, int):
-            schema = {"items": [*[{}] * step, schema]}
+            earlier_items: list[Schema] = [{}] * step
+            schema = {"items": [*earlier_items, schema]}
         else:
             schema = {"properties": {step: schema}}
     return schema
 
 
-def _values_at(located: Located, route: JsonPath) -> Located:
+def _find_values_at(entries: Located, route: JsonPath) -> Located:
+    """Return the values that a route leads to in the entries."""
+    located = entries
     for step in route:
-        located = [((*path, key), value[key]) for path, value in located for key in _keys(value, step)]
+        located = [((*path, key), value[key]) for path, value in located for key in _match_step(value, step)]
     return located
 
 
-def _keys(value: Any, step: str | int) -> list[Any]:
+def _match_step(value: Any, step: str | int) -> list[Any]:
+    """Return the keys or positions of `value` that one step of a route stands for."""
     if isinstance(value, list):
-        return [position for position in range(len(value)) if step in (_EACH, position)]
-    return [step] if isinstance(value, dict) and step != _EACH and step in value else []
+        return [position for position in range(len(value)) if step in (_EVERY_ITEM, position)]
+    if isinstance(value, dict) and step != _EVERY_ITEM and step in value:
+        return [step]
+    return []

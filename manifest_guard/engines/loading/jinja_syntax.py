@@ -1,4 +1,4 @@
-"""Parsing a template with Jinja2 and the tags that dbt adds to it. Nothing is compiled or rendered."""
+"""Parse a template with Jinja2 and the tags that dbt adds to it. Nothing is compiled or rendered."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _DBT_BLOCKS = ("docs", "materialization", "test")
 
 def faulty_line(template: str) -> int | None:
     """Return the line at which dbt fails to parse the template, or None if it parses."""
-    parser = _DbtParser(_ENVIRONMENT, "")
+    parser = _DbtParser(_ENVIRONMENT, "")  # Making the real parser reads the first token, which can fail too.
     try:
         parser = _DbtParser(_ENVIRONMENT, template)
         parser.parse()
@@ -23,20 +23,25 @@ def faulty_line(template: str) -> int | None:
 
 
 class _DbtParser(Parser):
+    """Jinja2's parser, with dbt's blocks and typed parameters. It only checks syntax: its tree is of no use."""
+
     _is_in_signature = False
 
     def parse_statement(self) -> nodes.Node | list[nodes.Node]:
+        """Parse one `{% ... %}` statement, which may be a `docs`, `materialization` or `test` block."""
         if not self.stream.current.test_any(*(f"name:{block}" for block in _DBT_BLOCKS)):
             return super().parse_statement()
         block = next(self.stream).value
         self.parse_assign_target(name_only=True)
         if block == "test":
             self.parse_signature(nodes.Macro())
-        while block == "materialization" and self.stream.skip_if("comma"):
-            self._materialization_option()
+        elif block == "materialization":
+            while self.stream.skip_if("comma"):
+                self._parse_materialization_option()
         return self.parse_statements((f"name:end{block}",), drop_needle=True)
 
-    def _materialization_option(self) -> None:
+    def _parse_materialization_option(self) -> None:
+        """Parse `default`, `adapter='name'` or `supported_languages=...`."""
         if self.stream.skip_if("name:default"):
             return
         if not self.stream.current.test_any("name:adapter", "name:supported_languages"):
@@ -48,18 +53,20 @@ class _DbtParser(Parser):
             self.fail("the adapter is not a literal")
 
     def parse_signature(self, node: Any) -> None:
+        """Parse the parameters of a macro, a call block or a test, and let `parse_assign_target` know that."""
         self._is_in_signature = True
         super().parse_signature(node)
         self._is_in_signature = False
 
     def parse_assign_target(self, *arguments: Any, **options: Any) -> Any:
-        """In a signature, dbt lets a type follow each name: `columns: List[str]`."""
+        """Parse a name that is being bound. In a signature, dbt lets a type follow it: `columns: List[str]`."""
         target = super().parse_assign_target(*arguments, **options)
         if self._is_in_signature and self.stream.skip_if("colon"):
             self._skip_type()
         return target
 
     def _skip_type(self) -> None:
+        """Pass over a type, such as `str` or `Dict[str, List[int]]`."""
         self.stream.expect("name")
         if not self.stream.skip_if("lbracket") or self.stream.skip_if("rbracket"):
             return

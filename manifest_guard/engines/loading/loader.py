@@ -1,4 +1,9 @@
-"""One dbt engine's verdict on the parts of one manifest."""
+"""Find what a dbt engine refuses in a manifest, one section or batch of entries at a time.
+
+A section is judged in parts. The part named None is the section's value itself. `nodes` and `disabled` hold several
+kinds of entry, so they also have a part for each `resource_type`, and there the part None judges only the containers
+around the entries. Each entry is thus held to the schema of its own kind, and no branch of a union has to be guessed.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -9,254 +14,264 @@ from typing import Any
 from manifest_guard.engines.catalogue import Engine, Family
 from manifest_guard.engines.loading import patches
 from manifest_guard.engines.loading.blind_spots import BlindSpots
-from manifest_guard.engines.loading.conflicts import conflicts_of, is_of_another_version
+from manifest_guard.engines.loading.conflicts import is_of_another_version, select_conflict_rules
 from manifest_guard.engines.loading.schemas import (
     OTHER_KIND,
     Schema,
     expand_references,
+    intersect_schemas,
     read_schema,
     resolve_reference,
     schema_path,
     schema_version,
-    taken_by,
+    split_pattern,
 )
-from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, taken_by_both
-from manifest_guard.findings import Expected
+from manifest_guard.engines.loading.upgrading import SchemaUpgrade
+from manifest_guard.engines.loading.validation import LoadFault, Located, Validator
+from manifest_guard.findings import Expected, JsonPath
 from manifest_guard.manifest.entry import KIND_OF_SECTION, mapping
 
-# What dbt v1 does to a manifest of an older schema before it reads it, as far as that bears on whether it loads.
+_SECTIONS_OF_MANY_KINDS = ("nodes", "disabled")
+# The keywords that lead from a section to its entries. In `disabled`, each id has a list of entries.
+_STEPS_TO_ENTRIES = ("additionalProperties", "items")
+# The keywords that judge the keys of an object, and so say nothing of an empty one.
+_KEYWORDS_ABOUT_KEYS = ("properties", "additionalProperties")
 
-
-_ADDED_SECTIONS = ("groups", "group_map", "unit_tests", "semantic_models", "saved_queries")
-_LAST_WITH_OLD_METRICS = 9
-_WITH_BARE_FILTERS = 10
-_FILTERED_PARAMETERS = ("measure", "numerator", "denominator", "input_measures", "metrics")
-
-
-class Upgrade:
-    """From the given schema version. Nothing is altered in place, and what is malformed stays so."""
-
-    def __init__(self, version: int) -> None:
-        self._version = version
-        self._drops_metrics = version <= _LAST_WITH_OLD_METRICS
-        self.added_sections = _ADDED_SECTIONS + (("metrics", "disabled") if self._drops_metrics else ())
-
-    def section(self, name: str, value: Any) -> Any:
-        if name == "metrics" and self._drops_metrics:
-            return {}
-        if not isinstance(value, dict):
-            return value
-        if name == "docs":
-            return {key: doc | {"resource_type": "doc"} if isinstance(doc, dict) else doc for key, doc in value.items()}
-        if name == "disabled":
-            return {key: self._disabled(key, entries) for key, entries in value.items()}
-        if name in ("nodes", "exposures", "metrics"):
-            return {key: self._entry(entry, is_metric=name == "metrics") for key, entry in value.items()}
-        return value
-
-    def _disabled(self, key: str, entries: Any) -> Any:
-        if not isinstance(entries, list):
-            return entries
-        if self._drops_metrics:
-            entries = [each for each in entries if not isinstance(each, dict) or each.get("resource_type") != "metric"]
-        return [self._entry(entry, is_metric=key.startswith("metric.")) for entry in entries]
-
-    def _entry(self, entry: Any, *, is_metric: bool) -> Any:
-        if not isinstance(entry, dict):
-            return entry
-        if "raw_sql" in entry:
-            entry = entry | {"raw_code": entry["raw_sql"]}
-        if isinstance(refs := entry.get("refs"), list | dict | str):
-            # A ref that is a list of names becomes a sound one, and any other is dropped. An empty list is a crash.
-            entry = entry | {"refs": [ref for ref in refs if ref == []]}
-        if is_metric and self._version == _WITH_BARE_FILTERS:
-            entry = _with_filter_wrapped(entry)
-            if isinstance(given := entry.get("type_params"), dict):
-                wrapped = {key: _with_filter_wrapped(given[key]) for key in _FILTERED_PARAMETERS if key in given}
-                entry = entry | {"type_params": given | wrapped}
-        return entry
-
-
-def _with_filter_wrapped(holder: Any) -> Any:
-    if isinstance(holder, list):
-        return [_with_filter_wrapped(item) for item in holder]
-    if not isinstance(holder, dict) or holder.get("filter") is None:
-        return holder
-    return holder | {"filter": {"where_filters": [holder["filter"]]}}
-
-
-_TAG = "resource_type"
-_OF_MANY_KINDS = ("nodes", "disabled")
-_OF_KEYS = ("properties", "additionalProperties")
 _Parts = Mapping[str | None, Located]
-"""Under None, a section's value; under each `resource_type`, its entries, if the section holds several kinds."""
+"""The values in each part of a section, by the part's name."""
 
 
 class Loader:
+    """A stand-in for one dbt engine as it loads one manifest."""
+
     def __init__(self, engine: Engine, metadata: Mapping[str, Any], *, rereads_code: bool = True) -> None:
-        self._path, self._family = schema_path(engine), engine.family
-        self._conflicts = {
-            "nodes": conflicts_of(engine, rereads_code=rereads_code and is_of_another_version(engine, metadata)),
-            "disabled": conflicts_of(engine, rereads_code=False),
+        """`rereads_code` is False if the project's flags stop dbt from parsing the code in a state again."""
+        self._schema_file = schema_path(engine)
+        self._family = engine.family
+        parses_code = rereads_code and is_of_another_version(engine, metadata)
+        self._conflict_rules = {
+            "nodes": select_conflict_rules(engine, rereads_code=parses_code),
+            "disabled": select_conflict_rules(engine, rereads_code=False),
         }
-        self._skips_other_kinds = not engine.is_patch_before(patches.FIRST_TO_SKIP_OTHER_KINDS)
-        self._unknown_fields = patches.fields_unknown_to(engine)
+        self._may_skip_other_kinds = not engine.is_patch_before(patches.FIRST_TO_SKIP_OTHER_KINDS)
+        self._unknown_fields = patches.find_unknown_fields(engine)
         self._lacks_javascript = patches.lacks_javascript(engine)
-        version = schema_version(metadata.get("dbt_schema_version"))
-        is_older = engine.family == "v1" and version and version < _own_schema_version(self._path)
-        self._upgrade = Upgrade(version) if version and is_older else None
-        added = self._upgrade.added_sections if self._upgrade else ()
-        self.required_sections = tuple(name for name in read_schema(self._path)["required"] if name not in added)
+        self._upgrade = _find_upgrade(engine, metadata)
+
+        required = read_schema(self._schema_file)["required"]
+        if self._upgrade:
+            required = [section for section in required if section not in self._upgrade.added_sections]
+        self.required_sections = tuple(required)
+        """The top-level keys without which the engine refuses the manifest."""
 
     def faults(self, section: str, value: Any) -> list[LoadFault]:
-        """Everything that the engine refuses in `value`, which is a batch's entries by id, or all of `metadata`."""
+        """Return all that the engine refuses in `value`, which is a batch's entries by id, or all of `metadata`."""
         if self._upgrade:
-            if section == "disabled" and value is None:
+            if section == "disabled" and value is None:  # The schema takes a null there, but the upgrade does not.
                 return [LoadFault((section,), value, Expected(("object",)))]
-            value = self._upgrade.section(section, value)
-        return list(self._faults(section, _parts(section, value), sound=()))
+            value = self._upgrade.upgrade_section(section, value)
+        return list(self._find_faults(section, _split_into_parts(section, value), sound_parts=()))
 
-    def _faults(self, section: str, parts: _Parts, sound: Container[str | None]) -> Iterator[LoadFault]:
-        """An entry is held to the schema of its own kind, so that no branch of a union has to be guessed."""
-        kinds = _kinds(self._path, section)
+    def _find_faults(self, section: str, parts: _Parts, sound_parts: Container[str | None]) -> Iterator[LoadFault]:
+        """Yield the faults in each part. The `sound_parts` are known to fit the schema, which is not asked again."""
+        kinds = _find_kind_schemas(self._schema_file, section)
+        skips_other_kinds = self._may_skip_other_kinds and OTHER_KIND in kinds
         for part, located in parts.items():
             if part is not None and part not in kinds:
-                if not (self._skips_other_kinds and OTHER_KIND in kinds):
-                    if kinds:
-                        yield from _of_unknown_kind(located, kinds)
+                if not skips_other_kinds:
+                    if kinds:  # A schema with no kinds has judged the entries in the part None.
+                        yield from _refuse_unknown_kind(located, kinds)
                     continue
                 part = OTHER_KIND
-            if part not in sound:
-                validator = _validator(self._path, self._family, section, part)
-                faults = [] if validator.takes_all(located) else validator.faults(located)
-                faults = _blind_spots(self._path, self._family, section, part).corrected(
-                    faults, _entries(located, part)
-                )
-                yield from self._noticed(faults, part or KIND_OF_SECTION.get(section))
+            if part not in sound_parts:
+                yield from self._find_schema_faults(section, part, located)
             if part not in (None, OTHER_KIND):
-                yield from self._conflicts_in(section, located)
+                yield from self._find_conflicts(section, located)
         if section == "macros" and self._lacks_javascript:
             [(_, macros)] = parts[None]
             yield from patches.find_javascript_faults(macros)
 
-    def _noticed(self, faults: list[LoadFault], kind: str | None) -> list[LoadFault]:
+    def _find_schema_faults(self, section: str, part: str | None, located: Located) -> list[LoadFault]:
+        """Return what the schema refuses in one part, corrected for its blind spots and for the engine's patch."""
+        validator = _build_validator(self._schema_file, self._family, section, part)
+        faults = []
+        if not validator.takes_all(located):
+            faults = validator.faults(located)
+        blind_spots = _build_blind_spots(self._schema_file, self._family, section, part)
+        faults = blind_spots.correct_faults(faults, _list_entries(located, part))
+        kind = part or KIND_OF_SECTION.get(section)
         for field in self._unknown_fields:
             faults = [fault for fault in faults if not patches.is_inside(fault, kind, field)]
         return faults
 
-    def _conflicts_in(self, section: str, located: Located) -> Iterator[LoadFault]:
-        rules, suspect = self._conflicts[section]
-        for path, node in located:
+    def _find_conflicts(self, section: str, nodes: Located) -> Iterator[LoadFault]:
+        """Yield the faults that the engine's rules across fields find in the nodes."""
+        rules, is_suspect = self._conflict_rules[section]
+        for path, node in nodes:
             config = node.get("config")
             if not isinstance(config, dict):
                 config = {}
-            if suspect(node, config):
-                faults = (fault for rule in rules for fault in rule(node, config))
-                yield from (fault._replace(path=(*path, *fault.path)) for fault in faults)
+            if is_suspect(node, config):
+                for rule in rules:
+                    for fault in rule(node, config):
+                        yield fault._replace(path=(*path, *fault.path))
 
 
 def find_faults_by_engine(loaders: Sequence[Loader], section: str, value: Any) -> list[list[LoadFault]]:
-    """As `Loader.faults`. What one walk shows that all of them take is not walked again for each."""
-    parts = _parts(section, value)
-    readers = tuple(dict.fromkeys((loader._path, loader._family) for loader in loaders if not loader._upgrade))
-    sound = {
-        part
-        for part, located in parts.items()
-        if readers
-        and (part is None or all(part in _kinds(path, section) for path, _ in readers))
-        and _screen(readers, section, part, empty=value == {}).takes_all(located)
-    }
-    return [
-        loader.faults(section, value) if loader._upgrade else list(loader._faults(section, parts, sound))
-        for loader in loaders
-    ]
+    """Return what `Loader.faults` gives for each loader, but walk a sound value only once for all of them."""
+    parts = _split_into_parts(section, value)
+    # A loader that upgrades the manifest judges another value, so it cannot share the walk.
+    readers = tuple(dict.fromkeys((loader._schema_file, loader._family) for loader in loaders if not loader._upgrade))
+    sound_parts = set()
+    if readers:
+        for part, located in parts.items():
+            is_known_to_all = part is None or all(part in _find_kind_schemas(file, section) for file, _ in readers)
+            if is_known_to_all and _build_screen(readers, section, part, is_empty=value == {}).takes_all(located):
+                sound_parts.add(part)
+
+    faults_by_engine = []
+    for loader in loaders:
+        if loader._upgrade:
+            faults_by_engine.append(loader.faults(section, value))
+        else:
+            faults_by_engine.append(list(loader._find_faults(section, parts, sound_parts)))
+    return faults_by_engine
 
 
-def _of_unknown_kind(located: Located, kinds: Mapping[str, Schema]) -> Iterator[LoadFault]:
-    known = tuple(name for name in kinds if name != OTHER_KIND)
-    for path, entry in located:
-        yield LoadFault((*path, _TAG), entry.get(_TAG), Expected(("string",), known, _TAG not in entry))
+def _find_upgrade(engine: Engine, metadata: Mapping[str, Any]) -> SchemaUpgrade | None:
+    """Return the upgrade that a v1 engine makes if the manifest's schema version is older than its own."""
+    version = schema_version(metadata.get("dbt_schema_version"))
+    if engine.family == "v1" and version and version < _find_own_schema_version(schema_path(engine)):
+        return SchemaUpgrade(version)
+    return None
 
 
-def _parts(section: str, value: Any) -> _Parts:
+def _refuse_unknown_kind(entries: Located, kinds: Mapping[str, Schema]) -> Iterator[LoadFault]:
+    """Yield a fault at the `resource_type` of each entry, with the known kinds as what was expected."""
+    known = tuple(kind for kind in kinds if kind != OTHER_KIND)
+    for path, entry in entries:
+        expected = Expected(("string",), choices=known, missing="resource_type" not in entry)
+        yield LoadFault((*path, "resource_type"), entry.get("resource_type"), expected)
+
+
+# The parts of a section's value.
+
+
+def _split_into_parts(section: str, value: Any) -> _Parts:
     parts: dict[str | None, Located] = {None: [((section,), value)]}
-    if section in _OF_MANY_KINDS and isinstance(value, dict):
-        parts.update(_by_kind(section, value).items())
+    if section in _SECTIONS_OF_MANY_KINDS and isinstance(value, dict):
+        parts.update(_group_by_kind(section, value).items())
     return parts
 
 
-def _by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
-    located: Located = [((section, key), entry) for key, entry in value.items()]
+def _group_by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
+    """Return the entries of a section by `resource_type`. Those with no usable one are under the empty string.
+
+    An entry that is no mapping is left out, since the part None refuses it.
+    """
+    entries: list[tuple[JsonPath, Any]] = []
     if section == "disabled":
-        lists = ((path, entries) for path, entries in located if isinstance(entries, list))
-        located = [((*path, index), entry) for path, entries in lists for index, entry in enumerate(entries)]
+        for unique_id, versions in value.items():
+            if isinstance(versions, list):
+                entries += [((section, unique_id, index), entry) for index, entry in enumerate(versions)]
+    else:
+        entries = [((section, unique_id), entry) for unique_id, entry in value.items()]
+
     groups = defaultdict(list)
-    for item in located:
-        if isinstance(item[1], dict):
-            kind = item[1].get(_TAG)
-            groups[kind if isinstance(kind, str) and kind != OTHER_KIND else ""].append(item)
+    for path_and_entry in entries:
+        entry = path_and_entry[1]
+        if isinstance(entry, dict):
+            kind = entry.get("resource_type")
+            if not isinstance(kind, str) or kind == OTHER_KIND:
+                kind = ""
+            groups[kind].append(path_and_entry)
     return groups
 
 
-def _entries(located: Located, part: str | None) -> Located:
+def _list_entries(located: Located, part: str | None) -> Located:
+    """Return the entries of a part. In the part None they are one level down, inside the section's value."""
     if part is not None:
         return located
-    return [((*path, key), entry) for path, section in located for key, entry in mapping(section).items()]
+    [(path, section_value)] = located
+    return [((*path, unique_id), entry) for unique_id, entry in mapping(section_value).items()]
+
+
+# The parts of a schema file. Each is built once in a process.
 
 
 @cache
-def _screen(readers: tuple[tuple[Path, Family], ...], section: str, part: str | None, *, empty: bool) -> Validator:
-    """Takes a part only if all those engines do. With `empty`, only an empty object is to be judged."""
+def _build_screen(
+    readers: tuple[tuple[Path, Family], ...], section: str, part: str | None, *, is_empty: bool
+) -> Validator:
+    """Return one validator that takes a part only if each of the engines does, blind spots included.
+
+    `readers` has each engine's schema file and family. With `is_empty`, the validator is good only for an empty
+    section, which saves expanding and compiling the schemas of its entries.
+    """
     schemas = []
-    for path, family in readers:
-        if empty:
-            shell = {keyword: rule for keyword, rule in _shell(path, section).items() if keyword not in _OF_KEYS}
-            schemas.append(expand_references(shell, read_schema(path)))
+    for file, family in readers:
+        if is_empty:
+            whole = _find_section_schema(file, section)
+            outline = {keyword: rule for keyword, rule in whole.items() if keyword not in _KEYWORDS_ABOUT_KEYS}
+            schemas.append(expand_references(outline, read_schema(file)))
             continue
-        schemas.append(_validator(path, family, section, part).schema)
-        for usual in _blind_spots(path, family, section, part).usual_entries():
-            schemas.append({"additionalProperties": usual} if part is None else usual)
-    return Validator(reduce(taken_by_both, schemas))
+        schemas.append(_build_validator(file, family, section, part).schema)
+        for safe_entry in _build_blind_spots(file, family, section, part).build_safe_schemas():
+            if part is None:
+                schemas.append({"additionalProperties": safe_entry})
+            else:
+                schemas.append(safe_entry)
+    return Validator(reduce(intersect_schemas, schemas))
 
 
 @cache
-def _validator(path: Path, family: Family, section: str, part: str | None) -> Validator:
-    schema = _shell(path, section) if part is None else _kinds(path, section)[part]
-    return Validator(expand_references(schema, read_schema(path)), is_v1=family == "v1")
+def _build_validator(file: Path, family: Family, section: str, part: str | None) -> Validator:
+    schema = _find_section_schema(file, section) if part is None else _find_kind_schemas(file, section)[part]
+    return Validator(expand_references(schema, read_schema(file)), is_v1=family == "v1")
 
 
 @cache
-def _blind_spots(path: Path, family: Family, section: str, part: str | None) -> BlindSpots:
-    schema = _validator(path, family, section, part).schema
-    return BlindSpots(family, schema.get("additionalProperties", {}) if part is None else schema)
+def _build_blind_spots(file: Path, family: Family, section: str, part: str | None) -> BlindSpots:
+    schema = _build_validator(file, family, section, part).schema
+    if part is None:
+        schema = schema.get("additionalProperties", {})
+    return BlindSpots(family, entry_schema=schema)
 
 
 @cache
-def _kinds(path: Path, section: str) -> Mapping[str, Schema]:
-    document = read_schema(path)
-    entry = resolve_reference(document["properties"].get(section) if section in _OF_MANY_KINDS else None, document)
-    for step in ("additionalProperties", "items"):
-        entry = resolve_reference(entry.get(step, entry), document)
-    return {kind.get("title") or resolve_reference(kind, document)["title"]: kind for kind in entry.get("anyOf", ())}
+def _find_kind_schemas(file: Path, section: str) -> Mapping[str, Schema]:
+    """Return the schema of each kind of entry in `nodes` or `disabled`. Any other section has none."""
+    if section not in _SECTIONS_OF_MANY_KINDS:
+        return {}
+    document = read_schema(file)
+    schema = resolve_reference(document["properties"].get(section), document)
+    for step in _STEPS_TO_ENTRIES:
+        schema = resolve_reference(schema.get(step, schema), document)
+    kinds = {}
+    for branch in schema.get("anyOf", ()):
+        title = branch.get("title") or resolve_reference(branch, document)["title"]
+        kinds[title] = branch
+    return kinds
 
 
-def _shell(path: Path, section: str) -> Schema:
-    """The schema of a section, short of the kinds of entry in it."""
-    document = read_schema(path)
+def _find_section_schema(file: Path, section: str) -> Schema:
+    """Return the schema of the part None: that of the section, less any union of kinds of entry."""
+    document = read_schema(file)
 
-    def without_kinds(part: Any) -> Schema:
+    def drop_kinds(part: Any) -> Schema:
         schema = {keyword: rule for keyword, rule in resolve_reference(part, document).items() if keyword != "anyOf"}
-        return schema | {
-            step: without_kinds(schema[step]) for step in ("additionalProperties", "items") if step in schema
-        }
+        return schema | {step: drop_kinds(schema[step]) for step in _STEPS_TO_ENTRIES if step in schema}
 
     whole = document["properties"].get(section, {})
-    return without_kinds(whole) if _kinds(path, section) else dict(resolve_reference(whole, document))
+    if _find_kind_schemas(file, section):
+        return drop_kinds(whole)
+    return dict(resolve_reference(whole, document))
 
 
-def _own_schema_version(path: Path) -> int:
-    document = read_schema(path)
-    gate = resolve_reference(
-        resolve_reference(document["properties"]["metadata"], document)["properties"]["dbt_schema_version"], document
-    )
-    return max((schema_version(url) or 0 for url in taken_by(gate.get("pattern", ""))[0]), default=0)
+def _find_own_schema_version(file: Path) -> int:
+    """Return the newest `dbt_schema_version` that an engine's schema lists, or 0 if it lists none."""
+    document = read_schema(file)
+    metadata = resolve_reference(document["properties"]["metadata"], document)
+    version_schema = resolve_reference(metadata["properties"]["dbt_schema_version"], document)
+    urls, _ = split_pattern(version_schema.get("pattern", ""))
+    return max((schema_version(url) or 0 for url in urls), default=0)
