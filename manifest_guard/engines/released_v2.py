@@ -173,6 +173,8 @@ def _retype_field(root: Schema, route: str, retyping: Retyping) -> None:
 def _follow_steps(schema: Schema, steps: Sequence[str]) -> Schema:
     """Return the schema that the keys lead to, or an empty one if there is none."""
     for step in steps:
-        properties = schema.get("properties", {})
-        schema = schema.get("additionalProperties", {}) if step == "*" else properties.get(step, {})
+        if step == "*":
+            schema = schema.get("additionalProperties", {})
+        else:
+            schema = schema.get("properties", {}).get(step, {})
     return schema

@@ -27,7 +27,8 @@ BAD_LINES = {
 }
 
 
-def env_file(content):
+def write_env_file(content):
+    """Write these bytes as `.env` in the working folder."""
     Path(".env").write_bytes(content)
 
 
@@ -37,7 +38,7 @@ def test_the_variables_are_those_that_the_engine_had(monkeypatch):
     answers = recorded()
     assert [content for content, found in answers if our_variables(content) != found] == []
     for content, found in answers[:150]:
-        env_file(content)
+        write_env_file(content)
         result = resolve_flags("2.0.0a4", ["parse"])
         assert (result.flags["target_path"].value.name == "built") == ("DBT_TARGET_PATH" in found), content
         if b"\nDBT_TARGET_PATH" in content and "DBT_TARGET_PATH" not in found:
@@ -78,26 +79,26 @@ def test_references_cannot_fill_the_memory():
 def test_flags_and_check_lose_the_state_as_v2_does(guard, line):
     checkout("v2")
     write(sample("v2"), "prod/manifest.json")
-    env_file(b"A=1\n" + line + b"\nDBT_STATE=prod\n")
+    write_env_file(b"A=1\n" + line + b"\nDBT_STATE=prod\n")
     flags, check = guard("flags", "--engine=2.0.0a4", "--format=json", *MODIFIED), guard("check", "--format=json")
     assert flags.json["flags"]["state"]["value"] is None
     [manifest] = check.json["manifests"]
     for findings in (flags.json["findings"], manifest["findings"]):
-        [finding] = (each for each in findings if each["rule"] == CUT)
+        [finding] = (finding for finding in findings if finding["rule"] == CUT)
         assert finding["severity"] == "warning"
         assert all(words in finding["message"] for words in ("at line 2", BAD_LINES[line], "DBT_STATE (line 3)"))
     assert "hunter2" not in flags.out + flags.err + check.out + check.err
 
 
 def test_a_variable_between_two_apostrophes_is_lost_too(guard):
-    env_file(b"A=it's\nDBT_STATE=prod\nB=it's\n")
+    write_env_file(b"A=it's\nDBT_STATE=prod\nB=it's\n")
     assert "never sets DBT_STATE (line 2): a quote" in guard("flags", "--engine=2.0.0a4").out
 
 
 def test_diff_warns_too(guard):
     checkout("v2")
     write(sample("v2"), "prod/manifest.json")
-    env_file(b"DBT_STATE=prod\nROLE=Data Team\nDBT_INDIRECT_SELECTION=cautious\n")
+    write_env_file(b"DBT_STATE=prod\nROLE=Data Team\nDBT_INDIRECT_SELECTION=cautious\n")
     run = guard("diff", "--format=args")
     assert run.code == 0
     assert f"warning[{CUT}]" in run.err
@@ -106,7 +107,7 @@ def test_diff_warns_too(guard):
 
 def test_diff_says_why_it_has_no_state(guard):
     checkout("v2")
-    env_file(b"ROLE=hunter2 Team\nDBT_STATE=prod\n")
+    write_env_file(b"ROLE=hunter2 Team\nDBT_STATE=prod\n")
     run = guard("diff", "--format=args")
     assert (run.code, run.out, "hunter2" in run.err) == (2, "--select\nstate:modified+\n", False)
     assert "never sets DBT_STATE (line 2)" in " ".join(run.err.split())
@@ -115,9 +116,9 @@ def test_diff_says_why_it_has_no_state(guard):
 def test_a_team_on_v1_hears_only_of_flags_that_v2_would_lose(guard):
     checkout()
     write(sample("clean"), "prod/manifest.json")
-    env_file(b"ROLE=Data Team\nDBT_PASSWORD=hunter2\n")
+    write_env_file(b"ROLE=Data Team\nDBT_PASSWORD=hunter2\n")
     assert report(guard) == (0, [])
-    env_file(b"ROLE=Data Team\nDBT_STATE=prod\n")
+    write_env_file(b"ROLE=Data Team\nDBT_STATE=prod\n")
     assert report(guard) == (0, [(CUT, "warning", 1)])
     assert report(guard, "--engine=1.12") == (0, [])
 
@@ -126,7 +127,7 @@ def test_a_team_on_v1_hears_only_of_flags_that_v2_would_lose(guard):
     ("engine", "content"), [("1.12", b"# caf\xe9\n"), ("1.12", b"A=a\0b\n"), ("2.0.0a4", b"A=a\0b\n")]
 )
 def test_a_file_that_crashes_dbt_is_an_error(guard, engine, content):
-    env_file(content)
+    write_env_file(content)
     run = guard("flags", f"--engine={engine}")
     assert (run.code, "crashes as it starts" in run.out) == (1, True)
 
@@ -134,7 +135,7 @@ def test_a_file_that_crashes_dbt_is_an_error(guard, engine, content):
 @pytest.mark.parametrize("engine", ["1.12", "2.0.0a4"])
 @pytest.mark.parametrize("format", ["text", "json"])
 def test_a_value_that_is_refused_or_overridden_is_not_printed(guard, engine, format):
-    env_file(b"WORD=hunter2\nDBT_DEFER=${WORD}\nDBT_STATE=${WORD}\nDBT_INDIRECT_SELECTION=${WORD}\n")
+    write_env_file(b"WORD=hunter2\nDBT_DEFER=${WORD}\nDBT_STATE=${WORD}\nDBT_INDIRECT_SELECTION=${WORD}\n")
     arguments = ("build", "--state=prod", "--indirect-selection=eager")
     run = guard("flags", f"--engine={engine}", f"--format={format}", "--", *arguments)
     assert "DBT_DEFER in .env is not a boolean" in run.out
@@ -145,5 +146,5 @@ def test_a_value_that_is_refused_or_overridden_is_not_printed(guard, engine, for
 def test_the_configured_state_yields_only_to_one_that_the_writer_will_see(guard, name, state):
     checkout(name)
     configure('state = "prod"')
-    env_file(b"ROLE=Data Team\nDBT_STATE=other\n")
+    write_env_file(b"ROLE=Data Team\nDBT_STATE=other\n")
     assert Path(guard("check", "--format=json").json["manifests"][-1]["path"]).name == state

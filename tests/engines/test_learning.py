@@ -22,6 +22,7 @@ print({says!r})
 
 
 def learn(guard, dbt):
+    """Run `engines learn`, which must fail and leave no file, and return what it printed as its error."""
     run = guard("engines", "learn", "--dbt", dbt, "--name=x", "-o", "out/x.json")
     assert (run.code, list(Path().glob("out/*"))) == (2, [])
     return run.err

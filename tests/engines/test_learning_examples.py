@@ -16,7 +16,10 @@ SNAPSHOT = "snapshot.shop.store_history"
 
 
 class Toy:
-    """Words its errors as v2 does. `rule` gives one more reason to refuse an entry, in any words."""
+    """A stand-in for dbt that words its errors as v2 does.
+
+    `rule` gives one more reason to refuse an entry, in any words.
+    """
 
     is_slow = True
 
@@ -24,9 +27,11 @@ class Toy:
         self._rule, self._kinds = rule, kinds
 
     def describe(self):
+        """Claim to be an unknown alpha that wrote the v2 sample."""
         return DbtDescription("2.0.0-alpha.99", schema_url(12), [], sample("v2"))
 
     def refusals(self, manifests):
+        """Return the first reason to refuse each manifest, or None."""
         return [next(self._reasons(manifest), None) for manifest in manifests]
 
     def _reasons(self, manifest):
@@ -50,6 +55,8 @@ class Toy:
 
 @pytest.fixture
 def learned(guard, monkeypatch):
+    """Return a function that runs `engines learn` on a toy, and writes toy.json."""
+
     def learn(toy):
         monkeypatch.setattr("manifest_guard.engines.learning.learn.start_dbt", lambda dbt: nullcontext(toy))
         return guard("engines", "learn", "--dbt=toy", "--name=toy", "-o", "toy.json")
@@ -58,6 +65,7 @@ def learned(guard, monkeypatch):
 
 
 def demands(kind, entry):
+    """Return why a toy that needs keys which no real dbt has refuses an entry, or None. `{}` is the entry's path."""
     if kind == "model" and "lineage" not in entry:
         return "{}: missing field `lineage`"
     if kind == "model" and not isinstance(entry["lineage"], dict):
@@ -100,7 +108,7 @@ def test_it_finds_an_example_from_the_error_or_from_real_output(learned):
 
 
 def minds_other_values(entry):
-    """Of values that no real entry holds, and that learning does not try."""
+    """Return True if the entry has a value that no real entry holds, and that learning does not try."""
     return any(text in str(entry) for text in ("'x'", "'k'", "'two words'", "ünï", "'Day'"))
 
 

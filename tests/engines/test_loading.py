@@ -72,17 +72,20 @@ VERDICTS = [
 
 
 def with_edit(edit):
+    """Write the 1.7 sample with one edit and with the section that v2 needs, and return its path."""
     return edited("old", ("unit_tests", "", {}), edit)
 
 
-def refusing(guard, path, engines=ENGINES):
+def name_refusers(guard, path, engines=ENGINES):
+    """Return the engines that `check` says refuse a manifest, with spaces between them."""
     run = guard("check", path, "--format=json", *(f"--engine={engine}" for engine in engines))
     refusers = [engine for engine, loads in run.json["manifests"][0]["loads"].items() if not loads]
     assert run.code == bool(refusers)
     return " ".join(refusers)
 
 
-def found(guard, path, *options):
+def list_findings(guard, path, *options):
+    """Return the findings of `check` for a manifest, as JSON."""
     return guard("check", path, "--format=json", *options).json["manifests"][0]["findings"]
 
 
@@ -91,12 +94,12 @@ def found(guard, path, *options):
     [("old", V2), ("clean", "1.7"), ("v2", "1.7"), ("broken", f"1.7 {V2}"), ("broken-1.12", "1.7 2.0.0a4")],
 )
 def test_who_reads_whom(guard, name, refusers):
-    assert refusing(guard, SAMPLES / name) == refusers
+    assert name_refusers(guard, SAMPLES / name) == refusers
 
 
 @pytest.mark.parametrize(("edit", "refusers"), VERDICTS, ids=str)
 def test_verdict(guard, edit, refusers):
-    assert refusing(guard, with_edit(edit)) == refusers
+    assert name_refusers(guard, with_edit(edit)) == refusers
 
 
 def test_a_hook_is_judged_wherever_v1_reads_a_config(guard):
@@ -105,13 +108,13 @@ def test_a_hook_is_judged_wherever_v1_reads_a_config(guard):
     deferred = names | {"resource_type": "model", "meta": {}, "tags": [], "config": config}
     disabled = [sample("clean")["nodes"][SALES] | {"config": config}]
     for edit in ((SALES, "defer_relation", deferred), ("disabled", "", {SALES: disabled})):
-        [finding] = found(guard, edited("clean", edit), "--engine=1.12")
+        [finding] = list_findings(guard, edited("clean", edit), "--engine=1.12")
         assert finding["paths"][0][-3:] == ["config", "pre-hook", 0]
 
 
 def test_store_failures_is_free_once_store_failures_as_is_set(guard):
     edits = (TEST, "config.store_failures", {"a": None}), (TEST, "config.store_failures_as", "view")
-    assert refusing(guard, edited("old", *edits), V1_LINES) == ""
+    assert name_refusers(guard, edited("old", *edits), V1_LINES) == ""
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -119,11 +122,13 @@ def test_store_failures_is_free_once_store_failures_as_is_set(guard):
 def test_the_reference_validator_reads_each_schema_as_check_does(guard, engine, name):
     schema = json.loads((SHIPPED / f"{engine}.json").read_bytes())
     jsonschema.Draft4Validator.check_schema(schema)
-    assert jsonschema.Draft4Validator(schema).is_valid(sample(name)) == (not refusing(guard, SAMPLES / name, [engine]))
+    assert jsonschema.Draft4Validator(schema).is_valid(sample(name)) == (
+        not name_refusers(guard, SAMPLES / name, [engine])
+    )
 
 
 def test_one_cause_is_one_finding(guard):
-    [finding] = found(guard, SAMPLES / "broken")
+    [finding] = list_findings(guard, SAMPLES / "broken")
     assert (finding["rule"], finding["count"], finding["engines"]) == ("config-type", 3, ["2.0"])
     assert (finding["severity"], finding["dbt_code"]) == ("error", "dbt1150")
     assert ["nodes", SALES, "config", "static_analysis"] in finding["paths"]
@@ -145,7 +150,7 @@ def test_one_cause_is_one_finding(guard):
     ids=str,
 )
 def test_the_likely_origin(guard, edit, says):
-    [finding] = found(guard, edited("clean", edit), "--engine=2.0")
+    [finding] = list_findings(guard, edited("clean", edit), "--engine=2.0")
     assert says in finding["help"]
 
 
@@ -191,7 +196,8 @@ def test_the_default_engines_follow_the_writer(guard, version, engines, verified
         "manifests"
     ]
     assert list(manifest["loads"]) == engines
-    assert [finding["rule"] for finding in manifest["findings"]] == ["engine-not-verified"] * (not verified)
+    expected_rules = [] if verified else ["engine-not-verified"]
+    assert [finding["rule"] for finding in manifest["findings"]] == expected_rules
 
 
 def test_a_release_whose_notes_were_not_read_is_not_verified(guard):
@@ -214,17 +220,18 @@ def test_an_unknown_engine_is_bad_usage(guard):
 
 def test_a_schema_file_is_an_engine(guard):
     shutil.copy(SHIPPED / "2.0.0a4.json", "mine.json")
-    assert refusing(guard, SAMPLES / "broken-1.12", ["mine.json", "2.0"]) == "mine.json"
+    assert name_refusers(guard, SAMPLES / "broken-1.12", ["mine.json", "2.0"]) == "mine.json"
 
 
 def with_header(**fields):
+    """Write released v2's schema as mine.json, with these fields in its header, and return its path."""
     schema = json.loads((SHIPPED / "2.0.json").read_bytes())
     schema["manifest-guard"] |= fields
     return write(schema, "mine.json")
 
 
 def test_messages_call_a_learned_engine_by_its_name(guard):
-    [finding] = found(guard, SAMPLES / "broken", "--engine", with_header(name="nightly"))
+    [finding] = list_findings(guard, SAMPLES / "broken", "--engine", with_header(name="nightly"))
     assert "; dbt nightly accepts only" in finding["message"]
     assert finding["engines"] == ["mine.json"]
 
@@ -253,6 +260,8 @@ def test_a_schema_that_failed_its_check_never_looks_clean(guard):
 
 
 def spoiled_schemas():
+    """Return the contents of files that are no learned schema, each under the words that its error must have."""
+
     def spoiled(change):
         schema = json.loads((SHIPPED / "1.12.json").read_bytes())
         change(schema)

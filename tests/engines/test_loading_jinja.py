@@ -12,7 +12,7 @@ from manifest_guard.engines.loading.jinja_syntax import faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import dbt, executable, loads
 from tests.differential.jinja_syntax import CALL, disagreements, generated
-from tests.engines.test_loading import TEST, found, refusing
+from tests.engines.test_loading import TEST, list_findings, name_refusers
 from tests.support.checkout import checkout
 from tests.support.samples import REMOVE, ROOT, SALES, SAMPLES, edited
 
@@ -47,11 +47,11 @@ STATES = [
 
 @pytest.mark.parametrize(("name", "edits", "is_loaded"), STATES)
 def test_verdict(guard, name, edits, is_loaded):
-    assert refusing(guard, edited(name, *edits), ["1.11", "1.12"]) == ("" if is_loaded else "1.12")
+    assert name_refusers(guard, edited(name, *edits), ["1.11", "1.12"]) == ("" if is_loaded else "1.12")
 
 
 def test_the_finding_gives_the_file_and_the_line_and_none_of_the_code(guard):
-    [finding] = found(guard, edited("v2", (SALES, "raw_code", BAD)), "--engine=1.12")
+    [finding] = list_findings(guard, edited("v2", (SALES, "raw_code", BAD)), "--engine=1.12")
     assert (finding["rule"], "at line 2" in finding["message"]) == ("invalid-jinja", True)
     assert "models/marts/fct_sales.sql" in finding["help"]
     assert "hunter2" not in json.dumps(finding)
@@ -59,7 +59,7 @@ def test_the_finding_gives_the_file_and_the_line_and_none_of_the_code(guard):
 
 def test_a_named_patch_does_not_parse_what_it_wrote(guard):
     path = edited("clean", (SALES, "raw_code", BAD), ("metadata", "dbt_version", "1.12.7"))
-    assert refusing(guard, path, ["1.12.7", "1.12.8"]) == "1.12.8"
+    assert name_refusers(guard, path, ["1.12.7", "1.12.8"]) == "1.12.8"
 
 
 def test_the_project_can_turn_the_parsing_off(guard):
@@ -112,9 +112,9 @@ def test_a_python_model_that_v2_wrote_and_the_flag_that_lets_it_load(guard):
     model = Path("models/a.py")
     model.write_text('def model(dbt, session):\n    dbt.config(materialized="table")\n    return f"{{a: {dbt}}}"\n')
     dbt("2.0.0a4", Path.cwd(), "parse", "--target-path=prod")
-    assert (refusing(guard, "prod", ["1.12"]), loads("1.12", "prod/manifest.json")) == ("1.12", False)
+    assert (name_refusers(guard, "prod", ["1.12"]), loads("1.12", "prod/manifest.json")) == ("1.12", False)
     model.rename("models/a.sql").write_text("select 1")
     with Path("dbt_project.yml").open("a") as project:
         project.write(FLAG_OFF)
     dbt("1.12", Path.cwd(), "ls", "--state=prod", "--select=state:modified")
-    assert refusing(guard, "prod", ["1.12"]) == ""
+    assert name_refusers(guard, "prod", ["1.12"]) == ""

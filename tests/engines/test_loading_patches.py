@@ -8,7 +8,7 @@ from manifest_guard.engines.loading.patches import NEW_FIELDS
 from manifest_guard.engines.loading.schemas import schema_url
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 from scripts.real_dbt import executable
-from tests.engines.test_loading import found, refusing
+from tests.engines.test_loading import list_findings, name_refusers
 from tests.support.samples import SAMPLES, edited, write
 
 COLUMNS = {"id": {"name": "id", "config": {"tags": None}}}
@@ -40,13 +40,14 @@ JAVASCRIPT = ("macro.shop.cents", "supported_languages", ["sql", "javascript"])
 
 
 def manifest_with(kind, fields):
+    """Return a manifest whose only entry is the smallest one of that kind, with these fields added."""
     entries = {SECTION_OF_KIND.get(kind, "nodes"): {"u": ENTRIES[kind] | fields}}
     return build_empty_manifest(schema_url(11), "1.7.0") | entries
 
 
 @pytest.mark.parametrize(("kind", "fields", "loaders", "refusers"), VERDICTS, ids=str)
 def test_verdict(guard, kind, fields, loaders, refusers):
-    assert refusing(guard, write(manifest_with(kind, fields)), f"{loaders} {refusers}".split()) == refusers
+    assert name_refusers(guard, write(manifest_with(kind, fields)), f"{loaders} {refusers}".split()) == refusers
 
 
 def test_each_new_field_has_a_case():
@@ -67,21 +68,26 @@ def test_the_table_is_true(patch):
 
 
 def test_a_patch_that_cannot_have_the_adapters_is_told_why(guard):
-    [finding] = found(guard, edited("clean", JAVASCRIPT), "--engine=1.10.1", "--engine=1.10")
+    [finding] = list_findings(guard, edited("clean", JAVASCRIPT), "--engine=1.10.1", "--engine=1.10")
     assert (finding["severity"], finding["engines"]) == ("error", ["1.10.1"])
     assert "dbt-adapters 1.24.1" in finding["help"]
 
 
 def test_a_patch_that_may_have_them_gets_a_note(guard):
     path = edited("clean", JAVASCRIPT)
-    [finding] = found(guard, path, "--engine=1.10.15", "--engine=1.12.1", "--engine=1.9")
+    [finding] = list_findings(guard, path, "--engine=1.10.15", "--engine=1.12.1", "--engine=1.9")
     assert (finding["rule"], finding["severity"], finding["engines"]) == ("adapters-version", "note", ["1.10.15"])
-    assert found(guard, SAMPLES / "clean", "--engine=1.10.15") == []
-    assert found(guard, edited("clean", JAVASCRIPT, ("metadata", "dbt_version", "1.10.15")), "--engine=1.10.15") == []
+    assert list_findings(guard, SAMPLES / "clean", "--engine=1.10.15") == []
+    assert (
+        list_findings(guard, edited("clean", JAVASCRIPT, ("metadata", "dbt_version", "1.10.15")), "--engine=1.10.15")
+        == []
+    )
 
 
 def test_a_track_of_the_platform_is_the_newest_patch(guard):
-    assert refusing(guard, edited("clean", JAVASCRIPT), ["1.9.0-latest", "1.9.0rc1", "v1.9.0"]) == "1.9.0rc1 v1.9.0"
+    assert (
+        name_refusers(guard, edited("clean", JAVASCRIPT), ["1.9.0-latest", "1.9.0rc1", "v1.9.0"]) == "1.9.0rc1 v1.9.0"
+    )
 
 
 @pytest.mark.parametrize(("writer", "code"), [("1.10.4", 1), ("1.10.15", 0), ("1.10.23", 0)])

@@ -10,7 +10,7 @@ import pytest
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2
 from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from manifest_guard.engines.released_v2 import NEWLY_TYPED_FIELDS, WIDENED_FIELDS, build_released_schema
-from tests.engines.test_loading import SOURCE, TEST, UNIT_TEST, found, refusing
+from tests.engines.test_loading import SOURCE, TEST, UNIT_TEST, list_findings, name_refusers
 from tests.support.samples import ORDERS, SALES, STORES, edited, sample, write
 
 FUNCTION, MACRO, SNAPSHOT = "function.shop.doubled", "macro.shop.cents", "snapshot.shop.store_history"
@@ -87,6 +87,8 @@ CASES = {
 
 
 class Row(NamedTuple):
+    """One edit to a manifest, the engines that then refuse it, and the source that says so."""
+
     owner: str
     field: str
     value: Any
@@ -98,6 +100,7 @@ ROWS = [Row(*case, source) for source, cases in CASES.items() for case in cases]
 
 
 def with_row(row):
+    """Write the clean sample with a function added and the row's edit made, and return its path."""
     function = sample("clean")["nodes"][ORDERS] | {"resource_type": "function", "returns": {"data_type": "int"}}
     functions = {FUNCTION: function | {"unique_id": FUNCTION, "config": {}}}
     return edited("clean", ("functions", "", functions), row[:3])
@@ -105,7 +108,7 @@ def with_row(row):
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.field}={row.value}")
 def test_verdict(guard, row):
-    assert refusing(guard, with_row(row), NEITHER) == " ".join(row.refusers), row.source
+    assert name_refusers(guard, with_row(row), NEITHER) == " ".join(row.refusers), row.source
 
 
 def test_the_node_of_an_inline_query_is_not_blamed_on_an_edit(guard):
@@ -114,14 +117,16 @@ def test_the_node_of_an_inline_query_is_not_blamed_on_an_edit(guard):
     node = manifest["nodes"][ORDERS] | {"unique_id": key, "name": "inline", "package_name": "", "relation_name": None}
     manifest["nodes"][key] = node | {"config": {"materialized": "inline"}, "depends_on": {"nodes": [], "macros": []}}
     manifest["parent_map"][key] = manifest["child_map"][key] = []
-    assert found(guard, write(manifest), "--engine=1.12", "--engine=2.0") == []
-    [finding] = [each for each in found(guard, write(manifest), "--engine=cosmos") if each["severity"] == "error"]
+    assert list_findings(guard, write(manifest), "--engine=1.12", "--engine=2.0") == []
+    findings = list_findings(guard, write(manifest), "--engine=cosmos")
+    [finding] = [finding for finding in findings if finding["severity"] == "error"]
     assert finding["help"].startswith("dbt v2 leaves this node after an inline query")
 
 
 def test_each_difference_has_a_case():
     tried = {row.field.replace("city", "*") for row in ROWS}
-    assert [each.keys for each in (*WIDENED_FIELDS, *NEWLY_TYPED_FIELDS) if tried.isdisjoint(each.keys.split())] == []
+    retypings = (*WIDENED_FIELDS, *NEWLY_TYPED_FIELDS)
+    assert [retyping.keys for retyping in retypings if tried.isdisjoint(retyping.keys.split())] == []
 
 
 def test_released_v2_is_derived_from_the_early_build():

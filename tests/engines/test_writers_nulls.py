@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engines.test_loading import UNIT_TEST, found
+from tests.engines.test_loading import UNIT_TEST, list_findings
 from tests.support.checkout import checkout, replace_in
 from tests.support.samples import SALES, edited
 
@@ -21,11 +21,11 @@ NULLS = [
 @pytest.mark.parametrize("edit", NULLS, ids=str)
 def test_the_writer_is_named_and_the_remedy_works(guard, edit):
     path = edited("v2", PREVIEW, edit)
-    [finding] = found(guard, path, "--engine=1.12")
+    [finding] = list_findings(guard, path, "--engine=1.12")
     assert "dbt 2.0.0-preview.144 wrote this null itself" in finding["help"]
     assert ("YAML" in finding["help"], "manifest-guard repair" in finding["help"]) == (False, True)
     assert guard("repair", path, "--engine=1.12", "-o", "repaired/manifest.json").code == 0
-    assert found(guard, "repaired", "--engine=1.12") == []
+    assert list_findings(guard, "repaired", "--engine=1.12") == []
 
 
 @pytest.mark.parametrize("typed", ["+meta:", "+meta: {owner: finance}"])
@@ -34,7 +34,7 @@ def test_no_line_of_the_project_is_blamed_or_changed(guard, typed):
     replace_in("dbt_project.yml", "+static_analysis: 'off'", typed)
     project = Path("dbt_project.yml").read_text(encoding="utf-8")
     path = edited("v2", PREVIEW, NULLS[0], path="prod/manifest.json")
-    [finding] = found(guard, path, "--engine=1.12")
+    [finding] = list_findings(guard, path, "--engine=1.12")
     assert (finding["source"], "stale" in finding["help"], "fix" in finding["help"]) == (None, False, False)
     assert "file=prod/manifest.json" in guard("check", path, "--engine=1.12", "--format=github").out
     assert guard("fix", path, "--engine=1.12").code == 1
@@ -50,5 +50,5 @@ def test_a_reader_on_v2_is_not_sent_to_the_project(guard):
 
 
 def test_a_null_that_v1_passed_on_is_still_the_yaml_s(guard):
-    [finding] = found(guard, edited("clean", NULLS[0]), "--engine=1.12")
+    [finding] = list_findings(guard, edited("clean", NULLS[0]), "--engine=1.12")
     assert "YAML reads an empty value as null" in finding["help"]
