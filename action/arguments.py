@@ -5,7 +5,8 @@ import shlex
 import sys
 
 
-def words_of(args: str) -> list[str]:
+def split_words(args: str) -> list[str]:
+    """Return the words of a command line. Raise ValueError if it ends inside a quote or an escape."""
     # A backslash before a line break only continues the line.
     lexer = shlex.shlex(args.replace("\\\n", " "), posix=True)
     lexer.whitespace_split = True
@@ -16,8 +17,9 @@ def words_of(args: str) -> list[str]:
 
 
 def main() -> None:
+    """Print the words of the variable ARGS, or exit with 2 and an annotation if it cannot be split."""
     try:
-        words = words_of(os.environ["ARGS"])
+        words = split_words(os.environ["ARGS"])
     except ValueError as error:
         problem = f"The input args cannot be split into words: {str(error).lower()}."
         print(f"::error title=manifest-guard::{problem} Quote it as you would in a shell.", file=sys.stderr)

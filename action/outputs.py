@@ -9,15 +9,25 @@ from pathlib import Path
 SELECT_NOTHING = ["--select", "package:nothing-to-build"]
 
 
-def outputs(reports: Path) -> dict[str, list[str]]:
-    args_file, json_file = reports / "args.txt", reports / "diff.json"
-    report = json.loads(json_file.read_bytes()) if json_file.exists() else {}
+def read_outputs(reports: Path) -> dict[str, list[str]]:
+    """Return the lines of each output, by its name. A `diff` that failed may have left no reports in the folder."""
+    json_file = reports / "diff.json"
+    report = {}
+    if json_file.exists():
+        report = json.loads(json_file.read_bytes())
     plan = report.get("plan") or {}
+
+    args_file = reports / "args.txt"
+    args = []
+    if args_file.exists():
+        args = args_file.read_text(encoding="utf-8").split("\n")[:-1]  # Each argument ends with a line break.
+
+    # Only a plan can say that there is nothing to build. A run that failed has none.
+    build = "false" if plan.get("build") == [] else "true"
     return {
         "verdict": [report.get("verdict", "unproved")],
-        # Only a plan can say that there is nothing to build. A run that failed has none.
-        "build": ["false" if plan.get("build") == [] else "true"],
-        "args": args_file.read_text(encoding="utf-8").split("\n")[:-1] if args_file.exists() else [],
+        "build": [build],
+        "args": args,
         "full-refresh": plan.get("full_refresh", []),
         "full-refresh-args": plan.get("full_refresh_args", SELECT_NOTHING),
         "build-twice": plan.get("build_twice", []),
@@ -26,9 +36,11 @@ def outputs(reports: Path) -> dict[str, list[str]]:
 
 
 def main() -> None:
-    end = uuid.uuid4().hex  # No name in a manifest can hold it, and so end a value early to set another.
-    for name, lines in outputs(Path(sys.argv[1])).items():
-        text = "\n".join([f"{name}<<{end}", *lines, end, ""])
+    """Print each output as `NAME<<DELIMITER`, its lines, and the delimiter again."""
+    # The delimiter is random, so that no name in a manifest can end a value early and set another.
+    delimiter = uuid.uuid4().hex
+    for name, lines in read_outputs(Path(sys.argv[1])).items():
+        text = "\n".join([f"{name}<<{delimiter}", *lines, delimiter, ""])
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
 
 

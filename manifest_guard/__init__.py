@@ -4,8 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Break", "Change", "CheckOutcome", "DiffOutcome", "Finding", "GuardError", "ManifestResult", "Reason"]
-__all__ += ["Source", "check", "diff"]
+__all__ = [
+    "Break",
+    "Change",
+    "CheckOutcome",
+    "DiffOutcome",
+    "Finding",
+    "GuardError",
+    "ManifestResult",
+    "Reason",
+    "Source",
+    "check",
+    "diff",
+]
 
 if TYPE_CHECKING:
     from manifest_guard.commands.check.run import check
@@ -17,21 +28,24 @@ if TYPE_CHECKING:
     from manifest_guard.results.diff import DiffOutcome
 else:
     # Each name is imported on first use, so that an Airflow DAG file or `--help` pays for nothing more.
-    _MODULES = {
-        "commands.check.run": "check",
-        "commands.diff.run": "diff",
-        "errors": "GuardError",
-        "findings": "Finding Source",
-        "results.check": "CheckOutcome ManifestResult",
-        "results.changes": "Break Change Reason",
-        "results.diff": "DiffOutcome",
+    _MODULE_BY_NAME = {
+        "check": "commands.check.run",
+        "diff": "commands.diff.run",
+        "GuardError": "errors",
+        "Finding": "findings",
+        "Source": "findings",
+        "CheckOutcome": "results.check",
+        "ManifestResult": "results.check",
+        "Break": "results.changes",
+        "Change": "results.changes",
+        "Reason": "results.changes",
+        "DiffOutcome": "results.diff",
     }
-    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULE_BY_NAME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULE_BY_NAME[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), *_HOMES]
+        return [*globals(), *_MODULE_BY_NAME]

@@ -1,4 +1,9 @@
-"""The commands. Building one costs a millisecond or two, so a run that names its command builds only that."""
+"""Puts the commands together into one typer application.
+
+To add the command NAME, write `cli/NAME.py` with a function of that name, and list it in `COMMANDS`. The function's
+docstring is its `--help`. A command with subcommands has a `typer.Typer` called `app` in its module, and one that must
+see its raw arguments has a `COMMAND_CLASS`.
+"""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,26 +13,32 @@ import typer
 
 from manifest_guard import __version__
 
-# In the order of `--help`. Each is the function, or the group `app`, in the module of its name.
+# `--help` lists them in this order.
 COMMANDS = ("check", "diff", "inspect", "fix", "repair", "compat", "flags", "fetch", "explain", "engines")
 
 
-def application(arguments: Sequence[str]) -> typer.Typer:
-    named = [name for name in arguments[:1] if name in COMMANDS]
+def build_application(arguments: Sequence[str]) -> typer.Typer:
+    """Return the application that runs these arguments.
+
+    Building a command costs a millisecond or two, so if the arguments start with a command, only that one is built.
+    """
+    names_a_command = bool(arguments) and arguments[0] in COMMANDS
+    commands = arguments[:1] if names_a_command else COMMANDS
     app = typer.Typer(
         no_args_is_help=True,
-        add_completion=not named,
+        add_completion=not names_a_command,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_root)
-    for name in named or COMMANDS:
+    for name in commands:
         module = import_module(f"{__package__}.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(cls=getattr(module, "CommandClass", None))(getattr(module, name))
+            register = app.command(cls=getattr(module, "COMMAND_CLASS", None))
+            register(getattr(module, name))
     return app
 
 

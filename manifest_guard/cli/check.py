@@ -1,3 +1,5 @@
+"""Declares the options of `manifest-guard check`, and runs it."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -49,13 +51,14 @@ def check(
     from manifest_guard.manifest.ages import parse_age
 
     output = Output("check", format, report)
+    max_age = parse_age(max_state_age) if max_state_age else None
     outcome = run.check(
-        *manifests or (),
+        *(manifests or ()),
         engines=engine or (),
         state=state,
         defer_state=defer_state,
         project_dir=project_dir,
-        max_state_age=parse_age(max_state_age) if max_state_age else None,
+        max_state_age=max_age,
         strict=strict,
         config_file=config_file,
         baseline=baseline,
@@ -63,5 +66,6 @@ def check(
         confirm_with=confirm_with,
         project_only=project_only,
     )
-    output.send(outcome, View(detail, evidence=bool(engine)))
-    raise typer.Exit(0 if outcome.ok else 1)
+    output.send(outcome, View(detail=detail, evidence=bool(engine)))
+    if not outcome.ok:
+        raise typer.Exit(1)

@@ -1,9 +1,11 @@
+"""Declares the options of `manifest-guard compat`, and runs it."""
+
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 from manifest_guard.findings import has_error
 
 _HELP = "Each environment with its manifest, from upper to lower. A manifest may be any source that fetch takes."
@@ -14,9 +16,13 @@ def compat(
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show which environment can load whose manifest."""
-    from manifest_guard.commands.compat import compat as compare_environments
-    from manifest_guard.report.compat import compat_json, compat_lines
+    from manifest_guard.commands.compat import compare_environments
+    from manifest_guard.report.compat import render_compat_json, render_compat_text
 
     result = compare_environments(environments)
-    write(compat_json(result) if format is PlainFormat.json else compat_lines(result))
-    raise typer.Exit(1 if has_error(result.findings) else 0)
+    if format is PlainFormat.json:
+        write_report(render_compat_json(result))
+    else:
+        write_report(render_compat_text(result))
+    if has_error(result.findings):
+        raise typer.Exit(1)

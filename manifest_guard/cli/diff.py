@@ -1,3 +1,9 @@
+"""Declares the options of `manifest-guard diff`, and runs it.
+
+Two things need the raw arguments, before typer reads them: `--select a b` takes several values, as it does in dbt, and
+a mistyped option must not leave dbt without a selection.
+"""
+
 import os
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -15,62 +21,10 @@ from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT
 from manifest_guard.rules.plan import SELECTION_IGNORED, SELECTION_UNMATCHED
 from manifest_guard.selection.syntax import Arguments
 
-# The raw arguments of `diff`, where dbt's habits and dbt's needs go beyond what typer reads.
-
-
-_TAKE_SEVERAL = ("--select", "-s", "--exclude")
-
-
-def fallbacks(job: Arguments) -> dict[str, str]:
-    """What dbt gets, in each format that it is run on, when `diff` has no answer."""
-    return {"selector": f"{MODIFIED_AND_BELOW}\n", "args": "".join(f"{word}\n" for word in job.words())}
-
-
-class DiffCommand(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        words = list(_one_value_each(args))
-        try:
-            return super().parse_args(ctx, list(words))
-        except Exception as error:
-            if getattr(error, "exit_code", None) == 2:  # A mistyped option must not leave dbt without a selection.
-                print(fallbacks(_typed_job(words)).get(_last(words, "--format"), ""), end="")
-            raise
-
-
-def _one_value_each(words: Sequence[str]) -> Iterator[str]:
-    """`--select a b`, as dbt takes it, becomes `--select a --select b`."""
-    option, values = "", 0
-    for word in words:
-        if word.startswith("-"):
-            option, values = word, 0
-        elif option in _TAKE_SEVERAL and values and not _is_manifest(word):
-            yield option
-        else:
-            values += 1
-        yield word
-
-
-def _is_manifest(word: str) -> bool:
-    return word.endswith((".json", ".gz")) or os.path.isfile(f"{word}/manifest.json")  # noqa: PTH113
-
-
-def _typed_job(words: Sequence[str]) -> Arguments:
-    select, exclude = _values(words, "--select", "-s"), _values(words, "--exclude")
-    return job_arguments(select, exclude, _last(words, "--selector"), _last(words, "--indirect-selection"))
-
-
-def _values(words: Sequence[str], *options: str) -> list[str]:
-    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return [value for option, value in pairwise(parts) if option in options and not value.startswith("-")]
-
-
-def _last(words: Sequence[str], option: str) -> str:
-    return ["", *_values(words, option)][-1]
-
-
-CommandClass = DiffCommand
-# These findings say that dbt will not do what the job asks of it.
-_ABOUT_THE_JOB = (SELECTION_UNMATCHED.id, SELECTION_IGNORED.id, ENV_FILE_CUT_SHORT.id)
+_OPTIONS_WITH_SEVERAL_VALUES = ("--select", "-s", "--exclude")
+_EXIT_USAGE_ERROR = 2
+# A finding of these rules says that dbt will not do what the job asks of it.
+_RULES_ABOUT_THE_JOB = (SELECTION_UNMATCHED.id, SELECTION_IGNORED.id, ENV_FILE_CUT_SHORT.id)
 
 
 def diff(
@@ -112,25 +66,114 @@ def diff(
     report: options.ReportOption = None,
 ) -> None:
     """Say what a change breaks, what dbt selects, and what to build."""
-    job = (select or (), exclude or (), selector, indirect_selection)
-    output = Output("diff", format, report, fallbacks(job_arguments(*job)))
-    with output.falling_back():
+    typed_job = job_arguments(select or (), exclude or (), selector, indirect_selection)
+    output = Output("diff", format, report, _build_fallbacks(typed_job))
+    with output.fall_back_on_error():
         from manifest_guard.commands.diff.options import DiffOptions, job_of, resolve_target
         from manifest_guard.commands.diff.run import diff_report
 
-        planning = (*job, skip_unaffected, consumer or (), impact)
-        asked = DiffOptions(manifest, state, engine, fail_on, project_dir, strict, config_file, *planning)
-        target = resolve_target(asked)
-        output.fallbacks = fallbacks(job_of(target.settings))
-        result = diff_report(asked, target, for_people=output.is_for_people)
-        output.warn([_one_line(each) for each in result.outcome.findings if each.rule in _ABOUT_THE_JOB])
-        if doubts := result.details.doubts:
-            output.fall_back([_one_line(each) for each in doubts])
+        diff_options = DiffOptions(
+            manifest=manifest,
+            state=state,
+            engine=engine,
+            fail_on=fail_on,
+            project_dir=project_dir,
+            strict=strict,
+            config_file=config_file,
+            select=select or (),
+            exclude=exclude or (),
+            selector=selector,
+            indirect_selection=indirect_selection,
+            skip_unaffected=skip_unaffected,
+            consumers=consumer or (),
+            impact=impact,
+        )
+        target = resolve_target(diff_options)
+        # The configuration file can set the job's selection too.
+        output.fallbacks = _build_fallbacks(job_of(target.settings))
+        result = diff_report(diff_options, target, for_people=output.is_for_people)
+
+        about_the_job = [finding for finding in result.outcome.findings if finding.rule in _RULES_ABOUT_THE_JOB]
+        output.warn(_describe_findings(about_the_job))
+        if result.details.doubts:
+            output.fall_back(_describe_findings(result.details.doubts))
         elif not result.outcome.plan:
             output.fall_back(["there is no plan: dbt will stop on this selection, as `diff` explains"], only="args")
-        output.send(result, View(detail, show_values=show_values))
-    raise typer.Exit(0 if result.outcome.ok else 1)
+        output.send(result, View(detail=detail, show_values=show_values))
+    if not result.outcome.ok:
+        raise typer.Exit(1)
 
 
-def _one_line(finding: Finding) -> str:
-    return f"{finding.severity}[{finding.rule}]: {finding.message}"
+def _build_fallbacks(job: Arguments) -> dict[str, str]:
+    """Return the text that dbt gets when `diff` has no answer, for each format that is passed to dbt."""
+    return {"selector": f"{MODIFIED_AND_BELOW}\n", "args": "".join(f"{word}\n" for word in job.words())}
+
+
+def _describe_findings(findings: Sequence[Finding]) -> list[str]:
+    """Return one line for each finding, to print on standard error."""
+    return [f"{finding.severity}[{finding.rule}]: {finding.message}" for finding in findings]
+
+
+class DiffCommand(TyperCommand):
+    """A typer command that takes `--select a b`, and prints the fallback for dbt even after a usage error."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Let typer parse the arguments, once each value has an option of its own."""
+        words = list(_repeat_option_for_each_value(args))
+        try:
+            return super().parse_args(ctx, list(words))  # The parser uses up the list that it is given.
+        except Exception as error:
+            if getattr(error, "exit_code", None) == _EXIT_USAGE_ERROR:
+                _print_fallback(words)
+            raise
+
+
+COMMAND_CLASS = DiffCommand  # `cli/app.py` looks for this name.
+
+
+def _repeat_option_for_each_value(words: Sequence[str]) -> Iterator[str]:
+    """Yield the words, with `--select a b` turned into `--select a --select b`."""
+    option = ""
+    has_value = False
+    for word in words:
+        if word.startswith("-"):
+            option = word
+            has_value = False
+        elif option in _OPTIONS_WITH_SEVERAL_VALUES and has_value and not _is_manifest(word):
+            yield option
+        else:
+            has_value = True
+        yield word
+
+
+def _is_manifest(word: str) -> bool:
+    """Return True if the word looks like the MANIFEST argument, and not like one more selector."""
+    return word.endswith((".json", ".gz")) or os.path.isfile(f"{word}/manifest.json")  # noqa: PTH113
+
+
+def _print_fallback(words: Sequence[str]) -> None:
+    """Print the fallback of the `--format` in arguments that typer has refused, if that format has one."""
+    job = job_arguments(
+        select=_find_values(words, "--select", "-s"),
+        exclude=_find_values(words, "--exclude"),
+        selector=_find_last_value(words, "--selector"),
+        indirect_selection=_find_last_value(words, "--indirect-selection"),
+    )
+    format = _find_last_value(words, "--format")
+    print(_build_fallbacks(job).get(format, ""), end="")
+
+
+def _find_values(words: Sequence[str], *spellings: str) -> list[str]:
+    """Return each value of an option, whether it is written `--option value` or `--option=value`."""
+    parts = []
+    for word in words:
+        if word.startswith("--"):
+            parts += word.split("=", 1)
+        else:
+            parts.append(word)
+    return [value for option, value in pairwise(parts) if option in spellings and not value.startswith("-")]
+
+
+def _find_last_value(words: Sequence[str], option: str) -> str:
+    values = _find_values(words, option)
+    return values[-1] if values else ""

@@ -1,10 +1,12 @@
+"""Declares the options of `manifest-guard engines` and of its subcommand `learn`, and runs them."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -14,9 +16,12 @@ def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> 
     """List the engines and the evidence for each, or learn a new one."""
     if context.invoked_subcommand:
         return
-    from manifest_guard.report.engines import engines_json, engines_lines
+    from manifest_guard.report.engines import render_engines_json, render_engines_text
 
-    write(engines_json() if format is PlainFormat.json else engines_lines())
+    if format is PlainFormat.json:
+        write_report(render_engines_json())
+    else:
+        write_report(render_engines_text())
 
 
 @app.command()
@@ -35,12 +40,13 @@ def learn(
     """
     from manifest_guard.engines.learning.learn import learn as learn_schema
     from manifest_guard.files import atomic_write
-    from manifest_guard.report.engines import learned_lines
-    from manifest_guard.report.progress import question_counter
+    from manifest_guard.report.engines import render_learn_text
+    from manifest_guard.report.progress import count_questions
 
-    # Opened first, so that a path that cannot be written costs no minutes.
-    with atomic_write(output) as file, question_counter() as on_answers:
+    # The file is opened first, so that a path that cannot be written costs no minutes.
+    with atomic_write(output) as file, count_questions() as on_answers:
         learned = learn_schema(dbt, name, on_answers)
         file.write(learned.text.encode())
-    write(learned_lines(learned, output))
-    raise typer.Exit(1 if not learned.verified or (fail_on_difference and learned.differences) else 0)
+    write_report(render_learn_text(learned, output))
+    if not learned.verified or (fail_on_difference and learned.differences):
+        raise typer.Exit(1)

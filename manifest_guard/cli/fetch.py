@@ -1,10 +1,12 @@
+"""Declares the options of `manifest-guard fetch`, and runs it."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 from manifest_guard.remote import DEFAULT_TIMEOUT_SECONDS
 
 _SOURCE_HELP = "dbt://job/ID, dbt://run/ID, dbt://environment/ID, or an https://, s3://, gs:// or az:// URL."
@@ -22,9 +24,13 @@ def fetch(
 
     The dbt platform needs DBT_CLOUD_ACCOUNT_HOST, DBT_CLOUD_ACCOUNT_ID and DBT_CLOUD_TOKEN in the environment.
     """
-    from manifest_guard.commands.fetch import fetch as download
-    from manifest_guard.report.fetch import fetch_json, fetch_lines
+    from manifest_guard.commands.fetch import fetch_manifest
+    from manifest_guard.report.fetch import render_fetch_json, render_fetch_text
 
-    result = download(source, output, timeout)
-    write(fetch_json(result) if format is PlainFormat.json else fetch_lines(result))
-    raise typer.Exit(0 if result.ok else 1)
+    result = fetch_manifest(source, output, timeout)
+    if format is PlainFormat.json:
+        write_report(render_fetch_json(result))
+    else:
+        write_report(render_fetch_text(result))
+    if not result.ok:
+        raise typer.Exit(1)

@@ -1,9 +1,11 @@
+"""Declares the options of `manifest-guard fix`, and runs it."""
+
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import ConfigFileOption, ManifestArgument, ProjectDirOption
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 from manifest_guard.findings import has_error
 
 
@@ -18,9 +20,10 @@ def fix(
     diff: Annotated[bool, typer.Option("--diff", help="Show the changes and write nothing.")] = False,
 ) -> None:
     """Correct the project's lines that an engine would refuse."""
-    from manifest_guard.commands import fix as fixing
-    from manifest_guard.report.fix import fix_lines
+    from manifest_guard.commands.fix import fix_projects
+    from manifest_guard.report.fix import render_fix_text
 
-    results = fixing.fix(manifest, engine or (), project_dir, config_file, write=not diff)
-    write(fix_lines(results, written=not diff))
-    raise typer.Exit(1 if any(has_error(result.left) for result in results) else 0)
+    results = fix_projects(manifest, engine or (), project_dir, config_file, write=not diff)
+    write_report(render_fix_text(results, written=not diff))
+    if any(has_error(result.unfixed) for result in results):
+        raise typer.Exit(1)

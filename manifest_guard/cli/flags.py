@@ -1,9 +1,11 @@
+"""Declares the options of `manifest-guard flags`, and runs it."""
+
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import FormatOption, PlainFormat
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import has_error
 
@@ -18,10 +20,14 @@ def flags(
 ) -> None:
     """Show which state and deferral flags a dbt command gets, and why."""
     from manifest_guard.commands.flags import resolve_flags
-    from manifest_guard.report.flags import flags_json, flags_lines
+    from manifest_guard.report.flags import render_flags_json, render_flags_text
 
     if len(set(engine)) > 1:
         raise GuardError("flags takes one --engine, since each reads a command in its own way. Run it once for each.")
     result = resolve_flags(engine[0], dbt_arguments or ())
-    write(flags_json(result) if format is PlainFormat.json else flags_lines(result))
-    raise typer.Exit(1 if has_error(result.findings) else 0)
+    if format is PlainFormat.json:
+        write_report(render_flags_json(result))
+    else:
+        write_report(render_flags_text(result))
+    if has_error(result.findings):
+        raise typer.Exit(1)

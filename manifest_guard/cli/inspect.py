@@ -1,9 +1,11 @@
+"""Declares the options of `manifest-guard inspect`, and runs it."""
+
 from typing import Annotated
 
 import typer
 
 from manifest_guard.cli.options import FormatOption, ManifestArgument, PlainFormat, ProjectDirOption
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 
 
 def inspect(
@@ -24,15 +26,16 @@ def inspect(
     format: FormatOption = PlainFormat.text,
 ) -> None:
     """Show what a manifest holds, one node, or what a config became."""
-    from manifest_guard.commands.inspect import run
+    from manifest_guard.commands.inspect.run import UnreadableManifest, inspect_manifest
 
-    answer = run.inspect(manifest, node, config=config, engines=engine or (), project_dir=project_dir)
+    answer = inspect_manifest(manifest, node, config=config, engines=engine or (), project_dir=project_dir)
     if format is PlainFormat.json:
-        from manifest_guard.report.inspect.json import inspect_json
+        from manifest_guard.report.inspect.json import render_inspect_json
 
-        write(inspect_json(answer))
+        write_report(render_inspect_json(answer))
     else:
-        from manifest_guard.report.inspect.text import inspect_lines
+        from manifest_guard.report.inspect.text import render_inspect_text
 
-        write(inspect_lines(answer, detail))
-    raise typer.Exit(1 if isinstance(answer, run.Unreadable) else 0)
+        write_report(render_inspect_text(answer, detail=detail))
+    if isinstance(answer, UnreadableManifest):
+        raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Declares the options and arguments that several commands share."""
 
 from enum import Enum
 from pathlib import Path
@@ -11,6 +11,8 @@ from manifest_guard.words import join_words
 
 
 class PlainFormat(str, Enum):
+    """The value of `--format` in a command that has only these two formats."""
+
     text = "text"
     json = "json"
 
@@ -37,5 +39,6 @@ ReportOption = Annotated[
 
 
 def format_option(command: Command) -> Any:
+    """Return the `--format` option of `check` or `diff`, with help that lists the command's formats."""
     names = formats_of(command)
     return typer.Option(metavar="F", help=f"{join_words(names, 'or')}.", autocompletion=lambda: names)

@@ -1,14 +1,18 @@
-"""Sending the outcome of `check` or `diff` to standard output and to report files."""
+"""Sends reports to standard output and to files.
+
+`check` and `diff` have many formats and take `--report`, so they use `Output`. Other commands call `write_report`.
+"""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from manifest_guard.errors import GuardError
-from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, formats_of, render
+from manifest_guard.report import render_report
+from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, formats_of
 from manifest_guard.words import join_words
 
 if TYPE_CHECKING:
@@ -18,29 +22,48 @@ if TYPE_CHECKING:
     from manifest_guard.results.diff import DiffReport
 
 
+class _Destination(NamedTuple):
+    """One report that was asked for."""
+
+    format: str
+    file: Path | None
+    """None stands for standard output."""
+
+
 class Output:
-    """Made before the work starts, so that a mistyped `--report` costs no time."""
+    """The reports that one `check` or `diff` has yet to write.
+
+    It is made before the work starts, so that a mistyped `--report` costs no time.
+
+    Some formats are passed to dbt, as in `dbt build $(manifest-guard diff --format args)`. The shell drops our exit
+    code there, so when we have no answer, dbt must still fail or build as it would have without us. `fallbacks` holds
+    the text to give it then, for each such format.
+    """
 
     def __init__(
         self, command: Command, format: str, reports: Sequence[str] | None, fallbacks: Mapping[str, str] | None = None
     ) -> None:
-        """`fallbacks` has, for each format that dbt is run on, what to give it when there is no answer."""
-        self._command, self.fallbacks, formats = command, fallbacks or {}, formats_of(command)
+        """`format` is the value of `--format`, and `reports` has the value of each `--report`."""
+        self._command = command
+        self.fallbacks = fallbacks or {}
+        formats = formats_of(command)
         if format not in formats:
             raise GuardError(f"--format takes {join_words(formats, 'or')}, not '{format}'")
-        self._feeds_dbt = format in self.fallbacks
-        self._places: list[tuple[str, Path | None]] = [(format, None)]
-        with self.falling_back():
-            # Files come first, so that a reader who closes the pipe does not lose them.
-            self._places[:0] = [_report_file(report, formats) for report in reports or ()]
+        self._stdout_goes_to_dbt = format in self.fallbacks
+        self._pending = [_Destination(format, None)]
+        with self.fall_back_on_error():
+            files = [_parse_report_option(report, formats) for report in reports or ()]
+        # Files come first, so that a reader who closes the pipe does not lose them.
+        self._pending = files + self._pending
 
     @property
     def is_for_people(self) -> bool:
-        return any(format not in FOR_PROGRAMS for format, _ in self._places)
+        """Return True if any of the reports needs the extra work that makes it readable."""
+        return any(destination.format not in FOR_PROGRAMS for destination in self._pending)
 
     @contextmanager
-    def falling_back(self) -> Iterator[None]:
-        """A shell's `$(...)` drops the exit code, so dbt must then fail or build as it would have without us."""
+    def fall_back_on_error(self) -> Iterator[None]:
+        """Write the fallbacks if the block raises anything at all, and raise it again."""
         try:
             yield
         except BaseException:
@@ -48,34 +71,38 @@ class Output:
             raise
 
     def fall_back(self, causes: Sequence[str] = (), only: str | None = None) -> None:
-        waiting = [place for place in self._places if place[0] in self.fallbacks and only in (None, place[0])]
-        self._places = [place for place in self._places if place not in waiting]
-        for format, file in reversed(waiting):
-            write(self.fallbacks[format], file)
-        if waiting:
-            _tell(causes)
+        """Write the fallback in place of each report that has one, or only in place of those in the format `only`.
+
+        If any was written, print `causes` on standard error.
+        """
+        replaced = [
+            destination
+            for destination in self._pending
+            if destination.format in self.fallbacks and only in (None, destination.format)
+        ]
+        self._pending = [destination for destination in self._pending if destination not in replaced]
+        # Standard output comes first, so that dbt gets its fallback even if a file cannot be written.
+        for format, file in reversed(replaced):
+            write_report(self.fallbacks[format], file)
+        if replaced:
+            _print_to_stderr(causes)
 
     def warn(self, warnings: Sequence[str]) -> None:
-        """Where standard output goes to dbt, nobody sees a finding unless it is on standard error."""
-        if self._feeds_dbt:
-            _tell(warnings)
+        """Print the warnings on standard error if standard output goes to dbt, where nobody would see them."""
+        if self._stdout_goes_to_dbt:
+            _print_to_stderr(warnings)
 
     def send(self, result: "CheckOutcome | DiffReport", view: View) -> None:
+        """Render and write each report that no fallback has replaced."""
         from manifest_guard.report.progress import erase_progress
 
         erase_progress()
-        for format, file in self._places:
-            write(render(self._command, format, result, view), file)
+        for format, file in self._pending:
+            write_report(render_report(self._command, format, result, view), file)
 
 
-def _tell(remarks: Sequence[str]) -> None:
-    from manifest_guard.report.escaping import escape_for_log
-
-    for remark in remarks:
-        print(escape_for_log(f"manifest-guard: {remark}"), file=sys.stderr)
-
-
-def write(report: "str | Iterable[Text]", file: Path | None = None) -> None:
+def write_report(report: "str | Iterable[Text]", file: Path | None = None) -> None:
+    """Write finished text, or styled lines, to the file. With no file, print it."""
     if not isinstance(report, str):
         from manifest_guard.report.terminal import plain, show
 
@@ -92,10 +119,18 @@ def write(report: "str | Iterable[Text]", file: Path | None = None) -> None:
         stream.write(report.encode(errors="backslashreplace"))
 
 
-def _report_file(report: str, formats: Sequence[str]) -> tuple[str, Path]:
-    format, _, file = report.partition("=")
+def _parse_report_option(option: str, formats: Sequence[str]) -> _Destination:
+    """Read one `--report FORMAT=FILE`."""
+    format, _, file = option.partition("=")
     if format not in formats or file in ("", "-"):
         raise GuardError(f"--report takes FORMAT=FILE, such as sarif=guard.sarif. Formats: {', '.join(formats)}.")
     if Path(file).name == "manifest.json":
         raise GuardError(f"--report would write over the manifest {file}. Choose another name.")
-    return format, Path(os.path.expanduser(file))  # noqa: PTH111  (Path.expanduser raises for an unknown user)
+    return _Destination(format, Path(os.path.expanduser(file)))  # noqa: PTH111  (Path's own raises for an unknown user.)
+
+
+def _print_to_stderr(remarks: Sequence[str]) -> None:
+    from manifest_guard.report.escaping import escape_for_log
+
+    for remark in remarks:
+        print(escape_for_log(f"manifest-guard: {remark}"), file=sys.stderr)

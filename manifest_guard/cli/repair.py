@@ -1,9 +1,11 @@
+"""Declares the options of `manifest-guard repair`, and runs it."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from manifest_guard.cli.output import write
+from manifest_guard.cli.output import write_report
 
 
 def repair(
@@ -19,9 +21,10 @@ def repair(
     ],
 ) -> None:
     """Write a copy of a manifest that the engine loads."""
-    from manifest_guard.commands.repair import run as repairing
-    from manifest_guard.report.repair import repair_lines
+    from manifest_guard.commands.repair.run import repair_manifest
+    from manifest_guard.report.repair import render_repair_text
 
-    result = repairing.repair(manifest, engine, output)
-    write(repair_lines(result))
-    raise typer.Exit(1 if result.findings else 0)
+    result = repair_manifest(manifest, engine, output)
+    write_report(render_repair_text(result))
+    if result.findings:
+        raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""`flags`: what one dbt command will end up with."""
+"""The `flags` command: works out and checks the state and deferral flags that one dbt command gets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,49 +20,73 @@ from manifest_guard.rules.state.place import report_missing_state, suggest_other
 
 @dataclass(frozen=True)
 class FlagsResult:
+    """The result of one `flags`."""
+
     engine: Engine
     flags: Mapping[str, Setting]
+    """Each flag by its name, such as `defer_state`, with its value and where that came from."""
     findings: Sequence[Finding]
 
 
 def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:
+    """Return the flags that `dbt ARGUMENTS` would get on the engine, in this environment and working folder."""
     invocation = Invocation(resolve_dbt_engine(engine), arguments)
-    judges = (check_env_file, check_options, check_variables, check_settings, _state_findings)
-    findings = {finding.message: finding for judge in judges for finding in judge(invocation)}
-    findings |= {each.message: each for each in report_borrowed_behaviour(invocation.engine, "its flags are read")}
+    findings = [
+        *check_env_file(invocation),
+        *check_options(invocation),
+        *check_variables(invocation),
+        *check_settings(invocation),
+        *_check_state_folders(invocation),
+        *report_borrowed_behaviour(invocation.engine, "its flags are read"),
+    ]
+    distinct_findings = {finding.message: finding for finding in findings}.values()
+    findings = [replace(finding, engines=(invocation.engine.name,)) for finding in distinct_findings]
+
     flags = invocation.settings()
     for name in STATE_FLAGS:
+        # dbt wants a folder, so a flag that names a file gives it no state.
         if flags[name].value and names_a_file(flags[name].value):
             flags[name] = flags[name]._replace(value=None)
-    named = (replace(finding, engines=(invocation.engine.name,)) for finding in findings.values())
-    return FlagsResult(invocation.engine, flags, worst_first(named))
+    return FlagsResult(invocation.engine, flags, worst_first(findings))
 
 
-def _state_findings(invocation: Invocation) -> Iterator[Finding]:
-    target = invocation.setting("target_path").value
-    needed = _needed_states(invocation)
+def _check_state_folders(invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding for each state flag that names the target path, or a folder with no manifest."""
+    target_path = invocation.setting("target_path").value
+    needed_flags = _find_needed_state_flags(invocation)
     for name in STATE_FLAGS:
-        given, state = invocation.given(name), invocation.setting(name)
-        if not given or not state.value or (invocation.is_v1 and names_a_file(state.value)):
+        given = invocation.given(name)
+        state = invocation.setting(name)
+        if not given or not state.value:
             continue
-        if real_path(state.value) == real_path(target):
-            if invocation.line.command != "retry":
+        if invocation.is_v1 and names_a_file(state.value):  # v1 refuses the flag itself, which is another finding.
+            continue
+        if real_path(state.value) == real_path(target_path):
+            if invocation.line.command != "retry":  # `retry` is meant to read what the last run left there.
                 message = f"{state.origin} is the target path, so dbt overwrites the state before it compares"
                 yield STATE_IS_TARGET.finding(message, "Keep the state in a folder of its own.", severity="warning")
         elif not holds_manifest(state.value):
             hint = suggest_other_folder(invocation, str(given[0].value))
-            finding = report_missing_state(
-                state.value, [invocation.engine] if name in needed else [], "", hint, [target]
-            )
-            yield finding if name in needed else replace(finding, severity="warning")
+            if name in needed_flags:
+                yield report_missing_state(state.value, [invocation.engine], hint=hint, targets=[target_path])
+            else:
+                finding = report_missing_state(state.value, [], hint=hint, targets=[target_path])
+                yield replace(finding, severity="warning")
 
 
-def _needed_states(invocation: Invocation) -> set[str]:
-    """The state flags whose manifest this command will want."""
+def _find_needed_state_flags(invocation: Invocation) -> set[str]:
+    """Return which of `state` and `defer_state` name a manifest that this dbt command will want."""
+    needed = set()
+    if find_state_selector(invocation):
+        needed.add("state")
+
     has_defer_state = bool(invocation.given("defer_state"))
-    needed = {"state"} if find_state_selector(invocation) else set()
-    if invocation.line.command == "clone" or (invocation.resolves_refs and invocation.setting("defer").value):
-        needed.add("defer_state" if has_defer_state else "state")
+    is_clone = invocation.line.command == "clone"
+    if is_clone or (invocation.resolves_refs and invocation.setting("defer").value):
+        if has_defer_state:
+            needed.add("defer_state")
+        else:
+            needed.add("state")
     if not invocation.is_v1 and has_defer_state and not invocation.given("state"):
         needed.add("defer_state")
     return needed

@@ -1,6 +1,10 @@
-"""A second core that runs ahead through a large manifest, and vouches for the entries that every engine loads.
+"""Uses a second core to validate a large manifest ahead of the main pass.
 
-The main pass never waits for it and finds every fault itself, so a scout that lags or dies only saves less.
+The scout is a forked process. It starts a quarter of the way into the file, and reports how far it has read without
+meeting anything that an engine refuses. The main pass need not validate the entries in that stretch again: the scout
+"vouches" for them.
+
+The main pass never waits for the scout and finds every fault itself, so a scout that lags or dies only saves less.
 """
 
 import mmap
@@ -18,84 +22,120 @@ from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.manifest.reading.stream import BATCH_BYTES, find_likely_commas, read_batches
 from manifest_guard.rules.loading.scan import LoadScan
 
-SMALLEST_BYTES = 6 << 20  # below this, starting it costs what it saves
-_HEAD_START = 0.25  # of the file; with less, the main pass overtakes it
-_OPENING = b'{"nodes": {'
-_SECTIONS = {*GRAPH_SECTIONS, "macros", "docs", "groups", "selectors", "disabled", "parent_map", "child_map"}
+SMALLEST_BYTES = 6 << 20  # For a file under 6 MiB, starting the scout costs what it saves.
+_HEAD_START = 0.25  # The scout skips this share of the file. With less, the main pass overtakes it.
+# The scout puts this before the bytes that it reads, so that they look like the start of a manifest.
+_FAKE_OPENING = b'{"nodes": {'
+_KNOWN_SECTIONS = {*GRAPH_SECTIONS, "macros", "docs", "groups", "selectors", "disabled", "parent_map", "child_map"}
 
 
-def read_judged_batches(loading: LoadScan, file: ManifestFile) -> Iterator[Batch]:
-    """The file's batches. `loading` judges each one that no scout has vouched for."""
-    with _scouting(file, loading) as scout:
-        for batch in file.batches(scout.vouches if scout else None):
+def read_judged_batches(load_scan: LoadScan, file: ManifestFile) -> Iterator[Batch]:
+    """Yield the file's batches. `load_scan` first validates each one that no scout has vouched for."""
+    with _start_scout(file, load_scan) as scout:
+        is_vouched_for = scout.vouches if scout else None
+        for batch in file.batches(is_vouched_for):
             if scout and scout.has_vouched_for(batch):
-                loading.pass_over(batch)
+                load_scan.pass_over(batch)
             else:
-                loading.feed(batch)
+                load_scan.feed(batch)
             yield batch
 
 
 class _Scout:
+    """The stretch of the file that the scout has found sound. The child process calls `run`, the parent the rest."""
+
     def __init__(self, start: int) -> None:
+        """`start` is the offset in the file at which the scout begins to read."""
         self._start = start
         self._starts_in_nodes = False
-        self._reached = memoryview(mmap.mmap(-1, 8)).cast("Q")  # shared across the fork
+        # This one 64-bit number is shared across the fork. It is the offset at which the sound stretch ends.
+        self._reached = memoryview(mmap.mmap(-1, 8)).cast("Q")
 
     def vouches(self, start: int, end: int) -> bool:
+        """Return True if the scout has read the bytes between these offsets, and every engine loads them."""
         return self._starts_in_nodes and self._start <= start and end <= self._reached[0]
 
     def has_vouched_for(self, batch: Batch) -> bool:
-        """To be asked of every batch in turn: the scout only guessed that it starts among the nodes."""
+        """Return True if the batch need not be validated.
+
+        Ask this of every batch in turn. The scout only guessed that it starts among the nodes, and the batch that
+        reaches its start shows whether the guess was right.
+        """
         start, end = batch.span
         if start < self._start <= end + 1:
             self._starts_in_nodes = batch.section == "nodes"
         return not batch.quirks and self.vouches(start, end)
 
-    def run(self, stream: IO[bytes], loading: LoadScan) -> None:
+    def run(self, stream: IO[bytes], load_scan: LoadScan) -> None:
+        """Validate batch after batch and publish how far that has got. Stop at the first that is not plainly sound."""
         stream.seek(self._start)
-        opening = iter([_OPENING])
-        for batch in read_batches(lambda size: next(opening, None) or stream.read(size)):
-            loading.feed(batch)
-            # Under another name, a wrong guess of where to start could pass an entry off as a section.
-            if batch.section not in _SECTIONS or batch.quirks or loading.has_refused:
+        unread_opening = [_FAKE_OPENING]
+
+        def read(size: int) -> bytes:
+            if unread_opening:
+                return unread_opening.pop()
+            return stream.read(size)
+
+        for batch in read_batches(read):
+            load_scan.feed(batch)
+            # After a wrong guess of where to start, an entry could pass for a section with an unknown name.
+            if batch.section not in _KNOWN_SECTIONS or batch.quirks or load_scan.has_refused:
                 return
-            self._reached[0] = max(self._reached[0], self._start - len(_OPENING) + batch.span[1])
+            end_in_file = self._start - len(_FAKE_OPENING) + batch.span[1]
+            self._reached[0] = max(self._reached[0], end_in_file)
 
 
 @contextmanager
-def _scouting(file: ManifestFile, loading: LoadScan) -> Iterator[_Scout | None]:
-    if not _is_worth_it(file):
+def _start_scout(file: ManifestFile, load_scan: LoadScan) -> Iterator[_Scout | None]:
+    """Yield a running scout, and kill its process afterwards. Yield None if one would not help or cannot start."""
+    if not _is_worth_scouting(file):
         yield None
         return
-    # Opened before the main pass does, which refuses a file that has been replaced since its metadata was read.
+    scout = None
+    child_pid = None
+    # This opens the file before the main pass does, which refuses one that was replaced since its metadata was read.
     with file.path.open("rb", buffering=0) as stream:
-        offset = stream.seek(int(os.fstat(stream.fileno()).st_size * _HEAD_START))
-        comma = next(find_likely_commas(stream.read(BATCH_BYTES)), None)
-        scout = _Scout(offset + (comma or 0) + 1)
-        child = _fork() if comma else None
-        if child == 0:
-            try:
-                scout.run(stream, loading)
-            finally:
-                os._exit(0)
+        start = _guess_start_of_node(stream)
+        if start is not None:
+            scout = _Scout(start)
+            child_pid = _fork_if_safe()
+            if child_pid == 0:  # This is the child, which must never return into the parent's code.
+                try:
+                    scout.run(stream, load_scan)
+                finally:
+                    os._exit(0)
+    if not child_pid:
+        yield None
+        return
     try:
-        yield scout if child else None
+        yield scout
     finally:
-        if child:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        os.kill(child_pid, signal.SIGKILL)
+        os.waitpid(child_pid, 0)
 
 
-def _is_worth_it(file: ManifestFile) -> bool:
+def _is_worth_scouting(file: ManifestFile) -> bool:
+    """Return True if the file is large and not compressed, forking is allowed, and there is a second core."""
     if not may_fork.get() or sys.platform != "linux" or file.path.suffix == ".gz":
         return False
     return file.path.stat().st_size >= SMALLEST_BYTES and len(os.sched_getaffinity(0)) > 1
 
 
-def _fork() -> int | None:
-    if threading.active_count() > 1:  # as an object store's driver leaves; their locks would be copied
+def _guess_start_of_node(stream: IO[bytes]) -> int | None:
+    """Return an offset, soon after the head start, at which an entry seems to begin. Return None if none does."""
+    file_size = os.fstat(stream.fileno()).st_size
+    offset = stream.seek(int(file_size * _HEAD_START))
+    comma = next(find_likely_commas(stream.read(BATCH_BYTES)), None)
+    if comma is None:
         return None
-    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # The system would reap it, and could reuse its id.
+    return offset + comma + 1
+
+
+def _fork_if_safe() -> int | None:
+    """Return what `os.fork` returns, or None if forking is unsafe or fails."""
+    if threading.active_count() > 1:  # An object store's driver leaves threads, whose locks would be copied.
+        return None
+    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # The system would reap the child, and could reuse its id.
         return None
     try:
         return os.fork()

@@ -1,6 +1,6 @@
-"""`compat` for people and for programs."""
+"""Renders the result of `compat`, as a grid for people and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -13,6 +13,7 @@ from manifest_guard.rules.state.refusals import summarise_refusals
 from manifest_guard.words import shorten
 
 _CAUSE_WIDTH = 48
+_VERSION_WIDTH = 30
 _STATUS_WORDS = {
     "moved": " (done)",
     "moved-too-early": " (moved too early)",
@@ -23,63 +24,80 @@ _STATUS_WORDS = {
 }
 
 
-def compat_lines(result: CompatResult) -> Iterator[Text]:
-    """The grid has only the pairs that matter: a lower environment reads an upper one's manifest."""
-    readers, writers = result.environments[1:], result.environments[:-1]
-    rows = [[line(("reader \\ manifest", "dim")), *map(_title, writers)]]
-    for row, reader in enumerate(readers):
-        cells = [_cell(reader, writer) if column <= row else line("-") for column, writer in enumerate(writers)]
-        rows.append([_title(reader), *cells])
-    yield from table(rows, gap=3)
+def render_compat_text(result: CompatResult) -> Iterator[Text]:
+    """Yield the grid of who reads whose manifest, the findings, and the order in which to move to v2."""
+    yield from _render_grid(result.environments)
     for finding in result.findings:
         yield line()
         yield from finding_lines(finding)
+
     statuses = {status for _, status in result.order}
-    if statuses != {"moved"}:
-        yield line()
-    if not (statuses <= {"next", "waiting"} or statuses == {"moved"}):  # or it would only repeat the arguments
+    if statuses == {"moved"}:
+        return
+    yield line()
+    # While all are on v1 and none is blocked, the order would only repeat the arguments.
+    if not statuses <= {"next", "waiting"}:
         steps = (f"{number}. {name}{_STATUS_WORDS[status]}" for number, (name, status) in enumerate(result.order, 1))
         yield line(("Order of moving to v2: ", "bold"), "   ".join(steps))
-    if statuses != {"moved"}:
-        yield line(
-            "Only loading was checked. Before an environment moves to v2, run v2's own `dbt parse` on the project."
-        )
+    yield line("Only loading was checked. Before an environment moves to v2, run v2's own `dbt parse` on the project.")
 
 
-def compat_json(result: CompatResult) -> str:
-    environments = result.environments
+def _render_grid(environments: Sequence[Environment]) -> Iterator[Text]:
+    """Return the lines of a grid with only the pairs that matter: a lower environment reads an upper one's manifest."""
+    readers = environments[1:]
+    writers = environments[:-1]
+    rows = [[line(("reader \\ manifest", "dim")), *map(_render_title, writers)]]
+    for upper_count, reader in enumerate(readers, start=1):
+        verdicts = [_render_verdict(reader, writer) for writer in writers[:upper_count]]
+        dashes = [line("-") for _ in writers[upper_count:]]
+        rows.append([_render_title(reader), *verdicts, *dashes])
+    return table(rows, gap=3)
+
+
+def _render_title(environment: Environment) -> Text:
+    version = shorten(environment.manifest.dbt_version or "unknown", _VERSION_WIDTH)
+    return line((environment.name, "bold"), f" ({version})")
+
+
+def _render_verdict(reader: Environment, writer: Environment) -> Text:
+    """Return the cell that says whether the reader loads the writer's manifest, with the first cause if it does not."""
+    refusals = reader.find_refusals_of(writer)
+    if refusals is None:
+        return line(("not known", "yellow"))
+    if refusals:
+        return line(("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
+    if reader.engine and reader.engine.verified:
+        return line(("loads", "green"))
+    return line(("loads (not verified)", "yellow"))
+
+
+def render_compat_json(result: CompatResult) -> str:
+    """Return the JSON document. Its grid has every pair of environments, in both directions."""
+    grid = {}
+    for reader in result.environments:
+        grid[reader.name] = {writer.name: _verdict_to_json(reader, writer) for writer in result.environments}
     return document(
-        environments=[
-            {
-                "name": each.name,
-                "path": each.manifest.path,
-                "dbt_version": each.manifest.dbt_version,
-                "engine": each.engine and each.engine.name,
-            }
-            for each in environments
-        ],
-        grid={reader.name: {each.name: _cell_json(reader, each) for each in environments} for reader in environments},
+        environments=[_environment_to_json(environment) for environment in result.environments],
+        grid=grid,
         order=[{"name": name, "status": status} for name, status in result.order],
         findings=[finding_json(finding) for finding in result.findings],
     )
 
 
-def _title(environment: Environment) -> Text:
-    return line((environment.name, "bold"), f" ({shorten(environment.manifest.dbt_version or 'unknown', 30)})")
-
-
-def _cell(reader: Environment, writer: Environment) -> Text:
-    refusals = reader.refusals_of(writer)
-    if refusals is None:
-        return line(("not known", "yellow"))
-    if refusals:
-        return line(("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
-    return line(("loads", "green") if reader.engine and reader.engine.verified else ("loads (not verified)", "yellow"))
-
-
-def _cell_json(reader: Environment, writer: Environment) -> dict[str, Any]:
-    refusals = reader.refusals_of(writer)
+def _environment_to_json(environment: Environment) -> dict[str, Any]:
+    engine_name = environment.engine.name if environment.engine else None
     return {
-        "loads": None if refusals is None else not refusals,
-        "cause": summarise_refusals(refusals) if refusals else None,
+        "name": environment.name,
+        "path": environment.manifest.path,
+        "dbt_version": environment.manifest.dbt_version,
+        "engine": engine_name,
     }
+
+
+def _verdict_to_json(reader: Environment, writer: Environment) -> dict[str, Any]:
+    refusals = reader.find_refusals_of(writer)
+    if refusals is None:
+        return {"loads": None, "cause": None}
+    if refusals:
+        return {"loads": False, "cause": summarise_refusals(refusals)}
+    return {"loads": True, "cause": None}

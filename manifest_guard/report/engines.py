@@ -1,4 +1,4 @@
-"""`engines` and `engines learn`."""
+"""Renders the list that `engines` prints, and the result of `engines learn`."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from rich.text import Text
 
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
 from manifest_guard.report.json_output import document
-from manifest_guard.report.terminal import line, table
+from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import count_noun, join_words, shorten
 
 if TYPE_CHECKING:
@@ -18,64 +18,84 @@ if TYPE_CHECKING:
 
 _OWNERS_SHOWN = 3
 _MISSES_SHOWN = 10
-_REASON_SHOWN = 160
+_LONGEST_REASON = 160
 
 
-def engines_json() -> str:
+def render_engines_json() -> str:
+    """Return the catalogue of engines as a JSON document."""
     return document(
         engines=[
-            {"name": name, "aliases": _aliases(name), "family": engine.family, "evidence": engine.evidence}
+            {"name": name, "aliases": _list_aliases(name), "family": engine.family, "evidence": engine.evidence}
             for name, engine in CATALOGUE.items()
         ]
     )
 
 
-def engines_lines() -> Iterator[Text]:
-    names = {", ".join([name, *_aliases(name)]): engine for name, engine in CATALOGUE.items()}
-    yield from table(([(name, "bold"), engine.evidence] for name, engine in names.items()), indent=0)
+def render_engines_text() -> Iterator[Text]:
+    """Yield a line for each engine, with its aliases and the evidence that its verdicts rest on."""
+    rows: list[list[Cell]] = []
+    for name, engine in CATALOGUE.items():
+        names = ", ".join([name, *_list_aliases(name)])
+        rows.append([(names, "bold"), engine.evidence])
+    yield from table(rows, indent=0)
     yield line()
     yield line("A full version such as 1.10.4 gets the verdict of that patch. No released v2 build was run for 2.0:")
     yield line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")
 
 
-def learned_lines(learned: "LearnedSchema", file: Path) -> Iterator[Text]:
-    found, nearest = learned.differences, learned.nearest.name
-    verdict = (
-        f"differs from engine {nearest} in {count_noun(len(found), 'way')}:" if found else f"loads what {nearest} does."
-    )
-    yield line((f"dbt {learned.dbt_version} {verdict}", "bold"))
-    for place, owners, change in found:
-        more = [f"{len(owners) - _OWNERS_SHOWN} more"] if len(owners) > _OWNERS_SHOWN else []
-        whose = join_words([*owners[:_OWNERS_SHOWN], *more])
-        yield line(f"  {place} {change}", (f"  ({whose})", "dim")) if place else line(f"  {whose} {change}")
-    yield from _agreement_lines(learned)
-    command = shlex.join(["manifest-guard", "check", "--engine", str(file)])
+def _list_aliases(name: str) -> list[str]:
+    return [alias for alias, engine_name in ALIASES.items() if engine_name == name]
+
+
+def render_learn_text(learned: "LearnedSchema", file: Path) -> Iterator[Text]:
+    """Yield how the learned dbt differs from the nearest engine, how well the schema matches it, and how to use it."""
+    yield from _render_differences(learned)
+    yield from _render_agreement(learned)
     if learned.verified:
+        command = shlex.join(["manifest-guard", "check", "--engine", str(file)])
         yield line(f"Wrote {file}. Use it with `{command}`.")
     else:
         yield line((f"Wrote {file}, marked NOT VERIFIED: its verdicts may be wrong, and `check` will say so.", "red"))
         yield line("To be sure of a manifest, use `manifest-guard check --confirm-with PATH_TO_DBT`.")
 
 
-def _agreement_lines(learned: "LearnedSchema") -> Iterator[Text]:
-    real, mutated = _share(learned.agreement.real), _share(learned.agreement.mutated)
-    yield line(
-        (f"The schema agrees with this dbt on {real} real manifests and entries, and {mutated} mutations.", "bold")
-    )
+def _render_differences(learned: "LearnedSchema") -> Iterator[Text]:
+    """Yield a heading, and a line for each difference with the kinds of entry that have it."""
+    nearest = learned.nearest.name
+    if learned.differences:
+        verdict = f"differs from engine {nearest} in {count_noun(len(learned.differences), 'way')}:"
+    else:
+        verdict = f"loads what {nearest} does."
+    yield line((f"dbt {learned.dbt_version} {verdict}", "bold"))
+    for place, owners, change in learned.differences:
+        if len(owners) > _OWNERS_SHOWN:
+            owners = [*owners[:_OWNERS_SHOWN], f"{len(owners) - _OWNERS_SHOWN} more"]
+        if place:
+            yield line(f"  {place} {change}", (f"  ({join_words(owners)})", "dim"))
+        else:
+            yield line(f"  {join_words(owners)} {change}")
+
+
+def _render_agreement(learned: "LearnedSchema") -> Iterator[Text]:
+    """Yield how often the schema gave the real dbt's verdict, the cases where it did not, and what stayed unproved."""
+    real = _describe_share(learned.agreement.real)
+    mutated = _describe_share(learned.agreement.mutated)
+    heading = f"The schema agrees with this dbt on {real} real manifests and entries, and {mutated} mutations."
+    yield line((heading, "bold"))
     misses = learned.agreement.misses
     for miss in misses[:_MISSES_SHOWN]:
-        outcome = "loads it" if miss.verdict.loads else f"refuses it ({shorten(miss.verdict.problem, _REASON_SHOWN)})"
-        yield line(f"  Wrong on {miss.what}: dbt {outcome}")
+        if miss.verdict.loads:
+            yield line(f"  Wrong on {miss.what}: dbt loads it")
+        else:
+            yield line(f"  Wrong on {miss.what}: dbt refuses it ({shorten(miss.verdict.problem, _LONGEST_REASON)})")
     if len(misses) > _MISSES_SHOWN:
         yield line(f"  and on {len(misses) - _MISSES_SHOWN} more")
     for what, problem in learned.doubts:
-        yield line(f"  Found no {what} that dbt loads ({shorten(problem, _REASON_SHOWN)})")
+        yield line(f"  Found no {what} that dbt loads ({shorten(problem, _LONGEST_REASON)})")
 
 
-def _share(trials: Sequence["Trial"]) -> str:
+def _describe_share(trials: Sequence["Trial"]) -> str:
+    """Return a phrase such as "99.7% of 1,200". The share is rounded down, so that 100% means all."""
     agreed = sum(trial.agrees for trial in trials)
-    return f"{agreed * 1000 // len(trials) / 10:g}% of {len(trials):,}"  # rounded down, so that 100% means all
-
-
-def _aliases(name: str) -> list[str]:
-    return [alias for alias, meant in ALIASES.items() if meant == name]
+    per_thousand = agreed * 1000 // len(trials)
+    return f"{per_thousand / 10:g}% of {len(trials):,}"

@@ -1,4 +1,4 @@
-"""`explain`: the rules, one rule, or the rules behind a dbt error code."""
+"""Renders the answer of `explain`: the list of rules, one rule, or the rules behind a dbt error code."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -13,46 +13,62 @@ from manifest_guard.report.terminal import line
 from manifest_guard.rules.registry import DBT_CODES, all_rules, rules_by_family
 from manifest_guard.words import join_words
 
-_WIDTH = 100
+_WRAP_WIDTH = 100
 
 
-def explain_lines(topic: str | None) -> list[Text]:
+def render_explain_text(topic: str | None) -> list[Text]:
+    """Return the lines about a rule or an error code, or the list of rules. Raise GuardError for an unknown topic."""
     if topic is None:
-        return list(_index())
-    rules, name = all_rules(), topic.strip("[]: ").lower().replace("_", "-")
+        return list(_render_index())
+    rules = all_rules()
+    name = topic.strip("[]: ").lower().replace("_", "-")  # It may be pasted from a report, as in `[config-type]:`.
     if name in rules:
-        return list(_rule(rules[name]))
-    if (code := f"dbt{name.removeprefix('dbt')}") in DBT_CODES:
-        causes = [rule for rule in rules.values() if code in rule.dbt_codes]
-        return [line((code, "bold")), *_wrapped(DBT_CODES[code]), line(), line("Found by:"), *_rows(causes)]
-    if name.removeprefix("dbt").isdecimal():
+        return list(_render_rule(rules[name]))
+
+    number = name.removeprefix("dbt")
+    code = f"dbt{number}"
+    if code in DBT_CODES:
+        return list(_render_dbt_code(code))
+    if number.isdecimal():
         raise GuardError(f"no rule is about {code}. These codes are known: {join_words(DBT_CODES)}.")
-    near = get_close_matches(name, rules, 3)
-    hint = f"Did you mean {join_words(near, 'or')}?" if near else "`manifest-guard explain` lists them."
+    hint = "`manifest-guard explain` lists them."
+    if nearest := get_close_matches(name, rules, n=3):
+        hint = f"Did you mean {join_words(nearest, 'or')}?"
     raise GuardError(f"there is no rule '{topic}'. {hint}")
 
 
-def _index() -> Iterator[Text]:
-    width = max(map(len, all_rules()))
+def _render_index() -> Iterator[Text]:
+    """Yield a line for every rule, under the name of its family."""
+    id_width = max(map(len, all_rules()))
     for family, rules in rules_by_family().items():
         yield line((family, "bold"))
-        yield from _rows(rules, width)
+        yield from _render_summaries(rules, id_width)
     yield line()
     yield line("`manifest-guard explain RULE` says more. It takes a dbt error code too, such as dbt1150.")
 
 
-def _rule(rule: Rule) -> Iterator[Text]:
+def _render_rule(rule: Rule) -> Iterator[Text]:
     yield line((f"{rule.severity}[{rule.id}]", SEVERITY_STYLES[rule.severity]), (f": {rule.summary}", "bold"))
-    yield from _wrapped(rule.explanation)
+    yield from _wrap(rule.explanation)
     if rule.dbt_codes:
         yield line(f"dbt v2 reports it as {join_words(rule.dbt_codes, 'or')}.")
 
 
-def _rows(rules: Sequence[Rule], width: int = 0) -> Iterator[Text]:
-    width = width or max(len(rule.id) for rule in rules)
+def _render_dbt_code(code: str) -> Iterator[Text]:
+    """Yield what a dbt error code means, and the rules that find its causes."""
+    rules = [rule for rule in all_rules().values() if code in rule.dbt_codes]
+    yield line((code, "bold"))
+    yield from _wrap(DBT_CODES[code])
+    yield line()
+    yield line("Found by:")
+    yield from _render_summaries(rules, id_width=max(len(rule.id) for rule in rules))
+
+
+def _render_summaries(rules: Sequence[Rule], id_width: int) -> Iterator[Text]:
+    """Yield each rule's id, severity and summary, in columns."""
     for rule in rules:
-        yield line(f"  {rule.id:<{width}}  ", (f"{rule.severity:<9}", SEVERITY_STYLES[rule.severity]), rule.summary)
+        yield line(f"  {rule.id:<{id_width}}  ", (f"{rule.severity:<9}", SEVERITY_STYLES[rule.severity]), rule.summary)
 
 
-def _wrapped(text: str) -> Iterator[Text]:
-    return map(line, textwrap.wrap(text, _WIDTH, break_on_hyphens=False))
+def _wrap(text: str) -> Iterator[Text]:
+    return map(line, textwrap.wrap(text, _WRAP_WIDTH, break_on_hyphens=False))

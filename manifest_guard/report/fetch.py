@@ -1,4 +1,4 @@
-"""`fetch` for people and for programs."""
+"""Renders the result of `fetch`, as text and as JSON."""
 
 from collections.abc import Iterator
 
@@ -12,19 +12,24 @@ from manifest_guard.report.terminal import line
 from manifest_guard.rules.state.place import describe_manifest
 
 
-def fetch_lines(result: FetchResult) -> Iterator[Text]:
+def render_fetch_text(result: FetchResult) -> Iterator[Text]:
+    """Yield the findings, and a line that says what became of the file."""
     for finding in result.findings:
         yield from finding_lines(finding)
     if result.ok:
         yield line(f"Wrote {result.path} from {result.source}: {describe_manifest(result.metadata)}.")
+    elif result.path.exists():
+        yield line(f"{result.path} is left as it was.")
     else:
-        yield line(f"{result.path} is left as it was." if result.path.exists() else "No manifest was written.")
+        yield line("No manifest was written.")
 
 
-def fetch_json(result: FetchResult) -> str:
+def render_fetch_json(result: FetchResult) -> str:
+    """Return the JSON document, whose `path` is null if nothing was written."""
+    written_path = str(result.path) if result.ok else None
     return document(
         source=result.source,
-        path=str(result.path) if result.ok else None,
+        path=written_path,
         dbt_version=writer_version(result.metadata),
         findings=[finding_json(finding) for finding in result.findings],
     )

@@ -1,4 +1,11 @@
-"""One finding, laid out as a compiler would, and the phrases about findings that every format shares."""
+"""Lays out one finding as a compiler would, and holds the phrases about findings that every format shares.
+
+error[RULE]: the message
+  --> dbt_project.yml:12:19
+12 | +static_analysis: off
+   |                   ^^^
+   The nodes that it reaches, the engines that refuse it, and its help.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,11 +19,19 @@ from manifest_guard.report.terminal import line
 from manifest_guard.words import count_noun, full_name, join_some, join_words, shorten, shorten_distinctly
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
-_PLURALS = {"entry": "entries", "analysis": "analyses", "saved_query": "saved queries", "disabled": "disabled"}
-_EXCERPT_MARGIN = 50
+_IRREGULAR_PLURALS = {
+    "entry": "entries",
+    "analysis": "analyses",
+    "saved_query": "saved queries",
+    "disabled": "disabled",
+}
+_NAMES_SHOWN = 3
+_LONGEST_NAME = 70
+_EXCERPT_MARGIN = 50  # An excerpt shows about this many characters on each side of the value.
 
 
 def finding_lines(finding: Finding) -> Iterator[Text]:
+    """Yield the lines of one finding: its message, its line in the project if that is known, and its details."""
     style = SEVERITY_STYLES[finding.severity]
     yield line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
     if finding.source:
@@ -25,52 +40,70 @@ def finding_lines(finding: Finding) -> Iterator[Text]:
         yield line("   ", sentence)
 
 
+def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
+    """Yield the file and position, and then the line of the project with carets in `style` under the value."""
+    yield line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
+    if not source.excerpt:
+        return
+    text = source.excerpt.replace("\t", " ")
+    start = source.column - 1
+    end = start + source.length
+    before = text[:start]
+    if len(before) > _EXCERPT_MARGIN:
+        before = f"...{before[-_EXCERPT_MARGIN:]}"
+    value = shorten(text[start:end])
+    after = shorten(text[end:], _EXCERPT_MARGIN)
+    number = f"{source.line:>2}"
+    yield line((f"{number} | ", "blue"), before, value, after)
+
+    # Widths are counted in terminal cells, since a character may be wide or be spelled out as an escape.
+    indent = " " * line(before).cell_len
+    carets = "^" * max(1, line(value).cell_len)
+    yield line((f"{' ' * len(number)} | ", "blue"), indent, (carets, style))
+
+
 def details_of(finding: Finding) -> Iterator[str]:
-    """What follows the message: the nodes reached, the engines that refuse, and the help."""
-    if reach := reach_of(finding):
-        yield reach
+    """Yield the lines that follow a finding's message: the nodes reached, the engines that refuse, and the help."""
+    if unique_ids := nodes_of([finding]):
+        yield _describe_nodes(unique_ids)
     if finding.refuses and finding.engines:
         code = f" ({finding.dbt_code})" if finding.dbt_code else ""
         yield f"Refused by {join_words(map(label_of, finding.engines))}{code}."
     yield from finding.help.splitlines()
 
 
-def reach_of(finding: Finding) -> str:
-    """Such as "3 models: fct_sales, fct_refunds, dim_stores"."""
-    ids = nodes_of([finding])
-    names = shorten_distinctly([full_name(key) for key in ids[:3]], 70) + ids[3:]
-    return f"{count_nodes(ids)}: {join_some(names)}" if ids else ""
+def _describe_nodes(unique_ids: list[str]) -> str:
+    """Return a phrase such as "5 models: fct_sales, fct_refunds, dim_stores and 2 more"."""
+    shown = shorten_distinctly([full_name(unique_id) for unique_id in unique_ids[:_NAMES_SHOWN]], _LONGEST_NAME)
+    only_counted = unique_ids[_NAMES_SHOWN:]
+    return f"{count_nodes(unique_ids)}: {join_some(shown + only_counted, _NAMES_SHOWN)}"
 
 
 def nodes_of(findings: Iterable[Finding]) -> list[str]:
-    nodes = (node_of(occurrence) for finding in findings for occurrence in finding.occurrences)
-    return list(dict.fromkeys(filter(None, nodes)))
+    """Return the unique ids of the entries that the findings are about, in order and each once."""
+    unique_ids = (node_of(occurrence) for finding in findings for occurrence in finding.occurrences)
+    return list(dict.fromkeys(filter(None, unique_ids)))
 
 
 def count_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
-    """`mixed` is the noun for ids of several kinds."""
-    kinds = {kind_of(unique_id) if "." in unique_id else "entry" for unique_id in ids}
-    return count_kind(len(ids), kinds.pop() if len(kinds) == 1 else mixed)
+    """Return a phrase such as "3 models" for these unique ids. `mixed` is the noun for ids of several kinds."""
+    kinds = set()
+    for unique_id in ids:
+        if "." in unique_id:
+            kinds.add(kind_of(unique_id))
+        else:
+            kinds.add("entry")
+    if len(kinds) == 1:
+        return count_kind(len(ids), kinds.pop())
+    return count_kind(len(ids), mixed)
 
 
 def count_kind(count: int, kind: str) -> str:
-    return count_noun(count, kind.replace("_", " "), _PLURALS.get(kind, ""))
+    """Return a phrase such as "2 saved queries" for a kind such as `saved_query`."""
+    return count_noun(count, kind.replace("_", " "), _IRREGULAR_PLURALS.get(kind, ""))
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Return a phrase such as "2 errors, 1 note". It is empty if there are no findings."""
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(count_noun(counts[severity], severity) for severity in SEVERITIES if counts[severity])
-
-
-def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
-    yield line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
-    if not source.excerpt:
-        return
-    text, start = source.excerpt.replace("\t", " "), source.column - 1
-    before, value = text[:start], shorten(text[start : start + source.length])
-    if len(before) > _EXCERPT_MARGIN:
-        before = f"...{before[-_EXCERPT_MARGIN:]}"
-    number = f"{source.line:>2}"
-    yield line((f"{number} | ", "blue"), before, value, shorten(text[start + source.length :], _EXCERPT_MARGIN))
-    marks = "^" * max(1, line(value).cell_len)
-    yield line((f"{' ' * len(number)} | ", "blue"), " " * line(before).cell_len, (marks, style))

@@ -1,4 +1,4 @@
-"""`fix` for people."""
+"""Renders the result of `fix` as text."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from manifest_guard.report.finding_text import finding_lines, tally
 from manifest_guard.report.terminal import line
 from manifest_guard.words import count_noun
 
-_NEXT = {
+_NEXT_STEP_BY_BASIS = {
     "project": "Commit this. Any manifest written before it keeps the fault.",
     "target": "Run `dbt parse`, then `manifest-guard check`.",
     "artifact": "Deploy the project, and let the job that wrote this manifest run again: in production, its next run. "
@@ -17,7 +17,8 @@ _NEXT = {
 }
 
 
-def fix_lines(results: Sequence[FixResult], *, written: bool) -> Iterator[Text]:
+def render_fix_text(results: Sequence[FixResult], *, written: bool) -> Iterator[Text]:
+    """Yield each project's changed lines, the findings that are left, and a summary. `--diff` unsets `written`."""
     for result in results:
         if len(results) > 1:
             yield line((f"{result.project}:", "bold"))
@@ -27,22 +28,29 @@ def fix_lines(results: Sequence[FixResult], *, written: bool) -> Iterator[Text]:
             yield line((f"+{after}".replace("\t", " "), "green"))
         if result.changes:
             yield line()
-        for finding in result.left:
+        for finding in result.unfixed:
             yield from finding_lines(finding)
             yield line()
-        yield from map(line, _summary(result, written))
+        yield from map(line, _summarise(result, written=written))
 
 
-def _summary(result: FixResult, written: bool) -> Iterator[str]:
-    files = {change.before.file for change in result.changes}
-    extent = f"{count_noun(len(result.changes), 'line')} in {count_noun(len(files), 'file')}"
+def _summarise(result: FixResult, *, written: bool) -> Iterator[str]:
+    """Yield the closing sentences: what was changed, what is left, and what to do next."""
     for difference in result.stale:
         yield f"The manifest is stale: {difference}."
-    if not result.changes:
-        yield "Changed nothing." if result.left or result.stale else "Nothing to fix."
+
+    files = {change.before.file for change in result.changes}
+    extent = f"{count_noun(len(result.changes), 'line')} in {count_noun(len(files), 'file')}"
+    if result.changes and written:
+        yield f"Corrected {extent}."
+    elif result.changes:
+        yield f"Would correct {extent}. Nothing was written."
+    elif result.unfixed or result.stale:
+        yield "Changed nothing."
     else:
-        yield f"Corrected {extent}." if written else f"Would correct {extent}. Nothing was written."
-    if result.left:
-        yield f"Left for you: {tally(result.left)}."
+        yield "Nothing to fix."
+
+    if result.unfixed:
+        yield f"Left for you: {tally(result.unfixed)}."
     if result.stale or (result.changes and written):
-        yield _NEXT[result.basis]
+        yield _NEXT_STEP_BY_BASIS[result.basis]

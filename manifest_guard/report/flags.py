@@ -1,4 +1,4 @@
-"""`flags` for people and for programs."""
+"""Renders the result of `flags`, as a table and as JSON."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,53 +12,72 @@ from manifest_guard.report.json_output import document, finding_json
 from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import shorten
 
+# The table has any other flag only if something sets it.
 _ALWAYS_SHOWN = ("state", "defer_state", "defer", "favor_state", "target_path", "project_dir")
 
 
-def flags_lines(result: FlagsResult) -> Iterator[Text]:
-    shown = {name: each for name, each in result.flags.items() if name in _ALWAYS_SHOWN or each.origin != DEFAULT}
-    yield from table(([name, (_shown(each.value), "bold"), _provenance(each)] for name, each in shown.items()), gap=3)
+def render_flags_text(result: FlagsResult) -> Iterator[Text]:
+    """Yield a table of the flags, each with its value and where that came from, and then the findings."""
+    rows: list[list[Cell]] = []
+    for name, setting in result.flags.items():
+        if name in _ALWAYS_SHOWN or setting.origin != DEFAULT:
+            rows.append([name, (_describe_value(setting.value), "bold"), _render_origins(setting)])
+    yield from table(rows, gap=3)
     for finding in result.findings:
         yield line()
         yield from finding_lines(finding)
 
 
-def flags_json(result: FlagsResult) -> str:
-    flags = {
-        name: {
-            "value": _plain(setting.value),
-            "origin": setting.origin,
-            "overrode": [_overridden_json(given) for given in setting.overrode],
-        }
-        for name, setting in result.flags.items()
-    }
-    return document(engine=result.engine.name, flags=flags, findings=[finding_json(each) for each in result.findings])
+def _render_origins(setting: Setting) -> Cell:
+    """Return a cell such as "--state, over DBT_STATE=prod"."""
+    if setting.origin == DEFAULT and not setting.overrode:
+        return DEFAULT, "dim"
+    return ", over ".join([setting.origin, *map(_describe_overridden, setting.overrode)])
 
 
-def _overridden_json(given: GivenValue) -> dict[str, str | bool | None]:
-    return {"value": None if given.may_be_secret else _plain(given.value), "origin": given.origin}
-
-
-def _provenance(setting: Setting) -> Cell:
-    text = ", over ".join([setting.origin, *map(_as_set, setting.overrode)])
-    return text, "dim" if text == DEFAULT else ""
-
-
-def _as_set(given: GivenValue) -> str:
+def _describe_overridden(given: GivenValue) -> str:
+    """Return a setting that lost, much as the user wrote it. A value that may be a secret is left out."""
     if given.may_be_secret:
         return given.origin
     if given.is_variable:
-        return f"{given.origin}={_shown(given.value)}"
-    if given.origin.startswith("-"):
-        return given.origin if isinstance(given.value, bool) else f"{given.origin} {given.value}"
-    return f"{given.origin} ({_shown(given.value)})"
+        return f"{given.origin}={_describe_value(given.value)}"
+    is_option = given.origin.startswith("-")
+    if is_option and isinstance(given.value, bool):
+        return given.origin
+    if is_option:
+        return f"{given.origin} {given.value}"
+    return f"{given.origin} ({_describe_value(given.value)})"
 
 
-def _plain(value: object) -> str | bool | None:
-    return value if value is None or isinstance(value, bool) else str(value)
-
-
-def _shown(value: object) -> str:
+def _describe_value(value: object) -> str:
+    """Return a flag's value for the table. A path is never shortened."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, Path) else shorten(str(value))
+    if isinstance(value, Path):
+        return str(value)
+    return shorten(str(value))
+
+
+def render_flags_json(result: FlagsResult) -> str:
+    """Return the JSON document, which has every flag."""
+    flags = {
+        name: {
+            "value": _value_to_json(setting.value),
+            "origin": setting.origin,
+            "overrode": [_overridden_to_json(given) for given in setting.overrode],
+        }
+        for name, setting in result.flags.items()
+    }
+    findings = [finding_json(finding) for finding in result.findings]
+    return document(engine=result.engine.name, flags=flags, findings=findings)
+
+
+def _overridden_to_json(given: GivenValue) -> dict[str, str | bool | None]:
+    value = None if given.may_be_secret else _value_to_json(given.value)
+    return {"value": value, "origin": given.origin}
+
+
+def _value_to_json(value: object) -> str | bool | None:
+    if value is None or isinstance(value, bool):
+        return value
+    return str(value)

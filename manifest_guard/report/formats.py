@@ -1,16 +1,6 @@
-"""Every format, and the way to its reporter, which is imported only when it is asked for."""
+"""Lists the formats of `check` and `diff`, and the options that say how much a report shows."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple, cast
-
-if TYPE_CHECKING:
-    from rich.text import Text
-
-    from manifest_guard.results.check import CheckOutcome
-    from manifest_guard.results.diff import DiffReport
+from typing import Literal, NamedTuple
 
 Command = Literal["check", "diff"]
 # The format NAME is the function `render` in `NAME.py` of each of these packages. One in `ci` serves both commands.
@@ -30,23 +20,16 @@ FOR_PROGRAMS = ("json", "selector", "args")  # These need none of the work that 
 
 
 class View(NamedTuple):
+    """The options that say how much a report shows."""
+
     detail: bool = False
     """Whether to show everything in full."""
     evidence: bool = False
     """Whether to say what each manifest is and what each verdict rests on."""
     show_values: bool = False
+    """Whether Markdown may show config values, which may hold secrets."""
 
 
 def formats_of(command: Command) -> list[str]:
+    """Return the names of the formats that the command can write."""
     return [name for name, packages in FORMATS.items() if command in packages or "ci" in packages]
-
-
-def render(command: Command, format: str, result: CheckOutcome | DiffReport, view: View) -> str | Iterable[Text]:
-    if command in FORMATS[format]:
-        report = import_module(f"{__package__}.{command}.{format}").render(result, view)
-    else:
-        from manifest_guard.report.ci.annotations import run_of
-
-        run = run_of(result, lambda: str(render(command, "markdown", result, view)))
-        report = import_module(f"{__package__}.ci.{format}").render(run)
-    return cast("str | Iterable[Text]", report)

@@ -1,4 +1,7 @@
-"""The JSON that programs read. Fields are spelled out, so that no internal rename changes them."""
+"""Writes the JSON that programs read, which `output.schema.json` describes.
+
+Every report spells out its fields, so that no internal rename changes them.
+"""
 
 import json
 import re
@@ -15,22 +18,24 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def document(**fields: Any) -> str:
-    """One versioned JSON document."""
+    """Return the text of one JSON document, with `format_version` before the given fields."""
     return json_text({"format_version": FORMAT_VERSION, **fields})
 
 
 def json_text(value: object) -> str:
-    """JSON in which nothing acts on a terminal or a CI log. Readers get the strings back unchanged."""
+    """Return JSON in which nothing acts on a terminal or a CI log. Readers get the strings back unchanged."""
     try:
         text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
-    except orjson.JSONEncodeError:  # A lone surrogate, a huge integer or deep nesting.
+    except orjson.JSONEncodeError:  # It refuses a lone surrogate, a huge integer and deep nesting.
         text = json.dumps(value, indent=2)
     if not text.isascii():
+        # orjson cannot escape these, but `json` does. The slice drops the quotes around its answer.
         text = _NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], text)
     return without_log_commands(text, r"\u0023") + "\n"
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
+    """Return a finding as every command's JSON has it. `paths` may be cut short, but `count` never is."""
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -45,4 +50,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def source_json(source: Source | None) -> dict[str, Any] | None:
-    return {"file": source.file, "line": source.line, "column": source.column} if source else None
+    """Return a place in the project, without its excerpt, which may hold a secret."""
+    if source is None:
+        return None
+    return {"file": source.file, "line": source.line, "column": source.column}

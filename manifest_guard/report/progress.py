@@ -1,4 +1,4 @@
-"""One line on a terminal's standard error while a long read goes on."""
+"""Shows progress on standard error while a large manifest is read, or while an engine is learned."""
 
 import shutil
 import sys
@@ -9,35 +9,17 @@ from contextlib import contextmanager
 from manifest_guard.manifest.reading.manifest_file import progress_listener
 from manifest_guard.report.escaping import escape_for_terminal
 
-QUIET_SECONDS = 0.5
+QUIET_SECONDS = 0.5  # A run that is over sooner shows no bar.
 _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 30
-_BAR = 20
-
-
-class _Progress:
-    def __init__(self) -> None:
-        self._next_draw = time.monotonic() + QUIET_SECONDS
-        self._drawn = 0
-
-    def __call__(self, name: str, done: int, total: int) -> None:
-        if done >= total:
-            self.draw("")
-        elif time.monotonic() >= self._next_draw:
-            self._next_draw = time.monotonic() + _REDRAW_SECONDS
-            bar = "=" * (_BAR * done // total)
-            text = f"[{bar:<{_BAR}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {escape_for_terminal(name)}"
-            self.draw(text.encode("ascii", "replace").decode()[: shutil.get_terminal_size().columns - 1])
-
-    def draw(self, text: str) -> None:
-        if text or self._drawn:
-            print(f"\r{text:<{self._drawn}}\r", end="", file=sys.stderr, flush=True)
-        self._drawn = len(text)
+_BAR_WIDTH = 20
 
 
 @contextmanager
-def progress_on_terminal() -> Iterator[None]:
-    token = progress_listener.set(_Progress() if sys.stderr.isatty() else None)
+def show_progress_on_terminal() -> Iterator[None]:
+    """Show a bar for each long read of a manifest inside the block, if standard error is a terminal."""
+    listener = _ProgressLine() if sys.stderr.isatty() else None
+    token = progress_listener.set(listener)
     try:
         yield
     finally:
@@ -46,31 +28,63 @@ def progress_on_terminal() -> Iterator[None]:
 
 
 def erase_progress() -> None:
-    """Call before printing: a read that met a fault never reached its end."""
+    """Erase the bar, if there is one. Call this before printing: a read that met a fault never reached its end."""
     if listener := progress_listener.get():
-        listener("", 0, 0)
+        listener("", 0, 0)  # This is a read that is finished.
 
 
 @contextmanager
-def question_counter() -> Iterator[Callable[[int], None]]:
-    """For learning, whose total is not known ahead. It takes minutes, so a log gets a line now and then too."""
+def count_questions() -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes how many more questions dbt has answered, and shows the total so far.
+
+    This is for learning an engine, whose total is not known ahead. That takes minutes, so a log gets a line now and
+    then too.
+    """
     on_terminal = sys.stderr.isatty()
-    pause, line = (_REDRAW_SECONDS if on_terminal else _LOG_SECONDS), _Progress()
-    start = shown = time.monotonic()
+    interval = _REDRAW_SECONDS if on_terminal else _LOG_SECONDS
+    progress_line = _ProgressLine()
+    started_at = shown_at = time.monotonic()
     total = 0
 
-    def count(answers: int) -> None:
-        nonlocal shown, total
+    def add_answers(answers: int) -> None:
+        nonlocal shown_at, total
         total += answers
-        if time.monotonic() - shown >= pause:
-            shown = time.monotonic()
-            text = f"dbt has answered {total:,} questions in {shown - start:.0f} s"
-            if on_terminal:
-                line.draw(text)
-            else:
-                print(text, file=sys.stderr, flush=True)
+        if time.monotonic() - shown_at < interval:
+            return
+        shown_at = time.monotonic()
+        text = f"dbt has answered {total:,} questions in {shown_at - started_at:.0f} s"
+        if on_terminal:
+            progress_line.draw(text)
+        else:
+            print(text, file=sys.stderr, flush=True)
 
     try:
-        yield count
+        yield add_answers
     finally:
-        line.draw("")
+        progress_line.draw("")
+
+
+class _ProgressLine:
+    """A line on standard error that is drawn over again and again."""
+
+    def __init__(self) -> None:
+        self._next_draw_at = time.monotonic() + QUIET_SECONDS
+        self._drawn_width = 0
+
+    def __call__(self, name: str, done: int, total: int) -> None:
+        """Show that `done` of the `total` bytes of a file have been read, or erase the line if all have."""
+        if done >= total:
+            self.draw("")
+        elif time.monotonic() >= self._next_draw_at:
+            self._next_draw_at = time.monotonic() + _REDRAW_SECONDS
+            bar = "=" * (_BAR_WIDTH * done // total)
+            text = f"[{bar:<{_BAR_WIDTH}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {escape_for_terminal(name)}"
+            # A line that wraps cannot be drawn over. In ASCII, each character takes one column.
+            ascii_text = text.encode("ascii", "replace").decode()
+            self.draw(ascii_text[: shutil.get_terminal_size().columns - 1])
+
+    def draw(self, text: str) -> None:
+        """Replace what is on the line. Empty text erases it."""
+        if text or self._drawn_width:
+            print(f"\r{text:<{self._drawn_width}}\r", end="", file=sys.stderr, flush=True)
+        self._drawn_width = len(text)

@@ -1,4 +1,4 @@
-"""`repair` for people."""
+"""Renders the result of `repair` as text."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -7,50 +7,69 @@ from typing import Any
 from rich.text import Text
 
 from manifest_guard.commands.repair.entries import Remark
-from manifest_guard.commands.repair.rewriting import ReplacementKind
+from manifest_guard.commands.repair.ledger import ReplacementKind
 from manifest_guard.commands.repair.run import RepairResult
 from manifest_guard.report.finding_text import finding_lines
 from manifest_guard.report.terminal import Cell, line, table
 from manifest_guard.words import as_json, count_noun, join_words, shorten
 
 
-def repair_lines(result: RepairResult) -> Iterator[Text]:
+def render_repair_text(result: RepairResult) -> Iterator[Text]:
+    """Yield a table of the changes and how to use the copy, or else the findings that say why there is no copy."""
     if result.findings:
-        for number, finding in enumerate(result.findings):
-            if number:
+        for index, finding in enumerate(result.findings):
+            if index > 0:
                 yield line()
             yield from finding_lines(finding)
         return
-    yield from table(_row(kind, len(f"{result.changes[0].count:,}")) for kind in result.changes)
-    names = [engine.label for engine in result.engines]
-    loads = f"{join_words(names)} {'loads' if len(names) == 1 else 'load'} it"
-    state = "No node or relation changed." if result.changes else "It needed no repair."
-    yield line(f"Wrote {result.output}; {loads}. {state}")
-    yield from map(line, _selection(result.changes))
+
+    if result.changes:
+        count_width = len(f"{result.changes[0].count:,}")  # The most frequent kind is first.
+        yield from table(_render_row(kind, count_width) for kind in result.changes)
+    engines = [engine.label for engine in result.engines]
+    verb = "loads" if len(engines) == 1 else "load"
+    remark = "No node or relation changed." if result.changes else "It needed no repair."
+    yield line(f"Wrote {result.output}; {join_words(engines)} {verb} it. {remark}")
+    yield from map(line, _describe_effect_on_selection(result.changes))
+
     folder = shlex.quote(str(result.output.parent))
-    first = "Run" if result.output.name == "manifest.json" else "Rename it to manifest.json, then run"
-    yield line(f"{first} dbt with --state {folder}.")
+    if result.output.name == "manifest.json":
+        yield line(f"Run dbt with --state {folder}.")
+    else:
+        yield line(f"Rename it to manifest.json, then run dbt with --state {folder}.")
 
 
-def _row(kind: ReplacementKind, count_width: int) -> list[Cell]:
-    example = f"{_shown(kind.example.old)} -> {_shown(kind.example.new)}"
+def _render_row(kind: ReplacementKind, count_width: int) -> list[Cell]:
+    """Return the cells for one kind of change: how many there are, where, and from what to what."""
+    example = f"{_describe_value(kind.example.old)} -> {_describe_value(kind.example.new)}"
+    if kind.is_varied:
+        example = f"such as {example}"
     place = shorten(kind.place or "the file")
-    return [(f"{kind.count:>{count_width},}", "bold"), f"{place} ", f"such as {example}" if kind.varied else example]
+    return [(f"{kind.count:>{count_width},}", "bold"), f"{place} ", example]
 
 
-def _shown(value: Any) -> str:
-    return str(value.value) if isinstance(value, Remark) else as_json(value, 40)
+def _describe_value(value: Any) -> str:
+    if isinstance(value, Remark):
+        return str(value.value)
+    return as_json(value, limit=40)
 
 
-def _selection(kinds: Sequence[ReplacementKind]) -> Iterator[str]:
-    seen = [kind for kind in kinds if kind.selectable]
-    if kinds and not seen:
+def _describe_effect_on_selection(kinds: Sequence[ReplacementKind]) -> Iterator[str]:
+    """Yield a sentence for each kind of change that may make `state:modified` select more, or say that none does."""
+    selectable_kinds = [kind for kind in kinds if kind.selectable]
+    if kinds and not selectable_kinds:
         yield "These repairs add nothing to what state:modified selects."
-    for kind in seen:
-        if kind.example.old is Remark.ABSENT and kind.example.new == {} and kind.count == 1 and "." not in kind.place:
+    for kind in selectable_kinds:
+        more_nodes = count_noun(kind.selectable, "more node")
+        if _is_added_section(kind):
             yield f"state:modified will find no {kind.place} in this state, so it may select all that the project has."
+        elif kind.example.new is Remark.ABSENT:
+            yield f"state:modified may select {more_nodes}: {kind.place} is gone from the copy."
         else:
-            why = (
-                "is gone from the copy" if kind.example.new is Remark.ABSENT else "may not be as the project spells it"
-            )
-            yield f"state:modified may select {count_noun(kind.selectable, 'more node')}: {kind.place} {why}."
+            yield f"state:modified may select {more_nodes}: {kind.place} may not be as the project spells it."
+
+
+def _is_added_section(kind: ReplacementKind) -> bool:
+    """Return True if the change looks like an empty section that was added because the file had none."""
+    adds_empty_object = kind.example.old is Remark.ABSENT and kind.example.new == {}
+    return adds_empty_object and kind.count == 1 and "." not in kind.place

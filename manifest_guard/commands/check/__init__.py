@@ -1,1 +1,1 @@
-"""`check`: one pass over each manifest, with every rule riding it."""
+"""The `check` command, which reads each manifest once and runs every rule in that pass. Start at `run.py`."""

@@ -1,4 +1,8 @@
-"""A manifest given to `check`, and the dbt run that it stands for."""
+"""Describes a local manifest, which is one given to `check`, and the dbt run that it stands for.
+
+That run may read a state and a defer state. Our own options name them, or else dbt's variables and project flags do.
+This module finds out which they are, and whether dbt will find them where it looks.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.opening import ScanFactory
+from manifest_guard.commands.opening import ScanFactory, read_metadata
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import FLAGS
 from manifest_guard.engines.versions import default_engines, writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
-from manifest_guard.findings import Finding
-from manifest_guard.manifest.reading import Batch, MalformedManifest, ManifestFile
+from manifest_guard.findings import Finding, Severity
+from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, bare_invocation, display_path, holds_manifest
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import Role
@@ -24,16 +28,22 @@ from manifest_guard.rules.state import STATE_MISSING, STATE_PATH_DIFFERS
 from manifest_guard.rules.state.place import report_missing_state, report_state_is_target, suggest_other_folder
 from manifest_guard.words import join_words
 
+_ROLE_BY_FLAG: dict[str, Role] = {"state": "state", "defer_state": "defer-state"}
+
 
 class _NoScan:
+    """A scan that finds nothing."""
+
     def feed(self, batch: Batch) -> None:
-        pass
+        """Ignore the batch."""
 
     def findings(self) -> list[Finding]:
+        """Return no findings."""
         return []
 
 
-def _cosmos_scan(context: ScanContext) -> Scan:
+def _make_cosmos_scan(context: ScanContext) -> Scan:
+    """Return the scan of the Cosmos rules, which are imported only if a Cosmos engine is checked."""
     if all(engine.family != "cosmos" for engine in context.engines):
         return _NoScan()
     from manifest_guard.rules.cosmos.scan import CosmosScan
@@ -41,132 +51,168 @@ def _cosmos_scan(context: ScanContext) -> Scan:
     return CosmosScan(context)
 
 
-# What judges a local manifest, beyond whether dbt loads it.
-LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, _cosmos_scan)
+# These judge a local manifest, beyond whether dbt loads it.
+LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, _make_cosmos_scan)
 
 
 class LocalManifest(NamedTuple):
+    """A manifest given to `check`, with what is known of it before the pass over it."""
+
     file: ManifestFile
     metadata: Mapping[str, Any]
     project: Path | None
     engines: Sequence[Engine]
     """The dbt engines that it is checked for."""
     invocation: Invocation
-    """On the engine that wrote it, unless the user named only others."""
-
-
-def metadata_of(file: ManifestFile) -> Mapping[str, Any]:
-    """Empty for a corrupt file, whose fault the pass over it reports."""
-    try:
-        return file.metadata
-    except MalformedManifest:
-        return {}
-
-
-def local_manifest(file: ManifestFile, named: Sequence[Engine], project: Path | None) -> LocalManifest:
-    metadata = metadata_of(file)
-    engines = [engine for engine in named if engine.family != "cosmos"] or default_engines(metadata)
-    writer = writer_engine(metadata)
-    runner = next((engine for engine in engines if writer and engine.line == writer.line), engines[0])
-    return LocalManifest(file, metadata, project, engines, bare_invocation(project, runner))
-
-
-# Which states the run behind a local manifest reads, and whether they are where dbt will look.
-
-
-_ROLES: dict[str, Role] = {"state": "state", "defer_state": "defer-state"}
+    """The dbt run that it stands for. That is on the engine that wrote it, unless the user named only others."""
 
 
 class WantedState(NamedTuple):
+    """A state that the run behind a local manifest reads."""
+
     role: Role
     source: str
     """A folder or a remote source."""
-    usable: bool = True
+    is_usable: bool = True
+    """False if the folder has no manifest, or holds the local manifest itself."""
     defers: bool = True
     """False when only the environment names it and deferral is off."""
     findings: Sequence[Finding] = ()
+    """What is wrong with where it is."""
+
+
+def describe_local_manifest(file: ManifestFile, named_engines: Sequence[Engine], project: Path | None) -> LocalManifest:
+    """Read the file's metadata, and choose the engines to check and the one that runs the job."""
+    metadata = read_metadata(file)
+    engines = [engine for engine in named_engines if engine.family != "cosmos"] or default_engines(metadata)
+    runner = _choose_runner(engines, writer_engine(metadata))
+    return LocalManifest(file, metadata, project, engines, bare_invocation(project, runner))
+
+
+def _choose_runner(engines: Sequence[Engine], writer: Engine | None) -> Engine:
+    """Return the engine that is of the writer's line, or else the first."""
+    for engine in engines:
+        if writer and engine.line == writer.line:
+            return engine
+    return engines[0]
 
 
 def find_wanted_states(
-    local: LocalManifest, typed: dict[str, str | None], named: Sequence[Engine], project_named: bool
+    local: LocalManifest,
+    state_options: Mapping[str, str | None],
+    named_engines: Sequence[Engine],
+    *,
+    is_project_named: bool,
 ) -> Iterator[WantedState]:
-    """`typed` has the values of our own --state and --defer-state, which stand for dbt's."""
-    for name, role in _ROLES.items():
-        source = typed[name]
+    """Yield the state that the run reads and then its defer state, as far as it has them.
+
+    `state_options` has the values of our own --state and --defer-state, which stand for dbt's.
+    """
+    for flag, role in _ROLE_BY_FLAG.items():
+        source = state_options[flag]
         if source == "":
             raise GuardError(f"--{role} is empty. Is it given a shell variable that is not set?")
         if source and is_remote(source):
             yield WantedState(role, source)
         elif source:
-            yield _typed(local, role, source, named, project_named)
-        elif wanted := _configured(local, name, named):
+            yield _find_state_from_option(local, role, source, named_engines, is_project_named=is_project_named)
+        elif wanted := _find_state_from_dbt_settings(local, flag, named_engines):
             yield wanted
 
 
-def _typed(local: LocalManifest, role: Role, path: str, named: Sequence[Engine], project_named: bool) -> WantedState:
+def _find_state_from_option(
+    local: LocalManifest, role: Role, path: str, named_engines: Sequence[Engine], *, is_project_named: bool
+) -> WantedState:
+    """Return the state that our own option names. A relative path may start from the project, as it does on v1."""
     invocation = local.invocation
-    from_here, from_project = _absolute(Path.cwd(), path), _absolute(invocation.project_dir, path)
+    from_here = _make_absolute(Path.cwd(), path)
+    from_project = _make_absolute(invocation.project_dir, path)
     # A project found only through the manifest's path says nothing about the folder that dbt is started in.
-    like_dbt = project_named or not invocation.line.named("project_dir")
-    as_on_v1 = invocation.is_v1 and holds_manifest(from_project) and (like_dbt or not holds_manifest(from_here))
-    folder = from_project if as_on_v1 else from_here
+    dbt_starts_here = is_project_named or not invocation.line.named("project_dir")
+
+    folder = from_here
+    v1_finds_it = invocation.is_v1 and holds_manifest(from_project)
+    if v1_finds_it and (dbt_starts_here or not holds_manifest(from_here)):
+        folder = from_project
+
     if not holds_manifest(folder):
-        finding = report_missing_state(
-            folder, local.engines, "", suggest_other_folder(invocation, path), _targets(local)
-        )
-        return _unusable(role, folder, finding)
-    return _found(local, role, folder, _two_starts(local, path, named) if like_dbt else ())
+        hint = suggest_other_folder(invocation, path)
+        finding = report_missing_state(folder, local.engines, hint=hint, targets=_list_target_paths(local))
+        return _describe_unusable_state(role, folder, finding)
+    findings: Iterable[Finding] = ()
+    if dbt_starts_here:
+        findings = _check_relative_path(local, path, named_engines)
+    return _describe_found_state(local, role, folder, findings)
 
 
-def _configured(local: LocalManifest, name: str, named: Sequence[Engine]) -> WantedState | None:
-    invocation, role = local.invocation, _ROLES[name]
-    given = invocation.given(name)
-    if not given or not given[0].value:
+def _find_state_from_dbt_settings(
+    local: LocalManifest, flag: str, named_engines: Sequence[Engine]
+) -> WantedState | None:
+    """Return the state that dbt's variables or project flags name for `flag`, or None if there is none to check."""
+    invocation = local.invocation
+    given_values = invocation.given(flag)
+    if not given_values or not given_values[0].value:
         return None
-    folder, origin, path = invocation.setting(name).value, given[0].origin, str(given[0].value)
+    given = given_values[0]  # The first overrides the others.
+    path = str(given.value)
+    role = _ROLE_BY_FLAG[flag]
+    folder = invocation.setting(flag).value
     defers = invocation.setting("defer").value
+
     if not holds_manifest(folder):
         engines = [invocation.engine] if defers else []
-        finding = report_missing_state(folder, engines, origin, suggest_other_folder(invocation, path), _targets(local))
-        return _unusable(role, folder, finding if defers else replace(finding, severity="warning"))
-    if _is_local(local, folder) and folder != invocation.setting("target_path").value:
+        hint = suggest_other_folder(invocation, path)
+        finding = report_missing_state(folder, engines, given.origin, hint, _list_target_paths(local))
+        if not defers:
+            finding = replace(finding, severity="warning")
+        return _describe_unusable_state(role, folder, finding)
+    if _holds_local_manifest(folder, local) and folder != invocation.setting("target_path").value:
         return None  # The job is checking the state itself.
-    differences = () if given[0].variable.endswith(FLAGS["state"].legacy) else _two_starts(local, path, named)
-    return _found(local, role, folder, differences)._replace(defers=defers)
+    findings: Iterable[Finding] = ()
+    is_legacy_variable = given.variable.endswith(FLAGS["state"].legacy)
+    if not is_legacy_variable:
+        findings = _check_relative_path(local, path, named_engines)
+    return _describe_found_state(local, role, folder, findings)._replace(defers=defers)
 
 
-def _found(local: LocalManifest, role: Role, folder: Path, findings: Iterable[Finding]) -> WantedState:
-    if not _is_local(local, folder):
-        return WantedState(role, str(display_path(folder)), findings=list(findings))
-    return _unusable(role, folder, report_state_is_target(folder))
+def _describe_found_state(local: LocalManifest, role: Role, folder: Path, findings: Iterable[Finding]) -> WantedState:
+    """Return the state in a folder that holds a manifest. It is unusable if that is the local manifest itself."""
+    if _holds_local_manifest(folder, local):
+        return _describe_unusable_state(role, folder, report_state_is_target(folder))
+    return WantedState(role, str(display_path(folder)), findings=list(findings))
 
 
-def _unusable(role: Role, folder: Path, finding: Finding) -> WantedState:
-    return WantedState(role, str(display_path(folder)), usable=False, findings=[finding])
+def _describe_unusable_state(role: Role, folder: Path, finding: Finding) -> WantedState:
+    return WantedState(role, str(display_path(folder)), is_usable=False, findings=[finding])
 
 
-def _two_starts(local: LocalManifest, path: str, named: Sequence[Engine]) -> Iterator[Finding]:
-    folders = {"v1": _absolute(local.invocation.project_dir, path), "v2": _absolute(Path.cwd(), path)}
+def _check_relative_path(local: LocalManifest, path: str, named_engines: Sequence[Engine]) -> Iterator[Finding]:
+    """Yield a finding if v1 and v2 take the path for different folders, and that matters to the engines checked."""
+    folders = {"v1": _make_absolute(local.invocation.project_dir, path), "v2": _make_absolute(Path.cwd(), path)}
     if real_path(folders["v1"]) == real_path(folders["v2"]):
         return
     help = "A relative path starts from the project on v1 and from the working folder on v2. Give an absolute one."
-    if lost := [engine for engine in local.engines if not holds_manifest(folders[engine.family])]:
-        names = [engine.name for engine in lost]
-        message = (
-            f"dbt {join_words(names)} will look for {path} in {folders[lost[0].family]}, which has no {MANIFEST_FILE}"
-        )
-        yield STATE_MISSING.finding(message, help, severity="error" if lost[0] in named else "warning", engines=names)
+    engines_without_state = [engine for engine in local.engines if not holds_manifest(folders[engine.family])]
+    if engines_without_state:
+        first = engines_without_state[0]
+        names = [engine.name for engine in engines_without_state]
+        folder = folders[first.family]
+        message = f"dbt {join_words(names)} will look for {path} in {folder}, which has no {MANIFEST_FILE}"
+        severity: Severity = "error" if first in named_engines else "warning"
+        yield STATE_MISSING.finding(message, help, severity=severity, engines=names)
     elif len({engine.family for engine in local.engines}) > 1:
         yield STATE_PATH_DIFFERS.finding(f"{path} is {folders['v1']} on dbt v1, but {folders['v2']} on v2", help)
 
 
-def _is_local(local: LocalManifest, folder: Path) -> bool:
+def _holds_local_manifest(folder: Path, local: LocalManifest) -> bool:
     return real_path(folder / MANIFEST_FILE) == real_path(local.file.path)
 
 
-def _targets(local: LocalManifest) -> list[Path]:
+def _list_target_paths(local: LocalManifest) -> list[Path]:
+    """Return the folders that the run writes to, which must never be offered as its state."""
     return [local.file.path.parent, local.invocation.setting("target_path").value]
 
 
-def _absolute(start: Path, path: str) -> Path:
+def _make_absolute(start: Path, path: str) -> Path:
+    """Return `path` as seen from the folder `start`, without following links."""
     return Path(os.path.normpath(start / path))

@@ -1,4 +1,4 @@
-"""Which engines write a project's manifests, and which read them."""
+"""Works out which v1 engines write a project's manifests, and which v2 engines must read them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,47 +10,77 @@ from manifest_guard.engines.versions import writer_engine, writer_version
 from manifest_guard.engines.writing import ASSUMED_WRITER
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
 
+# This matches the major and minor version in `>=1.7.0`, `>1.7` or `=1.7.0`, but not after `<=` or `!=`.
 _LOWER_BOUND = re.compile(r"(?<![<!])[>=]=?\s*(\d{1,4})\.(\d{1,4})")
 
 
 class Rollout(NamedTuple):
+    """The engines on the two sides of a project's move from v1 to v2."""
+
     writers: Sequence[Engine]
-    """Of v1."""
+    """The v1 engines that write its manifests."""
     readers: Sequence[Engine]
-    """Of v2."""
-    named: bool
+    """The v2 engines that read them."""
+    is_named: bool
+    """Whether the user named engines. If not, the reader is only our default."""
     doubt: str = ""
     """Why a refusal may never happen, which makes it a warning."""
 
 
-def rollout_of(project: Path, named: Sequence[Engine], manifests: Iterable[Mapping[str, Any]] = ()) -> Rollout:
-    """`manifests` has the metadata of those at hand: the project's own first, then its states."""
-    written_by = [_writer(metadata) for metadata in manifests]
-    writers = {each.name: each for each in (*named, *written_by) if each and each.family == "v1"}
-    readers = [engine for engine in named if engine.family == "v2"] if named else [CATALOGUE[RELEASED_V2]]
+def find_rollout(
+    project: Path, named_engines: Sequence[Engine], manifests: Iterable[Mapping[str, Any]] = ()
+) -> Rollout:
+    """Return the project's writers and readers. A writer is assumed if none is named and no manifest shows one.
+
+    `manifests` has the metadata of those at hand: the project's own first, then its states.
+    """
+    is_named = bool(named_engines)
+    readers = [CATALOGUE[RELEASED_V2]]
+    if is_named:
+        readers = [engine for engine in named_engines if engine.family == "v2"]
+
+    manifest_writers = [_find_exact_writer(metadata) for metadata in manifests]
+    writers = {}
+    for engine in (*named_engines, *manifest_writers):
+        if engine and engine.family == "v1":
+            writers[engine.name] = engine
     if writers:
-        return Rollout(list(writers.values()), readers, bool(named))
+        return Rollout(list(writers.values()), readers, is_named)
+
     doubt = ""
-    if written_by and written_by[0]:
+    if manifest_writers and manifest_writers[0]:  # The project's own manifest has a known writer, which is not v1.
         doubt = "It does no harm while only v2 parses this project. If v1 does too, name it with --engine."
-    return Rollout(assumed_writers(project), readers, bool(named), doubt)
+    return Rollout(assume_writers(project), readers, is_named, doubt)
 
 
-def assumed_writers(project: Path) -> list[Engine]:
-    """The usual line, unless `require-dbt-version` asks for a later one. None if it allows only v2."""
-    required = str(_as_scalars(read_mapping(project / PROJECT_FILE).get("require-dbt-version")))
-    lowest = max(((int(major), int(minor)) for major, minor in _LOWER_BOUND.findall(required)), default=(0, 0))
-    later = V1_LINES[V1_LINES.index(ASSUMED_WRITER) :]
-    return [CATALOGUE[line] for line in later if tuple(map(int, line.split("."))) >= lowest][:1]
+def assume_writers(project: Path) -> list[Engine]:
+    """Return the one v1 line to assume: the usual line, or a later one if `require-dbt-version` asks for that.
+
+    The list is empty if the project allows only v2.
+    """
+    lowest_allowed = _read_lowest_allowed_version(project)
+    for line in V1_LINES[V1_LINES.index(ASSUMED_WRITER) :]:
+        version = tuple(int(part) for part in line.split("."))
+        if version >= lowest_allowed:
+            return [CATALOGUE[line]]
+    return []
 
 
-def _as_scalars(value: object) -> list[str]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+def _read_lowest_allowed_version(project: Path) -> tuple[int, int]:
+    """Return the major and minor version of the highest lower bound in `require-dbt-version`, or (0, 0)."""
+    required = read_mapping(project / PROJECT_FILE).get("require-dbt-version")
+    constraints = required if isinstance(required, list) else [required]
+    texts = [constraint for constraint in constraints if isinstance(constraint, str)]
+    bounds = [(int(major), int(minor)) for major, minor in _LOWER_BOUND.findall(str(texts))]
+    return max(bounds, default=(0, 0))
 
 
-def _writer(metadata: Mapping[str, Any]) -> Engine | None:
-    """Named by its patch, on which what it writes can depend."""
-    writer, version = writer_engine(metadata), writer_version(metadata) or ""
-    if writer and (patch := re.fullmatch(rf"{re.escape(writer.line)}\.(\d{{1,4}})", version)):
-        return writer._replace(name=version, patch=int(patch[1]))
+def _find_exact_writer(metadata: Mapping[str, Any]) -> Engine | None:
+    """Return the engine that wrote a manifest, named by its patch, since what it writes can depend on that."""
+    writer = writer_engine(metadata)
+    if not writer:
+        return None
+    version = writer_version(metadata) or ""
+    if match := re.fullmatch(rf"{re.escape(writer.line)}\.(\d{{1,4}})", version):
+        return writer._replace(name=version, patch=int(match[1]))
     return writer

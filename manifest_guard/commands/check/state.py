@@ -1,12 +1,15 @@
-"""Checking one state, in one pass, for every local manifest whose run reads it."""
+"""Checks one state, in one pass, for every local manifest whose run reads it.
+
+Beside the engines that are checked anyway, the dbt that wrote each local manifest must load the state.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.check.local import LocalManifest, WantedState, metadata_of
-from manifest_guard.commands.opening import ScanFactory, check_manifest, open_source
+from manifest_guard.commands.check.local import LocalManifest, WantedState
+from manifest_guard.commands.opening import ScanFactory, check_manifest, open_source, read_metadata
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.patches import writer_as_reader
 from manifest_guard.engines.versions import default_engines, writer_engine, writer_version
@@ -24,96 +27,138 @@ from manifest_guard.rules.state.origin import StateIndex, check_same_project, ch
 from manifest_guard.rules.state.refusals import report_incompatible_state, report_outgrown_state
 
 Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
-"""Adds a real dbt's verdict, if one was asked for."""
+"""Adds a real dbt's verdict to a result, if one was asked for."""
 
 
 class CheckedState(NamedTuple):
+    """The result for a state, and what a run that defers to it needs."""
+
     result: ManifestResult
     relations: Mapping[str, CompiledRelation]
+    """The relation of each node, by unique id. It is empty if the state could not be read."""
 
 
 def check_state(
     uses: Sequence[tuple[LocalManifest, WantedState]],
-    named: Sequence[Engine],
+    named_engines: Sequence[Engine],
     max_age: timedelta | None,
     confirm: Confirm,
 ) -> CheckedState:
-    """All of `uses` want the same source."""
-    wanted = next((wanted for _, wanted in uses if wanted.usable), uses[0][1])
-    findings = _distinct(finding for _, each in uses for finding in each.findings)
-    result, relations = CheckedState(ManifestResult(public_name(wanted.source), wanted.role, (), ()), {})
-    if wanted.usable:
-        with open_source(wanted.source) as file:
-            if isinstance(file, Finding):
-                findings.append(file)
+    """Open and check a state. `uses` has each local manifest that wants it, and all of them name the same source."""
+    usable = [(local, wanted) for local, wanted in uses if wanted.is_usable]
+    _, first_wanted = (usable or uses)[0]
+    place_findings = _drop_repeats(finding for _, wanted in uses for finding in wanted.findings)
+
+    result = ManifestResult(public_name(first_wanted.source), first_wanted.role, findings=(), engines=())
+    relations: Mapping[str, CompiledRelation] = {}
+    if usable:
+        with open_source(first_wanted.source) as file:
+            if isinstance(file, Finding):  # The download failed.
+                place_findings.append(file)
             else:
-                locals_ = [local for local, each in uses if each.usable]
-                result, relations = _check_file(file, wanted.role, locals_, named, max_age)
+                local_manifests = [local for local, _ in usable]
+                result, relations = _check_file(file, first_wanted.role, local_manifests, named_engines, max_age)
                 result = confirm(file, result)
-    return CheckedState(replace(result, findings=worst_first([*result.findings, *findings])), relations)
+    return CheckedState(replace(result, findings=worst_first([*result.findings, *place_findings])), relations)
 
 
 def _check_file(
-    file: ManifestFile, role: Role, locals_: Sequence[LocalManifest], named: Sequence[Engine], max_age: timedelta | None
+    file: ManifestFile,
+    role: Role,
+    local_manifests: Sequence[LocalManifest],
+    named_engines: Sequence[Engine],
+    max_age: timedelta | None,
 ) -> CheckedState:
-    engines = [engine for engine in named if engine.family != "cosmos"]
-    lines = {engine.line for engine in engines or default_engines(metadata_of(file))}
-    writers = filter(None, (writer_engine(local.metadata) for local in locals_))
-    others = tuple({writer.line: writer for writer in writers if writer.line not in lines}.values())
-    patches = filter(None, (_patch_of(local, metadata_of(file)) for local in locals_))
-    others += tuple(
-        {patch.name: patch for patch in patches if all(patch.name != each.name for each in engines)}.values()
-    )
+    """Make the pass over a state, and judge it alone and against each local manifest."""
+    engines = [engine for engine in named_engines if engine.family != "cosmos"]
+    extra_readers = _find_extra_readers(local_manifests, engines, read_metadata(file))
     index = StateIndex()
-    scans: list[ScanFactory] = [lambda _: index, lambda context: _Refusals(context, others)]
-    rereads_code = any(local.invocation.rereads_code for local in locals_)
+    scans: list[ScanFactory] = [lambda context: index]
+    if extra_readers:
+        scans.append(lambda context: _RefusalScan(context, extra_readers))
+    rereads_code = any(local.invocation.rereads_code for local in local_manifests)
     result = check_manifest(file, engines, role, scans, rereads_code=rereads_code)
     if select_file_faults(result.findings):
         return CheckedState(result, {})
 
-    judged = [*check_state_age(result.metadata, max_age), *check_state_origin(index)]
-    for local in locals_:
-        judged += _incompatibility(local, result, (*result.engines, *others))
-        judged += check_same_project(local.metadata, result.metadata, index)
-    result = replace(result, findings=[*result.findings, *_distinct(judged)])
-    if not named:
-        result = replace(result, engines=(*others, *result.engines))
-    if (project := locals_[0].project) and all(finding.rule != STATE_OTHER_PROJECT.id for finding in judged):
+    findings = [*check_state_age(result.metadata, max_age), *check_state_origin(index)]
+    for local in local_manifests:
+        findings += _check_writer_reads_state(local, result, (*result.engines, *extra_readers))
+        findings += check_same_project(local.metadata, result.metadata, index)
+    result = replace(result, findings=[*result.findings, *_drop_repeats(findings)])
+    if not named_engines:
+        result = replace(result, engines=(*extra_readers, *result.engines))
+
+    project = local_manifests[0].project
+    is_of_other_project = any(finding.rule == STATE_OTHER_PROJECT.id for finding in findings)
+    if project and not is_of_other_project:
         result = replace(result, findings=locate(result.findings, project, result.metadata), project_dir=project)
     return CheckedState(result, index.relations)
 
 
-def _patch_of(local: LocalManifest, state_metadata: Mapping[str, Any]) -> Engine | None:
+def _find_extra_readers(
+    local_manifests: Sequence[LocalManifest], named_engines: Sequence[Engine], state_metadata: Mapping[str, Any]
+) -> tuple[Engine, ...]:
+    """Return the lines, and then the patches, that wrote the local manifests and that are not checked anyway."""
+    checked_lines = {engine.line for engine in named_engines or default_engines(state_metadata)}
+    checked_names = {engine.name for engine in named_engines}
+    lines = {}
+    patches = {}
+    for local in local_manifests:
+        writer = writer_engine(local.metadata)
+        if writer and writer.line not in checked_lines:
+            lines[writer.line] = writer
+        patch = _find_distinct_patch(local, state_metadata)
+        if patch and patch.name not in checked_names:
+            patches[patch.name] = patch
+    return (*lines.values(), *patches.values())
+
+
+def _find_distinct_patch(local: LocalManifest, state_metadata: Mapping[str, Any]) -> Engine | None:
     """Return the patch that wrote the local manifest, if it may judge that state otherwise than its line does."""
     if writer_version(local.metadata) == writer_version(state_metadata):
         return None
     reader = writer_as_reader(local.metadata)
-    return reader if reader and reader.patch is not None else None
+    if reader and reader.patch is not None:
+        return reader
+    return None
 
 
-def _incompatibility(local: LocalManifest, state: ManifestResult, checked: Sequence[Engine]) -> Iterator[Finding]:
+def _check_writer_reads_state(
+    local: LocalManifest, state: ManifestResult, checked_engines: Sequence[Engine]
+) -> Iterator[Finding]:
+    """Yield a finding if the dbt that wrote the local manifest refuses the state."""
     if outgrown := report_outgrown_state(local.metadata, state.metadata):
         yield outgrown
-    elif writer := writer_engine(local.metadata):
-        patch = _patch_of(local, state.metadata)
-        name = patch.name if patch else next(engine.name for engine in checked if engine.line == writer.line)
-        if refusals := [finding for finding in state.findings if finding.refuses and name in finding.engines]:
-            yield report_incompatible_state(patch or writer._replace(name=name), state.metadata, refusals)
+        return
+    writer = writer_engine(local.metadata)
+    if not writer:
+        return
+    reader = _find_distinct_patch(local, state.metadata)
+    if not reader:
+        # Refusals carry the name under which the writer's line was checked, which may be a full version.
+        names = [engine.name for engine in checked_engines if engine.line == writer.line]
+        reader = writer._replace(name=names[0])
+    refusals = [finding for finding in state.findings if finding.refuses and reader.name in finding.engines]
+    if refusals:
+        yield report_incompatible_state(reader, state.metadata, refusals)
 
 
-class _Refusals:
-    """What the engines that wrote the local manifests refuse, where they are not among those checked anyway."""
+class _RefusalScan:
+    """A scan that validates the state for some more engines, and reports only what they refuse."""
 
     def __init__(self, context: ScanContext, readers: tuple[Engine, ...]) -> None:
-        self._scans = [LoadScan(context._replace(engines=readers, named=True))] if readers else []
+        self._load_scan = LoadScan(context._replace(engines=readers, named=True))
 
     def feed(self, batch: Batch) -> None:
-        for scan in self._scans:
-            scan.feed(batch)
+        """Validate one batch."""
+        self._load_scan.feed(batch)
 
     def findings(self) -> list[Finding]:
-        return [finding for scan in self._scans for finding in scan.findings() if finding.refuses]
+        """Return the refusals, without the load scan's other findings."""
+        return [finding for finding in self._load_scan.findings() if finding.refuses]
 
 
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+def _drop_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    """Return one finding for each message. Several local manifests can lead to the same one."""
     return list({finding.message: finding for finding in findings}.values())

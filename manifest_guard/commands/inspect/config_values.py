@@ -1,4 +1,4 @@
-"""Each distinct value that one config key has."""
+"""Answers `inspect --config KEY`: each distinct value of one config, and the entries that have it."""
 
 from collections import defaultdict
 from difflib import get_close_matches
@@ -6,68 +6,104 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from manifest_guard.commands.inspect.survey import NodePattern, Survey, entries_of, refusals
+from manifest_guard.commands.inspect.survey import (
+    ConfigRefusals,
+    NodePattern,
+    Survey,
+    index_config_refusals,
+    list_graph_entries,
+)
 from manifest_guard.manifest.entry import mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
+# A project may spell these keys with an underscore, but the manifest has a hyphen.
 _STORED_AS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
-_ABSENT = b""
+_NOT_SET = b""  # This stands for the JSON text of a config that an entry does not have.
 
 
 class DistinctValue(NamedTuple):
+    """One value of the config, with the entries that have it."""
+
     is_set: bool
+    """False for the entries that lack the config, whose `value` is None."""
     value: Any
     unique_ids: list[str]
-    refused: list[str]
+    refused_ids: list[str]
     """Those of `unique_ids` on which an engine refuses it. The same value can be fine on another kind of node."""
     refused_by: list[str]
+    """The names of those engines."""
 
 
 class ConfigValues(NamedTuple):
+    """All the values of one config, the most frequent first."""
+
     manifest: ManifestResult
     key: str
     values: list[DistinctValue]
     similar_keys: list[str]
-    """Only when no entry has the key."""
+    """The keys that the user may have meant. There are some only when no entry has the key."""
 
 
 class ConfigSurvey(Survey):
+    """A survey that groups entries by their value of one config."""
+
     def __init__(self, key: str, pattern: NodePattern | None) -> None:
+        """`key` may be dotted, as in `meta.owner`. With a `pattern`, only the entries that match it are counted."""
         self._key = key
         name = key.removeprefix("+").removeprefix("config.")
         self._route = _STORED_AS.get(name, name).split(".")
         self._pattern = pattern
         self._ids_by_json: defaultdict[bytes, list[str]] = defaultdict(list)
-        self._unmatched: list[str] = []
+        self._has_found_key = False
+        # These two serve only to suggest what the user may have meant.
+        self._unmatched_ids: list[str] = []
         self._other_keys: set[str] = set()
-        self._found = False
 
     def feed(self, batch: Batch) -> None:
-        *outer, last = self._route
-        for unique_id, entry in entries_of(batch):
+        """File each entry of the batch under the JSON text of its value."""
+        *outer_keys, last_key = self._route
+        for unique_id, entry in list_graph_entries(batch):
             if self._pattern and not self._pattern.matches(unique_id):
-                self._unmatched.append(unique_id)
+                self._unmatched_ids.append(unique_id)
                 continue
-            holder = mapping_at(entry, "config")
-            for step in outer:
-                holder = mapping_at(holder, step)
-            if last in holder:
-                self._found = True
-                self._ids_by_json[orjson.dumps(holder[last], option=orjson.OPT_SORT_KEYS)].append(unique_id)
+            container = mapping_at(entry, "config")
+            for key in outer_keys:
+                container = mapping_at(container, key)
+            if last_key in container:
+                self._has_found_key = True
+                self._ids_by_json[orjson.dumps(container[last_key], option=orjson.OPT_SORT_KEYS)].append(unique_id)
             else:
-                self._ids_by_json[_ABSENT].append(unique_id)
-                self._other_keys.update(() if self._found else holder)
+                self._ids_by_json[_NOT_SET].append(unique_id)
+                if not self._has_found_key:
+                    self._other_keys.update(container)
 
-    def values(self, manifest: ManifestResult) -> ConfigValues:
+    def build_answer(self, manifest: ManifestResult) -> ConfigValues:
+        """Return the values that were found. Raise GuardError if the pattern matched nothing."""
         if self._pattern and not self._ids_by_json:
-            raise self._pattern.not_found(self._unmatched, manifest.path)
-        refusing = {path[0]: engines for path, engines in refusals(manifest).items() if list(path[1:]) == self._route}
-        values = []
-        for text, ids in sorted(self._ids_by_json.items(), key=lambda item: (-len(item[1]), item[0])):
-            refused = sorted(unique_id for unique_id in ids if unique_id in refusing)
-            engines = list(dict.fromkeys(engine for unique_id in refused for engine in refusing[unique_id]))
-            values.append(DistinctValue(text != _ABSENT, orjson.loads(text or b"null"), sorted(ids), refused, engines))
-        *outer, last = self._route
-        similar = [] if self._found else get_close_matches(last, sorted(self._other_keys))
-        return ConfigValues(manifest, self._key, values, [".".join((*outer, key)) for key in similar])
+            raise self._pattern.explain_no_match(self._unmatched_ids, manifest.path)
+        refusals = index_config_refusals(manifest)
+        most_frequent_first = sorted(self._ids_by_json, key=lambda text: (-len(self._ids_by_json[text]), text))
+        values = [self._describe_value(json_text, refusals) for json_text in most_frequent_first]
+        return ConfigValues(manifest, self._key, values, self._suggest_keys())
+
+    def _describe_value(self, json_text: bytes, refusals: ConfigRefusals) -> DistinctValue:
+        unique_ids = sorted(self._ids_by_json[json_text])
+        refused_ids = []
+        engines: dict[str, None] = {}
+        if refusals:
+            for unique_id in unique_ids:
+                key = (unique_id, *self._route)
+                if key in refusals:
+                    refused_ids.append(unique_id)
+                    engines |= refusals[key]
+        is_set = json_text != _NOT_SET
+        value = orjson.loads(json_text) if is_set else None
+        return DistinctValue(is_set, value, unique_ids, refused_ids, refused_by=list(engines))
+
+    def _suggest_keys(self) -> list[str]:
+        """Return the keys that look like the one asked for, if no entry has that."""
+        if self._has_found_key:
+            return []
+        *outer_keys, last_key = self._route
+        return [".".join((*outer_keys, key)) for key in get_close_matches(last_key, sorted(self._other_keys))]

@@ -1,4 +1,4 @@
-"""Answering one `inspect`."""
+"""The `inspect` command: chooses the survey that answers the question, and runs it over the manifest."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from manifest_guard.commands.inspect.config_values import ConfigSurvey, ConfigValues
 from manifest_guard.commands.inspect.nodes import MatchedNodes, NodeSurvey
-from manifest_guard.commands.inspect.survey import NodePattern, Overview, OverviewSurvey
-from manifest_guard.commands.opening import check_manifest
-from manifest_guard.engines.versions import resolve_engine
+from manifest_guard.commands.inspect.overview import Overview, OverviewSurvey
+from manifest_guard.commands.inspect.survey import NodePattern
+from manifest_guard.commands.opening import check_manifest, resolve_engines
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import configured_paths, holds_manifest
@@ -19,16 +19,16 @@ from manifest_guard.rules.file import NOT_A_MANIFEST
 _FILE_ENDINGS = (".json", ".gz")
 
 
-class Unreadable(NamedTuple):
-    """The findings of `manifest` say why there is nothing to show."""
+class UnreadableManifest(NamedTuple):
+    """The answer when there is nothing to show. The findings of `manifest` say why."""
 
     manifest: ManifestResult
 
 
-Answer = Overview | MatchedNodes | ConfigValues | Unreadable
+Answer = Overview | MatchedNodes | ConfigValues | UnreadableManifest
 
 
-def inspect(
+def inspect_manifest(
     manifest: str | None = None,
     node: str | None = None,
     *,
@@ -36,27 +36,48 @@ def inspect(
     engines: Sequence[str] = (),
     project_dir: Path | None = None,
 ) -> Answer:
-    """The values of `config` if it is given, else the nodes that `node` names, else an overview."""
-    named = [resolve_engine(name) for name in dict.fromkeys(engines)]
-    if manifest is None or (node is None and _may_be_a_node(manifest)):
-        target = configured_paths(find_project(None, project_dir)).target
-        if manifest is None or holds_manifest(target):
-            manifest, node = str(target), node or manifest
-    pattern = None if node is None else NodePattern(node)
-    survey = (
-        ConfigSurvey(config, pattern) if config is not None else NodeSurvey(pattern) if pattern else OverviewSurvey()
-    )
+    """Return the values of `config` if it is given, or else the nodes that `node` names, or else an overview."""
+    named_engines = resolve_engines(engines)
+    manifest, node = _resolve_arguments(manifest, node, project_dir)
+    survey = _choose_survey(node, config)
     with open_manifest(manifest) as file:
-        result = check_manifest(file, named, "local", [CosmosScan, lambda _: survey])
-    if not survey.complete or any(finding.rule == NOT_A_MANIFEST.id for finding in result.findings):
-        return Unreadable(result)
+        result = check_manifest(file, named_engines, "local", [CosmosScan, lambda context: survey])
+    if not survey.is_complete or any(finding.rule == NOT_A_MANIFEST.id for finding in result.findings):
+        return UnreadableManifest(result)
     if isinstance(survey, NodeSurvey):
-        return survey.selection(result, find_project(file.path, project_dir))
-    return survey.values(result) if isinstance(survey, ConfigSurvey) else survey.overview(result)
+        return survey.build_answer(result, find_project(file.path, project_dir))
+    return survey.build_answer(result)
+
+
+def _resolve_arguments(manifest: str | None, node: str | None, project_dir: Path | None) -> tuple[str, str | None]:
+    """Return the manifest and the node that are meant. In `inspect fct_sales`, the only argument is the node."""
+    if manifest is None:
+        return str(_find_target_path(project_dir)), node or None
+    if node is None and _may_be_a_node(manifest):
+        target_path = _find_target_path(project_dir)
+        if holds_manifest(target_path):
+            return str(target_path), manifest
+    return manifest, node
+
+
+def _find_target_path(project_dir: Path | None) -> Path:
+    return configured_paths(find_project(None, project_dir)).target
 
 
 def _may_be_a_node(argument: str) -> bool:
+    """Return True if the argument is a bare name that leads to no manifest."""
     path = Path(argument)
     if argument == "-" or argument != path.name or argument.endswith(_FILE_ENDINGS):
         return False
-    return not (path / "manifest.json" if path.is_dir() else path).exists()
+    if path.is_dir():
+        return not (path / "manifest.json").exists()
+    return not path.exists()
+
+
+def _choose_survey(node: str | None, config: str | None) -> ConfigSurvey | NodeSurvey | OverviewSurvey:
+    pattern = None if node is None else NodePattern(node)
+    if config is not None:
+        return ConfigSurvey(config, pattern)
+    if pattern:
+        return NodeSurvey(pattern)
+    return OverviewSurvey()

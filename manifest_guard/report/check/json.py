@@ -1,4 +1,4 @@
-"""`check` for programs."""
+"""Renders the outcome of `check` as JSON."""
 
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json
@@ -6,6 +6,7 @@ from manifest_guard.results.check import CheckOutcome
 
 
 def render(outcome: CheckOutcome, view: View) -> str:
+    """Return the JSON document. It always has everything, whatever the view."""
     return document(
         ok=outcome.ok,
         accepted=outcome.accepted,

@@ -1,51 +1,65 @@
-"""`check` as a pull-request comment or a job summary."""
+"""Renders the outcome of `check` as Markdown, for a pull-request comment or a job summary."""
 
 from collections.abc import Iterator
 
 from manifest_guard.findings import SEVERITIES
+from manifest_guard.report.annotations import Annotation, CheckedInput, annotate
 from manifest_guard.report.check import words
-from manifest_guard.report.ci.annotations import Annotation, annotations, check_subjects
 from manifest_guard.report.escaping import escape_markdown
 from manifest_guard.report.formats import View
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import count_noun, shorten
 
-_ROOM = 64_000  # A GitHub comment holds 65,536 characters.
+_MOST_CHARACTERS = 64_000  # A GitHub comment holds 65,536.
+_LONGEST_LINE = 1000
 
 
 def render(outcome: CheckOutcome, view: View) -> str:
-    found = sorted(annotations(check_subjects(outcome)), key=lambda item: SEVERITIES.index(item.finding.severity))
-    head = [
-        f"### manifest-guard check {'passed' if outcome.ok else 'failed'}\n",
-        f"{words.summary_of(outcome)}\n",
+    """Return a heading, a table of the manifests, and as many of the findings as fit, the most severe first."""
+    inputs = [CheckedInput.from_manifest(manifest) for manifest in outcome.manifests]
+    annotations = sorted(annotate(inputs), key=lambda annotation: SEVERITIES.index(annotation.finding.severity))
+    verdict = "passed" if outcome.ok else "failed"
+    blocks = [
+        f"### manifest-guard check {verdict}\n",
+        f"{words.summarise(outcome)}\n",
+        "| Manifest | About | Engines |\n| --- | --- | --- |",
+        *map(_render_row, outcome.manifests),
+        *map(_render_finding, annotations),
     ]
-    table = ["| Manifest | About | Engines |\n| --- | --- | --- |", *map(_row, outcome.manifests)]
-    return "\n".join(_as_many_as_fit([*head, *table, *map(_item, found)], len(found))) + "\n"
+    return "\n".join(_cut_to_fit(blocks, finding_count=len(annotations))) + "\n"
 
 
-def _row(manifest: ManifestResult) -> str:
-    verdicts = (
-        f"{engine.label} {words.verdict_of(engine, manifest.loads[engine.name])}" for engine in manifest.engines
-    )
-    verdict = words.project_verdict(manifest) if manifest.role == "project" else ", ".join(verdicts)
-    cells = (words.title_of(manifest), words.facts_of(manifest), verdict)
+def _render_row(manifest: ManifestResult) -> str:
+    """Return the table's row for one manifest."""
+    if manifest.role == "project":
+        verdicts = words.describe_project_verdict(manifest)
+    else:
+        loads = manifest.loads
+        verdicts = ", ".join(
+            f"{engine.label} {words.describe_verdict(engine, loads=loads[engine.name])}" for engine in manifest.engines
+        )
+    cells = (words.title_of(manifest), words.describe_facts(manifest), verdicts)
     return f"| {' | '.join(map(escape_markdown, cells))} |"
 
 
-def _item(annotation: Annotation) -> str:
+def _render_finding(annotation: Annotation) -> str:
+    """Return one finding as a paragraph, with the blank line before it."""
     finding = annotation.finding
-    place = f" at {escape_markdown(annotation.file)}:{annotation.line}" if finding.source else ""
-    lines = (escape_markdown(shorten(text, 1000)) for text in annotation.text.split("\n"))
+    heading = f"**{finding.severity}** `{finding.rule}`"
+    if finding.source:
+        heading += f" at {escape_markdown(annotation.file)}:{annotation.line}"
+    lines = (escape_markdown(shorten(text, _LONGEST_LINE)) for text in annotation.text.split("\n"))
     # With <br> the text stays on one line, where none of it can start a heading or a list.
-    return f"\n**{finding.severity}** `{finding.rule}`{place}<br>{'<br>'.join(lines)}"
+    return f"\n{heading}<br>{'<br>'.join(lines)}"
 
 
-def _as_many_as_fit(blocks: list[str], findings: int) -> Iterator[str]:
-    room = _ROOM
+def _cut_to_fit(blocks: list[str], finding_count: int) -> Iterator[str]:
+    """Yield the blocks that fit in a comment, and then a note if any do not. The last blocks are the findings."""
+    room = _MOST_CHARACTERS
     for index, block in enumerate(blocks):
-        room -= len(block) + 1
+        room -= len(block) + len("\n")
         if room < 0:
-            left_out = count_noun(min(findings, len(blocks) - index), "more finding")
+            left_out = count_noun(min(finding_count, len(blocks) - index), "more finding")
             yield f"\nCut short, with {left_out}. `manifest-guard check --detail` prints everything."
             return
         yield block

@@ -1,21 +1,23 @@
-"""GitLab's Code Quality report."""
+"""Renders findings as GitLab's Code Quality report."""
 
-from manifest_guard.report.ci.annotations import Run, annotations
+from manifest_guard.report.annotations import annotate
+from manifest_guard.report.ci.run import Run
 from manifest_guard.report.json_output import json_text
 
-_SEVERITIES = {"error": "critical", "warning": "minor", "note": "info"}
+_GITLAB_SEVERITIES = {"error": "critical", "warning": "minor", "note": "info"}
 
 
 def render(run: Run) -> str:
+    """Return the report, which is a JSON list with an item for each finding."""
     return json_text(
         [
             {
                 "description": annotation.text.replace("\n", " | "),
                 "check_name": annotation.finding.rule,
                 "fingerprint": annotation.fingerprint,
-                "severity": _SEVERITIES[annotation.finding.severity],
+                "severity": _GITLAB_SEVERITIES[annotation.finding.severity],
                 "location": {"path": annotation.file, "lines": {"begin": annotation.line}},
             }
-            for annotation in annotations(run.subjects)
+            for annotation in annotate(run.inputs)
         ]
     )

@@ -1,11 +1,12 @@
-"""SARIF 2.1.0, for GitHub code scanning and other viewers."""
+"""Renders findings as SARIF 2.1.0, for GitHub code scanning and other viewers."""
 
 from typing import Any
 from urllib.parse import quote
 
 from manifest_guard import __version__
 from manifest_guard.findings import Rule
-from manifest_guard.report.ci.annotations import Annotation, Run, annotations
+from manifest_guard.report.annotations import Annotation, annotate
+from manifest_guard.report.ci.run import Run
 from manifest_guard.report.json_output import json_text
 from manifest_guard.rules.registry import all_rules
 
@@ -13,27 +14,34 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 
 
 def render(run: Run) -> str:
-    found = list(annotations(run.subjects))
+    """Return the SARIF log. It describes only the rules that have a finding."""
+    annotations = list(annotate(run.inputs))
     rules = all_rules()
-    used = list(dict.fromkeys(annotation.finding.rule for annotation in found))
-    driver = {"name": "manifest-guard", "version": __version__, "rules": [_rule(rules[rule]) for rule in used]}
-    results = [_result(annotation, used.index(annotation.finding.rule)) for annotation in found]
+    rule_ids = list(dict.fromkeys(annotation.finding.rule for annotation in annotations))
+    driver = {
+        "name": "manifest-guard",
+        "version": __version__,
+        "rules": [_build_rule(rules[rule_id]) for rule_id in rule_ids],
+    }
+    results = [_build_result(annotation, rule_ids.index(annotation.finding.rule)) for annotation in annotations]
     analysis = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
     return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [analysis]})
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
+def _build_rule(rule: Rule) -> dict[str, Any]:
     return {
         "id": rule.id,
-        "shortDescription": _message(rule.summary),
-        "fullDescription": _message(rule.summary),
-        "help": _message(rule.explanation),
+        "shortDescription": _build_message(rule.summary),
+        "fullDescription": _build_message(rule.summary),
+        "help": _build_message(rule.explanation),
         "defaultConfiguration": {"level": rule.severity},
     }
 
 
-def _result(annotation: Annotation, rule_index: int) -> dict[str, Any]:
-    finding, region = annotation.finding, {"startLine": annotation.line}
+def _build_result(annotation: Annotation, rule_index: int) -> dict[str, Any]:
+    """Return the SARIF result for one finding. `rule_index` is its rule's position in the driver's list."""
+    finding = annotation.finding
+    region = {"startLine": annotation.line}
     if annotation.columns:
         region["startColumn"], region["endColumn"] = annotation.columns
     artifact = {"uri": quote(annotation.file, errors="replace"), "uriBaseId": "%SRCROOT%"}
@@ -41,7 +49,7 @@ def _result(annotation: Annotation, rule_index: int) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": _message(annotation.text),
+        "message": _build_message(annotation.text),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         # GitHub reads only the second key. Its own hash of the line cannot tell apart the findings that share one.
         "partialFingerprints": dict.fromkeys(("manifestGuard/v1", "primaryLocationLineHash"), annotation.fingerprint),
@@ -50,6 +58,6 @@ def _result(annotation: Annotation, rule_index: int) -> dict[str, Any]:
     }
 
 
-def _message(text: str) -> dict[str, str]:
-    """Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link."""
+def _build_message(text: str) -> dict[str, str]:
+    """Return a SARIF message, escaped. Even in plain text, `{0}` is a placeholder and `[text](target)` a link."""
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}

@@ -1,183 +1,287 @@
-"""`inspect` for people. Long lists are cut to fit a screen; the JSON has them whole."""
+"""Renders the answer of `inspect` for a terminal. Long lists are cut to fit a screen; the JSON has them whole."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
 from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, MatchedNodes
+from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
-from manifest_guard.commands.inspect.survey import Overview
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import kind_of, name_of
 from manifest_guard.report.finding_text import count_kind, finding_lines
 from manifest_guard.report.terminal import Cell, line, table
+from manifest_guard.results.check import ManifestResult
 from manifest_guard.words import as_json, count_noun, join_some, join_words, json_type, shorten
 
 _TYPE_STYLES = {"string": "green", "boolean": "magenta", "number": "cyan", "null": "dim"}
+_SIZE_UNITS = ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
 _BAR_WIDTH = 24
-_ROWS, _SIZES, _DETAILED_NODES = 30, 5, 3
-_TREE_DEPTH, _TREE_LINES = 3, 12
+_MOST_ROWS = 30
+_MOST_SIZES = 5
+_MOST_NODES_IN_FULL = 3
+_MOST_TREE_LEVELS = 3
+_MOST_TREE_LINES = 12
+
+_ListRelatives = Callable[[str], list[str]]
+"""Takes a unique id, and returns those of its parents, or those of its children."""
 
 
-def inspect_lines(answer: Answer, detail: bool) -> Iterator[Text]:
+def render_inspect_text(answer: Answer, *, detail: bool) -> Iterator[Text]:
+    """Yield the lines of the answer. With `detail`, a node's default configs are shown too."""
     if isinstance(answer, Overview):
-        yield from _overview(answer)
+        yield from _render_overview(answer)
     elif isinstance(answer, ConfigValues):
-        yield from _config_values(answer)
+        yield from _render_config_values(answer)
     elif isinstance(answer, MatchedNodes):
-        yield from _selection(answer, detail)
+        yield from _render_matches(answer, detail=detail)
     else:
         for finding in answer.manifest.findings:
             yield from finding_lines(finding)
 
 
-def _overview(overview: Overview) -> Iterator[Text]:
-    manifest, metadata = overview.manifest, overview.manifest.metadata
-    total, age = sum(overview.section_bytes.values()), age_of(metadata)
-    yield line((manifest.path, "bold"), f", {_size(total)}")
-    facts = {
-        "project": metadata.get("project_name"),
-        "writer": manifest.dbt_version and f"dbt {manifest.dbt_version}",
-        "schema": overview.schema_version,
-        "adapter": metadata.get("adapter_type"),
-        "age": None if age is None else describe_age(age),
-    }
-    rows = [[(name, "dim"), (str(value or "unknown"), "")] for name, value in facts.items()]
-    for name, loads in manifest.loads.items():
-        causes = [finding.message for finding in manifest.findings if finding.refuses and name in finding.engines]
-        more = f" (and {len(causes) - 1:,} more: run `check`)" if len(causes) > 1 else ""
-        rows.append([(label_of(name), "dim"), ("loads", "green") if loads else (f"refuses: {causes[0]}{more}", "red")])
-    yield from _table(rows)
-    yield from (line(), line(("Entries", "bold")))
-    packages = sorted(overview.packages, key=lambda name: name != facts["project"])
-    rows = [[(name, ""), (_tally(overview.packages[name]), "")] for name in packages]
-    yield from _table([[("all", "bold"), (_tally(overview.counts), "")], *rows] if len(rows) > 1 else rows)
+def _render_overview(overview: Overview) -> Iterator[Text]:
+    """Yield the manifest's facts and verdicts, its counts of entries, and bars for what takes its space."""
+    total_bytes = sum(overview.section_bytes.values())
+    yield line((overview.manifest.path, "bold"), f", {_describe_size(total_bytes)}")
+    yield from _render_table([*_list_fact_rows(overview), *_list_verdict_rows(overview.manifest)])
+    yield line()
+    yield line(("Entries", "bold"))
+    yield from _render_table(_list_package_rows(overview))
     for title, sizes in (("Space", overview.section_bytes), ("Space within nodes", overview.node_field_bytes)):
         if sizes:
-            yield from (line(), line((title, "bold")))
-            yield from _table([_bar(name, size, total) for name, size in list(sizes.items())[:_SIZES]])
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(count_kind(count, kind) for kind, count in counts.items())
-
-
-def _bar(name: str, size: int, total: int) -> list[Cell]:
-    share = size / total
-    return [(name, ""), (f"{_size(size):>8}", ""), (f"{share:>4.0%}", "dim"), ("█" * round(share * _BAR_WIDTH), "blue")]
-
-
-def _size(size: int) -> str:
-    scale, unit = next(pair for pair in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"), (0, "B")) if size >= pair[0])
-    return f"{size / scale:.1f} {unit}" if scale else f"{size} B"
-
-
-def _config_values(answer: ConfigValues) -> Iterator[Text]:
-    width = len(f"{len(answer.values[0].unique_ids):,}") if answer.values else 0
-    yield from _table([[(f"{len(item.unique_ids):>{width},}", "bold"), *_distinct(item)] for item in answer.values])
-    if not any(item.is_set for item in answer.values):
-        hint = f" Did you mean {join_words(answer.similar_keys, 'or')}?" if answer.similar_keys else ""
-        yield line(f"Nothing has the config {answer.key}.{hint}")
-
-
-def _distinct(item: DistinctValue) -> list[Cell]:
-    value = _typed_value(item.value) if item.is_set else [("(not set)", "dim"), ("", "")]
-    if item.refused:
-        return [*value, (f"{_refuse(item.refused_by)}: {_some(item.refused)}", "red")]
-    return [*value, (_some(item.unique_ids), "dim")]
-
-
-def _selection(selection: MatchedNodes, detail: bool) -> Iterator[Text]:
-    if len(selection.nodes) > _DETAILED_NODES:
-        yield line((f"{len(selection.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
-        yield from _table([_summary(node) for node in selection.nodes])
-        return
-    for number, node in enumerate(selection.nodes):
-        if number:
+            largest = list(sizes.items())[:_MOST_SIZES]
             yield line()
-        yield from _node(selection, node, detail)
+            yield line((title, "bold"))
+            yield from _render_table([_build_size_row(name, size, total_bytes) for name, size in largest])
 
 
-def _summary(node: InspectedNode) -> list[Cell]:
-    how = str(node.config.get("materialized") or "") if node.enabled else "disabled"
-    return [(shorten(node.unique_id, 70), ""), (how, "dim"), (node.relation or "", "")]
+def _list_fact_rows(overview: Overview) -> list[list[Cell]]:
+    """Return a row for each fact in the metadata. One that the manifest lacks is shown as unknown."""
+    metadata = overview.manifest.metadata
+    version = overview.manifest.dbt_version
+    writer = f"dbt {version}" if version else None
+    age = age_of(metadata)
+    age_in_words = None if age is None else describe_age(age)
+    facts = {
+        "project": metadata.get("project_name"),
+        "writer": writer,
+        "schema": overview.schema_version,
+        "adapter": metadata.get("adapter_type"),
+        "age": age_in_words,
+    }
+    return [[(name, "dim"), str(value or "unknown")] for name, value in facts.items()]
 
 
-def _node(selection: MatchedNodes, node: InspectedNode, detail: bool) -> Iterator[Text]:
-    relation = f" -> {node.relation}" if node.relation else ""
-    yield line((node.unique_id, "bold"), relation, ("" if node.enabled else " (disabled)", "yellow"))
+def _list_verdict_rows(manifest: ManifestResult) -> Iterator[list[Cell]]:
+    """Yield a row for each engine, with the first cause if it refuses the manifest."""
+    for name in manifest.loads:
+        causes = [finding.message for finding in manifest.findings if finding.refuses and name in finding.engines]
+        if not causes:
+            verdict = ("loads", "green")
+        elif len(causes) == 1:
+            verdict = (f"refuses: {causes[0]}", "red")
+        else:
+            verdict = (f"refuses: {causes[0]} (and {len(causes) - 1:,} more: run `check`)", "red")
+        yield [(label_of(name), "dim"), verdict]
+
+
+def _list_package_rows(overview: Overview) -> list[list[Cell]]:
+    """Return a row of counts for each package, the project's own first. Several packages get a total above them."""
+    project = overview.manifest.metadata.get("project_name")
+    rows: list[list[Cell]] = []
+    if len(overview.packages) > 1:
+        rows.append([("all", "bold"), _describe_counts(overview.counts)])
+    for package in sorted(overview.packages, key=lambda name: name != project):
+        rows.append([package, _describe_counts(overview.packages[package])])
+    return rows
+
+
+def _describe_counts(count_by_kind: dict[str, int]) -> str:
+    return ", ".join(count_kind(count, kind) for kind, count in count_by_kind.items())
+
+
+def _build_size_row(name: str, size: int, total: int) -> list[Cell]:
+    """Return the cells for a section or a field: its name, its size, its share of the file, and a bar."""
+    share = size / total
+    bar = "█" * round(share * _BAR_WIDTH)
+    return [name, f"{_describe_size(size):>8}", (f"{share:>4.0%}", "dim"), (bar, "blue")]
+
+
+def _describe_size(size: int) -> str:
+    for unit_bytes, unit in _SIZE_UNITS:
+        if size >= unit_bytes:
+            return f"{size / unit_bytes:.1f} {unit}"
+    return f"{size} B"
+
+
+def _render_config_values(answer: ConfigValues) -> Iterator[Text]:
+    """Yield a row for each value of the config, and say so if nothing has it."""
+    if answer.values:
+        count_width = len(f"{len(answer.values[0].unique_ids):,}")  # The most frequent value is first.
+        yield from _render_table([_build_value_row(value, count_width) for value in answer.values])
+    if not any(value.is_set for value in answer.values):
+        message = f"Nothing has the config {answer.key}."
+        if answer.similar_keys:
+            message += f" Did you mean {join_words(answer.similar_keys, 'or')}?"
+        yield line(message)
+
+
+def _build_value_row(distinct: DistinctValue, count_width: int) -> list[Cell]:
+    """Return the cells for one value: its count, itself, its type, and some entries. Refused ones take precedence."""
+    cells: list[Cell] = [(f"{len(distinct.unique_ids):>{count_width},}", "bold")]
+    if distinct.is_set:
+        cells += _build_value_and_type(distinct.value)
+    else:
+        cells += [("(not set)", "dim"), ""]
+    if distinct.refused_ids:
+        cells.append((f"{_say_who_refuses(distinct.refused_by)}: {_name_some(distinct.refused_ids)}", "red"))
+    else:
+        cells.append((_name_some(distinct.unique_ids), "dim"))
+    return cells
+
+
+def _render_matches(matches: MatchedNodes, *, detail: bool) -> Iterator[Text]:
+    """Yield each node in full, or only a row for each if many match."""
+    if len(matches.nodes) > _MOST_NODES_IN_FULL:
+        yield line((f"{len(matches.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
+        yield from _render_table([_build_node_row(node) for node in matches.nodes])
+        return
+    for index, node in enumerate(matches.nodes):
+        if index > 0:
+            yield line()
+        yield from _render_heading(node)
+        yield from _render_config(matches.describe_config(node), detail=detail)
+        yield from _render_relatives("Parents", node.unique_id, matches.list_parents)
+        yield from _render_relatives("Children", node.unique_id, matches.list_children)
+        yield from _render_tests(matches.list_tests(node.unique_id))
+
+
+def _build_node_row(node: InspectedNode) -> list[Cell]:
+    """Return the cells for one node in a long list: its unique id, its materialization and its relation."""
+    materialization = str(node.config.get("materialized") or "")
+    if not node.enabled:
+        materialization = "disabled"
+    return [shorten(node.unique_id, 70), (materialization, "dim"), node.relation or ""]
+
+
+def _render_heading(node: InspectedNode) -> Iterator[Text]:
+    """Yield the node's unique id with its relation, and then its file."""
+    heading = line((node.unique_id, "bold"))
+    if node.relation:
+        heading += line(f" -> {node.relation}")
+    if not node.enabled:
+        heading += line((" (disabled)", "yellow"))
+    yield heading
     if file := node.origin.get("original_file_path"):
         yield line("  ", (str(file), "dim"))
-    settings = sorted(selection.settings(node), key=lambda setting: not (setting.refused_by or setting.is_explicit))
-    shown = [item for item in settings if detail or item.refused_by or not item.is_default]
-    hidden = len(settings) - len(shown)
-    yield line(("Config", "bold"), (f" (--detail adds {count_noun(hidden, 'default')})" if hidden else "", "dim"))
-    yield from _table([_setting(setting) for setting in shown], most=len(shown))
-    for title, step in (("Parents", selection.parents), ("Children", selection.children)):
-        yield line((title, "bold"), "" if step(node.unique_id) else ": none")
-        yield from _tree(node.unique_id, step)
-    tests = selection.tests(node.unique_id)
-    yield line(("Tests", "bold"), f": {len(tests) or 'none'}")
-    yield from _table([[(_label(test), "")] for test in tests], most=_TREE_LINES)
 
 
-def _setting(setting: ConfigValue) -> list[Cell]:
-    notes = [f"{setting.source.file}:{setting.source.line}"] if setting.source else []
-    is_evident = isinstance(setting.value, str) and (setting.typed or "").strip("'\"") == setting.value
-    if setting.typed and not (is_evident or setting.typed in (as_json(setting.value), setting.key, f"+{setting.key}")):
-        notes.append(f"typed as: {shorten(setting.typed)}")
-    if setting.refused_by:
-        notes.append(_refuse(setting.refused_by))
-    name = setting.key, "" if setting.is_explicit else "dim"
-    return [name, *_typed_value(setting.value), (", ".join(notes), "red" if setting.refused_by else "dim")]
+def _render_config(configs: Iterable[ConfigValue], *, detail: bool) -> Iterator[Text]:
+    """Yield a node's configs, first those that are refused or that the project sets. `detail` adds the defaults."""
+    ordered = sorted(configs, key=lambda config: not (config.refused_by or config.is_explicit))
+    shown = [config for config in ordered if detail or config.refused_by or not config.is_default]
+    heading = line(("Config", "bold"))
+    if hidden_count := len(ordered) - len(shown):
+        heading += line((f" (--detail adds {count_noun(hidden_count, 'default')})", "dim"))
+    yield heading
+    yield from table([_build_config_row(config) for config in shown])
 
 
-def _tree(root: str, step: Callable[[str], list[str]]) -> list[Text]:
-    """As many levels as fit."""
-    for depth in range(_TREE_DEPTH, 0, -1):
-        lines = list(_branches(root, step, depth, "  ", {root}))
-        if len(lines) <= _TREE_LINES + 1:
+def _build_config_row(config: ConfigValue) -> list[Cell]:
+    """Return the cells for one config: its key, its value, its type, and notes on its line and on who refuses it."""
+    notes = []
+    if config.source:
+        notes.append(f"{config.source.file}:{config.source.line}")
+    if config.typed and not _is_typed_as_expected(config.typed, config):
+        notes.append(f"typed as: {shorten(config.typed)}")
+    if config.refused_by:
+        notes.append(_say_who_refuses(config.refused_by))
+    key_style = "" if config.is_explicit else "dim"
+    notes_style = "red" if config.refused_by else "dim"
+    return [(config.key, key_style), *_build_value_and_type(config.value), (", ".join(notes), notes_style)]
+
+
+def _is_typed_as_expected(typed: str, config: ConfigValue) -> bool:
+    """Return True if the project's text tells nothing new, because it is only the value or only the key."""
+    if typed.strip("'\"") == config.value:
+        return True
+    return typed in (as_json(config.value), config.key, f"+{config.key}")
+
+
+def _render_relatives(title: str, unique_id: str, list_relatives: _ListRelatives) -> Iterator[Text]:
+    """Yield a title, and a tree of the node's parents or children with as many levels as fit."""
+    if not list_relatives(unique_id):
+        yield line((title, "bold"), ": none")
+        return
+    yield line((title, "bold"))
+    for levels in range(_MOST_TREE_LEVELS, 0, -1):
+        tree = list(_render_branches(unique_id, list_relatives, levels, indent="  ", seen={unique_id}))
+        if len(tree) <= _MOST_TREE_LINES + 1:  # One more line may say how many were left out.
             break
-    return lines
+    yield from tree
 
 
-def _branches(node: str, step: Callable[[str], list[str]], depth: int, indent: str, seen: set[str]) -> Iterator[Text]:
-    related = step(node)
-    fresh = set(related[:_TREE_LINES]) - seen
-    seen |= fresh
-    for key in related[:_TREE_LINES]:
-        last, further = key == related[-1], len(step(key))
-        expands = depth > 1 and key in fresh
-        hidden = f" (+{further:,})" if further and not expands else ""
-        yield line((indent + ("└─ " if last else "├─ "), "dim"), _label(key), (hidden, "dim"))
-        if expands:
-            yield from _branches(key, step, depth - 1, indent + ("   " if last else "│  "), seen)
-    if len(related) > _TREE_LINES:
-        yield line((f"{indent}└─ and {len(related) - _TREE_LINES:,} more", "dim"))
+def _render_branches(
+    unique_id: str, list_relatives: _ListRelatives, levels: int, indent: str, seen: set[str]
+) -> Iterator[Text]:
+    """Yield the branches under one node. A node is expanded only once, and `seen` gains those that are shown."""
+    relatives = list_relatives(unique_id)
+    shown = relatives[:_MOST_TREE_LINES]
+    first_seen_here = set(shown) - seen
+    seen |= first_seen_here
+    for relative in shown:
+        is_last = relative == relatives[-1]
+        connector = "└─ " if is_last else "├─ "
+        branch = line((indent + connector, "dim"), _label_node(relative))
+        if levels > 1 and relative in first_seen_here:
+            yield branch
+            trunk = "   " if is_last else "│  "
+            yield from _render_branches(relative, list_relatives, levels - 1, indent + trunk, seen)
+        elif hidden_count := len(list_relatives(relative)):
+            yield branch + line((f" (+{hidden_count:,})", "dim"))
+        else:
+            yield branch
+    if len(relatives) > len(shown):
+        yield line((f"{indent}└─ and {len(relatives) - len(shown):,} more", "dim"))
 
 
-def _label(unique_id: str) -> str:
-    kind, name = kind_of(unique_id), name_of(unique_id)
+def _render_tests(test_ids: Sequence[str]) -> Iterator[Text]:
+    yield line(("Tests", "bold"), f": {len(test_ids) or 'none'}")
+    yield from _render_table([[_label_node(test_id)] for test_id in test_ids], most_rows=_MOST_TREE_LINES)
+
+
+def _label_node(unique_id: str) -> str:
+    """Return a node's name, after its kind unless it is a model or a test."""
+    kind = kind_of(unique_id)
+    name = name_of(unique_id)
+    if kind == "model":
+        return name
     if kind == "test":
-        return name.rpartition(".")[0] or name  # a generic test's id ends in a hash
-    return name if kind == "model" else f"{kind.replace('_', ' ')} {name}"
+        return name.rpartition(".")[0] or name  # A generic test's id ends in a hash.
+    return f"{kind.replace('_', ' ')} {name}"
 
 
-def _some(unique_ids: Sequence[str]) -> str:
-    return join_some([shorten(_label(unique_id), 30) for unique_id in unique_ids])
+def _name_some(unique_ids: Sequence[str]) -> str:
+    """Return the first few nodes by name, and how many more there are."""
+    return join_some([shorten(_label_node(unique_id), 30) for unique_id in unique_ids])
 
 
-def _refuse(engines: Sequence[str]) -> str:
-    return f"{join_words(map(label_of, engines))} {'refuses' if len(engines) == 1 else 'refuse'}"
+def _say_who_refuses(engine_names: Sequence[str]) -> str:
+    verb = "refuses" if len(engine_names) == 1 else "refuse"
+    return f"{join_words(map(label_of, engine_names))} {verb}"
 
 
-def _typed_value(value: object) -> list[Cell]:
-    return [(as_json(value, 44), _TYPE_STYLES.get(json_type(value), "")), (json_type(value), "dim")]
+def _build_value_and_type(value: object) -> list[Cell]:
+    """Return two cells: the value as JSON, coloured by its type, and the name of that type."""
+    type_name = json_type(value)
+    return [(as_json(value, limit=44), _TYPE_STYLES.get(type_name, "")), (type_name, "dim")]
 
 
-def _table(rows: Sequence[Sequence[Cell]], most: int = _ROWS) -> Iterator[Text]:
-    yield from table(rows[:most])
-    if len(rows) > most:
-        yield line((f"  and {len(rows) - most:,} more; --format json lists them all", "dim"))
+def _render_table(rows: Sequence[Sequence[Cell]], most_rows: int = _MOST_ROWS) -> Iterator[Text]:
+    """Yield the first rows as a table, and say how many more there are."""
+    yield from table(rows[:most_rows])
+    if len(rows) > most_rows:
+        yield line((f"  and {len(rows) - most_rows:,} more; --format json lists them all", "dim"))
