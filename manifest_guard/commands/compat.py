@@ -28,7 +28,15 @@ _ARGUMENT = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)
 _V2 = CATALOGUE[RELEASED_V2]
 
 MoveStatus = Literal["moved", "moved-too-early", "blocked", "next", "waiting", "unknown"]
-"""Where an environment stands in the move to v2. `_order_moves` says what each word means."""
+"""Where an environment stands in the move to v2.
+
+- moved: it is on v2, and none below it is on v1.
+- moved-too-early: it is on v2, but one below it is still on v1.
+- blocked: it is on v1, and v2 refuses the manifest of one above it.
+- next: it is on v1, and can move.
+- waiting: it is on v1, and one below it should move first.
+- unknown: its manifest does not say which dbt wrote it.
+"""
 
 
 class Environment(NamedTuple):
