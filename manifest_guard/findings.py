@@ -100,7 +100,9 @@ class Finding:
     command: SuggestedCommand | None = field(default=None, repr=False)
     """The command that is the last line of `help`, if there is one."""
     named_nodes: Sequence[str] = field(default=(), repr=False)
-    """The unique ids of the nodes that `message` or `help` names, so that a report need not name them again."""
+    """The unique ids of its own nodes that `message` names, so that a report need not name them again."""
+    named_affected: Sequence[str] = field(default=(), repr=False)
+    """For a break: the unique ids of the exposures and public models below it that `help` names."""
 
     @property
     def count(self) -> int:

@@ -14,7 +14,7 @@ from manifest_guard.changes.contracts import (
     find_doubtful_losses,
 )
 from manifest_guard.changes.edits import NodeEdits
-from manifest_guard.changes.grouping import groups_of
+from manifest_guard.changes.grouping import group_changes
 from manifest_guard.changes.nodes import compare_nodes
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.relations import find_left_behind
@@ -133,7 +133,7 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         changes=changes,
         change_by_id=change_by_id,
         edits=edits,
-        groups=groups_of(statuses),
+        groups=group_changes(statuses),
         changed_models=models,
         matches=nodes.matches,
         lists=lists,
@@ -198,7 +198,7 @@ def _find_reroutings(pair: Pair, changes: Sequence[Change]) -> Iterator[tuple[st
         old, new = pair.state.nodes.get(change.unique_id), pair.local.nodes.get(change.unique_id)
         if not old or not new or change.status != "modified" or old.parents == new.parents:
             continue
-        if found := find_rerouting(pair, *pair.entries(change.unique_id)):
+        if found := find_rerouting(pair, *pair.read_entries(change.unique_id)):
             yield change.unique_id, found
 
 

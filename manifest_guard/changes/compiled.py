@@ -59,7 +59,7 @@ class CompiledChanges:
         if not sources & {CLOCK, TARGET, ENVIRONMENT, VARIABLE}:
             return UNKNOWN
         message = f"the same code compiles to other SQL, and reads {influence}"
-        reads_other_target = TARGET in sources and pair.retargeted
+        reads_other_target = TARGET in sources and pair.is_retargeted
         reads_no_more = not sources & {ENVIRONMENT, VARIABLE, OTHERS} and not self._has_ephemeral_parent(unique_id)
         has_no_other_cause = (CLOCK in sources or reads_other_target) and reads_no_more
         if has_no_other_cause or (reads_other_target and pair.targets.explain(before, after)):
@@ -117,7 +117,7 @@ class CompiledChanges:
     def _is_edited(self, unique_id: str) -> bool:
         """Return True if a model is new, runs an edited macro, or has other code."""
         pair = self._pair
-        if unique_id not in pair.state.nodes or pair.macros.real(pair.local.nodes[unique_id]):
+        if unique_id not in pair.state.nodes or pair.macros.find_edited(pair.local.nodes[unique_id]):
             return True
         old, new = pair.state.entry(unique_id)["raw_code"], pair.local.entry(unique_id)["raw_code"]
         return bool(old.replace("\r\n", "\n") != new.replace("\r\n", "\n"))

@@ -41,7 +41,7 @@ def find_breaches(pair: Pair, change: Change) -> list[Breach]:
     if not is_contracted(old):
         return []
     if change.status == "modified":
-        old, new = pair.entries(change.unique_id)
+        old, new = pair.read_entries(change.unique_id)
         return list(_compare_contracts(pair, old, new, constraints_of, _find_enforced_types(pair)))
     disabled = pair.local.disabled_entry(change.unique_id)
     if is_deprecated(disabled or old):
@@ -55,7 +55,7 @@ def find_doubtful_losses(pair: Pair, change: Change) -> list[str]:
     """Return the constraints that a contract loses, if it is not known which ones the adapter enforces."""
     if change.status != "modified" or adapter_named(pair.adapter).enforced_constraints is not None:
         return []
-    old, new = pair.entries(change.unique_id)
+    old, new = pair.read_entries(change.unique_id)
     if not is_contracted(old):
         return []
     return [breach.what for breach in _find_lost_constraints(old, new, constraints_of, CONSTRAINT_TYPES)]
@@ -106,7 +106,7 @@ def is_deprecated(model: RawEntry) -> bool:
     return date is not None and date < datetime.now(timezone.utc)
 
 
-def base_type(data_type: object) -> str:
+def base_type_of(data_type: object) -> str:
     """Return a type without its case or size, such as `varchar` for `VARCHAR(20)`."""
     return text(data_type).partition("(")[0].strip().lower()
 
@@ -129,7 +129,7 @@ def _compare_contracts(
     pair: Pair, old: RawEntry, new: RawEntry, read_constraints: _ConstraintReader, enforced_types: Collection[str]
 ) -> Iterator[Breach]:
     """Yield each way in which `new` breaks the contract of `old`."""
-    read_type = text if pair.state_rules.compares_type_sizes else base_type
+    read_type = text if pair.state_rules.compares_type_sizes else base_type_of
     if not is_contracted(new):
         yield Breach("enforcement_removed")
     for name, column in old["columns"].items():

@@ -218,7 +218,7 @@ def _explain_constraints(pair: Pair, old: RawEntry, new: RawEntry, file: str) ->
     before, after = constraints_of(old), constraints_of(new)
     if before == after:
         return None
-    if pair.retargeted and pair.targets.explain(before, after):
+    if pair.is_retargeted and pair.targets.explain(before, after):
         return Explanation("environment", _CONSTRAINT_BY_TARGET, file)
     return Explanation("edit", file=file)
 
@@ -371,7 +371,7 @@ def _explain_moved_source(pair: Pair, key: str, old: RawEntry, new: RawEntry, *,
         return explain_expression(pair, name, pair.influences.find(str(typed)), values, remedy)
     if written := pair.files.find_property(new, (key,)):
         return explain_written_value(pair, name, written, values, remedy)
-    if key == "database" and pair.retargeted:
+    if key == "database" and pair.is_retargeted:
         return Explanation("environment")
     return UNKNOWN
 

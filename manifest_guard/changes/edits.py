@@ -78,14 +78,14 @@ class NodeEdits:
         change = self._changes.get(unique_id)
         edit = NodeEdit(
             is_edited=change is not None and change.may_be_edit,
-            query_macros=macros.in_query(node),
+            query_macros=macros.find_edited_in_query(node),
             build_macros=macros.find_edited_beside_query(node),
             calls_changed_built_in=any(macros.is_built_in(chain[-1]) for chain in macros.find_seen_by_engine(node)),
         )
         if old_node is node:  # The two manifests share a node whose entries are the same.
             return edit
 
-        old, new = pair.entries(unique_id)
+        old, new = pair.read_entries(unique_id)
         differences = self._differences.get(unique_id, ())
         of_configs = [found for found in differences if found.path[0] == "config"]
         others = [found for found in differences if found.path[0] not in CONFIG_FIELDS and found.matters]
@@ -110,13 +110,13 @@ def _is_placed_by_edit(pair: Pair, differences: Sequence[Difference]) -> bool:
     """Return True if an edit gave the relation its new name. A name that may follow the target does not count."""
     placing = [found for found in differences if found.subject in PLACING_SUBJECTS]
     in_configs = [found for found in placing if found.path[0] in CONFIG_FIELDS]
-    certain_kinds = ("edit",) if pair.retargeted else ("edit", "unknown")
+    certain_kinds = ("edit",) if pair.is_retargeted else ("edit", "unknown")
     return any(found.kind in certain_kinds for found in in_configs or placing)
 
 
 def _only_follows_target(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     """Return True if nothing but the target explains the new name. Under another target, every schema is another."""
-    if not pair.retargeted or pair.macros.naming_edits or old.get("alias") != new.get("alias"):
+    if not pair.is_retargeted or pair.macros.naming_edits or old.get("alias") != new.get("alias"):
         return False
     return all(old[field].get(key) == new[field].get(key) for field in CONFIG_FIELDS for key in LOCATION_KEYS)
 

@@ -11,7 +11,7 @@ from manifest_guard.results.diff import ChangeGroup, SelectionStatus
 _MINOR_CAUSES = ("same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing")
 
 
-def groups_of(changes: Iterable[tuple[Change, SelectionStatus]]) -> list[ChangeGroup]:
+def group_changes(changes: Iterable[tuple[Change, SelectionStatus]]) -> list[ChangeGroup]:
     """Return the changes in groups that one sentence can describe, the largest first."""
     members_by_likeness = defaultdict(list)
     for change, selection_status in changes:

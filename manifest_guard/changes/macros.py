@@ -107,7 +107,7 @@ class MacroChanges:
         return _find_chains(naming_macros, self._edit_routes)
 
     @cached_property
-    def redirected(self) -> Collection[str]:
+    def redirected_by_dispatch(self) -> Collection[str]:
         """The macros that lead to another implementation than in the state, because the dispatch order has changed."""
         dispatchers = []
         for macro_id, new in self.new.items():
@@ -126,14 +126,14 @@ class MacroChanges:
             return []
         return _find_chains(node.macros, self._engine_routes)
 
-    def real(self, node: Node) -> list[Chain]:
+    def find_edited(self, node: Node) -> list[Chain]:
         """Return the chains to all the edited macros that run for this local node, whether or not the engine knows."""
         if not self.edited:
             return []
         unrecorded = self._find_unrecorded_calls(node)
         return _find_chains([*node.macros, *unrecorded.in_query, *unrecorded.beside_query], self._edit_routes)
 
-    def in_query(self, node: Node) -> list[Chain]:
+    def find_edited_in_query(self, node: Node) -> list[Chain]:
         """Return the chains to the edited macros that the node's query runs."""
         if not self.edited:
             return []

@@ -14,7 +14,7 @@ from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.non_json_values import find_non_json_values, make_unequal_at
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.presence import Presence, find_ids_in_state
-from manifest_guard.changes.project_files import own_file
+from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.engines.comparison.checks import (
     MACROS,
     MODIFIED,
@@ -121,7 +121,7 @@ class _NodeWalk:
         if node.type == "snapshot":
             evidence = _drop_repeated_snapshot_code(evidence)
         if evidence:
-            self._record_modified(unique_id, evidence, own_file(new))
+            self._record_modified(unique_id, evidence, own_file_of(new))
 
     def record_removed_nodes(self) -> None:
         """Record a change for each enabled node of the state that is now gone or disabled, and has no new id."""
@@ -157,7 +157,7 @@ class _NodeWalk:
             self.matches[MODIFIED].add(unique_id)
             seen_ids.add(chain[-1])
             evidence.append(self._make_macro_evidence(chain, selector=MACROS))
-        for chain in macros.real(node):
+        for chain in macros.find_edited(node):
             if chain[-1] not in seen_ids:
                 evidence.append(self._make_macro_evidence(chain, selector=None))
         return evidence

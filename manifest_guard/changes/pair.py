@@ -67,7 +67,7 @@ class Pair:
         self.influences = Influences(self.macros.index)
         self.foreign_keys = ForeignKeys(state, local)
 
-    def entries(self, unique_id: str) -> tuple[RawEntry, RawEntry]:
+    def read_entries(self, unique_id: str) -> tuple[RawEntry, RawEntry]:
         """Return the state's entry and the local one. A foreign key to the same node is spelt alike in both."""
         old, new = self.state.entry(unique_id), self.local.entry(unique_id)
         self.foreign_keys.align(old, new)
@@ -79,7 +79,7 @@ class Pair:
         return Targets(self.state, self.local, is_naming_edited=bool(self.macros.naming_edits))
 
     @property
-    def retargeted(self) -> bool:
+    def is_retargeted(self) -> bool:
         """Whether the two were parsed for different targets."""
         return self.targets.differ
 

@@ -12,7 +12,7 @@ from manifest_guard.changes.causes.computed import guess_rendered_kind
 from manifest_guard.changes.causes.explanation import EDIT, SAME_WRITER, UNKNOWN, Explanation
 from manifest_guard.changes.differences import find_config_differences
 from manifest_guard.changes.pair import Pair
-from manifest_guard.changes.project_files import own_file
+from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.engines.comparison.values import squeeze_spaces
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, is_external, mapping, text
 from manifest_guard.manifest.index import ManifestIndex
@@ -62,7 +62,7 @@ class Presence:
         else:
             kind, cause, file = self._explain_absence(unique_id, has, lacks)
             reason = Reason(selector, (), cause=cause, file=file)
-        return Change(unique_id, status, kind, selected=False, reasons=[reason], file=own_file(has.entry(unique_id)))
+        return Change(unique_id, status, kind, selected=False, reasons=[reason], file=own_file_of(has.entry(unique_id)))
 
     def _explain_switch(
         self, unique_id: str, disabled: RawEntry, has: ManifestIndex, lacks: ManifestIndex

@@ -111,7 +111,7 @@ class ProjectFiles:
 
         return self._ask(entry, find)
 
-    def own_text(self, entry: RawEntry) -> "TextFile | None":
+    def read_own_text(self, entry: RawEntry) -> "TextFile | None":
         """Return the text of the entry's own file."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "TextFile":
@@ -119,11 +119,11 @@ class ProjectFiles:
 
         return self._ask(entry, find)
 
-    def first_line(self, entry: RawEntry) -> str:
+    def read_first_line(self, entry: RawEntry) -> str:
         """Return the first line of the entry's own file, or nothing. A seed may be too large to be read whole."""
         path = self.find_path(entry)
         # A manifest must not get us to quote a file from outside the project.
-        if path is None or ".." in own_file(entry).split("/"):
+        if path is None or ".." in own_file_of(entry).split("/"):
             return ""
         with suppress(OSError, ValueError):
             if path.is_file():
@@ -131,7 +131,7 @@ class ProjectFiles:
                     return opened.readline(_LONGEST_FIRST_LINE).removesuffix("\n")
         return ""
 
-    def definitions(self, entry: RawEntry) -> "list[WrittenValue]":
+    def find_definitions(self, entry: RawEntry) -> "list[WrittenValue]":
         """Return the YAML that defines the entry. For a column's test, that is the column's whole entry."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "list[WrittenValue]":
@@ -172,7 +172,7 @@ class ProjectFiles:
         return None
 
 
-def own_file(entry: RawEntry) -> str:
+def own_file_of(entry: RawEntry) -> str:
     """Return the path of the file that defines the entry, with forward slashes, or nothing."""
     return text(entry.get("original_file_path")).replace("\\", "/")
 
@@ -182,7 +182,7 @@ def properties_file_of(entry: RawEntry) -> str:
     patch_path = text(entry.get("patch_path")).rpartition("://")[2]  # v1 writes `package://path`.
     if patch_path:
         return patch_path.replace("\\", "/")
-    file = own_file(entry)
+    file = own_file_of(entry)
     return file if file.endswith((".yml", ".yaml")) else ""
 
 

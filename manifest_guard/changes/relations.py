@@ -41,7 +41,7 @@ def find_left_behind(pair: Pair, changes: Iterable[Change], edits: NodeEdits) ->
     if not vacated:
         return {}
     still_built = {node.relation for node in pair.local.nodes.values() if node.enabled and _has_table(node)}
-    if pair.retargeted:
+    if pair.is_retargeted:
         still_built |= _find_taken_over(pair, vacated)
     return {unique_id: relation for unique_id, relation in sorted(vacated.items()) if relation not in still_built}
 

@@ -5,22 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from manifest_guard.changes.grouping import groups_of as groups_of
-from manifest_guard.changes.grouping import pick_leading_reasons as pick_leading_reasons
-from manifest_guard.changes.grouping import topic_of as topic_of
-from manifest_guard.changes.reasons import REWRITTEN, diff_code
+from manifest_guard.changes.code_diffs import REWRITTEN, diff_code
+from manifest_guard.changes.grouping import pick_leading_reasons, topic_of
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import ChangeGroup
 from manifest_guard.words import as_json, format_path, join_some, short_name, shorten_around_difference
 
-CODE = ("raw_code",)
+CODE_PATH = ("raw_code",)
 """The path, and the topic, of a reason about a node's own code."""
 
 _PHRASE_OF_TOPIC: dict[JsonPath, str] = {
     (): "this dbt never finds it unchanged",
-    CODE: "code changed",
+    CODE_PATH: "code changed",
     ("macro_sql",): "changed, and no node is known to call it",
     ("compiled_code",): "the same code compiles to other SQL",
     ("checksum",): "content changed",
@@ -116,9 +114,9 @@ def _describe_topics(reasons: Sequence[Reason], code: str, *, show_values: bool)
     for reason in reasons:
         topic = ("macros",) if reason.chain else topic_of(reason)
         by_topic[topic].append(reason)
-    if CODE in by_topic:
-        yield code or _PHRASE_OF_TOPIC[CODE]
-        del by_topic[CODE]
+    if CODE_PATH in by_topic:
+        yield code or _PHRASE_OF_TOPIC[CODE_PATH]
+        del by_topic[CODE_PATH]
         by_topic.pop(("depends_on",), None)  # Other parents follow from other code.
 
     for topic, alike in by_topic.items():

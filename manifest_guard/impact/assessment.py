@@ -9,7 +9,12 @@ from manifest_guard.impact.breaks import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
 from manifest_guard.impact.edits import NO_EDIT, EditEffect, judge_edit
-from manifest_guard.impact.incremental_concerns import Concerns, find_concerns, list_run_needs, read_incremental_changes
+from manifest_guard.impact.incremental_concerns import (
+    ModelsByConcern,
+    find_concerns,
+    list_run_needs,
+    read_incremental_changes,
+)
 from manifest_guard.impact.unchecked import add_comparison_doubts, list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs, withdraw_variable_proofs
 from manifest_guard.impact.variables import VariableReaders
@@ -30,7 +35,7 @@ class Assessment:
 
     impact: Impact | None
     """The effects, breaks and doubts, or None if no SQL was read."""
-    concerns: Concerns
+    concerns: ModelsByConcern
     """What the changed incremental models need beyond a normal run."""
     variable_readers: VariableReaders
     """The nodes that read a var, whose old value no manifest shows."""
@@ -55,7 +60,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     """Read the SQL that a change reaches, in this project and in its consumers, and say what the change does."""
     pair = comparison.pair
     old = SqlProject(pair.state, pair.local)
-    new = SqlProject(pair.local, pair.state, pair.files.first_line)
+    new = SqlProject(pair.local, pair.state, pair.files.read_first_line)
     moved = _find_moved(comparison)
     unrecorded = UnrecordedParents(pair, old, new)
 
@@ -85,7 +90,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
         unrecorded_effects.impacts,
         followed.children,
         unrecorded,
-        variable_readers=[*variable_readers.models, *variable_readers.inlining],
+        variable_readers=[*variable_readers.models, *variable_readers.inlining_nodes],
         selected=comparison.lists[DOWNSTREAM],
     )
     for unique_id in variable_readers.models:

@@ -323,7 +323,7 @@ def _find_source(code: ModelCode, clue: LineClue, files: ProjectFiles | None) ->
         return _find_source_in_sql_file(code, clue, files)
     if not files:
         return None
-    for definition in files.definitions(code.entry):
+    for definition in files.find_definitions(code.entry):
         if match := _compile_whole_word(clue.word).search(definition.file.text, definition.start, definition.end):
             return definition.file.source(match.start(), match.end())
     return None
@@ -336,7 +336,7 @@ def _find_source_in_sql_file(code: ModelCode, clue: LineClue, files: ProjectFile
     """
     file = TextFile(code.file, code.raw)
     offset = 0
-    if files and (on_disk := files.own_text(code.entry)):
+    if files and (on_disk := files.read_own_text(code.entry)):
         content = on_disk.text.removeprefix(BOM).replace("\r\n", "\n")
         if code.raw in content:
             file = TextFile(on_disk.name, content)

@@ -148,7 +148,7 @@ def _judge_outside_sql(pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdi
     kind = new.node.type
     if kind in RELATION_KINDS and _has_edited_build_macro(pair, old, new, edit):
         return EditEffect(effect="unknown", reason="a macro of its hooks or materialization changed")
-    if kind in ("operation", "function") and pair.macros.real(new.node):
+    if kind in ("operation", "function") and pair.macros.find_edited(new.node):
         return EditEffect(effect="unknown", reason="a macro that it calls changed")
     if kind == "test" and edit.build_macros:
         return EditEffect(effect="unknown", reason="a macro of its materialization changed")

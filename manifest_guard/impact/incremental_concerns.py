@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from manifest_guard.changes.contracts import base_type
+from manifest_guard.changes.contracts import base_type_of
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.values import normalise_config_value, on_schema_change
@@ -45,7 +45,7 @@ _MOST_STALE_TABLES = 200
 ConcernKind = Literal["build twice", "full refresh"]
 
 
-class Concern(NamedTuple):
+class IncrementalConcern(NamedTuple):
     """A warning that a change to an incremental model needs more than a normal run, such as a full refresh."""
 
     kind: ConcernKind
@@ -54,13 +54,13 @@ class Concern(NamedTuple):
     advice: str = ""
     """What to do in place of a command, where no full refresh is called for."""
     detail: str = ""
-    locked: bool = False
+    is_refresh_disabled: bool = False
     """Whether `full_refresh: false` is set."""
     may_fail: bool = False
     """Whether a run in production may fail, or lose rows, where CI's does not."""
 
 
-Concerns = Mapping[Concern, list[str]]
+ModelsByConcern = Mapping[IncrementalConcern, list[str]]
 """Each concern, with the models that have it."""
 
 
@@ -98,7 +98,9 @@ class IncrementalChange(NamedTuple):
     is_strategy_modelled: bool = False
 
 
-def find_concerns(pair: Pair, changes: Iterable[Change], sql_changes: Mapping[str, IncrementalChange]) -> Concerns:
+def find_concerns(
+    pair: Pair, changes: Iterable[Change], sql_changes: Mapping[str, IncrementalChange]
+) -> ModelsByConcern:
     """Return the concerns about the incremental models that were edited, or whose SQL was compared.
 
     A model that is not in `sql_changes` is judged by its text and its contract.
@@ -111,7 +113,7 @@ def find_concerns(pair: Pair, changes: Iterable[Change], sql_changes: Mapping[st
     return concerns
 
 
-def list_run_needs(concerns: Concerns) -> RunNeeds:
+def list_run_needs(concerns: ModelsByConcern) -> RunNeeds:
     """Return the models that need each kind of extra run. A concern that gives advice instead calls for none."""
     models: dict[ConcernKind, set[str]] = {"build twice": set(), "full refresh": set()}
     for concern, unique_ids in concerns.items():
@@ -122,7 +124,7 @@ def list_run_needs(concerns: Concerns) -> RunNeeds:
 
 def _find_model_concerns(
     pair: Pair, unique_id: str, change: Change | None, sql: IncrementalChange | None
-) -> Iterator[Concern]:
+) -> Iterator[IncrementalConcern]:
     """Yield the concerns about one node. `change` is None if it is unedited, and `sql` if its SQL was not compared."""
     old_node, new_node = pair.state.nodes.get(unique_id), pair.local.nodes.get(unique_id)
     if not new_node or not new_node.enabled:
@@ -140,10 +142,10 @@ def _find_model_concerns(
     if is_incremental:
         untested = _describe_branch_change(pair, change, old, new, sql)
         if untested:
-            yield Concern("build twice", f"{untested}, which a first build never runs")
+            yield IncrementalConcern("build twice", f"{untested}, which a first build never runs")
     if old:
         for concern in _find_refresh_concerns(pair, change, old, new, sql):
-            yield concern._replace(locked=full_refresh is False)
+            yield concern._replace(is_refresh_disabled=full_refresh is False)
 
 
 def _describe_branch_change(
@@ -178,14 +180,22 @@ def _read_branch_words(model: RawEntry) -> list[list[str]]:
 
 def _find_refresh_concerns(
     pair: Pair, change: Change | None, old: RawEntry, new: RawEntry, sql: IncrementalChange | None
-) -> list[Concern]:
+) -> list[IncrementalConcern]:
     """Return the ways in which the table that production already has will not match the new model."""
     old_materialization = old["config"].get("materialized")
     if new["config"].get("materialized") != "incremental":
         message = "the model is no longer incremental: the next run drops the history that its inputs no longer hold"
-        return [Concern("full refresh", message, advice="If that history matters, copy the table before the merge.")]
+        return [
+            IncrementalConcern(
+                "full refresh", message, advice="If that history matters, copy the table before the merge."
+            )
+        ]
     if old_materialization == "table":
-        return [Concern("full refresh", "a table became incremental: the next run adds to the old table as it is")]
+        return [
+            IncrementalConcern(
+                "full refresh", "a table became incremental: the next run adds to the old table as it is"
+            )
+        ]
     if old_materialization != "incremental":
         return []
 
@@ -194,13 +204,13 @@ def _find_refresh_concerns(
         configs = [name for name in _CONFIGS_SHAPING_OLD_ROWS if _read_config(old, name) != _read_config(new, name)]
         if configs:
             message = f"{join_words(configs)} changed: rows already in the table stay as they were written"
-            concerns.append(Concern("full refresh", message))
+            concerns.append(IncrementalConcern("full refresh", message))
 
     has_other_logic = sql.has_other_logic if sql else _has_other_query_text(pair, change, old, new)
     is_refresh_called_for = any(not concern.advice for concern in concerns)
     if has_other_logic and not is_refresh_called_for:
         message = "the SQL of an incremental model changed: rows already in the table keep the old logic"
-        concerns.append(Concern("full refresh", message, severity="note"))
+        concerns.append(IncrementalConcern("full refresh", message, severity="note"))
     return concerns
 
 
@@ -216,7 +226,7 @@ def _has_other_query_text(pair: Pair, change: Change | None, old: RawEntry, new:
     if not change:
         return False
     has_other_compiled_sql = any(reason.path[:1] == ("compiled_code",) for reason in change.reasons)
-    return has_other_compiled_sql or bool(pair.macros.in_query(pair.local.nodes[change.unique_id]))
+    return has_other_compiled_sql or bool(pair.macros.find_edited_in_query(pair.local.nodes[change.unique_id]))
 
 
 def _read_first_build_words(model: RawEntry) -> list[str]:
@@ -234,7 +244,7 @@ def _read_first_build_words(model: RawEntry) -> list[str]:
     return split_words("".join(texts))
 
 
-def _find_column_concerns(old: RawEntry, new: RawEntry, sql: IncrementalChange | None) -> Iterator[Concern]:
+def _find_column_concerns(old: RawEntry, new: RawEntry, sql: IncrementalChange | None) -> Iterator[IncrementalConcern]:
     """Yield what the next run does with the added, the removed and the retyped columns."""
     if sql:
         columns = sql.columns
@@ -250,37 +260,41 @@ def _find_column_concerns(old: RawEntry, new: RawEntry, sql: IncrementalChange |
     if columns.retyped:
         result = _IF_RETYPED.get(setting, "the table silently keeps the old type")
         message = f"{name_columns(columns.retyped)} retyped under on_schema_change: {setting}: {result}"
-        yield Concern("full refresh", message, may_fail=True)
+        yield IncrementalConcern("full refresh", message, may_fail=True)
 
 
-def _describe_added_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> Concern:
+def _describe_added_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> IncrementalConcern:
     """Return the concern about columns that the table lacks, under this setting of `on_schema_change`."""
     result = _IF_ADDED.get(setting, "it stays null in old rows")
     message = f"{name_columns(names)} added under on_schema_change: {setting}: {result}"
     if sql and sql.failing_readers:
         readers = join_some([short_name(reader) for reader in sql.failing_readers], 6)
         detail = f"CI passes, but in production these read it and fail: {readers}."
-        return Concern("full refresh", message, detail=detail, may_fail=True)
-    return Concern("full refresh", message, may_fail=result == _FAILS)
+        return IncrementalConcern("full refresh", message, detail=detail, may_fail=True)
+    return IncrementalConcern("full refresh", message, may_fail=result == _FAILS)
 
 
-def _describe_removed_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> Concern:
+def _describe_removed_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> IncrementalConcern:
     """Return the concern about columns that only the table has, under this setting of `on_schema_change`."""
     if sql and sql.loses_unique_key:
         message = f"{name_columns(names)} removed, and with it the unique_key: the next run can delete every old row"
-        return Concern("full refresh", message, advice="Keep the column, or change the unique_key.", may_fail=True)
+        return IncrementalConcern(
+            "full refresh", message, advice="Keep the column, or change the unique_key.", may_fail=True
+        )
 
     result = _IF_REMOVED.get(setting, _FAILS)
     message = f"{name_columns(names)} removed under on_schema_change: {setting}: {result}"
     if not sql or setting != "sync_all_columns":
-        return Concern("full refresh", message, may_fail=result == _FAILS)
+        return IncrementalConcern("full refresh", message, may_fail=result == _FAILS)
     if sql.is_strategy_modelled:
         refresh = "No full refresh is needed."
     else:
         # Some adapters, such as dbt-spark, refuse to drop a column.
         message += ", unless the adapter refuses to drop it"
         refresh = "If the next run fails, it needs --full-refresh."
-    return Concern("full refresh", message, advice=f"{refresh} If its data matters, copy it before the merge.")
+    return IncrementalConcern(
+        "full refresh", message, advice=f"{refresh} If its data matters, copy it before the merge."
+    )
 
 
 def _compare_declared_columns(old: RawEntry, new: RawEntry) -> SchemaChange:
@@ -289,8 +303,8 @@ def _compare_declared_columns(old: RawEntry, new: RawEntry) -> SchemaChange:
     after = {name.lower(): column for name, column in new["columns"].items()}
     retyped = []
     for name in sorted(before.keys() & after.keys()):
-        old_type = base_type(at(before[name], ["data_type"]))
-        new_type = base_type(at(after[name], ["data_type"]))
+        old_type = base_type_of(at(before[name], ["data_type"]))
+        new_type = base_type_of(at(after[name], ["data_type"]))
         if old_type and new_type and old_type != new_type:
             retyped.append(name)
     return SchemaChange(

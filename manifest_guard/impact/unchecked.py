@@ -12,7 +12,7 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.adapters import DBTS_STRATEGIES, adapter_named
 from manifest_guard.impact.breaks import list_fixture_columns
 from manifest_guard.impact.downstream import SEMANTIC_COLUMN_FIELDS, FollowedChange
-from manifest_guard.impact.incremental_concerns import Concerns, is_strategy_modelled
+from manifest_guard.impact.incremental_concerns import ModelsByConcern, is_strategy_modelled
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome
 from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.manifest.configs import CONFIGS, config_traits, words_in
@@ -32,7 +32,7 @@ _FOLLOWING_NEW_COLUMNS = ("table", "view", "ephemeral", "external", "snapshot")
 def list_unchecked(
     followed: FollowedChange,
     changes: Sequence[Change],
-    concerns: Concerns,
+    concerns: ModelsByConcern,
     unrecorded: UnrecordedParents,
     unrecorded_doubts: Iterable[UncheckedNode],
 ) -> list[UncheckedNode]:
@@ -111,7 +111,7 @@ def _find_project_doubts(followed: FollowedChange, changes: Sequence[Change]) ->
             yield UncheckedNode(unique_id, "config", "it overrides a macro that dbt itself calls")
 
 
-def _find_production_doubts(concerns: Concerns) -> Iterator[UncheckedNode]:
+def _find_production_doubts(concerns: ModelsByConcern) -> Iterator[UncheckedNode]:
     """Yield the incremental models whose run may fail in production, though it passes in CI."""
     reason = "production's table has the old columns, so a run there may fail"
     for concern, unique_ids in concerns.items():

@@ -91,7 +91,7 @@ def withdraw_unrecorded_proofs(
     # A reader that loses its proof may itself be read with no `ref`, so this goes on until no more do.
     gone = set(moved)
     gone.update(unique_id for unique_id in edited if _loses_its_table(followed, unique_id))
-    pending = [*gone, *(unique_id for unique_id, impact in proofs.impacts.items() if impact.effect != "none")]
+    pending = [*sorted(gone), *(unique_id for unique_id, impact in proofs.impacts.items() if impact.effect != "none")]
     visited = set()
     unchecked = []
     while pending:
@@ -104,7 +104,7 @@ def withdraw_unrecorded_proofs(
         unchecked += found.unchecked
         pending += proofs.withdraw(found.unfollowed, _say_reads(f"the table of {short_name(parent)} with no ref"))
 
-    callers = _find_callers(followed.new.manifest, comparison.pair.macros.redirected)
+    callers = _find_callers(followed.new.manifest, comparison.pair.macros.redirected_by_dispatch)
     reason = "a macro that it calls is now dispatched to another package"
     readers.update(callers)
     unchecked += [UncheckedNode(caller, "jinja", reason) for caller in callers]
@@ -330,7 +330,7 @@ class UnrecordedParents:
     def _find_reads_in_nodes(self) -> Iterator[tuple[str, str]]:
         """Yield a (reader, parent) pair for each table that a node's own code names."""
         for reader, code in self._code_by_node.items():
-            for parent in self._written_names.in_query(code):
+            for parent in self._written_names.find_tables_in_query(code):
                 yield reader, parent
 
     def _find_reads_in_macros(self) -> Iterator[tuple[str, str]]:
@@ -341,7 +341,7 @@ class UnrecordedParents:
         for macro_id, macro in self._pair.local.macros.items():
             if macro.package not in packages:  # A package of mere tools knows no table's name.
                 continue
-            parents = self._written_names.in_macro(macro.sql)
+            parents = self._written_names.find_tables_in_macro(macro.sql)
             if not parents:
                 continue
             for caller in macros.index.find_callers([macro_id]):
@@ -363,12 +363,12 @@ class WrittenNames:
                     self._tables.setdefault(name, defaultdict(set))[unique_id].add(schema)
                     self._schemas.add(schema)
 
-    def in_query(self, template: str) -> set[str]:
+    def find_tables_in_query(self, template: str) -> set[str]:
         """Return the nodes whose tables a model's code names."""
         code = blank_comments(template.lower())
         return {*self._find_qualified(code), *self._find_made_by_jinja(code), *self._find_bare(code)}
 
-    def in_macro(self, template: str) -> set[str]:
+    def find_tables_in_macro(self, template: str) -> set[str]:
         """Return the nodes whose tables a macro names. A bare name there is most likely its caller's CTE."""
         code = blank_comments(template.lower())
         return {*self._find_qualified(code), *self._find_made_by_jinja(code)}

@@ -27,16 +27,16 @@ class VariableReaders:
         found = []
         for unique_id, node in self._pair.local.nodes.items():
             is_built = node.type in ("model", "snapshot") or unique_id.startswith(self._start_hook_prefix)
-            if node.enabled and is_built and self._is_worth_searching(node) and self.includes(unique_id):
+            if node.enabled and is_built and self._is_worth_searching(node) and self.is_reader(unique_id):
                 found.append(unique_id)
         return sorted(found)
 
     @cached_property
-    def inlining(self) -> list[str]:
+    def inlining_nodes(self) -> list[str]:
         """The nodes whose SQL holds that of an ephemeral model among `models`."""
         return self._pair.local.find_inlining_nodes(self.models)
 
-    def includes(self, unique_id: str) -> bool:
+    def is_reader(self, unique_id: str) -> bool:
         """Return True if this local node reads such a var in its query, or in a hook or header that may matter."""
         entry = self._pair.local.entry(unique_id)
         package = package_of(unique_id)

@@ -119,10 +119,10 @@ class _Keeper:
                     pending.append(child)
 
     def _keep_variable_readers(self, variable_readers: VariableReaders) -> None:
-        models = {*variable_readers.models, *variable_readers.inlining}
+        models = {*variable_readers.models, *variable_readers.inlining_nodes}
         for unique_id in sorted(self._candidates - self._differing):
             is_test = self._nodes[unique_id].type == "test"
-            if unique_id in models or (is_test and variable_readers.includes(unique_id)):
+            if unique_id in models or (is_test and variable_readers.is_reader(unique_id)):
                 self._keep(unique_id, _READS_VAR)
                 self._keep_descendants(unique_id, _READS_VAR)
 

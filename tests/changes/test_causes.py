@@ -25,11 +25,11 @@ from tests.support.diffing import (
     as_json,
     change_of,
     changed,
+    describe_selection,
     entry,
     found,
-    judged,
+    kind_and_causes_of,
     paths_of,
-    verdict,
 )
 from tests.support.samples import REMOVE
 
@@ -46,7 +46,7 @@ def test_a_folder_s_key_with_no_value(is_state, verb):
 def test_a_default_that_is_spelt_out():
     outcome = altered((ROSTER, "unrendered_config.materialized", "view"), only=[ROSTER])
     [reason] = change_of(outcome, ROSTER).reasons
-    assert (judged(outcome, ROSTER), reason.file) == (("edit", "same-value"), "dbt_project.yml")
+    assert (kind_and_causes_of(outcome, ROSTER), reason.file) == (("edit", "same-value"), "dbt_project.yml")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_default_that_is_spelt_out():
 )
 def test_a_var_is_no_edit_only_where_the_target_explains_its_value(typed, new, edits, expected):
     outcome = changed(BUOYS, "schema", "main", new, *edits, shared=[(BUOYS, "unrendered_schema", typed)])
-    assert judged(outcome, BUOYS) == expected
+    assert kind_and_causes_of(outcome, BUOYS) == expected
     assert (BUOYS in found(outcome, "blind-spot")) == (expected[0] == "unknown")
 
 
@@ -73,7 +73,7 @@ def test_a_cause_names_variables_and_no_values():
 
 @pytest.mark.parametrize(("old", "new", "kind"), [("buoys", "floats", "edit"), ("buoys_prod", "buoys_ci", "unknown")])
 def test_without_the_project_a_name_that_looks_like_a_target_s_is_in_doubt(old, new, kind):
-    assert judged(changed(BUOYS, "identifier", old, new, *RETARGETED), BUOYS) == (kind,)
+    assert kind_and_causes_of(changed(BUOYS, "identifier", old, new, *RETARGETED), BUOYS) == (kind,)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_the_project_tells_what_a_rendered_property_reads(written, expected):
     source = {"name": "sea", "loader": "{{ target.name }}", "tables": [{"name": "buoys", "identifier": written}]}
     Path("models").mkdir()
     Path("models/properties.yml").write_text(json.dumps({"sources": [source]}))
-    assert judged(changed(BUOYS, "identifier", "a", "b", *RETARGETED, flag=True), BUOYS) == expected
+    assert kind_and_causes_of(changed(BUOYS, "identifier", "a", "b", *RETARGETED, flag=True), BUOYS) == expected
 
 
 @pytest.mark.parametrize(("location", "kind"), [("a", "environment"), ("b", "edit")])
@@ -105,7 +105,10 @@ def test_jinja_in_one_part_of_a_property_hides_no_edit_to_another(location, kind
 
 def test_a_source_s_field_that_the_project_file_computes():
     typed = [(BUOYS, "unrendered_config.loaded_at_field", "{{ target.name }}")]
-    assert judged(changed(BUOYS, "loaded_at_field", "a", "b", shared=typed), BUOYS) == ("environment", "follows-target")
+    assert kind_and_causes_of(changed(BUOYS, "loaded_at_field", "a", "b", shared=typed), BUOYS) == (
+        "environment",
+        "follows-target",
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_an_argument_that_only_one_side_stores_as_typed(value, kind):
         "before": [(TIDES, "+query_tag", "a")],
     }
     edits = (TIDES, "config.query_tag", value), (TIDES, "unrendered_config.query_tag", "target.name")
-    assert judged(altered(*edits, **sides, only=[TIDES]), TIDES) == (kind, "comparison-flag")
+    assert kind_and_causes_of(altered(*edits, **sides, only=[TIDES]), TIDES) == (kind, "comparison-flag")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +151,7 @@ def test_an_argument_that_only_one_side_stores_as_typed(value, kind):
 )
 def test_what_made_the_same_code_compile_to_other_sql(code, edits, expected):
     outcome = changed(TIDES, "compiled_code", "select 1", "select 2", *edits, shared=[(TIDES, "raw_code", code)])
-    assert judged(outcome, TIDES) == expected
+    assert kind_and_causes_of(outcome, TIDES) == expected
     assert (TIDES in found(outcome, "blind-spot")) == (expected[0] == "unknown")
 
 
@@ -170,12 +173,17 @@ def test_a_relation_read_through_an_ephemeral_model_may_move():
     ],
 )
 def test_a_column_s_key_for_the_adapter(node, field, on, expected):
-    assert verdict(altered((node, f"columns.id.{field}", {"pii": "yes"}), on=on, only=[node]), node) == expected
+    assert (
+        describe_selection(altered((node, f"columns.id.{field}", {"pii": "yes"}), on=on, only=[node]), node) == expected
+    )
 
 
 def test_a_constraint_that_names_the_target():
     old, new = ([{"type": "foreign_key", "expression": f"{schema}.ports (id)"}] for schema in ("main", "ci"))
-    assert judged(changed(BILLS, "constraints", old, new, *RETARGETED), BILLS) == ("environment", "follows-target")
+    assert kind_and_causes_of(changed(BILLS, "constraints", old, new, *RETARGETED), BILLS) == (
+        "environment",
+        "follows-target",
+    )
 
 
 @pytest.mark.parametrize(
@@ -224,7 +232,7 @@ def test_another_project_s_files_settle_nothing(name, kind):
     Path("models").mkdir()
     Path("models/properties.yml").write_text("version: 2")
     Path("dbt_project.yml").write_text(f"name: {name}")
-    assert judged(changed(BOARD, "url", "https://a", "https://b", *RETARGETED), BOARD) == (kind,)
+    assert kind_and_causes_of(changed(BOARD, "url", "https://a", "https://b", *RETARGETED), BOARD) == (kind,)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +259,7 @@ def test_a_config_that_code_sets_by_other_ways(code, macro, edits, kind):
 def test_a_config_from_an_edited_macro_is_an_edit():
     shared = [(TIDES, "raw_code", "{{ config(query_tag=audit()) }}")]
     outcome = changed(TIDES, "config.query_tag", "a", "b", (AUDIT, "macro_sql", "{{ target.name }}"), shared=shared)
-    assert judged(outcome, TIDES) == ("edit",)
+    assert kind_and_causes_of(outcome, TIDES) == ("edit",)
 
 
 @pytest.mark.parametrize(
@@ -266,7 +274,9 @@ def test_a_remedy_suits_the_engine(on, flag, words):
 
 @pytest.mark.parametrize("name", ["prod", "production", "prd", "dev", "development", "test", "staging", "qa", "uat"])
 def test_each_usual_name_of_a_target_is_in_doubt(name):
-    assert judged(changed(BUOYS, "identifier", "buoys", f"buoys_{name}", *RETARGETED), BUOYS) == ("unknown",)
+    assert kind_and_causes_of(changed(BUOYS, "identifier", "buoys", f"buoys_{name}", *RETARGETED), BUOYS) == (
+        "unknown",
+    )
 
 
 @pytest.mark.parametrize(("new", "kind"), [("pr_7_raw", "environment"), ("pr_7_marts", "unknown")])

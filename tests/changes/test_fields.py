@@ -26,8 +26,8 @@ from tests.support.diffing import (
     UNIT,
     altered,
     change_of,
+    describe_selection,
     paths_of,
-    verdict,
 )
 from tests.support.samples import REMOVE
 
@@ -290,7 +290,7 @@ def test_a_field(node, new, old, both, expected, kind):
         engine: altered(*new, before=old, shared=both, on=ENGINES[engine], only=[node], engine=engine)
         for engine in expected
     }
-    assert {engine: verdict(outcome, node) for engine, outcome in outcomes.items()} == expected
+    assert {engine: describe_selection(outcome, node) for engine, outcome in outcomes.items()} == expected
     edited = {re.sub(r"^(\+|(unrendered_)?config\.)", "", field).partition(".")[0] for _, field, _ in (*new, *old)}
     for engine, outcome in outcomes.items():
         if kind and (change := change_of(outcome, node)):
@@ -328,7 +328,7 @@ def test_released_v2_knows_an_adapter_s_own_name_for_a_config(adapter, alias, ke
 def test_released_v2_compares_a_check(field, value, selector):
     shared = [(SINGULAR, "resource_type", "check")]
     outcome = altered((SINGULAR, field, value), shared=shared, on=V2, only=[SINGULAR], engine="2.0")
-    assert verdict(outcome, SINGULAR) == selector
+    assert describe_selection(outcome, SINGULAR) == selector
 
 
 @pytest.mark.parametrize(("engine", "selected"), [(V2, [METRIC, SEMANTIC]), ("2.0", [])])

@@ -23,11 +23,11 @@ from tests.support.diffing import (
     UNIT,
     altered,
     change_of,
+    describe_selection,
     entry,
     found,
     paths_of,
     replayed,
-    verdict,
 )
 from tests.support.samples import REMOVE
 
@@ -189,7 +189,7 @@ def test_a_source_moves(on, typed, moved, kind):
 @pytest.mark.parametrize(("old", "new"), [("a\nb", "a\r\nb"), ("a\r\nb", "a\nb")])
 def test_line_endings_are_the_environment(old, new):
     outcome = altered((TIDES, "raw_code", new), before=[(TIDES, "raw_code", old)], only=[TIDES])
-    assert (change_of(outcome, TIDES).kind, verdict(outcome, TIDES)) == ("environment", "body")
+    assert (change_of(outcome, TIDES).kind, describe_selection(outcome, TIDES)) == ("environment", "body")
 
 
 @pytest.mark.parametrize(

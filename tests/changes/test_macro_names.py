@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.diffing import AUDIT, TIDES, altered, causes_of, change_of, entry, verdict
+from tests.support.diffing import AUDIT, TIDES, altered, causes_of, change_of, describe_selection, entry
 
 
 def macro_of(package, name, sql="1", calls=()):
@@ -22,7 +22,7 @@ def with_macros(old, new, code, recorded=()):
 def test_a_package_s_macro_is_taken_for_dbt_s_own(call, causes):
     caller = macro_of("ferry", "audit", f"{{{{ {call}() }}}}", ["macro.watch.run_query"])
     outcome = with_macros(macro_of("dbt", "run_query") | caller, macro_of("watch", "run_query"), "", [AUDIT])
-    assert (verdict(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", causes)
+    assert (describe_selection(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", causes)
 
 
 DISPATCHER = "{{ adapter.dispatch('star')() }}"
@@ -56,19 +56,21 @@ TWO_PACKAGES = {
     ],
 )
 def test_a_name_means_one_package_s_macro(edited, code, expected):
-    assert verdict(with_macros(TWO_PACKAGES, macro_of(*edited, "2"), code), TIDES) == expected
+    assert describe_selection(with_macros(TWO_PACKAGES, macro_of(*edited, "2"), code), TIDES) == expected
 
 
 def test_a_macro_for_the_adapter_hides_the_default():
     old = TWO_PACKAGES | macro_of("one", "duckdb__star")
-    assert verdict(with_macros(old, macro_of("one", "default__star", "2"), "{{ one.star() }}"), TIDES) == "same"
+    assert (
+        describe_selection(with_macros(old, macro_of("one", "default__star", "2"), "{{ one.star() }}"), TIDES) == "same"
+    )
 
 
 def test_an_override_that_is_removed():
     own = macro_of("dbt", "dateadd")
     sides = {"before": [("macros", "", own | macro_of("ferry", "dateadd"))], "only": [TIDES]}
     outcome = altered(("macros", "", own), shared=[(TIDES, "depends_on.macros", list(own))], **sides)
-    assert verdict(outcome, TIDES) == "missed"
+    assert describe_selection(outcome, TIDES) == "missed"
 
 
 def test_files_are_named_with_forward_slashes():
@@ -82,16 +84,16 @@ def test_files_are_named_with_forward_slashes():
 def test_a_package_s_macro_that_dbt_has_no_namesake_of_shadows_nothing():
     caller = macro_of("ferry", "audit", "{{ own() }}", ["macro.watch.own"])
     outcome = with_macros(caller, macro_of("watch", "own"), "", [AUDIT])
-    assert (verdict(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", [])
+    assert (describe_selection(outcome, TIDES), causes_of(outcome, TIDES)) == ("macros", [])
 
 
 @pytest.mark.parametrize(("code", "expected"), [("{{ f(tool_3) }}", "missed"), ("{{ f(tool_30) }}", "same")])
 def test_one_name_among_many_edited_macros(code, expected):
     edited = {key: macro for number in range(20) for key, macro in macro_of("ferry", f"tool_{number}").items()}
-    assert verdict(with_macros({}, edited, code), TIDES) == expected
+    assert describe_selection(with_macros({}, edited, code), TIDES) == expected
 
 
 @pytest.mark.parametrize(("language", "expected"), [("sql", "missed"), ("python", "same")])
 def test_python_calls_no_macro(language, expected):
     shared = [(TIDES, "raw_code", "{{ f(audit) }}"), (TIDES, "language", language)]
-    assert verdict(altered((AUDIT, "macro_sql", "2"), shared=shared, only=[TIDES]), TIDES) == expected
+    assert describe_selection(altered((AUDIT, "macro_sql", "2"), shared=shared, only=[TIDES]), TIDES) == expected

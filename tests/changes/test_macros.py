@@ -13,11 +13,11 @@ from tests.support.diffing import (
     TRIPS,
     altered,
     change_of,
+    describe_selection,
     entry,
     found,
-    judged,
+    kind_and_causes_of,
     replayed,
-    verdict,
 )
 from tests.support.samples import REMOVE
 
@@ -78,7 +78,7 @@ def test_a_macro_that_no_node_calls_is_a_change_of_its_own(edit, status):
 )
 def test_a_macro_that_nobody_edited(macro, node, old, new, on, kinds):
     outcome = altered((macro, "macro_sql", new), before=[(macro, "macro_sql", old)], on=on, only=[node])
-    assert [judged(outcome, change.unique_id) for change in outcome.changes] == kinds
+    assert [kind_and_causes_of(outcome, change.unique_id) for change in outcome.changes] == kinds
     assert all(change.selected for change in outcome.changes)
 
 
@@ -96,7 +96,7 @@ def test_a_macro_that_nobody_edited(macro, node, old, new, on, kinds):
 )
 def test_a_macro_that_runs_with_no_recorded_call(name, hook, expected):
     shared = [(TIDES, f"config.{hook}", [{"sql": "{{ tidy () }}"}])] if hook else []
-    assert verdict(with_macros(new_macro(name), shared=shared), TIDES) == expected
+    assert describe_selection(with_macros(new_macro(name), shared=shared), TIDES) == expected
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_macro_that_runs_with_no_recorded_call(name, hook, expected):
 )
 def test_a_macro_that_dispatch_will_choose(adapter, prefix, expected):
     shared = [("metadata", "adapter_type", adapter), (TIDES, "depends_on.macros", [AUDIT])]
-    assert verdict(with_macros(new_macro(f"{prefix}__audit"), shared=shared), TIDES) == expected
+    assert describe_selection(with_macros(new_macro(f"{prefix}__audit"), shared=shared), TIDES) == expected
 
 
 @pytest.mark.parametrize(("package", "edits"), [("dbt", 0), ("dbt_redshift", 0), ("dbt_postgres", 0), ("dbt_utils", 1)])
@@ -124,14 +124,14 @@ def test_an_adapter_s_macros_are_not_the_project_s(package, edits):
 
 def test_a_namesake_in_another_package_is_not_called():
     outcome = with_macros(new_macro("audit", "utils"), shared=[(TIDES, "depends_on.macros", [AUDIT])])
-    assert verdict(outcome, TIDES) == "same"
+    assert describe_selection(outcome, TIDES) == "same"
 
 
 @pytest.mark.parametrize(("name", "field"), [("schema", "schema"), ("alias", "alias"), ("database", "alias")])
 def test_a_naming_macro_moves_a_table(name, field):
     macro = new_macro(f"generate_{name}_name")
     outcome = with_macros(macro, edits=[(TIDES, field, "moved"), (TIDES, "relation_name", "moved")])
-    assert (change_of(outcome, TIDES).kind, verdict(outcome, TIDES)) == ("edit", "missed")
+    assert (change_of(outcome, TIDES).kind, describe_selection(outcome, TIDES)) == ("edit", "missed")
     assert (None, (macro[0],)) in chains(outcome, TIDES)
 
 

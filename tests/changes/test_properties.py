@@ -26,7 +26,7 @@ from tests.support.diffing import (
     changed,
     entry,
     found,
-    judged,
+    kind_and_causes_of,
     paths_of,
 )
 from tests.support.samples import REMOVE
@@ -139,7 +139,7 @@ def test_released_v2_selects_a_test_that_lost_its_own_alias():
 def test_what_sends_the_same_ref_elsewhere(choice, expected):
     shared = [(TIDES, "raw_code", f"{{{{ ref('log' if {choice} else 'trips') }}}}")]
     outcome = changed(TIDES, "depends_on.nodes", [TRIPS], [LOG], *RETARGETED, shared=shared, only=[TRIPS, LOG])
-    assert judged(outcome, TIDES) == expected
+    assert kind_and_causes_of(outcome, TIDES) == expected
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,9 @@ def test_what_sends_the_same_ref_elsewhere(choice, expected):
 )
 def test_beside_a_var_the_target_must_explain_all_of_the_compiled_sql(reads, new, kind):
     shared = [(TIDES, "raw_code", f"{{{{ {reads} }}}}.{{{{ var('table') }}}}")]
-    assert judged(changed(TIDES, "compiled_code", "main.t", new, *RETARGETED, shared=shared), TIDES)[0] == kind
+    assert (
+        kind_and_causes_of(changed(TIDES, "compiled_code", "main.t", new, *RETARGETED, shared=shared), TIDES)[0] == kind
+    )
 
 
 def test_v2_lacks_one_entry_of_a_semantic_layer_that_it_has():
@@ -159,7 +161,7 @@ def test_v2_lacks_one_entry_of_a_semantic_layer_that_it_has():
         on=f"{V2}-from-{V1}",
         only=[METRIC],
     )
-    assert judged(outcome, METRIC) == ("unknown",)
+    assert kind_and_causes_of(outcome, METRIC) == ("unknown",)
 
 
 @pytest.mark.parametrize("package", ["ferry", "utils"])

@@ -21,7 +21,7 @@ from tests.support.diffing import (
     changed,
     entry,
     found,
-    judged,
+    kind_and_causes_of,
     paths_of,
 )
 
@@ -59,7 +59,7 @@ def test_a_cause_says_what_the_jinja_reads(jinja, cause, message):
 )
 def test_on_another_target_a_property_that_is_often_computed_is_in_doubt(key):
     kind = "edit" if key in ("loader", "source_description") else "unknown"
-    assert judged(changed(BUOYS, key, "one", "two", *RETARGETED), BUOYS) == (kind,)
+    assert kind_and_causes_of(changed(BUOYS, key, "one", "two", *RETARGETED), BUOYS) == (kind,)
 
 
 @pytest.mark.parametrize("key", ["freshness", "loaded_at_field", "loaded_at_query", "meta", "tags"])
@@ -74,7 +74,7 @@ def test_a_source_s_field_is_not_told_again_as_a_config(key):
 )
 def test_a_source_moves_under_a_writer_that_keeps_only_its_rendered_place(key, edits, kind):
     older = [("metadata", "dbt_version", "1.8.10")]
-    assert judged(changed(BUOYS, key, "one", "two", *edits, shared=older), BUOYS) == (kind,)
+    assert kind_and_causes_of(changed(BUOYS, key, "one", "two", *edits, shared=older), BUOYS) == (kind,)
 
 
 @pytest.mark.parametrize(("was", "now"), [(True, False), (False, True), (False, False)])
@@ -129,7 +129,7 @@ def test_a_singular_test_under_another_id_is_not_the_writer_s_doing():
     other = "test.ferry.other"
     edit = "nodes", "", {other: entry(SINGULAR) | {"unique_id": other, "depends_on": {"nodes": [], "macros": []}}}
     outcome = altered(edit, before=[(SINGULAR, "depends_on.nodes", [])], on=ACROSS, only=[SINGULAR])
-    assert judged(outcome, other) == judged(outcome, SINGULAR) == ("edit",)
+    assert kind_and_causes_of(outcome, other) == kind_and_causes_of(outcome, SINGULAR) == ("edit",)
 
 
 def test_an_older_dbt_has_no_unit_tests():

@@ -27,11 +27,11 @@ from tests.support.diffing import (
     altered,
     change_of,
     changed,
+    describe_selection,
     entry,
     found,
-    judged,
+    kind_and_causes_of,
     replayed,
-    verdict,
 )
 from tests.support.samples import REMOVE
 
@@ -52,7 +52,7 @@ def by_path(path):
 )
 def test_a_seed_that_is_known_by_its_path(old, new, expected):
     outcome = changed(BOATS, "checksum", old, new)
-    assert (judged(outcome, BOATS), verdict(outcome, BOATS)) == (expected, "body")
+    assert (kind_and_causes_of(outcome, BOATS), describe_selection(outcome, BOATS)) == (expected, "body")
     if "seed-size-limit" in expected:
         assert ("the state has" in change_of(outcome, BOATS).causes[0].message) == (old["name"] == "path")
 
@@ -70,7 +70,10 @@ def test_a_seed_that_is_known_by_its_path(old, new, expected):
 def test_other_whitespace_under_the_same_checksum(new, parsed_at, checksum, expected):
     edits = [(TIDES, "checksum.checksum", checksum)] if checksum else []
     shared = [(node, "created_at", parsed_at) for node in (TIDES, SPEEDS)]
-    assert judged(changed(TIDES, "raw_code", "select 'a b' -- c\n, 1", new, *edits, shared=shared), TIDES) == expected
+    assert (
+        kind_and_causes_of(changed(TIDES, "raw_code", "select 'a b' -- c\n, 1", new, *edits, shared=shared), TIDES)
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("new", "missed"), [("select 'a  b'", True), ("select  'a b'", False)])
@@ -80,7 +83,10 @@ def test_v2_passes_over_whitespace_that_has_a_meaning(new, missed):
 
 def test_a_preview_s_placeholder_is_no_edit():
     outcome = altered(before=[(TIDES, "raw_code", "--placeholder--")], on=ACROSS, only=[TIDES])
-    assert (judged(outcome, TIDES), verdict(outcome, TIDES)) == (("engine", "placeholder"), "body")
+    assert (kind_and_causes_of(outcome, TIDES), describe_selection(outcome, TIDES)) == (
+        ("engine", "placeholder"),
+        "body",
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,10 @@ def foreign(node):
 )
 def test_another_project_s_table_is_never_left_behind(edits, kind):
     outcome = altered(*((ROSTER, *edit) for edit in edits), shared=foreign(ROSTER), only=[ROSTER])
-    assert (judged(outcome, ROSTER), found(outcome, "relation-left-behind")) == ((kind, "other-project"), {})
+    assert (kind_and_causes_of(outcome, ROSTER), found(outcome, "relation-left-behind")) == (
+        (kind, "other-project"),
+        {},
+    )
 
 
 @pytest.mark.parametrize(("low", "expected"), [(None, ("engine", "test-ids")), (1, ("edit",))])
@@ -131,7 +140,7 @@ def test_v1_and_v2_give_a_test_other_ids(low, expected):
     if low:
         edits.append((other, "test_metadata.kwargs.low", low))
     outcome = altered(*edits, on=ACROSS, only=[GENERIC, SPEEDS])
-    assert judged(outcome, other) == judged(outcome, GENERIC) == expected
+    assert kind_and_causes_of(outcome, other) == kind_and_causes_of(outcome, GENERIC) == expected
 
 
 @pytest.mark.parametrize("on", [ACROSS, "1.12-from-1.10"])
@@ -178,7 +187,7 @@ def test_a_config_across_writers(key, typed, old, new, is_edit):
 
 def test_other_jinja_with_the_same_value_is_an_edit_across_writers():
     outcome = changed(ROSTER, "unrendered_config.full_refresh", "{{ a }}", "{{ b }}", on="1.12-from-1.10")
-    assert judged(outcome, ROSTER) == ("edit", "same-value")
+    assert kind_and_causes_of(outcome, ROSTER) == ("edit", "same-value")
 
 
 def test_v2_drops_the_older_semantic_layer():
@@ -205,7 +214,7 @@ def test_what_an_engine_always_selects_is_no_change():
 
 @pytest.mark.parametrize(("new", "expected"), [("if a:\n  b\nc", "missed"), ("if  a:\n  b\n  c", "quiet")])
 def test_indentation_matters_in_python(new, expected):
-    assert verdict(changed(FORECAST, "raw_code", "if a:\n  b\n  c", new, on=V2), FORECAST) == expected
+    assert describe_selection(changed(FORECAST, "raw_code", "if a:\n  b\n  c", new, on=V2), FORECAST) == expected
 
 
 @pytest.mark.parametrize(("folder", "selected"), [("seeds\\", []), ("seeds/", [BOATS])])
@@ -222,7 +231,10 @@ def test_a_hook_has_no_config_on_v2():
     key = "operation.ferry.ferry-on-run-start-0"
     hook = entry(ROSTER) | {"unique_id": key, "resource_type": "operation", "depends_on": {}}
     before, edits = [("nodes", "", {key: hook})], [("nodes", "", {key: hook}), (key, "+materialized", "table")]
-    assert judged(altered(*edits, before=before, on=ACROSS, only=[TIDES]), key) == ("engine", "other-writer")
+    assert kind_and_causes_of(altered(*edits, before=before, on=ACROSS, only=[TIDES]), key) == (
+        "engine",
+        "other-writer",
+    )
 
 
 @pytest.mark.parametrize(
@@ -231,7 +243,7 @@ def test_a_hook_has_no_config_on_v2():
 )
 def test_another_project_s_seed_has_a_checksum_that_follows_its_location(edits, kind):
     own = ((BOATS, *edit) for edit in [("checksum.checksum", "new"), *edits])
-    assert judged(altered(*own, shared=foreign(BOATS), only=[BOATS]), BOATS) == (kind, "other-project")
+    assert kind_and_causes_of(altered(*own, shared=foreign(BOATS), only=[BOATS]), BOATS) == (kind, "other-project")
 
 
 @pytest.mark.parametrize("part", ["config", "metadata"])
@@ -255,4 +267,4 @@ def test_v1_and_v2_give_a_hook_other_ids(code, expected):
         for key, sql in ((old, "select 1"), (new, code))
     ]
     outcome = altered(*sides[1], before=sides[0], on=ACROSS, only=[TIDES])
-    assert judged(outcome, old) == judged(outcome, new) == expected
+    assert kind_and_causes_of(outcome, old) == kind_and_causes_of(outcome, new) == expected

@@ -131,4 +131,6 @@ _WORDS = st.sampled_from(["from", "join", "orders", "main", ".", ",", "(", ")", 
 @given(st.lists(_WORDS, max_size=30))
 def test_a_written_name_is_found_before_any_text(words):
     side = SimpleNamespace(nodes={"model.shop.orders": SimpleNamespace(type="model", relation="shop.main.orders")})
-    assert WrittenNames([side]).in_query("select 1 from main.orders " + "".join(words)) == {"model.shop.orders"}
+    assert WrittenNames([side]).find_tables_in_query("select 1 from main.orders " + "".join(words)) == {
+        "model.shop.orders"
+    }

@@ -2,7 +2,8 @@
 
 import pytest
 
-from manifest_guard.changes.wording import groups_of, summarise_group, topic_of
+from manifest_guard.changes.grouping import group_changes, topic_of
+from manifest_guard.changes.wording import summarise_group
 from manifest_guard.findings import Occurrence, SuggestedCommand
 from manifest_guard.report.diff.document import build_document
 from manifest_guard.report.diff.rows import describe_remarks
@@ -34,7 +35,7 @@ def summarise(*changes, status="selected"):
 
 def report_of(*changes, status="selected", findings=(), impact=None, **details):
     """Return a report of these changes, which all have the selection status `status`."""
-    groups = groups_of((change, status) for change in changes)
+    groups = group_changes((change, status) for change in changes)
     return DiffReport(DiffOutcome("", "1.12", findings, impact=impact), ReportDetails(groups=groups, **details))
 
 

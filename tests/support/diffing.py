@@ -89,7 +89,7 @@ def found(outcome, rule):
     return {path[1]: finding.severity for finding in outcome.findings if finding.rule == rule for path in finding.paths}
 
 
-def verdict(outcome, unique_id):
+def describe_selection(outcome, unique_id):
     """The sub-selectors that take the node, or `modified` if none does.
 
     Where `state:modified` passes it over: `missed` for a blind spot, `quiet` for another change, or else `same`.
@@ -103,7 +103,7 @@ def verdict(outcome, unique_id):
     return " ".join([*words, "quiet" if change_of(outcome, unique_id) else "same"])
 
 
-def judged(outcome, unique_id):
+def kind_and_causes_of(outcome, unique_id):
     change = change_of(outcome, unique_id)
     return change and (change.kind, *causes_of(outcome, unique_id))
 

@@ -50,7 +50,7 @@ class Rerouting(NamedTuple):
     in_production: list[str]
     """The parents that only the state gives it."""
 
-    def phrase(self) -> str:
+    def describe(self) -> str:
         """Return words to follow the node's name, such as "reads a in this run, but b in production"."""
         if not self.here:
             return f"reads {_name_parents(self.in_production)} only in production"
@@ -169,10 +169,10 @@ def explain_parents(pair: Pair, before: set[str], after: set[str], new: RawEntry
     if not influence.sources & {TARGET, ENVIRONMENT, VARIABLE}:
         return UNKNOWN
 
-    message = f"its parents follow {influence}: it {Rerouting(sorted(gained), sorted(lost)).phrase()}"
+    message = f"its parents follow {influence}: it {Rerouting(sorted(gained), sorted(lost)).describe()}"
     are_in_both = all(_has_node(pair.state, parent) and _has_node(pair.local, parent) for parent in lost | gained)
     reads_only_target = not influence.sources & {ENVIRONMENT, VARIABLE, OTHERS}
-    if pair.retargeted and are_in_both and reads_only_target:
+    if pair.is_retargeted and are_in_both and reads_only_target:
         return Explanation("environment", Cause("follows-target", message))
     return Explanation("unknown", Cause("variable", message))
 

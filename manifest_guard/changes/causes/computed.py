@@ -36,7 +36,7 @@ def guess_rendered_kind(pair: Pair) -> ChangeKind:
 
     Under another target, Jinja could have changed it.
     """
-    return "unknown" if pair.retargeted else "edit"
+    return "unknown" if pair.is_retargeted else "edit"
 
 
 def explain_property(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) -> Explanation:
@@ -61,7 +61,7 @@ def explain_property(pair: Pair, path: FieldPath, old: RawEntry, new: RawEntry) 
 
     # Without the project's files, only the field and its values hint at whether the target is behind it.
     file = properties_file_of(new)
-    if may_vary is None and pair.retargeted:
+    if may_vary is None and pair.is_retargeted:
         if path[0] in _OFTEN_COMPUTED:
             return Explanation("unknown", file=file)
         if None not in values and pair.targets.may_explain(*values):
@@ -81,7 +81,7 @@ def explain_expression(pair: Pair, name: str, influence: Influence, values: OldA
         return Explanation("environment", Cause("clock", message, remedy or "let the warehouse compute it, in SQL"))
     if VARIABLE not in sources:
         message = f"{name} follows {influence}"
-    elif sources & {TARGET, THIS} and pair.retargeted and pair.targets.explain(*values):
+    elif sources & {TARGET, THIS} and pair.is_retargeted and pair.targets.explain(*values):
         message = f"{name} follows the target"
     else:  # The `var` may have been edited, or passed to dbt.
         return Explanation("unknown", Cause("variable", f"{name} reads {influence}, and now has another value", remedy))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manifest_guard.changes.influences import Influence
 from manifest_guard.changes.pair import Pair
-from manifest_guard.changes.project_files import own_file
+from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.entry import RawEntry, strings, text
 from manifest_guard.manifest.jinja import pieces, tokens
@@ -48,7 +48,7 @@ def find_code_setting(pair: Pair, entry: RawEntry, key: str) -> CodeSetting | No
     name = key.replace("-", "_")
     own = read_config_arguments(code, is_python=entry.get("language") == "python").get(name)
     if own:
-        setting = _describe_setting(pair, entry, code, own, own_file(entry))
+        setting = _describe_setting(pair, entry, code, own, own_file_of(entry))
         # A call that may not run leaves the key out of the manifest, whatever the flag.
         is_stored = own[0].is_first_keyword and (own[0].is_certain or len(own) > 1)
         return setting._replace(own_arguments=[argument.words for argument in own], is_first_keyword=is_stored)
@@ -82,7 +82,7 @@ def read_config_arguments(code: str, *, is_python: bool) -> dict[str, list[Confi
 
 def find_templates(pair: Pair, entry: RawEntry) -> Iterator[tuple[str, str]]:
     """Yield the node's code, then that of each macro of the project or a package that it calls, each with its file."""
-    yield entry["raw_code"], own_file(entry)
+    yield entry["raw_code"], own_file_of(entry)
     macros = pair.macros
     for macro_id in strings(entry["depends_on"].get("macros")):
         macro = macros.new.get(macro_id)

@@ -18,7 +18,7 @@ from manifest_guard.changes.causes.explanation import (
 )
 from manifest_guard.changes.influences import CLOCK, ENVIRONMENT, THIS
 from manifest_guard.changes.pair import Pair
-from manifest_guard.changes.project_files import own_file, properties_file_of
+from manifest_guard.changes.project_files import own_file_of, properties_file_of
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import find_differing_keys
 from manifest_guard.engines.comparison.values import normalise_config_value
@@ -90,7 +90,7 @@ class ConfigDifference:
         if after is None:
             if before is None:
                 return None
-            return self._explain_as_edit(own_file(self._new))
+            return self._explain_as_edit(own_file_of(self._new))
         if before is None or before.own_arguments != after.own_arguments:
             return self._explain_as_edit(after.file)
         return self._explain_same_argument(after)
@@ -106,7 +106,7 @@ class ConfigDifference:
             return None
         if setting.calls_edited_macro:
             return Explanation("edit", file=setting.file)
-        is_suspect = setting.is_certain or self._pair.retargeted or influence.sources & {CLOCK, ENVIRONMENT}
+        is_suspect = setting.is_certain or self._pair.is_retargeted or influence.sources & {CLOCK, ENVIRONMENT}
         if not is_suspect:
             return None
         if self._differs_beyond(setting):
@@ -216,7 +216,7 @@ class ConfigDifference:
         is_rendered_location = pair.raw_is_rendered and self._key in ("database", "schema")
         if is_rendered_location and self._raw_differs and not self._is_generic_test:
             return UNKNOWN
-        if pair.retargeted:
+        if pair.is_retargeted:
             return UNKNOWN
         return self._explain_as_edit(self._find_yaml_file())
 
@@ -243,7 +243,7 @@ class ConfigDifference:
         """Return why only one raw value has Jinja, where the other may be the same Jinja, rendered."""
         pair = self._pair
         file = self._find_yaml_file()
-        if not self._renders_same and not pair.retargeted:
+        if not self._renders_same and not pair.is_retargeted:
             return Explanation("edit", file=file)
         flag_differs = not pair.same_writer or pair.state.stores_expressions != pair.local.stores_expressions
         if not flag_differs:

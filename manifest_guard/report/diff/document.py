@@ -142,11 +142,7 @@ class Document:
 
     def describe_affected(self, most_names: int, shown: Iterable[WordedFinding] = ()) -> str:
         """Return a sentence on whom the change affects, less those whom the findings that are `shown` whole name."""
-        named_ids: set[str] = set()
-        for worded in shown:
-            # Only a break of SQL says whom it reaches. Other findings name the nodes that they are about.
-            if worded.finding.rule in _SQL_BREAK_RULES:
-                named_ids.update(worded.finding.named_nodes)
+        named_ids = {unique_id for worded in shown for unique_id in worded.finding.named_affected}
         said = {_name_affected(node) for node in self.affected if node.unique_id in named_ids}
         owners = {_name_affected(node): node.owner for node in self.affected}
         unsaid = {name: owner for name, owner in owners.items() if name not in said}

@@ -8,15 +8,9 @@ its row, and edits to code are told apart by what they do to columns and rows.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from manifest_guard.changes.grouping import pick_leading_reasons, topic_of
 from manifest_guard.changes.successors import replace_names
-from manifest_guard.changes.wording import (
-    CODE,
-    describe_line_counts,
-    describe_old_and_new,
-    pick_leading_reasons,
-    summarise_group,
-    topic_of,
-)
+from manifest_guard.changes.wording import CODE_PATH, describe_line_counts, describe_old_and_new, summarise_group
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
 from manifest_guard.report.diff.rows import (
     CATEGORIES,
@@ -145,7 +139,7 @@ class _RowMaker:
                 continue
             alone = group._replace(changes=[change])
             reasons = self._details.successors[old_id].reasons
-            if reasons and reasons[0].path != CODE:  # A generic test gets a new id when its arguments change.
+            if reasons and reasons[0].path != CODE_PATH:  # A generic test gets a new id when its arguments change.
                 yield self._make_row(alone, Rank.SETTING, self._describe_arguments(reasons), names_type=True)
             else:
                 renames.append(self._make_rename_row(alone, old_id))
@@ -343,7 +337,7 @@ class _EditEffects:
 def _find_code_edit(change: Change) -> Reason | None:
     """Return the edit to a node's own code. A difference with a known cause, such as line endings, is no edit."""
     for reason in change.reasons:
-        if reason.path == CODE and not reason.cause:
+        if reason.path == CODE_PATH and not reason.cause:
             return reason
     return None
 

@@ -7,7 +7,7 @@ Every field is spelled out here, so that renaming one in the code cannot change 
 from collections.abc import Mapping
 from typing import Any
 
-from manifest_guard.changes.reasons import diff_code, is_code
+from manifest_guard.changes.code_diffs import diff_code, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import document, finding_json, source_json
 from manifest_guard.results.changes import Change, Reason

@@ -6,7 +6,7 @@ Hooks and grants can hold secrets, so values and code appear only with `--show-v
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from manifest_guard.changes.reasons import diff_code, is_code
+from manifest_guard.changes.code_diffs import diff_code, is_code
 from manifest_guard.changes.wording import describe_line_counts, describe_macro_change, describe_old_and_new, name_field
 from manifest_guard.report.diff.conclusion import PlanCommand
 from manifest_guard.report.diff.document import (

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Literal, NamedTuple, get_args
 
-from manifest_guard.changes.wording import pick_leading_reasons
+from manifest_guard.changes.grouping import pick_leading_reasons
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import Edges, find_reachable

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from manifest_guard.changes.reasons import diff_code, is_code
+from manifest_guard.changes.code_diffs import diff_code, is_code
 from manifest_guard.changes.wording import describe_macro_change, describe_old_and_new, name_field
 from manifest_guard.report import terminal
 from manifest_guard.report.diff.document import (

@@ -71,8 +71,9 @@ def report_failing_sql(assessment: Assessment, local: ManifestIndex) -> Iterator
             wording.message,
             "\n".join(map(squeeze_spaces, lines)),
             occurrences=_list_readers(breaks, local, assessment.consumers),
-            named_nodes=[node.unique_id for node in affected[:_MOST_NAMED_AFFECTED]],
+            named_nodes=[breaks[0].unique_id] if _names_reader(breaks[0]) else [],
         )
+        finding = replace(finding, named_affected=[node.unique_id for node in affected[:_MOST_NAMED_AFFECTED]])
         if not breaks[0].consumer:  # Another project's line is in no file of this one.
             finding = replace(finding, source=breaks[0].source)
         yield finding
@@ -123,6 +124,11 @@ def _describe_break(broken: BrokenNode) -> _Wording:
     if broken.renamed_to:
         message += f" (did you mean {broken.renamed_to}?)"
     return _Wording(BROKEN_COLUMN, message, "Add the column, or correct the name.")
+
+
+def _names_reader(broken: BrokenNode) -> bool:
+    """Return True if the fault lies in the broken node itself, which the message then names."""
+    return broken.unique_id == (broken.origin or broken.parent)
 
 
 def _describe_consumers(breaks: Sequence[BrokenNode]) -> Iterator[str]:

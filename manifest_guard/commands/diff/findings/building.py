@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.comparison.values import squeeze_spaces
 from manifest_guard.findings import Finding, SuggestedCommand
-from manifest_guard.impact.incremental_concerns import Concern, Concerns
+from manifest_guard.impact.incremental_concerns import IncrementalConcern, ModelsByConcern
 from manifest_guard.plan.planning import PlanningResult
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
@@ -20,7 +20,7 @@ from manifest_guard.words import join_some, short_name, shorten
 _RULE_OF_CONCERN = {"build twice": INCREMENTAL_BRANCH, "full refresh": FULL_REFRESH_NEEDED}
 
 
-def report_incremental_concerns(comparison: Comparison, concerns: Concerns) -> Iterator[Finding]:
+def report_incremental_concerns(comparison: Comparison, concerns: ModelsByConcern) -> Iterator[Finding]:
     """Yield a finding for each concern about incremental models, with the command or the advice that settles it."""
     for concern, unique_ids in concerns.items():
         lines = [squeeze_spaces(concern.detail), concern.advice]
@@ -42,11 +42,11 @@ def report_incremental_concerns(comparison: Comparison, concerns: Concerns) -> I
         )
 
 
-def _suggest_command(concern: Concern, arguments: str) -> SuggestedCommand:
+def _suggest_command(concern: IncrementalConcern, arguments: str) -> SuggestedCommand:
     if concern.kind == "build twice":
         return SuggestedCommand("Build it a second time in CI:", f"dbt run {arguments}")
     refresh = f"dbt run --full-refresh {arguments}"
-    if concern.locked:
+    if concern.is_refresh_disabled:
         lead_in = "full_refresh: false makes dbt ignore --full-refresh. Remove it for one run of:"
         return SuggestedCommand(lead_in, refresh, needs_preparation=True)
     return SuggestedCommand("To rebuild it in production:", refresh)

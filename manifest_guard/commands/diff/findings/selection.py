@@ -6,7 +6,7 @@ from manifest_guard.changes.causes.code import Rerouting
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.non_json_values import may_be_selected
 from manifest_guard.changes.presence import SEMANTIC_LAYER
-from manifest_guard.changes.project_files import own_file
+from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.changes.relations import find_undeferred_sources
 from manifest_guard.changes.wording import summarise_group
 from manifest_guard.engines.comparison.checks import DOWNSTREAM, MODIFIED
@@ -26,7 +26,7 @@ def report_undefined_tests(comparison: Comparison) -> Iterator[Finding]:
     if not tests:
         return
     named = tests[:_MOST_NAMED]
-    places = ", ".join(f"{short_name(test)} in {own_file(pair.local.entry(test))}" for test in named)
+    places = ", ".join(f"{short_name(test)} in {own_file_of(pair.local.entry(test))}" for test in named)
     if len(tests) > len(named):
         places += f" and {len(tests) - len(named):,} more"
     yield rules.SELECTION_ABORTS.finding(
@@ -76,7 +76,7 @@ def report_undeferred_sources(comparison: Comparison) -> Iterator[Finding]:
     relations = {}
     for unique_id, relation in find_undeferred_sources(pair, comparison.lists[DOWNSTREAM]).items():
         change = comparison.change_by_id.get(unique_id)
-        if change and (change.kind == "environment" or (change.kind == "unknown" and pair.retargeted)):
+        if change and (change.kind == "environment" or (change.kind == "unknown" and pair.is_retargeted)):
             relations[unique_id] = relation
     if relations:
         theirs = join_some([pair.state.nodes[unique_id].relation for unique_id in relations], 1)
@@ -164,7 +164,7 @@ def _find_reached_by_edits(comparison: Comparison) -> set[str]:
 
 def _describe_reroutings(reroutings: dict[str, Rerouting]) -> str:
     named = list(reroutings)[:_MOST_NAMED]
-    parts = [f"{short_name(unique_id)} {reroutings[unique_id].phrase()}" for unique_id in named]
+    parts = [f"{short_name(unique_id)} {reroutings[unique_id].describe()}" for unique_id in named]
     if len(reroutings) > len(named):
         parts.append(f"likewise {count_noun(len(reroutings) - len(named), 'more node')}")
     return "; ".join(parts)
