@@ -1,5 +1,7 @@
 """Which changes share a line, and its words, for reasons that the sample shop does not give."""
 
+from dataclasses import replace
+
 import pytest
 
 from manifest_guard.changes.grouping import group_changes, topic_of
@@ -192,7 +194,7 @@ def test_only_a_break_that_is_shown_spares_a_name_among_the_affected():
     board = AffectedNode("exposure.shop.board", "exposure", "board")
     stores = AffectedNode("model.shop.stores", "public_model", "stores")
     findings = [
-        BROKEN_COLUMN.finding("a break", "In any words.", named_nodes=[board.unique_id]),
+        replace(BROKEN_COLUMN.finding("a break", "In any words."), named_affected=[board.unique_id]),
         BREAKING_CHANGE.finding("a contract", named_nodes=[stores.unique_id]),
     ]
     document = document_of(findings=findings, impact=Impact(affected=[board, stores]))
