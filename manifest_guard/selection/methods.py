@@ -1,22 +1,26 @@
-"""Which nodes a term names, before `+`, `@` and tests are added."""
+"""Finds the nodes that one term names, before `+`, `@` and tests are added.
+
+To add a method, write a `_match_` function, put it in `_MATCHERS`, and list the method for each engine that has it in
+`engines/selectors.py`.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from manifest_guard.manifest.entry import at, mapping, text
+from manifest_guard.manifest.entry import RawEntry, at, mapping, text
 from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
-from manifest_guard.selection.paths import by_fqn, by_path
+from manifest_guard.selection.paths import match_fqn, match_path
 from manifest_guard.selection.patterns import v1_matches, v2_matches
-from manifest_guard.selection.syntax import Term, default_method, refusal
+from manifest_guard.selection.syntax import Term, default_method, selection_error
 
-NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
-_V1_TYPES = (*NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
-# A manifest has a default for these, but v2 selects only on what the project sets.
+# Each of these resource types is also a method, as in `source:shop.orders`.
+_NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
+_V1_TYPES = (*_NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
+# A manifest has a default for these configs, but v2 selects only on what the project sets.
 _V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "lookback", "on_schema_change", "on_configuration_change")
 _VERSIONS = ("latest", "prerelease", "old", "none")
-# The methods whose values are dbt's own words, and not names that a project gives.
-FIXED_VALUES = {
+# These methods take dbt's own words as values, and not names that a project gives.
+_FIXED_VALUES = {
     "resource_type": (*_V1_TYPES, "relation"),
     "test_type": ("generic", "singular", "unit", "data", "schema"),
     "access": ("private", "protected", "public"),
@@ -24,149 +28,205 @@ FIXED_VALUES = {
 }
 
 
-def matched(graph: SelectionGraph, term: Term, folders: ProjectFolders) -> set[str]:
-    """For every method but `state:` and `selector:`, which need more than the graph."""
+def match_term(graph: SelectionGraph, term: Term, folders: ProjectFolders) -> set[str]:
+    """Return the nodes that a term names. `Evaluation` handles `state:` and `selector:`, which need more."""
     if term.method == "fqn":
-        return by_fqn(graph, term.value)
-    if term.method == "column":
-        return by_fqn(graph, term.value.rpartition(".")[0])
-    if term.method in NAMED_TYPES:
-        return set(_by_name(graph, term))
+        return match_fqn(graph, term.value)
+    if term.method == "column":  # `column:orders.id` selects the node that has the column.
+        return match_fqn(graph, term.value.rpartition(".")[0])
+    if term.method in _NAMED_TYPES:
+        return set(_match_named_type(graph, term))
     if term.method == "path":
-        return scanned(graph, by_path(graph, term.value, folders))
-    return scanned(graph, set(_METHODS[term.method](graph, term)))
+        return drop_unscanned(graph, match_path(graph, term.value, folders))
+    return drop_unscanned(graph, set(_MATCHERS[term.method](graph, term)))
 
 
-def scanned(graph: SelectionGraph, found: set[str]) -> set[str]:
+def drop_unscanned(graph: SelectionGraph, unique_ids: set[str]) -> set[str]:
+    """Return the nodes without any saved query, on an engine where only `fqn:` and `saved_query:` find one."""
     if graph.rules.scans_saved_queries:
-        return found
-    return {key for key in found if graph.nodes[key].type != "saved_query"}
+        return unique_ids
+    return {unique_id for unique_id in unique_ids if graph.nodes[unique_id].type != "saved_query"}
 
 
-def _like(graph: SelectionGraph, pattern: str, value: str) -> bool:
-    return v2_matches(pattern, value) if graph.rules.is_v2 else v1_matches(pattern, value)
+def must_match(term: Term) -> bool:
+    """Return True if a term that matches nothing is likely a mistake. A project may well have no `test_type:unit`."""
+    return term.value not in _FIXED_VALUES.get(term.method, ())
 
 
-def _entries(graph: SelectionGraph, *types: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    return ((key, graph.entry(key)) for key, node in graph.nodes.items() if node.type in types)
+def spell_term(term: Term) -> str:
+    """Return the term as a command line gives it, without its graph operators."""
+    if term.method == default_method(term.value):
+        return term.value
+    return f"{'.'.join((term.method, *term.keys))}:{term.value}"
 
 
-def _by_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _is_like(graph: SelectionGraph, pattern: str, value: str) -> bool:
+    """Return True if a pattern matches a value, by the wildcards of the graph's engine."""
+    if graph.rules.is_v2:
+        return v2_matches(pattern, value)
+    return v1_matches(pattern, value)
+
+
+def _entries_of(graph: SelectionGraph, *types: str) -> Iterator[tuple[str, RawEntry]]:
+    """Yield the id and the entry of each node of these resource types."""
+    for unique_id, node in graph.nodes.items():
+        if node.type in types:
+            yield unique_id, graph.entry(unique_id)
+
+
+def _match_named_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match `[package.]name`, or for sources `[package.]source.table`, where a source alone means all of its tables."""
     parts = term.value.split(".")
     is_source = term.method == "source"
     if is_source and len(parts) == 1:
         parts.append("*")
-    if len(parts) > 2 + is_source:
-        form = "package.source.table" if is_source else "package.name"
-        raise refusal(f"{term.method}:{term.value}", f"dbt takes at most {form}")
-    for key in graph.index.candidates(parts[-1]):
-        if graph.nodes[key].type == term.method:
-            names = graph.names[key]
-            values = (names.name, names.source_name, names.package) if is_source else (names.name, names.package)
-            if all(_like(graph, part, value) for part, value in zip(reversed(parts), values, strict=False)):
-                yield key
+    longest_form = "package.source.table" if is_source else "package.name"
+    if len(parts) > len(longest_form.split(".")):
+        raise selection_error(f"{term.method}:{term.value}", f"dbt takes at most {longest_form}")
+    for unique_id in graph.index.candidates(parts[-1]):
+        if graph.nodes[unique_id].type != term.method:
+            continue
+        names = graph.names[unique_id]
+        full_name = [names.package, names.name]
+        if is_source:
+            full_name.insert(1, names.source_name)
+        if all(_is_like(graph, part, name) for part, name in zip(parts, full_name[-len(parts) :], strict=True)):
+            yield unique_id
 
 
-def _by_file(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    for key in graph.index.candidates(term.value):
-        name = posixpath.basename(graph.names[key].file)
-        if _like(graph, term.value, name) or _like(graph, term.value, posixpath.splitext(name)[0]):
-            yield key
+def _match_file(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match the name of a node's file, with or without its extension."""
+    for unique_id in graph.index.candidates(term.value):
+        name = posixpath.basename(graph.names[unique_id].file)
+        if _is_like(graph, term.value, name) or _is_like(graph, term.value, posixpath.splitext(name)[0]):
+            yield unique_id
 
 
-def _by_tag(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    for key, names in graph.names.items():
-        is_untagged = not graph.rules.is_v2 and graph.nodes[key].type == "semantic_model"
-        if not is_untagged and any(_like(graph, term.value, tag) for tag in names.tags):
-            yield key
+def _match_tag(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match any of a node's tags. v1 does not look at those of a semantic model."""
+    for unique_id, names in graph.names.items():
+        if not graph.rules.is_v2 and graph.nodes[unique_id].type == "semantic_model":
+            continue
+        if any(_is_like(graph, term.value, tag) for tag in names.tags):
+            yield unique_id
 
 
-def _by_package(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    pattern = graph.project_name if term.value == "this" and graph.rules.knows_this_package else term.value
-    return (key for key, names in graph.names.items() if _like(graph, pattern, names.package))
+def _match_package(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match a node's package. On most engines, `this` means the root project."""
+    pattern = term.value
+    if pattern == "this" and graph.rules.knows_this_package:
+        pattern = graph.project_name
+    return (unique_id for unique_id, names in graph.names.items() if _is_like(graph, pattern, names.package))
 
 
-def _by_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _match_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match a node's type. v2 also has `relation`, which takes all but data tests."""
     if not graph.rules.is_v2 and term.value not in _V1_TYPES:
-        raise refusal(f"resource_type:{term.value}", f"the types are {', '.join(sorted(_V1_TYPES))}")
+        raise selection_error(f"resource_type:{term.value}", f"the types are {', '.join(sorted(_V1_TYPES))}")
     if term.value == "relation":
-        return (key for key, node in graph.nodes.items() if node.type != "test")
-    return (key for key, node in graph.nodes.items() if node.type == term.value)
+        return (unique_id for unique_id, node in graph.nodes.items() if node.type != "test")
+    return (unique_id for unique_id, node in graph.nodes.items() if node.type == term.value)
 
 
-def _by_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    for key, node in graph.nodes.items():
-        if node.type in ("model", "test", "function") if graph.rules.is_v2 else node.section in ("nodes", "metrics"):
-            # A test has its model's group, though not in its config, which is where v1 looks.
-            group = text(at(graph.entry(key), ("group",) if graph.rules.is_v2 else ("config", "group")))
-            if group and (v1_matches(term.value, group) if graph.rules.group_takes_wildcards else term.value == group):
-                yield key
+def _match_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match a node's group. A test has its model's group, though not in its config, which is where v1 looks."""
+    rules = graph.rules
+    for unique_id, node in graph.nodes.items():
+        if rules.is_v2 and node.type in ("model", "test", "function"):
+            group = text(graph.entry(unique_id).get("group"))
+        elif not rules.is_v2 and node.section in ("nodes", "metrics"):
+            group = text(at(graph.entry(unique_id), ("config", "group")))
+        else:
+            continue
+        if not group:
+            continue
+        if rules.group_takes_wildcards:
+            is_match = v1_matches(term.value, group)
+        else:
+            is_match = term.value == group
+        if is_match:
+            yield unique_id
 
 
-def _by_access(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    return (key for key, entry in _entries(graph, "model") if entry.get("access") == term.value)
+def _match_access(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    return (unique_id for unique_id, entry in _entries_of(graph, "model") if entry.get("access") == term.value)
 
 
-def _by_test_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    for key, entry in _entries(graph, "test", "unit_test"):
+def _match_test_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match a generic test by a name such as `unique`. A unit test, and on v2 any other, goes by its own name."""
+    for unique_id, entry in _entries_of(graph, "test", "unit_test"):
         name = text(at(entry, ("test_metadata", "name")))
-        if not name and (graph.rules.is_v2 or graph.nodes[key].type == "unit_test"):
+        if not name and (graph.rules.is_v2 or graph.nodes[unique_id].type == "unit_test"):
             name = text(entry.get("name"))
-        if name and _like(graph, term.value, name):
-            yield key
+        if name and _is_like(graph, term.value, name):
+            yield unique_id
 
 
-def _by_test_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    kinds = {"generic": ["generic"], "singular": ["singular"], "unit": ["unit"], "data": ["generic", "singular"]}
+def _match_test_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match generic, singular or unit tests. Which words mean which of them differs by engine."""
     if graph.rules.data_means_singular:
         kinds = {"generic": ["generic"], "singular": ["singular"], "data": ["singular"]}
+    else:
+        kinds = {"generic": ["generic"], "singular": ["singular"], "unit": ["unit"], "data": ["generic", "singular"]}
     if not graph.rules.is_v2:
         kinds["schema"] = ["generic"]
         if term.value not in kinds:
-            raise refusal(f"test_type:{term.value}", f"the types are {', '.join(kinds)}")
-    for key, entry in _entries(graph, "test", "unit_test"):
-        kind = "generic" if entry.get("test_metadata") else "singular"
-        if ("unit" if graph.nodes[key].type == "unit_test" else kind) in kinds.get(term.value, ()):
-            yield key
+            raise selection_error(f"test_type:{term.value}", f"the types are {', '.join(kinds)}")
+    wanted = kinds.get(term.value, [])
+    for unique_id, entry in _entries_of(graph, "test", "unit_test"):
+        if graph.nodes[unique_id].type == "unit_test":
+            kind = "unit"
+        elif entry.get("test_metadata"):
+            kind = "generic"
+        else:
+            kind = "singular"
+        if kind in wanted:
+            yield unique_id
 
 
-def _by_version(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _match_version(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match models by how their version stands to the latest one, or by having none."""
     if term.value not in _VERSIONS:
-        raise refusal(f"version:{term.value}", f"dbt takes {', '.join(_VERSIONS)}")
-    for key, entry in _entries(graph, "model"):
+        raise selection_error(f"version:{term.value}", f"dbt takes {', '.join(_VERSIONS)}")
+    for unique_id, entry in _entries_of(graph, "model"):
         if term.value != "none":
-            is_match = term.value == _version_age(entry.get("version"), entry.get("latest_version"))
+            is_match = term.value == _classify_version(entry.get("version"), entry.get("latest_version"))
         elif graph.rules.is_v2:  # It goes by the file's name, and knows only these two endings.
-            is_match = not posixpath.splitext(graph.names[key].file)[0].endswith(("_v1", "_v2"))
+            is_match = not posixpath.splitext(graph.names[unique_id].file)[0].endswith(("_v1", "_v2"))
         else:
             is_match = entry.get("version") is None
         if is_match:
-            yield key
+            yield unique_id
 
 
-def _version_age(version: object, latest: object) -> str | None:
+def _classify_version(version: object, latest: object) -> str | None:
+    """Return "latest", "old" or "prerelease", or None without versions. They compare as numbers if both are."""
     if version is None or latest is None:
         return None
     if version == latest:
         return "latest"
     try:
-        return "old" if float(str(version)) < float(str(latest)) else "prerelease"
+        is_older = float(str(version)) < float(str(latest))
     except ValueError:
-        return "old" if str(version) < str(latest) else "prerelease"
+        is_older = str(version) < str(latest)
+    return "old" if is_older else "prerelease"
 
 
-def _by_config(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    for key, node in graph.nodes.items():
+def _match_config(graph: SelectionGraph, term: Term) -> Iterator[str]:
+    """Match a config's value, or any item of it if it is a list. v1 looks only at sources and the `nodes` section."""
+    for unique_id, node in graph.nodes.items():
         if graph.rules.is_v2:
-            if _v2_config_matches(graph.entry(key), term):
-                yield key
-        elif node.section in ("nodes", "sources") and _v1_config_matches(graph.entry(key).get("config"), term):
-            yield key
+            if _v2_config_matches(graph.entry(unique_id), term):
+                yield unique_id
+        elif node.section in ("nodes", "sources") and _v1_config_matches(graph.entry(unique_id).get("config"), term):
+            yield unique_id
 
 
 def _v1_config_matches(config: object, term: Term) -> bool:
+    """Compare as v1 does, with no wildcards. A number matches only a number from YAML, and never text."""
     found = at(config, term.keys)
-    for value in found if isinstance(found, list) else [found]:
+    values = found if isinstance(found, list) else [found]
+    for value in values:
         if isinstance(value, bool):
             is_match = str(value).lower() == term.value.lower()
         elif isinstance(value, int | float):
@@ -180,8 +240,10 @@ def _v1_config_matches(config: object, term: Term) -> bool:
     return False
 
 
-def _v2_config_matches(entry: dict[str, Any], term: Term) -> bool:
-    keys, pattern = term.keys, term.value
+def _v2_config_matches(entry: RawEntry, term: Term) -> bool:
+    """Compare as v2 does, as text and with wildcards. It also takes the form `config:key:value`."""
+    keys = term.keys
+    pattern = term.value
     if not keys:
         key, _, pattern = pattern.partition(":")
         keys = (key,)
@@ -189,39 +251,26 @@ def _v2_config_matches(entry: dict[str, Any], term: Term) -> bool:
         return False
     value = mapping(entry.get("config")).get(keys[0])
     for key in keys[1:]:
-        value = value.get(key) if isinstance(value, dict) else value
+        if isinstance(value, dict):  # Keys that lead past a plain value are ignored.
+            value = value.get(key)
     if isinstance(value, bool):
         return str(value).lower() == pattern.lower()
     if isinstance(value, int | float):
         return str(value) == pattern
-    values = value if isinstance(value, list) else [value]
-    return any(isinstance(each, str) and v2_matches(pattern, each) for each in values)
+    if isinstance(value, list):
+        return any(isinstance(item, str) and v2_matches(pattern, item) for item in value)
+    return isinstance(value, str) and v2_matches(pattern, value)
 
 
-_METHODS: dict[str, Callable[[SelectionGraph, Term], Iterator[str]]] = {
-    "file": _by_file,
-    "tag": _by_tag,
-    "package": _by_package,
-    "resource_type": _by_resource_type,
-    "group": _by_group,
-    "access": _by_access,
-    "test_name": _by_test_name,
-    "test_type": _by_test_type,
-    "version": _by_version,
-    "config": _by_config,
+_MATCHERS: dict[str, Callable[[SelectionGraph, Term], Iterator[str]]] = {
+    "file": _match_file,
+    "tag": _match_tag,
+    "package": _match_package,
+    "resource_type": _match_resource_type,
+    "group": _match_group,
+    "access": _match_access,
+    "test_name": _match_test_name,
+    "test_type": _match_test_type,
+    "version": _match_version,
+    "config": _match_config,
 }
-
-
-# Which of the terms that match no node are likely mistakes.
-
-
-def must_match(term: Term) -> bool:
-    """Whether the term should match a node. `test_type:unit` only asks, and a project may have none."""
-    return term.value not in FIXED_VALUES.get(term.method, ())
-
-
-def spell_term(term: Term) -> str:
-    """The term as a command line gives it, without its graph operators."""
-    if term.method == default_method(term.value):
-        return term.value
-    return f"{'.'.join((term.method, *term.keys))}:{term.value}"

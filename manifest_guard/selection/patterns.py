@@ -1,4 +1,4 @@
-"""Wildcards as each engine reads them, and finding the few texts that a pattern could match."""
+"""Matches wildcards as each engine does, and finds the few texts that a pattern could match."""
 
 import re
 from collections import defaultdict
@@ -6,74 +6,108 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+# One wildcard: a whole class such as `[!a-z]`, or a single mark.
 _WILDCARD = re.compile(r"\[!?.[^\]]*\]|[*?\[\]]", re.DOTALL)
-_V2_TOKEN = re.compile(r"\*+|\[(!?)(.[^\]]*)\]|.", re.DOTALL)
+# One part of a pattern: a run of stars, a class, or any other character. The first member of a class may be `]`.
+_V2_TOKEN = re.compile(r"\*+|\[(?P<negation>!?)(?P<members>.[^\]]*)\]|.", re.DOTALL)
+# One member of a class: a range such as `a-z`, or a single character.
 _V2_RANGE = re.compile(r"(.)-(.)|(.)", re.DOTALL)
+_ANY_TEXT = "*"
+_ANY_FOLDERS = "**/"
+# Building the index costs more than a few scans, so it waits for this many.
 _SCANS_BEFORE_INDEXING = 30
 
 
 def has_wildcard(pattern: str) -> bool:
+    """Return True if a pattern is more than plain text."""
     return any(mark in pattern for mark in "*?[]")
 
 
 def v1_matches(pattern: str, text: str) -> bool:
-    return fnmatchcase(text, pattern) if has_wildcard(pattern) else pattern == text
+    """Return True if a pattern matches the whole text on v1, which uses Python's `fnmatch`."""
+    if not has_wildcard(pattern):
+        return pattern == text
+    return fnmatchcase(text, pattern)
 
 
 def v2_matches(pattern: str, text: str) -> bool:
+    """Return True if a pattern matches the whole text on v2. v2 also knows `**/`. A malformed one never does."""
     if not has_wildcard(pattern):
         return pattern == text
-    pieces = _v2_pieces(pattern)
+    pieces = _compile_v2_pattern(pattern)
     if pieces is None:
         return False
-    # Sets of positions, where one regular expression with many stars could backtrack for ever.
-    positions = [0]
+    # These are the places at which the pieces so far can end, in rising order. One regular expression with many stars
+    # could backtrack for ever.
+    ends = [0]
     for piece in pieces:
-        if piece == "*":
-            positions = list(range(positions[0], len(text) + 1))
-        elif piece == "**/":
-            positions = sorted({*positions, *(at + 1 for at in range(positions[0], len(text)) if text[at] == "/")})
-        elif isinstance(piece, re.Pattern):
-            positions = [found.end() for at in positions if (found := piece.match(text, at))]
-        if not positions:
+        if isinstance(piece, re.Pattern):
+            ends = [match.end() for end in ends if (match := piece.match(text, end))]
+        elif piece == _ANY_TEXT:
+            ends = list(range(ends[0], len(text) + 1))
+        else:
+            after_slashes = (position + 1 for position in range(ends[0], len(text)) if text[position] == "/")
+            ends = sorted({*ends, *after_slashes})
+        if not ends:
             return False
-    return positions[-1] == len(text)
+    return ends[-1] == len(text)
 
 
 @lru_cache(maxsize=256)
-def _v2_pieces(pattern: str) -> list[re.Pattern[str] | str] | None:
-    """Stars, and the runs of fixed length between them. None for a pattern that v2 calls invalid."""
+def _compile_v2_pattern(pattern: str) -> list[re.Pattern[str] | str] | None:
+    """Return a pattern's pieces, or None if v2 calls it invalid.
+
+    A piece is `_ANY_TEXT`, `_ANY_FOLDERS`, or a regular expression for the run of fixed length between two of those.
+    """
     pieces: list[re.Pattern[str] | str] = []
-    run, at = "", 0
-    while token := _V2_TOKEN.match(pattern, at):
-        at = token.end()
-        if token[0] == "[" or token[0] == "[!]":
+    run = ""
+    position = 0
+    while token := _V2_TOKEN.match(pattern, position):
+        position = token.end()
+        written = token[0]
+        if written in ("[", "[!]"):  # The class is never closed.
             return None
-        if token[2]:
-            run += _v2_class(token[2], negated=bool(token[1]))
-        elif not token[0].startswith("*"):
-            run += "." if token[0] == "?" else re.escape(token[0])
+        if token["members"]:
+            run += _translate_v2_class(token["members"], negated=bool(token["negation"]))
+        elif written == "?":
+            run += "."
+        elif not written.startswith("*"):
+            run += re.escape(written)
         else:
-            before, after = pattern[: token.start()][-1:], pattern[at : at + 1]
-            if token[0] != "*" and (token[0] != "**" or before not in "/" or after not in "/"):
-                return None
-            spans_folders = token[0] == "**" and at + 1 < len(pattern)
-            at += token[0] == "**"
-            pieces += [re.compile(run, re.DOTALL), "**/" if spans_folders else "*"]
+            stars = _ANY_TEXT
+            if written != "*":
+                before = pattern[: token.start()][-1:]
+                after = pattern[position : position + 1]
+                if written != "**" or before not in ("", "/") or after not in ("", "/"):  # It must be a whole folder.
+                    return None
+                position += 1  # The slash after it belongs to it.
+                if position < len(pattern):
+                    stars = _ANY_FOLDERS
+            pieces += [re.compile(run, re.DOTALL), stars]
             run = ""
     return [*pieces, re.compile(run, re.DOTALL)]
 
 
-def _v2_class(body: str, negated: bool) -> str:
-    spans = ((low or single, high or single) for low, high, single in _V2_RANGE.findall(body))
-    members = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in spans if low <= high)
-    if not members:
-        return "." if negated else "(?!)"
-    return f"[^{members}]" if negated else f"[{members}]"
+def _translate_v2_class(members: str, *, negated: bool) -> str:
+    """Return the regular expression for a class. A range that runs backwards holds nothing."""
+    ranges = ""
+    for low, high, single in _V2_RANGE.findall(members):
+        if single:
+            low = high = single
+        if low <= high:
+            ranges += f"{re.escape(low)}-{re.escape(high)}"
+    if not ranges:
+        return "." if negated else "(?!)"  # `(?!)` never matches.
+    if negated:
+        return f"[^{ranges}]"
+    return f"[{ranges}]"
 
 
 class TextIndex:
-    """Keeps thousands of terms from each being tried on every node. dbt takes `.` and `_` alike in a version."""
+    """An index of texts by their runs of three characters, which keeps thousands of terms from each trying every node.
+
+    It takes `.` and `_` for the same character, as dbt does before a version.
+    """
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = {key: text.replace(".", "_") for key, text in texts.items()}
@@ -81,19 +115,23 @@ class TextIndex:
         self._scans = 0
 
     def candidates(self, pattern: str) -> Collection[str]:
-        """At least the keys whose text holds what the pattern's last two parts spell out."""
-        runs = "_".join(_WILDCARD.sub("\0", pattern).split(".")[-2:]).split("\0")
-        wanted = {trigram for run in runs for trigram in _trigrams(run)}
+        """Return at least the keys whose text holds all that the pattern spells out in its last two dotted parts.
+
+        Earlier parts are left out, because v1 ignores them in the name of a versioned model.
+        """
+        last_parts = _WILDCARD.sub("\0", pattern).split(".")[-2:]
+        plain_runs = "_".join(last_parts).split("\0")
+        wanted = {trigram for run in plain_runs for trigram in _split_trigrams(run)}
         self._scans += 1
         if self._scans <= _SCANS_BEFORE_INDEXING or not wanted:
-            longest = max(runs, key=len)
+            longest = max(plain_runs, key=len)
             return [key for key, text in self._texts.items() if longest in text]
         if not self._by_trigram:
             for key, text in self._texts.items():
-                for trigram in _trigrams(text):
+                for trigram in _split_trigrams(text):
                     self._by_trigram[trigram].add(key)
         return set.intersection(*sorted((self._by_trigram[trigram] for trigram in wanted), key=len))
 
 
-def _trigrams(text: str) -> Iterator[str]:
-    return (text[at : at + 3] for at in range(len(text) - 2))
+def _split_trigrams(text: str) -> Iterator[str]:
+    return (text[start : start + 3] for start in range(len(text) - 2))

@@ -23,14 +23,22 @@ NAMES = st.text("ab_-. *?[]@$'é", min_size=1, max_size=3) | st.sampled_from(CLA
 
 @st.composite
 def projects(draw):
-    project, keys = Synthetic(), []
+    """Draw a project with awkward names, and a set of its nodes to select."""
+    project = Synthetic()
+    possible_parents = []
     for name in draw(st.lists(NAMES, min_size=2, max_size=30, unique=True)):
         kind = draw(st.sampled_from(["model", "model", "model", "source", "test", "seed"]))
-        parents = draw(st.lists(st.sampled_from(keys), max_size=2, unique=True)) if keys and kind != "source" else []
-        folders, package = draw(st.lists(NAMES, max_size=2)), draw(st.sampled_from(["shop", "shop", "kit"]))
-        version = draw(st.sampled_from([None, None, 1])) if kind == "model" else None
-        key = project.add(kind, name, folders, parents, package, version)
-        keys += [key] if kind != "test" else []
+        parents = []
+        if possible_parents and kind != "source":
+            parents = draw(st.lists(st.sampled_from(possible_parents), max_size=2, unique=True))
+        folders = draw(st.lists(NAMES, max_size=2))
+        package = draw(st.sampled_from(["shop", "shop", "kit"]))
+        version = None
+        if kind == "model":
+            version = draw(st.sampled_from([None, None, 1]))
+        unique_id = project.add(kind, name, folders, parents, package, version)
+        if kind != "test":
+            possible_parents.append(unique_id)
     return project, draw(st.sets(st.sampled_from(sorted(project.nodes))))
 
 
@@ -38,14 +46,15 @@ def projects(draw):
 @given(projects(), st.sampled_from(ENGINES), st.sampled_from(["eager", "cautious", "buildable", "empty"]))
 def test_any_set_is_named_exactly_whatever_the_projects_mode(drawn, engine, mode):
     project, wanted = drawn
-    graph, surroundings = project.graph(engine), SelectionContext(indirect_selection=mode)
+    graph = project.graph(engine)
+    context = SelectionContext(indirect_selection=mode)
     arguments = build_exact_arguments(graph, wanted, "build").arguments
-    assert Evaluation(graph, arguments, surroundings).selected == wanted
+    assert Evaluation(graph, arguments, context).selected == wanted
     assert " ".join(arguments.words()).split() == shlex.split(arguments.quoted()) == arguments.words()
 
-    models = {key for key in wanted if key.startswith("model.")}
-    selected = Evaluation(graph, build_exact_arguments(graph, models, "run").arguments, surroundings).selected
-    assert {key for key in selected if not key.startswith("test.")} == models
+    models = {unique_id for unique_id in wanted if unique_id.startswith("model.")}
+    selected = Evaluation(graph, build_exact_arguments(graph, models, "run").arguments, context).selected
+    assert {unique_id for unique_id in selected if not unique_id.startswith("test.")} == models
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -53,16 +62,18 @@ def test_a_model_is_told_from_a_folder_of_its_name(engine):
     project = Synthetic()
     orders = project.add("model", "orders", ["marts"])
     project.add("model", "history", ["marts", "orders"])
-    naming = build_exact_arguments(project.graph(engine), [orders], "run")
-    assert naming.arguments.quoted() == "--select fqn:shop.marts.orders,file:orders.sql"
+    selection = build_exact_arguments(project.graph(engine), [orders], "run")
+    assert selection.arguments.quoted() == "--select fqn:shop.marts.orders,file:orders.sql"
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_names_that_differ_in_one_awkward_character_are_told_apart(engine):
     project = Synthetic()
-    keys = [project.add(kind, f"a{mark}b") for mark in " ,+-_.*?[]@$" for kind in ("model", "source")]
+    unique_ids = [project.add(kind, f"a{mark}b") for mark in " ,+-_.*?[]@$" for kind in ("model", "source")]
     graph = project.graph(engine)
-    assert [build_exact_arguments(graph, [key], "build").selected for key in keys] == [{key} for key in keys]
+    assert [build_exact_arguments(graph, [unique_id], "build").selected for unique_id in unique_ids] == [
+        {unique_id} for unique_id in unique_ids
+    ]
 
 
 def test_a_refresh_leaves_out_what_cannot_be_named_and_a_build_takes_more():
@@ -83,8 +94,10 @@ def test_tests_of_one_name_are_told_apart_by_their_parents():
 
 def test_a_shell_hands_on_the_words_as_they_are():
     project = Synthetic()
-    keys = [project.add("model", name) for name in ("a b", "a'b", "a$b", "a;b", "a_b", "a`b", 'a"b', "a,b", "a!b")]
-    arguments = build_exact_arguments(project.graph("1.12"), keys[:4] + keys[5:], "run").arguments
+    unique_ids = [
+        project.add("model", name) for name in ("a b", "a'b", "a$b", "a;b", "a_b", "a`b", 'a"b', "a,b", "a!b")
+    ]
+    arguments = build_exact_arguments(project.graph("1.12"), unique_ids[:4] + unique_ids[5:], "run").arguments
     for script in (f"printf '%s\\n' {arguments.quoted()}", "printf '%s\\n' $(cat)"):
         done = subprocess.run(["sh", "-c", script], input=" ".join(arguments.words()), capture_output=True, text=True)
         assert done.stdout.splitlines() == arguments.words()
@@ -92,20 +105,23 @@ def test_a_shell_hands_on_the_words_as_they_are():
 
 @pytest.mark.parametrize(("share", "most_bytes"), [(1, 40), (0.5, 100_000)])
 def test_five_thousand_models_fit_on_a_command_line(share, most_bytes):
-    chance, project, models = random.Random(0), Synthetic(), []
+    rng = random.Random(0)
+    project = Synthetic()
+    models = []
     for number in range(5000):
-        parents = chance.sample(models[-200:], min(2, number))
+        parents = rng.sample(models[-200:], min(2, number))
         models.append(project.add("model", f"int_orders_by_region_{number}", [f"area_{number % 40}"], parents))
-    wanted = set(chance.sample(models, int(5000 * share)))
-    naming = build_exact_arguments(project.graph("1.12"), wanted, "build")
-    assert naming.selected == wanted
-    assert naming.arguments.length() <= most_bytes + len("--indirect-selection eager")
+    wanted = set(rng.sample(models, int(5000 * share)))
+    selection = build_exact_arguments(project.graph("1.12"), wanted, "build")
+    assert selection.selected == wanted
+    assert selection.arguments.length() <= most_bytes + len("--indirect-selection eager")
 
 
 @given(st.lists(st.text("ab._", max_size=8), max_size=8), st.text("ab._*?[]!", max_size=8))
 def test_the_index_loses_no_match(texts, pattern):
     index = TextIndex({text: text for text in texts})
     matches = {text for text in texts if fnmatchcase(text, pattern) or v2_matches(pattern, text)}
+    # After 30 scans the index answers in another way, so this tries both.
     assert all(matches <= set(index.candidates(pattern)) for _ in range(32))
 
 
