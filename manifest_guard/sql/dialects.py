@@ -1,18 +1,43 @@
-"""How each adapter's SQL treats names."""
+"""What differs between the warehouses whose SQL is read.
 
-import re
+To add a warehouse, give it an entry in `_DIALECTS`, and name that entry as `sql_dialect` in `engines/adapters.py`.
+Other code asks for a field of `SqlDialect`, and never compares its name.
+"""
+
 from typing import Literal, NamedTuple
 
 from manifest_guard.engines.adapters import adapter_named
+from manifest_guard.sql.type_families import family_of as family_of
+from manifest_guard.sql.type_families import may_fit_otherwise as may_fit_otherwise
 
 
 class SqlDialect(NamedTuple):
+    """The rules by which one warehouse reads SQL, as far as they bear on names, columns and rows."""
+
     name: str
-    """As sqlglot calls it."""
+    """What sqlglot calls the dialect."""
+
+    # How names are compared and spelled.
     case: Literal["upper", "lower", "ignored", "exact"] = "ignored"
-    """`upper` and `lower` fold a bare name and keep a quoted one; `ignored` matches any spelling."""
+    """`upper` and `lower` fold a bare name and keep a quoted one. `ignored` matches any spelling, `exact` only one."""
     keeps_spelling: bool = True
     """Whether a table's column is spelled as the query spelled it."""
+    inherits_spelling: bool = False
+    """Whether a column that is selected with no alias keeps the spelling that it has in its own table."""
+    cast_keeps_name: bool = False
+    """Whether `cast(a as t)` with no alias is called `a`."""
+    qualifies_shared_names: bool = False
+    """Whether an unaliased `b.name` is called `b.name` when another joined table has a `name` too."""
+    table_case_matters: bool = False
+    """Whether `Orders` and `orders` are two tables, although columns match in any case."""
+    function_case_matters: bool = False
+    """Whether a function must be called in its exact case."""
+    any_case_may_matter: bool = False
+    """Whether a setting may make any name case-sensitive, so that an edit of case is more than layout."""
+    own_keywords: tuple[str, ...] = ()
+    """The words, in lower case, that need no column here but do on most warehouses."""
+
+    # Where an alias of the select list can be read.
     lateral_aliases: bool = True
     """Whether the select list can read an alias."""
     aliases_in_where: bool = True
@@ -21,101 +46,114 @@ class SqlDialect(NamedTuple):
     """Whether `group by` and `having` can read an alias."""
     aliases_first: bool = False
     """Whether an alias hides a column of the same name everywhere."""
+
+    # What `*` stands for.
     using_first: bool = True
     """Whether `*` puts the columns of `using` first."""
+    using_leaves_tables: bool = False
+    """Whether `t.*` lacks the columns of `using`."""
+    star_ignores_missing: bool = False
+    """Whether every modifier of `*`, such as `except`, passes over a column that is not there."""
+    rename_ignores_missing: bool = False
+    """Whether `* rename` passes over a column that is not there."""
+
+    # What a query may do.
     implicit_lateral: bool = False
     """Whether a subquery in `from` can read the tables before it."""
     checks_unused_ctes: bool = False
     """Whether a query certainly fails on a fault in a CTE that nothing reads."""
     any_function_may_unnest: bool = False
     """Whether a function in the select list can return several rows, also one that the warehouse's users made."""
-    using_leaves_tables: bool = False
-    """Whether `t.*` lacks the columns of `using`."""
-    qualifies_shared_names: bool = False
-    """Whether an unaliased `b.name` is called `b.name` when another joined table has a `name` too."""
+    takes_trailing_comma: bool = False
+    """Whether a comma may end the select list."""
+    backslash_continues_comment: bool = False
+    """Whether a `--` comment that ends in a backslash also takes the next line."""
+    contracts_name_fields: bool = False
+    """Whether `a.b` in a contract is the field `b` of the column `a`."""
 
     def key(self, name: str, quoted: bool = False) -> str:
-        """The form in which two names are compared."""
+        """Return the form in which the warehouse compares this name with others."""
         if self.case == "exact" or (quoted and self.case != "ignored"):
             return name
-        return name.upper() if self.case == "upper" else name.lower()
+        if self.case == "upper":
+            return name.upper()
+        return name.lower()
 
     def spelling(self, name: str, quoted: bool = False) -> str:
-        return name if self.keeps_spelling else self.key(name, quoted)
+        """Return the name that a table's column gets when a query writes it this way."""
+        if self.keeps_spelling:
+            return name
+        return self.key(name, quoted)
 
     def shown(self, name: str) -> str:
-        """A name as people write it."""
-        return name.lower() if self.case == "upper" and name.isupper() else name
+        """Return a name as people write it: in lower case, if the warehouse folded it to upper case."""
+        if self.case == "upper" and name.isupper():
+            return name.lower()
+        return name
+
+    def is_foreign_keyword(self, name: str) -> bool:
+        """Return True for a word that needs no column on some other warehouse, but does on this one."""
+        word = name.lower()
+        return word in _WAREHOUSE_KEYWORDS and word not in self.own_keywords
 
 
-_SPARK = SqlDialect("spark", aliases_in_where=False, any_function_may_unnest=True)
-_TRINO = SqlDialect(
-    "trino", keeps_spelling=False, lateral_aliases=False, aliases_in_grouping=False, using_leaves_tables=True
-)
-_TSQL = SqlDialect("tsql", lateral_aliases=False)
-_POSTGRES = SqlDialect(
-    "postgres",
-    "lower",
-    keeps_spelling=False,
-    lateral_aliases=False,
-    checks_unused_ctes=True,
-    any_function_may_unnest=True,
-)
+_SPARK = SqlDialect("spark", aliases_in_where=False, any_function_may_unnest=True, backslash_continues_comment=True)
 _DIALECTS = {
-    "snowflake": SqlDialect("snowflake", "upper", keeps_spelling=False),
-    "bigquery": SqlDialect("bigquery", lateral_aliases=False),
-    "databricks": _SPARK._replace(name="databricks"),
-    "redshift": SqlDialect("redshift", keeps_spelling=False, checks_unused_ctes=True),
-    "duckdb": SqlDialect("duckdb", using_first=False, implicit_lateral=True, any_function_may_unnest=True),
+    "bigquery": SqlDialect(
+        "bigquery",
+        table_case_matters=True,
+        own_keywords=("_dbt_max_partition", "_partitiontime", "_partitiondate", "_table_suffix"),
+        lateral_aliases=False,
+        takes_trailing_comma=True,
+        contracts_name_fields=True,
+    ),
     "clickhouse": SqlDialect(
         "clickhouse",
-        "exact",
+        case="exact",
+        qualifies_shared_names=True,
+        function_case_matters=True,
         aliases_first=True,
         using_first=False,
+        star_ignores_missing=True,
         any_function_may_unnest=True,
-        qualifies_shared_names=True,
+        takes_trailing_comma=True,
+    ),
+    "databricks": _SPARK._replace(name="databricks"),
+    "duckdb": SqlDialect(
+        "duckdb",
+        inherits_spelling=True,
+        own_keywords=("rowid",),
+        using_first=False,
+        rename_ignores_missing=True,
+        implicit_lateral=True,
+        any_function_may_unnest=True,
+        takes_trailing_comma=True,
+    ),
+    "postgres": SqlDialect(
+        "postgres",
+        case="lower",
+        keeps_spelling=False,
+        cast_keeps_name=True,
+        lateral_aliases=False,
+        checks_unused_ctes=True,
+        any_function_may_unnest=True,
+    ),
+    "redshift": SqlDialect(
+        "redshift", keeps_spelling=False, cast_keeps_name=True, own_keywords=("level",), checks_unused_ctes=True
+    ),
+    "snowflake": SqlDialect(
+        "snowflake", case="upper", keeps_spelling=False, own_keywords=("level",), takes_trailing_comma=True
     ),
     "spark": _SPARK,
-    "postgres": _POSTGRES,
-    "trino": _TRINO,
-    "tsql": _TSQL,
+    "trino": SqlDialect(
+        "trino", keeps_spelling=False, lateral_aliases=False, aliases_in_grouping=False, using_leaves_tables=True
+    ),
+    # Fabric's tables are case-sensitive by default.
+    "tsql": SqlDialect("tsql", any_case_may_matter=True, lateral_aliases=False),
 }
+_WAREHOUSE_KEYWORDS = frozenset(word for dialect in _DIALECTS.values() for word in dialect.own_keywords)
 
 
 def dialect_of(adapter: str) -> SqlDialect | None:
+    """Return the dialect of a dbt adapter, or None if its SQL is not known."""
     return _DIALECTS.get(adapter_named(adapter).sql_dialect)
-
-
-# Types so far apart that no warehouse takes one for another.
-
-
-_FAMILIES = {
-    "text": r"n?(var)?char(acter)?( varying)?|text|string|bpchar",
-    "number": r"u?(tiny|small|big|huge)?int(eger|\d+)?|(big)?(decimal|numeric)|number|float\d*|real"
-    r"|double( precision)?",
-    "boolean": r"bool(ean)?",
-    "time": r"date|datetime\w*|timestamp[\w ]*",
-}
-_KINDS = {"whole": r"int(eger|\d+)?$", "exact": "decimal|num", "float": "float|real|double", "moment": "time"}
-
-
-def may_fit_otherwise(old: str, new: str) -> bool:
-    """Return True if an expression that takes the old type may refuse the new one. Each is a column's `type`."""
-    (old_family, _, old_name), (new_family, _, new_name) = (each.lower().partition(":") for each in (old, new))
-    if old_family != new_family:
-        return True
-    if old_family == "text" or not old_name or not new_name:
-        return False
-    return _kind_of(old_name) != _kind_of(new_name)
-
-
-def _kind_of(type_name: str) -> str:
-    """Within a family, a function may take only whole numbers, only exact ones, or only dates."""
-    base = type_name.partition("(")[0]
-    return next((kind for kind, pattern in _KINDS.items() if re.search(pattern, base)), base)
-
-
-def family_of(type_name: str) -> str:
-    """Empty for any other type."""
-    base = re.sub(r"\(.*?\)", "", type_name).strip().lower()
-    return next((family for family, pattern in _FAMILIES.items() if re.fullmatch(pattern, base)), "")

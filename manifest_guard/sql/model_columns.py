@@ -1,4 +1,4 @@
-"""Which columns each model and seed of one manifest has, as far as its SQL or its file shows."""
+"""Finds which columns each model and seed of one manifest has, as far as its SQL or its file shows."""
 
 import csv
 import re
@@ -16,11 +16,12 @@ from manifest_guard.sql.relations import (
 )
 
 _HAS_READABLE_COLUMNS = ("model.", "seed.")
+# The delimiters that CSV files commonly have.
 _SEPARATOR = re.compile(r"[,;|\t]")
 
 
 class ColumnFinder:
-    """Works out a node's columns from its query, and from its parents' wherever it selects `*`.
+    """A reader that works out a node's columns from its query, and from its parents' wherever it selects `*`.
 
     Only the nodes that a question needs are parsed, and each answer is remembered. A subclass that knows more of some
     nodes overrides `_code_of`, `_is_settled` and `_relation_so_far`.
@@ -34,19 +35,20 @@ class ColumnFinder:
         """Return the node's columns. Their digests say only which node and position each has, not how it is made."""
         # A chain of `*` can be thousands of models long, so this keeps a stack of its own.
         pending = [unique_id]
-        asked: set[str] = set()
+        visited: set[str] = set()
         while pending:
-            key = pending[-1]
-            if key in self._known:
+            current = pending[-1]
+            if current in self._known:
                 pending.pop()
                 continue
-            relation, starred = self._read(key)
-            wanted = []
-            if key not in asked:
-                wanted = [parent for parent in starred if parent not in self._known and parent not in asked]
-            asked.add(key)
-            if wanted:
-                pending += wanted
+            relation, starred = self._read(current)
+            # A node waits for its parents only once, so that a cycle ends.
+            unread_parents = []
+            if current not in visited:
+                unread_parents = [parent for parent in starred if parent not in self._known and parent not in visited]
+            visited.add(current)
+            if unread_parents:
+                pending += unread_parents
             else:
                 self._known[pending.pop()] = relation
         return self._known[unique_id]
@@ -68,7 +70,9 @@ class ColumnFinder:
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
         """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
         unknown = unknown_relation(unique_id, origin=unique_id)
-        code = self._code_of(unique_id) if unique_id.startswith(_HAS_READABLE_COLUMNS) else None
+        if not unique_id.startswith(_HAS_READABLE_COLUMNS):
+            return unknown, set()
+        code = self._code_of(unique_id)
         if code is None or code.is_python:
             return unknown, set()
         if code.node.type == "seed":
@@ -82,36 +86,39 @@ class ColumnFinder:
         relation = Relation(digest("rows", unique_id), items, found.exact, found.origins)
         if not relation.rests:
             return relation, set()
-        starred = (key for key in table.query.relation.origins if key.startswith(_HAS_READABLE_COLUMNS))
-        return relation, {key for key in starred if not self._is_settled(key)}
+        starred = (origin for origin in table.query.relation.origins if origin.startswith(_HAS_READABLE_COLUMNS))
+        return relation, {origin for origin in starred if not self._is_settled(origin)}
 
 
 def read_seed_columns(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
-    dialect, names = code.project.dialect, _header(code)
+    dialect = code.project.dialect
+    names = _read_header(code)
     if not dialect or not names or has_other_delimiter(code):
         return None
-    setting = code.entry["config"].get("quote_columns")
-    is_quoted = setting if isinstance(setting, bool) else adapter_named(code.project.adapter).quotes_by_default
+    is_quoted = code.entry["config"].get("quote_columns")
+    if not isinstance(is_quoted, bool):
+        is_quoted = adapter_named(code.project.adapter).quotes_by_default
     columns = [Column(dialect.key(name, is_quoted), name, digest(code.unique_id, name)) for name in names]
     # Adapters mend a name that is not plain, each in its own way.
     is_plain = all(name.isidentifier() for name in names) and len(set(names)) == len(names)
-    return Relation(
-        digest(code.unique_id), columns, is_plain and not code.may_have_more_columns, frozenset([code.unique_id])
-    )
+    exact = is_plain and not code.may_have_more_columns
+    return Relation(digest(code.unique_id), columns, exact, frozenset([code.unique_id]))
 
 
 def has_other_delimiter(code: ModelCode) -> bool:
     """Return True if the file's header is one column that holds a separator."""
-    names = _header(code)
+    names = _read_header(code)
     return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
-def _header(code: ModelCode) -> list[str]:
+def _read_header(code: ModelCode) -> list[str]:
+    """Return the names in the first line of the seed's file, or none if it cannot be read."""
     if code.project.read_first_line is None:
         return []
     line = code.project.read_first_line(code.entry)
+    delimiter = text(code.entry["config"].get("delimiter")) or ","
     try:
-        return next(csv.reader([line], delimiter=text(code.entry["config"].get("delimiter")) or ","), [])
+        return next(csv.reader([line], delimiter=delimiter), [])
     except (csv.Error, TypeError, ValueError):
         return []

@@ -1,4 +1,4 @@
-"""A node's code in one manifest, ready to be evaluated: from its template, or as dbt compiled it."""
+"""Finds a node's code in one manifest, and makes it ready to be evaluated: as a template, or as dbt compiled it."""
 
 import re
 from collections.abc import Callable
@@ -20,12 +20,18 @@ from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.rendering import Rendering, Variant, render
 
 _LONGEST_TEMPLATE = 300_000
-_INLINED = re.compile(r"\bwith(\s+recursive)?\s*\0(?:\s*,\s*\0)*(\s*,)?", re.IGNORECASE)
+# dbt inlines an ephemeral model as a CTE whose name starts this way.
+_EPHEMERAL_PREFIX = "__dbt__cte__"
+# A `with` whose first CTEs were each replaced by a NUL. The last group is the comma before the model's own CTEs.
+_INLINED = re.compile(r"\bwith(?P<recursive>\s+recursive)?\s*\0(?:\s*,\s*\0)*(?P<more>\s*,)?", re.IGNORECASE)
+# The last part of a relation's name, without its quotes: `orders` in `"shop"."main"."orders"`.
 _TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
+# Searching for that takes quadratic time, so only the end of a name is searched.
+_LONGEST_TABLE_NAME = 300
 
 
 class SqlProject:
-    """One manifest, as SQL."""
+    """One manifest, with all that reading its SQL takes: the dialect, the macros and the hooks."""
 
     def __init__(
         self,
@@ -33,11 +39,13 @@ class SqlProject:
         other: ManifestIndex | None = None,
         read_first_line: Callable[[RawEntry], str] | None = None,
     ) -> None:
-        """A compile that deferred to `other` has its relation names.
+        """`other` is a manifest that the compile may have deferred to, so that compiled SQL has its relation names.
 
         `read_first_line` gives the first line of an entry's file. Without it, a seed's columns are not known.
         """
-        self.manifest, self.other, self.read_first_line = manifest, other or manifest, read_first_line
+        self.manifest = manifest
+        self.other = other or manifest
+        self.read_first_line = read_first_line
         self.adapter = text(manifest.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.macro_index = MacroIndex(
@@ -47,34 +55,48 @@ class SqlProject:
 
     @cached_property
     def hook_texts(self) -> set[str]:
+        """Return the text of the hooks of each node, as one string a node."""
         return {node.hook_sql for node in self.manifest.nodes.values()}
 
     def has(self, unique_id: str) -> bool:
+        """Return True if the manifest has this node, and it is enabled."""
         return unique_id in self.manifest.nodes and self.manifest.nodes[unique_id].enabled
 
     def table_name(self, unique_id: str) -> str:
+        """Return the node's table name without database and schema, or the name of dbt's CTE if it has no table."""
         node = self.manifest.nodes.get(unique_id)
-        if node and (match := _TABLE_NAME.search(node.relation[-300:])):
+        if node and (match := _TABLE_NAME.search(node.relation[-_LONGEST_TABLE_NAME:])):
             return match[1]
-        return "__dbt__cte__" + name_of(unique_id).replace(".", "_")
+        return _EPHEMERAL_PREFIX + name_of(unique_id).replace(".", "_")
 
 
 class ModelCode:
+    """The code of one node in one manifest. The node may be a model, a snapshot, a test or a seed."""
+
     def __init__(self, project: SqlProject, unique_id: str) -> None:
-        self.project, self.unique_id = project, unique_id
-        self.node, self.entry = project.manifest.nodes[unique_id], project.manifest.entry(unique_id)
+        self.project = project
+        self.unique_id = unique_id
+        self.node = project.manifest.nodes[unique_id]
+        self.entry = project.manifest.entry(unique_id)
         self.raw: str = self.entry["raw_code"].replace("\r\n", "\n").removeprefix("\ufeff")
         self.has_byte_order_mark = self.entry["raw_code"].startswith("\ufeff")
         self.test = mapping(self.entry.get("test_metadata"))
+        """The name and arguments of a generic test. It is empty for any other node."""
         self.is_python = self.entry.get("language") == "python"
+
+    @property
+    def table_name(self) -> str:
+        """Return the name of the node's own table, without database and schema."""
+        return self.project.table_name(self.unique_id)
 
     @cached_property
     def parents(self) -> list[Parent]:
-        return [Parent(key, self.project.table_name(key)) for key in sorted(set(self.node.parents))]
+        """Return the parents, sorted. A parent's position here is the number in its placeholder."""
+        return [Parent(parent, self.project.table_name(parent)) for parent in sorted(set(self.node.parents))]
 
     @cached_property
     def inputs(self) -> frozenset[TemplateInput]:
-        """What its Jinja may read, itself or through macros."""
+        """Return what its Jinja may read, itself or through macros."""
         macro_index = self.project.macro_index
         if self.test:
             return macro_index.may_read(f"{{{{ test_{self.test.get('name')}() }}}} {self.test.get('kwargs')}")
@@ -82,27 +104,25 @@ class ModelCode:
 
     @cached_property
     def is_rewritten(self) -> bool:
-        """Whether a hook or the materialization may make the table differ from the query's result."""
-        return self.project.side_effects.rewrites(self.node, self.entry, self.project.table_name(self.unique_id))
+        """Return True if a hook or the materialization may make the table differ from the query's result."""
+        return self.project.side_effects.rewrites(self.node, self.entry, self.table_name)
 
     @cached_property
     def may_have_more_columns(self) -> bool:
-        """Whether a hook or the materialization may give the table columns that its query does not."""
+        """Return True if a hook or the materialization may give the table columns that its query does not."""
         if self.node.materialized == "external" and any("read_options" in key for key in self.entry["config"]):
             return True  # Reading the file back can add its name, or its partitions.
-        table = self.project.table_name(self.unique_id)
-        return self.is_rewritten and self.project.side_effects.may_add_columns(self.node, self.entry, table)
+        return self.is_rewritten and self.project.side_effects.may_add_columns(self.node, self.entry, self.table_name)
 
     def may_be_given(self, column: str) -> bool:
         """Return True if a hook or the materialization may give the table a column that its query has lost."""
-        table = self.project.table_name(self.unique_id)
-        return self.may_have_more_columns and self.project.side_effects.may_give_column(
-            self.node, self.entry, table, column
-        )
+        if not self.may_have_more_columns:
+            return False
+        return self.project.side_effects.may_give_column(self.node, self.entry, self.table_name, column)
 
     @cached_property
     def jinja_words(self) -> frozenset[str]:
-        """The words of its Jinja and of the macros that it calls. For a generic test, those of its arguments."""
+        """Return the words of its Jinja and of the macros that it calls, or those of a generic test's arguments."""
         if self.test:
             arguments = mapping(self.test.get("kwargs")) | {"model": self.entry["config"].get("where")}
             return self.project.macro_index.may_run_words(str(list(arguments.values())))
@@ -111,46 +131,53 @@ class ModelCode:
 
     @property
     def is_built_in_test(self) -> bool:
-        return bool(self.test) and generic_tests.is_built_in(
-            self.test, self.project.macro_index, package_of(self.unique_id)
-        )
+        """Return True for one of dbt's own generic tests, such as `unique`, that the project does not override."""
+        if not self.test:
+            return False
+        return generic_tests.is_built_in(self.test, self.project.macro_index, package_of(self.unique_id))
 
     @property
     def file(self) -> str:
-        """Relative to the project."""
-        file, package = text(self.entry.get("original_file_path")).replace("\\", "/"), package_of(self.unique_id)
-        is_here = not file or package == self.project.macro_index.project or file.startswith("dbt_packages/")
-        return file if is_here else f"dbt_packages/{package}/{file}"
+        """Return the path of its file, relative to the project."""
+        file = text(self.entry.get("original_file_path")).replace("\\", "/")
+        package = package_of(self.unique_id)
+        if not file or package == self.project.macro_index.project or file.startswith("dbt_packages/"):
+            return file
+        return f"dbt_packages/{package}/{file}"
 
     def entry_digest(self) -> int:
+        """Return a digest of the parts of its entry that Jinja can read through `model` and `config`."""
         parts = [self.entry.get(key) for key in ("name", "config", "columns", "description", "meta", "tags", "fqn")]
         return hash(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS))
 
     @cached_property
     def compiled(self) -> str:
-        """With a placeholder for each parent, and none of them inlined. Empty if a parent's name is not known."""
+        """Return the compiled SQL, with a placeholder for each parent and no ephemeral parent inlined.
+
+        It is empty if the manifest has no compiled SQL, or if a parent's name is not known.
+        """
         sql = text(self.entry.get("compiled_code")).replace("\r\n", "\n")
-        if not sql.strip() or not all(key in self.project.manifest.nodes for key in self.node.parents):
+        if not sql.strip() or not all(parent in self.project.manifest.nodes for parent in self.node.parents):
             return ""
-        inlined = [
-            text(mapping(cte).get("sql")).replace("\r\n", "\n").strip() for cte in items(self.entry.get("extra_ctes"))
-        ]
-        if inlined and all(cte and cte in sql for cte in inlined):
-            marked = sql
-            for cte in inlined:
-                marked = marked.replace(cte, "\0", 1)
-            marked = _INLINED.sub(lambda match: f"with{match[1] or ''}" if match[2] else "", marked)
-            sql = sql if "\0" in marked else marked
-        words = {self.unique_id: placeholders.THIS}
-        words |= {parent.unique_id: placeholders.parent(index) for index, parent in enumerate(self.parents)}
-        names = {
-            parent.table: words[parent.unique_id] for parent in self.parents if parent.table.startswith("__dbt__cte__")
-        }
-        for side in (self.project.other, self.project.manifest):
-            names |= {side.nodes[key].relation: word for key, word in words.items() if key in side.nodes}
-        for name in sorted(filter(None, names), key=len, reverse=True):
-            sql = _replace_whole(sql, name, names[name])
+        sql = _remove_inlined_ctes(sql, self.entry)
+        by_name = self._placeholders_by_name()
+        for name in sorted(filter(None, by_name), key=len, reverse=True):
+            sql = _replace_whole_name(sql, name, by_name[name])
         return sql
+
+    def _placeholders_by_name(self) -> dict[str, str]:
+        """Return the placeholder for each name under which compiled SQL may read a parent, or the node itself."""
+        by_id = {self.unique_id: placeholders.THIS}
+        by_name = {}
+        for index, parent in enumerate(self.parents):
+            by_id[parent.unique_id] = placeholders.parent(index)
+            if parent.table.startswith(_EPHEMERAL_PREFIX):
+                by_name[parent.table] = placeholders.parent(index)
+        for manifest in (self.project.other, self.project.manifest):
+            for unique_id, placeholder in by_id.items():
+                if unique_id in manifest.nodes:
+                    by_name[manifest.nodes[unique_id].relation] = placeholder
+        return by_name
 
     def best_rendering(self) -> Rendering:
         """Return the form of its code that says most: the compiled SQL if that is all of it, or else the template.
@@ -160,7 +187,7 @@ class ModelCode:
         """
         if not self.compiled or self.is_built_in_test or not self.inputs.isdisjoint(OUTSIDE_MANIFEST):
             return self.as_written()
-        if "run" not in self.inputs:
+        if "run" not in self.inputs:  # Nothing in it depends on the run, so the compiled SQL is all of it.
             return self.as_compiled()
         if self.node.materialized == "incremental":
             return self.as_written()
@@ -170,22 +197,24 @@ class ModelCode:
             return self.as_compiled()
 
     def as_compiled(self) -> Rendering:
+        """Return the compiled SQL, as a rendering with one variant."""
         return Rendering((Variant(self.compiled),))
 
     def as_written(self) -> Rendering:
+        """Return each SQL text that the template can give, or raise UnreadableError."""
         if isinstance(self._rendering, str):
             raise UnreadableError(self._rendering)
         return self._rendering
 
     @cached_property
     def _rendering(self) -> Rendering | str:
-        macro_index, package = self.project.macro_index, package_of(self.unique_id)
-        may_be_incremental = self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS
-        subject = Subject(
-            package, self.project.table_name(self.unique_id), self.parents, may_be_incremental, self.entry_digest
-        )
+        """Return the rendered template, or the reason why it cannot be read, so that a failure is remembered too."""
         if len(self.raw) > _LONGEST_TEMPLATE:
             return "its SQL is too long"
+        macro_index = self.project.macro_index
+        package = package_of(self.unique_id)
+        may_be_incremental = self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS
+        subject = Subject(package, self.table_name, self.parents, may_be_incremental, self.entry_digest)
         try:
             if self.test:
                 write = partial(
@@ -201,11 +230,34 @@ class ModelCode:
             return str(error)
 
 
-def _replace_whole(sql: str, name: str, word: str) -> str:
-    """Not where the name is part of a longer one."""
+def _remove_inlined_ctes(sql: str, entry: RawEntry) -> str:
+    """Return compiled SQL without the CTEs that dbt added for ephemeral parents, or as it is if they are not found."""
+    ctes = [text(mapping(cte).get("sql")).replace("\r\n", "\n").strip() for cte in items(entry.get("extra_ctes"))]
+    if not ctes or not all(cte and cte in sql for cte in ctes):
+        return sql
+
+    def keep_own_with(match: re.Match[str]) -> str:
+        if not match["more"]:
+            return ""
+        return "with" + (match["recursive"] or "")
+
+    marked = sql
+    for cte in ctes:
+        marked = marked.replace(cte, "\0", 1)
+    stripped = _INLINED.sub(keep_own_with, marked)
+    if "\0" in stripped:  # A CTE stands somewhere else than at the start of a `with`.
+        return sql
+    return stripped
+
+
+def _replace_whole_name(sql: str, name: str, placeholder: str) -> str:
+    """Return the SQL with the placeholder in place of the name, except where the name is part of a longer one."""
     first, *rest = sql.split(name)
     parts = [first]
     for after in rest:
-        is_whole = not re.match(r"[\w$]", after) and not re.match(r"[\w$.]", parts[-1][-1:])
-        parts += [word if is_whole else name, after]
+        before = parts[-1][-1:]
+        if re.match(r"[\w$]", after) or re.match(r"[\w$.]", before):
+            parts += [name, after]
+        else:
+            parts += [placeholder, after]
     return "".join(parts)

@@ -1,7 +1,31 @@
-"""A query's result, as digests of how it is made.
+"""Describes a query's result by digests of how it is made, so that two results can be compared without running either.
 
-`Relation.rows` says which rows there are, and a column's digest says what it holds in each of them. Both are made only
-from the digests of what they read, never from an alias or the layout, so equal digests prove equal results.
+A digest is a hash of a recipe. `Relation.rows` is the recipe for which rows there are, and `Column.digest` is the
+recipe for what a column holds in each of them. A recipe is made of operations and of the digests of what they read,
+never of an alias or of the layout. Say that `orders` has the digests R for its rows, A for `id` and B for `amount`:
+
+    select id, amount * 2 as doubled from orders where id > 0
+
+    rows     = digest(R, "filter", A > 0)
+    id       = A
+    doubled  = digest(B * 2)
+
+Evaluate the query once for each manifest, and compare:
+
+    The edit                                 What differs           So
+    `from orders o where o.id > 0`           nothing                the result is the same
+    `as twice`                               only a name            a column was renamed
+    `amount * 3`, or a new B in `orders`     `doubled`              one column changed
+    `id > 1`, or a new A or R in `orders`    `rows`                 any row may differ
+
+The result is in turn the input of the model's children, so a change reaches exactly the digests that read it.
+
+Three rules follow:
+
+- Equal digests prove equal results, but different digests prove nothing: `a + b` and `b + a` differ. Putting too much
+  into a digest costs a needless rebuild, and leaving something out gives a false all-clear. When in doubt, put it in.
+- A column's digest speaks of one row at a time. It proves the column unchanged only if `rows` is equal too.
+- Digests come from `hash()`, which differs between processes. Never store one.
 """
 
 from collections import Counter
@@ -10,36 +34,41 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-
-class UnreadableError(Exception):
-    """Code that cannot be understood. The message says why, and quotes none of it."""
-
-
+# How many columns the stars and joins of one node may make in all. Each `select *, *` doubles them.
 _MOST_COLUMNS = 500_000
 
 
+class UnreadableError(Exception):
+    """An error for code that cannot be understood. The message says why, and quotes none of the code."""
+
+
 def digest(*parts: object) -> int:
+    """Return one number that stands for these parts, in this order."""
     return hash(parts)
 
 
 class Column(NamedTuple):
+    """A column whose name is known."""
+
     key: str
     """The name, folded as the dialect compares it."""
     name: str
+    """The name as the table spells it."""
     digest: int
     type: str = ""
-    """Such as "number" or "number:DECIMAL(12,2)"; empty if the SQL does not say."""
+    """Such as "number" or "number:DECIMAL(12,2)". It is empty if the SQL does not say."""
 
     @property
     def family(self) -> str:
+        """Return the family of the type, such as "number"."""
         return self.type.partition(":")[0]
 
 
 class Holder(NamedTuple):
-    """What decides the names of columns that are not known. While it stays the same, so do they."""
+    """Whatever decides the names of some unknown columns. While it stays the same, so do the names."""
 
     table: str = ""
-    """A node's id, or a table's written name. Empty for columns that the query itself makes."""
+    """A node's id, or a table's written name. It is empty for columns that the query itself makes."""
     layout: int = 0
     """For columns made from others, as by a pivot: a digest of the names that went in, and of how."""
 
@@ -48,7 +77,7 @@ NO_HOLDER = Holder()
 
 
 class UnknownColumns(NamedTuple):
-    """Columns whose names are not known, such as a source's under `*`."""
+    """A run of columns whose names are not known, such as a source's under `*`."""
 
     digest: int
     without: frozenset[str] = frozenset()
@@ -56,7 +85,7 @@ class UnknownColumns(NamedTuple):
     replaced: frozenset[str] = frozenset()
     """Those of `without` whose place a named column has taken."""
     is_one: bool = False
-    """True for one expression with no alias."""
+    """Whether it is exactly one column, as for an expression with no alias."""
     holder: Holder = NO_HOLDER
 
 
@@ -65,17 +94,21 @@ Item = Column | UnknownColumns
 
 @dataclass(frozen=True)
 class Relation:
+    """A table or a query's result, as a digest of its rows and one for each of its columns."""
+
     rows: int
     items: Sequence[Item]
+    """The columns, in order."""
     exact: bool = True
     """False if the table may hold columns that its SQL does not show."""
     origins: frozenset[str] = frozenset()
     """The nodes whose columns come through by `*`."""
     faults: tuple["QueryFault", ...] = ()
-    """Of a CTE, where they count only once it is read."""
+    """The faults of a CTE, on a warehouse where they count only once the CTE is read."""
 
     @cached_property
     def named(self) -> dict[str, list[Column]]:
+        """Return the known columns by key. A query can give several columns of one name."""
         named: dict[str, list[Column]] = {}
         for item in self.items:
             if isinstance(item, Column):
@@ -84,72 +117,101 @@ class Relation:
 
     @cached_property
     def rests(self) -> list[UnknownColumns]:
+        """Return the runs of columns whose names are not known."""
         return [item for item in self.items if isinstance(item, UnknownColumns)]
 
     @cached_property
     def has_known_width(self) -> bool:
-        return self.exact and all(rest.is_one for rest in self.rests)
+        """Return True if each item is exactly one column and there are no others, so that they can be counted."""
+        return self.exact and all(unknown.is_one for unknown in self.rests)
 
     @cached_property
     def whole(self) -> int:
+        """Return a digest of the rows and of every column with its name, for a reader that may read anything."""
         return digest(self.rows, *self.items)
 
     def guesses(self, key: str) -> list[int]:
-        """The digests that a column of this name would have among the unnamed ones."""
+        """Return the digest that a column of this name would have in each run of unknown columns that may hold it."""
+        # DuckDB calls a second `id` `id_1`. Which column that is depends on all the others.
         stem, _, number = key.rpartition("_")
-        is_second = number.isdecimal() and (len(self.rests) > 1 or stem in self.named)  # DuckDB's name for a repeat
-        return [digest(rest.digest, key, is_second and self.whole) for rest in self.rests if key not in rest.without]
+        may_be_repeat = number.isdecimal() and (len(self.rests) > 1 or stem in self.named)
+        others = self.whole if may_be_repeat else 0
+        return [digest(unknown.digest, key, others) for unknown in self.rests if key not in unknown.without]
 
     def holders(self, key: str) -> frozenset[Holder]:
-        """Return the holders of the unnamed columns among which this name could be."""
-        return frozenset(rest.holder for rest in self.rests if key not in rest.without) - {NO_HOLDER}
+        """Return the holders of the unknown columns among which this name could be."""
+        return frozenset(unknown.holder for unknown in self.rests if key not in unknown.without) - {NO_HOLDER}
 
     def lacks(self, key: str) -> bool:
+        """Return True if no known column has this name, and no unknown one can have it."""
         return key not in self.named and not self.guesses(key)
 
     def with_rows(self, *parts: object) -> "Relation":
+        """Return the same columns, with rows that also depend on these parts."""
         return Relation(digest(self.rows, *parts), self.items, self.exact, self.origins)
 
     def tagged(self, tag: object) -> "Relation":
-        """The same columns in another role, such as the far side of a join."""
-        return Relation(self.rows, tagged(self.items, tag), self.exact, self.origins)
+        """Return the same rows and names in another role, such as the far side of a join. See `tag_items`."""
+        return Relation(self.rows, tag_items(self.items, tag), self.exact, self.origins)
 
 
-def tagged(items: Iterable[Item], tag: object) -> list[Item]:
-    return [
-        Column(item.key, item.name, hash((tag, item.digest)), item.type)
-        if isinstance(item, Column)
-        else item._replace(digest=hash((tag, item.digest)))
-        for item in items
-    ]
+def tag_items(items: Iterable[Item], tag: object) -> list[Item]:
+    """Return the items with a tag mixed into each digest.
+
+    This tells apart two uses of one column. In `orders a join orders b`, `a.id` and `b.id` must not be equal.
+    """
+    tagged: list[Item] = []
+    for item in items:
+        # This runs for every column of every join, so it spares the calls to `digest` and, mostly, `_replace`.
+        if isinstance(item, Column):
+            tagged.append(Column(item.key, item.name, hash((tag, item.digest)), item.type))
+        else:
+            tagged.append(item._replace(digest=hash((tag, item.digest))))
+    return tagged
+
+
+def digest_item(item: Item) -> int:
+    """Return a digest of what an item holds. For unknown columns, it also says which names they lack."""
+    return item.digest if isinstance(item, Column) else hash(item)
 
 
 def unknown_relation(*identity: object, origin: str = "") -> Relation:
-    origins = frozenset([origin] if origin else [])
-    return Relation(
-        digest("rows", *identity),
-        [UnknownColumns(digest("columns", *identity), holder=Holder(origin))],
-        origins=origins,
-    )
-
-
-def made_from(relations: Sequence[Relation], *how: object) -> Holder:
-    """Return the holder of columns that are made from those of these relations, in a way that is not traced."""
-    names = [key for relation in relations for key in relation.named]
-    holders = [rest.holder for relation in relations for rest in relation.rests if rest.holder != NO_HOLDER]
-    return Holder(layout=digest(*names, *holders, *how)) if names or holders or how else NO_HOLDER
+    """Return a relation of which nothing is known but its identity. `origin` is the node whose table it is, if any."""
+    columns = UnknownColumns(digest("columns", *identity), holder=Holder(origin))
+    origins = frozenset([origin]) if origin else frozenset()
+    return Relation(digest("rows", *identity), [columns], origins=origins)
 
 
 def untraced_relation(holder: Holder, *identity: object) -> Relation:
+    """Return a relation whose rows and unknown columns all depend on the whole identity, as a pivot's do."""
     return Relation(digest("rows", *identity), [UnknownColumns(digest("columns", *identity), holder=holder)])
+
+
+def derive_holder(relations: Sequence[Relation], *how: object) -> Holder:
+    """Return the holder of columns that are made from those of these relations, in a way that is not traced."""
+    names = [key for relation in relations for key in relation.named]
+    holders = []
+    for relation in relations:
+        holders += [unknown.holder for unknown in relation.rests if unknown.holder != NO_HOLDER]
+    if not (names or holders or how):
+        return NO_HOLDER
+    return Holder(layout=digest(*names, *holders, *how))
+
+
+def collect_origins(relations: Iterable[Relation]) -> frozenset[str]:
+    """Return the origins of all these relations."""
+    return frozenset().union(*(relation.origins for relation in relations))
 
 
 class QueryFault(NamedTuple):
     """A reason for which a query seems unable to run."""
 
     kind: Literal["column", "ambiguous", "union"]
+    """No table has a column, several tables have it, or the sides of a union differ in width."""
     key: str = ""
+    """The column's name as the dialect compares it."""
     name: str = ""
+    """The column's name as it is written."""
     origins: frozenset[str] = frozenset()
     """The nodes in which the name was looked for."""
     is_plain: bool = False
@@ -157,19 +219,21 @@ class QueryFault(NamedTuple):
     line: str = ""
     """The line of SQL that holds it."""
     qualifier: str = ""
+    """The table's name or alias that is written before it."""
 
 
 class Clause(NamedTuple):
-    """Something that decides rows. It serves only to say why they differ."""
+    """A step that decides rows, such as a join or a filter. It serves only to say why the rows differ."""
 
     kind: str
+    """Such as "join" or "filter". It is "opaque" for a step that holds Jinja that was not understood."""
     digest: int
     written: Hashable = None
-    """Its syntax tree."""
+    """Its syntax tree, or whatever else tells an edit of the step from a change in what the step reads."""
 
 
 class Assumption(NamedTuple):
-    """What a query needs of columns that are not known, in order to run."""
+    """A name that some unknown columns must have, or must lack, for the query to run."""
 
     key: str
     holders: frozenset[Holder]
@@ -179,13 +243,16 @@ class Assumption(NamedTuple):
 
 @dataclass
 class QueryTrace:
-    """What was met on the way through a query, beside its result."""
+    """The notes that are taken while a query is read.
+
+    Digests say whether the result differs. By comparing two traces, `impact/` says why, and whether the query may fail.
+    """
 
     faults: list[QueryFault] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
-    """In the order of evaluation."""
+    """The steps that decide the rows, in the order of evaluation."""
     computed: set[int] = field(default_factory=set)
-    """Every expression, also those that reach no output: any of them can fail."""
+    """The digest of every expression, also of those that reach no output: any of them can fail."""
     operands: set[tuple[str, str]] = field(default_factory=set)
     """The name and type of each column that something is computed from."""
     guessed: set[str] = field(default_factory=set)
@@ -204,6 +271,7 @@ class QueryTrace:
     unmeasured_unions: set[tuple[object, object]] = field(default_factory=set)
     """What is known of the two widths, for each union whose sides could not be counted."""
     unknown_functions: set[str] = field(default_factory=set)
+    """The names of the functions that it calls, which neither sqlglot nor `lineage/modelled.py` knows."""
     offered: Counter[str] = field(default_factory=Counter)
     """How many tables and aliases give each name. It is kept only where Jinja may read any of them."""
     tables: set[str] = field(default_factory=set)
@@ -217,7 +285,7 @@ class QueryTrace:
     columns_made: int = 0
 
     def count_columns(self, count: int) -> None:
-        """Each `select *, *` doubles them."""
+        """Add to the number of columns made so far, and raise UnreadableError once they are too many."""
         self.columns_made += count
         if self.columns_made > _MOST_COLUMNS:
             raise UnreadableError("it has too many columns")

@@ -1,4 +1,10 @@
-"""The result of a template: that of each SQL text that it can give, merged into one."""
+"""Evaluates each SQL text that a template can give, and merges the results into one.
+
+A template with `if` gives several texts, called variants. Those for a first build and those for later, incremental
+builds are evaluated apart, because `this` means something else in each.
+
+`lineage/` is imported inside functions, so that sqlglot is loaded only when some SQL must be parsed.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,8 +21,9 @@ from manifest_guard.sql.relations import (
     Relation,
     UnknownColumns,
     UnreadableError,
+    collect_origins,
+    derive_holder,
     digest,
-    made_from,
     unknown_relation,
 )
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
@@ -24,52 +31,71 @@ from manifest_guard.sql.templates.rendering import Rendering, Variant
 
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
+
+# The most characters that the variants of one template may have between them.
 _LONGEST_IN_ALL = 600_000
+# A text with none of these words holds no query. Unknown code may write one.
 _QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b|mg__code", re.IGNORECASE)
 
 
 class Result(NamedTuple):
+    """What a template's query gives, over all of its variants."""
+
     relation: Relation
+    """The first build and the later ones, merged."""
     first_build: Relation
-    """With `is_incremental()` false."""
+    """The result with `is_incremental()` false."""
     later_builds: Relation | None
-    """With `is_incremental()` true, if that is another query."""
+    """The result with `is_incremental()` true, if that is another one."""
     trace: QueryTrace
     certain_faults: list[QueryFault]
-    """Those that no choice of conditions avoids, in a first build or in a later one."""
+    """The faults that no choice of conditions avoids, in a first build or in a later one."""
 
 
-def result_of(
-    rendering: Rendering, dialect: SqlDialect, parents: Tables, own: tuple[str, str], table: Relation | None = None
+def evaluate_rendering(
+    rendering: Rendering,
+    dialect: SqlDialect,
+    parents: Tables,
+    *,
+    unique_id: str,
+    table_name: str,
+    existing_table: Relation | None = None,
 ) -> Result:
-    """`own` is the node's id and table name. `table` is what `this` holds later, if not the first result."""
-    if sum(map(len, {variant.marked for variant in rendering.variants})) > _LONGEST_IN_ALL:
+    """Return the result of a node's query. Raise UnreadableError if any of its variants cannot be read.
+
+    `existing_table` is what `this` holds in later builds. By default that is the result of the first build.
+    """
+    texts = {variant.marked for variant in rendering.variants}
+    if sum(map(len, texts)) > _LONGEST_IN_ALL:
         raise UnreadableError("its SQL is too long")
     trace = QueryTrace()
-    firsts = [variant for variant in rendering.variants if not variant.is_incremental]
-    laters = [variant for variant in rendering.variants if variant.is_incremental]
-    this = {placeholders.THIS: (own[1], unknown_relation("this"))}
-    first, faults = _build(firsts or laters, rendering, dialect, {**parents, **this}, trace)
-    if placeholders.THIS in trace.tables:
+    first_variants = [variant for variant in rendering.variants if not variant.is_incremental]
+    later_variants = [variant for variant in rendering.variants if variant.is_incremental]
+
+    tables = {**parents, placeholders.THIS: (table_name, unknown_relation("this"))}
+    first, first_faults = _evaluate_variants(first_variants or later_variants, rendering, dialect, tables, trace)
+    if placeholders.THIS in trace.tables:  # It reads its own last result, so any column may decide the rows.
         first = first.with_rows(first.whole)
-    if not laters or not firsts:
-        return Result(first, first, None, trace, faults)
-    held = (table or first).tagged("this")
-    this = {placeholders.THIS: (own[1], Relation(digest("this"), held.items, False, frozenset(own[:1])))}
-    later, later_faults = _build(laters, rendering, dialect, {**parents, **this}, trace)
-    relation = _merged([("first", first), ("later", later)])
-    return Result(relation, first, None if later == first else later, trace, faults + later_faults)
+    if not later_variants or not first_variants:
+        return Result(first, first, None, trace, first_faults)
+
+    own_columns = (existing_table or first).tagged("this").items
+    this = Relation(digest("this"), own_columns, exact=False, origins=frozenset([unique_id]))
+    tables = {**parents, placeholders.THIS: (table_name, this)}
+    later, later_faults = _evaluate_variants(later_variants, rendering, dialect, tables, trace)
+    relation = _merge_relations(["first", "later"], [first, later])
+    later_builds = None if later == first else later
+    return Result(relation, first, later_builds, trace, first_faults + later_faults)
 
 
 def is_reworded(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
-    """Whether more than comments, layout and names differ, or a condition does."""
+    """Return True if the SQL differs in more than comments, layout and names, or if a Jinja condition differs."""
     if old.variants == new.variants:
         return False
-    from manifest_guard.sql.lineage.wording import wording_of
+    from manifest_guard.sql.lineage.wording import normalize_wording
 
-    before, after = (
-        [(each.decisions, wording_of(each.sql, dialect.name)) for each in side.variants] for side in (old, new)
-    )
+    before = [(variant.decisions, normalize_wording(variant.sql, dialect)) for variant in old.variants]
+    after = [(variant.decisions, normalize_wording(variant.sql, dialect)) for variant in new.variants]
     return before != after
 
 
@@ -77,91 +103,151 @@ def is_only_laid_out(old: Rendering, new: Rendering, dialect: SqlDialect) -> boo
     """Return True if the SQL differs in nothing but comments, layout and the case of bare words."""
     if old.variants == new.variants:
         return True
-    from manifest_guard.sql.lineage.wording import text_of
+    from manifest_guard.sql.lineage.wording import normalize_layout
 
-    before, after = ([text_of(each.sql, dialect.name) for each in side.variants] for side in (old, new))
+    before = [normalize_layout(variant.sql, dialect) for variant in old.variants]
+    after = [normalize_layout(variant.sql, dialect) for variant in new.variants]
     return before == after
 
 
-def _build(
+def _evaluate_variants(
     variants: Sequence[Variant], rendering: Rendering, dialect: SqlDialect, tables: Tables, trace: QueryTrace
 ) -> tuple[Relation, list[QueryFault]]:
-    results: list[tuple[object, Relation]] = []
-    certain: list[QueryFault] | None = None
+    """Return the merged result of some variants, and the faults that all of them have."""
+    all_conditions: list[object] = []
+    relations: list[Relation] = []
+    shared_faults: list[QueryFault] | None = None
     by_text: dict[str, tuple[Relation, list[QueryFault]]] = {}
     for variant in variants:
         if variant.sql not in by_text:
-            by_text[variant.sql] = _one(variant.sql, rendering, dialect, tables, trace)
+            by_text[variant.sql] = _evaluate_text(variant.sql, rendering, dialect, tables, trace)
         relation, faults = by_text[variant.sql]
-        conditions = frozenset(each for each in variant.decisions if each[0] != IS_INCREMENTAL)
+        conditions = frozenset((test, answer) for test, answer in variant.decisions if test != IS_INCREMENTAL)
         trace.computed.update(map(hash, conditions))
-        results.append((conditions, relation))
-        found = {fault[:2] for fault in faults}
-        certain = faults if certain is None else [fault for fault in certain if fault[:2] in found]
-    return _merged(results), [] if rendering.guessed_loops else certain or []
+        all_conditions.append(conditions)
+        relations.append(relation)
+        if shared_faults is None:
+            shared_faults = faults
+        else:
+            found = {(fault.kind, fault.key) for fault in faults}
+            shared_faults = [fault for fault in shared_faults if (fault.kind, fault.key) in found]
+    merged = _merge_relations(all_conditions, relations)
+    if rendering.guessed_loops:  # The SQL is only a sample, so no fault in it is certain.
+        return merged, []
+    return merged, shared_faults or []
 
 
-def _one(
+def _evaluate_text(
     sql: str, rendering: Rendering, dialect: SqlDialect, tables: Tables, trace: QueryTrace
 ) -> tuple[Relation, list[QueryFault]]:
+    """Return the result of one SQL text, and its faults."""
     if not _QUERY_WORD.search(sql):
         raise UnreadableError("the manifest holds no query for it")
-    from manifest_guard.sql.lineage.queries import evaluate_around_gaps
+    from manifest_guard.sql.lineage.gaps import evaluate_around_gaps
 
-    known_faults, read_before = len(trace.faults), trace.tables
+    earlier_fault_count = len(trace.faults)
+    earlier_tables = trace.tables
     trace.tables = set()
     relation, has_gaps = evaluate_around_gaps(sql, dialect, tables, trace)
-    # A parent that is no table of the query is read in some other way, as is any parent by code that is not understood.
-    code = rendering.unknowns | {word for word in placeholders.UNKNOWN_TEXT.findall(sql) if "code" in word}
-    unread = [word for word in tables if word not in trace.tables]
-    unread = [word for word in unread if word in sql or not any(word in each.marked for each in rendering.variants)]
-    others = [tables[word][1].whole for word in (tables if code else unread) if word != placeholders.THIS]
-    if code or others:
+
+    unknown_code = rendering.unknowns | {word for word in placeholders.UNKNOWN_TEXT.findall(sql) if "code" in word}
+    if unknown_code:  # It may read any parent.
+        untraced = list(tables)
+    else:
+        untraced = [word for word in tables if word not in trace.tables and _may_be_read(word, sql, rendering)]
+    parent_digests = [tables[word][1].whole for word in untraced if word != placeholders.THIS]
+    if unknown_code or parent_digests:
         trace.has_opaque = True
-        trace.clauses.append(Clause("opaque", digest(code, *others)))
-        relation = relation.with_rows(code, *others)
-    if rendering.guessed_loops:
-        relation = Relation(relation.rows, [*relation.items, UnknownColumns(digest(code))], False, relation.origins)
-    trace.tables |= read_before
-    return relation, [] if has_gaps else trace.faults[known_faults:]
+        trace.clauses.append(Clause("opaque", digest(unknown_code, *parent_digests)))
+        relation = relation.with_rows(unknown_code, *parent_digests)
+    if rendering.guessed_loops:  # The real loop may write other columns than the sample does.
+        items = [*relation.items, UnknownColumns(digest(unknown_code))]
+        relation = Relation(relation.rows, items, exact=False, origins=relation.origins)
+    trace.tables |= earlier_tables
+    if has_gaps:  # What was left out may be what makes the query run.
+        return relation, []
+    return relation, trace.faults[earlier_fault_count:]
 
 
-def _merged(results: Sequence[tuple[object, Relation]]) -> Relation:
-    """A digest that is the same in every result stays as it is."""
-    conditions, relations = [each for each, _ in results], [each for _, each in results]
+def _may_be_read(placeholder: str, sql: str, rendering: Rendering) -> bool:
+    """Return True if a parent that is no table of this query may be read by it in some other way.
+
+    The only parent that is taken to be unread is one that another variant names, and this one does not.
+    """
+    return placeholder in sql or not any(placeholder in variant.marked for variant in rendering.variants)
+
+
+def _merge_relations(conditions: Sequence[object], relations: Sequence[Relation]) -> Relation:
+    """Return one relation that stands for several, each of which is the result under the condition at its position."""
     if all(relation == relations[0] for relation in relations[1:]):
         return relations[0]
-
-    def either(values: Sequence[object]) -> int:
-        if isinstance(values[0], int) and len(set(values)) == 1:
-            return values[0]
-        return hash(frozenset(zip(conditions, values, strict=True)))
-
-    items: list[Item] = []
-    layouts = {tuple(item.name if isinstance(item, Column) else item[1:] for item in each.items) for each in relations}
-    if len(layouts) == 1:
-        for alike in zip(*(relation.items for relation in relations), strict=True):
-            item = alike[0]._replace(digest=either([each.digest for each in alike]))
-            is_one_type = len({each.type for each in alike if isinstance(each, Column)}) == 1
-            items.append(item._replace(type="") if isinstance(item, Column) and not is_one_type else item)
+    if len({_describe_layout(relation) for relation in relations}) == 1:
+        items = _merge_by_position(conditions, relations)
     else:
-        named = {key: found[0] for relation in relations for key, found in relation.named.items()}
-        for key, column in named.items():
-            held = [tuple(each.named.get(key) or each.guesses(key)) for each in relations]
-            items.append(Column(key, column.name, either(held)))
-        holder = made_from([Relation(0, relation.rests) for relation in relations])
-        items.append(UnknownColumns(either(_differing_places(relations)), holder=holder))
-    exact = all(relation.exact for relation in relations)
-    origins = frozenset().union(*(relation.origins for relation in relations))
-    return Relation(either([relation.rows for relation in relations]), items, exact, origins)
+        items = _merge_by_name(conditions, relations)
+    rows = _merge_digests(conditions, [relation.rows for relation in relations])
+    return Relation(rows, items, all(relation.exact for relation in relations), collect_origins(relations))
 
 
-def _differing_places(relations: Sequence[Relation]) -> Sequence[object]:
-    """For each relation: where its columns stand, as far as the others' do not stand there too."""
-    common = set(relations[0].named).intersection(*(relation.named for relation in relations))
-    orders = [tuple(item.key if isinstance(item, Column) else item for item in each.items) for each in relations]
-    if len({tuple(key for key in order if key in common) for order in orders}) > 1:
+def _merge_digests(conditions: Sequence[object], values: Sequence[object]) -> int:
+    """Return a digest of which value holds under which condition. One that is the same under all stays as it is."""
+    if isinstance(values[0], int) and len(set(values)) == 1:
+        return values[0]
+    return hash(frozenset(zip(conditions, values, strict=True)))
+
+
+def _describe_layout(relation: Relation) -> tuple[object, ...]:
+    """Return the names of the columns in order. For unknown columns, that is all they have but their digest."""
+    layout: list[object] = []
+    for item in relation.items:
+        if isinstance(item, Column):
+            layout.append(item.name)
+        else:
+            layout.append(item._replace(digest=0))
+    return tuple(layout)
+
+
+def _merge_by_position(conditions: Sequence[object], relations: Sequence[Relation]) -> list[Item]:
+    """Merge the columns of relations that have the same layout. A column keeps its type only if all agree on it."""
+    items: list[Item] = []
+    for versions in zip(*(relation.items for relation in relations), strict=True):
+        item = versions[0]._replace(digest=_merge_digests(conditions, [version.digest for version in versions]))
+        types = {version.type for version in versions if isinstance(version, Column)}
+        if isinstance(item, Column) and len(types) != 1:
+            item = item._replace(type="")
+        items.append(item)
+    return items
+
+
+def _merge_by_name(conditions: Sequence[object], relations: Sequence[Relation]) -> list[Item]:
+    """Merge the columns of relations whose layouts differ. One last, unknown item stands for how they differ."""
+    names = {key: columns[0].name for relation in relations for key, columns in relation.named.items()}
+    items: list[Item] = []
+    for key, name in names.items():
+        versions = [tuple(relation.named.get(key) or relation.guesses(key)) for relation in relations]
+        items.append(Column(key, name, _merge_digests(conditions, versions)))
+    holder = derive_holder([Relation(0, relation.rests) for relation in relations])
+    items.append(UnknownColumns(_merge_digests(conditions, _describe_differing_places(relations)), holder=holder))
+    return items
+
+
+def _describe_differing_places(relations: Sequence[Relation]) -> Sequence[object]:
+    """Return, for each relation, where those of its columns stand that the others do not share.
+
+    Each such column is paired with the one before it. If even the shared columns are in different orders, the whole
+    order counts.
+    """
+    shared = set(relations[0].named).intersection(*(relation.named for relation in relations))
+    orders = [tuple(map(_key_or_unknown, relation.items)) for relation in relations]
+    orders_of_shared = {tuple(key for key in order if key in shared) for order in orders}
+    if len(orders_of_shared) > 1:
         return orders
-    return [
-        tuple(pair for pair in zip((None, *order), order, strict=False) if pair[1] not in common) for order in orders
-    ]
+    places = []
+    for order in orders:
+        neighbours = zip((None, *order), order, strict=False)
+        places.append(tuple((previous, key) for previous, key in neighbours if key not in shared))
+    return places
+
+
+def _key_or_unknown(item: Item) -> str | UnknownColumns:
+    return item.key if isinstance(item, Column) else item

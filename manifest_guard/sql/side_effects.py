@@ -1,4 +1,4 @@
-"""What runs around a node's query, and may give it names or columns that the query does not show.
+"""Judges the code that runs around a node's query, which may give its table rows or columns that the query does not.
 
 Hooks, headers, materializations and overrides of dbt's macros are all doubted, unless a list here vouches for them.
 """
@@ -28,10 +28,11 @@ _HARMLESS_STATEMENT = re.compile(
     r"|(add|drop) (constraint|primary key|foreign key|unique|search optimization))\b"
     r"(?!.*, ?(add|drop|rename|alter)\b).*"
 )
-# These change the one table that they name.
+# These change the one table that they name. The group is that name, without its schema and quotes.
 _WRITING_STATEMENT = re.compile(
     r"(?:insert into|delete from|update|create table if not exists) (?:\S*\.)?[\"`\[]?(\w+)[\"`\]]?(?:[ (].*)?"
 )
+# A hook that writes no table may still change a setting, or name a column, if it has one of these words.
 _ACTIVE_WORDS = ("alter", "index", "zorder", "reset", "use", "timezone", "zone", "global", "session", "search_path")
 # dbt calls these for names, documentation, grants and housekeeping, or only where a query does.
 _HARMLESS_OVERRIDE = re.compile(
@@ -42,7 +43,7 @@ _HARMLESS_OVERRIDE = re.compile(
     r"|any_value|bool_or|listagg|array_\w+|except|intersect|escape_single_quotes|get_(intervals|powers)_\w+"
     r"|materialization_\w+"
 )
-# An override whose name holds one of these words runs only for those materializations.
+# An override whose name holds one of these words runs only for those materializations. The first match counts.
 _REACH_OF_OVERRIDES = {
     "snapshot": ("snapshot",),
     "csv|seed|batch_size|binding": ("seed",),
@@ -56,36 +57,41 @@ _DEFINES_TABLE = re.compile(
     r"alter|rename|exchange|evolution|create(\s+\w+){0,4}?[\s_]+(table|view)|\b(call|exec|execute|do)\b|var\s*\(|_sql\b",
     re.IGNORECASE,
 )
+# These uses of `call`, `do` and `execute` are Jinja's, and no SQL procedure.
 _JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b")
 
 
 class SideEffects:
     """The code that one manifest's nodes run apart from their queries."""
 
-    def __init__(self, side: ManifestIndex, macro_index: MacroIndex) -> None:
-        self._side, self._macro_index = side, macro_index
+    def __init__(self, manifest: ManifestIndex, macro_index: MacroIndex) -> None:
+        self._manifest = manifest
+        self._macro_index = macro_index
         self._written_tables: dict[str, frozenset[str] | None] = {}
 
     def rewrites(self, node: Node, entry: RawEntry, table: str) -> bool:
         """Return True if the node's table may differ from its query's result."""
-        return self._has_own_materialization(node) or any(self._doubted_code(node, entry, table))
+        return self._has_own_materialization(node) or any(self._find_doubted_code(node, entry, table))
 
     def may_add_columns(self, node: Node, entry: RawEntry, table: str) -> bool:
         """Return True if the node's table may have more columns than its query."""
         if self._has_own_materialization(node):
             return True
-        code = self._macro_index.may_run_text(" ".join(self._doubted_code(node, entry, table)))
+        code = self._macro_index.may_run_text(" ".join(self._find_doubted_code(node, entry, table)))
         return bool(_DEFINES_TABLE.search(_JINJA_KEYWORD.sub("", code)))
 
     def may_give_column(self, node: Node, entry: RawEntry, table: str, name: str) -> bool:
         """Return True if a column that the query has lost may now come from this code instead."""
         if self._has_own_materialization(node):
             return True
-        words = self._macro_index.may_run_words(" ".join(self._doubted_code(node, entry, table)))
+        words = self._macro_index.may_run_words(" ".join(self._find_doubted_code(node, entry, table)))
         return not words.isdisjoint((name.lower(), "add", "rename"))
 
     def may_declare(self, entry: RawEntry, name: str, *, was_column: bool) -> bool:
-        """Return True if code that runs before the query may make this name a variable, or a parent's column."""
+        """Return True if code that runs before the query may make this name a variable, or a parent's column.
+
+        A name that `was_column` of a parent, and is gone, is excused only by code that names it and declares something.
+        """
         config = entry["config"]
         setup = [text(config.get("sql_header")), *(text(sql) for sql, _ in hooks(config.get("pre-hook")))]
         if "set_sql_header" in entry["raw_code"]:
@@ -97,34 +103,43 @@ class SideEffects:
 
     def is_harmless(self, hook: str) -> bool:
         """Return True if the hook is known to change no table and no setting, and to name no column."""
-        return self._tables_written_by(hook) == frozenset() and self._macro_index.may_run_words(hook).isdisjoint(
-            _ACTIVE_WORDS
-        )
+        writes_nothing = self._tables_written_by(hook) == frozenset()
+        return writes_nothing and self._macro_index.may_run_words(hook).isdisjoint(_ACTIVE_WORDS)
 
     def _has_own_materialization(self, node: Node) -> bool:
+        """Return True if the node's materialization is one that is not known, or one that the project defines."""
         if node.type not in RELATION_KINDS:
             return False
         if node.type == "model" and node.materialized not in _MODELLED_MATERIALIZATIONS:
             return True
         return self._macro_index.has_materialization(node.materialized)
 
-    def _doubted_code(self, node: Node, entry: RawEntry, table: str) -> Iterator[str]:
-        """Yield each hook, and the text of each override, that no list vouches for."""
+    def _find_doubted_code(self, node: Node, entry: RawEntry, table: str) -> Iterator[str]:
+        """Yield the text of each hook, header, strategy and override that runs for the node and is not vouched for."""
         if node.type not in RELATION_KINDS or node.materialized == "ephemeral":
             return
-        for key in ("pre-hook", "post-hook") if node.hook_sql else ():
-            for sql, _ in hooks(entry["config"].get(key)):
+        config = entry["config"]
+        macro_index = self._macro_index
+        if node.hook_sql:
+            yield from self._find_doubted_hooks(config, table)
+        header = text(config.get("sql_header"))
+        if "select" in macro_index.may_run_words(header):  # It may read any column of a parent.
+            yield header
+        if strategy := config.get("incremental_strategy"):
+            strategy_id = macro_index.find(f"get_incremental_{strategy}_sql", *macro_index.packages)
+            if strategy_id:
+                yield macro_index.macros[strategy_id].sql
+        for macro_id, materializations in self._doubted_overrides.items():
+            if not materializations or node.materialized in materializations:
+                yield macro_index.macros[macro_id].sql
+
+    def _find_doubted_hooks(self, config: RawEntry, table: str) -> Iterator[str]:
+        """Yield each hook in the config that may change this table."""
+        for key in ("pre-hook", "post-hook"):
+            for sql, _ in hooks(config.get(key)):
                 written = self._tables_written_by(text(sql))
                 if written is None or table.lower() in written:
                     yield text(sql)
-        if "select" in self._macro_index.may_run_words(header := text(entry["config"].get("sql_header"))):
-            yield header  # It may read any column of a parent.
-        strategy = entry["config"].get("incremental_strategy")
-        if strategy and (own := self._macro_index.find(f"get_incremental_{strategy}_sql", *self._macro_index.packages)):
-            yield self._macro_index.macros[own].sql
-        for key, materializations in self._overrides.items():
-            if not materializations or node.materialized in materializations:
-                yield self._macro_index.macros[key].sql
 
     def _tables_written_by(self, hook: str) -> frozenset[str] | None:
         """Return the tables whose rows a hook changes, or None if it may do anything else."""
@@ -133,7 +148,9 @@ class SideEffects:
         return self._written_tables[hook]
 
     def _read_hook(self, hook: str) -> frozenset[str] | None:
-        subject = Subject(self._macro_index.project, f"{PREFIX}table", [], True, int)
+        """Work out the answer of `_tables_written_by`, from each statement that the hook can give."""
+        # The answer is shared by all nodes that have this hook, so it is rendered for none of them in particular.
+        subject = Subject(self._macro_index.project, f"{PREFIX}table", [], True, lambda: 0)
         try:
             rendering = render(lambda expander: expander.text(hook, {}), subject, self._macro_index)
         except UnreadableError:
@@ -144,27 +161,38 @@ class SideEffects:
         for variant in rendering.variants:
             for written in remove_comments_and_strings(variant.sql).lower().split(";"):
                 statement = " ".join(written.split())
-                if (match := _WRITING_STATEMENT.fullmatch(statement)) and PREFIX not in match[1]:
+                match = _WRITING_STATEMENT.fullmatch(statement)
+                if match and PREFIX not in match[1]:
                     tables.add(match[1])
                 elif statement and not _HARMLESS_STATEMENT.fullmatch(statement):
                     return None
         return frozenset(tables)
 
     @cached_property
-    def _overrides(self) -> dict[str, tuple[str, ...]]:
-        """Each doubted override with the materializations that run it, or with none if any may."""
-        found = {}
-        for key in self._macro_index.overrides:
-            name = self._macro_index.macros[key].name.rpartition("__")[2]
+    def _doubted_overrides(self) -> dict[str, tuple[str, ...]]:
+        """Return the id of each doubted override, with the materializations that run it, or with none if any may."""
+        doubted = {}
+        for macro_id in self._macro_index.overrides:
+            name = self._macro_index.macros[macro_id].name.rpartition("__")[2]  # `default__x` overrides `x`.
             if not _HARMLESS_OVERRIDE.fullmatch(name):
-                reaches = (reach for words, reach in _REACH_OF_OVERRIDES.items() if re.search(words, name))
-                found[key] = next(reaches, ())
-        return found
+                doubted[macro_id] = _find_reach(name)
+        return doubted
 
     @cached_property
     def _words_of_run_hooks(self) -> frozenset[str]:
-        """The words of the `on-run` hooks, if one of them declares a variable or alters a table."""
-        side = self._side
-        code = (side.entry(key)["raw_code"] for key, node in side.nodes.items() if node.type == "operation")
-        own = (self._macro_index.may_run_words(each) for each in code)
-        return frozenset().union(*(words for words in own if "declare" in words or {"alter", "add"} <= words))
+        """Return the words of those `on-run` hooks that declare a variable or add to a table."""
+        found: set[str] = set()
+        for unique_id, node in self._manifest.nodes.items():
+            if node.type == "operation":
+                words = self._macro_index.may_run_words(self._manifest.entry(unique_id)["raw_code"])
+                if "declare" in words or {"alter", "add"} <= words:
+                    found |= words
+        return frozenset(found)
+
+
+def _find_reach(override: str) -> tuple[str, ...]:
+    """Return the materializations that run the macro of this name, or none if any may."""
+    for pattern, materializations in _REACH_OF_OVERRIDES.items():
+        if re.search(pattern, override):
+            return materializations
+    return ()

@@ -13,136 +13,118 @@ import time
 import warnings
 from contextlib import closing, suppress
 from functools import cache
+from typing import NamedTuple
 
 import jinja2
 
 from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
-from manifest_guard.sql.results import result_of
-from manifest_guard.sql.skimming import SkimmedInput, find_differing_columns
+from manifest_guard.sql.results import evaluate_rendering
+from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 from manifest_guard.sql.templates.context import Parent, Subject
 from manifest_guard.sql.templates.rendering import render
 
 _ADAPTERS = (
-    "snowflake",
-    "bigquery",
-    "databricks",
-    "redshift",
-    "postgres",
-    "duckdb",
-    "trino",
-    "clickhouse",
-    "sqlserver",
-)
+    "snowflake", "bigquery", "databricks", "redshift", "postgres", "duckdb", "trino", "clickhouse", "sqlserver",
+)  # fmt: skip
 _SUBJECT = Subject("shop", "m", [Parent("model.shop.p", "p"), Parent("model.shop.q", "q")], True, lambda: 0)
 _SLOWEST_SECONDS = 5
+_MOST_FAILURES = 20
+
+_JINJA_ATOMS = (
+    "x", "y", "items", "0", "2", "-1", "'a'", '" B,c"', "''", "none", "true", "[1, 'a']", "{'a': 1}", r"'\n\d'",
+    "(1, 2)",
+)  # fmt: skip
+# Each `{}` is filled with another expression.
+_JINJA_FORMS = (
+    "{} + {}", "{} ~ {}", "{} * {}", "{} - {}", "{} == {}", "{} != {}", "{} < {}", "{} in {}", "{} not in {}", "({})",
+    "{} and {}", "{} or {}", "not {}", "{} if {} else {}", "({} if {})", "{}[{}]", "{}[1:]", "[{}, {}]", "{}.a",
+    "{} | upper", "{} | length", "{} | join({})", "{} | trim", "{} | replace({}, {})", "{} | default({})", "{} | first",
+    "{} | list", "{} | string", "{} | sort", "{} | unique | list", "{} | int", "{} | last", "{} | indent(2)",
+    "{} | reverse | list", "{} is none", "{} is string", "{} is not defined", "{} is iterable", "{} is mapping",
+    "{} is number", "range({}) | list", "{}.split(',')", "{}.lower()", "{}.get({})", "', '.join({})",
+    "{}.startswith({})", "m({})", "m(b={})", "loop.index",
+)  # fmt: skip
+# This defines some of the names that those expressions use. `y` is left undefined.
+_JINJA_PRELUDE = "{% set x = 'v' %}{% set items = [] %}{% macro m(a=1, b=2) %}{{ a }}:{{ b }}{% endmacro %}"
+
+_COLUMN_NAMES = ("a", "b", "c")
+# A column's number is both its digest and the seed of its data, so columns with equal digests hold equal data.
+_TABLES = {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
+_P_CHANGES_B = {"a": 1, "b": 7, "c": 3}
+_P_LOSES_C = {"a": 1, "b": 2}
+_P_GAINS_D = {"a": 1, "b": 2, "c": 3, "d": 8}
+_P_REORDERED = {"b": 2, "a": 1, "c": 3}
+# Each `{}` is filled with a column. A plain column comes three times, to make it likelier.
+_SQL_FORMS = (
+    "{}", "{}", "{}", "{} + {}", "coalesce({}, 0)", "1", "sum({}) over (partition by {})",
+    "(select max(b) from q s where s.a = {})",
+)  # fmt: skip
+_SWAPS = {
+    "a": "b", "b": "c", "c": "a", "l": "r", "r": "l", "p": "q", "1": "2", "left": "", "distinct": "", "all": "",
+    "sum": "max",
+}  # fmt: skip
+_NOISE = (
+    "(", ")", ",", "*", ".", "'", '"', "--", "/*", ";", "{{", "}}", "{%", "%}", "{#", "[", "]", "::", "->", "\0",
+    "\x01", "\ud800", "select", "from", "with", "recursive", "as", "join", "using", "lateral", "unnest(a)", "pivot",
+    "values (1)", "over", "union", "except (a)", "replace (a as b)", "rename (a as b)", "order by", "group by all",
+    "by name", "natural", "t(a, b)", "distinct on (1)", "{{ var('v') }}", "{{ m() }}", "{{ this }}", "{% if x %}",
+    "{% endif %}", "{% for x in var('v') %}", "{% endfor %}", "mg__ref9__", "{{ ref() }}", "{{ dbt.concat(1) }}",
+    "{{ range(10**9) }}", "{% if is_incremental() %}", "mg_listing()", "date(" * 30, "array[" * 30,
+)  # fmt: skip
 
 
-def _rendered(template, adapter="duckdb"):
+class _Answer(NamedTuple):
+    """What SQLite gives for a query."""
+
+    names: list[str]
+    rows: list[tuple]
+
+    def data_at(self, positions):
+        """Return the data in these columns, in a form that does not depend on the order of the rows."""
+        return sorted(repr([row[position] for position in positions]) for row in self.rows)
+
+
+def _render(template, adapter="duckdb"):
     return render(lambda expander: expander.text(template, {}), _SUBJECT, MacroIndex({}, "shop", [adapter]))
 
 
-def _expression(rng, depth=3):
+def _make_expression(rng, depth=3):
+    """Return a random Jinja expression."""
     if not depth or rng.random() < 0.2:
-        return rng.choice(
-            (
-                "x",
-                "y",
-                "items",
-                "0",
-                "2",
-                "-1",
-                "'a'",
-                '" B,c"',
-                "''",
-                "none",
-                "true",
-                "[1, 'a']",
-                "{'a': 1}",
-                r"'\n\d'",
-                "(1, 2)",
-            )
-        )
-    forms = (
-        *(
-            "{} + {}",
-            "{} ~ {}",
-            "{} * {}",
-            "{} - {}",
-            "{} == {}",
-            "{} != {}",
-            "{} < {}",
-            "{} in {}",
-            "{} not in {}",
-            "({})",
-        ),
-        *("{} and {}", "{} or {}", "not {}", "{} if {} else {}", "({} if {})", "{}[{}]", "{}[1:]", "[{}, {}]", "{}.a"),
-        *(
-            "{} | upper",
-            "{} | length",
-            "{} | join({})",
-            "{} | trim",
-            "{} | replace({}, {})",
-            "{} | default({})",
-            "{} | first",
-        ),
-        *(
-            "{} | list",
-            "{} | string",
-            "{} | sort",
-            "{} | unique | list",
-            "{} | int",
-            "{} | last",
-            "{} | indent(2)",
-            "{} | reverse | list",
-        ),
-        *(
-            "{} is none",
-            "{} is string",
-            "{} is not defined",
-            "{} is iterable",
-            "{} is mapping",
-            "{} is number",
-            "range({}) | list",
-        ),
-        *(
-            "{}.split(',')",
-            "{}.lower()",
-            "{}.get({})",
-            "', '.join({})",
-            "{}.startswith({})",
-            "m({})",
-            "m(b={})",
-            "loop.index",
-        ),
-    )
-    form = rng.choice(forms)
-    return form.format(*(_expression(rng, depth - 1) for _ in range(form.count("{}"))))
+        return rng.choice(_JINJA_ATOMS)
+    form = rng.choice(_JINJA_FORMS)
+    return form.format(*(_make_expression(rng, depth - 1) for _ in range(form.count("{}"))))
 
 
-def _template(rng, depth=2):
-    def tag(code, sign="%%"):
-        return f"{{{sign[0]}{rng.choice(('', '', '-'))} {code} {rng.choice(('', '', '-'))}{sign[1]}}}"
+def _make_template(rng, depth=2):
+    """Return a random template of one to three statements, some of which trim the space around them."""
+
+    def tag(code, opening="{%", closing="%}"):
+        trims = ("", "", "-")
+        return f"{opening}{rng.choice(trims)} {code} {rng.choice(trims)}{closing}"
 
     def body():
-        return _template(rng, depth - 1) if depth else "t"
+        return _make_template(rng, depth - 1) if depth else "t"
+
+    def condition():
+        first_branch = tag(f"if {_make_expression(rng, 2)}") + body()
+        return first_branch + tag(rng.choice(("else", "elif x"))) + body() + tag("endif")
+
+    def loop():
+        iterable = rng.choice(("[1, 2]", "y", "range(3) if x", "[]"))
+        return tag(f"for x in {iterable}") + body() + tag("else") + "e" + tag("endfor")
 
     makers = (
-        lambda: rng.choice((" a\n", "\r\n", "b ", tag("note", "##"), "{% raw %}{{ x }}{% endraw %}")),
-        lambda: tag(_expression(rng), "{}"),
-        lambda: tag(rng.choice("xy"), "{}"),
-        lambda: tag(f"set {rng.choice('xy')} = {_expression(rng, 2)}"),
-        lambda: tag(f"do items.append({_expression(rng, 0).replace('items', 'x')})"),
+        lambda: rng.choice((" a\n", "\r\n", "b ", tag("note", "{#", "#}"), "{% raw %}{{ x }}{% endraw %}")),
+        lambda: tag(_make_expression(rng), "{{", "}}"),
+        lambda: tag(rng.choice("xy"), "{{", "}}"),
+        lambda: tag(f"set {rng.choice('xy')} = {_make_expression(rng, 2)}"),
+        lambda: tag(f"do items.append({_make_expression(rng, 0).replace('items', 'x')})"),
         lambda: tag("set y") + body() + tag("endset"),
-        lambda: tag(f"if {_expression(rng, 2)}") + body() + tag(rng.choice(("else", "elif x"))) + body() + tag("endif"),
-        lambda: (
-            tag(f"for x in {rng.choice(('[1, 2]', 'y', 'range(3) if x', '[]'))}")
-            + body()
-            + tag("else")
-            + "e"
-            + tag("endfor")
-        ),
+        condition,
+        loop,
     )
     return "".join(rng.choice(makers)() for _ in range(rng.randint(1, 3)))
 
@@ -153,255 +135,174 @@ def _environment():
 
 
 def jinja(rng):
-    """Whatever is written out with no placeholder is what Jinja writes."""
-    template = "{% set x = 'v' %}{% set items = [] %}{% macro m(a=1, b=2) %}{{ a }}:{{ b }}{% endmacro %}" + _template(
-        rng
-    )
+    """Check that whatever is written out with no placeholder is what Jinja writes."""
+    template = _JINJA_PRELUDE + _make_template(rng)
     try:
-        rendering = _rendered(template)
+        rendering = _render(template)
     except UnreadableError:
         return
     try:
         expected = _environment().from_string(template).render()
-    except Exception:  # dbt would have written no manifest
+    except Exception:  # dbt would have written no manifest.
         return
     texts = [variant.sql for variant in rendering.variants]
     if not rendering.unknowns and not any("mg__" in text for text in texts):
         assert expected in texts, (template, expected, texts)
 
 
-_NAMES = ("a", "b", "c", "d")
+def _make_query(rng, depth=2):
+    """Return a random query over the tables `p` and `q`, which it calls `l` and, if it joins, `r`."""
+    is_joined = rng.random() < 0.3
+    is_grouped = rng.random() < 0.2
+    last_qualifier = "r." if is_joined else ""
 
+    def column():
+        return rng.choice(("", "", "", "l.", "l.", last_qualifier)) + rng.choice(_COLUMN_NAMES)
 
-def _query(rng, depth=2):
-    def name():
-        return rng.choice(("", "", "", "l.", "l.", "r." if is_joined else "")) + rng.choice(_NAMES[:3])
-
-    def value():
-        forms = (
-            "{}",
-            "{}",
-            "{}",
-            "{} + {}",
-            "coalesce({}, 0)",
-            "1",
-            "sum({}) over (partition by {})",
-            "(select max(b) from q s where s.a = {})",
-        )
-        form = rng.choice(forms)
-        return form.format(*(name() for _ in range(form.count("{}"))))
+    def expression():
+        form = rng.choice(_SQL_FORMS)
+        return form.format(*(column() for _ in range(form.count("{}"))))
 
     def table():
-        return f"({_query(rng, depth - 1)})" if depth and rng.random() < 0.4 else rng.choice("pq")
+        if depth and rng.random() < 0.4:
+            return f"({_make_query(rng, depth - 1)})"
+        return rng.choice("pq")
 
-    is_joined, is_grouped = rng.random() < 0.3, rng.random() < 0.2
-    join = rng.choice(
-        (
-            f"join {table()} r on l.a = r.b",
-            f"left join {table()} r on l.b = r.b",
-            f"left join {table()} r using (a)",
-            f"natural join {table()} r",
-        )
+    joins = (
+        f"join {table()} r on l.a = r.b",
+        f"left join {table()} r on l.b = r.b",
+        f"left join {table()} r using (a)",
+        f"natural join {table()} r",
     )
-    values = [name(), f"sum({name()})", "count(*)"] if is_grouped else [value() for _ in range(3)]
-    columns = ", ".join(f"{each} as {alias}" for each, alias in zip(values, rng.sample(_NAMES[:3], 3), strict=True))
-    columns = rng.choice(("*", "l.*")) if not is_grouped and rng.random() < 0.3 else columns
-    sql = f"select {'distinct ' * (rng.random() < 0.15)}{columns} from {table()} l {join * is_joined}"
-    sql += f" where {name()} > {rng.randint(0, 1)}" * (rng.random() < 0.3) + " group by 1" * is_grouped
+    join = rng.choice(joins)
+    values = [column(), f"sum({column()})", "count(*)"] if is_grouped else [expression() for _ in range(3)]
+    aliases = rng.sample(_COLUMN_NAMES, 3)
+    select_list = ", ".join(f"{value} as {alias}" for value, alias in zip(values, aliases, strict=True))
+    if not is_grouped and rng.random() < 0.3:
+        select_list = rng.choice(("*", "l.*"))
+    if rng.random() < 0.15:
+        select_list = f"distinct {select_list}"
+    sql = f"select {select_list} from {table()} l"
+    if is_joined:
+        sql += f" {join}"
+    where = f" where {column()} > {rng.randint(0, 1)}"
+    if rng.random() < 0.3:
+        sql += where
+    if is_grouped:
+        sql += " group by 1"
     if depth and rng.random() < 0.2:
-        sql += f" {rng.choice(('union', 'union all', 'except'))} {_query(rng, 0)}"
+        sql += f" {rng.choice(('union', 'union all', 'except'))} {_make_query(rng, 0)}"
     return sql
 
 
-def _mutated(rng, sql):
-    swaps = {
-        "a": "b",
-        "b": "c",
-        "c": "a",
-        "l": "r",
-        "r": "l",
-        "p": "q",
-        "1": "2",
-        "left": "",
-        "distinct": "",
-        "all": "",
-        "sum": "max",
-    }
-    found = rng.choice([match for match in re.finditer(r"\w+", sql) if match[0] in swaps])
-    return sql[: found.start()] + swaps[found[0]] + sql[found.end() :]
+def _swap_one_word(rng, sql):
+    word = rng.choice([match for match in re.finditer(r"\w+", sql) if match[0] in _SWAPS])
+    return sql[: word.start()] + _SWAPS[word[0]] + sql[word.end() :]
 
 
-def _executed(sql, tables):
+def _make_column_data(seed):
+    return [random.Random(seed * 9 + row).choice((None, 0, 1, 2, 2)) for row in range(6)]
+
+
+def _execute(sql, tables):
+    """Return the column names and the rows that SQLite gives for a query, or None if it refuses the query."""
     with closing(sqlite3.connect(":memory:")) as database:
         for table, columns in tables.items():
-            rows = zip(
-                *(
-                    [random.Random(seed * 9 + row).choice((None, 0, 1, 2, 2)) for row in range(6)]
-                    for seed in columns.values()
-                ),
-                strict=True,
-            )
+            rows = zip(*map(_make_column_data, columns.values()), strict=True)
             database.execute(f"create table {table} ({', '.join(columns)})")
             database.executemany(f"insert into {table} values ({', '.join('?' * len(columns))})", rows)
         try:
             cursor = database.execute(sql)
         except sqlite3.Error:
             return None
-        return [column[0] for column in cursor.description], cursor.fetchall()
+        return _Answer([column[0] for column in cursor.description], cursor.fetchall())
 
 
-def _evaluated(sql, tables, is_open):
-    def relation(name):
-        items = (
-            [UnknownColumns(hash(name))]
-            if is_open and name == "q"
-            else [Column(key, key, seed) for key, seed in tables[name].items()]
-        )
-        return Relation(hash(name), items)
-
-    rendering = _rendered(re.sub(r"\b([pq])\b", r"{{ ref('\1') }}", sql))
-    return result_of(
-        rendering,
-        dialect_of("duckdb"),
-        {"mg__ref0__": ("p", relation("p")), "mg__ref1__": ("q", relation("q"))},
-        ("m", "m"),
-    )
+def _evaluate(sql, tables, *, hides_q):
+    """Return the lineage's result for a query. With `hides_q`, it is not told the columns of `q`."""
+    parents = {}
+    for index, name in enumerate("pq"):
+        items = [Column(column, column, seed) for column, seed in tables[name].items()]
+        if hides_q and name == "q":
+            items = [UnknownColumns(hash(name))]
+        parents[f"mg__ref{index}__"] = (name, Relation(hash(name), items))
+    rendering = _render(re.sub(r"\b([pq])\b", r"{{ ref('\1') }}", sql))
+    return evaluate_rendering(rendering, dialect_of("duckdb"), parents, unique_id="m", table_name="m")
 
 
 def lineage(rng):
-    """Equal digests mean equal data, and a column that is plainly missing makes the query fail."""
-    sql, tables = _query(rng), {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
-    edits = ({"a": 1, "b": 7, "c": 3}, {"a": 1, "b": 2}, {"a": 1, "b": 2, "c": 3, "d": 8}, {"b": 2, "a": 1, "c": 3})
-    sides = [
-        (sql, tables),
-        (_mutated(rng, sql), tables) if rng.random() < 0.5 else (sql, tables | {"p": rng.choice(edits)}),
-    ]
-    before, after = (_executed(*side) for side in sides)
+    """Check that equal digests mean equal data, and that a column which is plainly missing makes the query fail."""
+    sql = _make_query(rng)
+    if rng.random() < 0.5:
+        edited = (_swap_one_word(rng, sql), _TABLES)
+    else:
+        edited = (sql, _TABLES | {"p": rng.choice((_P_CHANGES_B, _P_LOSES_C, _P_GAINS_D, _P_REORDERED))})
+    case = [(sql, _TABLES), edited]
+    before = _execute(sql, _TABLES)
+    after = _execute(*edited)
     if before is None:
         return
-    is_open = rng.random() < 0.3
+    hides_q = rng.random() < 0.3
     try:
-        old, new = (_evaluated(*side, is_open) for side in sides)
+        old = _evaluate(sql, _TABLES, hides_q=hides_q)
+        new = _evaluate(*edited, hides_q=hides_q)
     except UnreadableError:
-        assert after is None, sides
+        assert after is None, case
         return
     if after is None:
         return
-    assert not [fault for fault in new.certain_faults if fault.is_plain and fault.kind != "ambiguous"], sides
-    if old.relation.rows == new.relation.rows:
-        same = [
-            key for key, found in old.relation.named.items() if len(found) == 1 and new.relation.named.get(key) == found
-        ]
-        same = [key for key in same if before[0].count(key) == after[0].count(key) == 1]
-        kept = [
-            sorted(repr([row[names.index(key)] for key in same]) for row in rows) for names, rows in (before, after)
-        ]
-        assert kept[0] == kept[1], (sides, same)
+    assert not [fault for fault in new.certain_faults if fault.is_plain and fault.kind != "ambiguous"], case
+    if old.relation.rows != new.relation.rows:
+        return
+    unchanged = []
+    for name, columns in old.relation.named.items():
+        is_unique = len(columns) == before.names.count(name) == after.names.count(name) == 1
+        if is_unique and new.relation.named.get(name) == columns:
+            unchanged.append(name)
+    old_data = before.data_at([before.names.index(name) for name in unchanged])
+    new_data = after.data_at([after.names.index(name) for name in unchanged])
+    assert old_data == new_data, (case, unchanged)
+
+
+def _skim(sql, differing_in_p):
+    inputs = {"p": SkimmedInput("p", frozenset(differing_in_p)), "q": SkimmedInput("q", frozenset())}
+    return find_differing_columns(sql, inputs)
 
 
 def skimming(rng):
-    """A column that the quick reading does not name holds the same data."""
-    first, tables = _query(rng, 0), {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
-    sql = "with x as ({}) {}".format(first, re.sub(r"\bp\b", "x", _query(rng, 0))) if rng.random() < 0.6 else first
-    edit, names = rng.choice(
-        (({"a": 1, "b": 7, "c": 3}, "b"), ({"a": 1, "b": 2}, "c*"), ({"b": 2, "a": 1, "c": 3}, "*"))
-    )
-    differing = find_differing_columns(
-        sql, {"p": SkimmedInput("p", frozenset(names)), "q": SkimmedInput("q", frozenset())}
-    )
-    if differing is not None and (before := _executed(sql, tables)):
-        after = _executed(sql, tables | {"p": edit})
-        assert after and after[0] == before[0], sql
-        kept = [at for at, name in enumerate(before[0]) if name.partition(":")[0] not in differing]
-        old, new = (sorted(repr([row[at] for at in kept]) for row in rows) for _, rows in (before, after))
-        assert old == new, (sql, differing)
-
-
-_BITS = (
-    *(
-        "(",
-        ")",
-        ",",
-        "*",
-        ".",
-        "'",
-        '"',
-        "--",
-        "/*",
-        ";",
-        "{{",
-        "}}",
-        "{%",
-        "%}",
-        "{#",
-        "[",
-        "]",
-        "::",
-        "->",
-        "\0",
-        "\x01",
-        "\ud800",
-    ),
-    *(
-        "select",
-        "from",
-        "with",
-        "recursive",
-        "as",
-        "join",
-        "using",
-        "lateral",
-        "unnest(a)",
-        "pivot",
-        "values (1)",
-        "over",
-        "union",
-    ),
-    *(
-        "except (a)",
-        "replace (a as b)",
-        "rename (a as b)",
-        "order by",
-        "group by all",
-        "by name",
-        "natural",
-        "t(a, b)",
-        "distinct on (1)",
-    ),
-    *(
-        "{{ var('v') }}",
-        "{{ m() }}",
-        "{{ this }}",
-        "{% if x %}",
-        "{% endif %}",
-        "{% for x in var('v') %}",
-        "{% endfor %}",
-        "mg__ref9__",
-    ),
-    *(
-        "{{ ref() }}",
-        "{{ dbt.concat(1) }}",
-        "{{ range(10**9) }}",
-        "{% if is_incremental() %}",
-        "mg_listing()",
-        "date(" * 30,
-        "array[" * 30,
-    ),
-)
+    """Check that a column which the skimmer does not name holds the same data."""
+    sql = _make_query(rng, 0)
+    if rng.random() < 0.6:
+        reader = re.sub(r"\bp\b", "x", _make_query(rng, 0))
+        sql = f"with x as ({sql}) {reader}"
+    edited_p, names = rng.choice(((_P_CHANGES_B, ["b"]), (_P_LOSES_C, ["c", LAYOUT]), (_P_REORDERED, [LAYOUT])))
+    differing = _skim(sql, names)
+    if differing is None:
+        return
+    before = _execute(sql, _TABLES)
+    if before is None:
+        return
+    after = _execute(sql, _TABLES | {"p": edited_p})
+    assert after and after.names == before.names, sql
+    # SQLite calls a second `a` `a:1`.
+    unchanged = [position for position, name in enumerate(before.names) if name.partition(":")[0] not in differing]
+    assert before.data_at(unchanged) == after.data_at(unchanged), (sql, differing)
 
 
 def noise(rng):
-    """Any text is read or refused, soon."""
-    words = re.findall(r"\w+|\S", _query(rng))
+    """Check that a query with junk in it is read or refused. Return the seconds that this took."""
+    words = re.findall(r"\w+|\S", _make_query(rng))
     for _ in range(rng.randint(1, 4)):
-        at = rng.randrange(len(words))
-        words[at : at + rng.randint(0, 2)] = [rng.choice((*_BITS, _template(rng, 1)))]
-    text, adapter, started = " ".join(words), rng.choice(_ADAPTERS), time.process_time()
-    parent = "p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)])
-    find_differing_columns(text, {"p": SkimmedInput("p", frozenset("a")), "q": SkimmedInput("q", frozenset())})
+        position = rng.randrange(len(words))
+        words[position : position + rng.randint(0, 2)] = [rng.choice((*_NOISE, _make_template(rng, 1)))]
+    text = " ".join(words)
+    adapter = rng.choice(_ADAPTERS)
+    parents = {"mg__ref0__": ("p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)]))}
+    started = time.process_time()
+    _skim(text, ["a"])
     with suppress(UnreadableError):
-        rendering = _rendered(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter)
-        result_of(rendering, dialect_of(adapter), {"mg__ref0__": parent}, ("m", "m"))
+        rendering = _render(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter)
+        evaluate_rendering(rendering, dialect_of(adapter), parents, unique_id="m", table_name="m")
     return time.process_time() - started
 
 
@@ -409,21 +310,24 @@ TARGETS = {"jinja": jinja, "lineage": lineage, "skimming": skimming, "noise": no
 
 
 def main():
+    """Run the targets on one seed after another, until the time is up or many have failed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", default=list(TARGETS))
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    warnings.simplefilter("ignore", SyntaxWarning)  # of the Python that Jinja makes from `1[0]`
-    deadline, failures = time.monotonic() + options.seconds, 0
+    warnings.simplefilter("ignore", SyntaxWarning)  # Python warns of the code that Jinja makes from `1[0]`.
+    deadline = time.monotonic() + options.seconds
+    failures = 0
     for seed in itertools.count(options.seed):
         for name in options.targets:
             try:
-                assert (TARGETS[name](random.Random(seed)) or 0) < _SLOWEST_SECONDS, "too slow"
+                seconds = TARGETS[name](random.Random(seed))  # Only `noise` times itself.
+                assert seconds is None or seconds < _SLOWEST_SECONDS, "too slow"
             except Exception as error:
                 failures += 1
                 print(f"{name} --seed {seed}: {error!r}", flush=True)
-        if time.monotonic() > deadline or failures >= 20:
+        if time.monotonic() > deadline or failures >= _MOST_FAILURES:
             print(f"{seed - options.seed + 1:,} cases of each target, {failures} failures")
             raise SystemExit(bool(failures))
 

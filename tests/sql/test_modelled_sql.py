@@ -11,6 +11,7 @@ COUNTING = "select count(*) as n from @m"
 
 
 def edited(old, new, adapter="duckdb", reader=COUNTING):
+    """Return the outcome of editing the model `m`, which has the parent `p` and the reader `c`."""
     return changed({"p": PARENT, "m": old, "c": reader}, {"m": new}, adapter)
 
 
@@ -38,7 +39,7 @@ def edited(old, new, adapter="duckdb", reader=COUNTING):
     ],
 )
 def test_two_texts_with_one_tree_differ(adapter, old, new):
-    outcome = edited(*(f"select id, {each} as x from @p" for each in (old, new)), adapter, "select x from @m")
+    outcome = edited(f"select id, {old} as x from @p", f"select id, {new} as x from @p", adapter, "select x from @m")
     assert (impact_of(outcome, "m").changed, effects(outcome)["c"], broken(outcome)) == (["x"], "columns", [])
 
 
@@ -99,6 +100,18 @@ def test_what_is_not_listed_is_unchecked(adapter, sql, construct):
 
 
 @pytest.mark.parametrize(
+    "sql",
+    [
+        "select " + "date(" * 28 + "1" + ")" * 28,
+        "select 1 " + "limit (select 1 " * 28 + ")" * 28,
+    ],
+    ids=["calls", "limits"],
+)
+def test_the_parser_gives_up_where_each_level_of_nesting_doubles_its_work(sql):
+    assert "nested too deeply" in unchecked(edited("select id from @p", sql))["m"]
+
+
+@pytest.mark.parametrize(
     ("adapter", "step", "effect"),
     [
         ("bigquery", "|> distinct", "unknown"),
@@ -106,7 +119,7 @@ def test_what_is_not_listed_is_unchecked(adapter, sql, construct):
         ("fabric", "for json auto", "rows"),
     ],
 )
-def test_the_quick_reading_proves_nothing_past_its_own_list(adapter, step, effect):
+def test_the_skimmer_proves_nothing_past_its_own_list(adapter, step, effect):
     before = {"p": PARENT, "m": f"select * from @p {step}", "c": COUNTING}
     outcome = changed(before, {"p": PARENT.replace("2 as", "3 as")}, adapter)
     assert effects(outcome)["c"] == effect
@@ -181,8 +194,9 @@ def test_a_lost_column_breaks_a_reader_with_rare_syntax(adapter, sql):
     ],
 )
 def test_spacing_and_case_that_a_warehouse_reads_are_more_than_layout(adapter, old, new):
-    outcome = edited(*(f"select {each} as x from @p" for each in (old, new)), adapter)
-    assert (outcome.verdict != "same", "layout" in impact_of(outcome, "m").reason) == (True, False)
+    outcome = edited(f"select {old} as x from @p", f"select {new} as x from @p", adapter)
+    assert outcome.verdict != "same"
+    assert "layout" not in impact_of(outcome, "m").reason
 
 
 def test_a_name_that_the_warehouse_makes_up_is_no_break():

@@ -1,1 +1,30 @@
-"""What each column of a query is made of. Importing any module here imports sqlglot."""
+"""Traces what the rows and each column of one SQL text are made of, as the digests that `sql/relations.py` explains.
+
+Importing any module here imports sqlglot, which is slow, so callers import them only when they need them.
+
+A text becomes a tree:
+
+    parsing.py           Parses with sqlglot, in bounded time.
+    modelled.py          Lists the SQL that is understood. A query with anything else is not read.
+    phrases.py           Keeps the words as written, since sqlglot gives one tree for texts that differ.
+
+The tree is evaluated from the outside in. Each of these files calls those below it:
+
+    gaps.py              The entry point. It leaves out unknown Jinja that keeps the text from parsing.
+    queries.py           A whole query, with its CTEs and set operations.
+    selects.py           One `select`, clause by clause.
+    stars.py             `*` and its modifiers.
+    joins.py             A `from` clause.
+    tables.py            One item of a `from` clause.
+    expressions.py       One expression.
+    expression_types.py  The type of an expression.
+    references.py        One column reference, such as `o.amount`.
+    scope.py             The tables and aliases that a name can mean at one place.
+    names.py             Which words may be something other than a column.
+
+A subquery leads back to the top through `QueryContext.evaluate_query`. Apart from all this, `wording.py` says whether
+two texts differ in more than their layout.
+
+A mistake in this package seldom shows as a crash. `queries.evaluate_sql` reports the usual Python errors as "its SQL
+has a form that is not known", so look there first when a model becomes unproved for that reason.
+"""

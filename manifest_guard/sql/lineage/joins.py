@@ -1,12 +1,14 @@
-"""A `from` clause: it fills the scope with tables, and gives the digest of the joined rows."""
+"""Evaluates a `from` clause: it fills the scope with tables, and gives the digest of the joined rows."""
 
 from sqlglot import exp
 
-from manifest_guard.sql.lineage.expressions import value_of
+from manifest_guard.sql import placeholders
+from manifest_guard.sql.lineage.expressions import digest_other_arguments, evaluate_expression
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node
-from manifest_guard.sql.lineage.scope import Scope, ScopedTable, in_table, missing
-from manifest_guard.sql.lineage.tables import digests_of, table_of
+from manifest_guard.sql.lineage.parsing import SqlNode
+from manifest_guard.sql.lineage.references import resolve_in_table, resolve_missing
+from manifest_guard.sql.lineage.scope import Scope, ScopedTable
+from manifest_guard.sql.lineage.tables import evaluate_from_item
 from manifest_guard.sql.relations import (
     Clause,
     Column,
@@ -14,158 +16,208 @@ from manifest_guard.sql.relations import (
     Relation,
     UnknownColumns,
     UnreadableError,
+    derive_holder,
     digest,
-    made_from,
-    tagged,
+    tag_items,
 )
 
 _MOST_TABLES = 300
+# These joins only choose rows of the left side, and add no columns.
+_FILTERING_JOINS = ("SEMI", "ANTI")
+_READ_BY_JOIN = ("this", "on", "side", "kind", "method", "using")
 
 
-def read_from(select: Node, scope: Scope) -> int:
+def read_from_clause(select: SqlNode, scope: Scope) -> int:
+    """Add the tables of a select to its scope, and return the digest of the rows that they give when joined."""
     clause = select.args.get("from_")
-    rows = _first(clause.this, scope) if clause else digest("one row")
-    return _following(select, rows, scope)
+    rows = _read_first_item(clause.this, scope) if clause else digest("one row")
+    return _read_joins(select, rows, scope)
 
 
-def _first(node: Node, scope: Scope) -> int:
+def _read_first_item(node: SqlNode, scope: Scope) -> int:
+    """Add an item to an empty scope, with any joins that hang on it. Return the digest of the rows."""
     if _is_nested_join(node):
-        return _following(node, _first(node.this, scope), scope)
-    table = table_of(node, scope)
+        return _read_joins(node, _read_first_item(node.this, scope), scope)
+    table = evaluate_from_item(node, scope)
     scope.tables.append(table)
     scope.star += table.relation.items
     if isinstance(node, exp.Values):
         scope.context.trace.clauses.append(Clause("values", table.relation.rows, node))
-    return _following(node, table.relation.rows, scope)
+    return _read_joins(node, table.relation.rows, scope)
 
 
-def _is_nested_join(node: Node) -> bool:
-    """`(a join b on ...)`, whose tables keep their names."""
-    if not isinstance(node, exp.Subquery) or any(
-        held for name, held in node.args.items() if name not in ("this", "joins")
-    ):
+def _is_nested_join(node: SqlNode) -> bool:
+    """Return True for `(a join b on ...)` with no alias, whose tables keep their names."""
+    if not isinstance(node, exp.Subquery):
+        return False
+    if any(argument for name, argument in node.args.items() if name not in ("this", "joins")):
         return False
     inner = node.this
     return isinstance(inner, exp.Table) or bool(isinstance(inner, exp.Subquery) and inner.args.get("joins"))
 
 
-def _following(node: Node, rows: int, scope: Scope) -> int:
+def _read_joins(node: SqlNode, rows: int, scope: Scope) -> int:
+    """Apply each join and lateral view of a node to the rows so far, and return the digest of the result."""
     for join in node.args.get("joins") or ():
-        rows = _joined(join, join.this, rows, scope)
+        rows = _read_join(join, join.this, rows, scope)
     for lateral in node.args.get("laterals") or ():
-        rows = _joined(exp.Join(), lateral, rows, scope)
+        rows = _read_join(exp.Join(), lateral, rows, scope)
     return rows
 
 
-def _joined(join: Node, target: Node, rows: int, scope: Scope) -> int:
+def _read_join(join: SqlNode, target: SqlNode, rows: int, scope: Scope) -> int:
+    """Join `target` to the tables of the scope, whose rows so far are `rows`. Return the digest of the joined rows."""
     if join.kind == "ARRAY":
-        return _array_joined(join, rows, scope)
+        return _read_array_join(join, rows, scope)
     if join.args.get("pivots") or len(scope.tables) > _MOST_TABLES:
         raise UnreadableError("it has too many joins, or one of a kind that is not known")
-    right = Scope(scope.context, scope.ctes, scope.outer)
-    if _is_nested_join(target) or target.args.get("joins"):
-        right_rows = _first(target, right)
-    else:
-        table = table_of(target, scope)
-        right.tables, right.star = [table], list(table.relation.items)
-        right_rows = _following(target, table.relation.rows, right)
+    right, right_rows = _read_right_side(target, scope)
+
     # A column of an outer join's far side can be null, so it is not the column that went in.
-    _tag(right, ("right of", rows))
+    _tag_columns(right, ("right of", rows))
     if join.side in ("RIGHT", "FULL") or join.method == "POSITIONAL":
-        _tag(scope, ("left of", rows))
-    keys = _merge(join, scope, right)
+        _tag_columns(scope, ("left of", rows))
+    keys = _merge_keys(join, scope, right)
     scope.tables += right.tables
-    scope.merged |= {key: column for key, column in right.merged.items() if key not in scope.merged}
-    how = [join.side, join.method, "" if join.kind in ("INNER", "OUTER") else join.kind, *keys]
-    condition = value_of(join.args["on"], scope) if join.args.get("on") else None
-    others = digests_of(join, ("this", "on", "side", "kind", "method", "using"), scope)
-    clause = digest(right_rows, *how, condition and condition.digest, *others)
-    scope.context.trace.clauses.append(Clause("opaque" if condition and condition.is_opaque else "join", clause, join))
-    if join.kind in ("SEMI", "ANTI"):
+    for key, column in right.using_columns.items():
+        scope.using_columns.setdefault(key, column)
+
+    kind = "" if join.kind in ("INNER", "OUTER") else join.kind  # These two words are optional.
+    clause_kind = "join"
+    condition_digest = None
+    if join.args.get("on"):
+        condition = evaluate_expression(join.args["on"], scope)
+        condition_digest = condition.digest
+        if condition.is_opaque:
+            clause_kind = "opaque"
+    others = digest_other_arguments(join, _READ_BY_JOIN, scope)
+    clause = digest(right_rows, join.side, join.method, kind, *keys, condition_digest, *others)
+    scope.context.trace.clauses.append(Clause(clause_kind, clause, join))
+
+    if join.kind in _FILTERING_JOINS:
         if join.side == "RIGHT":
             raise UnreadableError("it has a right semi join")
-        del scope.tables[-len(right.tables) :]
+        del scope.tables[-len(right.tables) :]  # Only the condition could read them.
     else:
         scope.star += right.star
     return digest(rows, clause)
 
 
-def _array_joined(join: Node, rows: int, scope: Scope) -> int:
-    """ClickHouse's `array join tags as tag`."""
-    arrays = [(each.alias, value_of(each.unalias(), scope).digest) for each in (join.this, *join.expressions)]
-    clause = digest(join.side, *((bool(alias), held) for alias, held in arrays))
-    columns = [Column(alias, alias, digest(clause, held)) for alias, held in arrays if alias]
-    scope.tables += [ScopedTable((), Relation(clause, columns))]
+def _read_right_side(target: SqlNode, left: Scope) -> tuple[Scope, int]:
+    """Return a scope that holds only the right side of a join, and the digest of that side's rows."""
+    right = left.make_sibling()
+    if _is_nested_join(target) or target.args.get("joins"):
+        return right, _read_first_item(target, right)
+    table = evaluate_from_item(target, left)  # A lateral item reads the tables on its left.
+    right.tables = [table]
+    right.star = list(table.relation.items)
+    return right, _read_joins(target, table.relation.rows, right)
+
+
+def _read_array_join(join: SqlNode, rows: int, scope: Scope) -> int:
+    """Apply ClickHouse's `array join tags as tag`, and return the digest of the rows."""
+    arrays = [
+        (item.alias, evaluate_expression(item.unalias(), scope).digest) for item in (join.this, *join.expressions)
+    ]
+    clause = digest(join.side, *((bool(alias), array) for alias, array in arrays))
+    columns = [Column(alias, alias, digest(clause, array)) for alias, array in arrays if alias]
+    scope.tables.append(ScopedTable((), Relation(clause, columns)))
     scope.context.trace.clauses.append(Clause("join", clause, join))
     return digest(rows, clause)
 
 
-def _tag(scope: Scope, tag: object) -> None:
+def _tag_columns(scope: Scope, tag: object) -> None:
+    """Mix a tag into the digest of every column in the scope."""
     scope.context.trace.count_columns(len(scope.star))
     scope.tables = [ScopedTable(table.names, table.relation.tagged(tag)) for table in scope.tables]
-    scope.star = tagged(scope.star, tag)
-    scope.merged = {key: each._replace(digest=hash((tag, each.digest))) for key, each in scope.merged.items()}
+    scope.star = tag_items(scope.star, tag)
+    scope.using_columns = {
+        key: column._replace(digest=digest(tag, column.digest)) for key, column in scope.using_columns.items()
+    }
 
 
-def _merge(join: Node, left: Scope, right: Scope) -> list[int]:
-    """The keys of `using` or of a natural join, each of which is one column from then on."""
+def _merge_keys(join: SqlNode, left: Scope, right: Scope) -> list[int]:
+    """Make one column of each key of `using` or of a natural join, and return their digests. Other joins have none."""
     if not join.args.get("using") and join.method != "NATURAL":
         return []
-    left.context.trace.count_columns(len(left.star))
-    sides = [_as_relation(left), _as_relation(right)]
-    if join.method == "NATURAL" and (sides[0].rests or sides[1].rests):
-        left.context.trace.is_coarse = True
-        both = digest(sides[0].whole, sides[1].whole)
-        left.merged |= {key: found[0] for side in sides for key, found in side.named.items()}
-        left.star, right.star = [UnknownColumns(both, holder=made_from(sides))], []
+    context = left.context
+    context.trace.count_columns(len(left.star))
+    left_side = left.star_relation()
+    right_side = right.star_relation()
+
+    if join.method == "NATURAL" and (left_side.rests or right_side.rests):
+        # Any column may be a key, so the rows depend on all, and the order of the columns is not known.
+        context.trace.is_coarse = True
+        both = digest(left_side.whole, right_side.whole)
+        for side in (left_side, right_side):
+            left.using_columns |= {key: columns[0] for key, columns in side.named.items()}
+        left.star = [UnknownColumns(both, holder=derive_holder([left_side, right_side]))]
+        right.star = []
         return [both]
-    dialect = left.context.dialect
-    names = [each.this if isinstance(each, exp.Column) else each for each in join.args.get("using") or ()]
-    if not all(isinstance(name, exp.Identifier) for name in names):
-        raise UnreadableError("it joins on an expression in USING")
-    if any("mg__" in name.name for name in names):
-        raise UnreadableError("Jinja writes the keys of a join")
-    names = names or [exp.to_identifier(key, quoted=True) for key in sides[0].named if key in sides[1].named]
+
     merged: dict[str, Column] = {}
-    for name in names:
-        key = key_of(name, dialect)
-        found = [in_table(side, key, left) for side in sides]
-        digests = [
-            each.digests or missing(name, name, [side], left).digests for each, side in zip(found, sides, strict=True)
-        ]
-        left.context.trace.operands.update((key, each.column.type) for each in found if each.column)
-        spelled = found[0].column.name if found[0].column else spelling_of(name, dialect)
-        merged[key] = Column(key, spelled, digest("using", *digests[0], *digests[1]))
-    if join.kind not in ("SEMI", "ANTI"):
-        left.merged |= merged
-        left.star = _with_merged(left.star, merged, first=dialect.using_first)
-        right.star = _without(right.star, frozenset(merged))
+    for name in _find_key_names(join, left_side, right_side):
+        column = _merge_key(name, left_side, right_side, left)
+        merged[column.key] = column
+    if join.kind not in _FILTERING_JOINS:
+        left.using_columns |= merged
+        if context.dialect.using_first:
+            left.star = [*merged.values(), *_drop_columns(left.star, frozenset(merged))]
+        else:
+            left.star = _replace_in_place(left.star, merged)
+        right.star = _drop_columns(right.star, frozenset(merged))
     return [column.digest for column in merged.values()]
 
 
-def _as_relation(scope: Scope) -> Relation:
-    relations = [table.relation for table in scope.tables]
-    origins = frozenset().union(*(relation.origins for relation in relations))
-    return Relation(0, scope.star, all(relation.exact for relation in relations), origins)
+def _find_key_names(join: SqlNode, left_side: Relation, right_side: Relation) -> list[SqlNode]:
+    """Return the identifiers in `using`, or for a natural join those of the columns that both sides have."""
+    names = []
+    for name in join.args.get("using") or ():
+        if isinstance(name, exp.Column):
+            name = name.this
+        if not isinstance(name, exp.Identifier):
+            raise UnreadableError("it joins on an expression in USING")
+        names.append(name)
+    if any(placeholders.PREFIX in name.name for name in names):
+        raise UnreadableError("Jinja writes the keys of a join")
+    return names or [exp.to_identifier(key, quoted=True) for key in left_side.named if key in right_side.named]
 
 
-def _with_merged(items: list[Item], merged: dict[str, Column], *, first: bool) -> list[Item]:
-    keys = frozenset(merged)
-    if first:
-        return [*merged.values(), *_without(items, keys)]
-    unplaced = keys - {item.key for item in items if isinstance(item, Column)}
-    placed = [
-        merged.get(item.key, item)
-        if isinstance(item, Column)
-        else item._replace(without=item.without | unplaced, replaced=item.replaced | unplaced)
-        for item in items
-    ]
-    return [*(column for key, column in merged.items() if key in unplaced), *placed]
+def _merge_key(name: SqlNode, left_side: Relation, right_side: Relation, scope: Scope) -> Column:
+    """Return the one column that a key of both sides becomes. Note a fault for a side that lacks it."""
+    dialect = scope.context.dialect
+    key = key_of(name, dialect)
+    spelling = spelling_of(name, dialect)
+    on_left = resolve_in_table(left_side, key, scope)
+    on_right = resolve_in_table(right_side, key, scope)
+    digests = []
+    for meaning, side in ((on_left, left_side), (on_right, right_side)):
+        digests += meaning.digests or resolve_missing(name, name, [side], scope).digests
+        if meaning.column:
+            scope.context.trace.operands.add((key, meaning.column.type))
+    if on_left.column:
+        spelling = on_left.column.name
+    return Column(key, spelling, digest("using", *digests))
 
 
-def _without(items: list[Item], keys: frozenset[str]) -> list[Item]:
-    return [
-        item._replace(without=item.without | keys) if isinstance(item, UnknownColumns) else item
-        for item in items
-        if isinstance(item, UnknownColumns) or item.key not in keys
-    ]
+def _replace_in_place(items: list[Item], merged: dict[str, Column]) -> list[Item]:
+    """Return the items with each merged key where its column stood. A key among the unknown ones comes first."""
+    unplaced = frozenset(merged) - {item.key for item in items if isinstance(item, Column)}
+    replaced: list[Item] = [column for key, column in merged.items() if key in unplaced]
+    for item in items:
+        if isinstance(item, Column):
+            replaced.append(merged.get(item.key, item))
+        else:
+            replaced.append(item._replace(without=item.without | unplaced, replaced=item.replaced | unplaced))
+    return replaced
+
+
+def _drop_columns(items: list[Item], keys: frozenset[str]) -> list[Item]:
+    """Return the items without the columns of these names, whether those are known or not."""
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, UnknownColumns):
+            kept.append(item._replace(without=item.without | keys))
+        elif item.key not in keys:
+            kept.append(item)
+    return kept

@@ -1,4 +1,4 @@
-"""The SQL that the lineage models, as sqlglot's nodes and their arguments.
+"""Lists the SQL that the lineage models, as sqlglot's nodes and their arguments.
 
 A proof and a break rest only on what is listed here. A query with any other node or argument is not read at all, so
 that syntax which nobody thought of costs a rebuild and not a wrong answer. To list a node, first make sure that the
@@ -13,7 +13,7 @@ from sqlglot import exp
 
 _MODIFIERS = "order limit offset sample settings"
 _SET_OPERATION = f"with_ this expression distinct by_name side kind on {_MODIFIERS}"
-# These shape a query, so each argument is named.
+# These nodes shape a query, so each is listed with the only arguments that it may have.
 _STRUCTURE = {
     "Select": "with_ kind expressions hint distinct from_ exclude laterals joins connect pivots prewhere where group"
     f" having qualify windows distribute sort cluster locks options for_ {_MODIFIERS}",
@@ -95,7 +95,7 @@ _SCALAR_FUNCTIONS = """
     Unicode UnixDate UnixMicros UnixMillis UnixSeconds UnixToStr UnixToTime Upper Uuid VarMap Week WeekOfYear WeekStart
     WidthBucket Xor Year YearOfWeek YearOfWeekIso
 """
-# The same, for common functions that sqlglot knows only by name. Those with `mg_` stand for dbt's own macros.
+# So do these common functions, which sqlglot knows only by name. Those with `mg_` stand for dbt's own macros.
 _SCALAR_NAMES = re.compile(
     r"mg_[a-z]\w*|age|btrim|cardinality|date_(part|add|sub|diff)|make_(date|time|timestamp(tz)?)|timezone|octet_length"
     r"|to_(ascii|hex|jsonb?|date|timestamp)|jsonb?_(build_(array|object)|typeof|extract_\w+|array_length)"
@@ -109,16 +109,19 @@ _PART_NAMES = frozenset(_PARTS.split())
 _SCALAR_CLASSES = frozenset(_SCALAR_FUNCTIONS.split())
 
 
-def unmodelled(node: Any) -> str:
-    """Name what the lineage does not model in this one node, or return an empty string."""
+def describe_unmodelled(node: Any) -> str:
+    """Return the name of what the lineage does not model in this one node, or "" if it models all of it."""
     kind: type = type(node)
     if kind is exp.Star and not _is_plain_star(node):
         return "a pattern or an operator on *"
-    if (arguments := _ARGUMENTS.get(kind.__name__)) is None:
-        return "" if _is_listed(kind) else _in_words(kind.__name__)
-    for name, held in node.args.items():
-        if held and name not in arguments:
-            return f"{_in_words(name)} in {_in_words(kind.__name__)}"
+    arguments = _ARGUMENTS.get(kind.__name__)
+    if arguments is None:
+        if _is_part_or_call(kind):
+            return ""
+        return _spell_as_sql(kind.__name__)
+    for name, argument in node.args.items():
+        if argument and name not in arguments:
+            return f"{_spell_as_sql(name)} in {_spell_as_sql(kind.__name__)}"
     return ""
 
 
@@ -130,7 +133,8 @@ def is_scalar_function(node: Any) -> bool:
 
 
 @cache
-def _is_listed(kind: type) -> bool:
+def _is_part_or_call(kind: type) -> bool:
+    """Return True for a class of node that is modelled whatever its arguments are."""
     if kind is exp.Apply:  # This one is no call. It turns each column of a `*` into another.
         return False
     return kind.__name__ in _PART_NAMES or issubclass(kind, exp.Func)
@@ -138,11 +142,13 @@ def _is_listed(kind: type) -> bool:
 
 def _is_plain_star(star: Any) -> bool:
     """Return True for a `*` that is an item of a select list, or the whole row as a function's argument."""
-    holder = star.parent.parent if isinstance(star.parent, exp.Column) else star.parent
-    is_call = isinstance(holder, exp.Func) and not isinstance(holder, exp.Binary)
-    return is_call or isinstance(holder, exp.Select | exp.Distinct | exp.Dot | exp.Tuple)
+    around = star.parent
+    if isinstance(around, exp.Column):  # It is `t.*`.
+        around = around.parent
+    is_call = isinstance(around, exp.Func) and not isinstance(around, exp.Binary)
+    return is_call or isinstance(around, exp.Select | exp.Distinct | exp.Dot | exp.Tuple)
 
 
-def _in_words(name: str) -> str:
+def _spell_as_sql(name: str) -> str:
     """Turn sqlglot's `MatchRecognize` or `with_fill` into capitals with spaces, much as SQL writes it."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).strip().upper()

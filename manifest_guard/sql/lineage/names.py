@@ -1,34 +1,27 @@
-"""Telling a column from the other words that parse as one."""
+"""Tells a column from the other words that parse as one, so that a keyword is never reported as a missing column."""
 
 import re
 
 from sqlglot import exp
 
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.lineage.parsing import Node, classes
+from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
 
-# Values that need no parentheses. After a table's name they are columns.
+# These are values that need no parentheses. After a table's name they are columns.
 _KEYWORD = re.compile(
     r"current_(date|time(stamp|_?zone)?|datetime|user(_id)?|role|schema|catalog|database|path|namespace|aws_account"
     r"|session_arn)|(session_|system_)?user|local(time|timestamp)|sys(date|timestamp)|default|null|true|false|nan"
     r"|inf(inity)?|rownum|level|connect_by_\w+",
     re.IGNORECASE,
 )
-# Columns that a table has without declaring them, variables, and the patterns that Spark can take for columns.
+# These are undeclared columns that a table has, variables, and the patterns that Spark can take for columns.
 _HIDDEN = re.compile(
     r"rowid|ctid|oid|tableoid|[xc]m(in|ax)|grouping__id|input__file__name|(insert|delete)xid|row_to_json|to_jsonb?"
     r"|_(change_type|commit_version|commit_timestamp|rescued_data)"
     r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num|dbt_max_partition)|.*([$@#*?|]|mg__).*",
     re.IGNORECASE,
 )
-_HOMES_OF_KEYWORDS = {
-    "level": ("snowflake", "redshift"),
-    "rowid": ("duckdb",),
-    "_dbt_max_partition": ("bigquery",),
-    "_partitiontime": ("bigquery",),
-    "_partitiondate": ("bigquery",),
-    "_table_suffix": ("bigquery",),
-}
+# These are the units that date functions take as bare words, with their abbreviations.
 _DATE_PART = re.compile(
     r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
     r"|(day|week|year)_?of_?\w+|weekday|(mon|tues|wednes|thurs|fri|satur|sun)day|epoch\w*|timezone\w*|date|time"
@@ -36,21 +29,33 @@ _DATE_PART = re.compile(
     re.IGNORECASE,
 )
 # Under these, a word is a column. Elsewhere it may be a keyword, a parameter's name or a type.
-_PLAIN_PARENTS = classes(
-    *("Alias", "Paren", "Cast", "Case", "If", "Coalesce", "Nullif", "Not", "Neg", "In", "Between", "Is", "Like"),
-    *("ILike", "Add", "Sub", "Mul", "Div", "Mod", "DPipe", "And", "Or", "EQ", "NEQ", "GT", "GTE", "LT", "LTE"),
-    *("Concat", "Sum", "Avg", "Min", "Max", "Count", "Round", "Abs", "Floor", "Ceil", "Lower", "Upper", "Length"),
-    *("Greatest", "Least", "Window", "Order", "Ordered", "Distinct", "Where", "Having", "Qualify", "Group", "Join"),
-    *("Filter", "Star"),
+_PLAIN_PARENTS = node_classes(
+    """Alias Paren Cast Case If Coalesce Nullif Not Neg In Between Is Like ILike Add Sub Mul Div Mod DPipe And Or EQ NEQ
+    GT GTE LT LTE Concat Sum Avg Min Max Count Round Abs Floor Ceil Lower Upper Length Greatest Least Window Order
+    Ordered Distinct Where Having Qualify Group Join Filter Star"""
 )
+_TAKES_NO_DATE_PART = (*_PLAIN_PARENTS, exp.Select)
+# Each of these defines names of its own.
+_DEFINES_NAMES = node_classes("Comprehension Pivot Connect")
 
 
-def key_of(identifier: Node, dialect: SqlDialect) -> str:
+def key_of(identifier: SqlNode, dialect: SqlDialect) -> str:
+    """Return the form in which the warehouse compares an identifier with others."""
     return dialect.key(identifier.name, bool(identifier.args.get("quoted")))
 
 
-def spelling_of(identifier: Node, dialect: SqlDialect) -> str:
+def spelling_of(identifier: SqlNode, dialect: SqlDialect) -> str:
+    """Return the name that a table's column gets from an identifier."""
     return dialect.spelling(identifier.name, bool(identifier.args.get("quoted")))
+
+
+def line_of(identifier: SqlNode, sql: str) -> str:
+    """Return the line that holds an identifier, up to 200 characters past its start, or "" if it has no place."""
+    start = identifier.meta.get("start")
+    if start is None:
+        return ""
+    line_start = sql.rfind("\n", 0, start) + 1
+    return sql[line_start : start + 200].partition("\n")[0]
 
 
 def is_given_by_table_functions(name: str) -> bool:
@@ -59,42 +64,36 @@ def is_given_by_table_functions(name: str) -> bool:
 
 
 def is_hidden_column(name: str) -> bool:
+    """Return True for a name that may resolve although no table declares it, such as `rowid` or `@variable`."""
     return bool(_HIDDEN.fullmatch(name))
 
 
-def is_foreign_keyword(name: str, dialect: SqlDialect) -> bool:
-    """Return True for a word that needs no column on some warehouses, but does on this one."""
-    return dialect.name not in _HOMES_OF_KEYWORDS.get(name.lower(), (dialect.name,))
-
-
-def may_be_keyword(node: Node, name: str) -> bool:
-    """Whether the query can run although no table has a column of this name."""
-    is_qualified = bool(node.args.get("table"))
-    if is_hidden_column(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
-        return True
-    if not is_qualified and not isinstance(node.parent, (*_PLAIN_PARENTS, exp.Select)) and _DATE_PART.fullmatch(name):
-        return True
-    around = node.find_ancestor(*classes("Comprehension", "Pivot", "Connect"))
-    return around is not None and not (isinstance(around, exp.Pivot) and _is_pivoted(node, around))
-
-
-def _is_pivoted(node: Node, pivot: Node) -> bool:
-    """The other words of a pivot are values, and names that it makes."""
-    if isinstance(node.parent, exp.In):
-        return bool(node.arg_key == ("expressions" if pivot.args.get("unpivot") else "this"))
-    return isinstance(node.parent, exp.AggFunc)
-
-
-def is_plain(node: Node) -> bool:
-    """Whether a word stands where only a column can."""
+def is_only_column_possible(node: SqlNode) -> bool:
+    """Return True if a word stands where nothing but a column can."""
     parent = node.parent
     while isinstance(parent, _PLAIN_PARENTS):
         parent = parent.parent
     return isinstance(parent, exp.Select | exp.Column)
 
 
-def line_of(identifier: Node, sql: str) -> str:
-    start = identifier.meta.get("start")
-    if start is None:
-        return ""
-    return sql[sql.rfind("\n", 0, start) + 1 : start + 200].partition("\n")[0]
+def may_be_keyword(node: SqlNode, name: str) -> bool:
+    """Return True if the query may run although no table has a column of this name. `node` is the reference to it."""
+    is_qualified = bool(node.args.get("table"))
+    if is_hidden_column(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
+        return True
+    if not is_qualified and not isinstance(node.parent, _TAKES_NO_DATE_PART) and _DATE_PART.fullmatch(name):
+        return True
+    around = node.find_ancestor(*_DEFINES_NAMES)
+    if isinstance(around, exp.Pivot):
+        return not _is_pivot_input(node, around)
+    return around is not None
+
+
+def _is_pivot_input(node: SqlNode, pivot: SqlNode) -> bool:
+    """Return True for a column that a pivot reads. Its other words are values, and names that it makes."""
+    if not isinstance(node.parent, exp.In):
+        return isinstance(node.parent, exp.AggFunc)
+    # In `for a in (b, c)`, an unpivot reads b and c, and a pivot reads a.
+    if pivot.args.get("unpivot"):
+        return bool(node.arg_key == "expressions")
+    return bool(node.arg_key == "this")

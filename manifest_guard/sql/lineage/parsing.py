@@ -1,4 +1,4 @@
-"""Parsing one query with sqlglot, in bounded time."""
+"""Parses one query with sqlglot, in bounded time, and refuses any that the lineage does not model."""
 
 import logging
 import re
@@ -8,121 +8,138 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sqlglot
-from sqlglot import TokenType, exp
+from sqlglot import Token, TokenType, exp
 
-from manifest_guard.sql.lineage.modelled import unmodelled
-from manifest_guard.sql.lineage.phrases import Phrases, phrases_of
+from manifest_guard.sql.dialects import SqlDialect
+from manifest_guard.sql.lineage.modelled import describe_unmodelled
+from manifest_guard.sql.lineage.phrases import Phrases, split_phrases
 from manifest_guard.sql.relations import UnreadableError
 
-# Slips that sqlglot parses, and that the warehouse most likely refuses. Each is only a doubt.
-
-
-_TAKES_TRAILING_COMMA = ("duckdb", "bigquery", "snowflake", "clickhouse")
-
-
-def slips_in_tokens(tokens: Sequence[Any], dialect: str) -> Iterator[str]:
-    if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
-        yield "it ends with a semicolon, and dbt puts it inside another statement"
-    for token, following in pairwise(tokens):
-        if token.token_type is TokenType.COMMA:
-            is_trailing = following.token_type is TokenType.FROM and dialect not in _TAKES_TRAILING_COMMA
-            if is_trailing or following.token_type is TokenType.COMMA:
-                yield "it has a comma too many"
-
-
-Node = Any
+SqlNode = Any
 """A node of sqlglot's tree. Its base class has changed name between releases."""
 
 LONGEST_SQL = 300_000
-_REREADS_PER_TOKEN = 30
-_CONTINUED = re.compile(r"^.*\\$", re.MULTILINE)
+# The parser's budget: this many steps for each token, and some to spare for a short query.
+_STEPS_PER_TOKEN = 30
+_SPARE_STEPS = 1000
+_LINE_ENDING_IN_BACKSLASH = re.compile(r"^.*\\$", re.MULTILINE)
 
 
-class Parsed(NamedTuple):
-    tree: Node
+class ParsedQuery(NamedTuple):
+    """A query's tree, with what the tree leaves out of the text."""
+
+    tree: SqlNode
     phrases: Phrases
     slips: frozenset[str]
+    """A phrase for each mistake that sqlglot forgives, and that the warehouse most likely does not."""
 
 
-def parse(sql: str, dialect: str) -> Parsed:
-    parsed = _parse(sql, dialect)
+def parse(sql: str, dialect: SqlDialect) -> ParsedQuery:
+    """Return the parsed query, or raise UnreadableError. The tree is cached and shared, so do not change it."""
+    parsed = _parse_or_explain(sql, dialect)
     if isinstance(parsed, str):
         raise UnreadableError(parsed)
     return parsed
 
 
-def tokens_of(sql: str, dialect: str) -> list[Any]:
+def tokenize(sql: str, dialect: SqlDialect) -> list[Token]:
+    """Return sqlglot's tokens for the text, or raise UnreadableError."""
     try:
-        return list(_reader(dialect).tokenize(sql))
+        return list(_load_sqlglot_dialect(dialect.name).tokenize(sql))
     except sqlglot.errors.SqlglotError:
         raise UnreadableError("its SQL could not be parsed") from None
 
 
-def classes(*names: str) -> tuple[type[Node], ...]:
-    """Those of these kinds of node that the installed sqlglot has."""
-    return tuple(getattr(exp, name) for name in names if hasattr(exp, name))
+def node_classes(names: str) -> tuple[type[SqlNode], ...]:
+    """Return sqlglot's classes for names that are separated by spaces, leaving out any that this release lacks."""
+    return tuple(getattr(exp, name) for name in names.split() if hasattr(exp, name))
 
 
 @lru_cache(maxsize=128)
-def _parse(sql: str, dialect: str) -> Parsed | str:
+def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
+    """Return the parsed query, or the reason why it cannot be read. The cache would not remember an exception."""
     if len(sql) > LONGEST_SQL:
         return "its SQL is too long"
-    if dialect in ("spark", "databricks") and any("--" in line for line in _CONTINUED.findall(sql)):
+    if dialect.backslash_continues_comment and any("--" in line for line in _LINE_ENDING_IN_BACKSLASH.findall(sql)):
         return "a backslash continues one of its comments"
-    reader = _reader(dialect)
+    sqlglot_dialect = _load_sqlglot_dialect(dialect.name)
     try:
-        tokens = reader.tokenize(sql)
+        tokens = sqlglot_dialect.tokenize(sql)
+        # sqlglot folds the steps of a pipe, and loses their order.
         if "|>" in sql and any(token.token_type is TokenType.PIPE_GT for token in tokens):
-            return "it uses pipe syntax, which is not modelled"  # sqlglot folds the steps, and loses their order
-        trees = [tree for tree in _bounded_parser(reader, len(tokens)).parse(tokens, sql) if tree]
+            return "it uses pipe syntax, which is not modelled"
+        statements = _make_bounded_parser(sqlglot_dialect, len(tokens)).parse(tokens, sql)
     except (RecursionError, UnreadableError):
         return "its SQL is nested too deeply"
-    except Exception:  # sqlglot's builders raise all sorts on odd arguments
+    except Exception:  # sqlglot's builders raise all sorts on odd arguments.
         return "its SQL could not be parsed"
-    trees = [tree for tree in trees if tree.key != "semicolon"]
+    trees = [tree for tree in statements if tree and tree.key != "semicolon"]
     if len(trees) != 1 or not isinstance(trees[0], exp.Query):
         return "its SQL is not one query"
-    names: set[int] = set()
-    aliases: set[int] = set()
+
+    name_starts: set[int] = set()
+    alias_starts: set[int] = set()
     for node in trees[0].walk():
-        if construct := unmodelled(node):
+        if construct := describe_unmodelled(node):
             return f"it uses {construct}, which is not modelled"
-        if isinstance(node, exp.Identifier) and (start := node.meta.get("start")) is not None:
-            names.add(start)
+        if not isinstance(node, exp.Identifier):
+            continue
+        start = node.meta.get("start")
+        if start is not None:
+            name_starts.add(start)
             if isinstance(node.parent, exp.TableAlias) or node.arg_key == "alias":
-                aliases.add(start)
-    return Parsed(trees[0], phrases_of(sql, tokens, names, aliases), frozenset(slips_in_tokens(tokens, dialect)))
+                alias_starts.add(start)
+    phrases = split_phrases(sql, tokens, name_starts, alias_starts)
+    return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)))
+
+
+def _find_slips(tokens: Sequence[Token], dialect: SqlDialect) -> Iterator[str]:
+    """Yield a phrase for each slip that sqlglot parses, and the warehouse most likely refuses. Each is only a doubt."""
+    if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        yield "it ends with a semicolon, and dbt puts it inside another statement"
+    for token, following in pairwise(tokens):
+        if token.token_type is TokenType.COMMA:
+            is_trailing = following.token_type is TokenType.FROM and not dialect.takes_trailing_comma
+            if is_trailing or following.token_type is TokenType.COMMA:
+                yield "it has a comma too many"
 
 
 @cache
-def _reader(dialect: str) -> Any:
-    logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would quote the SQL on stderr
-    reader: Any = sqlglot.Dialect.get_or_raise(dialect)
-    reader.SUPPORTS_USER_DEFINED_TYPES = True  # so that a placeholder can be a type
-    return reader
+def _load_sqlglot_dialect(name: str) -> Any:
+    logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # Its warnings would quote the SQL on stderr.
+    sqlglot_dialect: Any = sqlglot.Dialect.get_or_raise(name)
+    sqlglot_dialect.SUPPORTS_USER_DEFINED_TYPES = True  # This lets a placeholder be a type.
+    return sqlglot_dialect
 
 
-def _bounded_parser(reader: Any, length: int) -> Any:
-    """Backtracking doubles the work at each level of some nestings, so it has a budget."""
-    budget = _REREADS_PER_TOKEN * length + 1000
+def _make_bounded_parser(sqlglot_dialect: Any, token_count: int) -> Any:
+    """Return a parser that gives up once it has spent its budget.
+
+    Backtracking doubles the work at each level of some nestings, such as `date(date(...))`, so a short text could take
+    years. A step is one token that the parser goes back over.
+
+    sqlglot's own limit, `max_nodes`, is weaker. It raises a ParseError, which the parser catches to try the next
+    reading, and in 30.8 nested `limit (select ...)` still doubles. So it serves only for sqlglot's compiled build,
+    whose parser cannot be subclassed. There a step is one node made.
+    """
+    budget = _STEPS_PER_TOKEN * token_count + _SPARE_STEPS
     try:
-        parser = _counting(reader.parser_class)(dialect=reader)
-    except TypeError:  # a compiled parser takes no subclass, but can count the nodes that it makes
-        parser = reader.parser()
-        if hasattr(parser, "max_nodes"):
-            parser.max_nodes = budget
-        return parser
-    parser.rereads_left = budget
+        parser = _add_step_counting(sqlglot_dialect.parser_class)(dialect=sqlglot_dialect)
+    except TypeError:
+        return sqlglot_dialect.parser(max_nodes=budget)
+    parser.steps_left = budget
     return parser
 
 
 @cache
-def _counting(base: Any) -> Any:
+def _add_step_counting(parser_class: Any) -> Any:
+    """Return a subclass that counts down `steps_left` in `_retreat`, the private method by which sqlglot backtracks."""
+
     def retreat(parser: Any, index: int) -> None:
         if index != parser._index:
-            parser.rereads_left -= abs(parser._index - index)
-            if parser.rereads_left < 0:
+            parser.steps_left -= abs(parser._index - index)
+            if parser.steps_left < 0:
                 raise UnreadableError
-            base._retreat(parser, index)
+            parser_class._retreat(parser, index)
 
-    return type(base.__name__, (base,), {"_retreat": retreat})
+    return type(parser_class.__name__, (parser_class,), {"_retreat": retreat})

@@ -1,14 +1,17 @@
-"""The words of a query as they were written, because sqlglot gives one tree for many texts that differ.
+"""Keeps the words of a query as they were written, because sqlglot gives one tree for many texts that differ.
 
 On T-SQL it reads both `real` and `float` as one type, and it rewrites formats and drops arguments. So the query is cut
 into phrases, one for each item of a list and each condition, and the digest of an expression takes in the words of its
 phrases. The words that no expression takes in decide the rows. No word is lost that way, whatever the tree keeps.
+
+Names are left out, since the tree says what they mean. `select id, cast(a as real) as x from t where b > 1` has two
+phrases with more than names in them: `operand real`, and `operand > 1`.
 """
 
 from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlglot import TokenType
+from sqlglot import Token, TokenType
 
 
 def _token_types(names: str) -> frozenset[TokenType]:
@@ -26,10 +29,13 @@ _CONSTANTS = _token_types("NULL TRUE FALSE")
 _OPENING = _token_types("L_PAREN L_BRACKET L_BRACE")
 _CLOSING = _token_types("R_PAREN R_BRACKET R_BRACE")
 _QUERY_STARTS = _token_types("SELECT WITH FROM")
+# This word stands for any name, and for the constants above.
 _OPERAND = "operand"
 
 
 class Phrases(NamedTuple):
+    """The phrases of one query, and which of them each token belongs to."""
+
     digests: list[int]
     """The digest of each phrase that holds more than names, in the order of the text."""
     places: dict[int, int]
@@ -37,6 +43,8 @@ class Phrases(NamedTuple):
 
 
 class _Phrase:
+    """A phrase that is being read."""
+
     def __init__(self) -> None:
         self.words: list[str] = []
         self.starts: list[int] = []
@@ -44,44 +52,56 @@ class _Phrase:
         """How many brackets are open in it."""
 
 
-def phrases_of(sql: str, tokens: Sequence[Any], names: Set[int], aliases: Set[int]) -> Phrases:
-    """`names` holds the start of each token that the tree has as a name, and `aliases` those that define one."""
-    kinds = [TokenType.IDENTIFIER if token.start in names else token.token_type for token in tokens]
-    kinds.append(TokenType.SEMICOLON)  # so that the first and the last token have a neighbour
+def split_phrases(sql: str, tokens: Sequence[Token], name_starts: Set[int], alias_starts: Set[int]) -> Phrases:
+    """Cut a query into phrases.
+
+    `name_starts` has the start of each token that the tree has as a name, and `alias_starts` those that define one.
+    """
+    # A keyword that is used as a name ends no phrase.
+    kinds = [TokenType.IDENTIFIER if token.start in name_starts else token.token_type for token in tokens]
+    kinds.append(TokenType.SEMICOLON)  # This gives the first and the last token a neighbour.
     phrase = _Phrase()
     phrases = [phrase]
-    around: list[_Phrase] = []  # the phrases that the open subqueries interrupt
+    interrupted: list[_Phrase] = []  # Each of these goes on when the subquery inside it ends.
     for position, token in enumerate(tokens):
         previous, kind, following = kinds[position - 1], kinds[position], kinds[position + 1]
         if kind is TokenType.L_PAREN and following in _QUERY_STARTS:
-            around.append(phrase)
-            phrases.append(phrase := _Phrase())
-        elif kind is TokenType.R_PAREN and not phrase.depth and around:
-            phrase = around.pop()
+            interrupted.append(phrase)
+            phrase = _Phrase()
+            phrases.append(phrase)
+        elif kind is TokenType.R_PAREN and not phrase.depth and interrupted:
+            phrase = interrupted.pop()
         elif not phrase.depth and _is_boundary(previous, kind, following):
-            phrases.append(phrase := _Phrase())
+            phrase = _Phrase()
+            phrases.append(phrase)
         else:
-            phrase.depth += (kind in _OPENING) - (kind in _CLOSING)
+            if kind in _OPENING:
+                phrase.depth += 1
+            elif kind in _CLOSING:
+                phrase.depth -= 1
             phrase.starts.append(token.start)
-            if token.start in names:
-                if token.start not in aliases and previous is not TokenType.DOT:
+            if token.start in name_starts:
+                # `o.amount` is one operand, and an alias is none.
+                if token.start not in alias_starts and previous is not TokenType.DOT:
                     phrase.words.append(_OPERAND)
-            elif word := _word(sql, token, following):
+            elif word := _normalize_word(sql, token, following):
                 phrase.words.append(word)
-    worded = [each for each in phrases if set(each.words) - {_OPERAND, ","}]
-    places = {start: position for position, each in enumerate(worded) for start in each.starts}
-    return Phrases([hash(tuple(each.words)) for each in worded], places)
+    worded = [phrase for phrase in phrases if set(phrase.words) - {_OPERAND, ","}]
+    places = {start: position for position, phrase in enumerate(worded) for start in phrase.starts}
+    return Phrases([hash(tuple(phrase.words)) for phrase in worded], places)
 
 
 def _is_boundary(previous: TokenType, kind: TokenType, following: TokenType) -> bool:
+    """Return True if a token ends a phrase, and belongs to none."""
     if kind in _JOIN_SIDES:
-        return following is not TokenType.L_PAREN  # `left(` is a call
-    if kind in _QUANTIFIERS:
+        return following is not TokenType.L_PAREN  # `left(` is a call.
+    if kind in _QUANTIFIERS:  # The tree keeps `select distinct`, but loses `group by distinct`.
         return previous in _BOUNDARIES and (previous, kind) != (TokenType.GROUP_BY, TokenType.DISTINCT)
+    # The `from` of `is distinct from` starts no clause.
     return kind in _BOUNDARIES and (previous, kind) != (TokenType.DISTINCT, TokenType.FROM)
 
 
-def _word(sql: str, token: Any, following: TokenType) -> str:
+def _normalize_word(sql: str, token: Token, following: TokenType) -> str:
     """Return what a token that is no name adds to its phrase. Optional words and parentheses add nothing."""
     kind = token.token_type
     if kind in _OPTIONAL or kind is TokenType.L_PAREN or kind is TokenType.R_PAREN:
@@ -95,4 +115,6 @@ def _word(sql: str, token: Any, following: TokenType) -> str:
     if kind is TokenType.IDENTIFIER or kind.name.endswith("STRING"):
         return sql[token.start : token.end + 1]
     word = " ".join(token.text.lower().split())
-    return "" if word == "cast" else word  # `cast(a as t)` is `a::t`
+    if word == "cast":  # `cast(a as t)` is `a::t`.
+        return ""
+    return word

@@ -1,263 +1,376 @@
-"""One `select`, clause by clause in the order of evaluation."""
+"""Evaluates one `select`, clause by clause.
+
+Each clause that may keep, drop, repeat or order rows is mixed into the digest of the rows, and noted in the trace.
+"""
 
 from collections.abc import Iterator
 
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.lineage.expressions import value_of, without_parentheses
-from manifest_guard.sql.lineage.joins import read_from
+from manifest_guard.sql.lineage.expressions import digest_other_arguments, evaluate_expression, strip_parentheses
+from manifest_guard.sql.lineage.joins import read_from_clause
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node, classes
+from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
 from manifest_guard.sql.lineage.scope import Scope, Value
-from manifest_guard.sql.lineage.stars import Output, expanded, is_listing, is_star, listed
-from manifest_guard.sql.lineage.tables import digests_of
+from manifest_guard.sql.lineage.stars import Output, expand_listing, expand_star, is_listing, is_star
 from manifest_guard.sql.relations import (
     Clause,
     Column,
+    Item,
     Relation,
     UnknownColumns,
     UnreadableError,
+    collect_origins,
+    derive_holder,
     digest,
-    made_from,
+    digest_item,
     untraced_relation,
 )
 
-_READ_HERE = (
-    *("with_", "expressions", "from_", "joins", "laterals"),
-    *("where", "group", "having", "qualify", "distinct", "order", "windows"),
-)
+# These arguments of a select have a step of their own. All others go into the digest of the rows as they are.
+_READ_BY_STEPS = (
+    "with_", "expressions", "from_", "joins", "laterals", "where", "group", "having", "qualify", "distinct", "order",
+    "windows",
+)  # fmt: skip
+# With one of these, such as `select as struct` or `for json`, the result has other columns than the select list.
 _RESHAPING = ("kind", "pivots", "exclude", "for_", "connect")
-_KEY_LISTS = classes("Group", "Order", "Ordered", "Tuple", "Rollup", "Cube", "GroupingSets", "Paren", "Distinct")
+# These nodes only hold the keys of `group by`, `order by` or `distinct on`.
+_KEY_LISTS = node_classes("Group Order Ordered Tuple Rollup Cube GroupingSets Paren Distinct")
 
 
-class SelectClause:
-    def __init__(self, node: Node, scope: Scope) -> None:
-        self._node, self._scope, self._trace = node, scope, scope.context.trace
+def evaluate_select(node: SqlNode, scope: Scope) -> Relation:
+    """Return the result of a select. The scope has its CTEs, and no tables yet."""
+    return _SelectReader(node, scope).read()
+
+
+class _SelectReader:
+    """The state of one select while its clauses are read: the digest of the rows so far, and the outputs."""
+
+    def __init__(self, node: SqlNode, scope: Scope) -> None:
+        self._node = node
+        self._scope = scope
+        self._dialect = scope.context.dialect
+        self._trace = scope.context.trace
+        self._rows = 0
         self._outputs: list[Output] = []
         self._starred: list[Relation] = []
-        self._rows = 0
+        """The relations whose columns a star passes on."""
 
-    def relation(self) -> Relation:
-        node, scope = self._node, self._scope
-        aliases = [each.args["alias"] for each in node.expressions if isinstance(each, exp.Alias)]
-        scope.coming_aliases = {key_of(alias, scope.context.dialect) for alias in aliases}
-        scalars = _scalars(node)
-        scope.coming_aliases |= scalars.keys()
-        self._rows = read_from(node, scope)
+    def read(self) -> Relation:
+        """Read each clause and return the result. The order matters: it decides which names each clause can see."""
+        node = self._node
+        scope = self._scope
+        aliases = [item.args["alias"] for item in node.expressions if isinstance(item, exp.Alias)]
+        scalar_ctes = _find_scalar_ctes(node)
+        scope.coming_aliases = {key_of(alias, self._dialect) for alias in aliases} | scalar_ctes.keys()
+
+        self._rows = read_from_clause(node, scope)
         scope.in_from = False
-        for key, expression in scalars.items():
-            scope.coming_aliases.discard(key)
-            value = scope.aliases[key] = value_of(expression, scope)
+
+        # The select list comes before `where`, which on some warehouses can read its aliases.
+        self._read_scalar_ctes(scalar_ctes)
+        for item in node.expressions:
+            if is_star(item):
+                self._add_starred(*expand_star(item, scope))
+            elif is_listing(item):
+                self._add_starred(*expand_listing(item, scope))
+            else:
+                self._read_select_item(item)
+        self._read_where()
+
+        scope.after_select = True
+        self._account_for_early_aliases()
+        scope.sees_aliases = self._dialect.aliases_in_grouping
+        self._read_grouping()
+        self._read_filter("having")
+
+        scope.sees_aliases = True
+        windows = [evaluate_expression(window, scope).digest for window in node.args.get("windows") or ()]
+        self._tag_outputs(digest(self._rows, *windows), only_windowed=True)
+        self._read_filter("qualify", *windows)
+        self._account_for_unnesting()
+        self._read_distinct()
+        if order := node.args.get("order"):
+            self._read_keys("order", order, *windows)
+        self._read_other_clauses()
+        return self._make_result()
+
+    def _decide_rows(self, kind: str, *parts: object, written: SqlNode = None) -> None:
+        """Make the rows depend on these parts, and note the step in the trace as a clause of this kind."""
+        clause = digest(kind, *parts)
+        self._trace.clauses.append(Clause(kind, clause, written))
+        self._rows = digest(self._rows, clause)
+
+    # The select list
+
+    def _read_scalar_ctes(self, scalar_ctes: dict[str, SqlNode]) -> None:
+        """Define each as an alias that is no output."""
+        for key, expression in scalar_ctes.items():
+            self._scope.coming_aliases.discard(key)
+            value = evaluate_expression(expression, self._scope)
+            self._scope.aliases[key] = value
             self._trace.computed.add(value.digest)
             if value.may_change_rows:
-                self._decide("unnest", value.digest)
-        for each in node.expressions:
-            self._project(each)
-        if not scope.context.dialect.aliases_in_where:
-            scope.sees_aliases = False
-        if (condition := self._clause("filter", "where")) and (condition.aggregates or condition.windowed):
-            self._trace.slips.add("its WHERE reads an aggregate or a window function")
-        scope.after_select = True
-        if early := [scope.aliases[key].digest for key in sorted(scope.read_early) if key in scope.aliases]:
-            self._decide("alias", *early)
-        scope.sees_aliases = scope.context.dialect.aliases_in_grouping
-        self._group()
-        self._clause("filter", "having")
-        scope.sees_aliases = True
-        windows = [value_of(each, scope).digest for each in node.args.get("windows") or ()]
-        self._tag_outputs(digest(self._rows, *windows), only_windowed=True)
-        self._clause("filter", "qualify", *windows)
-        self._multiply()
-        self._distinct()
-        if order := node.args.get("order"):
-            self._keyed("order", order, *windows)
-        if others := digests_of(node, _READ_HERE, scope):
-            self._decide("limit" if node.args.get("limit") else "clause", *others, written=node.args.get("limit"))
-        return self._result()
+                self._decide_rows("unnest", value.digest)
 
-    def _result(self) -> Relation:
-        values = [value for _, value in self._outputs if value]
-        # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
-        keys = [item.key for item, _ in self._outputs if isinstance(item, Column)]
-        makes_names = len(set(keys)) < len(keys) or any(value.may_change_rows for value in values)
-        exact = all(each.exact for each in self._starred) and not makes_names
-        origins = frozenset().union(*(each.origins for each in self._starred))
-        relation = Relation(self._rows, [item for item, _ in self._outputs], exact, origins)
-        if any(self._node.args.get(name) for name in _RESHAPING):
-            return untraced_relation(made_from([relation]), relation.whole, self._scope.everything())
-        return relation
+    def _add_starred(self, outputs: list[Output], source: Relation) -> None:
+        self._trace.count_columns(len(outputs))
+        self._outputs += outputs
+        self._starred.append(source)
 
-    def _project(self, node: Node) -> None:
-        scope, dialect = self._scope, self._scope.context.dialect
-        if is_star(node) or is_listing(node):
-            outputs, source = expanded(node, scope) if is_star(node) else listed(node, scope)
-            self._trace.count_columns(len(outputs))
-            self._outputs += outputs
-            self._starred.append(source)
-            return
-        alias = node.args["alias"] if isinstance(node, exp.Alias) else None
-        expression = node.this if alias else node
-        key = key_of(alias, dialect) if alias else ""
+    def _read_select_item(self, node: SqlNode) -> None:
+        """Add the output of one expression in the select list, and define its alias."""
+        scope = self._scope
+        alias = None
+        expression = node
+        key = ""
+        if isinstance(node, exp.Alias):
+            alias = node.args["alias"]
+        if alias:
+            expression = node.this
+            key = key_of(alias, self._dialect)
         scope.coming_aliases.discard(key)
-        value = value_of(expression, scope)
-        if value.is_volatile:  # two calls give two values
+
+        value = evaluate_expression(expression, scope)
+        if value.is_volatile:  # Two calls give two values.
             value.digest = digest(value.digest, len(self._outputs), self._rows)
-        bare = without_parentheses(expression)
+        bare = strip_parentheses(expression)
         if value.is_opaque or not isinstance(bare, exp.Column):
             self._trace.computed.add(value.digest)
-        name = alias or self._implied_name(bare)
-        if name and placeholders.UNKNOWN_TEXT.search(name.name):
-            if alias and "code" in placeholders.kinds_in(name.name):  # it may be more columns, or the next clause
-                value.digest = digest(value.digest, value_of(exp.column(name.name), scope).digest)
-                value.is_opaque = value.may_change_rows = True
-            self._outputs.append((UnknownColumns(digest(value.digest, name.name)), value))
-            scope.unknown_aliases.append(value.digest)
-        elif name:
-            inherited = value.column if not alias and dialect.name == "duckdb" else None
-            spelling = inherited.name if inherited else spelling_of(name, dialect)
-            self._outputs.append((Column(key_of(name, dialect), spelling, value.digest, value.type), value))
-        else:  # the warehouse makes up a name from the text
-            is_one = not self._may_multiply(value) and not isinstance(bare, exp.Dot | exp.Aliases)
-            scope.has_unnamed_output = True
-            self._outputs.append(
-                (UnknownColumns(digest(value.digest, expression.sql(comments=False).lower()), is_one=is_one), value)
-            )
+
+        name = alias or self._find_implied_name(bare)
+        item: Item
+        if not name:
+            item = self._make_unnamed_output(expression, value)
+        elif placeholders.UNKNOWN_TEXT.search(name.name):
+            item = self._make_output_named_by_jinja(name.name, value, is_alias=bool(alias))
+        elif value.column and not alias and self._dialect.inherits_spelling:
+            item = Column(key_of(name, self._dialect), value.column.name, value.digest, value.type)
+        else:
+            item = Column(key_of(name, self._dialect), spelling_of(name, self._dialect), value.digest, value.type)
+        self._outputs.append((item, value))
+
         if alias:
             scope.aliases[key] = value
             if scope.context.has_jinja:
                 self._trace.offered[key] += 1
 
-    def _implied_name(self, expression: Node) -> Node | None:
+    def _find_implied_name(self, expression: SqlNode) -> SqlNode | None:
         """Return the name that an output with no alias gets, or None if the warehouse makes one up."""
-        dialect, tables = self._scope.context.dialect, self._scope.tables
-        while dialect.name in ("postgres", "redshift") and isinstance(expression, exp.Cast):
-            expression = without_parentheses(expression.this)
+        while self._dialect.cast_keeps_name and isinstance(expression, exp.Cast):
+            expression = strip_parentheses(expression.this)
         if not isinstance(expression, exp.Column) or not isinstance(expression.this, exp.Identifier):
             return None
-        if dialect.qualifies_shared_names and expression.table and expression.name not in self._scope.merged:
-            others = [table for table in tables if expression.table not in table.names]
-            if len(others) < len(tables) and any(expression.name in table.relation.named for table in others):
-                if len(tables) > 2:
-                    return None
-                if others[0] is tables[0]:
-                    return exp.to_identifier(f"{expression.table}.{expression.name}", quoted=True)
+        if self._dialect.qualifies_shared_names and expression.table:
+            return self._qualify_shared_name(expression)
         return expression.this
 
-    def _may_multiply(self, value: Value) -> bool:
-        return value.may_change_rows or (value.calls_unknown and self._scope.context.dialect.any_function_may_unnest)
+    def _qualify_shared_name(self, column: SqlNode) -> SqlNode | None:
+        """Return ClickHouse's name for an unaliased `b.name`, or None if it is not known.
 
-    def _decide(self, kind: str, *parts: object, written: Node = None) -> None:
-        clause = digest(kind, *parts)
-        self._trace.clauses.append(Clause(kind, clause, written))
-        self._rows = digest(self._rows, clause)
-
-    def _clause(self, kind: str, name: str, *context: int) -> Value | None:
-        if not (node := self._node.args.get(name)):
+        If another table has a `name` too, the first of two tables keeps the bare name and the second is qualified.
+        """
+        tables = self._scope.tables
+        others = [table for table in tables if column.table not in table.names]
+        is_shared = len(others) < len(tables) and any(column.name in table.relation.named for table in others)
+        if not is_shared or column.name in self._scope.using_columns:
+            return column.this
+        if len(tables) > 2:
             return None
-        value = value_of(node, self._scope)
-        self._decide("opaque" if value.is_opaque else kind, value.digest, *context, written=node)
-        return value
+        if others[0] is tables[0]:
+            return exp.to_identifier(f"{column.table}.{column.name}", quoted=True)
+        return column.this
 
-    def _keyed(self, kind: str, clause: Node, *context: int) -> set[int]:
-        """A clause whose keys may be positions in the select list. Gives the columns that it reads."""
-        value = value_of(clause, self._scope)
-        keys = list(_keys(clause))
-        positions = [int(key.name) - 1 for key in keys if isinstance(key, exp.Literal) and key.name.isdecimal()]
-        chosen = [self._outputs[position] for position in positions if 0 <= position < len(self._outputs)]
-        before = self._outputs[: max(positions, default=-1) + 1]
-        is_vague = value.is_opaque or any(isinstance(item, UnknownColumns) and not item.is_one for item, _ in before)
-        if not is_vague and len(chosen) < len(positions):
-            self._trace.slips.add("it groups or orders by a position that its select list does not have")
-        if not is_vague and kind == "grouping" and any(held and held.aggregates for _, held in chosen):
-            self._trace.slips.add("it groups by an aggregate")
-        if is_vague or any(key.name.lower() == "all" or key.key == "positionalcolumn" for key in keys):
-            chosen = self._outputs
-        is_opaque = value.is_opaque or any(held and held.is_opaque for _, held in chosen)
-        self._decide("opaque" if is_opaque else kind, value.digest, *map(_identity, chosen), *context, written=clause)
-        return value.loose.union(*map(_loose, chosen))
+    def _make_unnamed_output(self, expression: SqlNode, value: Value) -> UnknownColumns:
+        """Return the output of an expression that the warehouse names after its text."""
+        self._scope.has_unnamed_output = True
+        # `f(x).*` and `f(x) as (a, b)` give several columns.
+        is_several = self._may_multiply(value) or isinstance(strip_parentheses(expression), exp.Dot | exp.Aliases)
+        return UnknownColumns(digest(value.digest, expression.sql(comments=False).lower()), is_one=not is_several)
 
-    def _group(self) -> None:
+    def _make_output_named_by_jinja(self, name: str, value: Value, *, is_alias: bool) -> UnknownColumns:
+        """Return an output that unknown Jinja names. If that may be more than a name, the value depends on it."""
+        if is_alias and "code" in placeholders.kinds_in(name):  # It may be more columns, or the next clause.
+            value.digest = digest(value.digest, evaluate_expression(exp.column(name), self._scope).digest)
+            value.is_opaque = True
+            value.may_change_rows = True
+        self._scope.unknown_aliases.append(value.digest)
+        return UnknownColumns(digest(value.digest, name))
+
+    def _may_multiply(self, value: Value) -> bool:
+        """Return True if an output may give several rows or columns for one row."""
+        return value.may_change_rows or (value.calls_unknown and self._dialect.any_function_may_unnest)
+
+    # The clauses that decide the rows
+
+    def _read_where(self) -> None:
+        if not self._dialect.aliases_in_where:
+            self._scope.sees_aliases = False
+        condition = self._read_filter("where")
+        if condition and (condition.aggregates or condition.windowed):
+            self._trace.slips.add("its WHERE reads an aggregate or a window function")
+
+    def _read_filter(self, name: str, *windows: int) -> Value | None:
+        """Read `where`, `having` or `qualify`, and return its condition, if the select has that clause.
+
+        `windows` are the digests of the named windows that the clause can use.
+        """
+        clause = self._node.args.get(name)
+        if not clause:
+            return None
+        condition = evaluate_expression(clause, self._scope)
+        kind = "opaque" if condition.is_opaque else "filter"
+        self._decide_rows(kind, condition.digest, *windows, written=clause)
+        return condition
+
+    def _account_for_early_aliases(self) -> None:
+        """Make the rows depend on each alias that was read before it was defined, since its reader could not."""
+        scope = self._scope
+        digests = [scope.aliases[key].digest for key in sorted(scope.read_early) if key in scope.aliases]
+        if digests:
+            self._decide_rows("alias", *digests)
+
+    def _read_grouping(self) -> None:
+        """Read `group by`. An aggregate in the select list groups the rows without one."""
         group = self._node.args.get("group")
         values = [value for _, value in self._outputs if value]
         if group is None and not any(value.aggregates for value in values):
-            unknown = [value.digest for value in values if value.calls_unknown]
-            if unknown and len(values) == len(self._outputs) and all(v.calls_unknown or not v.loose for v in values):
-                self._decide("function", *unknown)  # any of them may be an aggregate
+            self._account_for_unknown_aggregates(values)
             return
-        keys = self._keyed("grouping", group) if group else set()
-        is_all = bool(group and group.args.get("all") and not group.expressions)
-        ungrouped = [output for output in self._outputs if not _loose(output) <= keys]
-        if is_all:
-            self._decide("grouping", *sorted({each for output in ungrouped for each in _grouped_by_all(output)}))
-        else:  # these fail, unless they are aggregates that sqlglot does not know
-            self._decide("grouping", *map(_identity, ungrouped))
+        grouped = self._read_keys("grouping", group) if group else set()
+        ungrouped = [output for output in self._outputs if not _find_unaggregated(output) <= grouped]
+        is_group_by_all = group and group.args.get("all") and not group.expressions
+        if is_group_by_all:
+            self._decide_rows("grouping", *sorted(set().union(*map(_find_keys_of_group_by_all, ungrouped))))
+        else:  # These outputs fail, unless they are aggregates that sqlglot does not know.
+            self._decide_rows("grouping", *(digest_item(item) for item, _ in ungrouped))
             for item, value in ungrouped:
                 if isinstance(item, Column) and _reads_only_columns(value):
-                    name = self._scope.context.dialect.shown(item.name)
-                    self._trace.slips.add(f"{name} may be neither grouped nor aggregated")
+                    self._trace.slips.add(f"{self._dialect.shown(item.name)} may be neither grouped nor aggregated")
         self._tag_outputs(self._rows)
 
+    def _account_for_unknown_aggregates(self, values: list[Value]) -> None:
+        """Make the rows depend on the unknown functions in the select list, if those could be aggregates.
+
+        They cannot be where a star, or any other output, reads a column without such a call.
+        """
+        unknown = [value.digest for value in values if value.calls_unknown]
+        has_star = len(values) != len(self._outputs)
+        if unknown and not has_star and all(value.calls_unknown or not value.unaggregated for value in values):
+            self._decide_rows("function", *unknown)
+
+    def _read_keys(self, kind: str, clause: SqlNode, *windows: int) -> set[int]:
+        """Read `group by`, `order by` or `distinct on`, whose keys may be positions in the select list.
+
+        Return the digests of the columns that the keys read.
+        """
+        value = evaluate_expression(clause, self._scope)
+        keys = list(_flatten_keys(clause))
+        positions = [int(key.name) - 1 for key in keys if isinstance(key, exp.Literal) and key.name.isdecimal()]
+        chosen = [self._outputs[position] for position in positions if 0 <= position < len(self._outputs)]
+        counted = self._outputs[: max(positions, default=-1) + 1]
+        counts_unknown_columns = any(isinstance(item, UnknownColumns) and not item.is_one for item, _ in counted)
+        if value.is_opaque or counts_unknown_columns:  # A key may be any output.
+            chosen = self._outputs
+        else:
+            if len(chosen) < len(positions):
+                self._trace.slips.add("it groups or orders by a position that its select list does not have")
+            if kind == "grouping" and any(expression and expression.aggregates for _, expression in chosen):
+                self._trace.slips.add("it groups by an aggregate")
+            if any(key.name.lower() == "all" or key.key == "positionalcolumn" for key in keys):
+                chosen = self._outputs
+        if value.is_opaque or _has_opaque(chosen):
+            kind = "opaque"
+        self._decide_rows(kind, value.digest, *(digest_item(item) for item, _ in chosen), *windows, written=clause)
+        return value.unaggregated.union(*map(_find_unaggregated, chosen))
+
     def _tag_outputs(self, tag: int, *, only_windowed: bool = False) -> None:
-        """An aggregate or a window depends on the rows around it."""
-        self._outputs = [
-            (
-                item._replace(digest=digest(tag, item.digest))
-                if not only_windowed or (value and value.windowed)
-                else item,
-                value,
-            )
-            for item, value in self._outputs
+        """Mix a digest of the rows into the outputs, since an aggregate or a window depends on the rows around it."""
+        for position, (item, value) in enumerate(self._outputs):
+            if not only_windowed or (value and value.windowed):
+                self._outputs[position] = (item._replace(digest=digest(tag, item.digest)), value)
+
+    def _account_for_unnesting(self) -> None:
+        """Make the rows depend on each output that may give several rows for one."""
+        unnesting: list[Output] = [
+            (item, value) for item, value in self._outputs if value and self._may_multiply(value)
         ]
+        if unnesting:
+            kind = "opaque" if _has_opaque(unnesting) else "unnest"
+            self._decide_rows(kind, *(item.digest for item, _ in unnesting))
 
-    def _multiply(self) -> None:
-        if found := [(item.digest, value) for item, value in self._outputs if value and self._may_multiply(value)]:
-            kind = "opaque" if any(value.is_opaque for _, value in found) else "unnest"
-            self._decide(kind, *(each for each, _ in found))
-
-    def _distinct(self) -> None:
+    def _read_distinct(self) -> None:
+        """Read `distinct on`, or a plain `distinct`, which compares every output, in whatever order."""
         distinct = self._node.args.get("distinct")
-        if distinct and distinct.args.get("on"):
-            self._keyed("distinct", distinct.args["on"])
-        elif distinct:
-            is_opaque = any(value and value.is_opaque for _, value in self._outputs)
-            self._decide(
-                "opaque" if is_opaque else "distinct",
-                *sorted(map(_identity, self._outputs)),
-                written=len(self._outputs),
-            )
+        if not distinct:
+            return
+        if distinct.args.get("on"):
+            self._read_keys("distinct", distinct.args["on"])
+            return
+        kind = "opaque" if _has_opaque(self._outputs) else "distinct"
+        self._decide_rows(kind, *sorted(digest_item(item) for item, _ in self._outputs), written=len(self._outputs))
+
+    def _read_other_clauses(self) -> None:
+        """Make the rows depend on `limit`, and on every other clause that has no step of its own."""
+        if others := digest_other_arguments(self._node, _READ_BY_STEPS, self._scope):
+            limit = self._node.args.get("limit")
+            kind = "limit" if limit else "clause"
+            self._decide_rows(kind, *others, written=limit)
+
+    def _make_result(self) -> Relation:
+        items = [item for item, _ in self._outputs]
+        # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
+        keys = [item.key for item in items if isinstance(item, Column)]
+        makes_names = len(set(keys)) < len(keys) or any(value.may_change_rows for _, value in self._outputs if value)
+        exact = all(source.exact for source in self._starred) and not makes_names
+        relation = Relation(self._rows, items, exact, collect_origins(self._starred))
+        if any(self._node.args.get(name) for name in _RESHAPING):
+            return untraced_relation(derive_holder([relation]), relation.whole, self._scope.digest_everything())
+        return relation
 
 
-def _scalars(select: Node) -> dict[str, Node]:
-    """ClickHouse's `with a + 1 as b`."""
+def _find_scalar_ctes(select: SqlNode) -> dict[str, SqlNode]:
+    """Return the expressions that ClickHouse's `with a + 1 as b` defines, by name."""
     clause = select.args.get("with_")
-    found = {cte.alias: cte.this for cte in clause.expressions if cte.args.get("scalar")} if clause else {}
-    if found and any(each.name in found and each.parent_select is not select for each in select.find_all(exp.Column)):
-        raise UnreadableError("a subquery reads one of its scalar CTEs")
-    return found
+    if not clause:
+        return {}
+    scalar_ctes = {cte.alias: cte.this for cte in clause.expressions if cte.args.get("scalar")}
+    if scalar_ctes:
+        for column in select.find_all(exp.Column):
+            if column.name in scalar_ctes and column.parent_select is not select:
+                raise UnreadableError("a subquery reads one of its scalar CTEs")
+    return scalar_ctes
 
 
-def _reads_only_columns(value: Value | None) -> bool:
-    return value is None or not (value.calls_unknown or value.is_opaque or value.reads_keyword)
-
-
-def _keys(node: Node) -> Iterator[Node]:
+def _flatten_keys(node: SqlNode) -> Iterator[SqlNode]:
+    """Yield each key of a clause, also those inside `rollup`, `cube` and parentheses."""
     if isinstance(node, _KEY_LISTS):
         for child in node.iter_expressions():
-            yield from _keys(child)
+            yield from _flatten_keys(child)
     else:
         yield node
 
 
-def _identity(output: Output) -> int:
-    item = output[0]
-    return item.digest if isinstance(item, Column) else hash(item)
+def _has_opaque(outputs: list[Output]) -> bool:
+    """Return True if any of these outputs holds Jinja that was not understood."""
+    return any(value and value.is_opaque for _, value in outputs)
 
 
-def _loose(output: Output) -> set[int]:
-    return output[1].loose if output[1] else {output[0].digest}
+def _reads_only_columns(value: Value | None) -> bool:
+    """Return True if an output holds no unknown function, Jinja or keyword, any of which may need no grouping."""
+    return value is None or not (value.calls_unknown or value.is_opaque or value.reads_keyword)
 
 
-def _grouped_by_all(output: Output) -> set[int]:
-    value: Value | None = output[1]
-    return value.loose if value and value.aggregates else {_identity(output)}
+def _find_unaggregated(output: Output) -> set[int]:
+    """Return the digests of the columns that an output reads outside any aggregate."""
+    item, value = output
+    return value.unaggregated if value else {item.digest}
+
+
+def _find_keys_of_group_by_all(output: Output) -> set[int]:
+    """Return what `group by all` groups by for an output: the output itself, or what it reads beside an aggregate."""
+    item, value = output
+    if value and value.aggregates:
+        return value.unaggregated
+    return {digest_item(item)}

@@ -1,131 +1,179 @@
-"""`*` and `t.*`, with `exclude`, `replace` and `rename`."""
+"""Expands `*` and `t.*`, with `exclude`, `replace` and `rename`, and the stand-in for `dbt_utils.star`."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.lineage.expressions import value_of
+from manifest_guard.sql.lineage.expressions import evaluate_expression
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import Node
-from manifest_guard.sql.lineage.scope import Scope, Value, in_table, missing, resolve
+from manifest_guard.sql.lineage.parsing import SqlNode
+from manifest_guard.sql.lineage.references import resolve_in_table, resolve_missing, resolve_reference
+from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.relations import Column, Item, QueryFault, Relation, UnknownColumns, UnreadableError, digest
 
 Output = tuple[Item, Value | None]
-"""One item of a select list, with its expression unless `*` passes it on."""
+"""One output of a select, with its expression unless `*` passes it on. It is a plain tuple, since `*` makes many."""
+_Substitutes = dict[str, tuple[Column, Value | None]]
+"""The outputs that `replace` and `rename` make, each under the key of the column whose place it takes."""
 
 
-def is_star(node: Node) -> bool:
+def is_star(node: SqlNode) -> bool:
+    """Return True for `*` and `t.*`."""
     return isinstance(node, exp.Star) or (isinstance(node, exp.Column) and isinstance(node.this, exp.Star))
 
 
-def expanded(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
-    """The columns, and the relation that they come from."""
-    star = node if isinstance(node, exp.Star) else node.this
-    scope.context.words_at([star.meta.get("start")])  # Its words are all modelled here.
-    source = _starred(node, scope)
-    dialect = scope.context.dialect
-    excluded, replaced, renamed = (star.args.get(name) or [] for name in ("except_", "replace", "rename"))
-    names = [each.name for part in (*excluded, *renamed) for each in part.find_all(exp.Identifier)]
-    names += [each.alias for each in replaced]
-    if any(placeholders.UNKNOWN_TEXT.search(name) for name in names):
-        raise UnreadableError("Jinja chooses the columns of a *")
-    if not all(isinstance(each, exp.Alias) for each in (*replaced, *renamed)):
-        raise UnreadableError("its SQL could not be parsed")
-    substitutes: dict[str, tuple[Column, Value | None]] = {}
-    for each in replaced:
-        name, value = each.args["alias"], value_of(each.this, scope)
-        column = Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type)
-        substitutes[_taken(each, name, source, scope).key] = column, value
-    for each in renamed:
-        if dialect.name == "duckdb" and source.lacks(key_of(each.this.this, dialect)):  # it passes over these
-            continue
-        name, old = each.args["alias"], _taken(each.this, each.this.this, source, scope)
-        column, held = substitutes.get(old.key, (old, None))
-        substitutes[old.key] = column._replace(key=key_of(name, dialect), name=spelling_of(name, dialect)), held
-    dropped = frozenset(_dropped(each, source, scope) for each in excluded)
-    if dialect.using_leaves_tables and star is not node:
-        dropped |= frozenset(scope.merged)
-    for each in renamed:  # A later clause can read the new name.
-        if substitute := substitutes.get(key_of(each.this.this, dialect)):
-            column = substitute[0]
-            scope.aliases[column.key] = Value(column.digest, column.type, loose={column.digest})
-    return _rebuilt(source, dropped, substitutes), source
-
-
-def is_listing(node: Node) -> bool:
+def is_listing(node: SqlNode) -> bool:
+    """Return True for the call that stands for `dbt_utils.star`."""
     return isinstance(node, exp.Anonymous) and node.name == placeholders.LISTING
 
 
-def listed(node: Node, scope: Scope) -> tuple[list[Output], Relation]:
-    """`dbt_utils.star`, which writes out the names of a parent's columns, whatever the query reads from."""
-    word, qualifier, *skipped = (each.name for each in node.expressions)
+def expand_star(node: SqlNode, scope: Scope) -> tuple[list[Output], Relation]:
+    """Return the outputs that a star gives, and the relation that they come from."""
+    dialect = scope.context.dialect
+    is_qualified = not isinstance(node, exp.Star)
+    if is_qualified:
+        star = node.this
+        source = _find_qualified_source(node, scope)
+    else:
+        star = node
+        source = scope.star_relation()
+    scope.context.claim_phrases([star.meta.get("start")])  # Its words are all modelled here.
+
+    exclusions = star.args.get("except_") or []
+    replacements = star.args.get("replace") or []
+    renamings = star.args.get("rename") or []
+    _check_modifiers(exclusions, replacements, renamings)
+    substitutes = _make_substitutes(replacements, renamings, source, scope)
+    dropped = frozenset(_find_excluded_key(exclusion, source, scope) for exclusion in exclusions)
+    if dialect.using_leaves_tables and is_qualified:
+        dropped |= frozenset(scope.using_columns)
+    for renaming in renamings:  # A later clause can read the new name.
+        old_key = key_of(renaming.this.this, dialect)
+        if old_key in substitutes:
+            column, _ = substitutes[old_key]
+            scope.aliases[column.key] = Value(column.digest, column.type, unaggregated={column.digest})
+    return _list_outputs(source, dropped, substitutes), source
+
+
+def expand_listing(node: SqlNode, scope: Scope) -> tuple[list[Output], Relation]:
+    """Return the outputs that `dbt_utils.star` gives, and the parent whose columns it lists.
+
+    The macro writes out the names of a parent's columns, which then resolve against whatever the query reads from. The
+    arguments of its stand-in are the parent's placeholder, a qualifier or "", and the names to leave out.
+    """
     context = scope.context
-    parent, skipped = context.parents[word].relation, [name.lower() for name in skipped]
-    context.trace.tables.add(word)
-    context.words_at([node.expressions[0].meta.get("start")])  # Its words are all modelled here.
-    table = scope.table(context.dialect.key(qualifier)) if qualifier else None
-    table = scope.tables[0].relation if len(scope.tables) == 1 and not qualifier else table
+    placeholder, qualifier, *written_skipped = (argument.name for argument in node.expressions)
+    skipped = [name.lower() for name in written_skipped]
+    parent = context.parents[placeholder].relation
+    context.trace.tables.add(placeholder)
+    context.claim_phrases([node.expressions[0].meta.get("start")])  # Its words are all modelled here.
+
+    table = None
+    if qualifier:
+        table = scope.find_table(context.dialect.key(qualifier))
+    elif len(scope.tables) == 1:
+        table = scope.tables[0].relation
     outputs: list[Output] = []
     for item in parent.items:
         if isinstance(item, UnknownColumns):
-            reach = digest(item, table.whole if table else scope.everything())
             without = item.without | frozenset(map(context.dialect.key, skipped))
-            outputs.append(
-                (
-                    UnknownColumns(
-                        item.digest if table and item in table.rests else reach, without, holder=item.holder
-                    ),
-                    None,
-                )
-            )
+            outputs.append((UnknownColumns(_digest_listed(item, table, scope), without, holder=item.holder), None))
         elif item.name.lower() not in skipped:
-            found = in_table(table, item.key, scope) if table else scope.meaning(item.key)
-            if not found.digests or found.is_ambiguous:
+            meaning = resolve_in_table(table, item.key, scope) if table else scope.find_meaning(item.key)
+            if not meaning.digests or meaning.is_ambiguous:
                 context.trace.faults.append(QueryFault("column", item.key, item.name))
-            outputs.append((found.column or Column(item.key, item.name, digest(*found.digests)), None))
+            outputs.append((meaning.column or Column(item.key, item.name, digest(*meaning.digests)), None))
     return outputs, parent
 
 
-def _starred(node: Node, scope: Scope) -> Relation:
-    if isinstance(node, exp.Star):
-        relations = [table.relation for table in scope.tables]
-        origins = frozenset().union(*(relation.origins for relation in relations))
-        return Relation(0, scope.star, all(relation.exact for relation in relations), origins)
+def _digest_listed(unknown: UnknownColumns, table: Relation | None, scope: Scope) -> int:
+    """Return the digest of a parent's unknown columns when their names are read from `table`, or else from any."""
+    if table is None:
+        return digest(unknown, scope.digest_everything())
+    if unknown in table.rests:
+        return unknown.digest
+    return digest(unknown, table.whole)
+
+
+def _find_qualified_source(node: SqlNode, scope: Scope) -> Relation:
+    """Return the columns that `t.*` stands for. `t` is a table, or else a struct, whose fields are not known."""
+    dialect = scope.context.dialect
     parts = node.parts[:-1]
-    if len(parts) == 1 and (table := scope.table(key_of(parts[0], scope.context.dialect))):
-        if scope.context.dialect.using_leaves_tables and scope.merged and len(scope.tables) > 2:
+    table = scope.find_table(key_of(parts[0], dialect)) if len(parts) == 1 else None
+    if table:
+        if dialect.using_leaves_tables and scope.using_columns and len(scope.tables) > 2:
             return replace(table, exact=False)  # It keeps the keys of the joins in which it has no part.
         return table
     if len(parts) > 1 or placeholders.UNKNOWN_TEXT.search(parts[0].name):
-        return Relation(0, [UnknownColumns(digest(scope.everything(), *(part.name for part in parts)))])
-    return Relation(0, [UnknownColumns(digest("fields", *resolve(node, parts, scope).digests))])
+        return Relation(0, [UnknownColumns(digest(scope.digest_everything(), *(part.name for part in parts)))])
+    return Relation(0, [UnknownColumns(digest("fields", *resolve_reference(node, parts, scope).digests))])
 
 
-def _dropped(node: Node, source: Relation, scope: Scope) -> str:
+def _check_modifiers(exclusions: list[SqlNode], replacements: list[SqlNode], renamings: list[SqlNode]) -> None:
+    """Raise UnreadableError unless the modifiers of a star name their columns outright."""
+    names = []
+    for modifier in (*exclusions, *renamings):
+        names += [identifier.name for identifier in modifier.find_all(exp.Identifier)]
+    names += [replacement.alias for replacement in replacements]
+    if any(placeholders.UNKNOWN_TEXT.search(name) for name in names):
+        raise UnreadableError("Jinja chooses the columns of a *")
+    if not all(isinstance(modifier, exp.Alias) for modifier in (*replacements, *renamings)):
+        raise UnreadableError("its SQL could not be parsed")
+
+
+def _make_substitutes(
+    replacements: list[SqlNode], renamings: list[SqlNode], source: Relation, scope: Scope
+) -> _Substitutes:
+    """Evaluate `replace (expression as name)`, and then `rename (old as new)`, which may rename a replaced column."""
+    dialect = scope.context.dialect
+    substitutes: _Substitutes = {}
+    for replacement in replacements:
+        name = replacement.args["alias"]
+        value = evaluate_expression(replacement.this, scope)
+        old = _find_modified_column(replacement, name, source, scope)
+        substitutes[old.key] = (
+            Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type),
+            value,
+        )
+    for renaming in renamings:
+        old_name = renaming.this.this
+        if dialect.rename_ignores_missing and source.lacks(key_of(old_name, dialect)):
+            continue
+        name = renaming.args["alias"]
+        old = _find_modified_column(renaming.this, old_name, source, scope)
+        column, expression = substitutes.get(old.key, (old, None))
+        substitutes[old.key] = column._replace(key=key_of(name, dialect), name=spelling_of(name, dialect)), expression
+    return substitutes
+
+
+def _find_excluded_key(node: SqlNode, source: Relation, scope: Scope) -> str:
+    """Return the key of the column that one item of `exclude` or `except` names."""
     if not isinstance(node, exp.Column):
         raise UnreadableError("its SQL could not be parsed")
     if node.table:
         raise UnreadableError("it excludes a qualified name from a *")
-    return _taken(node, node.this, source, scope).key
+    return _find_modified_column(node, node.this, source, scope).key
 
 
-def _taken(node: Node, name: Node, source: Relation, scope: Scope) -> Column:
-    """A column that a modifier names. ClickHouse alone passes over one that is not there."""
+def _find_modified_column(node: SqlNode, name: SqlNode, source: Relation, scope: Scope) -> Column:
+    """Return the column that a modifier names. If it is missing, note a fault, unless the dialect allows that."""
     if not isinstance(name, exp.Identifier):
         raise UnreadableError("its SQL could not be parsed")
-    key = key_of(name, scope.context.dialect)
-    found = in_table(source, key, scope)
-    if not found.digests and not scope.context.dialect.aliases_first:
-        found = missing(node, name, [source], scope)
-    return found.column or Column(
-        key, name.name, found.digests[0] if len(found.digests) == 1 else digest(*found.digests)
-    )
+    dialect = scope.context.dialect
+    key = key_of(name, dialect)
+    meaning = resolve_in_table(source, key, scope)
+    if not meaning.digests and not dialect.star_ignores_missing:
+        meaning = resolve_missing(node, name, [source], scope)
+    if meaning.column:
+        return meaning.column
+    if len(meaning.digests) == 1:
+        return Column(key, name.name, meaning.digests[0])
+    return Column(key, name.name, digest(*meaning.digests))
 
 
-def _rebuilt(
-    source: Relation, dropped: frozenset[str], substitutes: dict[str, tuple[Column, Value | None]]
-) -> list[Output]:
+def _list_outputs(source: Relation, dropped: frozenset[str], substitutes: _Substitutes) -> list[Output]:
+    """Return the source's columns with the modifiers applied. A substitute for an unknown column comes first."""
     unplaced = frozenset(substitutes).difference(source.named)
     outputs: list[Output] = [output for key, output in substitutes.items() if key in unplaced]
     for item in source.items:
