@@ -9,13 +9,18 @@ DATA_TESTS = "one_each linked same_total all_seen"
 
 
 @jobs(
-    Job("latest is the declared one, not the highest", "version:latest", "crew.v10 menu.vb", v2="crew.v10"),
+    Job(
+        "latest is the declared one, not the highest",
+        "version:latest",
+        "crew.v10 team.v1 menu.vb",
+        v2="crew.v10 team.v1",
+    ),
     Job("9 is older than 10", "version:old,crew", "crew.v2 crew.v9"),
     Job("only 11 is later than 10", "version:prerelease,crew", "crew.v11"),
     Job("a is older than b", "version:old,menu", "menu.va", on=V1),
     Job("c is later than b", "version:prerelease,menu", "menu.vc", on=V1),
     Job("none holds only models", "version:none,+orders", "orders stg_orders"),
-    Job("none goes by the file's ending on v2", "version:none,crew", "", v2="crew.v9 crew.v10 crew.v11"),
+    Job("none goes by the file's ending on v2", "version:none,old", "", v2="crew.v9 crew.v10 crew.v11"),
     Job("another word is refused", "version:9", "refused: dbt takes latest, prerelease, old, none"),
     mode="empty",
 )

@@ -221,6 +221,12 @@ def test_a_definition_is_malformed(job):
     assert listed_by_selector(job) == job.expected
 
 
+def test_a_selector_that_anchors_blow_up_is_refused():
+    levels = [f"&a{number + 1} {{union: [{', '.join([f'*a{number}'] * 8)}]}}" for number in range(5)]
+    with pytest.raises(GuardError, match="more than 20,000 parts"):
+        outcome_of(V1, selectors=f"{{union: [&a0 {{union: []}}, {', '.join(levels)}]}}", selector="mine")
+
+
 def test_v2_refuses_a_selector_beside_a_selection():
     with pytest.raises(GuardError, match="--select or --selector, not both"):
         outcome_of(V2, selectors="rates", selector="mine", select=["orders"])

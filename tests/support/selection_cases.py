@@ -22,6 +22,7 @@ V1, V2 = "1.12", "2.0.0a4"
 _SECTIONS = {"source": "sources", "exposure": "exposures", "metric": "metrics", "unit_test": "unit_tests"}
 _SECTIONS |= {"semantic_model": "semantic_models", "saved_query": "saved_queries", "function": "functions"}
 _MARTS = "models/marts/marts.yml"
+_ON_WINDOWS = r"models\marts\people.sql"
 _ORDERS = {"materialized": "table", "group": "finance", "access": "public", "meta": {"owner": "ann", "level": 1}}
 _REVENUE = {"materialized": "incremental", "group": "finance", "unique_key": ["day", "till"]}
 _REVENUE |= {"full_refresh": False, "on_schema_change": "fail"}
@@ -42,17 +43,8 @@ def _node(kind, name, file, parents="", config=None, *, package="shop", within=(
     return entry | ({"access": entry["config"]["access"]} if kind == "model" else {}) | fields
 
 
-def _generic(name, test, parents):
-    generated = f"target/generic_tests/{name}.sql"
-    return _node(
-        "test",
-        name,
-        _MARTS,
-        parents,
-        test_metadata={"name": test},
-        generated_sql_file=generated,
-        group="finance",
-    )
+def _generic(name, test, parents, **fields):
+    return _node("test", name, _MARTS, parents, test_metadata={"name": test}, group="finance", **fields)
 
 
 def _source(source, table, config=None):
@@ -73,9 +65,10 @@ _NODES = [
     _node("model", "stg_orders", "models/staging/stg_orders.sql", "raw.orders", {"tags": ["nightly"]}),
     _node("model", "stg_people", "models/staging/stg_people.sql", "raw.people", {"tags": ["night", "pii"]}),
     _node("model", "orders", "models/marts/orders.sql", "stg_orders rates", _ORDERS, patch_path=f"shop://{_MARTS}"),
-    _node("model", "people", "models/marts/people.sql", "stg_people"),
+    _node("model", "people", "models/marts/people.sql", "stg_people", original_file_path=_ON_WINDOWS),
     _node("model", "revenue", "models/marts/money/revenue.sql", "orders people", _REVENUE),
     *_versions("crew", 10, 2, 9, 10, 11),
+    *_versions("team", 1, 1),
     *_versions("menu", "b", "a", "b", "c"),
     _node("model", "blank", "models/blank.sql", raw_code=""),
     _node("model", "tool", "models/marts/tool.sql", package="kit"),
@@ -83,10 +76,11 @@ _NODES = [
     _node("snapshot", "history", "snapshots/history.sql", "people", within=["history"]),
     _node("analysis", "study", "analyses/study.sql", "rates", within=["analysis"], unique_id="analysis.shop.study"),
     _node("operation", "shop-on-run-end-0", "./dbt_project.yml", within=["hooks"]),
-    _generic("one_each", "unique", "orders"),
+    _generic("one_each", "unique", "orders", alias="short", generated_sql_file="target/generic_tests/one_each.sql"),
     _generic("linked", "relationships", "people orders"),
     _node("test", "same_total", "tests/same_total.sql", "orders stg_orders"),
     _node("test", "all_seen", "tests/all_seen.sql", "people web.hits"),
+    _node("test", "switched_off", "tests/switched_off.sql", "orders", {"enabled": False}),
     _node("unit_test", "adds_up", _MARTS, "revenue", within=["revenue"]),
     _node("exposure", "board", _MARTS, "revenue"),
     _node("semantic_model", "days", "models/meaning.yml", "calendar"),
@@ -105,7 +99,7 @@ _OTHER_SELECTORS = """
 class Job(NamedTuple):
     name: str
     select: str
-    """The value of `--select`, or under `selectors` the definition in YAML."""
+    """The value of `--select`, or a selector's definition in YAML."""
     expected: str
     v2: str | None = None
     """The answer of v2, if it is another."""
