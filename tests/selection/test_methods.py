@@ -170,6 +170,12 @@ def test_a_state(state, expected):
     assert list(map(short_name, outcome.selection)) == expected.split()
 
 
+@pytest.mark.parametrize("term", ["access:private", "access:public", "version:old", "test_type:unit"])
+def test_a_project_may_have_no_node_of_a_kind(term):
+    outcome = changed({"m": "select 1 as a"}, {}, select=[term], impact=False)
+    assert (outcome.selection, [each for each in outcome.findings if each.rule == "selection-unmatched"]) == ([], [])
+
+
 @pytest.mark.parametrize("engine", [V1, V2])
 def test_a_word_of_dbts_own_that_matches_nothing_is_no_mistake(engine):
     sound = ["resource_type:doc", "resource_type:function", "test_type:schema", "access:private"]

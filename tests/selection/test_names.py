@@ -33,6 +33,7 @@ CREW = "crew.v2 crew.v9 crew.v10 crew.v11"
     Job("has a wildcard after a wrong folder", "shop.nowhere.*", ""),
     Job("has a wildcard for one character", "staging.stg_?rders", "stg_orders"),
     Job("has a class of characters", "staging.stg_[op]*", "stg_orders stg_people"),
+    Job("has two stars after a letter only on v1", "staging.stg**", "stg_orders stg_people", v2=""),
     Job("has a wildcard that matches the name", "stg_*", "stg_orders stg_people", on="1.11 1.12 2.0.0a4"),
     Job("has a wildcard that must match from the folder on", "stg_*", "", on="1.7 1.9 1.10"),
     Job("has a wildcard that matches a folder only on v1", "stagin*", "stg_orders stg_people", v2=""),
