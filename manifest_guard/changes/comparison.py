@@ -104,7 +104,7 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
         unique_id: change._replace(selected=unique_id in selected)
         for unique_id, change in sorted(nodes.changes.items())
     }
-    missed = graph.listed(nodes.overlooked) - selected
+    missed = graph.keep_listed(nodes.overlooked) - selected
     statuses = (
         (change, _decide_selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
     )
@@ -157,8 +157,8 @@ def _list_each_selector(graph: SelectionGraph, matches: Mapping[str, Set[str]]) 
     lists = {}
     for name in SELECTORS:
         if name != DOWNSTREAM:
-            lists[name] = sorted(graph.listed(graph.tests_of(matches[name]).union(matches[name])))
-    lists[DOWNSTREAM] = sorted(graph.listed(graph.descendants(matches[MODIFIED])))
+            lists[name] = sorted(graph.keep_listed(graph.tests_of(matches[name]).union(matches[name])))
+    lists[DOWNSTREAM] = sorted(graph.keep_listed(graph.descendants(matches[MODIFIED])))
     return lists
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from manifest_guard.report.formats import Command, formats_of
+from manifest_guard.report.formats import Command, list_formats
 from manifest_guard.words import join_words
 
 
@@ -40,5 +40,5 @@ ReportOption = Annotated[
 
 def format_option(command: Command) -> Any:
     """Return the `--format` option of `check` or `diff`, with help that lists the command's formats."""
-    names = formats_of(command)
+    names = list_formats(command)
     return typer.Option(metavar="F", help=f"{join_words(names, 'or')}.", autocompletion=lambda: names)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from manifest_guard.errors import GuardError
 from manifest_guard.report import render_report
-from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, formats_of
+from manifest_guard.report.formats import FOR_PROGRAMS, Command, View, list_formats
 from manifest_guard.words import join_words
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Output:
         """`format` is the value of `--format`, and `reports` has the value of each `--report`."""
         self._command = command
         self.fallbacks = fallbacks or {}
-        formats = formats_of(command)
+        formats = list_formats(command)
         if format not in formats:
             raise GuardError(f"--format takes {join_words(formats, 'or')}, not '{format}'")
         self._stdout_goes_to_dbt = format in self.fallbacks
@@ -104,12 +104,12 @@ class Output:
 def write_report(report: "str | Iterable[Text]", file: Path | None = None) -> None:
     """Write finished text, or styled lines, to the file. With no file, print it."""
     if not isinstance(report, str):
-        from manifest_guard.report.terminal import plain, show
+        from manifest_guard.report.terminal import print_lines, to_plain_text
 
         if file is None:
-            show(report)
+            print_lines(report)
             return
-        report = plain(report)
+        report = to_plain_text(report)
     if file is None:
         print(report, end="")
         return

@@ -23,7 +23,7 @@ from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import Impact, NodeImpact, UncheckedNode
 from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
-from manifest_guard.sql.model_tables import declared_columns
+from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 
 _OTHER_HEADER = EditEffect(is_edit=True, effect="rows", reason="its header changed")
@@ -198,7 +198,7 @@ def _has_unreported_difference(old: SqlProject, new: SqlProject, unique_id: str)
     old_code, new_code = ModelCode(old, unique_id), ModelCode(new, unique_id)
     if new_code.compiled and old_code.compiled and old_code.compiled.strip() != new_code.compiled.strip():
         return True
-    return declared_columns(old_code) != declared_columns(new_code)
+    return read_declared_columns(old_code) != read_declared_columns(new_code)
 
 
 def _list_checked(followed: FollowedChange, impacts: Mapping[str, NodeImpact], doubted: Iterable[str]) -> list[str]:

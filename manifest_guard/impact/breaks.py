@@ -21,11 +21,11 @@ from manifest_guard.manifest.entry import items, mapping, name_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.project.tracing.written import BOM, TextFile
 from manifest_guard.results.impact import BrokenNode
-from manifest_guard.sql.dialects import family_of
-from manifest_guard.sql.model_tables import declared_columns
+from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, Relation
 from manifest_guard.sql.text import blank_comments
+from manifest_guard.sql.type_families import family_of
 
 # A fixture's input, such as `ref('orders')` or `ref('shop', 'orders', v=2)`. The groups are the name and the version.
 _REF = re.compile(
@@ -94,7 +94,7 @@ def _confirm_fault(
     """Return the break that a fault amounts to, with the node that is to blame, or None if the query may yet run."""
     unique_id, dialect = code.unique_id, code.project.dialect
     assert dialect is not None
-    name = dialect.shown(fault.name)
+    name = dialect.display_name(fault.name)
     origins = sorted(fault.origins)
     reshaped = [parent for parent in origins if parent in outcomes and outcomes[parent].is_reshaped]
 
@@ -130,7 +130,7 @@ def _confirm_fault(
     # The edit reads a name that no parent is known to have had, most often a misspelling.
     meant = find_similar_name(fault.key, available)
     if meant:
-        meant = dialect.shown(meant)
+        meant = dialect.display_name(meant)
     return BrokenNode(unique_id, _first_or(lacking, unique_id), column=name, kind="column", renamed_to=meant)
 
 
@@ -223,7 +223,7 @@ def find_contract_breaks(old: EvaluatedNode | None, new: EvaluatedNode) -> Itera
 def _find_contract_problems(node: EvaluatedNode) -> dict[str, str]:
     """Return the name of each column in which the SQL and the contract certainly disagree, with what is wrong."""
     code, rendering = node.code, node.table.rendering
-    declared = declared_columns(code)
+    declared = read_declared_columns(code)
     dialect = code.project.dialect
     is_enforced = code.node.materialized in ("table", "view", "incremental")
     if not declared or not dialect or rendering.guessed_loops or not is_enforced:
@@ -243,9 +243,9 @@ def _find_contract_problems(node: EvaluatedNode) -> dict[str, str]:
         if is_cast and family and column.family not in ("", family):
             problems[name] = f"is declared as {family}, but the SQL casts it to {column.family}"
     # With several variants and unknown columns, a named column may be in only some of the variants.
-    if len(rendering.variants) == 1 or not relation.rests:
+    if len(rendering.variants) == 1 or not relation.unknown_runs:
         for column in undeclared.values():
-            problems[dialect.shown(column.name)] = "is in the SQL, but not declared"
+            problems[dialect.display_name(column.name)] = "is in the SQL, but not declared"
     return problems
 
 

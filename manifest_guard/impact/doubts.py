@@ -19,12 +19,19 @@ from manifest_guard.impact.outcomes import (
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import invert_edges
-from manifest_guard.sql.dialects import family_of, may_fit_otherwise
-from manifest_guard.sql.model_tables import constraint_expressions, declared_columns, evaluate_table
+from manifest_guard.sql.model_tables import evaluate_table, read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.relations import Assumption, Holder, QueryTrace, Relation, UnreadableError, unknown_relation
+from manifest_guard.sql.relations import (
+    Assumption,
+    Holder,
+    QueryTrace,
+    Relation,
+    UnreadableError,
+    make_unknown_relation,
+)
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering
+from manifest_guard.sql.type_families import family_of, may_refuse_new_type
 from manifest_guard.words import join_some, short_name
 
 # A test's argument that names a table, such as `ref('orders')`.
@@ -163,7 +170,7 @@ def _find_likely_failures(
 
     old_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
     for key, new_type in sorted(after.operands - before.operands):
-        if any(may_fit_otherwise(old_type, new_type) for old_type in old_types.get(key, ())):
+        if any(may_refuse_new_type(old_type, new_type) for old_type in old_types.get(key, ())):
             yield Doubt("type", f"it computes with {spell(key)}, whose type may have changed", is_likely=True)
 
 
@@ -236,7 +243,7 @@ def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:
     if code.node.type not in ("model", "snapshot", "test") or code.is_python:
         return set()
     try:
-        table = evaluate_table(code, code.best_rendering(), lambda parent: unknown_relation(parent, origin=parent))
+        table = evaluate_table(code, code.best_rendering(), lambda parent: make_unknown_relation(parent, origin=parent))
     except UnreadableError:
         return set()
     conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
@@ -273,25 +280,25 @@ def _find_contract_doubts(old: EvaluatedNode | None, new: EvaluatedNode, spell: 
     code, relation = new.code, new.table.query.first_build
     if code.node.type != "model" or not is_contracted(code.entry):
         return
-    declared = declared_columns(code)
+    declared = read_declared_columns(code)
     was_contracted = old is not None and is_contracted(old.code.entry)
     if not declared and not was_contracted:
         yield Doubt("config", "its contract is enforced, and declares no column")
 
     declared_before = set()
     retyped = []
-    new_constraints = constraint_expressions(code)
+    new_constraints = read_constraint_expressions(code)
     if old:
-        declared_before = set(declared_columns(old.code))
+        declared_before = set(read_declared_columns(old.code))
         retyped = find_column_changes(old.table.query.first_build, relation).retyped
-        new_constraints -= constraint_expressions(old.code)
+        new_constraints -= read_constraint_expressions(old.code)
 
     for column in declared:
         if column in declared_before:
             is_doubted = column.key in retyped
         else:
             sql_type = relation.named[column.key][0].type if column.key in relation.named else ""
-            is_doubted = not sql_type or may_fit_otherwise(sql_type, f"{family_of(column.type)}:{column.type}")
+            is_doubted = not sql_type or may_refuse_new_type(sql_type, f"{family_of(column.type)}:{column.type}")
         if is_doubted:
             yield Doubt("type", f"the type of {spell(column.key)} may not be that of its contract")
     if new_constraints:

@@ -13,7 +13,7 @@ from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.configs import config_traits
 from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
 from manifest_guard.results.impact import Effect
-from manifest_guard.sql.model_tables import constraint_expressions, declared_columns
+from manifest_guard.sql.model_tables import read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.relations import UnreadableError
@@ -125,7 +125,7 @@ def _read_contract(code: ModelCode) -> object:
     """Return what a model's enforced contract declares, in a form that can be compared, or None if it has none."""
     if code.node.type != "model" or not is_contracted(code.entry):
         return None
-    return declared_columns(code), constraint_expressions(code)
+    return read_declared_columns(code), read_constraint_expressions(code)
 
 
 def _may_write_relation_name(code: ModelCode) -> bool:

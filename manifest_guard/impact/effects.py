@@ -73,7 +73,7 @@ class _DifferingClause(NamedTuple):
 def find_column_changes(old: Relation, new: Relation) -> ColumnChanges:
     """Compare the columns of two relations."""
     added, removed, changed, retyped = [], [], [], []
-    has_as_many_unknowns = len(old.rests) == len(new.rests)
+    has_as_many_unknowns = len(old.unknown_runs) == len(new.unknown_runs)
     for key in {**old.named, **new.named}:
         before, after = old.named.get(key), new.named.get(key)
         if before and after:
@@ -87,10 +87,10 @@ def find_column_changes(old: Relation, new: Relation) -> ColumnChanges:
 
         # Only one relation names the column, but the other may have it under a `*`.
         naming, other = (old, new) if before else (new, old)
-        guesses = other.guesses(key)
+        guesses = other.guess_digests(key)
         if not has_as_many_unknowns and guesses == [naming.named[key][0].digest]:
             continue  # The `*` was written out.
-        if guesses and any(key in unknown.without for unknown in naming.rests):
+        if guesses and any(key in unknown.without for unknown in naming.unknown_runs):
             changed.append(key)  # It takes the place of one of the columns of `*`.
         elif before:
             removed.append(key)
@@ -108,7 +108,8 @@ def find_column_changes(old: Relation, new: Relation) -> ColumnChanges:
         renamed=renamed,
         retyped=retyped,
         is_reordered=has_as_many_unknowns and _is_reordered(old, new, renamed),
-        unnamed_differ=[unknown.digest for unknown in old.rests] != [unknown.digest for unknown in new.rests],
+        unnamed_differ=[unknown.digest for unknown in old.unknown_runs]
+        != [unknown.digest for unknown in new.unknown_runs],
     )
 
 
@@ -124,7 +125,7 @@ def _is_retyped(old: Column, new: Column) -> bool:
 
 def _find_excluded_from_star(relation: Relation, other: Relation) -> list[str]:
     """Return the columns that neither relation names, and that only `relation` leaves out, as by `* except (a)`."""
-    excluded = {key for unknown in relation.rests for key in unknown.without if key not in other.named}
+    excluded = {key for unknown in relation.unknown_runs for key in unknown.without if key not in other.named}
     return sorted(key for key in excluded if relation.lacks(key) and not other.lacks(key))
 
 
@@ -207,8 +208,8 @@ def make_column_namer(dialect: SqlDialect, *relations: Relation) -> ColumnNamer:
     def spell(key: str) -> str:
         for relation in relations:
             if key in relation.named:
-                return dialect.shown(relation.named[key][0].name)
-        return dialect.shown(key)
+                return dialect.display_name(relation.named[key][0].name)
+        return dialect.display_name(key)
 
     return spell
 

@@ -16,7 +16,7 @@ from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, unknown_relation
+from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
 from manifest_guard.words import short_name
 
 OLD, NEW = 0, 1
@@ -149,9 +149,9 @@ class ParentRelations(ColumnFinder):
         if outcome and outcome.relations:
             return outcome.relations[side]
         if has_unknown_columns(outcome):
-            return unknown_relation(unique_id, side, origin=unique_id)
+            return make_unknown_relation(unique_id, side, origin=unique_id)
 
-        relation = self.find_columns(unique_id) if with_names else unknown_relation(unique_id, origin=unique_id)
+        relation = self.find_columns(unique_id) if with_names else make_unknown_relation(unique_id, origin=unique_id)
         if outcome is None or outcome.impact.effect == "none":
             return relation
         if outcome.impact.effect == "columns":

@@ -42,7 +42,7 @@ from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.placeholders import UNKNOWN_TEXT
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
-from manifest_guard.sql.results import is_only_laid_out, is_reworded
+from manifest_guard.sql.results import differs_only_in_layout, is_reworded
 from manifest_guard.sql.templates.alignment import settings_in
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.words import join_some, short_name
@@ -195,7 +195,7 @@ class SqlComparer:
         # name that came or went is one that the query could not place for certain.
         unplaced = before.guessed | before.contested | after.guessed | after.contested
         reshaped = [outcome for outcome in outcomes if outcome and outcome.is_reshaped]
-        return any(new.table.relation.rests or outcome.added_or_removed & unplaced for outcome in reshaped)
+        return any(new.table.relation.unknown_runs or outcome.added_or_removed & unplaced for outcome in reshaped)
 
     def _make_outcome(
         self, old: EvaluatedNode, new: EvaluatedNode, impact: NodeImpact, changes: ColumnChanges
@@ -285,7 +285,7 @@ def _may_still_have_columns(old: EvaluatedNode, new: EvaluatedNode, removed: Seq
     if new.code.may_have_more_columns and old.code.node.hook_sql != new.code.node.hook_sql:
         return True
     # A hook or the materialization may add one of these very columns.
-    if any(new.code.may_be_given(key) for key in removed):
+    if any(new.code.may_be_given_column(key) for key in removed):
         return True
     # The query may give more columns than it shows, as through a macro or an unnested struct. That counts only if it
     # did not before, or has gained Jinja that was not understood.
@@ -479,7 +479,7 @@ def _describe_same_result(
         not reworded
         and old.entry["unrendered_config"] == new.entry["unrendered_config"]
         and _list_jinja_tokens(old) == _list_jinja_tokens(new)
-        and is_only_laid_out(before, after, dialect)
+        and differs_only_in_layout(before, after, dialect)
     )
     reason = "comments and layout only" if is_cosmetic else "the same result"
     return NodeImpact("none", phrases=[Phrase(reason)], reworded=reworded)

@@ -296,7 +296,7 @@ def _has_misplaced_partitions(code: ModelCode, outcome: NodeOutcome) -> bool:
     partitions = [name.lower() for name in strings(config.get("partitioned_by"))]
     if not partitions or config.get("table_type") == "iceberg":
         return False
-    if not outcome.relations or outcome.relations.new.rests:
+    if not outcome.relations or outcome.relations.new.unknown_runs:
         return False
     last_columns = list(outcome.relations.new.named)[-len(partitions) :]
     return last_columns != partitions

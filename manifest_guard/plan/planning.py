@@ -129,7 +129,7 @@ class _Planner:
         nodes = self._add_missed_changes()
         if not nodes:
             return [MODIFIED_AND_BELOW]
-        if self._graph.listed(self._graph.descendants(nodes)) <= nodes:
+        if self._graph.keep_listed(self._graph.descendants(nodes)) <= nodes:
             return find_covering_words(self._graph, nodes, nodes, None).words
         return build_exact_arguments(self._graph, nodes, "build").arguments.words()[1:]
 
@@ -183,7 +183,7 @@ class _Planner:
             return None
         added = build - self._job.selected
         skipped = self._job.selected - build
-        if not skipped and graph.listed(graph.descendants(added)) <= build:
+        if not skipped and graph.keep_listed(graph.descendants(added)) <= build:
             amended = own._replace(select=[*own.select, *find_covering_words(graph, added, build, None).words])
         else:
             # Which tests these terms bring depends on the mode, so it is not left to a project that we may not see.
@@ -198,7 +198,7 @@ class _Planner:
     def _spell_for_run(self, models: list[str], purpose: str) -> list[str]:
         """Return arguments for `dbt run` that select these models and no other."""
         chosen = build_exact_arguments(self._graph, models, "run")
-        if unnamed := sorted(self._graph.listed(models) - chosen.selected):
+        if unnamed := sorted(self._graph.keep_listed(models) - chosen.selected):
             self._note(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)
         return chosen.arguments.words()
 

@@ -12,7 +12,7 @@ from manifest_guard.findings import Finding, Source
 from manifest_guard.manifest.entry import field_of, file_of, node_of
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.report.escaping import escape_for_terminal
-from manifest_guard.report.finding_text import details_of
+from manifest_guard.report.finding_text import list_details
 from manifest_guard.results.check import ManifestResult
 
 _FINGERPRINT_DIGITS = 32
@@ -62,7 +62,7 @@ def annotate(inputs: Iterable[CheckedInput]) -> Iterator[Annotation]:
             identity = _identify(finding, checked.role, file)
             times_seen[identity] += 1  # Findings with the same identity are told apart by their order.
             digest = hashlib.sha256(ascii((identity, times_seen[identity])).encode()).hexdigest()
-            text = "\n".join(map(escape_for_terminal, [prefix + finding.message, *details_of(finding)]))
+            text = "\n".join(map(escape_for_terminal, [prefix + finding.message, *list_details(finding)]))
             line = finding.source.line if finding.source else 1
             yield Annotation(finding, file, line, _find_columns(finding.source), text, digest[:_FINGERPRINT_DIGITS])
 

@@ -6,9 +6,9 @@ from typing import Any
 from rich.text import Text
 
 from manifest_guard.commands.compat import CompatResult, Environment
-from manifest_guard.report.finding_text import finding_lines
-from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.report.terminal import line, table
+from manifest_guard.report.finding_text import render_finding
+from manifest_guard.report.json_output import finding_to_json, render_json_document
+from manifest_guard.report.terminal import render_table, styled_line
 from manifest_guard.rules.state.refusals import summarise_refusals
 from manifest_guard.words import shorten
 
@@ -28,47 +28,51 @@ def render_compat_text(result: CompatResult) -> Iterator[Text]:
     """Yield the grid of who reads whose manifest, the findings, and the order in which to move to v2."""
     yield from _render_grid(result.environments)
     for finding in result.findings:
-        yield line()
-        yield from finding_lines(finding)
+        yield styled_line()
+        yield from render_finding(finding)
 
     statuses = {status for _, status in result.order}
     if statuses == {"moved"}:
         return
-    yield line()
+    yield styled_line()
     # While all are on v1 and none is blocked, the order would only repeat the arguments.
     if not statuses <= {"next", "waiting"}:
         steps = (f"{number}. {name}{_STATUS_WORDS[status]}" for number, (name, status) in enumerate(result.order, 1))
-        yield line(("Order of moving to v2: ", "bold"), "   ".join(steps))
-    yield line("Only loading was checked. Before an environment moves to v2, run v2's own `dbt parse` on the project.")
+        yield styled_line(("Order of moving to v2: ", "bold"), "   ".join(steps))
+    yield styled_line(
+        "Only loading was checked. Before an environment moves to v2, run v2's own `dbt parse` on the project."
+    )
 
 
 def _render_grid(environments: Sequence[Environment]) -> Iterator[Text]:
     """Return the lines of a grid with only the pairs that matter: a lower environment reads an upper one's manifest."""
     readers = environments[1:]
     writers = environments[:-1]
-    rows = [[line(("reader \\ manifest", "dim")), *map(_render_title, writers)]]
+    rows = [[styled_line(("reader \\ manifest", "dim")), *map(_render_title, writers)]]
     for upper_count, reader in enumerate(readers, start=1):
         verdicts = [_render_verdict(reader, writer) for writer in writers[:upper_count]]
-        dashes = [line("-") for _ in writers[upper_count:]]
+        dashes = [styled_line("-") for _ in writers[upper_count:]]
         rows.append([_render_title(reader), *verdicts, *dashes])
-    return table(rows, gap=3)
+    return render_table(rows, gap=3)
 
 
 def _render_title(environment: Environment) -> Text:
     version = shorten(environment.manifest.dbt_version or "unknown", _VERSION_WIDTH)
-    return line((environment.name, "bold"), f" ({version})")
+    return styled_line((environment.name, "bold"), f" ({version})")
 
 
 def _render_verdict(reader: Environment, writer: Environment) -> Text:
     """Return the cell that says whether the reader loads the writer's manifest, with the first cause if it does not."""
     refusals = reader.find_refusals_of(writer)
     if refusals is None:
-        return line(("not known", "yellow"))
+        return styled_line(("not known", "yellow"))
     if refusals:
-        return line(("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}")
+        return styled_line(
+            ("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}"
+        )
     if reader.engine and reader.engine.verified:
-        return line(("loads", "green"))
-    return line(("loads (not verified)", "yellow"))
+        return styled_line(("loads", "green"))
+    return styled_line(("loads (not verified)", "yellow"))
 
 
 def render_compat_json(result: CompatResult) -> str:
@@ -76,11 +80,11 @@ def render_compat_json(result: CompatResult) -> str:
     grid = {}
     for reader in result.environments:
         grid[reader.name] = {writer.name: _verdict_to_json(reader, writer) for writer in result.environments}
-    return document(
+    return render_json_document(
         environments=[_environment_to_json(environment) for environment in result.environments],
         grid=grid,
         order=[{"name": name, "status": status} for name, status in result.order],
-        findings=[finding_json(finding) for finding in result.findings],
+        findings=[finding_to_json(finding) for finding in result.findings],
     )
 
 

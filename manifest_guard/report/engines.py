@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from manifest_guard.engines.catalogue import ALIASES, CATALOGUE
-from manifest_guard.report.json_output import document
-from manifest_guard.report.terminal import Cell, line, table
+from manifest_guard.report.json_output import render_json_document
+from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.words import count_noun, join_words, shorten
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _LONGEST_REASON = 160
 
 def render_engines_json() -> str:
     """Return the catalogue of engines as a JSON document."""
-    return document(
+    return render_json_document(
         engines=[
             {"name": name, "aliases": _list_aliases(name), "family": engine.family, "evidence": engine.evidence}
             for name, engine in CATALOGUE.items()
@@ -37,10 +37,12 @@ def render_engines_text() -> Iterator[Text]:
     for name, engine in CATALOGUE.items():
         names = ", ".join([name, *_list_aliases(name)])
         rows.append([(names, "bold"), engine.evidence])
-    yield from table(rows, indent=0)
-    yield line()
-    yield line("A full version such as 1.10.4 gets the verdict of that patch. No released v2 build was run for 2.0:")
-    yield line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")
+    yield from render_table(rows, indent=0)
+    yield styled_line()
+    yield styled_line(
+        "A full version such as 1.10.4 gets the verdict of that patch. No released v2 build was run for 2.0:"
+    )
+    yield styled_line("to match yours exactly, run `manifest-guard engines learn --dbt PATH --name NAME -o FILE`.")
 
 
 def _list_aliases(name: str) -> list[str]:
@@ -53,10 +55,12 @@ def render_learn_text(learned: "LearnedSchema", file: Path) -> Iterator[Text]:
     yield from _render_agreement(learned)
     if learned.verified:
         command = shlex.join(["manifest-guard", "check", "--engine", str(file)])
-        yield line(f"Wrote {file}. Use it with `{command}`.")
+        yield styled_line(f"Wrote {file}. Use it with `{command}`.")
     else:
-        yield line((f"Wrote {file}, marked NOT VERIFIED: its verdicts may be wrong, and `check` will say so.", "red"))
-        yield line("To be sure of a manifest, use `manifest-guard check --confirm-with PATH_TO_DBT`.")
+        yield styled_line(
+            (f"Wrote {file}, marked NOT VERIFIED: its verdicts may be wrong, and `check` will say so.", "red")
+        )
+        yield styled_line("To be sure of a manifest, use `manifest-guard check --confirm-with PATH_TO_DBT`.")
 
 
 def _render_differences(learned: "LearnedSchema") -> Iterator[Text]:
@@ -66,14 +70,14 @@ def _render_differences(learned: "LearnedSchema") -> Iterator[Text]:
         verdict = f"differs from engine {nearest} in {count_noun(len(learned.differences), 'way')}:"
     else:
         verdict = f"loads what {nearest} does."
-    yield line((f"dbt {learned.dbt_version} {verdict}", "bold"))
+    yield styled_line((f"dbt {learned.dbt_version} {verdict}", "bold"))
     for place, owners, change in learned.differences:
         if len(owners) > _OWNERS_SHOWN:
             owners = [*owners[:_OWNERS_SHOWN], f"{len(owners) - _OWNERS_SHOWN} more"]
         if place:
-            yield line(f"  {place} {change}", (f"  ({join_words(owners)})", "dim"))
+            yield styled_line(f"  {place} {change}", (f"  ({join_words(owners)})", "dim"))
         else:
-            yield line(f"  {join_words(owners)} {change}")
+            yield styled_line(f"  {join_words(owners)} {change}")
 
 
 def _render_agreement(learned: "LearnedSchema") -> Iterator[Text]:
@@ -81,17 +85,19 @@ def _render_agreement(learned: "LearnedSchema") -> Iterator[Text]:
     real = _describe_share(learned.agreement.real)
     mutated = _describe_share(learned.agreement.mutated)
     heading = f"The schema agrees with this dbt on {real} real manifests and entries, and {mutated} mutations."
-    yield line((heading, "bold"))
+    yield styled_line((heading, "bold"))
     misses = learned.agreement.misses
     for miss in misses[:_MISSES_SHOWN]:
         if miss.verdict.loads:
-            yield line(f"  Wrong on {miss.what}: dbt loads it")
+            yield styled_line(f"  Wrong on {miss.what}: dbt loads it")
         else:
-            yield line(f"  Wrong on {miss.what}: dbt refuses it ({shorten(miss.verdict.problem, _LONGEST_REASON)})")
+            yield styled_line(
+                f"  Wrong on {miss.what}: dbt refuses it ({shorten(miss.verdict.problem, _LONGEST_REASON)})"
+            )
     if len(misses) > _MISSES_SHOWN:
-        yield line(f"  and on {len(misses) - _MISSES_SHOWN} more")
+        yield styled_line(f"  and on {len(misses) - _MISSES_SHOWN} more")
     for what, problem in learned.doubts:
-        yield line(f"  Found no {what} that dbt loads ({shorten(problem, _LONGEST_REASON)})")
+        yield styled_line(f"  Found no {what} that dbt loads ({shorten(problem, _LONGEST_REASON)})")
 
 
 def _describe_share(trials: Sequence["Trial"]) -> str:

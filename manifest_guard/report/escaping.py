@@ -27,10 +27,10 @@ def escape_markdown(text: str) -> str:
 def escape_for_log(text: str) -> str:
     """Return the text as a line that neither a terminal nor a CI runner acts on."""
     text = _LEADING_COLONS.sub(r"\1\\:", escape_for_terminal(text))  # GitHub obeys a line that starts with `::`.
-    return without_log_commands(text, r"\#")
+    return escape_log_commands(text, r"\#")
 
 
-def without_log_commands(text: str, hash_sign: str) -> str:
+def escape_log_commands(text: str, hash_sign: str) -> str:
     """Return the text with each `##[` and `##vso[` broken up. `hash_sign` is the format's escape for `#`.
 
     GitHub's and Azure's runners obey these anywhere in a line of the log.

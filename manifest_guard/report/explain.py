@@ -9,7 +9,7 @@ from rich.text import Text
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Rule
 from manifest_guard.report.finding_text import SEVERITY_STYLES
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import styled_line
 from manifest_guard.rules.registry import DBT_CODES, all_rules, rules_by_family
 from manifest_guard.words import join_words
 
@@ -41,34 +41,36 @@ def _render_index() -> Iterator[Text]:
     """Yield a line for every rule, under the name of its family."""
     id_width = max(map(len, all_rules()))
     for family, rules in rules_by_family().items():
-        yield line((family, "bold"))
+        yield styled_line((family, "bold"))
         yield from _render_summaries(rules, id_width)
-    yield line()
-    yield line("`manifest-guard explain RULE` says more. It takes a dbt error code too, such as dbt1150.")
+    yield styled_line()
+    yield styled_line("`manifest-guard explain RULE` says more. It takes a dbt error code too, such as dbt1150.")
 
 
 def _render_rule(rule: Rule) -> Iterator[Text]:
-    yield line((f"{rule.severity}[{rule.id}]", SEVERITY_STYLES[rule.severity]), (f": {rule.summary}", "bold"))
+    yield styled_line((f"{rule.severity}[{rule.id}]", SEVERITY_STYLES[rule.severity]), (f": {rule.summary}", "bold"))
     yield from _wrap(rule.explanation)
     if rule.dbt_codes:
-        yield line(f"dbt v2 reports it as {join_words(rule.dbt_codes, 'or')}.")
+        yield styled_line(f"dbt v2 reports it as {join_words(rule.dbt_codes, 'or')}.")
 
 
 def _render_dbt_code(code: str) -> Iterator[Text]:
     """Yield what a dbt error code means, and the rules that find its causes."""
     rules = [rule for rule in all_rules().values() if code in rule.dbt_codes]
-    yield line((code, "bold"))
+    yield styled_line((code, "bold"))
     yield from _wrap(DBT_CODES[code])
-    yield line()
-    yield line("Found by:")
+    yield styled_line()
+    yield styled_line("Found by:")
     yield from _render_summaries(rules, id_width=max(len(rule.id) for rule in rules))
 
 
 def _render_summaries(rules: Sequence[Rule], id_width: int) -> Iterator[Text]:
     """Yield each rule's id, severity and summary, in columns."""
     for rule in rules:
-        yield line(f"  {rule.id:<{id_width}}  ", (f"{rule.severity:<9}", SEVERITY_STYLES[rule.severity]), rule.summary)
+        yield styled_line(
+            f"  {rule.id:<{id_width}}  ", (f"{rule.severity:<9}", SEVERITY_STYLES[rule.severity]), rule.summary
+        )
 
 
 def _wrap(text: str) -> Iterator[Text]:
-    return map(line, textwrap.wrap(text, _WRAP_WIDTH, break_on_hyphens=False))
+    return map(styled_line, textwrap.wrap(text, _WRAP_WIDTH, break_on_hyphens=False))

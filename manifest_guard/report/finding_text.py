@@ -15,7 +15,7 @@ from rich.text import Text
 from manifest_guard.engines.versions import label_of
 from manifest_guard.findings import SEVERITIES, Finding, Source
 from manifest_guard.manifest.entry import kind_of, node_of
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import styled_line
 from manifest_guard.words import count_noun, full_name, join_some, join_words, shorten, shorten_distinctly
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
@@ -30,19 +30,19 @@ _LONGEST_NAME = 70
 _EXCERPT_MARGIN = 50  # An excerpt shows about this many characters on each side of the value.
 
 
-def finding_lines(finding: Finding) -> Iterator[Text]:
+def render_finding(finding: Finding) -> Iterator[Text]:
     """Yield the lines of one finding: its message, its line in the project if that is known, and its details."""
     style = SEVERITY_STYLES[finding.severity]
-    yield line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
+    yield styled_line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
     if finding.source:
-        yield from excerpt_lines(finding.source, style)
-    for sentence in details_of(finding):
-        yield line("   ", sentence)
+        yield from render_excerpt(finding.source, style)
+    for sentence in list_details(finding):
+        yield styled_line("   ", sentence)
 
 
-def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
+def render_excerpt(source: Source, style: str) -> Iterator[Text]:
     """Yield the file and position, and then the line of the project with carets in `style` under the value."""
-    yield line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
+    yield styled_line(("  --> ", "blue"), f"{source.file}:{source.line}:{source.column}")
     if not source.excerpt:
         return
     text = source.excerpt.replace("\t", " ")
@@ -54,17 +54,17 @@ def excerpt_lines(source: Source, style: str) -> Iterator[Text]:
     value = shorten(text[start:end])
     after = shorten(text[end:], _EXCERPT_MARGIN)
     number = f"{source.line:>2}"
-    yield line((f"{number} | ", "blue"), before, value, after)
+    yield styled_line((f"{number} | ", "blue"), before, value, after)
 
     # Widths are counted in terminal cells, since a character may be wide or be spelled out as an escape.
-    indent = " " * line(before).cell_len
-    carets = "^" * max(1, line(value).cell_len)
-    yield line((f"{' ' * len(number)} | ", "blue"), indent, (carets, style))
+    indent = " " * styled_line(before).cell_len
+    carets = "^" * max(1, styled_line(value).cell_len)
+    yield styled_line((f"{' ' * len(number)} | ", "blue"), indent, (carets, style))
 
 
-def details_of(finding: Finding) -> Iterator[str]:
+def list_details(finding: Finding) -> Iterator[str]:
     """Yield the lines that follow a finding's message: the nodes reached, the engines that refuse, and the help."""
-    if unique_ids := nodes_of([finding]):
+    if unique_ids := list_reached_nodes([finding]):
         yield _describe_nodes(unique_ids)
     if finding.refuses and finding.engines:
         code = f" ({finding.dbt_code})" if finding.dbt_code else ""
@@ -79,7 +79,7 @@ def _describe_nodes(unique_ids: list[str]) -> str:
     return f"{count_nodes(unique_ids)}: {join_some(shown + only_counted, _NAMES_SHOWN)}"
 
 
-def nodes_of(findings: Iterable[Finding]) -> list[str]:
+def list_reached_nodes(findings: Iterable[Finding]) -> list[str]:
     """Return the unique ids of the entries that the findings are about, in order and each once."""
     unique_ids = (node_of(occurrence) for finding in findings for occurrence in finding.occurrences)
     return list(dict.fromkeys(filter(None, unique_ids)))
@@ -103,7 +103,7 @@ def count_kind(count: int, kind: str) -> str:
     return count_noun(count, kind.replace("_", " "), _IRREGULAR_PLURALS.get(kind, ""))
 
 
-def tally(findings: Iterable[Finding]) -> str:
+def count_by_severity(findings: Iterable[Finding]) -> str:
     """Return a phrase such as "2 errors, 1 note". It is empty if there are no findings."""
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(count_noun(counts[severity], severity) for severity in SEVERITIES if counts[severity])

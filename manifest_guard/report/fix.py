@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from manifest_guard.commands.fix import FixResult
-from manifest_guard.report.finding_text import finding_lines, tally
-from manifest_guard.report.terminal import line
+from manifest_guard.report.finding_text import count_by_severity, render_finding
+from manifest_guard.report.terminal import styled_line
 from manifest_guard.words import count_noun
 
 _NEXT_STEP_BY_BASIS = {
@@ -21,17 +21,17 @@ def render_fix_text(results: Sequence[FixResult], *, written: bool) -> Iterator[
     """Yield each project's changed lines, the findings that are left, and a summary. `--diff` unsets `written`."""
     for result in results:
         if len(results) > 1:
-            yield line((f"{result.project}:", "bold"))
+            yield styled_line((f"{result.project}:", "bold"))
         for before, after in result.changes:
-            yield line((f"{before.file}:{before.line}", "bold"))
-            yield line((f"-{before.excerpt}".replace("\t", " "), "red"))
-            yield line((f"+{after}".replace("\t", " "), "green"))
+            yield styled_line((f"{before.file}:{before.line}", "bold"))
+            yield styled_line((f"-{before.excerpt}".replace("\t", " "), "red"))
+            yield styled_line((f"+{after}".replace("\t", " "), "green"))
         if result.changes:
-            yield line()
+            yield styled_line()
         for finding in result.unfixed:
-            yield from finding_lines(finding)
-            yield line()
-        yield from map(line, _summarise(result, written=written))
+            yield from render_finding(finding)
+            yield styled_line()
+        yield from map(styled_line, _summarise(result, written=written))
 
 
 def _summarise(result: FixResult, *, written: bool) -> Iterator[str]:
@@ -51,6 +51,6 @@ def _summarise(result: FixResult, *, written: bool) -> Iterator[str]:
         yield "Nothing to fix."
 
     if result.unfixed:
-        yield f"Left for you: {tally(result.unfixed)}."
+        yield f"Left for you: {count_by_severity(result.unfixed)}."
     if result.stale or (result.changes and written):
         yield _NEXT_STEP_BY_BASIS[result.basis]

@@ -7,9 +7,9 @@ from rich.text import Text
 
 from manifest_guard.commands.flags import FlagsResult
 from manifest_guard.project.invocation import DEFAULT, GivenValue, Setting
-from manifest_guard.report.finding_text import finding_lines
-from manifest_guard.report.json_output import document, finding_json
-from manifest_guard.report.terminal import Cell, line, table
+from manifest_guard.report.finding_text import render_finding
+from manifest_guard.report.json_output import finding_to_json, render_json_document
+from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.words import shorten
 
 # The table has any other flag only if something sets it.
@@ -22,10 +22,10 @@ def render_flags_text(result: FlagsResult) -> Iterator[Text]:
     for name, setting in result.flags.items():
         if name in _ALWAYS_SHOWN or setting.origin != DEFAULT:
             rows.append([name, (_describe_value(setting.value), "bold"), _render_origins(setting)])
-    yield from table(rows, gap=3)
+    yield from render_table(rows, gap=3)
     for finding in result.findings:
-        yield line()
-        yield from finding_lines(finding)
+        yield styled_line()
+        yield from render_finding(finding)
 
 
 def _render_origins(setting: Setting) -> Cell:
@@ -68,8 +68,8 @@ def render_flags_json(result: FlagsResult) -> str:
         }
         for name, setting in result.flags.items()
     }
-    findings = [finding_json(finding) for finding in result.findings]
-    return document(engine=result.engine.name, flags=flags, findings=findings)
+    findings = [finding_to_json(finding) for finding in result.findings]
+    return render_json_document(engine=result.engine.name, flags=flags, findings=findings)
 
 
 def _overridden_to_json(given: GivenValue) -> dict[str, str | bool | None]:

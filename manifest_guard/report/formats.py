@@ -30,6 +30,6 @@ class View(NamedTuple):
     """Whether Markdown may show config values, which may hold secrets."""
 
 
-def formats_of(command: Command) -> list[str]:
+def list_formats(command: Command) -> list[str]:
     """Return the names of the formats that the command can write."""
     return [name for name, packages in FORMATS.items() if command in packages or "ci" in packages]

@@ -10,19 +10,19 @@ from typing import Any
 import orjson
 
 from manifest_guard.findings import Finding, Source
-from manifest_guard.report.escaping import without_log_commands
+from manifest_guard.report.escaping import escape_log_commands
 
 FORMAT_VERSION = 1
 _PATHS_SHOWN = 50
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
-def document(**fields: Any) -> str:
+def render_json_document(**fields: Any) -> str:
     """Return the text of one JSON document, with `format_version` before the given fields."""
-    return json_text({"format_version": FORMAT_VERSION, **fields})
+    return render_json({"format_version": FORMAT_VERSION, **fields})
 
 
-def json_text(value: object) -> str:
+def render_json(value: object) -> str:
     """Return JSON in which nothing acts on a terminal or a CI log. Readers get the strings back unchanged."""
     try:
         text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
@@ -31,10 +31,10 @@ def json_text(value: object) -> str:
     if not text.isascii():
         # orjson cannot escape these, but `json` does. The slice drops the quotes around its answer.
         text = _NOT_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], text)
-    return without_log_commands(text, r"\u0023") + "\n"
+    return escape_log_commands(text, r"\u0023") + "\n"
 
 
-def finding_json(finding: Finding) -> dict[str, Any]:
+def finding_to_json(finding: Finding) -> dict[str, Any]:
     """Return a finding as every command's JSON has it. `paths` may be cut short, but `count` never is."""
     return {
         "rule": finding.rule,
@@ -45,11 +45,11 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "help": finding.help,
         "count": finding.count,
         "paths": [occurrence.path for occurrence in finding.occurrences[:_PATHS_SHOWN]],
-        "source": source_json(finding.source),
+        "source": source_to_json(finding.source),
     }
 
 
-def source_json(source: Source | None) -> dict[str, Any] | None:
+def source_to_json(source: Source | None) -> dict[str, Any] | None:
     """Return a place in the project, without its excerpt, which may hold a secret."""
     if source is None:
         return None

@@ -9,8 +9,8 @@ from rich.text import Text
 from manifest_guard.commands.repair.entries import Remark
 from manifest_guard.commands.repair.ledger import ReplacementKind
 from manifest_guard.commands.repair.run import RepairResult
-from manifest_guard.report.finding_text import finding_lines
-from manifest_guard.report.terminal import Cell, line, table
+from manifest_guard.report.finding_text import render_finding
+from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.words import as_json, count_noun, join_words, shorten
 
 
@@ -19,24 +19,24 @@ def render_repair_text(result: RepairResult) -> Iterator[Text]:
     if result.findings:
         for index, finding in enumerate(result.findings):
             if index > 0:
-                yield line()
-            yield from finding_lines(finding)
+                yield styled_line()
+            yield from render_finding(finding)
         return
 
     if result.changes:
         count_width = len(f"{result.changes[0].count:,}")  # The most frequent kind is first.
-        yield from table(_render_row(kind, count_width) for kind in result.changes)
+        yield from render_table(_render_row(kind, count_width) for kind in result.changes)
     engines = [engine.label for engine in result.engines]
     verb = "loads" if len(engines) == 1 else "load"
     remark = "No node or relation changed." if result.changes else "It needed no repair."
-    yield line(f"Wrote {result.output}; {join_words(engines)} {verb} it. {remark}")
-    yield from map(line, _describe_effect_on_selection(result.changes))
+    yield styled_line(f"Wrote {result.output}; {join_words(engines)} {verb} it. {remark}")
+    yield from map(styled_line, _describe_effect_on_selection(result.changes))
 
     folder = shlex.quote(str(result.output.parent))
     if result.output.name == "manifest.json":
-        yield line(f"Run dbt with --state {folder}.")
+        yield styled_line(f"Run dbt with --state {folder}.")
     else:
-        yield line(f"Rename it to manifest.json, then run dbt with --state {folder}.")
+        yield styled_line(f"Rename it to manifest.json, then run dbt with --state {folder}.")
 
 
 def _render_row(kind: ReplacementKind, count_width: int) -> list[Cell]:

@@ -16,7 +16,7 @@ Cell = str | tuple[str, str] | Text
 """One cell of a table. A pair is text and a rich style, such as ("loads", "green")."""
 
 
-def line(*parts: str | tuple[str, str]) -> Text:
+def styled_line(*parts: str | tuple[str, str]) -> Text:
     """Return one line made of plain strings and (string, style) pairs. No part is read as markup or a control code."""
     escaped: list[str | tuple[str, str]] = []
     for part in parts:
@@ -28,7 +28,7 @@ def line(*parts: str | tuple[str, str]) -> Text:
     return Text.assemble(*escaped)
 
 
-def table(rows: Iterable[Sequence[Cell]], *, indent: int = 2, gap: int = 2) -> Iterator[Text]:
+def render_table(rows: Iterable[Sequence[Cell]], *, indent: int = 2, gap: int = 2) -> Iterator[Text]:
     """Yield a line for each row, with the columns lined up and `gap` spaces apart. All rows need as many cells."""
     text_rows = [[_as_text(cell) for cell in row] for row in rows]
     widths = [max(cell.cell_len for cell in column) + gap for column in zip(*text_rows, strict=True)]
@@ -41,22 +41,22 @@ def table(rows: Iterable[Sequence[Cell]], *, indent: int = 2, gap: int = 2) -> I
 
 
 def _as_text(cell: Cell) -> Text:
-    return cell if isinstance(cell, Text) else line(cell)
+    return cell if isinstance(cell, Text) else styled_line(cell)
 
 
-def show(lines: Iterable[Text]) -> None:
+def print_lines(lines: Iterable[Text]) -> None:
     """Print the lines. They are in colour on a terminal or under FORCE_COLOR, unless NO_COLOR is set."""
     erase_progress()
     wants_colour = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
     if os.environ.get("NO_COLOR") or not wants_colour:
-        print(plain(lines), end="")
+        print(to_plain_text(lines), end="")
         return
     from rich.console import Console
 
     Console(soft_wrap=True, highlight=False).print(Text("\n").join(map(_defuse, lines)))
 
 
-def plain(lines: Iterable[Text]) -> str:
+def to_plain_text(lines: Iterable[Text]) -> str:
     """Return the lines as one string without styles, each with its line break."""
     return "".join(f"{_defuse(text).plain}\n" for text in lines)
 

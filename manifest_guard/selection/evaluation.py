@@ -71,7 +71,7 @@ class Evaluation:
         self.unmatched: list[Term] = []
         """Each term that matches no node, but for the `state:` terms that dbt knows."""
         evaluate = self._evaluate_as_v2 if graph.rules.is_v2 else self._evaluate_as_v1
-        self.selected = graph.listed(evaluate(arguments, mode or EAGER))
+        self.selected = graph.keep_listed(evaluate(arguments, mode or EAGER))
         """The nodes that `dbt ls` prints."""
 
     def _evaluate_as_v1(self, arguments: Arguments, mode: str) -> set[str]:
@@ -162,7 +162,7 @@ class Evaluation:
                 raise selection_error(f"selector:{name}", "it refers to itself, or is nested too deeply") from None
             self._selector_depth -= 1
             if not self._rules.is_v2:  # v1 first drops the types that the command does not list.
-                selected = self._graph.listed(selected)
+                selected = self._graph.keep_listed(selected)
             self._selected_by_selector[name] = selected
         return self._selected_by_selector[name]
 

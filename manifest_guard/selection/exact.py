@@ -43,7 +43,7 @@ def build_exact_arguments(
     For `run`, which may wipe a table, each model is named singly and one that cannot be is left out. For `build` or
     `ls`, folders and `+` keep the arguments short, and a node that cannot be named alone brings its twins.
     """
-    wanted = graph.listed(unique_ids)
+    wanted = graph.keep_listed(unique_ids)
     if command == "run":
         return _name_singly(graph, wanted)
     if not wanted:
@@ -118,7 +118,7 @@ def _name_singly(graph: SelectionGraph, wanted: set[str]) -> ExactSelection:
 def _propose_arguments(graph: SelectionGraph, wanted: set[str]) -> Iterator[Arguments]:
     """Yield arguments in which tests come along and the unwanted ones are excluded, then ones that name each test."""
     select, named = find_covering_words(graph, wanted, wanted, EAGER)
-    unwanted_tests = graph.listed(graph.tests_of(named)) - wanted
+    unwanted_tests = graph.keep_listed(graph.tests_of(named)) - wanted
     exclude = find_covering_words(graph, unwanted_tests, unwanted_tests, EAGER).words
     yield Arguments(select or [NOTHING], exclude, indirect_selection=EAGER)
     if unwanted_tests:
@@ -149,7 +149,7 @@ def _choose_word(
 
 def _find_safe_for_plus(graph: SelectionGraph, allowed: set[str]) -> set[str]:
     """Return the nodes from which a `+` at the end reaches only what is allowed."""
-    forbidden = graph.listed(graph.nodes) - allowed
+    forbidden = graph.keep_listed(graph.nodes) - allowed
     return graph.nodes.keys() - graph.ancestors(forbidden)
 
 
@@ -166,7 +166,7 @@ def _find_folders(graph: SelectionGraph, needed: set[str], allowed: set[str]) ->
     """Yield the word and the nodes of each package or folder in which all is allowed, outermost first."""
     needed_counts: Counter[tuple[str, ...]] = Counter()
     forbidden_folders = set()
-    for unique_id in graph.listed(graph.nodes):
+    for unique_id in graph.keep_listed(graph.nodes):
         if graph.nodes[unique_id].type == "source":  # `fqn:` selects no source.
             continue
         fqn = graph.names[unique_id].fqn
@@ -180,6 +180,6 @@ def _find_folders(graph: SelectionGraph, needed: set[str], allowed: set[str]) ->
         if is_plain and needed_counts[folder] >= _FEWEST_FOR_FOLDER:
             # The same text may also be a node's name, or a folder in another package.
             pattern = ".".join(folder)
-            found = graph.listed(match_fqn(graph, pattern))
+            found = graph.keep_listed(match_fqn(graph, pattern))
             if found <= allowed:
                 yield f"fqn:{pattern}", found

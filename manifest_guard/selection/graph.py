@@ -85,7 +85,7 @@ class SelectionGraph:
         """Return True for a data test or a unit test."""
         return self.nodes[unique_id].type in TEST_KINDS
 
-    def listed(self, unique_ids: Iterable[str]) -> set[str]:
+    def keep_listed(self, unique_ids: Iterable[str]) -> set[str]:
         """Return those of the nodes that `dbt ls` prints when they are selected."""
         return {unique_id for unique_id in unique_ids if self._is_listed(self.nodes.get(unique_id))}
 

@@ -7,8 +7,6 @@ Other code asks for a field of `SqlDialect`, and never compares its name.
 from typing import Literal, NamedTuple
 
 from manifest_guard.engines.adapters import adapter_named
-from manifest_guard.sql.type_families import family_of as family_of
-from manifest_guard.sql.type_families import may_fit_otherwise as may_fit_otherwise
 
 
 class SqlDialect(NamedTuple):
@@ -85,7 +83,7 @@ class SqlDialect(NamedTuple):
             return name
         return self.key(name, quoted)
 
-    def shown(self, name: str) -> str:
+    def display_name(self, name: str) -> str:
         """Return a name as people write it: in lower case, if the warehouse folded it to upper case."""
         if self.case == "upper" and name.isupper():
             return name.lower()

@@ -12,7 +12,7 @@ from manifest_guard.sql.relations import (
     Relation,
     UnreadableError,
     digest,
-    unknown_relation,
+    make_unknown_relation,
 )
 
 _HAS_READABLE_COLUMNS = ("model.", "seed.")
@@ -65,11 +65,11 @@ class ColumnFinder:
 
     def _relation_so_far(self, unique_id: str) -> Relation:
         """Return what is known of a node's columns, without reading it."""
-        return self._known.get(unique_id) or unknown_relation(unique_id, origin=unique_id)
+        return self._known.get(unique_id) or make_unknown_relation(unique_id, origin=unique_id)
 
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
         """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
-        unknown = unknown_relation(unique_id, origin=unique_id)
+        unknown = make_unknown_relation(unique_id, origin=unique_id)
         if not unique_id.startswith(_HAS_READABLE_COLUMNS):
             return unknown, set()
         code = self._code_of(unique_id)
@@ -84,7 +84,7 @@ class ColumnFinder:
         found = table.relation
         items = [item._replace(digest=digest(unique_id, position)) for position, item in enumerate(found.items)]
         relation = Relation(digest("rows", unique_id), items, found.exact, found.origins)
-        if not relation.rests:
+        if not relation.unknown_runs:
             return relation, set()
         starred = (origin for origin in table.query.relation.origins if origin.startswith(_HAS_READABLE_COLUMNS))
         return relation, {origin for origin in starred if not self._is_settled(origin)}

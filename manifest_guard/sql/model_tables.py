@@ -19,7 +19,7 @@ from manifest_guard.sql.relations import (
     UnreadableError,
     digest,
 )
-from manifest_guard.sql.results import Result, evaluate_rendering
+from manifest_guard.sql.results import QueryResult, evaluate_rendering
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.type_families import family_of
 
@@ -40,7 +40,7 @@ class ModelTable(NamedTuple):
 
     relation: Relation
     """What its readers see."""
-    query: Result
+    query: QueryResult
     rendering: Rendering
 
 
@@ -73,7 +73,7 @@ def evaluate_table(
     return ModelTable(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
 
 
-def declared_columns(code: ModelCode) -> list[DeclaredColumn]:
+def read_declared_columns(code: ModelCode) -> list[DeclaredColumn]:
     """Return the columns of the model's contract, if it enforces one. A struct's fields become part of its type."""
     dialect = code.project.dialect
     if not dialect or code.node.type != "model" or not is_contracted(code.entry):
@@ -93,7 +93,7 @@ def declared_columns(code: ModelCode) -> list[DeclaredColumn]:
     return list(declared.values())
 
 
-def constraint_expressions(code: ModelCode) -> set[str]:
+def read_constraint_expressions(code: ModelCode) -> set[str]:
     """Return the SQL expressions in the constraints of the node and of its columns."""
     expressions: set[str] = set()
     for owner in (code.entry, *code.entry["columns"].values()):
@@ -103,8 +103,10 @@ def constraint_expressions(code: ModelCode) -> set[str]:
 
 def _apply_contract(relation: Relation, code: ModelCode, trace: QueryTrace) -> Relation:
     """Return the relation with the contract's types and order, as a table is created. A view is only checked."""
-    declared = {column.key: column for column in declared_columns(code)}
-    trace.assumptions.update(Assumption(key, relation.holders(key)) for key in declared if key not in relation.named)
+    declared = {column.key: column for column in read_declared_columns(code)}
+    trace.assumptions.update(
+        Assumption(key, relation.find_holders(key)) for key in declared if key not in relation.named
+    )
     if not declared or code.node.materialized not in ("table", "incremental"):
         return relation
     items: list[Item] = []
@@ -113,7 +115,7 @@ def _apply_contract(relation: Relation, code: ModelCode, trace: QueryTrace) -> R
             name = known[0].name
             digests = [column.digest for column in known]
         else:
-            digests = relation.guesses(key)
+            digests = relation.guess_digests(key)
         if digests:
             items.append(Column(key, name, digest(data_type, *digests), f"{family_of(data_type)}:{data_type}"))
     items += [item for item in relation.items if isinstance(item, Column) and item.key not in declared]
@@ -143,7 +145,7 @@ def _find_key_digests(code: ModelCode, relation: Relation, parents: list[Relatio
         if key.lower() in words:
             digests += [column.digest for column in columns]
     if words:
-        digests += [unknown.digest for unknown in relation.rests]
+        digests += [unknown.digest for unknown in relation.unknown_runs]
     # dbt filters each parent of a microbatch model by its event_time, and a predicate may query one.
     may_read_parents = config.get("incremental_strategy") == "microbatch" or "select" in words
     if code.node.materialized == "incremental" and may_read_parents:

@@ -114,7 +114,7 @@ class ModelCode:
             return True  # Reading the file back can add its name, or its partitions.
         return self.is_rewritten and self.project.side_effects.may_add_columns(self.node, self.entry, self.table_name)
 
-    def may_be_given(self, column: str) -> bool:
+    def may_be_given_column(self, column: str) -> bool:
         """Return True if a hook or the materialization may give the table a column that its query has lost."""
         if not self.may_have_more_columns:
             return False

@@ -116,41 +116,41 @@ class Relation:
         return named
 
     @cached_property
-    def rests(self) -> list[UnknownColumns]:
+    def unknown_runs(self) -> list[UnknownColumns]:
         """Return the runs of columns whose names are not known."""
         return [item for item in self.items if isinstance(item, UnknownColumns)]
 
     @cached_property
     def has_known_width(self) -> bool:
         """Return True if each item is exactly one column and there are no others, so that they can be counted."""
-        return self.exact and all(unknown.is_one for unknown in self.rests)
+        return self.exact and all(unknown.is_one for unknown in self.unknown_runs)
 
     @cached_property
     def whole(self) -> int:
         """Return a digest of the rows and of every column with its name, for a reader that may read anything."""
         return digest(self.rows, *self.items)
 
-    def guesses(self, key: str) -> list[int]:
+    def guess_digests(self, key: str) -> list[int]:
         """Return the digest that a column of this name would have in each run of unknown columns that may hold it."""
         # DuckDB calls a second `id` `id_1`. Which column that is depends on all the others.
         stem, _, number = key.rpartition("_")
-        may_be_repeat = number.isdecimal() and (len(self.rests) > 1 or stem in self.named)
+        may_be_repeat = number.isdecimal() and (len(self.unknown_runs) > 1 or stem in self.named)
         others = self.whole if may_be_repeat else 0
-        return [digest(unknown.digest, key, others) for unknown in self.rests if key not in unknown.without]
+        return [digest(unknown.digest, key, others) for unknown in self.unknown_runs if key not in unknown.without]
 
-    def holders(self, key: str) -> frozenset[Holder]:
+    def find_holders(self, key: str) -> frozenset[Holder]:
         """Return the holders of the unknown columns among which this name could be."""
-        return frozenset(unknown.holder for unknown in self.rests if key not in unknown.without) - {NO_HOLDER}
+        return frozenset(unknown.holder for unknown in self.unknown_runs if key not in unknown.without) - {NO_HOLDER}
 
     def lacks(self, key: str) -> bool:
         """Return True if no known column has this name, and no unknown one can have it."""
-        return key not in self.named and not self.guesses(key)
+        return key not in self.named and not self.guess_digests(key)
 
     def with_rows(self, *parts: object) -> "Relation":
         """Return the same columns, with rows that also depend on these parts."""
         return Relation(digest(self.rows, *parts), self.items, self.exact, self.origins)
 
-    def tagged(self, tag: object) -> "Relation":
+    def with_tag(self, tag: object) -> "Relation":
         """Return the same rows and names in another role, such as the far side of a join. See `tag_items`."""
         return Relation(self.rows, tag_items(self.items, tag), self.exact, self.origins)
 
@@ -175,14 +175,14 @@ def digest_item(item: Item) -> int:
     return item.digest if isinstance(item, Column) else hash(item)
 
 
-def unknown_relation(*identity: object, origin: str = "") -> Relation:
+def make_unknown_relation(*identity: object, origin: str = "") -> Relation:
     """Return a relation of which nothing is known but its identity. `origin` is the node whose table it is, if any."""
     columns = UnknownColumns(digest("columns", *identity), holder=Holder(origin))
     origins = frozenset([origin]) if origin else frozenset()
     return Relation(digest("rows", *identity), [columns], origins=origins)
 
 
-def untraced_relation(holder: Holder, *identity: object) -> Relation:
+def make_untraced_relation(holder: Holder, *identity: object) -> Relation:
     """Return a relation whose rows and unknown columns all depend on the whole identity, as a pivot's do."""
     return Relation(digest("rows", *identity), [UnknownColumns(digest("columns", *identity), holder=holder)])
 
@@ -192,7 +192,7 @@ def derive_holder(relations: Sequence[Relation], *how: object) -> Holder:
     names = [key for relation in relations for key in relation.named]
     holders = []
     for relation in relations:
-        holders += [unknown.holder for unknown in relation.rests if unknown.holder != NO_HOLDER]
+        holders += [unknown.holder for unknown in relation.unknown_runs if unknown.holder != NO_HOLDER]
     if not (names or holders or how):
         return NO_HOLDER
     return Holder(layout=digest(*names, *holders, *how))

@@ -24,7 +24,7 @@ from manifest_guard.sql.relations import (
     collect_origins,
     derive_holder,
     digest,
-    unknown_relation,
+    make_unknown_relation,
 )
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering, Variant
@@ -38,7 +38,7 @@ _LONGEST_IN_ALL = 600_000
 _QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b|mg__code", re.IGNORECASE)
 
 
-class Result(NamedTuple):
+class QueryResult(NamedTuple):
     """What a template's query gives, over all of its variants."""
 
     relation: Relation
@@ -60,7 +60,7 @@ def evaluate_rendering(
     unique_id: str,
     table_name: str,
     existing_table: Relation | None = None,
-) -> Result:
+) -> QueryResult:
     """Return the result of a node's query. Raise UnreadableError if any of its variants cannot be read.
 
     `existing_table` is what `this` holds in later builds. By default that is the result of the first build.
@@ -72,20 +72,20 @@ def evaluate_rendering(
     first_variants = [variant for variant in rendering.variants if not variant.is_incremental]
     later_variants = [variant for variant in rendering.variants if variant.is_incremental]
 
-    tables = {**parents, placeholders.THIS: (table_name, unknown_relation("this"))}
+    tables = {**parents, placeholders.THIS: (table_name, make_unknown_relation("this"))}
     first, first_faults = _evaluate_variants(first_variants or later_variants, rendering, dialect, tables, trace)
     if placeholders.THIS in trace.tables:  # It reads its own last result, so any column may decide the rows.
         first = first.with_rows(first.whole)
     if not later_variants or not first_variants:
-        return Result(first, first, None, trace, first_faults)
+        return QueryResult(first, first, None, trace, first_faults)
 
-    own_columns = (existing_table or first).tagged("this").items
+    own_columns = (existing_table or first).with_tag("this").items
     this = Relation(digest("this"), own_columns, exact=False, origins=frozenset([unique_id]))
     tables = {**parents, placeholders.THIS: (table_name, this)}
     later, later_faults = _evaluate_variants(later_variants, rendering, dialect, tables, trace)
     relation = _merge_relations(["first", "later"], [first, later])
     later_builds = None if later == first else later
-    return Result(relation, first, later_builds, trace, first_faults + later_faults)
+    return QueryResult(relation, first, later_builds, trace, first_faults + later_faults)
 
 
 def is_reworded(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
@@ -99,7 +99,7 @@ def is_reworded(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
     return before != after
 
 
-def is_only_laid_out(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
+def differs_only_in_layout(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:
     """Return True if the SQL differs in nothing but comments, layout and the case of bare words."""
     if old.variants == new.variants:
         return True
@@ -224,9 +224,9 @@ def _merge_by_name(conditions: Sequence[object], relations: Sequence[Relation]) 
     names = {key: columns[0].name for relation in relations for key, columns in relation.named.items()}
     items: list[Item] = []
     for key, name in names.items():
-        versions = [tuple(relation.named.get(key) or relation.guesses(key)) for relation in relations]
+        versions = [tuple(relation.named.get(key) or relation.guess_digests(key)) for relation in relations]
         items.append(Column(key, name, _merge_digests(conditions, versions)))
-    holder = derive_holder([Relation(0, relation.rests) for relation in relations])
+    holder = derive_holder([Relation(0, relation.unknown_runs) for relation in relations])
     items.append(UnknownColumns(_merge_digests(conditions, _describe_differing_places(relations)), holder=holder))
     return items
 

@@ -26,7 +26,7 @@ def family_of(type_name: str) -> str:
     return ""
 
 
-def may_fit_otherwise(old: str, new: str) -> bool:
+def may_refuse_new_type(old: str, new: str) -> bool:
     """Return True if an expression that takes the old type may refuse the new one. Each is a column's `type`."""
     old_family, _, old_name = old.lower().partition(":")
     new_family, _, new_name = new.lower().partition(":")

@@ -113,7 +113,7 @@ class Bench:
 
     def set_faults(self, tally):
         graph = self._comparison.graph
-        nodes = sorted(graph.listed(graph.nodes))
+        nodes = sorted(graph.keep_listed(graph.nodes))
         command = self.chance.choice(["build", "build", "run"])
         if command == "run":
             nodes = [key for key in nodes if key.startswith("model.")]

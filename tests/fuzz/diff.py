@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from manifest_guard.cli import main as guard
-from manifest_guard.report.formats import formats_of
+from manifest_guard.report.formats import list_formats
 from tests.recorded import recordings
 from tests.support.samples import sample, write
 
@@ -67,7 +67,7 @@ def fuzz_diff(seed, folder):
     state, local = map(json.loads, chance.choice(pairs()))
     for _ in range(chance.randint(1, 12)):
         spoil(chance.choice([[local], [local], [local], [local, state]]), chance)
-    reports = [f"--report={name}={folder / name}" for name in formats_of("diff") if name not in ("json", "github")]
+    reports = [f"--report={name}={folder / name}" for name in list_formats("diff") if name not in ("json", "github")]
     paths = write(local, folder / "local.json"), write(state, folder / "state/manifest.json")
     arguments = ["diff", paths[0], "--state", paths[1], "--skip-unaffected", "--format=json", *chance.choice(_OPTIONS)]
     arguments += chance.choice([[], ["--consumer", paths[0]], reports[:2], ["--detail", *reports]])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from manifest_guard.report.escaping import escape_for_log, escape_for_terminal, escape_markdown
-from manifest_guard.report.json_output import json_text
+from manifest_guard.report.json_output import render_json
 from tests.support.checkout import TYPO, breaking_pair, checkout, parsed, replace_in, with_typo
 from tests.support.samples import SALES, SAMPLES, sample, write
 
@@ -224,6 +224,6 @@ def test_escaping_keeps_any_text(text):
     [paragraph] = GFM.parseInline(f"a {escape_markdown(text)} z")
     shown = "".join(token.content for token in paragraph.children if token.type == "text")
     assert shown.replace("\u200b", "") == f"a {escape_for_terminal(text)} z"
-    assert json.loads(json_text([text])) == [text]
+    assert json.loads(render_json([text])) == [text]
     assert not re.search(r"^\s*::|##(vso)?\[", escape_for_log(text))
-    assert not re.search(r"##(vso)?\[", json_text(text))
+    assert not re.search(r"##(vso)?\[", render_json(text))

@@ -1,13 +1,13 @@
 """Renders the outcome of `check` as JSON."""
 
 from manifest_guard.report.formats import View
-from manifest_guard.report.json_output import document, finding_json
+from manifest_guard.report.json_output import finding_to_json, render_json_document
 from manifest_guard.results.check import CheckOutcome
 
 
 def render(outcome: CheckOutcome, view: View) -> str:
     """Return the JSON document. It always has everything, whatever the view."""
-    return document(
+    return render_json_document(
         ok=outcome.ok,
         accepted=outcome.accepted,
         ignored=outcome.ignored,
@@ -17,7 +17,7 @@ def render(outcome: CheckOutcome, view: View) -> str:
                 "role": manifest.role,
                 "dbt_version": manifest.dbt_version,
                 "loads": manifest.loads,
-                "findings": [finding_json(finding) for finding in manifest.findings],
+                "findings": [finding_to_json(finding) for finding in manifest.findings],
             }
             for manifest in outcome.manifests
         ],

@@ -20,9 +20,9 @@ from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.invocation import is_own_target
 from manifest_guard.report.check import words
-from manifest_guard.report.finding_text import SEVERITY_STYLES, count_nodes, finding_lines, nodes_of
+from manifest_guard.report.finding_text import SEVERITY_STYLES, count_nodes, list_reached_nodes, render_finding
 from manifest_guard.report.formats import View
-from manifest_guard.report.terminal import line, table
+from manifest_guard.report.terminal import render_table, styled_line
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import FILE_ENCODING
 from manifest_guard.words import count_noun
@@ -38,23 +38,23 @@ def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
     findings = worst_first(finding for manifest in outcome.manifests for finding in _adapt_findings(manifest, outcome))
     count_in_full = len(findings) if view.detail else _count_findings_that_fit(findings)
     for finding in findings[:count_in_full]:
-        yield from finding_lines(finding)
-        yield line()
+        yield from render_finding(finding)
+        yield styled_line()
     only_counted = findings[count_in_full:]
     if only_counted:
         yield from _render_counts_by_rule(only_counted)
-        yield line()
+        yield styled_line()
 
     verdict_lines = [text for manifest in outcome.manifests for text in _render_verdicts(manifest, view)]
-    summary = line((words.summarise(outcome), "bold"))
+    summary = styled_line((words.summarise(outcome), "bold"))
     if len(verdict_lines) == 1 and not findings:
-        yield verdict_lines[0] + line(". ") + summary
+        yield verdict_lines[0] + styled_line(". ") + summary
     else:
         yield from verdict_lines
         yield summary
-    yield from map(line, _suggest_next_steps(outcome))
+    yield from map(styled_line, _suggest_next_steps(outcome))
     if only_counted:
-        yield line("Add --detail to see each finding in full.")
+        yield styled_line("Add --detail to see each finding in full.")
 
 
 def _adapt_findings(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator[Finding]:
@@ -83,7 +83,7 @@ def _count_findings_that_fit(findings: Sequence[Finding]) -> int:
     """Return how many findings to show in full: all of them if they fit a screen, or else the errors that do."""
     lines_used = 0
     for index, finding in enumerate(findings):
-        lines_used += len(list(finding_lines(finding))) + 1  # A blank line follows each.
+        lines_used += len(list(render_finding(finding))) + 1  # A blank line follows each.
         if index > 0 and lines_used > _SCREEN_LINES:  # The first always counts as fitting, however long it is.
             return sum(earlier.severity == "error" for earlier in findings[:index])
     return len(findings)
@@ -97,7 +97,7 @@ def _render_counts_by_rule(findings: Sequence[Finding]) -> Iterator[Text]:
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.severity, finding.rule), []).append(finding)
-    return table(
+    return render_table(
         [(f"{severity:<7}", SEVERITY_STYLES[severity]), rule, _describe_extent(group), (rules[rule].summary, "dim")]
         for (severity, rule), group in groups.items()
     )
@@ -107,7 +107,7 @@ def _describe_extent(findings: Sequence[Finding]) -> str:
     """Return a phrase such as "2 lines, 14 models"."""
     noun = "line" if all(finding.source for finding in findings) else "finding"
     causes = count_noun(len(findings), noun)
-    if unique_ids := nodes_of(findings):
+    if unique_ids := list_reached_nodes(findings):
         return f"{causes}, {count_nodes(unique_ids)}"
     return causes
 
@@ -115,7 +115,7 @@ def _describe_extent(findings: Sequence[Finding]) -> str:
 def _render_verdicts(manifest: ManifestResult, view: View) -> Iterator[Text]:
     """Yield what each engine makes of the manifest. A state that was not found has no engines, and gets no line."""
     if manifest.role == "project":
-        yield line(f"{words.title_of(manifest)}: {words.describe_project_verdict(manifest)}")
+        yield styled_line(f"{words.title_of(manifest)}: {words.describe_project_verdict(manifest)}")
     elif not manifest.engines:
         return
     elif view.evidence or view.detail:
@@ -132,14 +132,14 @@ def _render_verdicts_in_one_line(manifest: ManifestResult) -> Text:
         facts.append(words.describe_manifest_age(manifest))
     if any(facts):
         title += f" ({', '.join(filter(None, facts))})"
-    verdicts = [line(f"{engine.label} ", verdict) for engine, verdict in _list_styled_verdicts(manifest)]
-    return line(f"{title}: ") + Text(", ").join(verdicts)
+    verdicts = [styled_line(f"{engine.label} ", verdict) for engine, verdict in _list_styled_verdicts(manifest)]
+    return styled_line(f"{title}: ") + Text(", ").join(verdicts)
 
 
 def _render_verdicts_with_evidence(manifest: ManifestResult) -> Iterator[Text]:
     """Yield a line of facts about the manifest, and a row for each engine with what its verdict rests on."""
-    yield line((words.title_of(manifest), "bold"), f": {words.describe_facts(manifest) or 'not readable'}")
-    yield from table(
+    yield styled_line((words.title_of(manifest), "bold"), f": {words.describe_facts(manifest) or 'not readable'}")
+    yield from render_table(
         [engine.label, verdict, (f"({engine.evidence})", "dim")] for engine, verdict in _list_styled_verdicts(manifest)
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.manifest.ages import age_of, describe_age
-from manifest_guard.report.finding_text import tally
+from manifest_guard.report.finding_text import count_by_severity
 from manifest_guard.results import Outcome
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.words import count_noun, shorten
@@ -93,7 +93,7 @@ def _describe_doubt(engine: Engine) -> str:
 def summarise(outcome: CheckOutcome) -> str:
     """Return a sentence such as "2 errors, 23 warnings." or "No new findings; 23 accepted."."""
     if outcome.findings:
-        parts = [tally(outcome.findings)]
+        parts = [count_by_severity(outcome.findings)]
     elif outcome.accepted:
         parts = ["No new findings"]
     else:
@@ -105,7 +105,7 @@ def summarise(outcome: CheckOutcome) -> str:
     return "; ".join(parts) + "."
 
 
-def gate_remarks(outcome: Outcome) -> Iterator[str]:
+def describe_gate_settings(outcome: Outcome) -> Iterator[str]:
     """Yield sentences on what the configuration did to a `diff`: the findings that it ignored, and its strictness."""
     if outcome.ignored:
         yield f"The configuration ignores {count_noun(outcome.ignored, 'finding')}."

@@ -8,7 +8,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.report.annotations import Annotation, annotate
 from manifest_guard.report.ci.run import Run
-from manifest_guard.report.escaping import escape_for_terminal, without_log_commands
+from manifest_guard.report.escaping import escape_for_terminal, escape_log_commands
 
 _COMMAND_BY_SEVERITY = {"error": "error", "warning": "warning", "note": "notice"}
 _MOST_PER_SEVERITY = 10  # The runner drops the rest of a step's annotations without a word.
@@ -50,7 +50,7 @@ def _render_command(annotation: Annotation) -> str:
         f"{key}={escape_for_terminal(str(value)).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items()
     )
     message = annotation.text.translate(_MESSAGE_ESCAPES)
-    return without_log_commands(f"::{_COMMAND_BY_SEVERITY[finding.severity]} {property_list}::{message}\n", r"\#")
+    return escape_log_commands(f"::{_COMMAND_BY_SEVERITY[finding.severity]} {property_list}::{message}\n", r"\#")
 
 
 def _add_to_job_summary(render_markdown: Callable[[], str]) -> None:

@@ -2,14 +2,14 @@
 
 from manifest_guard.report.annotations import annotate
 from manifest_guard.report.ci.run import Run
-from manifest_guard.report.json_output import json_text
+from manifest_guard.report.json_output import render_json
 
 _GITLAB_SEVERITIES = {"error": "critical", "warning": "minor", "note": "info"}
 
 
 def render(run: Run) -> str:
     """Return the report, which is a JSON list with an item for each finding."""
-    return json_text(
+    return render_json(
         [
             {
                 "description": annotation.text.replace("\n", " | "),

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from manifest_guard.report.annotations import CheckedInput, annotate
 from manifest_guard.report.ci.run import Run
-from manifest_guard.report.escaping import escape_for_terminal, without_log_commands
+from manifest_guard.report.escaping import escape_for_terminal, escape_log_commands
 
 
 def render(run: Run) -> str:
@@ -17,7 +17,7 @@ def render(run: Run) -> str:
     indent(root)
     # On standard output, GitHub's runner would obey a line that starts with two colons.
     text = tostring(root, encoding="us-ascii").decode().replace("::", ":&#58;")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{without_log_commands(text, "&#35;")}\n'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{escape_log_commands(text, "&#35;")}\n'
 
 
 def _build_suite(checked: CheckedInput, failure_ids: set[int]) -> Element:

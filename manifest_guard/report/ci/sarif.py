@@ -7,7 +7,7 @@ from manifest_guard import __version__
 from manifest_guard.findings import Rule
 from manifest_guard.report.annotations import Annotation, annotate
 from manifest_guard.report.ci.run import Run
-from manifest_guard.report.json_output import json_text
+from manifest_guard.report.json_output import render_json
 from manifest_guard.rules.registry import all_rules
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -25,7 +25,7 @@ def render(run: Run) -> str:
     }
     results = [_build_result(annotation, rule_ids.index(annotation.finding.rule)) for annotation in annotations]
     analysis = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
-    return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [analysis]})
+    return render_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [analysis]})
 
 
 def _build_rule(rule: Rule) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
-from manifest_guard.report.finding_text import count_nodes, tally
+from manifest_guard.report.finding_text import count_by_severity, count_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import BrokenNode, DoubtKind, UncheckedNode
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
@@ -46,7 +46,7 @@ def describe_verdict(report: DiffReport) -> str:
         "same": _describe_same,
     }
     sentences = describers[report.outcome.verdict](report)
-    if counts := tally(report.outcome.findings):
+    if counts := count_by_severity(report.outcome.findings):
         sentences.append(f"{counts}.")
     return " ".join(filter(None, sentences))
 

@@ -20,12 +20,12 @@ from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
 from manifest_guard.manifest.graph import Edges
-from manifest_guard.report.check.words import gate_remarks
+from manifest_guard.report.check.words import describe_gate_settings
 from manifest_guard.report.diff import conclusion
 from manifest_guard.report.diff.conclusion import DoubtRow, PlanCommand
 from manifest_guard.report.diff.grouping import group_into_rows
 from manifest_guard.report.diff.rows import CATEGORIES, Category, Row, choose_rows, describe_quiet_rows
-from manifest_guard.report.finding_text import count_nodes, details_of, nodes_of
+from manifest_guard.report.finding_text import count_nodes, list_details, list_reached_nodes
 from manifest_guard.results.diff import DiffReport, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
 from manifest_guard.rules import changes as rules
@@ -175,7 +175,7 @@ def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool
         totals=[sentence for sentence in totals if sentence],
         commands=list(conclusion.list_commands(report)),
         compared_with=_describe_comparison(report, rows),
-        gate_remarks=list(gate_remarks(outcome)),
+        gate_remarks=list(describe_gate_settings(outcome)),
         children=details.children,
         successors=details.successors,
     )
@@ -198,7 +198,7 @@ def _build_appendix(report: DiffReport) -> Iterator[Section]:
         yield Section("Skipped", listing=_list_nodes(plan.skipped))
         yield Section("Built, though its query gives the same", listing=_list_nodes_with_words(plan.kept))
     for finding in outcome.findings:
-        unique_ids = nodes_of([finding])
+        unique_ids = list_reached_nodes([finding])
         is_worth_listing = finding.severity != "note" or finding.rule == rules.COMPARISON_LIMIT.id
         if is_worth_listing and len(unique_ids) > _NAMED_BY_A_FINDING:
             yield Section(f"{finding.rule}: {finding.message}", listing=_list_nodes(unique_ids))
@@ -284,13 +284,13 @@ def _word_finding(report: DiffReport, finding: Finding) -> WordedFinding:
     summary = ""
     if finding.severity == "note":
         summary = _summarise_note(report, finding)
-    details = [*details_of(replace(finding, help="")), *advice]
+    details = [*list_details(replace(finding, help="")), *advice]
     return WordedFinding(finding, details=details, advice=advice, command=command_sentence, summary=summary)
 
 
 def _summarise_note(report: DiffReport, note: Finding) -> str:
     """Return a note's message as one sentence, with the nodes that it does not name in brackets."""
-    unique_ids = nodes_of([note])
+    unique_ids = list_reached_nodes([note])
     if note.rule == rules.RELATION_LEFT_BEHIND.id:  # Its own message lists more relations than fit a line.
         relations = [report.details.left_behind[unique_id] for unique_id in unique_ids]
         most = 3 if sum(map(len, relations[:3])) <= _ROOM_FOR_RELATIONS else 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from manifest_guard.changes.code_diffs import diff_code, is_code
 from manifest_guard.report.formats import View
-from manifest_guard.report.json_output import document, finding_json, source_json
+from manifest_guard.report.json_output import finding_to_json, render_json_document, source_to_json
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport, Plan
 from manifest_guard.results.impact import Impact
@@ -18,7 +18,7 @@ from manifest_guard.results.impact import Impact
 def render(report: DiffReport, view: View) -> str:
     """Return the whole report as JSON. It is the same in every view."""
     outcome, details = report
-    return document(
+    return render_json_document(
         ok=outcome.ok,
         verdict=outcome.verdict,
         ignored=outcome.ignored,
@@ -40,7 +40,7 @@ def render(report: DiffReport, view: View) -> str:
         plan=_encode_plan(outcome.plan),
         left_behind=_encode_relations(details.left_behind),
         deferred=_encode_relations(details.deferrals),
-        findings=[finding_json(finding) for finding in outcome.findings],
+        findings=[finding_to_json(finding) for finding in outcome.findings],
     )
 
 
@@ -95,7 +95,7 @@ def _encode_impact(impact: Impact | None) -> dict[str, Any] | None:
                 "kind": node.kind,
                 "origin": node.origin,
                 "renamed_to": node.renamed_to,
-                "source": source_json(node.source),
+                "source": source_to_json(node.source),
                 "consumer": node.consumer,
             }
             for node in impact.broken

@@ -19,7 +19,7 @@ from manifest_guard.report.diff.document import (
 )
 from manifest_guard.report.diff.rows import Row, describe_omitted_rows, describe_remarks
 from manifest_guard.report.escaping import escape_for_log, escape_markdown
-from manifest_guard.report.finding_text import tally
+from manifest_guard.report.finding_text import count_by_severity
 from manifest_guard.report.formats import View
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
@@ -117,7 +117,7 @@ def _count_omitted_findings(omitted: Sequence[WordedFinding]) -> str:
         return ""
     findings = [worded.finding for worded in omitted]
     rules = dict.fromkeys(f"`{finding.rule}`" for finding in findings)
-    return f"And {tally(findings)} more: {', '.join(rules)}."
+    return f"And {count_by_severity(findings)} more: {', '.join(rules)}."
 
 
 def _lay_out_doubts(document: Document) -> Iterator[str]:

@@ -21,9 +21,9 @@ from manifest_guard.report.diff.document import (
     build_document,
 )
 from manifest_guard.report.diff.rows import Row, describe_omitted_rows, describe_remarks
-from manifest_guard.report.finding_text import SEVERITY_STYLES, excerpt_lines, tally
+from manifest_guard.report.finding_text import SEVERITY_STYLES, count_by_severity, render_excerpt
 from manifest_guard.report.formats import View
-from manifest_guard.report.terminal import line
+from manifest_guard.report.terminal import styled_line
 from manifest_guard.results.changes import Change, Reason
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.words import join_some, short_name
@@ -103,7 +103,7 @@ class _Screen:
         lines: list[Text] = []
         for block in map(list, self._lay_out_blocks(room)):
             if lines and block:
-                lines.append(line())
+                lines.append(styled_line())
             lines += block
         return lines
 
@@ -128,7 +128,7 @@ class _Screen:
     def _lay_out_table(self, table: ChangeTable, room: _Room) -> Iterator[Text]:
         heading = table.choose_heading([*table.rows, *table.omitted])
         style = "bold yellow" if table.category == "missed" else "bold"
-        yield line((f"{heading}:", style))
+        yield styled_line((f"{heading}:", style))
         column = _choose_column([self._make_cells(row) for row in table.rows if not row.has_cause])
         for rows in _group_by_remedies(table.rows):
             for row in rows:
@@ -136,7 +136,7 @@ class _Screen:
             for remedy in rows[0].remedies:
                 yield from _lay_out_advice(f"Remedy: {remedy}.", room)
         if table.omitted:
-            yield _cut_to_width(line(f"  {describe_omitted_rows(table.omitted)}"))
+            yield _cut_to_width(styled_line(f"  {describe_omitted_rows(table.omitted)}"))
 
     def _lay_out_row(self, row: Row, column: int, room: _Room) -> Iterator[Text]:
         cells = self._make_cells(row)
@@ -154,19 +154,19 @@ class _Screen:
         made = self._cells_by_row_id
         if id(row) not in made:
             children = self._document.children if len(made) < _MOST_COUNTED_ROWS else {}
-            bracketed = line()
+            bracketed = styled_line()
             if remarks := describe_remarks(row, children):
-                bracketed = line((f"  ({remarks})", "dim"))
-            made[id(row)] = _RowCells(line("  ", (row.subject, "bold")), line(row.what), bracketed)
+                bracketed = styled_line((f"  ({remarks})", "dim"))
+            made[id(row)] = _RowCells(styled_line("  ", (row.subject, "bold")), styled_line(row.what), bracketed)
         return made[id(row)]
 
     def _lay_out_change(self, change: Change) -> Iterator[Text]:
         """Yield what `--detail` shows of one node: its id and file, then each field that differs, with its code."""
-        header = line("    ", change.unique_id)
+        header = styled_line("    ", change.unique_id)
         if change.status != "modified":
-            header += line(f"  {change.status}")
+            header += styled_line(f"  {change.status}")
         if change.file:
-            header += line((f"  {change.file}", "dim"))
+            header += styled_line((f"  {change.file}", "dim"))
         yield header
 
         reasons = list(change.reasons)
@@ -176,9 +176,9 @@ class _Screen:
         for reason in reasons:
             if not reason.path:
                 continue
-            field = line(f"      {_describe_reason(reason)}")
+            field = styled_line(f"      {_describe_reason(reason)}")
             if not successor:  # dbt compares no field of a node with that of its successor.
-                field += line((f"  [{reason.selector or 'not compared'}]", "dim"))
+                field += styled_line((f"  [{reason.selector or 'not compared'}]", "dim"))
             yield field
             yield from self._lay_out_code(reason)
 
@@ -190,13 +190,13 @@ class _Screen:
                 return
             self._shown_macros.add(macro)
         for code in diff_code(reason):
-            yield line("        ", (code.expandtabs(4), _DIFF_STYLES.get(code[:1], "")))
+            yield styled_line("        ", (code.expandtabs(4), _DIFF_STYLES.get(code[:1], "")))
 
     def _lay_out_consequences(self, room: _Room) -> Iterator[Text]:
         """Yield, as one block, who is affected, the sections that have no title, and the notes."""
         document = self._document
         if affected := document.describe_affected(room.affected_names, shown=document.findings[: room.whole_findings]):
-            yield from wrap(line(affected), indent=2, most_lines=room.sentence_lines)
+            yield from wrap(styled_line(affected), indent=2, most_lines=room.sentence_lines)
         for section in [*document.sections, *document.appendix]:
             if not section.title:
                 yield from self._lay_out_section(section, room)
@@ -209,40 +209,40 @@ class _Screen:
 
     def _lay_out_section(self, section: Section, room: _Room) -> Iterator[Text]:
         if section.title:
-            yield line((f"{section.title}:", "bold"))
+            yield styled_line((f"{section.title}:", "bold"))
         for sentence in section.sentences:
-            yield from wrap(line(sentence), indent=2, most_lines=room.sentence_lines)
-        listing = terminal.table(section.listing[: room.rows])
+            yield from wrap(styled_line(sentence), indent=2, most_lines=room.sentence_lines)
+        listing = terminal.render_table(section.listing[: room.rows])
         if self._detail:
             yield from listing
         else:
             yield from map(_cut_to_width, listing)
         if len(section.listing) > room.rows:
-            yield line(f"  and {len(section.listing) - room.rows:,} more")
+            yield styled_line(f"  and {len(section.listing) - room.rows:,} more")
 
     def _lay_out_doubts(self, room: _Room) -> Iterator[Text]:
         if not self._document.doubts:
             return
-        yield line((f"{DOUBTS_HEADING}:", "bold yellow"))
+        yield styled_line((f"{DOUBTS_HEADING}:", "bold yellow"))
         by_advice, omitted = self._document.cut_doubts(max(1, room.rows // 4))
         for advice, doubts in by_advice.items():
             for doubt in doubts:
-                text = line("  ", (join_some(doubt.names, room.names_per_doubt), "bold"), f": {doubt.reason}")
+                text = styled_line("  ", (join_some(doubt.names, room.names_per_doubt), "bold"), f": {doubt.reason}")
                 yield from wrap(text, _ROW_INDENT, room.sentence_lines)
             yield from _lay_out_advice(advice, room)
         if omitted:
-            yield _cut_to_width(line(f"  {omitted}"))
+            yield _cut_to_width(styled_line(f"  {omitted}"))
 
     def _lay_out_ending(self) -> Iterator[Text]:
         document = self._document
         if document.quiet_count and not self._detail:
-            yield from wrap(line((document.quiet_count, "dim")), indent=2)
+            yield from wrap(styled_line((document.quiet_count, "dim")), indent=2)
         for sentence in document.totals:
-            yield from wrap(line(sentence), indent=2)
+            yield from wrap(styled_line(sentence), indent=2)
         for command in document.commands:
-            yield line(f"{command.occasion}: ", (command.text, "bold"))
+            yield styled_line(f"{command.occasion}: ", (command.text, "bold"))
         yield from wrap(self._make_verdict_line())
-        yield from map(line, document.gate_remarks)
+        yield from map(styled_line, document.gate_remarks)
 
     def _make_verdict_line(self) -> Text:
         """Return the verdict, followed by such asides as fit on the same line."""
@@ -250,10 +250,10 @@ class _Screen:
         asides = [document.compared_with]
         if document.tables and not self._detail:
             asides.append("--detail has the rest.")
-        verdict = line((document.verdict, _VERDICT_STYLES[document.standing]))
+        verdict = styled_line((document.verdict, _VERDICT_STYLES[document.standing]))
         for aside in asides:
             if aside and verdict.cell_len + len(aside) < WIDTH:
-                verdict += line(" ", (aside, "dim"))
+                verdict += styled_line(" ", (aside, "dim"))
         return verdict
 
 
@@ -261,38 +261,38 @@ def _lay_out_finding(worded: WordedFinding, room: _Room, *, is_whole: bool) -> I
     """Yield a finding as a compiler would show it. One that is not whole keeps only its message and its nodes."""
     finding = worded.finding
     style = SEVERITY_STYLES[finding.severity]
-    opening = line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
+    opening = styled_line((f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold"))
     yield from wrap(opening, indent=3, most_lines=room.sentence_lines)
     if not is_whole:
         worded = worded._replace(details=worded.details[:1], command="")
     elif finding.source:
-        yield from map(_cut_to_width, excerpt_lines(finding.source, style))
+        yield from map(_cut_to_width, render_excerpt(finding.source, style))
     for sentence in worded.details:
-        yield from wrap(line("   ", sentence), indent=3, most_lines=room.sentence_lines)
+        yield from wrap(styled_line("   ", sentence), indent=3, most_lines=room.sentence_lines)
     if worded.command:
-        yield line("   ", worded.command)
+        yield styled_line("   ", worded.command)
 
 
 def _lay_out_note(note: WordedFinding, room: _Room) -> Iterator[Text]:
     """Yield a note briefly. Its advice is left to `--detail` if the two would take more than two lines."""
     label = (f"note[{note.finding.rule}]", SEVERITY_STYLES["note"])
-    lines = wrap(line(label, ": ", " ".join([note.summary, *note.advice])), indent=3, most_lines=3)
+    lines = wrap(styled_line(label, ": ", " ".join([note.summary, *note.advice])), indent=3, most_lines=3)
     if len(lines) > 2:
-        lines = wrap(line(label, ": ", note.summary), indent=3, most_lines=room.sentence_lines)
+        lines = wrap(styled_line(label, ": ", note.summary), indent=3, most_lines=room.sentence_lines)
     yield from lines
     if note.command:
-        yield line("   ", note.command)
+        yield styled_line("   ", note.command)
 
 
 def _count_omitted_findings(omitted: Sequence[WordedFinding]) -> Iterator[Text]:
     if omitted:
         findings = [worded.finding for worded in omitted]
         rules = list(dict.fromkeys(finding.rule for finding in findings))
-        yield _cut_to_width(line(f"and {tally(findings)} more: {join_some(rules)}"))
+        yield _cut_to_width(styled_line(f"and {count_by_severity(findings)} more: {join_some(rules)}"))
 
 
 def _lay_out_advice(sentence: str, room: _Room) -> list[Text]:
-    return wrap(line("    ", (sentence, "cyan")), _ROW_INDENT, room.sentence_lines)
+    return wrap(styled_line("    ", (sentence, "cyan")), _ROW_INDENT, room.sentence_lines)
 
 
 def _describe_reason(reason: Reason) -> str:

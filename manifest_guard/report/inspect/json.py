@@ -8,7 +8,7 @@ from manifest_guard.commands.inspect.overview import Overview
 from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.manifest.ages import age_of
 from manifest_guard.manifest.entry import kind_of
-from manifest_guard.report.json_output import document, finding_json, source_json
+from manifest_guard.report.json_output import finding_to_json, render_json_document, source_to_json
 from manifest_guard.words import json_type
 
 
@@ -22,8 +22,8 @@ def render_inspect_json(answer: Answer) -> str:
     elif isinstance(answer, ConfigValues):
         fields = {"key": answer.key, "values": [_distinct_value_to_json(value) for value in answer.values]}
     manifest = answer.manifest
-    findings = [finding_json(finding) for finding in manifest.findings if finding.refuses]
-    return document(
+    findings = [finding_to_json(finding) for finding in manifest.findings if finding.refuses]
+    return render_json_document(
         path=manifest.path, dbt_version=manifest.dbt_version, loads=manifest.loads, **fields, findings=findings
     )
 
@@ -64,7 +64,7 @@ def _config_value_to_json(config: ConfigValue) -> dict[str, Any]:
         "value": config.value,
         "type": json_type(config.value),
         "typed": config.typed,
-        "source": source_json(config.source),
+        "source": source_to_json(config.source),
         "refused_by": config.refused_by,
     }
 

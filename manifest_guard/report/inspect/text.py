@@ -11,8 +11,8 @@ from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.finding_text import count_kind, finding_lines
-from manifest_guard.report.terminal import Cell, line, table
+from manifest_guard.report.finding_text import count_kind, render_finding
+from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.words import as_json, count_noun, join_some, join_words, json_type, shorten
 
@@ -39,22 +39,22 @@ def render_inspect_text(answer: Answer, *, detail: bool) -> Iterator[Text]:
         yield from _render_matches(answer, detail=detail)
     else:
         for finding in answer.manifest.findings:
-            yield from finding_lines(finding)
+            yield from render_finding(finding)
 
 
 def _render_overview(overview: Overview) -> Iterator[Text]:
     """Yield the manifest's facts and verdicts, its counts of entries, and bars for what takes its space."""
     total_bytes = sum(overview.section_bytes.values())
-    yield line((overview.manifest.path, "bold"), f", {_describe_size(total_bytes)}")
+    yield styled_line((overview.manifest.path, "bold"), f", {_describe_size(total_bytes)}")
     yield from _render_table([*_list_fact_rows(overview), *_list_verdict_rows(overview.manifest)])
-    yield line()
-    yield line(("Entries", "bold"))
+    yield styled_line()
+    yield styled_line(("Entries", "bold"))
     yield from _render_table(_list_package_rows(overview))
     for title, sizes in (("Space", overview.section_bytes), ("Space within nodes", overview.node_field_bytes)):
         if sizes:
             largest = list(sizes.items())[:_MOST_SIZES]
-            yield line()
-            yield line((title, "bold"))
+            yield styled_line()
+            yield styled_line((title, "bold"))
             yield from _render_table([_build_size_row(name, size, total_bytes) for name, size in largest])
 
 
@@ -126,7 +126,7 @@ def _render_config_values(answer: ConfigValues) -> Iterator[Text]:
         message = f"Nothing has the config {answer.key}."
         if answer.similar_keys:
             message += f" Did you mean {join_words(answer.similar_keys, 'or')}?"
-        yield line(message)
+        yield styled_line(message)
 
 
 def _build_value_row(distinct: DistinctValue, count_width: int) -> list[Cell]:
@@ -146,12 +146,12 @@ def _build_value_row(distinct: DistinctValue, count_width: int) -> list[Cell]:
 def _render_matches(matches: MatchedNodes, *, detail: bool) -> Iterator[Text]:
     """Yield each node in full, or only a row for each if many match."""
     if len(matches.nodes) > _MOST_NODES_IN_FULL:
-        yield line((f"{len(matches.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
+        yield styled_line((f"{len(matches.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
         yield from _render_table([_build_node_row(node) for node in matches.nodes])
         return
     for index, node in enumerate(matches.nodes):
         if index > 0:
-            yield line()
+            yield styled_line()
         yield from _render_heading(node)
         yield from _render_config(matches.describe_config(node), detail=detail)
         yield from _render_relatives("Parents", node.unique_id, matches.list_parents)
@@ -169,25 +169,25 @@ def _build_node_row(node: InspectedNode) -> list[Cell]:
 
 def _render_heading(node: InspectedNode) -> Iterator[Text]:
     """Yield the node's unique id with its relation, and then its file."""
-    heading = line((node.unique_id, "bold"))
+    heading = styled_line((node.unique_id, "bold"))
     if node.relation:
-        heading += line(f" -> {node.relation}")
+        heading += styled_line(f" -> {node.relation}")
     if not node.enabled:
-        heading += line((" (disabled)", "yellow"))
+        heading += styled_line((" (disabled)", "yellow"))
     yield heading
     if file := node.origin.get("original_file_path"):
-        yield line("  ", (str(file), "dim"))
+        yield styled_line("  ", (str(file), "dim"))
 
 
 def _render_config(configs: Iterable[ConfigValue], *, detail: bool) -> Iterator[Text]:
     """Yield a node's configs, first those that are refused or that the project sets. `detail` adds the defaults."""
     ordered = sorted(configs, key=lambda config: not (config.refused_by or config.is_explicit))
     shown = [config for config in ordered if detail or config.refused_by or not config.is_default]
-    heading = line(("Config", "bold"))
+    heading = styled_line(("Config", "bold"))
     if hidden_count := len(ordered) - len(shown):
-        heading += line((f" (--detail adds {count_noun(hidden_count, 'default')})", "dim"))
+        heading += styled_line((f" (--detail adds {count_noun(hidden_count, 'default')})", "dim"))
     yield heading
-    yield from table([_build_config_row(config) for config in shown])
+    yield from render_table([_build_config_row(config) for config in shown])
 
 
 def _build_config_row(config: ConfigValue) -> list[Cell]:
@@ -214,9 +214,9 @@ def _is_typed_as_expected(typed: str, config: ConfigValue) -> bool:
 def _render_relatives(title: str, unique_id: str, list_relatives: _ListRelatives) -> Iterator[Text]:
     """Yield a title, and a tree of the node's parents or children with as many levels as fit."""
     if not list_relatives(unique_id):
-        yield line((title, "bold"), ": none")
+        yield styled_line((title, "bold"), ": none")
         return
-    yield line((title, "bold"))
+    yield styled_line((title, "bold"))
     for levels in range(_MOST_TREE_LEVELS, 0, -1):
         tree = list(_render_branches(unique_id, list_relatives, levels, indent="  ", seen={unique_id}))
         if len(tree) <= _MOST_TREE_LINES + 1:  # One more line may say how many were left out.
@@ -235,21 +235,21 @@ def _render_branches(
     for relative in shown:
         is_last = relative == relatives[-1]
         connector = "└─ " if is_last else "├─ "
-        branch = line((indent + connector, "dim"), _label_node(relative))
+        branch = styled_line((indent + connector, "dim"), _label_node(relative))
         if levels > 1 and relative in first_seen_here:
             yield branch
             trunk = "   " if is_last else "│  "
             yield from _render_branches(relative, list_relatives, levels - 1, indent + trunk, seen)
         elif hidden_count := len(list_relatives(relative)):
-            yield branch + line((f" (+{hidden_count:,})", "dim"))
+            yield branch + styled_line((f" (+{hidden_count:,})", "dim"))
         else:
             yield branch
     if len(relatives) > len(shown):
-        yield line((f"{indent}└─ and {len(relatives) - len(shown):,} more", "dim"))
+        yield styled_line((f"{indent}└─ and {len(relatives) - len(shown):,} more", "dim"))
 
 
 def _render_tests(test_ids: Sequence[str]) -> Iterator[Text]:
-    yield line(("Tests", "bold"), f": {len(test_ids) or 'none'}")
+    yield styled_line(("Tests", "bold"), f": {len(test_ids) or 'none'}")
     yield from _render_table([[_label_node(test_id)] for test_id in test_ids], most_rows=_MOST_TREE_LINES)
 
 
@@ -282,6 +282,6 @@ def _build_value_and_type(value: object) -> list[Cell]:
 
 def _render_table(rows: Sequence[Sequence[Cell]], most_rows: int = _MOST_ROWS) -> Iterator[Text]:
     """Yield the first rows as a table, and say how many more there are."""
-    yield from table(rows[:most_rows])
+    yield from render_table(rows[:most_rows])
     if len(rows) > most_rows:
-        yield line((f"  and {len(rows) - most_rows:,} more; --format json lists them all", "dim"))
+        yield styled_line((f"  and {len(rows) - most_rows:,} more; --format json lists them all", "dim"))

@@ -193,7 +193,7 @@ class _ExpressionReader:
         if isinstance(node.parent, exp.Exists):
             return relation.rows
         context.trace.operands.update((key, columns[0].type) for key, columns in relation.named.items())
-        if relation.rests:
+        if relation.unknown_runs:
             return digest(relation.whole)
         return relation.whole
 

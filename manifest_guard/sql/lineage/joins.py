@@ -129,7 +129,7 @@ def _read_array_join(join: SqlNode, rows: int, scope: Scope) -> int:
 def _tag_columns(scope: Scope, tag: object) -> None:
     """Mix a tag into the digest of every column in the scope."""
     scope.context.trace.count_columns(len(scope.star))
-    scope.tables = [ScopedTable(table.names, table.relation.tagged(tag)) for table in scope.tables]
+    scope.tables = [ScopedTable(table.names, table.relation.with_tag(tag)) for table in scope.tables]
     scope.star = tag_items(scope.star, tag)
     scope.using_columns = {
         key: column._replace(digest=digest(tag, column.digest)) for key, column in scope.using_columns.items()
@@ -145,7 +145,7 @@ def _merge_keys(join: SqlNode, left: Scope, right: Scope) -> list[int]:
     left_side = left.star_relation()
     right_side = right.star_relation()
 
-    if join.method == "NATURAL" and (left_side.rests or right_side.rests):
+    if join.method == "NATURAL" and (left_side.unknown_runs or right_side.unknown_runs):
         # Any column may be a key, so the rows depend on all, and the order of the columns is not known.
         context.trace.is_coarse = True
         both = digest(left_side.whole, right_side.whole)

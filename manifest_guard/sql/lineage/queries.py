@@ -25,8 +25,8 @@ from manifest_guard.sql.relations import (
     derive_holder,
     digest,
     digest_item,
-    unknown_relation,
-    untraced_relation,
+    make_unknown_relation,
+    make_untraced_relation,
 )
 
 _SET_OPERATIONS = node_classes("Union Except Intersect")
@@ -89,7 +89,7 @@ def _evaluate_query(node: SqlNode, around: Scope) -> Relation:
         scope.tables.append(table)
         holder = derive_holder([table.relation], node)
         arguments = digest_other_arguments(node, ("this", "with_"), scope)
-        return untraced_relation(holder, scope.digest_everything(), *arguments)
+        return make_untraced_relation(holder, scope.digest_everything(), *arguments)
     raise UnreadableError("its SQL has a form that is not known")
 
 
@@ -156,7 +156,7 @@ def _evaluate_cte(clause: SqlNode, cte: SqlNode, key: str, position: int, scope:
     hides_outer_cte = scope.ctes[key] is not None
     # Decide what its own name means inside it. Without `recursive`, an outer CTE of that name wins.
     if recurses and (clause.args.get("recursive") or not hides_outer_cte):
-        previous_round = unknown_relation("recursion", position, len(scope.ctes))
+        previous_round = make_unknown_relation("recursion", position, len(scope.ctes))
         scope.ctes[key] = rename_by_position(previous_round, column_names, scope)
     elif not hides_outer_cte:
         del scope.ctes[key]  # The name is a table's.
@@ -166,7 +166,7 @@ def _evaluate_cte(clause: SqlNode, cte: SqlNode, key: str, position: int, scope:
         return relation
     # Any column may feed any other on the next round, so each depends on all.
     options = (clause.args.get("search"), clause.args.get("cycle"), cte.args.get("key_expressions"))
-    relation = relation.tagged(relation.whole).with_rows(relation.whole, *map(str, options))
+    relation = relation.with_tag(relation.whole).with_rows(relation.whole, *map(str, options))
     return Relation(relation.rows, relation.items, exact=False)
 
 
@@ -189,7 +189,7 @@ def _evaluate_set_operations(node: SqlNode, scope: Scope) -> Relation:
     for step in reversed(steps):
         if step.key == "intersect" and step.this.key in ("union", "except"):
             # sqlglot reads these from left to right, but a warehouse may take the `intersect` first.
-            relation = relation.tagged("no parentheses").with_rows("no parentheses")
+            relation = relation.with_tag("no parentheses").with_rows("no parentheses")
         right = _evaluate_query(step.expression, scope)
         relation = _combine_sides(step, relation, right, scope.context.trace)
         relation = _apply_trailing_clauses(relation, step, scope)
@@ -200,13 +200,13 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     """Return the result of one `union`, `except` or `intersect`."""
     if any(node.args.get(name) for name in _UNTRACED_MATCHING):
         how = [str(node.args.get(name)) for name in _UNTRACED_MATCHING]
-        return untraced_relation(derive_holder([left, right], *how), node.key, left.whole, right.whole, *how)
+        return make_untraced_relation(derive_holder([left, right], *how), node.key, left.whole, right.whole, *how)
     by_name = bool(node.args.get("by_name"))
     is_distinct = bool(node.args.get("distinct"))
     tag = digest(node.key, left.rows, right.rows)
 
     mismatch: object = None  # Whatever keeps the columns from being paired also decides the rows.
-    if by_name and not left.rests and not right.rests:
+    if by_name and not left.unknown_runs and not right.unknown_runs:
         items = _pair_by_name(tag, left, right, trace)
     elif not by_name and left.has_known_width and right.has_known_width:
         if len(left.items) != len(right.items):
@@ -275,5 +275,5 @@ def _merge_pair(tag: int, left: Item | None, right: Item | None, trace: QueryTra
 
 def _describe_width(relation: Relation) -> tuple[object, ...]:
     """Describe how many columns a relation has: the count of the known ones, and what stands for the others."""
-    uncounted = [(unknown.holder, len(unknown.without)) for unknown in relation.rests if not unknown.is_one]
+    uncounted = [(unknown.holder, len(unknown.without)) for unknown in relation.unknown_runs if not unknown.is_one]
     return len(relation.items) - len(uncounted), *uncounted

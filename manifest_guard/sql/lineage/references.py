@@ -56,11 +56,11 @@ def resolve_in_table(table: Relation, key: str, scope: Scope) -> Meaning:
         only_column = columns[0] if len(columns) == 1 else None
         return Meaning([column.digest for column in columns], only_column)
     trace = scope.context.trace
-    guesses = table.guesses(key)
+    guesses = table.guess_digests(key)
     trace.guessed.add(key)
     trace.computed.update(guesses)
     if guesses and not names.is_hidden_column(key):
-        holders = table.holders(key)
+        holders = table.find_holders(key)
         if holders or not names.is_given_by_table_functions(key):
             trace.assumptions.add(Assumption(key, holders))
             if len(guesses) == 1:

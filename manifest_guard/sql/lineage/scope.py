@@ -158,7 +158,7 @@ class Scope:
                 if scope is self:
                     return table.relation
                 # An outer row is not this query's row, even where both come from one table.
-                return table.relation.tagged(("outer", scope.depth))
+                return table.relation.with_tag(("outer", scope.depth))
         return None
 
     def find_known_columns(self, key: str) -> list[Column]:
@@ -225,7 +225,7 @@ class Scope:
         if guesses and (columns or not is_known):
             for table in self.tables:
                 if key not in table.relation.named:
-                    holders |= table.relation.holders(key)
+                    holders |= table.relation.find_holders(key)
         return Meaning(digests, column, alias, is_ambiguous, holders, is_known), bool(columns)
 
     def _find_columns(self, key: str) -> tuple[list[Column], list[int], int]:
@@ -241,5 +241,5 @@ class Scope:
                 columns += found
                 tables_with_name += 1
             else:
-                guesses += table.relation.guesses(key)
+                guesses += table.relation.guess_digests(key)
         return columns, guesses, tables_with_name

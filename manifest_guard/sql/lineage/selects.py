@@ -25,7 +25,7 @@ from manifest_guard.sql.relations import (
     derive_holder,
     digest,
     digest_item,
-    untraced_relation,
+    make_untraced_relation,
 )
 
 # These arguments of a select have a step of their own. All others go into the digest of the rows as they are.
@@ -247,7 +247,9 @@ class _SelectReader:
             self._decide_rows("grouping", *(digest_item(item) for item, _ in ungrouped))
             for item, value in ungrouped:
                 if isinstance(item, Column) and _reads_only_columns(value):
-                    self._trace.slips.add(f"{self._dialect.shown(item.name)} may be neither grouped nor aggregated")
+                    self._trace.slips.add(
+                        f"{self._dialect.display_name(item.name)} may be neither grouped nor aggregated"
+                    )
         self._tag_outputs(self._rows)
 
     def _account_for_unknown_aggregates(self, values: list[Value]) -> None:
@@ -326,7 +328,7 @@ class _SelectReader:
         exact = all(source.exact for source in self._starred) and not makes_names
         relation = Relation(self._rows, items, exact, collect_origins(self._starred))
         if any(self._node.args.get(name) for name in _RESHAPING):
-            return untraced_relation(derive_holder([relation]), relation.whole, self._scope.digest_everything())
+            return make_untraced_relation(derive_holder([relation]), relation.whole, self._scope.digest_everything())
         return relation
 
 

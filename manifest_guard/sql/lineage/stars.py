@@ -91,7 +91,7 @@ def _digest_listed(unknown: UnknownColumns, table: Relation | None, scope: Scope
     """Return the digest of a parent's unknown columns when their names are read from `table`, or else from any."""
     if table is None:
         return digest(unknown, scope.digest_everything())
-    if unknown in table.rests:
+    if unknown in table.unknown_runs:
         return unknown.digest
     return digest(unknown, table.whole)
 

@@ -19,8 +19,8 @@ from manifest_guard.sql.relations import (
     UnreadableError,
     derive_holder,
     digest,
-    unknown_relation,
-    untraced_relation,
+    make_unknown_relation,
+    make_untraced_relation,
 )
 
 # The warehouse's tables about its own tables start this way. They can describe any parent.
@@ -134,7 +134,7 @@ def _evaluate_written_table(node: SqlNode, keys: list[str], scope: Scope) -> Rel
     holder_name = ".".join(part.lower() for part in written if placeholders.PREFIX not in part.lower())
     if not earlier_table and not is_catalog and placeholders.PREFIX not in name and name != "dual":
         context.trace.written_tables.add(holder_name)
-    return untraced_relation(Holder(holder_name), "table", *identity)
+    return make_untraced_relation(Holder(holder_name), "table", *identity)
 
 
 def _evaluate_subquery(node: SqlNode, scope: Scope) -> ScopedTable:
@@ -174,7 +174,7 @@ def _evaluate_table_function(node: SqlNode, scope: Scope) -> ScopedTable:
         width = len(node.expressions[0].expressions)
         columns = [UnknownColumns(digest(rows, position), is_one=True) for position in range(width)]
         return ScopedTable((), Relation(rows, columns))
-    relation = unknown_relation(node.key, *identity)
+    relation = make_unknown_relation(node.key, *identity)
     if isinstance(node.this, exp.Func):  # With no alias, it answers to the function's name.
         return ScopedTable((dialect.key(node.this.name),), relation)
     return ScopedTable((), relation)
@@ -218,6 +218,6 @@ def _apply_pivots(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTabl
     for pivot in node.args.get("pivots") or ():
         holder = derive_holder([table.relation], pivot)
         arguments = digest_other_arguments(pivot, ("alias",), scope.make_sibling(table))
-        relation = untraced_relation(holder, table.relation.whole, *arguments)
+        relation = make_untraced_relation(holder, table.relation.whole, *arguments)
         table = _apply_alias(ScopedTable(table.names, relation), pivot, scope)
     return table
