@@ -257,3 +257,19 @@ def test_a_versioned_ephemeral_model_is_inlined_under_a_name_with_no_dot():
 
 def test_a_model_that_only_one_side_has_compiled_is_not_reached():
     assert effects(changed({"a": compiled(ROW, ROW), "b": ROW}, {"a": ROW, "b": compiled(ROW, ROW)})) == {}
+
+
+def test_an_unchanged_incremental_models_columns_come_from_its_template():
+    sql = "select 1 as id {% if is_incremental() %}, 2 as later{% endif %}"
+    model = compiled(sql, "select 1 as id", materialized="incremental")
+    assert broken(changed({"p": model, "all": "select * from @p"}, {"m": "select later from @all"})) == []
+
+
+def test_a_new_incremental_models_branch_is_checked_though_the_compile_left_it_out():
+    sql = IDS + " {% if is_incremental() %}where tpyo > {{ var('a') | int }}{% endif %}"
+    assert changed({"p": ROW}, {"m": compiled(sql, IDS, materialized="incremental")}).verdict in ("breaks", "unproved")
+
+
+def test_a_new_incremental_model_is_read_as_written():
+    model = compiled(f"{OPAQUE} {{{{ '' if is_incremental() }}}}", IDS, materialized="incremental")
+    assert doubts(changed({"p": ROW}, {"m": model})) == {"m": "jinja"}

@@ -159,8 +159,8 @@ def test_a_new_model_is_in_doubt_if_its_config_lists_a_column_that_it_lacks(key)
     },
 )
 def test_a_new_config_that_lists(config, reason):
-    found = unchecked(changed({}, {"m": table(ROW, **config)}))
-    assert [reason in each for each in found.values()] == ([True] if reason else [])
+    found = changed({}, {"m": table(ROW, **config)}).impact.unchecked
+    assert [(each.kind, reason in each.reason) for each in found] == ([("config", True)] if reason else [])
 
 
 def test_a_name_that_the_config_already_listed_raises_no_doubt():

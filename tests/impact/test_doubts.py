@@ -500,3 +500,8 @@ def test_a_contract_keeps_the_case_of_a_column_that_is_quoted(columns):
 
 def test_a_contract_folds_the_case_of_a_bare_column():
     assert doubts(changed({}, {"m": contracted("select 1::int as amount", Amount="int")}, "postgres")) == {}
+
+
+def test_a_column_that_breaks_its_contract_is_no_break_for_its_reader_too():
+    outcome = changed({}, {"m": contracted(ROW, id="int"), "c": "select amount from @m"})
+    assert broken(outcome) == [("m", "amount")]

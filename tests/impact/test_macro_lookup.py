@@ -113,3 +113,8 @@ def test_an_edit_to_a_macro_that_has_a_stand_in_is_not_hidden_by_it(call):
     nodes = macro("grouped", "{{ dbt_utils.group_by(1) }}") | macro("dbt_utils.group_by", "group by 1", "n")
     outcome = changed(nodes | {"m": f"select 1 as id {{{{ {call} }}}}"}, macro("dbt_utils.group_by", "limit 0", "n"))
     assert effects(outcome) == {"m": "unknown"}
+
+
+def test_a_new_macro_that_gives_the_same_text_changes_nothing():
+    outcome = changed({"m": "select 1 as id"}, {"m": "select {{ one() }} as id", **macro("one", "1")})
+    assert (effects(outcome), unchecked(outcome)) == ({"m": "none"}, {})

@@ -92,3 +92,19 @@ def test_other_line_endings_are_no_edit():
     sql = "select '{{ env_var('A') }}' as a\nfrom {{ tools.unread() }}"
     outcome = changed({"p": sql}, {"p": sql.replace("\n", "\r\n")})
     assert (impact_of(outcome, "p").effect, impact_of(outcome, "p").edited, outcome.verdict) == ("none", False, "same")
+
+
+@cases(
+    ("edit", "expected"),
+    {
+        "stays as it is": ({}, {}),
+        "has another value": ({"full": "select 2 as id"}, {"m": "target"}),
+        "has other rows": ({"full": f"{ROW} where false"}, {}),
+    },
+)
+def test_a_parent_that_only_production_reads(edit, expected):
+    sql = "select id from {% if target.name == 'prod' %}{{ ref('full') }}{% else %}{{ ref('sample') }}{% endif %}"
+    before = {"full": ROW, "sample": ROW, "m": node(sql, reads=["full"])}
+    after = {"full": ROW, "sample": ROW} | edit
+    after = {name: each and in_ci(node(each), name) for name, each in after.items()}
+    assert doubts(changed(before, after | {"m": in_ci(node(sql, reads=["sample"]), "m")})) == expected
