@@ -325,7 +325,13 @@ def test_the_keys_of_using_are_one_column(case):
         on="clickhouse",
         says="right semi join",
     ),
-    Case("an expression in using", "select note from @o join @p using (id + 1)", "unknown", on="clickhouse"),
+    Case(
+        "an expression in using",
+        "select note from @o join @p using (lower(id))",
+        "unknown",
+        on="clickhouse",
+        says="an expression in USING",
+    ),
     Case(
         "Jinja for the keys of using",
         "select note from @o join @p using ({{ env_var('key') }})",
