@@ -1,1 +1,1 @@
-"""A team's say over `check` and `diff`: the configuration, the baseline, and what fails the run."""
+"""What a team decides about `check` and `diff`: the configuration, the baseline, and which findings fail a run."""

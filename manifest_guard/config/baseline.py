@@ -1,4 +1,7 @@
-"""The warnings that a team has accepted, each known by its rule, node and field, so that lines may move."""
+"""The baseline: a file of the warnings that a team has accepted, so that only new ones are reported.
+
+An entry names a rule, a node and a field. It holds no line number, so it still matches when lines move.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,107 +26,134 @@ DEFAULT_NAME = "manifest-guard-baseline.json"
 _FORMAT_VERSION = 1
 
 
-class Accepted(NamedTuple):
+class BaselineEntry(NamedTuple):
+    """One accepted occurrence of a finding. The names and the order of the fields are those of the stored file."""
+
     rule: str
     node: str
     field: str
 
 
-# By the name of the dbt project, so that several projects can share a file.
-Baseline = dict[str, Counter[Accepted]]
+Baseline = dict[str, Counter[BaselineEntry]]
+"""How often each entry is accepted, by the name of the dbt project, so that several projects can share a file."""
+
+
+class BaselineComparison(NamedTuple):
+    """What is left of one manifest's findings once the baseline has been applied."""
+
+    new_findings: list[Finding]
+    """The findings that stand, each without its accepted occurrences."""
+    accepted_count: int
+    """How many findings were accepted, wholly or in part."""
+    notes: list[Finding]
+    """One note if the baseline has entries that nothing matches any more."""
 
 
 def read_baseline(file: Path) -> Baseline:
+    """Return the baseline in a file. Raise GuardError if the file is missing, damaged or of a later format."""
     if not file.exists():
         raise GuardError(f"no baseline at {file}. `manifest-guard check --write-baseline` makes it.")
     try:
         document = orjson.loads(read_small_text(file))
         if document["format_version"] > _FORMAT_VERSION:
             raise GuardError(f"{file} has a format_version that this release cannot read. Upgrade manifest-guard.")
-        return {name: Counter(map(_parsed_entry, items)) for name, items in document["accepted"].items()}
-    except (orjson.JSONDecodeError, LookupError, TypeError, AttributeError) as error:
-        cause = f"line {error.lineno}: {error.msg}" if isinstance(error, orjson.JSONDecodeError) else "wrong fields"
-        raise GuardError(
-            f"{file} is not a baseline ({cause}). Restore it, or delete it and run --write-baseline."
-        ) from None
+        return {name: Counter(map(_parse_entry, items)) for name, items in document["accepted"].items()}
+    except orjson.JSONDecodeError as error:
+        cause = f"line {error.lineno}: {error.msg}"
+    except (LookupError, TypeError, AttributeError):
+        cause = "wrong fields"
+    raise GuardError(f"{file} is not a baseline ({cause}). Restore it, or delete it and run --write-baseline.")
 
 
 def write_baseline(file: Path, manifests: Sequence[ManifestResult]) -> None:
-    """Accept what can be accepted in `manifests`. Other projects in the file keep their entries."""
-    today: Baseline = {}
+    """Write a baseline that accepts every acceptable finding. Other projects in the file keep their entries."""
+    current: Baseline = {}
     for manifest in manifests:
-        findings = filter(is_acceptable, manifest.findings)
-        entries = Counter(_entry(finding, place) for finding in findings for place in finding.occurrences)
-        today[_project(manifest)] = today.get(_project(manifest), Counter()) | entries
-    baseline = (read_baseline(file) if file.exists() else {}) | today
+        entries: Counter[BaselineEntry] = Counter()
+        for finding in filter(is_acceptable, manifest.findings):
+            entries.update(_make_entry(finding, occurrence) for occurrence in finding.occurrences)
+        project = _read_project_name(manifest)
+        # `|` keeps the higher count, so a fault that two manifests of one project share is listed once.
+        current[project] = current.get(project, Counter()) | entries
+    stored = read_baseline(file) if file.exists() else {}
     with atomic_write(file) as stream:
-        stream.write(_serialized(baseline))
+        stream.write(_serialize_baseline(stored | current))
 
 
-def compare(manifest: ManifestResult, baseline: Baseline) -> tuple[list[Finding], int, list[Finding]]:
-    """The findings that are new, how many were accepted wholly or in part, and a note on entries that are gone."""
-    unseen = baseline.get(_project(manifest), Counter()).copy()
-    standing, accepted = [], 0
+def compare(manifest: ManifestResult, baseline: Baseline) -> BaselineComparison:
+    """Take the accepted occurrences out of a manifest's findings. Each entry of the baseline accepts one."""
+    unmatched = baseline.get(_read_project_name(manifest), Counter()).copy()
+    new_findings = []
+    accepted_count = 0
     for finding in manifest.findings:
-        new = [place for place in finding.occurrences if not _take(unseen, _entry(finding, place))]
-        if len(new) == len(finding.occurrences) or not is_acceptable(finding):
-            standing.append(finding)
+        new_occurrences = []
+        for occurrence in finding.occurrences:
+            entry = _make_entry(finding, occurrence)
+            if unmatched[entry]:
+                unmatched[entry] -= 1
+            else:
+                new_occurrences.append(occurrence)
+        if len(new_occurrences) == len(finding.occurrences) or not is_acceptable(finding):
+            new_findings.append(finding)
             continue
-        accepted += 1
-        if new:
-            standing.append(replace(finding, occurrences=new))
-    gone = [entry for entry in unseen.elements() if _was_looked_for(entry, manifest)]
-    return standing, accepted, [_outdated(gone)] if gone else []
+        accepted_count += 1
+        if new_occurrences:
+            new_findings.append(replace(finding, occurrences=new_occurrences))
+    outdated = [entry for entry in unmatched.elements() if _was_rule_run(entry.rule, manifest)]
+    notes = []
+    if outdated:
+        notes.append(_report_outdated(outdated))
+    return BaselineComparison(new_findings, accepted_count, notes)
 
 
 def is_acceptable(finding: Finding) -> bool:
-    """A fault in the project's nodes that stops nothing. What is true only of this run is never accepted."""
-    lasting = finding.occurrences and all(map(node_of, finding.occurrences)) and finding.rule != DEFERRAL_NOT_APPLIED.id
-    return bool(lasting) and finding.severity != "error" and not finding.refuses
+    """Return True if a baseline may accept the finding: it is a fault in the project's nodes, and stops nothing."""
+    if finding.severity == "error" or finding.refuses:
+        return False
+    if finding.rule == DEFERRAL_NOT_APPLIED.id:  # It names nodes, but is true only of this run.
+        return False
+    return bool(finding.occurrences) and all(map(node_of, finding.occurrences))
 
 
-def _was_looked_for(entry: Accepted, manifest: ManifestResult) -> bool:
-    needs_cosmos = any(rule.id == entry.rule for rule in rules_of("cosmos"))
+def _was_rule_run(rule_id: str, manifest: ManifestResult) -> bool:
+    """Return False for a rule about Cosmos if Cosmos was not checked, since its entries may still be needed."""
+    needs_cosmos = any(rule.id == rule_id for rule in rules_of("cosmos"))
     return not needs_cosmos or any(engine.family == "cosmos" for engine in manifest.engines)
 
 
-def _take(unseen: Counter[Accepted], entry: Accepted) -> bool:
-    if not unseen[entry]:
-        return False
-    unseen[entry] -= 1
-    return True
-
-
-def _outdated(gone: Sequence[Accepted]) -> Finding:
-    example = f"{gone[0].rule} on {gone[0].node}{', and others' if len(gone) > 1 else ''}"
+def _report_outdated(entries: Sequence[BaselineEntry]) -> Finding:
+    example = f"{entries[0].rule} on {entries[0].node}"
+    if len(entries) > 1:
+        example += ", and others"
     return BASELINE_OUTDATED.finding(
-        f"the baseline has {count_noun(len(gone), 'entry', 'entries')} that nothing matches now: {example}",
+        f"the baseline has {count_noun(len(entries), 'entry', 'entries')} that nothing matches now: {example}",
         "Run `manifest-guard check --write-baseline` to shrink the file.",
     )
 
 
-def _project(manifest: ManifestResult) -> str:
+def _read_project_name(manifest: ManifestResult) -> str:
     return str(manifest.metadata.get("project_name") or "")
 
 
-def _entry(finding: Finding, place: Occurrence) -> Accepted:
-    return Accepted(finding.rule, node_of(place) or "", field_of(place))
+def _make_entry(finding: Finding, occurrence: Occurrence) -> BaselineEntry:
+    return BaselineEntry(finding.rule, node_of(occurrence) or "", field_of(occurrence))
 
 
-def _parsed_entry(item: dict[str, object]) -> Accepted:
-    return Accepted(*(str(item[key]) for key in Accepted._fields))
+def _parse_entry(item: dict[str, object]) -> BaselineEntry:
+    return BaselineEntry(str(item["rule"]), str(item["node"]), str(item["field"]))
 
 
-def _serialized(baseline: Baseline) -> bytes:
-    """Sorted, one entry a line, so that a change to the file is easy to review and to merge."""
+def _serialize_baseline(baseline: Baseline) -> bytes:
+    """Return the file's JSON: sorted, and with one entry a line, so that a change is easy to review and to merge."""
+    projects = []
+    for name, counts in sorted(baseline.items()):
+        if counts:
+            entries = (orjson.dumps(entry._asdict()) for entry in sorted(counts.elements()))
+            projects.append(b"%b: [%b]" % (orjson.dumps(name), _join_on_lines(entries, indent=b"    ")))
+    accepted = _join_on_lines(projects, indent=b"  ")
+    return b'{\n  "format_version": %d,\n  "accepted": {%b}\n}\n' % (_FORMAT_VERSION, accepted)
 
-    def lines(items: Iterable[bytes], indent: bytes) -> bytes:
-        return b",".join(b"\n  " + indent + item for item in items) + b"\n" + indent
 
-    projects = (
-        b"%b: [%b]"
-        % (orjson.dumps(name), lines((orjson.dumps(e._asdict()) for e in sorted(found.elements())), b"    "))
-        for name, found in sorted(baseline.items())
-        if found
-    )
-    return b'{\n  "format_version": %d,\n  "accepted": {%b}\n}\n' % (_FORMAT_VERSION, lines(projects, b"  "))
+def _join_on_lines(items: Iterable[bytes], indent: bytes) -> bytes:
+    """Return what stands between two JSON brackets, an item a line. `indent` is that of the closing bracket."""
+    return b",".join(b"\n  " + indent + item for item in items) + b"\n" + indent

@@ -1,4 +1,7 @@
-"""The keys of the configuration, and what each one takes."""
+"""Checks the table that a configuration file holds, key by key, and turns it into `Settings`.
+
+To add a key, give `Settings` a field of the same name with `_` for `-`, and add a parser to `_parse_settings`.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -19,61 +22,77 @@ from manifest_guard.rules.file import UNREADABLE
 from manifest_guard.words import join_words
 
 _T = TypeVar("_T")
-_WANTED = {str: "a string in quotes", bool: "true or false", list: "a list", dict: "a table"}
+_TYPE_DESCRIPTIONS = {str: "a string in quotes", bool: "true or false", list: "a list", dict: "a table"}
 
 
 def parse_configuration(table: object, folder: Path) -> Configuration:
-    """Raises GuardError on an unknown key or a wrong value. Paths are relative to `folder`."""
-    keys = dict(_typed(table, dict))
-    members = keys.pop("projects", {})
-    shared = _settings(keys, folder, Settings(), also=["projects"])
-    projects = {}
-    with _under("projects"):
-        tables = {name: {} for name in _strings(members)} if isinstance(members, list) else _typed(members, dict)
-        for name, own in tables.items():
-            with _under(name):
-                project = find_project(None, folder / _local_path(name))
-                projects[project or folder] = _settings(own, folder, shared)
+    """Return the configuration in a TOML table, whose paths are relative to `folder`.
+
+    Raise GuardError for an unknown key or a wrong value.
+    """
+    shared_table = dict(_require_type(table, dict))
+    listed_projects = shared_table.pop("projects", {})
+    shared = _parse_settings(shared_table, folder, Settings(), other_keys=["projects"])
+    with _prefix_errors("projects"):
+        projects = _parse_projects(listed_projects, folder, shared)
     return Configuration(folder, shared, projects)
 
 
-def _settings(table: object, folder: Path, base: Settings, also: Collection[str] = ()) -> Settings:
-    """`base` with the keys of `table` over it. Severities and ignores add to those of `base`."""
-    readers: dict[str, Callable[[Any], Any]] = {
-        "engines": lambda value: tuple(_engine(name, folder) for name in _strings(value)),
-        "state": lambda value: str(folder / _local_path(value)),
-        "defer-state": lambda value: str(folder / _local_path(value)),
-        "max-state-age": lambda value: parse_age(_typed(value, str)),
-        "strict": lambda value: _typed(value, bool),
-        "fail-on": lambda value: _one_of(value, get_args(FailOn), "value"),
-        "select": _selection,
-        "exclude": _selection,
-        "selector": lambda value: _typed(value, str),
-        "indirect-selection": lambda value: _one_of(value, INDIRECT_SELECTIONS, "value"),
-        "skip-unaffected": lambda value: _typed(value, bool),
-        "consumers": lambda value: tuple(str(folder / _local_path(path)) for path in _strings(value)),
-        "impact": lambda value: _typed(value, bool),
-        "baseline": lambda value: folder / _local_path(value),
-        "severity": lambda value: {**base.severity, **_severities(value)},
-        "ignore": lambda value: (*base.ignore, *_ignores(value)),
+def _parse_projects(listed: object, folder: Path, shared: Settings) -> dict[Path, Settings]:
+    """Return the settings of each project. `listed` is a list of folders, or has a table for each folder."""
+    if isinstance(listed, list):
+        listed = {name: {} for name in _parse_strings(listed)}
+    projects = {}
+    for name, table in _require_type(listed, dict).items():
+        with _prefix_errors(name):
+            project = find_project(named=folder / _parse_local_path(name))
+            projects[project or folder] = _parse_settings(table, folder, shared)
+    return projects
+
+
+def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Collection[str] = ()) -> Settings:
+    """Return `base` with the keys of `table` laid over it. Severities and ignores add to those of `base`.
+
+    `other_keys` are those that the caller has taken out of the table. They can be suggested for a misspelt key.
+    """
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "engines": lambda value: tuple(_parse_engine(name, folder) for name in _parse_strings(value)),
+        "state": lambda value: str(folder / _parse_local_path(value)),
+        "defer-state": lambda value: str(folder / _parse_local_path(value)),
+        "max-state-age": lambda value: parse_age(_require_type(value, str)),
+        "strict": lambda value: _require_type(value, bool),
+        "fail-on": lambda value: _require_choice(value, get_args(FailOn), "value"),
+        "select": _parse_selection,
+        "exclude": _parse_selection,
+        "selector": lambda value: _require_type(value, str),
+        "indirect-selection": lambda value: _require_choice(value, INDIRECT_SELECTIONS, "value"),
+        "skip-unaffected": lambda value: _require_type(value, bool),
+        "consumers": lambda value: tuple(str(folder / _parse_local_path(path)) for path in _parse_strings(value)),
+        "impact": lambda value: _require_type(value, bool),
+        "baseline": lambda value: folder / _parse_local_path(value),
+        "severity": lambda value: {**base.severity, **_parse_severities(value)},
+        "ignore": lambda value: (*base.ignore, *_parse_ignores(value)),
     }
     values = {}
-    for key, value in _typed(table, dict).items():
-        _one_of(key, [*readers, *also], "key")
-        with _under(key):
-            values[key.replace("-", "_")] = readers[key](value)
-    if values.keys() & {"select", "selector"}:  # Either one says what the job selects.
+    for key, value in _require_type(table, dict).items():
+        _require_choice(key, [*parsers, *other_keys], "key")
+        with _prefix_errors(key):
+            values[key.replace("-", "_")] = parsers[key](value)
+    if "select" in values or "selector" in values:  # Either one says what the job selects, so it replaces both.
         base = base._replace(select=(), selector=None)
     return base._replace(**values)
 
 
-def _engine(name: str, folder: Path) -> str:
-    return resolve_engine(os.path.relpath(folder / name) if (folder / name).is_file() else name).name
+def _parse_engine(name: str, folder: Path) -> str:
+    """Return the full name of an engine. The name of a file is taken as relative to `folder`."""
+    if (folder / name).is_file():
+        name = os.path.relpath(folder / name)
+    return resolve_engine(name).name
 
 
-def _selection(value: object) -> tuple[str, ...]:
-    """A command line that is pasted here would keep its quotes and options, and so select nothing."""
-    items = _strings(value)
+def _parse_selection(value: object) -> tuple[str, ...]:
+    """Return selector terms. Refuse a pasted command line, which would keep its quotes and options and match none."""
+    items = _parse_strings(value)
     for term in " ".join(items).split():
         if term.startswith(("'", '"', "--")):
             example = '["state:modified+", "tag:ci"]'
@@ -81,9 +100,10 @@ def _selection(value: object) -> tuple[str, ...]:
     return items
 
 
-def _local_path(value: object) -> str:
+def _parse_local_path(value: object) -> str:
+    """Return a path with forward slashes. Refuse a URL."""
+    path = _require_type(value, str)
     # A pull request can edit this file, so it must not choose the host that a CI job sends its credentials to.
-    path = _typed(value, str)
     if is_remote(path):
         raise GuardError("takes a local path. Give a remote source on the command line, or `fetch` it first.")
     if not path or "\0" in path:
@@ -91,74 +111,89 @@ def _local_path(value: object) -> str:
     return path.replace("\\", "/")
 
 
-def _severities(table: object) -> dict[str, str]:
-    for rule, level in _typed(table, dict).items():
-        _adjustable_rule(rule)
-        with _under(rule):
-            _one_of(level, [*SEVERITIES, "off"], "severity")
-    return _typed(table, dict)
+def _parse_severities(table: object) -> dict[str, str]:
+    severities: dict[str, str] = _require_type(table, dict)
+    for rule, severity in severities.items():
+        _require_adjustable_rule(rule)
+        with _prefix_errors(rule):
+            _require_choice(severity, [*SEVERITIES, "off"], "severity")
+    return severities
 
 
-def _ignores(tables: object) -> Iterator[Ignore]:
+def _parse_ignores(tables: object) -> list[Ignore]:
     if not isinstance(tables, list):
         raise GuardError("takes a list of tables: write [[ignore]], with two brackets")
+    ignores = []
     for number, table in enumerate(tables, 1):
-        with _under(f"entry {number}"):
-            yield _ignore(_typed(table, dict))
+        with _prefix_errors(f"entry {number}"):
+            ignores.append(_parse_ignore(_require_type(table, dict)))
+    return ignores
 
 
-def _ignore(table: dict[str, Any]) -> Ignore:
-    values = {}
+def _parse_ignore(table: dict[str, Any]) -> Ignore:
+    values: dict[str, Any] = {}
     for key, value in table.items():
-        _one_of(key, [*Ignore._fields, "reason"], "key")
-        with _under(key):
-            values[key] = _strings(value) if key == "nodes" else _typed(value, str)
-    values.pop("reason", None)
+        _require_choice(key, [*Ignore._fields, "reason"], "key")
+        with _prefix_errors(key):
+            if key == "nodes":
+                values[key] = _parse_strings(value)
+            else:
+                values[key] = _require_type(value, str)
+    values.pop("reason", None)  # It is only for the reviewer.
     if "rule" in table:
-        _adjustable_rule(table["rule"], glob=True)
+        _require_adjustable_rule(table["rule"], may_be_glob=True)
     elif "nodes" not in table:
         raise GuardError("needs a rule, nodes, or both")
-    return Ignore(**values)  # type: ignore[arg-type]
+    return Ignore(**values)
 
 
-def _adjustable_rule(rule: str, glob: bool = False) -> None:
-    from manifest_guard.rules.registry import all_rules
-
-    if rule in UNREADABLE:
-        raise GuardError(f"{rule} cannot be changed: a manifest that cannot be read never passes")
-    rules = all_rules()
-    if not (glob and any(fnmatchcase(known, rule) for known in rules)):
-        _one_of(rule, rules, "rule", otherwise="`manifest-guard explain` lists the rules.")
-
-
-def _one_of(value: object, choices: Collection[str], noun: str, otherwise: str = "") -> str:
-    word = _typed(value, str)
-    if word in choices:
-        return word
-    from difflib import get_close_matches
-
-    near = get_close_matches(word.lower(), choices, 1)
-    advice = f"Did you mean '{near[0]}'?" if near else otherwise or f"Use {join_words(choices, 'or')}."
-    raise GuardError(f"unknown {noun} '{word}'. {advice}")
-
-
-def _strings(value: object) -> tuple[str, ...]:
+def _parse_strings(value: object) -> tuple[str, ...]:
+    """Return the strings of a value that is one string, or a list of at least one."""
     items = value if isinstance(value, list) else [value]
     if not items:
         raise GuardError("is empty. Name at least one, or leave the key out.")
     if any(isinstance(item, float) for item in items):
         raise GuardError('takes strings in quotes, such as "1.10": without them, TOML reads 1.10 as the number 1.1')
-    return tuple(_typed(item, str) for item in items)
+    return tuple(_require_type(item, str) for item in items)
 
 
-def _typed(value: object, kind: type[_T]) -> _T:
-    if not isinstance(value, kind):
-        raise GuardError(f"takes {_WANTED[kind]}")
+def _require_adjustable_rule(rule: str, *, may_be_glob: bool = False) -> None:
+    """Raise GuardError unless the rule exists, and a team may change its severity or ignore it."""
+    from manifest_guard.rules.registry import all_rules
+
+    if rule in UNREADABLE:
+        raise GuardError(f"{rule} cannot be changed: a manifest that cannot be read never passes")
+    rules = all_rules()
+    if may_be_glob and any(fnmatchcase(known, rule) for known in rules):
+        return
+    _require_choice(rule, rules, "rule", advice="`manifest-guard explain` lists the rules.")
+
+
+def _require_choice(value: object, choices: Collection[str], noun: str, advice: str = "") -> str:
+    """Return the value if it is one of the choices.
+
+    Otherwise raise GuardError, with the nearest choice if one is near, or else `advice`, or else all the choices.
+    """
+    word = _require_type(value, str)
+    if word in choices:
+        return word
+    from difflib import get_close_matches
+
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        advice = f"Did you mean '{nearest[0]}'?"
+    elif not advice:
+        advice = f"Use {join_words(choices, 'or')}."
+    raise GuardError(f"unknown {noun} '{word}'. {advice}")
+
+
+def _require_type(value: object, wanted: type[_T]) -> _T:
+    if not isinstance(value, wanted):
+        raise GuardError(f"takes {_TYPE_DESCRIPTIONS[wanted]}")
     return value
 
 
 @contextmanager
-def _under(key: str) -> Iterator[None]:
+def _prefix_errors(key: str) -> Iterator[None]:
     """Put `key` in front of any error, so that the message leads to the line."""
     try:
         yield

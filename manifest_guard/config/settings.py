@@ -1,4 +1,4 @@
-"""What a team has configured for one dbt project."""
+"""The values that a team's configuration file becomes once it is parsed. docs/configuration.md explains each key."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,22 +13,24 @@ FailOn = Literal["breaking", "modified"]
 
 
 class Ignore(NamedTuple):
-    """Each part is a glob; a part that is left out matches everything."""
+    """One `[[ignore]]` table. Each part is a glob, and a part that is left out matches everything."""
 
     rule: str = "*"
     nodes: tuple[str, ...] = ()
+    """Any of these may match a node's unique id, its name or its file."""
     message: str = "*"
 
     def covers(self, finding: Finding, occurrence: Occurrence) -> bool:
-        return (
-            fnmatchcase(finding.rule, self.rule)
-            and (not self.nodes or any(fnmatchcase(name, glob) for name in names_of(occurrence) for glob in self.nodes))
-            and fnmatchcase(finding.message, self.message)
-        )
+        """Return True if all three parts match this occurrence of the finding."""
+        if not fnmatchcase(finding.rule, self.rule) or not fnmatchcase(finding.message, self.message):
+            return False
+        if not self.nodes:
+            return True
+        return any(fnmatchcase(name, glob) for name in names_of(occurrence) for glob in self.nodes)
 
 
 class Settings(NamedTuple):
-    """Paths are already joined to the folder of the file that named them."""
+    """The settings of one dbt project, a field for each key. Paths are already joined to the file's folder."""
 
     engines: tuple[str, ...] = ()
     state: str | None = None
@@ -38,6 +40,7 @@ class Settings(NamedTuple):
     fail_on: FailOn | None = None
     baseline: Path | None = None
     severity: Mapping[str, Severity | Literal["off"]] = {}
+    """By rule id, the severity that replaces the rule's own."""
     ignore: tuple[Ignore, ...] = ()
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -48,13 +51,21 @@ class Settings(NamedTuple):
     impact: bool = True
 
     def overridden(self, **options: Any) -> "Settings":
+        """Return a copy with these options laid over it. An option that is None was not given, and changes nothing."""
         return self._replace(**{name: value for name, value in options.items() if value is not None})
 
 
 class Configuration(NamedTuple):
+    """A whole configuration file, which may serve several dbt projects."""
+
     folder: Path
+    """Where the file is, or where the search for it began if there is none."""
     shared: Settings = Settings()
     projects: Mapping[Path, Settings] = {}
+    """By folder, the settings of each project under `projects`, with the shared ones already included."""
 
-    def settings_for(self, project: Path | None) -> Settings:
-        return self.projects.get(project, self.shared) if project else self.shared
+    def find_settings(self, project: Path | None) -> Settings:
+        """Return a project's own settings, or the shared ones if the file does not list it."""
+        if project is None:
+            return self.shared
+        return self.projects.get(project, self.shared)

@@ -1,4 +1,4 @@
-"""Which manifests a run is about, and the settings of each."""
+"""Works out which manifests and projects a run is about, and finds and reads the configuration file of each."""
 
 import os
 import shlex
@@ -13,36 +13,106 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
-from manifest_guard.project.discovery import PROJECT_FILE, find_project, projects_below
-from manifest_guard.project.invocation import configured_paths, holds_manifest, project_in_environment
+from manifest_guard.project.discovery import PROJECT_FILE, find_project, find_projects_below
+from manifest_guard.project.invocation import (
+    MANIFEST_FILE,
+    configured_paths,
+    find_project_in_environment,
+    holds_manifest,
+)
 from manifest_guard.words import as_json
 
-# Finding and reading the configuration file.
+PathLike = str | os.PathLike[str]
 
-
-OWN_FILE = "manifest-guard.toml"
-_SHARED_FILE = "pyproject.toml"
+_OWN_FILE = "manifest-guard.toml"
+_PYPROJECT_FILE = "pyproject.toml"
 _TOOL = "manifest-guard"
 _MAX_BYTES = 16 * 1024**2
 
 
-def find_configuration(start: Path, named: Path | None = None) -> Configuration:
-    """The named file, or else the nearest one at or above `start` within the repository."""
-    if named:
-        if configuration := _read(named):
-            return configuration
-        raise GuardError(f"{named} has no [tool.{_TOOL}] table")
-    for folder in (start, *start.parents):
-        for file in (folder / OWN_FILE, folder / _SHARED_FILE):
-            if file.is_file() and (configuration := _read(file)):
-                return configuration
-        if (folder / ".git").exists():
-            break
-    return Configuration(start)
+class Target(NamedTuple):
+    """Manifests that a run is about, and the project and settings that they share."""
+
+    manifests: tuple[PathLike, ...]
+    """Empty if the user named none, which means the one in the project's target path."""
+    project: Path | None
+    is_named: bool
+    """Whether the user or the configuration named the project."""
+    home: Path
+    """The project's folder, or without a project the configuration's."""
+    settings: Settings
+
+    def manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
+        """Return the manifests that the user named, or else the folder in which `engine` writes the project's."""
+        return self.manifests or (configured_paths(self.project, engine).target,)
+
+
+def find_targets(
+    manifests: Sequence[PathLike], project_dir: PathLike | None, config_file: PathLike | None
+) -> list[Target]:
+    """Return the targets of a run, given its arguments. This is the one place where a run looks for its projects.
+
+    Manifests that follow each other and have the same home share a target.
+    """
+    named_project = optional_path(project_dir)
+
+    @cache
+    def find_configuration(start: Path) -> Configuration:
+        return _find_configuration(start, optional_path(config_file))
+
+    def make_target(project: Path | None, *, is_named: bool) -> Target:
+        configuration = find_configuration(project or Path.cwd())
+        home = project or configuration.folder
+        return Target((), project, is_named, home, configuration.find_settings(project))
+
+    if not manifests:
+        if named_project:
+            return [_drop_overruled_state(make_target(find_project(named=named_project), is_named=True))]
+        projects, are_named = _find_default_projects(find_configuration)
+        return [_drop_overruled_state(make_target(project, is_named=are_named)) for project in projects]
+
+    targets: list[Target] = []
+    for manifest in manifests:
+        project = find_project(_find_manifest_file(manifest), named_project)
+        target = make_target(project, is_named=bool(named_project))
+        earlier_manifests: tuple[PathLike, ...] = ()
+        if targets and targets[-1].home == target.home:
+            earlier_manifests = targets.pop().manifests
+        targets.append(target._replace(manifests=(*earlier_manifests, manifest)))
+    return [_drop_overruled_state(target) for target in targets]
+
+
+def find_project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
+    """Return the targets of a run that needs no manifest. Raise GuardError if there is no project."""
+    named_project = optional_path(project_dir) or find_project_in_environment()
+    folders: Sequence[Path | None] = find_project_folders(project_dir, config_file) or [named_project]
+    targets = []
+    for folder in folders:
+        targets += find_targets((), folder, config_file)
+    if not all(target.project for target in targets):
+        raise GuardError(f"no {PROJECT_FILE} in, above or below the working folder. Give --project-dir.")
+    return targets
+
+
+def find_project_folders(project_dir: PathLike | None, config_file: PathLike | None) -> list[Path]:
+    """Return the projects below the working folder, or none if anything else says which project is meant.
+
+    This serves a commit hook, which starts at the root of the repository.
+    """
+    if project_dir or find_project_in_environment() or find_project():
+        return []
+    if _find_configuration(Path.cwd(), optional_path(config_file)).projects:
+        return []
+    return find_projects_below(Path.cwd())
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    """Return an optional argument as a `Path`, or None if it was not given."""
+    return None if path is None else Path(path)
 
 
 def read_small_text(file: Path) -> str:
-    """The text of a file that people edit. Raises GuardError, naming the file."""
+    """Return the text of a file that people edit. Raise GuardError, naming the file, if it cannot be read."""
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(_MAX_BYTES + 1)
@@ -55,96 +125,53 @@ def read_small_text(file: Path) -> str:
     return text
 
 
-def _read(file: Path) -> Configuration | None:
-    text = read_small_text(file)
-    shared = file.name == _SHARED_FILE
-    if shared and _TOOL not in text.replace("_", "-"):
-        return None  # Most runs end here, without the cost of a TOML parser.
-    from manifest_guard.config.keys import parse_configuration
-
-    try:
-        document = _toml(text)
-        table = _our_table(document, None if shared else document)
-        return None if table is None else parse_configuration(table, real_path(file.absolute().parent))
-    except GuardError as error:
-        raise GuardError(f"{file}: {error}") from None
-
-
-def _our_table(document: dict[str, Any], default: object) -> object:
-    tools = document.get("tool")
-    if not isinstance(tools, dict):
-        return default
-    if "manifest_guard" in tools:
-        raise GuardError(f"unknown table [tool.manifest_guard]. Did you mean [tool.{_TOOL}]?")
-    if default and document.keys() - {"tool"}:
-        raise GuardError(f"some keys are under [tool.{_TOOL}] and some are not. In this file, leave out that prefix.")
-    return tools.get(_TOOL, default)
+def _find_default_projects(find_configuration: Callable[[Path], Configuration]) -> tuple[Sequence[Path | None], bool]:
+    """Return the projects of a run with no arguments, and whether a variable or the configuration named them."""
+    here = Path.cwd()
+    project = find_project()
+    if any(name.startswith("DBT_") and name.endswith("_PROJECT_DIR") for name in os.environ):
+        # The target path follows that variable as dbt does, so the project around it is the one that is meant.
+        project = find_project(_find_manifest_file(configured_paths(project).target))
+        return [project], project is not None
+    listed = [folder for folder in find_configuration(here).projects if folder.is_relative_to(here)]
+    if listed and project in (None, here):
+        return listed, True
+    if project is None and not configured_paths(None).target.exists():
+        _refuse_if_projects_are_below()
+    return [project], False
 
 
-def _toml(text: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise GuardError(f"not valid TOML: {error}") from None
+def _refuse_if_projects_are_below() -> None:
+    """Raise GuardError, saying how to name them, if there are projects one or two folders down."""
+    project_files = [*Path().glob(f"*/{PROJECT_FILE}"), *Path().glob(f"*/*/{PROJECT_FILE}")]
+    folders = sorted(file.parent.as_posix() for file in project_files)
+    if folders:
+        raise GuardError(
+            f"no dbt project here. Add `--project-dir {shlex.quote(folders[0])}`, "
+            f"or put `projects = {as_json(folders, 200)}` in {_OWN_FILE}."
+        )
 
 
-PathLike = str | os.PathLike[str]
+def _find_manifest_file(manifest: PathLike) -> Path:
+    """Return the file that an argument means, which may name the folder that holds it."""
+    path = Path(manifest)
+    if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises for a URL that is too long to be a file's name)
+        return path / MANIFEST_FILE
+    return path
 
 
-class Target(NamedTuple):
-    """Manifests that share their settings. With none named, the one in the project's target path."""
-
-    manifests: tuple[PathLike, ...]
-    project: Path | None
-    is_named: bool
-    """Whether the user or the configuration named the project."""
-    home: Path
-    """The project's folder, or without a project the configuration's."""
-    settings: Settings
-
-    def manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
-        return self.manifests or (configured_paths(self.project, engine).target,)
-
-
-def find_targets(
-    manifests: Sequence[PathLike], project_dir: PathLike | None, config_file: PathLike | None
-) -> list[Target]:
-    """The one place where a run looks for its projects."""
-    named = optional_path(project_dir)
-    configuration_at = cache(lambda start: find_configuration(start, optional_path(config_file)))
-
-    @cache
-    def target(project: Path | None, is_named: bool) -> Target:
-        configuration = configuration_at(project or Path.cwd())
-        settings = configuration.settings_for(project)
-        return Target((), project, is_named, project or configuration.folder, settings)
-
-    if not manifests:
-        projects = [(find_project(None, named), True)] if named else _projects_here(configuration_at)
-        return [_yielding_to_dbt(target(*each)) for each in projects]
-    targets: list[Target] = []
-    for manifest in manifests:
-        found = target(find_project(_file_of(manifest), named), bool(named))
-        together = targets.pop().manifests if targets and targets[-1].home == found.home else ()
-        targets.append(found._replace(manifests=(*together, manifest)))
-    return [_yielding_to_dbt(each) for each in targets]
-
-
-def _yielding_to_dbt(target: Target) -> Target:
+def _drop_overruled_state(target: Target) -> Target:
     """Drop the configured state if dbt's own settings name one, since dbt will follow those."""
     if not target.settings.state:
         return target
-    if not configured_paths(target.project, _writer_of(target.manifest_paths()[0])).state:
+    writer = _find_writer(target.manifest_paths()[0])  # Engines differ in the variables and files that they read.
+    if not configured_paths(target.project, writer).state:
         return target
     return target._replace(settings=target.settings._replace(state=None))
 
 
-def _writer_of(manifest: PathLike) -> Engine | None:
-    """Engines differ in the variables and files that they read. A pipe is left unread, and its writer unknown."""
+def _find_writer(manifest: PathLike) -> Engine | None:
+    """Return the engine that wrote a manifest, if known. A pipe can be read only once, so it is left unread."""
     if not os.path.isfile(manifest) and not holds_manifest(Path(manifest)):  # noqa: PTH113
         return None
     from manifest_guard.manifest.reading import MalformedManifest, open_manifest
@@ -156,50 +183,57 @@ def _writer_of(manifest: PathLike) -> Engine | None:
         return None
 
 
-def _projects_here(configuration_at: Callable[[Path], Configuration]) -> Sequence[tuple[Path | None, bool]]:
-    """The projects that a run with no arguments is about, and whether something named each."""
-    here, project = Path.cwd(), find_project()
-    if any(name.startswith("DBT_") and name.endswith("_PROJECT_DIR") for name in os.environ):
-        project = find_project(_file_of(configured_paths(project).target))
-        return [(project, bool(project))]
-    members = [(member, True) for member in configuration_at(here).projects if member.is_relative_to(here)]
-    if members and project in (None, here):
-        return members
-    if project is None and not configured_paths(None).target.exists():
-        below = sorted(
-            file.parent.as_posix() for depth in ("*", "*/*") for file in Path().glob(f"{depth}/{PROJECT_FILE}")
-        )
-        if below:
-            raise GuardError(
-                f"no dbt project here. Add `--project-dir {shlex.quote(below[0])}`, "
-                f"or put `projects = {as_json(below, 200)}` in {OWN_FILE}."
-            )
-    return [(project, False)]
+def _find_configuration(start: Path, named: Path | None) -> Configuration:
+    """Return the configuration in the named file, or else the nearest at or above `start` within the repository."""
+    if named:
+        if configuration := _read_configuration(named):
+            return configuration
+        raise GuardError(f"{named} has no [tool.{_TOOL}] table")
+    for folder in (start, *start.parents):
+        for file in (folder / _OWN_FILE, folder / _PYPROJECT_FILE):
+            if file.is_file() and (configuration := _read_configuration(file)):
+                return configuration
+        if (folder / ".git").exists():
+            break
+    return Configuration(start)
 
 
-def optional_path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
+def _read_configuration(file: Path) -> Configuration | None:
+    """Return the configuration in a file, or None for a `pyproject.toml` that has none."""
+    text = read_small_text(file)
+    is_pyproject = file.name == _PYPROJECT_FILE
+    if is_pyproject and _TOOL not in text.replace("_", "-"):
+        return None  # Most runs end here, without the cost of a TOML parser.
+    from manifest_guard.config.keys import parse_configuration
+
+    try:
+        table = _find_our_table(_parse_toml(text), is_pyproject=is_pyproject)
+        if table is None:
+            return None
+        return parse_configuration(table, real_path(file.absolute().parent))
+    except GuardError as error:
+        raise GuardError(f"{file}: {error}") from None
 
 
-def _file_of(manifest: PathLike) -> Path:
-    path = Path(manifest)
-    return path / "manifest.json" if os.path.isdir(path) else path  # noqa: PTH112  (a URL can be too long a name)
+def _find_our_table(document: dict[str, Any], *, is_pyproject: bool) -> object:
+    """Return `[tool.manifest-guard]`. Without it, return None for a `pyproject.toml`, and any other file whole."""
+    fallback = None if is_pyproject else document
+    tools = document.get("tool")
+    if not isinstance(tools, dict):
+        return fallback
+    if "manifest_guard" in tools:
+        raise GuardError(f"unknown table [tool.manifest_guard]. Did you mean [tool.{_TOOL}]?")
+    if not is_pyproject and document.keys() != {"tool"}:
+        raise GuardError(f"some keys are under [tool.{_TOOL}] and some are not. In this file, leave out that prefix.")
+    return tools.get(_TOOL, fallback)
 
 
-# Which projects a run that needs no manifest is about.
-
-
-def find_project_folders(project_dir: PathLike | None, config_file: PathLike | None) -> list[Path]:
-    """Those below the working folder, if nothing names a project: a commit hook starts at the repository's root."""
-    if project_dir or project_in_environment() or find_project():
-        return []
-    return [] if find_configuration(Path.cwd(), optional_path(config_file)).projects else projects_below(Path.cwd())
-
-
-def find_project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
-    named = optional_path(project_dir) or project_in_environment()
-    folders: Sequence[Path | None] = find_project_folders(project_dir, config_file) or [named]
-    targets = [target for folder in folders for target in find_targets((), folder, config_file)]
-    if not all(target.project for target in targets):
-        raise GuardError(f"no {PROJECT_FILE} in, above or below the working folder. Give --project-dir.")
-    return targets
+def _parse_toml(text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise GuardError(f"not valid TOML: {error}") from None

@@ -1,1 +1,1 @@
-"""The dbt project on disk: its flags, where a config is set, and editing it."""
+"""The dbt project on disk: the flags that a dbt command gets, where each config is set, and how to correct it."""

@@ -1,4 +1,8 @@
-"""Reading the arguments of a dbt command, as far as state and deferral need."""
+"""Parses the arguments of a dbt command, as far as state and deferral need.
+
+An option's "place" is the command that it stands after. In `dbt --defer docs generate --state prod`, the place of
+`--defer` is `ROOT`, and that of `--state` is `docs.generate`.
+"""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,22 +12,28 @@ from manifest_guard.engines.flags import COMMANDS, FLAGS, GROUPS, ROOT, SELECTIO
 
 _DEFAULT_COMMAND = "build"
 _COMMAND_ALIASES = {"ls": "list", "source.snapshot-freshness": "source.freshness"}
-_SHORT = {"-s": "--select", "-m": "--select", "-t": "--target", "-x": "--fail-fast"}
-_LONG_ALIASES = {"--models": "--select", "--model": "--select"}
-_TAKE_MANY = ("select", "exclude")
+_SHORT_OPTIONS = {"-s": "--select", "-m": "--select", "-t": "--target", "-x": "--fail-fast"}
+_OPTION_ALIASES = _SHORT_OPTIONS | {"--models": "--select", "--model": "--select"}
+_TAKE_SEVERAL_VALUES = ("select", "exclude")
 # Other options with a value that can pass for a command (`--log-level debug`) or an option (`--inline "-- why"`).
 _OTHERS_WITH_VALUE = frozenset(
     f"--{name}"
     for name in ("log-level", "log-level-file", "log-format", "log-format-file", "log-path", "profile", "inline", "sql")
 )
-SPELLINGS = {f"--{name.replace('_', '-')}": name for name in (*FLAGS, *SELECTION_OPTIONS)}
-SPELLINGS |= {
-    f"--no-{spelling[2:]}": name for spelling, name in SPELLINGS.items() if name in FLAGS and FLAGS[name].switch
+_SWITCHES = [name for name, flag in FLAGS.items() if flag.switch]
+
+SPELLINGS = {
+    **{f"--{name.replace('_', '-')}": name for name in (*FLAGS, *SELECTION_OPTIONS)},
+    **{f"--no-{name.replace('_', '-')}": name for name in _SWITCHES},
 }
+"""The flag that each long option sets, such as `favor_state` for `--favor-state` and `--no-favor-state`."""
 
 
 class Option(NamedTuple):
+    """One option of a dbt command, with its value."""
+
     spelling: str
+    """The option as it was typed, such as `-s` or `--no-defer`."""
     name: str | None
     """The flag that it sets; None for an option that is not followed here."""
     value: str | bool | None
@@ -33,54 +43,78 @@ class Option(NamedTuple):
 
     @property
     def negated(self) -> bool:
+        """Whether it turns a switch off, as `--no-defer` does."""
         return self.value is False
 
 
 class CommandLine(NamedTuple):
+    """A parsed dbt command. A subcommand follows its group after a dot, as in `source.freshness`."""
+
     command: str
     options: Sequence[Option]
 
     @property
     def places(self) -> list[str]:
         """The places where an option can stand, from left to right."""
-        return list(dict.fromkeys((ROOT, self.command.partition(".")[0], self.command)))
+        group = self.command.partition(".")[0]
+        return list(dict.fromkeys((ROOT, group, self.command)))
 
     def named(self, name: str) -> list[Option]:
+        """Return the options that set a flag, in the order in which they were typed."""
         return [option for option in self.options if option.name == name]
 
 
 def parse_arguments(arguments: Sequence[str]) -> CommandLine:
-    """Without a command, the options are taken as those of `dbt build`."""
+    """Parse the words that follow `dbt`. Without a command, the options are taken as those of `dbt build`."""
     pending = deque(arguments)
-    place, options = ROOT, []
+    place = ROOT
+    options = []
     while pending:
         word = pending.popleft()
         if word.startswith("-"):
             options.append(_take_option(word, pending, place))
         elif place not in COMMANDS:
-            command = word if place == ROOT else f"{place}.{word}"
+            if place == ROOT:
+                command = word
+            else:
+                command = f"{place}.{word}"
             command = _COMMAND_ALIASES.get(command, command)
-            place = command if command in COMMANDS | GROUPS else place
+            if command in COMMANDS or command in GROUPS:
+                place = command
     if place == ROOT:
         return CommandLine(_DEFAULT_COMMAND, [option._replace(place=_DEFAULT_COMMAND) for option in options])
     return CommandLine(place, options)
 
 
 def _take_option(word: str, pending: deque[str], place: str) -> Option:
-    if word[:2] in _SHORT:
-        spelling, attached = word[:2], word[2:] or None
-    else:
-        spelling, equals, text = word.partition("=")
-        attached = text if equals else None
-    name = SPELLINGS.get((_SHORT | _LONG_ALIASES).get(spelling, spelling))
+    """Return the option that starts with `word`, and take its values off the front of `pending`."""
+    spelling, attached = _split_attached_value(word)
+    name = SPELLINGS.get(_OPTION_ALIASES.get(spelling, spelling))
     if name is None:
         if spelling in _OTHERS_WITH_VALUE and attached is None and pending:
             pending.popleft()
         return Option(spelling, None, attached, place)
-    if name in FLAGS and FLAGS[name].switch:
-        malformed = attached is not None and spelling not in _SHORT
-        return Option(spelling, name, None if malformed else not spelling.startswith("--no-"), place)
+
+    if name in _SWITCHES:
+        if attached is not None and spelling not in _SHORT_OPTIONS:
+            return Option(spelling, name, None, place)
+        is_on = not spelling.startswith("--no-")
+        return Option(spelling, name, is_on, place)
+
     values = [] if attached is None else [attached]
-    while pending and not pending[0].startswith("-") and (not values or (name in _TAKE_MANY and place != ROOT)):
+    takes_several = name in _TAKE_SEVERAL_VALUES and place != ROOT
+    while pending and not pending[0].startswith("-") and (takes_several or not values):
         values.append(pending.popleft())
-    return Option(spelling, name, " ".join(values) if values else None, place)
+    if not values:
+        return Option(spelling, name, None, place)
+    return Option(spelling, name, " ".join(values), place)
+
+
+def _split_attached_value(word: str) -> tuple[str, str | None]:
+    """Split `--state=prod` or `-tci` into the option and its value. The value is None if the word holds none."""
+    if word[:2] in _SHORT_OPTIONS:
+        return word[:2], word[2:] or None
+    spelling, equals, value = word.partition("=")
+    if not equals:
+        return spelling, None
+    return spelling, value

@@ -1,4 +1,4 @@
-"""Finding the dbt project that a manifest came from."""
+"""Finds dbt projects on disk, and reads the YAML files that dbt takes its settings from."""
 
 import os
 from functools import lru_cache
@@ -10,65 +10,77 @@ from manifest_guard.files import real_path
 from manifest_guard.manifest.entry import mapping
 
 PROJECT_FILE = "dbt_project.yml"
-_DEEPEST_PROJECT = 5
+MAX_FILE_BYTES = 32 * 1024**2
+"""The size above which a project's file is not read."""
+MAX_NESTING = 100
+"""How deep lists and mappings are followed in a project's YAML and Jinja."""
+
+_MAX_SEARCH_DEPTH = 5
 # These hold copies of other people's projects.
 _NOT_SEARCHED = ("dbt_packages", "dbt_internal_packages", "dbt_modules", "node_modules", "site-packages", "target")
 
 
 def find_project(manifest: Path | None = None, named: Path | None = None) -> Path | None:
-    """The named folder, or else the nearest project above the manifest or the working folder. Absolute."""
+    """Return the named folder, or else the nearest project above the manifest or the working folder.
+
+    The path is absolute. Raise GuardError if the named folder holds no project.
+    """
     if named:
         if not (named / PROJECT_FILE).is_file():
             raise GuardError(f"no {PROJECT_FILE} in {named}")
         return real_path(named)
-    starts = [real_path(manifest).parent] if manifest else []
-    folders = (folder for start in (*starts, Path.cwd()) for folder in (start, *start.parents))
-    return next((folder for folder in folders if (folder / PROJECT_FILE).is_file()), None)
+    starts = [Path.cwd()]
+    if manifest:
+        starts.insert(0, real_path(manifest).parent)
+    for start in starts:
+        for folder in (start, *start.parents):
+            if (folder / PROJECT_FILE).is_file():
+                return folder
+    return None
 
 
-def projects_below(start: Path) -> list[Path]:
-    """The outermost projects in the folders below."""
+def find_projects_below(start: Path) -> list[Path]:
+    """Return the outermost projects in and below a folder. Hidden folders and virtual environments are left out."""
     projects = []
     for parent, children, names in os.walk(start):
-        if PROJECT_FILE in names:
+        is_project = PROJECT_FILE in names
+        if is_project:
             projects.append(Path(parent))
-        if (
-            PROJECT_FILE in names
-            or "pyvenv.cfg" in names
-            or len(Path(parent).parts) - len(start.parts) >= _DEEPEST_PROJECT
-        ):
+        depth = len(Path(parent).parts) - len(start.parts)
+        # `os.walk` goes on into whatever is left in `children`.
+        if is_project or "pyvenv.cfg" in names or depth >= _MAX_SEARCH_DEPTH:
             children.clear()
-        children[:] = sorted(name for name in children if name[0] != "." and name not in _NOT_SEARCHED)
+        else:
+            children[:] = sorted(name for name in children if not name.startswith(".") and name not in _NOT_SEARCHED)
     return projects
 
 
-# The YAML files that dbt takes settings from.
-
-
-MAX_FILE_BYTES = 32 * 1024**2
-MAX_NESTING = 100
-
-
 def read_mapping(path: Path) -> dict[Any, Any]:
-    """The file's top-level mapping. Empty for a file that is absent, out of reach or broken, as dbt will say itself."""
+    """Return the top-level mapping of a YAML file. It is shared between callers, so do not change it.
+
+    It is empty for a file that is absent, out of reach or broken, which dbt will report itself.
+    """
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             return {}
-        return _parsed(path.read_bytes())
+        return _parse_mapping(path.read_bytes())
     except (OSError, ValueError):
         return {}
 
 
-@lru_cache(maxsize=8)
-def _parsed(content: bytes) -> dict[Any, Any]:
-    """Several engines' invocations read the same few files in one run, and none changes what it gets."""
+@lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.
+def _parse_mapping(content: bytes) -> dict[Any, Any]:
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
+        # libyaml builds values by recursion, with no limit of its own, so the depth is measured first.
         depth = 0
-        for event in yaml.parse(content, loader):  # libyaml builds values by recursion, with no limit of its own
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        for event in yaml.parse(content, loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_NESTING:
                 return {}
         return mapping(yaml.load(content, loader))

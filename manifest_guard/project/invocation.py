@@ -1,7 +1,12 @@
-"""The value that each flag of one dbt command ends up with, and where it came from."""
+"""Works out the value that each flag of one dbt command ends up with, and where it came from.
+
+A flag can be set by an option, by a variable in the shell or in `.env`, or by a key in one of dbt's files. The engines
+differ in which of these they read, and in which one wins. `Invocation` follows one engine. The functions below it use
+that to say where dbt, run with no arguments, would keep its manifest and look for its state.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,24 +29,37 @@ from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE, find_project, read_mapping
 from manifest_guard.project.environment import ENV_FILE, EnvFile, read_env_file
 
+MANIFEST_FILE = "manifest.json"
 DEFAULT = "default"
+"""The origin of a value that nothing sets."""
+
 _USER_SETTINGS = "~/.dbt/user_settings.yml"
 _BOOLEANS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes", "on"), True),
     **dict.fromkeys(("0", "f", "false", "n", "no", "off"), False),
 }
+_PATH_FLAGS = (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir")
 # v2 keeps --x and --no-x as two switches. For these flags the second wins; for the others, the first.
 _V2_NEGATION_WINS = ("defer", "favor_state", "write_json")
 
+# For each way in which v1 reads variables, the newest line that reads them so.
+_V1_LINE_BY_VARIABLE_RULES = {
+    (CATALOGUE[line].flag_rules.prefixes, CATALOGUE[line].flag_rules.env_file): line for line in V1_LINES
+}
+# Between them, these lines read the target path in every way that any engine does. The newest v1 comes first.
+_PATH_READERS = [*reversed(_V1_LINE_BY_VARIABLE_RULES.values()), *V2_LINES]
+
 
 class GivenValue(NamedTuple):
-    """One place that sets a flag: an option, a variable or a key in a file."""
+    """A value that one option, variable or key in a file gives to a flag."""
 
     origin: str
+    """What gives it, as the user is told: `--state`, `DBT_STATE in .env` or `flags in dbt_project.yml`."""
     value: Any
 
     @property
     def is_variable(self) -> bool:
+        """Whether a variable gives it, from the shell or from `.env`."""
         return self.origin.startswith("DBT_")
 
     @property
@@ -51,28 +69,31 @@ class GivenValue(NamedTuple):
 
     @property
     def may_be_secret(self) -> bool:
-        """A stray quote or `$` in `.env` can put a password into the value of any variable."""
+        """Whether it comes from `.env`, where a stray quote or `$` can put a password into any variable's value."""
         return self.origin.endswith(f" in {ENV_FILE}")
 
 
 class Setting(NamedTuple):
-    """A flag as dbt will see it. Paths are absolute."""
+    """The value of a flag as dbt will see it, and its origin. A path is absolute."""
 
     value: Any
     origin: str
     overrode: Sequence[GivenValue] = ()
+    """The other values that were given, and lost."""
 
 
-def as_boolean(text: str) -> bool | None:
-    return _BOOLEANS.get(text.lower())
+class ConfiguredPaths(NamedTuple):
+    """The folder in which dbt writes its manifest, and the one in which it looks for its state, if one is set."""
 
-
-def names_a_file(state: Path) -> bool:
-    return os.path.isfile(state) or (state.name == "manifest.json" and not os.path.isdir(state))  # noqa: PTH112, PTH113
+    target: Path
+    state: Path | None = None
 
 
 class Invocation:
-    """A dbt command run here and now: these arguments, this environment, this working folder."""
+    """A dbt command as one engine would run it: with these arguments, in this environment and this working folder.
+
+    Methods take a flag by its name in `FLAGS`, such as `favor_state`.
+    """
 
     def __init__(self, engine: Engine, arguments: Sequence[str] = ()) -> None:
         self.engine = engine
@@ -80,161 +101,223 @@ class Invocation:
         self.flag_rules = engine.flag_rules
         self.line = parse_arguments([without_url_secrets(word) for word in arguments])
 
-    @property
-    def resolves_refs(self) -> bool:
-        """Whether deferral, when it is on, has anything to act on."""
-        return self.line.command in SELECTING - {"list", "clone"} and bool(self.places_of("defer"))
+    # These say what the flags end up as.
 
     def settings(self) -> dict[str, Setting]:
+        """Return the setting of every flag that is followed for this engine, by name."""
         # v2's partial parsing is another feature, which half a dozen options turn on.
         settings = {name: self.setting(name) for name in FLAGS if self.is_v1 or name != "partial_parse"}
-        if (default := self.flag_rules.compare_unrendered) is not None:
+        if self.flag_rules.compare_unrendered is not None:
             origin, block = self.flags_in_effect
-            chosen = block.get(COMPARE_UNRENDERED) if self.is_v1 else None
-            settings[COMPARE_UNRENDERED] = Setting(default, DEFAULT) if chosen is None else Setting(chosen, origin)
+            if self.is_v1 and block.get(COMPARE_UNRENDERED) is not None:
+                settings[COMPARE_UNRENDERED] = Setting(block[COMPARE_UNRENDERED], origin)
+            else:
+                settings[COMPARE_UNRENDERED] = Setting(self.flag_rules.compare_unrendered, DEFAULT)
         if not self.is_v1:
             settings[MANAGE_STATE] = self.manage_state
         return settings
 
+    def setting(self, name: str) -> Setting:
+        """Return the value that a flag ends up with, where it came from, and what it overrode."""
+        given = self.given(name)
+        if not self.is_v1:
+            if name == "defer" and not any(option.negated for option in self.line.named(name)):
+                # v2 defers by default, and only `--no-defer` stops it. So whatever is true goes to the front.
+                given = sorted([*given, GivenValue(DEFAULT, True)], key=lambda offer: offer.value is not True)
+            elif name == "state" and not given:
+                given = self.given("defer_state")
+        winner, *losers = given or [GivenValue(DEFAULT, FLAGS[name].default)]
+        overridden = [loser for loser in losers if loser.origin != DEFAULT]
+        return Setting(self._resolve_value(name, winner), winner.origin, overridden)
+
     @cached_property
     def manage_state(self) -> Setting:
-        """Whether v2 uses the service dbt State. A variable that is not a boolean keeps its text."""
-        spellings = {"--no-manage-state": False, "--manage-state": True}
+        """The flag that makes v2 use the service dbt State. A variable that is not a boolean keeps its text."""
+        given = []
         typed = {option.spelling for option in self.line.options}
-        given = [GivenValue(spelling, value) for spelling, value in spellings.items() if spelling in typed]
-        variable = self._variable(NEW_PREFIX + MANAGE_STATE.upper())
+        if "--no-manage-state" in typed:
+            given.append(GivenValue("--no-manage-state", False))
+        if "--manage-state" in typed:
+            given.append(GivenValue("--manage-state", True))
+        variable = self._read_variable(NEW_PREFIX + MANAGE_STATE.upper())
         if variable.value is not None:
-            truth = as_boolean(variable.value)
-            given.append(variable if truth is None else variable._replace(value=truth))
+            given.append(variable._replace(value=_BOOLEANS.get(variable.value.lower(), variable.value)))
         for origin, block in (self.flags_in_effect, (_USER_SETTINGS, self._user_flags)):
-            given += [GivenValue(origin, block[MANAGE_STATE])] if isinstance(block.get(MANAGE_STATE), bool) else []
+            if isinstance(block.get(MANAGE_STATE), bool):
+                given.append(GivenValue(origin, block[MANAGE_STATE]))
         winner, *losers = given or [GivenValue(DEFAULT, False)]
         return Setting(winner.value, winner.origin, losers)
 
     @property
     def uses_state_service(self) -> bool:
+        """Whether dbt State is turned on, in an engine where it can answer a `state:` selector."""
         return self.flag_rules.state_service and self.manage_state.value is True
 
-    def setting(self, name: str) -> Setting:
-        given = self.given(name)
-        if not self.is_v1 and name == "defer" and not any(option.negated for option in self.line.named(name)):
-            given = sorted([*given, GivenValue(DEFAULT, True)], key=lambda each: each.value is not True)
-        if not self.is_v1 and name == "state" and not given:
-            given = self.given("defer_state")
-        winner, *losers = given or [GivenValue(DEFAULT, FLAGS[name].default)]
-        return Setting(self._final(name, winner), winner.origin, [each for each in losers if each.origin != DEFAULT])
-
-    def given(self, name: str) -> list[GivenValue]:
-        """Everything that sets the flag and that the engine reads, the winner first."""
-        if not self.places_of(name):
-            return self._target_path_key(name)
-        options = [each for each in reversed(self.line.named(name)) if each.value is not None]
-        typed = [GivenValue(option.spelling, option.value) for option in options]
-        variables, files = self.variables(name), [*self._from_flag_blocks(name), *self._target_path_key(name)]
-        if not self.is_v1 and FLAGS[name].switch:
-            return self._as_two_switches(name, typed + variables) + files
-        if name in self.flag_rules.weak_options and not (variables and any(each.place == ROOT for each in options)):
-            return variables + files + typed
-        return self.legacy_variables(name) + typed + variables + files
-
-    def places_of(self, name: str) -> list[str]:
-        """Where this command takes the option."""
-        return [place for place in self.line.places if self.flag_rules.takes(name, place)]
-
-    def variables(self, name: str) -> list[GivenValue]:
-        return [] if name in self.flag_rules.no_variable else self._read(name.upper(), FLAGS[name].switch)
-
-    def legacy_variables(self, name: str) -> list[GivenValue]:
-        if not self.is_v1 or not FLAGS[name].legacy:
-            return []
-        given = self._read(FLAGS[name].legacy, FLAGS[name].switch)
-        # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
-        return [each._replace(value=True) for each in given] if name == "favor_state" else given
-
-    def negating_variables(self, name: str) -> list[GivenValue]:
-        return self._read("NO_FAVOR_STATE", switch=True) if name == "favor_state" and not self.is_v1 else []
-
-    def parsed_variables(self, name: str) -> list[GivenValue]:
-        """Each place that lacks the option parses its variable, so a bad value stops dbt even when it is overridden."""
-        parsed = self.legacy_variables(name)[:1]
-        for variables, negated in ((self.negating_variables(name), True), (self.variables(name), False)):
-            with_option = {each.place for each in self.line.named(name) if self.is_v1 or each.negated == negated}
-            overridden = with_option.issuperset(self.places_of(name)) or (name == "target" and bool(with_option))
-            parsed += [] if overridden else variables[:1]
-        return parsed
-
-    def _read(self, suffix: str, switch: bool) -> list[GivenValue]:
-        """A switch that is not a boolean keeps its text. v1 takes an empty variable as unset."""
-        found = [self._variable(prefix + suffix) for prefix in self.flag_rules.prefixes]
-        found = [each for each in found if each.value or (each.value == "" and not self.is_v1)]
-        found = [each._replace(value=without_url_secrets(each.value)) for each in found]
-        parsed = [(each, as_boolean(each.value.strip() if self.is_v1 else each.value)) for each in found]
-        return [each._replace(value=truth) if switch and truth is not None else each for each, truth in parsed]
-
-    def _variable(self, name: str) -> GivenValue:
-        return GivenValue(name if name in os.environ else f"{name} in {ENV_FILE}", self.environment.get(name))
-
-    @cached_property
-    def env_file(self) -> EnvFile:
-        return read_env_file(is_v1=self.is_v1) if self.flag_rules.env_file else EnvFile()
-
-    @cached_property
-    def environment(self) -> dict[str, str]:
-        return {**self.env_file.variables, **os.environ}
+    @property
+    def resolves_refs(self) -> bool:
+        """Whether the command resolves `ref()`, so that deferral, when it is on, has anything to act on."""
+        return self.line.command in SELECTING - {"list", "clone"} and bool(self.places_of("defer"))
 
     @property
     def rereads_code(self) -> bool:
-        """False if the project turns off the flag under which 1.12 parses the code in another version's state."""
+        """Whether the project leaves on the flag under which 1.12 parses the code in another version's state."""
         return mapping(self.project.get("flags")).get(COMPARE_UNRENDERED) is not False
 
-    def _as_two_switches(self, name: str, given: list[GivenValue]) -> list[GivenValue]:
-        negations = [each for each in given if each.origin.startswith("--no-")]
-        negations += [each._replace(value=False) for each in self.negating_variables(name)[:1] if each.value]
-        others = [each for each in given if each not in negations]
-        is_on = bool(others) and others[0].value is True
-        return others + negations if is_on and name not in _V2_NEGATION_WINS else negations + others
-
-    def _from_flag_blocks(self, name: str) -> Iterator[GivenValue]:
-        if name in self.flag_rules.project_flags:
-            origin, block = self.flags_in_effect
-            if block.get(name) is not None:
-                yield GivenValue(origin, block[name])
-        if self.flag_rules.user_settings and self._user_flags.get(name) is not None:
-            yield GivenValue(_USER_SETTINGS, self._user_flags[name])
-
-    def _target_path_key(self, name: str) -> list[GivenValue]:
-        path = self.project.get("target-path") if name == "target_path" and self.is_v1 else None
-        return [GivenValue(f"target-path in {PROJECT_FILE}", path)] if isinstance(path, str) and "{" not in path else []
-
-    def _final(self, name: str, given: GivenValue) -> Any:
+    def _resolve_value(self, name: str, given: GivenValue) -> Any:
+        """Return the winning value as dbt uses it: a switch as a boolean, and a path made absolute."""
         if FLAGS[name].switch:
             return bool(given.value)
         if name == "project_dir" and given.value is None:
             return find_project() or Path.cwd()
-        if given.value is None or name not in (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir"):
+        if given.value is None or name not in _PATH_FLAGS:
             return given.value
         if name in STATE_FLAGS and self.is_v1:
-            from_project = not given.variable.endswith(FLAGS["state"].legacy)
+            is_relative_to_project = not given.variable.endswith(FLAGS["state"].legacy)
         else:
-            from_project = name == "target_path"
-        return Path(os.path.normpath((self.project_dir if from_project else Path.cwd()) / str(given.value)))
+            is_relative_to_project = name == "target_path"
+        base = self.project_dir if is_relative_to_project else Path.cwd()
+        return Path(os.path.normpath(base / str(given.value)))
+
+    # These say what sets a flag, and in which order of precedence.
+
+    def given(self, name: str) -> list[GivenValue]:
+        """Return everything that sets a flag and that the engine reads, the winner first."""
+        if not self.places_of(name):
+            return self._read_target_path_key(name)
+        options = [option for option in reversed(self.line.named(name)) if option.value is not None]
+        typed = [GivenValue(option.spelling, option.value) for option in options]
+        variables = self.variables(name)
+        from_files = self._read_flag_blocks(name) + self._read_target_path_key(name)
+        if not self.is_v1 and FLAGS[name].switch:
+            return self._order_v2_switch(name, typed + variables) + from_files
+        if name in self.flag_rules.weak_options:
+            # Such an option wins only if it stands before the command and its variable is set too.
+            option_wins = bool(variables) and any(option.place == ROOT for option in options)
+            if not option_wins:
+                return variables + from_files + typed
+        return self.legacy_variables(name) + typed + variables + from_files
+
+    def places_of(self, name: str) -> list[str]:
+        """Return the places of this command line at which the engine takes a flag's option."""
+        return [place for place in self.line.places if self.flag_rules.takes(name, place)]
+
+    def _order_v2_switch(self, name: str, given: list[GivenValue]) -> list[GivenValue]:
+        """Put the winner first, as v2 chooses it between `--x` and `--no-x`, which it keeps as two switches."""
+        negations = [offer for offer in given if offer.origin.startswith("--no-")]
+        negating = self._read_negating_variables(name)
+        if negating and negating[0].value:
+            negations.append(negating[0]._replace(value=False))
+        others = [offer for offer in given if offer not in negations]
+        is_on = bool(others) and others[0].value is True
+        if is_on and name not in _V2_NEGATION_WINS:
+            return others + negations
+        return negations + others
+
+    # These read the variables.
+
+    def variables(self, name: str) -> list[GivenValue]:
+        """Return the variables that set a flag under its present name, the winner first."""
+        if name in self.flag_rules.no_variable:
+            return []
+        return self._read_variables(name.upper(), is_switch=FLAGS[name].switch)
+
+    def legacy_variables(self, name: str) -> list[GivenValue]:
+        """Return the variables that set a flag under the name that it had before dbt 1.5. Only v1 reads them."""
+        flag = FLAGS[name]
+        if not self.is_v1 or not flag.legacy:
+            return []
+        variables = self._read_variables(flag.legacy, is_switch=flag.switch)
+        if name == "favor_state":  # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
+            return [variable._replace(value=True) for variable in variables]
+        return variables
+
+    def parsed_variables(self, name: str) -> list[GivenValue]:
+        """Return the variables of a flag that dbt parses, where a bad value stops it even if something else wins.
+
+        dbt parses the variable at each place that takes the option and was not given it.
+        """
+        parsed = self.legacy_variables(name)[:1]
+        if not self._is_variable_skipped(name, negated=True):
+            parsed += self._read_negating_variables(name)[:1]
+        if not self._is_variable_skipped(name, negated=False):
+            parsed += self.variables(name)[:1]
+        return parsed
+
+    @cached_property
+    def env_file(self) -> EnvFile:
+        """What the engine takes from `.env`, which is nothing for one that does not load it."""
+        if not self.flag_rules.env_file:
+            return EnvFile()
+        return read_env_file(is_v1=self.is_v1)
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        """The shell's variables, and those of dbt's that `.env` adds."""
+        return {**self.env_file.variables, **os.environ}
+
+    def _is_variable_skipped(self, name: str, *, negated: bool) -> bool:
+        """Return True if options keep dbt from parsing a flag's variable, or with `negated` that of its `--no-`."""
+        typed_places = {option.place for option in self.line.named(name) if self.is_v1 or option.negated == negated}
+        if name == "target" and typed_places:
+            return True
+        return typed_places.issuperset(self.places_of(name))
+
+    def _read_negating_variables(self, name: str) -> list[GivenValue]:
+        """Return the variables of a flag's `--no-` option. Only v2's `--no-favor-state` has any."""
+        if self.is_v1 or name != "favor_state":
+            return []
+        return self._read_variables("NO_FAVOR_STATE", is_switch=True)
+
+    def _read_variables(self, suffix: str, *, is_switch: bool) -> list[GivenValue]:
+        """Return the variable under each prefix that the engine reads, where it is set, the winner first.
+
+        A switch becomes a boolean if it spells one, and otherwise keeps its text.
+        """
+        variables = []
+        for prefix in self.flag_rules.prefixes:
+            origin, value = self._read_variable(prefix + suffix)
+            if value is None or (value == "" and self.is_v1):  # v1 takes an empty variable as unset.
+                continue
+            value = without_url_secrets(value)
+            if is_switch:
+                word = value.strip() if self.is_v1 else value
+                value = _BOOLEANS.get(word.lower(), value)
+            variables.append(GivenValue(origin, value))
+        return variables
+
+    def _read_variable(self, variable: str) -> GivenValue:
+        """Return a variable's text and origin. The value is None if it is not set."""
+        if variable in os.environ:
+            origin = variable
+        else:
+            origin = f"{variable} in {ENV_FILE}"
+        return GivenValue(origin, self.environment.get(variable))
+
+    # These read dbt's files.
 
     @cached_property
     def project_dir(self) -> Path:
+        """The absolute path of the project that the command runs on."""
         return Path(self.setting("project_dir").value)
 
     @cached_property
     def project(self) -> dict[Any, Any]:
+        """The contents of `dbt_project.yml`, with no Jinja rendered."""
         return read_mapping(self.project_dir / PROJECT_FILE)
 
     @cached_property
     def profiles(self) -> dict[Any, Any]:
-        usual = Path.cwd() if Path("profiles.yml").exists() else _dbt_home()
-        return read_mapping((self.setting("profiles_dir").value or usual) / "profiles.yml")
+        """The contents of the `profiles.yml` that the command reads, with no Jinja rendered."""
+        if Path("profiles.yml").exists():
+            default_folder = Path.cwd()
+        else:
+            default_folder = _find_dbt_home()
+        folder = self.setting("profiles_dir").value or default_folder
+        return read_mapping(folder / "profiles.yml")
 
     @cached_property
     def flag_blocks(self) -> dict[str, dict[Any, Any]]:
-        """By origin: the project's `flags:`, and on v1 its forerunner, the `config:` of the profiles."""
+        """The blocks that set flags, by origin: the project's `flags:`, then on v1 the older `config:` of profiles."""
         blocks = {f"flags in {PROJECT_FILE}": mapping(self.project.get("flags"))}
         if self.is_v1:
             blocks["config in profiles.yml"] = mapping(self.profiles.get("config"))
@@ -242,73 +325,113 @@ class Invocation:
 
     @property
     def flags_in_effect(self) -> tuple[str, dict[Any, Any]]:
-        origin, block = next(iter(self.flag_blocks.items()), ("", {}))
-        return origin, {} if self.mistyped_flags(block) else block
+        """The origin and the flags of the first of `flag_blocks`. One value of a wrong type makes v1 drop them all."""
+        if not self.flag_blocks:
+            return "", {}
+        origin, block = next(iter(self.flag_blocks.items()))
+        if self.mistyped_flags(block):
+            return origin, {}
+        return origin, block
 
     def mistyped_flags(self, block: dict[Any, Any]) -> list[str]:
-        types = dict(V1_PROJECT_FLAG_TYPES) if self.is_v1 else {}
-        if self.is_v1 and self.flag_rules.compare_unrendered is not None:
+        """Return the flags of a block whose value has a type that v1 does not take. For v2 there are none."""
+        if not self.is_v1:
+            return []
+        types = dict(V1_PROJECT_FLAG_TYPES)
+        if self.flag_rules.compare_unrendered is not None:
             types[COMPARE_UNRENDERED] = bool
         return [name for name, kind in types.items() if block.get(name) is not None and type(block[name]) is not kind]
 
     @cached_property
     def _user_flags(self) -> dict[Any, Any]:
-        return mapping(read_mapping(_dbt_home() / "user_settings.yml").get("flags"))
+        return mapping(read_mapping(_find_dbt_home() / "user_settings.yml").get("flags"))
 
+    def _read_flag_blocks(self, name: str) -> list[GivenValue]:
+        """Return a flag's value in the block that is in effect, then in the user's settings, where these count."""
+        given = []
+        if name in self.flag_rules.project_flags:
+            origin, block = self.flags_in_effect
+            if block.get(name) is not None:
+                given.append(GivenValue(origin, block[name]))
+        if self.flag_rules.user_settings and self._user_flags.get(name) is not None:
+            given.append(GivenValue(_USER_SETTINGS, self._user_flags[name]))
+        return given
 
-def _dbt_home() -> Path:
-    return Path(os.path.expanduser("~/.dbt"))  # noqa: PTH111  (Path.home raises for a user with no home)
-
-
-# Where dbt, run here with no arguments, would keep its manifest and look for its state.
-
-
-MANIFEST_FILE = "manifest.json"
-_V1_BY_HABIT = {(CATALOGUE[line].flag_rules.prefixes, CATALOGUE[line].flag_rules.env_file): line for line in V1_LINES}
-# Between them, these read the target path in every way that any engine does. The newest v1 comes first.
-_PATH_READERS = [*reversed(_V1_BY_HABIT.values()), *V2_LINES]
-
-
-class ConfiguredPaths(NamedTuple):
-    target: Path
-    state: Path | None = None
+    def _read_target_path_key(self, name: str) -> list[GivenValue]:
+        """Return the project's `target-path`, if that is the flag, the engine is v1, and the path has no Jinja."""
+        if name != "target_path" or not self.is_v1:
+            return []
+        path = self.project.get("target-path")
+        if not isinstance(path, str) or "{" in path:
+            return []
+        return [GivenValue(f"target-path in {PROJECT_FILE}", path)]
 
 
 def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
-    """dbt run on that project. The one around the working folder needs no option, and yields to DBT_PROJECT_DIR."""
-    is_elsewhere = project_dir not in (None, find_project())
-    return Invocation(engine, [f"--project-dir={project_dir}"] if is_elsewhere else [])
+    """Return dbt run on a project with no other arguments.
+
+    The project around the working folder needs no option, so for that one DBT_PROJECT_DIR still counts.
+    """
+    if project_dir in (None, find_project()):
+        return Invocation(engine)
+    return Invocation(engine, [f"--project-dir={project_dir}"])
 
 
 def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> ConfiguredPaths:
-    """With no engine, the paths of one whose target holds a manifest."""
-    engines = [engine] if engine and engine.family != "cosmos" else [CATALOGUE[line] for line in _PATH_READERS]
+    """Return the target path and the state that an engine would use for a project, given no arguments.
+
+    With no dbt engine to go by, return those of one whose target holds a manifest, or else those of the newest v1.
+    """
+    if engine and engine.family != "cosmos":
+        candidates = [engine]
+    else:
+        candidates = [CATALOGUE[line] for line in _PATH_READERS]
     guesses = []
-    for invocation in (bare_invocation(project_dir, each) for each in engines):
+    for candidate in candidates:
+        invocation = bare_invocation(project_dir, candidate)
         state = invocation.setting("state").value
-        guesses.append(
-            ConfiguredPaths(display_path(invocation.setting("target_path").value), state and display_path(state))
-        )
-        if holds_manifest(guesses[-1].target):
-            return guesses[-1]
+        if state:
+            state = display_path(state)
+        paths = ConfiguredPaths(display_path(invocation.setting("target_path").value), state)
+        if holds_manifest(paths.target):
+            return paths
+        guesses.append(paths)
     return guesses[0]
 
 
 def is_own_target(manifest: Path, project_dir: Path) -> bool:
-    """Whether dbt writes that very file when it parses the project. Any other may be old, or another's, on purpose."""
+    """Return True if dbt writes this very file when it parses the project.
+
+    Any other manifest may be old, or another project's, on purpose.
+    """
+    if manifest.name != MANIFEST_FILE:
+        return False
     targets = (bare_invocation(project_dir, CATALOGUE[line]).setting("target_path").value for line in _PATH_READERS)
-    return manifest.name == MANIFEST_FILE and real_path(manifest.parent) in map(real_path, targets)
+    return real_path(manifest.parent) in map(real_path, targets)
 
 
-def project_in_environment() -> Path | None:
+def find_project_in_environment() -> Path | None:
+    """Return the project folder that a variable names, as the newest v1 reads it, or None."""
     given = Invocation(CATALOGUE[V1_LINES[-1]]).given("project_dir")
     return Path(given[0].value) if given else None
 
 
 def display_path(path: Path) -> Path:
-    """An absolute path, made relative if it is under the working folder."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    """Return an absolute path as it is shown: relative to the working folder, if it is under that."""
+    if path.is_relative_to(Path.cwd()):
+        return path.relative_to(Path.cwd())
+    return path
 
 
 def holds_manifest(folder: Path) -> bool:
+    """Return True if there is a `manifest.json` in the folder."""
     return os.path.isfile(folder / MANIFEST_FILE)  # noqa: PTH113  (Path.is_file raises for a folder it may not enter)
+
+
+def names_a_file(state: Path) -> bool:
+    """Return True if a state's path names a file, or a missing `manifest.json`, where dbt wants a folder."""
+    return os.path.isfile(state) or (state.name == MANIFEST_FILE and not os.path.isdir(state))  # noqa: PTH112, PTH113
+
+
+def _find_dbt_home() -> Path:
+    return Path(os.path.expanduser("~/.dbt"))  # noqa: PTH111  (Path.home raises for a user with no home)

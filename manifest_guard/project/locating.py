@@ -1,4 +1,7 @@
-"""Giving findings the project line that caused them. YAML is imported only when there is something to look for."""
+"""Gives findings the line of the project that caused them.
+
+This is apart from `causes.py` so that the YAML parser is imported only when there is something to look for.
+"""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,9 +11,9 @@ from manifest_guard.findings import Finding
 
 
 def locate(findings: Iterable[Finding], project_dir: Path, metadata: Mapping[str, Any]) -> list[Finding]:
-    """The findings with `source` set where it is certain, split so that each has one line.
+    """Return the findings, split so that each has one line, and with `source` set where that line is certain.
 
-    For a manifest that a parse here does not replace.
+    This is for a manifest that `dbt parse` in the project would not replace, such as a state.
     """
     findings = list(findings)
     if not any(occurrence.origin for finding in findings for occurrence in finding.occurrences):

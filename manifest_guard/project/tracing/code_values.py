@@ -1,4 +1,4 @@
-"""The arguments of `config()`, `var()` and `env_var()` in Jinja or Python, as values with positions."""
+"""Reads the arguments of `config()`, `var()` and `env_var()` in Jinja or Python, as values with positions."""
 
 import re
 from typing import Any, Literal, NamedTuple
@@ -14,74 +14,102 @@ from manifest_guard.manifest.jinja import TOKEN, Tokens, split
 from manifest_guard.project.discovery import MAX_NESTING
 from manifest_guard.project.tracing.written import EXPRESSION, TextFile, WrittenValue
 
+# A quoted YAML string that opens with `{{` and closes with `}}`. The second group is the code between them.
 _WHOLE_TEMPLATE = re.compile(r"""(["'])\{\{-?(.*?)-?\}\}\1""", re.DOTALL)
+# The shortest call has a name, two brackets and one argument.
+_FEWEST_CALL_TOKENS = 4
 
 
 class WrittenCall(NamedTuple):
-    """A `ConfigCall` in a file."""
+    """A `config()` call in a file, with the position of each argument."""
 
     arguments: dict[str, WrittenValue]
     unpacked: WrittenValue | None
+    """An argument such as `**settings`, which may hold any key."""
     certain: bool
+    """False where the call may not run, as under an `if`."""
     block: str
+    """The macro, generic test or snapshot that it stands in, such as `snapshot orders`, or nothing."""
 
 
-class Lookup(NamedTuple):
+class VariableCall(NamedTuple):
+    """A call such as `var('name', default)`. `function` is `var` or `env_var`."""
+
     function: str
     name: str
     default: WrittenValue | None
 
 
-def written_calls(file: TextFile) -> list[WrittenCall]:
-    reader = _ArgumentReader(file, "python" if file.name.endswith(".py") else "jinja")
-    return [
-        WrittenCall(
-            {key: reader.value(tokens) for key, tokens in (call.mapped | call.keywords).items()},
-            reader.value(call.unpacked) if call.unpacked else None,
-            call.certain,
-            call.block,
-        )
-        for call in find_config_calls(file.text, is_python=reader.language == "python")
-    ]
+def read_config_calls(file: TextFile) -> list[WrittenCall]:
+    """Return the `config()` calls of a SQL or Python file, in the order of the code."""
+    is_python = file.name.endswith(".py")
+    if is_python:
+        reader = _ArgumentReader(file, "python")
+    else:
+        reader = _ArgumentReader(file, "jinja")
+    calls = []
+    for call in find_config_calls(file.text, is_python=is_python):
+        arguments = {key: reader.read_value(tokens) for key, tokens in (call.mapped | call.keywords).items()}
+        unpacked = reader.read_value(call.unpacked) if call.unpacked else None
+        calls.append(WrittenCall(arguments, unpacked, call.certain, call.block))
+    return calls
 
 
-def lookup_in(value: WrittenValue) -> Lookup | None:
-    """The call, if a computed value is nothing but `var(...)` or `env_var(...)`."""
-    start, end = value.start, value.end
-    if value.language == "yaml":
-        template = _WHOLE_TEMPLATE.fullmatch(value.file.text, start, end)
-        if not template:
-            return None
-        start, end = template.span(2)
-    tokens = list(TOKEN.finditer(value.file.text, start, end))
-    if len(tokens) < 4 or tokens[0][0] not in ("var", "env_var") or find_closing_bracket(tokens, 1) != len(tokens) - 1:
+def parse_variable_call(value: WrittenValue) -> VariableCall | None:
+    """Return the call if a computed value is nothing but `var(...)` or `env_var(...)` with a literal name."""
+    tokens = _tokenize_code(value)
+    if len(tokens) < _FEWEST_CALL_TOKENS:
+        return None
+    function = tokens[0][0]
+    if function not in ("var", "env_var") or find_closing_bracket(tokens, 1) != len(tokens) - 1:
         return None
     reader = _ArgumentReader(value.file, "jinja")
-    arguments = [reader.value(split(part, "=")[-1] or part) for part in split(tokens[2:-1], ",") if part]
+    arguments = []
+    for part in filter(None, split(tokens[2:-1], ",")):
+        without_keyword = split(part, "=")[-1] or part
+        argument = reader.read_value(without_keyword)
+        argument.template = value
+        arguments.append(argument)
     if not arguments or not isinstance(arguments[0].data, str):
         return None
-    for argument in arguments:
-        argument.template = value
-    return Lookup(tokens[0][0], arguments[0].data, arguments[1] if arguments[1:] else None)
+    default = arguments[1] if len(arguments) > 1 else None
+    return VariableCall(function, arguments[0].data, default)
+
+
+def _tokenize_code(value: WrittenValue) -> Tokens:
+    """Return the tokens of a value's code. A YAML string has none unless it is all inside `{{ }}`."""
+    text = value.file.text
+    if value.language != "yaml":
+        return list(TOKEN.finditer(text, value.start, value.end))
+    template = _WHOLE_TEMPLATE.fullmatch(text, value.start, value.end)
+    if not template:
+        return []
+    return list(TOKEN.finditer(text, *template.span(2)))
 
 
 class _ArgumentReader(NamedTuple):
+    """A reader that turns the tokens of an argument in one file into a `WrittenValue`."""
+
     file: TextFile
     language: Literal["jinja", "python"]
 
-    def value(self, tokens: Tokens, depth: int = 0) -> WrittenValue:
-        return WrittenValue(self.file, tokens[0].start(), tokens[-1].end(), self._data(tokens, depth), self.language)
+    def read_value(self, tokens: Tokens, depth: int = 0) -> WrittenValue:
+        """Return the value that the tokens spell. `depth` counts the lists and mappings around it."""
+        data = self._read_data(tokens, depth)
+        return WrittenValue(self.file, tokens[0].start(), tokens[-1].end(), data, self.language)
 
-    def _data(self, tokens: Tokens, depth: int) -> Any:
+    def _read_data(self, tokens: Tokens, depth: int) -> Any:
+        """Return the scalar, mapping or list that the tokens spell, or `EXPRESSION` if they spell none."""
         first = tokens[0][0]
-        if len(tokens) == 1 + (first == "-"):
+        scalar_length = 2 if first == "-" else 1
+        if len(tokens) == scalar_length:
             return parse_literal(words_of(tokens))
         if depth >= MAX_NESTING:
             return EXPRESSION
         if (items := parse_mapping(tokens)) is not None:
-            return {key: self.value(item, depth + 1) for key, item in items.items()}
+            return {key: self.read_value(item, depth + 1) for key, item in items.items()}
         parts = split(tokens[1:-1], ",")
-        is_sequence = first == "[" or (first == "(" and (len(parts) > 1 or not parts[0]))
-        if not is_sequence or find_closing_bracket(tokens, 0) != len(tokens) - 1:
-            return EXPRESSION
-        return [self.value(part, depth + 1) for part in parts if part]
+        is_tuple = first == "(" and (len(parts) > 1 or not parts[0])  # `(a,)` and `()` are tuples, and `(a)` is not.
+        if (first == "[" or is_tuple) and find_closing_bracket(tokens, 0) == len(tokens) - 1:
+            return [self.read_value(part, depth + 1) for part in parts if part]
+        return EXPRESSION

@@ -1,4 +1,4 @@
-"""The files of a project and its installed packages, each read once."""
+"""Reads and parses the files of a project and of its installed packages, each at most once."""
 
 import hashlib
 import os
@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import MAX_FILE_BYTES, PROJECT_FILE
-from manifest_guard.project.tracing.code_values import WrittenCall, written_calls
+from manifest_guard.project.tracing.code_values import WrittenCall, read_config_calls
 from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 YAML_SUFFIXES = (".yml", ".yaml")
-_DEFAULT_PATHS = {
+DEFAULT_PATHS = {
     "model-paths": "models",
     "seed-paths": "seeds",
     "snapshot-paths": "snapshots",
@@ -24,54 +24,79 @@ _DEFAULT_PATHS = {
     "test-paths": "tests",
     "macro-paths": "macros",
 }
-T = TypeVar("T")
+"""The folder that dbt reads for each path setting that `dbt_project.yml` leaves out."""
+_ANY_WRITE_PERMISSION = 0o222
+_T = TypeVar("_T")
 
 
-class Stale(Untraceable):
-    """The project has changed since it wrote the manifest."""
+class StaleManifestError(Untraceable):
+    """The project has changed since it wrote the manifest. The message says how."""
 
 
-def once(compute: Callable[..., T]) -> Callable[..., T]:
-    """Remember a result, or the reason that there is none, for as long as the workspace given first lives."""
+def cache_in_workspace(compute: Callable[..., _T]) -> Callable[..., _T]:
+    """Cache a function whose first argument is a workspace, for as long as that lives. `Untraceable` is cached too."""
 
     @wraps(compute)
-    def remembered(workspace: "Workspace", *arguments: Any) -> T:
+    def cached(workspace: "Workspace", *arguments: Any) -> _T:
         key = (compute, *arguments)
-        if key not in workspace.memory:
+        if key not in workspace.cache:
             try:
-                workspace.memory[key] = compute(workspace, *arguments)
+                workspace.cache[key] = compute(workspace, *arguments)
             except Untraceable as error:
-                workspace.memory[key] = error
-        result: T | Untraceable = workspace.memory[key]
+                workspace.cache[key] = error
+        result: _T | Untraceable = workspace.cache[key]
         if isinstance(result, Untraceable):
-            raise result.with_traceback(None)
+            raise result.with_traceback(None)  # The traceback would otherwise grow each time.
         return result
 
-    return remembered
+    return cached
 
 
 class Workspace:
-    """File names are relative to the root project, with forward slashes."""
+    """The files of a root project and of its installed packages.
+
+    A file's name is its path from the root project, with forward slashes. Whatever needs a file that cannot be read
+    raises `Untraceable`.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.memory: dict[tuple[Any, ...], Any] = {}
+        self.cache: dict[tuple[Any, ...], Any] = {}
 
     @cached_property
     def name(self) -> str:
+        """The name of the root project."""
         return self.yaml(PROJECT_FILE).scalar("name")
 
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """Each package's folder, by the name that the package gives itself, which need not be the folder's.
+
+        The root project's is empty and the others end in a slash, so that each can go in front of a path.
+        """
+        folders = {}
+        for path in sorted((self.root / self._packages_folder).glob(f"*/{PROJECT_FILE}")):
+            folder = f"{self._packages_folder}/{path.parent.name}/"
+            try:
+                folders[self.yaml(folder + PROJECT_FILE).scalar("name")] = folder
+            except Untraceable:
+                continue
+        return folders | {self.name: ""}
+
     def wrote(self, metadata: Mapping[str, Any]) -> bool:
-        """False if the manifest is another project's. Before 1.6 it holds only a hash of the name."""
+        """Return False if the manifest with this metadata is another project's."""
         if metadata.get("project_name"):
             return bool(metadata["project_name"] == self.name)
-        return metadata.get("project_id") in (None, hashlib.md5(self.name.encode(), usedforsecurity=False).hexdigest())
+        # Before dbt 1.6, a manifest holds only a hash of the name.
+        project_id = hashlib.md5(self.name.encode(), usedforsecurity=False).hexdigest()
+        return metadata.get("project_id") in (None, project_id)
 
-    @once
+    @cache_in_workspace
     def file(self, name: str) -> TextFile:
-        path = f"{self.root}/{name}"  # pathlib would double the cost of a small file
+        """Return the text of a file. Raise StaleManifestError if there is no such file."""
+        path = f"{self.root}/{name}"  # pathlib would double the cost of a small file.
         if not os.path.isfile(path):  # noqa: PTH113
-            raise Stale(f"{name} is gone")
+            raise StaleManifestError(f"{name} is gone")
         try:
             with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
                 if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
@@ -82,77 +107,74 @@ class Workspace:
         except OSError as error:
             raise Untraceable(f"Cannot read {name}: {error.strerror}.") from None
 
-    @once
+    @cache_in_workspace
     def yaml(self, name: str) -> WrittenValue:
+        """Return the document in a YAML file."""
         return read_yaml(self.file(name))
 
-    @once
-    def calls(self, name: str) -> list[WrittenCall]:
-        return written_calls(self.file(name))
+    @cache_in_workspace
+    def read_config_calls(self, name: str) -> list[WrittenCall]:
+        """Return the `config()` calls in a SQL or Python file."""
+        return read_config_calls(self.file(name))
 
-    @once
-    def settings(self, package: str) -> WrittenValue:
-        """A package's `dbt_project.yml`."""
-        return self.yaml(self._folder(package) + PROJECT_FILE)
+    @cache_in_workspace
+    def read_project_file(self, package: str) -> WrittenValue:
+        """Return the document in a package's `dbt_project.yml`."""
+        return self.yaml(self._find_folder(package) + PROJECT_FILE)
+
+    def read_source_files(self, *settings: str) -> Iterator[TextFile]:
+        """Yield every package's SQL and YAML files under these path settings, or under all if none is given."""
+        for package, folder in self.folders.items():
+            for setting in settings or DEFAULT_PATHS:
+                configured = [str(item.data) for item in self.read_project_file(package).items(setting)]
+                for path in configured or [DEFAULT_PATHS[setting]]:
+                    yield from self._read_files_under(posixpath.normpath(folder + path))
 
     def path(self, package: str, written: str) -> str:
-        """The name of a file as the manifest gives it. v2 starts a package's paths at the root project."""
-        folder, name = self._folder(package), posixpath.normpath(written.replace("\\", "/"))
-        if name.startswith("/") or name[1:3] == ":/":
+        """Return the workspace's name for a package's file, given its path as the manifest has it."""
+        folder = self._find_folder(package)
+        name = posixpath.normpath(written.replace("\\", "/"))
+        is_absolute = name.startswith("/") or name[1:3] == ":/"
+        if is_absolute:
             if not Path(name).is_relative_to(self.root):
                 raise Untraceable(f"{name} is outside the project.")
             return Path(name).relative_to(self.root).as_posix()
-        return name if name.startswith(folder) else folder + name
+        if name.startswith(folder):  # v2 starts a package's paths at the root project.
+            return name
+        return folder + name
 
     def is_installed(self, name: str) -> bool:
-        """Whether `dbt deps` put the file there."""
+        """Return True if `dbt deps` put the file there."""
         return name.startswith(f"{self._packages_folder}/")
 
     def is_inside(self, name: str) -> bool:
-        """Whether the file, once links are followed, is the root project's own."""
+        """Return True if the file, once links are followed, is the root project's own."""
         path = real_path(self.root / name)
         installed = real_path(self.root / self._packages_folder)
         return path.is_relative_to(real_path(self.root)) and not path.is_relative_to(installed)
 
     def is_read_only(self, name: str) -> bool:
-        """By its mode too, since root may write any file."""
+        """Return True if the file may not be written. Its mode counts too, since root may write any file."""
         path = self.root / name
-        return not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222
+        return not os.access(path, os.W_OK) or not path.stat().st_mode & _ANY_WRITE_PERMISSION
 
-    def sources(self, *settings: str) -> Iterator[TextFile]:
-        """The SQL and YAML files of every package under those path settings, or under all of them."""
-        for package, folder in self.folders.items():
-            for setting in settings or _DEFAULT_PATHS:
-                named = [str(item.data) for item in self.settings(package).items(setting)]
-                for path in named or [_DEFAULT_PATHS[setting]]:
-                    yield from self._files_under(posixpath.normpath(folder + path))
-
-    def _files_under(self, folder: str) -> Iterator[TextFile]:
+    def _read_files_under(self, folder: str) -> Iterator[TextFile]:
         for parent, _, names in os.walk(self.root / folder):
             for name in sorted(name for name in names if name.endswith((".sql", *YAML_SUFFIXES))):
                 try:
                     yield self.file(Path(os.path.relpath(Path(parent, name), self.root)).as_posix())
                 except Untraceable:
-                    continue  # dbt stops at such a file, so it set nothing
+                    continue  # dbt stops at such a file, so it set nothing.
 
-    def _folder(self, package: str) -> str:
+    def _find_folder(self, package: str) -> str:
         if package not in self.folders:
             raise Untraceable(f"The package {package} is not installed here. Run `dbt deps` to see its line.")
         return self.folders[package]
 
     @cached_property
     def _packages_folder(self) -> str:
-        named = self.yaml(PROJECT_FILE).scalar("packages-install-path")
-        return posixpath.normpath(named if named and "{" not in named else "dbt_packages")
-
-    @cached_property
-    def folders(self) -> dict[str, str]:
-        """Each package's folder, by the name that it gives itself, which need not be the folder's."""
-        folders = {}
-        for path in sorted((self.root / self._packages_folder).glob(f"*/{PROJECT_FILE}")):
-            folder = f"{self._packages_folder}/{path.parent.name}/"
-            try:
-                folders[self.yaml(folder + PROJECT_FILE).scalar("name")] = folder
-            except Untraceable:
-                continue
-        return folders | {self.name: ""}
+        """Where `dbt deps` installs packages. A setting that needs Jinja is passed over."""
+        configured = self.yaml(PROJECT_FILE).scalar("packages-install-path")
+        if not configured or "{" in configured:
+            return "dbt_packages"
+        return posixpath.normpath(configured)

@@ -1,4 +1,4 @@
-"""Values as a project's files spell them, whichever language they are in."""
+"""A value as a project's file spells it, with its position, whether the file is YAML, Jinja or Python."""
 
 import re
 from bisect import bisect_right
@@ -10,7 +10,8 @@ from typing import Any, Literal
 from manifest_guard.findings import Source
 
 BOM = "\ufeff"
-EXPRESSION: Any = ...  # the data of code that is not a literal
+EXPRESSION: Any = ...
+"""The data of a piece of code that is not a literal."""
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -20,26 +21,40 @@ class Untraceable(Exception):
 
 @dataclass(eq=False)
 class TextFile:
+    """The name and the text of one file of the project."""
+
     name: str
     """Relative to the project, with forward slashes."""
     text: str
     """Every character of the file, a byte-order mark and carriage returns included."""
 
+    def source(self, start: int, end: int) -> Source:
+        """Return the line and column of `text[start:end]`. A span of several lines is cut to its first."""
+        line = bisect_right(self._line_starts, start)
+        line_start = self._line_starts[line - 1]
+        line_break = _LINE_END.search(self.text, start)
+        line_end = line_break.start() if line_break else len(self.text)
+        return Source(
+            self.name,
+            line,
+            column=start - line_start + 1,
+            length=min(end, line_end) - start,
+            excerpt=self.text[line_start:line_end],
+        )
+
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [int(self.text.startswith(BOM)), *(match.end() for match in _LINE_END.finditer(self.text))]
-
-    def source(self, start: int, end: int) -> Source:
-        """The first line of a span."""
-        line = bisect_right(self._line_starts, start)
-        first = self._line_starts[line - 1]
-        line_end = _LINE_END.search(self.text, start)
-        last = line_end.start() if line_end else len(self.text)
-        return Source(self.name, line, start - first + 1, min(end, last) - start, self.text[first:last])
+        first = len(BOM) if self.text.startswith(BOM) else 0
+        return [first, *(match.end() for match in _LINE_END.finditer(self.text))]
 
 
 @dataclass(eq=False, slots=True, repr=False)
 class WrittenValue:
+    """A value that stands at `file.text[start:end]`. Two are equal only if they are the same object.
+
+    The look-ups never raise. On a value of another shape than they expect, they find nothing.
+    """
+
     file: TextFile
     start: int
     end: int
@@ -55,57 +70,71 @@ class WrittenValue:
     uses: frozenset[str] = frozenset()
     """For a YAML anchor, the keys that take its value."""
     tagged: bool = False
-    _named: "dict[str, WrittenValue] | None" = None
+    """Whether a YAML tag, such as `!!str`, gives its type."""
+    _items_by_name: "dict[str, WrittenValue] | None" = None
+    """For a list, the index that `named` builds the first time that it is needed."""
 
     @property
     def text(self) -> str:
+        """The characters that spell it, with any quotes."""
         return self.file.text[self.start : self.end]
 
     @property
     def is_computed(self) -> bool:
-        is_template = self.language == "yaml" and isinstance(self.data, str)
-        return self.data is EXPRESSION or (is_template and ("{{" in self.data or "{%" in self.data))
+        """Whether only running the code can give its value: it is an expression, or a YAML string with Jinja."""
+        if self.language == "yaml" and isinstance(self.data, str):
+            return "{{" in self.data or "{%" in self.data
+        return self.data is EXPRESSION
 
     @property
     def source(self) -> Source:
-        """Where to point. A list or mapping that starts below its key is shown by the key."""
-        below = self.key and isinstance(self.data, dict | list) and self.text[:1] not in "[{*"
-        shown = self.key if below and self.key else self
-        return self.file.source(shown.start, shown.end)
+        """The place that a report points at. A list or mapping that starts below its key is shown by the key."""
+        if self.key and isinstance(self.data, dict | list) and self.text[:1] not in "[{*":
+            return self.file.source(self.key.start, self.key.end)
+        return self.file.source(self.start, self.end)
 
     @property
     def pairs(self) -> "dict[str, WrittenValue]":
+        """The values of a mapping, by key."""
         return self.data if isinstance(self.data, dict) else {}
 
     def get(self, key: str) -> "WrittenValue | None":
+        """Return the value under a key of this mapping, or None."""
         return self.pairs.get(key)
 
     def scalar(self, key: str) -> str:
-        """The text of the scalar under `key`, or nothing."""
-        found = self.get(key)
-        return "" if not found or found.data is None or isinstance(found.data, dict | list) else str(found.data)
+        """Return the scalar under a key as text. It is empty for a missing key, a null, a list or a mapping."""
+        value = self.get(key)
+        if not value or value.data is None or isinstance(value.data, dict | list):
+            return ""
+        return str(value.data)
 
     def items(self, key: str) -> "list[WrittenValue]":
-        found = self.get(key)
-        return found.data if found and isinstance(found.data, list) else []
+        """Return the items of the list under a key."""
+        value = self.get(key)
+        if value and isinstance(value.data, list):
+            return value.data
+        return []
 
     def named(self, key: str, name: str) -> "WrittenValue | None":
-        """The item called `name` in the list under `key`. dbt matches a name in any case when it has to."""
-        if not (holder := self.get(key)):
+        """Return the item with this `name:` in the list under a key. Like dbt, ignore case if none matches exactly."""
+        listing = self.get(key)
+        if not listing:
             return None
-        if holder._named is None:
+        if listing._items_by_name is None:
             names = [(item.scalar("name"), item) for item in self.items(key)]
-            holder._named = {name.lower(): item for name, item in names} | dict(names)
-        return holder._named.get(name) or holder._named.get(name.lower())
+            listing._items_by_name = {item_name.lower(): item for item_name, item in names} | dict(names)
+        return listing._items_by_name.get(name) or listing._items_by_name.get(name.lower())
 
     def leaves(self) -> Iterator[Any]:
-        """Every key and scalar inside, in order. Aliases can make this all but endless."""
+        """Yield every key and scalar inside, in order. Aliases can make this all but endless."""
         pending: list[Any] = [self]
         while pending:
             item = pending.pop()
             data = item.data if isinstance(item, WrittenValue) else item
             if isinstance(data, dict):
-                pending += reversed([part for pair in data.items() for part in pair])
+                for key, value in reversed(data.items()):
+                    pending += (value, key)
             elif isinstance(data, list):
                 pending += reversed(data)
             else:
