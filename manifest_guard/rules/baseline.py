@@ -1,4 +1,4 @@
-"""Exceptions that a team made and no longer needs."""
+"""The rules about exceptions that a team no longer needs: entries of the baseline, and `[[ignore]]` entries."""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""What a change does, beyond what dbt selects. `diff` makes these findings."""
+"""The rules about what a change does, beyond what dbt selects. `diff` makes their findings."""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""Why a manifest could not be downloaded."""
+"""The rules that say why a manifest could not be downloaded. `commands/fetch.py` makes their findings."""
 
 from manifest_guard.findings import Rule
 

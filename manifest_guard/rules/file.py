@@ -1,4 +1,4 @@
-"""Faults in the bytes of a manifest, before any value is looked at."""
+"""The rules and findings for a file that no engine can read as a manifest, whatever values it holds."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -32,32 +32,45 @@ NOT_A_MANIFEST = Rule(
     ("dbt1150",),
 )
 UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
+"""The ids of this family's rules."""
+
+_RULE_BY_FLAW = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file": NOT_A_MANIFEST}
 
 
 def select_file_faults(findings: Iterable[Finding]) -> list[Finding]:
-    """Those that are about the bytes of a manifest, whichever engine reads it."""
+    """Return the findings that are about the bytes of a manifest, and so hold whichever engine reads it."""
     return [finding for finding in findings if finding.rule in UNREADABLE]
 
 
-def load_error_code(engines: Iterable[Engine]) -> str | None:
-    return "dbt1150" if any(engine.family == "v2" for engine in engines) else None
+def choose_load_error_code(engines: Iterable[Engine]) -> str | None:
+    """Return dbt v2's code for a manifest that it cannot load, if v2 is among the engines. v1 has no codes."""
+    if any(engine.family == "v2" for engine in engines):
+        return "dbt1150"
+    return None
 
 
 def report_malformed(error: MalformedManifest, engines: tuple[Engine, ...]) -> Finding:
-    rule = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file": NOT_A_MANIFEST}[error.flaw]
-    names = [engine.name for engine in engines]
-    return rule.finding(error.message, error.help, engines=names, dbt_code=load_error_code(engines), refuses=True)
+    """Return the reader's error as a finding that all the engines refuse the file."""
+    return _RULE_BY_FLAW[error.flaw].finding(
+        error.message,
+        error.help,
+        engines=[engine.name for engine in engines],
+        dbt_code=choose_load_error_code(engines),
+        refuses=True,
+    )
 
 
-def bom_finding(engines: tuple[Engine, ...]) -> Finding:
+def report_byte_order_mark(engines: tuple[Engine, ...]) -> Finding:
+    """Return the finding for a file that starts with a byte-order mark, which our reader skips and dbt does not."""
     message = "the file starts with a byte-order mark, which dbt does not skip"
     help = "Save it as plain UTF-8. Windows editors, and `Out-File` in Windows PowerShell, add the mark."
     return report_malformed(MalformedManifest("encoding", message, help), engines)
 
 
-def other_file_finding(metadata: Mapping[str, Any], sections: Sequence[str], engines: tuple[Engine, ...]) -> Finding:
-    """For a JSON object that has no section of a manifest's own."""
+def report_other_file(metadata: Mapping[str, Any], sections: Sequence[str], engines: tuple[Engine, ...]) -> Finding:
+    """Return the finding for a JSON object that is no manifest, with a guess at what it is. `sections` are its keys."""
     help = "Name manifest.json, which dbt writes in the same folder."
+    # An artifact names its kind in the URL of its schema, as in https://schemas.getdbt.com/dbt/run-results/v6.json.
     artifact = re.search(r"/dbt/([a-z-]{1,30})/v\d+\.json", str(metadata.get("dbt_schema_version")))
     if artifact and artifact[1] != "manifest":
         what = f"dbt's {artifact[1].replace('-', '_')}.json"
@@ -65,5 +78,6 @@ def other_file_finding(metadata: Mapping[str, Any], sections: Sequence[str], eng
         what = "dbt's semantic_manifest.json"
     else:
         keys = f"whose keys are {shorten(join_words(sections), 80)}" if sections else "with no keys"
-        what, help = f"a JSON object {keys}", "If it was downloaded, this may be the server's error message."
+        what = f"a JSON object {keys}"
+        help = "If it was downloaded, this may be the server's error message."
     return report_malformed(MalformedManifest("other-file", f"the file is {what}, not a manifest", help), engines)

@@ -1,4 +1,4 @@
-"""SQL that a change makes fail. `diff` makes these findings, and `--fail-on breaking` makes them errors."""
+"""The rules about SQL that a change breaks. `diff` makes their findings, and `--fail-on breaking` makes them errors."""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""Where a job's selection or its plan is not what was asked for. `diff` makes these findings."""
+"""The rules about a job's selection or plan that is not what was asked for. `diff` makes their findings."""
 
 from manifest_guard.findings import Rule
 

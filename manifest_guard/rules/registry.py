@@ -1,10 +1,18 @@
-"""Every rule, for `explain`, the configuration and the rule reference."""
+"""The list of every rule, for `explain`, the configuration and the rule reference.
+
+A rule is not registered one by one. This module imports each family's module by name, and takes every top-level `Rule`
+in it, in the order of definition. `explain` and docs/rules.md list the rules in that order, so moving a definition
+changes both. A `Rule` that such a module imports by name counts as one of its own.
+
+The modules are named in strings so that a command imports only the families that it uses. A search for imports will not
+find these names: if you rename or move one of the modules, change it here too.
+"""
 
 from importlib import import_module
 
 from manifest_guard.findings import Rule
 
-# Title: the module whose top-level `Rule` values make up the family.
+# The title of each family, with the module or package in `rules/` that declares its rules.
 FAMILIES = {
     "The file": "file",
     "Loading": "loading",
@@ -21,31 +29,15 @@ FAMILIES = {
     "Cosmos": "cosmos",
     "The baseline": "baseline",
 }
-# The modules with an `@entry_rule`. A `Rule` that one defines joins the family of its package.
+# The modules that have an `@entry_rule` function. `EntryScan` imports them, which registers those functions.
+# A `Rule` that one of them defines joins the family of its package, after the package's own rules.
 ENTRY_RULES = (
     "integrity.doc_blocks",
     "incremental.models",
 )
 
-
-def rules_of(family: str) -> list[Rule]:
-    names = [family, *(name for name in ENTRY_RULES if name.startswith(f"{family}."))]
-    values = (value for name in names for value in vars(import_module(f"{__package__}.{name}")).values())
-    return list(dict.fromkeys(value for value in values if isinstance(value, Rule)))
-
-
-def rules_by_family() -> dict[str, list[Rule]]:
-    return {title: rules_of(family) for title, family in FAMILIES.items()}
-
-
-def all_rules() -> dict[str, Rule]:
-    return {rule.id: rule for rules in rules_by_family().values() for rule in rules}
-
-
-# What each dbt v2 error code that a rule names means, and where to start.
-
-
 _FETCH = "`manifest-guard fetch` names the cause."
+# What each dbt v2 error code that a rule names means, and where to start. `explain dbt1150` prints these.
 DBT_CODES = {
     "dbt1005": "dbt v2 refuses an option, a variable or a setting. `manifest-guard flags` says which.",
     "dbt1084": "The state and the target path are one folder. Keep the state in another.",
@@ -63,3 +55,23 @@ DBT_CODES = {
     "dbt1204": f"The dbt platform's API failed. {_FETCH}",
     "dbt1600": "A selector cannot be evaluated, such as `state:modified` with no state. Pass --state.",
 }
+
+
+def rules_of(family: str) -> list[Rule]:
+    """Return the rules of one family, in the order of definition. `family` is its module's name, such as `cosmos`."""
+    entry_rule_modules = [name for name in ENTRY_RULES if name.startswith(f"{family}.")]
+    rules = []
+    for name in (family, *entry_rule_modules):
+        module = import_module(f"{__package__}.{name}")
+        rules += [value for value in vars(module).values() if isinstance(value, Rule)]
+    return list(dict.fromkeys(rules))
+
+
+def rules_by_family() -> dict[str, list[Rule]]:
+    """Return the rules of each family, under the family's title."""
+    return {title: rules_of(family) for title, family in FAMILIES.items()}
+
+
+def all_rules() -> dict[str, Rule]:
+    """Return every rule by its id."""
+    return {rule.id: rule for rules in rules_by_family().values() for rule in rules}

@@ -1,4 +1,4 @@
-"""What `repair` reports when it writes nothing."""
+"""The rule that `repair` reports when it writes nothing."""
 
 from manifest_guard.findings import Rule
 

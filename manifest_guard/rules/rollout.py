@@ -1,4 +1,4 @@
-"""Moving environments to dbt v2. `compat` makes these findings."""
+"""The rules about moving environments to dbt v2. `compat` makes their findings."""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""The state of `check`, `flags` and `compat`. Each rule also has a pair of cases in rule_examples/."""
+"""Tests of how `check`, `flags` and `compat` find and read the state."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def test_a_state_from_the_environment_is_needed_only_to_defer(guard, monkeypatch
     monkeypatch.setenv("DBT_STATE", "prod")
     monkeypatch.setenv("DBT_DEFER", defer)
     exit_code, findings = report(guard)
-    assert (exit_code, [each[:2] for each in findings]) == (code, [("state-missing", severity)])
+    assert (exit_code, [finding[:2] for finding in findings]) == (code, [("state-missing", severity)])
 
 
 def test_a_configured_job_needs_no_arguments(guard, monkeypatch):
@@ -38,7 +38,8 @@ def test_a_configured_job_needs_no_arguments(guard, monkeypatch):
     write(sample("changed"), "built/manifest.json")
     monkeypatch.setenv("DBT_TARGET_PATH", "built")
     monkeypatch.setenv("DBT_STATE", "target")
-    assert [each["role"] for each in guard("check", "--format=json").json["manifests"]] == ["local", "state"]
+    manifests = guard("check", "--format=json").json["manifests"]
+    assert [manifest["role"] for manifest in manifests] == ["local", "state"]
     assert len(guard("diff", "--format=json").json["changes"]) == 2
 
 
@@ -55,7 +56,7 @@ def test_a_configured_job_needs_no_arguments(guard, monkeypatch):
 )
 def test_whether_the_local_writer_reads_the_state(guard, local, state, readable):
     _, findings = report(guard, SAMPLES / local, "--state", SAMPLES / state)
-    assert (("state-incompatible", "error") not in [each[:2] for each in findings]) == readable
+    assert (("state-incompatible", "error") not in [finding[:2] for finding in findings]) == readable
 
 
 @pytest.mark.parametrize(
@@ -93,27 +94,28 @@ def test_flags_says_what_was_overridden(guard, monkeypatch):
     assert "--state, over DBT_STATE=old" in guard("flags", "--engine=1.12", "--", "build", "--state", "new").out
 
 
-def compat(guard, **samples):
+def run_compat(guard, **samples):
+    """Run `compat` with one sample for each environment, from the highest environment to the lowest."""
     return guard("compat", *(f"{name}={SAMPLES / sample}" for name, sample in samples.items()))
 
 
 def test_a_rollout_starts_at_the_lowest_environment(guard):
-    run = compat(guard, prod="clean", staging="clean", dev="clean")
+    run = run_compat(guard, prod="clean", staging="clean", dev="clean")
     assert run.code == 0
     environments = (f"{name}={SAMPLES / 'clean'}" for name in ("prod", "staging", "dev"))
     order = guard("compat", *environments, "--format=json").json["order"]
-    assert [each["name"] for each in order] == ["dev", "staging", "prod"]
+    assert [environment["name"] for environment in order] == ["dev", "staging", "prod"]
 
 
 def test_a_failing_cell_gives_its_cause(guard):
-    run = compat(guard, prod="broken", dev="v2")
+    run = run_compat(guard, prod="broken", dev="v2")
     assert run.code == 1
     assert "REFUSES: static_analysis is the boolean false" in run.out
 
 
 def test_only_lower_environments_read_upper_ones(guard):
-    assert compat(guard, prod="old", dev="clean").code == 0
-    assert compat(guard, prod="clean", dev="old").code == 1
+    assert run_compat(guard, prod="old", dev="clean").code == 0
+    assert run_compat(guard, prod="clean", dev="old").code == 1
 
 
 def test_a_preview_s_schema_label_stops_v1(guard):

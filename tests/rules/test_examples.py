@@ -1,4 +1,4 @@
-"""The examples of the rule reference, and `explain`."""
+"""Tests that run every example of the rule reference, and tests of `explain`."""
 
 import re
 
@@ -12,13 +12,16 @@ from tests.support.rule_steps import Dbt, Run, World
 from tests.support.samples import sample, write
 
 
-def needs_dbt(rule):
-    return any(isinstance(step, Dbt) for step in EXAMPLES[rule].shared)
+def mark_if_live(rule):
+    """Return the rule's id as a test parameter, marked `live` if its example runs a real dbt."""
+    if any(isinstance(step, Dbt) for step in EXAMPLES[rule].shared):
+        return pytest.param(rule, marks=pytest.mark.live)
+    return pytest.param(rule)
 
 
-def outcome(run, rule):
-    """The severities of the rule's findings, and the engines that do not load a manifest."""
-    if not run.out.startswith("{"):  # `repair` prints only text
+def read_outcome(run, rule):
+    """Return the severities of the rule's findings, and the engines that do not load a manifest."""
+    if not run.out.startswith("{"):  # `repair` prints only text.
         return set(re.findall(rf"(\w+)\[{rule}]", run.out)), set()
     parts = [run.json, *run.json.get("manifests", ())]
     findings = (finding for part in parts for finding in part.get("findings", ()))
@@ -27,11 +30,13 @@ def outcome(run, rule):
 
 
 @pytest.mark.parametrize("side", ["fails", "passes"])
-@pytest.mark.parametrize("rule", [pytest.param(rule, marks=[pytest.mark.live] * needs_dbt(rule)) for rule in EXAMPLES])
+@pytest.mark.parametrize("rule", [mark_if_live(rule) for rule in EXAMPLES])
 def test_example(guard, monkeypatch, request, rule, side):
+    """The failing side gives the rule's finding at its severity, and the passing side passes without one."""
     checkout()
     write(sample("clean"), "prod/manifest.json")
-    world = World(monkeypatch, request.getfixturevalue("platform") if rule.startswith("fetch-") else None)
+    platform = request.getfixturevalue("platform") if rule.startswith("fetch-") else None
+    world = World(monkeypatch, platform)
     command = Run("check")
     for step in (*EXAMPLES[rule].shared, *getattr(EXAMPLES[rule], side)):
         if isinstance(step, Run):
@@ -40,13 +45,13 @@ def test_example(guard, monkeypatch, request, rule, side):
             step.take(world)
     run = guard(*command.arguments())
     assert run.code in (0, 1), run.err
-    severities, refused_by = outcome(run, rule)
+    severities, refused_by = read_outcome(run, rule)
     if side == "passes":
         assert (severities, run.code, refused_by) == (set(), 0, set()), run.out
     else:
         severity = EXAMPLES[rule].severity or all_rules()[rule].severity
-        expected = {severity}, 1 if severity == "error" else 0, EXAMPLES[rule].refused_by
-        assert (severities, run.code, refused_by) == expected, run.out
+        exit_code = 1 if severity == "error" else 0
+        assert (severities, run.code, refused_by) == ({severity}, exit_code, EXAMPLES[rule].refused_by), run.out
 
 
 def test_every_rule_has_an_example():

@@ -1,4 +1,4 @@
-"""The guards against false alarms: beside each case that is reported stand those that look like it and are sound."""
+"""Tests against false alarms. Beside each case that is reported stand those that look like it and are sound."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,8 @@ LATEST = "select max(id) from {{ this }}"
 JOINED = f"{SELECT} join {OTHER} using (id)"
 
 
-def small(*edits, name="clean", path="manifest.json"):
+def write_sample(*edits, name="clean", path="manifest.json"):
+    """Write a sample manifest without its data tests and with these edits, and return its path."""
     manifest = sample(name)
     manifest["nodes"] = {key: node for key, node in manifest["nodes"].items() if not key.startswith("test.")}
     for edit in edits:
@@ -22,20 +23,24 @@ def small(*edits, name="clean", path="manifest.json"):
     return write(manifest, path)
 
 
-def findings(rule, *edits, name="clean", **options):
-    outcome = check(small(*edits, name=name), **options)
+def find_findings(rule, *edits, name="clean", **options):
+    """Return the findings of one rule on an edited sample."""
+    outcome = check(write_sample(*edits, name=name), **options)
     return [finding for manifest in outcome.manifests for finding in manifest.findings if finding.rule == rule]
 
 
 def cases(*, reported, sound):
+    """Return each case with whether it should be reported."""
     return [(case, True) for case in reported] + [(case, False) for case in sound]
 
 
 def branch(sql):
+    """Return the SQL inside an `is_incremental()` block."""
     return f" {{% if is_incremental() %}} {sql} {{% endif %}} "
 
 
 def newer(than=LATEST):
+    """Return an incremental branch that keeps the rows whose id is above the result of a query."""
     return branch(f"where id > ({than})")
 
 
@@ -65,7 +70,7 @@ def newer(than=LATEST):
 )
 def test_a_model_with_no_filter(code, reported):
     edits = (SALES, "raw_code", code), (SALES, "depends_on.macros", [])
-    assert bool(findings("incremental-reads-all", *edits)) == reported
+    assert bool(find_findings("incremental-reads-all", *edits)) == reported
 
 
 @pytest.mark.parametrize(
@@ -87,8 +92,9 @@ def test_a_model_with_no_filter(code, reported):
 )
 def test_a_model_that_may_append_again(edit, rule):
     unkeyed = (SALES, "raw_code", SELECT), (SALES, "depends_on.macros", []), (SALES, "config.unique_key", None)
-    [manifest] = check(small(*unkeyed, (SALES, *edit))).manifests
-    assert [each.rule for each in manifest.findings if each.rule.startswith("incremental-")] == [rule] * bool(rule)
+    [manifest] = check(write_sample(*unkeyed, (SALES, *edit))).manifests
+    expected = [rule] if rule else []
+    assert [finding.rule for finding in manifest.findings if finding.rule.startswith("incremental-")] == expected
 
 
 @pytest.mark.parametrize(
@@ -110,7 +116,7 @@ def test_a_model_that_may_append_again(edit, rule):
     ),
 )
 def test_a_branch_that_never_runs(code, reported):
-    assert bool(findings("unused-is-incremental", (REFUNDS, "raw_code", code))) == reported
+    assert bool(find_findings("unused-is-incremental", (REFUNDS, "raw_code", code))) == reported
 
 
 @pytest.mark.parametrize(
@@ -122,7 +128,7 @@ def test_a_branch_that_never_runs(code, reported):
     ],
 )
 def test_a_branch_that_may_run_elsewhere(edit):
-    assert not findings("unused-is-incremental", (REFUNDS, "raw_code", SELECT + newer()), (REFUNDS, *edit))
+    assert not find_findings("unused-is-incremental", (REFUNDS, "raw_code", SELECT + newer()), (REFUNDS, *edit))
 
 
 @pytest.mark.parametrize(
@@ -142,8 +148,12 @@ def test_a_branch_that_may_run_elsewhere(edit):
 )
 def test_a_ref_that_parsing_does_not_see(code, named):
     edits = (SALES, "raw_code", SELECT + code), (SALES, "depends_on.nodes", [ORDERS, "model.shop.crew.v1"])
-    messages = [finding.message for finding in findings("ref-only-when-incremental", *edits)]
-    assert [named in message for message in messages] == [True] * bool(named)
+    messages = [finding.message for finding in find_findings("ref-only-when-incremental", *edits)]
+    if named:
+        [message] = messages
+        assert named in message
+    else:
+        assert messages == []
 
 
 @pytest.mark.parametrize(
@@ -178,7 +188,7 @@ def test_a_ref_that_parsing_does_not_see(code, named):
 )
 def test_one_watermark_for_several_inputs(code, reported):
     edits = (SALES, "raw_code", code), (SALES, "depends_on.nodes", [ORDERS, STORES])
-    assert bool(findings("shared-watermark", *edits)) == reported
+    assert bool(find_findings("shared-watermark", *edits)) == reported
 
 
 FLAG, REF = "flags.FULL_REFRESH", "{{ ref('stores') }}"
@@ -209,7 +219,7 @@ FLAG, REF = "flags.FULL_REFRESH", "{{ ref('stores') }}"
     ),
 )
 def test_a_flag_read_while_parsing(code, reported):
-    assert bool(findings("flag-read-at-parse", (REFUNDS, "raw_code", code))) == reported
+    assert bool(find_findings("flag-read-at-parse", (REFUNDS, "raw_code", code))) == reported
 
 
 @pytest.mark.parametrize(
@@ -217,18 +227,18 @@ def test_a_flag_read_while_parsing(code, reported):
     [("enabled", f"{{{{ {FLAG} }}}}", True), ("post-hook", f"{{{{ {FLAG} }}}}", False), ("alias", FLAG, False)],
 )
 def test_a_flag_read_in_yaml(key, typed, reported):
-    assert bool(findings("flag-read-at-parse", (REFUNDS, f"unrendered_config.{key}", typed))) == reported
+    assert bool(find_findings("flag-read-at-parse", (REFUNDS, f"unrendered_config.{key}", typed))) == reported
 
 
 CONFIRMED, NOT_APPLIED = "deferral-confirmed", "deferral-not-applied"
 IN_STATE, IN_TARGET, SEED = "shop.analytics.stg_orders", "shop.ci.stg_orders", "seed.shop.orders"
 
 
-def deferral(sql, *edits, name="clean"):
-    """The verdict on a compile of `fct_refunds` alone, whose parent is in another schema than in the state."""
+def check_deferral(sql, *edits, name="clean"):
+    """Return the rule that a compile of `fct_refunds` alone gives, if any. Its parent is not in the state's schema."""
     compiled = (ORDERS, "relation_name", '"shop"."ci"."stg_orders"'), (REFUNDS, "compiled_code", sql)
-    local = small(*compiled, *edits, name=name, path="target/manifest.json")
-    outcome = check(local, state=small(name=name, path="prod/manifest.json").parent.absolute())
+    local = write_sample(*compiled, *edits, name=name, path="target/manifest.json")
+    outcome = check(local, state=write_sample(name=name, path="prod/manifest.json").parent.absolute())
     rules = {finding.rule for manifest in outcome.manifests for finding in manifest.findings}
     return next(iter(rules & {CONFIRMED, NOT_APPLIED}), None)
 
@@ -248,7 +258,7 @@ def deferral(sql, *edits, name="clean"):
     ],
 )
 def test_a_relation_counts_only_where_its_name_stands_whole(sql, verdict):
-    assert deferral(sql) == verdict
+    assert check_deferral(sql) == verdict
 
 
 @pytest.mark.parametrize(
@@ -263,13 +273,13 @@ def test_a_relation_counts_only_where_its_name_stands_whole(sql, verdict):
     ],
 )
 def test_a_parent_that_proves_nothing(sql, edits, verdict):
-    assert deferral(sql, *edits) == verdict
+    assert check_deferral(sql, *edits) == verdict
 
 
 @pytest.mark.parametrize(("edits", "verdict"), [([], NOT_APPLIED), ([(SEED, "checksum.checksum", "new")], None)])
 def test_a_changed_seed_passes_for_selected(edits, verdict):
     reads_seed = (REFUNDS, "depends_on.nodes", [SEED]), (SEED, "relation_name", "shop.ci.orders")
-    assert deferral("from shop.ci.orders", *reads_seed, *edits) == verdict
+    assert check_deferral("from shop.ci.orders", *reads_seed, *edits) == verdict
 
 
 @pytest.mark.parametrize(("saved", "verdict"), [(90.5, None), (99.5, None), (99, NOT_APPLIED), (100.5, NOT_APPLIED)])
@@ -278,4 +288,7 @@ def test_v2_fills_in_sql_that_an_earlier_run_compiled(saved, verdict):
     Path("target/compiled/refunds.sql").touch()
     os.utime("target/compiled/refunds.sql", (saved, saved))
     started = ("metadata", "invocation_started_at", "1970-01-01T00:01:40Z")
-    assert deferral(IN_TARGET, started, (REFUNDS, "compiled_path", "target/compiled/refunds.sql"), name="v2") == verdict
+    assert (
+        check_deferral(IN_TARGET, started, (REFUNDS, "compiled_path", "target/compiled/refunds.sql"), name="v2")
+        == verdict
+    )

@@ -1,6 +1,9 @@
-"""Will Astronomer Cosmos render a DAG from the manifest, fail, or silently leave something out?
+"""The rules that say whether Astronomer Cosmos will render a DAG from a manifest, fail, or leave something out.
 
 The answers are those of Cosmos 1.15.1 on Airflow 3.3.2, with `LoadMode.DBT_MANIFEST` and a default `RenderConfig`.
+
+`dag.py` reads the manifest as Cosmos does, `arguments.py` knows what Airflow's operators take, and `scan.py` makes the
+findings.
 """
 
 from manifest_guard.findings import Rule

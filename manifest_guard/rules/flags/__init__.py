@@ -1,4 +1,8 @@
-"""What can go wrong between the flags that a job sets and the flags that dbt ends up with."""
+"""The rules about what goes wrong between the flags that a job sets and the flags that dbt ends up with.
+
+Each check takes an `Invocation`, which is one dbt command as one engine reads it. `options.py` checks its command line,
+`environment.py` its variables and `.env`, and `settings.py` the values that result.
+"""
 
 from manifest_guard.findings import Rule
 

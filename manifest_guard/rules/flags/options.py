@@ -1,6 +1,8 @@
-"""What an engine refuses on its command line."""
+"""The checks of what an engine refuses on its command line.
 
-from collections import Counter
+Only the options that bear on state and selection are followed. Any other has no `Option.name`, and may well be real.
+"""
+
 from collections.abc import Iterator
 from difflib import get_close_matches
 
@@ -10,75 +12,93 @@ from manifest_guard.project.arguments import SPELLINGS, Option
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules import flags as rules
 
-# No real option of any engine is this close to one that is followed here.
+# How alike, from 0 to 1, an option must be to a followed one to count as a misspelling of it.
+# No real option of any engine is this close to one that is followed.
 _TYPO_LIKENESS = 0.9
-_LACKING = {"v1": ("--no-warn-error",), "v2": ("--model",)}
+# For each family, the spellings that only the other family has.
+_LACKED_SPELLINGS = {"v1": ("--no-warn-error",), "v2": ("--model",)}
 
 
 def check_options(invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding for each option that is unknown, malformed, misplaced or repeated."""
     for option in invocation.line.options:
-        if finding := _unknown(invocation, option) or _malformed(invocation, option) or _misplaced(invocation, option):
-            yield finding
-    yield from _on_both_sides(invocation) if invocation.is_v1 else _repeated(invocation)
+        for find_fault in (_find_spelling_fault, _find_value_fault, _find_place_fault):
+            if finding := find_fault(invocation, option):
+                yield finding
+                break
+    if invocation.is_v1:
+        yield from _check_both_sides_on_v1(invocation)
+    else:
+        yield from _check_repeats_on_v2(invocation)
 
 
-def _unknown(invocation: Invocation, option: Option) -> Finding | None:
+def _find_spelling_fault(invocation: Invocation, option: Option) -> Finding | None:
+    """Return a finding if the engine surely has no such option."""
     message = f"dbt {invocation.engine.label} has no option {option.spelling}"
-    if option.spelling in _LACKING[invocation.engine.family]:
+    if option.spelling in _LACKED_SPELLINGS[invocation.engine.family]:
         return rules.FLAG_REFUSED.finding(message)
     if option.name:
         return None
     name = option.spelling.removeprefix("--").removeprefix("no-").replace("-", "_")
     if is_behaviour_flag(name):
         return rules.FLAG_REFUSED.finding(message, f"Set {name} under flags: in dbt_project.yml.")
-    transposed = [known for known in SPELLINGS if known.startswith("--") and sorted(known) == sorted(option.spelling)]
-    if meant := transposed or get_close_matches(option.spelling, SPELLINGS, 1, _TYPO_LIKENESS):
-        return rules.FLAG_REFUSED.finding(message, f"Did you mean {meant[0]}?")
+    # Two swapped letters, as in `--staet`, cost a short option too much likeness, so anagrams are tried first.
+    anagrams = [known for known in SPELLINGS if known.startswith("--") and sorted(known) == sorted(option.spelling)]
+    suggestions = anagrams or get_close_matches(option.spelling, SPELLINGS, n=1, cutoff=_TYPO_LIKENESS)
+    if suggestions:
+        return rules.FLAG_REFUSED.finding(message, f"Did you mean {suggestions[0]}?")
     return None
 
 
-def _malformed(invocation: Invocation, option: Option) -> Finding | None:
-    if not option.name or (option.value is not None and (option.value != "" or invocation.is_v1)):
+def _find_value_fault(invocation: Invocation, option: Option) -> Finding | None:
+    """Return a finding if a switch is given a value, or another option lacks one. Only v1 takes an empty value."""
+    is_malformed = option.value is None or (option.value == "" and not invocation.is_v1)
+    if not option.name or not is_malformed:
         return None
     if option.name in FLAGS and FLAGS[option.name].switch:
-        bare = option.name.replace("_", "-")
-        return rules.FLAG_REFUSED.finding(f"{option.spelling} takes no value", f"Write --{bare} or --no-{bare}.")
-    return rules.FLAG_REFUSED.finding(
-        f"{option.spelling} has no value", "Is it given a shell variable that is not set?"
-    )
+        switch = option.name.replace("_", "-")
+        return rules.FLAG_REFUSED.finding(f"{option.spelling} takes no value", f"Write --{switch} or --no-{switch}.")
+    help = "Is it given a shell variable that is not set?"
+    return rules.FLAG_REFUSED.finding(f"{option.spelling} has no value", help)
 
 
-def _misplaced(invocation: Invocation, option: Option) -> Finding | None:
+def _find_place_fault(invocation: Invocation, option: Option) -> Finding | None:
+    """Return a finding if the command does not take the option, or takes it only on its other side."""
     if not option.name or invocation.flag_rules.takes(option.name, option.place):
         return None
-    engine, command = invocation.engine.label, invocation.line.command.replace(".", " ")
+    label = invocation.engine.label
+    command = invocation.line.command.replace(".", " ")
     places = invocation.places_of(option.name)
     if not places:
-        return rules.FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {engine}", "Remove it.")
+        return rules.FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {label}", "Remove it.")
     side = "before" if places == [ROOT] else "after"
-    return rules.FLAG_MISPLACED.finding(
-        f"dbt {engine} takes {option.spelling} only {side} `{command}`", "Move it there."
-    )
+    message = f"dbt {label} takes {option.spelling} only {side} `{command}`"
+    return rules.FLAG_MISPLACED.finding(message, "Move it there.")
 
 
-def _on_both_sides(invocation: Invocation) -> Iterator[Finding]:
+def _check_both_sides_on_v1(invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding for each option that is given again on the other side of the command."""
     first_places: dict[str, str] = {}
     for option in invocation.line.options:
         name = option.name or option.spelling.lstrip("-").removeprefix("no-")
-        if (
-            invocation.flag_rules.takes(name, option.place)
-            and first_places.setdefault(name, option.place) != option.place
-        ):
+        if not invocation.flag_rules.takes(name, option.place):
+            continue
+        first_place = first_places.setdefault(name, option.place)
+        if option.place != first_place:
             message = f"{option.spelling} is given both before and after the command"
             yield rules.FLAG_MISPLACED.finding(message, "dbt v1 takes it on one side only.")
 
 
-def _repeated(invocation: Invocation) -> Iterator[Finding]:
-    options = [option for option in invocation.line.options if option.name in (*FLAGS, "selector")]
-    times = Counter((option.name, option.negated, option.place) for option in options)
-    for option in options:
-        if times.pop((option.name, option.negated, option.place), 1) > 1:
-            message = f"{option.spelling} is given more than once"
+def _check_repeats_on_v2(invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding for each option that is given twice in one place, and for `--selector` beside `--select`."""
+    # v2 keeps `--x` and `--no-x` as two options.
+    copies_by_option: dict[tuple[str | None, bool, str], list[Option]] = {}
+    for option in invocation.line.options:
+        if option.name in FLAGS or option.name == "selector":
+            copies_by_option.setdefault((option.name, option.negated, option.place), []).append(option)
+    for copies in copies_by_option.values():
+        if len(copies) > 1:
+            message = f"{copies[0].spelling} is given more than once"
             yield rules.FLAG_REFUSED.finding(message, "dbt v2 refuses that, where v1 takes the last.")
     if invocation.line.named("selector") and invocation.line.named("select"):
         yield rules.FLAG_REFUSED.finding("dbt v2 refuses --selector together with --select", "Keep one of them.")

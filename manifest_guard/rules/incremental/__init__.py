@@ -1,4 +1,8 @@
-"""Models whose first build passes and whose later builds go wrong, found in their config and raw code."""
+"""The rules about models whose first build passes and whose later builds go wrong.
+
+`models.py` checks each model's config and makes the findings. It asks `code.py` what the model's raw code does, and
+`flag_reads.py` where the model reads dbt's `flags`. Nothing is rendered or run.
+"""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,7 @@
-"""Manifests that every engine loads, yet that contradict themselves or break whatever reads them next."""
+"""The rules about manifests that every engine loads, yet that contradict themselves or break their next reader.
+
+`edges.py` checks the graph, `relations.py` the names of tables and views, and `doc_blocks.py` the doc blocks.
+"""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""Doc blocks that nothing can refer to."""
+"""The rule and the check for a doc block that no `doc()` can refer to."""
 
 from collections.abc import Iterator
 
@@ -16,10 +16,11 @@ DOC_BLOCK_UNNAMED = Rule(
 
 
 @entry_rule("docs")
-def unnamed_block(block: Entry, context: ScanContext) -> Iterator[Hit]:
+def check_doc_block_name(block: Entry, context: ScanContext) -> Iterator[Hit]:
+    """Yield a hit if the doc block has no name."""
     name = block.raw.get("name", block.unique_id)
     if name is None and any(engine.family == "v2" for engine in context.engines):
-        return  # the load finding names the same cause
+        return  # v2 refuses the null, and that finding names the same cause.
     if name in (None, "", "None"):
         file = block.raw.get("original_file_path") or block.unique_id
         yield Hit(

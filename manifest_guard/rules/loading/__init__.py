@@ -1,8 +1,12 @@
-"""Will each dbt engine load the manifest?"""
+"""The rules that say whether each dbt engine will load a manifest.
+
+What an engine refuses is decided in `engines/loading/`. Here `scan.py` collects those faults and groups them by cause,
+`wording.py` picks the rule and the words for each cause, and `unverified.py` says where a verdict may be wrong.
+"""
 
 from manifest_guard.findings import Rule
 
-_CODES = ("dbt1150",)
+_CODES = ("dbt1150",)  # This is the error with which dbt v2 refuses a state.
 
 CONFIG_TYPE = Rule(
     "config-type",

@@ -1,4 +1,8 @@
-"""Collecting what each engine refuses, and grouping it by cause."""
+"""The scan that collects what each engine refuses in a manifest, and makes one finding for each cause.
+
+A fault is one value that one engine refuses. The faults that share a cause, a place and their engines are grouped into
+a `Refusal`, and each refusal becomes a finding. So `static_analysis: off` on 500 models is reported once.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,176 +14,240 @@ from manifest_guard.engines.loading.loader import Loader, find_faults_by_engine
 from manifest_guard.engines.loading.patches import find_javascript_faults, may_lack_javascript
 from manifest_guard.engines.loading.validation import LoadFault
 from manifest_guard.engines.versions import writer_engine, writer_version
-from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, Severity, origin_of
+from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, Rule, Severity, origin_of
 from manifest_guard.manifest.entry import place_of
 from manifest_guard.manifest.reading import Batch
-from manifest_guard.rules.file import bom_finding, load_error_code, other_file_finding
+from manifest_guard.rules.file import choose_load_error_code, report_byte_order_mark, report_other_file
 from manifest_guard.rules.loading import SCHEMA_VERSION
-from manifest_guard.rules.loading.unverified import adapters_finding, unverified_findings
-from manifest_guard.rules.loading.wording import GATE, MISSING_SECTIONS, Refusal, described, is_curable, is_left_unset
+from manifest_guard.rules.loading.unverified import check_engines_verified, report_adapters_version
+from manifest_guard.rules.loading.wording import (
+    MISSING_SECTIONS,
+    SCHEMA_VERSION_PATH,
+    Refusal,
+    describe_refusal,
+    is_curable,
+    is_left_unset,
+)
 from manifest_guard.rules.scan import ScanContext
 from manifest_guard.words import shorten
 
-# How much a refusal matters to a team, given the engines that it named.
+# No other dbt artifact has any of these sections.
+_SECTIONS_ONLY_IN_MANIFESTS = frozenset(("macros", "docs", "exposures", "parent_map", "child_map", "selectors"))
+# A few different values at one place are a few causes, each with its own finding. More than this are one habit.
+_MAX_SEPARATE_VALUES = 5
+# Quirks are grouped by this many steps of their path, which may be hundreds of steps long.
+_QUIRK_PATH_STEPS = 5
+
+_GroupKey = tuple[str, str, type, Expected | None, tuple[int, ...]]
+"""The cause, the place, the type of the value, what was expected, and the numbers of the engines that refuse it.
+
+One is made for every fault, so it is a plain tuple.
+"""
 
 
-def refusal_finding(refusal: Refusal, context: ScanContext) -> Finding:
-    # Early v2 is asked even when nobody named it, and is mentioned only when it alone refuses.
-    checked = tuple(engine for engine in refusal.engines if engine in context.engines)
-    refusal = refusal._replace(engines=checked or refusal.engines)
+class LoadScan:
+    """A scan that finds what each engine refuses to load. An engine's number is its position in `_engines`."""
+
+    def __init__(self, context: ScanContext) -> None:
+        self._context = context
+        self._engines = _choose_engines(context)
+        loaders = [Loader(engine, context.metadata, rereads_code=context.rereads_code) for engine in self._engines]
+        self._loaders = dict(enumerate(loaders))
+        # v1 reads no further than a schema version that it refuses, so what else it would refuse is noise.
+        self._loaders_past_metadata: dict[int, Loader] = {}
+        for number, faults in enumerate(find_faults_by_engine(loaders, "metadata", context.metadata)):
+            refuses_version = any(fault.path == SCHEMA_VERSION_PATH for fault in faults)
+            if not refuses_version or self._engines[number].family == "v2":
+                self._loaders_past_metadata[number] = loaders[number]
+
+        self._sections: dict[str, None] = {}
+        """The sections seen so far, as an ordered set."""
+        self._faults: list[tuple[_GroupKey, Occurrence]] = []
+        self._fault_count_at_repeat: dict[JsonPath, int] = {}
+        """For each section or entry that the file has twice, the length of `_faults` when its last copy arrived."""
+        self._has_byte_order_mark = False
+
+        # The very dbt that wrote a macro's language into the manifest knows that language.
+        other_engines = [engine for engine in self._engines if engine.name != context.metadata.get("dbt_version")]
+        self._may_lack_javascript = [engine for engine in other_engines if may_lack_javascript(engine)]
+        self._javascript_macros: list[Occurrence] = []
+
+    @property
+    def has_refused(self) -> bool:
+        """Whether any engine has refused something in the batches so far."""
+        return bool(self._faults)
+
+    def pass_over(self, batch: Batch) -> None:
+        """Take note of a batch without validating it. This replaces `feed` if every engine is known to load it."""
+        self._sections[batch.section] = None
+        if batch.section == "macros" and self._may_lack_javascript:
+            for fault in find_javascript_faults(batch.value):
+                self._javascript_macros.append(Occurrence(fault.path, fault.value, _find_origin(batch, fault.path)))
+
+    def feed(self, batch: Batch) -> None:
+        """Validate a batch for each engine, and keep the faults."""
+        self.pass_over(batch)
+        if batch.quirks:
+            self._add_quirks(batch)
+        loaders = self._loaders if batch.section == "metadata" else self._loaders_past_metadata
+        faults_by_engine = find_faults_by_engine(list(loaders.values()), batch.section, batch.value)
+
+        # The same fault from several engines is kept once, with the numbers of those engines.
+        merged: dict[tuple[JsonPath, str], tuple[LoadFault, tuple[int, ...]]] = {}
+        for number, faults in zip(loaders, faults_by_engine, strict=True):
+            for fault in faults:
+                first, numbers = merged.get((fault.path, fault.cause), (fault, ()))
+                # The advice must suit every engine that was asked for, but need not suit an early build that we added.
+                if numbers and self._engines[number] in self._context.engines:
+                    first = first._replace(expected=first.expected.narrowed(fault.expected))
+                merged[fault.path, fault.cause] = first, (*numbers, number)
+
+        for (path, value, expected, cause), numbers in merged.values():
+            group_key = cause, place_of(path), type(value), expected, numbers
+            self._faults.append((group_key, Occurrence(path, value, _find_origin(batch, path))))
+
+    def findings(self) -> list[Finding]:
+        """Return a finding for each cause of refusal and each unverified engine, or just one if this is no manifest."""
+        context = self._context
+        if self._sections.keys().isdisjoint(_SECTIONS_ONLY_IN_MANIFESTS):
+            return [report_other_file(context.metadata, list(self._sections), context.engines)]
+        findings = []
+        if self._has_byte_order_mark:
+            findings.append(report_byte_order_mark(context.engines))
+        for refusal in (*self._find_missing_sections(), *self._group_faults()):
+            findings.append(_report_refusal(refusal, context))
+        if self._javascript_macros:
+            findings.append(report_adapters_version(self._may_lack_javascript, self._javascript_macros))
+        findings += check_engines_verified(context)
+        return findings
+
+    def _add_quirks(self, batch: Batch) -> None:
+        """Take note of the batch's quirks of JSON. Only v2 refuses them, except for a byte-order mark."""
+        v2_numbers = tuple(number for number, engine in enumerate(self._engines) if engine.family == "v2")
+        for kind, path, text in batch.quirks:
+            if kind == "byte-order-mark":
+                self._has_byte_order_mark = True
+                continue
+            if kind == "duplicate-key" and len(path) <= 2 and path[0] != "metadata":
+                self._fault_count_at_repeat[path] = len(self._faults)
+            if v2_numbers:
+                group_key = kind, place_of(path[:_QUIRK_PATH_STEPS]), str, None, v2_numbers
+                self._faults.append((group_key, Occurrence(path, text, _find_origin(batch, path))))
+
+    def _find_missing_sections(self) -> Iterator[Refusal]:
+        """Yield one refusal for the absent sections that the same engines need."""
+        loaders = self._loaders_past_metadata if "metadata" in self._sections else self._loaders
+        engines_by_section = defaultdict(list)
+        for number, loader in loaders.items():
+            for section in loader.required_sections:
+                if section not in self._sections:
+                    engines_by_section[section].append(self._engines[number])
+
+        occurrences_by_engines = defaultdict(list)
+        for section, needing in engines_by_section.items():
+            occurrences_by_engines[tuple(needing)].append(Occurrence((section,)))
+        for engines, occurrences in occurrences_by_engines.items():
+            yield Refusal(MISSING_SECTIONS, "", Expected(("object",), missing=True), engines, occurrences)
+
+    def _group_faults(self) -> Iterator[Refusal]:
+        """Yield one refusal for each cause among the faults."""
+        groups = defaultdict(list)
+        for position, (group_key, occurrence) in enumerate(self._faults):
+            if self._fault_count_at_repeat and self._is_superseded(position):
+                continue
+            groups[group_key].append(occurrence)
+        for (cause, place, _, expected, numbers), occurrences in groups.items():
+            engines = tuple(self._engines[number] for number in numbers)
+            for part in _split_by_value(occurrences):
+                yield Refusal(cause, place, expected, engines, part)
+
+    def _is_superseded(self, position: int) -> bool:
+        """Return True if that fault is in a section or entry of which a later copy follows. v1 reads only the last."""
+        (_, _, _, expected, _), occurrence = self._faults[position]
+        if expected is None:  # This is a quirk of JSON, which v2 refuses in any copy.
+            return False
+        section, entry = occurrence.path[:1], occurrence.path[:2]
+        return any(position < self._fault_count_at_repeat.get(path, 0) for path in (section, entry))
+
+
+def _choose_engines(context: ScanContext) -> list[Engine]:
+    """Return the dbt engines to validate for. If the user named none, the early builds of v2 are added."""
+    engines = [engine for engine in context.engines if engine.family != "cosmos"]
+    if context.named:
+        return engines
+    lines = {engine.line for engine in engines}
+    early_lines = {engine.prerelease for engine in engines if engine.prerelease}
+    return engines + [CATALOGUE[line] for line in sorted(early_lines - lines)]
+
+
+def _find_origin(batch: Batch, path: JsonPath) -> dict[str, Any] | None:
+    """Return the fields that lead from the entry at `path` to its project files, or None if the path is in no entry."""
+    if len(path) < 2 or path[0] == "metadata":
+        return None
+    entry = batch.entries.get(str(path[1]))
+    if isinstance(entry, list) and len(path) > 2 and isinstance(path[2], int):
+        entry = entry[path[2]]  # In `disabled`, each id holds a list of entries.
+    return origin_of(entry)
+
+
+def _split_by_value(occurrences: list[Occurrence]) -> Sequence[list[Occurrence]]:
+    """Split the occurrences by their value, unless the values are many, or are lists or mappings."""
+    if isinstance(occurrences[0].value, list | dict):
+        return [occurrences]
+    by_value = defaultdict(list)
+    for occurrence in occurrences:
+        by_value[occurrence.value].append(occurrence)
+    if len(by_value) > _MAX_SEPARATE_VALUES:
+        return [occurrences]
+    return list(by_value.values())
+
+
+def _report_refusal(refusal: Refusal, context: ScanContext) -> Finding:
+    """Return the finding for a refusal."""
+    # The early builds that `_choose_engines` added are mentioned only when they alone refuse.
+    asked_for = tuple(engine for engine in refusal.engines if engine in context.engines)
+    if asked_for:
+        refusal = refusal._replace(engines=asked_for)
     writer = writer_engine(context.metadata)
     if writer and writer.family == "v2" and is_left_unset(refusal):
         refusal = refusal._replace(null_writer=shorten(writer_version(context.metadata) or writer.name))
-    rule, gist, verdict, help = described(refusal)
-    severity: Severity = "error"
-    if not checked:
-        severity = "warning"
-        help.append(f"Released v2 loads it. If nobody runs a preview or an alpha, {_limit(context.engines)}.")
-    elif writer and not context.named:
-        others = [engine for engine in context.engines if engine not in checked]
-        if rule is SCHEMA_VERSION and writer.doubt == "line":
-            severity = "warning"
-        elif all(engine.line != writer.line for engine in checked) and not is_curable(refusal):
-            severity = "warning"
-            help.append(f"No edit to the project cures this. If you do not run dbt v2, {_limit(others)}.")
-    finding = rule.finding(
-        gist + verdict,
-        "\n".join(help),
+
+    wording = describe_refusal(refusal)
+    severity, advice = _choose_severity(refusal, wording.rule, context)
+    finding = wording.rule.finding(
+        wording.gist + wording.verdict,
+        "\n".join(line for line in (*wording.help_lines, advice) if line),
         severity=severity,
         engines=[engine.name for engine in refusal.engines],
-        dbt_code=load_error_code(refusal.engines) if rule.dbt_codes else None,
+        dbt_code=choose_load_error_code(refusal.engines) if wording.rule.dbt_codes else None,
         refuses=True,
         occurrences=refusal.occurrences,
         expected=refusal.expected,
     )
-    return replace(finding, gist=gist, is_writers_fault=bool(refusal.null_writer))
+    return replace(finding, gist=wording.gist, is_writers_fault=bool(refusal.null_writer))
 
 
-def _limit(engines: Iterable[Engine]) -> str:
+def _choose_severity(refusal: Refusal, rule: Rule, context: ScanContext) -> tuple[Severity, str]:
+    """Return how much a refusal matters to the team, and any advice on how to silence it.
+
+    It is an error if the user named an engine that refuses. The team may never run one that was chosen by default.
+    """
+    if not any(engine in context.engines for engine in refusal.engines):
+        limit = _advise_naming_engines(context.engines)
+        return "warning", f"Released v2 loads it. If nobody runs a preview or an alpha, {limit}."
+    writer = writer_engine(context.metadata)
+    if context.named or not writer:
+        return "error", ""
+    if rule is SCHEMA_VERSION and writer.doubt == "line":
+        return "warning", ""  # A writer that is newer than every known line most likely reads its own schema.
+    writers_line_refuses = any(engine.line == writer.line for engine in refusal.engines)
+    if writers_line_refuses or is_curable(refusal):
+        return "error", ""
+    limit = _advise_naming_engines(engine for engine in context.engines if engine not in refusal.engines)
+    return "warning", f"No edit to the project cures this. If you do not run dbt v2, {limit}."
+
+
+def _advise_naming_engines(engines: Iterable[Engine]) -> str:
+    """Return the clause that tells the user how to check against only these engines."""
     names = ", ".join(f'"{engine.name}"' for engine in engines)
     return f"put `engines = [{names}]` in manifest-guard.toml"
-
-
-# No other dbt artifact has any of these.
-_OWN_SECTIONS = frozenset(("macros", "docs", "exposures", "parent_map", "child_map", "selectors"))
-_MAX_SEPARATE_VALUES = 5
-
-_Group = tuple[str, str, type, Expected | None, tuple[int, ...]]
-"""A cause, a place, the type of the value, what was expected, and the positions of the engines that refuse it."""
-
-
-class LoadScan:
-    def __init__(self, context: ScanContext) -> None:
-        self._context = context
-        self._engines = [engine for engine in context.engines if engine.family != "cosmos"]
-        if not context.named:
-            early = {engine.prerelease for engine in self._engines} - {"", *(engine.line for engine in self._engines)}
-            self._engines += [CATALOGUE[line] for line in sorted(early)]
-        loaders = [Loader(engine, context.metadata, rereads_code=context.rereads_code) for engine in self._engines]
-        self._loaders = dict(enumerate(loaders))
-        # An engine that stops at the version gate reads no further, so what else it would refuse is noise.
-        self._past_the_gate = {
-            number: loaders[number]
-            for number, faults in enumerate(find_faults_by_engine(loaders, "metadata", context.metadata))
-            if all(fault.path != GATE for fault in faults) or self._engines[number].family == "v2"
-        }
-        self._sections: dict[str, None] = {}
-        self._found: list[tuple[_Group, Occurrence]] = []
-        self._superseded: dict[JsonPath, int] = {}
-        self._has_bom = False
-        # The dbt that wrote the language knows it.
-        readers = (engine for engine in self._engines if engine.name != context.metadata.get("dbt_version"))
-        self._may_lack_javascript = [engine for engine in readers if may_lack_javascript(engine)]
-        self._javascript: list[Occurrence] = []
-
-    @property
-    def has_refused(self) -> bool:
-        return bool(self._found)
-
-    def pass_over(self, batch: Batch) -> None:
-        """Take note of a batch that every engine is known to load."""
-        self._sections[batch.section] = None
-        if batch.section == "macros" and self._may_lack_javascript:
-            for path, value, *_ in find_javascript_faults(batch.value):
-                self._javascript.append(Occurrence(path, value, _origin(batch, path)))
-
-    def feed(self, batch: Batch) -> None:
-        self.pass_over(batch)
-        if batch.quirks:
-            self._add_quirks(batch)
-        refused: dict[tuple[JsonPath, str], tuple[LoadFault, tuple[int, ...]]] = {}
-        asked = self._loaders if batch.section == "metadata" else self._past_the_gate
-        for number, faults in zip(
-            asked, find_faults_by_engine([*asked.values()], batch.section, batch.value), strict=True
-        ):
-            for fault in faults:
-                first, engines = refused.get((fault.path, fault.cause), (fault, ()))
-                if engines and self._engines[number] in self._context.engines:
-                    first = first._replace(expected=first.expected.narrowed(fault.expected))
-                refused[fault.path, fault.cause] = first, (*engines, number)
-        for (path, value, expected, cause), engines in refused.values():
-            group = cause, place_of(path), type(value), expected, engines
-            self._found.append((group, Occurrence(path, value, _origin(batch, path))))
-
-    def findings(self) -> list[Finding]:
-        if self._sections.keys().isdisjoint(_OWN_SECTIONS):
-            return [other_file_finding(self._context.metadata, list(self._sections), self._context.engines)]
-        findings = [bom_finding(self._context.engines)] if self._has_bom else []
-        findings += [refusal_finding(refusal, self._context) for refusal in (*self._missing(), *self._grouped())]
-        if self._javascript:
-            findings.append(adapters_finding(self._may_lack_javascript, self._javascript))
-        return [*findings, *unverified_findings(self._context)]
-
-    def _add_quirks(self, batch: Batch) -> None:
-        strict = tuple(number for number, engine in enumerate(self._engines) if engine.family == "v2")
-        for kind, path, text in batch.quirks:
-            if kind == "byte-order-mark":
-                self._has_bom = True
-                continue
-            if kind == "duplicate-key" and len(path) <= 2 and path[0] != "metadata":  # v1 reads only the last
-                self._superseded[path] = len(self._found)
-            if strict:
-                group = kind, place_of(path[:5]), str, None, strict
-                self._found.append((group, Occurrence(path, text, _origin(batch, path))))
-
-    def _missing(self) -> Iterator[Refusal]:
-        wanted_by = defaultdict(list)
-        for number, loader in (self._past_the_gate if "metadata" in self._sections else self._loaders).items():
-            for section in loader.required_sections:
-                if section not in self._sections:
-                    wanted_by[section].append(self._engines[number])
-        groups = defaultdict(list)
-        for section, engines in wanted_by.items():
-            groups[tuple(engines)].append(Occurrence((section,)))
-        for refusing, occurrences in groups.items():
-            yield Refusal(MISSING_SECTIONS, "", Expected(("object",), missing=True), refusing, occurrences)
-
-    def _grouped(self) -> Iterator[Refusal]:
-        groups = defaultdict(list)
-        for position, (group, occurrence) in enumerate(self._found):
-            if not self._superseded or group[3] is None or not self._is_superseded(occurrence.path, position):
-                groups[group].append(occurrence)
-        for (cause, place, _, expected, numbers), occurrences in groups.items():
-            engines = tuple(self._engines[number] for number in numbers)
-            for part in _by_value(occurrences):
-                yield Refusal(cause, place, expected, engines, part)
-
-    def _is_superseded(self, path: JsonPath, position: int) -> bool:
-        return any(position < self._superseded.get(path[:length], 0) for length in (1, 2))
-
-
-def _origin(batch: Batch, path: JsonPath) -> dict[str, Any] | None:
-    entry = batch.entries.get(str(path[1])) if path[1:] and path[0] != "metadata" else None
-    if isinstance(entry, list) and path[2:] and isinstance(path[2], int):
-        entry = entry[path[2]]
-    return origin_of(entry)
-
-
-def _by_value(occurrences: list[Occurrence]) -> Sequence[list[Occurrence]]:
-    """A few values at one place are a few causes. Many are one habit."""
-    if isinstance(occurrences[0].value, list | dict):
-        return [occurrences]
-    parts = defaultdict(list)
-    for occurrence in occurrences:
-        parts[occurrence.value].append(occurrence)
-    return list(parts.values()) if len(parts) <= _MAX_SEPARATE_VALUES else [occurrences]

@@ -1,4 +1,4 @@
-"""Saying which verdicts rest on less than a run of that very dbt."""
+"""The findings that say where a verdict rests on less than a run of that very dbt."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,45 +12,61 @@ from manifest_guard.words import join_words, shorten
 
 _LEARN = "For certainty, learn it with `manifest-guard engines learn`, or add --confirm-with PATH_TO_DBT."
 _CONFIRM = "Its verdicts may be wrong either way. For certainty, add --confirm-with PATH_TO_DBT."
-_WHY = {"line": "is newer than any known engine", "patch": "is a release whose changes are not known"}
+# What to say of a version that is not known, by the `Doubt` about it.
+_WHY_UNKNOWN = {"line": "is newer than any known engine", "patch": "is a release whose changes are not known"}
 
 
-def unverified_findings(context: ScanContext) -> Iterator[Finding]:
+def check_engines_verified(context: ScanContext) -> Iterator[Finding]:
+    """Yield a finding for each engine whose behaviour is not verified, and for such a writer of the manifest."""
     for engine in context.engines:
         if engine.doubt == "schema":
             message = f"the schema of dbt {engine.label} is not verified: it failed the check that ends learning"
             yield ENGINE_NOT_VERIFIED.finding(message, _CONFIRM, engines=[engine.name])
         elif engine.doubt:
-            message = f"dbt {engine.label} {_WHY[engine.doubt]}, so it is checked as {engine.line}"
+            message = f"dbt {engine.label} {_WHY_UNKNOWN[engine.doubt]}, so it is checked as {engine.line}"
             yield ENGINE_NOT_VERIFIED.finding(message, _LEARN, engines=[engine.name])
-    version, writer = writer_version(context.metadata), writer_engine(context.metadata)
-    is_covered = any(
-        engine.name == version or (engine.learned and engine.version == version) for engine in context.engines
-    )
-    if version is not None and not (writer and writer.verified) and not is_covered:
-        why = _WHY[writer.doubt] if writer else "is no version that is known"
-        nearest = f"; it is checked as {writer.line}" if writer and not context.named else ""
-        yield ENGINE_NOT_VERIFIED.finding(f"the writer, dbt {shorten(version)}, {why}{nearest}", _LEARN)
+    yield from _check_writer_verified(context)
+
+
+def _check_writer_verified(context: ScanContext) -> Iterator[Finding]:
+    """Yield a finding if the dbt that wrote the manifest is not known, unless it is itself among the engines."""
+    version = writer_version(context.metadata)
+    writer = writer_engine(context.metadata)
+    if version is None or (writer and writer.verified):
+        return
+    if any(engine.name == version or (engine.learned and engine.version == version) for engine in context.engines):
+        return
+    why = _WHY_UNKNOWN[writer.doubt] if writer else "is no version that is known"
+    message = f"the writer, dbt {shorten(version)}, {why}"
+    if writer and not context.named:
+        message += f"; it is checked as {writer.line}"
+    yield ENGINE_NOT_VERIFIED.finding(message, _LEARN)
 
 
 def report_borrowed_behaviour(engine: Engine, subject: str) -> Iterator[Finding]:
-    """Say so if `subject`, which cannot be learned, is taken from the nearest line for a version that is not known."""
-    learned = line_of(engine.version) if engine.learned else None
-    doubt = learned.doubt if learned else engine.doubt
-    if doubt in _WHY:
-        message = f"dbt {engine.label} {_WHY[doubt]}, so {subject} as on {engine.line}"
-        if engine.learned:
-            yield ENGINE_NOT_VERIFIED.finding(
-                message, "Only loading is learned.", severity="note", engines=[engine.name]
-            )
-        else:
-            yield ENGINE_NOT_VERIFIED.finding(message, engines=[engine.name])
+    """Yield a finding if the engine's version is not known, so that some behaviour is taken from the nearest line.
+
+    `subject` is a clause that names the behaviour, and is followed by words such as "as on 1.12". Only loading can be
+    learned, so this holds for a learned engine too.
+    """
+    doubt = engine.doubt
+    if engine.learned and (line := line_of(engine.version)):
+        doubt = line.doubt
+    if doubt not in _WHY_UNKNOWN:
+        return
+    message = f"dbt {engine.label} {_WHY_UNKNOWN[doubt]}, so {subject} as on {engine.line}"
+    if engine.learned:
+        yield ENGINE_NOT_VERIFIED.finding(message, "Only loading is learned.", severity="note", engines=[engine.name])
+    else:
+        yield ENGINE_NOT_VERIFIED.finding(message, engines=[engine.name])
 
 
-def adapters_finding(engines: Sequence[Engine], occurrences: Sequence[Occurrence]) -> Finding:
-    who, needed = join_words(engine.label for engine in engines), ADAPTERS_WITH_JAVASCRIPT
+def report_adapters_version(engines: Sequence[Engine], occurrences: Sequence[Occurrence]) -> Finding:
+    """Return the note that these engines load macros that support JavaScript only with a recent dbt-adapters."""
+    labels = join_words(engine.label for engine in engines)
     return ADAPTERS_VERSION.finding(
-        f"a macro supports {JAVASCRIPT}, which dbt {who} can load only with dbt-adapters {needed} or later",
+        f"a macro supports {JAVASCRIPT}, which dbt {labels} can load only with dbt-adapters "
+        f"{ADAPTERS_WITH_JAVASCRIPT} or later",
         "A new install has that. If yours is older or pinned, see `pip show dbt-adapters`.",
         engines=[engine.name for engine in engines],
         occurrences=occurrences,

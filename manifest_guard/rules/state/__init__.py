@@ -1,4 +1,11 @@
-"""Will deferral happen?"""
+"""The rules that say whether deferral will happen. The state is the manifest that `--state` names.
+
+- `place.py` explains a state that is not where dbt will look.
+- `refusals.py` explains a state that the engine cannot read.
+- `origin.py` checks that the state is of this project, from production, and recent.
+- `staleness.py` checks that the local manifest is as new as the project's files.
+- `deferral.py` checks, after a run, that the compiled SQL really reads from the state's relations.
+"""
 
 from manifest_guard.findings import Rule
 

@@ -1,4 +1,4 @@
-"""An engine that cannot read the state, and the way out."""
+"""The findings for an engine that cannot read the state, with the way out."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.schemas import schema_version
 from manifest_guard.engines.versions import line_of, writer_engine, writer_version
-from manifest_guard.findings import Finding
-from manifest_guard.rules.file import load_error_code
+from manifest_guard.findings import Finding, Severity
+from manifest_guard.rules.file import choose_load_error_code
 from manifest_guard.rules.state import STATE_INCOMPATIBLE
 from manifest_guard.words import count_noun
 
@@ -15,42 +15,59 @@ from manifest_guard.words import count_noun
 def report_incompatible_state(
     reader: Engine, state_metadata: Mapping[str, Any], refusals: Sequence[Finding]
 ) -> Finding:
-    """The pair cannot work because of `refusals`, the load findings on the state: say why, and the way out."""
-    version = writer_version(state_metadata)
-    written = f", which dbt {version} wrote" if version else ""
+    """Return the finding that `reader` cannot read the state. `refusals` are the load findings that say why.
+
+    It is only a warning if the reader is newer than every known line, since it may load more than they do.
+    """
+    state = "the state"
+    if version := writer_version(state_metadata):
+        state += f", which dbt {version} wrote"
+    severity: Severity = "warning" if reader.doubt == "line" else "error"
     return STATE_INCOMPATIBLE.finding(
-        f"dbt {reader.label} cannot read the state{written}: {summarise_refusals(refusals)}",
-        _way_out(reader, writer_engine(state_metadata), refusals),
-        severity="warning" if reader.doubt == "line" else "error",
+        f"dbt {reader.label} cannot read {state}: {summarise_refusals(refusals)}",
+        _advise_way_out(reader, writer_engine(state_metadata), refusals),
+        severity=severity,
         engines=[reader.name],
-        dbt_code=load_error_code([reader]),
+        dbt_code=choose_load_error_code([reader]),
         refuses=True,
     )
 
 
 def report_outgrown_state(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
-    """A dbt older than every known line is checked as the oldest, but it refuses any schema newer than its own."""
+    """Return a finding if the local dbt is older than every known line, and the state has a newer schema than its own.
+
+    Such a dbt is otherwise checked as the oldest known line, which reads more schemas than it does.
+    """
     version = writer_version(local_metadata) or ""
-    ours, theirs = (schema_version(each.get("dbt_schema_version")) or 0 for each in (local_metadata, state_metadata))
-    if not (line := line_of(version)) or line.beyond != "older" or not 0 < ours < theirs:
+    line = line_of(version)
+    if line is None or line.beyond != "older":
         return None
-    message = f"the state has schema v{theirs}, and dbt {version} reads at most v{ours}"
+    local_schema = schema_version(local_metadata.get("dbt_schema_version"))
+    state_schema = schema_version(state_metadata.get("dbt_schema_version"))
+    if not local_schema or not state_schema or state_schema <= local_schema:
+        return None
+    message = f"the state has schema v{state_schema}, and dbt {version} reads at most v{local_schema}"
     return STATE_INCOMPATIBLE.finding(message, "Upgrade the dbt that reads it.", engines=[version], refuses=True)
 
 
 def summarise_refusals(refusals: Sequence[Finding]) -> str:
-    more = f" (and {count_noun(len(refusals) - 1, 'more cause')})" if len(refusals) > 1 else ""
-    return (refusals[0].message if refusals else "it refuses the file") + more
+    """Return the message of the first refusal, with a count of the others."""
+    if not refusals:
+        return "it refuses the file"
+    summary = refusals[0].message
+    if len(refusals) > 1:
+        summary += f" (and {count_noun(len(refusals) - 1, 'more cause')})"
+    return summary
 
 
-def _way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> str:
-    name = reader.line if reader.patch is None else reader.name
-    repair = f"`manifest-guard repair STATE --engine {name} -o FILE` may give a copy that loads."
+def _advise_way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> str:
+    """Return two lines of help: the lasting cure, and the `repair` command that may do for now."""
     if writer and reader.family == "v1" and not reader.since(writer.line):
         newer = "v2" if writer.family == "v2" else writer.line
-        return f"Move this environment to dbt {newer}, or defer to one that has not moved yet.\n{repair}"
-    if refusals and all(finding.is_writers_fault for finding in refusals):
-        return f"The project is not at fault. Upgrade the job that writes the state, and run it again.\n{repair}"
-    return (
-        f"Correct the cause in the project, or upgrade the job that writes the state, and run that job again.\n{repair}"
-    )
+        cure = f"Move this environment to dbt {newer}, or defer to one that has not moved yet."
+    elif refusals and all(finding.is_writers_fault for finding in refusals):
+        cure = "The project is not at fault. Upgrade the job that writes the state, and run it again."
+    else:
+        cure = "Correct the cause in the project, or upgrade the job that writes the state, and run that job again."
+    engine_name = reader.line if reader.patch is None else reader.name
+    return f"{cure}\n`manifest-guard repair STATE --engine {engine_name} -o FILE` may give a copy that loads."
