@@ -84,7 +84,10 @@ def _check_fields(dag: Dag) -> Iterator[Hit]:
             name = path[0]
         else:
             name = f"an entry of {path[0]}"
-        help = _INLINE if path[-1] == _INLINE_QUERY_ID else f"{_EDITED} No RenderConfig option helps."
+        if path[-1] == _INLINE_QUERY_ID:
+            help = _INLINE
+        else:
+            help = f"{_EDITED} No RenderConfig option helps."
         place = Occurrence((*path, *bad_field.field), bad_field.value)
         yield Hit(rules.COSMOS_MALFORMED, _describe_bad_field(name, bad_field), help, place)
 

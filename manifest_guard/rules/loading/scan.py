@@ -214,12 +214,15 @@ def _report_refusal(refusal: Refusal, context: ScanContext) -> Finding:
 
     wording = describe_refusal(refusal)
     severity, advice = _choose_severity(refusal, wording.rule, context)
+    dbt_code = None
+    if wording.rule.dbt_codes:
+        dbt_code = choose_load_error_code(refusal.engines)
     finding = wording.rule.finding(
         wording.gist + wording.verdict,
         "\n".join(line for line in (*wording.help_lines, advice) if line),
         severity=severity,
         engines=[engine.name for engine in refusal.engines],
-        dbt_code=choose_load_error_code(refusal.engines) if wording.rule.dbt_codes else None,
+        dbt_code=dbt_code,
         refuses=True,
         occurrences=refusal.occurrences,
         expected=refusal.expected,
