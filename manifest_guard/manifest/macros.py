@@ -145,6 +145,16 @@ class MacroIndex:
             return None
         return next((key for package in search_order for key in found if self.macros[key].package == package), None)
 
+    def dispatch_without_namespace(self, name: str, package: str) -> str | None:
+        """Return the implementation that `adapter.dispatch(name)` gives a node of that package, or None if in doubt.
+
+        With no namespace, dbt looks each prefixed name up as a bare name: in the node's package, then in the project.
+        """
+        if self.dispatch(name, package) is None:
+            return None
+        found = (self.find(f"{prefix}__{name}", package, self.project) for prefix in self._prefixes)
+        return next(filter(None, found))
+
     def has_materialization(self, name: str) -> bool:
         """Return True if the project or a package defines this materialization."""
         return any(f"materialization_{name}_{prefix}" in self._own_by_name for prefix in self._prefixes)

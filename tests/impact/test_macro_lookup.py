@@ -118,3 +118,22 @@ def test_an_edit_to_a_macro_that_has_a_stand_in_is_not_hidden_by_it(call):
 def test_a_new_macro_that_gives_the_same_text_changes_nothing():
     outcome = changed({"m": "select 1 as id"}, {"m": "select {{ one() }} as id", **macro("one", "1")})
     assert (effects(outcome), unchecked(outcome)) == ({"m": "none"}, {})
+
+
+@cases(
+    ("chosen", "passed_over"),
+    {
+        "the model's package to the project": ("tools.default__pick", "shop.default__pick"),
+        "the project's adapter to the package's default": ("shop.duckdb__pick", "tools.default__pick"),
+    },
+)
+def test_dispatch_with_no_namespace_prefers(chosen, passed_over):
+    def effect(macros):
+        nodes = {"p": ROW, "m": "select {{ adapter.dispatch('pick')() }} as x from @p", **macros}
+        sides = [project(nodes | edit, name="tools") for edit in ({}, DEARER)]
+        for manifest in sides:
+            manifest["metadata"]["project_name"] = "shop"
+        return effects(compared(*sides))["m"]
+
+    assert effect(macro(passed_over, "id") | macro(chosen, "amount")) == "columns"
+    assert effect(macro(chosen, "id") | macro(passed_over, "amount")) == "none"

@@ -159,7 +159,11 @@ class DbtContext:
         )
 
     def _dispatch(self, macro_name: str, macro_namespace: str | None = None) -> Any:
-        if key := self._macro_index.dispatch(macro_name, macro_namespace or self._subject.package):
+        if macro_namespace:
+            key = self._macro_index.dispatch(macro_name, macro_namespace)
+        else:
+            key = self._macro_index.dispatch_without_namespace(macro_name, self._subject.package)
+        if key:
             return self._host.macro(key)
         return self._host.opaque(
             macro_name,
