@@ -21,7 +21,7 @@ _PLAIN_MATERIALIZATIONS = (*_STATELESS, "incremental")
 _PLAIN_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "insert_overwrite")
 # A call that gives a random value, a uuid or the next number of a sequence, or a clause that samples rows.
 _RANDOM = re.compile(
-    r"\b(?:rand|random|sample|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table|using\s+)sample\b", re.I
+    r"\b(?:rand\w*|sample|\w*uuid\w*|newid|nextval|seq[1248])\s*\(|\.nextval\b|\b(?:table|using\s+)sample\b", re.I
 )
 # One statement that needs no repeating while the relation stays as it is.
 _SKIPPABLE_HOOK = re.compile(r"\s*(?:grant|revoke|analy[sz]e|vacuum|comment\s+on)\b[^;]*;?\s*", re.I)

@@ -70,8 +70,7 @@ class _Keeper:
         self._readers_of_differing = self._find_readers(self._differing)
         self._doubted: set[str] = set()
         """The nodes below one that may differ in a way that its query does not show."""
-        self._random: set[str] = set()
-        """The nodes that give other values each time that they are built."""
+        self._random = self._find_random_nodes()
 
     def keep_for_own_reasons(self, variable_readers: VariableReaders) -> None:
         """Keep each node that differs, may differ, or was edited in a way that only a build applies or tests."""
@@ -155,8 +154,6 @@ class _Keeper:
             self._keep(unique_id)
         if has_foreign_key(entry):
             self._keep(unique_id, "it has a foreign key, which is dropped with the table that it refers to")
-        if unique_id in self._impact.nodes and is_random(node, entry, pair.macros.index):
-            self._random.add(unique_id)
 
         # Hidden work gives the same as before, unless the node or something that it reads has changed.
         is_touched = (
@@ -216,6 +213,25 @@ class _Keeper:
         return find_neighbours(
             unique_ids, self._graph.children, lambda child: self._nodes[child].materialized in through
         )
+
+    def _find_random_nodes(self) -> set[str]:
+        """Return the nodes, of those that the change reaches, that give other values each time that they are built.
+
+        That is so if a node's own query is random, or that of a view or an ephemeral model which it reads.
+        """
+        pair = self._comparison.pair
+        reached = {unique_id for unique_id in self._impact.nodes if self._nodes[unique_id].type in _BUILT_TYPES}
+        parents = find_neighbours(reached, self._graph.parents, through=self._runs_with_reader)
+        random = set()
+        for unique_id in reached.union(filter(self._runs_with_reader, parents)):
+            if is_random(self._nodes[unique_id], pair.local.entry(unique_id), pair.macros.index):
+                random.add(unique_id)
+        readers = self._find_readers(filter(self._runs_with_reader, random), through=("ephemeral", "view"))
+        return reached & random.union(readers)
+
+    def _runs_with_reader(self, unique_id: str) -> bool:
+        """Return True for a view or an ephemeral model, whose query runs again whenever it is read."""
+        return self._is_view(unique_id) or self._comparison.pair.local.is_ephemeral(unique_id)
 
     def _is_edited(self, unique_id: str) -> bool:
         """Return True if the node itself differs, by the engine's account, by ours, or by its SQL."""

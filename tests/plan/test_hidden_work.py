@@ -17,6 +17,7 @@ from tests.support.projects import (
     planned,
     project,
     table,
+    view,
 )
 
 TOP = "select 1 as id, 2 as amount"
@@ -193,7 +194,10 @@ def test_hidden_work_sees_a_change_through_an_ephemeral_model():
 @pytest.mark.parametrize(
     "sql",
     [
-        *(f"select {call} as id, amount from @top" for call in ("rand()", "RANDOM ()", "uuid()", "newid()")),
+        *(
+            f"select {call} as id, amount from @top"
+            for call in ("rand()", "RANDOM ()", "uuid()", "newid()", "rand64()")
+        ),
         *(f"select {call} as id, amount from @top" for call in ("gen_random_uuid()", "uuid_string()", "keys.nextval")),
         *(
             f"select {call} as id, amount from @top"
@@ -263,3 +267,18 @@ def test_a_reader_of_a_var_that_only_the_job_selects_keeps_all_below():
 )
 def test_a_test_that_reads_a_var_runs(test, built):
     assert planned(skipping(IDS, others={"t": test})) == built
+
+
+@cases(
+    ("parents", "is_kept"),
+    {
+        "an ephemeral model": ({"keys": ephemeral("select uuid() as id")}, True),
+        "a view": ({"keys": view("select uuid() as id")}, True),
+        "a view behind a view": ({"made": view("select uuid() as id"), "keys": view("select id from @made")}, True),
+        "a table, which keeps its values": ({"keys": table("select uuid() as id")}, False),
+        "a table behind a view": ({"made": table("select uuid() as id"), "keys": view("select id from @made")}, False),
+    },
+)
+def test_a_rebuilt_model_gets_new_random_values_from(parents, is_kept):
+    outcome = skipping("select k.id, t.amount from @keys as k, @top as t", DEARER, parents)
+    assert ("below" in planned(outcome)) == is_kept
