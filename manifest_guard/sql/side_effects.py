@@ -21,7 +21,8 @@ PLAIN_MATERIALIZATIONS = ("table", "view", "ephemeral", "materialized_view", "dy
 _MODELLED_MATERIALIZATIONS = (*PLAIN_MATERIALIZATIONS, "incremental", "seed", "snapshot")
 # These statements leave the columns and rows of every table as they are.
 _HARMLESS_STATEMENT = re.compile(
-    r"(grant|revoke|analy[sz]e|vacuum|optimize|comment on)\b.*|begin( transaction)?|commit"
+    r"(grant|revoke|analy[sz]e|vacuum|comment on)\b.*|begin( transaction)?|commit"
+    r"|optimize\b(?!.*\b(final|deduplicate)\b).*"  # With those words, ClickHouse removes rows.
     r"|(set|reset|use|alter session)\b(?!.*\bselect\b).*"
     r"|(create( unique| (non)?clustered)*|drop) index\b.*"
     r"|alter (table|view) (if exists )?\S+ (owner to|cluster by|set (tag|tblproperties|options)"
@@ -32,6 +33,10 @@ _HARMLESS_STATEMENT = re.compile(
 _WRITING_STATEMENT = re.compile(
     r"(?:insert into|delete from|update|create table if not exists) (?:\S*\.)?[\"`\[]?(\w+)[\"`\]]?(?:[ (].*)?"
 )
+# The start of a statement, up to where its verb ends. A grant names other verbs as privileges.
+_FIRST_VERB = re.compile(r"(grant|revoke)\b.*?\bon\b|\w*")
+# T-SQL needs no semicolon, so one of these further on in a statement may begin another.
+_WRITING_VERB = re.compile(r"\b(insert|update|delete|merge|truncate|exec|execute|(drop|alter|create) (table|view))\b")
 # A hook that writes no table may still change a setting, or name a column, if it has one of these words.
 _ACTIVE_WORDS = ("alter", "index", "zorder", "reset", "use", "timezone", "zone", "global", "session", "search_path")
 # dbt calls these for names, documentation, grants and housekeeping, or only where a query does.
@@ -161,8 +166,10 @@ class SideEffects:
         for variant in rendering.variants:
             for written in remove_comments_and_strings(variant.sql).lower().split(";"):
                 statement = " ".join(written.split())
+                if _WRITING_VERB.search(_FIRST_VERB.sub("", statement, count=1)):
+                    return None
                 match = _WRITING_STATEMENT.fullmatch(statement)
-                if match and PREFIX not in match[1]:
+                if match and PREFIX not in match[1] and not _may_be_alias(match[1], statement[match.end(1) :]):
                     tables.add(match[1])
                 elif statement and not _HARMLESS_STATEMENT.fullmatch(statement):
                     return None
@@ -196,3 +203,9 @@ def _find_reach(override: str) -> tuple[str, ...]:
         if re.search(pattern, override):
             return materializations
     return ()
+
+
+def _may_be_alias(target: str, rest: str) -> bool:
+    """Return True if the rest of a statement may define its target, as in T-SQL's `update t set ... from orders t`."""
+    _, _, after_from = rest.partition(" from ")
+    return bool(re.search(rf"(?<![\w.]){re.escape(target)}(?![\w.])", after_from))

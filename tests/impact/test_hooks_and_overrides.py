@@ -405,3 +405,22 @@ def test_a_header_that_the_compiled_sql_leaves_out_may_declare_a_name():
 def test_an_edited_macro_of_an_on_run_hook_that(body, expected):
     before = {"p": ROW, ON_RUN_END: on_run("{{ own() }}"), **macro("own", body.format("b"))}
     assert doubts(changed(before, macro("own", body.format("c")))) == expected
+
+
+@cases(
+    ("hook", "effect"),
+    {
+        "ClickHouse removes duplicates": ("optimize table {{ this }} deduplicate", "unknown"),
+        "ClickHouse merges the rows of one key": ("optimize table {{ this }} final", "unknown"),
+        "T-SQL needs no semicolon after a setting": ("set nocount on\nupdate {{ this }} set id = amount", "unknown"),
+        "nor after a grant": ("grant select on {{ this }} to a\ndelete from {{ this }}", "unknown"),
+        "nor after a write to another table": ("insert into audit values (1)\ntruncate table {{ this }}", "unknown"),
+        "T-SQL updates a table by its alias": ("update t set id = amount from {{ this }} t", "unknown"),
+        "or deletes by it": ("delete from t from main.m as t", "unknown"),
+        "a grant only names the verbs": ("grant insert, update, delete on {{ this }} to a", "none"),
+        "another table is written from this one": ("update audit set n = (select count(*) from {{ this }})", "none"),
+        "another table's columns are qualified": ("update audit set n = 1 where audit.id = 1", "none"),
+    },
+)
+def test_a_statement_that_begins_harmlessly_where(hook, effect):
+    assert effect_on(hooked(IDS, hook)) == effect
