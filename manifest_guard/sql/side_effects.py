@@ -55,7 +55,7 @@ _REACH_OF_OVERRIDES = {
     "merge|incremental|insert|schema_change|_columns|column_type": ("incremental", "snapshot"),
     "materialized_view|dynamic_table": ("materialized_view", "dynamic_table"),
     "view": ("view",),
-    "table": ("table", "incremental", "snapshot"),
+    "table": ("table", "incremental", "snapshot", "external"),  # dbt-duckdb writes a file from a table.
 }
 # SQL has few ways to give a table a column: a statement that defines it, a procedure, or text from outside the macros.
 _DEFINES_TABLE = re.compile(

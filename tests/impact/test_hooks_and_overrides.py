@@ -104,7 +104,7 @@ def test_the_effect_of_an_unread_column_through(model, effect):
 
 
 READERS = {
-    **{name: table(IDS, materialized=name) for name in ("table", "view", "incremental")},
+    **{name: table(IDS, materialized=name) for name in ("table", "view", "incremental", "external")},
     **{name: table(IDS, materialized=name) for name in ("materialized_view", "dynamic_table")},
     "snapshot": snapshot(IDS),
     "ephemeral": ephemeral(IDS),
@@ -157,7 +157,7 @@ KEEPING_ROWS = {"incremental", "snapshot"}
         ("refresh_materialized_view", {"materialized_view", "dynamic_table"}),
         ("refresh_dynamic_table", {"materialized_view", "dynamic_table"}),
         ("create_view_as", {"view"}),
-        ("create_table_as", {"table", *KEEPING_ROWS}),
+        ("create_table_as", {"table", "external", *KEEPING_ROWS}),
         ("run_hooks", READERS.keys() - {"ephemeral"}),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
