@@ -444,3 +444,19 @@ def test_a_break_points_to_the_word_that_fails(sql, place):
 )
 def test_unknown_columns_that_a_query_makes_are_assumed_anew_when_their_inputs_change(case):
     assert answer(case) == case.expected
+
+
+OPEN_AMOUNT_CHANGES = "select *, <<1|2>> as amount from @raw"
+
+
+@cases(
+    Case("a function in the place of a column", "select p.row_to_json as x from @p p", "columns ~x"),
+    Case("also to_jsonb", "select p.to_jsonb as x from @p p", "columns ~x"),
+    Case("beside unknown columns", "select p.to_json as x from @p p", "columns ~x", p=OPEN_AMOUNT_CHANGES),
+    Case("a pattern for columns", "select struct(`a.*`) as x from @p", "columns ~x", on="spark"),
+    Case("but a row's address", "select p.ctid as x from @p p", "none"),
+    on="postgres",
+    p=AMOUNT_CHANGES,
+)
+def test_a_name_that_may_stand_for_the_whole_row(case):
+    assert answer(case) == case.expected

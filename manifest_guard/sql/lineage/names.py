@@ -21,6 +21,8 @@ _HIDDEN = re.compile(
     r"|_(partition\w*|table_suffix|file_name|metadata|part\w*|shard_num|dbt_max_partition)|.*([$@#*?|]|mg__).*",
     re.IGNORECASE,
 )
+# Of those, these may read other columns: Postgres takes `t.f` for `f(t)`, and Spark a pattern for all that it matches.
+_READS_ROW = re.compile(r"row_to_json|to_jsonb?|.*[*?|].*", re.IGNORECASE)
 # These are the units that date functions take as bare words, with their abbreviations.
 _DATE_PART = re.compile(
     r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
@@ -66,6 +68,11 @@ def is_given_by_table_functions(name: str) -> bool:
 def is_hidden_column(name: str) -> bool:
     """Return True for a name that may resolve although no table declares it, such as `rowid` or `@variable`."""
     return bool(_HIDDEN.fullmatch(name))
+
+
+def may_read_whole_row(name: str) -> bool:
+    """Return True for a name that, if no column has it, may stand for any or all of a table's columns."""
+    return bool(_READS_ROW.fullmatch(name))
 
 
 def is_only_column_possible(node: SqlNode) -> bool:

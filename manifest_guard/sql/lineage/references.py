@@ -43,7 +43,9 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
         with_name = [table.relation for table in scope.tables if keys[0] in table.relation.named]
         fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node))
         _note_fault(fault, node, parts[0], with_name, scope)
-    if not meaning.digests:
+    if not meaning.is_known and names.may_read_whole_row(keys[0]):
+        meaning = Meaning([digest(keys[0], *(relation.whole for relation in scope.reachable_relations()))])
+    elif not meaning.digests:
         meaning = resolve_missing(node, parts[0], scope.reachable_relations(), scope, is_certain=len(keys) == 1)
     elif not names.may_be_keyword(node, parts[0].name):
         _note_assumptions(keys[0], meaning, scope)
@@ -59,6 +61,8 @@ def resolve_in_table(table: Relation, key: str, scope: Scope) -> Meaning:
     guesses = table.guess_digests(key)
     trace.guessed.add(key)
     trace.computed.update(guesses)
+    if names.may_read_whole_row(key):
+        return Meaning([digest(key, table.whole)])
     if guesses and not names.is_hidden_column(key):
         holders = table.find_holders(key)
         if holders or not names.is_given_by_table_functions(key):
