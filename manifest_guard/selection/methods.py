@@ -17,7 +17,7 @@ from manifest_guard.selection.syntax import Term, default_method, selection_erro
 _NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
 _V1_TYPES = (*_NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
 # A manifest has a default for these configs, but v2 selects only on what the project sets.
-_V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "lookback", "on_schema_change", "on_configuration_change")
+_V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "on_schema_change", "on_configuration_change")
 _VERSIONS = ("latest", "prerelease", "old", "none")
 # These methods take dbt's own words as values, and not names that a project gives.
 _FIXED_VALUES = {

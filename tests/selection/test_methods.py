@@ -135,6 +135,7 @@ def test_a_kind_of_test(job):
     Job("an exposure's only on v2", "config.enabled:true,board", "", v2="board"),
     Job("a key after the colon only on v2", "config:materialized:table", "", v2="orders"),
     Job("a default that v2 knows", "config.materialized:view,people", "people"),
+    Job("v2 knows the default of lookback, which to v1 is no text", "config.lookback:1,people", "", v2="people"),
     *[
         Job(f"the default of {key} only on v1", f"config.{key}:{value},people", "people", v2="")
         for key, value in (
