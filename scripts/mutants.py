@@ -41,7 +41,8 @@ def mutants_of(path):
         for replacement in () if id(node) in spared else _replacements(node):
             description = f"{path.name}:{node.lineno}: {_brief(node)}  ->  {_brief(replacement)}"
             word = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-            yield Mutant(path, range(starts[id(node)], node.end_lineno + 1), position, replacement, description, word)
+            first_line = min(starts[id(node)], node.lineno)  # A decorator stands above its statement's own line.
+            yield Mutant(path, range(first_line, node.end_lineno + 1), position, replacement, description, word)
 
 
 def _not_behaviour(node):
