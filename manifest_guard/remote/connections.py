@@ -2,12 +2,12 @@
 
 import os
 import re
-import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent import futures
+from contextlib import closing, contextmanager
 from ipaddress import ip_address, ip_network
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.request import getproxies
 
 import httpx
@@ -95,8 +95,13 @@ class Connections:
     def get(self, url: httpx.URL, proxy: Proxy | None, headers: dict[str, str]) -> Iterator[httpx.Response]:
         if proxy not in self._clients:
             self._clients[proxy] = self._client(proxy)
-        extensions = {"trace": _SocksGreeting(self.timeout).trace}
-        with self._clients[proxy].stream("GET", url, headers=headers, extensions=extensions) as response:
+        client = self._clients[proxy]
+        request = client.build_request("GET", url, headers=headers)
+        if proxy and proxy.url.scheme == "socks5":
+            response = _send_through_socks(client, request, self.timeout)
+        else:
+            response = client.send(request, stream=True)
+        with closing(response):
             yield response
 
     def _client(self, proxy: Proxy | None) -> httpx.Client:
@@ -111,26 +116,27 @@ class Connections:
         return httpx.Proxy(proxy.url, ssl_context=self._trust if proxy.url.scheme == "https" else None)
 
 
-class _SocksGreeting:
-    """httpcore waits for a SOCKS proxy's greeting with no time-out, and lets socksio's own errors through."""
+def _send_through_socks(client: httpx.Client, request: httpx.Request, timeout: float) -> httpx.Response:
+    """Send a request through a SOCKS proxy, and wait at most `timeout` seconds in all for the response to begin.
 
-    def __init__(self, timeout: float) -> None:
-        self._timer = threading.Timer(timeout, self._hang_up)
-        self._timer.daemon = True
+    httpx applies no time-out while it greets a SOCKS proxy, so a silent one would hold it for ever. The request
+    therefore runs in a thread that can be left behind. That thread ends when the proxy hangs up, or with the process.
+    """
+    from socksio import SOCKSError
 
-    def trace(self, event: str, info: dict[str, Any]) -> None:
-        if "setup_socks5_connection" not in event:
-            return
-        if event.endswith(".started"):
-            self._socket = info["stream"].get_extra_info("socket")
-            self._timer.start()
-            return
-        self._timer.cancel()
-        if event.endswith(".failed"):
-            self._socket.close()
-            if type(info["exception"]).__module__.startswith("socksio"):
-                raise httpx.ProxyError("it does not answer as SOCKS 5")
+    outcome: futures.Future[httpx.Response] = futures.Future()
 
-    def _hang_up(self) -> None:
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+    def send() -> None:
+        try:
+            outcome.set_result(client.send(request, stream=True))
+        except SOCKSError:  # httpx lets this through as it is.
+            outcome.set_exception(httpx.ProxyError("it does not answer as SOCKS 5"))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # An executor will not do, since Python waits for its threads at exit.
+    threading.Thread(target=send, name="socks-request", daemon=True).start()
+    try:
+        return outcome.result(timeout)
+    except futures.TimeoutError:
+        raise httpx.ConnectTimeout("no response came through the SOCKS proxy") from None

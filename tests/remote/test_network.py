@@ -1,7 +1,10 @@
 """`fetch` behind a company's proxy and certificate authority."""
 
 import base64
+import gc
 import socket
+import threading
+import warnings
 from pathlib import Path
 
 import httpx
@@ -74,11 +77,47 @@ def test_a_socks_proxy(fetch, secure, monkeypatch, scheme):
     assert INSIDE.encode() in asked[0]
 
 
-def test_a_silent_socks_proxy_times_out(fetch, monkeypatch):
+@pytest.fixture
+def abandoned_greetings():
+    """httpcore leaves the socket of a failed SOCKS greeting to the collector. Keep its warning out of other tests."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)
+        yield
+        for thread in threading.enumerate():
+            if thread.name == "socks-request":
+                thread.join(5)
+                assert not thread.is_alive()
+        gc.collect()
+
+
+def test_a_silent_socks_proxy_times_out(fetch, monkeypatch, abandoned_greetings):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{silent.getsockname()[1]}")
         finding = fetch(f"https://{INSIDE}/", "--timeout=0.1")
-    assert "the proxy that all_proxy names" in finding["message"]
+    assert "timed out after 0.1 s through the proxy that all_proxy names" in finding["message"]
+
+
+def test_a_socks_proxy_that_falls_silent_times_out(fetch, secure, monkeypatch, abandoned_greetings):
+    fetched = threading.Event()
+
+    def stall(client):
+        client.recv(4096)
+        client.sendall(b"\x05\x00")
+        fetched.wait(30)
+        raise ConnectionAbortedError
+
+    with proxy_to(secure, stall) as (proxy, _):
+        monkeypatch.setenv("all_proxy", f"socks5://{proxy}")
+        finding = fetch(f"https://{INSIDE}/", "--timeout=0.1")
+        fetched.set()
+    assert "timed out after 0.1 s through the proxy that all_proxy names" in finding["message"]
+
+
+def test_a_proxy_that_speaks_no_socks_is_named(fetch, secure, monkeypatch, abandoned_greetings):
+    with proxy_to(secure, http_greeting) as (proxy, _):
+        monkeypatch.setenv("all_proxy", f"socks5://{proxy}")
+        finding = fetch(f"https://{INSIDE}/")
+    assert "refused by the proxy that all_proxy names (it does not answer as SOCKS 5)" in finding["message"]
 
 
 @pytest.mark.parametrize(
