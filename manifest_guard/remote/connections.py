@@ -1,7 +1,13 @@
-"""HTTP clients that go through the company's proxy and trust its certificates."""
+"""Opens HTTP connections that go through the company's proxy and trust its certificates.
+
+The proxy for each URL is chosen here. httpx would do this, but it builds every proxy up front and parses each entry of
+NO_PROXY as a URL. So one entry or variable that it cannot read stops all requests, even those that it has nothing to
+do with.
+"""
 
 import os
 import re
+import ssl
 import threading
 from collections.abc import Iterator
 from concurrent import futures
@@ -15,86 +21,47 @@ import httpx
 from manifest_guard import __version__
 from manifest_guard.errors import GuardError
 
-# Which proxy the environment names for a URL.
-#
-# httpx would do this, but it builds every proxy up front and parses each entry of NO_PROXY as a URL. So one entry or
-# variable that it cannot read stops all requests, even those that it has nothing to do with.
-
-
-# httpx always leaves names for a SOCKS proxy to resolve. Desktops write socks://.
-_SCHEMES = {"http": "http", "https": "https", "socks": "socks5", "socks5": "socks5", "socks5h": "socks5"}
+_MAX_PORT = 65535
+# The scheme that httpx is given for each that a variable may have. httpx always leaves names for a SOCKS proxy to
+# resolve, as socks5h:// asks. Desktops write socks://.
+_PROXY_SCHEMES = {"http": "http", "https": "https", "socks": "socks5", "socks5": "socks5", "socks5h": "socks5"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+# A host's name, or an address of IPv4 or IPv6.
+_HOST = re.compile(r"[\w.:-]+")
+# `host:port`, where a host that has colons of its own stands in brackets.
+_HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 class Proxy(NamedTuple):
+    """A proxy that the environment names."""
+
     url: httpx.URL
+    """It is never printed, since it may hold a password."""
     origin: str
-    """The variable that names it. The URL is never printed, since it may hold a password."""
+    """The variable that names it, or "the system"."""
 
     def __str__(self) -> str:
         return f"the proxy that {self.origin} names"
 
 
-def proxy_for(url: httpx.URL) -> Proxy | None:
-    settings = getproxies()
-    kind = url.scheme if settings.get(url.scheme) else "all"
-    value = settings.get(kind, "").strip()
-    if not value or any(_exempts(entry, url) for entry in re.findall(r"[^,\s]+", settings.get("no", "").lower())):
-        return None
-    origin = next((name for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY") if os.environ.get(name)), "the system")
-    try:
-        address = httpx.URL(value if "://" in value else f"http://{value}")
-    except (httpx.InvalidURL, ValueError):
-        address = httpx.URL()
-    if not re.fullmatch(r"[\w.:-]+", address.host) or address.scheme not in _SCHEMES or (address.port or 0) > 65535:
-        raise GuardError(
-            f"cannot use the proxy that {origin} names. Write http://HOST:PORT, https:// or socks5://, "
-            f"with any password percent-encoded, or add {url.host} to NO_PROXY."
-        )
-    return Proxy(address.copy_with(scheme=_SCHEMES[address.scheme]), origin)
-
-
-def _exempts(entry: str, url: httpx.URL) -> bool:
-    """An entry is *, a domain, an address or a range, with a scheme or a port if wanted. Any other matches nothing."""
-    scheme, _, host = entry.rstrip("/").rpartition("://")
-    if scheme not in ("", "all", url.scheme):
-        return False
-    if with_port := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", host):
-        if int(with_port[2]) != (url.port or _DEFAULT_PORTS[url.scheme]):
-            return False
-        host = with_port[1]
-    if host == "*":
-        return True
-    try:
-        address = ip_address(url.host)
-    except ValueError:
-        domain = host.lstrip("*").strip(".")
-        return bool(domain) and f".{url.host.rstrip('.')}".endswith(f".{domain}")
-    try:
-        return address in ip_network(re.sub(r"[\[\]]", "", host), strict=False)
-    except ValueError:
-        return False
-
-
 class Connections:
+    """The HTTP clients of one download: one for each proxy, and one for direct requests, each made when needed."""
+
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self._clients: dict[Proxy | None, httpx.Client] = {}
-        try:
-            self._trust = httpx.create_ssl_context()
-        except OSError as error:
-            file = os.environ.get("SSL_CERT_FILE")
-            what = f"{file}, which SSL_CERT_FILE names" if file else "the trusted certificates (see SSL_CERT_FILE)"
-            raise GuardError(f"cannot read {what}: {error.strerror}. It must hold certificates as PEM.") from None
+        self._ssl_context = _load_trusted_certificates()
 
     def close(self) -> None:
+        """Close every connection that is still open."""
         for client in self._clients.values():
             client.close()
 
     @contextmanager
     def get(self, url: httpx.URL, proxy: Proxy | None, headers: dict[str, str]) -> Iterator[httpx.Response]:
+        """Send one GET, and yield the response with its body still unread. No redirect is followed."""
         if proxy not in self._clients:
-            self._clients[proxy] = self._client(proxy)
+            self._clients[proxy] = self._make_client(proxy)
         client = self._clients[proxy]
         request = client.build_request("GET", url, headers=headers)
         if proxy and proxy.url.scheme == "socks5":
@@ -104,16 +71,94 @@ class Connections:
         with closing(response):
             yield response
 
-    def _client(self, proxy: Proxy | None) -> httpx.Client:
+    def _make_client(self, proxy: Proxy | None) -> httpx.Client:
+        httpx_proxy = None
+        if proxy and proxy.url.scheme == "https":
+            httpx_proxy = httpx.Proxy(proxy.url, ssl_context=self._ssl_context)
+        elif proxy:
+            httpx_proxy = httpx.Proxy(proxy.url)
         try:
-            transport = httpx.HTTPTransport(verify=self._trust, proxy=self._through(proxy) if proxy else None)
+            transport = httpx.HTTPTransport(verify=self._ssl_context, proxy=httpx_proxy)
         except ImportError:
             raise GuardError(f"{proxy} speaks SOCKS, which needs: pip install socksio") from None
         headers = {"User-Agent": f"manifest-guard/{__version__}"}
         return httpx.Client(transport=transport, timeout=self.timeout, headers=headers, trust_env=False)
 
-    def _through(self, proxy: Proxy) -> httpx.Proxy:
-        return httpx.Proxy(proxy.url, ssl_context=self._trust if proxy.url.scheme == "https" else None)
+
+def find_proxy(url: httpx.URL) -> Proxy | None:
+    """Return the proxy that the environment names for a URL, or None. Raise GuardError if it cannot be used."""
+    settings = getproxies()  # It has `https` for HTTPS_PROXY, `all` for ALL_PROXY, `no` for NO_PROXY, and so on.
+    kind = url.scheme if settings.get(url.scheme) else "all"
+    value = settings.get(kind, "").strip()
+    exemptions = settings.get("no", "").lower().replace(",", " ").split()
+    if not value or any(_is_exempt(url, entry) for entry in exemptions):
+        return None
+
+    origin = _find_proxy_variable(kind) or "the system"
+    if "://" not in value:
+        value = f"http://{value}"
+    address = parse_url(value)
+    if address is None or not _HOST.fullmatch(address.host) or address.scheme not in _PROXY_SCHEMES:
+        raise GuardError(
+            f"cannot use the proxy that {origin} names. Write http://HOST:PORT, https:// or socks5://, "
+            f"with any password percent-encoded, or add {url.host} to NO_PROXY."
+        )
+    return Proxy(address.copy_with(scheme=_PROXY_SCHEMES[address.scheme]), origin)
+
+
+def parse_url(text: str) -> httpx.URL | None:
+    """Return the URL that a text spells, or None if it is malformed, has no host, or has an impossible port."""
+    try:
+        url = httpx.URL(text)
+    except (httpx.InvalidURL, ValueError):
+        return None
+    if not url.host or (url.port or 0) > _MAX_PORT:
+        return None
+    return url
+
+
+def _find_proxy_variable(kind: str) -> str | None:
+    """Return the variable that sets a kind of proxy. As in `getproxies`, the one in lower case wins."""
+    for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY"):
+        if os.environ.get(name):
+            return name
+    return None
+
+
+def _is_exempt(url: httpx.URL, entry: str) -> bool:
+    """Return True if one entry of NO_PROXY covers a URL.
+
+    An entry is `*`, a domain, an address or a range, with a scheme or a port if wanted. Any other matches nothing.
+    """
+    scheme, _, host = entry.rstrip("/").rpartition("://")
+    if scheme not in ("", "all", url.scheme):
+        return False
+    if host_and_port := _HOST_AND_PORT.fullmatch(host):
+        host, port = host_and_port.groups()
+        if int(port) != (url.port or _DEFAULT_PORTS[url.scheme]):
+            return False
+    if host == "*":
+        return True
+    try:
+        address = ip_address(url.host)
+    except ValueError:  # The URL has a name, which a domain covers along with its subdomains.
+        domain = host.lstrip("*").strip(".")
+        return bool(domain) and f".{url.host.rstrip('.')}".endswith(f".{domain}")
+    try:
+        return address in ip_network(host.replace("[", "").replace("]", ""), strict=False)
+    except ValueError:
+        return False
+
+
+def _load_trusted_certificates() -> ssl.SSLContext:
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        if file := os.environ.get("SSL_CERT_FILE"):
+            what = f"{file}, which SSL_CERT_FILE names"
+        else:
+            what = "the trusted certificates (see SSL_CERT_FILE)"
+        raise GuardError(f"cannot read {what}: {error.strerror}. It must hold certificates as PEM.") from None
 
 
 def _send_through_socks(client: httpx.Client, request: httpx.Request, timeout: float) -> httpx.Response:

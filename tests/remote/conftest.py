@@ -1,3 +1,5 @@
+"""Fixtures that keep the tests of `fetch` on loopback, run the command, and make a company's certificate."""
+
 import os
 import socket
 import ssl
@@ -15,7 +17,7 @@ STATE = Path("prod/manifest.json")
 
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):
-    """None of the developer's network settings, no pause between tries, and no way off this machine."""
+    """Drop the developer's network settings and the pauses between tries, and fail a test that leaves this machine."""
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith(("SSL_CERT_", "AWS_", "AZURE_", "GOOGLE_", "GCE_")):
             monkeypatch.delenv(name)

@@ -13,18 +13,21 @@ INSIDE = "artifacts.invalid"
 
 @contextmanager
 def closed_port():
+    """Yield a port of this machine that refuses connections."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
 
 
 def http_greeting(client):
+    """Accept a client's CONNECT, and return its request."""
     request = client.recv(4096)
     client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
     return request
 
 
 def socks_greeting(client):
+    """Accept a SOCKS 5 client with any password, and return the login and the address that it sent."""
     method = client.recv(4096)[-1:]
     client.sendall(b"\x05" + method)
     request = b""
@@ -38,7 +41,7 @@ def socks_greeting(client):
 
 @contextmanager
 def proxy_to(host, greeting):
-    """A proxy that leads every tunnel to `host`. Gives its address, and what each client asked for."""
+    """Run a proxy that leads every tunnel to `host`. Yield its address, and what each client asked for."""
     asked = []
 
     class Handler(BaseRequestHandler):

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manifest_guard.remote.connections import proxy_for
+from manifest_guard.remote.connections import find_proxy
 from tests.remote.proxy_server import INSIDE, PASSWORD, closed_port, http_greeting, proxy_to, socks_greeting
 from tests.support.platform_server import Host, Reply, serving
 
@@ -56,8 +56,8 @@ def test_no_entry_of_no_proxy_stops_a_fetch(fetch, secure, monkeypatch, exempt):
 def test_what_no_proxy_exempts(monkeypatch, entry, exempt, proxied):
     monkeypatch.setenv("HTTPS_PROXY", "proxy.invalid:3128")
     monkeypatch.setenv("no_proxy", entry)
-    assert proxy_for(httpx.URL(f"https://{exempt}/")) is None
-    assert proxy_for(httpx.URL(f"https://{proxied}/")).origin == "HTTPS_PROXY"
+    assert find_proxy(httpx.URL(f"https://{exempt}/")) is None
+    assert find_proxy(httpx.URL(f"https://{proxied}/")).origin == "HTTPS_PROXY"
 
 
 @given(st.text("[]:/.*,% 0189afé", max_size=16), st.sampled_from(["host.example", "10.0.0.1", "[::1]"]))
@@ -65,7 +65,7 @@ def test_a_sound_entry_works_beside_any_other(noise, host):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("https_proxy", "proxy.invalid")
         patch.setenv("no_proxy", f"{noise},{host}")
-        assert proxy_for(httpx.URL(f"https://{host}/")) is None
+        assert find_proxy(httpx.URL(f"https://{host}/")) is None
 
 
 @pytest.mark.parametrize("scheme", ["socks", "socks5", "socks5h"])
