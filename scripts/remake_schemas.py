@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2, V1_LINES
-from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from manifest_guard.engines.released_v2 import build_released_schema
+from manifest_guard.engines.schemas import SHIPPED, read_schema
 from scripts.real_dbt import executable
 
 

@@ -1,6 +1,6 @@
 """Write docs/rules.md from the rules and their examples: `python -m scripts.rule_reference`."""
 
-from manifest_guard.rules.registry import rules_by_family
+from manifest_guard.rules.registry import load_rules_by_family
 from manifest_guard.words import join_words
 from tests.rule_examples import EXAMPLES
 from tests.support.samples import ROOT
@@ -23,7 +23,7 @@ run 100 succeeded and run 101 failed.
 
 
 def page():
-    families = rules_by_family()
+    families = load_rules_by_family()
     blocks = [_OPENING.rstrip(), " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in families)]
     for title, rules in families.items():
         blocks += [f"## {title}", *(block for rule in rules for block in _entry(rule))]

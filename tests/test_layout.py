@@ -61,9 +61,7 @@ def test_imports_run_downwards():
     assert upwards == []
 
 
-@pytest.mark.parametrize(
-    "package", sorted({module[:-1] for module in MODULES} - {(), ("engines",), ("report",)}), ids="/".join
-)
+@pytest.mark.parametrize("package", sorted({module[:-1] for module in MODULES} - {()}), ids="/".join)
 def test_imports_run_one_way_inside_a_package(package):
     """Each module or subfolder counts as one part. The package's own `__init__` may join them."""
     depth, imported_parts = len(package), defaultdict(set)

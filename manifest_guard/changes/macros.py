@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from manifest_guard.engines.adapters import adapter_lineage
+from manifest_guard.engines.adapters import list_adapter_lineage
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.manifest.graph import find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex, Node
@@ -44,7 +44,7 @@ class MacroChanges:
         self.old, self.new = state.macros, local.macros
         self.root = text(local.metadata.get("project_name"))
         """The name of the project itself, as against its packages."""
-        adapters = adapter_lineage(text(local.metadata.get("adapter_type")))
+        adapters = list_adapter_lineage(text(local.metadata.get("adapter_type")))
         self.index = MacroIndex(self.new, self.root, adapters, former=self.old)
         self.state_index = MacroIndex(self.old, self.root, adapters)
         self._unrecorded_by_fingerprint: dict[int, _UnrecordedCalls] = {}

@@ -20,7 +20,7 @@ from manifest_guard.engines.comparison.checks import (
     MODIFIED,
     NEW,
     ResourceChecks,
-    compared_kind,
+    compared_kind_of,
     find_differing_keys,
 )
 from manifest_guard.manifest.configs import LOCATION_KEYS
@@ -217,7 +217,7 @@ class _NodeWalk:
             new = new | {"checksum": old.get("checksum")}
 
         found = []
-        for check in pair.state_rules.kinds.get(compared_kind(resource_type, new), _NO_CHECKS).checks:
+        for check in pair.state_rules.kinds.get(compared_kind_of(resource_type, new), _NO_CHECKS).checks:
             for path in check.find(old, new):
                 found.append(EngineDifference(check.selector, path, selects=check.in_modified))
                 self.matches[check.selector].add(unique_id)

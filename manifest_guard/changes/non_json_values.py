@@ -23,7 +23,7 @@ from manifest_guard.changes.non_json_search import (
     index_by_saved_key,
 )
 from manifest_guard.changes.pair import Pair
-from manifest_guard.engines.comparison.checks import FieldPath, compared_kind
+from manifest_guard.engines.comparison.checks import FieldPath, compared_kind_of
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, at, text
 from manifest_guard.manifest.index import OPEN_FIELDS, may_be_retyped
 from manifest_guard.project.discovery import PROJECT_FILE
@@ -74,7 +74,7 @@ def may_be_selected(pair: Pair, entry: RawEntry) -> bool:
         for path in _find_open_paths(pair, entry)
         if path[-1] not in set_in_code and may_be_retyped(at(entry, path), dates=counts_dates)
     ]
-    resource_checks = pair.state_rules.kinds.get(compared_kind(text(entry.get("resource_type")), entry))
+    resource_checks = pair.state_rules.kinds.get(compared_kind_of(text(entry.get("resource_type")), entry))
     if not doubtful_paths or not resource_checks:
         return False
     as_held = make_unequal_at(entry, doubtful_paths)

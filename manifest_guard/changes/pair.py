@@ -15,7 +15,7 @@ from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.changes.targets import Targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison
-from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.engines.versions import find_writer_engine, writer_version
 from manifest_guard.manifest.calls import find_config_calls, words_of
 from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
@@ -36,7 +36,7 @@ class Pair:
         self.engine = engine
         self.adapter = text(local.metadata.get("adapter_type"))
 
-        self.state_writer, self.local_writer = writer_engine(state.metadata), writer_engine(local.metadata)
+        self.state_writer, self.local_writer = find_writer_engine(state.metadata), find_writer_engine(local.metadata)
         """The engine that wrote each manifest, or None if the manifest does not say."""
         state_writer, local_writer = self.state_writer or engine, self.local_writer or engine
         self.writers = state_writer, local_writer
@@ -117,7 +117,7 @@ class Pair:
 
 def _shows_flag_turned_off(manifest: ManifestIndex) -> bool:
     """Return True if a dbt that has the flag on by default wrote this manifest without it, as a sample shows."""
-    writer = writer_engine(manifest.metadata)
+    writer = find_writer_engine(manifest.metadata)
     if not writer or writer.family != "v1" or not writer.flag_rules.compare_unrendered:
         return False
     root = manifest.metadata.get("project_name")

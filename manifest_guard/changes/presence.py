@@ -117,7 +117,7 @@ class Presence:
         state_writer, local_writer = pair.writers
         writer = local_writer if lacks is pair.local else state_writer
         first_line = _FIRST_RELEASE_LINE.get(resource_type)
-        if first_line and writer.family == "v1" and not writer.since(first_line):
+        if first_line and writer.family == "v1" and not writer.is_at_least(first_line):
             message = f"dbt {writer.line} has no {resource_type.replace('_', ' ')}s"
             return Explanation("engine", Cause("other-writer", message, SAME_WRITER))
         if pair.same_family:

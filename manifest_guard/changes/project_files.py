@@ -87,7 +87,7 @@ class ProjectFiles:
             from manifest_guard.project.tracing.properties import find_properties_files
 
             names = find_properties_files(workspace, resource)
-            return any(_MAY_VARY.search(workspace.file(name).text) for name in names)
+            return any(_MAY_VARY.search(workspace.read_file(name).text) for name in names)
 
         package_and_file = text(entry.get("package_name")), properties_file_of(entry)
         if package_and_file not in self._may_vary_by_file:
@@ -98,7 +98,7 @@ class ProjectFiles:
         """Return the value that `dbt_project.yml` gives to a `var`: for the entry's package, or else for all."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "WrittenValue | None":
-            document = workspace.yaml(PROJECT_FILE)
+            document = workspace.read_yaml(PROJECT_FILE)
             return _find_inside(document, ("vars", resource.package, name)) or _find_inside(document, ("vars", name))
 
         return self._ask(entry, find)
@@ -107,7 +107,7 @@ class ProjectFiles:
         """Return where the entry's own file is on disk."""
 
         def find(workspace: "Workspace", resource: "Resource") -> Path:
-            return workspace.root / workspace.path(resource.package, resource.path)
+            return workspace.root / workspace.resolve_path(resource.package, resource.path)
 
         return self._ask(entry, find)
 
@@ -115,7 +115,7 @@ class ProjectFiles:
         """Return the text of the entry's own file."""
 
         def find(workspace: "Workspace", resource: "Resource") -> "TextFile":
-            return workspace.file(workspace.path(resource.package, resource.path))
+            return workspace.read_file(workspace.resolve_path(resource.package, resource.path))
 
         return self._ask(entry, find)
 
@@ -148,14 +148,14 @@ class ProjectFiles:
         if not self._workspace:
             return None
         from manifest_guard.project.tracing.properties import Resource
-        from manifest_guard.project.tracing.written import Untraceable
+        from manifest_guard.project.tracing.written import UntraceableError
 
-        resource = Resource.of(entry, text(entry.get("unique_id")))
+        resource = Resource.from_entry(entry, text(entry.get("unique_id")))
         if not resource.package or not resource.path:
             return None
         try:
             return find(self._workspace, resource)
-        except Untraceable:
+        except UntraceableError:
             return None
 
     @cached_property
@@ -163,11 +163,11 @@ class ProjectFiles:
         if not self._folder:
             return None
         from manifest_guard.project.tracing.workspace import Workspace
-        from manifest_guard.project.tracing.written import Untraceable
+        from manifest_guard.project.tracing.written import UntraceableError
 
         workspace = Workspace(self._folder)
-        with suppress(Untraceable):
-            if workspace.wrote(self._metadata):
+        with suppress(UntraceableError):
+            if workspace.is_project_of(self._metadata):
                 return workspace
         return None
 
@@ -199,13 +199,13 @@ def _find_yaml_entries(workspace: "Workspace", resource: "Resource") -> "Iterato
     from manifest_guard.project.tracing.properties import find_entries, find_properties_files
 
     for name in find_properties_files(workspace, resource):
-        yield from find_entries(workspace.yaml(name), resource)
+        yield from find_entries(workspace.read_yaml(name), resource)
 
 
 def _find_inside(holder: "WrittenValue", path: FieldPath) -> "WrittenValue | None":
     """Return the YAML at a manifest's path. A manifest has columns by name, where YAML has a list of them."""
     if path[0] == "columns" and len(path) > 1:
-        inner = holder.named("columns", path[1])
+        inner = holder.find_named("columns", path[1])
         rest = path[2:]
     else:
         inner = holder.get(path[0])

@@ -38,7 +38,7 @@ def learn(
     It works in a scratch project, with no warehouse or network: under a minute for v1, several minutes for v2.
     It ends by checking the schema against that dbt. If they disagree, the schema is marked and the exit code is 1.
     """
-    from manifest_guard.engines.learning.learn import learn as learn_schema
+    from manifest_guard.engines.learning.learn import learn_engine as learn_schema
     from manifest_guard.files import atomic_write
     from manifest_guard.report.engines import render_learn_text
     from manifest_guard.report.progress import count_questions

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from manifest_guard.commands.opening import check_manifest, open_source, read_metadata
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, Engine
-from manifest_guard.engines.loading.patches import writer_as_reader
+from manifest_guard.engines.loading.patches import find_writer_patch
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import ManifestFile
@@ -20,7 +20,7 @@ from manifest_guard.remote import public_name
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.file import select_file_faults
 from manifest_guard.rules.rollout import ROLLOUT_BLOCKED, ROLLOUT_OUT_OF_ORDER
-from manifest_guard.rules.state.refusals import report_incompatible_state, report_outgrown_state, summarise_refusals
+from manifest_guard.rules.state.refusals import find_outgrown_state, report_incompatible_state, summarise_refusals
 from manifest_guard.words import join_words
 
 # This matches NAME=MANIFEST. A name has no `/` or `:`, so a bare URL with `=` in its query does not pass for one.
@@ -55,7 +55,7 @@ class Environment(NamedTuple):
         """Return the reasons why this environment does not load the other's manifest. None means that nobody knows."""
         if not self.engine or not other.manifest.engines:
             return None
-        if outgrown := report_outgrown_state(self.manifest.metadata, other.manifest.metadata):
+        if outgrown := find_outgrown_state(self.manifest.metadata, other.manifest.metadata):
             return [outgrown]
         return other.find_refusals_by(self.engine)
 
@@ -104,7 +104,7 @@ def _read_environments(sources: dict[str, str]) -> list[Environment]:
         opened = {name: stack.enter_context(open_source(source)) for name, source in sources.items()}
         writers: dict[str, Engine] = {}
         for name, file in opened.items():
-            if isinstance(file, ManifestFile) and (writer := writer_as_reader(read_metadata(file))):
+            if isinstance(file, ManifestFile) and (writer := find_writer_patch(read_metadata(file))):
                 writers[name] = writer
         readers = {engine.name: engine for engine in (_V2, *writers.values())}
 

@@ -11,7 +11,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import atomic_write
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, paused_gc
-from manifest_guard.project.invocation import MANIFEST_FILE
+from manifest_guard.project.paths import MANIFEST_FILE
 from manifest_guard.remote import DEFAULT_TIMEOUT_SECONDS, PLATFORM_SCHEME, is_remote, public_name
 from manifest_guard.remote.download import FetchFailure
 from manifest_guard.remote.platform import download_from_platform

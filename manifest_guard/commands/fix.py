@@ -22,7 +22,7 @@ from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.causes import LocatedFinding, Locator, is_correctable
 from manifest_guard.project.discovery import PROJECT_FILE
 from manifest_guard.project.editing import TextEdit, apply_edits
-from manifest_guard.project.invocation import holds_manifest, is_own_target
+from manifest_guard.project.paths import holds_manifest, is_own_target
 from manifest_guard.project.tracing.written import TextFile
 
 Basis = Literal["project", "target", "artifact"]
@@ -82,14 +82,14 @@ def _fix_project(target: Target, engine_names: Sequence[str], *, write: bool) ->
             with atomic_write(path) as stream:
                 stream.write(corrected.text.encode())
         changes += _list_changed_lines(original, corrected, edits)
-    unfixed = [cause.explained() for cause in causes if not cause.edits and not cause.stale]
+    unfixed = [cause.explain() for cause in causes if not cause.edits and not cause.stale]
     stale = list(dict.fromkeys(cause.stale for cause in causes if cause.stale))
     return FixResult(project, changes, unfixed, stale, basis)
 
 
 def _diagnose(target: Target, named_engines: Sequence[Engine]) -> _Diagnosis:
     """Find the lines at fault from the manifest. If none is given and the target path has none, use the files."""
-    [manifest] = target.manifest_paths()
+    [manifest] = target.list_manifest_paths()
     project = target.project
     if project and not target.manifests and not holds_manifest(Path(manifest)):
         causes = find_project_causes(Locator(project, {}), find_rollout(project, named_engines))
@@ -108,7 +108,7 @@ def _diagnose(target: Target, named_engines: Sequence[Engine]) -> _Diagnosis:
     causes = []
     for finding in result.findings:
         if finding.refuses or is_correctable(finding):
-            causes += locator.causes(finding)
+            causes += locator.find_causes(finding)
     if not is_in_target_path:
         return _Diagnosis(project, causes, "artifact")
 
@@ -160,9 +160,9 @@ def _list_changed_lines(original: TextFile, corrected: TextFile, edits: Iterable
     shift = 0  # The earlier edits have made the text longer by this many characters.
     previous_line = 0
     for edit in edits:
-        before = original.source(edit.start, edit.end)
+        before = original.locate_span(edit.start, edit.end)
         if before.line != previous_line:
             new_start = edit.start + shift
-            yield LineChange(before, corrected.source(new_start, new_start).excerpt)
+            yield LineChange(before, corrected.locate_span(new_start, new_start).excerpt)
         previous_line = before.line
         shift += len(edit.text) - (edit.end - edit.start)

@@ -8,12 +8,13 @@ from manifest_guard.engines.flags import STATE_FLAGS
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
-from manifest_guard.project.invocation import Invocation, Setting, holds_manifest, names_a_file
+from manifest_guard.project.invocation import Invocation, Setting
+from manifest_guard.project.paths import holds_manifest, names_a_file
 from manifest_guard.project.selection import find_state_selector
 from manifest_guard.rules.flags.environment import check_env_file, check_variables
 from manifest_guard.rules.flags.options import check_options
 from manifest_guard.rules.flags.settings import check_settings
-from manifest_guard.rules.loading.unverified import report_borrowed_behaviour
+from manifest_guard.rules.loading.unverified import check_borrowed_behaviour
 from manifest_guard.rules.state import STATE_IS_TARGET
 from manifest_guard.rules.state.place import report_missing_state, suggest_other_folder
 
@@ -37,12 +38,12 @@ def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:
         *check_variables(invocation),
         *check_settings(invocation),
         *_check_state_folders(invocation),
-        *report_borrowed_behaviour(invocation.engine, "its flags are read"),
+        *check_borrowed_behaviour(invocation.engine, "its flags are read"),
     ]
     distinct_findings = {finding.message: finding for finding in findings}.values()
     findings = [replace(finding, engines=(invocation.engine.name,)) for finding in distinct_findings]
 
-    flags = invocation.settings()
+    flags = invocation.resolve_settings()
     for name in STATE_FLAGS:
         # dbt wants a folder, so a flag that names a file gives it no state.
         if flags[name].value and names_a_file(flags[name].value):
@@ -52,11 +53,11 @@ def resolve_flags(engine: str, arguments: Sequence[str]) -> FlagsResult:
 
 def _check_state_folders(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for each state flag that names the target path, or a folder with no manifest."""
-    target_path = invocation.setting("target_path").value
+    target_path = invocation.resolve_setting("target_path").value
     needed_flags = _find_needed_state_flags(invocation)
     for name in STATE_FLAGS:
-        given = invocation.given(name)
-        state = invocation.setting(name)
+        given = invocation.find_given_values(name)
+        state = invocation.resolve_setting(name)
         if not given or not state.value:
             continue
         if invocation.is_v1 and names_a_file(state.value):  # v1 refuses the flag itself, which is another finding.
@@ -80,13 +81,13 @@ def _find_needed_state_flags(invocation: Invocation) -> set[str]:
     if find_state_selector(invocation):
         needed.add("state")
 
-    has_defer_state = bool(invocation.given("defer_state"))
+    has_defer_state = bool(invocation.find_given_values("defer_state"))
     is_clone = invocation.line.command == "clone"
-    if is_clone or (invocation.resolves_refs and invocation.setting("defer").value):
+    if is_clone or (invocation.resolves_refs and invocation.resolve_setting("defer").value):
         if has_defer_state:
             needed.add("defer_state")
         else:
             needed.add("state")
-    if not invocation.is_v1 and has_defer_state and not invocation.given("state"):
+    if not invocation.is_v1 and has_defer_state and not invocation.find_given_values("state"):
         needed.add("defer_state")
     return needed

@@ -8,11 +8,11 @@ from typing import Any
 
 from manifest_guard.commands.scouting import read_judged_batches
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import default_engines, resolve_engine
+from manifest_guard.engines.versions import choose_default_engines, resolve_engine
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile, open_manifest, paused_gc
-from manifest_guard.project.invocation import configured_paths, holds_manifest
+from manifest_guard.project.paths import find_configured_paths, holds_manifest
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import ManifestResult, Role
 from manifest_guard.rules.file import report_malformed
@@ -47,7 +47,7 @@ def open_state(
         if holds_manifest(path) or (path.exists() and not path.is_dir()):
             return open_manifest(path)
     engines = [engine] if engine else []
-    target_path = configured_paths(project_dir, engine).target
+    target_path = find_configured_paths(project_dir, engine).target
     return nullcontext(report_missing_state(real_path(source), engines, targets=[target_path]))
 
 
@@ -82,8 +82,8 @@ def check_manifest(
     try:
         with paused_gc():
             metadata = file.metadata
-            checked_engines = tuple(engines) or default_engines(metadata)
-            context = ScanContext(metadata, checked_engines, named=bool(engines), rereads_code=rereads_code)
+            checked_engines = tuple(engines) or choose_default_engines(metadata)
+            context = ScanContext(metadata, checked_engines, has_named_engines=bool(engines), rereads_code=rereads_code)
             load_scan = LoadScan(context)
             other_scans = [make_scan(context) for make_scan in scans]
             for batch in read_judged_batches(load_scan, file):
@@ -96,7 +96,7 @@ def check_manifest(
                 findings += scan.findings()
             findings = _soften_refusals_by_unused_engines(findings)
     except MalformedManifest as error:
-        checked_engines = tuple(engines) or default_engines(metadata)
+        checked_engines = tuple(engines) or choose_default_engines(metadata)
         return ManifestResult(file.name, role, [report_malformed(error, checked_engines)], checked_engines, metadata)
     return ManifestResult(file.name, role, worst_first(findings), checked_engines, metadata, model_count)
 

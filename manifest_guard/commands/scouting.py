@@ -35,7 +35,7 @@ def read_judged_batches(load_scan: LoadScan, file: ManifestFile) -> Iterator[Bat
         is_vouched_for = scout.vouches if scout else None
         for batch in file.batches(is_vouched_for):
             if scout and scout.has_vouched_for(batch):
-                load_scan.pass_over(batch)
+                load_scan.feed_without_validating(batch)
             else:
                 load_scan.feed(batch)
             yield batch

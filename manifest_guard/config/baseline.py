@@ -22,7 +22,7 @@ from manifest_guard.rules.registry import rules_of
 from manifest_guard.rules.state import DEFERRAL_NOT_APPLIED
 from manifest_guard.words import count_noun
 
-DEFAULT_NAME = "manifest-guard-baseline.json"
+DEFAULT_BASELINE_FILE = "manifest-guard-baseline.json"
 _FORMAT_VERSION = 1
 
 
@@ -80,7 +80,7 @@ def write_baseline(file: Path, manifests: Sequence[ManifestResult]) -> None:
         stream.write(_serialize_baseline(stored | current))
 
 
-def compare(manifest: ManifestResult, baseline: Baseline) -> BaselineComparison:
+def compare_with_baseline(manifest: ManifestResult, baseline: Baseline) -> BaselineComparison:
     """Take the accepted occurrences out of a manifest's findings. Each entry of the baseline accepts one."""
     unmatched = baseline.get(_read_project_name(manifest), Counter()).copy()
     new_findings = []

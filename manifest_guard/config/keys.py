@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from manifest_guard.config.settings import Configuration, FailOn, Ignore, Settings
-from manifest_guard.engines.flags import INDIRECT_SELECTIONS
+from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.manifest.ages import parse_age
 from manifest_guard.project.discovery import find_project
 from manifest_guard.remote import is_remote
-from manifest_guard.rules.file import UNREADABLE
+from manifest_guard.rules.file import FILE_RULE_IDS
 from manifest_guard.words import join_words
 
 _T = TypeVar("_T")
@@ -65,7 +65,7 @@ def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Col
         "select": _parse_selection,
         "exclude": _parse_selection,
         "selector": lambda value: _require_type(value, str),
-        "indirect-selection": lambda value: _require_choice(value, INDIRECT_SELECTIONS, "value"),
+        "indirect-selection": lambda value: _require_choice(value, INDIRECT_MODES, "value"),
         "skip-unaffected": lambda value: _require_type(value, bool),
         "consumers": lambda value: tuple(str(folder / _parse_local_path(path)) for path in _parse_strings(value)),
         "impact": lambda value: _require_type(value, bool),
@@ -159,11 +159,11 @@ def _parse_strings(value: object) -> tuple[str, ...]:
 
 def _require_adjustable_rule(rule: str, *, may_be_glob: bool = False) -> None:
     """Raise GuardError unless the rule exists, and a team may change its severity or ignore it."""
-    from manifest_guard.rules.registry import all_rules
+    from manifest_guard.rules.registry import load_all_rules
 
-    if rule in UNREADABLE:
+    if rule in FILE_RULE_IDS:
         raise GuardError(f"{rule} cannot be changed: a manifest that cannot be read never passes")
-    rules = all_rules()
+    rules = load_all_rules()
     if may_be_glob and any(fnmatchcase(known, rule) for known in rules):
         return
     _require_choice(rule, rules, "rule", advice="`manifest-guard explain` lists the rules.")

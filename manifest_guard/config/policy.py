@@ -8,7 +8,7 @@ from dataclasses import replace
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.manifest.entry import names_of
-from manifest_guard.rules.file import UNREADABLE
+from manifest_guard.rules.file import FILE_RULE_IDS
 
 # The parts of a glob that are not plain text: `*`, `?`, and a set such as `[a-z]` or `[!]x]`.
 _WILDCARD = re.compile(r"[*?]|\[!?\]?[^\]]*\]")
@@ -42,7 +42,7 @@ def select_failures(findings: Iterable[Finding], strict: bool) -> Iterator[Findi
     return (finding for finding in findings if finding.severity in failing_severities)
 
 
-def places_of(finding: Finding) -> Sequence[Occurrence]:
+def list_places(finding: Finding) -> Sequence[Occurrence]:
     """Return a finding's occurrences, or if it has none, one that stands for the whole manifest."""
     return finding.occurrences or _WHOLE_MANIFEST
 
@@ -62,7 +62,7 @@ class IgnoreIndex:
         self._piece_lengths = sorted(set(map(len, self._by_piece)))
         self._has_message_pieces = any(not ignore.nodes for ignore in ignores)
 
-    def covering(self, finding: Finding, place: Occurrence) -> Iterator[Ignore]:
+    def find_covering(self, finding: Finding, place: Occurrence) -> Iterator[Ignore]:
         """Yield the ignores that cover one occurrence of a finding. One with several globs may come more than once."""
         message = finding.message if self._has_message_pieces else ""
         substrings = {
@@ -85,7 +85,7 @@ class IgnoreIndex:
 
 def _drop_ignored_places(finding: Finding, ignores: IgnoreIndex | None) -> Sequence[Occurrence]:
     """Return the places of a finding that no ignore covers. A manifest that cannot be read is never ignored."""
-    places = places_of(finding)
-    if not ignores or finding.rule in UNREADABLE:
+    places = list_places(finding)
+    if not ignores or finding.rule in FILE_RULE_IDS:
         return places
-    return [place for place in places if not any(ignores.covering(finding, place))]
+    return [place for place in places if not any(ignores.find_covering(finding, place))]

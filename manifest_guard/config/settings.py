@@ -50,7 +50,7 @@ class Settings(NamedTuple):
     consumers: tuple[str, ...] = ()
     impact: bool = True
 
-    def overridden(self, **options: Any) -> "Settings":
+    def override(self, **options: Any) -> "Settings":
         """Return a copy with these options laid over it. An option that is None was not given, and changes nothing."""
         return self._replace(**{name: value for name, value in options.items() if value is not None})
 

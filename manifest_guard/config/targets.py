@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from manifest_guard.config.settings import Configuration, Settings
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import PROJECT_FILE, find_project, find_projects_below
-from manifest_guard.project.invocation import (
+from manifest_guard.project.paths import (
     MANIFEST_FILE,
-    configured_paths,
+    find_configured_paths,
     find_project_in_environment,
     holds_manifest,
 )
@@ -42,9 +42,9 @@ class Target(NamedTuple):
     """The project's folder, or without a project the configuration's."""
     settings: Settings
 
-    def manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
+    def list_manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
         """Return the manifests that the user named, or else the folder in which `engine` writes the project's."""
-        return self.manifests or (configured_paths(self.project, engine).target,)
+        return self.manifests or (find_configured_paths(self.project, engine).target,)
 
 
 def find_targets(
@@ -54,11 +54,11 @@ def find_targets(
 
     Manifests that follow each other and have the same home share a target.
     """
-    named_project = optional_path(project_dir)
+    named_project = convert_optional_path(project_dir)
 
     @cache
     def find_configuration(start: Path) -> Configuration:
-        return _find_configuration(start, optional_path(config_file))
+        return _find_configuration(start, convert_optional_path(config_file))
 
     def make_target(project: Path | None, *, is_named: bool) -> Target:
         configuration = find_configuration(project or Path.cwd())
@@ -84,7 +84,7 @@ def find_targets(
 
 def find_project_targets(project_dir: PathLike | None, config_file: PathLike | None) -> list[Target]:
     """Return the targets of a run that needs no manifest. Raise GuardError if there is no project."""
-    named_project = optional_path(project_dir) or find_project_in_environment()
+    named_project = convert_optional_path(project_dir) or find_project_in_environment()
     folders: Sequence[Path | None] = find_project_folders(project_dir, config_file) or [named_project]
     targets = []
     for folder in folders:
@@ -101,12 +101,12 @@ def find_project_folders(project_dir: PathLike | None, config_file: PathLike | N
     """
     if project_dir or find_project_in_environment() or find_project():
         return []
-    if _find_configuration(Path.cwd(), optional_path(config_file)).projects:
+    if _find_configuration(Path.cwd(), convert_optional_path(config_file)).projects:
         return []
     return find_projects_below(Path.cwd())
 
 
-def optional_path(path: PathLike | None) -> Path | None:
+def convert_optional_path(path: PathLike | None) -> Path | None:
     """Return an optional argument as a `Path`, or None if it was not given."""
     return None if path is None else Path(path)
 
@@ -131,12 +131,12 @@ def _find_default_projects(find_configuration: Callable[[Path], Configuration]) 
     project = find_project()
     if any(name.startswith("DBT_") and name.endswith("_PROJECT_DIR") for name in os.environ):
         # The target path follows that variable as dbt does, so the project around it is the one that is meant.
-        project = find_project(_find_manifest_file(configured_paths(project).target))
+        project = find_project(_find_manifest_file(find_configured_paths(project).target))
         return [project], project is not None
     listed = [folder for folder in find_configuration(here).projects if folder.is_relative_to(here)]
     if listed and project in (None, here):
         return listed, True
-    if project is None and not configured_paths(None).target.exists():
+    if project is None and not find_configured_paths(None).target.exists():
         _refuse_if_projects_are_below()
     return [project], False
 
@@ -164,8 +164,8 @@ def _drop_overruled_state(target: Target) -> Target:
     """Drop the configured state if dbt's own settings name one, since dbt will follow those."""
     if not target.settings.state:
         return target
-    writer = _find_writer(target.manifest_paths()[0])  # Engines differ in the variables and files that they read.
-    if not configured_paths(target.project, writer).state:
+    writer = _find_writer(target.list_manifest_paths()[0])  # Engines differ in the variables and files that they read.
+    if not find_configured_paths(target.project, writer).state:
         return target
     return target._replace(settings=target.settings._replace(state=None))
 
@@ -178,7 +178,7 @@ def _find_writer(manifest: PathLike) -> Engine | None:
 
     try:
         with open_manifest(manifest) as file:
-            return writer_engine(file.metadata)
+            return find_writer_engine(file.metadata)
     except MalformedManifest:
         return None
 

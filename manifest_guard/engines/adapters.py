@@ -151,7 +151,7 @@ def adapter_named(adapter_type: object) -> Adapter:
     return ADAPTERS.get(adapter_type, _UNKNOWN_ADAPTER)
 
 
-def adapter_lineage(adapter_type: str) -> list[str]:
+def list_adapter_lineage(adapter_type: str) -> list[str]:
     """Return the adapters whose macros a project has, in the order in which dbt's dispatch tries them."""
     base = adapter_named(adapter_type).base_adapter
     if base:

@@ -54,7 +54,7 @@ class Engine(NamedTuple):
         return hash(self.name)
 
     @property
-    def verified(self) -> bool:
+    def is_verified(self) -> bool:
         """Return True if nothing about its behaviour is in doubt."""
         return not self.doubt
 
@@ -68,7 +68,7 @@ class Engine(NamedTuple):
         major, minor, patch = release
         return self.line == f"{major}.{minor}" and self.patch is not None and self.patch < patch
 
-    def since(self, line: str) -> bool:
+    def is_at_least(self, line: str) -> bool:
         """Return True if this is the given line or a later one of the same family."""
         lines = V1_LINES if self.family == "v1" else V2_LINES
         return line in lines and self.line in lines and lines.index(self.line) >= lines.index(line)

@@ -7,8 +7,6 @@ only the tables. `project/invocation.py` applies them to a command line.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.selectors import INDIRECT_MODES
-
 # The prefixes of dbt's environment variables.
 OLD_PREFIX = "DBT_"
 NEW_PREFIX = "DBT_ENGINE_"
@@ -23,43 +21,42 @@ def _names(text: str) -> frozenset[str]:
 # The places where an option can stand: before any command (ROOT), after a group of commands, or after a command.
 # A command in a group is written with a dot.
 ROOT = "dbt"
-GROUPS = _names("docs source")
-SELECTING = _names("build clone compile docs.generate list run seed show snapshot source.freshness test")
+COMMAND_GROUPS = _names("docs source")
+SELECTING_COMMANDS = _names("build clone compile docs.generate list run seed show snapshot source.freshness test")
 """The commands that take `--select`."""
-COMMANDS = SELECTING | _names("clean debug deps docs.serve init parse retry run-operation")
-_ANYWHERE = COMMANDS | GROUPS | {ROOT}
+COMMANDS = SELECTING_COMMANDS | _names("clean debug deps docs.serve init parse retry run-operation")
+_ANYWHERE = COMMANDS | COMMAND_GROUPS | {ROOT}
 _DEFERRING_1_7 = _names("build compile docs.generate run show snapshot test")
 
 
 class Flag(NamedTuple):
     """What holds for one flag in every engine."""
 
-    switch: bool = False
+    is_switch: bool = False
     """Whether it is on or off, rather than given a value."""
     default: Any = None
-    legacy: str = ""
+    legacy_variable: str = ""
     """What follows the prefix in the variable that it had before dbt 1.5."""
 
 
 FLAGS = {
-    "state": Flag(legacy="ARTIFACT_STATE_PATH"),
+    "state": Flag(legacy_variable="ARTIFACT_STATE_PATH"),
     "defer_state": Flag(),
-    "defer": Flag(switch=True, default=False, legacy="DEFER_TO_STATE"),
-    "favor_state": Flag(switch=True, default=False, legacy="FAVOR_STATE_MODE"),
+    "defer": Flag(is_switch=True, default=False, legacy_variable="DEFER_TO_STATE"),
+    "favor_state": Flag(is_switch=True, default=False, legacy_variable="FAVOR_STATE_MODE"),
     "target_path": Flag(default="target"),
     "project_dir": Flag(),
     "profiles_dir": Flag(),
     "target": Flag(),
     "indirect_selection": Flag(default="eager"),
-    "write_json": Flag(switch=True, default=True),
-    "partial_parse": Flag(switch=True, default=True),
-    "fail_fast": Flag(switch=True, default=False),
-    "warn_error": Flag(switch=True, default=False),
+    "write_json": Flag(is_switch=True, default=True),
+    "partial_parse": Flag(is_switch=True, default=True),
+    "fail_fast": Flag(is_switch=True, default=False),
+    "warn_error": Flag(is_switch=True, default=False),
     "warn_error_options": Flag(),
 }
 STATE_FLAGS = ("state", "defer_state")
 SELECTION_OPTIONS = ("select", "exclude", "selector")
-INDIRECT_SELECTIONS = INDIRECT_MODES
 
 # The keys of `flags:` whose type v1 checks. If one value has another type, v1 drops the whole block.
 V1_PROJECT_FLAG_TYPES: Mapping[str, type] = {
@@ -122,20 +119,20 @@ class FlagRules(NamedTuple):
     """Whether it stops at a DBT_ENGINE_ variable that is not among those."""
     refuses_stateless_selector: bool = True
     """Whether it stops at a `state:` selector when it has no state."""
-    no_variable: frozenset[str] = frozenset()
+    flags_without_variable: frozenset[str] = frozenset()
     """The flags for which it reads no environment variable."""
     weak_options: frozenset[str] = frozenset()
     """The options that lose to `flags:`. After the command, they lose to their variable too."""
-    user_settings: bool = False
+    reads_user_settings: bool = False
     """Whether it also takes flags from `~/.dbt/user_settings.yml`."""
-    env_file: bool = False
+    reads_env_file: bool = False
     """Whether it loads `.env`."""
-    state_service: bool = False
+    has_state_service: bool = False
     """Whether dbt State, once turned on, can answer a `state:` selector."""
     compare_unrendered: bool | None = None
     """The default of the flag that `COMPARE_UNRENDERED` names, or None if the line has no such flag."""
 
-    def takes(self, name: str, place: str) -> bool:
+    def takes_option(self, name: str, place: str) -> bool:
         """Return True if the option may stand at that place: `ROOT`, a group or a command."""
         return place in self.places.get(name, _ANYWHERE)
 
@@ -146,7 +143,7 @@ V1_8_FLAGS = FlagRules(
     places={
         "target_path": COMMANDS - _names("debug deps init"),
         **dict.fromkeys(("project_dir", "profiles_dir"), COMMANDS),
-        **dict.fromkeys(SELECTION_OPTIONS, SELECTING),
+        **dict.fromkeys(SELECTION_OPTIONS, SELECTING_COMMANDS),
     },
     project_flags=frozenset(FLAGS.keys() & V1_PROJECT_FLAG_TYPES.keys()),
 )
@@ -155,18 +152,18 @@ V1_7_FLAGS = V1_8_FLAGS._replace(
         **V1_8_FLAGS.places,
         **dict.fromkeys(("defer", "favor_state"), _DEFERRING_1_7),
         **dict.fromkeys(("warn_error", "warn_error_options"), frozenset({ROOT})),
-        "state": SELECTING | {"retry"},
-        "defer_state": SELECTING,
+        "state": SELECTING_COMMANDS | {"retry"},
+        "defer_state": SELECTING_COMMANDS,
         "target": COMMANDS,
         "indirect_selection": _names("build compile list show test"),
     },
-    no_variable=_names("target"),
+    flags_without_variable=_names("target"),
     weak_options=_names("fail_fast partial_parse write_json"),
 )
 V1_9_FLAGS = V1_8_FLAGS._replace(compare_unrendered=False)
 V1_10_FLAGS = V1_9_FLAGS._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
 V1_11_FLAGS = V1_10_FLAGS._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
-V1_12_FLAGS = V1_11_FLAGS._replace(user_settings=True, env_file=True, compare_unrendered=True)
+V1_12_FLAGS = V1_11_FLAGS._replace(reads_user_settings=True, reads_env_file=True, compare_unrendered=True)
 EARLY_V2_FLAGS = FlagRules(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
@@ -174,7 +171,7 @@ EARLY_V2_FLAGS = FlagRules(
     engine_variables=_SHARED_VARIABLES | _V2_VARIABLES,
     refuses_unknown_variables=True,
     refuses_stateless_selector=False,
-    env_file=True,
+    reads_env_file=True,
     compare_unrendered=True,
 )
 RELEASED_V2_FLAGS = EARLY_V2_FLAGS._replace(
@@ -187,7 +184,7 @@ RELEASED_V2_FLAGS = EARLY_V2_FLAGS._replace(
     # CHANGELOG-dbt.md for 2.0.1, and .changes/2.0.11.md.
     | _names("EXPERIMENTAL_LOCAL_UNIT_TESTS EXPERIMENTAL_MULTI_ADAPTER FEATURES"),
     # docs.getdbt.com/docs/deploy/dbt-state-deferral.
-    state_service=True,
+    has_state_service=True,
     refuses_unknown_variables=False,
     # crates/dbt-scheduler/src/node_selector.rs at 6fdb70399d: dbt1600.
     refuses_stateless_selector=True,

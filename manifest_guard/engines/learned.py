@@ -9,7 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from manifest_guard.engines.catalogue import CATALOGUE, Engine
-from manifest_guard.engines.loading.schemas import (
+from manifest_guard.engines.schemas import (
     DRAFT,
     FORMAT_VERSION,
     HEADER,

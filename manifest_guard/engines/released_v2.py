@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import RELEASED_V2
 from manifest_guard.engines.learning.schema_file import format_schema_file
-from manifest_guard.engines.loading.schemas import Schema, build_pattern_taking, expand_references, find_entry_schemas
+from manifest_guard.engines.schemas import Schema, build_pattern_taking, expand_references, find_entry_schemas
 
 
 class Retyping(NamedTuple):

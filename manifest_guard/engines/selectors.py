@@ -24,7 +24,7 @@ class SelectorRules(NamedTuple):
     is_v2: bool
     methods: frozenset[str]
     """The selector methods that it knows, such as `tag` in `tag:nightly`."""
-    unlisted: tuple[str, ...]
+    unlisted_types: tuple[str, ...]
     """The resource types that `dbt ls` leaves out."""
     empty_mode_drops_operators: bool = False
     """Whether `--indirect-selection empty` also switches off `+` and `@`."""
@@ -49,7 +49,7 @@ class SelectorRules(NamedTuple):
 V1_7_SELECTORS = SelectorRules(
     is_v2=False,
     methods=_SHARED_METHODS,
-    unlisted=("analysis", "operation"),
+    unlisted_types=("analysis", "operation"),
     empty_mode_drops_operators=True,
     mode_reaches_yaml=False,
     data_means_singular=True,
@@ -69,7 +69,7 @@ V1_12_SELECTORS = V1_11_SELECTORS._replace(methods=V1_11_SELECTORS.methods | {"s
 EARLY_V2_SELECTORS = SelectorRules(
     is_v2=True,
     methods=_SHARED_METHODS | {"unit_test", "function", "column"},
-    unlisted=("operation",),
+    unlisted_types=("operation",),
     at_keeps_childless=False,
     wildcard_matches_folder=False,
 )

@@ -62,7 +62,7 @@ def resolve_engine(name: str) -> Engine:
         from manifest_guard.engines.learned import read_learned_engine
 
         return read_learned_engine(name)
-    line = line_of(name)
+    line = find_nearest_line(name)
     if line and line.beyond != "older":
         return _build_engine_for_version(name, line)
     problem = "is older than any known engine" if line else "is neither a known engine nor a schema file"
@@ -73,7 +73,7 @@ def _build_engine_for_version(version: str, line: NearestLine) -> Engine:
     """Return the record of the line, with the name, patch and evidence of that very version."""
     engine = CATALOGUE[line.name]._replace(name=version, doubt=line.doubt, patch=line.patch)
     is_another_patch = line.patch is not None and version != engine.version
-    if engine.family == "v1" and engine.verified and is_another_patch:
+    if engine.family == "v1" and engine.is_verified and is_another_patch:
         return engine._replace(evidence=f"{engine.version} as run, with what differs in this patch")
     return engine
 
@@ -100,23 +100,23 @@ def writer_version(metadata: Mapping[str, Any]) -> str | None:
     return version if isinstance(version, str) else None
 
 
-def writer_engine(metadata: Mapping[str, Any]) -> Engine | None:
+def find_writer_engine(metadata: Mapping[str, Any]) -> Engine | None:
     """Return the line nearest to the dbt that wrote a manifest, or None if its metadata names no version."""
-    line = line_of(writer_version(metadata) or "")
+    line = find_nearest_line(writer_version(metadata) or "")
     if line is None:
         return None
     return CATALOGUE[line.name]._replace(doubt=line.doubt)
 
 
-def default_engines(metadata: Mapping[str, Any]) -> tuple[Engine, ...]:
+def choose_default_engines(metadata: Mapping[str, Any]) -> tuple[Engine, ...]:
     """Return the engines to check against when none is named: the line that wrote the manifest, and released v2."""
-    writer = writer_engine(metadata)
+    writer = find_writer_engine(metadata)
     if writer is None or writer.line == RELEASED_V2:
         return (CATALOGUE[RELEASED_V2],)
     return CATALOGUE[writer.line], CATALOGUE[RELEASED_V2]
 
 
-def line_of(version: str) -> NearestLine | None:
+def find_nearest_line(version: str) -> NearestLine | None:
     """Return the known line that is nearest to a version of dbt, or None if the text is no version."""
     match = _VERSION.fullmatch(version.strip().lower())
     if not match:

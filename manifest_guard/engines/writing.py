@@ -57,10 +57,10 @@ def predict_written_config(writer: Engine, kind: str, key: str, value: Any) -> A
 
     Return None where no wrong value can get there, because the writer leaves it out, or stops at it and says why.
     """
-    if value is None or key in checked_configs(writer, kind):
+    if value is None or key in find_checked_configs(writer, kind):
         return None
-    if key == "static_analysis" and writer.since("1.11") and not writer.is_patch_before(_FIRST_TO_KNOW_OFF):
-        if isinstance(value, bool) and not writer.since("1.12"):
+    if key == "static_analysis" and writer.is_at_least("1.11") and not writer.is_patch_before(_FIRST_TO_KNOW_OFF):
+        if isinstance(value, bool) and not writer.is_at_least("1.12"):
             return "on" if value else "off"
         return _predict_text_field(writer, value)
     if kind == "test" and key == "store_failures_as":
@@ -79,34 +79,34 @@ def predict_written_config(writer: Engine, kind: str, key: str, value: Any) -> A
 def _predict_text_field(writer: Engine, value: Any) -> str | None:
     """Return what is written for a field that is declared as text, or None if the writer stops at the value."""
     # The mashumaro that 1.12 installs makes text of any value.
-    if isinstance(value, str) or writer.since("1.12"):
+    if isinstance(value, str) or writer.is_at_least("1.12"):
         return str(value)
     return None
 
 
-def kinds_written_by(writer: Engine) -> list[str]:
+def list_written_kinds(writer: Engine) -> list[str]:
     """Return the kinds of entry that this line writes, among those whose config v2 may refuse."""
-    return [kind for kind, line in _FIRST_LINE_BY_KIND.items() if writer.since(line)]
+    return [kind for kind, line in _FIRST_LINE_BY_KIND.items() if writer.is_at_least(line)]
 
 
 @cache
-def checked_configs(writer: Engine, kind: str) -> frozenset[str]:
+def find_checked_configs(writer: Engine, kind: str) -> frozenset[str]:
     """Return the config keys of a kind of entry that the writer checks or may rename, so that they need no warning."""
     checked = set(_RENAMED_CONFIGS)
     for line, kinds, keys in _CHECKED_CONFIGS:
-        if kind in kinds.split() and writer.since(line):
+        if kind in kinds.split() and writer.is_at_least(line):
             checked.update(keys.split())
     return frozenset(checked)
 
 
 def names_unnamed_docs(writer: Engine) -> bool:
     """Return True if a doc block with no name gets the name "None". Earlier lines write null."""
-    return writer.since("1.12")
+    return writer.is_at_least("1.12")
 
 
 def disables_unit_tests_with_their_model(writer: Engine) -> bool:
     """Return True if the unit tests of a disabled model are written as disabled too."""
-    return writer.since("1.11")
+    return writer.is_at_least("1.11")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.engines.adapters import adapter_named
-from manifest_guard.engines.comparison.values import on_schema_change
+from manifest_guard.engines.comparison.values import read_on_schema_change
 from manifest_guard.findings import Source
 from manifest_guard.impact.effects import find_similar_name
 from manifest_guard.impact.outcomes import EvaluatedNode, LostColumn, Outcomes
@@ -198,7 +198,7 @@ def list_keys_kept_by_table(code: ModelCode) -> list[str]:
     The run then does not fail. Instead, dbt's `delete` matches each old row with itself.
     """
     config = code.entry["config"]
-    if _incremental_strategy(code) == "delete+insert" and on_schema_change(config) == "append_new_columns":
+    if _incremental_strategy(code) == "delete+insert" and read_on_schema_change(config) == "append_new_columns":
         return list(strings(config.get("unique_key")))
     return []
 
@@ -325,7 +325,7 @@ def _find_source(code: ModelCode, clue: LineClue, files: ProjectFiles | None) ->
         return None
     for definition in files.find_definitions(code.entry):
         if match := _compile_whole_word(clue.word).search(definition.file.text, definition.start, definition.end):
-            return definition.file.source(match.start(), match.end())
+            return definition.file.locate_span(match.start(), match.end())
     return None
 
 
@@ -347,7 +347,7 @@ def _find_source_in_sql_file(code: ModelCode, clue: LineClue, files: ProjectFile
         match = _find_likeliest_use(code.raw, LineClue(_find_macro_with_word(code, clue.word)))
     if not match:
         return Source(file.name, 1, 1)
-    return file.source(offset + match.start(), offset + match.end())
+    return file.locate_span(offset + match.start(), offset + match.end())
 
 
 def _find_likeliest_use(template: str, clue: LineClue) -> re.Match[str] | None:

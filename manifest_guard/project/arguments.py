@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from manifest_guard.engines.flags import COMMANDS, FLAGS, GROUPS, ROOT, SELECTION_OPTIONS
+from manifest_guard.engines.flags import COMMAND_GROUPS, COMMANDS, FLAGS, ROOT, SELECTION_OPTIONS
 
 _DEFAULT_COMMAND = "build"
 _COMMAND_ALIASES = {"ls": "list", "source.snapshot-freshness": "source.freshness"}
@@ -20,7 +20,7 @@ _OTHERS_WITH_VALUE = frozenset(
     f"--{name}"
     for name in ("log-level", "log-level-file", "log-format", "log-format-file", "log-path", "profile", "inline", "sql")
 )
-_SWITCHES = [name for name, flag in FLAGS.items() if flag.switch]
+_SWITCHES = [name for name, flag in FLAGS.items() if flag.is_switch]
 
 SPELLINGS = {
     **{f"--{name.replace('_', '-')}": name for name in (*FLAGS, *SELECTION_OPTIONS)},
@@ -42,7 +42,7 @@ class Option(NamedTuple):
     """The command that it stands after."""
 
     @property
-    def negated(self) -> bool:
+    def is_negated(self) -> bool:
         """Whether it turns a switch off, as `--no-defer` does."""
         return self.value is False
 
@@ -59,7 +59,7 @@ class CommandLine(NamedTuple):
         group = self.command.partition(".")[0]
         return list(dict.fromkeys((ROOT, group, self.command)))
 
-    def named(self, name: str) -> list[Option]:
+    def find_options(self, name: str) -> list[Option]:
         """Return the options that set a flag, in the order in which they were typed."""
         return [option for option in self.options if option.name == name]
 
@@ -79,7 +79,7 @@ def parse_arguments(arguments: Sequence[str]) -> CommandLine:
             else:
                 command = f"{place}.{word}"
             command = _COMMAND_ALIASES.get(command, command)
-            if command in COMMANDS or command in GROUPS:
+            if command in COMMANDS or command in COMMAND_GROUPS:
                 place = command
     if place == ROOT:
         return CommandLine(_DEFAULT_COMMAND, [option._replace(place=_DEFAULT_COMMAND) for option in options])

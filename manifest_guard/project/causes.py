@@ -14,7 +14,7 @@ from manifest_guard.project.editing import TextEdit
 from manifest_guard.project.remedies import find_remedy
 from manifest_guard.project.tracing.trace import ValueTrace, find_definition, trace_value
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import UntraceableError, WrittenValue
 from manifest_guard.words import join_words
 
 _RENEW_BY_PARSING = "`dbt parse` writes one from the project as it is."
@@ -32,7 +32,7 @@ class LocatedFinding(NamedTuple):
     stale: str = ""
     """How the project differs from the manifest, if it does."""
 
-    def explained(self) -> Finding:
+    def explain(self) -> Finding:
         """Return the finding as it is reported: with the advice in its help, and whether `fix` cures it."""
         paragraphs = [self.finding.help, self.advice]
         if self.edits:
@@ -57,12 +57,12 @@ class Locator:
         self.obstacle = ""
         """Why no line can be found at all, if it is not simply another project's manifest."""
         try:
-            self.is_its_project = self.workspace.wrote(metadata)
-        except Untraceable as error:
+            self.is_its_project = self.workspace.is_project_of(metadata)
+        except UntraceableError as error:
             self.is_its_project = False
             self.obstacle = str(error)
 
-    def source_of(self, occurrence: Occurrence) -> Source | None:
+    def find_source(self, occurrence: Occurrence) -> Source | None:
         """Return the line that sets a value of the manifest, or None unless exactly one may."""
         if not self.is_its_project:
             return None
@@ -71,7 +71,7 @@ class Locator:
             return places[0].value.source
         return None
 
-    def causes(self, finding: Finding) -> Iterator[LocatedFinding]:
+    def find_causes(self, finding: Finding) -> Iterator[LocatedFinding]:
         """Yield a part of the finding for each line that causes it, or the whole if no line is to be looked for."""
         can_be_traced = any(occurrence.origin for occurrence in finding.occurrences)
         if finding.source or finding.is_writers_fault or not can_be_traced:

@@ -1,8 +1,7 @@
 """Works out the value that each flag of one dbt command ends up with, and where it came from.
 
 A flag can be set by an option, by a variable in the shell or in `.env`, or by a key in one of dbt's files. The engines
-differ in which of these they read, and in which one wins. `Invocation` follows one engine. The functions below it use
-that to say where dbt, run with no arguments, would keep its manifest and look for its state.
+differ in which of these they read, and in which one wins. `Invocation` follows one engine.
 """
 
 import os
@@ -11,26 +10,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.catalogue import CATALOGUE, V1_LINES, V2_LINES, Engine
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import (
     COMPARE_UNRENDERED,
     FLAGS,
     MANAGE_STATE,
     NEW_PREFIX,
     ROOT,
-    SELECTING,
+    SELECTING_COMMANDS,
     STATE_FLAGS,
     V1_PROJECT_FLAG_TYPES,
 )
 from manifest_guard.errors import without_url_secrets
-from manifest_guard.files import real_path
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.arguments import parse_arguments
 from manifest_guard.project.discovery import PROJECT_FILE, find_project, read_mapping
 from manifest_guard.project.environment import ENV_FILE, EnvFile, read_env_file
 
-MANIFEST_FILE = "manifest.json"
-DEFAULT = "default"
+DEFAULT_ORIGIN = "default"
 """The origin of a value that nothing sets."""
 
 _USER_SETTINGS = "~/.dbt/user_settings.yml"
@@ -41,13 +38,6 @@ _BOOLEANS = {
 _PATH_FLAGS = (*STATE_FLAGS, "target_path", "project_dir", "profiles_dir")
 # v2 keeps --x and --no-x as two switches. For these flags the second wins; for the others, the first.
 _V2_NEGATION_WINS = ("defer", "favor_state", "write_json")
-
-# For each way in which v1 reads variables, the newest line that reads them so.
-_V1_LINE_BY_VARIABLE_RULES = {
-    (CATALOGUE[line].flag_rules.prefixes, CATALOGUE[line].flag_rules.env_file): line for line in V1_LINES
-}
-# Between them, these lines read the target path in every way that any engine does. The newest v1 comes first.
-_PATH_READERS = [*reversed(_V1_LINE_BY_VARIABLE_RULES.values()), *V2_LINES]
 
 
 class GivenValue(NamedTuple):
@@ -82,13 +72,6 @@ class Setting(NamedTuple):
     """The other values that were given, and lost."""
 
 
-class ConfiguredPaths(NamedTuple):
-    """The folder in which dbt writes its manifest, and the one in which it looks for its state, if one is set."""
-
-    target: Path
-    state: Path | None = None
-
-
 class Invocation:
     """A dbt command as one engine would run it: with these arguments, in this environment and this working folder.
 
@@ -103,31 +86,31 @@ class Invocation:
 
     # These say what the flags end up as.
 
-    def settings(self) -> dict[str, Setting]:
+    def resolve_settings(self) -> dict[str, Setting]:
         """Return the setting of every flag that is followed for this engine, by name."""
         # v2's partial parsing is another feature, which half a dozen options turn on.
-        settings = {name: self.setting(name) for name in FLAGS if self.is_v1 or name != "partial_parse"}
+        settings = {name: self.resolve_setting(name) for name in FLAGS if self.is_v1 or name != "partial_parse"}
         if self.flag_rules.compare_unrendered is not None:
             origin, block = self.flags_in_effect
             if self.is_v1 and block.get(COMPARE_UNRENDERED) is not None:
                 settings[COMPARE_UNRENDERED] = Setting(block[COMPARE_UNRENDERED], origin)
             else:
-                settings[COMPARE_UNRENDERED] = Setting(self.flag_rules.compare_unrendered, DEFAULT)
+                settings[COMPARE_UNRENDERED] = Setting(self.flag_rules.compare_unrendered, DEFAULT_ORIGIN)
         if not self.is_v1:
             settings[MANAGE_STATE] = self.manage_state
         return settings
 
-    def setting(self, name: str) -> Setting:
+    def resolve_setting(self, name: str) -> Setting:
         """Return the value that a flag ends up with, where it came from, and what it overrode."""
-        given = self.given(name)
+        given = self.find_given_values(name)
         if not self.is_v1:
-            if name == "defer" and not any(option.negated for option in self.line.named(name)):
+            if name == "defer" and not any(option.is_negated for option in self.line.find_options(name)):
                 # v2 defers by default, and only `--no-defer` stops it. So whatever is true goes to the front.
-                given = sorted([*given, GivenValue(DEFAULT, True)], key=lambda offer: offer.value is not True)
+                given = sorted([*given, GivenValue(DEFAULT_ORIGIN, True)], key=lambda offer: offer.value is not True)
             elif name == "state" and not given:
-                given = self.given("defer_state")
-        winner, *losers = given or [GivenValue(DEFAULT, FLAGS[name].default)]
-        overridden = [loser for loser in losers if loser.origin != DEFAULT]
+                given = self.find_given_values("defer_state")
+        winner, *losers = given or [GivenValue(DEFAULT_ORIGIN, FLAGS[name].default)]
+        overridden = [loser for loser in losers if loser.origin != DEFAULT_ORIGIN]
         return Setting(self._resolve_value(name, winner), winner.origin, overridden)
 
     @cached_property
@@ -145,18 +128,18 @@ class Invocation:
         for origin, block in (self.flags_in_effect, (_USER_SETTINGS, self._user_flags)):
             if isinstance(block.get(MANAGE_STATE), bool):
                 given.append(GivenValue(origin, block[MANAGE_STATE]))
-        winner, *losers = given or [GivenValue(DEFAULT, False)]
+        winner, *losers = given or [GivenValue(DEFAULT_ORIGIN, False)]
         return Setting(winner.value, winner.origin, losers)
 
     @property
     def uses_state_service(self) -> bool:
         """Whether dbt State is turned on, in an engine where it can answer a `state:` selector."""
-        return self.flag_rules.state_service and self.manage_state.value is True
+        return self.flag_rules.has_state_service and self.manage_state.value is True
 
     @property
     def resolves_refs(self) -> bool:
         """Whether the command resolves `ref()`, so that deferral, when it is on, has anything to act on."""
-        return self.line.command in SELECTING - {"list", "clone"} and bool(self.places_of("defer"))
+        return self.line.command in SELECTING_COMMANDS - {"list", "clone"} and bool(self.find_places("defer"))
 
     @property
     def rereads_code(self) -> bool:
@@ -165,14 +148,14 @@ class Invocation:
 
     def _resolve_value(self, name: str, given: GivenValue) -> Any:
         """Return the winning value as dbt uses it: a switch as a boolean, and a path made absolute."""
-        if FLAGS[name].switch:
+        if FLAGS[name].is_switch:
             return bool(given.value)
         if name == "project_dir" and given.value is None:
             return find_project() or Path.cwd()
         if given.value is None or name not in _PATH_FLAGS:
             return given.value
         if name in STATE_FLAGS and self.is_v1:
-            is_relative_to_project = not given.variable.endswith(FLAGS["state"].legacy)
+            is_relative_to_project = not given.variable.endswith(FLAGS["state"].legacy_variable)
         else:
             is_relative_to_project = name == "target_path"
         base = self.project_dir if is_relative_to_project else Path.cwd()
@@ -180,26 +163,26 @@ class Invocation:
 
     # These say what sets a flag, and in which order of precedence.
 
-    def given(self, name: str) -> list[GivenValue]:
+    def find_given_values(self, name: str) -> list[GivenValue]:
         """Return everything that sets a flag and that the engine reads, the winner first."""
-        if not self.places_of(name):
+        if not self.find_places(name):
             return self._read_target_path_key(name)
-        options = [option for option in reversed(self.line.named(name)) if option.value is not None]
+        options = [option for option in reversed(self.line.find_options(name)) if option.value is not None]
         typed = [GivenValue(option.spelling, option.value) for option in options]
-        variables = self.variables(name)
+        variables = self.read_variables(name)
         from_files = self._read_flag_blocks(name) + self._read_target_path_key(name)
-        if not self.is_v1 and FLAGS[name].switch:
+        if not self.is_v1 and FLAGS[name].is_switch:
             return self._order_v2_switch(name, typed + variables) + from_files
         if name in self.flag_rules.weak_options:
             # Such an option wins only if it stands before the command and its variable is set too.
             option_wins = bool(variables) and any(option.place == ROOT for option in options)
             if not option_wins:
                 return variables + from_files + typed
-        return self.legacy_variables(name) + typed + variables + from_files
+        return self.read_legacy_variables(name) + typed + variables + from_files
 
-    def places_of(self, name: str) -> list[str]:
+    def find_places(self, name: str) -> list[str]:
         """Return the places of this command line at which the engine takes a flag's option."""
-        return [place for place in self.line.places if self.flag_rules.takes(name, place)]
+        return [place for place in self.line.places if self.flag_rules.takes_option(name, place)]
 
     def _order_v2_switch(self, name: str, given: list[GivenValue]) -> list[GivenValue]:
         """Put the winner first, as v2 chooses it between `--x` and `--no-x`, which it keeps as two switches."""
@@ -215,38 +198,38 @@ class Invocation:
 
     # These read the variables.
 
-    def variables(self, name: str) -> list[GivenValue]:
+    def read_variables(self, name: str) -> list[GivenValue]:
         """Return the variables that set a flag under its present name, the winner first."""
-        if name in self.flag_rules.no_variable:
+        if name in self.flag_rules.flags_without_variable:
             return []
-        return self._read_variables(name.upper(), is_switch=FLAGS[name].switch)
+        return self._read_variables(name.upper(), is_switch=FLAGS[name].is_switch)
 
-    def legacy_variables(self, name: str) -> list[GivenValue]:
+    def read_legacy_variables(self, name: str) -> list[GivenValue]:
         """Return the variables that set a flag under the name that it had before dbt 1.5. Only v1 reads them."""
         flag = FLAGS[name]
-        if not self.is_v1 or not flag.legacy:
+        if not self.is_v1 or not flag.legacy_variable:
             return []
-        variables = self._read_variables(flag.legacy, is_switch=flag.switch)
+        variables = self._read_variables(flag.legacy_variable, is_switch=flag.is_switch)
         if name == "favor_state":  # dbt never parses DBT_FAVOR_STATE_MODE, so even "false" turns it on.
             return [variable._replace(value=True) for variable in variables]
         return variables
 
-    def parsed_variables(self, name: str) -> list[GivenValue]:
+    def find_parsed_variables(self, name: str) -> list[GivenValue]:
         """Return the variables of a flag that dbt parses, where a bad value stops it even if something else wins.
 
         dbt parses the variable at each place that takes the option and was not given it.
         """
-        parsed = self.legacy_variables(name)[:1]
+        parsed = self.read_legacy_variables(name)[:1]
         if not self._is_variable_skipped(name, negated=True):
             parsed += self._read_negating_variables(name)[:1]
         if not self._is_variable_skipped(name, negated=False):
-            parsed += self.variables(name)[:1]
+            parsed += self.read_variables(name)[:1]
         return parsed
 
     @cached_property
     def env_file(self) -> EnvFile:
         """What the engine takes from `.env`, which is nothing for one that does not load it."""
-        if not self.flag_rules.env_file:
+        if not self.flag_rules.reads_env_file:
             return EnvFile()
         return read_env_file(is_v1=self.is_v1)
 
@@ -257,10 +240,12 @@ class Invocation:
 
     def _is_variable_skipped(self, name: str, *, negated: bool) -> bool:
         """Return True if options keep dbt from parsing a flag's variable, or with `negated` that of its `--no-`."""
-        typed_places = {option.place for option in self.line.named(name) if self.is_v1 or option.negated == negated}
+        typed_places = {
+            option.place for option in self.line.find_options(name) if self.is_v1 or option.is_negated == negated
+        }
         if name == "target" and typed_places:
             return True
-        return typed_places.issuperset(self.places_of(name))
+        return typed_places.issuperset(self.find_places(name))
 
     def _read_negating_variables(self, name: str) -> list[GivenValue]:
         """Return the variables of a flag's `--no-` option. Only v2's `--no-favor-state` has any."""
@@ -298,7 +283,7 @@ class Invocation:
     @cached_property
     def project_dir(self) -> Path:
         """The absolute path of the project that the command runs on."""
-        return Path(self.setting("project_dir").value)
+        return Path(self.resolve_setting("project_dir").value)
 
     @cached_property
     def project(self) -> dict[Any, Any]:
@@ -312,7 +297,7 @@ class Invocation:
             default_folder = Path.cwd()
         else:
             default_folder = _find_dbt_home()
-        folder = self.setting("profiles_dir").value or default_folder
+        folder = self.resolve_setting("profiles_dir").value or default_folder
         return read_mapping(folder / "profiles.yml")
 
     @cached_property
@@ -329,11 +314,11 @@ class Invocation:
         if not self.flag_blocks:
             return "", {}
         origin, block = next(iter(self.flag_blocks.items()))
-        if self.mistyped_flags(block):
+        if self.find_mistyped_flags(block):
             return origin, {}
         return origin, block
 
-    def mistyped_flags(self, block: dict[Any, Any]) -> list[str]:
+    def find_mistyped_flags(self, block: dict[Any, Any]) -> list[str]:
         """Return the flags of a block whose value has a type that v1 does not take. For v2 there are none."""
         if not self.is_v1:
             return []
@@ -353,7 +338,7 @@ class Invocation:
             origin, block = self.flags_in_effect
             if block.get(name) is not None:
                 given.append(GivenValue(origin, block[name]))
-        if self.flag_rules.user_settings and self._user_flags.get(name) is not None:
+        if self.flag_rules.reads_user_settings and self._user_flags.get(name) is not None:
             given.append(GivenValue(_USER_SETTINGS, self._user_flags[name]))
         return given
 
@@ -367,7 +352,7 @@ class Invocation:
         return [GivenValue(f"target-path in {PROJECT_FILE}", path)]
 
 
-def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
+def make_bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
     """Return dbt run on a project with no other arguments.
 
     The project around the working folder needs no option, so for that one DBT_PROJECT_DIR still counts.
@@ -375,62 +360,6 @@ def bare_invocation(project_dir: Path | None, engine: Engine) -> Invocation:
     if project_dir in (None, find_project()):
         return Invocation(engine)
     return Invocation(engine, [f"--project-dir={project_dir}"])
-
-
-def configured_paths(project_dir: Path | None, engine: Engine | None = None) -> ConfiguredPaths:
-    """Return the target path and the state that an engine would use for a project, given no arguments.
-
-    With no dbt engine to go by, return those of one whose target holds a manifest, or else those of the newest v1.
-    """
-    if engine and engine.family != "cosmos":
-        candidates = [engine]
-    else:
-        candidates = [CATALOGUE[line] for line in _PATH_READERS]
-    guesses = []
-    for candidate in candidates:
-        invocation = bare_invocation(project_dir, candidate)
-        state = invocation.setting("state").value
-        if state:
-            state = display_path(state)
-        paths = ConfiguredPaths(display_path(invocation.setting("target_path").value), state)
-        if holds_manifest(paths.target):
-            return paths
-        guesses.append(paths)
-    return guesses[0]
-
-
-def is_own_target(manifest: Path, project_dir: Path) -> bool:
-    """Return True if dbt writes this very file when it parses the project.
-
-    Any other manifest may be old, or another project's, on purpose.
-    """
-    if manifest.name != MANIFEST_FILE:
-        return False
-    targets = (bare_invocation(project_dir, CATALOGUE[line]).setting("target_path").value for line in _PATH_READERS)
-    return real_path(manifest.parent) in map(real_path, targets)
-
-
-def find_project_in_environment() -> Path | None:
-    """Return the project folder that a variable names, as the newest v1 reads it, or None."""
-    given = Invocation(CATALOGUE[V1_LINES[-1]]).given("project_dir")
-    return Path(given[0].value) if given else None
-
-
-def display_path(path: Path) -> Path:
-    """Return an absolute path as it is shown: relative to the working folder, if it is under that."""
-    if path.is_relative_to(Path.cwd()):
-        return path.relative_to(Path.cwd())
-    return path
-
-
-def holds_manifest(folder: Path) -> bool:
-    """Return True if there is a `manifest.json` in the folder."""
-    return os.path.isfile(folder / MANIFEST_FILE)  # noqa: PTH113  (Path.is_file raises for a folder it may not enter)
-
-
-def names_a_file(state: Path) -> bool:
-    """Return True if a state's path names a file, or a missing `manifest.json`, where dbt wants a folder."""
-    return os.path.isfile(state) or (state.name == MANIFEST_FILE and not os.path.isdir(state))  # noqa: PTH112, PTH113
 
 
 def _find_dbt_home() -> Path:

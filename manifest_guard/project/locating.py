@@ -21,4 +21,4 @@ def locate(findings: Iterable[Finding], project_dir: Path, metadata: Mapping[str
     from manifest_guard.project.causes import Locator
 
     locator = Locator(project_dir, metadata, is_artifact=True)
-    return [cause.explained() for finding in findings for cause in locator.causes(finding)]
+    return [cause.explain() for finding in findings for cause in locator.find_causes(finding)]

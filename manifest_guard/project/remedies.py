@@ -189,7 +189,7 @@ def _describe_other_use(workspace: Workspace, place: SettingPlace, key: str) -> 
 @cache_in_workspace
 def _index_variable_names(workspace: Workspace) -> dict[WrittenValue, str]:
     """Return the name of the var that each value under the root project's `vars:` defines."""
-    variables = workspace.yaml(PROJECT_FILE).get("vars")
+    variables = workspace.read_yaml(PROJECT_FILE).get("vars")
     if not variables:
         return {}
     names: dict[WrittenValue, str] = {}
@@ -206,7 +206,7 @@ def _index_variable_readers(workspace: Workspace) -> dict[str, dict[str, str]]:
     Any other use of a var, as in an `if`, is listed under the empty key.
     """
     readers: dict[str, dict[str, str]] = {}
-    for file in (workspace.file(PROJECT_FILE), *workspace.read_source_files()):
+    for file in (workspace.read_file(PROJECT_FILE), *workspace.read_source_files()):
         for call in _VAR_CALL.finditer(file.text):
             lead = _KEY_BEFORE_VALUE.search(file.text, max(0, call.start() - _KEY_SEARCH_LENGTH), call.start())
             key = lead[1] if lead else ""
@@ -239,7 +239,7 @@ def _suggest_override(
 
     fqns_by_section = defaultdict(list)
     for resource in filter(None, map(read_resource, occurrences)):
-        fqns_by_section[find_project_section(workspace.yaml(PROJECT_FILE), resource)].append(resource.fqn)
+        fqns_by_section[find_project_section(workspace.read_yaml(PROJECT_FILE), resource)].append(resource.fqn)
     override: dict[str, Any] = {}
     for section, fqns in fqns_by_section.items():
         level = override.setdefault(section, {})

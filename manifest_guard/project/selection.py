@@ -2,7 +2,7 @@
 
 import re
 
-from manifest_guard.engines.flags import SELECTING
+from manifest_guard.engines.flags import SELECTING_COMMANDS
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.discovery import read_mapping
 from manifest_guard.project.invocation import Invocation
@@ -14,10 +14,10 @@ _STATE_TERM = re.compile(r"(?:^|[\s,])[@\d+]*(state:[\w.]+)")
 def find_state_selector(invocation: Invocation) -> str | None:
     """Return the first `state:` term that the command evaluates, or None if it evaluates none."""
     line = invocation.line
-    if line.command not in SELECTING or any(option.spelling.startswith("--inline") for option in line.options):
+    if line.command not in SELECTING_COMMANDS or any(option.spelling.startswith("--inline") for option in line.options):
         return None
-    selector_options = line.named("selector")
-    typed_terms = [str(option.value) for option in line.named("select") + line.named("exclude")]
+    selector_options = line.find_options("selector")
+    typed_terms = [str(option.value) for option in line.find_options("select") + line.find_options("exclude")]
     if typed_terms and not selector_options:
         return _find_state_term(typed_terms, {})
 

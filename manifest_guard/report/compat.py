@@ -70,7 +70,7 @@ def _render_verdict(reader: Environment, writer: Environment) -> Text:
         return styled_line(
             ("REFUSES", "bold red"), f": {shorten(refusals[0].gist or refusals[0].message, _CAUSE_WIDTH)}"
         )
-    if reader.engine and reader.engine.verified:
+    if reader.engine and reader.engine.is_verified:
         return styled_line(("loads", "green"))
     return styled_line(("loads (not verified)", "yellow"))
 

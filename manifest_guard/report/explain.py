@@ -10,7 +10,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.findings import Rule
 from manifest_guard.report.finding_text import SEVERITY_STYLES
 from manifest_guard.report.terminal import styled_line
-from manifest_guard.rules.registry import DBT_CODES, all_rules, rules_by_family
+from manifest_guard.rules.registry import DBT_CODES, load_all_rules, load_rules_by_family
 from manifest_guard.words import join_words
 
 _WRAP_WIDTH = 100
@@ -20,7 +20,7 @@ def render_explain_text(topic: str | None) -> list[Text]:
     """Return the lines about a rule or an error code, or the list of rules. Raise GuardError for an unknown topic."""
     if topic is None:
         return list(_render_index())
-    rules = all_rules()
+    rules = load_all_rules()
     name = topic.strip("[]: ").lower().replace("_", "-")  # It may be pasted from a report, as in `[config-type]:`.
     if name in rules:
         return list(_render_rule(rules[name]))
@@ -39,8 +39,8 @@ def render_explain_text(topic: str | None) -> list[Text]:
 
 def _render_index() -> Iterator[Text]:
     """Yield a line for every rule, under the name of its family."""
-    id_width = max(map(len, all_rules()))
-    for family, rules in rules_by_family().items():
+    id_width = max(map(len, load_all_rules()))
+    for family, rules in load_rules_by_family().items():
         yield styled_line((family, "bold"))
         yield from _render_summaries(rules, id_width)
     yield styled_line()
@@ -56,7 +56,7 @@ def _render_rule(rule: Rule) -> Iterator[Text]:
 
 def _render_dbt_code(code: str) -> Iterator[Text]:
     """Yield what a dbt error code means, and the rules that find its causes."""
-    rules = [rule for rule in all_rules().values() if code in rule.dbt_codes]
+    rules = [rule for rule in load_all_rules().values() if code in rule.dbt_codes]
     yield styled_line((code, "bold"))
     yield from _wrap(DBT_CODES[code])
     yield styled_line()

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from manifest_guard.commands.flags import FlagsResult
-from manifest_guard.project.invocation import DEFAULT, GivenValue, Setting
+from manifest_guard.project.invocation import DEFAULT_ORIGIN, GivenValue, Setting
 from manifest_guard.report.finding_text import render_finding
 from manifest_guard.report.json_output import finding_to_json, render_json_document
 from manifest_guard.report.terminal import Cell, render_table, styled_line
@@ -20,7 +20,7 @@ def render_flags_text(result: FlagsResult) -> Iterator[Text]:
     """Yield a table of the flags, each with its value and where that came from, and then the findings."""
     rows: list[list[Cell]] = []
     for name, setting in result.flags.items():
-        if name in _ALWAYS_SHOWN or setting.origin != DEFAULT:
+        if name in _ALWAYS_SHOWN or setting.origin != DEFAULT_ORIGIN:
             rows.append([name, (_describe_value(setting.value), "bold"), _render_origins(setting)])
     yield from render_table(rows, gap=3)
     for finding in result.findings:
@@ -30,8 +30,8 @@ def render_flags_text(result: FlagsResult) -> Iterator[Text]:
 
 def _render_origins(setting: Setting) -> Cell:
     """Return a cell such as "--state, over DBT_STATE=prod"."""
-    if setting.origin == DEFAULT and not setting.overrode:
-        return DEFAULT, "dim"
+    if setting.origin == DEFAULT_ORIGIN and not setting.overrode:
+        return DEFAULT_ORIGIN, "dim"
     return ", over ".join([setting.origin, *map(_describe_overridden, setting.overrode)])
 
 

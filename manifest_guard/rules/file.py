@@ -31,7 +31,7 @@ NOT_A_MANIFEST = Rule(
     "`run_results.json` or `catalog.json`, saved or named in place of the manifest.",
     ("dbt1150",),
 )
-UNREADABLE = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
+FILE_RULE_IDS = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))
 """The ids of this family's rules."""
 
 _RULE_BY_FLAW = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file": NOT_A_MANIFEST}
@@ -39,7 +39,7 @@ _RULE_BY_FLAW = {"corrupt": FILE_CORRUPT, "encoding": FILE_ENCODING, "other-file
 
 def select_file_faults(findings: Iterable[Finding]) -> list[Finding]:
     """Return the findings that are about the bytes of a manifest, and so hold whichever engine reads it."""
-    return [finding for finding in findings if finding.rule in UNREADABLE]
+    return [finding for finding in findings if finding.rule in FILE_RULE_IDS]
 
 
 def choose_load_error_code(engines: Iterable[Engine]) -> str | None:

@@ -67,11 +67,11 @@ def rules_of(family: str) -> list[Rule]:
     return list(dict.fromkeys(rules))
 
 
-def rules_by_family() -> dict[str, list[Rule]]:
+def load_rules_by_family() -> dict[str, list[Rule]]:
     """Return the rules of each family, under the family's title."""
     return {title: rules_of(family) for title, family in FAMILIES.items()}
 
 
-def all_rules() -> dict[str, Rule]:
+def load_all_rules() -> dict[str, Rule]:
     """Return every rule by its id."""
-    return {rule.id: rule for rules in rules_by_family().values() for rule in rules}
+    return {rule.id: rule for rules in load_rules_by_family().values() for rule in rules}

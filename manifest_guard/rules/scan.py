@@ -27,7 +27,7 @@ class ScanContext(NamedTuple):
 
     metadata: Mapping[str, Any]
     engines: tuple[Engine, ...]
-    named: bool = True
+    has_named_engines: bool = True
     """Whether the user named `engines`. If they are the default choice, the team may never run some of them."""
     rereads_code: bool = True
     """False when the reader's project stops dbt 1.12 from parsing the code in a state."""

@@ -103,7 +103,7 @@ class SelectionGraph:
         return set(find_reachable(unique_ids, self.parents, depth))
 
     def _is_listed(self, node: Node | None) -> bool:
-        if node is None or not node.enabled or node.type in self.rules.unlisted:
+        if node is None or not node.enabled or node.type in self.rules.unlisted_types:
             return False
         return not (self.rules.is_v2 and node.type == "model" and node.is_empty)  # v2 drops a model with no code.
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import orjson
 
-from manifest_guard.engines.adapters import adapter_lineage
+from manifest_guard.engines.adapters import list_adapter_lineage
 from manifest_guard.manifest.entry import RawEntry, items, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
@@ -49,7 +49,7 @@ class SqlProject:
         self.adapter = text(manifest.metadata.get("adapter_type"))
         self.dialect = dialect_of(self.adapter)
         self.macro_index = MacroIndex(
-            manifest.macros, text(manifest.metadata.get("project_name")), adapter_lineage(self.adapter)
+            manifest.macros, text(manifest.metadata.get("project_name")), list_adapter_lineage(self.adapter)
         )
         self.side_effects = SideEffects(manifest, self.macro_index)
 

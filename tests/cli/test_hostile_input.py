@@ -67,7 +67,10 @@ def test_a_long_chain(guard):
 @pytest.mark.parametrize("number", range(40))
 def test_no_command_crashes_on_a_spoiled_manifest(guard, number):
     generator = Mutator({name: sample(name) for name in ("old", "broken", "clean", "v2")})
-    path, clean = write(generator.manifest(generator.case(number)), "spoiled/manifest.json"), SAMPLES / "clean"
+    path, clean = (
+        write(generator.build_manifest(generator.draw_case(number)), "spoiled/manifest.json"),
+        SAMPLES / "clean",
+    )
     commands = [
         ["check", path, "--engine=1.12", "--engine=2.0", "--engine=cosmos"],
         ["check", clean, "--state", path.parent],

@@ -105,6 +105,6 @@ GLOBS = st.text("ab*?[]!-", max_size=6)
 @given(st.lists(st.tuples(st.lists(GLOBS, max_size=2), GLOBS), max_size=5), st.text("ab[]!-", max_size=4))
 def test_the_index_finds_the_ignores_that_trying_each_would(globs, name):
     ignores = [Ignore("*", tuple(nodes), "*" if nodes else message) for nodes, message in globs]
-    found = set(IgnoreIndex(ignores).covering(Finding("rule", "note", name), Occurrence(("nodes", name or "a"))))
+    found = set(IgnoreIndex(ignores).find_covering(Finding("rule", "note", name), Occurrence(("nodes", name or "a"))))
     by_node = {each for each in ignores if any(fnmatchcase(name or "a", glob) for glob in each.nodes)}
     assert found == by_node | {each for each in ignores if not each.nodes and fnmatchcase(name, each.message)}

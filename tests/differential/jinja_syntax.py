@@ -8,7 +8,7 @@ import random
 import sys
 
 from manifest_guard.engines.learning.real_dbt import start_dbt
-from manifest_guard.engines.loading.jinja_syntax import faulty_line
+from manifest_guard.engines.loading.jinja_syntax import find_faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import executable
 from tests.support.samples import SALES, sample
@@ -71,9 +71,9 @@ def disagreements(templates):
     with start_dbt(executable("1.12")) as real:
         for template in templates:
             manifest["nodes"][SALES]["raw_code"] = template
-            loads = real.refusals([manifest]) == [None]
+            loads = real.find_refusals([manifest]) == [None]
             refused += not loads
-            if loads != (is_plainly_sound(template) or faulty_line(template) is None):
+            if loads != (is_plainly_sound(template) or find_faulty_line(template) is None):
                 wrong.append(template)
     return wrong, refused
 

@@ -17,7 +17,7 @@ import jsonschema_rs
 
 import manifest_guard
 from manifest_guard.engines.catalogue import V1_LINES
-from manifest_guard.engines.learning.mutations import Case, Mutator
+from manifest_guard.engines.learning.mutations import MutationCase, Mutator
 from manifest_guard.engines.learning.real_dbt import start_dbt
 from scripts.real_dbt import dbt, executable
 from tests.differential.selection_project import PROJECT, PROPERTIES, code, since, write_project
@@ -42,7 +42,7 @@ _FILLING = [
 
 
 class Disagreement(NamedTuple):
-    case: Case
+    case: MutationCase
     refusal: str | None
     """The engine's reason, or None if it loads the manifest and `check` gave a false error."""
 
@@ -77,7 +77,7 @@ class Bench:
 
     def verdicts(self, case):
         """The engine's reason to refuse, or None; and whether `check` says that it loads."""
-        [refusal] = self._real.refusals([self.generator.manifest(case)])
+        [refusal] = self._real.refusals([self.generator.build_manifest(case)])
         [ours] = manifest_guard.check(self._real.state, engines=[self._name]).manifests
         return refusal, ours.loads[self._name]
 
@@ -126,12 +126,12 @@ def main():
     ours, theirs, refused = Tally(), Tally(), 0
     with open_bench(options.engine, options.writer or default_writers(options.engine), options.schema) as bench:
         for number in range(options.cases):
-            case = bench.generator.case(f"{options.seed}/{number}")
+            case = bench.generator.draw_case(f"{options.seed}/{number}")
             refusal, loads = bench.verdicts(case)
             refused += refusal is not None
             ours.add(loads, refusal is None)
             if published:
-                theirs.add(published.is_valid(bench.generator.manifest(case)), refusal is None)
+                theirs.add(published.is_valid(bench.generator.build_manifest(case)), refusal is None)
             if loads != (refusal is None):
                 print(f"case {number}: {bench.shrunk(case)}", flush=True)
     print(f"{options.engine} refuses {refused} of {ours.cases} cases. check: {ours}")

@@ -26,7 +26,7 @@ from manifest_guard.impact.assessment import assess
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.plan.job import job_arguments
 from manifest_guard.plan.planning import make_plan
-from manifest_guard.project.invocation import bare_invocation
+from manifest_guard.project.invocation import make_bare_invocation
 from manifest_guard.selection.exact import build_exact_arguments
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.selectors_cases import Cases
@@ -74,7 +74,7 @@ class Bench:
         inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
         self._comparison = compare(inputs.pair, True)
         self._assessment = assess(self._comparison, [])
-        self._invocation = bare_invocation(self.local, inputs.engine)
+        self._invocation = make_bare_invocation(self.local, inputs.engine)
 
     def _parse(self, folder):
         succeeded, output = self._run(folder, "parse", "--profiles-dir", str(folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.engines.learning.differences import find_differences
-from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
+from manifest_guard.engines.schemas import SHIPPED, read_schema
 from tests.support.samples import SAMPLES
 
 # Parses as 2.0.0a4 does, then says the same of every state.

@@ -7,7 +7,7 @@ import pytest
 
 import manifest_guard
 from manifest_guard.engines.learning.real_dbt import DbtDescription
-from manifest_guard.engines.loading.schemas import schema_url
+from manifest_guard.engines.schemas import schema_url
 from tests.engines.test_loading import SOURCE, TEST
 from tests.support.samples import REMOVE, SALES, apply, edited, sample, write
 
@@ -30,7 +30,7 @@ class Toy:
         """Claim to be an unknown alpha that wrote the v2 sample."""
         return DbtDescription("2.0.0-alpha.99", schema_url(12), [], sample("v2"))
 
-    def refusals(self, manifests):
+    def find_refusals(self, manifests):
         """Return the first reason to refuse each manifest, or None."""
         return [next(self._reasons(manifest), None) for manifest in manifests]
 

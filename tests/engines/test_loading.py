@@ -9,7 +9,7 @@ import pytest
 
 import manifest_guard
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2, V1_LINES
-from manifest_guard.engines.loading.schemas import SHIPPED
+from manifest_guard.engines.schemas import SHIPPED
 from tests.support.samples import ORDERS, REMOVE, SALES, SAMPLES, edited, sample, write
 
 ENGINES = (*V1_LINES, EARLY_V2, RELEASED_V2)

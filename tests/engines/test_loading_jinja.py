@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard.engines.learning.real_dbt import start_dbt
-from manifest_guard.engines.loading.jinja_syntax import faulty_line
+from manifest_guard.engines.loading.jinja_syntax import find_faulty_line
 from manifest_guard.engines.loading.plain_jinja import is_plainly_sound
 from scripts.real_dbt import dbt, executable, loads
 from tests.differential.jinja_syntax import CALL, disagreements, generated
@@ -80,7 +80,7 @@ def test_the_project_can_turn_the_parsing_off(guard):
 def test_what_is_proved_sound_is_parsed_by_jinja():
     proved = [template for template in map(generated, range(1500)) if is_plainly_sound(template)]
     assert len(proved) > 500
-    assert [template for template in proved if faulty_line(template)] == []
+    assert [template for template in proved if find_faulty_line(template)] == []
 
 
 @pytest.mark.parametrize("start", ["{#", "{{ '", "{{ {", "{% raw %}", "{{ a }", "{% if a %}"])
@@ -99,7 +99,7 @@ def test_an_ordinary_manifest_is_checked_without_importing_jinja():
 @pytest.mark.live
 def test_the_table_and_generated_templates_on_the_real_engine():
     with start_dbt(executable("1.12")) as real:
-        refusals = real.refusals([json.loads(edited(name, *edits).read_bytes()) for name, edits, _ in STATES])
+        refusals = real.find_refusals([json.loads(edited(name, *edits).read_bytes()) for name, edits, _ in STATES])
     assert [refusal is None for refusal in refusals] == [is_loaded for _, _, is_loaded in STATES]
     assert disagreements(map(generated, range(100)))[0] == []
 

@@ -5,7 +5,7 @@ import pytest
 from manifest_guard.engines.learning.guesses import ENTRIES, build_empty_manifest
 from manifest_guard.engines.learning.real_dbt import start_dbt
 from manifest_guard.engines.loading.patches import NEW_FIELDS
-from manifest_guard.engines.loading.schemas import schema_url
+from manifest_guard.engines.schemas import schema_url
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 from scripts.real_dbt import executable
 from tests.engines.test_loading import list_findings, name_refusers
@@ -63,7 +63,7 @@ def test_the_table_is_true(patch):
     with start_dbt(executable(patch)) as real:
         for kind, fields, loaders, refusers in VERDICTS:
             if patch in f"{loaders} {refusers}".split():
-                [refusal] = real.refusals([manifest_with(kind, fields)])
+                [refusal] = real.find_refusals([manifest_with(kind, fields)])
                 assert (refusal is None) == (patch in loaders.split()), (kind, fields, refusal)
 
 

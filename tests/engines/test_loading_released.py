@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, RELEASED_V2
-from manifest_guard.engines.loading.schemas import SHIPPED, read_schema
 from manifest_guard.engines.released_v2 import NEWLY_TYPED_FIELDS, WIDENED_FIELDS, build_released_schema
+from manifest_guard.engines.schemas import SHIPPED, read_schema
 from tests.engines.test_loading import SOURCE, TEST, UNIT_TEST, list_findings, name_refusers
 from tests.support.samples import ORDERS, SALES, STORES, edited, sample, write
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft4Validator
 
-from manifest_guard.engines.loading.schemas import NOTHING, intersect_schemas
+from manifest_guard.engines.schemas import NOTHING, intersect_schemas
 
 KEYS = st.sampled_from("ab")
 TYPES = st.sampled_from(["null", "integer", "number", "string", "array", "object"])

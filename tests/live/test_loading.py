@@ -8,7 +8,7 @@ import pytest
 
 from manifest_guard.engines.catalogue import EARLY_V2, V1_LINES
 from manifest_guard.engines.learning.real_dbt import start_dbt
-from manifest_guard.engines.loading.schemas import SHIPPED
+from manifest_guard.engines.schemas import SHIPPED
 from scripts.real_dbt import executable
 from tests.differential.loading import open_bench
 from tests.engines.test_loading import VERDICTS, with_edit
@@ -43,9 +43,9 @@ def test_the_tables_of_verdicts_are_true(engine):
 @pytest.mark.parametrize(("engine", "cases"), [("1.12", 300), (EARLY_V2, 60)])
 def test_generated_faults(engine, cases):
     with open_bench(engine, QUICK) as bench:
-        verdicts = {number: bench.verdicts(bench.generator.case(number)) for number in range(cases)}
+        verdicts = {number: bench.verdicts(bench.generator.draw_case(number)) for number in range(cases)}
         wrong = [number for number, (refusal, loads) in verdicts.items() if loads != (refusal is None)]
-        assert [str(bench.shrunk(bench.generator.case(number))) for number in wrong] == []
+        assert [str(bench.shrunk(bench.generator.draw_case(number))) for number in wrong] == []
     assert cases / 10 < sum(loads for _, loads in verdicts.values()) < cases * 0.9
 
 

@@ -208,7 +208,7 @@ def test_the_source_of_one_config(key, expected):
     manifest = sample("broken")
     node = manifest["nodes"][SALES]
     occurrence = Occurrence(("nodes", SALES, "config", key), node["config"][key], origin_of(node))
-    source = Locator(PROJECT, manifest["metadata"]).source_of(occurrence)
+    source = Locator(PROJECT, manifest["metadata"]).find_source(occurrence)
     assert (source and source[:2]) == expected
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from manifest_guard.rules.registry import DBT_CODES, all_rules
+from manifest_guard.rules.registry import DBT_CODES, load_all_rules
 from scripts import rule_reference
 from tests.rule_examples import EXAMPLES
 from tests.support.checkout import checkout
@@ -49,13 +49,13 @@ def test_example(guard, monkeypatch, request, rule, side):
     if side == "passes":
         assert (severities, run.code, refused_by) == (set(), 0, set()), run.out
     else:
-        severity = EXAMPLES[rule].severity or all_rules()[rule].severity
+        severity = EXAMPLES[rule].severity or load_all_rules()[rule].severity
         exit_code = 1 if severity == "error" else 0
         assert (severities, run.code, refused_by) == ({severity}, exit_code, EXAMPLES[rule].refused_by), run.out
 
 
 def test_every_rule_has_an_example():
-    assert EXAMPLES.keys() == all_rules().keys()
+    assert EXAMPLES.keys() == load_all_rules().keys()
 
 
 def test_the_reference_is_current():
@@ -63,12 +63,12 @@ def test_the_reference_is_current():
 
 
 def test_every_dbt_code_is_explained():
-    assert {code for rule in all_rules().values() for code in rule.dbt_codes} == DBT_CODES.keys()
+    assert {code for rule in load_all_rules().values() for code in rule.dbt_codes} == DBT_CODES.keys()
 
 
 def test_explain_alone_lists_each_rule_once(guard):
     listed = [row.split()[0] for row in guard("explain").out.splitlines() if row.startswith("  ")]
-    assert listed == list(all_rules())
+    assert listed == list(load_all_rules())
 
 
 @pytest.mark.parametrize("topic", ["dbt1150", "DBT1150", "1150", "[dbt1150]"])

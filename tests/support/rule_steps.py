@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.loading.schemas import SHIPPED
+from manifest_guard.engines.schemas import SHIPPED
 from manifest_guard.manifest.entry import name_of
 from scripts.real_dbt import executable
 from tests.support.platform_server import Reply

@@ -19,7 +19,7 @@ from manifest_guard.changes.influences import ENVIRONMENT, OTHERS, TARGET, VARIA
 from manifest_guard.changes.macros import Chain
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.comparison.values import PLACEHOLDER, squeeze_spaces
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import RawEntry, kind_of, name_of, parents_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex
@@ -105,7 +105,7 @@ def _measure_indents(code: str) -> list[int]:
 
 def _is_partial_parse(manifest: ManifestIndex) -> bool:
     """Return True if v1 wrote this manifest from nodes that are older than the run itself."""
-    writer = writer_engine(manifest.metadata)
+    writer = find_writer_engine(manifest.metadata)
     if writer and writer.family != "v1":
         return False
     started_at = parse_time(manifest.metadata.get("invocation_started_at"))

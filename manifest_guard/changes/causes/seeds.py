@@ -63,7 +63,7 @@ def matches_older_hash(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     v2 always makes that second try. v1 makes it from 1.12, and only on Windows.
     """
     is_on_windows = "\\" in text(new.get("original_file_path"))
-    hashes_again = pair.engine.family == "v2" or (pair.engine.since("1.12") and is_on_windows)
+    hashes_again = pair.engine.family == "v2" or (pair.engine.is_at_least("1.12") and is_on_windows)
     if not hashes_again:
         return False
     content = _read_seed(pair, new)
@@ -101,7 +101,7 @@ def _explain_hashes(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
 
 def _hashes_crlf(writer: Engine) -> bool:
     """Return True if this dbt hashes a seed without first turning CRLF into LF."""
-    return writer.family == "v1" and not writer.since("1.12")
+    return writer.family == "v1" and not writer.is_at_least("1.12")
 
 
 def _checksum_of(seed: RawEntry) -> str:

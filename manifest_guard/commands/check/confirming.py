@@ -55,7 +55,7 @@ class Confirmer:
         open_file = gzip.open if is_compressed else open
         with open_file(file.path, "rb") as original, self._real_dbt.state.open("wb") as copy:
             shutil.copyfileobj(original, copy)
-        [refusal] = self._real_dbt.refusals([None])  # None stands for the file in its state folder.
+        [refusal] = self._real_dbt.find_refusals([None])  # None stands for the file in its state folder.
         [our_engine_loads] = check_manifest(file, [self._engine]).loads.values()
         finding = self._compare_verdicts(refusal, result, our_engine_loads=our_engine_loads)
         return replace(result, findings=worst_first([*result.findings, finding]))

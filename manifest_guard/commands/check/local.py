@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 from manifest_guard.commands.opening import ScanFactory, read_metadata
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import FLAGS
-from manifest_guard.engines.versions import default_engines, writer_engine
+from manifest_guard.engines.versions import choose_default_engines, find_writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, Severity
 from manifest_guard.manifest.reading import Batch, ManifestFile
-from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, bare_invocation, display_path, holds_manifest
+from manifest_guard.project.invocation import Invocation, make_bare_invocation
+from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, shorten_path
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import Role
 from manifest_guard.rules.integrity.edges import EdgeScan
@@ -84,9 +85,9 @@ class WantedState(NamedTuple):
 def describe_local_manifest(file: ManifestFile, named_engines: Sequence[Engine], project: Path | None) -> LocalManifest:
     """Read the file's metadata, and choose the engines to check and the one that runs the job."""
     metadata = read_metadata(file)
-    engines = [engine for engine in named_engines if engine.family != "cosmos"] or default_engines(metadata)
-    runner = _choose_runner(engines, writer_engine(metadata))
-    return LocalManifest(file, metadata, project, engines, bare_invocation(project, runner))
+    engines = [engine for engine in named_engines if engine.family != "cosmos"] or choose_default_engines(metadata)
+    runner = _choose_runner(engines, find_writer_engine(metadata))
+    return LocalManifest(file, metadata, project, engines, make_bare_invocation(project, runner))
 
 
 def _choose_runner(engines: Sequence[Engine], writer: Engine | None) -> Engine:
@@ -128,7 +129,7 @@ def _find_state_from_option(
     from_here = _make_absolute(Path.cwd(), path)
     from_project = _make_absolute(invocation.project_dir, path)
     # A project found only through the manifest's path says nothing about the folder that dbt is started in.
-    dbt_starts_here = is_project_named or not invocation.line.named("project_dir")
+    dbt_starts_here = is_project_named or not invocation.line.find_options("project_dir")
 
     folder = from_here
     v1_finds_it = invocation.is_v1 and holds_manifest(from_project)
@@ -150,14 +151,14 @@ def _find_state_from_dbt_settings(
 ) -> WantedState | None:
     """Return the state that dbt's variables or project flags name for `flag`, or None if there is none to check."""
     invocation = local.invocation
-    given_values = invocation.given(flag)
+    given_values = invocation.find_given_values(flag)
     if not given_values or not given_values[0].value:
         return None
     given = given_values[0]  # The first overrides the others.
     path = str(given.value)
     role = _ROLE_BY_FLAG[flag]
-    folder = invocation.setting(flag).value
-    defers = invocation.setting("defer").value
+    folder = invocation.resolve_setting(flag).value
+    defers = invocation.resolve_setting("defer").value
 
     if not holds_manifest(folder):
         engines = [invocation.engine] if defers else []
@@ -166,10 +167,10 @@ def _find_state_from_dbt_settings(
         if not defers:
             finding = replace(finding, severity="warning")
         return _describe_unusable_state(role, folder, finding)
-    if _holds_local_manifest(folder, local) and folder != invocation.setting("target_path").value:
+    if _holds_local_manifest(folder, local) and folder != invocation.resolve_setting("target_path").value:
         return None  # The job is checking the state itself.
     findings: Iterable[Finding] = ()
-    is_legacy_variable = given.variable.endswith(FLAGS["state"].legacy)
+    is_legacy_variable = given.variable.endswith(FLAGS["state"].legacy_variable)
     if not is_legacy_variable:
         findings = _check_relative_path(local, path, named_engines)
     return _describe_found_state(local, role, folder, findings)._replace(defers=defers)
@@ -179,11 +180,11 @@ def _describe_found_state(local: LocalManifest, role: Role, folder: Path, findin
     """Return the state in a folder that holds a manifest. It is unusable if that is the local manifest itself."""
     if _holds_local_manifest(folder, local):
         return _describe_unusable_state(role, folder, report_state_is_target(folder))
-    return WantedState(role, str(display_path(folder)), findings=list(findings))
+    return WantedState(role, str(shorten_path(folder)), findings=list(findings))
 
 
 def _describe_unusable_state(role: Role, folder: Path, finding: Finding) -> WantedState:
-    return WantedState(role, str(display_path(folder)), is_usable=False, findings=[finding])
+    return WantedState(role, str(shorten_path(folder)), is_usable=False, findings=[finding])
 
 
 def _check_relative_path(local: LocalManifest, path: str, named_engines: Sequence[Engine]) -> Iterator[Finding]:
@@ -210,7 +211,7 @@ def _holds_local_manifest(folder: Path, local: LocalManifest) -> bool:
 
 def _list_target_paths(local: LocalManifest) -> list[Path]:
     """Return the folders that the run writes to, which must never be offered as its state."""
-    return [local.file.path.parent, local.invocation.setting("target_path").value]
+    return [local.file.path.parent, local.invocation.resolve_setting("target_path").value]
 
 
 def _make_absolute(start: Path, path: str) -> Path:

@@ -20,11 +20,11 @@ from manifest_guard.manifest.entry import place_of, route_of
 from manifest_guard.manifest.reading import Batch, paused_gc
 from manifest_guard.project.causes import LocatedFinding, Locator
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.invocation import display_path
-from manifest_guard.project.predicting.entries import PredictedEntry, predict
+from manifest_guard.project.paths import shorten_path
+from manifest_guard.project.predicting.entries import PredictedEntry, predict_entries
 from manifest_guard.project.predicting.inventory import list_project_files
 from manifest_guard.project.predicting.refusals import Readers, WriterAndReaders, is_certain, section_of
-from manifest_guard.project.tracing.written import Untraceable
+from manifest_guard.project.tracing.written import UntraceableError
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.loading import UNKNOWN_ADAPTER
 from manifest_guard.rules.loading.scan import LoadScan
@@ -48,10 +48,10 @@ def check_project(project: Path, named_engines: Sequence[Engine]) -> ManifestRes
     """Return the result of `check --project-only`, in which dbt_project.yml stands in for a manifest."""
     locator = Locator(project, {})
     rollout = find_rollout(project, named_engines)
-    findings = [cause.explained() for cause in find_project_causes(locator, rollout)]
+    findings = [cause.explain() for cause in find_project_causes(locator, rollout)]
     engines = named_engines or (*rollout.writers, *rollout.readers)
     return ManifestResult(
-        path=(display_path(project) / PROJECT_FILE).as_posix(),
+        path=(shorten_path(project) / PROJECT_FILE).as_posix(),
         role="project",
         findings=worst_first(findings),
         engines=tuple(engine for engine in engines if engine.family != "cosmos"),
@@ -67,11 +67,11 @@ def find_project_causes(locator: Locator, rollout: Rollout) -> list[LocatedFindi
     """
     try:
         if locator.obstacle:
-            raise Untraceable(locator.obstacle)
+            raise UntraceableError(locator.obstacle)
         if not locator.workspace.name:
-            raise Untraceable(f"{PROJECT_FILE} gives the project no name.")
+            raise UntraceableError(f"{PROJECT_FILE} gives the project no name.")
         causes, obstacles = _predict_causes(locator, rollout)
-    except Untraceable as error:
+    except UntraceableError as error:
         raise GuardError(f"cannot read the project in {locator.workspace.root}: {error}") from None
     return [*causes, *_report_unread_files(obstacles, "warning")]
 
@@ -84,9 +84,9 @@ def locate_and_predict(
     `manifests` has that manifest's metadata, and then that of its states.
     """
     locator = Locator(project, manifests[0])
-    causes = [cause for finding in findings for cause in locator.causes(finding)]
+    causes = [cause for finding in findings for cause in locator.find_causes(finding)]
     rollout = find_rollout(project, named_engines, manifests)
-    return [cause.explained() for cause in add_predicted_causes(causes, locator, rollout)]
+    return [cause.explain() for cause in add_predicted_causes(causes, locator, rollout)]
 
 
 def add_predicted_causes(causes: Sequence[LocatedFinding], locator: Locator, rollout: Rollout) -> list[LocatedFinding]:
@@ -97,7 +97,7 @@ def add_predicted_causes(causes: Sequence[LocatedFinding], locator: Locator, rol
         rollout = rollout._replace(doubt="It does no harm while v2 lacks this project's adapter.")
     try:
         predicted, obstacles = _predict_causes(locator, rollout)
-    except Untraceable as error:
+    except UntraceableError as error:
         return [*causes, *_report_unread_files([str(error)], "note")]
     return [*_merge_causes(causes, predicted), *_report_unread_files(obstacles, "note")]
 
@@ -170,7 +170,7 @@ def _predict_causes(locator: Locator, rollout: Rollout) -> _PredictedCauses:
     with paused_gc():
         files = list_project_files(locator.workspace)
         for writer in rollout.writers:
-            prediction = predict(locator.workspace, files, WriterAndReaders(writer, readers))
+            prediction = predict_entries(locator.workspace, files, WriterAndReaders(writer, readers))
             obstacles += prediction.obstacles
             for cause in _locate_refusals(prediction.entries, locator, writer, rollout):
                 place = _identify_place(cause.finding)
@@ -185,7 +185,7 @@ def _locate_refusals(
     """Yield a cause for each line behind a refusal of the entries that `writer` will write."""
     maybe_disabled = {entry.unique_id for entry in entries if not entry.is_enabled}
     for finding in _find_refusals(entries, writer, rollout):
-        for cause in locator.causes(finding):
+        for cause in locator.find_causes(finding):
             yield _reword_as_prediction(cause, writer, rollout, maybe_disabled)
 
 
@@ -196,7 +196,9 @@ def _find_refusals(entries: Sequence[PredictedEntry], writer: Engine, rollout: R
     """
     if not entries:
         return
-    scan = LoadScan(ScanContext({"dbt_version": writer.version}, (writer, *rollout.readers), named=rollout.is_named))
+    scan = LoadScan(
+        ScanContext({"dbt_version": writer.version}, (writer, *rollout.readers), has_named_engines=rollout.is_named)
+    )
     sections: dict[str, dict[str, Any]] = defaultdict(dict, macros={})
     for entry in entries:
         sections[section_of(entry.resource.kind)][entry.unique_id] = _pad_entry(entry)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import CATALOGUE, RELEASED_V2, V1_LINES, Engine
-from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.engines.versions import find_writer_engine, writer_version
 from manifest_guard.engines.writing import ASSUMED_WRITER
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
 
@@ -77,7 +77,7 @@ def _read_lowest_allowed_version(project: Path) -> tuple[int, int]:
 
 def _find_exact_writer(metadata: Mapping[str, Any]) -> Engine | None:
     """Return the engine that wrote a manifest, named by its patch, since what it writes can depend on that."""
-    writer = writer_engine(metadata)
+    writer = find_writer_engine(metadata)
     if not writer:
         return None
     version = writer_version(metadata) or ""

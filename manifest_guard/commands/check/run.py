@@ -25,16 +25,17 @@ from manifest_guard.commands.check.local import (
 )
 from manifest_guard.commands.opening import ScanFactory, check_manifest, resolve_engines
 from manifest_guard.config import baseline as baselines
-from manifest_guard.config.baseline import DEFAULT_NAME
+from manifest_guard.config.baseline import DEFAULT_BASELINE_FILE
 from manifest_guard.config.policy import apply_policy, select_failures
 from manifest_guard.config.settings import Settings
-from manifest_guard.config.targets import PathLike, Target, find_project_targets, find_targets, optional_path
+from manifest_guard.config.targets import PathLike, Target, convert_optional_path, find_project_targets, find_targets
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import open_manifest
-from manifest_guard.project.invocation import bare_invocation, is_own_target
+from manifest_guard.project.invocation import make_bare_invocation
 from manifest_guard.project.locating import locate
+from manifest_guard.project.paths import is_own_target
 from manifest_guard.results.check import CheckOutcome, ManifestResult
 from manifest_guard.rules.file import select_file_faults
 from manifest_guard.rules.flags.environment import check_env_file, check_prefix, find_lost_flags
@@ -95,13 +96,13 @@ def check(
 
     checked: list[_CheckedManifest] = []
     for target in targets:
-        settings = target.settings.overridden(
+        settings = target.settings.override(
             engines=_as_engine_names(engines) or None,
             state=_as_source(state),
             defer_state=_as_source(defer_state),
             max_state_age=max_state_age,
             strict=strict,
-            baseline=optional_path(baseline),
+            baseline=convert_optional_path(baseline),
         )
         named_engines = resolve_engines(settings.engines)
         if project_only:
@@ -109,8 +110,10 @@ def check(
 
             results = [check_project(target.home, named_engines)]
         else:
-            results = _check_target(target._replace(settings=settings), named_engines, optional_path(confirm_with))
-        baseline_file = settings.baseline or target.home / DEFAULT_NAME
+            results = _check_target(
+                target._replace(settings=settings), named_engines, convert_optional_path(confirm_with)
+            )
+        baseline_file = settings.baseline or target.home / DEFAULT_BASELINE_FILE
         for result in results:
             findings, ignored = apply_policy(result.findings, settings)
             checked.append(_CheckedManifest(replace(result, findings=findings), settings, baseline_file, ignored))
@@ -147,7 +150,7 @@ def _check_target(target: Target, named_engines: Sequence[Engine], dbt: Path | N
     settings = target.settings
     state_options = {"state": settings.state, "defer_state": settings.defer_state}
     with ExitStack() as stack:
-        files = [stack.enter_context(open_manifest(path)) for path in target.manifest_paths()]
+        files = [stack.enter_context(open_manifest(path)) for path in target.list_manifest_paths()]
         local_manifests = [describe_local_manifest(file, named_engines, target.project) for file in files]
         confirm = _start_confirming(dbt, named_engines, stack)
 
@@ -245,7 +248,7 @@ def _check_surroundings(local: LocalManifest, state_options: Mapping[str, str | 
     v2_engines = [engine for engine in local.engines if engine.family == "v2"]
     if v2_engines and local.invocation.is_v1:
         # A team that runs v1 need hear how v2 reads `.env` only if v2 would end up with other flags.
-        on_v2 = bare_invocation(local.project, v2_engines[0])
+        on_v2 = make_bare_invocation(local.project, v2_engines[0])
         if find_lost_flags(on_v2):
             yield from check_env_file(on_v2)
 
@@ -268,7 +271,9 @@ def _apply_baseline(manifest: _CheckedManifest) -> _CheckedManifest:
     accepted = 0
     has_baseline = manifest.settings.baseline or manifest.baseline_file.exists()
     if has_baseline and result.role in ("local", "project") and not select_file_faults(findings):
-        findings, accepted, outdated = baselines.compare(result, baselines.read_baseline(manifest.baseline_file))
+        findings, accepted, outdated = baselines.compare_with_baseline(
+            result, baselines.read_baseline(manifest.baseline_file)
+        )
         # Most entries are about a manifest, so the project alone cannot show that one is outdated.
         if result.role == "local":
             notes, _ = apply_policy(outdated, manifest.settings)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from manifest_guard.commands.check.local import LocalManifest, WantedState
 from manifest_guard.commands.opening import ScanFactory, check_manifest, open_source, read_metadata
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.patches import writer_as_reader
-from manifest_guard.engines.versions import default_engines, writer_engine, writer_version
+from manifest_guard.engines.loading.patches import find_writer_patch
+from manifest_guard.engines.versions import choose_default_engines, find_writer_engine, writer_version
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.project.locating import locate
@@ -24,7 +24,7 @@ from manifest_guard.rules.scan import ScanContext
 from manifest_guard.rules.state import STATE_OTHER_PROJECT
 from manifest_guard.rules.state.deferral import CompiledRelation
 from manifest_guard.rules.state.origin import StateIndex, check_same_project, check_state_age, check_state_origin
-from manifest_guard.rules.state.refusals import report_incompatible_state, report_outgrown_state
+from manifest_guard.rules.state.refusals import find_outgrown_state, report_incompatible_state
 
 Confirm = Callable[[ManifestFile, ManifestResult], ManifestResult]
 """Adds a real dbt's verdict to a result, if one was asked for."""
@@ -100,12 +100,12 @@ def _find_extra_readers(
     local_manifests: Sequence[LocalManifest], named_engines: Sequence[Engine], state_metadata: Mapping[str, Any]
 ) -> tuple[Engine, ...]:
     """Return the lines, and then the patches, that wrote the local manifests and that are not checked anyway."""
-    checked_lines = {engine.line for engine in named_engines or default_engines(state_metadata)}
+    checked_lines = {engine.line for engine in named_engines or choose_default_engines(state_metadata)}
     checked_names = {engine.name for engine in named_engines}
     lines = {}
     patches = {}
     for local in local_manifests:
-        writer = writer_engine(local.metadata)
+        writer = find_writer_engine(local.metadata)
         if writer and writer.line not in checked_lines:
             lines[writer.line] = writer
         patch = _find_distinct_patch(local, state_metadata)
@@ -118,7 +118,7 @@ def _find_distinct_patch(local: LocalManifest, state_metadata: Mapping[str, Any]
     """Return the patch that wrote the local manifest, if it may judge that state otherwise than its line does."""
     if writer_version(local.metadata) == writer_version(state_metadata):
         return None
-    reader = writer_as_reader(local.metadata)
+    reader = find_writer_patch(local.metadata)
     if reader and reader.patch is not None:
         return reader
     return None
@@ -128,10 +128,10 @@ def _check_writer_reads_state(
     local: LocalManifest, state: ManifestResult, checked_engines: Sequence[Engine]
 ) -> Iterator[Finding]:
     """Yield a finding if the dbt that wrote the local manifest refuses the state."""
-    if outgrown := report_outgrown_state(local.metadata, state.metadata):
+    if outgrown := find_outgrown_state(local.metadata, state.metadata):
         yield outgrown
         return
-    writer = writer_engine(local.metadata)
+    writer = find_writer_engine(local.metadata)
     if not writer:
         return
     reader = _find_distinct_patch(local, state.metadata)
@@ -148,7 +148,7 @@ class _RefusalScan:
     """A scan that validates the state for some more engines, and reports only what they refuse."""
 
     def __init__(self, context: ScanContext, readers: tuple[Engine, ...]) -> None:
-        self._load_scan = LoadScan(context._replace(engines=readers, named=True))
+        self._load_scan = LoadScan(context._replace(engines=readers, has_named_engines=True))
 
     def feed(self, batch: Batch) -> None:
         """Validate one batch."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.commands.diff.findings.breaks import is_breaking
 from manifest_guard.commands.diff.inputs import Inputs
-from manifest_guard.config.policy import IgnoreIndex, apply_policy, places_of, select_failures
+from manifest_guard.config.policy import IgnoreIndex, apply_policy, list_places, select_failures
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence, worst_first
 from manifest_guard.impact.assessment import Assessment
@@ -97,7 +97,7 @@ def _raise_to_errors(settings: Settings, rules: Iterable[str]) -> Settings:
     """Return the settings with these rules as errors, if the run has `--fail-on`."""
     if not settings.fail_on:
         return settings
-    return settings.overridden(severity={**settings.severity, **dict.fromkeys(rules, "error")})
+    return settings.override(severity={**settings.severity, **dict.fromkeys(rules, "error")})
 
 
 def _report_modified(comparison: Comparison) -> Iterator[Finding]:
@@ -137,7 +137,7 @@ class _BreakIgnores:
         standing = []
         accepted = 0
         for finding in breaks:
-            kept = [place for place in places_of(finding) if not self._accepts(finding, place, contracts)]
+            kept = [place for place in list_places(finding) if not self._accepts(finding, place, contracts)]
             if len(kept) == finding.count:
                 standing.append(finding)
                 continue
@@ -159,7 +159,7 @@ class _BreakIgnores:
         """Return True if any ignore covers this place of a break, and note each that does as used."""
         covering: set[Ignore] = set()
         for other_finding, other_place in self._list_equivalents(finding, place, contracts):
-            covering.update(self._index.covering(other_finding, other_place))
+            covering.update(self._index.find_covering(other_finding, other_place))
         self._used |= covering
         return bool(covering)
 

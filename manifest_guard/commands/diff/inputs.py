@@ -12,14 +12,15 @@ from manifest_guard.commands.opening import open_source, open_state
 from manifest_guard.commands.scouting import read_judged_batches
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.flags import COMPARE_UNRENDERED
-from manifest_guard.engines.loading.patches import writer_as_reader
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.loading.patches import find_writer_patch
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.index import ManifestIndex, Spool, open_spool
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import Invocation, bare_invocation, configured_paths
+from manifest_guard.project.invocation import Invocation, make_bare_invocation
+from manifest_guard.project.paths import find_configured_paths
 from manifest_guard.rules.file import report_malformed
 from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.scan import LoadScan
@@ -62,7 +63,7 @@ def read_inputs(
         metadata = local_file.metadata
     except MalformedManifest as error:
         return Inputs(named, doubts=[_report_unreadable(local_file, error, named)])
-    engine = named or writer_engine(metadata)
+    engine = named or find_writer_engine(metadata)
     if engine is None:
         raise GuardError(f"{local_file.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
 
@@ -70,8 +71,8 @@ def read_inputs(
     if isinstance(state_file, Finding):
         return Inputs(engine, metadata, doubts=[state_file])
     spool = stack.enter_context(open_spool())
-    invocation = bare_invocation(project, engine)
-    reader = named or writer_as_reader(metadata) or engine
+    invocation = make_bare_invocation(project, engine)
+    reader = named or find_writer_patch(metadata) or engine
     try:
         context = ScanContext(state_file.metadata, (reader,), rereads_code=invocation.rereads_code)
         state, refusals = _read_state(state_file, context, spool)
@@ -101,9 +102,9 @@ def read_inputs(
 
 def _find_state(project: Path | None, engine: Engine) -> str:
     """Return the state path that dbt would take from the environment, or raise GuardError if there is none."""
-    if state := configured_paths(project, engine).state:
+    if state := find_configured_paths(project, engine).state:
         return str(state)
-    causes = "".join(f": {finding.message}" for finding in check_env_file(bare_invocation(project, engine)))
+    causes = "".join(f": {finding.message}" for finding in check_env_file(make_bare_invocation(project, engine)))
     raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
 
 
@@ -112,7 +113,7 @@ def _report_same_file(local: ManifestFile, state: ManifestFile, invocation: Invo
     if local.path.samefile(state.path):
         folder = real_path(local.path).parent
         # Outside the target path, a manifest may be compared with itself on purpose.
-        is_target = folder == real_path(invocation.setting("target_path").value)
+        is_target = folder == real_path(invocation.resolve_setting("target_path").value)
         yield replace(report_state_is_target(folder), severity="error" if is_target else "warning")
 
 
@@ -144,7 +145,7 @@ def _read_unrendered_flag(invocation: Invocation, local: ManifestIndex) -> bool 
     """Return the project's `state_modified_compare_more_unrendered_values`, or None. No manifest records it."""
     if not invocation.is_v1 or invocation.project.get("name") != local.metadata.get("project_name"):
         return None
-    setting = invocation.settings().get(COMPARE_UNRENDERED)
+    setting = invocation.resolve_settings().get(COMPARE_UNRENDERED)
     return bool(setting.value) if setting else None
 
 

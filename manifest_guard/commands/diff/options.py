@@ -41,7 +41,7 @@ def resolve_target(options: DiffOptions) -> Target:
     settings = target.settings
     if options.select or options.selector:  # Either one says what the job selects.
         settings = settings._replace(select=(), selector=None)
-    settings = settings.overridden(
+    settings = settings.override(
         state=None if options.state is None else os.fspath(options.state),
         fail_on=options.fail_on,
         select=_as_texts(options.select),

@@ -18,7 +18,7 @@ from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.impact.assessment import assess, assess_without_sql
 from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.plan.planning import make_plan
-from manifest_guard.project.invocation import bare_invocation
+from manifest_guard.project.invocation import make_bare_invocation
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import DiffOutcome, DiffReport, ReportDetails
 
@@ -59,7 +59,7 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
         # Collecting garbage would only slow these two steps. Reading SQL needs it, since sqlglot's trees are cycles.
         with paused_gc():
             # 1. Open the two manifests.
-            local_file = stack.enter_context(open_manifest(target.manifest_paths(named_engine)[0]))
+            local_file = stack.enter_context(open_manifest(target.list_manifest_paths(named_engine)[0]))
             inputs = read_inputs(local_file, settings.state, named_engine, target.project, stack)
             if inputs.pair is None:
                 return _report_no_answer(local_file.name, inputs, target, strict=options.strict)
@@ -76,7 +76,7 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
 
         # 4. Plan what to build.
         job = job_of(settings)
-        invocation = bare_invocation(target.project, inputs.pair.engine)
+        invocation = make_bare_invocation(target.project, inputs.pair.engine)
         planned = make_plan(
             comparison,
             assessment,

@@ -104,7 +104,7 @@ class MatchedNodes:
             may_be_set = unrendered is not None or value not in _EMPTY
             if self._locator and may_be_set:
                 path = (section_of(node.unique_id), node.unique_id, "config", key)
-                source = self._locator.source_of(Occurrence(path, value, node.origin))
+                source = self._locator.find_source(Occurrence(path, value, node.origin))
 
             typed = None
             if source:

@@ -11,7 +11,7 @@ from manifest_guard.commands.inspect.survey import NodePattern
 from manifest_guard.commands.opening import check_manifest, resolve_engines
 from manifest_guard.manifest.reading import open_manifest
 from manifest_guard.project.discovery import find_project
-from manifest_guard.project.invocation import configured_paths, holds_manifest
+from manifest_guard.project.paths import find_configured_paths, holds_manifest
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.rules.cosmos.scan import CosmosScan
 from manifest_guard.rules.file import NOT_A_MANIFEST
@@ -61,7 +61,7 @@ def _resolve_arguments(manifest: str | None, node: str | None, project_dir: Path
 
 
 def _find_target_path(project_dir: Path | None) -> Path:
-    return configured_paths(find_project(None, project_dir)).target
+    return find_configured_paths(find_project(None, project_dir)).target
 
 
 def _may_be_a_node(argument: str) -> bool:

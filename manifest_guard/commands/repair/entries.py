@@ -82,7 +82,7 @@ class BatchRepair:
         With `only_exact`, make only the exact replacements, and record no obstacle for the faults that stay.
         """
         for _ in range(_MAX_ROUNDS):
-            faults = loader.faults(self._section, self.value)
+            faults = loader.find_faults(self._section, self.value)
             changed_earlier = set(self.changes)
             mended = [self._mend(fault, changed_earlier, only_exact=only_exact) for fault in faults]
             if not any(mended):

@@ -8,7 +8,7 @@ from typing import Any
 
 from manifest_guard.commands.repair.entries import Remark, Replacement
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison, compared_kind
+from manifest_guard.engines.comparison.checks import ComparisonContext, build_state_comparison, compared_kind_of
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, RawEntry, mapping, normalise_entry, place_of, text
 
@@ -62,7 +62,7 @@ class Ledger:
         if not route or path[0] == "macros":
             return path[0] in _SELECTABLE_SECTIONS and route in ((), ("macro_sql",))
         entry = mapping(mapping(entries).get(str(path[1])))
-        entry_kind = compared_kind(text(entry.get("resource_type")), entry)
+        entry_kind = compared_kind_of(text(entry.get("resource_type")), entry)
         known = self._is_compared_by_kind_and_place
         if (entry_kind, place) not in known:
             known[entry_kind, place] = any(self._notices(engine, entry_kind, entry, route) for engine in self._engines)

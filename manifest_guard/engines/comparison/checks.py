@@ -100,7 +100,7 @@ def build_state_comparison(engine: Engine, context: ComparisonContext) -> StateC
     return comparison
 
 
-def compared_kind(resource_type: str, entry: RawEntry) -> str:
+def compared_kind_of(resource_type: str, entry: RawEntry) -> str:
     """Return the key in `StateComparison.kinds` under which an entry's checks are."""
     if resource_type == "test" and entry.get("test_metadata"):
         return "generic_test"

@@ -53,20 +53,20 @@ def build_comparison(engine: Engine, context: ComparisonContext) -> StateCompari
         "unit_test": ResourceChecks((Check(MODIFIED, compare_fields("checksum")),), frozenset((NEW, MODIFIED))),
     }
     aborts_on = ["contract_change"]
-    if engine.since("1.9"):
+    if engine.is_at_least("1.9"):
         kinds["saved_query"] = _build_saved_query_checks(engine)
         aborts_on.append("removal")
 
     reread = None
-    if context.unrendered and engine.since("1.10") and not context.same_version:
-        reread = partial(_reread_config, evaluates_literals=engine.since("1.12"))
+    if context.unrendered and engine.is_at_least("1.10") and not context.same_version:
+        reread = partial(_reread_config, evaluates_literals=engine.is_at_least("1.12"))
         # Only the state's entry is read again, so two entries with the same text may then differ.
         kinds = {kind: checks._replace(trusts_text=False) for kind, checks in kinds.items()}
     return StateComparison(
         kinds,
         follows_macros=True,
         aborts_on=tuple(aborts_on),
-        compares_type_sizes=not engine.since("1.11"),
+        compares_type_sizes=not engine.is_at_least("1.11"),
         reread=reread,
     )
 
@@ -83,7 +83,7 @@ def _build_node_checks(engine: Engine) -> dict[str, ResourceChecks]:
     shared = (configs, relation, Check(DESCRIPTIONS, _compare_persisted_descriptions), fqn)
 
     test_keys = set(TEST_KEYS)
-    if not engine.since("1.12"):
+    if not engine.is_at_least("1.12"):
         test_keys.remove("sql_header")
     test_configs = Check(CONFIGS, _compare_raw_configs(only=test_keys))
 
@@ -141,14 +141,14 @@ def _build_metric_checks() -> ResourceChecks:
 
 
 def _build_semantic_model_checks(engine: Engine) -> ResourceChecks:
-    normalise_elements = partial(_normalise_elements, have_config=engine.since("1.9"))
+    normalise_elements = partial(_normalise_elements, have_config=engine.is_at_least("1.9"))
     checks = (
         Check(CONFIGS, compare_fields("config", by=_normalise_semantic_config)),
         Check(MODIFIED, compare_fields("model", "description", "defaults", "primary_entity", "group", by=drop_nulls)),
         Check(MODIFIED, compare_fields("entities", "dimensions", "measures", by=normalise_elements)),
     )
     resource_checks = ResourceChecks(checks, _IF_OTHER_IS_MISSING)
-    if not engine.since("1.8"):
+    if not engine.is_at_least("1.8"):
         return resource_checks.as_always_missing()
     return resource_checks
 
@@ -160,7 +160,7 @@ def _build_saved_query_checks(engine: Engine) -> ResourceChecks:
         Check(MODIFIED, compare_fields("query_params.metrics", "query_params.group_by", "query_params.where")),
         Check(MODIFIED, compare_fields("exports", by=_normalise_exports)),
     ]
-    if engine.since("1.10"):
+    if engine.is_at_least("1.10"):
         checks.append(Check(MODIFIED, compare_fields("tags", by=items)))
     return ResourceChecks(tuple(checks), _IF_OTHER_IS_MISSING)
 

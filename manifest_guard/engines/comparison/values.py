@@ -83,8 +83,8 @@ def normalise_config_value(key: str, value: Any) -> Any:
     return None if value == _CONFIG_DEFAULTS.get(key) else value
 
 
-def on_schema_change(config: RawEntry) -> str:
-    """Return the `on_schema_change` that takes effect. dbt treats a value that it does not know as `ignore`."""
+def read_on_schema_change(config: RawEntry) -> str:
+    """Return the `read_on_schema_change` that takes effect. dbt treats a value that it does not know as `ignore`."""
     setting = text(config.get("on_schema_change"))
     return setting if setting in ON_SCHEMA_CHANGE else "ignore"
 

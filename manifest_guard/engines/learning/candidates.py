@@ -7,7 +7,7 @@ from typing import Any
 
 from manifest_guard.engines.learning.guesses import ENTRIES, EXAMPLES, KEYS, WORDS
 from manifest_guard.engines.learning.questions import ANY_TEXT
-from manifest_guard.engines.loading.schemas import list_types, resolve_reference, split_pattern
+from manifest_guard.engines.schemas import list_types, resolve_reference, split_pattern
 from manifest_guard.manifest.entry import SECTION_OF_KIND, items
 
 # For each key, this many lists and as many objects are kept, beside the built-in examples.

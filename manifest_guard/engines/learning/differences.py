@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manifest_guard.engines.loading.schemas import NOTHING, Schema, expand_references, list_types, split_pattern
+from manifest_guard.engines.schemas import NOTHING, Schema, expand_references, list_types, split_pattern
 from manifest_guard.manifest.entry import KIND_OF_SECTION
 from manifest_guard.words import as_json, join_words
 

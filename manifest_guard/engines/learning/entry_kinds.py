@@ -19,7 +19,7 @@ from manifest_guard.engines.learning.questions import (
     run_together,
 )
 from manifest_guard.engines.learning.shapes import RefusedValue, ShapeLearner, UnprovedShape
-from manifest_guard.engines.loading.schemas import NOTHING, OTHER_KIND, Schema
+from manifest_guard.engines.schemas import NOTHING, OTHER_KIND, Schema
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 
 _NODE_PATH = ("nodes", ANY_KEY)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.learning.mutations import Patch, apply_patches, walk_parts
 from manifest_guard.engines.learning.questions import ANY_KEY, ANY_TEXT, EngineAnswer, Inquiry, ProbedPlace
-from manifest_guard.engines.loading.schemas import TEXT_FORMS
+from manifest_guard.engines.schemas import TEXT_FORMS
 from manifest_guard.findings import JsonPath
 from manifest_guard.words import format_path
 

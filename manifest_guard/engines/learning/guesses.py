@@ -5,7 +5,7 @@ v2 describes its project files but not its manifest, so its key names and requir
 
 from typing import Any
 
-from manifest_guard.engines.loading.schemas import schema_url
+from manifest_guard.engines.schemas import schema_url
 
 # Each of these is tried as a key of every object.
 KEYS = """

@@ -21,8 +21,8 @@ from manifest_guard.engines.learning.real_dbt import DbtDescription, RealDbt, st
 from manifest_guard.engines.learning.schema_file import format_schema_file
 from manifest_guard.engines.learning.shapes import UnprovedShape
 from manifest_guard.engines.learning.verifying import Agreement, Verifier, read_specimens
-from manifest_guard.engines.loading.schemas import expand_references, find_entry_schemas, read_schema, schema_path
-from manifest_guard.engines.versions import line_of
+from manifest_guard.engines.schemas import expand_references, find_entry_schemas, read_schema, schema_path
+from manifest_guard.engines.versions import find_nearest_line
 from manifest_guard.errors import GuardError
 
 
@@ -42,7 +42,7 @@ class LearnedSchema(NamedTuple):
     """Whether the agreement is high enough, and nothing is in doubt."""
 
 
-def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> LearnedSchema:
+def learn_engine(dbt: Path, name: str, on_answers: Callable[[int], None]) -> LearnedSchema:
     """Learn what a dbt executable loads, and return the schema of an engine with the given name.
 
     `on_answers` is called now and then with how many more questions the dbt has answered.
@@ -86,7 +86,7 @@ def learn(dbt: Path, name: str, on_answers: Callable[[int], None]) -> LearnedSch
 
 
 def _find_nearest_engine(dbt_version: str) -> Engine:
-    line = line_of(dbt_version)
+    line = find_nearest_line(dbt_version)
     if not line or line.beyond == "older":
         raise GuardError(f"cannot learn dbt {dbt_version}: only 1.7 and later are supported")
     return CATALOGUE[line.name]

@@ -47,7 +47,7 @@ class Patch(NamedTuple):
         return f"{' / '.join(map(str, self.path))} = {self.value!r}"
 
 
-class Case(NamedTuple):
+class MutationCase(NamedTuple):
     """The recipe for one faulty manifest: whose manifest to start from, and the patches to apply."""
 
     writer: str
@@ -70,25 +70,25 @@ class Mutator:
                     if value not in values:
                         values.append(value)
 
-    def case(self, seed: int | str, faults: int | None = None) -> Case:
+    def draw_case(self, seed: int | str, faults: int | None = None) -> MutationCase:
         """Return the random case that a seed gives. It has `faults` patches, or else from one to four."""
         chance = random.Random(seed)
         writer = chance.choice(sorted(self._bases))
         patch_count = faults or chance.choice(_FAULT_COUNTS)
-        return Case(writer, tuple(self._draw_patch(chance, writer) for _ in range(patch_count)))
+        return MutationCase(writer, tuple(self._draw_patch(chance, writer) for _ in range(patch_count)))
 
-    def list_removals(self) -> list[Case]:
+    def list_removals(self) -> list[MutationCase]:
         """Return one case for each key of each kind of entry, in which that key is taken out."""
-        cases: dict[tuple[str | int, ...], Case] = {}
+        cases: dict[tuple[str | int, ...], MutationCase] = {}
         for writer, parts_by_kind in self._parts_by_writer.items():
             for kind, parts in parts_by_kind.items():
                 for path, _ in parts:
                     route = path if kind == FILE_KIND else path[2:]
                     if route and isinstance(route[-1], str):
-                        cases.setdefault((kind, *route), Case(writer, (Patch(path, REMOVE),)))
+                        cases.setdefault((kind, *route), MutationCase(writer, (Patch(path, REMOVE),)))
         return list(cases.values())
 
-    def manifest(self, case: Case) -> Any:
+    def build_manifest(self, case: MutationCase) -> Any:
         """Return the manifest that a case describes.
 
         Only the entries that a patch touches are kept, since no engine's loader looks from one entry to another.

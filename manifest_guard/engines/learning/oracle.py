@@ -89,7 +89,7 @@ class Oracle:
         answers: dict[int, EngineAnswer] = {}
         try:
             while groups:
-                reasons = dbt.refusals([_merge_manifests(group) for group in groups])
+                reasons = dbt.find_refusals([_merge_manifests(group) for group in groups])
                 unsettled = []
                 for group, reason in zip(groups, reasons, strict=True):
                     unsettled += _settle_group(group, reason, answers)
@@ -150,7 +150,7 @@ def require_reliable_answers(real_dbt: RealDbt, description: DbtDescription, dbt
     finder = ExampleFinder([guess | written_but_emptied], KEYS)
     empty = run_inquiry(finder.find(WHOLE_MANIFEST, [guess], fixed={}), partial(_answer_one_by_one, real_dbt))
     if not empty:
-        [refusal] = real_dbt.refusals([guess])
+        [refusal] = real_dbt.find_refusals([guess])
         problem = f"it refuses an empty manifest ({shorten(str(refusal), _REASON_SHOWN)})"
     elif _loads(real_dbt, empty | {"nodes": {"n": 7}}):
         problem = "it does not mind a manifest whose only node is a number"
@@ -171,7 +171,7 @@ def require_no_wrapper(worker: RealDbt, empty_manifest: dict[str, Any], dbt: Pat
         if _loads(worker, with_entry):
             manifest = with_entry
     with start_dbt(dbt, v1_as_command=True) as command:
-        [refusal] = command.refusals([manifest])
+        [refusal] = command.find_refusals([manifest])
     if refusal is not None and _NO_ADAPTER not in refusal:
         raise GuardError(
             f"{dbt} refuses a manifest that the Python behind it loads ({shorten(refusal, _REASON_SHOWN)}). "
@@ -181,9 +181,9 @@ def require_no_wrapper(worker: RealDbt, empty_manifest: dict[str, Any], dbt: Pat
 
 def _answer_one_by_one(real_dbt: RealDbt, questions: Sequence[Question]) -> list[EngineAnswer]:
     """Return the answers to a few questions, with one run for each."""
-    reasons = real_dbt.refusals([question.manifest for question in questions])
+    reasons = real_dbt.find_refusals([question.manifest for question in questions])
     return [answer for answer, _ in map(_read_answer, reasons)]
 
 
 def _loads(real_dbt: RealDbt, manifest: Any) -> bool:
-    return real_dbt.refusals([manifest]) == [None]
+    return real_dbt.find_refusals([manifest]) == [None]

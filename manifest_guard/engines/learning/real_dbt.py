@@ -77,7 +77,7 @@ class RealDbt(Protocol):
     is_slow: bool
     """Whether each manifest costs a whole run of the command."""
 
-    def refusals(self, manifests: Sequence[Any]) -> list[str | None]:
+    def find_refusals(self, manifests: Sequence[Any]) -> list[str | None]:
         """Return dbt's reason for refusing each manifest, or None if it loads. None stands for the file at `state`."""
 
     def describe(self) -> DbtDescription:
@@ -161,7 +161,7 @@ class _V1Worker:
         self._greeting = greeting
         self.state = project / _STATE_FILE
 
-    def refusals(self, manifests: Sequence[Any]) -> list[str | None]:
+    def find_refusals(self, manifests: Sequence[Any]) -> list[str | None]:
         """Send all the manifests in one line, and return the worker's reason or None for each."""
         self._requests.write(json.dumps(manifests).encode() + b"\n")
         self._requests.flush()
@@ -187,7 +187,7 @@ class _DbtCommand:
         self._options = options
         self.state = project / _STATE_FILE
 
-    def refusals(self, manifests: Sequence[Any]) -> list[str | None]:
+    def find_refusals(self, manifests: Sequence[Any]) -> list[str | None]:
         """Run `dbt ls` against each manifest, and return its output, or None if it loaded the manifest."""
         return [self._find_refusal(manifest) for manifest in manifests]
 

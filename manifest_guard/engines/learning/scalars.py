@@ -8,13 +8,7 @@ import re
 from collections.abc import Iterable
 
 from manifest_guard.engines.learning.questions import EngineAnswer, Inquiry, ProbedPlace, run_together
-from manifest_guard.engines.loading.schemas import (
-    TEXT_FORMS,
-    Schema,
-    TextForm,
-    build_pattern_refusing,
-    build_pattern_taking,
-)
+from manifest_guard.engines.schemas import TEXT_FORMS, Schema, TextForm, build_pattern_refusing, build_pattern_taking
 
 # The bits, less any for the sign, of the integer types that an engine may use: i32, u32 and i64.
 _INTEGER_BITS = (31, 32, 63)

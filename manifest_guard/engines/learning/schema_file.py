@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from manifest_guard.engines.loading.schemas import DRAFT, FORMAT_VERSION, HEADER, Schema, describe_pattern, map_parts
+from manifest_guard.engines.schemas import DRAFT, FORMAT_VERSION, HEADER, Schema, describe_pattern, map_parts
 
 # A keyword that is not listed here is not written.
 _KEYWORD_ORDER = (

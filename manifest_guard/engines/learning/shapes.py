@@ -23,7 +23,7 @@ from manifest_guard.engines.learning.questions import (
     run_together,
 )
 from manifest_guard.engines.learning.scalars import learn_scalars, unite_schemas
-from manifest_guard.engines.loading.schemas import NOTHING, Schema
+from manifest_guard.engines.schemas import NOTHING, Schema
 from manifest_guard.words import format_path
 
 _ALL_TYPES = {"null", "boolean", "number", "string", "array", "object"}

@@ -10,7 +10,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.learning.mutations import (
     FILE_KIND,
     REMOVE,
-    Case,
+    MutationCase,
     Mutator,
     classify_entry,
     keep_only_entries,
@@ -124,11 +124,13 @@ class Verifier:
         """Try random single faults in the manifests, and the removal of each key."""
         mutator = Mutator(bases)
         # The version is in the seed, so each engine gets other cases, and gets the same ones on each run.
-        cases = [mutator.case(f"{self._engine.version}/{number}", faults=1) for number in range(_RANDOM_MUTATIONS)]
+        cases = [mutator.draw_case(f"{self._engine.version}/{number}", faults=1) for number in range(_RANDOM_MUTATIONS)]
         cases += mutator.list_removals()
-        return self._run_trials([self._plan_case(case, bases[case.writer], mutator.manifest(case)) for case in cases])
+        return self._run_trials(
+            [self._plan_case(case, bases[case.writer], mutator.build_manifest(case)) for case in cases]
+        )
 
-    def _plan_case(self, case: Case, base: Any, mutated: Any) -> _PlannedTrial:
+    def _plan_case(self, case: MutationCase, base: Any, mutated: Any) -> _PlannedTrial:
         """Return the trial for a case with one patch, which turned the manifest `base` into `mutated`."""
         [(path, value)] = case.patches
         change = "removed" if value == REMOVE else f"set to {as_json(value)}"
@@ -157,4 +159,4 @@ class Verifier:
         """Return True if our loader, with the learned schema, finds no fault in the manifest."""
         loader = Loader(self._engine, mapping(manifest.get("metadata")))
         has_sections = all(section in manifest for section in loader.required_sections)
-        return has_sections and not any(loader.faults(section, value) for section, value in manifest.items())
+        return has_sections and not any(loader.find_faults(section, value) for section, value in manifest.items())

@@ -10,8 +10,8 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Family
-from manifest_guard.engines.loading.schemas import Schema
-from manifest_guard.engines.loading.validation import LoadFault, Located, Validator, find_expected
+from manifest_guard.engines.loading.validation import LoadFault, LocatedValues, Validator, find_expected
+from manifest_guard.engines.schemas import Schema
 from manifest_guard.findings import Expected, JsonPath
 
 # In a route, this step stands for every item of a list.
@@ -49,7 +49,7 @@ class BlindSpots:
         """Return schemas such that an entry which fits them all has no fault in any blind spot."""
         return [_nest_schema(spot.safe_schema, spot.route) for spot, _ in self._spots]
 
-    def correct_faults(self, faults: list[LoadFault], entries: Located) -> list[LoadFault]:
+    def correct_faults(self, faults: list[LoadFault], entries: LocatedValues) -> list[LoadFault]:
         """Return the faults that the schema found in those entries, corrected by the verdict on each blind spot."""
         # A schema's patterns only come near to what v1 does with a hook's text, and err both ways.
         found = {fault.path: fault for fault in faults if not self._is_about_hook_text(fault)}
@@ -115,7 +115,7 @@ def _check_expanded_locations(path: JsonPath, location: Any, validator: Validato
     while isinstance(location, dict) and isinstance(location.get("expanded"), dict):
         path = (*path, "expanded")
         location = location["expanded"]
-        yield from validator.faults([(path, location)])
+        yield from validator.find_faults([(path, location)])
 
 
 _BLIND_SPOTS: dict[Family, list[BlindSpot]] = {
@@ -162,7 +162,7 @@ def _nest_schema(schema: Schema, route: JsonPath) -> Schema:
     return schema
 
 
-def _find_values_at(entries: Located, route: JsonPath) -> Located:
+def _find_values_at(entries: LocatedValues, route: JsonPath) -> LocatedValues:
     """Return the values that a route leads to in the entries."""
     located = entries
     for step in route:

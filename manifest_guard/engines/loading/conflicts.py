@@ -139,9 +139,9 @@ def _find_bad_jinja_line(code: str) -> int | None:
     is_plainly_sound = _import_quick_proof()
     if is_plainly_sound(code):
         return None
-    from manifest_guard.engines.loading.jinja_syntax import faulty_line
+    from manifest_guard.engines.loading.jinja_syntax import find_faulty_line
 
-    return faulty_line(code)
+    return find_faulty_line(code)
 
 
 @cache

@@ -9,7 +9,7 @@ _ENVIRONMENT = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols
 _DBT_BLOCKS = ("docs", "materialization", "test")
 
 
-def faulty_line(template: str) -> int | None:
+def find_faulty_line(template: str) -> int | None:
     """Return the line at which dbt fails to parse the template, or None if it parses."""
     parser = _DbtParser(_ENVIRONMENT, "")  # Making the real parser reads the first token, which can fail too.
     try:

@@ -15,7 +15,9 @@ from manifest_guard.engines.catalogue import Engine, Family
 from manifest_guard.engines.loading import patches
 from manifest_guard.engines.loading.blind_spots import BlindSpots
 from manifest_guard.engines.loading.conflicts import is_of_another_version, select_conflict_rules
-from manifest_guard.engines.loading.schemas import (
+from manifest_guard.engines.loading.upgrading import SchemaUpgrade
+from manifest_guard.engines.loading.validation import LoadFault, LocatedValues, Validator
+from manifest_guard.engines.schemas import (
     OTHER_KIND,
     Schema,
     expand_references,
@@ -26,8 +28,6 @@ from manifest_guard.engines.loading.schemas import (
     schema_version,
     split_pattern,
 )
-from manifest_guard.engines.loading.upgrading import SchemaUpgrade
-from manifest_guard.engines.loading.validation import LoadFault, Located, Validator
 from manifest_guard.findings import Expected, JsonPath
 from manifest_guard.manifest.entry import KIND_OF_SECTION, mapping
 
@@ -37,7 +37,7 @@ _STEPS_TO_ENTRIES = ("additionalProperties", "items")
 # The keywords that judge the keys of an object, and so say nothing of an empty one.
 _KEYWORDS_ABOUT_KEYS = ("properties", "additionalProperties")
 
-_Parts = Mapping[str | None, Located]
+_Parts = Mapping[str | None, LocatedValues]
 """The values in each part of a section, by the part's name."""
 
 
@@ -64,7 +64,7 @@ class Loader:
         self.required_sections = tuple(required)
         """The top-level keys without which the engine refuses the manifest."""
 
-    def faults(self, section: str, value: Any) -> list[LoadFault]:
+    def find_faults(self, section: str, value: Any) -> list[LoadFault]:
         """Return all that the engine refuses in `value`, which is a batch's entries by id, or all of `metadata`."""
         if self._upgrade:
             if section == "disabled" and value is None:  # The schema takes a null there, but the upgrade does not.
@@ -91,12 +91,12 @@ class Loader:
             [(_, macros)] = parts[None]
             yield from patches.find_javascript_faults(macros)
 
-    def _find_schema_faults(self, section: str, part: str | None, located: Located) -> list[LoadFault]:
+    def _find_schema_faults(self, section: str, part: str | None, located: LocatedValues) -> list[LoadFault]:
         """Return what the schema refuses in one part, corrected for its blind spots and for the engine's patch."""
         validator = _build_validator(self._schema_file, self._family, section, part)
         faults = []
         if not validator.takes_all(located):
-            faults = validator.faults(located)
+            faults = validator.find_faults(located)
         blind_spots = _build_blind_spots(self._schema_file, self._family, section, part)
         faults = blind_spots.correct_faults(faults, _list_entries(located, part))
         kind = part or KIND_OF_SECTION.get(section)
@@ -104,7 +104,7 @@ class Loader:
             faults = [fault for fault in faults if not patches.is_inside(fault, kind, field)]
         return faults
 
-    def _find_conflicts(self, section: str, nodes: Located) -> Iterator[LoadFault]:
+    def _find_conflicts(self, section: str, nodes: LocatedValues) -> Iterator[LoadFault]:
         """Yield the faults that the engine's rules across fields find in the nodes."""
         rules, is_suspect = self._conflict_rules[section]
         for path, node in nodes:
@@ -132,7 +132,7 @@ def find_faults_by_engine(loaders: Sequence[Loader], section: str, value: Any) -
     faults_by_engine = []
     for loader in loaders:
         if loader._upgrade:
-            faults_by_engine.append(loader.faults(section, value))
+            faults_by_engine.append(loader.find_faults(section, value))
         else:
             faults_by_engine.append(list(loader._find_faults(section, parts, sound_parts)))
     return faults_by_engine
@@ -146,7 +146,7 @@ def _find_upgrade(engine: Engine, metadata: Mapping[str, Any]) -> SchemaUpgrade 
     return None
 
 
-def _refuse_unknown_kind(entries: Located, kinds: Mapping[str, Schema]) -> Iterator[LoadFault]:
+def _refuse_unknown_kind(entries: LocatedValues, kinds: Mapping[str, Schema]) -> Iterator[LoadFault]:
     """Yield a fault at the `resource_type` of each entry, with the known kinds as what was expected."""
     known = tuple(kind for kind in kinds if kind != OTHER_KIND)
     for path, entry in entries:
@@ -158,13 +158,13 @@ def _refuse_unknown_kind(entries: Located, kinds: Mapping[str, Schema]) -> Itera
 
 
 def _split_into_parts(section: str, value: Any) -> _Parts:
-    parts: dict[str | None, Located] = {None: [((section,), value)]}
+    parts: dict[str | None, LocatedValues] = {None: [((section,), value)]}
     if section in _SECTIONS_OF_MANY_KINDS and isinstance(value, dict):
         parts.update(_group_by_kind(section, value).items())
     return parts
 
 
-def _group_by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]:
+def _group_by_kind(section: str, value: dict[str, Any]) -> Mapping[str, LocatedValues]:
     """Return the entries of a section by `resource_type`. Those with no usable one are under the empty string.
 
     An entry that is no mapping is left out, since the part None refuses it.
@@ -188,7 +188,7 @@ def _group_by_kind(section: str, value: dict[str, Any]) -> Mapping[str, Located]
     return groups
 
 
-def _list_entries(located: Located, part: str | None) -> Located:
+def _list_entries(located: LocatedValues, part: str | None) -> LocatedValues:
     """Return the entries of a part. In the part None they are one level down, inside the section's value."""
     if part is not None:
         return located

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.validation import LoadFault
-from manifest_guard.engines.versions import line_of, resolve_engine, writer_engine, writer_version
+from manifest_guard.engines.versions import find_nearest_line, find_writer_engine, resolve_engine, writer_version
 from manifest_guard.findings import Expected
 from manifest_guard.manifest.entry import mapping, place_of
 
@@ -52,10 +52,10 @@ _PATCHES_WITH_OLD_ADAPTERS = {"1.9": {*range(9)}, "1.10": {*range(9), 21}, "1.11
 _OTHER_LANGUAGES = Expected(("string",), ("python", "sql"))
 
 
-def writer_as_reader(metadata: Mapping[str, Any]) -> Engine | None:
+def find_writer_patch(metadata: Mapping[str, Any]) -> Engine | None:
     """Return the dbt that wrote a manifest: its very patch if that loads differently, or else its line."""
-    line_engine = writer_engine(metadata)
-    line = line_of(writer_version(metadata) or "")
+    line_engine = find_writer_engine(metadata)
+    line = find_nearest_line(writer_version(metadata) or "")
     if line is None or line.beyond or line.patch is None:
         return line_engine
     patch_engine = resolve_engine(f"{line.name}.{line.patch}")

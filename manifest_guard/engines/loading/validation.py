@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 import orjson
 
-from manifest_guard.engines.loading.schemas import NOTHING, NUMERIC_FORMS, Schema, list_types, split_pattern
+from manifest_guard.engines.schemas import NOTHING, NUMERIC_FORMS, Schema, list_types, split_pattern
 from manifest_guard.findings import Expected, JsonPath
 
-Located = Sequence[tuple[JsonPath, Any]]
+LocatedValues = Sequence[tuple[JsonPath, Any]]
 """Values, each after its path from the root of the manifest."""
 
 # The keywords that lead from the schema of a container to the schema of what it holds.
@@ -46,11 +46,11 @@ class Validator:
         self._is_v1 = is_v1
         self._keyword_checks: dict[tuple[str | int, ...], _KeywordCheck] = {}
 
-    def takes_all(self, located: Located) -> bool:
+    def takes_all(self, located: LocatedValues) -> bool:
         """Return True if every value fits the schema. This is much quicker than `faults`."""
         return self._compiled.is_valid([value for _, value in located])
 
-    def faults(self, located: Located) -> list[LoadFault]:
+    def find_faults(self, located: LocatedValues) -> list[LoadFault]:
         """Return what the schema refuses in the values, with one fault for each place."""
         # jsonschema-rs's own path to a value loses empty keys and reads "01" as 1. So it is asked only which keywords
         # failed, and the values that fail them are found again. The first step of each path is our own `items`.
@@ -119,7 +119,7 @@ class _KeywordCheck:
         self._is_valid = jsonschema_rs.Draft4Validator({keyword: schema[keyword]}).is_valid
         self._expected: Expected | None = None
 
-    def find_faults(self, located: Located) -> Iterator[LoadFault]:
+    def find_faults(self, located: LocatedValues) -> Iterator[LoadFault]:
         """Yield a fault for each value inside the given ones that fails the keyword, or for each key that it lacks."""
         for descent in self._descents:
             located = [((*path, key), value[key]) for path, value in located for key in _list_keys(value, descent)]

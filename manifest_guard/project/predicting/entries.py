@@ -19,7 +19,7 @@ from manifest_guard.project.tracing.precedence import find_assignments
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.trace import find_unnamed_doc_labels
 from manifest_guard.project.tracing.workspace import Workspace, cache_in_workspace
-from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import UntraceableError, WrittenValue
 from manifest_guard.words import join_words
 
 # The configs whose levels are merged here. For any other, the level that prevails is taken whole.
@@ -51,7 +51,7 @@ class Prediction(NamedTuple):
     """Why a file could not be read, or a source could not be predicted."""
 
 
-def predict(workspace: Workspace, files: Sequence[ProjectFile], engines: WriterAndReaders) -> Prediction:
+def predict_entries(workspace: Workspace, files: Sequence[ProjectFile], engines: WriterAndReaders) -> Prediction:
     """Return the entries that the writer will make of these files, and in which a reader may refuse something."""
     suspects = Screen(workspace, engines).find_suspects(files)
     obstacles = suspects.obstacles
@@ -69,7 +69,7 @@ def predict(workspace: Workspace, files: Sequence[ProjectFile], engines: WriterA
                 enabled = _predict_enabled(workspace, resources, declared, engines.writer)
                 if enabled is not False:
                     entries.append(PredictedEntry(declared.unique_id, declared.resource, fields, bool(enabled)))
-            except Untraceable as error:
+            except UntraceableError as error:
                 obstacles.append(str(error))
     return Prediction(entries, list(dict.fromkeys(obstacles)))
 
@@ -79,7 +79,7 @@ def _predict_unnamed_docs(workspace: Workspace, suspects: Suspects, writer: Engi
     if names_unnamed_docs(writer):
         return
     for file in suspects.doc_files:
-        if find_unnamed_doc_labels(workspace.file(file.name)):
+        if find_unnamed_doc_labels(workspace.read_file(file.name)):
             resource = Resource("doc", file.package, name="", fqn=(), path=file.path, patch_path="")
             yield PredictedEntry(f"doc.{file.package}.None", resource, {"name": None}, is_enabled=True)
 
@@ -97,12 +97,12 @@ def _select_relevant_files(
     for file in files:
         try:
             if file.kind == PROPERTIES:
-                text = workspace.file(file.name).text
+                text = workspace.read_file(file.name).text
                 if not any(word in text for word in words) and not _MAY_DISABLE.search(text):
                     continue
-                workspace.yaml(file.name)  # This raises for a broken file.
+                workspace.read_yaml(file.name)  # This raises for a broken file.
             relevant.append(file)
-        except Untraceable as error:
+        except UntraceableError as error:
             obstacles.append(str(error))
     return relevant, obstacles
 
@@ -128,7 +128,7 @@ def _describe_overridden_sources(
     """Yield an obstacle for each source with an override whose file mentions a suspect key."""
     keys = {*suspects.configs.get("source", ()), *suspects.fields.get("source", ())}
     for file, name in resources.overridden_sources:
-        if mentioned := sorted(key for key in keys if key in workspace.file(file.name).text):
+        if mentioned := sorted(key for key in keys if key in workspace.read_file(file.name).text):
             yield f"{join_words(mentioned)} in {file.name} may be refused, but the source {name} has `overrides`"
 
 
@@ -149,7 +149,7 @@ def _predict_refused_values(
         value = convert_to_json(written)
         if engines.readers.refuse(kind, (key,), value):
             refused[key] = value
-    columns = {column.scalar("name"): column for column in declared.columns}  # Of two with one name, the last counts.
+    columns = {column.get_text("name"): column for column in declared.columns}  # Of two with one name, the last counts.
     for name, column in columns.items():
         for key in column.pairs.keys() & COLUMN_FIELDS:
             value = convert_to_json(column.pairs[key])
@@ -234,7 +234,7 @@ def _may_be_set_unseen(workspace: Workspace, resource: Resource, key: str) -> bo
     """Return True if the resource's SQL unpacks a mapping into `config()`, or hands the key to a macro."""
     if not resource.path.endswith(".sql"):
         return False
-    file = workspace.file(workspace.path(resource.package, resource.path))
+    file = workspace.read_file(workspace.resolve_path(resource.package, resource.path))
     if key not in file.text and not _MAY_UNPACK.search(file.text):
         return False
     calls = workspace.read_config_calls(file.name)

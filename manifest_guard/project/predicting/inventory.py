@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from manifest_guard.project.tracing.workspace import DEFAULT_PATHS, YAML_SUFFIXES, Workspace
-from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import UntraceableError, WrittenValue
 
 IGNORE_FILE = ".dbtignore"
 PROPERTIES = "properties"
@@ -71,7 +71,7 @@ def _list_package_files(workspace: Workspace, package: str) -> Iterator[ProjectF
 def _read_path_setting(project: WrittenValue, setting: str) -> list[str]:
     if not project.get(setting):
         return [DEFAULT_PATHS[setting]]
-    return [item.data for item in project.items(setting) if isinstance(item.data, str)]
+    return [item.data for item in project.get_list(setting) if isinstance(item.data, str)]
 
 
 def _classify_file(path: str, folders: tuple[str, ...], resource_kind: str, suffixes: tuple[str, ...]) -> str:
@@ -107,6 +107,6 @@ def _read_ignore_file(workspace: Workspace, name: str) -> Callable[[str], bool]:
     import pathspec
 
     try:
-        return pathspec.GitIgnoreSpec.from_lines(workspace.file(name).text.splitlines()).match_file
+        return pathspec.GitIgnoreSpec.from_lines(workspace.read_file(name).text.splitlines()).match_file
     except ValueError as error:
-        raise Untraceable(f"{name} has a pattern that dbt cannot read: {error}.") from None
+        raise UntraceableError(f"{name} has a pattern that dbt cannot read: {error}.") from None

@@ -9,15 +9,9 @@ from itertools import count
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.schemas import (
-    Schema,
-    expand_references,
-    read_schema,
-    resolve_reference,
-    schema_path,
-)
 from manifest_guard.engines.loading.validation import Validator
-from manifest_guard.engines.writing import checked_configs, kinds_written_by, predict_written_config
+from manifest_guard.engines.schemas import Schema, expand_references, read_schema, resolve_reference, schema_path
+from manifest_guard.engines.writing import find_checked_configs, list_written_kinds, predict_written_config
 from manifest_guard.findings import Expected
 from manifest_guard.manifest.entry import SECTION_OF_KIND
 from manifest_guard.project.discovery import MAX_NESTING
@@ -58,7 +52,7 @@ class Readers:
         question = kind, route, repr(value)
         if question not in self._verdicts:
             validators = self._find_validators(kind, route)
-            faults = (fault for validator in validators for fault in validator.faults([((), value)]))
+            faults = (fault for validator in validators for fault in validator.find_faults([((), value)]))
             self._verdicts[question] = any(is_certain(fault.value, fault.expected) for fault in faults)
         return self._verdicts[question]
 
@@ -79,7 +73,8 @@ class WriterAndReaders:
         self.writer = writer
         self.readers = readers
         self.unchecked_configs = {
-            kind: readers.list_config_keys(kind) - checked_configs(writer, kind) for kind in kinds_written_by(writer)
+            kind: readers.list_config_keys(kind) - find_checked_configs(writer, kind)
+            for kind in list_written_kinds(writer)
         }
         """By kind, the configs that the writer leaves unchecked and a reader does not."""
 

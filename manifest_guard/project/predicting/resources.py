@@ -13,7 +13,7 @@ from manifest_guard.project.predicting.refusals import convert_to_json
 from manifest_guard.project.predicting.screening import SECTIONS
 from manifest_guard.project.tracing.properties import Resource, read_test_arguments
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import UntraceableError, WrittenValue
 
 # The kinds that a file of their own defines, and that a properties file can then describe. dbt calls that a patch.
 _PATCHED_KINDS = ("model", "seed", "snapshot", "analysis", "function", "test")
@@ -74,17 +74,17 @@ class DeclaredResources:
 
     def _read_files(self, files: Sequence[ProjectFile]) -> None:
         """Declare every resource. A patch needs what it describes, and a unit test the versions of its model."""
-        documents = [(file, self._workspace.yaml(file.name)) for file in files if file.kind == PROPERTIES]
+        documents = [(file, self._workspace.read_yaml(file.name)) for file in files if file.kind == PROPERTIES]
         for file in files:
-            with suppress(Untraceable):  # The screen has reported it.
+            with suppress(UntraceableError):  # The screen has reported it.
                 self._add_from_own_file(file)
         for file, document in documents:
             self._add_yaml_snapshots(file, document)
         overridden = set()
         for file, document in documents:
             self._apply_patches(file, document)
-            for source in document.items("sources"):
-                overridden.add((source.scalar("overrides"), source.scalar("name")))
+            for source in document.get_list("sources"):
+                overridden.add((source.get_text("overrides"), source.get_text("name")))
         for file, document in documents:
             self._add_sources(file, document, overridden)
             self._add_unit_tests(file, document)
@@ -104,13 +104,13 @@ class DeclaredResources:
     def _add_from_own_file(self, file: ProjectFile) -> None:
         """Declare what a SQL, Python or CSV file defines."""
         if file.kind == "snapshot":
-            for is_statement, tag in tags(self._workspace.file(file.name).text):
+            for is_statement, tag in tags(self._workspace.read_file(file.name).text):
                 if is_statement and tag[0][0] == "snapshot" and len(tag) > 1:
                     name = tag[1][0]
                     self._add("snapshot", file, (*file.folders, file.stem, name))
         elif file.kind == "analysis":
             flags = self._workspace.read_project_file(self._workspace.name).get("flags")
-            if flags and flags.scalar("require_corrected_analysis_fqns") == "True":
+            if flags and flags.get_text("require_corrected_analysis_fqns") == "True":
                 self._add("analysis", file, (*file.folders, file.stem))
             else:
                 self._add("analysis", file, ("analysis", *file.folders, file.stem))
@@ -118,9 +118,9 @@ class DeclaredResources:
             self._add(file.kind, file, (*file.folders, file.stem))
 
     def _add_yaml_snapshots(self, file: ProjectFile, document: WrittenValue) -> None:
-        for entry in document.items("snapshots"):
+        for entry in document.get_list("snapshots"):
             if entry.get("relation"):  # Without it, the entry only describes a snapshot in a SQL file.
-                self._add("snapshot", file, (*file.folders, entry.scalar("name")))
+                self._add("snapshot", file, (*file.folders, entry.get_text("name")))
 
     def _find_patched(self, kind: str, name: str, package: str) -> list[DeclaredResource]:
         """Return what a patch in `package` applies to: that package's resource of the name, or else any other's."""
@@ -130,24 +130,24 @@ class DeclaredResources:
     def _apply_patches(self, file: ProjectFile, document: WrittenValue) -> None:
         """Give its `patch_path` and its columns to each resource that a properties file describes."""
         for kind in _PATCHED_KINDS:
-            for entry in document.items(SECTIONS[kind][0]):
-                if kind == "model" and entry.items("versions"):
+            for entry in document.get_list(SECTIONS[kind][0]):
+                if kind == "model" and entry.get_list("versions"):
                     self._apply_versions(file, entry)
                     continue
-                for declared in self._find_patched(kind, entry.scalar("name"), file.package):
+                for declared in self._find_patched(kind, entry.get_text("name"), file.package):
                     declared.resource = declared.resource._replace(patch_path=f"{file.package}://{file.path}")
-                    declared.columns = entry.items("columns")
+                    declared.columns = entry.get_list("columns")
 
     def _apply_versions(self, file: ProjectFile, entry: WrittenValue) -> None:
         """Turn the model that each version's file defines into that version, with its id, name and columns."""
-        name = entry.scalar("name")
-        versions = entry.items("versions")
-        labels = [version.scalar("v") for version in versions]
+        name = entry.get_text("name")
+        versions = entry.get_list("versions")
+        labels = [version.get_text("v") for version in versions]
         self._versions_by_model[name] = labels
-        latest = entry.scalar("latest_version") or max(labels, key=_rank_version)
+        latest = entry.get_text("latest_version") or max(labels, key=_rank_version)
         patch_path = f"{file.package}://{file.path}"
         for version, label in zip(versions, labels, strict=True):
-            models = self._find_patched("model", version.scalar("defined_in") or f"{name}_v{label}", file.package)
+            models = self._find_patched("model", version.get_text("defined_in") or f"{name}_v{label}", file.package)
             if not models and label == latest:  # The latest version's file needs no suffix.
                 models = self._find_patched("model", name, file.package)
             for declared in models:
@@ -160,25 +160,25 @@ class DeclaredResources:
 
     def _add_sources(self, file: ProjectFile, document: WrittenValue, overridden: Collection[tuple[str, str]]) -> None:
         """Declare each source's tables and their tests. `overridden` has the package and name of those to leave out."""
-        for source in document.items("sources"):
-            name = source.scalar("name")
+        for source in document.get_list("sources"):
+            name = source.get_text("name")
             if source.get("overrides") or (file.package, name) in overridden:
                 # An override replaces some of a source and wipes some, differently from one line of dbt to the next.
                 self.overridden_sources.append((file, name))
                 continue
-            for table in source.items("tables"):
-                table_name = table.scalar("name")
+            for table in source.get_list("tables"):
+                table_name = table.get_text("name")
                 declared = self._add("source", file, (*file.folders, name, table_name), f"{name}.{table_name}")
-                declared.columns = table.items("columns")
+                declared.columns = table.get_list("columns")
                 if self._with_generic_tests:
                     subject = _TestedResource(f"{name}_{table_name}", f"source('{name}', '{table_name}')")
                     self._add_tests(file, subject, table, declared.columns)
 
     def _add_unit_tests(self, file: ProjectFile, document: WrittenValue) -> None:
         """Declare each unit test, once for each version of its model that it runs on."""
-        for entry in document.items("unit_tests"):
-            model = entry.scalar("model")
-            name = entry.scalar("name")
+        for entry in document.get_list("unit_tests"):
+            model = entry.get_text("model")
+            name = entry.get_text("name")
             choice = entry.get("versions")
             labels = self._versions_by_model.get(model, [])
             if choice:
@@ -195,13 +195,13 @@ class DeclaredResources:
     def _add_tests_of_nodes(self, file: ProjectFile, document: WrittenValue) -> None:
         """Declare the generic tests on a file's models, seeds and snapshots."""
         for kind in _TESTED_KINDS:
-            for entry in document.items(SECTIONS[kind][0]):
-                name = entry.scalar("name")
-                versions = entry.items("versions")
+            for entry in document.get_list(SECTIONS[kind][0]):
+                name = entry.get_text("name")
+                versions = entry.get_list("versions")
                 if not versions:
-                    self._add_tests(file, _TestedResource(name, f"ref('{name}')"), entry, entry.items("columns"))
+                    self._add_tests(file, _TestedResource(name, f"ref('{name}')"), entry, entry.get_list("columns"))
                 for version in versions:
-                    label = version.scalar("v")
+                    label = version.get_text("v")
                     holder = entry
                     if version.get("data_tests") or version.get("tests"):  # Its own tests replace its model's.
                         holder = version
@@ -214,7 +214,7 @@ class DeclaredResources:
         """Declare the tests that the columns list, and then those that the entry `holder` lists itself."""
         tests: list[_ListedTest] = []
         for column in columns:
-            tests += _list_tests(column, subject, column.scalar("name"))
+            tests += _list_tests(column, subject, column.get_text("name"))
         tests += _list_tests(holder, subject)
         for test in tests:
             self._add("test", file, (*_list_test_folders(file), test.name), f"{test.name}.{test.digest}")
@@ -227,21 +227,21 @@ def _list_test_folders(file: ProjectFile) -> list[str]:
 
 def _list_version_columns(model: WrittenValue, version: WrittenValue) -> list[WrittenValue]:
     """Return the columns that a version takes from its model, and then its own."""
-    inherited = model.items("columns")
-    for item in version.items("columns"):
+    inherited = model.get_list("columns")
+    for item in version.get_list("columns"):
         if item.get("include"):  # This item is no column: it chooses among the model's.
-            inherited = [column for column in inherited if _is_included(item, column.scalar("name"))]
+            inherited = [column for column in inherited if _is_included(item, column.get_text("name"))]
             break
-    own = [column for column in version.items("columns") if column.get("name")]
+    own = [column for column in version.get_list("columns") if column.get("name")]
     return inherited + own
 
 
 def _is_included(choice: WrittenValue, name: str) -> bool:
     """Return True if a mapping with `include` and `exclude` takes in the column or version of this name."""
-    if any(str(item.data) == name for item in choice.items("exclude")):
+    if any(str(item.data) == name for item in choice.get_list("exclude")):
         return False
-    includes_all = not choice.get("include") or bool(choice.scalar("include"))  # A scalar is `all` or `*`.
-    return includes_all or any(str(item.data) == name for item in choice.items("include"))
+    includes_all = not choice.get("include") or bool(choice.get_text("include"))  # A scalar is `all` or `*`.
+    return includes_all or any(str(item.data) == name for item in choice.get_list("include"))
 
 
 def _rank_version(label: str) -> tuple[float, str]:
@@ -253,11 +253,11 @@ def _rank_version(label: str) -> tuple[float, str]:
 
 def _list_tests(holder: WrittenValue, subject: _TestedResource, column: str | None = None) -> Iterator[_ListedTest]:
     """Yield the tests that an entry lists, each as `unique`, `{test_name: unique, ...}` or `unique: {...}`."""
-    for entry in holder.items("data_tests") + holder.items("tests"):
+    for entry in holder.get_list("data_tests") + holder.get_list("tests"):
         if isinstance(entry.data, str):
             yield _identify_test(entry.data, entry, subject, column)
         elif entry.get("test_name"):
-            yield _identify_test(entry.scalar("test_name"), entry, subject, column)
+            yield _identify_test(entry.get_text("test_name"), entry, subject, column)
         elif len(entry.pairs) == 1:
             [(macro, body)] = entry.pairs.items()
             yield _identify_test(macro, body, subject, column)
@@ -269,7 +269,7 @@ def _identify_test(full_macro: str, body: WrittenValue, subject: _TestedResource
     arguments = {key: convert_to_json(value, keeps_jinja=True) for key, value in read_test_arguments(body).items()}
     if column is not None:
         arguments.setdefault("column_name", column)
-    name = body.scalar("name") or _generate_test_name(namespace, macro, subject, arguments)
+    name = body.get_text("name") or _generate_test_name(namespace, macro, subject, arguments)
 
     # The argument `model` is part of the hash, but not of the name.
     arguments["model"] = "{{ get_where_subquery(" + subject.call + ") }}"

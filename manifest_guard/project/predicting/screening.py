@@ -16,7 +16,7 @@ from manifest_guard.project.predicting.refusals import WriterAndReaders, convert
 from manifest_guard.project.tracing.code_values import read_config_calls
 from manifest_guard.project.tracing.precedence import CONFIG_CALL, read_level_configs
 from manifest_guard.project.tracing.workspace import Workspace
-from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 COLUMN_FIELDS = ("policy_tags", "column_mask", "databricks_tags", "classifiers")
@@ -97,7 +97,7 @@ class Screen:
         for file in files:
             try:
                 self._screen_file(file)
-            except Untraceable as error:
+            except UntraceableError as error:
                 self._suspects.obstacles.append(str(error))
         return self._suspects
 
@@ -113,7 +113,7 @@ class Screen:
     def _screen_file(self, file: ProjectFile) -> None:
         if file.kind == "seed":
             return
-        text = self._workspace.file(file.name).text
+        text = self._workspace.read_file(file.name).text
         if file.kind == PROPERTIES:
             self._screen_properties(file.name, text)
         elif file.kind == "doc":
@@ -155,8 +155,8 @@ class Screen:
                 if not keys.isdisjoint(_WORD.findall(block)):
                     self._screen_yaml(kinds, _read_block_alone(TextFile(name, block)))
                 self._seen_blocks.add((kinds, block))
-        except Untraceable:
-            self._screen_yaml(kinds, self._workspace.yaml(name))
+        except UntraceableError:
+            self._screen_yaml(kinds, self._workspace.read_yaml(name))
 
     def _screen_yaml(self, kinds: Sequence[str], document: WrittenValue) -> None:
         """Screen the configs and fields at any depth of a properties file, or of one block of it."""
@@ -242,10 +242,10 @@ def _read_block_alone(block: TextFile) -> WrittenValue:
     for entry in entries:
         for key, value in entry.pairs.items():
             if value.data is None or "," in key:
-                raise Untraceable
+                raise UntraceableError
             is_unquoted = isinstance(value.data, str) and value.text[:1] not in "'\"|>"
             if is_unquoted and ("," in value.data or "}" in value.data):
-                raise Untraceable
+                raise UntraceableError
     return document
 
 

@@ -125,9 +125,9 @@ def _find_in_project_file(
 
 def _find_in_properties(workspace: Workspace, resource: Resource, spellings: Spellings) -> Iterator[Assignment]:
     for name in find_properties_files(workspace, resource):
-        if not any(key in workspace.file(name).text for key in spellings):
+        if not any(key in workspace.read_file(name).text for key in spellings):
             continue  # Looking for the word is far cheaper than parsing the file.
-        entries = find_entries(workspace.yaml(name), resource)
+        entries = find_entries(workspace.read_yaml(name), resource)
         for entry in entries:
             is_version = resource.kind == "model" and entry is not entries[-1]
             for value in _find_in_entry(entry, spellings, _ENTRY_CONFIGS):
@@ -139,7 +139,7 @@ def _find_in_properties(workspace: Workspace, resource: Resource, spellings: Spe
 def _find_in_generic_test(workspace: Workspace, resource: Resource, spellings: Spellings) -> Iterator[Assignment]:
     """Yield what a generic test's item in the properties sets, then what the `config()` of its macro does."""
     calls_by_macro = _index_macro_calls(workspace, spellings)
-    text = workspace.file(workspace.path(resource.package, resource.path)).text
+    text = workspace.read_file(workspace.resolve_path(resource.package, resource.path)).text
     if not calls_by_macro and not any(key in text for key in spellings):
         return
     tests = find_generic_tests(workspace, resource)
@@ -175,7 +175,7 @@ def _find_in_calls(calls: Sequence[WrittenCall], spellings: Spellings) -> Iterat
 
 def _list_config_calls(workspace: Workspace, resource: Resource, spellings: Spellings) -> list[WrittenCall]:
     """Return the `config()` calls that may set a config: those of the macros that the file names, then its own."""
-    file = workspace.file(workspace.path(resource.package, resource.path))
+    file = workspace.read_file(workspace.resolve_path(resource.package, resource.path))
     own_calls = []
     if any(key in file.text for key in spellings):
         own_blocks = ("", f"snapshot {resource.name}")  # One file can hold several snapshots.

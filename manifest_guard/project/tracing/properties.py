@@ -36,7 +36,7 @@ class Resource(NamedTuple):
     """The properties file that describes it, which v1 writes as `package://path`, or nothing."""
 
     @classmethod
-    def of(cls, origin: Mapping[str, Any], unique_id: str) -> "Resource":
+    def from_entry(cls, origin: Mapping[str, Any], unique_id: str) -> "Resource":
         """Return the resource of an entry, or of an occurrence's origin. A field of a wrong type becomes empty."""
         texts = {key: value for key, value in origin.items() if isinstance(value, str)}
         listed_fqn = origin.get("fqn")
@@ -99,9 +99,9 @@ def find_properties_files(workspace: Workspace, resource: Resource) -> list[str]
     elif not package:
         package = resource.package
     if path:
-        names.append(workspace.path(package, path))
+        names.append(workspace.resolve_path(package, path))
     if resource.is_in_yaml:
-        names.append(workspace.path(resource.package, resource.path))
+        names.append(workspace.resolve_path(resource.package, resource.path))
     return list(dict.fromkeys(names))
 
 
@@ -111,18 +111,18 @@ def find_entries(document: WrittenValue, resource: Resource) -> list[WrittenValu
     parent_name = resource.fqn[-2] if len(resource.fqn) > 1 else ""
     if resource.kind == "source":
         return _find_source_entries(document, parent_name, resource.name)
-    entry = document.named(resource.section, resource.name)
-    if resource.kind == "unit_test" and entry and entry.scalar("model") != parent_name:
+    entry = document.find_named(resource.section, resource.name)
+    if resource.kind == "unit_test" and entry and entry.get_text("model") != parent_name:
         entry = _find_unit_test(document, parent_name, resource.name)
     if not entry:
         return []
-    versions = [version for version in entry.items("versions") if resource.fqn[-1:] == (_label_version(version),)]
+    versions = [version for version in entry.get_list("versions") if resource.fqn[-1:] == (_label_version(version),)]
     return [*versions, entry]
 
 
 def find_generic_tests(workspace: Workspace, resource: Resource) -> list[GenericTest]:
     """Return the listed tests to which dbt could have given this resource's name. There is nearly always one."""
-    by_name = _index_tests(workspace, workspace.path(resource.package, resource.path))
+    by_name = _index_tests(workspace, workspace.resolve_path(resource.package, resource.path))
     return by_name.get(resource.name) or by_name.get(_normalize_generated_name(resource.name), [])
 
 
@@ -136,17 +136,17 @@ def read_test_arguments(body: WrittenValue) -> dict[str, WrittenValue]:
 
 def _find_source_entries(document: WrittenValue, source_name: str, table_name: str) -> list[WrittenValue]:
     """Return the entries of a table and its source, or only the source's if the file does not list the table."""
-    sources = [source for source in document.items("sources") if source.scalar("name") == source_name]
+    sources = [source for source in document.get_list("sources") if source.get_text("name") == source_name]
     for source in sources:
-        if table := source.named("tables", table_name):
+        if table := source.find_named("tables", table_name):
             return [table, source]
     return sources[:1]
 
 
 def _find_unit_test(document: WrittenValue, model: str, name: str) -> WrittenValue | None:
     """Return a unit test by its model too, since the unit tests of two models may share a name."""
-    for test in document.items("unit_tests"):
-        if test.scalar("name") == name and test.scalar("model") == model:
+    for test in document.get_list("unit_tests"):
+        if test.get_text("name") == name and test.get_text("model") == model:
             return test
     return None
 
@@ -155,14 +155,14 @@ def _find_unit_test(document: WrittenValue, model: str, name: str) -> WrittenVal
 def _index_tests(workspace: Workspace, file: str) -> dict[str, list[GenericTest]]:
     """Return the generic tests of a file by their custom names, or else by their normalized generated names."""
     by_name: dict[str, list[GenericTest]] = defaultdict(list)
-    for holder in _find_test_holders(workspace.yaml(file)):
+    for holder in _find_test_holders(workspace.read_yaml(file)):
         column = holder.entry if holder.column_name else None
-        for entry in holder.entry.items("data_tests") + holder.entry.items("tests"):
+        for entry in holder.entry.get_list("data_tests") + holder.entry.get_list("tests"):
             full_macro, body = _split_test_entry(entry)
             namespace, _, macro = full_macro.rpartition(".")
             arguments = _join_arguments(body, holder.column_name)
             generated_name = f"{namespace}{holder.prefix}{macro}{holder.subject}{arguments}"
-            namesakes = by_name[body.scalar("name") or _normalize_generated_name(generated_name)]
+            namesakes = by_name[body.get_text("name") or _normalize_generated_name(generated_name)]
             if all(other.entry is not entry for other in namesakes):  # A model's entry comes once for each version.
                 namesakes.append(GenericTest(macro, entry, body, column))
     return by_name
@@ -171,20 +171,20 @@ def _index_tests(workspace: Workspace, file: str) -> dict[str, list[GenericTest]
 def _find_test_holders(document: WrittenValue) -> Iterator[_TestHolder]:
     """Yield each entry of a file that can list tests, each followed by its columns."""
     holders = []
-    for source in document.items("sources"):
-        for table in source.items("tables"):
-            holders.append(_TestHolder("source", source.scalar("name") + table.scalar("name"), table))
+    for source in document.get_list("sources"):
+        for table in source.get_list("tables"):
+            holders.append(_TestHolder("source", source.get_text("name") + table.get_text("name"), table))
     for section in ("models", "seeds", "snapshots", "analyses"):
-        for entry in document.items(section):
-            name = entry.scalar("name")
-            for version in entry.items("versions"):  # A version has its own tests, or else its model's.
+        for entry in document.get_list(section):
+            name = entry.get_text("name")
+            for version in entry.get_list("versions"):  # A version has its own tests, or else its model's.
                 subject = name + _label_version(version)
                 holders += [_TestHolder("", subject, version), _TestHolder("", subject, entry)]
             holders.append(_TestHolder("", name, entry))
     for holder in holders:
         yield holder
-        for column in holder.entry.items("columns"):
-            yield _TestHolder(holder.prefix, holder.subject, column, column.scalar("name"))
+        for column in holder.entry.get_list("columns"):
+            yield _TestHolder(holder.prefix, holder.subject, column, column.get_text("name"))
 
 
 def _split_test_entry(entry: WrittenValue) -> tuple[str, WrittenValue]:
@@ -194,7 +194,7 @@ def _split_test_entry(entry: WrittenValue) -> tuple[str, WrittenValue]:
     if len(entry.pairs) == 1 and not entry.get("test_name"):
         [(macro, body)] = entry.pairs.items()
         return macro, body
-    return entry.scalar("test_name"), entry
+    return entry.get_text("test_name"), entry
 
 
 def _join_arguments(body: WrittenValue, column_name: str) -> str:
@@ -202,7 +202,7 @@ def _join_arguments(body: WrittenValue, column_name: str) -> str:
     texts = {}
     for key, value in read_test_arguments(body).items():
         parts = value.pairs.values() or [value]  # dbt leaves out the keys of an argument that is a mapping.
-        leaves = (leaf for part in parts for leaf in part.leaves())
+        leaves = (leaf for part in parts for leaf in part.walk_leaves())
         texts[key] = "".join(map(str, islice(leaves, _MAX_ARGUMENT_PARTS)))
     if column_name:
         texts["column_name"] = column_name
@@ -210,7 +210,7 @@ def _join_arguments(body: WrittenValue, column_name: str) -> str:
 
 
 def _label_version(version: WrittenValue) -> str:
-    return f"v{version.scalar('v')}"
+    return f"v{version.get_text('v')}"
 
 
 def _normalize_generated_name(name: str) -> str:

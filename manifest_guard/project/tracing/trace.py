@@ -17,7 +17,7 @@ from manifest_guard.project.tracing.code_values import parse_variable_call
 from manifest_guard.project.tracing.precedence import APPENDED_CONFIGS, MERGED_CONFIGS, Assignment, find_assignments
 from manifest_guard.project.tracing.properties import Resource, find_entries, find_generic_tests, find_properties_files
 from manifest_guard.project.tracing.workspace import StaleManifestError, Workspace
-from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
 from manifest_guard.words import format_path, shorten
 
 _VARS_FILE = "vars.yml"
@@ -64,7 +64,7 @@ def trace_value(workspace: Workspace, occurrence: Occurrence, expected: Expected
         return _ValueSearch(workspace, resource, occurrence, expected).run()
     except StaleManifestError as error:
         return ValueTrace(stale=str(error))
-    except Untraceable as error:
+    except UntraceableError as error:
         return ValueTrace(obstacle=str(error))
 
 
@@ -74,14 +74,14 @@ def find_definition(workspace: Workspace, occurrence: Occurrence) -> Source | No
     if not resource:
         return None
     try:
-        name = workspace.path(resource.package, resource.path)
+        name = workspace.resolve_path(resource.package, resource.path)
         if not resource.is_in_yaml or resource.kind == "operation":
             return Source(name, 1, 1) if (workspace.root / name).is_file() else None
         if resource.is_generic_test:
             tests = find_generic_tests(workspace, resource)
             return tests[0].entry.source if len(tests) == 1 else None
-        entries = find_entries(workspace.yaml(name), resource)
-    except (Untraceable, OSError):
+        entries = find_entries(workspace.read_yaml(name), resource)
+    except (UntraceableError, OSError):
         return None
     if not entries:
         return None
@@ -95,7 +95,7 @@ def read_resource(occurrence: Occurrence) -> Resource | None:
     """Return the resource that an occurrence is in, or None unless the manifest gives its package and its file."""
     if not occurrence.origin or len(occurrence.path) < 2:
         return None
-    resource = Resource.of(occurrence.origin, unique_id=str(occurrence.path[1]))
+    resource = Resource.from_entry(occurrence.origin, unique_id=str(occurrence.path[1]))
     if not resource.package or not resource.path:
         return None
     return resource
@@ -123,7 +123,7 @@ def _trace_unnamed_doc(workspace: Workspace, resource: Resource) -> ValueTrace:
     """Find the blocks that may be a doc without a name. Nothing else about a doc is traced."""
     if resource.name not in ("", "None"):
         return ValueTrace()
-    file = workspace.file(workspace.path(resource.package, resource.path))
+    file = workspace.read_file(workspace.resolve_path(resource.package, resource.path))
     labels = find_unnamed_doc_labels(file)
     if not labels:
         return ValueTrace(stale=f"every doc block in {file.name} has a name now")
@@ -134,7 +134,7 @@ def _trace_words_in_code(workspace: Workspace, resource: Resource, words: str) -
     """Find where a resource's Jinja first says something that a finding is about, such as `is_incremental`."""
     if resource.is_in_yaml:
         return ValueTrace()
-    file = workspace.file(workspace.path(resource.package, resource.path))
+    file = workspace.read_file(workspace.resolve_path(resource.package, resource.path))
     if words not in file.text:
         return ValueTrace(stale=f"{file.name} no longer has {words}")
     whole_words = re.compile(rf"(?<![\w-]){re.escape(words)}(?![\w-])")
@@ -222,7 +222,7 @@ class _ValueSearch:
             if self._resource.is_generic_test:
                 entries = [test.body for test in find_generic_tests(self._workspace, self._resource)]
             else:
-                entries = find_entries(self._workspace.yaml(name), self._resource)
+                entries = find_entries(self._workspace.read_yaml(name), self._resource)
             for entry in entries:
                 if value := entry.get(_YAML_NAMES.get(key, key)):
                     yield Assignment(value, final=key != "columns")  # A version's columns add to its model's.
@@ -273,7 +273,7 @@ class _ValueSearch:
         package = self._resource.package
         documents = []
         if (workspace.root / _VARS_FILE).is_file():
-            documents.append(workspace.yaml(_VARS_FILE))
+            documents.append(workspace.read_yaml(_VARS_FILE))
         if not calling_file.name.endswith(PROJECT_FILE):  # That file is rendered before its own vars are read.
             documents += [workspace.read_project_file(workspace.name), workspace.read_project_file(package)]
         for document in documents:

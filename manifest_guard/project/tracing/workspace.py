@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import MAX_FILE_BYTES, PROJECT_FILE
 from manifest_guard.project.tracing.code_values import WrittenCall, read_config_calls
-from manifest_guard.project.tracing.written import TextFile, Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -29,12 +29,12 @@ _ANY_WRITE_PERMISSION = 0o222
 _T = TypeVar("_T")
 
 
-class StaleManifestError(Untraceable):
+class StaleManifestError(UntraceableError):
     """The project has changed since it wrote the manifest. The message says how."""
 
 
 def cache_in_workspace(compute: Callable[..., _T]) -> Callable[..., _T]:
-    """Cache a function whose first argument is a workspace, for as long as that lives. `Untraceable` is cached too."""
+    """Cache a function whose first argument is a workspace, for as long as that lives. Its error is cached too."""
 
     @wraps(compute)
     def cached(workspace: "Workspace", *arguments: Any) -> _T:
@@ -42,10 +42,10 @@ def cache_in_workspace(compute: Callable[..., _T]) -> Callable[..., _T]:
         if key not in workspace.cache:
             try:
                 workspace.cache[key] = compute(workspace, *arguments)
-            except Untraceable as error:
+            except UntraceableError as error:
                 workspace.cache[key] = error
-        result: _T | Untraceable = workspace.cache[key]
-        if isinstance(result, Untraceable):
+        result: _T | UntraceableError = workspace.cache[key]
+        if isinstance(result, UntraceableError):
             raise result.with_traceback(None)  # The traceback would otherwise grow each time.
         return result
 
@@ -56,7 +56,7 @@ class Workspace:
     """The files of a root project and of its installed packages.
 
     A file's name is its path from the root project, with forward slashes. Whatever needs a file that cannot be read
-    raises `Untraceable`.
+    raises `UntraceableError`.
     """
 
     def __init__(self, root: Path) -> None:
@@ -66,7 +66,7 @@ class Workspace:
     @cached_property
     def name(self) -> str:
         """The name of the root project."""
-        return self.yaml(PROJECT_FILE).scalar("name")
+        return self.read_yaml(PROJECT_FILE).get_text("name")
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -78,12 +78,12 @@ class Workspace:
         for path in sorted((self.root / self._packages_folder).glob(f"*/{PROJECT_FILE}")):
             folder = f"{self._packages_folder}/{path.parent.name}/"
             try:
-                folders[self.yaml(folder + PROJECT_FILE).scalar("name")] = folder
-            except Untraceable:
+                folders[self.read_yaml(folder + PROJECT_FILE).get_text("name")] = folder
+            except UntraceableError:
                 continue
         return folders | {self.name: ""}
 
-    def wrote(self, metadata: Mapping[str, Any]) -> bool:
+    def is_project_of(self, metadata: Mapping[str, Any]) -> bool:
         """Return False if the manifest with this metadata is another project's."""
         if metadata.get("project_name"):
             return bool(metadata["project_name"] == self.name)
@@ -92,7 +92,7 @@ class Workspace:
         return metadata.get("project_id") in (None, project_id)
 
     @cache_in_workspace
-    def file(self, name: str) -> TextFile:
+    def read_file(self, name: str) -> TextFile:
         """Return the text of a file. Raise StaleManifestError if there is no such file."""
         path = f"{self.root}/{name}"  # pathlib would double the cost of a small file.
         if not os.path.isfile(path):  # noqa: PTH113
@@ -100,44 +100,44 @@ class Workspace:
         try:
             with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
                 if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
-                    raise Untraceable(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+                    raise UntraceableError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
                 return TextFile(name, stream.read().decode())
         except UnicodeDecodeError as error:
-            raise Untraceable(f"{name} is not UTF-8 (byte {error.start}), so dbt cannot read it either.") from None
+            raise UntraceableError(f"{name} is not UTF-8 (byte {error.start}), so dbt cannot read it either.") from None
         except OSError as error:
-            raise Untraceable(f"Cannot read {name}: {error.strerror}.") from None
+            raise UntraceableError(f"Cannot read {name}: {error.strerror}.") from None
 
     @cache_in_workspace
-    def yaml(self, name: str) -> WrittenValue:
+    def read_yaml(self, name: str) -> WrittenValue:
         """Return the document in a YAML file."""
-        return read_yaml(self.file(name))
+        return read_yaml(self.read_file(name))
 
     @cache_in_workspace
     def read_config_calls(self, name: str) -> list[WrittenCall]:
         """Return the `config()` calls in a SQL or Python file."""
-        return read_config_calls(self.file(name))
+        return read_config_calls(self.read_file(name))
 
     @cache_in_workspace
     def read_project_file(self, package: str) -> WrittenValue:
         """Return the document in a package's `dbt_project.yml`."""
-        return self.yaml(self._find_folder(package) + PROJECT_FILE)
+        return self.read_yaml(self._find_folder(package) + PROJECT_FILE)
 
     def read_source_files(self, *settings: str) -> Iterator[TextFile]:
         """Yield every package's SQL and YAML files under these path settings, or under all if none is given."""
         for package, folder in self.folders.items():
             for setting in settings or DEFAULT_PATHS:
-                configured = [str(item.data) for item in self.read_project_file(package).items(setting)]
+                configured = [str(item.data) for item in self.read_project_file(package).get_list(setting)]
                 for path in configured or [DEFAULT_PATHS[setting]]:
                     yield from self._read_files_under(posixpath.normpath(folder + path))
 
-    def path(self, package: str, written: str) -> str:
+    def resolve_path(self, package: str, written: str) -> str:
         """Return the workspace's name for a package's file, given its path as the manifest has it."""
         folder = self._find_folder(package)
         name = posixpath.normpath(written.replace("\\", "/"))
         is_absolute = name.startswith("/") or name[1:3] == ":/"
         if is_absolute:
             if not Path(name).is_relative_to(self.root):
-                raise Untraceable(f"{name} is outside the project.")
+                raise UntraceableError(f"{name} is outside the project.")
             return Path(name).relative_to(self.root).as_posix()
         if name.startswith(folder):  # v2 starts a package's paths at the root project.
             return name
@@ -162,19 +162,19 @@ class Workspace:
         for parent, _, names in os.walk(self.root / folder):
             for name in sorted(name for name in names if name.endswith((".sql", *YAML_SUFFIXES))):
                 try:
-                    yield self.file(Path(os.path.relpath(Path(parent, name), self.root)).as_posix())
-                except Untraceable:
+                    yield self.read_file(Path(os.path.relpath(Path(parent, name), self.root)).as_posix())
+                except UntraceableError:
                     continue  # dbt stops at such a file, so it set nothing.
 
     def _find_folder(self, package: str) -> str:
         if package not in self.folders:
-            raise Untraceable(f"The package {package} is not installed here. Run `dbt deps` to see its line.")
+            raise UntraceableError(f"The package {package} is not installed here. Run `dbt deps` to see its line.")
         return self.folders[package]
 
     @cached_property
     def _packages_folder(self) -> str:
         """Where `dbt deps` installs packages. A setting that needs Jinja is passed over."""
-        configured = self.yaml(PROJECT_FILE).scalar("packages-install-path")
+        configured = self.read_yaml(PROJECT_FILE).get_text("packages-install-path")
         if not configured or "{" in configured:
             return "dbt_packages"
         return posixpath.normpath(configured)

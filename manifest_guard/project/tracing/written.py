@@ -15,7 +15,7 @@ EXPRESSION: Any = ...
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
-class Untraceable(Exception):
+class UntraceableError(Exception):
     """A file that may set the value cannot be read. The message is a sentence for the user."""
 
 
@@ -28,7 +28,7 @@ class TextFile:
     text: str
     """Every character of the file, a byte-order mark and carriage returns included."""
 
-    def source(self, start: int, end: int) -> Source:
+    def locate_span(self, start: int, end: int) -> Source:
         """Return the line and column of `text[start:end]`. A span of several lines is cut to its first."""
         line = bisect_right(self._line_starts, start)
         line_start = self._line_starts[line - 1]
@@ -90,8 +90,8 @@ class WrittenValue:
     def source(self) -> Source:
         """The place that a report points at. A list or mapping that starts below its key is shown by the key."""
         if self.key and isinstance(self.data, dict | list) and self.text[:1] not in "[{*":
-            return self.file.source(self.key.start, self.key.end)
-        return self.file.source(self.start, self.end)
+            return self.file.locate_span(self.key.start, self.key.end)
+        return self.file.locate_span(self.start, self.end)
 
     @property
     def pairs(self) -> "dict[str, WrittenValue]":
@@ -102,31 +102,31 @@ class WrittenValue:
         """Return the value under a key of this mapping, or None."""
         return self.pairs.get(key)
 
-    def scalar(self, key: str) -> str:
+    def get_text(self, key: str) -> str:
         """Return the scalar under a key as text. It is empty for a missing key, a null, a list or a mapping."""
         value = self.get(key)
         if not value or value.data is None or isinstance(value.data, dict | list):
             return ""
         return str(value.data)
 
-    def items(self, key: str) -> "list[WrittenValue]":
+    def get_list(self, key: str) -> "list[WrittenValue]":
         """Return the items of the list under a key."""
         value = self.get(key)
         if value and isinstance(value.data, list):
             return value.data
         return []
 
-    def named(self, key: str, name: str) -> "WrittenValue | None":
+    def find_named(self, key: str, name: str) -> "WrittenValue | None":
         """Return the item with this `name:` in the list under a key. Like dbt, ignore case if none matches exactly."""
         listing = self.get(key)
         if not listing:
             return None
         if listing._items_by_name is None:
-            names = [(item.scalar("name"), item) for item in self.items(key)]
+            names = [(item.get_text("name"), item) for item in self.get_list(key)]
             listing._items_by_name = {item_name.lower(): item for item_name, item in names} | dict(names)
         return listing._items_by_name.get(name) or listing._items_by_name.get(name.lower())
 
-    def leaves(self) -> Iterator[Any]:
+    def walk_leaves(self) -> Iterator[Any]:
         """Yield every key and scalar inside, in order. Aliases can make this all but endless."""
         pending: list[Any] = [self]
         while pending:

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from manifest_guard.project.discovery import MAX_NESTING
-from manifest_guard.project.tracing.written import BOM, TextFile, Untraceable, WrittenValue
+from manifest_guard.project.tracing.written import BOM, TextFile, UntraceableError, WrittenValue
 
 # dbt prefers the C loader too, and only that one takes a tab after a colon.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -35,7 +35,7 @@ def read_yaml(file: TextFile) -> WrittenValue:
         mark = getattr(error, "problem_mark", None)
         place = f"{file.name}:{mark.line + 1}" if mark else file.name
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise Untraceable(f"{place} is not valid YAML: {problem}.") from None
+        raise UntraceableError(f"{place} is not valid YAML: {problem}.") from None
 
 
 class _DocumentBuilder:
@@ -57,7 +57,7 @@ class _DocumentBuilder:
             if isinstance(event, yaml.CollectionStartEvent):
                 self._unfinished.append((event, []))
                 if len(self._unfinished) > MAX_NESTING:
-                    raise Untraceable(f"{self._file.name} is nested deeper than the limit of {MAX_NESTING}.")
+                    raise UntraceableError(f"{self._file.name} is nested deeper than the limit of {MAX_NESTING}.")
             elif value := self._finish_value(event):
                 if self._unfinished:
                     _, siblings = self._unfinished[-1]

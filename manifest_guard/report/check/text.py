@@ -15,10 +15,10 @@ from rich.text import Text
 from manifest_guard.commands.check.rollout import find_rollout
 from manifest_guard.config.baseline import is_acceptable
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import default_engines
+from manifest_guard.engines.versions import choose_default_engines
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.discovery import find_project
-from manifest_guard.project.invocation import is_own_target
+from manifest_guard.project.paths import is_own_target
 from manifest_guard.report.check import words
 from manifest_guard.report.finding_text import SEVERITY_STYLES, count_nodes, list_reached_nodes, render_finding
 from manifest_guard.report.formats import View
@@ -91,9 +91,9 @@ def _count_findings_that_fit(findings: Sequence[Finding]) -> int:
 
 def _render_counts_by_rule(findings: Sequence[Finding]) -> Iterator[Text]:
     """Return the lines of a table with a row for each severity and rule."""
-    from manifest_guard.rules.registry import all_rules
+    from manifest_guard.rules.registry import load_all_rules
 
-    rules = all_rules()
+    rules = load_all_rules()
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.severity, finding.rule), []).append(finding)
@@ -149,7 +149,7 @@ def _list_styled_verdicts(manifest: ManifestResult) -> Iterator[tuple[Engine, tu
     for engine, loads in zip(manifest.engines, manifest.loads.values(), strict=True):
         if not loads:
             style = "red"
-        elif engine.verified:
+        elif engine.is_verified:
             style = "green"
         else:
             style = "yellow"
@@ -241,7 +241,7 @@ def _choose_engines_for_fix(manifest: ManifestResult, fixable: Sequence[Finding]
 def _find_default_engines(manifest: ManifestResult) -> tuple[Engine, ...]:
     """Return the engines that would have been checked if the user had named none."""
     if manifest.role != "project" or not manifest.project_dir:
-        return default_engines(manifest.metadata)
+        return choose_default_engines(manifest.metadata)
     rollout = find_rollout(manifest.project_dir, named_engines=())
     return (*rollout.writers, *rollout.readers)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.report.finding_text import count_by_severity
 from manifest_guard.results import Outcome
@@ -28,8 +28,8 @@ def describe_writer(manifest: ManifestResult) -> str:
     if not manifest.dbt_version:
         return "writer unknown"
     phrase = f"dbt {shorten(manifest.dbt_version)}"
-    writer = writer_engine(manifest.metadata)
-    if writer and writer.verified:
+    writer = find_writer_engine(manifest.metadata)
+    if writer and writer.is_verified:
         return phrase
     return f"{phrase}, NOT VERIFIED"
 
@@ -83,7 +83,7 @@ def describe_project_verdict(project: ManifestResult) -> str:
 
 def _describe_doubt(engine: Engine) -> str:
     """Return the warning that follows the verdict of an engine that is not verified, with a space before it."""
-    if engine.verified:
+    if engine.is_verified:
         return ""
     if engine.doubt == "schema":
         return " (NOT VERIFIED)"

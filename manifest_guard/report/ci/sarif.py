@@ -8,7 +8,7 @@ from manifest_guard.findings import Rule
 from manifest_guard.report.annotations import Annotation, annotate
 from manifest_guard.report.ci.run import Run
 from manifest_guard.report.json_output import render_json
-from manifest_guard.rules.registry import all_rules
+from manifest_guard.rules.registry import load_all_rules
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
@@ -16,7 +16,7 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 def render(run: Run) -> str:
     """Return the SARIF log. It describes only the rules that have a finding."""
     annotations = list(annotate(run.inputs))
-    rules = all_rules()
+    rules = load_all_rules()
     rule_ids = list(dict.fromkeys(annotation.finding.rule for annotation in annotations))
     driver = {
         "name": "manifest-guard",

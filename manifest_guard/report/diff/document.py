@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from manifest_guard.engines.versions import label_of, writer_engine, writer_version
+from manifest_guard.engines.versions import find_writer_engine, label_of, writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of
@@ -337,7 +337,7 @@ def _describe_state(report: DiffReport) -> str:
     if age is not None:
         facts.append(f"{describe_age(age)} old")
     engine = report.outcome.engine
-    writer = writer_engine(metadata)
+    writer = find_writer_engine(metadata)
     if engine and (not writer or writer.name != engine):
         facts.append(f"compared by {label_of(engine)}")
     return f"the state ({', '.join(facts)})"

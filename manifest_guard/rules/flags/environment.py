@@ -9,7 +9,8 @@ from difflib import get_close_matches
 from manifest_guard.engines.flags import FLAGS, NEW_PREFIX, OLD_PREFIX, STATE_FLAGS, is_behaviour_flag
 from manifest_guard.findings import Finding
 from manifest_guard.project.environment import ENV_FILE
-from manifest_guard.project.invocation import GivenValue, Invocation, names_a_file
+from manifest_guard.project.invocation import GivenValue, Invocation
+from manifest_guard.project.paths import names_a_file
 from manifest_guard.rules import flags as rules
 from manifest_guard.words import as_json, join_words
 
@@ -22,7 +23,7 @@ def check_variables(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for each of dbt's variables that the engine refuses, ignores, or reads under a retired name."""
     for name in FLAGS:
         yield from _check_legacy_names(invocation, name)
-        if invocation.places_of(name):  # A command that lacks the option ignores its variable too.
+        if invocation.find_places(name):  # A command that lacks the option ignores its variable too.
             yield from _check_values(invocation, name)
             yield from check_prefix(invocation, name)
     if not invocation.is_v1:
@@ -40,7 +41,7 @@ def check_prefix(invocation: Invocation, name: str) -> Iterator[Finding]:
     environment = invocation.environment
     old = OLD_PREFIX + name.upper()
     new = NEW_PREFIX + name.upper()
-    if name in invocation.flag_rules.no_variable:
+    if name in invocation.flag_rules.flags_without_variable:
         for variable in (old, new):
             if environment.get(variable):
                 yield rules.FLAG_IGNORED.finding(f"dbt {label} ignores {variable}", f"Pass --{name}.")
@@ -48,7 +49,7 @@ def check_prefix(invocation: Invocation, name: str) -> Iterator[Finding]:
 
     ignores_new = NEW_PREFIX not in invocation.flag_rules.prefixes
     new_has_own_value = bool(environment.get(new)) and environment[new] != environment.get(old)
-    read = invocation.variables(name)  # The winner comes first.
+    read = invocation.read_variables(name)  # The winner comes first.
     if ignores_new and new_has_own_value:
         yield rules.VARIABLE_PREFIX.finding(f"dbt {label} ignores {new}", f"Set {old}, which every engine reads.")
     elif len(read) > 1 and read[0].value != read[1].value:
@@ -83,10 +84,10 @@ def find_lost_flags(invocation: Invocation) -> list[str]:
 
 def _check_legacy_names(invocation: Invocation, name: str) -> Iterator[Finding]:
     """Yield a finding for each variable that sets a flag by its retired name, such as `DBT_DEFER_TO_STATE`."""
-    suffix = FLAGS[name].legacy
+    suffix = FLAGS[name].legacy_variable
     if not suffix:
         return
-    read = [given.variable for given in invocation.legacy_variables(name)]
+    read = [given.variable for given in invocation.read_legacy_variables(name)]
     for variable in (OLD_PREFIX + suffix, NEW_PREFIX + suffix):
         if invocation.environment.get(variable):
             effect = "beats even the command line" if variable in read else "is ignored"
@@ -96,11 +97,11 @@ def _check_legacy_names(invocation: Invocation, name: str) -> Iterator[Finding]:
 
 def _check_values(invocation: Invocation, name: str) -> Iterator[Finding]:
     """Yield a finding for each variable of a flag that the engine parses and refuses."""
-    for given in invocation.parsed_variables(name):
+    for given in invocation.find_parsed_variables(name):
         if given.value == "":
             message = f"{given.origin} is set but empty, which dbt v2 refuses"
             yield rules.FLAG_REFUSED.finding(message, "Unset it. v1 takes an empty variable as unset.")
-        elif FLAGS[name].switch and not isinstance(given.value, bool):
+        elif FLAGS[name].is_switch and not isinstance(given.value, bool):
             yield _report_not_a_boolean(given)
         elif name in STATE_FLAGS and invocation.is_v1 and names_a_file(invocation.project_dir / given.value):
             message = f"{given.origin} names a file, and dbt wants its folder"

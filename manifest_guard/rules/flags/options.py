@@ -55,7 +55,7 @@ def _find_value_fault(invocation: Invocation, option: Option) -> Finding | None:
     is_malformed = option.value is None or (option.value == "" and not invocation.is_v1)
     if not option.name or not is_malformed:
         return None
-    if option.name in FLAGS and FLAGS[option.name].switch:
+    if option.name in FLAGS and FLAGS[option.name].is_switch:
         switch = option.name.replace("_", "-")
         return rules.FLAG_REFUSED.finding(f"{option.spelling} takes no value", f"Write --{switch} or --no-{switch}.")
     help = "Is it given a shell variable that is not set?"
@@ -64,11 +64,11 @@ def _find_value_fault(invocation: Invocation, option: Option) -> Finding | None:
 
 def _find_place_fault(invocation: Invocation, option: Option) -> Finding | None:
     """Return a finding if the command does not take the option, or takes it only on its other side."""
-    if not option.name or invocation.flag_rules.takes(option.name, option.place):
+    if not option.name or invocation.flag_rules.takes_option(option.name, option.place):
         return None
     label = invocation.engine.label
     command = invocation.line.command.replace(".", " ")
-    places = invocation.places_of(option.name)
+    places = invocation.find_places(option.name)
     if not places:
         return rules.FLAG_REFUSED.finding(f"`dbt {command}` has no option {option.spelling} on {label}", "Remove it.")
     side = "before" if places == [ROOT] else "after"
@@ -81,7 +81,7 @@ def _check_both_sides_on_v1(invocation: Invocation) -> Iterator[Finding]:
     first_places: dict[str, str] = {}
     for option in invocation.line.options:
         name = option.name or option.spelling.lstrip("-").removeprefix("no-")
-        if not invocation.flag_rules.takes(name, option.place):
+        if not invocation.flag_rules.takes_option(name, option.place):
             continue
         first_place = first_places.setdefault(name, option.place)
         if option.place != first_place:
@@ -95,10 +95,10 @@ def _check_repeats_on_v2(invocation: Invocation) -> Iterator[Finding]:
     copies_by_option: dict[tuple[str | None, bool, str], list[Option]] = {}
     for option in invocation.line.options:
         if option.name in FLAGS or option.name == "selector":
-            copies_by_option.setdefault((option.name, option.negated, option.place), []).append(option)
+            copies_by_option.setdefault((option.name, option.is_negated, option.place), []).append(option)
     for copies in copies_by_option.values():
         if len(copies) > 1:
             message = f"{copies[0].spelling} is given more than once"
             yield rules.FLAG_REFUSED.finding(message, "dbt v2 refuses that, where v1 takes the last.")
-    if invocation.line.named("selector") and invocation.line.named("select"):
+    if invocation.line.find_options("selector") and invocation.line.find_options("select"):
         yield rules.FLAG_REFUSED.finding("dbt v2 refuses --selector together with --select", "Keep one of them.")

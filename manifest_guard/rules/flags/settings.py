@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, INDIRECT_SELECTIONS, STATE_FLAGS
+from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, STATE_FLAGS
+from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.project.discovery import PROJECT_FILE
-from manifest_guard.project.invocation import DEFAULT, Invocation, names_a_file
+from manifest_guard.project.invocation import DEFAULT_ORIGIN, Invocation
+from manifest_guard.project.paths import names_a_file
 from manifest_guard.project.selection import find_state_selector
 from manifest_guard.rules import flags as rules
 from manifest_guard.words import as_json
@@ -25,7 +27,7 @@ def check_settings(invocation: Invocation) -> Iterator[Finding]:
     yield from _check_ignored_deferral_flags(invocation)
     yield from _check_deferral(invocation)
     state_selector = find_state_selector(invocation)
-    if state_selector and invocation.setting("state").origin == DEFAULT:
+    if state_selector and invocation.resolve_setting("state").origin == DEFAULT_ORIGIN:
         yield _report_selector_without_state(invocation, state_selector)
     yield from _check_comparison_flags(invocation, has_state_selector=bool(state_selector))
 
@@ -36,10 +38,10 @@ def _needs_profile(invocation: Invocation) -> bool:
 
 def _check_folders(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding if the project folder that was named has no project, or if v1 cannot find the profiles folder."""
-    project = invocation.setting("project_dir")
-    if project.origin != DEFAULT and not (project.value / PROJECT_FILE).is_file():
+    project = invocation.resolve_setting("project_dir")
+    if project.origin != DEFAULT_ORIGIN and not (project.value / PROJECT_FILE).is_file():
         yield rules.FLAG_REFUSED.finding(f"{project.origin} names {project.value}, which has no {PROJECT_FILE}")
-    profiles = invocation.setting("profiles_dir")
+    profiles = invocation.resolve_setting("profiles_dir")
     if invocation.is_v1 and _needs_profile(invocation) and profiles.value and not profiles.value.exists():
         yield rules.FLAG_REFUSED.finding(f"{profiles.origin} names {profiles.value}, which does not exist")
 
@@ -47,10 +49,10 @@ def _check_folders(invocation: Invocation) -> Iterator[Finding]:
 def _check_indirect_selection(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for an unknown mode in the value that wins, or in a variable that dbt parses though it loses."""
     name = "indirect_selection"
-    for given in (*invocation.given(name)[:1], *invocation.parsed_variables(name)):
-        if given.value != "" and str(given.value).lower() not in INDIRECT_SELECTIONS:
+    for given in (*invocation.find_given_values(name)[:1], *invocation.find_parsed_variables(name)):
+        if given.value != "" and str(given.value).lower() not in INDIRECT_MODES:
             found = "an unknown mode" if given.may_be_secret else as_json(str(given.value))
-            help = f"Write one of {', '.join(INDIRECT_SELECTIONS)}."
+            help = f"Write one of {', '.join(INDIRECT_MODES)}."
             yield rules.FLAG_REFUSED.finding(f"{given.origin} sets {name} to {found}", help)
 
 
@@ -59,7 +61,7 @@ def _check_state_options(invocation: Invocation) -> Iterator[Finding]:
     if not invocation.is_v1:
         return
     for name in STATE_FLAGS:
-        options = invocation.line.named(name)
+        options = invocation.line.find_options(name)
         if not options:
             continue
         winner = options[-1]
@@ -77,7 +79,7 @@ def _check_flag_blocks(invocation: Invocation) -> Iterator[Finding]:
         help = f"Move its keys to flags: in {PROJECT_FILE}."
         yield rules.FLAG_REFUSED.finding("dbt v2 refuses config: in profiles.yml", help, dbt_code="dbt1005")
     for origin, block in invocation.flag_blocks.items():
-        for key in invocation.mistyped_flags(block):
+        for key in invocation.find_mistyped_flags(block):
             message = f"{key} is {as_json(str(block[key]))}, of the wrong type, so dbt v1 ignores all {origin}"
             yield rules.FLAG_IGNORED.finding(message, "Write booleans without quotes. Jinja is not rendered there.")
         for key in block:
@@ -109,9 +111,9 @@ def _check_target_path_key(invocation: Invocation) -> Iterator[Finding]:
 
 def _check_warn_error(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding if both `warn_error` and `warn_error_options` are set. On v2, the first must be true."""
-    warn_error = invocation.setting("warn_error")
-    options = invocation.setting("warn_error_options")
-    if warn_error.origin == DEFAULT or options.origin == DEFAULT:
+    warn_error = invocation.resolve_setting("warn_error")
+    options = invocation.resolve_setting("warn_error_options")
+    if warn_error.origin == DEFAULT_ORIGIN or options.origin == DEFAULT_ORIGIN:
         return
     both = f"warn_error ({warn_error.origin}) together with warn_error_options ({options.origin})"
     if invocation.is_v1:
@@ -123,13 +125,13 @@ def _check_warn_error(invocation: Invocation) -> Iterator[Finding]:
 
 def _check_ignored_deferral_flags(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for `DBT_DEFER=false` on v2, and for `favor_state` without deferral. Neither has any effect."""
-    defers = invocation.setting("defer").value
+    defers = invocation.resolve_setting("defer").value
     if defers and not invocation.is_v1:
-        variables = invocation.variables("defer")
+        variables = invocation.read_variables("defer")
         if variables and variables[0].value is False:
             message = f"dbt v2 defers although {variables[0].origin} is false"
             yield rules.FLAG_IGNORED.finding(message, "Only --no-defer turns deferral off.")
-    favor_state = invocation.setting("favor_state")
+    favor_state = invocation.resolve_setting("favor_state")
     if favor_state.value and not defers:
         message = f"favor_state ({favor_state.origin}) does nothing, because deferral is off"
         help = "Add --defer." if invocation.is_v1 else "Remove --no-defer."
@@ -138,20 +140,20 @@ def _check_ignored_deferral_flags(invocation: Invocation) -> Iterator[Finding]:
 
 def _check_deferral(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding if the command needs a state and has none, or has one and may not defer to it."""
-    defer = invocation.setting("defer")
-    has_state = any(invocation.setting(name).value for name in STATE_FLAGS)
+    defer = invocation.resolve_setting("defer")
+    has_state = any(invocation.resolve_setting(name).value for name in STATE_FLAGS)
     if invocation.line.command == "clone":
         if not has_state:
             yield rules.DEFER_WITHOUT_STATE.finding("`dbt clone` needs a state to clone from", "Pass --state.")
     elif not has_state:
-        asks_to_defer = defer.value and defer.origin != DEFAULT
+        asks_to_defer = defer.value and defer.origin != DEFAULT_ORIGIN
         if asks_to_defer and not invocation.uses_state_service:
             yield _report_defer_without_state(invocation, defer.origin)
     elif invocation.resolves_refs:
-        if defer.value and not invocation.setting("favor_state").value:
+        if defer.value and not invocation.resolve_setting("favor_state").value:
             message = "without --favor-state, a parent that already exists in this target is used, not the state's"
             yield rules.DEFERRAL_PREFERS_TARGET.finding(message, "Only the warehouse knows which do.")
-        elif not defer.value and defer.origin == DEFAULT:
+        elif not defer.value and defer.origin == DEFAULT_ORIGIN:
             message = "refs will not defer: dbt v1 needs --defer"
             yield rules.DEFERRAL_OFF.finding(message, "On v2 the same command defers.")
 
@@ -171,7 +173,7 @@ def _report_selector_without_state(invocation: Invocation, selector: str) -> Fin
         return _report_selector_left_to_service(invocation, selector)
     problem = f"{selector} has no state to compare with: dbt {invocation.engine.label}"
     help = "Pass --state."
-    if invocation.given("defer_state"):
+    if invocation.find_given_values("defer_state"):
         help += " v1 does not compare with --defer-state."
     if invocation.flag_rules.refuses_stateless_selector:
         dbt_code = None if invocation.is_v1 else "dbt1600"
@@ -207,7 +209,7 @@ def _check_comparison_flags(invocation: Invocation, *, has_state_selector: bool)
             yield rules.FLAG_IGNORED.finding(f"{in_vain} always compares unrendered values")
     elif chosen not in (None, default) or (has_state_selector and not default):
         if chosen is None:
-            yield _report_compare_unrendered(DEFAULT, is_on=default)
+            yield _report_compare_unrendered(DEFAULT_ORIGIN, is_on=default)
         else:
             yield _report_compare_unrendered(origin, is_on=chosen)
 

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from manifest_guard.engines.adapters import adapter_named
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.findings import Occurrence, Severity
 from manifest_guard.manifest.entry import ON_SCHEMA_CHANGE, Entry, kind_of, mapping_at, name_of, package_of
 from manifest_guard.rules import incremental as rules
@@ -170,7 +170,7 @@ def _check_unused_branch(model: Entry) -> Iterator[Hit]:
 
 def _check_flag_reads(model: Entry, context: ScanContext, flag_by_config: dict[str, str]) -> Iterator[Hit]:
     """Yield a hit for each config in `flag_by_config`, and for each call in the node's code that a flag decides."""
-    engines = (*context.engines, writer_engine(context.metadata))
+    engines = (*context.engines, find_writer_engine(context.metadata))
     severity: Severity | None = None
     if any(engine and engine.family == "v1" for engine in engines):
         effect = "partial parsing carries one run's value into the next"

@@ -13,7 +13,7 @@ from manifest_guard.engines.catalogue import CATALOGUE, Engine
 from manifest_guard.engines.loading.loader import Loader, find_faults_by_engine
 from manifest_guard.engines.loading.patches import find_javascript_faults, may_lack_javascript
 from manifest_guard.engines.loading.validation import LoadFault
-from manifest_guard.engines.versions import writer_engine, writer_version
+from manifest_guard.engines.versions import find_writer_engine, writer_version
 from manifest_guard.findings import Expected, Finding, JsonPath, Occurrence, Rule, Severity, origin_of
 from manifest_guard.manifest.entry import place_of
 from manifest_guard.manifest.reading import Batch
@@ -77,7 +77,7 @@ class LoadScan:
         """Whether any engine has refused something in the batches so far."""
         return bool(self._faults)
 
-    def pass_over(self, batch: Batch) -> None:
+    def feed_without_validating(self, batch: Batch) -> None:
         """Take note of a batch without validating it. This replaces `feed` if every engine is known to load it."""
         self._sections[batch.section] = None
         if batch.section == "macros" and self._may_lack_javascript:
@@ -86,7 +86,7 @@ class LoadScan:
 
     def feed(self, batch: Batch) -> None:
         """Validate a batch for each engine, and keep the faults."""
-        self.pass_over(batch)
+        self.feed_without_validating(batch)
         if batch.quirks:
             self._add_quirks(batch)
         loaders = self._loaders if batch.section == "metadata" else self._loaders_past_metadata
@@ -173,7 +173,7 @@ class LoadScan:
 def _choose_engines(context: ScanContext) -> list[Engine]:
     """Return the dbt engines to validate for. If the user named none, the early builds of v2 are added."""
     engines = [engine for engine in context.engines if engine.family != "cosmos"]
-    if context.named:
+    if context.has_named_engines:
         return engines
     lines = {engine.line for engine in engines}
     early_lines = {engine.prerelease for engine in engines if engine.prerelease}
@@ -208,7 +208,7 @@ def _report_refusal(refusal: Refusal, context: ScanContext) -> Finding:
     asked_for = tuple(engine for engine in refusal.engines if engine in context.engines)
     if asked_for:
         refusal = refusal._replace(engines=asked_for)
-    writer = writer_engine(context.metadata)
+    writer = find_writer_engine(context.metadata)
     if writer and writer.family == "v2" and is_left_unset(refusal):
         refusal = refusal._replace(null_writer=shorten(writer_version(context.metadata) or writer.name))
 
@@ -238,8 +238,8 @@ def _choose_severity(refusal: Refusal, rule: Rule, context: ScanContext) -> tupl
     if not any(engine in context.engines for engine in refusal.engines):
         limit = _advise_naming_engines(context.engines)
         return "warning", f"Released v2 loads it. If nobody runs a preview or an alpha, {limit}."
-    writer = writer_engine(context.metadata)
-    if context.named or not writer:
+    writer = find_writer_engine(context.metadata)
+    if context.has_named_engines or not writer:
         return "error", ""
     if rule is SCHEMA_VERSION and writer.doubt == "line":
         return "warning", ""  # A writer that is newer than every known line most likely reads its own schema.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading.patches import ADAPTERS_WITH_JAVASCRIPT, JAVASCRIPT
-from manifest_guard.engines.versions import line_of, writer_engine, writer_version
+from manifest_guard.engines.versions import find_nearest_line, find_writer_engine, writer_version
 from manifest_guard.findings import Finding, Occurrence
 from manifest_guard.rules.loading import ADAPTERS_VERSION, ENGINE_NOT_VERIFIED
 from manifest_guard.rules.scan import ScanContext
@@ -31,26 +31,26 @@ def check_engines_verified(context: ScanContext) -> Iterator[Finding]:
 def _check_writer_verified(context: ScanContext) -> Iterator[Finding]:
     """Yield a finding if the dbt that wrote the manifest is not known, unless it is itself among the engines."""
     version = writer_version(context.metadata)
-    writer = writer_engine(context.metadata)
-    if version is None or (writer and writer.verified):
+    writer = find_writer_engine(context.metadata)
+    if version is None or (writer and writer.is_verified):
         return
     if any(engine.name == version or (engine.learned and engine.version == version) for engine in context.engines):
         return
     why = _WHY_UNKNOWN[writer.doubt] if writer else "is no version that is known"
     message = f"the writer, dbt {shorten(version)}, {why}"
-    if writer and not context.named:
+    if writer and not context.has_named_engines:
         message += f"; it is checked as {writer.line}"
     yield ENGINE_NOT_VERIFIED.finding(message, _LEARN)
 
 
-def report_borrowed_behaviour(engine: Engine, subject: str) -> Iterator[Finding]:
+def check_borrowed_behaviour(engine: Engine, subject: str) -> Iterator[Finding]:
     """Yield a finding if the engine's version is not known, so that some behaviour is taken from the nearest line.
 
     `subject` is a clause that names the behaviour, and is followed by words such as "as on 1.12". Only loading can be
     learned, so this holds for a learned engine too.
     """
     doubt = engine.doubt
-    if engine.learned and (line := line_of(engine.version)):
+    if engine.learned and (line := find_nearest_line(engine.version)):
         doubt = line.doubt
     if doubt not in _WHY_UNKNOWN:
         return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.loading import conflicts, patches
 from manifest_guard.engines.loading.corrections import correct_value, describe_expected
-from manifest_guard.engines.loading.schemas import schema_version
+from manifest_guard.engines.schemas import schema_version
 from manifest_guard.findings import Expected, Occurrence, Rule
 from manifest_guard.manifest.entry import file_of, route_of
 from manifest_guard.manifest.reading.batch import V2_MAX_DEPTH

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.engines.versions import writer_engine
+from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.findings import Finding, JsonPath, Occurrence
 from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.entry import RELATION_KINDS, items, mapping, mapping_at, parents_of, text
@@ -57,7 +57,7 @@ class DeferralScan:
         self._state = state
         self._v2_started_at: float | None = None
         """When the run that wrote the manifest started, if that was dbt v2 and the manifest says."""
-        writer = writer_engine(context.metadata)
+        writer = find_writer_engine(context.metadata)
         started_at = parse_time(context.metadata.get("invocation_started_at"))
         if started_at and writer and writer.family == "v2":
             self._v2_started_at = started_at.timestamp()

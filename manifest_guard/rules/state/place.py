@@ -14,7 +14,8 @@ from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
-from manifest_guard.project.invocation import MANIFEST_FILE, Invocation, display_path, holds_manifest, names_a_file
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, names_a_file, shorten_path
 from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
 # The search for the folder that was meant looks at no more than this many items of a folder.
@@ -38,7 +39,7 @@ def report_missing_state(
     if names_a_file(folder):
         message = f"the state {where} names a file, and dbt wants a folder that holds {MANIFEST_FILE}"
         if folder.name == MANIFEST_FILE:
-            hint = f"Pass {display_path(folder.parent)}."
+            hint = f"Pass {shorten_path(folder.parent)}."
         else:
             hint = f"Copy it to DIR/{MANIFEST_FILE}."
     else:
@@ -99,7 +100,7 @@ def _advise_on_missing_manifest(folder: Path, targets: Collection[Path]) -> str:
         return "Download the production manifest there first; `manifest-guard fetch` can."
 
     closest = max(candidates, key=lambda candidate: SequenceMatcher(None, candidate.name, folder.name).ratio())
-    question = f"Did you mean {display_path(closest)}?"
+    question = f"Did you mean {shorten_path(closest)}?"
     try:
         metadata = ManifestFile(closest / MANIFEST_FILE, closest.name).metadata
     except (MalformedManifest, GuardError):

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.loading.schemas import schema_version
-from manifest_guard.engines.versions import line_of, writer_engine, writer_version
+from manifest_guard.engines.schemas import schema_version
+from manifest_guard.engines.versions import find_nearest_line, find_writer_engine, writer_version
 from manifest_guard.findings import Finding, Severity
 from manifest_guard.rules.file import choose_load_error_code
 from manifest_guard.rules.state import STATE_INCOMPATIBLE
@@ -25,7 +25,7 @@ def report_incompatible_state(
     severity: Severity = "warning" if reader.doubt == "line" else "error"
     return STATE_INCOMPATIBLE.finding(
         f"dbt {reader.label} cannot read {state}: {summarise_refusals(refusals)}",
-        _advise_way_out(reader, writer_engine(state_metadata), refusals),
+        _advise_way_out(reader, find_writer_engine(state_metadata), refusals),
         severity=severity,
         engines=[reader.name],
         dbt_code=choose_load_error_code([reader]),
@@ -33,13 +33,13 @@ def report_incompatible_state(
     )
 
 
-def report_outgrown_state(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
+def find_outgrown_state(local_metadata: Mapping[str, Any], state_metadata: Mapping[str, Any]) -> Finding | None:
     """Return a finding if the local dbt is older than every known line, and the state has a newer schema than its own.
 
     Such a dbt is otherwise checked as the oldest known line, which reads more schemas than it does.
     """
     version = writer_version(local_metadata) or ""
-    line = line_of(version)
+    line = find_nearest_line(version)
     if line is None or line.beyond != "older":
         return None
     local_schema = schema_version(local_metadata.get("dbt_schema_version"))
@@ -62,7 +62,7 @@ def summarise_refusals(refusals: Sequence[Finding]) -> str:
 
 def _advise_way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> str:
     """Return two lines of help: the lasting cure, and the `repair` command that may do for now."""
-    if writer and reader.family == "v1" and not reader.since(writer.line):
+    if writer and reader.family == "v1" and not reader.is_at_least(writer.line):
         newer = "v2" if writer.family == "v2" else writer.line
         cure = f"Move this environment to dbt {newer}, or defer to one that has not moved yet."
     elif refusals and all(finding.is_writers_fault for finding in refusals):

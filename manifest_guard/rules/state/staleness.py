@@ -47,7 +47,7 @@ def check_staleness(manifest: Path, invocation: Invocation, copies: FileCopies |
     Only the manifest in the target path is checked: any other may be old on purpose. File times decide which files are
     suspect. Where `copies` has a copy of such a file, its text decides instead.
     """
-    if real_path(manifest).parent != real_path(invocation.setting("target_path").value):
+    if real_path(manifest).parent != real_path(invocation.resolve_setting("target_path").value):
         return
     root = invocation.project_dir
     files, folders = _list_files_and_folders(invocation)
@@ -100,7 +100,7 @@ def _list_newer_files(times: dict[str, float], written_at: float, root: Path) ->
 
 def _list_files_and_folders(invocation: Invocation) -> tuple[list[str], list[str]]:
     """Return the files that dbt may parse, and the folders searched. Hidden ones and the target path are left out."""
-    target = str(invocation.setting("target_path").value)
+    target = str(invocation.resolve_setting("target_path").value)
     files = [str(invocation.project_dir / name) for name in _TOP_FILES]
     folders = []
     for top in _list_parsed_folders(invocation):

@@ -10,7 +10,7 @@ from manifest_guard.plan.planning import PlanningResult
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.rules.flags.environment import check_env_file
-from manifest_guard.rules.loading.unverified import report_borrowed_behaviour
+from manifest_guard.rules.loading.unverified import check_borrowed_behaviour
 from manifest_guard.rules.plan import PLAN_LIMITED, SELECTION_IGNORED, SELECTION_UNMATCHED
 from manifest_guard.selection.exact import build_exact_arguments
 from manifest_guard.selection.methods import must_match, spell_term
@@ -62,7 +62,7 @@ def report_plan_limits(
     yield from _report_unmatched_terms(planned.unmatched_terms)
     yield from check_env_file(invocation)
     if engine.learned:  # The comparison itself warns of any other engine that is not known.
-        yield from report_borrowed_behaviour(engine, "nodes are compared and selected")
+        yield from check_borrowed_behaviour(engine, "nodes are compared and selected")
     if job.selector and (job.select or job.exclude) and engine.family == "v1":
         message = f"with --selector, dbt {engine.name} ignores --select and --exclude"
         yield SELECTION_IGNORED.finding(message, "Move them into the selector's definition.")
