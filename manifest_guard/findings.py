@@ -68,13 +68,13 @@ class SuggestedCommand(NamedTuple):
     """A dbt command that settles a finding. It is never cut or wrapped: half a command selects something else."""
 
     lead_in: str
-    """The words before it, up to and with the colon."""
+    """The words before it, without the colon."""
     text: str
     needs_preparation: bool = False
     """Whether the lead-in says what to do first, and so must be shown even where the command is given elsewhere."""
 
     def __str__(self) -> str:
-        return f"{self.lead_in} {self.text}"
+        return f"{self.lead_in}: {self.text}"
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,17 @@ class Finding:
     """The command that is the last line of `help`, if there is one."""
     named_nodes: Sequence[str] = field(default=(), repr=False)
     """The unique ids of its own nodes that `message` names, so that a report need not name them again."""
+    names_manifest: bool = field(default=False, repr=False)
+    """Whether `message` says which manifest it is about."""
     named_affected: Sequence[str] = field(default=(), repr=False)
     """For a break: the unique ids of the exposures and public models below it that `help` names."""
+
+    @property
+    def advice(self) -> str:
+        """The help without its last line, where that gives `command` or says that `fix` cures it."""
+        if self.command or self.is_fixable:
+            return self.help.rpartition("\n")[0]
+        return self.help
 
     @property
     def count(self) -> int:
@@ -137,6 +146,7 @@ class Rule(NamedTuple):
         expected: Expected | None = None,
         command: SuggestedCommand | None = None,
         named_nodes: Sequence[str] = (),
+        names_manifest: bool = False,
     ) -> Finding:
         """Make a finding of this rule, at the rule's severity unless another is given."""
         if command:
@@ -153,6 +163,7 @@ class Rule(NamedTuple):
             expected=expected,
             command=command,
             named_nodes=named_nodes,
+            names_manifest=names_manifest,
         )
 
 

@@ -60,7 +60,7 @@ def fetch_manifest(source: str, folder: Path, timeout: float = DEFAULT_TIMEOUT_S
             origin = _download(source, file, timeout)
             metadata = _require_whole_manifest(ManifestFile(Path(file.name), origin))
     except FetchFailure as failure:
-        return FetchResult(public_name(source), path, findings=[_report_failure(failure)])
+        return FetchResult(public_name(source), path, findings=[_report_failure(failure, source)])
     return FetchResult(origin, path, metadata)
 
 
@@ -77,7 +77,7 @@ def open_remote(source: str) -> Iterator[ManifestFile | Finding]:
             with path.open("wb") as file:
                 _download(source, file, DEFAULT_TIMEOUT_SECONDS)
         except FetchFailure as failure:
-            opened = _report_failure(failure)
+            opened = _report_failure(failure, source)
         yield opened
 
 
@@ -108,5 +108,8 @@ def _require_whole_manifest(file: ManifestFile) -> Mapping[str, Any]:
     return file.metadata
 
 
-def _report_failure(failure: FetchFailure) -> Finding:
-    return _RULE_BY_CAUSE[failure.cause].finding(failure.message, failure.help, dbt_code=failure.dbt_code)
+def _report_failure(failure: FetchFailure, source: str) -> Finding:
+    names_source = not source.startswith(PLATFORM_SCHEME)  # The platform's failures speak of its jobs and runs.
+    return _RULE_BY_CAUSE[failure.cause].finding(
+        failure.message, failure.help, dbt_code=failure.dbt_code, names_manifest=names_source
+    )

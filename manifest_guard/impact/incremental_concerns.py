@@ -31,7 +31,7 @@ from manifest_guard.sql.relations import Column, Relation, UnreadableError
 from manifest_guard.sql.text import split_words
 from manifest_guard.words import join_some, join_words, short_name
 
-# What the next incremental run does with a column, by `read_on_schema_change`. No setting fills in old rows.
+# What the next incremental run does with a column, by `on_schema_change`. No setting fills in old rows.
 _FAILS = "the next incremental run fails"
 _IF_ADDED = {"ignore": "the table silently goes without it", "fail": _FAILS}
 _IF_REMOVED = {"append_new_columns": "it stays, null in new rows", "sync_all_columns": "it is dropped with its data"}
@@ -264,7 +264,7 @@ def _find_column_concerns(old: RawEntry, new: RawEntry, sql: IncrementalChange |
 
 
 def _describe_added_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> IncrementalConcern:
-    """Return the concern about columns that the table lacks, under this setting of `read_on_schema_change`."""
+    """Return the concern about columns that the table lacks, under this setting of `on_schema_change`."""
     result = _IF_ADDED.get(setting, "it stays null in old rows")
     message = f"{name_columns(names)} added under on_schema_change: {setting}: {result}"
     if sql and sql.failing_readers:
@@ -275,7 +275,7 @@ def _describe_added_columns(names: Sequence[str], setting: str, sql: Incremental
 
 
 def _describe_removed_columns(names: Sequence[str], setting: str, sql: IncrementalChange | None) -> IncrementalConcern:
-    """Return the concern about columns that only the table has, under this setting of `read_on_schema_change`."""
+    """Return the concern about columns that only the table has, under this setting of `on_schema_change`."""
     if sql and sql.loses_unique_key:
         message = f"{name_columns(names)} removed, and with it the unique_key: the next run can delete every old row"
         return IncrementalConcern(
@@ -388,7 +388,7 @@ def _find_failing_readers(followed: FollowedChange, code: ModelCode, new: ModelT
         faults = table.query.certain_faults
         return any(fault.key in added and not fault.origins.isdisjoint(stale_tables) for fault in faults)
 
-    # Whatever `read_on_schema_change` says, the model's own query runs before any column is added.
+    # Whatever `on_schema_change` says, the model's own query runs before any column is added.
     in_ci = evaluate_table(code, new.rendering, find_relation)
     in_production = evaluate_table(code, new.rendering, find_relation, this=own_table)
     # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.

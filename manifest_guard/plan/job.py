@@ -68,7 +68,7 @@ def _split_terms(values: Sequence[str] | str) -> list[str]:
 def _read_mode(invocation: Invocation, is_own_project: bool) -> str | None:
     """Return the mode of indirect selection that a variable or the project's `flags:` gives the job, if any."""
     for given in invocation.find_given_values("indirect_selection"):
-        if given.is_variable or is_own_project:
+        if given.variable or is_own_project:
             mode = str(given.value).lower()
             return mode if mode in INDIRECT_MODES else None
     return None

@@ -46,21 +46,12 @@ class GivenValue(NamedTuple):
     origin: str
     """What gives it, as the user is told: `--state`, `DBT_STATE in .env` or `flags in dbt_project.yml`."""
     value: Any
-
-    @property
-    def is_variable(self) -> bool:
-        """Whether a variable gives it, from the shell or from `.env`."""
-        return self.origin.startswith("DBT_")
-
-    @property
-    def variable(self) -> str:
-        """The origin, without the file that a variable stands in."""
-        return self.origin.partition(" ")[0]
-
-    @property
-    def may_be_secret(self) -> bool:
-        """Whether it comes from `.env`, where a stray quote or `$` can put a password into any variable's value."""
-        return self.origin.endswith(f" in {ENV_FILE}")
+    is_option: bool = False
+    """Whether an option on the command line gives it."""
+    variable: str = ""
+    """The name of the variable that gives it, from the shell or from `.env`, if one does."""
+    may_be_secret: bool = False
+    """Whether it comes from `.env`, where a stray quote or `$` can put a password into any variable's value."""
 
 
 class Setting(NamedTuple):
@@ -70,6 +61,8 @@ class Setting(NamedTuple):
     origin: str
     overrode: Sequence[GivenValue] = ()
     """The other values that were given, and lost."""
+    winner: GivenValue | None = None
+    """The value that won, as it was given."""
 
 
 class Invocation:
@@ -111,7 +104,7 @@ class Invocation:
                 given = self.find_given_values("defer_state")
         winner, *losers = given or [GivenValue(DEFAULT_ORIGIN, FLAGS[name].default)]
         overridden = [loser for loser in losers if loser.origin != DEFAULT_ORIGIN]
-        return Setting(self._resolve_value(name, winner), winner.origin, overridden)
+        return Setting(self._resolve_value(name, winner), winner.origin, overridden, winner)
 
     @cached_property
     def manage_state(self) -> Setting:
@@ -119,9 +112,9 @@ class Invocation:
         given = []
         typed = {option.spelling for option in self.line.options}
         if "--no-manage-state" in typed:
-            given.append(GivenValue("--no-manage-state", False))
+            given.append(GivenValue("--no-manage-state", False, is_option=True))
         if "--manage-state" in typed:
-            given.append(GivenValue("--manage-state", True))
+            given.append(GivenValue("--manage-state", True, is_option=True))
         variable = self._read_variable(NEW_PREFIX + MANAGE_STATE.upper())
         if variable.value is not None:
             given.append(variable._replace(value=_BOOLEANS.get(variable.value.lower(), variable.value)))
@@ -129,7 +122,7 @@ class Invocation:
             if isinstance(block.get(MANAGE_STATE), bool):
                 given.append(GivenValue(origin, block[MANAGE_STATE]))
         winner, *losers = given or [GivenValue(DEFAULT_ORIGIN, False)]
-        return Setting(winner.value, winner.origin, losers)
+        return Setting(winner.value, winner.origin, losers, winner)
 
     @property
     def uses_state_service(self) -> bool:
@@ -168,7 +161,7 @@ class Invocation:
         if not self.find_places(name):
             return self._read_target_path_key(name)
         options = [option for option in reversed(self.line.find_options(name)) if option.value is not None]
-        typed = [GivenValue(option.spelling, option.value) for option in options]
+        typed = [GivenValue(option.spelling, option.value, is_option=True) for option in options]
         variables = self.read_variables(name)
         from_files = self._read_flag_blocks(name) + self._read_target_path_key(name)
         if not self.is_v1 and FLAGS[name].is_switch:
@@ -260,23 +253,23 @@ class Invocation:
         """
         variables = []
         for prefix in self.flag_rules.prefixes:
-            origin, value = self._read_variable(prefix + suffix)
+            variable = self._read_variable(prefix + suffix)
+            value = variable.value
             if value is None or (value == "" and self.is_v1):  # v1 takes an empty variable as unset.
                 continue
             value = without_url_secrets(value)
             if is_switch:
                 word = value.strip() if self.is_v1 else value
                 value = _BOOLEANS.get(word.lower(), value)
-            variables.append(GivenValue(origin, value))
+            variables.append(variable._replace(value=value))
         return variables
 
     def _read_variable(self, variable: str) -> GivenValue:
         """Return a variable's text and origin. The value is None if it is not set."""
+        value = self.environment.get(variable)
         if variable in os.environ:
-            origin = variable
-        else:
-            origin = f"{variable} in {ENV_FILE}"
-        return GivenValue(origin, self.environment.get(variable))
+            return GivenValue(variable, value, variable=variable)
+        return GivenValue(f"{variable} in {ENV_FILE}", value, variable=variable, may_be_secret=True)
 
     # These read dbt's files.
 

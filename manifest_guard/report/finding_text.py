@@ -98,9 +98,17 @@ def count_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
     return count_kind(len(ids), mixed)
 
 
+def name_kind(count: int, kind: str) -> str:
+    """Return the noun for so many nodes of a kind, such as "saved queries" for two of `saved_query`."""
+    noun = kind.replace("_", " ")
+    if count == 1:
+        return noun
+    return _IRREGULAR_PLURALS.get(kind, f"{noun}s")
+
+
 def count_kind(count: int, kind: str) -> str:
     """Return a phrase such as "2 saved queries" for a kind such as `saved_query`."""
-    return count_noun(count, kind.replace("_", " "), _IRREGULAR_PLURALS.get(kind, ""))
+    return f"{count:,} {name_kind(count, kind)}"
 
 
 def count_by_severity(findings: Iterable[Finding]) -> str:

@@ -39,12 +39,11 @@ def _describe_overridden(given: GivenValue) -> str:
     """Return a setting that lost, much as the user wrote it. A value that may be a secret is left out."""
     if given.may_be_secret:
         return given.origin
-    if given.is_variable:
+    if given.variable:
         return f"{given.origin}={_describe_value(given.value)}"
-    is_option = given.origin.startswith("-")
-    if is_option and isinstance(given.value, bool):
+    if given.is_option and isinstance(given.value, bool):
         return given.origin
-    if is_option:
+    if given.is_option:
         return f"{given.origin} {given.value}"
     return f"{given.origin} ({_describe_value(given.value)})"
 

@@ -211,7 +211,7 @@ def test_a_note_lists_the_nodes_that_it_does_not_name():
 
 
 def test_without_a_plan_a_finding_keeps_its_command_apart():
-    finding = FULL_REFRESH_NEEDED.finding("stale", "Advice.", command=SuggestedCommand("Run:", "dbt build"))
+    finding = FULL_REFRESH_NEEDED.finding("stale", "Advice.", command=SuggestedCommand("Run", "dbt build"))
     [worded] = document_of(findings=[finding]).findings
     assert (worded.details, worded.command) == (["Advice."], "Run: dbt build")
 

@@ -200,9 +200,11 @@ def _check_relative_path(local: LocalManifest, path: str, named_engines: Sequenc
         folder = folders[first.family]
         message = f"dbt {join_words(names)} will look for {path} in {folder}, which has no {MANIFEST_FILE}"
         severity: Severity = "error" if first in named_engines else "warning"
-        yield STATE_MISSING.finding(message, help, severity=severity, engines=names)
+        yield STATE_MISSING.finding(message, help, severity=severity, engines=names, names_manifest=True)
     elif len({engine.family for engine in local.engines}) > 1:
-        yield STATE_PATH_DIFFERS.finding(f"{path} is {folders['v1']} on dbt v1, but {folders['v2']} on v2", help)
+        yield STATE_PATH_DIFFERS.finding(
+            f"{path} is {folders['v1']} on dbt v1, but {folders['v2']} on v2", help, names_manifest=True
+        )
 
 
 def _holds_local_manifest(folder: Path, local: LocalManifest) -> bool:

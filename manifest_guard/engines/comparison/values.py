@@ -84,7 +84,7 @@ def normalise_config_value(key: str, value: Any) -> Any:
 
 
 def read_on_schema_change(config: RawEntry) -> str:
-    """Return the `read_on_schema_change` that takes effect. dbt treats a value that it does not know as `ignore`."""
+    """Return the `on_schema_change` that takes effect. dbt treats a value that it does not know as `ignore`."""
     setting = text(config.get("on_schema_change"))
     return setting if setting in ON_SCHEMA_CHANGE else "ignore"
 

@@ -295,7 +295,7 @@ def _find_children(value: WrittenValue, step: str | int, *, is_appended: bool) -
             return items
         return items[step : step + 1]
     if isinstance(data, list):  # The manifest has columns by name, where YAML has a list of them.
-        return [item for item in data if item.scalar("name") == step]
+        return [item for item in data if item.get_text("name") == step]
     if step == "sql" and isinstance(data, str):  # dbt makes `{"sql": ...}` of a hook that is a string.
         return [value]
     if child := value.get(step) or value.get(f"+{step}"):

@@ -70,13 +70,10 @@ def _adapt_findings(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator
         if source and project and project.is_relative_to(Path.cwd()):
             source = source._replace(file=(project.relative_to(Path.cwd()) / source.file).as_posix())
         message = finding.message
-        if needs_title and manifest.path not in message:
+        if needs_title and not finding.names_manifest:
             message = f"{words.title_of(manifest)}: {message}"
-        help = finding.help
-        if finding.is_fixable:
-            # Its last line of help names `fix`. The next steps do that instead, with the whole command.
-            help, _, _ = help.rpartition("\n")
-        yield replace(finding, source=source, message=message, help=help)
+        # The next steps name `fix`, with the whole command, so the help need not.
+        yield replace(finding, source=source, message=message, help=finding.advice)
 
 
 def _count_findings_that_fit(findings: Sequence[Finding]) -> int:

@@ -273,14 +273,13 @@ def _rank_findings(report: DiffReport) -> list[Finding]:
 
 def _word_finding(report: DiffReport, finding: Finding) -> WordedFinding:
     """Return a finding with its sentences. With a plan, its command is left to the plan's, which ends the report."""
-    advice = finding.help.splitlines()
+    advice = finding.advice.splitlines()
     command_sentence = ""
     if command := finding.command:
-        advice = finding.help.removesuffix(str(command)).splitlines()
         if not report.outcome.plan:
             command_sentence = str(command)
         elif command.needs_preparation:
-            advice.append(f"{command.lead_in.removesuffix(':')} the command below.")
+            advice.append(f"{command.lead_in} the command below.")
     summary = ""
     if finding.severity == "note":
         summary = _summarise_note(report, finding)

@@ -15,7 +15,7 @@ from manifest_guard.changes.grouping import pick_leading_reasons
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import Edges, find_reachable
-from manifest_guard.report.finding_text import count_nodes
+from manifest_guard.report.finding_text import count_nodes, name_kind
 from manifest_guard.results.changes import Cause, Change, ChangeKind
 from manifest_guard.results.diff import ChangeGroup, ReportDetails
 from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
@@ -211,7 +211,9 @@ def describe_quiet_rows(rows: Sequence[Row]) -> str:
 
 def name_type(unique_ids: Sequence[str]) -> str:
     """Return the noun for these nodes without their number: "seed", "seeds", or "nodes" if they are mixed."""
-    return count_nodes(unique_ids, "node").removeprefix(f"{len(unique_ids):,} ")
+    kinds = {kind_of(unique_id) for unique_id in unique_ids}
+    kind = kinds.pop() if len(kinds) == 1 else "node"
+    return name_kind(len(unique_ids), kind)
 
 
 def _describe_subject(details: ReportDetails, changes: Sequence[Change], names_type: bool) -> str:

@@ -28,8 +28,8 @@ def check_variables(invocation: Invocation) -> Iterator[Finding]:
             yield from check_prefix(invocation, name)
     if not invocation.is_v1:
         manage_state = invocation.manage_state
-        if isinstance(manage_state.value, str):  # A variable that is not a boolean keeps its text.
-            yield _report_not_a_boolean(GivenValue(manage_state.origin, manage_state.value))
+        if manage_state.winner and isinstance(manage_state.value, str):  # A variable that is no boolean keeps its text.
+            yield _report_not_a_boolean(manage_state.winner)
     for variable in sorted(invocation.environment):
         if variable.startswith(OLD_PREFIX):  # `DBT_ENGINE_` starts with `DBT_` too.
             yield from _check_unknown_variable(invocation, variable)

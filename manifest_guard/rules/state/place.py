@@ -50,7 +50,7 @@ def report_missing_state(
     families = {engine.family for engine in dbt_engines}
     consequences = [sentence for family, sentence in _CONSEQUENCES.items() if family in families]
     help = "\n".join([*consequences, hint])
-    return STATE_MISSING.finding(message, help, engines=[engine.name for engine in dbt_engines])
+    return STATE_MISSING.finding(message, help, engines=[engine.name for engine in dbt_engines], names_manifest=True)
 
 
 def report_state_is_target(folder: Path) -> Finding:
@@ -58,6 +58,7 @@ def report_state_is_target(folder: Path) -> Finding:
     return STATE_IS_TARGET.finding(
         f"the state in {folder} is the local manifest itself",
         "dbt overwrites it as it parses, so nothing is modified and nothing defers. Keep the state in another folder.",
+        names_manifest=True,
     )
 
 

@@ -44,12 +44,12 @@ def report_incremental_concerns(comparison: Comparison, concerns: ModelsByConcer
 
 def _suggest_command(concern: IncrementalConcern, arguments: str) -> SuggestedCommand:
     if concern.kind == "build twice":
-        return SuggestedCommand("Build it a second time in CI:", f"dbt run {arguments}")
+        return SuggestedCommand("Build it a second time in CI", f"dbt run {arguments}")
     refresh = f"dbt run --full-refresh {arguments}"
     if concern.is_refresh_disabled:
-        lead_in = "full_refresh: false makes dbt ignore --full-refresh. Remove it for one run of:"
+        lead_in = "full_refresh: false makes dbt ignore --full-refresh. Remove it for one run of"
         return SuggestedCommand(lead_in, refresh, needs_preparation=True)
-    return SuggestedCommand("To rebuild it in production:", refresh)
+    return SuggestedCommand("To rebuild it in production", refresh)
 
 
 def report_plan_limits(
