@@ -27,6 +27,8 @@ class Adapter(NamedTuple):
     """The types that its release for dbt 1.7 marks so, where they are other ones."""
     relation_case: Literal["ignored", "ignored unless quoted", "exact"] = "exact"
     """Whether two relation names that differ only in case are the same relation."""
+    quote_mark: str = '"'
+    """What `adapter.quote` puts around a name."""
     quotes_by_default: bool = True
     """Whether it quotes relation names and a seed's columns when the project does not say."""
     views_bind_late: bool = False
@@ -55,6 +57,7 @@ ADAPTERS = {
     ),
     "bigquery": Adapter(
         sql_dialect="bigquery",
+        quote_mark="`",
         enforced_constraints=("not_null",),
         enforced_constraints_in_1_7=("not_null", "primary_key", "foreign_key"),
         views_bind_late=True,
@@ -66,6 +69,7 @@ ADAPTERS = {
     "clickhouse": Adapter(sql_dialect="clickhouse", enforced_constraints=("check",)),
     "databricks": Adapter(
         sql_dialect="databricks",
+        quote_mark="`",
         base_adapter="spark",
         enforced_constraints=("not_null", "check"),
         enforced_constraints_in_1_7=(),
@@ -90,8 +94,10 @@ ADAPTERS = {
         enforced_constraints=("not_null", "unique", "primary_key", "foreign_key"),
         appends_without_key=True,
     ),
-    "fabricspark": Adapter(sql_dialect="spark", enforced_constraints=()),
-    "glue": Adapter(sql_dialect="spark", enforced_constraints=("not_null", "foreign_key")),  # It keeps dbt's default.
+    "fabricspark": Adapter(sql_dialect="spark", quote_mark="`", enforced_constraints=()),
+    "glue": Adapter(
+        sql_dialect="spark", quote_mark="`", enforced_constraints=("not_null", "foreign_key")
+    ),  # It keeps dbt's default.
     "greenplum": Adapter(sql_dialect="postgres"),
     "oracle": Adapter(enforced_constraints=CONSTRAINT_TYPES),
     "postgres": Adapter(
@@ -124,6 +130,7 @@ ADAPTERS = {
     ),
     "spark": Adapter(
         sql_dialect="spark",
+        quote_mark="`",
         enforced_constraints=(),
         relation_case="ignored",
         views_bind_late=True,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.placeholders import placeholder
@@ -30,7 +31,6 @@ _OF_THE_RUN = (
 )
 _OUTSIDE = ("graph", "builtins", "context", "selected_resources", "schema", "database", "project_name")
 _NAMESPACES = ("dbt", "adapter", "target", "exceptions", "config", "modules", "api")
-_BACKTICKS = ("bigquery", "spark", "databricks")
 
 
 class Parent(NamedTuple):
@@ -171,7 +171,7 @@ class DbtContext:
         )
 
     def _quote(self, name: str) -> str:
-        mark = "`" if self._macro_index.adapter in _BACKTICKS else '"'
+        mark = adapter_named(self._macro_index.adapter).quote_mark
         return f"{mark}{name}{mark}"
 
     def _ref(self, *names: str, v: object = None, version: object = None) -> Any:
