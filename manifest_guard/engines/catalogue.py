@@ -1,7 +1,7 @@
 """The catalogue of the engines that a manifest can be checked against.
 
 A line is a minor release of dbt, such as 1.10. Each line has one `Engine` record, written as the line before it plus
-its differences. Other code asks the record what an engine does, and compares no version numbers itself.
+its differences. Other code asks the record for a field, for its family, or whether it is at least some line.
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from manifest_guard.engines import flags, selectors
 
 Family = Literal["v1", "v2", "cosmos"]
-Doubt = Literal["", "line", "patch", "schema"]
+Unverified = Literal["", "line", "patch", "schema"]
 """What is not known of an engine: its whole line, what its patch changed, or whether its learned schema is right."""
 
 
@@ -24,7 +24,7 @@ class Engine(NamedTuple):
     family: Family
     evidence: str
     """How its behaviour is known, in the words that `manifest-guard engines` prints."""
-    doubt: Doubt = ""
+    doubt: Unverified = ""
     learned: Path | None = None
     """The schema file to use in place of the line's own."""
     learned_name: str = ""

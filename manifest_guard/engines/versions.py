@@ -12,8 +12,8 @@ from manifest_guard.engines.catalogue import (
     RELEASED_V2,
     V1_LINES,
     V2_LINES,
-    Doubt,
     Engine,
+    Unverified,
 )
 from manifest_guard.errors import GuardError
 
@@ -41,7 +41,7 @@ class NearestLine(NamedTuple):
     is_nightly: bool = False
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> Unverified:
         """Return what is not known of the version, or an empty string if the line is known to stand for it."""
         if self.beyond == "newer":
             return "line"

@@ -72,7 +72,7 @@ def sort_parents_first(unique_ids: Collection[str], parents_of: Callable[[str], 
     return order
 
 
-def cycles(parents: Edges) -> Iterator[list[str]]:
+def find_cycles(parents: Edges) -> Iterator[list[str]]:
     """Yield cycles that share no node. Each node in one depends on the next, and the last on the first."""
     # This is a depth-first search. Only a node that has parents and is itself a parent can lie on a cycle.
     unvisited = parents.keys() & chain.from_iterable(parents.values())
@@ -97,7 +97,7 @@ def cycles(parents: Edges) -> Iterator[list[str]]:
             pending.pop()
 
 
-def cycle_text(cycle: list[str]) -> str:
+def describe_cycle(cycle: list[str]) -> str:
     """Return a cycle in words, such as "a -> b -> a". A long one loses its middle."""
     names = [name_of(unique_id) for unique_id in (*cycle, cycle[0])]
     if len(names) > 8:

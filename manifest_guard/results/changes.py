@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 Status = Literal["added", "removed", "modified"]
+"""A node that is switched on or off is added or removed too, and a renamed one is one of each."""
 ChangeKind = Literal["edit", "environment", "engine", "unknown"]
 
 

@@ -21,6 +21,7 @@ def blank_comments(template: str) -> str:
     """Return a template with its SQL and Jinja comments turned into spaces, so that all else keeps its position."""
 
     def blank(match: re.Match[str]) -> str:
+        """Return spaces for a comment, and a string as it is."""
         if match["comment"]:
             return re.sub(r"[^\n]", " ", match[0])
         return match[0]

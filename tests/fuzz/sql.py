@@ -313,7 +313,7 @@ def main():
     """Run the targets on one seed after another, until the time is up or many have failed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", default=list(TARGETS))
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("ignore", SyntaxWarning)  # Python warns of the code that Jinja makes from `1[0]`.

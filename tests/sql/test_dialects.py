@@ -49,7 +49,7 @@ def on_each(rule, sql, *, holds_on, then, otherwise, p="", among=ADAPTERS):
         holds_on="snowflake bigquery databricks spark redshift postgres duckdb clickhouse",
         then="none",
         otherwise="breaks a",
-        among=ADAPTERS[:-1],
+        among=[adapter for adapter in ADAPTERS if adapter != "fabric"],
     ),
     *on_each(
         "an alias hides a column",
@@ -85,7 +85,7 @@ def test_each_adapter_reads_aliases_in_its_own_clauses(case):
         holds_on="trino",
         then="breaks id",
         otherwise="rows",
-        among=ADAPTERS[:-1],
+        among=[adapter for adapter in ADAPTERS if adapter != "fabric"],
     ),
     *on_each(
         "a subquery reads the tables before it",

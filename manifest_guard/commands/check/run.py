@@ -132,7 +132,10 @@ def _refuse_with_project_only(options: Mapping[str, object]) -> None:
 
 
 def _as_engine_names(engines: Sequence[str]) -> tuple[str, ...]:
-    """Return the names as a tuple. A caller may give a lone name, or a number, for one engine."""
+    """Return the names as a tuple. A caller may give a lone name for one engine.
+
+    A number, such as 1.10 without its quotes, is passed on as it is, so that `resolve_engine` refuses it and says why.
+    """
     if isinstance(engines, str) or not isinstance(engines, Iterable):
         return (engines,)
     return tuple(engines)

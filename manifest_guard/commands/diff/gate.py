@@ -48,12 +48,12 @@ def decide_verdict(
         return "unproved" if edits or assessment.variable_readers.models else "same"
     if impact.unchecked:
         return "unproved"
-    if _has_effect(impact) or any(_alters_build(comparison, change) for change in edits):
+    if _has_effect_or_new_words(impact) or any(_alters_build(comparison, change) for change in edits):
         return "changes"
     return "same"
 
 
-def _has_effect(impact: Impact) -> bool:
+def _has_effect_or_new_words(impact: Impact) -> bool:
     """Return True if any node's result may differ, or its SQL has other words, which only a build can test."""
     return any(node.effect != "none" or node.reworded for node in impact.nodes.values())
 

@@ -1,4 +1,4 @@
-"""Bytes to a stream of manifest entries."""
+"""Turning a manifest's bytes into a stream of entries. Start at `open_manifest`; `stream.py` does the cutting."""
 
 from manifest_guard.manifest.reading.batch import Batch, MalformedManifest, Quirk
 from manifest_guard.manifest.reading.manifest_file import ManifestFile, open_manifest, paused_gc

@@ -13,7 +13,7 @@ from typing import Any
 
 from manifest_guard.findings import Finding, JsonPath, Occurrence
 from manifest_guard.manifest.entry import RELATION_KINDS, TEST_KINDS, kind_of, section_of
-from manifest_guard.manifest.graph import cycle_text, cycles
+from manifest_guard.manifest.graph import describe_cycle, find_cycles
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import cosmos as rules
 from manifest_guard.rules.cosmos.arguments import advise_on_refused_argument, find_intended_argument
@@ -177,8 +177,8 @@ def _report_shared_id(dag: Dag, airflow_id: str, unique_ids: list[str]) -> Itera
 
 def _check_cycles(dag: Dag) -> Iterator[Hit]:
     """Yield a hit for each task on a cycle."""
-    for cycle in cycles({unique_id: node.parents for unique_id, node in dag.tasks.items()}):
-        message = f"Airflow refuses a cycle, in which each depends on the next: {cycle_text(cycle)}"
+    for cycle in find_cycles({unique_id: node.parents for unique_id, node in dag.tasks.items()}):
+        message = f"Airflow refuses a cycle, in which each depends on the next: {describe_cycle(cycle)}"
         for unique_id in cycle:
             yield Hit(rules.COSMOS_CYCLE, message, "Remove one of these refs.", _locate(dag, unique_id, _PARENTS_PATH))
 

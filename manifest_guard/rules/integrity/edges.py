@@ -20,7 +20,7 @@ from manifest_guard.manifest.entry import (
     package_of,
     section_of,
 )
-from manifest_guard.manifest.graph import Edges, cycle_text, cycles, invert_edges
+from manifest_guard.manifest.graph import Edges, describe_cycle, find_cycles, invert_edges
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.rules import integrity
 from manifest_guard.rules.scan import ScanContext
@@ -204,11 +204,11 @@ class EdgeScan:
         return groups.values()
 
     def _check_cycles(self) -> Iterator[Finding]:
-        for cycle in cycles(self._parents):
+        for cycle in find_cycles(self._parents):
             if self._checks_cosmos and all(kind_of(unique_id) in RELATION_KINDS for unique_id in cycle):
                 continue  # `cosmos-cycle` reports this one.
             yield integrity.DEPENDENCY_CYCLE.finding(
-                f"a cycle, in which each depends on the next: {cycle_text(cycle)}",
+                f"a cycle, in which each depends on the next: {describe_cycle(cycle)}",
                 "dbt parses this, then stops when it builds the graph. Remove one of these refs.",
                 occurrences=_locate_depends_on(cycle, "nodes"),
             )

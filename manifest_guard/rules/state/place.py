@@ -110,7 +110,7 @@ def _advise_on_missing_manifest(folder: Path, targets: Collection[Path]) -> str:
 
 
 def _find_manifest_folders(parent: Path) -> list[Path]:
-    """Return the folders directly inside `parent` that hold a manifest, or none if it cannot be listed."""
+    """Return the folders directly inside `parent` that hold a manifest. Of a huge folder, only the start is read."""
     try:
         children = sorted(islice(parent.iterdir(), _MAX_FOLDER_ITEMS))
     except OSError:

@@ -39,9 +39,10 @@ _UNTRACED_MATCHING = ("side", "kind", "on")
 def evaluate_sql(
     sql: str, dialect: SqlDialect, parents: Mapping[str, tuple[str, Relation]], trace: QueryTrace
 ) -> Relation:
-    """Return the result of one SQL text and add its notes to the trace, or raise UnreadableError.
+    """Return the result of one SQL text, or raise UnreadableError.
 
-    `parents` has the table name and the relation behind each placeholder.
+    `parents` has the table name and the relation behind each placeholder. The faults, slips and assumptions that are
+    met on the way are added to `trace`.
     """
     tree, phrases, slips = parse(sql, dialect)
     trace.slips |= slips
@@ -62,6 +63,7 @@ def evaluate_sql(
     except (AttributeError, KeyError, IndexError, TypeError, ValueError):
         # sqlglot accepts much that no warehouse does, and gives it trees of odd shapes. This also hides our own bugs.
         raise UnreadableError("its SQL has a form that is not known") from None
+    # Words that no clause took into its digest may mean anything, so they count towards the rows.
     if unclaimed := context.find_unclaimed_phrases():
         return relation.with_rows(*unclaimed)
     return relation

@@ -40,9 +40,10 @@ def normalize_layout(sql: str, dialect: SqlDialect) -> list[str]:
 
 
 def normalize_wording(sql: str, dialect: SqlDialect) -> list[object]:
-    """Return a list that is equal for texts that differ only in comments, layout, case, names and optional words.
+    """Return a list that is equal for two texts only if the warehouse must accept both or neither.
 
-    Qualifiers count as names.
+    Comments, layout, case, names, qualifiers and optional words are left out, except where a warehouse may mind them: a
+    reserved or non-ASCII name, odd spacing, and the case of some words.
     """
     tokens = tokenize(sql, dialect)
     return [len(_ODD_SPACING.findall(sql)), *_read_words(tokens), *_read_meaningful_layout(sql, tokens, dialect)]
