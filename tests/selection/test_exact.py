@@ -1,6 +1,7 @@
 """Arguments for a set of nodes select that set, whatever the names."""
 
 import random
+import re
 import shlex
 import subprocess
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from manifest_guard.selection.exact import build_exact_arguments
 from manifest_guard.selection.patterns import TextIndex, v2_matches
 from manifest_guard.selection.syntax import NOTHING, Arguments
 from tests.fuzz import selectors as fuzz_selectors
+from tests.support.projects import cases
 from tests.support.synthetic_graphs import Synthetic
 
 ENGINES = ("1.7", "1.12", "2.0.0a4")
@@ -132,6 +134,17 @@ def test_the_index_loses_no_match(texts, pattern):
         ("models/**/b.sql", "models/b.sql", True),
         ("models/**/b.sql", "models/a/ab.sql", False),
         ("a**", "ab", False),
+        ("a/**b", "a/b", False),
+        ("a/***/b", "a/b", False),
+        ("a/**", "a/b/c", True),
+        ("a/**/b", "a/c/d/b", True),
+        ("a[!]", "a!", False),
+        ("a[b-d]", "ac", True),
+        ("a[b-d]", "a-", False),
+        ("a[bd]", "ac", False),
+        ("a[b]", "aX", False),
+        ("a[!b]", "aX", True),
+        ("a[c-b]", "ab", False),
         ("a[", "a[", False),
         ("a[!b-d]", "ae", True),
         ("a[]]", "a]", True),
@@ -145,3 +158,224 @@ def test_wildcards_of_v2(pattern, text, matches):
 def test_any_selection_is_answered_or_refused_plainly():
     outcomes = [fuzz_selectors.run_case(seed) for seed in range(300)]
     assert 50 < sum(outcomes) < 250
+
+
+V1, V2 = ENGINES[1:]
+
+
+def like(name, kind="model", folders=(), package="shop", file="same.sql"):
+    return kind, name, folders, package, file
+
+
+@pytest.mark.parametrize("kind", ["exposure", "metric", "semantic_model", "saved_query"])
+def test_a_type_with_a_method_of_its_own_is_named_by_it(kind):
+    project = Synthetic()
+    wanted = project.add(kind, "daily")
+    assert build_exact_arguments(project.graph(V1), [wanted], "build").arguments.select == [f"{kind}:shop.daily+"]
+
+
+IN_ITS_FOLDER = like("history", folders=["orders"])
+
+
+@cases(
+    ("engine", "wanted", "rival", "word"),
+    {
+        "a wildcard stands for a space": (V1, like("a b"), like("other"), "fqn:shop.a?b"),
+        "the file tells it": (V1, like("a b", file="a b.sql"), like("a_b"), "fqn:shop.a?b,file:a?b.sql"),
+        "the type tells it": (V1, like("a"), like("a", "seed"), "fqn:shop.a,resource_type:model"),
+        "the package tells it": (
+            V1,
+            like("a", package="my$shop"),
+            like("a", folders=["my$shop"], package="kit"),
+            "fqn:my?shop.a,package:my?shop",
+        ),
+        "a class for its last letter rules out a folder": (V1, like("orders"), IN_ITS_FOLDER, "fqn:shop.order[s]"),
+        "v2 takes the unique id": (V2, like("orders"), IN_ITS_FOLDER, "fqn:model.shop.orders"),
+        "v2 tells fqns that are alike by the unique id": (
+            V2,
+            like("a b", folders=["c"]),
+            like("c.a b"),
+            "fqn:model.shop.a?b",
+        ),
+        "a sign is a class of one": (V1, like("a$b"), like("a_b"), "fqn:shop.a[$]b"),
+        "a space is what is not visible": (V1, like("a b"), like("a_b"), "fqn:shop.a[!!-~]b"),
+        "so is a control character": (V1, like("a\ab"), like("a_b"), "fqn:shop.a[!!-~]b"),
+        "a comma is in a short range": (V1, like("a,b"), like("a_b"), "fqn:shop.a[*--]b"),
+        "an exclamation mark would negate its class": (V1, like("a!b"), like("a_b"), "fqn:shop.a[!#-~]b"),
+        "a plus needs no operator on v1": (V1, like("a+b"), like("a_b"), "fqn:shop.a[+]b"),
+        "a plus needs an operator on v2": (V2, like("a+b"), like("a_b"), "0+fqn:shop.a[+]b"),
+        "another sign needs none on v2": (V2, like("a$b"), like("a_b"), "fqn:shop.a[$]b"),
+        "a dot would split a source's name": (
+            V1,
+            like("a.b", "source"),
+            like("a_b", "source"),
+            "source:shop.raw.a[!0-~-]b",
+        ),
+        "two classes leave only the dot": (
+            V1,
+            like("a.b", "source"),
+            like("a$b", "source"),
+            "source:shop.raw.a[!0-~-]b,source:shop.raw.a[--/]b,file:same.sql,resource_type:source,package:shop",
+        ),
+        "two classes leave only the comma": (
+            V1,
+            like("a,b$"),
+            like("a+b$"),
+            "fqn:shop.a[*--]b[$],fqn:shop.a[!*+-]b[$],file:same.sql,resource_type:model,package:shop",
+        ),
+    },
+)
+def test_a_node_is_told_from_its_like(engine, wanted, rival, word):
+    project = Synthetic()
+    for kind, name, folders, package, file in (wanted, rival):
+        project.entry(project.add(kind, name, folders, package=package))["original_file_path"] = f"models/{file}"
+    assert build_exact_arguments(project.graph(engine), project.nodes[:1], "run") == (
+        Arguments([word]),
+        set(project.nodes[:1]),
+    )
+
+
+def spelt(project, wanted, engine=V1):
+    """Return the arguments for a build of these nodes, less the mode if it is eager."""
+    selection = build_exact_arguments(project.graph(engine), wanted, "build")
+    assert selection.selected == set(wanted)
+    return " ".join(selection.arguments.words()[1:]).removesuffix(" --indirect-selection eager")
+
+
+def chain(project, *names):
+    made = []
+    for name in names:
+        made.append(project.add("model", name, parents=made[-1:]))
+    return made
+
+
+@cases(
+    ("names", "words"),
+    {
+        "one plus stands for all generations": ("abcd", "fqn:shop.a+"),
+        "no plus goes above a node that is left out": ("ab", "fqn:shop.a fqn:shop.b"),
+        "a plus begins below a node that is left out": ("acd", "fqn:shop.a fqn:shop.c+"),
+    },
+)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_in_a_chain(engine, names, words):
+    project = Synthetic()
+    chain(project, *"abcd")
+    assert spelt(project, [f"model.shop.{name}" for name in names], engine) == words
+
+
+def test_an_intersection_takes_no_plus():
+    project = Synthetic()
+    orders = project.add("model", "orders")
+    below = project.add("model", "below", parents=[orders])
+    project.add("model", "history", ["orders"])
+    assert spelt(project, [orders, below]) == "fqn:shop.orders,file:orders.sql fqn:shop.below+"
+
+
+def test_a_test_that_comes_with_its_model_is_not_named():
+    project = Synthetic()
+    top, _ = chain(project, "top", "below")
+    assert spelt(project, [top, project.add("test", "t", parents=[top])]) == "fqn:shop.top"
+
+
+def test_one_unwanted_test_among_many_is_excluded():
+    project = Synthetic()
+    top = project.add("model", "top")
+    tests = [project.add("test", name, parents=[top]) for name in "tuvw"]
+    assert spelt(project, [top, *tests[1:]]) == "fqn:shop.top --exclude fqn:shop.t+"
+
+
+@pytest.mark.parametrize(("engine", "words"), [("1.7", "fqn:shop.b fqn:shop.c"), (V1, "fqn:shop.b+")])
+def test_many_unwanted_tests_switch_to_the_empty_mode_with_a_plus_only_where_it_works(engine, words):
+    project = Synthetic()
+    top = project.add("model", "a")
+    for name in "tuvw":
+        project.add("test", name, parents=[top])
+    assert spelt(project, [top, *chain(project, "b", "c")], engine) == f"fqn:shop.a {words} --indirect-selection empty"
+
+
+def crowded(count=21):
+    """Return a project with that many models to build, and one to leave alone."""
+    project = Synthetic()
+    project.add("model", "left_out")
+    return project, [project.add("model", f"m{number:02}") for number in range(count)]
+
+
+@pytest.mark.parametrize(("count", "word"), [(20, "fqn:shop.m00+"), (21, "m00")])
+def test_past_twenty_nodes_a_bare_name_is_enough(count, word):
+    assert spelt(*crowded(count)).split()[0] == word
+
+
+def spelt_in_a_crowd(add):
+    """Return the words for the nodes that `add` returns, when they are among many."""
+    project, crowd = crowded()
+    words = spelt(project, [*add(project), *crowd]).split()
+    return " ".join(word for word in words if not re.fullmatch(r"m\d\d", word))
+
+
+def folder_of(project, names, *folders, **more):
+    return [project.add("model", name, folders, **more) for name in names]
+
+
+def folder_beside(kind, *folders, package="shop"):
+    """Three wanted models in marts, and an unwanted node in these folders."""
+
+    def add(project):
+        project.add(kind, "unwanted", folders, package=package)
+        return folder_of(project, "abc", "marts")
+
+    return add
+
+
+def folder_with_a_reader(project):
+    models = folder_of(project, "abc", "marts")
+    return [*models, project.add("model", "reader", parents=models[:1])]
+
+
+@cases(
+    ("add", "words"),
+    {
+        "only a name with children takes a plus": (lambda project: chain(project, "a", "b"), "a+"),
+        "a number would be a depth": (lambda project: chain(project, "1", "b"), "fqn:shop.1+"),
+        "an exposure keeps its method": (lambda project: [project.add("exposure", "a")], "exposure:shop.a"),
+        "three models make a folder": (lambda project: folder_of(project, "abc", "marts"), "fqn:shop.marts"),
+        "two do not": (lambda project: folder_of(project, "ab", "marts"), "a b"),
+        "a whole package is one word": (lambda project: folder_of(project, "abc", package="kit"), "fqn:kit"),
+        "a folder stands for those inside it": (lambda project: folder_of(project, "abc", "x", "y"), "fqn:shop.x"),
+        "a folder may hold a hyphen": (lambda project: folder_of(project, "abc", "x-y"), "fqn:shop.x-y"),
+        "a folder may not hold a sign": (lambda project: folder_of(project, "abc", "x$y"), "a b c"),
+        "a folder takes a plus if one of its models has children": (folder_with_a_reader, "fqn:shop.marts+"),
+        "an unwanted model rules its folder out": (folder_beside("model", "marts"), "a b c"),
+        "an unwanted source does not": (folder_beside("source", "marts"), "fqn:shop.marts"),
+        "a package's folder of that name does": (folder_beside("model", "shop", "marts", package="kit"), "a b c"),
+    },
+)
+def test_among_many_nodes(add, words):
+    assert spelt_in_a_crowd(add) == words
+
+
+def test_a_folder_may_be_all_that_is_wanted():
+    project = Synthetic()
+    project.add("model", "left_out")
+    assert spelt(project, folder_of(project, [f"m{number}" for number in range(21)], "marts")) == "fqn:shop.marts"
+
+
+def test_a_refresh_names_each_model_in_full_and_without_a_plus():
+    project = Synthetic()
+    arguments = build_exact_arguments(project.graph(V1), [], "run").arguments
+    assert arguments.words() == ["--select", NOTHING]
+    models = chain(project, "a", "b")
+    assert build_exact_arguments(project.graph(V1), models, "run").arguments.select == ["fqn:shop.a", "fqn:shop.b"]
+
+
+def test_a_node_that_cannot_be_named_alone_brings_only_its_closest_like():
+    project = Synthetic()
+    one, other, _ = (project.add("model", name) for name in ("a\tb", "a b", "a_b"))
+    assert build_exact_arguments(project.graph(V1), [one], "build").selected == {one, other}
+
+
+def test_a_word_that_misses_its_node_gives_way_to_a_later_one():
+    project = Synthetic()
+    wanted = project.add("model", "a")
+    project.entry(wanted)["fqn"] = []
+    assert build_exact_arguments(project.graph(V2), [wanted], "run").arguments.select == ["fqn:model.shop.a"]

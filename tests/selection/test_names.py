@@ -30,6 +30,7 @@ CREW = "crew.v2 crew.v9 crew.v10 crew.v11"
     Job("does not join a folder to a model with no version", "staging_stg_orders", ""),
     Job("has a wildcard for the rest of the fqn", "shop.marts.m*", "revenue"),
     Job("has a wildcard that spans folders", "shop.*.revenue", "revenue"),
+    Job("has a wildcard before further folders", "shop.m?rts.money.revenue", "revenue"),
     Job("has a wildcard after a wrong folder", "shop.nowhere.*", ""),
     Job("has a wildcard for one character", "staging.stg_?rders", "stg_orders"),
     Job("has a class of characters", "staging.stg_[op]*", "stg_orders stg_people"),

@@ -144,8 +144,20 @@ def _manifests(engine):
     return json.dumps(local), json.dumps(state)
 
 
-def outcome_of(engine, *, selectors=None, settings="", **job):
+def _edited(text, fields):
+    manifest = json.loads(text)
+    for section in ("nodes", *_SECTIONS.values()):
+        for unique_id, entry in manifest.get(section, {}).items():
+            own = entry | fields.get(short_name(unique_id), {})
+            manifest[section][unique_id] = {key: value for key, value in own.items() if value is not ...}
+    return json.dumps(manifest)
+
+
+def outcome_of(engine, *, selectors=None, settings="", fields=None, **job):
+    """`fields` gives some nodes other fields, by their short names. A field that is `...` is left out."""
     files = dict(zip(("local.json", "state.json"), _manifests(engine), strict=True))
+    if fields:
+        files["local.json"] = _edited(files["local.json"], fields)
     files["dbt_project.yml"] = f"name: shop\n{settings}"
     if selectors is not None:
         files["selectors.yml"] = f"selectors:\n  - name: mine\n    definition: {selectors}{_OTHER_SELECTORS}"
