@@ -220,6 +220,23 @@ def test_an_incremental_model_has_two_queries(case):
         "unknown; doubt: jinja",
         p=AMOUNT_GOES,
     ),
+    Case(
+        "a macro writes a clause, and the parent loses a column",
+        "select id from @p where id > 1 {{ kit.more() }}",
+        "unknown; doubt: jinja",
+        p=AMOUNT_GOES,
+    ),
+    Case(
+        "a variable is a column, and the parent loses one",
+        "select id, {{ env_var('x') }} as x from @p",
+        "columns ~x; doubt: jinja",
+        p=AMOUNT_GOES,
+    ),
+    Case(
+        "a macro writes an alias, and perhaps a clause after it",
+        "select id from (select id, 1 as {{ kit.name() }} from @p) s",
+        "unknown",
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_jinja_that_was_not_understood_may_read_a_changed_column(case):
@@ -282,6 +299,17 @@ def test_jinja_that_was_not_understood_may_read_a_changed_column(case):
         "unknown",
         says="Jinja",
     ),
+    Case(
+        "the filter before a gap is edited",
+        "select id from @p where id > <<1|2>> {{ kit.more() }}",
+        "rows",
+        says="the filter changed",
+    ),
+    Case(
+        "a macro names an alias that becomes a table's column",
+        "select 1 as <<note|y>>, {{ kit.value('note') }} as x from <<@o|@p>>",
+        "unknown",
+    ),
 )
 def test_jinja_that_was_not_understood_may_read_what_an_edit_changes(case):
     assert answer(case) == case.expected
@@ -338,6 +366,19 @@ def names_around(case):
         "select id from @p where where = {{ kit.one() }}",
         "unknown: its SQL could not be parsed",
     ),
+    Case(
+        "a parenthesis follows a gap at once",
+        "select id from (from @p where true {{ kit.more() }}) s",
+        "unknown: fresh",
+    ),
+    Case(
+        "a plain name is no gap", "select id, note text_of from @p t where t.id > 1 {{ kit.more() }}", "unknown: fresh"
+    ),
+    Case(
+        "an operand follows a gap",
+        "select id from @p where id in (1, {{ kit.more() }} {{ kit.one() }}) {{ kit.other() }}",
+        "unknown: fresh",
+    ),
 )
 def test_the_sql_around_a_gap_still_names_columns(case):
     assert names_around(case) == case.expected
@@ -361,6 +402,29 @@ def test_the_sql_around_a_gap_still_names_columns(case):
         "select <<id|city>> as x from @p",
         "unknown; doubt: name",
         p="select id from @raw where true {{ kit.more() }}",
+    ),
+    *[
+        Case(
+            f"but not after {clause}",
+            "select <<id|city>> as x from @p",
+            "unknown; doubt: name",
+            p=f"select 1 as id {clause} {{{{ kit.more() }}}}",
+        )
+        for clause in (
+            "from @raw r",
+            "where true",
+            "group by 1",
+            "having true",
+            "qualify true",
+            "order by 1",
+            "limit 1",
+        )
+    ],
+    Case(
+        "and an alias with no as is no gap",
+        "select <<1|a>> as x from @p",
+        "columns ~x",
+        p="select 1 a from @raw where true {{ kit.more() }}",
     ),
 )
 def test_a_gap_among_the_columns_may_give_any_name(case):

@@ -141,6 +141,12 @@ SCALAR = (
         "none",
     ),
     Case("not under a keyword", "select sysdate as x from @p", "none", on="snowflake"),
+    Case(
+        "before a chained call, after an outer table that has a column's name",
+        "select (select note.amount.abs() from (select 1 as amount) s) as x from @p note",
+        "columns ~x",
+    ),
+    Case("through a variable after a table", "select id, p.{{ env_var('x') }} as x from @p p", "columns ~x"),
     p=AMOUNT_CHANGES,
 )
 def test_an_expression_reads_a_changed_column(case):
@@ -255,6 +261,24 @@ def test_an_expression_reads_a_changed_column(case):
         "select <<s.r|random()>> as r from (select <<random()|1>> as r) s cross join @p",
         "columns ~r",
     ),
+    Case(
+        "a field of a value in parentheses is quoted",
+        'select (note).<<A|"A">> as x from @p',
+        "columns ~x",
+        on="postgres",
+    ),
+    Case("a field is another, inside one with a table's name", "select note.p.<<a|b>> as x from @p p", "columns ~x"),
+    Case("a schema before a table is in capitals", "select <<main|MAIN>>.p.id as x from @p", "none"),
+    Case(
+        "a column that dbt_utils lists inside a call is another",
+        "select hash({{ dbt_utils.star(ref('p')) }}) as x from (select * replace (<<1|2>> as id) from @p) s",
+        "rows",
+    ),
+    Case(
+        "a column with no name has another comment",
+        "select id + 1 /* <<why|how>> */, id + <<1|2>> as x from @p",
+        "columns ~x",
+    ),
 )
 def test_an_expression_is_edited(case):
     assert answer(case) == case.expected
@@ -306,6 +330,19 @@ def test_an_expression_is_edited(case):
         on="snowflake",
         says="it now calls mine",
     ),
+    Case(
+        "unnest after its schema may give several rows",
+        "select id<<|, pg_catalog.unnest(note) as x>> from @p",
+        "rows",
+        on="postgres",
+    ),
+    Case(
+        "a rare function that the parser knows is no doubt",
+        "select id<<|, sinh(id) as x>> from @p",
+        "columns +x",
+        on="snowflake",
+    ),
+    Case("an explode names its two columns", "select id<<|, posexplode(note) as (a, b)>> from @p", "rows", on="spark"),
 )
 def test_a_call_is_added_to_the_select_list(case):
     assert answer(case) == case.expected

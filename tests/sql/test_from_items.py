@@ -108,6 +108,8 @@ from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, Case, answer, c
         "with s as (select id, kind from @p) select id from (pivot s on kind using count(*))",
         "none",
     ),
+    Case("a parent in parentheses has an alias", "select t.id, t.amount from (@p) t", "columns ~amount"),
+    Case("a written table with no schema only has its name", "select p.id from @p p, amount", "none"),
     p=AMOUNT_CHANGES,
 )
 def test_a_table_may_read_a_changed_column(case):
@@ -192,6 +194,9 @@ def test_a_table_may_read_a_changed_column(case):
         "rows",
     ),
     Case("a pivot answers to its alias", "select <<|s.>>id from @p pivot (count(*) for kind in ('a')) s", "none"),
+    Case("the written schema is in capitals", "select 1 as x from <<other|OTHER>>.a <<t|u>>", "none"),
+    Case("the written database is in capitals", "select 1 as x from <<shop|SHOP>>.other.a <<t|u>>", "none"),
+    Case("a pivot has another alias", "select 1 as x from @p pivot (count(*) for kind in ('a')) <<s|t>>", "none"),
 )
 def test_a_table_is_edited(case):
     assert answer(case) == case.expected

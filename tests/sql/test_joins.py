@@ -216,6 +216,21 @@ def test_the_kind_of_a_join_decides_the_rows(case):
         "unknown",
         says="Jinja",
     ),
+    Case(
+        "only as a column, inside a subquery with no alias",
+        "select amount from (select p.amount from @p p join @o o on p.id = o.id)",
+        "columns ~amount",
+    ),
+    Case(
+        "only as a column, inside two levels of parentheses",
+        "select p.amount from ((@p p join @o a on true) join @o b on true)",
+        "columns ~amount",
+    ),
+    Case(
+        "only as a column of a lateral subquery",
+        "select s.id, s.amount from @o o, lateral (select id, amount from @p) s",
+        "columns ~amount",
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_a_join_reads_a_changed_column(case):
@@ -312,6 +327,33 @@ def test_a_join_reads_a_changed_column(case):
         "rows; doubt: type",
         p="select 1::<<int|text>> as id",
     ),
+    *[
+        Case(
+            f"unknown columns on the {side} stay beside the key",
+            f"select <<1|city>> as x from (select * from {tables} using (id)) s",
+            "columns ~x; doubt: name",
+            says="city could not be confirmed in the source",
+        )
+        for side, tables in (("left", "@raw a join @o b"), ("right", "@o a join @raw b"))
+    ],
+    Case(
+        "the unknown columns of neither side have the key again",
+        "select id from (select * <<|rename (id as k)>> from @raw a join @raw b using (id)) s",
+        "breaks id",
+    ),
+    Case(
+        "a natural join finds a quoted key",
+        """select <<1|"k">> as x from (select 1 as "k") a natural join (select 2 as "k") b""",
+        "columns ~x",
+        on="snowflake",
+    ),
+    Case("a table's star keeps the key", "select <<o.*|o.id, o.label>> from @o o join @p p using (id)", "none"),
+    Case(
+        "a bare star keeps the key on Trino",
+        "select <<*|id, label, amount, note, kind>> from @o join @p using (id)",
+        "none",
+        on="trino",
+    ),
 )
 def test_the_keys_of_using_are_one_column(case):
     assert answer(case) == case.expected
@@ -339,6 +381,12 @@ def test_the_keys_of_using_are_one_column(case):
         says="Jinja writes the keys",
     ),
     *[Case("hundreds of joins", "select p.id from @p p" + ", t" * 310, "unknown", says="too many joins")],
+    Case(
+        "a pivot of a whole join",
+        "select 1 as x from @o o join @p p on o.id = p.id pivot (count(*) for kind in ('a'))",
+        "unknown",
+        says="PIVOTS in JOIN",
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_a_join_that_is_not_modelled_proves_nothing(case):

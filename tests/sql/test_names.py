@@ -393,6 +393,20 @@ def test_a_break_names_the_parent_that_changed(sql, parent):
     [
         pytest.param("select 1 as amount from\n@o union all\nselect amount from @p\n", (3, 8), id="after an alias"),
         pytest.param("select r.amount, p.amount as x from @raw r, @p p", (1, 20), id="after another table's"),
+        pytest.param(
+            "select amount from @raw\nunion all\nselect amount\nfrom @p", (3, 8), id="on the second of two lines"
+        ),
+        pytest.param(
+            "select\n  amount + 1\nfrom @raw\nunion all select\n  amount\nfrom @p", (5, 3), id="alone on its line"
+        ),
+        pytest.param(
+            "select\n  amount\nfrom @raw\nunion all select\n  amount + 1\nfrom @p",
+            (5, 3),
+            id="with the rest of its line",
+        ),
+        pytest.param(
+            "select id,\namount\nfrom @raw union all select id\n,amount\nfrom @p", (4, 2), id="after a leading comma"
+        ),
     ],
 )
 def test_a_break_points_to_the_word_that_fails(sql, place):
@@ -459,4 +473,12 @@ OPEN_AMOUNT_CHANGES = "select *, <<1|2>> as amount from @raw"
     p=AMOUNT_CHANGES,
 )
 def test_a_name_that_may_stand_for_the_whole_row(case):
+    assert answer(case) == case.expected
+
+
+@cases(
+    Case("by a bare name", "select id from (select id<<|, city>> from @raw r) s", "columns; doubt: name"),
+    Case("after its table", "select id from (select r.id<<|, r.city>> from @raw r) s", "columns; doubt: name"),
+)
+def test_an_unknown_column_that_reaches_no_output_may_still_be_missing(case):
     assert answer(case) == case.expected

@@ -86,6 +86,19 @@ from tests.support.sql_cases import AMOUNT_CHANGES, EXTRA_COMES, Case, answer, c
         on="clickhouse",
         says="scalar CTEs",
     ),
+    Case(
+        "a scalar CTE that has its name",
+        "with amount + 1 as amount select id, amount from @p",
+        "columns ~amount",
+        on="clickhouse",
+    ),
+    Case("a hint only names it", "select /*+ repartition(3, amount) */ id from @p", "none", on="spark"),
+    Case(
+        "Jinja in a column that nothing reads may still fail",
+        "select id from (select id, {{ env_var('x') }} as x from @p) s",
+        "columns",
+        says="could fail",
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_a_clause_reads_a_changed_column(case):
@@ -317,6 +330,12 @@ def test_a_key_is_a_position_in_the_select_list(case):
         "select <<k|coalesce(k, 0)>> as k from (select <<coalesce(id, 0)|id>> as k from @p group by rollup (id)) s",
         "columns ~k",
     ),
+    Case(
+        "an aggregate's alias hides its column on ClickHouse",
+        "select id, sum(amount) as amount<<|, amount + 1 as x>> from @p group by id",
+        "columns +x",
+        on="clickhouse",
+    ),
 )
 def test_grouping(case):
     assert answer(case) == case.expected
@@ -515,4 +534,13 @@ def test_a_select_that_reshapes_its_result_reads_every_column(case):
     ),
 )
 def test_a_select_may_have_more_names_than_it_shows(case):
+    assert answer(case) == case.expected
+
+
+@cases(
+    Case("another setting", "select id from @p settings <<join_use_nulls|final>> = 1", "rows", on="clickhouse"),
+    Case("a hint names another column", "select /*+ repartition(3, <<id|note>>) */ id from @p", "rows", on="spark"),
+    Case("a hint names a table, which is no column", "select <<|/*+ broadcast(t) */>> id from @p", "rows", on="spark"),
+)
+def test_settings_and_hints_count_as_they_are_written(case):
     assert answer(case) == case.expected

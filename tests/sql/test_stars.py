@@ -196,6 +196,16 @@ def test_a_star_over_a_changed_column(case):
             p="select * from @raw",
         ),
     ],
+    Case(
+        "of a struct after its table may give any name",
+        "select <<1|city>> as x from (select p.note.* from @p p) s",
+        "columns ~x; doubt: name",
+    ),
+    Case(
+        "needs no column for the schema before its table",
+        "select 1 as x from (select <<p|main.p>>.* from @p p) s",
+        "none",
+    ),
 )
 def test_a_star_over_other_columns(case):
     assert answer(case) == case.expected

@@ -75,6 +75,23 @@ def test_an_expression_has_the_family_that_its_text_gives(family):
         "columns ~id",
         says="id retyped",
     ),
+    Case("a list becomes a cast to a list", "select <<[1]|note::int[]>> as x from @p", "columns ~x", says="x changed"),
+    Case(
+        "a number becomes a call of no known type", "select <<1|sqrt(id)>> as x from @p", "columns ~x", says="x changed"
+    ),
+    Case(
+        "a number becomes an object's number",
+        "select <<1|id::oid>> as x from @p",
+        "columns ~x",
+        on="postgres",
+        says="x changed",
+    ),
+    Case(
+        "a number comes from a list of values",
+        "select <<1|a>> as x from (values (2)) t(a)",
+        "columns ~x",
+        says="x changed",
+    ),
 )
 def test_a_declared_type_is_edited(case):
     assert answer(case) == case.expected
@@ -95,6 +112,7 @@ def test_a_declared_type_is_edited(case):
     Case("takes it from a subquery", "select 1 + (select amount from @p) as x", "unknown; doubt: type"),
     Case("computes with it inside a subquery", "select (select amount + 1) as x from @p", "unknown; doubt: type"),
     Case("computes with it after its table", "select p.amount + 1 as x from @p p", "unknown; doubt: type"),
+    Case("joins on it alone", "select label from @p join @o on amount", "rows; doubt: type"),
     p=AMOUNT_BECOMES_TEXT,
 )
 def test_a_reader_of_a_retyped_column(case):
@@ -112,6 +130,9 @@ def test_a_reader_of_a_retyped_column(case):
         ("decimal", "bignumeric", False),
         ("decimal", "double", True),
         ("float", "double", False),
+        ("timestamp(3)", "timestamp", False),
+        ("float(24)", "double", False),
+        ("int(11)", "bigint", False),
         ("date", "timestamp", True),
         ("timestamp", "timestamptz", False),
         ("char(3)", "text", False),

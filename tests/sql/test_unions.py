@@ -111,6 +111,16 @@ from tests.support.sql_cases import AMOUNT_CHANGES, AMOUNT_GOES, COLUMNS_SWAP, E
         "rows",
         on="bigquery",
     ),
+    Case(
+        "a CTE before a union is no ordering",
+        "with s as (select id from @p) select * from (select id, amount from @p) t union all select id, 2 from s",
+        "columns ~amount",
+    ),
+    Case(
+        "the alias of a side's parentheses is no ordering",
+        "select s.id, s.amount from ((select id, amount from @p) t) s",
+        "columns ~amount",
+    ),
     p=AMOUNT_CHANGES,
 )
 def test_a_side_holds_a_changed_column(case):
@@ -309,6 +319,12 @@ def test_the_widths_of_the_sides(case):
         "a side with no type leaves the union with none",
         "select 1 as x<<|, sum(a) over () as s>> from (select 'a' as a union all select id from @p) t",
         "columns +s",
+    ),
+    Case(
+        "a union of no known type is not retyped",
+        "select <<1|a>> as x from (select id as a from @p union all select 2 as a) s",
+        "columns ~x",
+        says="x changed",
     ),
 )
 def test_the_types_of_the_sides(case):

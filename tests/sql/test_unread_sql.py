@@ -1,6 +1,14 @@
 """SQL that cannot be read in full proves nothing, and the report says why."""
 
+import logging
+
+import pytest
+
 from tests.support.sql_cases import Case, answer, answer_as_written, cases
+
+# The CTE s8 has 65,536 columns. With s9, the stars have made nearly the 500,000 that are allowed.
+WIDE = "with s0 as (select 1 as x)" + "".join(f", s{at + 1} as (select *, *, *, * from s{at})" for at in range(8))
+WIDE += ", s9 as (select *, *, *, *, *, * from s8)"
 
 
 def unread(name, sql, says, on=""):
@@ -17,7 +25,12 @@ def unread(name, sql, says, on=""):
         "a continued comment on Databricks", "select 1 as x -- why\\\n, 2 as y", "backslash continues", "databricks"
     ),
     unread("an argument that is not listed", "select 1 as x into t", "INTO in SELECT"),
-    unread("a node that is not listed", "select 1 as x from t match_recognize (pattern (a))", "MATCH", "snowflake"),
+    unread(
+        "a node that is not listed",
+        "select 1 as x from t match_recognize (pattern (a))",
+        "MATCH RECOGNIZE",
+        "snowflake",
+    ),
     unread("a function for each column of a star", "select * apply(sum) from t", "APPLY", "clickhouse"),
     unread("an operator on a star", "select * like 'a%' from t", "a pattern or an operator on *"),
     unread("an operator on a table's star", "select t.* ~ 'a' from t", "a pattern or an operator on *", "postgres"),
@@ -44,6 +57,16 @@ def unread(name, sql, says, on=""):
         + "*/",
         "too long",
     ),
+    unread(
+        "a function for each matching column", "select columns('a') apply(sum) from t", "it uses APPLY,", "clickhouse"
+    ),
+    unread("a CTE that holds a bare word", "with s as (t) select 1 as x from s", "a form that is not known"),
+    unread("a wide table that is joined past the limit", f"{WIDE} select 1 as x from t, s8", "too many columns"),
+    unread(
+        "a wide table whose keys are merged past the limit",
+        f"{WIDE} select 1 as x from s8 join t using (x)",
+        "too many columns",
+    ),
 )
 def test_an_edit_that_cannot_be_read_is_unchecked(case):
     assert answer_as_written(case) == case.expected
@@ -61,3 +84,10 @@ def test_an_edit_that_cannot_be_read_is_unchecked(case):
 )
 def test_what_only_looks_unreadable_is_read(case):
     assert answer(case) == case.expected
+
+
+def test_the_parser_quotes_no_sql_on_stderr(capsys):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logging.getLogger(), "handlers", [])  # As outside pytest, where Python then prints any warning.
+        assert answer(Case("", "<<|explain>> select 'private' as x", "", "postgres")) == "unknown; doubt: sql"
+    assert capsys.readouterr().err == ""

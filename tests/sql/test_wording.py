@@ -76,6 +76,18 @@ RESERVED = (
     ),
     Case("in a filter", "select id from @p where cast(null as <<real|float>>) is null", "rows"),
     Case("in a join", "select label from @p join @o on cast(note as <<real|float>>) = 1", "rows"),
+    Case(
+        "in the case of a format",
+        "select to_char(note::date, '<<mon|MON>>') as a, note from @p",
+        "columns ~a",
+        on="snowflake",
+    ),
+    Case(
+        "in the case of a format that the parser rewrites",
+        "select to_char(note, '<<yyyy|YYYY>>') as a, note from @p",
+        "columns ~a",
+        on="postgres",
+    ),
     on="fabric",
 )
 def test_two_texts_have_one_tree(case):
@@ -104,6 +116,7 @@ def test_two_texts_have_one_tree(case):
         "select distinct <<id + 1 as a, note|note, id + 1 as a>> from @p",
         "columns",
     ),
+    Case("a space after a string", "select coalesce(note, 'a'<<| >>) as a from @p <<t|u>>", "none"),
 )
 def test_optional_words_change_nothing(case):
     assert answer(case) == case.expected
