@@ -69,8 +69,8 @@ def _read_join(join: SqlNode, target: SqlNode, rows: int, scope: Scope) -> int:
     """Join `target` to the tables of the scope, whose rows so far are `rows`. Return the digest of the joined rows."""
     if join.kind == "ARRAY":
         return _read_array_join(join, rows, scope)
-    if join.args.get("pivots") or len(scope.tables) > _MOST_TABLES:
-        raise UnreadableError("it has too many joins, or one of a kind that is not known")
+    if len(scope.tables) > _MOST_TABLES:
+        raise UnreadableError("it has too many joins")
     right, right_rows = _read_right_side(target, scope)
 
     # A column of an outer join's far side can be null, so it is not the column that went in.
