@@ -96,3 +96,8 @@ def test_a_renamed_source_joins_the_relation_selector():
 def test_a_skipped_model_has_no_reason_and_neither_has_a_changed_one():
     outcome = skipping({"m": table(IDS), "t": generic("unique", "top", "id")}, DEARER)
     assert (planned(outcome), kept(outcome)) == ({"top", "t"}, {})
+
+
+def test_a_model_that_reads_a_changed_column_only_in_its_incremental_branch_is_kept():
+    model = incremental(IDS + " {% if is_incremental() %}where amount > 0{% endif %}")
+    assert "m" in planned(skipping({"m": model}, DEARER))

@@ -14,6 +14,7 @@ FIELDS = {
     "linked": {"alias": "shortened", "package_name": "kit"},
     "team.v1": {"latest_version": None},
     "crew.v9": {"version": "10"},
+    "calendar": {"original_file_path": "models/calendar.py"},
     "gear": {"fqn": ["kit", "XL", "gear"]},
 }
 
@@ -26,6 +27,7 @@ FIELDS = {
     Job("a properties file that Windows wrote", "path:models/marts/money.yml", "revenue"),
     Job("v2 names a generic test's file after its alias", "file:shortened.sql", "", v2="linked"),
     Job("a package's generic test is generated in the project", "target/generic_tests/short*", "", v2="linked"),
+    Job("a Python file with no method", "calendar.py", "calendar"),
     Job("a folder in capitals", "kit.XL", "gear"),
     mode="empty",
 )

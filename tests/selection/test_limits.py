@@ -82,7 +82,7 @@ def test_a_refusal_quotes_the_whole_term(term):
 
 
 def test_a_refusal_spells_a_method_and_a_value_as_one_term():
-    with pytest.raises(GuardError, match="cannot select 'colour:red': "):
+    with pytest.raises(GuardError, match=r"cannot select 'colour:red': .* It has access, config, .*, version\.$"):
         outcome_of(V1, selectors="{method: colour, value: red}", selector="mine")
 
 
