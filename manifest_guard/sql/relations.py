@@ -87,6 +87,8 @@ class UnknownColumns(NamedTuple):
     is_one: bool = False
     """Whether it is exactly one column, as for an expression with no alias."""
     holder: Holder = NO_HOLDER
+    type: str = ""
+    """The type of that one column, if the SQL says."""
 
 
 Item = Column | UnknownColumns

@@ -326,6 +326,13 @@ def test_the_widths_of_the_sides(case):
         "columns ~x",
         says="x changed",
     ),
+    Case("text with no alias meets a number", "select 1 as a union all select <<2|'x'>>", "unknown; doubt: type"),
+    Case(
+        "a new pair has text with no alias",
+        "select 1 a<<|, 1 b>> union all select 2<<|, 'x'>>",
+        "columns +b; doubt: type",
+    ),
+    Case("a number with no alias meets a number", "select 1 as a union all select <<2|3>>", "columns ~a"),
 )
 def test_the_types_of_the_sides(case):
     assert answer(case) == case.expected

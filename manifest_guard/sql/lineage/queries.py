@@ -258,20 +258,21 @@ def _merge_pair(tag: int, left: Item | None, right: Item | None, trace: QueryTra
     right_digest = right.digest if right else None
     both = digest(tag, left_digest, right_digest)
     trace.computed.add(both)  # The two types may not go together.
-    if isinstance(first, UnknownColumns):
-        return first._replace(digest=both)
 
-    columns = [item for item in (left, right) if isinstance(item, Column)]
-    families = [column.family for column in columns]
-    trace.operands.add((first.key, " with ".join(families)))
-    if len(set(families) - {""}) > 1:
-        trace.misfits.add(first.key)
-    if len({column.type for column in columns}) == 1:
+    types = [item.type for item in (left, right) if item]
+    families = [data_type.partition(":")[0] for data_type in types]
+    if len(set(types)) == 1:
         shared_type = first.type
     elif len(set(families)) == 1:
         shared_type = families[0]
     else:
         shared_type = ""
+    if isinstance(first, UnknownColumns):
+        return first._replace(digest=both, type=shared_type)
+
+    trace.operands.add((first.key, " with ".join(families)))
+    if len(set(families) - {""}) > 1:
+        trace.misfits.add(first.key)
     return Column(first.key, first.name, both, shared_type)
 
 

@@ -187,7 +187,8 @@ class _SelectReader:
         self._scope.has_unnamed_output = True
         # `f(x).*` and `f(x) as (a, b)` give several columns.
         is_several = self._may_multiply(value) or isinstance(strip_parentheses(expression), exp.Dot | exp.Aliases)
-        return UnknownColumns(digest(value.digest, expression.sql(comments=False).lower()), is_one=not is_several)
+        with_text = digest(value.digest, expression.sql(comments=False).lower())
+        return UnknownColumns(with_text, is_one=not is_several, type="" if is_several else value.type)
 
     def _make_output_named_by_jinja(self, name: str, value: Value, *, is_alias: bool) -> UnknownColumns:
         """Return an output that unknown Jinja names. If that may be more than a name, the value depends on it."""
