@@ -152,7 +152,8 @@ def _list_in_order(relation: Relation, labels: dict[str, str]) -> list[str]:
     order = []
     for item in relation.items:
         if not isinstance(item, Column):
-            order.append("*")
+            # A column that took the place of an unknown one is listed first, but stands somewhere among them.
+            order.append(" ".join(["*", *sorted(labels[key] for key in item.replaced if key in labels)]))
         elif label := labels.get(item.key):
             order.append(label)
     return order

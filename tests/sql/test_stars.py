@@ -206,6 +206,18 @@ def test_a_star_over_a_changed_column(case):
         "select 1 as x from (select <<p|main.p>>.* from @p p) s",
         "none",
     ),
+    Case(
+        "leaves the key of a join in its place among the unknown ones",
+        "select <<id, * exclude (id)|*>> from @raw a join @o b using (id)",
+        "columns",
+        says="reordered",
+    ),
+    Case(
+        "leaves a replaced one in its place among the unknown ones",
+        "select <<id, * exclude (id)|*>> from (select * replace (1 as id) from @raw) s",
+        "columns",
+        says="reordered",
+    ),
 )
 def test_a_star_over_other_columns(case):
     assert answer(case) == case.expected

@@ -179,7 +179,8 @@ def _list_outputs(source: Relation, dropped: frozenset[str], substitutes: _Subst
     for item in source.items:
         if isinstance(item, UnknownColumns):
             without = item.without | unplaced | dropped
-            outputs.append((item._replace(without=without, replaced=item.replaced | unplaced), None))
+            replaced = (item.replaced | unplaced) - dropped
+            outputs.append((item._replace(without=without, replaced=replaced), None))
         elif item.key not in dropped:
             outputs.append(substitutes.get(item.key, (item, None)))
     return outputs
