@@ -4,7 +4,7 @@
 
 1. `downstream.py` visits each changed node and each node below one, parents first. For one node:
 
-   - `edits.py` says what differs in the node itself, and whether its SQL has to be compared.
+   - `edits.py` judges the effect of its own edit, as `changes/edits.py` found it, and whether to compare its SQL.
    - `sql_comparison.py` evaluates its old and its new SQL, and hands the two results to the next three.
    - `effects.py` says how its columns and rows differ.
    - `breaks.py` says what will certainly fail, and at which line.

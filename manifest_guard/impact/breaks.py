@@ -172,7 +172,9 @@ def find_config_breaks(node: EvaluatedNode, lost_columns: Mapping[str, LostColum
 def _list_columns_needed_by_config(code: ModelCode) -> list[str]:
     """Return the plain column names in the config without which a run fails.
 
-    They are those by which dbt matches rows, or by which the warehouse lays rows out.
+    They are those by which dbt matches rows, or by which the warehouse lays rows out. A break must be certain, so
+    only a value that is one bare name is taken. What `"a, b"` or a quoted name means depends on the adapter and the
+    strategy. `unchecked.py` reads those forms too, since it only raises doubts.
     """
     config = code.entry["config"]
     values = []

@@ -1,4 +1,4 @@
-"""Judging what differs in a node itself, before any SQL is parsed.
+"""Judging the effect of a node's own edit, before any SQL is parsed.
 
 That answers two questions: does the node's SQL have to be compared, and what does the rest of the edit do, such as a
 config, a hook or a seed's file?
