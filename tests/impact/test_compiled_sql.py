@@ -273,3 +273,40 @@ def test_a_new_incremental_models_branch_is_checked_though_the_compile_left_it_o
 def test_a_new_incremental_model_is_read_as_written():
     model = compiled(f"{OPAQUE} {{{{ '' if is_incremental() }}}}", IDS, materialized="incremental")
     assert doubts(changed({"p": ROW}, {"m": model})) == {"m": "jinja"}
+
+
+UNREADABLE = "select id from @p |> limit 1"
+
+
+@cases(
+    ("old", "new"),
+    {
+        "both sides' compiled SQL": (compiled(IDS, UNREADABLE), compiled(IDS, UNREADABLE)),
+        "one side's, beside a var": (
+            compiled(IDS + " where id > {{ var('a') }}", UNREADABLE),
+            node(IDS + " where id > {{ var('a') }}"),
+        ),
+        "the template": (compiled(UNREADABLE, IDS), node(UNREADABLE)),
+    },
+)
+def test_the_other_form_serves_for_a_lost_column_where_the_parser_refuses(old, new):
+    outcome = changed({"p": ROW, "m": old}, {"p": "select 2 as amount", "m": new})
+    assert broken(outcome) == [("m", "id")]
+
+
+@pytest.mark.parametrize("is_gained", [True, False])
+def test_the_template_is_compared_if_either_side_reads_the_time_of_the_run(is_gained):
+    plain = compiled("select 1 as id", "select 1 as id")
+    timed = compiled("{% set at = run_started_at %}select 1 as id", "select 2 as id")
+    old, new = (plain, timed) if is_gained else (timed, plain)
+    assert effects(changed({"m": old}, {"m": new})) == {"m": "none"}
+
+
+def test_compiled_sql_is_out_of_date_if_only_the_new_template_asks_the_warehouse():
+    new = compiled("{% set found = run_query('a') %}select {{ found[0] }} from @p", IDS)
+    assert effects(changed({"p": ROW, "m": compiled(IDS, IDS)}, {"m": new}))["m"] != "none"
+
+
+def test_one_sides_compiled_sql_shows_what_an_unknown_macro_gives():
+    sql = "select {{ tools.columns() }} from @p"
+    assert effects(changed({"p": ROW, "m": compiled(sql, IDS)}, DEARER | {"m": sql}))["m"] == "none"

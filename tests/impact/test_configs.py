@@ -204,6 +204,7 @@ def test_an_unknown_strategy(old, new, expected):
         "last in the same order is taken": ("athena", ROW, {"partitioned_by": ["id", "amount"]}, {}),
         "first is taken by Iceberg": ("athena", ROW, {"partitioned_by": ["id"], "table_type": "iceberg"}, {}),
         "first is taken by Trino": ("trino", ROW, {"partitioned_by": ["id"]}, {}),
+        "last after a star is taken": ("athena", "select *, 1 as id from @raw", {"partitioned_by": ["id"]}, {}),
         "none is taken": ("athena", ROW, {}, {}),
     },
 )
@@ -321,3 +322,8 @@ def test_a_relation_that_a_run_may_leave_standing_is_in_doubt_unless_always_refr
 )
 def test_production_takes_a_new_column_where(old, new):
     assert doubts(changed({"m": old}, {"m": new})) == {}
+
+
+def test_a_commented_hive_table_is_not_in_doubt_for_its_partitions():
+    old, new = (table(sql, partitioned_by=["amount"]) for sql in (ROW, f"{ROW} -- why"))
+    assert doubts(changed({"m": old}, {"m": new}, "athena")) == {}

@@ -73,6 +73,16 @@ def needs(outcome):
             python_model(code="a = 1\r\nb = 2", materialized="incremental", tags=["a"]),
             set(),
         ),
+        "its Python changes in line endings beside a config": (
+            python_model(code="a = 1\nb = 2", materialized="incremental"),
+            python_model(code="a = 1\r\nb = 2", materialized="incremental", on_schema_change="fail"),
+            set(),
+        ),
+        "a var compiles otherwise beside a tag": (
+            compiled("select {{ var('a') }} as id", "select 1 as id", materialized="incremental"),
+            compiled("select {{ var('a') }} as id", "select 2 as id", materialized="incremental", tags=["a"]),
+            {"refresh"},
+        ),
         "a var compiles otherwise": (
             compiled("select {{ var('a') }} as id", "select 1 as id", materialized="incremental"),
             compiled("select {{ var('a') }} as id", "select 2 as id", materialized="incremental"),
@@ -213,6 +223,17 @@ def test_without_impact_a_contract_shows_a_column_that_is(types, words):
         ),
         "not an analysis": ("ignore", {"r": node("select tax from @m", "analysis")}, []),
         "not a Python model": ("ignore", {"r": python_model("m", code="select tax from @m")}, []),
+        "one beside a model that cannot be parsed": (
+            "ignore",
+            {"a": "select id from @m |> limit 1", "r": "select tax from @m"},
+            ["r"],
+        ),
+        "not one below the first to fail": (
+            "ignore",
+            {"r": "select * from @m where tax > 0", "s": "select tax from @r"},
+            ["r"],
+        ),
+        "not one that lacks another column": ("ignore", {"r": "select tpyo from @m"}, []),
         "not one that reads another column": ("ignore", {"r": "select id from @m"}, []),
         "not one with its own column of that name": (
             "ignore",
@@ -264,3 +285,49 @@ def test_an_unedited_model_is_told_why_it_is_built_twice():
 def test_a_config_that_shaped_no_old_row_needs_no_refresh():
     config = {"lookback": 3, "merge_update_columns": ["id"], "sort": "id", "on_schema_change": "fail", "secure": True}
     assert needs(changed({"m": incremental(ROW)}, {"m": incremental(ROW, **config)})) == set()
+
+
+@cases(
+    ("old", "new", "words"),
+    {
+        "is new": (None, ROW + BRANCH, "a new model has code inside is_incremental()"),
+        "was a table": (ROW + BRANCH, ROW + BRANCH, "code inside is_incremental() changed"),
+        "sets another value for its branch": (
+            incremental("{% set n = 0 %}" + ROW + BRANCH.replace("0", "{{ n }}")),
+            "{% set n = 1 %}" + ROW + BRANCH.replace("0", "{{ n }}"),
+            "code inside is_incremental() changed",
+        ),
+    },
+)
+def test_why_a_model_is_built_twice_that(old, new, words):
+    [text] = said(changed({"m": old}, {"m": incremental(new)}), "incremental-branch-untested")
+    assert text.startswith(words)
+
+
+def test_a_dropped_column_may_be_refused_by_an_adapter_that_is_not_modelled():
+    sides = ({"m": incremental(each, on_schema_change="sync_all_columns")} for each in (ROW, LOSES))
+    assert "unless the adapter refuses to drop it" in said(changed(*sides, "spark"), "full-refresh-needed")[0]
+
+
+def test_six_of_the_readers_that_fail_in_production_are_named():
+    readers = {f"r{n}": "select tax from @m" for n in range(9)}
+    [text] = said(changed({"m": incremental(ROW)}, {"m": incremental(GAINS), **readers}), "full-refresh-needed")
+    assert "fail: r0, r1, r2, r3, r4, r5 and 3 more." in text
+
+
+def test_the_help_begins_with_the_remedy_where_no_reader_fails():
+    [text] = said(changed({"m": incremental(ROW)}, {"m": incremental(GAINS)}), "full-refresh-needed")
+    assert text.partition("\n")[2].startswith("To rebuild it in production:")
+
+
+@cases(
+    ("before", "after"),
+    {
+        "a new parent with other code": ({}, {"p": None, "q": GAINS}),
+        "a copy of a parent that stays": ({}, {"q": ROW}),
+        "a model that was already there": ({"q": ROW}, {"p": None, "q": table(ROW, unique_key="id")}),
+    },
+)
+def test_it_is_no_rename_and_needs_a_refresh_if_a_model_turns_to(before, after):
+    before = before | {"p": ROW, "m": incremental("select id from @p")}
+    assert needs(changed(before, after | {"m": incremental("select id from @q")})) == {"refresh"}

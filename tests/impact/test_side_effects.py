@@ -161,6 +161,7 @@ def test_another_dispatch_order_is_a_change():
         write(manifest, path)
     outcome = diff("target", state="prod", skip_unaffected=True)
     assert (outcome.verdict, outcome.plan.build) == ("unproved", ["model.shop.p"])
+    assert [each.kind for each in outcome.impact.unchecked] == ["jinja"]
 
 
 @pytest.mark.parametrize("impact", [True, False])

@@ -46,6 +46,7 @@ def in_a_branch(sql):
         "a statement": ("{% if var('on') %}select 1 as id{% endif %}", True),
         "a macro": ("select {{ rate() }} as id", True),
         "a macro two calls away": ("select {{ wrapped() }} as id", True),
+        "one of two macros": ("select {{ rate() }}::{{ varied() }} as id", True),
         "a pre-hook": (hooked(ROW, PRUNING, "pre-hook"), True),
         "a post-hook": (hooked(ROW, PRUNING), True),
         "a Python model's hook": (python_model(**{"post-hook": [{"sql": PRUNING}]}), True),

@@ -21,6 +21,7 @@ from tests.support.projects import (
     snapshot,
     source,
     table,
+    unchecked,
 )
 
 ORDERS = "select 1 as id, 100 as amount"
@@ -199,3 +200,40 @@ def test_a_macro_and_a_source_are_users_too():
 def test_a_hook_that_reads_a_changed_table_reaches_its_own_users():
     hook = {ON_RUN_START: on_run(f"create table rates as {READER}")}
     assert is_reached("select 1 as a from rates", hook)
+
+
+@cases(
+    ("new", "risk"),
+    {
+        "goes": (None, "dbt no longer builds it there"),
+        "narrows": (LOST["orders"], "the columns of that table may change"),
+    },
+)
+def test_such_a_reader_is_told_the_risk_when_the_table(new, risk):
+    outcome = changed({"orders": ORDERS, "reader": READER}, {"orders": new})
+    assert unchecked(outcome) == {"reader": f"it reads the table of orders with no ref, and {risk}"}
+
+
+def test_a_versioned_model_reads_by_a_written_name_too():
+    assert effects(changed({"orders": ORDERS, "reader.v1": READER}, DEARER))["reader.v1"] == "unknown"
+
+
+def test_a_hook_that_reads_a_changed_table_has_no_rows_to_differ():
+    assert effects(changed({"orders": ORDERS, ON_RUN_START: on_run(READER)}, DEARER)) == {"orders": "columns"}
+
+
+def test_a_reader_whose_columns_follow_another_parent_is_not_called_edited():
+    before = {"orders": ORDERS, "p": ORDERS, "reader": "select p.amount from @p as p, main.orders as o"}
+    impact = impact_of(changed(before, DEARER | {"p": DEARER["orders"]}), "reader")
+    assert (impact.effect, impact.edited) == ("unknown", False)
+
+
+def test_a_cycle_below_such_a_reader_is_walked_once():
+    below = {"a": "select 1 as n from @reader, @b", "b": "select 1 as n from @a"}
+    assert effects(changed({"orders": ORDERS, "reader": READER, **below}, DEARER))["b"] == "unknown"
+
+
+def test_the_reason_of_a_hooks_user_names_the_hook():
+    before = {ON_RUN_START: on_run("create view rates (1)"), "user": "select 1 as a from rates"}
+    outcome = changed(before, {ON_RUN_START: on_run("create view rates (2)")})
+    assert impact_of(outcome, "user").reason == "reads what an edited on-run hook creates"
