@@ -237,3 +237,8 @@ def test_a_new_name_is_guessed_for_the_first_fifty_lost_columns(column, renamed_
     old, new = ("select " + ", ".join(f"{n} as {word}{n}" for n in range(52)) for word in ("old", "new"))
     [found] = changed({"p": old, "m": f"select {column} from @p"}, {"p": new}).impact.broken
     assert found.renamed_to == renamed_to
+
+
+def test_a_new_hook_that_only_grants_gives_no_lost_column_back():
+    new = hooked(LOST["p"], "grant select on {{ this }} to a")
+    assert broken(changed({"p": ROW, "m": "select amount from @p"}, {"p": new})) == [("m", "amount")]

@@ -299,3 +299,33 @@ def test_an_edit_beside_one_changed_parent_of_two_is_not_blamed_for_its_rows():
 def test_a_contracts_column_that_a_source_is_known_to_have_is_in_doubt_for_its_type():
     outcome = changed({"w": "select id from @raw"}, {"m": contracted("select * from @raw", id="int")})
     assert unchecked(outcome) == {"m": "the type of id may not be that of its contract"}
+
+
+@cases(("parent", "effect"), {"other rows": (EMPTY, "rows"), "a comment": (f"{ROW} -- why", "none")})
+def test_a_python_model_two_steps_below_is_not_read_after(parent, effect):
+    outcome = changed({"p": ROW, "a": IDS, "m": python_model("a")}, {"p": parent})
+    assert (effects(outcome)["m"], outcome.impact.not_understood) == (effect, [])
+
+
+def test_a_seeds_file_is_not_needed_for_its_description():
+    outcome = changed({"s": node(kind="seed"), "c": "select id from @s"}, {"s": node(kind="seed", description="New.")})
+    assert (effects(outcome), unchecked(outcome)) == ({"s": "none", "c": "none"}, {})
+
+
+def test_a_likely_failure_leaves_no_proof_though_the_result_is_the_same():
+    before = {"p": "select 1 as id, 2::int as amount", "m": "select id from (select id, amount * 2 as x from @p)"}
+    assert effects(changed(before, {"p": "select 1 as id, '2'::text as amount"}))["m"] == "unknown"
+
+
+def test_a_commented_table_leaves_its_reader_by_a_written_name_alone():
+    assert effects(changed({"p": ROW, "m": "select id from main.p"}, {"p": f"{ROW} -- why"})) == {"p": "none"}
+
+
+def test_an_unedited_model_on_a_cycle_is_not_called_edited():
+    outcome = changed({"a": "select 1 x from @b", "b": "select 1 x from @a"}, {"a": "select 2 x from @b"})
+    assert not impact_of(outcome, "b").edited
+
+
+def test_a_commented_reader_of_a_commented_model_is_the_same():
+    outcome = changed({"p": ROW, "m": IDS}, {"p": f"{ROW} -- why", "m": f"{IDS} -- why"})
+    assert effects(outcome) == {"p": "none", "m": "none"}

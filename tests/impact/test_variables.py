@@ -12,11 +12,13 @@ from tests.support.projects import (
     doubts,
     effects,
     ephemeral,
+    generic,
     having,
     hooked,
     macro,
     node,
     on_run,
+    planned,
     project,
     python_model,
     snapshot,
@@ -130,3 +132,9 @@ def test_a_selected_model_and_all_below_it_lose_their_proof_if_it(nodes, effect)
 def test_a_var_may_change_the_rows_of_a_model_whose_columns_changed():
     outcome = changed({"p": ROW, "m": "select id from @p where {{ var('a') }} > 0"}, {"p": "select 2 as id"})
     assert effects(outcome)["m"] in ("rows", "unknown")
+
+
+@pytest.mark.parametrize(("value", "is_built"), [("{{ var('kind') }}", True), ("a", False)])
+def test_a_selected_test_is_not_skipped_if_an_argument_reads_a_var(value, is_built):
+    before = {"p": ROW, "t": generic("accepted_values", "p", "id", values=[value])}
+    assert ("t" in planned(changed(before, COMMENTED, skip_unaffected=True))) == is_built
