@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from manifest_guard.impact.breaks import add_sources
-from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change
+from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, report_gone_parent
 from manifest_guard.impact.edits import NO_EDIT
 from manifest_guard.impact.outcomes import SAME, NodeOutcome
-from manifest_guard.manifest.entry import RELATION_KINDS, mapping, name_of, package_of, strings, text
+from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, mapping, name_of, package_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import AffectedNode, BrokenNode, NodeImpact, UncheckedNode
 from manifest_guard.sql.models import SqlProject
@@ -76,6 +76,13 @@ def check_consumer(consumer: ManifestIndex, upstream: FollowedChange) -> Consume
     graph = LinkedGraph(consumer.children, builders={})
     followed = follow_change(project, project, graph, (), lambda _old, _new: NO_EDIT, upstream_outcomes=outcomes)
 
+    # A model that became private is not gone for the readers in its group, but it is for the models outside it.
+    breaks = list(followed.breaks)
+    for unique_id, outcome in outcomes.items():
+        if not outcome.is_gone and _has_become_private(unique_id, upstream):
+            _, outside = _split_readers_by_group(consumer, unique_id, upstream, upstream_ids)
+            breaks += (report_gone_parent(reader, unique_id) for reader in outside if kind_of(reader) == "model")
+
     unchecked = []
     for unique_id in sorted(followed.outcomes.keys() - upstream_ids - followed.broken_ids):
         if doubt := followed.outcomes[unique_id].doubt:
@@ -84,7 +91,7 @@ def check_consumer(consumer: ManifestIndex, upstream: FollowedChange) -> Consume
         name=name,
         manifest=consumer,
         affected=list(_find_direct_readers(followed, upstream_ids, name)),
-        broken=[broken._replace(consumer=name) for broken in add_sources(followed.breaks, project, files=None)],
+        broken=[broken._replace(consumer=name) for broken in add_sources(breaks, project, files=None)],
         unchecked=unchecked,
     )
 
@@ -106,14 +113,34 @@ def _find_outcome_for(
     is_no_longer_public = old.nodes[unique_id].is_public and not new.nodes[unique_id].is_public
     if is_no_longer_public and not is_installed:
         return _GONE
-    old_entry, new_entry = old.entry(unique_id), new.entry(unique_id)
-    if new_entry.get("access") == "private" and old_entry.get("access") != "private":
-        group = new_entry["config"].get("group")
-        readers = [reader for reader in _list_readers(consumer, unique_id) if reader not in upstream_ids]
-        has_reader_in_group = any(consumer.entry(reader)["config"].get("group") == group for reader in readers)
-        if not group or not has_reader_in_group:
+    if _has_become_private(unique_id, upstream):
+        inside, _ = _split_readers_by_group(consumer, unique_id, upstream, upstream_ids)
+        if not inside:
             return _GONE
     return upstream.outcomes.get(unique_id, SAME)
+
+
+def _has_become_private(unique_id: str, upstream: FollowedChange) -> bool:
+    if not upstream.old.has(unique_id) or not upstream.new.has(unique_id):
+        return False
+    old, new = upstream.old.manifest.entry(unique_id), upstream.new.manifest.entry(unique_id)
+    return new.get("access") == "private" and old.get("access") != "private"
+
+
+def _split_readers_by_group(
+    consumer: ManifestIndex, unique_id: str, upstream: FollowedChange, upstream_ids: Set[str]
+) -> tuple[list[str], list[str]]:
+    """Return the consumer's own readers of an upstream model that are in its group, and those that are not."""
+    group = upstream.new.manifest.entry(unique_id)["config"].get("group")
+    inside, outside = [], []
+    for reader in _list_readers(consumer, unique_id):
+        if reader in upstream_ids:
+            continue
+        if group and consumer.entry(reader)["config"].get("group") == group:
+            inside.append(reader)
+        else:
+            outside.append(reader)
+    return inside, outside
 
 
 def _has_successor(consumer: ManifestIndex, removed_id: str, upstream: SqlProject) -> bool:

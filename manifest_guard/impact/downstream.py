@@ -217,7 +217,7 @@ class _ChangeFollower:
         node = self._new.manifest.nodes[unique_id]
         gone = [parent for parent in node.parents if differing_parents.get(parent, SAME).is_gone]
         if gone:
-            self._breaks += [_report_gone_parent(unique_id, parent) for parent in gone]
+            self._breaks += [report_gone_parent(unique_id, parent) for parent in gone]
         elif node.type in SQL_KINDS and _is_sql_worth_reading(differing_parents):
             return self._read_unedited_sql(ModelCode(self._new, unique_id), differing_parents)
         elif node.type == "unit_test":
@@ -268,7 +268,7 @@ def _copy_outcome_to_source(outcome: NodeOutcome, builder: str) -> NodeOutcome:
     return outcome._replace(impact=impact, doubt=None, new_functions=frozenset())
 
 
-def _report_gone_parent(unique_id: str, parent: str) -> LocatedBreak:
+def report_gone_parent(unique_id: str, parent: str) -> LocatedBreak:
     broken = BrokenNode(unique_id, parent, column=None, kind="parent", origin=parent)
     name_without_version = name_of(parent).split(".")[0]
     return LocatedBreak(broken, LineClue(name_without_version))

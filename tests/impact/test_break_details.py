@@ -159,11 +159,11 @@ def accessed(access, **config):
     return node(ROW, access=access, config={"access": access, **config})
 
 
-def test_a_reader_in_a_private_models_group_is_not_broken_beside_one_outside_it():
+def test_of_two_readers_of_a_private_model_only_the_one_outside_its_group_is_broken():
     readers = {"inside": table("select id from @p", group="a"), "outside": "select id from @p"}
     before = {"p": accessed("protected")}
     outcome = with_consumer(before, {"p": accessed("private", group="a")}, readers, before)
-    assert ("inside", None) not in broken(outcome)
+    assert broken(outcome) == [("outside", None)]
 
 
 def test_a_packages_own_reader_in_the_group_does_not_admit_another_projects():
