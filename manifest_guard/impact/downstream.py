@@ -269,6 +269,7 @@ def _copy_outcome_to_source(outcome: NodeOutcome, builder: str) -> NodeOutcome:
 
 
 def report_gone_parent(unique_id: str, parent: str) -> LocatedBreak:
+    """Return the break of a node whose `ref` names a parent that it can no longer reach."""
     broken = BrokenNode(unique_id, parent, column=None, kind="parent", origin=parent)
     name_without_version = name_of(parent).split(".")[0]
     return LocatedBreak(broken, LineClue(name_without_version))
