@@ -77,7 +77,7 @@ class Bench:
 
     def verdicts(self, case):
         """The engine's reason to refuse, or None; and whether `check` says that it loads."""
-        [refusal] = self._real.refusals([self.generator.build_manifest(case)])
+        [refusal] = self._real.find_refusals([self.generator.build_manifest(case)])
         [ours] = manifest_guard.check(self._real.state, engines=[self._name]).manifests
         return refusal, ours.loads[self._name]
 

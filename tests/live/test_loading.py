@@ -23,7 +23,7 @@ ENGINES = [*QUICK, *(pytest.param(line, marks=pytest.mark.long) for line in V1_L
 
 def loads(real, content):
     real.state.write_bytes(content)
-    return real.refusals([None]) == [None]
+    return real.find_refusals([None]) == [None]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
