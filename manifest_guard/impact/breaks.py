@@ -7,6 +7,7 @@ already had is no break, and one that is not certain is left to `doubts.py`.
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from manifest_guard.impact.effects import find_similar_name
 from manifest_guard.impact.outcomes import EvaluatedNode, LostColumn, Outcomes
 from manifest_guard.manifest.entry import items, mapping, name_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex, Node
-from manifest_guard.project.tracing.written import BOM, TextFile
+from manifest_guard.project.tracing.written import BOM, TextFile, WrittenValue
 from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
@@ -310,29 +311,40 @@ def _read_column_names(fixture: dict[str, object]) -> list[str]:
 
 def add_sources(breaks: Iterable[LocatedBreak], project: SqlProject, files: ProjectFiles | None) -> list[BrokenNode]:
     """Return the breaks, sorted, each with its line. `files` is None for another project, whose files are not here."""
+    # One node may have thousands of breaks, so its file is prepared once for all of them.
+    breaks_by_node = defaultdict(list)
+    for located in breaks:
+        breaks_by_node[located[0].unique_id].append(located)
     with_sources = []
-    for broken, clue in breaks:
-        source = _find_source(ModelCode(project, broken.unique_id), clue, files)
-        with_sources.append(broken._replace(source=source))
+    for unique_id, of_node in breaks_by_node.items():
+        sources = _find_sources(ModelCode(project, unique_id), [clue for _, clue in of_node], files)
+        for (broken, _), source in zip(of_node, sources, strict=True):
+            with_sources.append(broken._replace(source=source))
     return sorted(with_sources, key=lambda broken: (broken.unique_id, broken.column or ""))
 
 
-def _find_source(code: ModelCode, clue: LineClue, files: ProjectFiles | None) -> Source | None:
-    """Return the place of the clue in the node's SQL file, or in its definition in a YAML file."""
+def _find_sources(code: ModelCode, clues: Sequence[LineClue], files: ProjectFiles | None) -> Iterable[Source | None]:
+    """Return the place of each clue in the node's SQL file, or in its definition in a YAML file."""
     if not code.file:
-        return None
+        return [None] * len(clues)
     if not code.file.endswith((".yml", ".yaml")):
-        return _find_source_in_sql_file(code, clue, files)
-    if not files:
-        return None
-    for definition in files.find_definitions(code.entry):
+        return _find_sources_in_sql_file(code, clues, files)
+    definitions = files.find_definitions(code.entry) if files else []
+    return [_find_source_in_yaml(definitions, clue) for clue in clues]
+
+
+def _find_source_in_yaml(definitions: Sequence[WrittenValue], clue: LineClue) -> Source | None:
+    """Return the first place of the clue's word in any of a node's definitions."""
+    for definition in definitions:
         if match := _compile_whole_word(clue.word).search(definition.file.text, definition.start, definition.end):
             return definition.file.locate_span(match.start(), match.end())
     return None
 
 
-def _find_source_in_sql_file(code: ModelCode, clue: LineClue, files: ProjectFiles | None) -> Source:
-    """Return the place of the clue's word, or else of the call of a macro that holds it, or else the first line.
+def _find_sources_in_sql_file(
+    code: ModelCode, clues: Iterable[LineClue], files: ProjectFiles | None
+) -> Iterator[Source]:
+    """Yield the place of each clue's word, or else of the call of a macro that holds it, or else the first line.
 
     Without the file, the line is counted in the manifest's copy, which lacks any blank lines at the top.
     """
@@ -344,19 +356,24 @@ def _find_source_in_sql_file(code: ModelCode, clue: LineClue, files: ProjectFile
             file = TextFile(on_disk.name, content)
             offset = content.index(code.raw)
 
-    match = _find_likeliest_use(code.raw, clue)
-    if not match:
-        match = _find_likeliest_use(code.raw, LineClue(_find_macro_with_word(code, clue.word)))
-    if not match:
-        return Source(file.name, 1, 1)
-    return file.locate_span(offset + match.start(), offset + match.end())
+    blanked = blank_comments(code.raw)
+    for clue in clues:
+        match = _find_likeliest_use(code.raw, blanked, clue)
+        if not match:
+            match = _find_likeliest_use(code.raw, blanked, LineClue(_find_macro_with_word(code, clue.word)))
+        if match:
+            yield file.locate_span(offset + match.start(), offset + match.end())
+        else:
+            yield Source(file.name, 1, 1)
 
 
-def _find_likeliest_use(template: str, clue: LineClue) -> re.Match[str] | None:
-    """Return the place outside comments where the word is most likely read, and not just defined as an alias."""
+def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match[str] | None:
+    """Return the place outside comments where the word is most likely read, and not just defined as an alias.
+
+    `blanked` is the template with spaces for its comments.
+    """
     if not clue.word:
         return None
-    blanked = blank_comments(template)
 
     def rank(match: re.Match[str]) -> tuple[bool, bool, float]:
         before = blanked[max(0, match.start() - _LOOK_BEHIND) : match.start()].lower().rstrip('"`[')
