@@ -138,7 +138,10 @@ class BatchRepair:
         return self._choose_removal(path, fault)
 
     def _find_failed_conversion(self, path: JsonPath, changed_earlier: set[JsonPath]) -> JsonPath | None:
-        """Return the path of the value, at or around this fault, that an earlier round converted, if there is one."""
+        """Return the path of the value, at or around this fault, that an earlier round converted, if there is one.
+
+        A value that was only filled in where it was null or absent, or that was removed, was not converted.
+        """
         for length in range(len(path), 2, -1):  # The first two steps are the section and the entry.
             outer = path[:length]
             if outer not in changed_earlier:

@@ -152,6 +152,7 @@ def _lay_out_row(document: Document, row: Row) -> str:
 
 
 def _lay_out_section(section: Section) -> Iterator[str]:
+    """Lay out a plain section. Its listing is cut after `_MOST_ROWS` items."""
     if section.title:
         yield f"**{_escape(section.title)}**"
     yield from map(_escape, section.sentences)

@@ -206,7 +206,10 @@ def _edits_constraints(change: Change) -> bool:
 
 
 def report_interface_changes(comparison: Comparison) -> Iterator[Finding]:
-    """Yield a finding for each way in which public or versioned models are taken from those who `ref` them."""
+    """Yield a finding for each way in which public or versioned models are taken from those who `ref` them.
+
+    Of these, only the removal of a public model counts as a break.
+    """
     models_by_message = defaultdict(list)
     for change in comparison.changed_models:
         for message in _describe_interface_change(comparison, change):
