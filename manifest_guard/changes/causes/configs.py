@@ -260,7 +260,7 @@ class ConfigDifference:
         return Explanation("edit", file=file)
 
     def _find_yaml_file(self) -> str:
-        """Return the YAML file that sets this config, given that no `config()` call is known to. It is "" if unknown."""
+        """Return the YAML file that sets this config, where no `config()` call is known to, or "" if unknown."""
         if not properties_file_of(self._new) and not properties_file_of(self._old):
             code = self._new["raw_code"]
             may_unpack_config = "config" in code and "(**" in code
