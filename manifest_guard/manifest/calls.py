@@ -4,7 +4,6 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -55,18 +54,6 @@ def find_config_calls(code: str, *, is_python: bool = False) -> Iterator[ConfigC
         for call in _find_calls(tag, ["config"]):
             has_inline_if = len(split(tag, "if")) > 1
             yield call._replace(certain=not open_branches and not has_inline_if, block=block)
-
-
-@lru_cache(maxsize=8)
-def config_arguments(raw_code: str) -> dict[str, list[str]]:
-    """Return the words of each argument of a template's `config()` calls, by key. A later call prevails."""
-    if "config" not in raw_code:
-        return {}
-    arguments = {}
-    for call in find_config_calls(raw_code):
-        for key, value in (call.mapped | call.keywords).items():
-            arguments[key] = words_of(value)
-    return arguments
 
 
 def words_of(tokens: Tokens) -> list[str]:

@@ -13,12 +13,10 @@ from manifest_guard.commands.inspect.survey import (
     index_config_refusals,
     list_graph_entries,
 )
-from manifest_guard.manifest.entry import mapping_at
+from manifest_guard.manifest.entry import HOOK_KEYS, mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
-# A project may spell these keys with an underscore, but the manifest has a hyphen.
-_STORED_AS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
 _NOT_SET = b""  # This stands for the JSON text of a config that an entry does not have.
 
 
@@ -52,7 +50,8 @@ class ConfigSurvey(Survey):
         """`key` may be dotted, as in `meta.owner`. With a `pattern`, only the entries that match it are counted."""
         self._key = key
         name = key.removeprefix("+").removeprefix("config.")
-        self._route = _STORED_AS.get(name, name).split(".")
+        # A project may spell a hook's key with an underscore, but the manifest has a hyphen.
+        self._route = HOOK_KEYS.get(name, name).split(".")
         self._pattern = pattern
         self._ids_by_json: defaultdict[bytes, list[str]] = defaultdict(list)
         self._has_found_key = False

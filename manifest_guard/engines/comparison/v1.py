@@ -29,6 +29,7 @@ from manifest_guard.engines.comparison.checks import (
     find_differing_keys,
 )
 from manifest_guard.engines.comparison.values import drop_nulls, prune_empty
+from manifest_guard.engines.loading.conflicts import PLAIN_TESTS
 from manifest_guard.manifest.ages import parse_time
 from manifest_guard.manifest.calls import find_config_calls, parse_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
@@ -39,8 +40,6 @@ _IF_NODE_IS_MISSING = frozenset((NEW, MODIFIED, BODY, CONFIGS, RELATION, DESCRIP
 _IF_OTHER_IS_MISSING = frozenset((NEW, CONFIGS))
 # The end of a time that has a zone.
 _TIME_ZONE = re.compile(r"(Z|[-+]\d\d:\d\d)$")
-# The `depends_on.macros` of the two tests whose `config()` call dbt does not read again.
-_PLAIN_TESTS = (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
 
 
 def build_comparison(engine: Engine, context: ComparisonContext) -> StateComparison:
@@ -257,7 +256,7 @@ def _reread_config(old: RawEntry, new: RawEntry, *, evaluates_literals: bool) ->
     With `evaluates_literals`, a literal argument becomes its value. dbt stores any other argument in a notation of its
     own, which is not copied here: the local entry holds that very text if its argument is the same.
     """
-    if not old["unrendered_config"] or strings(old["depends_on"].get("macros")) in _PLAIN_TESTS:
+    if not old["unrendered_config"] or strings(old["depends_on"].get("macros")) in PLAIN_TESTS:
         return
     old_arguments = _read_config_arguments(old["raw_code"])
     new_arguments = old_arguments

@@ -23,8 +23,8 @@ TWO_NAMES = "two-names"
 BAD_JINJA = "bad-jinja"
 
 _CONFIG_CALL = "config("
-# The `depends_on.macros` of the two tests whose code 1.12 does not parse again.
-_PLAIN_TESTS = (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
+# The `depends_on.macros` of the two tests whose code, with its `config()` call, dbt does not parse again.
+PLAIN_TESTS = (["macro.dbt.test_not_null"], ["macro.dbt.test_unique"])
 # The values of `on_schema_change` that an incremental model with a contract may have.
 _SAFE_FOR_CONTRACTS = ("append_new_columns", "fail")
 _BOOLEAN_OR_NULL = (None, True, False)
@@ -124,7 +124,7 @@ def _check_code(node: RawEntry, config: RawEntry) -> Iterator[LoadFault]:
     code = node.get("raw_code")
     if not code or not node.get("unrendered_config"):
         return
-    if node.get("resource_type") == "test" and mapping(node.get("depends_on")).get("macros") in _PLAIN_TESTS:
+    if node.get("resource_type") == "test" and mapping(node.get("depends_on")).get("macros") in PLAIN_TESTS:
         return
     if isinstance(code, int | float):
         yield LoadFault(("raw_code",), code, Expected(("string",)))

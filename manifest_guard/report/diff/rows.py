@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Literal, NamedTuple, get_args
 
+from manifest_guard.changes.causes.explanation import SAME_TARGET
 from manifest_guard.changes.grouping import pick_leading_reasons
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
@@ -31,7 +32,6 @@ quiet: what differs with no edit known, and is not selected.
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 
 _ONLY_BY = {"environment": "only by target", "engine": "only by dbt version", "unknown": "perhaps only by target"}
-_SAME_TARGET = "parse both sides with the same target and environment variables"
 _MOST_NAMES = 3
 _MOST_REMEDIES = 2
 # These two are in characters.
@@ -280,9 +280,9 @@ def _list_remedies(
         remedies = dict.fromkeys(cause.remedy for cause in causes if cause.remedy)
         return tuple(remedies)[:_MOST_REMEDIES]
     if kind == "environment":
-        return (_SAME_TARGET,)
+        return (SAME_TARGET,)
     if kind != "engine":
-        return (f"to tell what the target decides, {_SAME_TARGET}",)
+        return (f"to tell what the target decides, {SAME_TARGET}",)
     if writer_version(details.local) != writer_version(details.state):
         return ("write the state with the dbt that reads it",)
     return ()
