@@ -22,9 +22,9 @@ from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import Impact, NodeImpact, UncheckedNode
-from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
+from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 
 _OTHER_HEADER = EditEffect(is_edit=True, effect="rows", reason="its header changed")
 

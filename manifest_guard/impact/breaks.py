@@ -17,16 +17,22 @@ from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.values import read_on_schema_change
 from manifest_guard.findings import Source
 from manifest_guard.impact.effects import find_similar_name
-from manifest_guard.impact.outcomes import EvaluatedNode, LostColumn, Outcomes
+from manifest_guard.impact.outcomes import (
+    EvaluatedNode,
+    LostColumn,
+    NodeOutcome,
+    Outcomes,
+)
 from manifest_guard.manifest.entry import items, mapping, name_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.project.tracing.written import BOM, TextFile, WrittenValue
-from manifest_guard.results.impact import BrokenNode
+from manifest_guard.results.impact import BrokenNode, Phrase
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, Relation
 from manifest_guard.sql.text import blank_comments
 from manifest_guard.sql.type_families import family_of
+from manifest_guard.words import short_name
 
 # A fixture's input, such as `ref('orders')` or `ref('shop', 'orders', v=2)`. The groups are the name and the version.
 _REF = re.compile(
@@ -402,3 +408,16 @@ def _find_macro_with_word(code: ModelCode, word: str) -> str:
 def _compile_whole_word(word: str) -> re.Pattern[str]:
     """Return a pattern for the word in any case, where it is not part of a longer SQL name."""
     return re.compile(rf"(?<![\w$]){re.escape(word)}(?![\w$])", re.IGNORECASE)
+
+
+def mark_as_failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
+    """Return the outcome with an `unknown` effect that has this break as its reason."""
+    reasons = {
+        "column": f"it reads {broken.column}, which is not there",
+        "ambiguous": f"{broken.column} is ambiguous",
+        "parent": f"{short_name(broken.parent)} is gone",
+        "union": "the sides of a union differ",
+        "contract": f"{broken.column} does not meet its contract",
+    }
+    phrase = Phrase(f"will fail: {reasons[broken.kind]}")
+    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[phrase]))

@@ -9,7 +9,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from manifest_guard.impact.breaks import LineClue, LocatedBreak, find_fixture_breaks, list_unit_test_inputs
+from manifest_guard.impact.breaks import (
+    LineClue,
+    LocatedBreak,
+    find_fixture_breaks,
+    list_unit_test_inputs,
+    mark_as_failing,
+)
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
 from manifest_guard.impact.effects import describe_columns
@@ -30,12 +36,11 @@ from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_fi
 from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.model_columns import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
+from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
-from manifest_guard.words import short_name
 
 SEMANTIC_COLUMN_FIELDS = ("entities", "dimensions", "measures")
 """The fields of a semantic model whose members are each an expression or a column's name."""
@@ -165,7 +170,7 @@ class _ChangeFollower:
             outcome = self._visit_changed(old_code, new_code, edit, differing_parents)
 
         if len(self._breaks) > first_own_break:
-            outcome = _mark_as_failing(outcome, self._breaks[first_own_break].broken)
+            outcome = mark_as_failing(outcome, self._breaks[first_own_break].broken)
         return _add_edit_effect(outcome, edit)
 
     def _find_differing_parents(self, unique_id: str) -> Outcomes:
@@ -391,19 +396,6 @@ def _add_env_var_doubt(outcome: NodeOutcome, old_code: ModelCode | None, new_cod
     if is_compiled or new_code.node.type not in SQL_KINDS or "env_var" not in new_code.inputs:
         return outcome
     return outcome._replace(doubt=outcome.doubt or Doubt("env_var", "its code changed, and reads an env_var"))
-
-
-def _mark_as_failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
-    """Return the outcome with an `unknown` effect that has this break as its reason."""
-    reasons = {
-        "column": f"it reads {broken.column}, which is not there",
-        "ambiguous": f"{broken.column} is ambiguous",
-        "parent": f"{short_name(broken.parent)} is gone",
-        "union": "the sides of a union differ",
-        "contract": f"{broken.column} does not meet its contract",
-    }
-    phrase = Phrase(f"will fail: {reasons[broken.kind]}")
-    return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[phrase]))
 
 
 def _add_edit_effect(outcome: NodeOutcome, edit: EditEffect) -> NodeOutcome:

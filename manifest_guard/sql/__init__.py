@@ -7,6 +7,7 @@ Start with `relations.py`, which explains the digests that every other file work
     lineage/           Parses one such text, and traces its rows and columns.
     results.py         Merges the results of all the texts into one.
     model_tables.py    Adds what contracts, keys, hooks and materializations do to that result.
+    seeds.py           Reads a seed's columns from its file.
     model_columns.py   Repeats these steps up the graph, to learn what `*` stands for.
 
 The steps share these files:
