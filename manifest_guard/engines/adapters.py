@@ -31,6 +31,8 @@ class Adapter(NamedTuple):
     """What `adapter.quote` puts around a name."""
     quotes_by_default: bool = True
     """Whether it quotes relation names and a seed's columns when the project does not say."""
+    keeps_seed_headers: bool = False
+    """Whether, under dbt 1, a seed's quoted columns are named exactly as in its file, whatever characters they have."""
     views_bind_late: bool = False
     """Whether a view finds its tables by name at each query. Otherwise, replacing a table drops its views."""
     appends_without_key: bool = False
@@ -81,6 +83,7 @@ ADAPTERS = {
     "dremio": Adapter(enforced_constraints=()),
     "duckdb": Adapter(
         sql_dialect="duckdb",
+        keeps_seed_headers=True,
         enforced_constraints=CONSTRAINT_TYPES,
         relation_case="ignored",
         views_bind_late=True,
@@ -102,6 +105,7 @@ ADAPTERS = {
     "oracle": Adapter(enforced_constraints=CONSTRAINT_TYPES),
     "postgres": Adapter(
         sql_dialect="postgres",
+        keeps_seed_headers=True,
         enforced_constraints=CONSTRAINT_TYPES,
         relation_case="ignored unless quoted",
         appends_without_key=True,
@@ -122,6 +126,7 @@ ADAPTERS = {
         enforced_constraints=("not_null",),
         relation_case="ignored unless quoted",
         quotes_by_default=False,
+        keeps_seed_headers=True,
         views_bind_late=True,
         appends_without_key=True,
         keyed_strategy="merge",

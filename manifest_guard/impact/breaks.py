@@ -17,21 +17,24 @@ from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.values import read_on_schema_change
 from manifest_guard.findings import Source
 from manifest_guard.impact.effects import find_similar_name
+from manifest_guard.impact.faults import list_new_faults
 from manifest_guard.impact.outcomes import (
     EvaluatedNode,
     LostColumn,
     NodeOutcome,
     Outcomes,
 )
+from manifest_guard.impact.repeated_names import list_new_repeated_names
 from manifest_guard.manifest.entry import items, mapping, name_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.project.tracing.written import BOM, TextFile, WrittenValue
-from manifest_guard.results.impact import BrokenNode, Phrase
+from manifest_guard.results.impact import BreakKind, BrokenNode, Phrase
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.relations import QueryFault, Relation
+from manifest_guard.sql.relations import FaultKind, QueryFault, Relation
 from manifest_guard.sql.text import blank_comments
-from manifest_guard.sql.type_families import family_of
+from manifest_guard.sql.type_families import describe_type, family_of
 from manifest_guard.words import short_name
 
 # A fixture's input, such as `ref('orders')` or `ref('shop', 'orders', v=2)`. The groups are the name and the version.
@@ -45,6 +48,16 @@ _LONGEST_CSV_HEADER = 100_000
 _MOST_COMPARED_PLACES = 30
 _LONGEST_COMPARED_LINE = 300
 _LOOK_BEHIND = 80
+
+# The faults that say in their own words what is wrong, with the kind of break that each is.
+_KIND_OF_BREAK: dict[FaultKind, BreakKind] = {
+    "qualifier": "table",
+    "table": "table",
+    "grouping": "grouping",
+    "position": "position",
+    "syntax": "syntax",
+    "type": "type",
+}
 
 
 class LineClue(NamedTuple):
@@ -76,23 +89,68 @@ def find_query_breaks(
 
     `old` is None for a new node. `outcomes` includes the node's own, for what it reads through `this`.
     """
-    old_unknowns: frozenset[str] = frozenset()
-    seen = set()
-    if old:
-        old_unknowns = old.table.rendering.unknowns
-        seen = {(fault.kind, fault.key) for fault in old.table.query.trace.faults}
+    old_unknowns = old.table.rendering.unknowns if old else frozenset()
     if is_edited and new.table.rendering.unknowns - old_unknowns:
         return  # New Jinja that is not understood may define anything.
 
-    for fault in new.table.query.certain_faults:
-        if (fault.kind, fault.key) in seen:
+    reported = set()
+    for fault in list_new_faults(old, new):
+        if (fault.kind, fault.key) in reported:
             continue
-        broken = _confirm_fault(fault, new.code, outcomes, find_columns, is_edited=is_edited)
+        if fault.kind in _KIND_OF_BREAK:
+            broken = _confirm_invalid_query(fault, new.code, outcomes, is_edited=is_edited)
+        else:
+            broken = _confirm_fault(fault, new.code, outcomes, find_columns, is_edited=is_edited)
         if broken is None:
             continue
-        seen.add((fault.kind, fault.key))
+        reported.add((fault.kind, fault.key))
         if not _may_be_declared(new.code, fault, broken):
             yield LocatedBreak(broken, LineClue(fault.name or "union", fault.qualifier, fault.line))
+
+    unique_id, dialect = new.code.unique_id, new.code.project.dialect
+    assert dialect is not None
+    for key in list_new_repeated_names(old, new, find_columns):
+        name = dialect.display_name(new.table.query.first_build.named[key][0].name)
+        blamed = _find_blamed_parent(new.code, outcomes, key)
+        problem = f"has two columns named {name}"
+        yield LocatedBreak(BrokenNode(unique_id, blamed, name, "duplicate", blamed, problem=problem), LineClue(name))
+
+
+def _confirm_invalid_query(
+    fault: QueryFault, code: ModelCode, outcomes: Outcomes, *, is_edited: bool
+) -> BrokenNode | None:
+    """Return the break for a fault that its `problem` puts in words, or None if the query may yet run."""
+    unique_id, dialect = code.unique_id, code.project.dialect
+    assert dialect is not None
+    blamed = _find_blamed_parent(code, outcomes, fault.key)
+    if not fault.is_plain:
+        return None
+    if fault.kind == "qualifier" and (not is_edited or blamed != unique_id):
+        return None  # The name was a struct's, and is reported as a lost column.
+    column = None
+    if fault.kind in ("grouping", "type") and fault.key.lower() == fault.name.lower():
+        column = dialect.display_name(fault.name)
+    problem = fault.problem
+    if fault.kind == "type" and (old_type := _find_old_type(outcomes.get(blamed), fault.key)):
+        problem += f" and was {describe_type(old_type)}"
+    return BrokenNode(unique_id, blamed, column, _KIND_OF_BREAK[fault.kind], origin=blamed, problem=problem)
+
+
+def _find_blamed_parent(code: ModelCode, outcomes: Outcomes, key: str) -> str:
+    """Return the first parent in which a column of this name came, went or got another type, or else the node."""
+    for parent in sorted(code.node.parents):
+        outcome = outcomes.get(parent)
+        if outcome and (key in outcome.added_or_removed or key in outcome.removed_or_retyped):
+            return parent
+    return code.unique_id
+
+
+def _find_old_type(outcome: NodeOutcome | None, key: str) -> str:
+    """Return the type that a node's column had before it got another one, or "" if there is none to name."""
+    if not outcome or not outcome.relations or key not in outcome.removed_or_retyped:
+        return ""
+    columns = outcome.relations.old.named.get(key)
+    return columns[0].type if columns else ""
 
 
 def _confirm_fault(
@@ -127,13 +185,17 @@ def _confirm_fault(
         # The same SQL ran in the state, so a parent that may have had the column then has lost it.
         for parent in reshaped:
             relations = outcomes[parent].relations
-            if relations and not relations.old.lacks(fault.key) and not _has_in_any_case(relations.new.named, fault):
+            if not relations or relations.old.lacks(fault.key):
+                continue
+            if not _may_match_in_other_case(relations.new.named, fault, dialect):
                 return BrokenNode(unique_id, parent, column=name, kind="column", origin=parent)
 
     lacking = [parent for parent in origins if parent != unique_id and find_columns(parent).lacks(fault.key)]
     available = [key for parent in lacking for key in find_columns(parent).named]
-    if not is_edited or _has_in_any_case(available, fault):
+    if not is_edited or _may_match_in_other_case(available, fault, dialect):
         return None
+    if fault.problem:
+        return BrokenNode(unique_id, unique_id, column=name, kind="column", problem=fault.problem)
     # The edit reads a name that no parent is known to have had, most often a misspelling.
     meant = find_similar_name(fault.key, available)
     if meant:
@@ -145,20 +207,24 @@ def _first_or(unique_ids: Sequence[str], fallback: str) -> str:
     return unique_ids[0] if unique_ids else fallback
 
 
-def _has_in_any_case(keys: Iterable[str], fault: QueryFault) -> bool:
-    """Return True if the name at fault is among the keys, in upper or lower case.
+def _may_match_in_other_case(keys: Iterable[str], fault: QueryFault, dialect: SqlDialect) -> bool:
+    """Return True if the name at fault is among the keys in another case, and the warehouse may not mind that.
 
-    A session may ignore the case of quoted names, and a seed may or may not quote its own.
+    A session of Snowflake may ignore the case of quoted names. Postgres, which folds to lower case, never does.
     """
+    if dialect.case == "lower":
+        return fault.key in keys
     return fault.key.lower() in map(str.lower, keys)
 
 
 def _may_be_declared(code: ModelCode, fault: QueryFault, broken: BrokenNode) -> bool:
     """Return True if the fault is a bare name that a hook or a header may declare."""
-    if fault.kind != "column" or fault.qualifier:
+    is_bare_name = fault.kind == "qualifier" or (fault.kind in ("column", "grouping") and broken.column)
+    if not is_bare_name or fault.qualifier:
         return False
     # A name that a parent has lost was a column in the state.
-    return code.project.side_effects.may_declare(code.entry, fault.name, was_column=bool(broken.origin))
+    was_column = fault.kind == "column" and bool(broken.origin)
+    return code.project.side_effects.may_declare(code.entry, fault.name, was_column=was_column)
 
 
 def _report_lost_column(reader: str, parent: str, name: str, lost: LostColumn) -> BrokenNode:
@@ -323,13 +389,13 @@ def add_sources(breaks: Iterable[LocatedBreak], project: SqlProject, files: Proj
         breaks_by_node[located[0].unique_id].append(located)
     with_sources = []
     for unique_id, of_node in breaks_by_node.items():
-        sources = _find_sources(ModelCode(project, unique_id), [clue for _, clue in of_node], files)
+        sources = find_sources(ModelCode(project, unique_id), [clue for _, clue in of_node], files)
         for (broken, _), source in zip(of_node, sources, strict=True):
             with_sources.append(broken._replace(source=source))
     return sorted(with_sources, key=lambda broken: (broken.unique_id, broken.column or ""))
 
 
-def _find_sources(code: ModelCode, clues: Sequence[LineClue], files: ProjectFiles | None) -> Iterable[Source | None]:
+def find_sources(code: ModelCode, clues: Sequence[LineClue], files: ProjectFiles | None) -> Iterable[Source | None]:
     """Return the place of each clue in the node's SQL file, or in its definition in a YAML file."""
     if not code.file:
         return [None] * len(clues)
@@ -419,5 +485,8 @@ def mark_as_failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
         "union": "the sides of a union differ",
         "contract": f"{broken.column} does not meet its contract",
     }
-    phrase = Phrase(f"will fail: {reasons[broken.kind]}")
+    reason = reasons.get(broken.kind, f"it {broken.problem}")
+    if broken.kind == "column" and broken.problem:
+        reason = f"it {broken.problem}"
+    phrase = Phrase(f"will fail: {reason}")
     return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[phrase]))

@@ -31,7 +31,7 @@ from manifest_guard.sql.relations import (
 )
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.sql.type_families import family_of, may_refuse_new_type
+from manifest_guard.sql.type_families import describe_type, family_of, may_refuse_new_type
 from manifest_guard.words import join_some, short_name
 
 # A test's argument that names a table, such as `ref('orders')`.
@@ -156,7 +156,7 @@ def _find_likely_failures(
             continue
         if fault.kind == "union":
             yield Doubt("query", "the sides of a union may differ", is_likely=True)
-        else:
+        elif fault.kind in ("column", "ambiguous"):
             yield Doubt("name", f"{spell(fault.key)} may not resolve", is_likely=True)
 
     for assumption in assumptions:
@@ -170,8 +170,12 @@ def _find_likely_failures(
 
     old_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
     for key, new_type in sorted(after.operands - before.operands):
-        if any(may_refuse_new_type(old_type, new_type) for old_type in old_types.get(key, ())):
-            yield Doubt("type", f"it computes with {spell(key)}, whose type may have changed", is_likely=True)
+        for old_type in sorted(old_types.get(key, ())):
+            if may_refuse_new_type(old_type, new_type):
+                change = f"from {describe_type(old_type)} to {describe_type(new_type)}"
+                yield Doubt(
+                    "type", f"it computes with {spell(key)}, whose type may have changed {change}", is_likely=True
+                )
 
 
 def _find_new_repeated_columns(old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
@@ -191,10 +195,17 @@ def _find_possible_failures(
     before: QueryTrace, after: QueryTrace, unconfirmed: list[Assumption], spell: ColumnNamer
 ) -> Iterator[Doubt]:
     """Yield what is new in the query and could not be checked, though it is not taken as a sign of failure."""
-    for key in sorted(after.misfits - before.misfits):
-        yield Doubt("type", f"the type of {spell(key)} may not suit its use")
+    old_misfits = {key for key, _ in before.misfits}
+    for key, types in sorted(after.misfits):
+        if key not in old_misfits:
+            yield Doubt("type", f"the type of {spell(key)} may not suit its use: {types}")
     for slip in sorted(after.slips - before.slips):
         yield Doubt("query", slip)
+    # Such a fault is no break if only some variants have it, or if a primary key may excuse it.
+    known_faults = {(fault.kind, fault.key) for fault in before.faults}
+    for fault in after.faults:
+        if fault.kind in ("grouping", "position") and (fault.kind, fault.key) not in known_faults:
+            yield Doubt("query", f"it may fail, since it {fault.problem}")
     yield from _describe_assumptions(unconfirmed, spell)
     if tables := sorted(after.written_tables - before.written_tables):
         yield Doubt("name", f"it now reads {join_some(tables)}, which is no ref, source or CTE")
@@ -294,12 +305,13 @@ def _find_contract_doubts(old: EvaluatedNode | None, new: EvaluatedNode, spell: 
         new_constraints -= read_constraint_expressions(old.code)
 
     for column in declared:
+        sql_type = relation.named[column.key][0].type if column.key in relation.named else ""
         if column in declared_before:
             is_doubted = column.key in retyped
         else:
-            sql_type = relation.named[column.key][0].type if column.key in relation.named else ""
             is_doubted = not sql_type or may_refuse_new_type(sql_type, f"{family_of(column.type)}:{column.type}")
         if is_doubted:
-            yield Doubt("type", f"the type of {spell(column.key)} may not be that of its contract")
+            types = f"{describe_type(sql_type)} in the SQL, and {column.type or 'none'} declared"
+            yield Doubt("type", f"the type of {spell(column.key)} may not be that of its contract: {types}")
     if new_constraints:
         yield Doubt("config", "it has a new constraint, whose expression is not read")

@@ -10,6 +10,7 @@ Each of these words has one meaning in this package:
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
@@ -133,12 +134,24 @@ class ParentRelations(ColumnFinder):
     A node that does not differ is parsed only if its column names are asked for.
     """
 
-    def __init__(self, old: SqlProject, new: SqlProject, outcomes: Outcomes) -> None:
-        """`outcomes` is not copied, since it grows while the change is followed."""
+    def __init__(self, old: SqlProject, new: SqlProject, outcomes: Outcomes, builders: Mapping[str, str]) -> None:
+        """`outcomes` is not copied, since it grows while the change is followed.
+
+        `builders` has, for each source that names a table of the project, the node that builds that table.
+        """
         super().__init__(new)
         self._old = old
         self._new = new
         self._outcomes = outcomes
+        self._builders = builders
+
+    def can_find_columns(self, unique_id: str) -> bool:
+        """Return True for a model, a seed, or a source that names the table of one."""
+        return self._builders.get(unique_id, unique_id).startswith(("model.", "seed."))
+
+    def find_columns(self, unique_id: str) -> Relation:
+        """Return the node's columns. A source that names a table of the project has that table's."""
+        return super().find_columns(self._builders.get(unique_id, unique_id))
 
     def find_relation(self, unique_id: str, side: int, *, with_names: bool) -> Relation:
         """Return a node's relation on the `OLD` or the `NEW` side. The two are equal only if the node is the same.
@@ -179,6 +192,8 @@ class ParentRelations(ColumnFinder):
         """Return what is known of the node's new columns without parsing it."""
         if unique_id in self._known and not self._is_settled(unique_id):
             return self._known[unique_id]
+        if unique_id in self._builders:
+            return self.find_new_columns(unique_id)
         return self.find_relation(unique_id, NEW, with_names=False)
 
 
@@ -196,4 +211,4 @@ def _mark_differing_columns(relation: Relation, keys: frozenset[str], side: int)
             items.append(item._replace(digest=digest(item.digest, side)))
         else:
             items.append(item)
-    return Relation(relation.rows, items, relation.exact, relation.origins)
+    return replace(relation, items=items)

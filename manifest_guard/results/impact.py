@@ -42,7 +42,9 @@ class UncheckedNode(NamedTuple):
 
 
 Effect = Literal["none", "columns", "rows", "unknown"]
-BreakKind = Literal["column", "ambiguous", "parent", "union", "contract"]
+BreakKind = Literal[
+    "column", "ambiguous", "parent", "union", "contract", "table", "grouping", "position", "duplicate", "syntax", "type"
+]
 
 
 class Phrase(NamedTuple):
@@ -105,7 +107,11 @@ class BrokenNode(NamedTuple):
     consumer: str | None = None
     """The name of the other project, if the node is in one."""
     problem: str = ""
-    """For a contract: what is wrong with the column, such as "is in the SQL, but not declared"."""
+    """What is wrong, where the kind and the column do not say it all.
+
+    For a contract it is said of the column, such as "is in the SQL, but not declared". Otherwise it is said of the
+    node, such as "groups by an aggregate".
+    """
 
 
 class AffectedNode(NamedTuple):

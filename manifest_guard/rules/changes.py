@@ -50,6 +50,14 @@ INCREMENTAL_BRANCH = Rule(
     "`is_incremental()` is false until the model's own table exists in the target, even under `--defer`. Broken SQL "
     "there passes CI and fails in production. Build the model twice, or `dbt clone` it first.",
 )
+JOIN_MAY_FAN_OUT = Rule(
+    "join-may-fan-out",
+    "warning",
+    "A join is no longer on a unique key, and may multiply rows",
+    "In the state it matched a parent by columns that have a `unique` or `dbt_utils.unique_combination_of_columns` "
+    "test, or a `primary_key` or `unique` constraint. Now it does not, so one row may match several, and sums below it "
+    "may grow. Nothing fails, and `--fail-on breaking` passes. Join on the whole key, or test the new one.",
+)
 RELATION_LEFT_BEHIND = Rule(
     "relation-left-behind",
     "note",

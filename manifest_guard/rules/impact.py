@@ -7,7 +7,8 @@ BROKEN_COLUMN = Rule(
     "warning",
     "A model or test reads a column that is gone",
     "The column was removed or renamed, in the parent or further up through `*`; or an edit reads one that is not "
-    "there; or a bare name now matches columns of two joined tables. Restore the column, or change its readers. "
+    "there; or a bare name now matches columns of two joined tables; or an alias is read in a clause that cannot "
+    "see it. Restore the column, or change its readers. "
     "It is reported only if every column in reach is known, and the state did not have the same fault.",
 )
 BROKEN_UNION = Rule(
@@ -15,6 +16,23 @@ BROKEN_UNION = Rule(
     "warning",
     "The sides of a union no longer have the same number of columns",
     "Most often one side is `select *` from a model that gained or lost a column. Name the columns on both sides.",
+)
+BROKEN_QUERY = Rule(
+    "broken-query",
+    "warning",
+    "A query has a fault that the warehouse refuses",
+    "It reads a table alias or a CTE that it no longer defines; or selects a column that is neither grouped nor "
+    "aggregated; or has an aggregate in `where` or `group by`; or counts past its select list; or gives two columns "
+    "of one name; or has a comma before `from`. Each is reported only on a warehouse that is known to refuse it, and "
+    "only if the state did not have the same fault.",
+)
+BROKEN_TYPE = Rule(
+    "broken-type",
+    "warning",
+    "A query computes with text where the warehouse takes only a number",
+    "A cast, a literal or a contract makes the column text, and a query sums it or does arithmetic on it. DuckDB, "
+    "Postgres, BigQuery and Trino convert no such column, and T-SQL and ClickHouse none in an aggregate. Restore the "
+    "type, or cast the column where it is read. On other warehouses the query is left unchecked.",
 )
 BROKEN_CONTRACT = Rule(
     "broken-contract",

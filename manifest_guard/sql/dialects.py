@@ -36,12 +36,12 @@ class SqlDialect(NamedTuple):
     """The words, in lower case, that need no column here but do on most warehouses."""
 
     # Where an alias of the select list can be read.
-    lateral_aliases: bool = True
-    """Whether the select list can read an alias."""
-    aliases_in_where: bool = True
-    """Whether `where` can too, given `lateral_aliases`."""
-    aliases_in_grouping: bool = True
-    """Whether `group by` and `having` can read an alias."""
+    alias_clauses: tuple[str, ...] = ("from", "select", "where", "group by", "having")
+    """The clauses that can read an alias, beside `qualify` and `order by`. Leave one out only if it certainly fails."""
+    reads_later_aliases: bool = True
+    """Whether the select list may be able to read an alias that it defines further on."""
+    alias_stands_alone: bool = False
+    """Whether `group by` and `order by` read an alias only as a whole key, and not inside an expression."""
     aliases_first: bool = False
     """Whether an alias hides a column of the same name everywhere."""
 
@@ -62,12 +62,30 @@ class SqlDialect(NamedTuple):
     """Whether a query certainly fails on a fault in a CTE that nothing reads."""
     any_function_may_unnest: bool = False
     """Whether a function in the select list can return several rows, also one that the warehouse's users made."""
+    select_spreads_fields: bool = False
+    """Whether an unnesting function in the select list can give a column for each field, despite an alias."""
     takes_trailing_comma: bool = False
     """Whether a comma may end the select list."""
     backslash_continues_comment: bool = False
     """Whether a `--` comment that ends in a backslash also takes the next line."""
     contracts_name_fields: bool = False
     """Whether `a.b` in a contract is the field `b` of the column `a`."""
+
+    # What a query certainly fails on. Each default is the one that gives no break.
+    dot_reads_fields: bool = True
+    """Whether `a.b` may be the field `b` of a column `a`."""
+    tables_need_schema: bool = False
+    """Whether a table must be named with its schema, so that a bare name can only be a CTE."""
+    refuses_repeated_names: bool = False
+    """Whether a table or a view cannot have two columns of one name, and a query cannot read such a name."""
+    groups_by_primary_key: bool = False
+    """Whether grouping by a table's primary key lets a query read that table's other columns."""
+    refuses_text_in: tuple[Literal["arithmetic", "aggregates"], ...] = ()
+    """Where a column of text is not converted to the number that is needed."""
+    refuses_trailing_comma: bool = False
+    """Whether a comma at the end of the select list is known to fail."""
+    unnest_spreads_fields: bool = True
+    """Whether `unnest` in `from` may give the fields of a struct as columns, beside those that its alias names."""
 
     def key(self, name: str, quoted: bool = False) -> str:
         """Return the form in which the warehouse compares this name with others."""
@@ -95,15 +113,33 @@ class SqlDialect(NamedTuple):
         return word in _WAREHOUSE_KEYWORDS and word not in self.own_keywords
 
 
-_SPARK = SqlDialect("spark", aliases_in_where=False, any_function_may_unnest=True, backslash_continues_comment=True)
+_ALL_OF_ARITHMETIC: tuple[Literal["arithmetic", "aggregates"], ...] = ("arithmetic", "aggregates")
+
+# What DuckDB 2.0, Postgres 15 and Spark 4.3 refuse was found by running each form on them. For the other warehouses,
+# the comment beside `alias_clauses` says what the entry rests on.
+_SPARK = SqlDialect(
+    "spark",
+    alias_clauses=("select", "group by", "having"),
+    reads_later_aliases=False,
+    checks_unused_ctes=True,
+    any_function_may_unnest=True,
+    backslash_continues_comment=True,
+    refuses_repeated_names=True,
+    refuses_trailing_comma=True,
+    unnest_spreads_fields=False,
+)
 _DIALECTS = {
     "bigquery": SqlDialect(
         "bigquery",
         table_case_matters=True,
         own_keywords=("_dbt_max_partition", "_partitiontime", "_partitiondate", "_table_suffix"),
-        lateral_aliases=False,
+        # It was not run. GoogleSQL shows an alias only to the clauses that follow the select list.
+        alias_clauses=("group by", "having"),
         takes_trailing_comma=True,
         contracts_name_fields=True,
+        tables_need_schema=True,
+        refuses_repeated_names=True,
+        refuses_text_in=_ALL_OF_ARITHMETIC,
     ),
     "clickhouse": SqlDialect(
         "clickhouse",
@@ -113,41 +149,82 @@ _DIALECTS = {
         aliases_first=True,
         using_first=False,
         star_ignores_missing=True,
+        select_spreads_fields=True,
         any_function_may_unnest=True,
         takes_trailing_comma=True,
+        refuses_text_in=("aggregates",),
     ),
-    "databricks": _SPARK._replace(name="databricks"),
+    # Databricks runs ahead of Spark, so it is not held to Spark's grammar.
+    "databricks": _SPARK._replace(name="databricks", refuses_trailing_comma=False),
     "duckdb": SqlDialect(
         "duckdb",
         inherits_spelling=True,
         own_keywords=("rowid",),
+        alias_clauses=("select", "where", "group by", "having"),
+        reads_later_aliases=False,
         using_first=False,
         rename_ignores_missing=True,
         implicit_lateral=True,
+        select_spreads_fields=True,
         any_function_may_unnest=True,
         takes_trailing_comma=True,
+        refuses_text_in=_ALL_OF_ARITHMETIC,
+        unnest_spreads_fields=False,
     ),
     "postgres": SqlDialect(
         "postgres",
         case="lower",
         keeps_spelling=False,
         cast_keeps_name=True,
-        lateral_aliases=False,
+        alias_clauses=("group by",),
+        alias_stands_alone=True,
         checks_unused_ctes=True,
         any_function_may_unnest=True,
+        dot_reads_fields=False,
+        refuses_repeated_names=True,
+        groups_by_primary_key=True,
+        refuses_text_in=_ALL_OF_ARITHMETIC,
+        refuses_trailing_comma=True,
     ),
+    # Redshift and Snowflake were not run. Both read an alias in `where`, so no clause is ruled out.
     "redshift": SqlDialect(
-        "redshift", keeps_spelling=False, cast_keeps_name=True, own_keywords=("level",), checks_unused_ctes=True
+        "redshift",
+        keeps_spelling=False,
+        cast_keeps_name=True,
+        own_keywords=("level",),
+        checks_unused_ctes=True,
+        refuses_repeated_names=True,
     ),
     "snowflake": SqlDialect(
-        "snowflake", case="upper", keeps_spelling=False, own_keywords=("level",), takes_trailing_comma=True
+        "snowflake",
+        case="upper",
+        keeps_spelling=False,
+        own_keywords=("level",),
+        takes_trailing_comma=True,
+        dot_reads_fields=False,
+        refuses_repeated_names=True,
     ),
     "spark": _SPARK,
     "trino": SqlDialect(
-        "trino", keeps_spelling=False, lateral_aliases=False, aliases_in_grouping=False, using_leaves_tables=True
+        "trino",
+        keeps_spelling=False,
+        # Trino 434 was run: it reads an alias in `order by`, and not in `group by`.
+        alias_clauses=(),
+        using_leaves_tables=True,
+        refuses_repeated_names=True,
+        refuses_text_in=_ALL_OF_ARITHMETIC,
+        refuses_trailing_comma=True,
+        unnest_spreads_fields=False,
     ),
-    # Fabric's tables are case-sensitive by default.
-    "tsql": SqlDialect("tsql", any_case_may_matter=True, lateral_aliases=False),
+    "tsql": SqlDialect(
+        "tsql",
+        any_case_may_matter=True,  # Fabric's tables are case-sensitive by default.
+        # It was not run. T-SQL binds the select list after every clause but `order by`.
+        alias_clauses=(),
+        refuses_repeated_names=True,
+        refuses_text_in=("aggregates",),
+        refuses_trailing_comma=True,
+    ),
 }
 _WAREHOUSE_KEYWORDS = frozenset(word for dialect in _DIALECTS.values() for word in dialect.own_keywords)
 

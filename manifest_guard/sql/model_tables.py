@@ -70,7 +70,19 @@ def evaluate_table(
         items = [*items, UnknownColumns(digest("snapshot"))]
     items = [_assign_holder(item, code.unique_id) for item in items]
     exact = relation.exact and not code.may_have_more_columns and code.node.materialized != "incremental"
-    return ModelTable(Relation(relation.rows, items, exact, frozenset([code.unique_id])), query, rendering)
+    hides_no_name = relation.shows_all_names and not code.may_have_more_columns and not _is_never_rebuilt(code)
+    table = Relation(
+        relation.rows, items, exact, frozenset([code.unique_id]), hides_no_name=hides_no_name and not exact
+    )
+    return ModelTable(table, query, rendering)
+
+
+def _is_never_rebuilt(code: ModelCode) -> bool:
+    """Return True for an incremental model whose table may keep for good the columns that its query has dropped.
+
+    Any other loses them in a first build or a full refresh, so a query that reads one fails there.
+    """
+    return code.node.materialized == "incremental" and code.entry["config"].get("full_refresh") is False
 
 
 def read_declared_columns(code: ModelCode) -> list[DeclaredColumn]:
@@ -119,7 +131,7 @@ def _apply_contract(relation: Relation, code: ModelCode, trace: QueryTrace) -> R
         if digests:
             items.append(Column(key, name, digest(data_type, *digests), f"{family_of(data_type)}:{data_type}"))
     items += [item for item in relation.items if isinstance(item, Column) and item.key not in declared]
-    return Relation(relation.rows, items, relation.exact)
+    return Relation(relation.rows, items, relation.exact, hides_no_name=relation.hides_no_name)
 
 
 def _apply_row_deciders(relation: Relation, code: ModelCode, parents: list[Relation], trace: QueryTrace) -> Relation:

@@ -28,6 +28,7 @@ Three rules follow:
 - Digests come from `hash()`, which differs between processes. Never store one.
 """
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -89,6 +90,14 @@ class UnknownColumns(NamedTuple):
     holder: Holder = NO_HOLDER
     type: str = ""
     """The type of that one column, if the SQL says."""
+    possible_names: str = ""
+    """A pattern that each of their names matches in any case, if that much is known, as for a pivot's columns."""
+
+    def may_have(self, key: str) -> bool:
+        """Return True if one of these columns may have this name."""
+        if key in self.without:
+            return False
+        return not self.possible_names or bool(re.fullmatch(self.possible_names, key, re.IGNORECASE | re.DOTALL))
 
 
 Item = Column | UnknownColumns
@@ -107,6 +116,17 @@ class Relation:
     """The nodes whose columns come through by `*`."""
     faults: tuple["QueryFault", ...] = ()
     """The faults of a CTE, on a warehouse where they count only once the CTE is read."""
+    hides_no_name: bool = False
+    """Whether a name that it lacks is certainly missing, although it is not `exact`.
+
+    That holds where only the order or the number of the columns is in doubt, as after a pivot. It is never set
+    beside `exact`.
+    """
+
+    @property
+    def shows_all_names(self) -> bool:
+        """Return True if a query that reads a name which it lacks will certainly fail."""
+        return self.exact or self.hides_no_name
 
     @cached_property
     def named(self) -> dict[str, list[Column]]:
@@ -138,11 +158,11 @@ class Relation:
         stem, _, number = key.rpartition("_")
         may_be_repeat = number.isdecimal() and (len(self.unknown_runs) > 1 or stem in self.named)
         others = self.whole if may_be_repeat else 0
-        return [digest(unknown.digest, key, others) for unknown in self.unknown_runs if key not in unknown.without]
+        return [digest(unknown.digest, key, others) for unknown in self.unknown_runs if unknown.may_have(key)]
 
     def find_holders(self, key: str) -> frozenset[Holder]:
         """Return the holders of the unknown columns among which this name could be."""
-        return frozenset(unknown.holder for unknown in self.unknown_runs if key not in unknown.without) - {NO_HOLDER}
+        return frozenset(unknown.holder for unknown in self.unknown_runs if unknown.may_have(key)) - {NO_HOLDER}
 
     def lacks(self, key: str) -> bool:
         """Return True if no known column has this name, and no unknown one can have it."""
@@ -150,11 +170,11 @@ class Relation:
 
     def with_rows(self, *parts: object) -> "Relation":
         """Return the same columns, with rows that also depend on these parts."""
-        return Relation(digest(self.rows, *parts), self.items, self.exact, self.origins)
+        return Relation(digest(self.rows, *parts), self.items, self.exact, self.origins, (), self.hides_no_name)
 
     def with_tag(self, tag: object) -> "Relation":
         """Return the same rows and names in another role, such as the far side of a join. See `tag_items`."""
-        return Relation(self.rows, tag_items(self.items, tag), self.exact, self.origins)
+        return Relation(self.rows, tag_items(self.items, tag), self.exact, self.origins, (), self.hides_no_name)
 
 
 def tag_items(items: Iterable[Item], tag: object) -> list[Item]:
@@ -200,28 +220,57 @@ def derive_holder(relations: Sequence[Relation], *how: object) -> Holder:
     return Holder(layout=digest(*names, *holders, *how))
 
 
+def join_relations(rows: int, items: Sequence[Item], parts: Sequence[Relation]) -> Relation:
+    """Return a relation whose columns come from all these parts, and are known as well as those of the worst."""
+    exact = all(part.exact for part in parts)
+    hides_no_name = not exact and all(part.shows_all_names for part in parts)
+    return Relation(rows, items, exact, collect_origins(parts), hides_no_name=hides_no_name)
+
+
 def collect_origins(relations: Iterable[Relation]) -> frozenset[str]:
     """Return the origins of all these relations."""
     return frozenset().union(*(relation.origins for relation in relations))
 
 
-class QueryFault(NamedTuple):
-    """A reason for which a query seems unable to run."""
+FaultKind = Literal[
+    "column", "guess", "ambiguous", "qualifier", "table", "union", "grouping", "position", "syntax", "type"
+]  # fmt: skip
 
-    kind: Literal["column", "ambiguous", "union"]
-    """No table has a column, several tables have it, or the sides of a union differ in width."""
+
+class QueryFault(NamedTuple):
+    """A reason for which a query seems unable to run, or may be if the old query confirms it.
+
+    column      No table has a column.
+    guess       Only unknown columns can have it. That is no sign of failure, unless the old query rules them out.
+    ambiguous   Several tables have it.
+    qualifier   No table answers to the name before a dot.
+    table       A bare name in `from` is no CTE. That is no sign of failure either, since it may be a table's.
+    union       The sides of a union differ in width.
+    grouping    A column is neither grouped nor aggregated, or an aggregate stands where none can.
+    position    `group by` or `order by` counts past the select list.
+    syntax      The text is malformed in a way that sqlglot forgives.
+    type        Text stands where the warehouse takes only a number.
+    """
+
+    kind: FaultKind
     key: str = ""
-    """The column's name as the dialect compares it."""
+    """The name at fault as the dialect compares it."""
     name: str = ""
-    """The column's name as it is written."""
+    """That name as it is written."""
     origins: frozenset[str] = frozenset()
-    """The nodes in which the name was looked for."""
+    """The nodes in which the name was looked for. For `grouping`, those whose primary key could excuse the fault."""
     is_plain: bool = False
-    """Whether the name can only be a column, and every column in reach is known."""
+    """Whether the query alone proves it: the name can only be a column, and every column in reach is known."""
     line: str = ""
     """The line of SQL that holds it."""
     qualifier: str = ""
     """The table's name or alias that is written before it."""
+    problem: str = ""
+    """What the query does wrong, as a phrase that follows "it", such as "groups by an aggregate"."""
+    slot: str = ""
+    """Such as `mine/0`, if the fault would be plain but that this argument of an unknown function may be a keyword."""
+    guesses: tuple[int, ...] = ()
+    """For `guess`: the digest that the column would have in each run of unknown columns."""
 
 
 class Clause(NamedTuple):
@@ -264,8 +313,16 @@ class QueryTrace:
     assumptions: set[Assumption] = field(default_factory=set)
     required: set[tuple[str, Holder]] = field(default_factory=set)
     """Those assumed names that can come from one holder only, so that a query which runs proves them."""
-    misfits: set[str] = field(default_factory=set)
-    """Columns of a type that does not suit their use, such as text that is summed."""
+    misfits: set[tuple[str, str]] = field(default_factory=set)
+    """The name of each column whose type does not suit its use, such as text that is summed, with both types."""
+    ruled_out: set[int] = field(default_factory=set)
+    """Guesses among unknown columns that are wrong if the query runs, since a name would then be ambiguous."""
+    column_slots: set[str] = field(default_factory=set)
+    """The arguments of unknown functions that are given a column, and so take no keyword. See `QueryFault.slot`."""
+    cte_reads: Counter[str] = field(default_factory=Counter)
+    """How often each CTE is read. One that is never read has a count of 0."""
+    table_names: Counter[str] = field(default_factory=Counter)
+    """How many items of its `from` clauses answer to each name."""
     slips: set[str] = field(default_factory=set)
     """Each way in which the query seems malformed, as a phrase."""
     written_tables: set[str] = field(default_factory=set)

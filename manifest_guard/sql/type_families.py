@@ -5,6 +5,8 @@ A column's `type` is its family, and after a colon its name if the SQL gives one
 
 import re
 
+from manifest_guard.sql import placeholders
+
 # Each pattern matches the whole name of a type, without its sizes.
 _FAMILIES = {
     "text": r"n?(var)?char(acter)?( varying)?|text|string|bpchar",
@@ -24,6 +26,12 @@ def family_of(type_name: str) -> str:
         if re.fullmatch(pattern, base):
             return family
     return ""
+
+
+def describe_type(data_type: str) -> str:
+    """Return a column's `type` for a message: its name if the SQL gives one, or else its family."""
+    family, _, name = data_type.lower().partition(":")
+    return name.removeprefix(placeholders.TYPE) or family or "an unwritten type"
 
 
 def may_refuse_new_type(old: str, new: str) -> bool:

@@ -52,8 +52,13 @@ def under(edit, child, adapter="duckdb"):
             "columns",
             "m added",
         ),
-        ("select a, sum(c) s from @raw group by 1", "select b, a, sum(c) s from @raw group by 1", "rows", "grouping"),
-        ("select a from @raw", "select a, count(*) n from @raw", "rows", "grouping"),
+        (
+            "select a, sum(c) s from @raw group by 1",
+            "select b, a, sum(c) s from @raw group by 1, 2",
+            "rows",
+            "grouping",
+        ),
+        ("select 1 a from @raw", "select 1 a, count(*) n from @raw", "rows", "grouping"),
         ("select a from @raw", "select a, unnest(b) u from @raw", "rows", "several rows"),
         ("select random() a, a as b", "select random() a, random() b", "columns", "changed"),
         (
@@ -197,7 +202,7 @@ def test_a_reader_of_a_lost_column_breaks(adapter, child):
         ("duckdb", "select {'amount': 1} x, struct_pack(amount := 1) y from @p"),
         ("postgres", "select id as amount from @p order by amount"),
         ("snowflake", "select id as amount from @p where amount > 1"),
-        ("bigquery", "select amount from @p, unnest(note)"),
+        ("bigquery", "select 1 x from @p, unnest(note) group by amount"),
         ("clickhouse", "select amount + 1 as more, id as amount from @p"),
         ("clickhouse", "select * except (amount) from @p"),
         ("duckdb", "with unused as (select amount from @p) select id from @p"),
@@ -276,7 +281,7 @@ def test_what_the_parser_takes_for_the_same_may_differ(adapter, old, new):
 )
 def test_a_slip_that_the_parser_forgives_leaves_the_model_to_be_built(sql, reworded):
     before = {"m": "with x as (select a from @raw r) select a from x", "c": "select * from @m"}
-    outcome = changed(before, {"m": sql}, "postgres")
+    outcome = changed(before, {"m": sql}, "redshift")
     assert (effects(outcome), impact_of(outcome, "m").reworded) == ({"m": "none", "c": "none"}, reworded)
 
 

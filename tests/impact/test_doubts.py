@@ -9,6 +9,7 @@ from tests.support.projects import (
     contracted,
     doubts,
     effects,
+    ephemeral,
     generic,
     having,
     impact_of,
@@ -34,7 +35,7 @@ MAYBE = "{{% if target.name == 'a' %}}{}{{% endif %}}"
     ("sql", "kind"),
     {
         "a name in one branch may not resolve": (f"select id, {MAYBE.format('tpyo + ')} 1 as x from @p", "name"),
-        "two columns have one name": ("select id, amount, amount from @p", "query"),
+        "two columns have one name": (ephemeral("select id, amount, amount from @p"), "query"),
         "a union in one branch may differ": (f"{IDS} {MAYBE.format('union all select 1, 2')}", "query"),
         "it is not SQL": ("select frm from from", "sql"),
     },
@@ -76,8 +77,13 @@ def test_the_kind_of_doubt_when(sql, kind):
     ("reader", "edit", "kind", "reason"),
     {
         "a new column may clash with a source's": ("select tax from @p, @raw", WIDER, "name", "become ambiguous"),
-        "a lost column may not be the source's": ("select amount from @p, @raw", LOST, "name", "may be gone"),
-        "an operand has another type": ("select id, amount * 2 as x from @p", TEXTUAL, "type", "computes with"),
+        "a lost column may not be the source's": (
+            "select amount from @p join @raw using (id)",
+            LOST,
+            "name",
+            "may be gone",
+        ),
+        "an operand has another type": ("select id, amount > 2 as x from @p", TEXTUAL, "type", "computes with"),
         "a star repeats a name": ("select * from @p, (select 1 as tax)", WIDER, "query", "two columns"),
     },
 )
@@ -265,7 +271,8 @@ def test_models_on_a_cycle_are_unchecked():
         "a plain word": ("duckdb", IDS, "select tpyo from @p", True),
         "beside new Jinja, which may define it": ("duckdb", IDS, "select p.tpyo from @p p {{ a.b() }}", False),
         "on ClickHouse, where any alias may give it": ("clickhouse", IDS, "select tpyo from @p", False),
-        "that differs only in case": ("postgres", IDS, 'select "Amount" from @p', False),
+        "that differs only in case": ("snowflake", IDS, 'select "Amount" from @p', False),
+        "that differs only in case, on Postgres": ("postgres", IDS, 'select "Amount" from @p', True),
         "in a new model": ("duckdb", None, "select tpyo from @p", True),
         "in its own CTE": ("duckdb", IDS, f"with a as ({IDS}) select amount from a", True),
     },
@@ -316,7 +323,7 @@ def test_a_column_that_is_read_twice_is_one_break():
     {"lacks it": ("select 1 as id", True), "has it in another case": ('select 1 as "Amount"', False)},
 )
 def test_a_star_that_gives_way_to_a_list_that(new, breaks):
-    outcome = changed({"p": "select * from @raw", "m": "select amount from @p"}, {"p": new}, "postgres")
+    outcome = changed({"p": "select * from @raw", "m": "select amount from @p"}, {"p": new}, "snowflake")
     assert outcome.verdict == ("breaks" if breaks else "unproved")
 
 

@@ -240,7 +240,8 @@ def test_a_word_of_jinja_or_part_of_a_name_defines_no_table(hook):
         "a file read plainly has not": ({"materialized": "external"}, False),
         "a table ignores such options": ({"csv_read_options": {"filename": True}}, False),
         "a custom materialization may": ({"materialized": "own"}, True),
-        "an incremental table may keep an old one": ({"materialized": "incremental"}, True),
+        "a table that is never rebuilt may": ({"materialized": "incremental", "full_refresh": False}, True),
+        "any other incremental table has not, once it is rebuilt": ({"materialized": "incremental"}, False),
     },
 )
 def test_a_column_that_the_query_does_not_give(config, expected):

@@ -298,7 +298,8 @@ def test_an_edit_beside_one_changed_parent_of_two_is_not_blamed_for_its_rows():
 
 def test_a_contracts_column_that_a_source_is_known_to_have_is_in_doubt_for_its_type():
     outcome = changed({"w": "select id from @raw"}, {"m": contracted("select * from @raw", id="int")})
-    assert unchecked(outcome) == {"m": "the type of id may not be that of its contract"}
+    types = "an unwritten type in the SQL, and int declared"
+    assert unchecked(outcome) == {"m": f"the type of id may not be that of its contract: {types}"}
 
 
 @cases(("parent", "effect"), {"other rows": (EMPTY, "rows"), "a comment": (f"{ROW} -- why", "none")})

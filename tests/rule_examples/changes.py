@@ -1,10 +1,11 @@
 from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, FILTERED, code, command, example, value
 from tests.support.diffing import METRIC, entry
 from tests.support.rule_steps import Copy, Edit, Run, State
-from tests.support.samples import REFUNDS, REMOVE, SALES, STORES
+from tests.support.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
 
 RECEIPTS = "source.shop.till.receipts"
 BY_TARGET = "select * from {{ ref('fct_sales' if target.name == 'prod' else 'dim_stores') }}"
+JOINED = "select s.amount from {{{{ ref('stg_orders') }}}} o join {{{{ ref('fct_sales') }}}} s on s.{0} = o.{0}"
 CHANGED = Edit(SALES, "checksum.checksum", "new")
 
 EXAMPLES = {
@@ -22,6 +23,16 @@ EXAMPLES = {
     "full-refresh-needed": value(SALES, "config.unique_key", "store_id", "order_id", DIFF),
     "incremental-branch-untested": code(
         FILTERED.replace(">", ">="), f"{FILTERED} -- a remark", DIFF, CHANGED, State(SALES, "raw_code", FILTERED)
+    ),
+    "join-may-fan-out": value(
+        REFUNDS,
+        "raw_code",
+        JOINED.format("store_id"),
+        JOINED.format("order_id") + " where s.amount > 0",
+        DIFF,
+        State(REFUNDS, "raw_code", JOINED.format("order_id")),
+        State(REFUNDS, "depends_on.nodes", [ORDERS, SALES]),
+        Edit(REFUNDS, "depends_on.nodes", [ORDERS, SALES]),
     ),
     "relation-left-behind": example(DIFF, fails=Edit(REFUNDS, "", REMOVE)),
     "semantic-layer-dropped": example(

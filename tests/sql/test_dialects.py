@@ -49,7 +49,50 @@ def on_each(rule, sql, *, holds_on, then, otherwise, p="", among=ADAPTERS):
         holds_on="snowflake bigquery databricks spark redshift postgres duckdb clickhouse",
         then="none",
         otherwise="breaks a",
-        among=[adapter for adapter in ADAPTERS if adapter != "fabric"],
+    ),
+    *on_each(
+        "having reads an alias",
+        "select sum(id) as a from @p having <<sum(id)|a>> > 1",
+        holds_on="snowflake bigquery databricks spark redshift duckdb clickhouse",
+        then="rows",
+        otherwise="breaks a",
+    ),
+    *on_each(
+        "a join reads an alias",
+        "select amount as a from @p join @o on <<amount|a>> = 1",
+        holds_on="snowflake redshift clickhouse",
+        then="rows; doubt: name",
+        otherwise="breaks a",
+    ),
+    *on_each(
+        "the select list reads a later alias",
+        "select <<id|a>> as b, id as a from @p",
+        holds_on="snowflake redshift clickhouse",
+        then="rows; doubt: name",
+        otherwise="breaks a",
+    ),
+    *on_each(
+        "order by computes with an alias",
+        "select id as a from @p order by <<id|a>> + 1",
+        holds_on=" ".join(adapter for adapter in ADAPTERS if adapter != "postgres"),
+        then="none",
+        otherwise="breaks a",
+    ),
+    Case(
+        "an alias may stand alone in a rollup", "select id as a from @p group by rollup (<<id|a>>)", "none", "postgres"
+    ),
+    Case(
+        "the reason names the clause",
+        "select id as a from @p where <<id|a>> > 1",
+        "breaks a",
+        on="spark",
+        says="reads the alias a in WHERE",
+    ),
+    Case(
+        "a source may have a column of the alias's name",
+        "select id as a from @raw where <<id|a>> > 1",
+        "rows; doubt: name",
+        on="spark",
     ),
     *on_each(
         "an alias hides a column",
@@ -191,7 +234,7 @@ def test_each_adapter_has_its_own_joins(case):
     *on_each(
         "a CTE that nothing reads must be sound",
         "with s as (select amount from @p) select id from @p",
-        holds_on="redshift postgres",
+        holds_on="redshift postgres spark databricks",
         then="breaks amount",
         otherwise="columns",
         p=AMOUNT_GOES,
@@ -232,13 +275,16 @@ def test_each_adapter_runs_a_query_in_its_own_way(case):
         then="unknown; doubt: name",
         otherwise="none",
     ),
+    Case(
+        "a quoted name in capitals is missing on Postgres", 'select <<id|"ID">> as x from @p', "breaks ID", "postgres"
+    ),
     *on_each(
         "a quoted name in capitals is another",
         'select <<id|"ID">> as x from @p',
-        holds_on="postgres clickhouse",
+        holds_on="clickhouse",
         then="unknown; doubt: name",
         otherwise="none",
-        among=("snowflake", "redshift", "postgres", "duckdb", "trino", "clickhouse", "fabric"),
+        among=("snowflake", "redshift", "duckdb", "trino", "clickhouse", "fabric"),
     ),
     *on_each(
         "a quoted name in small letters is another",

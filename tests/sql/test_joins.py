@@ -290,7 +290,7 @@ def test_a_join_reads_a_changed_column(case):
     ),
     Case(
         "a side that may have more names may have the key",
-        "select 1 as x from @o cross join (select unnest([1]) as u) s join @p using (<<id|note>>)",
+        "select 1 as x from @o cross join (select unnest([{'a': 1}]) as u) s join @p using (<<id|note>>)",
         "rows; doubt: name",
     ),
     Case(

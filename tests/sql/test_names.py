@@ -70,7 +70,7 @@ PLAIN_PLACES = {
     *[Case(place, sql.format("<<note|nope>>"), "breaks nope") for place, sql in PLAIN_PLACES.items()],
     Case(
         "as an argument of an unknown function, where it may be a keyword",
-        "select id, mine(<<note|nope>>) as x from @p",
+        "select id, mine(note<<|, nope>>) as x from @p",
         "unknown; doubt: name",
         on="snowflake",
         says="nope may not resolve",
@@ -91,7 +91,7 @@ PLAIN_PLACES = {
     ),
     Case(
         "beside a table that may have more columns",
-        "select <<note|nope>> as x from @p, (select unnest([1]) as u) s",
+        "select <<note|nope>> as x from @p, (select unnest([{'a': 1}]) as u) s",
         "unknown; doubt: name",
     ),
     Case(
@@ -232,7 +232,7 @@ def test_a_word_that_needs_no_column_is_no_missing_name(words, place):
 @cases(
     Case("nothing else has the name", "select amount from @p", "breaks amount"),
     Case("an earlier alias has it", "select id as amount, amount + 1 as x from @p", "columns ~x"),
-    Case("a later alias has it", "select amount as x, note as amount from @p", "rows; doubt: name"),
+    Case("a later alias has it", "select amount as x, note as amount from @p", "rows; doubt: name", "snowflake"),
     Case("its own alias does not count", "select amount + 1 as amount from @p", "breaks amount"),
     Case("a table has it", "select amount as x from @p, @o amount", "columns ~x"),
     Case("an outer table has it", "select (select amount from @p) as x from (select null as amount) s", "columns ~x"),
@@ -257,7 +257,15 @@ def test_a_word_that_needs_no_column_is_no_missing_name(words, place):
         "select p.amount from @p p, (select 1 as p) s",
         "columns ~amount",
     ),
-    Case("a source may have it", "select amount from @p, @raw", "unknown; doubt: name", says="amount may be gone"),
+    Case("a source cannot have it, or it was ambiguous", "select amount from @p, @raw", "breaks amount"),
+    Case(
+        "a source may have it where the first table wins",
+        "select amount from @p, @raw",
+        "unknown; doubt: name",
+        on="clickhouse",
+        says="amount may be gone",
+    ),
+    Case("a source may have it after using", "select amount from @p join @raw using (id)", "unknown; doubt: name"),
     p=AMOUNT_GOES,
 )
 def test_a_name_may_mean_something_other_than_the_lost_column(case):
@@ -351,6 +359,7 @@ def test_a_parent_gains_a_name_that_is_taken(case):
         "a join may read a later alias, though a source may have the column",
         "select <<1|2>> as k from @raw a join @raw b on k = 1",
         "rows",
+        on="snowflake",
     ),
 )
 def test_an_alias_has_the_name_of_a_column(case):

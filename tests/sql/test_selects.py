@@ -51,7 +51,12 @@ from tests.support.sql_cases import AMOUNT_CHANGES, EXTRA_COMES, Case, answer, c
     Case("where reads an alias of Jinja", "select {{ env_var('x') }} as x from @p where x", "unknown", says="Jinja"),
     Case("an unnest", "select id, unnest(amount) as x from @p", "rows", says="may give several rows"),
     Case("an unnest of another", "select amount, unnest(note) as x from @p", "columns ~amount"),
-    Case("an alias that a join reads before it is defined", "select amount as x from @p join @o on label = x", "rows"),
+    Case(
+        "an alias that a join reads before it is defined",
+        "select amount as x from @p join @o on label = x",
+        "rows",
+        "snowflake",
+    ),
     Case(
         "an alias that the select list reads before it is defined",
         "select x + 1 as y, amount as x from @p",
@@ -317,7 +322,7 @@ def test_a_key_is_a_position_in_the_select_list(case):
     Case(
         "a column after an aggregate is not aggregated",
         "select count(*) as n<<|, sum(amount) + id as x>> from @p",
-        "rows; doubt: query",
+        "breaks grouping id",
     ),
     Case("a star over keys is grouped", "select *<<|, count(*) as n>> from @o group by 1, 2", "columns +n"),
     Case(
@@ -346,6 +351,7 @@ def test_grouping(case):
         "a column is neither grouped nor aggregated",
         "select id<<|, note>> from @p group by id",
         "rows; doubt: query",
+        on="clickhouse",
         says="note may be neither grouped nor aggregated",
     ),
     Case(
@@ -353,12 +359,14 @@ def test_grouping(case):
         "select * from @p group by 1, 2, 3, 4",
         "rows; doubt: query",
         p=EXTRA_COMES,
+        on="clickhouse",
         says="extra may be neither",
     ),
     Case(
         "an alias hides a column that is not grouped",
         "select count(*) as n<<|, note as x>> from @p",
         "rows; doubt: query",
+        on="clickhouse",
         says="x may be neither",
     ),
     Case(
@@ -377,9 +385,12 @@ def test_grouping(case):
         "where reads an aggregate",
         "select id from @p where <<id|sum(id)>> > 1",
         "rows; doubt: query",
+        on="clickhouse",
         says="WHERE reads an aggregate",
     ),
-    Case("where reads a window", "select id from @p where <<id|rank() over ()>> > 1", "rows; doubt: query"),
+    Case(
+        "where reads a window", "select id from @p where <<id|rank() over ()>> > 1", "rows; doubt: query", "clickhouse"
+    ),
     Case(
         "where reads the alias of an aggregate", "select sum(id) as s from @p where <<id|s>> > 1", "rows; doubt: query"
     ),
@@ -392,6 +403,7 @@ def test_grouping(case):
         "a position is past the end",
         "select id from @p order by <<1|2>>",
         "rows; doubt: query",
+        on="clickhouse",
         says="a position that its select list does not have",
     ),
     Case("a position is zero", "select id from @p order by <<1|0>>", "rows; doubt: query"),
@@ -400,6 +412,7 @@ def test_grouping(case):
         "a key is an aggregate",
         "select id, count(*) as n from @p group by 1<<|, 2>>",
         "rows; doubt: query",
+        on="clickhouse",
         says="groups by an aggregate",
     ),
     Case("an ordering may be an aggregate", "select id, count(*) as n from @p group by 1 order by <<1|2>>", "rows"),
@@ -409,7 +422,7 @@ def test_grouping(case):
         "rows",
     ),
 )
-def test_a_slip_in_a_select_is_a_doubt(case):
+def test_a_slip_in_a_select_that_is_not_certain_is_a_doubt(case):
     assert answer(case) == case.expected
 
 
@@ -519,12 +532,12 @@ def test_a_select_that_reshapes_its_result_reads_every_column(case):
     ),
     Case(
         "those under a star over two tables",
-        "select <<1|city>> as x from (select * from @o, (select unnest([1]) as u) t) s",
+        "select <<1|city>> as x from (select * from @o, (select unnest([{'a': 1}]) as u) t) s",
         "unknown; doubt: name",
     ),
     Case(
         "those under one of two stars",
-        "select <<1|city>> as x from (select o.*, t.* from @o o, (select unnest([1]) as u) t) s",
+        "select <<1|city>> as x from (select o.*, t.* from @o o, (select unnest([{'a': 1}]) as u) t) s",
         "unknown; doubt: name",
     ),
     Case(

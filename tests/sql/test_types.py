@@ -100,7 +100,7 @@ def test_a_declared_type_is_edited(case):
 @cases(
     Case("passes it on", "select amount from @p", "columns ~amount"),
     Case("passes it on under another name", "select amount as x from @p", "columns ~x"),
-    Case("computes with it", "select amount + 1 as x from @p", "unknown; doubt: type", says="it computes with amount"),
+    Case("computes with it", "select amount + 1 as x from @p", "breaks type amount", says="it computes with amount"),
     Case("compares it", "select id from @p where amount > 1", "rows; doubt: type"),
     Case("counts it", "select count(amount) as x from @p", "columns ~x"),
     Case("counts its distinct values", "select count(distinct amount) as x from @p", "columns ~x"),
@@ -110,8 +110,8 @@ def test_a_declared_type_is_edited(case):
     Case("asks whether it is null", "select amount is null as x from @p", "columns ~x"),
     Case("asks whether it is true", "select amount is true as x from @p", "unknown; doubt: type"),
     Case("takes it from a subquery", "select 1 + (select amount from @p) as x", "unknown; doubt: type"),
-    Case("computes with it inside a subquery", "select (select amount + 1) as x from @p", "unknown; doubt: type"),
-    Case("computes with it after its table", "select p.amount + 1 as x from @p p", "unknown; doubt: type"),
+    Case("computes with it inside a subquery", "select (select amount + 1) as x from @p", "breaks type amount"),
+    Case("computes with it after its table", "select p.amount + 1 as x from @p p", "breaks type amount"),
     Case("joins on it alone", "select label from @p join @o on amount", "rows; doubt: type"),
     p=AMOUNT_BECOMES_TEXT,
 )
@@ -174,7 +174,8 @@ def test_a_declared_type_belongs_to_a_family(family, names):
             use,
             f"select 1 as a<<|, {use} as x>> from @p group by note",
             "columns +x; doubt: type",
-            says="the type of note may not suit",
+            on="snowflake",
+            says="the type of note may not suit its use: it is text, where a number is needed",
         )
         for use in ("sum(note)", "avg(note)", "note - 1", "note * 2", "note / 2")
     ],

@@ -313,7 +313,7 @@ def test_the_widths_of_the_sides(case):
     Case(
         "sides of one family give that family",
         "select 1 as x<<|, sum(a) over () as s>> from (select 'a'::text as a union all select 'b' as a) t",
-        "columns +s; doubt: type",
+        "breaks type a",
     ),
     Case(
         "a side with no type leaves the union with none",

@@ -127,7 +127,11 @@ def test_optional_words_change_nothing(case):
     Case("two commas", "select id,<<|,>> note from @p", "none; doubt: query", on="duckdb", says="a comma too many"),
     *[
         Case(f"a comma before from on {each}", "select id<<|,>> from @p", "none; doubt: query", each)
-        for each in ("postgres", "redshift", "trino", "spark", "fabric")
+        for each in ("redshift", "databricks")
+    ],
+    *[
+        Case(f"a comma before from is a break on {each}", "select id<<|,>> from @p", "breaks syntax", each)
+        for each in ("postgres", "trino", "spark", "fabric")
     ],
     *[
         Case(f"a comma before from is sound on {each}", "select id<<|,>> from @p", "none", each)

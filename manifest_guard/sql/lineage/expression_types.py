@@ -11,7 +11,9 @@ from manifest_guard.sql.type_families import family_of
 
 # These give the type of their first argument, or another one of its family.
 _KEEPS_TYPE = node_classes("Paren Alias Min Max AnyValue Nullif Window Filter IgnoreNulls")
-_KEEPS_FAMILY = node_classes("Coalesce Sum Avg Round Abs Neg Floor Ceil Lower Upper Trim")
+_KEEPS_FAMILY = node_classes("Lower Upper Trim")
+# These do too, but where they take text at all they convert it.
+_TAKES_NUMBER = node_classes("Sum Avg Round Abs Neg Floor Ceil")
 _ARITHMETIC = node_classes("Add Sub Mul Div Mod IntDiv")
 # These give one family whatever their arguments are.
 _CLASSES_BY_FAMILY = {
@@ -35,6 +37,13 @@ def infer_type(node: SqlNode, column_types: Mapping[int, str]) -> str:
         return _read_written_type(node.args.get("to"))
     if isinstance(node, exp.Literal):
         return "text" if node.is_string else "number"
+    if isinstance(node, exp.Coalesce):
+        return _infer_first_family([node.this, *node.expressions], column_types)
+    if isinstance(node, exp.Nullif) and node.this.is_string:
+        return _infer_first_family([node.this, node.expression], column_types)
+    if isinstance(node, _TAKES_NUMBER):
+        family = _infer_family(node.this, column_types)
+        return "" if family == "text" else family
     if isinstance(node, _KEEPS_TYPE):
         return infer_type(node.this, column_types)
     if isinstance(node, _KEEPS_FAMILY):
@@ -44,6 +53,8 @@ def infer_type(node: SqlNode, column_types: Mapping[int, str]) -> str:
     if isinstance(node, exp.Case | exp.If):
         results = [branch.args.get("true") for branch in node.args.get("ifs") or [node]]
         families = {_infer_family(result, column_types) for result in results if not isinstance(result, exp.Null)}
+        if families == {"text"}:
+            return _infer_first_family([*results, node.args.get("default"), node.args.get("false")], column_types)
         return families.pop() if len(families) == 1 else ""
     if isinstance(node, exp.Anonymous):
         return "text" if _FORMATS_TEXT.fullmatch(node.name) else ""
@@ -51,6 +62,15 @@ def infer_type(node: SqlNode, column_types: Mapping[int, str]) -> str:
         if isinstance(node, classes):
             return family
     return ""
+
+
+def _infer_first_family(choices: list[SqlNode], column_types: Mapping[int, str]) -> str:
+    """Return the family of a choice among values. A string takes on the others' type, as in `coalesce('0', n)`."""
+    values = [choice for choice in choices if choice and not isinstance(choice, exp.Null)]
+    for value in values:
+        if not value.is_string:
+            return _infer_family(value, column_types)
+    return "text" if values else ""
 
 
 def _infer_family(node: SqlNode, column_types: Mapping[int, str]) -> str:

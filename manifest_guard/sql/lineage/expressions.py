@@ -8,7 +8,9 @@ from typing import Any
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
+from manifest_guard.sql.lineage.arithmetic import note_text_in_arithmetic
 from manifest_guard.sql.lineage.expression_types import infer_type
+from manifest_guard.sql.lineage.made_up_names import may_spread_fields
 from manifest_guard.sql.lineage.modelled import is_scalar_function
 from manifest_guard.sql.lineage.names import key_of, may_be_keyword
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
@@ -33,7 +35,6 @@ _AROUND_AGGREGATE = node_classes("Filter WithinGroup IgnoreNulls RespectNulls")
 # These may name a field after the column that they are given, as `struct(amount)` does.
 _NAMES_FIELDS = node_classes("Struct Anonymous XMLForest")
 _TAKES_ANY_TYPE = node_classes("Count Distinct Group Ordered Window")
-_TAKES_NUMBERS = node_classes("Sum Avg Sub Mul Div")
 _OPERATORS = node_classes("Binary Unary Predicate Bracket AtTimeZone Interval")
 # These arguments of a node hold words that are no columns.
 _NAMES_NO_COLUMN = ("hint", "settings")
@@ -49,6 +50,8 @@ def evaluate_expression(node: SqlNode, scope: Scope) -> Value:
     if phrases := scope.context.claim_phrases(reader.starts):
         value.digest = digest(value.digest, *phrases)
     value.type = infer_type(node, reader.column_types)
+    for column in reader.text_columns:
+        note_text_in_arithmetic(column, reader.column_types, scope)
     return value
 
 
@@ -87,6 +90,8 @@ class _ExpressionReader:
         self.value = Value()
         self.column_types: dict[int, str] = {}
         """The type of each column reference, by the `id()` of its node."""
+        self.text_columns: list[SqlNode] = []
+        """The references to columns of text."""
         self.starts: list[int | None] = []
         """Where the expression's nodes stand in the text."""
         self._select_item = root if isinstance(root.parent, exp.Alias | exp.Select) else None
@@ -137,6 +142,8 @@ class _ExpressionReader:
             self.value.reads_keyword = True
             if self.scope.context.dialect.is_foreign_keyword(node.name) and not meaning.holders:
                 self.scope.context.trace.slips.add(f"{node.name} may not resolve")
+        if self.column_types.get(id(node), "").startswith("text"):
+            self.text_columns.append(node)
         if node is self._select_item:
             self.value.column = meaning.column
         elif not _takes_any_type(node.parent):
@@ -233,12 +240,14 @@ class _ExpressionReader:
             value.is_volatile = True
         if _UNNESTS.fullmatch(name) or isinstance(node, exp.Explode | exp.Unnest | exp.GenerateSeries):
             value.may_change_rows = True
+            value.may_add_names |= may_spread_fields(node, context.dialect)
         elif not is_scalar_function(node):
             value.calls_unknown = True
             if is_anonymous and placeholders.PREFIX not in name:
                 context.trace.unknown_functions.add(name.lower())
         if _READS_ANY_COLUMN.fullmatch(name):
             value.may_change_rows = True
+            value.may_add_names = True
             return digest(self.read_tree(node), self.scope.digest_everything())
         keeps_case = context.dialect.case == "exact" or isinstance(node.parent, exp.Dot) or placeholders.PREFIX in name
         if is_anonymous and isinstance(node.this, str) and not keeps_case:
@@ -292,13 +301,11 @@ class _ExpressionReader:
         return digest(*digests)
 
     def _note_operand(self, column: SqlNode) -> None:
-        """Note that something is computed from a column, and whether that takes text for a number."""
+        """Note that something is computed from a column."""
         context = self.scope.context
         key = key_of(column.this, context.dialect)
         data_type = self.column_types.get(id(column), "")
         context.trace.operands.add((key, data_type))
-        if data_type.startswith("text") and isinstance(column.parent, _TAKES_NUMBERS):
-            context.trace.misfits.add(key)
 
 
 _NodeReader = Callable[[_ExpressionReader, SqlNode], int]

@@ -5,7 +5,8 @@ import re
 from sqlglot import exp
 
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
+from manifest_guard.sql.lineage.modelled import is_scalar_function
+from manifest_guard.sql.lineage.parsing import SqlNode, line_at, node_classes
 
 # These are values that need no parentheses. After a table's name they are columns.
 _KEYWORD = re.compile(
@@ -30,13 +31,34 @@ _DATE_PART = re.compile(
     r"|(iso)?do[wy]|y+|yrs?|q+|qtrs?|m+|mons?|wk|ww?|woy|d+|dw|dy|h+|hrs?|mi|mins?|n|s+|ms|us|ns|mcs",
     re.IGNORECASE,
 )
-# Under these, a word is a column. Elsewhere it may be a keyword, a parameter's name or a type.
-_PLAIN_PARENTS = node_classes(
-    """Alias Paren Cast Case If Coalesce Nullif Not Neg In Between Is Like ILike Add Sub Mul Div Mod DPipe And Or EQ NEQ
-    GT GTE LT LTE Concat Sum Avg Min Max Count Round Abs Floor Ceil Lower Upper Length Greatest Least Window Order
-    Ordered Distinct Where Having Qualify Group Join Filter Star"""
+# No argument of these is a date part, so `month` is a column there.
+_TAKES_NO_DATE_PART = node_classes(
+    """Select Alias Paren Cast Case If Coalesce Nullif Not Neg In Between Is Like ILike Add Sub Mul Div Mod DPipe And Or
+    EQ NEQ GT GTE LT LTE NullSafeEQ NullSafeNEQ Concat ConcatWs AggFunc Round Abs Lower Upper Length Greatest Least
+    Substring Trim Pad Replace SplitPart Left Right MD5 SafeDivide DateFromParts Window Order Ordered Distinct Where
+    Having Qualify Group Rollup Cube Join Filter Star"""
 )
-_TAKES_NO_DATE_PART = (*_PLAIN_PARENTS, exp.Select)
+# These hold expressions, and nothing that only looks like one.
+_HOLDS_EXPRESSIONS = node_classes(
+    """Func Binary Unary Predicate Alias Bracket Tuple Interval AtTimeZone FromTimeZone Window Order Ordered Distinct
+    Where Having Qualify Group Rollup Cube GroupingSets Filter WithinGroup IgnoreNulls RespectNulls HavingMax Limit Star
+    Lambda All Any Slice"""
+)
+# An expression ends at one of these. The argument of a table function is judged in `tables.py`.
+_HOLDS_CLAUSE = node_classes("Select Column Join Lateral TableFromRows Table From Pivot")
+# In these arguments a bare word may be a collation, a type, a field, a parameter's name or a keyword.
+_KEYWORD_ARGUMENTS = {
+    "collate": "expression",
+    "convert": "this",
+    "dot": "expression",
+    "extract": "this",
+    "kwarg": "this",
+    "propertyeq": "this",
+    "attimezone": "zone",
+    "normalize": "form",
+}
+# sqlglot knows some functions of dates only by name, and `_DATE_PART` lacks the rarest spellings of their units.
+_DATE_FUNCTION = re.compile(r"date_\w+", re.IGNORECASE)
 # Each of these defines names of its own.
 _DEFINES_NAMES = node_classes("Comprehension Pivot Connect")
 
@@ -52,12 +74,9 @@ def spelling_of(identifier: SqlNode, dialect: SqlDialect) -> str:
 
 
 def line_of(identifier: SqlNode, sql: str) -> str:
-    """Return the line that holds an identifier, up to 200 characters past its start, or "" if it has no place."""
+    """Return the line that holds an identifier, or "" if it has no place in the text."""
     start = identifier.meta.get("start")
-    if start is None:
-        return ""
-    line_start = sql.rfind("\n", 0, start) + 1
-    return sql[line_start : start + 200].partition("\n")[0]
+    return "" if start is None else line_at(sql, start)
 
 
 def is_given_by_table_functions(name: str) -> bool:
@@ -77,10 +96,53 @@ def may_read_whole_row(name: str) -> bool:
 
 def is_only_column_possible(node: SqlNode) -> bool:
     """Return True if a word stands where nothing but a column can."""
+    return not _may_be_other_argument(node) and _is_in_plain_expression(node)
+
+
+def describe_slot(node: SqlNode) -> str:
+    """Return such as `mine/0` for a word that is a whole argument of an unknown function, or else ""."""
+    call = node.parent
+    if not isinstance(call, exp.Func) or not _may_be_other_argument(node) or not _is_in_plain_expression(node):
+        return ""
+    if isinstance(call, exp.Anonymous):
+        return f"{call.name.lower()}/{node.index}"
+    return f"{call.key}/{node.arg_key}"
+
+
+def _may_be_other_argument(node: SqlNode) -> bool:
+    """Return True if what holds a word may take a keyword, a type or a parameter's name in its place."""
     parent = node.parent
-    while isinstance(parent, _PLAIN_PARENTS):
-        parent = parent.parent
-    return isinstance(parent, exp.Select | exp.Column)
+    if parent is None or node.arg_key in ("unit", _KEYWORD_ARGUMENTS.get(parent.key)):
+        return True
+    if isinstance(parent, exp.Kwarg):  # The value of an option may be a bare word, but not that of `flatten`.
+        return not isinstance(parent.parent, exp.Explode)
+    if isinstance(parent, exp.EQ) and node.arg_key == "this":  # `f(name = 1)` may set a parameter.
+        return isinstance(parent.parent, exp.Anonymous) and not is_scalar_function(parent.parent)
+    if isinstance(parent, exp.Anonymous):
+        return not is_scalar_function(parent) or bool(_DATE_FUNCTION.fullmatch(parent.name))
+    if isinstance(parent, exp.Func):
+        return not (is_scalar_function(parent) or isinstance(parent, exp.AggFunc | exp.Explode | exp.Unnest))
+    return isinstance(parent, exp.Limit)
+
+
+def _is_in_plain_expression(node: SqlNode) -> bool:
+    """Return True if only expressions lie between a word and its clause, and none of them may define the word."""
+    word = node.parts[0].name if isinstance(node, exp.Column) else node.name
+    around = node.parent
+    while isinstance(around, _HOLDS_EXPRESSIONS):
+        if word.lower() in _list_parameters(around):
+            return False
+        around = around.parent
+    return isinstance(around, _HOLDS_CLAUSE)
+
+
+def _list_parameters(node: SqlNode) -> list[str]:
+    """Return the names that a lambda defines. Outside a call's own parentheses, sqlglot reads one as JSON's `->`."""
+    if isinstance(node, exp.Lambda):
+        return [parameter.name.lower() for parameter in node.expressions]
+    if isinstance(node, exp.JSONExtract) and not isinstance(node.expression, exp.JSONPath | exp.Literal):
+        return [identifier.name.lower() for identifier in node.this.find_all(exp.Identifier)]
+    return []
 
 
 def may_be_keyword(node: SqlNode, name: str) -> bool:
@@ -88,12 +150,20 @@ def may_be_keyword(node: SqlNode, name: str) -> bool:
     is_qualified = bool(node.args.get("table"))
     if is_hidden_column(name) or (not is_qualified and _KEYWORD.fullmatch(name)):
         return True
-    if not is_qualified and not isinstance(node.parent, _TAKES_NO_DATE_PART) and _DATE_PART.fullmatch(name):
+    if not is_qualified and _may_be_date_part(node, name):
         return True
     around = node.find_ancestor(*_DEFINES_NAMES)
     if isinstance(around, exp.Pivot):
         return not _is_pivot_input(node, around)
     return around is not None
+
+
+def _may_be_date_part(node: SqlNode, name: str) -> bool:
+    """Return True if a bare word is spelled as a unit of time, and stands where a function may take one."""
+    if isinstance(node.parent, _TAKES_NO_DATE_PART) or not _DATE_PART.fullmatch(name):
+        return False
+    # These two are units only in `extract`, where sqlglot does not take them for columns.
+    return name.lower() not in ("date", "time") or not is_scalar_function(node.parent) or node.parent.key == "anonymous"
 
 
 def _is_pivot_input(node: SqlNode, pivot: SqlNode) -> bool:

@@ -13,7 +13,7 @@ from sqlglot import Token, TokenType, exp
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.modelled import describe_unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, split_phrases
-from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.relations import QueryFault, UnreadableError
 
 SqlNode = Any
 """A node of sqlglot's tree. Its base class has changed name between releases."""
@@ -32,6 +32,8 @@ class ParsedQuery(NamedTuple):
     phrases: Phrases
     slips: frozenset[str]
     """A phrase for each mistake that sqlglot forgives, and that the warehouse most likely does not."""
+    faults: tuple[QueryFault, ...]
+    """The mistakes that sqlglot forgives, and that the warehouse certainly does not."""
 
 
 def parse(sql: str, dialect: SqlDialect) -> ParsedQuery:
@@ -50,9 +52,19 @@ def tokenize(sql: str, dialect: SqlDialect) -> list[Token]:
         raise UnreadableError("its SQL could not be parsed") from None
 
 
+def line_at(sql: str, start: int) -> str:
+    """Return the line that holds this place in the text, up to 200 characters past it."""
+    line_start = sql.rfind("\n", 0, start) + 1
+    return sql[line_start : start + 200].partition("\n")[0]
+
+
 def node_classes(names: str) -> tuple[type[SqlNode], ...]:
     """Return sqlglot's classes for names that are separated by spaces, leaving out any that this release lacks."""
     return tuple(getattr(exp, name) for name in names.split() if hasattr(exp, name))
+
+
+KEY_LISTS = node_classes("Group Order Ordered Tuple Rollup Cube GroupingSets Paren Distinct")
+"""These nodes only hold the keys of `group by`, `order by` or `distinct on`."""
 
 
 @lru_cache(maxsize=128)
@@ -90,7 +102,21 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
             if isinstance(node.parent, exp.TableAlias) or node.arg_key == "alias":
                 alias_starts.add(start)
     phrases = split_phrases(sql, tokens, name_starts, alias_starts)
-    return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)))
+    faults = tuple(_find_stray_commas(sql, tokens, name_starts, dialect))
+    return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)), faults)
+
+
+def _find_stray_commas(
+    sql: str, tokens: Sequence[Token], name_starts: set[int], dialect: SqlDialect
+) -> Iterator[QueryFault]:
+    """Yield a fault for each comma before `from`, on a warehouse that is known to refuse one."""
+    if not dialect.refuses_trailing_comma:
+        return
+    for token, following in pairwise(tokens):
+        is_before_from = token.token_type is TokenType.COMMA and following.token_type is TokenType.FROM
+        if is_before_from and following.start not in name_starts:
+            line = line_at(sql, following.start)
+            yield QueryFault("syntax", ",", following.text, is_plain=True, line=line, problem="has a comma before FROM")
 
 
 def _find_slips(tokens: Sequence[Token], dialect: SqlDialect) -> Iterator[str]:

@@ -44,8 +44,9 @@ def evaluate_sql(
     `parents` has the table name and the relation behind each placeholder. The faults, slips and assumptions that are
     met on the way are added to `trace`.
     """
-    tree, phrases, slips = parse(sql, dialect)
+    tree, phrases, slips, faults = parse(sql, dialect)
     trace.slips |= slips
+    trace.faults += faults
     tables = {word: ScopedTable((dialect.key(name),), relation) for word, (name, relation) in parents.items()}
     context = QueryContext(
         dialect=dialect,
@@ -125,6 +126,7 @@ def _define_ctes(clause: SqlNode, scope: Scope) -> None:
     scope.ctes = dict.fromkeys(keys) | scope.ctes
     for position, (key, cte) in enumerate(zip(keys, ctes, strict=True)):
         earlier_fault_count = len(faults)
+        context.trace.cte_reads[key] += 0
         relation = _evaluate_cte(clause, cte, key, position, scope)
         if context.has_jinja:
             context.trace.offered.update([key, *relation.named])
@@ -169,7 +171,10 @@ def _evaluate_cte(clause: SqlNode, cte: SqlNode, key: str, position: int, scope:
     # Any column may feed any other on the next round, so each depends on all.
     options = (clause.args.get("search"), clause.args.get("cycle"), cte.args.get("key_expressions"))
     relation = relation.with_tag(relation.whole).with_rows(relation.whole, *map(str, options))
-    return Relation(relation.rows, relation.items, exact=False)
+    adds_columns = any(options)
+    return Relation(
+        relation.rows, relation.items, exact=False, hides_no_name=relation.shows_all_names and not adds_columns
+    )
 
 
 def _may_recurse(cte: SqlNode, key: str) -> bool:
@@ -233,7 +238,9 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     origins = left.origins
     if by_name:  # Otherwise the left side alone names the columns.
         origins |= right.origins
-    return Relation(rows, items, left.exact and right.exact, origins)
+    exact = left.exact and right.exact
+    hides_no_name = not exact and left.shows_all_names and (right.shows_all_names or not by_name)
+    return Relation(rows, items, exact, origins, hides_no_name=hides_no_name)
 
 
 def _pair_by_name(tag: int, left: Relation, right: Relation, trace: QueryTrace) -> list[Item]:
@@ -272,7 +279,7 @@ def _merge_pair(tag: int, left: Item | None, right: Item | None, trace: QueryTra
 
     trace.operands.add((first.key, " with ".join(families)))
     if len(set(families) - {""}) > 1:
-        trace.misfits.add(first.key)
+        trace.misfits.add((first.key, f"a union joins {' with '.join(families)}"))
     return Column(first.key, first.name, both, shared_type)
 
 

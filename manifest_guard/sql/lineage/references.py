@@ -1,11 +1,20 @@
 """Resolves a column reference such as `o.amount`, and notes in the trace what it assumes, or that it cannot resolve."""
 
+import re
 from collections.abc import Sequence
 
+from sqlglot import exp
+
 from manifest_guard.sql.lineage import names
-from manifest_guard.sql.lineage.parsing import SqlNode
+from manifest_guard.sql.lineage.parsing import KEY_LISTS, SqlNode
 from manifest_guard.sql.lineage.scope import Meaning, Scope
 from manifest_guard.sql.relations import Assumption, QueryFault, Relation, collect_origins, digest
+
+# `a.b` reads no table if `b` is a sequence's field, or if `a` holds Spark's variables.
+_SEQUENCE_FIELDS = ("nextval", "currval")
+_VARIABLE_SCHEMAS = ("session",)
+# DuckDB calls a second `id` `id_1` or `id:1`, and dbt calls a seed's `id_2`.
+_NAME_OF_REPEAT = re.compile(r".+[_:]\d+")
 
 
 def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> Meaning:
@@ -28,28 +37,121 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
             if not meaning.digests and not as_field:
                 return resolve_missing(node, parts[1], [table], scope, qualifier=parts[0].name)
             meaning = Meaning([*meaning.digests, *as_field])
+        if slot := names.describe_slot(node):
+            scope.context.trace.column_slots.add(slot)
         return _select_fields(meaning, parts[2:], scope)
 
     # A later part is a table, so it starts with a schema, or else with a struct.
-    meaning = scope.find_meaning(keys[0])
+    meaning = _find_meaning(node, keys[0], scope)
     for position in range(1, len(keys) - 1):
         if table := scope.find_table(keys[position]):
             in_table = resolve_in_table(table, keys[position + 1], scope)
             written = (part.name for part in parts[position + 1 :])
             return Meaning([digest(*meaning.digests, *in_table.digests, *written)])
 
-    # It starts with a bare name.
-    if meaning.is_ambiguous and not dialect.aliases_first:
-        with_name = [table.relation for table in scope.tables if keys[0] in table.relation.named]
+    return _select_fields(_resolve_bare_name(node, parts, meaning, scope), parts[1:], scope)
+
+
+def _find_meaning(node: SqlNode, key: str, scope: Scope) -> Meaning:
+    """Return what a bare name means, where some warehouses hide an alias from an expression in a list of keys."""
+    if not (scope.context.dialect.alias_stands_alone and scope.after_select and scope.sees_aliases):
+        return scope.find_meaning(key)
+    around = node.parent
+    while isinstance(around, KEY_LISTS):
+        around = around.parent
+    scope.sees_aliases = isinstance(around, exp.Select)
+    meaning = scope.find_meaning(key)
+    scope.sees_aliases = True
+    return meaning
+
+
+def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning, scope: Scope) -> Meaning:
+    """Return the meaning of a reference's first part, which is no table. Note its faults, and what it assumes."""
+    context = scope.context
+    name = parts[0]
+    key = names.key_of(name, context.dialect)
+    if meaning.is_ambiguous and not context.dialect.aliases_first:
+        with_name = [table.relation for table in scope.tables if key in table.relation.named]
         fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node))
-        _note_fault(fault, node, parts[0], with_name, scope)
-    if not meaning.is_known and names.may_read_whole_row(keys[0]):
-        meaning = Meaning([digest(keys[0], *(relation.whole for relation in scope.reachable_relations()))])
-    elif not meaning.digests:
-        meaning = resolve_missing(node, parts[0], scope.reachable_relations(), scope, is_certain=len(keys) == 1)
-    elif not names.may_be_keyword(node, parts[0].name):
-        _note_assumptions(keys[0], meaning, scope)
-    return _select_fields(meaning, parts[1:], scope)
+        _note_fault(fault, node, name, with_name, scope)
+    if not meaning.is_known and names.may_read_whole_row(key):
+        return Meaning([digest(key, *(relation.whole for relation in scope.reachable_relations()))])
+    if len(parts) == 2 and not meaning.is_known:
+        _note_unknown_qualifier(node, parts, meaning, scope)
+    if not meaning.digests:
+        return resolve_missing(node, name, scope.reachable_relations(), scope, is_certain=len(parts) == 1)
+    if names.may_be_keyword(node, name.name):
+        return meaning
+
+    _note_assumptions(key, meaning, scope)
+    if slot := names.describe_slot(node):
+        context.trace.column_slots.add(slot)
+    if meaning.is_guess and len(parts) == 1:
+        _note_guess(node, name, meaning, scope)
+    return meaning
+
+
+def _note_guess(node: SqlNode, name: SqlNode, meaning: Meaning, scope: Scope) -> None:
+    """Note a name that only unknown columns can have, so that it is a break if the old query has ruled those out."""
+    relations = scope.reachable_relations()
+    if scope.after_select and scope.has_unnamed_output:
+        return
+    # A snapshot's unknown columns include those that its query has lost.
+    if any(holder.table.startswith("snapshot.") for holder in meaning.holders):
+        return
+    if all(relation.shows_all_names for relation in relations):
+        _note_fault(QueryFault("guess", guesses=tuple(meaning.digests)), node, name, relations, scope)
+
+
+def _note_unknown_qualifier(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning, scope: Scope) -> None:
+    """Note a fault for `a.b` where no table and no known column is called `a`, unless `a` may be something else."""
+    dialect = scope.context.dialect
+    qualifier = parts[0]
+    if (
+        dialect.aliases_first
+        or parts[1].name.lower() in _SEQUENCE_FIELDS
+        or qualifier.name.lower() in _VARIABLE_SCHEMAS
+    ):
+        return
+    # A warehouse makes up a name for a table that has none.
+    tables = [table for reach in scope.chain() for table in reach.tables]
+    if not tables or not all(table.names for table in tables):
+        return
+    if not names.is_only_column_possible(node) or _is_named_in_from(node, qualifier.name.lower()):
+        return
+    relations = [table.relation for table in tables]
+    may_be_column = bool(meaning.digests) or not all(relation.shows_all_names for relation in relations)
+    fault = QueryFault(
+        "qualifier",
+        is_plain=not (may_be_column and dialect.dot_reads_fields),
+        problem=f"reads {qualifier.name}.{parts[1].name}, but has no table called {qualifier.name} there",
+    )
+    _note_fault(fault, node, qualifier, [], scope)
+
+
+def _is_named_in_from(node: SqlNode, name: str) -> bool:
+    """Return True if a table of this name stands anywhere in the `from` clauses around a node.
+
+    Warehouses differ on whether a later table, or one inside a subquery with no alias, can be read.
+    """
+    select = node.parent_select
+    while select:
+        clauses = [select.args.get("from_"), *(select.args.get("joins") or ()), *(select.args.get("laterals") or ())]
+        for clause in filter(None, clauses):
+            for table in clause.find_all(exp.Table, exp.TableAlias):
+                is_hidden = isinstance(table, exp.Table) and table.alias
+                if table.name.lower() == name and not is_hidden and not _is_in_named_subquery(table, clause):
+                    return True
+        if isinstance(select.parent, exp.CTE):  # A CTE cannot read the tables of the query that defines it.
+            return False
+        select = select.parent_select
+    return False
+
+
+def _is_in_named_subquery(table: SqlNode, clause: SqlNode) -> bool:
+    """Return True if a table belongs to a subquery of this clause that has an alias of its own."""
+    select = table.parent_select
+    return select is not clause.parent and isinstance(select.parent, exp.Subquery) and bool(select.parent.alias)
 
 
 def resolve_in_table(table: Relation, key: str, scope: Scope) -> Meaning:
@@ -85,10 +187,15 @@ def resolve_missing(
 
     `node` is the whole reference. `is_certain` is False if the name could be a schema, or a table that is not known.
     """
-    knows_all_columns = bool(relations) and all(relation.exact for relation in relations)
-    may_be_output = scope.after_select and scope.has_unnamed_output
-    must_be_column = bool(qualifier) or (names.is_only_column_possible(node) and not may_be_output)
-    fault = QueryFault("column", is_plain=is_certain and knows_all_columns and must_be_column, qualifier=qualifier)
+    may_be_output = not qualifier and scope.after_select and scope.has_unnamed_output
+    fault = QueryFault("column", qualifier=qualifier)
+    if is_certain and not may_be_output and _is_surely_absent(name.name, relations):
+        if qualifier or names.is_only_column_possible(node):
+            fault = fault._replace(is_plain=True)
+        else:
+            fault = fault._replace(slot=names.describe_slot(node))
+    if not qualifier and node is not name:
+        fault = fault._replace(problem=_describe_hidden_alias(name, scope))
     _note_fault(fault, node, name, relations, scope)
 
     # If the query runs all the same, the warehouse has made something of the name, perhaps from the whole row.
@@ -97,6 +204,26 @@ def resolve_missing(
     meant = digest("missing", names.key_of(name, scope.context.dialect), *read)
     scope.context.trace.computed.add(meant)
     return Meaning([meant])
+
+
+def _is_surely_absent(name: str, relations: Sequence[Relation]) -> bool:
+    """Return True if a name that these relations do not show is certainly in none of them."""
+    if all(relation.exact for relation in relations):
+        return bool(relations)
+    return all(relation.shows_all_names for relation in relations) and not _NAME_OF_REPEAT.fullmatch(name)
+
+
+def _describe_hidden_alias(name: SqlNode, scope: Scope) -> str:
+    """Return what is wrong with reading a name that is an alias of this select, or "" if it is none."""
+    key = names.key_of(name, scope.context.dialect)
+    if key not in scope.aliases and key not in scope.coming_aliases:
+        return ""
+    place = f"in {scope.clause.upper()}"
+    if scope.clause == "select":
+        place = "in the same select list" if key in scope.aliases else "before defining it"
+    elif scope.sees_aliases:
+        place = f"in an expression of {scope.clause.upper()}"
+    return f"reads the alias {name.name} {place}, which this warehouse does not allow"
 
 
 def _note_assumptions(key: str, meaning: Meaning, scope: Scope) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.phrases import Phrases
-from manifest_guard.sql.relations import Column, Holder, Item, QueryTrace, Relation, collect_origins, digest
+from manifest_guard.sql.relations import Column, Holder, Item, QueryTrace, Relation, digest, join_relations
 
 
 class ScopedTable(NamedTuple):
@@ -31,6 +31,8 @@ class Value:
     """Whether it calls a window function."""
     may_change_rows: bool = False
     """Whether it may give several rows for one, or several columns, as `unnest` and unknown Jinja do."""
+    may_add_names: bool = False
+    """Whether, even under an alias, it may give columns of other names, as DuckDB's `unnest` of a struct does."""
     calls_unknown: bool = False
     """Whether it calls a function that is not known to give one value for one row."""
     reads_keyword: bool = False
@@ -58,6 +60,8 @@ class Meaning(NamedTuple):
     """The holders of the unknown columns that the name may also mean."""
     is_known: bool = False
     """Whether a known column, an alias or a table has the name."""
+    is_guess: bool = False
+    """Whether it can mean nothing but one of the unknown columns of this query's own tables."""
 
 
 @dataclass
@@ -113,12 +117,21 @@ class Scope:
         """Whether the warehouse makes up a name for an output, which the later clauses may then use."""
         self.read_early: set[str] = set()
         """Aliases that may have been read before they were defined."""
-        self.sees_aliases = context.dialect.lateral_aliases
+        self.clause = "from"
+        """The clause that is being evaluated, such as "where" or "group by"."""
+        self.sees_aliases = self.clause in context.dialect.alias_clauses
         """Whether the clause that is being evaluated can read aliases."""
         self.in_from = True
         """Whether `from` is being evaluated, so that more tables may follow."""
         self.after_select = False
         """True in `group by`, `having`, `qualify` and `order by`, where dialects differ on whether an alias wins."""
+
+    def enter(self, clause: str) -> None:
+        """Go on to this clause of the select, which decides whether aliases can be read."""
+        self.clause = clause
+        self.in_from = False
+        self.after_select = clause not in ("select", "where")
+        self.sees_aliases = clause in self.context.dialect.alias_clauses or clause in ("qualify", "order by")
 
     def make_sibling(self, *tables: ScopedTable) -> "Scope":
         """Return a scope with the same CTEs and outer query, and only these tables."""
@@ -138,8 +151,7 @@ class Scope:
 
     def star_relation(self) -> Relation:
         """Return what `*` stands for, as a relation whose `rows` mean nothing."""
-        relations = [table.relation for table in self.tables]
-        return Relation(0, self.star, all(relation.exact for relation in relations), collect_origins(relations))
+        return join_relations(0, self.star, [table.relation for table in self.tables])
 
     def digest_everything(self) -> int:
         """Return a digest of every table in reach, for an expression that may read any column."""
@@ -196,7 +208,8 @@ class Scope:
 
         # It may be an alias of the select list, also one that is defined further on.
         alias = None
-        is_visible_alias = self.sees_aliases and (key in self.aliases or key in self.coming_aliases)
+        is_later_alias = dialect.reads_later_aliases and key in self.coming_aliases
+        is_visible_alias = self.sees_aliases and (key in self.aliases or is_later_alias)
         if is_visible_alias and (not columns or self.after_select or dialect.aliases_first):
             alias = self.aliases.get(key)
             if alias:
@@ -226,7 +239,20 @@ class Scope:
             for table in self.tables:
                 if key not in table.relation.named:
                     holders |= table.relation.find_holders(key)
-        return Meaning(digests, column, alias, is_ambiguous, holders, is_known), bool(columns)
+        if columns and not may_be_settled and not self.using_columns:
+            self._rule_out_namesakes(key)
+        is_guess = bool(guesses) and digests is guesses and not (is_visible_alias or self.unknown_aliases)
+        return Meaning(digests, column, alias, is_ambiguous, holders, is_known, is_guess), bool(columns)
+
+    def _rule_out_namesakes(self, key: str) -> None:
+        """Note that no unknown column has a name which a known one has, since the query would be ambiguous."""
+        dialect = self.context.dialect
+        if dialect.aliases_first:  # ClickHouse takes the first table's column.
+            return
+        for table in self.tables:
+            relation = table.relation
+            if relation.unknown_runs and (key not in relation.named or dialect.refuses_repeated_names):
+                self.context.trace.ruled_out.update(relation.guess_digests(key))
 
     def _find_columns(self, key: str) -> tuple[list[Column], list[int], int]:
         """Return the known columns of this name, the guesses among unknown ones, and how many tables have it."""

@@ -3,15 +3,17 @@
 Each clause that may keep, drop, repeat or order rows is mixed into the digest of the rows, and noted in the trace.
 """
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import digest_other_arguments, evaluate_expression, strip_parentheses
+from manifest_guard.sql.lineage.grouping import WrittenOutput, find_grouping_faults, flatten_keys
 from manifest_guard.sql.lineage.joins import read_from_clause
+from manifest_guard.sql.lineage.made_up_names import describe_unnamed_output
 from manifest_guard.sql.lineage.names import key_of, spelling_of
-from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
+from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expand_listing, expand_star, is_listing, is_star
 from manifest_guard.sql.relations import (
@@ -21,10 +23,10 @@ from manifest_guard.sql.relations import (
     Relation,
     UnknownColumns,
     UnreadableError,
-    collect_origins,
     derive_holder,
     digest,
     digest_item,
+    join_relations,
     make_untraced_relation,
 )
 
@@ -35,8 +37,6 @@ _READ_BY_STEPS = (
 )  # fmt: skip
 # With one of these, such as `select as struct` or `for json`, the result has other columns than the select list.
 _RESHAPING = ("kind", "pivots", "exclude", "for_", "connect")
-# These nodes only hold the keys of `group by`, `order by` or `distinct on`.
-_KEY_LISTS = node_classes("Group Order Ordered Tuple Rollup Cube GroupingSets Paren Distinct")
 
 
 def evaluate_select(node: SqlNode, scope: Scope) -> Relation:
@@ -54,6 +54,8 @@ class _SelectReader:
         self._trace = scope.context.trace
         self._rows = 0
         self._outputs: list[Output] = []
+        self._written: list[SqlNode] = []
+        """The item of the select list that gives each output."""
         self._starred: list[Relation] = []
         """The relations whose columns a star passes on."""
 
@@ -66,7 +68,7 @@ class _SelectReader:
         scope.coming_aliases = {key_of(alias, self._dialect) for alias in aliases} | scalar_ctes.keys()
 
         self._rows = read_from_clause(node, scope)
-        scope.in_from = False
+        scope.enter("select")
 
         # The select list comes before `where`, which on some warehouses can read its aliases.
         self._read_scalar_ctes(scalar_ctes)
@@ -77,24 +79,35 @@ class _SelectReader:
                 self._add_starred(*expand_listing(item, scope))
             else:
                 self._read_select_item(item)
+            self._written += [item] * (len(self._outputs) - len(self._written))
         self._read_where()
 
-        scope.after_select = True
         self._account_for_early_aliases()
-        scope.sees_aliases = self._dialect.aliases_in_grouping
+        scope.enter("group by")
         self._read_grouping()
+        scope.enter("having")
         self._read_filter("having")
 
-        scope.sees_aliases = True
+        scope.enter("qualify")
         windows = [evaluate_expression(window, scope).digest for window in node.args.get("windows") or ()]
         self._tag_outputs(digest(self._rows, *windows), only_windowed=True)
         self._read_filter("qualify", *windows)
         self._account_for_unnesting()
+        scope.enter("order by")
         self._read_distinct()
         if order := node.args.get("order"):
             self._read_keys("order", order, *windows)
         self._read_other_clauses()
+        self._trace.faults += find_grouping_faults(node, self._list_written_outputs(), scope)
         return self._make_result()
+
+    def _list_written_outputs(self) -> list[WrittenOutput]:
+        """Return each output with the item of the select list that gives it."""
+        is_countable = all(source.exact for source in self._starred)
+        return [
+            WrittenOutput(item, node, is_countable or value is not None)
+            for (item, value), node in zip(self._outputs, self._written, strict=True)
+        ]
 
     def _decide_rows(self, kind: str, *parts: object, written: SqlNode = None) -> None:
         """Make the rows depend on these parts, and note the step in the trace as a clause of this kind."""
@@ -188,7 +201,10 @@ class _SelectReader:
         # `f(x).*` and `f(x) as (a, b)` give several columns.
         is_several = self._may_multiply(value) or isinstance(strip_parentheses(expression), exp.Dot | exp.Aliases)
         with_text = digest(value.digest, expression.sql(comments=False).lower())
-        return UnknownColumns(with_text, is_one=not is_several, type="" if is_several else value.type)
+        if is_several:
+            return UnknownColumns(with_text)
+        possible_names = describe_unnamed_output(strip_parentheses(expression), self._scope.context.sql)
+        return UnknownColumns(with_text, is_one=True, type=value.type, possible_names=possible_names)
 
     def _make_output_named_by_jinja(self, name: str, value: Value, *, is_alias: bool) -> UnknownColumns:
         """Return an output that unknown Jinja names. If that may be more than a name, the value depends on it."""
@@ -206,8 +222,7 @@ class _SelectReader:
     # The clauses that decide the rows
 
     def _read_where(self) -> None:
-        if not self._dialect.aliases_in_where:
-            self._scope.sees_aliases = False
+        self._scope.enter("where")
         condition = self._read_filter("where")
         if condition and (condition.aggregates or condition.windowed):
             self._trace.slips.add("its WHERE reads an aggregate or a window function")
@@ -269,7 +284,7 @@ class _SelectReader:
         Return the digests of the columns that the keys read.
         """
         value = evaluate_expression(clause, self._scope)
-        keys = list(_flatten_keys(clause))
+        keys = list(flatten_keys(clause))
         positions = [int(key.name) - 1 for key in keys if isinstance(key, exp.Literal) and key.name.isdecimal()]
         chosen = [self._outputs[position] for position in positions if 0 <= position < len(self._outputs)]
         counted = self._outputs[: max(positions, default=-1) + 1]
@@ -323,11 +338,13 @@ class _SelectReader:
 
     def _make_result(self) -> Relation:
         items = [item for item, _ in self._outputs]
+        relation = join_relations(self._rows, items, self._starred)
         # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
         keys = [item.key for item in items if isinstance(item, Column)]
-        makes_names = len(set(keys)) < len(keys) or any(value.may_change_rows for _, value in self._outputs if value)
-        exact = all(source.exact for source in self._starred) and not makes_names
-        relation = Relation(self._rows, items, exact, collect_origins(self._starred))
+        multiplying = [value for _, value in self._outputs if value and value.may_change_rows]
+        if multiplying or len(set(keys)) < len(keys):
+            may_add_names = any(value.may_add_names or value.is_opaque for value in multiplying)
+            relation = replace(relation, exact=False, hides_no_name=relation.shows_all_names and not may_add_names)
         if any(self._node.args.get(name) for name in _RESHAPING):
             return make_untraced_relation(derive_holder([relation]), relation.whole, self._scope.digest_everything())
         return relation
@@ -344,15 +361,6 @@ def _find_scalar_ctes(select: SqlNode) -> dict[str, SqlNode]:
             if column.name in scalar_ctes and column.parent_select is not select:
                 raise UnreadableError("a subquery reads one of its scalar CTEs")
     return scalar_ctes
-
-
-def _flatten_keys(node: SqlNode) -> Iterator[SqlNode]:
-    """Yield each key of a clause, also those inside `rollup`, `cube` and parentheses."""
-    if isinstance(node, _KEY_LISTS):
-        for child in node.iter_expressions():
-            yield from _flatten_keys(child)
-    else:
-        yield node
 
 
 def _has_opaque(outputs: list[Output]) -> bool:

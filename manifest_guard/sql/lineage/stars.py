@@ -103,7 +103,8 @@ def _find_qualified_source(node: SqlNode, scope: Scope) -> Relation:
     table = scope.find_table(key_of(parts[0], dialect)) if len(parts) == 1 else None
     if table:
         if dialect.using_leaves_tables and scope.using_columns and len(scope.tables) > 2:
-            return replace(table, exact=False)  # It keeps the keys of the joins in which it has no part.
+            # It keeps the keys of the joins in which it has no part.
+            return replace(table, exact=False, hides_no_name=False)
         return table
     if len(parts) > 1 or placeholders.UNKNOWN_TEXT.search(parts[0].name):
         return Relation(0, [UnknownColumns(digest(scope.digest_everything(), *(part.name for part in parts)))])

@@ -6,14 +6,17 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import digest_other_arguments
-from manifest_guard.sql.lineage.names import key_of, spelling_of
+from manifest_guard.sql.lineage.made_up_names import NUMBERED_NAMES, describe_table_function_names, takes_only_values
+from manifest_guard.sql.lineage.names import key_of, line_of, spelling_of
 from manifest_guard.sql.lineage.parsing import SqlNode
+from manifest_guard.sql.lineage.pivots import evaluate_pivot
 from manifest_guard.sql.lineage.scope import Scope, ScopedTable
 from manifest_guard.sql.relations import (
     Clause,
     Column,
     Holder,
     Item,
+    QueryFault,
     Relation,
     UnknownColumns,
     UnreadableError,
@@ -33,6 +36,7 @@ _NAME_AND_SUFFIXES = ("this", "db", "catalog", *_SUFFIXES)
 def evaluate_from_item(node: SqlNode, scope: Scope) -> ScopedTable:
     """Return the table that an item of `from` gives, after its alias and pivots. It is not added to the scope."""
     table = _evaluate_item(node, scope)
+    scope.context.trace.table_names.update(table.names[-1:])
     if scope.context.has_jinja:
         scope.context.trace.offered.update(table.relation.named.keys())
     return table
@@ -61,8 +65,11 @@ def rename_by_position(relation: Relation, names: list[SqlNode], scope: Scope) -
         items += relation.items[len(names) :]
     else:
         scope.context.trace.is_coarse |= bool(relation.origins)
-        items.append(UnknownColumns(digest(relation.whole, "after", len(names)), holder=derive_holder([relation])))
-    return Relation(relation.rows, items, relation.exact)
+        rest = UnknownColumns(digest(relation.whole, "after", len(names)), holder=derive_holder([relation]))
+        if len(relation.items) == len(relation.unknown_runs) == 1:
+            rest = rest._replace(possible_names=relation.unknown_runs[0].possible_names)
+        items.append(rest)
+    return Relation(relation.rows, items, relation.exact, hides_no_name=relation.hides_no_name)
 
 
 def _evaluate_item(node: SqlNode, scope: Scope) -> ScopedTable:
@@ -96,6 +103,7 @@ def _find_named_table(node: SqlNode, scope: Scope) -> ScopedTable:
         cte = scope.ctes[keys[0]]
         if cte is None:
             raise UnreadableError("it reads a CTE before defining it")
+        context.trace.cte_reads[keys[0]] += 1
         if cte.faults:
             context.trace.faults += cte.faults
             cte = replace(cte, faults=())
@@ -134,6 +142,11 @@ def _evaluate_written_table(node: SqlNode, keys: list[str], scope: Scope) -> Rel
     holder_name = ".".join(part.lower() for part in written if placeholders.PREFIX not in part.lower())
     if not earlier_table and not is_catalog and placeholders.PREFIX not in name and name != "dual":
         context.trace.written_tables.add(holder_name)
+        # DuckDB reads a file by a name with a dot in it, and T-SQL's temporary tables have a mark before theirs.
+        if len(keys) == 1 and name.isidentifier() and not node.this.args.get("temporary"):
+            problem = f"reads from {node.name}, which is none of its CTEs"
+            line = line_of(node.this, context.sql)
+            context.trace.faults.append(QueryFault("table", keys[0], node.name, line=line, problem=problem))
     return make_untraced_relation(Holder(holder_name), "table", *identity)
 
 
@@ -161,10 +174,11 @@ def _evaluate_table_function(node: SqlNode, scope: Scope) -> ScopedTable:
     earlier_fault_count = len(faults)
     identity = digest_other_arguments(node, _SUFFIXES, scope)
 
-    is_array = isinstance(node, exp.Unnest) or isinstance(node.this, exp.Unnest | exp.Explode)
-    if not is_array:  # An argument may name a whole table, so a word that is no column is no certain fault.
+    if not takes_only_values(
+        node
+    ):  # An argument may name a whole table, so a word that is no column is no certain fault.
         own_faults = [fault for fault in faults[earlier_fault_count:] if fault.key not in scope.ctes]
-        faults[earlier_fault_count:] = [fault._replace(is_plain=False) for fault in own_faults]
+        faults[earlier_fault_count:] = [_weaken(fault) for fault in own_faults if fault.kind != "guess"]
         words = {key_of(identifier, dialect) for identifier in node.find_all(exp.Identifier)}
         words |= {dialect.key(word.name) for word in node.find_all(exp.Literal, exp.Var)}
         identity += [cte.whole for key, cte in scope.ctes.items() if cte and key in words]
@@ -172,12 +186,22 @@ def _evaluate_table_function(node: SqlNode, scope: Scope) -> ScopedTable:
     if isinstance(node, exp.Values) and all(isinstance(row, exp.Tuple) for row in node.expressions):
         rows = digest(*identity)
         width = len(node.expressions[0].expressions)
-        columns = [UnknownColumns(digest(rows, position), is_one=True) for position in range(width)]
+        columns = [
+            UnknownColumns(digest(rows, position), is_one=True, possible_names=NUMBERED_NAMES)
+            for position in range(width)
+        ]
         return ScopedTable((), Relation(rows, columns))
     relation = make_unknown_relation(node.key, *identity)
+    if possible_names := describe_table_function_names(node, dialect):
+        relation = replace(relation, items=[relation.unknown_runs[0]._replace(possible_names=possible_names)])
     if isinstance(node.this, exp.Func):  # With no alias, it answers to the function's name.
         return ScopedTable((dialect.key(node.this.name),), relation)
     return ScopedTable((), relation)
+
+
+def _weaken(fault: QueryFault) -> QueryFault:
+    """Return the fault as one that nothing makes certain."""
+    return fault._replace(is_plain=False, slot="")
 
 
 def _apply_alias(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTable:
@@ -214,10 +238,9 @@ def _add_position_column(table: ScopedTable, node: SqlNode, scope: Scope) -> Sco
 
 
 def _apply_pivots(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTable:
-    """Return the table after the node's pivots. A pivot groups by every column that it does not name, so all count."""
+    """Return the table after the node's pivots."""
     for pivot in node.args.get("pivots") or ():
-        holder = derive_holder([table.relation], pivot)
         arguments = digest_other_arguments(pivot, ("alias",), scope.make_sibling(table))
-        relation = make_untraced_relation(holder, table.relation.whole, *arguments)
+        relation = evaluate_pivot(pivot, table.relation, arguments, scope.context.dialect)
         table = _apply_alias(ScopedTable(table.names, relation), pivot, scope)
     return table

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from manifest_guard.changes.comparison import Comparison
-from manifest_guard.commands.diff.findings import breaks, building, selection
+from manifest_guard.commands.diff.findings import breaks, building, joins, selection
 from manifest_guard.findings import Finding
 from manifest_guard.impact.assessment import Assessment
 
@@ -14,6 +14,7 @@ def report_change(comparison: Comparison, assessment: Assessment) -> Iterator[Fi
     yield from breaks.report_aborting_contracts(comparison)
     yield from breaks.report_broken_contracts(comparison)
     yield from breaks.report_interface_changes(comparison)
+    yield from joins.report_lost_join_keys(assessment, comparison.pair.local)
     yield from building.report_incremental_concerns(comparison, assessment.concerns)
     yield from selection.report_undefined_tests(comparison)
     yield from selection.report_blind_spots(comparison)

@@ -16,7 +16,14 @@ from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import AffectedNode, BrokenNode
 from manifest_guard.rules import changes as rules
-from manifest_guard.rules.impact import BROKEN_COLUMN, BROKEN_CONTRACT, BROKEN_REF, BROKEN_UNION
+from manifest_guard.rules.impact import (
+    BROKEN_COLUMN,
+    BROKEN_CONTRACT,
+    BROKEN_QUERY,
+    BROKEN_REF,
+    BROKEN_TYPE,
+    BROKEN_UNION,
+)
 from manifest_guard.words import join_some, short_name
 
 _MOST_TRACED = 100  # Saying what a cause reaches costs a walk of the graph.
@@ -31,6 +38,16 @@ _PHRASE_OF_BREACH = {
     "model_removed": "deleted or renamed",
     "model_disabled": "disabled",
 }
+_ADVICE_FOR_PROBLEM = {
+    "column": "Repeat the expression there, or define the alias in a CTE.",
+    "table": "Correct the name, or define it again.",
+    "grouping": "Group by each plain column, and use an aggregate only after the grouping.",
+    "position": "Correct the position, or add the column.",
+    "duplicate": "Rename one of them, or leave it out.",
+    "syntax": "Remove the comma.",
+    "type": "Keep the type, or cast the column where it is read.",
+}
+_RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}
 _PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
 
 
@@ -101,6 +118,11 @@ def _describe_break(broken: BrokenNode) -> _Wording:
     if broken.kind == "contract":
         message = f"{reader} no longer meets its contract: {column} {broken.problem}"
         return _Wording(BROKEN_CONTRACT, message, "Change the SQL, or the columns in its YAML.")
+    if broken.problem:
+        message = f"{reader} {broken.problem}"
+        if not is_within_reader:
+            message += f", after a change to {parent}"
+        return _Wording(_RULE_FOR_PROBLEM.get(broken.kind, BROKEN_QUERY), message, _ADVICE_FOR_PROBLEM[broken.kind])
     if broken.kind == "union":
         where = f"in {reader}" if is_within_reader else f"with {parent}"
         message = f"the sides of a union {where} no longer have the same number of columns"
@@ -128,7 +150,7 @@ def _describe_break(broken: BrokenNode) -> _Wording:
 
 def _names_reader(broken: BrokenNode) -> bool:
     """Return True if the fault lies in the broken node itself, which the message then names."""
-    return broken.unique_id == (broken.origin or broken.parent)
+    return bool(broken.problem) or broken.unique_id == (broken.origin or broken.parent)
 
 
 def _describe_consumers(breaks: Sequence[BrokenNode]) -> Iterator[str]:

@@ -1,0 +1,70 @@
+"""Finds text where a number is needed. That is a fault on a warehouse that never converts it, and elsewhere a doubt."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from manifest_guard.sql.lineage.expression_types import infer_type
+from manifest_guard.sql.lineage.names import key_of, line_of
+from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
+from manifest_guard.sql.lineage.scope import Scope
+from manifest_guard.sql.relations import QueryFault, collect_origins
+from manifest_guard.sql.type_families import describe_type
+
+_AGGREGATES = node_classes("Sum Avg Stddev StddevPop StddevSamp Variance VariancePop")
+_FUNCTIONS = node_classes("Neg Round Abs Floor Ceil Sqrt Ln")
+_OPERATORS = node_classes("Add Sub Mul Div IntDiv Mod Pow SafeDivide")
+# These give the type of their first argument.
+_PASSES_TYPE_ON = node_classes("Paren Nullif Coalesce Min Max Distinct")
+
+
+def note_text_in_arithmetic(column: SqlNode, column_types: Mapping[int, str], scope: Scope) -> None:
+    """Note a misfit or a fault if this reference to a column of text stands where a number is needed.
+
+    `column_types` has the type of each reference in the expression, by the `id()` of its node.
+    """
+    operand = _find_whole_operand(column)
+    use = operand.parent
+    if isinstance(use, _AGGREGATES):
+        kind = "aggregates"
+    elif isinstance(use, _OPERATORS) or (isinstance(use, _FUNCTIONS) and operand.arg_key == "this"):
+        kind = "arithmetic"
+    else:
+        return
+
+    context = scope.context
+    key = key_of(column.this, context.dialect)
+    data_type = column_types[id(column)]
+    is_certain = _needs_number(operand, data_type, column_types)
+    if is_certain or not isinstance(use, exp.Add):  # T-SQL and Redshift join two texts with `+`.
+        context.trace.misfits.add((key, f"it is {describe_type(data_type)}, where a number is needed"))
+    relations = scope.reachable_relations()
+    # A hook that may add a column may as well alter one.
+    is_as_written = all(relation.shows_all_names for relation in relations)
+    if is_certain and is_as_written and kind in context.dialect.refuses_text_in:
+        problem = f"computes with {column.name}, which is {describe_type(data_type)}"
+        line = line_of(column.this, context.sql)
+        origins = collect_origins(relations)
+        fault = QueryFault("type", key, column.name, origins, True, line, qualifier=column.table, problem=problem)
+        context.trace.faults.append(fault)
+
+
+def _find_whole_operand(node: SqlNode) -> SqlNode:
+    """Return the largest expression around a column of text that is certainly text too, such as `nullif(a, '')`."""
+    while isinstance(node.parent, _PASSES_TYPE_ON) and node.arg_key in ("this", "expressions"):
+        if isinstance(node.parent, exp.Coalesce) and node.arg_key != "this":
+            break
+        node = node.parent
+    return node
+
+
+def _needs_number(operand: SqlNode, data_type: str, column_types: Mapping[int, str]) -> bool:
+    """Return False for the few operations that take text, or what only looks like it."""
+    use = operand.parent
+    if not isinstance(use, exp.Add | exp.Sub | exp.Mod):
+        return True
+    other = use.expression if operand is use.this else use.this
+    if infer_type(other, column_types).startswith("number"):
+        return True
+    # Postgres has `jsonb - text` and `text % text`, and `||` gives a jsonb as well as a text.
+    return isinstance(use, exp.Sub) and operand is use.this and ":" in data_type
