@@ -9,6 +9,7 @@ from manifest_guard.impact.breaks import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
 from manifest_guard.impact.edits import NO_EDIT, EditEffect, judge_edit
+from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
 from manifest_guard.impact.incremental_concerns import (
     ModelsByConcern,
     find_concerns,
@@ -47,6 +48,8 @@ class Assessment:
     """The child map along which the change was followed. It also leads from a model to a source on its table."""
     consumers: Mapping[str, ManifestIndex] = field(default_factory=dict)
     """The manifest of each other project that was checked, by that project's name."""
+    lost_join_keys: Sequence[LostJoinKey] = ()
+    """The joins that an edit has moved off a unique key."""
 
 
 def assess_without_sql(comparison: Comparison) -> Assessment:
@@ -121,6 +124,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
         checked=[unique_id for unique_id in checked if unique_id not in doubted],
         children=followed.children,
         consumers={consumer.name: consumer.manifest for consumer in consumers},
+        lost_join_keys=find_lost_join_keys(followed, pair.files),
     )
 
 

@@ -127,7 +127,7 @@ class _ChangeFollower:
         self._outcomes = dict(upstream_outcomes)
         self._breaks: list[LocatedBreak] = []
         self._incremental_comparisons: dict[str, SqlComparison] = {}
-        self._relations = ParentRelations(old, new, self._outcomes)
+        self._relations = ParentRelations(old, new, self._outcomes, graph.builders)
         self._comparer = SqlComparer(old, self._outcomes, self._relations)
 
     def follow(self, changed: set[str]) -> FollowedChange:

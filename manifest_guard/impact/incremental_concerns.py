@@ -385,7 +385,7 @@ def _find_failing_readers(followed: FollowedChange, code: ModelCode, new: ModelT
         return stale_tables.get(unique_id) or followed.relations.find_new_columns(unique_id)
 
     def reads_missing_column(table: ModelTable) -> bool:
-        faults = table.query.certain_faults
+        faults = [fault for fault in table.query.certain_faults if fault.kind == "column"]
         return any(fault.key in added and not fault.origins.isdisjoint(stale_tables) for fault in faults)
 
     # Whatever `on_schema_change` says, the model's own query runs before any column is added.

@@ -35,6 +35,7 @@ from manifest_guard.impact.outcomes import (
     RelationPair,
     inherit_outcome,
 )
+from manifest_guard.impact.repeated_names import rule_out_removed_names
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import NodeImpact, Phrase
@@ -131,6 +132,7 @@ class SqlComparer:
         spell = make_column_namer(new_code.project.dialect, new.table.relation, old.table.relation)
         changes = find_column_changes(old.table.relation, new.table.relation)
         impact = describe_impact(old.table, new.table, changes, spell)
+        new = rule_out_removed_names(old, new, changes.removed)
         if changes.removed and _may_still_have_columns(old, new, changes.removed):
             new = _add_unknown_columns(new)
         outcome = self._make_outcome(old, new, impact, changes)
@@ -176,8 +178,7 @@ class SqlComparer:
         `old` and `new` were evaluated with the columns of those parents unknown.
         """
         parents = new.code.node.parents
-        # Only the columns of a model or a seed can be found.
-        outcomes = [self._outcomes.get(parent) for parent in parents if parent.startswith(("model.", "seed."))]
+        outcomes = [self._outcomes.get(parent) for parent in parents if self._relations.can_find_columns(parent)]
         are_all_parsed = all(outcome and outcome.relations for outcome in outcomes)
         had_star_from_dropped_parent = not old.table.query.relation.origins.issubset(parents)
         if are_all_parsed and not had_star_from_dropped_parent:

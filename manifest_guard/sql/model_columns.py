@@ -76,7 +76,9 @@ class ColumnFinder:
             return unknown, set()
         found = table.relation
         items = [item._replace(digest=digest(unique_id, position)) for position, item in enumerate(found.items)]
-        relation = Relation(digest("rows", unique_id), items, found.exact, found.origins)
+        relation = Relation(
+            digest("rows", unique_id), items, found.exact, found.origins, hides_no_name=found.hides_no_name
+        )
         if not relation.unknown_runs:
             return relation, set()
         starred = (origin for origin in table.query.relation.origins if origin.startswith(_HAS_READABLE_COLUMNS))

@@ -21,9 +21,9 @@ from manifest_guard.sql.relations import (
     Relation,
     UnknownColumns,
     UnreadableError,
-    collect_origins,
     derive_holder,
     digest,
+    join_relations,
     make_unknown_relation,
 )
 from manifest_guard.sql.templates.context import IS_INCREMENTAL
@@ -186,7 +186,7 @@ def _merge_relations(conditions: Sequence[object], relations: Sequence[Relation]
     else:
         items = _merge_by_name(conditions, relations)
     rows = _merge_digests(conditions, [relation.rows for relation in relations])
-    return Relation(rows, items, all(relation.exact for relation in relations), collect_origins(relations))
+    return join_relations(rows, items, relations)
 
 
 def _merge_digests(conditions: Sequence[object], values: Sequence[object]) -> int:

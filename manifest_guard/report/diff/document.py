@@ -29,12 +29,26 @@ from manifest_guard.report.finding_text import count_nodes, list_details, list_r
 from manifest_guard.results.diff import DiffReport, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
 from manifest_guard.rules import changes as rules
-from manifest_guard.rules.impact import BROKEN_COLUMN, BROKEN_CONTRACT, BROKEN_REF, BROKEN_UNION
+from manifest_guard.rules.impact import (
+    BROKEN_COLUMN,
+    BROKEN_CONTRACT,
+    BROKEN_QUERY,
+    BROKEN_REF,
+    BROKEN_TYPE,
+    BROKEN_UNION,
+)
 from manifest_guard.words import count_noun, join_some, short_name, shorten
 
 DOUBTS_HEADING = "Not checked"
 
-_SQL_BREAK_RULES = (BROKEN_COLUMN.id, BROKEN_CONTRACT.id, BROKEN_REF.id, BROKEN_UNION.id)
+_SQL_BREAK_RULES = (
+    BROKEN_COLUMN.id,
+    BROKEN_CONTRACT.id,
+    BROKEN_QUERY.id,
+    BROKEN_REF.id,
+    BROKEN_TYPE.id,
+    BROKEN_UNION.id,
+)
 _AFFECTED_ORDER = ("exposure", "consumer", "public_model", "semantic_model", "group")
 _NAMED_BY_A_FINDING = 3  # A finding names so many of its nodes, and counts the rest.
 # These three are in characters.
