@@ -18,6 +18,8 @@ from manifest_guard.changes.grouping import group_changes
 from manifest_guard.changes.nodes import compare_nodes
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.relations import find_left_behind
+from manifest_guard.changes.sql_projects import SqlProjects
+from manifest_guard.changes.variables import VariableReaders
 from manifest_guard.engines.comparison.checks import CONTRACT, DOWNSTREAM, MACROS, MODIFIED, SELECTORS
 from manifest_guard.manifest.index import LACKS_MACRO
 from manifest_guard.results.changes import Change
@@ -27,9 +29,12 @@ from manifest_guard.selection.graph import SelectionGraph
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """All that comparing two manifests shows before any SQL is read. `compare` makes it."""
+    """All that comparing two manifests shows before any change is followed through SQL. `compare` makes it."""
 
     pair: Pair
+    projects: SqlProjects
+    variables: VariableReaders
+    """The nodes that read a var which has changed, or whose old value is not known."""
     compatible: bool
     """Whether the engine loads the state. If not, the changes still hold, but the engine selects nothing."""
     graph: SelectionGraph
@@ -93,9 +98,10 @@ class Comparison:
         return change is not None and change.may_be_edit
 
 
-def compare(pair: Pair, compatible: bool) -> Comparison:
+def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
     """Compare every node of the two manifests. `compatible` says whether the engine loads the state."""
-    nodes = compare_nodes(pair)
+    variables = VariableReaders(pair, projects)
+    nodes = compare_nodes(pair, variables.changed)
     graph = SelectionGraph(pair.local, pair.engine)
     lists = _list_each_selector(graph, nodes.matches)
 
@@ -128,6 +134,8 @@ def compare(pair: Pair, compatible: bool) -> Comparison:
 
     return Comparison(
         pair=pair,
+        projects=projects,
+        variables=variables,
         compatible=compatible,
         graph=graph,
         changes=changes,

@@ -15,6 +15,7 @@ from manifest_guard.changes.non_json_values import find_non_json_values, make_un
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.presence import Presence, find_ids_in_state
 from manifest_guard.changes.project_files import own_file_of
+from manifest_guard.changes.variables import VarChange
 from manifest_guard.engines.comparison.checks import (
     MACROS,
     MODIFIED,
@@ -26,7 +27,8 @@ from manifest_guard.engines.comparison.checks import (
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_disabled
 from manifest_guard.manifest.index import MAY_BE_UNSAVED_BY_V1, MAY_BE_UNSAVED_BY_V2, TUPLE, Node
-from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.changes import Cause, Change, Reason
+from manifest_guard.words import join_some
 
 # These are the checks for a resource type that the engine does not compare.
 _NO_CHECKS = ResourceChecks(checks=(), if_missing=frozenset())
@@ -50,9 +52,9 @@ class ComparedNodes:
     """The nodes in both manifests that may hold a value which JSON cannot carry."""
 
 
-def compare_nodes(pair: Pair) -> ComparedNodes:
+def compare_nodes(pair: Pair, var_changes: Mapping[str, VarChange]) -> ComparedNodes:
     """Compare each enabled node with the state, both as the engine does and for what really differs."""
-    walk = _NodeWalk(pair)
+    walk = _NodeWalk(pair, var_changes)
     for unique_id, node in pair.local.nodes.items():
         if node.enabled:
             walk.visit(unique_id, node)
@@ -71,7 +73,7 @@ def compare_nodes(pair: Pair) -> ComparedNodes:
 class _NodeWalk:
     """The working state of `compare_nodes`. Its public fields become those of `ComparedNodes`."""
 
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, var_changes: Mapping[str, VarChange]) -> None:
         self.changes: dict[str, Change] = {}
         self.differences: dict[str, list[Difference]] = {}
         self.matches: dict[str, set[str]] = defaultdict(set)
@@ -80,6 +82,7 @@ class _NodeWalk:
         self.non_json_suspects: list[str] = []
 
         self._pair = pair
+        self._var_changes = var_changes
         self._matcher = EvidenceMatcher(pair)
         self._compiled = CompiledChanges(pair)
         self._presence = Presence(pair)
@@ -103,6 +106,8 @@ class _NodeWalk:
             self._record_added(unique_id, resource_checks)
             return
 
+        if unique_id in self._var_changes:
+            evidence.append(_describe_var_change(self._var_changes[unique_id]))
         is_suspect = self._may_hold_non_json_value(node)
         if is_suspect:
             self.non_json_suspects.append(unique_id)
@@ -250,6 +255,17 @@ class _NodeWalk:
         worth_saying = [item for item in evidence if item.reason.selector or item.kind != "environment"] or evidence
         reasons = [item.reason for item in worth_saying]
         self.changes[unique_id] = Change(unique_id, "modified", kind, selected=is_matched, reasons=reasons, file=file)
+
+
+def _describe_var_change(change: VarChange) -> Evidence:
+    """Return the evidence that a var has another value than when the state was compiled. No engine selects for it."""
+    subject = f"the var {change.names[0]}"
+    if len(change.names) > 1:
+        subject = f"one of the vars {join_some(change.names)}"
+    remedy = "" if change.is_certain else "If dbt is given --vars, give diff the same."
+    cause = Cause("variable", f"{subject} has another value than when the state was compiled", remedy)
+    reason = Reason(None, ("compiled_code",), change.old_sql, change.new_sql, cause=cause)
+    return Evidence(reason, "edit" if change.is_certain else "unknown", matters=True)
 
 
 def _is_moved_by_more_than_target(differences: list[Difference]) -> bool:

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from manifest_guard.engines.comparison.checks import FieldPath
-from manifest_guard.manifest.entry import RawEntry, text
-from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.engines.versions import find_writer_engine
+from manifest_guard.manifest.entry import RawEntry, items, mapping, strings, text
+from manifest_guard.project.discovery import PROJECT_FILE, VARS_FILE, read_mapping
+from manifest_guard.sql.templates.jobs import ProjectConfig
 
 if TYPE_CHECKING:
     from manifest_guard.project.tracing.properties import Resource
@@ -102,6 +104,25 @@ class ProjectFiles:
             return _find_inside(document, ("vars", resource.package, name)) or _find_inside(document, ("vars", name))
 
         return self._ask(entry, find)
+
+    def read_render_config(self) -> ProjectConfig:
+        """Return the vars of the project and of its installed packages, and its dispatch order."""
+        if not self._workspace:
+            return ProjectConfig()
+        root = self._workspace.root
+        writer = find_writer_engine(self._metadata)
+        has_vars_file = writer is None or writer.reads_vars_file
+        variables = {}
+        for package, folder in self._workspace.folders.items():
+            if document := read_mapping(root / folder / PROJECT_FILE):
+                own_file = read_mapping(root / folder / VARS_FILE) if has_vars_file else {}
+                variables[package] = mapping(document.get("vars") or own_file.get("vars"))
+        dispatch = {}
+        for setting in map(mapping, items(read_mapping(root / PROJECT_FILE).get("dispatch"))):
+            dispatch[text(setting.get("macro_namespace"))] = strings(setting.get("search_order"))
+        if "{" in str(list(dispatch.items())):  # dbt renders these, with vars that may not be at hand.
+            return ProjectConfig(variables)
+        return ProjectConfig(variables, dispatch)
 
     def find_path(self, entry: RawEntry) -> Path | None:
         """Return where the entry's own file is on disk."""

@@ -56,6 +56,16 @@ def diff(
     impact: Annotated[
         bool | None, typer.Option(help="Read the SQL, to follow columns. Default: on.", show_default=False)
     ] = None,
+    vars: Annotated[
+        str | None, typer.Option("--vars", metavar="YAML", help="The --vars that dbt is given, if any.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="dbt's target.name. Default: read the branches of any target.")
+    ] = None,
+    catalog: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A catalog.json, for sources' columns. Default: the one beside the state."),
+    ] = None,
     project_dir: options.ProjectDirOption = None,
     config_file: options.ConfigFileOption = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
@@ -87,11 +97,14 @@ def diff(
             skip_unaffected=skip_unaffected,
             consumers=consumer or (),
             impact=impact,
+            vars=vars,
+            target=target,
+            catalog=catalog,
         )
-        target = resolve_target(diff_options)
+        project = resolve_target(diff_options)
         # The configuration file can set the job's selection too.
-        output.fallbacks = _build_fallbacks(job_of(target.settings))
-        result = diff_report(diff_options, target, for_people=output.is_for_people)
+        output.fallbacks = _build_fallbacks(job_of(project.settings))
+        result = diff_report(diff_options, project, for_people=output.is_for_people)
 
         about_the_job = [finding for finding in result.outcome.findings if finding.rule in _RULES_ABOUT_THE_JOB]
         output.warn(_describe_findings(about_the_job))

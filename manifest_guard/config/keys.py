@@ -4,7 +4,7 @@ To add a key, give `Settings` a field of the same name with `_` for `-`, and add
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,7 +16,7 @@ from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.manifest.ages import parse_age
-from manifest_guard.project.discovery import find_project
+from manifest_guard.project.discovery import find_project, parse_yaml
 from manifest_guard.remote import is_remote
 from manifest_guard.rules.file import FILE_RULE_IDS
 from manifest_guard.words import join_words
@@ -69,6 +69,9 @@ def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Col
         "skip-unaffected": lambda value: _require_type(value, bool),
         "consumers": lambda value: tuple(str(folder / _parse_local_path(path)) for path in _parse_strings(value)),
         "impact": lambda value: _require_type(value, bool),
+        "vars": parse_vars,
+        "target": lambda value: _require_type(value, str),
+        "catalog": lambda value: folder / _parse_local_path(value),
         "baseline": lambda value: folder / _parse_local_path(value),
         "severity": lambda value: {**base.severity, **_parse_severities(value)},
         "ignore": lambda value: (*base.ignore, *_parse_ignores(value)),
@@ -81,6 +84,15 @@ def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Col
     if "select" in values or "selector" in values:  # Either one says what the job selects, so it replaces both.
         base = base._replace(select=(), selector=None)
     return base._replace(**values)
+
+
+def parse_vars(value: object) -> dict[str, Any]:
+    """Return vars that are given as a mapping, or in YAML as for dbt's `--vars`. An error quotes none of them."""
+    if isinstance(value, str):
+        value = parse_yaml(value.encode(errors="replace")) if value.strip() else {}
+    if not isinstance(value, Mapping):
+        raise GuardError("--vars takes a mapping in YAML or JSON, as dbt's does, such as '{region: eu, days: 7}'")
+    return dict(value)
 
 
 def _parse_engine(name: str, folder: Path) -> str:

@@ -49,6 +49,10 @@ class Settings(NamedTuple):
     skip_unaffected: bool = False
     consumers: tuple[str, ...] = ()
     impact: bool = True
+    vars: Mapping[str, Any] | None = None
+    """What the job gives dbt as `--vars`. None if that was not said, which is not the same as no vars."""
+    target: str | None = None
+    catalog: Path | None = None
 
     def override(self, **options: Any) -> "Settings":
         """Return a copy with these options laid over it. An option that is None was not given, and changes nothing."""

@@ -4,11 +4,13 @@ To add a warehouse, add its record to `ADAPTERS`. Every default is the cautious 
 source or documentation shows. How its SQL treats names is in `sql/dialects.py`, under the name given as `sql_dialect`.
 """
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key")
 # The incremental strategies that dbt itself defines. None stands for a model that names no strategy.
 DBTS_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "microbatch")
+_DBTS_TYPE_LABELS = {"STRING": "TEXT"}
 
 
 class Adapter(NamedTuple):
@@ -45,6 +47,10 @@ class Adapter(NamedTuple):
     """The configs that lay a table out by columns, and fail its build if one of those columns is missing."""
     partitions_come_last: bool = False
     """Whether the partition columns must be the last ones of the query, as in a Hive table."""
+    type_labels: Mapping[str, str] | None = None
+    """The `TYPE_LABELS` of its `Column` class, by which macros such as `dbt.type_string()` spell a type."""
+    numeric_takes_size: bool = True
+    """Whether `dbt.type_numeric()` writes a precision and a scale."""
 
 
 ADAPTERS = {
@@ -56,6 +62,7 @@ ADAPTERS = {
         views_bind_late=True,
         strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
         partitions_come_last=True,
+        type_labels={"STRING": "VARCHAR", "TEXT": "VARCHAR"},
     ),
     "bigquery": Adapter(
         sql_dialect="bigquery",
@@ -67,6 +74,8 @@ ADAPTERS = {
         keyed_strategy="merge",
         strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
         layout_configs=("cluster_by", "partition_by"),
+        type_labels={"TEXT": "STRING", "FLOAT": "FLOAT64", "INTEGER": "INT64"},
+        numeric_takes_size=False,
     ),
     "clickhouse": Adapter(sql_dialect="clickhouse", enforced_constraints=("check",)),
     "databricks": Adapter(
@@ -90,6 +99,7 @@ ADAPTERS = {
         appends_without_key=True,
         keyed_strategy="delete+insert",
         strategies_by_name=DBTS_STRATEGIES,
+        type_labels=_DBTS_TYPE_LABELS,
     ),
     "exasol": Adapter(enforced_constraints=("not_null", "primary_key", "foreign_key")),
     "fabric": Adapter(
@@ -111,6 +121,7 @@ ADAPTERS = {
         appends_without_key=True,
         keyed_strategy="delete+insert",
         strategies_by_name=DBTS_STRATEGIES,
+        type_labels=_DBTS_TYPE_LABELS,
     ),
     "redshift": Adapter(
         sql_dialect="redshift",
@@ -120,6 +131,7 @@ ADAPTERS = {
         appends_without_key=True,
         keyed_strategy="delete+insert",
         strategies_by_name=DBTS_STRATEGIES,
+        type_labels=_DBTS_TYPE_LABELS,
     ),
     "snowflake": Adapter(
         sql_dialect="snowflake",
@@ -132,6 +144,7 @@ ADAPTERS = {
         keyed_strategy="merge",
         strategies_by_name=DBTS_STRATEGIES,
         layout_configs=("cluster_by",),
+        type_labels=_DBTS_TYPE_LABELS,
     ),
     "spark": Adapter(
         sql_dialect="spark",

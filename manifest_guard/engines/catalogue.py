@@ -48,6 +48,8 @@ class Engine(NamedTuple):
     """The line of its own early builds, which a team may still run."""
     records_source_location: bool = True
     """Whether it writes a source's `unrendered_database` and `unrendered_schema`."""
+    reads_vars_file: bool = False
+    """Whether a project may keep its vars in `vars.yml`."""
 
     def __hash__(self) -> int:
         # Engines are keys of caches, and `flag_rules` holds a dict, which has no hash.
@@ -125,9 +127,16 @@ _V1_12 = _derive_line(
     flag_rules=flags.V1_12_FLAGS,
     selector_rules=selectors.V1_12_SELECTORS,
     conflicts=(*_V1_11.conflicts, "code"),
+    reads_vars_file=True,
 )
 _V2 = Engine(
-    name="", line="", family="v2", evidence="run: dbt Core 2.0.0-alpha.4", conflicts=("early-names",), comparison="v2"
+    name="",
+    line="",
+    family="v2",
+    evidence="run: dbt Core 2.0.0-alpha.4",
+    conflicts=("early-names",),
+    comparison="v2",
+    reads_vars_file=True,
 )
 _V2_A4 = _derive_line(
     _V2, "2.0.0a4", flag_rules=flags.EARLY_V2_FLAGS, selector_rules=selectors.EARLY_V2_SELECTORS, is_prerelease=True

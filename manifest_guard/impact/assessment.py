@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.variables import VariableReaders
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.impact.breaks import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
@@ -18,7 +19,6 @@ from manifest_guard.impact.incremental_concerns import (
 )
 from manifest_guard.impact.unchecked import add_comparison_doubts, list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs, withdraw_variable_proofs
-from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.manifest.entry import RELATION_KINDS
 from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.manifest.index import ManifestIndex
@@ -56,19 +56,18 @@ def assess_without_sql(comparison: Comparison) -> Assessment:
     """Say the little that is known of a change when no SQL is read."""
     pair = comparison.pair
     concerns = find_concerns(pair, comparison.changes, sql_changes={})
-    return Assessment(impact=None, concerns=concerns, variable_readers=VariableReaders(pair))
+    return Assessment(impact=None, concerns=concerns, variable_readers=comparison.variables)
 
 
 def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) -> Assessment:
     """Read the SQL that a change reaches, in this project and in its consumers, and say what the change does."""
     pair = comparison.pair
-    old = SqlProject(pair.state, pair.local)
-    new = SqlProject(pair.local, pair.state, pair.files.read_first_line)
+    old, new = comparison.projects.old, comparison.projects.new
     moved = _find_moved(comparison)
     unrecorded = UnrecordedParents(pair, old, new)
 
     # Follow the change along the edges that the manifests record, reading the SQL.
-    graph = link_sources_to_builders(new, unrecorded.builders)
+    graph = link_sources_to_builders(new, new.builders)
     followed = _follow_recorded_edges(comparison, old, new, graph, moved)
     incremental_changes = read_incremental_changes(followed)
     concerns = find_concerns(pair, comparison.changes, incremental_changes)
@@ -88,7 +87,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
         unchecked += consumer.unchecked
 
     # Vars come last, so that a var which may not have changed makes no exposure affected and no node less checked.
-    variable_readers = VariableReaders(pair)
+    variable_readers = comparison.variables
     impacts = withdraw_variable_proofs(
         unrecorded_effects.impacts,
         followed.children,
@@ -160,7 +159,16 @@ def _follow_recorded_edges(
         if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
         edit = comparison.edits[unique_id]
-        return judge_edit(comparison.pair, old_code, new_code, edit, is_reported=unique_id in reported, moved=moved)
+        var_change = comparison.variables.changed.get(unique_id)
+        return judge_edit(
+            comparison.pair,
+            old_code,
+            new_code,
+            edit,
+            is_reported=unique_id in reported,
+            moved=moved,
+            var_change=var_change,
+        )
 
     return follow_change(old, new, graph, changed, judge)
 

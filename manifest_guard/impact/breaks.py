@@ -301,7 +301,7 @@ def _find_contract_problems(node: EvaluatedNode) -> dict[str, str]:
     declared = read_declared_columns(code)
     dialect = code.project.dialect
     is_enforced = code.node.materialized in ("table", "view", "incremental")
-    if not declared or not dialect or rendering.guessed_loops or not is_enforced:
+    if not declared or not dialect or not is_enforced:
         return {}
 
     problems = {}

@@ -15,6 +15,7 @@ from manifest_guard.impact.outcomes import SAME, NodeOutcome
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, mapping, name_of, package_of, strings, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import AffectedNode, BrokenNode, NodeImpact, UncheckedNode
+from manifest_guard.sql.introspection import InferringProject
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.words import short_name
 
@@ -63,7 +64,7 @@ def _read_owner(entry: Mapping[str, object]) -> str:
 
 def check_consumer(consumer: ManifestIndex, upstream: FollowedChange) -> ConsumerImpact:
     """Follow the upstream project's change on through a project that reads it."""
-    project = SqlProject(consumer)
+    project = InferringProject(consumer)
     name = project.macro_index.project
     upstream_name = upstream.old.macro_index.project
     upstream_ids = set()

@@ -7,8 +7,9 @@ query from what was met in the new one. The doubts that lie outside a query are 
 import re
 from collections.abc import Iterator
 
-from manifest_guard.impact.effects import ColumnNamer, find_column_changes
+from manifest_guard.impact.effects import ColumnNamer, find_column_changes, find_similar_name
 from manifest_guard.impact.outcomes import (
+    SAME,
     Doubt,
     EvaluatedNode,
     NodeOutcome,
@@ -16,6 +17,7 @@ from manifest_guard.impact.outcomes import (
     ParentRelations,
     has_unknown_columns,
 )
+from manifest_guard.manifest.ages import describe_age
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import invert_edges
@@ -29,8 +31,7 @@ from manifest_guard.sql.relations import (
     UnreadableError,
     make_unknown_relation,
 )
-from manifest_guard.sql.templates.context import IS_INCREMENTAL
-from manifest_guard.sql.templates.rendering import Rendering
+from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering
 from manifest_guard.sql.type_families import describe_type, family_of, may_refuse_new_type
 from manifest_guard.words import join_some, short_name
 
@@ -68,6 +69,7 @@ class DoubtFinder:
         yield from _find_likely_failures(before, after, assumptions, spell)
         yield from _find_new_repeated_columns(old, new, spell)
         yield from self._find_jinja_doubts(old, new, spell)
+        yield from self._find_names_not_in_catalog(unconfirmed, spell)
         yield from _find_possible_failures(before, after, unconfirmed, spell)
         yield from _find_contract_doubts(old, new, spell)
 
@@ -79,6 +81,11 @@ class DoubtFinder:
             newly_unread -= _find_unread_jinja(old.table.rendering)
         if newly_unread and not self._is_test_of_known_columns(code):
             yield Doubt("jinja", "it has new or edited Jinja that was not understood")
+        missing = new.table.rendering.missing_variables
+        if old:
+            missing -= old.table.rendering.missing_variables
+        if missing:
+            yield Doubt("jinja", f"it reads the var {min(missing)}, which has no value unless dbt is given --vars")
         if not old or not trace.has_opaque:
             return
 
@@ -114,11 +121,45 @@ class DoubtFinder:
         return names <= columns
 
     def _is_confirmed(self, assumption: Assumption) -> bool:
-        """Return True if the state proves that a table whose columns are not known has the assumed one."""
+        """Return True if the catalog or the state bears out what is assumed of a table whose columns are not known."""
+        if self._is_confirmed_by_catalog(assumption):
+            return True
         if assumption.is_absent or len(assumption.holders) != 1:
             return False
         [holder] = assumption.holders
         return self._is_read_in_state(holder.table, assumption.key)
+
+    def _is_confirmed_by_catalog(self, assumption: Assumption) -> bool:
+        """Return True if the catalog lists all the tables in question, and one of them has the name, or none does."""
+        listings = [self._list_catalog_keys(holder) for holder in assumption.holders]
+        if not listings or not all(listings):
+            return False
+        return sum(assumption.key in keys for keys in listings) == (0 if assumption.is_absent else 1)
+
+    def _list_catalog_keys(self, holder: Holder) -> list[str]:
+        """Return the columns that the catalog lists for a source which the change leaves as it was, or else none."""
+        catalog, dialect = self._state.catalog, self._state.dialect
+        if not catalog or not dialect or holder.layout or kind_of(holder.table) != "source":
+            return []
+        if self._outcomes.get(holder.table, SAME).impact.effect == "unknown":
+            return []
+        return [dialect.key(name, True) for name, _ in catalog.list_columns(holder.table)]
+
+    def _find_names_not_in_catalog(self, unconfirmed: list[Assumption], spell: ColumnNamer) -> Iterator[Doubt]:
+        """Yield a doubt for each name that the catalog lacks. The catalog may be old, so that is never a break."""
+        for assumption in unconfirmed:
+            listings = [self._list_catalog_keys(holder) for holder in assumption.holders]
+            keys = sorted(key for listing in listings for key in listing)
+            if assumption.is_absent or not listings or not all(listings) or assumption.key in keys:
+                continue
+            assert self._state.catalog is not None
+            age = self._state.catalog.age
+            catalog = "the catalog" if age is None else f"the catalog, which is {describe_age(age)} old"
+            place = join_some([_describe_table(table) for table in _list_tables(assumption)], 2)
+            reason = f"{spell(assumption.key)} is not a column of {place} in {catalog}"
+            if nearest := find_similar_name(assumption.key, keys):
+                reason += f"; the nearest is {spell(nearest)}"
+            yield Doubt("name", reason)
 
     def _is_read_in_state(self, table: str, key: str) -> bool:
         """Return True if the table keeps its columns, and a query of the state cannot run without this one."""
@@ -258,7 +299,7 @@ def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:
     except UnreadableError:
         return set()
     conditions = {name for variant in table.rendering.variants for name, _ in variant.decisions} - {IS_INCREMENTAL}
-    if conditions or table.rendering.guessed_loops:  # Production may never take the branch that reads a column.
+    if conditions:  # Production may never take the branch that reads a column.
         return set()
     return table.query.trace.required
 

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from manifest_guard.changes.edits import NodeEdit
 from manifest_guard.changes.pair import Pair
+from manifest_guard.changes.variables import VarChange
 from manifest_guard.manifest.configs import config_traits
-from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted, mapping
+from manifest_guard.manifest.entry import RELATION_KINDS, digest_readable_parts, is_contracted, mapping
 from manifest_guard.results.impact import Effect
 from manifest_guard.sql.model_tables import read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
-from manifest_guard.sql.templates.stand_ins import UTILITIES
 from manifest_guard.words import join_some
 
 SQL_KINDS = ("model", "snapshot", "test", "analysis")
@@ -37,8 +37,8 @@ class EditEffect(NamedTuple):
     """Whether the SQL or the contract may differ, so that the SQL has to be compared."""
     template_differs: bool = False
     """Whether the template differs, or a macro or parent that it uses. One side's compiled SQL is then its own."""
-    macros: tuple[str, ...] = ()
-    """The macros that it calls, and that are edited or lead to one that is."""
+    var_change: VarChange | None = None
+    """How its vars differ from those with which the state was compiled, if that shows."""
     effect: Effect = "none"
     """The effect of a difference that no SQL shows, such as a config."""
     reason: str = ""
@@ -53,7 +53,14 @@ NO_EDIT = EditEffect()
 
 
 def judge_edit(
-    pair: Pair, old: ModelCode, new: ModelCode, edit: NodeEdit, *, is_reported: bool, moved: Set[str]
+    pair: Pair,
+    old: ModelCode,
+    new: ModelCode,
+    edit: NodeEdit,
+    *,
+    is_reported: bool,
+    moved: Set[str],
+    var_change: VarChange | None,
 ) -> EditEffect:
     """Say what a node's edit does outside its SQL, and whether its SQL has to be compared.
 
@@ -71,29 +78,19 @@ def judge_edit(
     if new.test and has_other_text and outside_sql.effect == "none":
         outside_sql = EditEffect(effect="rows", reason="its arguments changed")
 
-    macros = _list_edited_macros(edit)
-    template_differs = has_other_text or bool(macros) or set(old.node.parents) != set(new.node.parents)
+    template_differs = has_other_text or bool(edit.query_macros) or set(old.node.parents) != set(new.node.parents)
     if edit.is_edited and not template_differs:
         # A template that reads its own entry, as through `model` or `config`, changes with that entry.
-        template_differs = "own entry" in new.inputs and old.entry_digest() != new.entry_digest()
+        template_differs = "own entry" in new.inputs and digest_readable_parts(old.entry) != digest_readable_parts(
+            new.entry
+        )
     code_differs = template_differs or _has_other_compiled_sql(old, new) or _read_contract(old) != _read_contract(new)
     return outside_sql._replace(
         is_edit=edit.is_edited or (template_differs and not is_reported),
-        code_differs=code_differs,
+        code_differs=code_differs or var_change is not None,
         template_differs=template_differs,
-        macros=macros,
+        var_change=var_change,
     )
-
-
-def _list_edited_macros(edit: NodeEdit) -> tuple[str, ...]:
-    """Return the macros that the query calls, and that are edited or lead to one that is.
-
-    One of dbt_utils' macros with a stand-in counts wherever it lies on the way, since its own text is never read.
-    """
-    macros = []
-    for chain in edit.query_macros:
-        macros += [macro for macro in chain if macro == chain[0] or macro in UTILITIES]
-    return tuple(dict.fromkeys(macros))
 
 
 def _has_other_text(old: ModelCode, new: ModelCode) -> bool:

@@ -32,6 +32,7 @@ _CLAUSE_NAMES = {
 # The kinds of clause that stand for code which was not read. A difference in one has an unknown effect.
 _UNREAD_CLAUSE_REASONS = {
     "opaque": "Jinja that was not understood may differ, or read what does",
+    "hidden": "its Jinja may differ, or read what does, in a way that its SQL does not show",
     "rewriting": "a hook or its materialization may read what changed",
 }
 # Where the rows differ, more changed columns than this most likely differ through the rows, and are not named.

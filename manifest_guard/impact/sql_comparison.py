@@ -41,10 +41,9 @@ from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import NodeImpact, Phrase
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.placeholders import UNKNOWN_TEXT
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import differs_only_in_layout, is_reworded
-from manifest_guard.sql.templates.alignment import settings_in
+from manifest_guard.sql.templates.alignment import read_settings
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.words import join_some, short_name
 
@@ -133,7 +132,8 @@ class SqlComparer:
         changes = find_column_changes(old.table.relation, new.table.relation)
         impact = describe_impact(old.table, new.table, changes, spell)
         new = rule_out_removed_names(old, new, changes.removed)
-        if changes.removed and _may_still_have_columns(old, new, changes.removed):
+        may_have_old_vars = edit.var_change is not None and not edit.var_change.is_certain
+        if changes.removed and (may_have_old_vars or _may_still_have_columns(old, new, changes.removed)):
             new = _add_unknown_columns(new)
         outcome = self._make_outcome(old, new, impact, changes)
 
@@ -142,6 +142,12 @@ class SqlComparer:
         hidden_difference = renderings.hidden_difference
         if renderings.is_borrowed or hidden_difference:
             breaks = [found for found in breaks if not _may_come_from_variable(found, new_code)]
+        if breaks and may_have_old_vars:
+            breaks = self._keep_breaks_under_any_vars(breaks, old, new_code, outcome, edit)
+        if impact.effect == "none" and edit.template_differs and _is_edited_in_untaken_branch(old_code, new_code):
+            hidden_difference = (
+                hidden_difference or "it was edited in a branch that these vars or this target do not take"
+            )
 
         if hidden_difference:
             outcome = _make_unknown(outcome, Doubt("jinja", hidden_difference))
@@ -155,6 +161,19 @@ class SqlComparer:
         if edit.code_differs:
             edit_alone = self._evaluate_over_old_parents(old_code, new, with_names=with_names)
         return SqlComparison(outcome, breaks, old.table, new.table, edit_alone, hidden_difference)
+
+    def _keep_breaks_under_any_vars(
+        self, breaks: list[LocatedBreak], old: EvaluatedNode, code: ModelCode, outcome: NodeOutcome, edit: EditEffect
+    ) -> list[LocatedBreak]:
+        """Return those of a node's breaks that it has whatever the value of the vars that seem to have changed."""
+        assert edit.var_change is not None
+        try:
+            new = self._evaluate(code, code.render(edit.var_change.names), NEW, with_names=True)
+        except UnreadableError:
+            return []
+        certain = self._find_breaks(old, new, outcome, lost_by_query={}, is_edited=True)
+        names = {(found.broken.kind, found.broken.column) for found in certain}
+        return [found for found in breaks if (found.broken.kind, found.broken.column) in names]
 
     def _evaluate(self, code: ModelCode, rendering: Rendering, side: int, *, with_names: bool) -> EvaluatedNode:
         """Evaluate a node's code over its parents as they are on the `OLD` or the `NEW` side."""
@@ -304,6 +323,16 @@ def _add_unknown_columns(node: EvaluatedNode) -> EvaluatedNode:
     return EvaluatedNode(node.code, table)
 
 
+def _is_edited_in_untaken_branch(old: ModelCode, new: ModelCode) -> bool:
+    """Return True if the two templates differ in a branch that other vars, or another target, would take."""
+    if (old.inputs | new.inputs).isdisjoint(("var", "target")):
+        return False
+    try:
+        return old.as_written().untaken != new.as_written().untaken
+    except UnreadableError:
+        return True
+
+
 def _may_come_from_variable(found: LocatedBreak, code: ModelCode) -> bool:
     """Return True if the break is a missing column that the node's template and macros do not spell out.
 
@@ -340,6 +369,9 @@ def _rank_renderings(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterat
 
     Raise UnreadableError if only the template is left to try, and it cannot be read.
     """
+    if edit.var_change:  # The template can be rendered only with the new vars, and the compiled SQL has the old.
+        yield _RenderingPair(old.as_compiled(), new.as_written())
+        return
     compiled = _pair_compiled_sql(old, new, edit)
     if compiled is None:
         yield _pair_templates(old, new, edit)
@@ -388,17 +420,12 @@ def _pair_compiled_sql(old: ModelCode, new: ModelCode, edit: EditEffect) -> _Ren
 def _pair_templates(old: ModelCode, new: ModelCode, edit: EditEffect) -> _RenderingPair:
     """Render the template on both sides, and note any difference that the two renderings do not show."""
     before, after = old.as_written(), new.as_written()
-    expanded = before.macros | after.macros
-    for macro_id in edit.macros:
-        if macro_id not in expanded:
-            name = macro_id.rpartition(".")[2]
-            return _RenderingPair(before, after, f"the macro {name} changed, or one that it calls")
     if new.is_built_in_test or not (old.compiled and new.compiled) or old.compiled.strip() == new.compiled.strip():
         return _RenderingPair(before, after)
 
     # The compiled SQL differs. Laying each template over it shows what dbt put for the Jinja that was not understood.
-    old_settings = settings_in(old.compiled, before)
-    new_settings = settings_in(new.compiled, after)
+    old_settings = read_settings(old.compiled, before)
+    new_settings = read_settings(new.compiled, after)
     if old_settings is None or new_settings is None:
         is_explained_by_edit = edit.template_differs and _is_fully_rendered(before) and _is_fully_rendered(after)
         if not is_explained_by_edit:
@@ -410,12 +437,7 @@ def _pair_templates(old: ModelCode, new: ModelCode, edit: EditEffect) -> _Render
 
 def _is_fully_rendered(rendering: Rendering) -> bool:
     """Return True if neither the SQL nor its conditions depend on Jinja whose value is not known."""
-    if rendering.unknowns:
-        return False
-    for variant in rendering.variants:
-        if UNKNOWN_TEXT.search(variant.marked) or any(UNKNOWN_TEXT.search(name) for name, _ in variant.decisions):
-            return False
-    return True
+    return not rendering.list_unknown_words()
 
 
 def explain_outcome(

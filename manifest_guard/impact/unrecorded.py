@@ -24,10 +24,9 @@ from manifest_guard.manifest.graph import Edges, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
 from manifest_guard.sql.models import SqlProject
-from manifest_guard.sql.text import blank_comments
+from manifest_guard.sql.text import DROP_QUOTES, blank_comments, split_table_name
 from manifest_guard.words import short_name
 
-_DROP_QUOTES = str.maketrans("", "", '"`[]')
 _QUOTED_WORD = re.compile(r"""['"](\w+)['"]""")
 _PARENTHESIS = re.compile(r"[()]")
 _FUNCTION_CALL = re.compile(r"(\w+)\s*\(")
@@ -237,29 +236,10 @@ class UnrecordedParents:
     @cached_property
     def readers(self) -> dict[str, list[str]]:
         """For each seed, model or snapshot of either manifest, the nodes that read its table with no `ref`."""
-        edges = dict.fromkeys([*self.builders.items(), *self._find_reads_in_nodes(), *self._find_reads_in_macros()])
+        edges = dict.fromkeys(
+            [*self._new.builders.items(), *self._find_reads_in_nodes(), *self._find_reads_in_macros()]
+        )
         return invert_edges((reader, [parent]) for reader, parent in edges if reader != parent)
-
-    @cached_property
-    def builders(self) -> dict[str, str]:
-        """For each source that names the table of a seed, model or snapshot, that node. The local manifest wins."""
-        manifests = (self._pair.state, self._pair.local)
-        builder_by_table = {}
-        for manifest in manifests:
-            for unique_id, node in manifest.nodes.items():
-                if node.type in RELATION_KINDS and node.relation:
-                    builder_by_table[_split_name(node.relation)] = unique_id
-
-        builders = {}
-        for unique_id, node in self._pair.local.nodes.items():
-            if node.type != "source" or not node.enabled:
-                continue
-            for manifest in manifests:
-                if unique_id in manifest.nodes:
-                    table = _split_name(manifest.nodes[unique_id].relation)
-                    if table in builder_by_table:
-                        builders[unique_id] = builder_by_table[table]
-        return builders
 
     def find_hook_users(self, unique_ids: Iterable[str]) -> list[str]:
         """Return the nodes that name a function or table which an `on-run` hook among these nodes creates or fills."""
@@ -281,7 +261,7 @@ class UnrecordedParents:
                 continue
             code = project.macro_index.may_run_text(project.manifest.entry(unique_id)["raw_code"])
             for written in _WRITING_STATEMENT.findall(code):
-                name = _split_name(written)[-1]
+                name = split_table_name(written)[-1]
                 if name.isidentifier():
                     names.add(name)
                 else:  # Where Jinja writes the name, it is most likely some string's value.
@@ -298,7 +278,7 @@ class UnrecordedParents:
             if nodes[unique_id].type != "operation" and not names.isdisjoint(self._new.macro_index.may_run_words(code)):
                 users.append(unique_id)
         for unique_id, node in nodes.items():
-            if node.type == "source" and _split_name(node.relation)[-1] in names:
+            if node.type == "source" and split_table_name(node.relation)[-1] in names:
                 users.append(unique_id)
         return users
 
@@ -359,7 +339,7 @@ class WrittenNames:
         for manifest in manifests:
             for unique_id, node in manifest.nodes.items():
                 if node.type in RELATION_KINDS and node.relation:
-                    *_, schema, name = ("", *_split_name(node.relation))  # A name may have no schema.
+                    *_, schema, name = ("", *split_table_name(node.relation))  # A name may have no schema.
                     self._tables.setdefault(name, defaultdict(set))[unique_id].add(schema)
                     self._schemas.add(schema)
 
@@ -378,7 +358,7 @@ class WrittenNames:
 
         Strings count here, since Jinja, Python and `identifier()` all take a table's name as one.
         """
-        code = code.translate(_DROP_QUOTES)
+        code = code.translate(DROP_QUOTES)
         if self._tables.keys().isdisjoint(_WORD_AFTER_DOT.findall(code)):  # This spares most code the slower search.
             return
         for match in _QUALIFIED_NAME.finditer(code):
@@ -400,7 +380,7 @@ class WrittenNames:
 
     def _find_bare(self, code: str) -> Iterator[str]:
         """Yield the nodes whose tables are named with no schema after `from` or `join`, where no CTE has the name."""
-        code = _NOT_A_TABLE.sub("?", code).translate(_DROP_QUOTES)
+        code = _NOT_A_TABLE.sub("?", code).translate(DROP_QUOTES)
         reads = []
         for match in _FROM_LIST.finditer(code):
             for table_and_alias in match[1].split(","):
@@ -433,11 +413,6 @@ def _find_where_ctes_take_over(code: str) -> dict[str, int]:
             if name:
                 ends.setdefault(name, match.end())
     return ends
-
-
-def _split_name(relation: str) -> tuple[str, ...]:
-    """Return the parts of a table's name, in lower case and without quotes."""
-    return tuple(relation.lower().translate(_DROP_QUOTES).split("."))
 
 
 def _find_quoted_words(code: str) -> list[str]:

@@ -3,6 +3,7 @@
 Any field may be missing or of any type, so every read here is safe: it gives an empty value in place of a wrong one.
 """
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -76,6 +77,12 @@ class Entry(NamedTuple):
 def normalise_entry(entry: RawEntry) -> RawEntry:
     """Return a copy in which `raw_code` is text and each of `_MAPPINGS` is a mapping, so that they can be indexed."""
     return entry | {key: mapping(entry.get(key)) for key in _MAPPINGS} | {"raw_code": text(entry.get("raw_code"))}
+
+
+def digest_readable_parts(entry: RawEntry) -> int:
+    """Return a digest of the parts of a normalised entry that Jinja reads through `model` and `config`."""
+    parts = [entry.get(key) for key in ("name", "config", "columns", "description", "meta", "tags", "fqn")]
+    return hash(json.dumps(parts, sort_keys=True))
 
 
 def mapping(value: object) -> dict[Any, Any]:

@@ -129,6 +129,11 @@ class Node(NamedTuple):
     traits: int
     """The bits that `_find_traits` sets."""
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether its entry has compiled SQL."""
+        return bool(self.traits & IS_COMPILED)
+
 
 class ManifestIndex:
     """The nodes and macros of one manifest. Give it each batch with `feed`, and then ask it questions."""
@@ -278,6 +283,11 @@ def _find_traits(entry: RawEntry, resource_type: str, code: str, macros: object)
     if resource_type == "test":
         if isinstance(macros, list) and (None in macros or "None" in macros):  # 1.12 writes the word.
             traits |= LACKS_MACRO
+        # Only the compiled SQL of a test can show a var's value, so the arguments of any other are not searched.
+        if entry.get("compiled_code"):
+            traits |= IS_COMPILED
+            if reads_input(f"{code} {entry.get('test_metadata')}", "var"):
+                traits |= READS_VARIABLE
         return traits
     if "var" in code and reads_input(code, "var"):
         traits |= READS_VARIABLE

@@ -134,26 +134,12 @@ class MacroIndex:
         """Return the macros of any package to which `name` may be dispatched on this adapter."""
         return [key for prefix in self._prefixes for key in self._own_by_name.get(f"{prefix}__{name}", {}).values()]
 
-    def dispatch(self, name: str, *packages: str) -> str | None:
-        """Return the implementation that dbt would choose: the project's, or else that of one of these packages.
-
-        Return None if a third package has one too, since the search order that decides it is not in the manifest.
-        """
-        search_order = (self.project, *packages)
-        found = self.find_implementations(name)
-        if any(self.macros[key].package not in search_order for key in found):
-            return None
-        return next((key for package in search_order for key in found if self.macros[key].package == package), None)
-
-    def dispatch_without_namespace(self, name: str, package: str) -> str | None:
-        """Return the implementation that `adapter.dispatch(name)` gives a node of that package, or None if in doubt.
-
-        With no namespace, dbt looks each prefixed name up as a bare name: in the node's package, then in the project.
-        """
-        if self.dispatch(name, package) is None:
-            return None
-        found = (self.find(f"{prefix}__{name}", package, self.project) for prefix in self._prefixes)
-        return next(filter(None, found))
+    def find_namesakes(self, names: Iterable[str]) -> list[str]:
+        """Return the macros of any package that have one of these names, or to which one may be dispatched."""
+        found: set[str] = set()
+        for name in names:
+            found.update(self._own_by_name.get(name, {}).values(), self.find_implementations(name))
+        return sorted(found)
 
     def has_materialization(self, name: str) -> bool:
         """Return True if the project or a package defines this materialization."""
@@ -181,6 +167,36 @@ class MacroIndex:
     @cached_property
     def _own_by_name(self) -> dict[str, dict[str, str]]:
         return _by_name_and_package((key, macro) for key, macro in self.macros.items() if not self.is_built_in(key))
+
+    # The one macro that dbt runs for a name, its own included.
+
+    def find_in_namespace(self, name: str, namespace: str) -> str | None:
+        """Return the macro that `namespace.name` means. The namespace `dbt` holds the adapter's macros too."""
+        packages = self.built_in_packages if namespace == "dbt" else [namespace]
+        return next((key for key in self._resolve_in(name, packages) if key in self.macros), None)
+
+    def find_in_context(self, name: str, package: str) -> str | None:
+        """Return the macro that a bare name means while a node of that package is rendered."""
+        return self.find(name, package, self.project) or self.find_in_namespace(name, "dbt")
+
+    def dispatch(
+        self, name: str, namespace: str | None, package: str, search_orders: Mapping[str, Sequence[str]] | None
+    ) -> str | None:
+        """Return the implementation that `adapter.dispatch` gives a node of that package, or None if in doubt.
+
+        `search_orders` is the project's `dispatch` config, or None if that is not known.
+        """
+        names = [f"{prefix}__{name}" for prefix in self._prefixes]
+        if namespace is None or (namespace != "dbt" and namespace not in (*self.packages, *(search_orders or ()))):
+            return next(filter(None, (self.find_in_context(prefixed, package) for prefixed in names)), None)
+        order = (search_orders or {}).get(namespace) or (self.project, namespace)
+        if search_orders is None:
+            # A package that implements the macro, and has no dispatcher of its own for it, may be in the search order.
+            others = {self.macros[key].package for key in self.find_implementations(name)}.difference(order)
+            if any(not self.find(name, other) for other in others):
+                return None
+        found = (self.find_in_namespace(prefixed, searched) for searched in order for prefixed in names)
+        return next(filter(None, found), None)
 
     # What a name means to dbt. Each answer ends with today's macro, after any former ones that would have prevailed.
 

@@ -7,9 +7,9 @@ kept for any reason of its own. Then the kept nodes bring in what they need, rou
 from collections.abc import Iterable
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.variables import VariableReaders
 from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.checks import MODIFIED
-from manifest_guard.impact.variables import VariableReaders
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.plan.rebuilds import (

@@ -10,6 +10,7 @@ from manifest_guard.files import real_path
 from manifest_guard.manifest.entry import mapping
 
 PROJECT_FILE = "dbt_project.yml"
+VARS_FILE = "vars.yml"
 MAX_FILE_BYTES = 32 * 1024**2
 """The size above which a project's file is not read."""
 MAX_NESTING = 100
@@ -63,13 +64,14 @@ def read_mapping(path: Path) -> dict[Any, Any]:
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             return {}
-        return _parse_mapping(path.read_bytes())
+        return mapping(parse_yaml(path.read_bytes()))
     except (OSError, ValueError):
         return {}
 
 
 @lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.
-def _parse_mapping(content: bytes) -> dict[Any, Any]:
+def parse_yaml(content: bytes) -> object:
+    """Return a YAML document, or None if it is broken. It is shared between callers, so do not change it."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -82,7 +84,7 @@ def _parse_mapping(content: bytes) -> dict[Any, Any]:
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
             if depth > MAX_NESTING:
-                return {}
-        return mapping(yaml.load(content, loader))
+                return None
+        return yaml.load(content, loader)
     except (ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError):
-        return {}
+        return None

@@ -59,8 +59,9 @@ def evaluate_table(
         placeholders.parent(index): (parent.table, relation_of(parent.unique_id))
         for index, parent in enumerate(code.parents)
     }
+    with_types = _tie_types_to_columns(rendering, relation_of)
     query = evaluate_rendering(
-        rendering, dialect, parents, unique_id=code.unique_id, table_name=code.table_name, existing_table=this
+        with_types, dialect, parents, unique_id=code.unique_id, table_name=code.table_name, existing_table=this
     )
     relation = _apply_contract(query.relation, code, query.trace)
     relation = _apply_row_deciders(relation, code, [parent for _, parent in parents.values()], query.trace)
@@ -83,6 +84,29 @@ def _is_never_rebuilt(code: ModelCode) -> bool:
     Any other loses them in a first build or a full refresh, so a query that reads one fails there.
     """
     return code.node.materialized == "incremental" and code.entry["config"].get("full_refresh") is False
+
+
+def _tie_types_to_columns(rendering: Rendering, relation_of: Callable[[str], Relation]) -> Rendering:
+    """Return the rendering with variant placeholder for a column's type made to differ whenever that type may."""
+    if not rendering.column_types:
+        return rendering
+    tied = {}
+    for word, (unique_id, name) in rendering.column_types.items():
+        relation = relation_of(unique_id)
+        # A column that its own query does not cast may have another type whenever it is made in another way.
+        types = [
+            item.type if ":" in item.type else item.digest
+            for item in relation.items
+            if isinstance(item, Column) and item.name == name
+        ]
+        tied[word] = placeholders.placeholder("type", f"{types or relation.items}")
+
+    def tie(sql: str) -> str:
+        return placeholders.ANY_PLACEHOLDER.sub(lambda match: tied.get(match[0], match[0]), sql)
+
+    return rendering._replace(
+        variants=tuple(variant._replace(marked=tie(variant.marked)) for variant in rendering.variants)
+    )
 
 
 def read_declared_columns(code: ModelCode) -> list[DeclaredColumn]:

@@ -1,33 +1,45 @@
 """Finds a node's code in one manifest, and makes it ready to be evaluated: as a template, or as dbt compiled it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
-
-import orjson
+from typing import NamedTuple
 
 from manifest_guard.engines.adapters import list_adapter_lineage
-from manifest_guard.manifest.entry import RawEntry, items, mapping, name_of, package_of, text
+from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, items, kind_of, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
-from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, MacroIndex, TemplateInput
+from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, WORD, MacroIndex, TemplateInput
 from manifest_guard.sql import placeholders
+from manifest_guard.sql.catalog import Catalog
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
-from manifest_guard.sql.templates import generic_tests
-from manifest_guard.sql.templates.context import Parent, Subject
-from manifest_guard.sql.templates.rendering import Rendering, Variant, render
+from manifest_guard.sql.templates.jobs import EVERY_VAR, MOST_VARIANTS, RenderJob, TableColumns
+from manifest_guard.sql.templates.renderer import (
+    EPHEMERAL_PREFIX,
+    LONGEST_TEMPLATE,
+    Renderer,
+    RenderSettings,
+    name_table,
+)
+from manifest_guard.sql.templates.rendering import Rendering, Variant
+from manifest_guard.sql.text import split_table_name
+from manifest_guard.sql.trusted_vars import agree_with_entry
 
-_LONGEST_TEMPLATE = 300_000
-# dbt inlines an ephemeral model as a CTE whose name starts this way.
-_EPHEMERAL_PREFIX = "__dbt__cte__"
 # A `with` whose first CTEs were each replaced by a NUL. The last group is the comma before the model's own CTEs.
 _INLINED = re.compile(r"\bwith(?P<recursive>\s+recursive)?\s*\0(?:\s*,\s*\0)*(?P<more>\s*,)?", re.IGNORECASE)
-# The last part of a relation's name, without its quotes: `orders` in `"shop"."main"."orders"`.
-_TABLE_NAME = re.compile(r"""([^."`\[\]]+)["`\]]?$""")
-# Searching for that takes quadratic time, so only the end of a name is searched.
-_LONGEST_TABLE_NAME = 300
+
+_DEFAULT_SETTINGS = RenderSettings()
+
+
+class Parent(NamedTuple):
+    """A node that another depends on."""
+
+    unique_id: str
+    table: str
+    """The last part of its relation's name."""
 
 
 class SqlProject:
@@ -38,10 +50,15 @@ class SqlProject:
         manifest: ManifestIndex,
         other: ManifestIndex | None = None,
         read_first_line: Callable[[RawEntry], str] | None = None,
+        *,
+        settings: RenderSettings = _DEFAULT_SETTINGS,
+        engine: ManifestIndex | None = None,
+        catalog: Catalog | None = None,
     ) -> None:
         """`other` is a manifest that the compile may have deferred to, so that compiled SQL has its relation names.
 
         `read_first_line` gives the first line of an entry's file. Without it, a seed's columns are not known.
+        `engine` is the manifest from which to take dbt's own macros, if that is another.
         """
         self.manifest = manifest
         self.other = other or manifest
@@ -51,7 +68,41 @@ class SqlProject:
         self.macro_index = MacroIndex(
             manifest.macros, text(manifest.metadata.get("project_name")), list_adapter_lineage(self.adapter)
         )
-        self.side_effects = SideEffects(manifest, self.macro_index)
+        self.catalog = catalog
+        self.renderer = Renderer(manifest, self.macro_index, settings, engine or manifest)
+        self.side_effects = SideEffects(manifest, self.macro_index, self._render_hook)
+        self.renderings: dict[str, Rendering | str] = {}
+        """The rendering of each node so far, or the reason why it has none, so that a failure is remembered too."""
+
+    @cached_property
+    def builders(self) -> dict[str, str]:
+        """For each source that names the table of a seed, model or snapshot, that node. This manifest's wins."""
+        manifests = (self.other, self.manifest)
+        builder_by_table = {}
+        for manifest in manifests:
+            for unique_id, node in manifest.nodes.items():
+                if node.type in RELATION_KINDS and node.relation:
+                    builder_by_table[split_table_name(node.relation)] = unique_id
+
+        builders = {}
+        for unique_id, node in self.manifest.nodes.items():
+            if node.type != "source" or not node.enabled:
+                continue
+            for manifest in manifests:
+                if unique_id in manifest.nodes:
+                    table = split_table_name(manifest.nodes[unique_id].relation)
+                    if table in builder_by_table:
+                        builders[unique_id] = builder_by_table[table]
+        return builders
+
+    def describe_table(self, unique_id: str, *, uses_catalog: bool = False) -> TableColumns:
+        """Return what a template learns when it asks the warehouse about a node. `InferringProject` knows more."""
+        return TableColumns(None, exists=False)
+
+    def _render_hook(self, hook: str) -> Rendering:
+        """Return the rendering of a hook. All the nodes that have it share this, so it is for none in particular."""
+        job = RenderJob(hook, self.macro_index.project, may_be_incremental=True, hidden_vars=frozenset([EVERY_VAR]))
+        return self.renderer.render(job, self.describe_table)
 
     @cached_property
     def hook_texts(self) -> set[str]:
@@ -65,9 +116,7 @@ class SqlProject:
     def table_name(self, unique_id: str) -> str:
         """Return the node's table name without database and schema, or the name of dbt's CTE if it has no table."""
         node = self.manifest.nodes.get(unique_id)
-        if node and (match := _TABLE_NAME.search(node.relation[-_LONGEST_TABLE_NAME:])):
-            return match[1]
-        return _EPHEMERAL_PREFIX + name_of(unique_id).replace(".", "_")
+        return name_table(unique_id, node.relation if node else "").identifier
 
 
 class ModelCode:
@@ -100,7 +149,7 @@ class ModelCode:
         macro_index = self.project.macro_index
         if self.test:
             return macro_index.may_read(f"{{{{ test_{self.test.get('name')}() }}}} {self.test.get('kwargs')}")
-        return macro_index.may_read(self.raw[:_LONGEST_TEMPLATE])
+        return macro_index.may_read(self.raw[:LONGEST_TEMPLATE])
 
     @cached_property
     def is_rewritten(self) -> bool:
@@ -126,7 +175,7 @@ class ModelCode:
         if self.test:
             arguments = mapping(self.test.get("kwargs")) | {"model": self.entry["config"].get("where")}
             return self.project.macro_index.may_run_words(str(list(arguments.values())))
-        tags = (piece.text for piece in pieces(self.raw[:_LONGEST_TEMPLATE]) if piece.kind != "text")
+        tags = (piece.text for piece in pieces(self.raw[:LONGEST_TEMPLATE]) if piece.kind != "text")
         return self.project.macro_index.may_run_words(" ".join(f"{{{{ {tag} }}}}" for tag in tags))
 
     @property
@@ -134,7 +183,7 @@ class ModelCode:
         """Return True for one of dbt's own generic tests, such as `unique`, that the project does not override."""
         if not self.test:
             return False
-        return generic_tests.is_built_in(self.test, self.project.macro_index, package_of(self.unique_id))
+        return self.project.renderer.is_built_in_test(self.test, package_of(self.unique_id))
 
     @property
     def file(self) -> str:
@@ -144,11 +193,6 @@ class ModelCode:
         if not file or package == self.project.macro_index.project or file.startswith("dbt_packages/"):
             return file
         return f"dbt_packages/{package}/{file}"
-
-    def entry_digest(self) -> int:
-        """Return a digest of the parts of its entry that Jinja can read through `model` and `config`."""
-        parts = [self.entry.get(key) for key in ("name", "config", "columns", "description", "meta", "tags", "fqn")]
-        return hash(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS))
 
     @cached_property
     def compiled(self) -> str:
@@ -171,13 +215,21 @@ class ModelCode:
         by_name = {}
         for index, parent in enumerate(self.parents):
             by_id[parent.unique_id] = placeholders.parent(index)
-            if parent.table.startswith(_EPHEMERAL_PREFIX):
+            if parent.table.startswith(EPHEMERAL_PREFIX):
                 by_name[parent.table] = placeholders.parent(index)
         for manifest in (self.project.other, self.project.manifest):
             for unique_id, placeholder in by_id.items():
                 if unique_id in manifest.nodes:
                     by_name[manifest.nodes[unique_id].relation] = placeholder
         return by_name
+
+    def spell_out(self, sql: str) -> str:
+        """Return SQL for people to read: with each table's name for its placeholder, and `...` for any other."""
+        names = {placeholders.THIS: self.node.relation}
+        for index, parent in enumerate(self.parents):
+            node = self.project.manifest.nodes.get(parent.unique_id)
+            names[placeholders.parent(index)] = node.relation if node and node.relation else parent.table
+        return placeholders.ANY_PLACEHOLDER.sub(lambda match: names.get(match[0], "..."), sql)
 
     def best_rendering(self) -> Rendering:
         """Return the form of its code that says most: the compiled SQL if that is all of it, or else the template.
@@ -202,32 +254,64 @@ class ModelCode:
 
     def as_written(self) -> Rendering:
         """Return each SQL text that the template can give, or raise UnreadableError."""
-        if isinstance(self._rendering, str):
-            raise UnreadableError(self._rendering)
-        return self._rendering
+        renderings = self.project.renderings
+        if self.unique_id not in renderings:
+            try:
+                renderings[self.unique_id] = self._render_with_checked_vars()
+            except UnreadableError as error:
+                renderings[self.unique_id] = str(error)
+        rendering = renderings[self.unique_id]
+        if isinstance(rendering, str):
+            raise UnreadableError(rendering)
+        return rendering
 
-    @cached_property
-    def _rendering(self) -> Rendering | str:
-        """Return the rendered template, or the reason why it cannot be read, so that a failure is remembered too."""
-        if len(self.raw) > _LONGEST_TEMPLATE:
-            return "its SQL is too long"
-        macro_index = self.project.macro_index
-        package = package_of(self.unique_id)
-        may_be_incremental = self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS
-        subject = Subject(package, self.table_name, self.parents, may_be_incremental, self.entry_digest)
-        try:
-            if self.test:
-                write = partial(
-                    generic_tests.sql_of_test,
-                    metadata=self.test,
-                    config=self.entry["config"],
-                    macro_index=macro_index,
-                    package=package,
-                )
-                return render(write, subject, macro_index)
-            return render(lambda expander: expander.text(self.raw, {}), subject, macro_index)
-        except UnreadableError as error:
-            return str(error)
+    def render(
+        self,
+        hidden_vars: Iterable[str] = (),
+        *,
+        uses_catalog: bool = False,
+        is_parse: bool = False,
+        most_variants: int = MOST_VARIANTS,
+    ) -> Rendering:
+        """Render the template anew, with these vars taken for unknown. Raise UnreadableError if that fails."""
+        job = RenderJob(
+            template=self.raw,
+            package=package_of(self.unique_id),
+            unique_id=self.unique_id,
+            parents=[parent.unique_id for parent in self.parents],
+            entry=self.entry,
+            may_be_incremental=self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS,
+            is_parse=is_parse,
+            hidden_vars=frozenset(hidden_vars),
+            most_variants=most_variants,
+        )
+        return self.project.renderer.render(job, partial(self.project.describe_table, uses_catalog=uses_catalog))
+
+    def _render_with_checked_vars(self) -> Rendering:
+        """Return the rendering that says most, of those that agree with what the entry shows of dbt's vars."""
+        rendering = self.render()
+        # What a catalog lists may be out of date, so it is used only for what would otherwise be opaque.
+        if rendering.unknowns and rendering.introspected and self.project.catalog:
+            with suppress(UnreadableError):
+                with_catalog = self.render(uses_catalog=True)
+                if len(with_catalog.unknowns) < len(rendering.unknowns):
+                    rendering = with_catalog
+        if not rendering.variables or self.test:
+            return rendering
+        return agree_with_entry(
+            rendering,
+            render_as_parsed=partial(self.render, is_parse=True),
+            render_without_vars=partial(self.render, [EVERY_VAR]),
+            parents=self.node.parents,
+            named_in_query=self._list_parents_named_in_query(),
+            compiled=self.compiled,
+        )
+
+    def _list_parents_named_in_query(self) -> list[str]:
+        """Return the parents that are tables, less those that a hook or another config may have named."""
+        in_config = set(WORD.findall(str(self.entry["unrendered_config"]) + self.node.hook_sql))
+        tables = [parent for parent in self.node.parents if kind_of(parent) in (*RELATION_KINDS, "source")]
+        return [parent for parent in tables if in_config.isdisjoint(name_of(parent).split("."))]
 
 
 def _remove_inlined_ctes(sql: str, entry: RawEntry) -> str:

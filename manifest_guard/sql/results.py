@@ -26,14 +26,14 @@ from manifest_guard.sql.relations import (
     join_relations,
     make_unknown_relation,
 )
-from manifest_guard.sql.templates.context import IS_INCREMENTAL
-from manifest_guard.sql.templates.rendering import Rendering, Variant
+from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
 
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
 
 # The most characters that the variants of one template may have between them.
 _LONGEST_IN_ALL = 600_000
+_NO_NAME = "(?!)"  # This pattern matches nothing.
 # A text with none of these words holds no query. Unknown code may write one.
 _QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b|mg__code", re.IGNORECASE)
 
@@ -131,10 +131,7 @@ def _evaluate_variants(
         else:
             found = {(fault.kind, fault.key) for fault in faults}
             shared_faults = [fault for fault in shared_faults if (fault.kind, fault.key) in found]
-    merged = _merge_relations(all_conditions, relations)
-    if rendering.guessed_loops:  # The SQL is only a sample, so no fault in it is certain.
-        return merged, []
-    return merged, shared_faults or []
+    return _merge_relations(all_conditions, relations), shared_faults or []
 
 
 def _evaluate_text(
@@ -145,10 +142,9 @@ def _evaluate_text(
         raise UnreadableError("the manifest holds no query for it")
     from manifest_guard.sql.lineage.gaps import evaluate_around_gaps
 
-    earlier_fault_count = len(trace.faults)
     earlier_tables = trace.tables
     trace.tables = set()
-    relation, has_gaps = evaluate_around_gaps(sql, dialect, tables, trace)
+    relation, faults = evaluate_around_gaps(sql, dialect, tables, trace)
 
     unknown_code = rendering.unknowns | {word for word in placeholders.UNKNOWN_TEXT.findall(sql) if "code" in word}
     if unknown_code:  # It may read any parent.
@@ -160,21 +156,47 @@ def _evaluate_text(
         trace.has_opaque = True
         trace.clauses.append(Clause("opaque", digest(unknown_code, *parent_digests)))
         relation = relation.with_rows(unknown_code, *parent_digests)
-    if rendering.guessed_loops:  # The real loop may write other columns than the sample does.
-        items = [*relation.items, UnknownColumns(digest(unknown_code))]
-        relation = Relation(relation.rows, items, exact=False, origins=relation.origins)
+    if hidden := _digest_hidden_inputs(rendering, tables):
+        trace.clauses.append(Clause("hidden", hidden))
+        relation = relation.with_rows(hidden)
     trace.tables |= earlier_tables
-    if has_gaps:  # What was left out may be what makes the query run.
-        return relation, []
-    return relation, trace.faults[earlier_fault_count:]
+    if not rendering.has_exact_columns:
+        relation = Relation(relation.rows, relation.items, exact=False, origins=relation.origins)
+    if rendering.introspected:
+        faults = [_trace_to_listed_tables(fault, rendering) for fault in faults]
+    return relation, faults
+
+
+def _trace_to_listed_tables(fault: QueryFault, rendering: Rendering) -> QueryFault:
+    """Return a fault of a query whose template has written out the columns of some tables.
+
+    A name that is missing may be one that those tables have lost. If they may have more columns, it may also be there.
+    """
+    if fault.kind == "column":
+        fault = fault._replace(origins=fault.origins | rendering.introspected)
+    if fault.kind in ("column", "qualifier", "union", "position") and not rendering.has_exact_columns:
+        return fault._replace(is_plain=False, slot="")
+    return fault
+
+
+def _digest_hidden_inputs(rendering: Rendering, tables: Tables) -> int | None:
+    """Return a digest of all that the result depends on and the SQL does not show, or None if there is nothing."""
+    if rendering.may_hide_reads:
+        return digest(
+            rendering.assumed, *(table.whole for word, (_, table) in tables.items() if word != placeholders.THIS)
+        )
+    return digest(rendering.assumed) if rendering.assumed else None
 
 
 def _may_be_read(placeholder: str, sql: str, rendering: Rendering) -> bool:
     """Return True if a parent that is no table of this query may be read by it in some other way.
 
-    The only parent that is taken to be unread is one that another variant names, and this one does not.
+    It is taken to be unread only if the template has another use for it: in another variant, or to list its columns.
     """
-    return placeholder in sql or not any(placeholder in variant.marked for variant in rendering.variants)
+    if placeholder in sql:
+        return True
+    is_in_other_variant = any(placeholder in variant.marked for variant in rendering.variants)
+    return not is_in_other_variant and placeholder not in rendering.introspected_parents
 
 
 def _merge_relations(conditions: Sequence[object], relations: Sequence[Relation]) -> Relation:
@@ -227,7 +249,10 @@ def _merge_by_name(conditions: Sequence[object], relations: Sequence[Relation]) 
         versions = [tuple(relation.named.get(key) or relation.guess_digests(key)) for relation in relations]
         items.append(Column(key, name, _merge_digests(conditions, versions)))
     holder = derive_holder([Relation(0, relation.unknown_runs) for relation in relations])
-    items.append(UnknownColumns(_merge_digests(conditions, _describe_differing_places(relations)), holder=holder))
+    places = UnknownColumns(_merge_digests(conditions, _describe_differing_places(relations)), holder=holder)
+    if not any(relation.unknown_runs for relation in relations):  # Each name that any of them has is listed.
+        places = places._replace(possible_names=_NO_NAME)
+    items.append(places)
     return items
 
 

@@ -4,7 +4,7 @@ Hooks, headers, materializations and overrides of dbt's macros are all doubted, 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, hooks, text
@@ -12,8 +12,7 @@ from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.placeholders import PREFIX
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.sql.templates.context import Subject
-from manifest_guard.sql.templates.rendering import render
+from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.text import remove_comments_and_strings
 
 # Each makes a relation that holds its query's result and nothing else.
@@ -69,7 +68,9 @@ _JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b"
 class SideEffects:
     """The code that one manifest's nodes run apart from their queries."""
 
-    def __init__(self, manifest: ManifestIndex, macro_index: MacroIndex) -> None:
+    def __init__(self, manifest: ManifestIndex, macro_index: MacroIndex, render: Callable[[str], Rendering]) -> None:
+        """`render` gives the rendering of a hook, or raises UnreadableError."""
+        self._render = render
         self._manifest = manifest
         self._macro_index = macro_index
         self._written_tables: dict[str, frozenset[str] | None] = {}
@@ -154,13 +155,11 @@ class SideEffects:
 
     def _read_hook(self, hook: str) -> frozenset[str] | None:
         """Work out the answer of `_tables_written_by`, from each statement that the hook can give."""
-        # The answer is shared by all nodes that have this hook, so it is rendered for none of them in particular.
-        subject = Subject(self._macro_index.project, f"{PREFIX}table", [], True, lambda: 0)
         try:
-            rendering = render(lambda expander: expander.text(hook, {}), subject, self._macro_index)
+            rendering = self._render(hook)
         except UnreadableError:
             return None
-        if rendering.unknowns:
+        if rendering.is_sample:
             return None
         tables = set()
         for variant in rendering.variants:

@@ -5,6 +5,8 @@ import re
 LINE_COMMENT = r"--[^\r\n]*"
 COMMENT = rf"{LINE_COMMENT}|/\*.*?(?:\*/|\Z)"
 """The pattern of an SQL comment. A block that is never closed runs to the end. Compile it with `re.DOTALL`."""
+DROP_QUOTES = str.maketrans("", "", '"`[]')
+"""A table for `str.translate` that removes the quotes around names."""
 
 _COMMENT_OR_STRING = re.compile(rf"{COMMENT}|'[^']*'", re.DOTALL)
 # In each of these, a string is matched only so that a `--` inside it starts no comment.
@@ -27,6 +29,11 @@ def blank_comments(template: str) -> str:
         return match[0]
 
     return _TEMPLATE_COMMENT.sub(blank, template)
+
+
+def split_table_name(relation: str) -> tuple[str, ...]:
+    """Return the parts of a table's name, in lower case and without quotes."""
+    return tuple(relation.lower().translate(DROP_QUOTES).split("."))
 
 
 def split_words(sql: str) -> list[str]:

@@ -215,7 +215,7 @@ def test_a_function_is_deferred(guard):
         ([], [(TIDES, "raw_code", "{{ env_var('a') }}")], ["priced"]),
         ([(PRICED, "compiled_code", "select 1")], [], ["priced"]),
         ([], [(PRICED, "compiled_code", "select 1")], []),
-        ([(LANDED, "raw_code", "select 2")], [], ["priced"]),
+        ([(LANDED, "raw_code", "select 2 as id")], [], ["priced"]),
         ([(PRICED, "depends_on.nodes", [TIDES])], [], ["priced"]),
     ],
 )

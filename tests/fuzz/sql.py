@@ -17,18 +17,16 @@ from typing import NamedTuple
 
 import jinja2
 
-from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import evaluate_rendering
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
-from manifest_guard.sql.templates.context import Parent, Subject
-from manifest_guard.sql.templates.rendering import render
+from manifest_guard.sql.templates.plain import render_plain
+from tests.support.templates import PARENTS, render
 
 _ADAPTERS = (
     "snowflake", "bigquery", "databricks", "redshift", "postgres", "duckdb", "trino", "clickhouse", "sqlserver",
 )  # fmt: skip
-_SUBJECT = Subject("shop", "m", [Parent("model.shop.p", "p"), Parent("model.shop.q", "q")], True, lambda: 0)
 _SLOWEST_SECONDS = 5
 _MOST_FAILURES = 20
 
@@ -86,10 +84,6 @@ class _Answer(NamedTuple):
         return sorted(repr([row[position] for position in positions]) for row in self.rows)
 
 
-def _render(template, adapter="duckdb"):
-    return render(lambda expander: expander.text(template, {}), _SUBJECT, MacroIndex({}, "shop", [adapter]))
-
-
 def _make_expression(rng, depth=3):
     """Return a random Jinja expression."""
     if not depth or rng.random() < 0.2:
@@ -131,14 +125,14 @@ def _make_template(rng, depth=2):
 
 @cache
 def _environment():
-    return jinja2.Environment(extensions=["jinja2.ext.do"], keep_trailing_newline=True, optimized=False)
+    return jinja2.Environment(extensions=["jinja2.ext.do"], optimized=False)
 
 
 def jinja(rng):
     """Check that whatever is written out with no placeholder is what Jinja writes."""
     template = _JINJA_PRELUDE + _make_template(rng)
     try:
-        rendering = _render(template)
+        rendering = render(template)
     except UnreadableError:
         return
     try:
@@ -226,7 +220,7 @@ def _evaluate(sql, tables, *, hides_q):
         if hides_q and name == "q":
             items = [UnknownColumns(hash(name))]
         parents[f"mg__ref{index}__"] = (name, Relation(hash(name), items))
-    rendering = _render(re.sub(r"\b([pq])\b", r"{{ ref('\1') }}", sql))
+    rendering = render_plain(re.sub(r"\b([pq])\b", r"{{ ref('\1') }}", sql), PARENTS)
     return evaluate_rendering(rendering, dialect_of("duckdb"), parents, unique_id="m", table_name="m")
 
 
@@ -301,7 +295,7 @@ def noise(rng):
     started = time.process_time()
     _skim(text, ["a"])
     with suppress(UnreadableError):
-        rendering = _render(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter)
+        rendering = render(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter=adapter)
         evaluate_rendering(rendering, dialect_of(adapter), parents, unique_id="m", table_name="m")
     return time.process_time() - started
 

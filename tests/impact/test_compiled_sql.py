@@ -22,7 +22,7 @@ from tests.support.projects import (
 ROW = "select 1 as id, 2 as amount"
 DEARER = {"p": ROW.replace("2", "3")}
 LOST = {"p": "select 1 as id"}
-OPAQUE = "select {{ ['id'] | join(', ') }} from @p"
+OPAQUE = "select {{ kit.columns() }} from @p"
 IDS = "select id from @p"
 
 

@@ -228,7 +228,7 @@ def test_a_new_models_function_is_known_to_exist_from(others, is_known):
     },
 )
 def test_a_new_test_that_is_not_understood(test, is_unchecked):
-    sql = "{% test odd(model, column_name) %}{{ adapter.get_columns_in_relation(model) }}{% endtest %}"
+    sql = "{% test odd(model, column_name) %}{{ kit.unread(model, kwargs) }}{% endtest %}"
     outcome = changed({"p": ROW, "tools.test_odd": sql, "test_odd": sql}, {"t": test})
     assert list(doubts(outcome)) == (["t"] if is_unchecked else [])
 
@@ -244,7 +244,7 @@ def test_a_new_test_that_is_not_understood(test, is_unchecked):
         "a test whose argument names it": (generic("tools.unread", "p", "id", other="amount"), LOST, True),
         "a test whose filter names it": (generic("tools.unread", "p", "id", where="amount > 1"), LOST, True),
         "a test of another column": (generic("tools.unread", "p", "id"), LOST, False),
-        "a test that cannot be parsed, of it": (generic("garbled", "p", "amount"), LOST, True),
+        "a test that cannot be parsed, of it": (generic("garbled", "p", "id", other="amount"), LOST, True),
         "a test that cannot be parsed, of another": (generic("garbled", "p", "id"), LOST, False),
     },
 )

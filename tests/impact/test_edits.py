@@ -347,10 +347,10 @@ def test_another_targets_schema_is_no_move():
     ("expression", "edit"),
     {
         "description": ("model.description", {"description": "New."}),
-        "columns": ("model['columns']", {"columns": {"id": {"name": "id"}}}),
-        "meta": ("model.meta", {"meta": {"a": 1}, "config": {"meta": {"a": 1}}}),
-        "config": ("config.get('labels')", {"config": {"labels": {"a": "b"}}}),
-        "fqn": ("model.fqn", {"fqn": ["shop", "marts", "p"]}),
+        "columns": ("model['columns'] | length", {"columns": {"id": {"name": "id"}}}),
+        "meta": ("model.meta.a", {"meta": {"a": 1}, "config": {"meta": {"a": 1}}}),
+        "config": ("config.get('labels', {}).a", {"config": {"labels": {"a": "b"}}}),
+        "fqn": ("model.fqn[1]", {"fqn": ["shop", "marts", "p"]}),
         "description, through a macro": ("described()", {"description": "New."}),
     },
 )

@@ -129,7 +129,7 @@ def reached_by(*names, adapter="duckdb"):
         *("get_limit_sql", "type_string", "dateadd", "last_day", "hash", "concat", "length", "position", "replace"),
         *("right", "split_part", "safe_cast", "string_literal", "equals", "any_value", "bool_or", "listagg"),
         *("array_append", "except", "intersect", "escape_single_quotes", "get_intervals_between", "get_powers_of_two"),
-        *("materialization_seed_default", "source", "is_incremental", "ref"),
+        *("materialization_seed_default", "source", "is_incremental"),
     ],
 )
 def test_an_override_that_builds_no_table(name):

@@ -20,8 +20,6 @@ MACROS = {
     "duckdb__routed": "{% macro duckdb__routed(x) %}{{ x }} + amount{% endmacro %}",
     "asks": "{% macro asks() %}{{ return(run_query('select 1').columns[0]) }}{% endmacro %}",
     "forever": "{% macro forever(x) %}{{ forever(x ~ x) }}{{ forever(x) }}{% endmacro %}",
-    "dbt_utils.group_by": "{% macro group_by(n) %}{{ range(n) }}{% endmacro %}",
-    "dbt_utils.star": "{% macro star(from) %}{{ adapter.get_columns_in_relation(from) }}{% endmacro %}",
 }
 
 
@@ -34,11 +32,11 @@ def under(edit, child):
     [
         ("select {{ twice('id') }} as x from @p", "none", False),
         ("select {{ twice(by='amount', column='id') }} as x from @p", "columns", True),
-        ("select {{ names() | join(', ') }} from @p", "unknown", False),
+        ("select {{ names() | join(', ') }} from @p", "columns", True),
         ("select {% for n in names() %}{{ n }}{{ ',' if not loop.last }}{% endfor %} from @p", "columns", True),
         ("{% set m = {'a': 'amo' ~ 'unt'} %}select {{ m.a }} from @p", "columns", True),
         ("select id {% for k, v in {'a': 'note'}.items() %}, {{ v }} as {{ k }}{% endfor %} from @p", "none", False),
-        ("{% set kept = ['id'] %}{% do kept.insert(0, 'amount') %}select {{ kept[0] }} from @p", "unknown", False),
+        ("{% set kept = ['id'] %}{% do kept.insert(0, 'amount') %}select {{ kept[0] }} from @p", "columns", True),
         ("select {{ routed('id') }} as x from @p", "columns", True),
         ("select {{ dbt.dateadd('day', 1, 'note') }} as x, id::{{ dbt.type_string() }} y from @p", "none", False),
         ("select {{ dbt.concat(['id', 'amount']) }} as x from @p", "columns", True),
@@ -54,7 +52,7 @@ def under(edit, child):
         ("select id, {{ forever('a') }} as x from @p", "unknown", False),
         ("select id from @p {% if target.name == 'ci' %} limit 5 {% endif %}", "none", False),
         ("select id from @p {% if var('strict') %} where amount > 0 {% endif %}", "rows", False),
-        ("select id from @p {% if target.type == 'postgres' %} where amount > 0 {% endif %}", "rows", False),
+        ("select id from @p {% if target.type == 'postgres' %} where amount > 0 {% endif %}", "none", False),
         ("select id {% for n in var('names') %}, amount as {{ n }} {% endfor %} from @p", "unknown", False),
         (incremental("select id from @p {% if is_incremental() %} where amount > 0 {% endif %}"), "rows", True),
         (incremental("select id, amount from @p", unique_key="amount"), "rows", True),
@@ -172,10 +170,10 @@ def test_a_reader_of_a_relation_that_moved(child, effect):
     assert effects(outcome) == {"p": "none", "c": effect, "d": effect}
 
 
-def test_a_ref_that_the_project_wraps_in_a_query_is_opaque():
+def test_a_ref_that_the_project_wraps_in_a_query_reads_what_the_query_does():
     wrapper = "{% macro ref(name) %}(select * from {{ builtins.ref(name) }} where amount > 1){% endmacro %}"
     outcome = changed({"ref": wrapper, "p": PARENT, "c": "select id from @p"}, {"p": CHANGED})
-    assert effects(outcome)["c"] == "unknown"
+    assert effects(outcome)["c"] == "rows"
 
 
 def test_a_seed_changes_the_rows_below():

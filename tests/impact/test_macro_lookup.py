@@ -55,15 +55,16 @@ def test_of_two_macros_with_one_name(call, effect):
 @cases(
     ("macros", "effect"),
     {
-        "with no override it has a stand-in": ({}, "none"),
-        "dbt's own text is not read": (macro("dbt.default__hash", "amount", "field"), "none"),
-        "the adapter's own text is not read": (macro("dbt_duckdb.duckdb__hash", "amount", "field"), "none"),
+        "with no override it is dbt's default": ({}, "none"),
+        "the adapter's own comes before that": (macro("dbt_duckdb.duckdb__hash", "amount", "field"), "columns"),
         "the project's override is read": (macro("duckdb__hash", "amount", "field"), "columns"),
         "a package's override may be chosen": (macro("tools.duckdb__hash", "id", "field"), "unknown"),
     },
 )
 def test_one_of_dbts_cross_database_macros(macros, effect):
-    assert effect_of_reading(macros, "dbt.hash('id')") == effect
+    of_dbt = macro("dbt.hash", "{{ adapter.dispatch('hash', 'dbt')(field) }}", "field")
+    of_dbt |= macro("dbt.default__hash", "md5({{ field }})", "field")
+    assert effect_of_reading(of_dbt | macros, "dbt.hash('id')") == effect
 
 
 @cases(
@@ -78,15 +79,15 @@ def test_one_of_dbts_cross_database_macros(macros, effect):
     },
 )
 def test_a_macro_that_is_not_understood_differs_with(call, edited):
-    macros = macro("outer", f"{{% filter upper %}}{call}{{% endfilter %}}") | macro("middle", "{{ inner() }}")
+    macros = macro("outer", f"{{{{ 1 + [] }}}}{call}") | macro("middle", "{{ inner() }}")
     macros |= macro("inner", "1") | macro("default__outer", "1") | macro("default__routed", "1")
     assert effects(changed({"m": "select {{ outer() }} as x", **macros}, macro(edited, "2"))) == {"m": "unknown"}
 
 
-def test_an_edited_macro_that_the_reading_never_reaches_is_a_doubt():
+def test_an_edited_macro_that_no_run_reaches_changes_nothing():
     nodes = {"m": "select 1 as id {% if false %}{{ hidden() }}{% endif %}", **macro("hidden", "a")}
     outcome = changed(nodes, macro("hidden", "b"))
-    assert (effects(outcome), "the macro hidden changed" in unchecked(outcome)["m"]) == ({"m": "unknown"}, True)
+    assert (effects(outcome), unchecked(outcome)) == ({"m": "none"}, {})
 
 
 def test_another_dispatch_order_reaches_only_the_callers_and_all_below():
@@ -101,17 +102,17 @@ def test_another_dispatch_order_reaches_only_the_callers_and_all_below():
 
 
 def test_a_macro_that_is_not_understood_differs_with_one_whose_call_only_the_manifest_records():
-    nodes = {"m": "select {{ outer() }} as x", **macro("outer", "{% filter upper %}{{ context[a]() }}{% endfilter %}")}
+    nodes = {"m": "select {{ outer() }} as x", **macro("outer", "{{ 1 + [] }}{{ context[a]() }}")}
     sides = [project(nodes | macro("inner", body)) for body in "12"]
     for manifest in sides:
         manifest["macros"]["macro.shop.outer"]["depends_on"] = {"macros": ["macro.shop.inner"]}
     assert effects(compared(*sides)) == {"m": "unknown"}
 
 
-@cases("call", {"directly": "dbt_utils.group_by(1)", "through the project's macro": "grouped()"})
+@cases("call", {"directly": "dbt_utils.generate_series(env_var('N'))", "through the project's macro": "days()"})
 def test_an_edit_to_a_macro_that_has_a_stand_in_is_not_hidden_by_it(call):
-    nodes = macro("grouped", "{{ dbt_utils.group_by(1) }}") | macro("dbt_utils.group_by", "group by 1", "n")
-    outcome = changed(nodes | {"m": f"select 1 as id {{{{ {call} }}}}"}, macro("dbt_utils.group_by", "limit 0", "n"))
+    nodes = macro("days", "{{ dbt_utils.generate_series(env_var('N')) }}") | {"m": f"{{{{ {call} }}}}"}
+    outcome = changed(nodes, macro("dbt_utils.generate_series", "select 0 as generated_number", "count"))
     assert effects(outcome) == {"m": "unknown"}
 
 

@@ -11,7 +11,6 @@ from tests.support.projects import (
     hooked,
     impact_of,
     incremental,
-    macro,
     moved,
     node,
     python_model,
@@ -281,11 +280,6 @@ def test_a_var_that_compiles_otherwise_is_the_reason_beside_a_parents_rows():
     old, new = (compiled(BOUNDED, f"{IDS} where id > {each}", materialized="incremental") for each in (1, 2))
     impact = impact_of(changed({"p": ROW, "m": old}, {"p": EMPTY, "m": new}), "m")
     assert (impact.effect, impact.reason, impact.edited) == ("unknown", "a variable or a macro gives other SQL", True)
-
-
-def test_an_edited_macro_that_the_template_does_not_reach_is_named():
-    before = {"m": "select 1 as a {% if false %}{{ aside() }}{% endif %}", **macro("aside", "1")}
-    assert unchecked(changed(before, macro("aside", "2"))) == {"m": "the macro aside changed, or one that it calls"}
 
 
 def test_an_edit_beside_one_changed_parent_of_two_is_not_blamed_for_its_rows():

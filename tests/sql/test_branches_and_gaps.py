@@ -98,9 +98,11 @@ def test_a_branch_is_edited(case):
     Case(
         "a loop that may not run reads it",
         "select id {% for each in kit.items() %}, amount {% endfor %} from @p",
-        "unknown; doubt: name",
+        "unknown; doubt: jinja",
     ),
-    Case("a query with a gap reads it", "select amount from @p where id > 1 {{ kit.more() }}", "unknown; doubt: name"),
+    Case("a gap in a filter cannot bring it", "select amount from @p where id > 1 {{ kit.more() }}", "breaks amount"),
+    Case("a gap among the tables may", "select amount from @p as p {{ kit.more() }}", "unknown; doubt: name"),
+    Case("a gap among the columns cannot", "select p.amount as a {{ kit.more() }} from @p as p", "breaks amount"),
     p=AMOUNT_GOES,
 )
 def test_a_break_must_be_on_every_branch(case):
@@ -400,18 +402,17 @@ def test_the_sql_around_a_gap_still_names_columns(case):
     Case(
         "but not in a filter",
         "select <<id|city>> as x from @p",
-        "unknown; doubt: name",
+        "breaks city",
         p="select id from @raw where true {{ kit.more() }}",
     ),
     *[
         Case(
             f"but not after {clause}",
             "select <<id|city>> as x from @p",
-            "unknown; doubt: name",
+            "breaks city",
             p=f"select 1 as id {clause} {{{{ kit.more() }}}}",
         )
         for clause in (
-            "from @raw r",
             "where true",
             "group by 1",
             "having true",
@@ -420,6 +421,18 @@ def test_the_sql_around_a_gap_still_names_columns(case):
             "limit 1",
         )
     ],
+    Case(
+        "and one among the tables may join another",
+        "select <<id|city>> as x from @p",
+        "unknown; doubt: name",
+        p="select 1 as id from @raw r {{ kit.more() }}",
+    ),
+    Case(
+        "but not beyond a CTE, if the columns are listed after it",
+        "select <<id|city>> as x from @p",
+        "breaks city",
+        p="with s as (select id as id {{ kit.more() }} from @raw) select id from s",
+    ),
     Case(
         "and an alias with no as is no gap",
         "select <<1|a>> as x from @p",

@@ -273,6 +273,7 @@ def test_an_expression_reads_a_changed_column(case):
         "a column that dbt_utils lists inside a call is another",
         "select hash({{ dbt_utils.star(ref('p')) }}) as x from (select * replace (<<1|2>> as id) from @p) s",
         "rows",
+        p="select * from @raw",
     ),
     Case(
         "a column with no name has another comment",

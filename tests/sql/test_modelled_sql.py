@@ -33,7 +33,7 @@ def edited(old, new, adapter="duckdb", reader=COUNTING):
         ("bigquery", "shop.p.note.key", "shop.p.note.Key"),
         ("trino", "cast(amount as real)", "cast(amount as {{ dbt.type_float() }})"),
         ("trino", "cast(amount as float)", "cast(amount as {{ dbt.type_float() }})"),
-        ("snowflake", "note::text", "note::{{ dbt.type_string() }}"),
+        ("databricks", "note::string", "note::{{ dbt.type_string() }}"),
         ("duckdb", "note::string", "note::{{ api.Column.translate_type('string') }}"),
         ("duckdb", "try_cast(note as int)", "{{ dbt.safe_cast('note', 'int') }}"),
     ],

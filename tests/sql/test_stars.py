@@ -174,7 +174,7 @@ def test_a_star_over_a_changed_column(case):
         Case(
             "of dbt_utils names one that two tables have",
             listing(tables="@p, (select 1 as extra) s"),
-            "unknown; doubt: name",
+            "breaks ambiguous extra",
             p=EXTRA_COMES,
         ),
         Case(
@@ -184,9 +184,9 @@ def test_a_star_over_a_changed_column(case):
             p="select * from @raw",
         ),
         Case(
-            "of dbt_utils passes the unknown ones on",
+            "of dbt_utils is only a stand-in, which proves nothing of a written one",
             f"<<select * from @p|{listing()}>>",
-            "none",
+            "unknown",
             p="select * from @raw",
         ),
         Case(

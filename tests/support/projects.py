@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from manifest_guard import diff
+from tests.support.imitations import imitate_called
 from tests.support.samples import REFUNDS, sample, write
 
 _SECTIONS = (
@@ -159,6 +160,7 @@ def project(nodes, adapter="duckdb", name="shop"):
     specs = {
         key: node(each) if isinstance(each, str) else each for key, each in nodes.items() if each and key not in macros
     }
+    macros = imitate_called(" ".join([*macros.values(), *map(_calls_in, specs.values())])) | macros
     if own := specs.pop("raw", None):
         entry = manifest["sources"][SOURCE]
         configs = {key: entry[key] | own["config"] for key in ("config", "unrendered_config")}
@@ -182,6 +184,12 @@ def project(nodes, adapter="duckdb", name="shop"):
         entry = _entry(clean[section][pattern], ids[key], spec, list(dict.fromkeys(parents)), called(spec["sql"]))
         manifest[_OWN_SECTIONS.get(spec["kind"], section)][ids[key]] = entry
     return manifest
+
+
+def _calls_in(spec):
+    """The SQL of a node, or for a generic test the macros that dbt runs for it."""
+    test = spec["fields"].get("test_metadata")
+    return f"dbt.get_where_subquery {test['namespace'] or 'dbt'}.test_{test['name']}" if test else spec["sql"]
 
 
 def _entry(pattern, unique_id, spec, parents, macros):

@@ -23,7 +23,6 @@ AMOUNT_CHANGES = "select id, <<amount|amount * 2 as amount>>, note, kind from @r
 AMOUNT_GOES = "select id, <<amount, |>>note, kind from @raw"
 EXTRA_COMES = "select id, amount, note, kind<<|, coalesce(kind, id) as extra>> from @raw"
 COLUMNS_SWAP = "select id, <<amount, note|note, amount>>, kind from @raw"
-_STAR = "{% macro star(from) %}{{ adapter.get_columns_in_relation(from) }}{% endmacro %}"
 _EDIT = re.compile(r"<<(.*?)(?<!\|)\|(?!\|)(.*?)>>", re.DOTALL)
 
 
@@ -67,7 +66,7 @@ def answer_as_written(case):
 
 def models_of(case):
     """Return `m`, and only what it reads."""
-    known = {"@p": ("p", case.p), "@o": ("o", OTHER), "dbt_utils.star": ("dbt_utils.star", _STAR)}
+    known = {"@p": ("p", case.p), "@o": ("o", OTHER)}
     return {"m": case.sql} | dict(entry for word, entry in known.items() if word in case.sql)
 
 

@@ -21,6 +21,7 @@ from manifest_guard.manifest.index import ManifestIndex, Spool, open_spool
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation, make_bare_invocation
 from manifest_guard.project.paths import find_configured_paths
+from manifest_guard.remote import is_remote
 from manifest_guard.rules.file import report_malformed
 from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.scan import LoadScan
@@ -45,6 +46,8 @@ class Inputs(NamedTuple):
     """Findings about the two files that put the answer in doubt."""
     notes: Sequence[Finding] = ()
     """Findings about the two files that leave the answer standing."""
+    state_folder: Path | None = None
+    """The folder that holds the state, unless that was downloaded or piped in."""
 
     @property
     def obstacles(self) -> list[Finding]:
@@ -67,7 +70,8 @@ def read_inputs(
     if engine is None:
         raise GuardError(f"{local_file.name} does not say which dbt wrote it. Is it a manifest? If so, add --engine.")
 
-    state_file = stack.enter_context(open_state(source or _find_state(project, engine), project, engine))
+    source = source or _find_state(project, engine)
+    state_file = stack.enter_context(open_state(source, project, engine))
     if isinstance(state_file, Finding):
         return Inputs(engine, metadata, doubts=[state_file])
     spool = stack.enter_context(open_spool())
@@ -97,7 +101,8 @@ def read_inputs(
             else:
                 doubts.append(finding)
     pair = Pair(state, local, engine, local.stores_expressions or flag, project)
-    return Inputs(engine, metadata, pair, not refusals, doubts, notes)
+    state_folder = None if is_remote(source) or source == "-" else state_file.path.parent
+    return Inputs(engine, metadata, pair, not refusals, doubts, notes, state_folder)
 
 
 def _find_state(project: Path | None, engine: Engine) -> str:

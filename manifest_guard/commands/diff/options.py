@@ -1,14 +1,18 @@
 """What a `diff` is asked to do: its options, over the configuration."""
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
 
+from manifest_guard.changes.sql_projects import RenderOptions
+from manifest_guard.config.keys import parse_vars
 from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
 from manifest_guard.plan.job import job_arguments
 from manifest_guard.selection.syntax import Arguments
+from manifest_guard.sql.catalog import CATALOG_FILE, Catalog
 from manifest_guard.words import join_words
 
 
@@ -29,6 +33,9 @@ class DiffOptions(NamedTuple):
     skip_unaffected: bool | None
     consumers: Sequence[PathLike]
     impact: bool | None
+    vars: Mapping[str, Any] | str | None
+    target: str | None
+    catalog: PathLike | None
 
 
 def resolve_target(options: DiffOptions) -> Target:
@@ -51,6 +58,9 @@ def resolve_target(options: DiffOptions) -> Target:
         skip_unaffected=options.skip_unaffected,
         consumers=_as_texts(options.consumers),
         impact=options.impact,
+        vars=None if options.vars is None else parse_vars(options.vars),
+        target=options.target,
+        catalog=None if options.catalog is None else Path(options.catalog),
     )
     return target._replace(settings=settings)
 
@@ -66,6 +76,16 @@ def require_usable(options: DiffOptions, settings: Settings) -> None:
 def job_of(settings: Settings) -> Arguments:
     """Return what the CI job tells dbt to select."""
     return job_arguments(settings.select, settings.exclude, settings.selector, settings.indirect_selection)
+
+
+def make_render_options(settings: Settings, state_folder: Path | None) -> RenderOptions:
+    """Return how templates are to be rendered. The catalog is the one that was named, or else one beside the state."""
+    catalog = None
+    if settings.catalog:
+        catalog = Catalog(settings.catalog, is_named=True)
+    elif state_folder and (state_folder / CATALOG_FILE).is_file():
+        catalog = Catalog(state_folder / CATALOG_FILE, is_named=False)
+    return RenderOptions(settings.vars, settings.target, catalog, runs_jinja=settings.impact)
 
 
 def _as_texts(values: Sequence[PathLike] | PathLike) -> tuple[str, ...] | None:

@@ -1,16 +1,24 @@
 """The `diff` command, for both the command line and the Python API: open, compare, assess, plan, judge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from manifest_guard.changes.comparison import Comparison, compare
 from manifest_guard.changes.contracts import list_contract_breaks
+from manifest_guard.changes.sql_projects import SqlProjects
 from manifest_guard.commands.diff.details import gather_details
 from manifest_guard.commands.diff.findings import report_change
 from manifest_guard.commands.diff.findings.building import report_plan_limits
 from manifest_guard.commands.diff.gate import decide_verdict, judge
 from manifest_guard.commands.diff.inputs import Inputs, read_consumer, read_inputs
-from manifest_guard.commands.diff.options import DiffOptions, job_of, require_usable, resolve_target
+from manifest_guard.commands.diff.options import (
+    DiffOptions,
+    job_of,
+    make_render_options,
+    require_usable,
+    resolve_target,
+)
 from manifest_guard.config.settings import FailOn
 from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.engines.comparison.checks import SELECTORS
@@ -39,6 +47,9 @@ def diff(
     skip_unaffected: bool | None = None,
     consumers: Sequence[PathLike] = (),
     impact: bool | None = None,
+    vars: Mapping[str, Any] | str | None = None,
+    target: str | None = None,
+    catalog: PathLike | None = None,
 ) -> DiffOutcome:
     """Say what a change will break, what `state:modified` will select and why, and what needs building.
 
@@ -65,7 +76,8 @@ def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> Di
                 return _report_no_answer(local_file.name, inputs, target, strict=options.strict)
 
             # 2. Compare them, node by node.
-            comparison = compare(inputs.pair, inputs.compatible)
+            render_options = make_render_options(settings, inputs.state_folder)
+            comparison = compare(inputs.pair, SqlProjects(inputs.pair, render_options), inputs.compatible)
 
         # 3. Assess what the changes do to columns and rows.
         if settings.impact:

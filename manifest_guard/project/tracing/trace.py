@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from manifest_guard.findings import Expected, JsonPath, Occurrence, Source
 from manifest_guard.manifest.entry import route_of
 from manifest_guard.manifest.jinja import tags
-from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.discovery import PROJECT_FILE, VARS_FILE
 from manifest_guard.project.tracing.code_values import parse_variable_call
 from manifest_guard.project.tracing.precedence import APPENDED_CONFIGS, MERGED_CONFIGS, Assignment, find_assignments
 from manifest_guard.project.tracing.properties import Resource, find_entries, find_generic_tests, find_properties_files
@@ -20,7 +20,6 @@ from manifest_guard.project.tracing.workspace import StaleManifestError, Workspa
 from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
 from manifest_guard.words import format_path, shorten
 
-_VARS_FILE = "vars.yml"
 _CONFIG_FIELDS = ("config", "unrendered_config")
 # The fields of the manifest that have another name in a properties file.
 _YAML_NAMES = {"version": "v"}
@@ -272,8 +271,8 @@ class _ValueSearch:
         workspace = self._workspace
         package = self._resource.package
         documents = []
-        if (workspace.root / _VARS_FILE).is_file():
-            documents.append(workspace.read_yaml(_VARS_FILE))
+        if (workspace.root / VARS_FILE).is_file():
+            documents.append(workspace.read_yaml(VARS_FILE))
         if not calling_file.name.endswith(PROJECT_FILE):  # That file is rendered before its own vars are read.
             documents += [workspace.read_project_file(workspace.name), workspace.read_project_file(package)]
         for document in documents:

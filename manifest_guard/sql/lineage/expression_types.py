@@ -82,6 +82,8 @@ def _read_written_type(node: SqlNode) -> str:
     if not isinstance(node, exp.DataType) or not isinstance(node.this, exp.DataType.Type):
         return ""
     name = str(node.args.get("kind") or node.this.name)  # `kind` is the name of a type that sqlglot does not know.
+    if placeholders.kinds_in(name) == {"type"}:  # It is the type of some column, whichever that is.
+        return ""
     if name.lower().startswith(placeholders.TYPE):
         return f"{family_of(name[len(placeholders.TYPE) :])}:{name.lower()}"
     sizes = ",".join(size.name for size in node.expressions)

@@ -1,83 +1,75 @@
-"""Every SQL text that a template can give."""
+"""What rendering a template gives: each SQL text that it can write, and notes on what was not known."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from manifest_guard.manifest.macros import MacroIndex
-from manifest_guard.sql.placeholders import STAND_IN_END, STAND_IN_START
-from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.sql.templates.context import IS_INCREMENTAL, Refused, Subject
-from manifest_guard.sql.templates.expander import MISTAKES, Expander
+from manifest_guard.sql.placeholders import STAND_IN_END, STAND_IN_START, UNKNOWN_TEXT
 
-MOST_VARIANTS = 16
+IS_INCREMENTAL = "is_incremental"
+"""The name of the one condition that is no placeholder."""
 
 
 class Variant(NamedTuple):
+    """One SQL text that a template can give."""
+
     marked: str
     """The SQL, with marks around each stand-in."""
     decisions: tuple[tuple[str, bool], ...] = ()
-    """The conditions under which the template gives it."""
+    """Each unknown condition that was met on the way to it, with the answer that it was given."""
+    refs: frozenset[str] = frozenset()
+    """The nodes that `ref` and `source` were called for. An empty id stands for one that the manifest lacks."""
 
     @property
     def sql(self) -> str:
+        """Return the SQL without its marks."""
         return self.marked.replace(STAND_IN_START, "").replace(STAND_IN_END, "")
 
     @property
     def is_incremental(self) -> bool:
+        """Return True if the template gives this text when `is_incremental()` is true."""
         return (IS_INCREMENTAL, True) in self.decisions
 
 
 class Rendering(NamedTuple):
+    """Every SQL text that a template can give."""
+
     variants: tuple[Variant, ...]
     unknowns: frozenset[str] = frozenset()
-    """Code that was called and not understood."""
-    macros: frozenset[str] = frozenset()
-    """The macros of which any change shows in the variants."""
-    guessed_loops: bool = False
-    """Whether it loops over a list that is not known, so that its SQL is only a sample."""
+    """A placeholder for each query, macro call or loop that could not be followed, whether or not it wrote anything."""
+    assumed: frozenset[str] = frozenset()
+    """A placeholder for each thing on which the result depends, though the SQL does not show it."""
+    is_sample: bool = False
+    """Whether its conditions were too many, so that the variants take each branch but not each combination."""
+    may_hide_reads: bool = False
+    """Whether its result may depend on columns that these texts do not read, as that of a sample does."""
+    has_exact_columns: bool = True
+    """False if it listed the columns of a table that may have more."""
+    introspected: frozenset[str] = frozenset()
+    """The nodes whose columns it asked for."""
+    introspected_parents: frozenset[str] = frozenset()
+    """The placeholders of the parents among those."""
+    reads_graph: bool = False
+    """Whether it read the entries of other nodes."""
+    column_types: Mapping[str, tuple[str, str]] = {}
+    """For each placeholder that stands for a column's type, the id of the node and the name of the column."""
+    variables: frozenset[str] = frozenset()
+    """The names of the vars that it read."""
+    missing_variables: frozenset[str] = frozenset()
+    """Those of them that have neither a value nor a default, so that dbt fails unless it is given them."""
+    untaken: frozenset[int] = frozenset()
+    """A digest of each branch that no variant takes, and that other vars or another target might."""
+    untaken_words: frozenset[str] = frozenset()
+    """The words of the SQL in those branches in lower case, and any `*`."""
 
+    @property
+    def reads_other_nodes(self) -> bool:
+        """Return True if the same template may give other SQL once another node has changed."""
+        return bool(self.introspected) or self.reads_graph
 
-class _TooManyError(UnreadableError):
-    pass
-
-
-def render(write: Callable[[Expander], str], subject: Subject, macro_index: MacroIndex) -> Rendering:
-    try:
-        return _explore(write, subject, macro_index, macros_branch=True)
-    except _TooManyError:
-        return _explore(write, subject, macro_index, macros_branch=False)
-
-
-def _explore(
-    write: Callable[[Expander], str], subject: Subject, macro_index: MacroIndex, *, macros_branch: bool
-) -> Rendering:
-    variants: list[Variant] = []
-    unknowns: set[str] = set()
-    macros: set[str] = set()
-    guessed_loops, passes, steps = False, 0, 0
-    pending: list[dict[str, bool]] = [{}]
-    while pending:
-        choices = pending.pop()
-        expander = Expander(subject, macro_index, choices, macros_branch=macros_branch)
-        expander.steps = steps // 4  # the passes share part of one budget
-        try:
-            variants.append(Variant(write(expander), tuple(expander.decisions.items())))
-        except Refused:
-            pass
-        except MISTAKES:
-            raise UnreadableError("its Jinja could not be followed") from None
-        taken = list(expander.decisions.items())
-        pending += [dict([*taken[:at], (name, False)]) for at, (name, _) in enumerate(taken) if name not in choices]
-        passes, steps = passes + 1, steps + expander.steps
-        if (
-            len(variants) + len(pending) > 2 * MOST_VARIANTS
-            or len(variants) > MOST_VARIANTS
-            or passes > 4 * MOST_VARIANTS
-        ):
-            raise _TooManyError("it has too many Jinja conditions")
-        unknowns |= expander.unknowns
-        macros |= expander.expanded
-        guessed_loops |= expander.guessed_loops
-    if not variants:
-        raise UnreadableError("its Jinja raises an error")
-    return Rendering(tuple(variants), frozenset(unknowns), frozenset(macros), guessed_loops)
+    def list_unknown_words(self) -> set[str]:
+        """Return the placeholder of every unknown on which its SQL or its conditions depend."""
+        words = set(self.unknowns)
+        for variant in self.variants:
+            words.update(UNKNOWN_TEXT.findall(variant.marked))
+            words.update(condition for condition, _ in variant.decisions if condition != IS_INCREMENTAL)
+        return words

@@ -1,219 +1,177 @@
-"""Jinja's expressions as trees."""
+"""Parses dbt's Jinja, and rewrites Jinja2's tree so that no unknown value passes unnoticed.
 
-import re
-from collections.abc import Callable
-from functools import lru_cache
+The sandbox has hooks for calls, attributes and arithmetic, but Python itself would decide a condition, a comparison, a
+slice or a loop. Each of those is turned into one of the filters named here, which `sandbox.py` supplies. Their names
+hold a space, so that no template can write one.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from manifest_guard.sql.relations import UnreadableError
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+from jinja2.parser import Parser
+from jinja2.visitor import NodeTransformer
 
-Tree = tuple[Any, ...]
-"""Its kind, then its parts."""
-Arguments = tuple[tuple[str, Tree], ...]
-"""Each with its keyword, "*", "**" or nothing."""
+TRUTH = "its truth"
+NEGATION = "its negation"
+COMPARISON = "its comparison"
+CONCATENATION = "its concatenation"
+SLICE = "its slice"
+UNPACKING = "its parts"
+LOOP_ITEMS = "its items"
+OPAQUE_LOOP = "its opaque loop"
 
-_TOKEN = re.compile(r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|\d+\.\d+|\w+|[=!<>]=|\*\*|//|\S""", re.DOTALL)
-_CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "none": None, "None": None}
-_COMPARISONS = ("==", "!=", "<", ">", "<=", ">=", "in")
-_LEVELS = (("+", "-"), ("~",), ("*", "/", "//", "%"), ("**",))
-_ENDS_TEST = ("else", "or", "and", "if", "is", "in", "not")
-
-
-@lru_cache(maxsize=4096)
-def expression_tree(code: str) -> Tree:
-    parser = Parser(code)
-    return parser.finished(parser.sequence())
+BRANCHING = (nodes.If, nodes.CondExpr, nodes.For)
+"""The nodes that may leave a part of themselves unrun. A site is one of them, in one template."""
 
 
-class Parser:
-    def __init__(self, code: str) -> None:
-        self._words = [*_TOKEN.findall(code), "", ""]
-        self._at = 0
+class DbtTags(Extension):
+    """An extension for `test` and `snapshot` blocks, and for the types that a macro's parameters may have."""
 
-    @property
-    def next(self) -> str:
-        return str(self._words[self._at])
+    tags = {"snapshot"}  # noqa: RUF012
 
-    def take(self) -> str:
-        word = self.next
-        if not word:
-            raise _malformed()
-        self._at += 1
-        return word
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        """Return the body of a `snapshot` block, which is all that is rendered of it."""
+        next(parser.stream)
+        parser.stream.expect("name")
+        return parser.parse_statements(("name:endsnapshot",), drop_needle=True)
 
-    def skip(self, word: str) -> bool:
-        found = self.next == word
-        self._at += found
-        return found
-
-    def expect(self, word: str) -> None:
-        if not self.skip(word):
-            raise _malformed()
-
-    def finished(self, tree: Tree) -> Tree:
-        if self.next:
-            raise _malformed()
-        return tree
-
-    def sequence(self) -> Tree:
-        first = self.expression()
-        if self.next != ",":
-            return first
-        items = [first]
-        while self.skip(",") and self.next not in ("", ")"):
-            items.append(self.expression())
-        return "tuple", *items
-
-    def expression(self) -> Tree:
-        tree = self.alternatives()
-        while self.skip("if"):
-            condition = self.alternatives()
-            tree = "if", condition, tree, self.expression() if self.skip("else") else ("name", "")
-        return tree
-
-    def alternatives(self) -> Tree:
-        return self._chain("or", lambda: self._chain("and", self._negation))
-
-    def arguments(self) -> Arguments:
-        """After the opening parenthesis."""
-        return tuple(self._until(")", self._argument))
-
-    def _chain(self, word: str, part: Callable[[], Tree]) -> Tree:
-        tree = part()
-        while self.skip(word):
-            tree = word, tree, part()
-        return tree
-
-    def _negation(self) -> Tree:
-        if self.skip("not"):
-            return "not", self._negation()
-        tree = self._operation(0)
-        is_negated = self.next == "not" and self._words[self._at + 1] == "in" and self.skip("not")
-        if self.next in _COMPARISONS:
-            sign = self.take()
-            is_negated, sign = (True, "==") if sign == "!=" else (is_negated, sign)  # so that both are one condition
-            tree = "computed", sign, tree, self._operation(0)
-        return ("not", tree) if is_negated else tree
-
-    def _operation(self, level: int) -> Tree:
-        if level == len(_LEVELS):
-            return self.filtered(self._signed())
-        tree = self._operation(level + 1)
-        while self.next in _LEVELS[level]:
-            sign, right = self.take(), self._operation(level + 1)
-            tree = ("paste", tree, right) if sign == "~" else ("computed", sign, tree, right)
-        return tree
-
-    def _signed(self) -> Tree:
-        if self.next in ("-", "+"):
-            sign, operand = self.take(), self._signed()
-            is_number = sign == "-" and operand[0] == "constant" and type(operand[1]) in (int, float)
-            return ("constant", -operand[1]) if is_number else ("computed", sign, operand)
-        return self._followed(self._atom())
-
-    def filtered(self, tree: Tree) -> Tree:
-        while self.next in ("|", "is"):
-            if self.take() == "|":
-                tree = _applied(f"| {self.take()}", tree, self.arguments() if self.skip("(") else ())
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        """Yield the tokens, with each `test` block turned into a macro, and no type after a parameter."""
+        for token in stream:
+            yield token
+            if token.type != "block_begin":
                 continue
-            is_negated, name = self.skip("not"), self.take()
-            arguments: Arguments = ()
-            if self.skip("("):
-                arguments = self.arguments()
-            elif re.match(r"""[\w'"\[{]""", self.next) and self.next not in _ENDS_TEST:
-                arguments = (("", self._followed(self._atom())),)
-            tree = _applied(f"is {name}", tree, arguments)
-            tree = ("not", tree) if is_negated else tree
-        return tree
+            keyword = stream.current
+            if keyword.test_any("name:endtest", "name:enddata_test"):
+                yield next(stream)._replace(value="endmacro")
+            elif keyword.test_any("name:macro", "name:test", "name:data_test"):
+                yield next(stream)._replace(value="macro")
+                yield from _drop_parameter_types(stream)
 
-    def _followed(self, tree: Tree) -> Tree:
-        while self.next in (".", "[", "("):
-            sign = self.take()
-            if sign == "(":
-                tree = "call", tree, self.arguments()
-            elif sign == "[":
-                tree = "item", tree, self._subscript()
+
+def _drop_parameter_types(stream: TokenStream) -> Iterator[Token]:
+    """Yield the tokens of a macro's signature, without such as the `: list[str]` of `names: list[str] = []`."""
+    depth = 0
+    is_type = False
+    while stream and stream.current.type != "block_end":
+        token = next(stream)
+        if depth == 1 and token.type in ("colon", "comma", "assign", "rparen"):
+            is_type = token.type == "colon"
+        if token.type in ("lparen", "lbracket", "lbrace"):
+            depth += 1
+        elif token.type in ("rparen", "rbracket", "rbrace"):
+            depth -= 1
+        if not is_type:
+            yield token
+
+
+def list_free_names(pieces: list[nodes.Node]) -> list[str]:
+    """Return each name that some code reads, in order, but the `loop` that Jinja supplies."""
+    names: dict[str, None] = {}
+    for piece in pieces:
+        for node in (piece, *piece.find_all((nodes.Name, nodes.NSRef))):
+            if isinstance(node, nodes.NSRef) or (isinstance(node, nodes.Name) and node.ctx == "load"):
+                names[node.name] = None
+    return [name for name in names if name != "loop"]
+
+
+def list_loop_parts(loop: nodes.For) -> list[nodes.Node]:
+    """Return all of a loop that its items decide whether to run."""
+    return [*loop.body, *loop.else_, *filter(None, [loop.test])]
+
+
+def is_config_call(node: nodes.Node) -> bool:
+    """Return True for `config(...)`, which writes nothing, and whose settings are in the manifest."""
+    return isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name) and node.node.name == "config"
+
+
+class TreeRewriter(NodeTransformer):
+    """A rewriter of one template's tree."""
+
+    def __init__(self, tree: nodes.Template, number_site: Callable[[int | None], int]) -> None:
+        """`number_site` numbers a new site, given its position among the tree's branching nodes if it is one."""
+        self._positions = {id(node): position for position, node in enumerate(tree.find_all(BRANCHING))}
+        self._number_site = number_site
+
+    def visit_Output(self, node: nodes.Output) -> nodes.Node:
+        """Leave out `config()`."""
+        node.nodes = [child for child in node.nodes if not is_config_call(child)]
+        return self.generic_visit(node)
+
+    def visit_If(self, node: nodes.If | nodes.CondExpr) -> nodes.Node:
+        """Let the pass settle the condition."""
+        site = self._number_site(self._positions[id(node)])
+        self.generic_visit(node)
+        node.test = _apply(TRUTH, node.test, nodes.Const(site))
+        return node
+
+    visit_CondExpr = visit_If
+
+    def visit_And(self, node: nodes.And | nodes.Or) -> nodes.Node:
+        """Let the pass settle the left side, which decides whether the right one is run."""
+        self.generic_visit(node)
+        node.left = _apply(TRUTH, node.left, nodes.Const(self._number_site(None)))
+        return node
+
+    visit_Or = visit_And
+
+    def visit_Not(self, node: nodes.Not) -> nodes.Node:
+        """Negate with no answer chosen yet."""
+        return _apply(NEGATION, self.visit(node.node))
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        """Compare each operand with the next, as `a < b and b < c`."""
+        self.generic_visit(node)
+        result = None
+        left = node.expr
+        for operand in node.ops:
+            comparison = _apply(COMPARISON, left, nodes.Const(operand.op), operand.expr)
+            if result is None:
+                result = comparison
             else:
-                name = self.take()
-                tree = ("item", tree, ("constant", int(name))) if name.isdecimal() else ("attribute", tree, name)
-        return tree
+                result = nodes.And(_apply(TRUTH, result, nodes.Const(self._number_site(None))), comparison)
+            left = operand.expr
+        assert result is not None
+        return result
 
-    def _subscript(self) -> Tree:
-        bounds: list[Tree] = []
-        while not bounds or self.skip(":"):
-            bounds.append(("constant", None) if self.next in (":", "]") else self.expression())
-        self.expect("]")
-        return bounds[0] if len(bounds) == 1 else ("computed", "slice", *bounds)
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        """Paste within the limits."""
+        self.generic_visit(node)
+        return _apply(CONCATENATION, nodes.List(node.nodes))
 
-    def _atom(self) -> Tree:
-        word = self.take()
-        if _is_string(word):
-            text = _unquoted(word)
-            while _is_string(self.next):
-                text += _unquoted(self.take())
-            return "constant", text
-        if re.fullmatch(r"[0-9]{1,30}(\.[0-9]+)?", word):
-            return "constant", float(word) if "." in word else int(word)
-        if word == "(":
-            tree = ("tuple",) if self.next == ")" else self.sequence()
-            self.expect(")")
-            return tree
-        if word == "[":
-            return "list", *self._until("]", self.expression)
-        if word == "{":
-            return "mapping", *self._until("}", self._pair)
-        if not word.isidentifier():
-            raise _malformed()
-        return ("constant", _CONSTANTS[word]) if word in _CONSTANTS else ("name", word)
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        """Route a slice through a filter, since the sandbox sees only other subscripts."""
+        self.generic_visit(node)
+        if not isinstance(node.arg, nodes.Slice):
+            return node
+        bounds = [bound or nodes.Const(None) for bound in (node.arg.start, node.arg.stop, node.arg.step)]
+        return _apply(SLICE, node.node, *bounds)
 
-    def _until(self, closer: str, item: Callable[[], Any]) -> list[Any]:
-        items = []
-        while not self.skip(closer):
-            items.append(item())
-            if self.next != closer:
-                self.expect(",")
-        return items
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
+        """Let an unknown value be unpacked into several."""
+        self.generic_visit(node)
+        if isinstance(node.target, nodes.Tuple):
+            node.node = _apply(UNPACKING, node.node, nodes.Const(len(node.target.items)))
+        return node
 
-    def _pair(self) -> tuple[Tree, Tree]:
-        key = self.expression()
-        self.expect(":")
-        return key, self.expression()
-
-    def _argument(self) -> tuple[str, Tree]:
-        if self.next in ("*", "**"):
-            return self.take(), self.expression()
-        if self._words[self._at + 1] == "=":
-            keyword, _ = self.take(), self.take()
-            return keyword, self.expression()
-        return "", self.expression()
+    def visit_For(self, node: nodes.For) -> list[nodes.Node]:
+        """Run the loop if its items are known. Otherwise write a placeholder that depends on all that it names."""
+        site = nodes.Const(self._number_site(self._positions[id(node)]))
+        named = [nodes.Name(name, "load") for name in list_free_names(list_loop_parts(node))]
+        self.generic_visit(node)
+        if node.test:
+            node.test = _apply(TRUTH, node.test, nodes.Const(self._number_site(None)))
+        # Jinja2 makes a Python name of this, so it cannot hold a space. The underscore keeps it from being exported.
+        items = f"_mg_items_{site.value}"
+        assignment = nodes.Assign(nodes.Name(items, "store"), _apply(LOOP_ITEMS, node.iter, site))
+        node.iter = nodes.Name(items, "load")
+        is_known = nodes.Test(nodes.Name(items, "load"), LOOP_ITEMS, [], [], None, None)
+        placeholder = nodes.Output([_apply(OPAQUE_LOOP, nodes.Name(items, "load"), site, nodes.List(named))])
+        return [assignment, nodes.If(is_known, [node], [], [placeholder])]
 
 
-def _applied(name: str, operand: Tree, arguments: Arguments) -> Tree:
-    return (
-        "computed",
-        " ".join([name, *(keyword for keyword, _ in arguments)]),
-        operand,
-        *(tree for _, tree in arguments),
-    )
-
-
-def _is_string(word: str) -> bool:
-    return len(word) > 1 and word[0] in "'\""
-
-
-def _unquoted(word: str) -> str:
-    text = word[1:-1]
-    if "\\" not in text:
-        return text
-    # Python warns of an escape that it does not know, and keeps it as typed.
-    text = re.sub(
-        r"\\(.)", lambda m: m[0] if m[1] in "\n\\'\"abfnrtv01234567xuUN" else "\\" + m[0], text, flags=re.DOTALL
-    )
-    try:
-        return text.encode("ascii", "backslashreplace").decode("unicode-escape")
-    except UnicodeError:
-        raise _malformed() from None
-
-
-def _malformed() -> UnreadableError:
-    return UnreadableError("its Jinja could not be parsed")
+def _apply(name: str, subject: Any, *arguments: nodes.Expr) -> nodes.Expr:
+    return nodes.Filter(subject, name, list(arguments), [], None, None)

@@ -1,79 +1,158 @@
-"""What an expression can stand for: something written out in the template, or a placeholder."""
+"""The values that a template can hold beside plain data, and the errors that end a part of it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
+from dataclasses import dataclass, field
 from typing import Any
 
-from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, PREFIX, STAND_IN_START, kinds_in, placeholder
-from manifest_guard.sql.relations import UnreadableError
+from jinja2.utils import Namespace
 
-LARGEST_VALUE = 300_000
+from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, STAND_IN_END, STAND_IN_START
 
-
-class Unknown(str):
-    """A value of any type. Its text is its placeholder."""
-
-    __slots__ = ()
-
-
-class RelationName(str):
-    """What `ref`, `source` or `this` gives. Its text is its placeholder."""
-
-    __slots__ = ()
+SEQUENCES = (list, tuple, set, frozenset, KeysView, ValuesView, ItemsView)
+CONTAINERS = (dict, *SEQUENCES)
+MUTATORS = frozenset(
+    "append extend insert pop remove clear sort reverse update setdefault popitem add discard".split()  # noqa: SIM905
+)
+"""The methods that change a list, a mapping or a set."""
+HOLE = re.compile(rf"{STAND_IN_START}[^{STAND_IN_END}]*{STAND_IN_END}|{ANY_PLACEHOLDER.pattern}", re.IGNORECASE)
+"""Matches each part of a text that is not what dbt would write there."""
+MISSING: Any = object()
+"""What `Exposed.member` returns for a name that the object lacks."""
 
 
-class Undefined(str):
-    __slots__ = ()
+class OpaqueError(Exception):
+    """An error for code that cannot be followed. The macro call around it becomes a placeholder."""
+
+
+class RefusedError(Exception):
+    """The template has raised a compiler error of its own, so this pass gives no SQL."""
+
+
+class Returned(Exception):
+    """A macro's `return()`. Its one argument is the value."""
+
+
+@dataclass(frozen=True, repr=False)
+class Unknown:
+    """A value that is not known, of any type. Its text is its placeholder, and equal words are equal values."""
+
+    word: str
+    is_text: bool = field(default=False, compare=False)
+    """Whether it is certainly a string."""
+    may_be_undefined: bool = field(default=False, compare=False)
+    options: tuple[str, ...] = field(default=(), compare=False)
+    """The only values that it can have, if those are known."""
+    negates: "Unknown | None" = field(default=None, compare=False)
+    """For the result of `not` or `!=`, the condition of which it is the opposite."""
+    equality: tuple[str, str] | None = field(default=None, compare=False)
+    """For the result of `==`, the unknown side and the known one. Two such with one unknown side exclude each other."""
+    answer: bool | None = field(default=None, compare=False)
+    """The truth that this pass has chosen for it, if it has."""
 
     def __repr__(self) -> str:
-        """As Jinja writes it inside a list."""
-        return "Undefined"
+        return self.word
+
+    def __bool__(self) -> bool:
+        if self.answer is None:  # Python code, such as Jinja's `select` filter, must not choose in silence.
+            raise OpaqueError
+        return self.answer
 
 
-class Function:
-    """A macro, or one of dbt's functions."""
+class Exposed:
+    """An object of ours that a template holds. It can read only what `member` gives, and call only `call`."""
 
-    def __init__(self, name: str, apply: Callable[..., Any]) -> None:
-        self.name, self.apply = name, apply
+    @property
+    def identity(self) -> str:
+        """Return a text that differs between objects which behave differently."""
+        raise NotImplementedError
+
+    def member(self, name: str) -> Any:
+        """Return the attribute or item of this name, or MISSING."""
+        return MISSING
+
+    def call(self, *arguments: Any, **keywords: Any) -> Any:
+        """Return the result of calling the object."""
+        raise OpaqueError
 
     def __repr__(self) -> str:
-        return self.name
+        return self.identity
 
 
-UNDEFINED = Undefined()
+class ContextObject(Exposed):
+    """A function or a namespace of dbt's context, such as `ref` or `adapter`."""
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any] | None = None,
+        members: Mapping[str, Any] | None = None,
+        find_other: Callable[[str], Any] | None = None,
+    ) -> None:
+        """Each of the `members` that Python can call becomes a function. `find_other` gives any other member."""
+        self._name = name
+        self._function = function
+        self._members = members or {}
+        self._find_other = find_other
+
+    @property
+    def identity(self) -> str:
+        """Return its name, such as `adapter.quote`."""
+        return self._name
+
+    def member(self, name: str) -> Any:
+        """Return the member of this name, or MISSING."""
+        if name in self._members:
+            return expose(f"{self._name}.{name}", self._members[name])
+        if self._find_other:
+            return self._find_other(name)
+        return MISSING
+
+    def call(self, *arguments: Any, **keywords: Any) -> Any:
+        """Return the result of its function."""
+        if self._function is None:
+            raise OpaqueError
+        return self._function(*arguments, **keywords)
 
 
-def text_of(value: object) -> str:
-    """A list that holds another many times over can be small in memory and endless as text."""
-    if isinstance(value, str):
-        return value
-    pending, size = [value], 0
-    while pending:
-        each = pending.pop()
-        size += len(each) + 1 if isinstance(each, str) else 1
-        if size > LARGEST_VALUE:
-            raise UnreadableError("its Jinja makes too much text")
-        if isinstance(each, dict):
-            pending += [*each, *each.values()]
-        elif isinstance(each, list | tuple):
-            pending += each
-    return str(value)
+class TableValue(Exposed):
+    """A relation. Its text is a placeholder, but whether two are the same is known."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TableValue) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
 
 
-def is_known(*values: object) -> bool:
-    return not any(PREFIX in text or STAND_IN_START in text for text in map(text_of, values))
+class Variables(Namespace):
+    """What Jinja's `namespace()` gives, with its attributes in a mapping that our own code can read."""
+
+    __getattribute__ = object.__getattribute__
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.values[name] = value
+
+    def __repr__(self) -> str:
+        return f"<Namespace {self.values!r}>"
 
 
-def _has_own_text(value: str) -> bool:
-    return bool(ANY_PLACEHOLDER.sub("", value))
+def expose(name: str, value: Any) -> Any:
+    """Return a value in the form in which a template may hold it: a Python function is wrapped, and data is not."""
+    if callable(value):
+        return ContextObject(name, value)
+    return value
 
 
-def derived(operation: str, *operands: object) -> Unknown:
-    """The result of an operation, which is never carried out. It is no better known than the worst of its operands."""
-    text = text_of(operands)
-    kinds = kinds_in(text)
-    holds_sql = any(type(each) is str and not is_known(each) and _has_own_text(each) for each in operands[:1])
-    is_plain = bool(operands) and isinstance(operands[0], str) and not holds_sql
-    if kinds == {"run"} and is_plain:
-        return Unknown(placeholder("run", operation, text))
-    is_value = bool(kinds) and kinds <= {"run", "value"} and is_plain
-    return Unknown(placeholder("value" if is_value else "code", operation, text))
+def has_hole(text: str) -> bool:
+    """Return True if the text holds a placeholder or a stand-in."""
+    return "mg__" in text or "MG__" in text or STAND_IN_START in text

@@ -1,0 +1,157 @@
+"""Finds whether a node was compiled with the vars that are at hand, by rendering it and laying the two side by side.
+
+Compiled SQL is the only place in a manifest where a var's value shows.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.placeholders import (
+    LISTING,
+    STAND_IN_END,
+    STAND_IN_START,
+    UNKNOWN_TEXT,
+    depends_on_var,
+    kinds_in,
+)
+from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.templates.alignment import Holes, find_fitting_variants
+from manifest_guard.sql.templates.jobs import EVERY_VAR
+from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
+
+# No SQL is parsed here, so far more combinations of switches can be tried than for the lineage.
+_MOST_VARIANTS = 64
+_MOST_VARS_TRIED_ALONE = 30
+_STAND_IN = re.compile(rf"{STAND_IN_START}[^{STAND_IN_END}]*{STAND_IN_END}")
+
+
+class VarEvidence(NamedTuple):
+    """What a node's compiled SQL shows of the vars that it was compiled with."""
+
+    is_same: bool = False
+    """Whether every var that the node reads is proved to give what it gave."""
+    changed: Sequence[str] = ()
+    """The vars that have another value, or among which one has. If neither is set, nothing is proved either way."""
+    chooses_branch: bool = False
+    """Whether a changed var is in a condition."""
+    sql: str = ""
+    """For a change, the SQL that today's vars give."""
+
+
+_UNPROVED = VarEvidence()
+
+
+def compare_with_compiled(code: ModelCode) -> VarEvidence:
+    """Return what a compiled node shows of its vars."""
+    try:
+        rendering = code.render(most_variants=_MOST_VARIANTS)
+        fitting = find_fitting_variants(code.compiled, rendering)
+        if not fitting:
+            return _trace_to_vars(code, rendering)
+        if any(map(depends_on_var, rendering.list_unknown_words())):
+            return _UNPROVED
+        if not rendering.variables or (len(rendering.variants) == 1 and not _list_unknowns(rendering.variants)):
+            return VarEvidence(is_same=True)
+        without_vars = code.render([EVERY_VAR], most_variants=_MOST_VARIANTS)
+    except UnreadableError:
+        return _UNPROVED
+    return VarEvidence(is_same=_shows_every_var(code.compiled, rendering, list(fitting), without_vars))
+
+
+def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
+    """Return the vars that explain why no variant fits the compiled SQL: with those taken for unknown, one does."""
+    if rendering.is_sample:  # The variant that fits may be one that was left out.
+        return _UNPROVED
+    names = sorted(rendering.variables - rendering.missing_variables)
+    suspects = [[name] for name in names[:_MOST_VARS_TRIED_ALONE]]
+    if len(names) > 1:
+        suspects.append(names)
+
+    explanations: list[tuple[int, list[str], Rendering]] = []
+    for hidden in suspects:
+        if len(hidden) > 1 and explanations:
+            break
+        try:
+            open_ended = code.render(hidden, most_variants=_MOST_VARIANTS)
+        except UnreadableError:
+            continue
+        for holes in find_fitting_variants(code.compiled, open_ended).values():
+            # Code that a var makes opaque fits anything, such as columns that production's tables have and ours lack.
+            if not (rendering.reads_other_nodes and any(_is_var_code(hole) for hole, _ in holes)):
+                explanations.append((sum(len(text) for _, text in holes), hidden, open_ended))
+    if not explanations:
+        return _UNPROVED
+
+    # The var that leaves the least of the SQL unexplained is the one that changed.
+    least = min(size for size, _, _ in explanations)
+    best = [(hidden, open_ended) for size, hidden, open_ended in explanations if size == least]
+    conditions = [name for _, found in best for variant in found.variants for name, _ in variant.decisions]
+    return VarEvidence(
+        changed=sorted({name for hidden, _ in best for name in hidden}),
+        chooses_branch=any(map(depends_on_var, conditions)),
+        sql=min((variant.sql for variant in rendering.variants), key=lambda sql: abs(len(sql) - len(code.compiled))),
+    )
+
+
+def _shows_every_var(compiled: str, rendering: Rendering, fitting: Sequence[Variant], without_vars: Rendering) -> bool:
+    """Return True if no var can have changed where the compiled SQL would not show it."""
+    if rendering.is_sample or without_vars.is_sample:
+        return False
+    # A var that went into an unknown, as in `run_started_at - timedelta(var('days'))`, makes that another unknown.
+    if not _list_unknowns(rendering.variants) <= _list_unknowns(without_vars.variants):
+        return False
+    if not rendering.unknowns <= without_vars.unknowns:
+        return False
+
+    # A var may be read only in a branch that this compile did not take, such as that of a first build.
+    taken = [variant for variant in without_vars.variants if any(_agree(variant, other) for other in fitting)]
+    if any(map(depends_on_var, _list_unknowns(without_vars.variants) - _list_unknowns(taken))):
+        return False
+
+    # Or it may choose a branch that writes nothing in this compile, or that unknown code beside it could have written.
+    has_code = bool(rendering.unknowns) or any(STAND_IN_START in variant.marked for variant in fitting)
+    if not has_code and len({variant.marked for variant in rendering.variants}) == 1:
+        return True
+    return _leaves_no_choice(find_fitting_variants(compiled, without_vars))
+
+
+def _leaves_no_choice(fitting: Mapping[Variant, Holes]) -> bool:
+    """Return True if these variants agree on every condition on a var, and no var's hole touches other unknown code."""
+    answers: dict[str, bool] = {}
+    for variant, holes in fitting.items():
+        for condition, answer in variant.decisions:
+            if depends_on_var(condition) and answers.setdefault(condition, answer) != answer:
+                return False
+        for hole, _ in holes:
+            words = UNKNOWN_TEXT.findall(_STAND_IN.sub("", hole))
+            has_other_code = STAND_IN_START in hole or any(
+                "code" in word and not depends_on_var(word) for word in words
+            )
+            if has_other_code and any(map(depends_on_var, words)):
+                return False
+    return bool(fitting)
+
+
+def _agree(first: Variant, second: Variant) -> bool:
+    """Return True if no condition has one answer in the first variant and another in the second."""
+    answers = dict(second.decisions)
+    return all(answers.get(condition, answer) == answer for condition, answer in first.decisions)
+
+
+def _list_unknowns(variants: Iterable[Variant]) -> set[str]:
+    """Return each unknown in the SQL or the conditions of these variants.
+
+    A stand-in for `dbt_utils.star` is one. That for a date spine is none, since its dates are written beside it too.
+    """
+    unknowns = set()
+    for variant in variants:
+        unknowns.update(UNKNOWN_TEXT.findall(_STAND_IN.sub("", variant.marked)))
+        unknowns.update(stand_in for stand_in in _STAND_IN.findall(variant.marked) if LISTING in stand_in)
+        unknowns.update(condition for condition, _ in variant.decisions if condition != IS_INCREMENTAL)
+    return unknowns
+
+
+def _is_var_code(hole: str) -> bool:
+    return any("code" in kinds_in(word) and depends_on_var(word) for word in UNKNOWN_TEXT.findall(hole))
