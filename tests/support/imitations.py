@@ -52,8 +52,10 @@ _IMITATIONS = {
     "dbt_utils.get_intervals_between": ("first, last", "{{ return(run_query('select 1').rows[0][0]) }}"),
     "dbt_utils.generate_series": ("count", _SERIES_BODY),
     "dbt_utils.date_spine": ("first, last", _SPINE_BODY),
-    "dbt_utils.test_expression_is_true": ("model, expression, column_name=none",
-                                          "select 1 from {{ model }} where not ({{ column_name or '' }} {{ expression }})"),
+    "dbt_utils.test_expression_is_true": (
+        "model, expression, column_name=none",
+        "select 1 from {{ model }} where not ({{ column_name or '' }} {{ expression }})",
+    ),
     "dbt_utils.test_unique_combination_of_columns": (
         "model, combination_of_columns, column_name=none",
         "select 1 from {{ model }} group by {{ combination_of_columns | join(', ') }}",
