@@ -47,7 +47,8 @@ def _is_proved(fault: QueryFault, before: QueryTrace, new: EvaluatedNode) -> boo
     if fault.kind == "qualifier":
         # The name may be a struct's, but not if it was a table's, and that table has only got another name.
         has_lost_name = before.table_names[fault.key] > after.table_names[fault.key]
-        return has_lost_name and before.table_names.total() == after.table_names.total()
+        has_as_many_tables = before.table_names.total() == after.table_names.total()
+        return has_lost_name and has_as_many_tables and fault.slot in before.column_slots
     if fault.kind == "table":
         return _is_missing_table(fault, before, new)
     return fault.slot in before.column_slots

@@ -25,12 +25,15 @@ def list_new_repeated_names(
     # Other unknown columns may stand for Jinja, under which a named column is in only some variants.
     if not all(run.is_one or _is_from_source(run) for run in relation.unknown_runs):
         return
-    assert new.code.project.dialect is not None
+    dialect = new.code.project.dialect
+    assert dialect is not None
     nodes = new.code.project.manifest.nodes
     for key, columns in relation.named.items():
         if len(columns) == 1 or (old and _is_repeated(key, old.table.query.first_build)):
             continue
-        if new.code.project.dialect.any_case_may_matter and len({column.name for column in columns}) == len(columns):
+        if dialect.using_is_lenient and key in new.table.query.trace.using_keys:
+            continue
+        if dialect.any_case_may_matter and len({column.name for column in columns}) == len(columns):
             continue
         # A parent that has the pair itself is the one that fails.
         built = [parent for parent in relation.origins if parent in nodes and nodes[parent].materialized != "ephemeral"]

@@ -50,6 +50,8 @@ class SqlDialect(NamedTuple):
     """Whether `*` puts the columns of `using` first."""
     using_leaves_tables: bool = False
     """Whether `t.*` lacks the columns of `using`."""
+    using_is_lenient: bool = False
+    """Whether, after `using`, a name that two tables have may be taken as one column where SQL would refuse it."""
     star_ignores_missing: bool = False
     """Whether every modifier of `*`, such as `except`, passes over a column that is not there."""
     rename_ignores_missing: bool = False
@@ -200,6 +202,7 @@ _DIALECTS = {
         case="upper",
         keeps_spelling=False,
         own_keywords=("level",),
+        using_is_lenient=True,  # Such a name means the left table's, until an account takes bundle 2026_04.
         takes_trailing_comma=True,
         dot_reads_fields=False,
         refuses_repeated_names=True,

@@ -268,7 +268,10 @@ class QueryFault(NamedTuple):
     problem: str = ""
     """What the query does wrong, as a phrase that follows "it", such as "groups by an aggregate"."""
     slot: str = ""
-    """Such as `mine/0`, if the fault would be plain but that this argument of an unknown function may be a keyword."""
+    """The place of a fault that is not plain only because that place may hold something other than a table's column.
+
+    `mine/0` is an unknown function's first argument, which may be a keyword. `a.b` may be the field of a struct.
+    """
     guesses: tuple[int, ...] = ()
     """For `guess`: the digest that the column would have in each run of unknown columns."""
 
@@ -318,7 +321,9 @@ class QueryTrace:
     ruled_out: set[int] = field(default_factory=set)
     """Guesses among unknown columns that are wrong if the query runs, since a name would then be ambiguous."""
     column_slots: set[str] = field(default_factory=set)
-    """The arguments of unknown functions that are given a column, and so take no keyword. See `QueryFault.slot`."""
+    """The places that are found to hold a table's column, though they could hold more. See `QueryFault.slot`."""
+    using_keys: set[str] = field(default_factory=set)
+    """The names that a `using` or a natural join merges."""
     cte_reads: Counter[str] = field(default_factory=Counter)
     """How often each CTE is read. One that is never read has a count of 0."""
     table_names: Counter[str] = field(default_factory=Counter)

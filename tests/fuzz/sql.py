@@ -49,6 +49,8 @@ _JINJA_PRELUDE = "{% set x = 'v' %}{% set items = [] %}{% macro m(a=1, b=2) %}{{
 
 _COLUMN_NAMES = ("a", "b", "c")
 # A column's number is both its digest and the seed of its data, so columns with equal digests hold equal data.
+# SQLite runs a query with one of these faults, where the warehouses do not.
+_FORGIVEN_BY_SQLITE = ("ambiguous", "grouping", "type")
 _TABLES = {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
 _P_CHANGES_B = {"a": 1, "b": 7, "c": 3}
 _P_LOSES_C = {"a": 1, "b": 2}
@@ -245,7 +247,8 @@ def lineage(rng):
         return
     if after is None:
         return
-    assert not [fault for fault in new.certain_faults if fault.is_plain and fault.kind != "ambiguous"], case
+    plain = [fault for fault in new.certain_faults if fault.is_plain]
+    assert all(fault.kind in _FORGIVEN_BY_SQLITE for fault in plain), case
     if old.relation.rows != new.relation.rows:
         return
     unchanged = []

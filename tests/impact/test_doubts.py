@@ -78,7 +78,7 @@ def test_the_kind_of_doubt_when(sql, kind):
     {
         "a new column may clash with a source's": ("select tax from @p, @raw", WIDER, "name", "become ambiguous"),
         "a lost column may not be the source's": (
-            "select amount from @p join @raw using (id)",
+            "select (select 1 from @p join @raw on amount) as x",
             LOST,
             "name",
             "may be gone",

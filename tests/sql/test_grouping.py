@@ -29,6 +29,7 @@ SOUND = {
     "an alias": "select lower(note) as n, count(*) as c from @p group by n",
     "an alias that reads another": "select lower(note) as a, upper(a) as b from @p group by b",
     "an earlier alias of an aggregate": "select id, sum(amount) as s, s + 1 as t from @p group by id",
+    "a later alias that is a key": "select a as b, id as a from @p group by a",
     "group by all": "select id, note, count(*) as n from @p group by all",
     "a rollup and a cube": "select id, note, kind from @p group by id, rollup (note), cube (kind)",
     "grouping sets": "select id, note, grouping(id) as g from @p group by grouping sets ((id, note), ())",
@@ -42,6 +43,8 @@ SOUND = {
     "an outer query's aggregate": "select (select label from @o o where o.id = max(p.id)) as x from @p p",
     "an unknown function": "select id, mine(note) as x from @p group by id",
     "a spatial aggregate": "select id, st_union(note) as x from @p group by id",
+    "Spark's any": "select id, any(note) as x from @p group by id",
+    "Trino's auto": "select id, note from @p group by auto",
     "a chained aggregate": "select id, (amount + 1).sum() as x from @p group by id",
     "a keyword": "select id, current_user as x from @p group by id",
     "a name with and without its table": "select p.id, note from @p p group by id, p.note",
@@ -75,6 +78,14 @@ def test_a_column_may_need_no_grouping(sql):
     Case("a window in where", "select id from @p where <<id|rank() over ()>> > 1", "breaks grouping"),
     Case("an aggregate in a subquery of where", "select id from @p where id > <<1|(select max(id) from @o)>>", "rows"),
     Case("a position counts to an aggregate", "select id, count(*) as n from @p group by 1<<|, 2>>", "breaks grouping"),
+    Case("a key is an aggregate's alias", "select id, count(*) as n from @p group by 1<<|, n>>", "breaks grouping"),
+    Case("a key is a column of that name", "select count(*) as note from @p group by id<<|, note>>", "rows"),
+    Case(
+        "a number in parentheses may be a constant",
+        "select count(*) as n from @p group by (id, <<note|1>>)",
+        "rows; doubt: query",
+        on="spark",
+    ),
     Case("group by counts too far", "select id from @p group by 1<<|, 2>>", "breaks position", says="ends at 1"),
     Case("order by counts too far", "select id from @p order by <<1|2>> desc", "breaks position"),
     Case("a source may have more columns", "select * from @raw order by <<1|9>>", "rows"),
@@ -89,6 +100,10 @@ def test_a_column_may_need_no_grouping(sql):
 )
 def test_a_select_counts_and_aggregates_where_it_can(case):
     assert answer(case) == case.expected
+
+
+def test_the_fields_of_a_grouped_element_are_grouped():
+    assert find_breaks("select item.city from @p, unnest(note) as item group by item", "bigquery") == ""
 
 
 ROW = "select 1::int as id, 2::int as amount"

@@ -1,6 +1,6 @@
 """A name that nothing gives is a break wherever the query, or the state's query, shows that nothing else can."""
 
-from tests.support.projects import broken, changed, hooked, table
+from tests.support.projects import broken, changed, hooked, node, table
 from tests.support.projects import cases as named_cases
 from tests.support.sql_cases import AMOUNT_GOES, PARENT, Case, answer, cases
 
@@ -47,6 +47,8 @@ def test_a_missing_argument(case):
     Case("a qualifier is misspelt", "select 1 as x from @p a join @o b on a.id = <<b|bb>>.id", "breaks table"),
     Case("a table gets an alias", "with c as (select id from @p) select c.id from c<<| as d>>", "breaks table"),
     Case("a source's alias is renamed", "select a.id from @raw <<a|b>>", "breaks table"),
+    Case("a column has the old alias's name", "select kind.id from @p a, @o <<kind|b>>", "breaks table"),
+    Case("an alias makes way for a struct", "select <<kind.id|kind.code>> from @p a, @o <<kind|b>>", ""),
     Case("over a source, where no dot reads a field", "select <<a|b>>.id from @raw a", "breaks table", "postgres"),
     Case("a subquery's table is read outside it", "select <<s|a>>.id from (select id from @p a) s", "breaks table"),
     Case("a source may have such a struct", "select <<a|b>>.id from @raw a", ""),
@@ -57,6 +59,13 @@ def test_a_missing_argument(case):
     Case("it starts with a schema", "select <<id|shop.ids.last>> as x from @p", "", "snowflake"),
     Case("a later table has the name", "select 1 as x from @p a join @o b on <<b|c>>.id = 1 join @o c on true", ""),
     Case("a table has no name", "select <<id|unnamed_subquery.id>> as x from (select id from @p)", ""),
+    Case("a function has the name", "select <<1|generate_series.a>> as x from generate_series(1, 2)", "", "postgres"),
+    Case(
+        "a name is in two tables after using",
+        "select <<1|a>> as x from (select 1 id, 1 a) s join (select 1 id, 1 a) t using (id)",
+        "",
+        "snowflake",
+    ),
     Case("ClickHouse has columns with a dot", "select a.id from @p <<a|b>>", "", "clickhouse"),
     Case("a parent loses the struct", "select amount.cents from @p", "breaks amount", p=AMOUNT_GOES),
 )
@@ -70,6 +79,7 @@ def test_a_qualifier_names_no_table(case):
     Case("its reader misspells it", "with sums as (select id from @p) select id from <<sums|summs>>", "breaks table"),
     Case("its reader extends it", "with c as (select id from @p) select id from <<c|c_renamed>>", "breaks table"),
     Case("BigQuery has no bare tables", "select id from <<@raw|orders>>", "breaks table", "bigquery"),
+    Case("dbt defines an ephemeral model's", "select id from <<@raw|__dbt__cte__orders>>", "", "bigquery"),
     Case("its reader turns to another table", "with c as (select id from @p) select id from <<c|legacy>>", ""),
     Case("its reader turns to a schema", "with c as (select id from @p) select id from <<c|shop.c>>", ""),
     Case("it was named after a model in reach", "with <<p|d>> as (select id from @p) select id from p", ""),
@@ -84,6 +94,11 @@ def test_a_model_in_a_schema_of_its_own_is_out_of_reach():
     parent["fields"]["relation_name"] = '"shop"."main_staging"."p"'
     old, new = (f"with {name} as (select id from @p) select id from p" for name in ("p", "d"))
     assert broken(changed({"p": parent, "m": old}, {"m": new})) == [("m", None)]
+
+
+def test_a_parent_whose_table_is_not_known_may_have_any_name():
+    parent = node(PARENT, relation_name=None)
+    assert broken(changed({"p": parent}, {"m": "select p.id from @p"}, "snowflake")) == []
 
 
 def test_a_hook_may_make_the_table_that_was_a_cte():
@@ -126,10 +141,16 @@ def test_a_column_is_lost_beside_one_with_no_name(adapter, old, new, is_break):
         "breaks nope",
         "postgres",
     ),
+    Case(
+        "an unnest of JSON values",
+        f"select {TYPO} from (select note, unnest(json_transform(kind, '[\"JSON\"]')) as a from @p) s",
+        "breaks nope",
+    ),
     Case("a flatten gives a value", "select <<note|value>> from @p, table(flatten(kind)) f", "", "snowflake"),
     Case("a function gives its alias", "select <<note|e>> from @p, generate_series(1, 2) e", "", "postgres"),
     Case("BigQuery's unnest may give fields", f"select {TYPO} from @p, unnest(kind) as a", "", "bigquery"),
     Case("so may Trino's with no names", f"select {TYPO} from @p cross join unnest(kind)", "", "trino"),
+    Case("an unnest's alias hid a source's column", "select tags from @raw, unnest(a) <<tags|tag>>", "", "bigquery"),
     Case("an unknown function may give anything", f"select {TYPO} from @p, mine(kind) as t(a)", ""),
     Case(
         "a lost column was no field",

@@ -265,7 +265,9 @@ def test_a_word_that_needs_no_column_is_no_missing_name(words, place):
         on="clickhouse",
         says="amount may be gone",
     ),
-    Case("a source may have it after using", "select amount from @p join @raw using (id)", "unknown; doubt: name"),
+    Case(
+        "or after Snowflake's using", "select amount from @p join @raw using (id)", "unknown; doubt: name", "snowflake"
+    ),
     p=AMOUNT_GOES,
 )
 def test_a_name_may_mean_something_other_than_the_lost_column(case):

@@ -35,9 +35,10 @@ def note_text_in_arithmetic(column: SqlNode, column_types: Mapping[int, str], sc
     context = scope.context
     key = key_of(column.this, context.dialect)
     data_type = column_types[id(column)]
-    is_certain = _needs_number(operand, data_type, column_types)
-    if is_certain or not isinstance(use, exp.Add):  # T-SQL and Redshift join two texts with `+`.
+    # T-SQL and Redshift join two texts with `+`.
+    if not isinstance(use, exp.Add) or _is_beside_number_or_time(operand, column_types):
         context.trace.misfits.add((key, f"it is {describe_type(data_type)}, where a number is needed"))
+    is_certain = _needs_number(operand, data_type, column_types)
     relations = scope.reachable_relations()
     # A hook that may add a column may as well alter one.
     is_as_written = all(relation.shows_all_names for relation in relations)
@@ -61,10 +62,14 @@ def _find_whole_operand(node: SqlNode) -> SqlNode:
 def _needs_number(operand: SqlNode, data_type: str, column_types: Mapping[int, str]) -> bool:
     """Return False for the few operations that take text, or what only looks like it."""
     use = operand.parent
-    if not isinstance(use, exp.Add | exp.Sub | exp.Mod):
-        return True
-    other = use.expression if operand is use.this else use.this
-    if infer_type(other, column_types).startswith("number"):
+    if not isinstance(use, exp.Sub | exp.Mod) or _is_beside_number_or_time(operand, column_types):
         return True
     # Postgres has `jsonb - text` and `text % text`, and `||` gives a jsonb as well as a text.
     return isinstance(use, exp.Sub) and operand is use.this and ":" in data_type
+
+
+def _is_beside_number_or_time(operand: SqlNode, column_types: Mapping[int, str]) -> bool:
+    """Return True if the other side of an operator is a number, a time or an interval."""
+    operator = operand.parent
+    other = operator.expression if operand is operator.this else operator.this
+    return isinstance(other, exp.Interval) or infer_type(other, column_types).startswith(("number", "time"))

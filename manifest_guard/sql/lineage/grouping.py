@@ -80,6 +80,8 @@ class _GroupingChecker:
         """The columns that are keys of `group by`."""
         self._key_parts: set[_Reference] = set()
         """The columns that any key reads, also inside an expression."""
+        self._whole_tables: set[int] = set()
+        """The positions of the tables that a key may read whole, as `item` does after `unnest(items) as item`."""
 
     def find_faults(self) -> Iterator[QueryFault]:
         """Yield each fault of the select."""
@@ -95,8 +97,8 @@ class _GroupingChecker:
                 yield from self._find_ungrouped_columns()
             return
         keys = list(flatten_keys(group))
-        for key in keys:
-            output = self._find_output_at(key)
+        for key in group.expressions:  # Inside parentheses, some warehouses take a number for a constant.
+            output = self._find_output_at(key) or self._find_output_named(key)
             yield from self._find_misplaced_calls(output.node if output else key, "groups by {}")
         if not group.args.get("all") and all(self._add_key(key) for key in keys):
             yield from self._find_ungrouped_columns()
@@ -141,6 +143,19 @@ class _GroupingChecker:
             return self._outputs[position - 1]
         return None
 
+    def _find_output_named(self, key: SqlNode) -> WrittenOutput | None:
+        """Return the output whose alias a key is, or None if the key may be anything else."""
+        if not isinstance(key, exp.Column) or key.table or "group by" not in self._dialect.alias_clauses:
+            return None
+        name = key_of(key.this, self._dialect)
+        if not all(relation.shows_all_names and relation.lacks(name) for relation in self._scope.reachable_relations()):
+            return None
+        named = self._list_outputs_named(name)
+        return named[0] if len(named) == 1 else None
+
+    def _list_outputs_named(self, name: str) -> list[WrittenOutput]:
+        return [output for output in self._outputs if isinstance(output.item, Column) and output.item.key == name]
+
     def _find_misplaced_calls(self, node: SqlNode, problem: str) -> Iterator[QueryFault]:
         """Yield a fault if an expression calls an aggregate or a window function. `problem` has a gap for which."""
         for inner in _walk_own(node):
@@ -161,10 +176,9 @@ class _GroupingChecker:
             output = self._find_output_at(key)
             return output is not None and self._add_output_as_key(output)
         if isinstance(key, exp.Column) and not key.table:
-            if key.name.lower() == "all":
+            if key.name.lower() in ("all", "auto"):
                 return False
-            name = key_of(key.this, self._dialect)
-            named = [output for output in self._outputs if isinstance(output.item, Column) and output.item.key == name]
+            named = self._list_outputs_named(key_of(key.this, self._dialect))
             if not all(self._add_output_as_key(output) for output in named):
                 return False
         return self._add_expression_as_key(key)
@@ -186,11 +200,13 @@ class _GroupingChecker:
         for word in key.find_all(exp.Identifier, exp.Var):
             name = key_of(word, self._dialect)
             is_qualifier = isinstance(word.parent, exp.Column) and word.arg_key != "this"
-            is_table = self._find_table(name) is not None
-            if placeholders.PREFIX in name.lower() and not is_table:
+            position = self._find_table(name)
+            if position is None and placeholders.PREFIX in name.lower():
                 return False
-            if is_table and not is_qualifier and not self._scope.find_known_columns(name):
-                return False
+            if position is not None and not is_qualifier:
+                if not self._scope.find_known_columns(name):
+                    return False
+                self._whole_tables.add(position)
             table = None
             if isinstance(word.parent, exp.Column) and word.parent.table and not is_qualifier:
                 table = self._find_table(key_of(word.parent.args["table"], self._dialect))
@@ -283,7 +299,7 @@ class _GroupingChecker:
         """Return True if the column may be one of these keys. Without a table, a name may be that of any table."""
         if reference.table is None or reference.key in self._scope.using_columns:
             return any(key.key == reference.key for key in keys)
-        return reference in keys or _Reference(None, reference.key) in keys
+        return reference in keys or _Reference(None, reference.key) in keys or reference.table in self._whole_tables
 
     def _report_ungrouped(self, name: SqlNode, key: str, qualifier: str = "") -> Iterator[QueryFault]:
         """Yield the fault of an ungrouped column, with the parents whose primary key could excuse it."""
@@ -368,4 +384,4 @@ def _passes_rows_on(node: SqlNode) -> bool:
         return is_scalar_function(node) and not _MAY_AGGREGATE.fullmatch(node.name)
     if isinstance(node, exp.Func):
         return is_scalar_function(node) and not isinstance(node, exp.AggFunc)
-    return isinstance(node, _OPERATORS)
+    return isinstance(node, _OPERATORS) and not isinstance(node, exp.Any | exp.All)  # Spark's `any` aggregates.

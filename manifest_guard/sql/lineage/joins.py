@@ -161,6 +161,7 @@ def _merge_keys(join: SqlNode, left: Scope, right: Scope) -> list[int]:
         merged[column.key] = column
     if join.kind not in _FILTERING_JOINS:
         left.using_columns |= merged
+        context.trace.using_keys.update(merged)
         if context.dialect.using_first:
             left.star = [*merged.values(), *_drop_columns(left.star, frozenset(merged))]
         else:

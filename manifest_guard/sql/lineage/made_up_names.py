@@ -28,7 +28,7 @@ _AROUND_CALL = node_classes("Window Filter WithinGroup IgnoreNulls RespectNulls"
 # These table functions give only the columns below, or one that is named after the function or its alias.
 _FIXED_TABLE_FUNCTIONS = re.compile(
     r"(pos)?explode(outer)?|(exploding)?generate_?series|generator|(strtok_?)?split_?to_?table|string_split"
-    r"|(regexp_split|string)_to_table|jsonb?_(array_elements|each)(_text)?|jsonb?_object_keys",
+    r"|(regexp_split|string)_to_table|jsonb?_(array_elements|each)(_text)?|jsonb?_object_keys|jsonb_path_query",
     re.IGNORECASE,
 )
 _TABLE_FUNCTION_NAMES = (
@@ -111,4 +111,7 @@ def _is_plain_array(node: SqlNode) -> bool:
     """Return True if an expression is an array whose elements are certainly no structs."""
     if isinstance(node, exp.Array):
         return all(isinstance(element, exp.Literal) for element in node.expressions)
+    if isinstance(node, exp.Anonymous) and node.name.lower() == "json_transform" and node.expressions:
+        structure = node.expressions[-1]
+        return bool(structure.is_string) and "{" not in structure.name
     return isinstance(node, _GIVES_PLAIN_ARRAY)

@@ -100,7 +100,8 @@ _SCALAR_NAMES = re.compile(
     r"mg_[a-z]\w*|age|btrim|cardinality|date_(part|add|sub|diff)|make_(date|time|timestamp(tz)?)|timezone|octet_length"
     r"|to_(ascii|hex|jsonb?|date|timestamp)|jsonb?_(build_(array|object)|typeof|extract_\w+|array_length)"
     r"|array_(cat|dims|lower|upper|position|positions|remove|replace|to_json)|st_(?!dump|subdivide|\w+grid)\w+"
-    r"|regexp_(match|replace|substr|count|split_to_array)|hash|printf|strip_accents|try_strptime"
+    r"|regexp_(match|replace|substr|count|split_to_array)|hash|printf|strip_accents|try_strptime|now|unaccent"
+    r"|(try_)?to_timestamp_[lnt]tz|(word_)?similarity|json_transform|jsonb_path_exists"
     r"|list_(value|filter|transform|sort|contains|distinct|aggregate)",
     re.IGNORECASE,
 )

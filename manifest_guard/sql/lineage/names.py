@@ -152,6 +152,8 @@ def may_be_keyword(node: SqlNode, name: str) -> bool:
         return True
     if not is_qualified and _may_be_date_part(node, name):
         return True
+    if not is_qualified and isinstance(node.parent, exp.Group) and name.lower() == "auto":  # Trino's `group by all`.
+        return True
     around = node.find_ancestor(*_DEFINES_NAMES)
     if isinstance(around, exp.Pivot):
         return not _is_pivot_input(node, around)

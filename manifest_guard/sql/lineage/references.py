@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from manifest_guard.sql.lineage import names
 from manifest_guard.sql.lineage.parsing import KEY_LISTS, SqlNode
-from manifest_guard.sql.lineage.scope import Meaning, Scope
+from manifest_guard.sql.lineage.scope import Meaning, Scope, ScopedTable
 from manifest_guard.sql.relations import Assumption, QueryFault, Relation, collect_origins, digest
 
 # `a.b` reads no table if `b` is a sequence's field, or if `a` holds Spark's variables.
@@ -30,6 +30,7 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
     if table:
         if dialect.using_leaves_tables and keys[1] in scope.using_columns and len(scope.tables) == 2:
             scope.context.trace.slips.add(f"{parts[0].name}.{parts[1].name} may not resolve after USING")
+        scope.context.trace.column_slots.add(_spell_qualified(parts))
         meaning = resolve_in_table(table, keys[1], scope)
         if keys[1] not in table.named:
             # The first part may be a struct instead. A field may be a JSON key, whose case always counts.
@@ -72,11 +73,11 @@ def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning
     key = names.key_of(name, context.dialect)
     if meaning.is_ambiguous and not context.dialect.aliases_first:
         with_name = [table.relation for table in scope.tables if key in table.relation.named]
-        fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node))
+        fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node) and not scope.may_merge_names())
         _note_fault(fault, node, name, with_name, scope)
     if not meaning.is_known and names.may_read_whole_row(key):
         return Meaning([digest(key, *(relation.whole for relation in scope.reachable_relations()))])
-    if len(parts) == 2 and not meaning.is_known:
+    if len(parts) == 2:
         _note_unknown_qualifier(node, parts, meaning, scope)
     if not meaning.digests:
         return resolve_missing(node, name, scope.reachable_relations(), scope, is_certain=len(parts) == 1)
@@ -104,7 +105,7 @@ def _note_guess(node: SqlNode, name: SqlNode, meaning: Meaning, scope: Scope) ->
 
 
 def _note_unknown_qualifier(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning, scope: Scope) -> None:
-    """Note a fault for `a.b` where no table and no known column is called `a`, unless `a` may be something else."""
+    """Note a fault for `a.b` where no table is called `a`, unless `a` may be something else."""
     dialect = scope.context.dialect
     qualifier = parts[0]
     if (
@@ -117,16 +118,31 @@ def _note_unknown_qualifier(node: SqlNode, parts: Sequence[SqlNode], meaning: Me
     tables = [table for reach in scope.chain() for table in reach.tables]
     if not tables or not all(table.names for table in tables):
         return
+    if _may_be_unwritten_name(qualifier.name, tables, scope.context.sql):
+        return
     if not names.is_only_column_possible(node) or _is_named_in_from(node, qualifier.name.lower()):
         return
     relations = [table.relation for table in tables]
     may_be_column = bool(meaning.digests) or not all(relation.shows_all_names for relation in relations)
     fault = QueryFault(
         "qualifier",
-        is_plain=not (may_be_column and dialect.dot_reads_fields),
+        is_plain=not meaning.is_known and not (may_be_column and dialect.dot_reads_fields),
+        slot=_spell_qualified(parts),
         problem=f"reads {qualifier.name}.{parts[1].name}, but has no table called {qualifier.name} there",
     )
     _note_fault(fault, node, qualifier, [], scope)
+
+
+def _may_be_unwritten_name(name: str, tables: Sequence[ScopedTable], sql: str) -> bool:
+    """Return True if a table may go by this name because it is its function's, or because its own is not known."""
+    if re.search(rf"\b{re.escape(name)}\s*\(", sql, re.IGNORECASE):
+        return True
+    # A parent with no relation in the manifest is named as if it were ephemeral.
+    return any(table.names[-1].lower().startswith("__dbt__cte__") and len(table.names) > 1 for table in tables)
+
+
+def _spell_qualified(parts: Sequence[SqlNode]) -> str:
+    return f"{parts[0].name}.{parts[1].name}".lower()
 
 
 def _is_named_in_from(node: SqlNode, name: str) -> bool:

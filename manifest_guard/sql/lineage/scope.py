@@ -121,6 +121,8 @@ class Scope:
         """The clause that is being evaluated, such as "where" or "group by"."""
         self.sees_aliases = self.clause in context.dialect.alias_clauses
         """Whether the clause that is being evaluated can read aliases."""
+        self.sees_later_aliases = context.dialect.reads_later_aliases
+        """Whether that includes those which the select list defines further on."""
         self.in_from = True
         """Whether `from` is being evaluated, so that more tables may follow."""
         self.after_select = False
@@ -208,7 +210,7 @@ class Scope:
 
         # It may be an alias of the select list, also one that is defined further on.
         alias = None
-        is_later_alias = dialect.reads_later_aliases and key in self.coming_aliases
+        is_later_alias = self.sees_later_aliases and key in self.coming_aliases
         is_visible_alias = self.sees_aliases and (key in self.aliases or is_later_alias)
         if is_visible_alias and (not columns or self.after_select or dialect.aliases_first):
             alias = self.aliases.get(key)
@@ -239,15 +241,20 @@ class Scope:
             for table in self.tables:
                 if key not in table.relation.named:
                     holders |= table.relation.find_holders(key)
-        if columns and not may_be_settled and not self.using_columns:
+        if columns and not may_be_settled and key not in self.using_columns and not self.may_merge_names():
             self._rule_out_namesakes(key)
         is_guess = bool(guesses) and digests is guesses and not (is_visible_alias or self.unknown_aliases)
         return Meaning(digests, column, alias, is_ambiguous, holders, is_known, is_guess), bool(columns)
 
+    def may_merge_names(self) -> bool:
+        """Return True if the warehouse may take a name that several of these tables have for the first one's."""
+        return self.context.dialect.using_is_lenient and bool(self.using_columns)
+
     def _rule_out_namesakes(self, key: str) -> None:
         """Note that no unknown column has a name which a known one has, since the query would be ambiguous."""
         dialect = self.context.dialect
-        if dialect.aliases_first:  # ClickHouse takes the first table's column.
+        # ClickHouse takes the first table's column. On BigQuery the alias of `unnest(tags) as tags` hides the column.
+        if dialect.aliases_first or any(key in table.names for table in self.tables):
             return
         for table in self.tables:
             relation = table.relation

@@ -67,6 +67,9 @@ class _SelectReader:
         scalar_ctes = _find_scalar_ctes(node)
         scope.coming_aliases = {key_of(alias, self._dialect) for alias in aliases} | scalar_ctes.keys()
 
+        if node.args.get("group"):  # DuckDB can read an alias early if it is a key.
+            scope.sees_later_aliases = True
+
         self._rows = read_from_clause(node, scope)
         scope.enter("select")
 

@@ -143,7 +143,8 @@ def _evaluate_written_table(node: SqlNode, keys: list[str], scope: Scope) -> Rel
     if not earlier_table and not is_catalog and placeholders.PREFIX not in name and name != "dual":
         context.trace.written_tables.add(holder_name)
         # DuckDB reads a file by a name with a dot in it, and T-SQL's temporary tables have a mark before theirs.
-        if len(keys) == 1 and name.isidentifier() and not node.this.args.get("temporary"):
+        is_bare = len(keys) == 1 and name.isidentifier() and not node.this.args.get("temporary")
+        if is_bare and not name.startswith("__dbt__cte__"):  # dbt itself defines that CTE.
             problem = f"reads from {node.name}, which is none of its CTEs"
             line = line_of(node.this, context.sql)
             context.trace.faults.append(QueryFault("table", keys[0], node.name, line=line, problem=problem))
