@@ -7,7 +7,8 @@
    - `edits.py` judges the effect of its own edit, as `changes/edits.py` found it, and whether to compare its SQL.
    - `sql_comparison.py` evaluates its old and its new SQL, and hands the two results to the next three.
    - `effects.py` says how its columns and rows differ.
-   - `breaks.py` says what will certainly fail, and at which line.
+   - `breaks.py` says what will certainly fail, and at which line. It asks `faults.py` what the old query proves, and
+     `repeated_names.py` about two columns of one name.
    - `doubts.py` says what may fail.
    - `outcomes.py` holds what was learned, for the node's children. It also defines this package's words.
 
@@ -16,6 +17,7 @@
 4. `consumers.py` finds who is reached outside the project's SQL: exposures, groups and other projects.
 5. `unchecked.py` adds the doubts that lie outside a query, and keeps one doubt for each node.
 6. `variables.py` finds the nodes that read a var, whose old value no manifest shows.
+7. `fan_out.py` finds the joins that an edit has moved off a unique key.
 
 The effect `none` is a proof, on which a node may be left out of a build. So code that is unsure must give a stronger
 effect or a doubt, and never `none` or a break. `sql/relations.py` explains the digests on which the proofs rest.
