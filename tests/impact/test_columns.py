@@ -193,7 +193,7 @@ def test_a_reader_of_a_lost_column_breaks(adapter, child):
     ("adapter", "child"),
     [
         ("duckdb", "select 1 as amount, amount + 1 as more from @p"),
-        ("duckdb", "select amount from @p join @raw using (id)"),
+        ("snowflake", "select amount from @p join @raw using (id)"),
         ("duckdb", "select 1 x from (select 1 amount) where exists (select 1 from @p where amount > 0)"),
         ("duckdb", "select amount.id from @p as amount"),
         ("duckdb", "select note.amount from @p"),
