@@ -1,129 +1,91 @@
-"""The impact benchmark's project: models of about 2,000 characters, with import CTEs, joins, groups and windows."""
+"""The impact benchmark's projects: one graph, whose models are written in plain SQL or with many macros."""
 
 import json
 import random
 import shutil
+import subprocess
+from typing import NamedTuple
 
-from benchmarks.generating import MARK, PROFILES, repeat
-from scripts.real_dbt import dbt
+from benchmarks import impact_macros, impact_plain
+from benchmarks.generating import MARK, repeat
+from benchmarks.impact_plain import LABELS, MEASURES
+from scripts.real_dbt import dbt, executable
 
 ENGINE, MODELS, GROWTH = "1.12", 1000, 10
-MEASURES = ("amount", "discount", "tax", "shipping", "quantity", "refunds", "margin", "fees")
-LABELS = ("status", "channel", "region", "currency")
-_PROJECT = "name: works\nprofile: works\nmodels: {works: {+materialized: table}}\n"
+VARIANTS = {"plain": impact_plain, "macros": impact_macros}
 _SOURCES = "sources: [{name: shop, tables: [{name: orders}]}]\n"
-_MACRO = "{% macro dollars(column) %}round(cast({{ column }} as numeric(16, 2)) / 100, 2){% endmacro %}\n"
-
-_STAGING = """with source as (
-    select * from {{{{ source('shop', 'orders') }}}}
-),
-renamed as (
-    select
-        id as order_id,
-        customer as customer_id,
-        cast(created as timestamp) as ordered_at,
-{labels},
-{measures}
-    from source
-    where not is_deleted
-)
-select * from renamed
-"""
-_MART = """-- Orders beside their customer's history.
-with orders as (
-    select * from {{{{ ref('{first}') }}}}
-),
-history as (
-    select * from {{{{ ref('{second}') }}}}
-),
-per_customer as (
-    select
-        customer_id,
-        min(ordered_at) as first_ordered_at,
-        count(distinct order_id) as order_count,
-{sums}
-    from history
-    where status not in ('cancelled', 'test')
-    group by customer_id
-),
-joined as (
-    select
-        orders.order_id,
-        orders.customer_id,
-        orders.ordered_at,
-{labels},
-{measures},
-        row_number() over (partition by orders.order_id order by orders.ordered_at desc) as recency
-    from orders
-    left join per_customer on orders.customer_id = per_customer.customer_id
-    where orders.ordered_at >= per_customer.first_ordered_at
-)
-select
-    order_id, customer_id, ordered_at,
-    {names}
-from joined
-where recency = 1
-"""
 
 
-def _lines(expressions):
-    return ",\n".join(f"        {expression}" for expression in expressions)
+class Mart(NamedTuple):
+    """A model that joins two others. No two are the same, so that no cache of parsed SQL flatters the result."""
+
+    number: int
+    first: str
+    second: str
+    summed: list
+    """The measures that it sums for each customer."""
+    constants: dict
+    """For each measure, a threshold if it is summed, and else a factor."""
+    has_dollars: bool
+    """Whether a macro converts its last measure."""
 
 
-def _staging():
-    labels = _lines(f"lower(trim({label})) as {label}" for label in LABELS)
-    return _STAGING.format(labels=labels, measures=_lines(f"{name}_cents / 100.0 as {name}" for name in MEASURES))
+def write_inputs(folder, variant):
+    """Under `folder`, write the `project`, with one column changed since its `state`, and both manifests `large`."""
+    project = folder / "project"
+    _write_project(project, VARIANTS[variant])
+    dbt(ENGINE, project, "parse")
+    shutil.copytree(project / "target", project / "state")
+    _edit_staging(project)
+    dbt(ENGINE, project, "parse")
+    shutil.copytree(project / "target", project / "listed")
+    (folder / "large").mkdir()
+    for name, target in (("state", "state"), ("target", "edited")):
+        repeat(json.loads((project / name / "manifest.json").read_bytes()), folder / "large" / target, GROWTH)
 
 
-def _mart(chance, first, second):
-    """No two are the same, so that no cache of parsed SQL flatters the result."""
-    summed = chance.sample(MEASURES, 4)
-    measures = [
-        f"case when per_customer.order_count > {chance.randrange(99)} then per_customer.total_{name}"
-        f" else orders.{name} end as {name}"
-        if name in summed
-        else f"coalesce(orders.{name}, 0) * {chance.randrange(99)} as {name}"
-        for name in MEASURES
-    ]
-    if chance.random() < 0.2:
-        measures[-1] = f"{{{{ dollars('orders.{MEASURES[-1]}') }}}} as {MEASURES[-1]}"
-    return _MART.format(
-        first=first,
-        second=second,
-        sums=_lines(f"sum({name}) as total_{name}" for name in summed),
-        labels=_lines(f"coalesce(orders.{label}, 'unknown') as {label}" for label in LABELS),
-        measures=_lines(measures),
-        names=", ".join(LABELS + MEASURES),
-    )
+def write_built_state(folder):
+    """Run the macro-heavy project as it was before the edit, over an empty source, and keep that manifest as `built`."""
+    production = folder / "production"
+    _write_project(production, impact_macros)
+    columns = ["id int", "customer int", "created timestamp", "is_deleted boolean"]
+    columns += [f"{label} text" for label in LABELS] + [f"{name}_cents int" for name in MEASURES]
+    sql = f"create schema shop; create table shop.orders ({', '.join(columns)})"
+    program = "import duckdb, sys; duckdb.connect('works.duckdb').execute(sys.argv[1])"
+    subprocess.run([executable(ENGINE).with_name("python"), "-c", program, sql], cwd=production, check=True)
+    dbt(ENGINE, production, "run", "--log-level=error", "--log-level-file=none")
+    (folder / "project/built").mkdir()
+    shutil.copy(production / "target/manifest.json", folder / "project/built")
+    shutil.rmtree(production)
 
 
-def _write_project(folder):
-    """Two halves that share no model. Each hangs from one staging model."""
+def _write_project(folder, style):
+    """Write two halves that share no model. Each hangs from one staging model."""
     chance = random.Random(0)
-    files = {"dbt_project.yml": _PROJECT, "profiles.yml": PROFILES, "models/sources.yml": _SOURCES}
-    files["macros/dollars.sql"] = _MACRO
+    files = style.shared_files() | {"models/sources.yml": _SOURCES}
+    columns = [{"name": "order_id", "data_tests": ["not_null"]}]
+    columns += [{"name": column, "description": f"The order's {column}."} for column in LABELS + MEASURES]
     for number in range(MODELS):
-        name, earlier = f"{MARK}{number}", range(number % 2, number, 2)
-        parents = [f"{MARK}{chance.choice(earlier)}" for _ in range(2)] if earlier else []
-        files[f"models/{name}.sql"] = _mart(chance, *parents) if parents else _staging()
-        columns = [{"name": "order_id", "data_tests": ["not_null"]}]
-        columns += [{"name": column, "description": f"The order's {column}."} for column in LABELS + MEASURES]
+        name = f"{MARK}{number}"
+        if number < 2:
+            files[f"models/{name}.sql"] = style.spell_staging()
+        else:
+            files[f"models/{name}.sql"] = style.spell_mart(_draw_mart(chance, number))
         files[f"models/{name}.yml"] = json.dumps({"models": [{"name": name, "columns": columns}]})
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
 
 
-def write_inputs(folder):
-    """Under `folder`: the `project`, with one column changed since its `state`, and both manifests made `large`."""
-    project = folder / "project"
-    _write_project(project)
-    dbt(ENGINE, project, "parse")
-    shutil.copytree(project / "target", project / "state")
-    # Every model of that half passes this column on, so each must be read.
-    (project / f"models/{MARK}0.sql").write_text(_staging().replace("tax_cents / 100.0", "round(tax_cents / 100.0)"))
-    dbt(ENGINE, project, "parse")
-    shutil.copytree(project / "target", project / "listed")
-    (folder / "large").mkdir()
-    for name, target in (("state", "state"), ("target", "edited")):
-        repeat(json.loads((project / name / "manifest.json").read_bytes()), folder / "large" / target, GROWTH)
+def _draw_mart(chance, number):
+    earlier = range(number % 2, number, 2)
+    first, second = (f"{MARK}{chance.choice(earlier)}" for _ in range(2))
+    summed = chance.sample(MEASURES, 4)
+    constants = {name: chance.randrange(99) for name in MEASURES}
+    return Mart(number, first, second, summed, constants, has_dollars=chance.random() < 0.2)
+
+
+def _edit_staging(project):
+    """Change a column that every model of one half passes on, so that each must be read."""
+    model = project / f"models/{MARK}0.sql"
+    model.write_text(model.read_text().replace("tax_cents / 100.0", "round(tax_cents / 100.0)"))
