@@ -45,7 +45,7 @@ def write_inputs(folder, variant):
 
 
 def write_built_state(folder):
-    """Run the macro-heavy project as it was before the edit, over an empty source, and keep that manifest as `built`."""
+    """Run the macro-heavy project without the edit, over an empty source, and keep that manifest as `built`."""
     production = folder / "production"
     _write_project(production, impact_macros)
     columns = ["id int", "customer int", "created timestamp", "is_deleted boolean"]
