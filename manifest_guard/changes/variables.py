@@ -144,8 +144,11 @@ class VariableReaders:
             return True
         # A job often flips a switch, or fills a default. It seldom replaces a list or a value that the project sets.
         root_vars = projects.read_config().variables.get(pair.macros.root, {})
-        scopes = (root_vars, mapping(root_vars.get(package_of(unique_id))))
-        return not evidence.chooses_branch and all(any(name in scope for scope in scopes) for name in evidence.changed)
+        values = {**root_vars, **mapping(root_vars.get(package_of(unique_id)))}
+        if not values.keys() >= set(evidence.changed):
+            return False
+        are_lists = all(values[name] and isinstance(values[name], list | dict) for name in evidence.changed)
+        return are_lists or not evidence.chooses_branch
 
     def _does_hook_read_variable(self, template: str, package: str) -> bool:
         """Return True if a hook reads a var, and is not one that is known to be harmless."""

@@ -16,6 +16,7 @@ from manifest_guard.impact.breaks import (
     list_unit_test_inputs,
     mark_as_failing,
 )
+from manifest_guard.impact.code_forms import list_nodes_read_by_jinja, withhold_proof_of_untaken_branch
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
 from manifest_guard.impact.effects import describe_columns
@@ -30,10 +31,10 @@ from manifest_guard.impact.outcomes import (
     inherit_outcome,
 )
 from manifest_guard.impact.sql_comparison import SqlComparer, SqlComparison, explain_outcome
+from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break
 from manifest_guard.manifest.configs import words_deciding_rows
-from manifest_guard.manifest.entry import name_of, text
+from manifest_guard.manifest.entry import name_of
 from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_first
-from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
@@ -42,8 +43,6 @@ from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, Unrea
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
-from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.words import short_name
 
 SEMANTIC_COLUMN_FIELDS = ("entities", "dimensions", "measures")
 """The fields of a semantic model whose members are each an expression or a column's name."""
@@ -193,7 +192,7 @@ class _ChangeFollower:
                 differing[parent] = outcome
         if not differing and node.type in SQL_KINDS and self._reshaped:
             # A template may ask for the columns of a node further up, which its parents do not pass on.
-            for other in _list_nodes_read_by_jinja(ModelCode(self._new, unique_id)) or ():
+            for other in list_nodes_read_by_jinja(ModelCode(self._new, unique_id)) or ():
                 if other in self._reshaped:
                     differing[other] = self._outcomes[other]
         return differing
@@ -205,6 +204,7 @@ class _ChangeFollower:
         try:
             comparison = self._comparer.check_new_node(code)
         except UnreadableError as error:
+            self._breaks += find_syntax_break(None, code)
             impact = NodeImpact("unknown", phrases=[Phrase(f"new, and {error}")], understood=False)
             return NodeOutcome(impact, doubt=Doubt("sql", str(error)))
         self._record(code, comparison)
@@ -254,7 +254,7 @@ class _ChangeFollower:
         # One object serves for both sides if the entries are the same, so that the template is rendered once.
         is_same_entry = self._old.manifest.nodes[code.unique_id].fingerprint == code.node.fingerprint
         old_code = code
-        if not is_same_entry or _list_nodes_read_by_jinja(code) is not None:
+        if not is_same_entry or list_nodes_read_by_jinja(code) is not None:
             old_code = ModelCode(self._old, code.unique_id)
         return self._compare_sql(old_code, code, NO_EDIT, differing_parents)
 
@@ -264,31 +264,21 @@ class _ChangeFollower:
         """Return the outcome of parsing the node on both sides, which is `unknown` if it cannot be read."""
         try:
             comparison = self._comparer.compare(old_code, new_code, edit)
-            self._record(new_code, comparison)
-            if comparison.new.query.trace.has_opaque or comparison.new.rendering.introspected:
-                self._add_lost_test_column(new_code, differing_parents)
-            outcome = explain_outcome(comparison, old_code, new_code, edit, differing_parents)
-            return _withhold_proof_of_untaken_branch(outcome, comparison.new.rendering, differing_parents)
         except UnreadableError as error:
-            self._add_lost_test_column(new_code, differing_parents)
+            self._breaks += find_lost_test_column(new_code, differing_parents)
+            if edit.code_differs and not edit.may_have_old_vars:
+                self._breaks += find_syntax_break(old_code, new_code)
             is_doubted = edit.code_differs or may_be_broken_by_parents(new_code, differing_parents)
             # Other SQL from the same text is the node's own difference, though no edit to it may be reported.
             differs_with_same_text = edit.code_differs and old_code.raw == new_code.raw
             return _make_unread_outcome(str(error), is_doubted=is_doubted, is_edited=differs_with_same_text)
 
-    def _add_lost_test_column(self, code: ModelCode, differing_parents: Outcomes) -> None:
-        """Record a break if a generic test whose SQL does not tell is the test of a column that is gone."""
-        dialect, column = code.project.dialect, text(code.entry.get("column_name"))
-        is_broken = bool(self._breaks) and self._breaks[-1].broken.unique_id == code.unique_id
-        if not code.test or not dialect or is_broken:
-            return
-        tested = text(code.entry.get("attached_node")) or (code.node.parents[0] if len(code.node.parents) == 1 else "")
-        name = column.strip('"`')
-        lost = differing_parents.get(tested, SAME).lost_columns.get(dialect.key(name, name != column))
-        # A new test may be there to say that the column is gone.
-        if lost and self._old.has(code.unique_id):
-            broken = BrokenNode(code.unique_id, tested, name, origin=lost.origin, renamed_to=lost.renamed_to)
-            self._breaks.append(LocatedBreak(broken, LineClue(name)))
+        self._record(new_code, comparison)
+        rendering = comparison.new.rendering
+        if not comparison.breaks and (comparison.new.query.trace.has_opaque or rendering.introspected):
+            self._breaks += find_lost_test_column(new_code, differing_parents)
+        outcome = explain_outcome(comparison, old_code, new_code, edit, differing_parents)
+        return withhold_proof_of_untaken_branch(outcome, rendering, differing_parents)
 
     def _record(self, code: ModelCode, comparison: SqlComparison) -> None:
         """Keep the comparison's breaks, and for an incremental model the comparison itself."""
@@ -321,30 +311,6 @@ def _is_sql_worth_reading(differing_parents: Outcomes) -> bool:
     if any(outcome.is_reshaped for outcome in outcomes):
         return True
     return not any(outcome.has_other_rows for outcome in outcomes)
-
-
-def _list_nodes_read_by_jinja(code: ModelCode) -> frozenset[str] | None:
-    """Return the nodes whose columns a template asks for. None if it reads nothing of other nodes, not even `graph`."""
-    if code.is_python or code.is_built_in_test or code.inputs.isdisjoint(OUTSIDE_MANIFEST):
-        return None
-    try:
-        rendering = code.as_written()
-    except UnreadableError:
-        return None
-    return rendering.introspected if rendering.reads_other_nodes else None
-
-
-def _withhold_proof_of_untaken_branch(outcome: NodeOutcome, rendering: Rendering, parents: Outcomes) -> NodeOutcome:
-    """Return the outcome with no proof of its rows, if a branch that was not taken may read a column that differs."""
-    words = rendering.untaken_words
-    if outcome.has_other_rows or not words:
-        return outcome
-    for unique_id, parent in parents.items():
-        if "*" in words or not words.isdisjoint(key.lower() for key in parent.differing_columns or ()):
-            phrase = Phrase(f"with other vars it may read what differs in {short_name(unique_id)}", is_inherited=True)
-            impact = outcome.impact._replace(effect="unknown", phrases=[*outcome.impact.phrases, phrase])
-            return outcome.with_other_rows(impact)._replace(is_inherited=True)
-    return outcome
 
 
 def _may_reach_semantic_model(parent: NodeImpact, entry: Mapping[str, object]) -> bool:

@@ -48,6 +48,11 @@ class EditEffect(NamedTuple):
     is_doubted: bool = True
     """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
 
+    @property
+    def may_have_old_vars(self) -> bool:
+        """Whether its vars seem to have changed, though dbt may be given the old ones by `--vars`."""
+        return self.var_change is not None and not self.var_change.is_certain
+
 
 NO_EDIT = EditEffect()
 

@@ -5,13 +5,18 @@ and doubt. `explain_outcome` then says whether the node's own edit or a parent i
 """
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from manifest_guard.impact.breaks import LocatedBreak, find_config_breaks, find_contract_breaks, find_query_breaks
+from manifest_guard.impact.code_forms import (
+    RenderingPair,
+    is_edited_in_untaken_branch,
+    rank_renderings,
+)
 from manifest_guard.impact.doubts import DoubtFinder
 from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.effects import (
@@ -37,13 +42,11 @@ from manifest_guard.impact.outcomes import (
 )
 from manifest_guard.impact.repeated_names import rule_out_removed_names
 from manifest_guard.manifest.jinja import pieces, tokens
-from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import NodeImpact, Phrase
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import differs_only_in_layout, is_reworded
-from manifest_guard.sql.templates.alignment import read_settings
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.words import join_some, short_name
 
@@ -66,17 +69,6 @@ class SqlComparison(NamedTuple):
     """
     hidden_difference: str = ""
     """A difference in the node's code that the compared SQL does not show, as a phrase."""
-
-
-class _RenderingPair(NamedTuple):
-    """The old and the new code of a node in the same form: both as dbt compiled them, or both from the template."""
-
-    old: Rendering
-    new: Rendering
-    hidden_difference: str = ""
-    """A difference in the node's code that these two do not show, as a phrase."""
-    is_borrowed: bool = False
-    """Whether only one side is compiled, and its SQL stands for both."""
 
 
 class SqlComparer:
@@ -108,7 +100,7 @@ class SqlComparer:
         """Compare a node that both manifests have, in the best form of its code that can be read."""
         _refuse_python(old_code, new_code)
         failure = UnreadableError()
-        for renderings in _rank_renderings(old_code, new_code, edit):
+        for renderings in rank_renderings(old_code, new_code, edit):
             try:
                 return self._compare_renderings(old_code, new_code, edit, renderings)
             except UnreadableError as error:
@@ -116,7 +108,7 @@ class SqlComparer:
         raise failure
 
     def _compare_renderings(
-        self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect, renderings: _RenderingPair
+        self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect, renderings: RenderingPair
     ) -> SqlComparison:
         """Compare a node in one form of its code."""
         # Finding the column names of the parents means parsing them, so the first try does without.
@@ -132,8 +124,7 @@ class SqlComparer:
         changes = find_column_changes(old.table.relation, new.table.relation)
         impact = describe_impact(old.table, new.table, changes, spell)
         new = rule_out_removed_names(old, new, changes.removed)
-        may_have_old_vars = edit.var_change is not None and not edit.var_change.is_certain
-        if changes.removed and (may_have_old_vars or _may_still_have_columns(old, new, changes.removed)):
+        if changes.removed and (edit.may_have_old_vars or _may_still_have_columns(old, new, changes.removed)):
             new = _add_unknown_columns(new)
         outcome = self._make_outcome(old, new, impact, changes)
 
@@ -142,9 +133,9 @@ class SqlComparer:
         hidden_difference = renderings.hidden_difference
         if renderings.is_borrowed or hidden_difference:
             breaks = [found for found in breaks if not _may_come_from_variable(found, new_code)]
-        if breaks and may_have_old_vars:
+        if breaks and edit.may_have_old_vars:
             breaks = self._keep_breaks_under_any_vars(breaks, old, new_code, outcome, edit)
-        if impact.effect == "none" and edit.template_differs and _is_edited_in_untaken_branch(old_code, new_code):
+        if impact.effect == "none" and edit.template_differs and is_edited_in_untaken_branch(old_code, new_code):
             hidden_difference = (
                 hidden_difference or "it was edited in a branch that these vars or this target do not take"
             )
@@ -323,16 +314,6 @@ def _add_unknown_columns(node: EvaluatedNode) -> EvaluatedNode:
     return EvaluatedNode(node.code, table)
 
 
-def _is_edited_in_untaken_branch(old: ModelCode, new: ModelCode) -> bool:
-    """Return True if the two templates differ in a branch that other vars, or another target, would take."""
-    if (old.inputs | new.inputs).isdisjoint(("var", "target")):
-        return False
-    try:
-        return old.as_written().untaken != new.as_written().untaken
-    except UnreadableError:
-        return True
-
-
 def _may_come_from_variable(found: LocatedBreak, code: ModelCode) -> bool:
     """Return True if the break is a missing column that the node's template and macros do not spell out.
 
@@ -362,82 +343,6 @@ def _find_renamed_parents(old_code: ModelCode, new_code: ModelCode) -> dict[str,
             if raw and raw in gone_by_code:
                 former_ids[parent] = gone_by_code[raw]
     return former_ids
-
-
-def _rank_renderings(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterator[_RenderingPair]:
-    """Yield the forms in which a node can be compared, the best first: its compiled SQL and its template.
-
-    Raise UnreadableError if only the template is left to try, and it cannot be read.
-    """
-    if edit.var_change:  # The template can be rendered only with the new vars, and the compiled SQL has the old.
-        yield _RenderingPair(old.as_compiled(), new.as_written())
-        return
-    compiled = _pair_compiled_sql(old, new, edit)
-    if compiled is None:
-        yield _pair_templates(old, new, edit)
-        return
-
-    varies_by_run = "run" in old.inputs or "run" in new.inputs
-    if not compiled.is_borrowed and not varies_by_run:
-        # The compiled SQL says all, so the template is rendered only if that cannot be read.
-        yield compiled
-        yield _pair_templates(old, new, edit)
-        return
-
-    # The compiled SQL shows only one side or one run, so the template is better unless it has a gap of its own.
-    try:
-        templates = _pair_templates(old, new, edit)
-    except UnreadableError:
-        yield compiled
-        return
-    fills_template_gaps = not varies_by_run and not _is_fully_rendered(templates.new)
-    if templates.hidden_difference or fills_template_gaps:
-        yield compiled
-        yield templates
-    else:
-        yield templates
-        yield compiled
-
-
-def _pair_compiled_sql(old: ModelCode, new: ModelCode, edit: EditEffect) -> _RenderingPair | None:
-    """Return the compiled SQL of the two sides, or None if there is none that can stand for the node's code."""
-    if not (old.compiled or new.compiled) or new.is_built_in_test:
-        return None
-    inputs = old.inputs | new.inputs
-    if not inputs.isdisjoint(OUTSIDE_MANIFEST):
-        return None  # What a macro learned from the warehouse or the graph is about to change.
-    if "run" in inputs and "incremental" in (old.node.materialized, new.node.materialized):
-        return None  # Compiled SQL shows one run, and so lacks the other side of `is_incremental()`.
-    if old.compiled and new.compiled:
-        return _RenderingPair(old.as_compiled(), new.as_compiled())
-    if edit.template_differs:
-        return None
-    compiled_side = new if new.compiled else old
-    borrowed = compiled_side.as_compiled()
-    return _RenderingPair(borrowed, borrowed, is_borrowed=True)
-
-
-def _pair_templates(old: ModelCode, new: ModelCode, edit: EditEffect) -> _RenderingPair:
-    """Render the template on both sides, and note any difference that the two renderings do not show."""
-    before, after = old.as_written(), new.as_written()
-    if new.is_built_in_test or not (old.compiled and new.compiled) or old.compiled.strip() == new.compiled.strip():
-        return _RenderingPair(before, after)
-
-    # The compiled SQL differs. Laying each template over it shows what dbt put for the Jinja that was not understood.
-    old_settings = read_settings(old.compiled, before)
-    new_settings = read_settings(new.compiled, after)
-    if old_settings is None or new_settings is None:
-        is_explained_by_edit = edit.template_differs and _is_fully_rendered(before) and _is_fully_rendered(after)
-        if not is_explained_by_edit:
-            return _RenderingPair(before, after, "its compiled SQL differs")
-    elif any(new_settings.get(hole, value) != value for hole, value in old_settings.items()):
-        return _RenderingPair(before, after, "a variable or a macro gives other SQL")
-    return _RenderingPair(before, after)
-
-
-def _is_fully_rendered(rendering: Rendering) -> bool:
-    """Return True if neither the SQL nor its conditions depend on Jinja whose value is not known."""
-    return not rendering.list_unknown_words()
 
 
 def explain_outcome(

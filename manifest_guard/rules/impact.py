@@ -23,16 +23,17 @@ BROKEN_QUERY = Rule(
     "A query has a fault that the warehouse refuses",
     "It reads a table alias or a CTE that it no longer defines; or selects a column that is neither grouped nor "
     "aggregated; or has an aggregate in `where` or `group by`; or counts past its select list; or gives two columns "
-    "of one name; or has a comma before `from`. Each is reported only on a warehouse that is known to refuse it, and "
-    "only if the state did not have the same fault.",
+    "of one name; or has a comma too many or too few, or a bracket or a `case` that is not closed. Each is reported "
+    "only on a warehouse that is known to refuse it, and only if the state did not have the same fault.",
 )
 BROKEN_TYPE = Rule(
     "broken-type",
     "warning",
-    "A query computes with text where the warehouse takes only a number",
-    "A cast, a literal or a contract makes the column text, and a query sums it or does arithmetic on it. DuckDB, "
-    "Postgres, BigQuery and Trino convert no such column, and T-SQL and ClickHouse none in an aggregate. Restore the "
-    "type, or cast the column where it is read. On other warehouses the query is left unchecked.",
+    "A query computes with text where the warehouse takes only a number or a date",
+    "A cast, a literal or a contract makes the column text, and a query sums it or does arithmetic on it, as a "
+    "number or as a date. DuckDB, Postgres, BigQuery and Trino convert no such column, and T-SQL and ClickHouse none "
+    "in an aggregate. Restore the type, or cast the column where it is read. On other warehouses the query is left "
+    "unchecked.",
 )
 BROKEN_CONTRACT = Rule(
     "broken-contract",

@@ -12,6 +12,7 @@ from manifest_guard.sql.placeholders import (
     LISTING,
     STAND_IN_END,
     STAND_IN_START,
+    TARGET_PARTS,
     UNKNOWN_TEXT,
     depends_on_var,
     kinds_in,
@@ -57,7 +58,7 @@ def compare_with_compiled(code: ModelCode) -> VarEvidence:
         without_vars = code.render([EVERY_VAR], most_variants=_MOST_VARIANTS)
     except UnreadableError:
         return _UNPROVED
-    return VarEvidence(is_same=_shows_every_var(code.compiled, rendering, list(fitting), without_vars))
+    return VarEvidence(is_same=_shows_every_var(code, rendering, fitting, without_vars))
 
 
 def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
@@ -95,12 +96,14 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
     )
 
 
-def _shows_every_var(compiled: str, rendering: Rendering, fitting: Sequence[Variant], without_vars: Rendering) -> bool:
+def _shows_every_var(
+    code: ModelCode, rendering: Rendering, fitting: Mapping[Variant, Holes], without_vars: Rendering
+) -> bool:
     """Return True if no var can have changed where the compiled SQL would not show it."""
     if rendering.is_sample or without_vars.is_sample:
         return False
     # A var that went into an unknown, as in `run_started_at - timedelta(var('days'))`, makes that another unknown.
-    if not _list_unknowns(rendering.variants) <= _list_unknowns(without_vars.variants):
+    if not _list_unknowns(rendering.variants) <= _list_unknowns(without_vars.variants) | _list_own_parts(code, fitting):
         return False
     if not rendering.unknowns <= without_vars.unknowns:
         return False
@@ -114,7 +117,21 @@ def _shows_every_var(compiled: str, rendering: Rendering, fitting: Sequence[Vari
     has_code = bool(rendering.unknowns) or any(STAND_IN_START in variant.marked for variant in fitting)
     if not has_code and len({variant.marked for variant in rendering.variants}) == 1:
         return True
-    return _leaves_no_choice(find_fitting_variants(compiled, without_vars))
+    return _leaves_no_choice(find_fitting_variants(code.compiled, without_vars))
+
+
+def _list_own_parts(code: ModelCode, fitting: Mapping[Variant, Holes]) -> set[str]:
+    """Return those of `target.database` and `target.schema` for which the compiled SQL has the state's own.
+
+    A var often has one of them as its default. It was then not set when the state was compiled either.
+    """
+    filled = [(hole, text.replace(" ", "").lower()) for holes in fitting.values() for hole, text in holes]
+    own_parts = set()
+    for part, word in TARGET_PARTS.items():
+        texts = {text for hole, text in filled if hole == word}
+        if texts and texts <= code.project.model_locations[part]:
+            own_parts.add(word)
+    return own_parts
 
 
 def _leaves_no_choice(fitting: Mapping[Variant, Holes]) -> bool:

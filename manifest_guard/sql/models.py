@@ -29,8 +29,9 @@ from manifest_guard.sql.text import split_table_name
 from manifest_guard.sql.trusted_vars import agree_with_entry
 
 # A `with` whose first CTEs were each replaced by a NUL. The last group is the comma before the model's own CTEs.
-_INLINED = re.compile(r"\bwith(?P<recursive>\s+recursive)?\s*\0(?:\s*,\s*\0)*(?P<more>\s*,)?", re.IGNORECASE)
+_INLINED = re.compile(r"\b(?P<with>with)(?P<recursive>\s+recursive)?\s*\0(?:\s*,\s*\0)*(?P<more>\s*,)?", re.IGNORECASE)
 
+_LONGEST_NAME = 1000
 _DEFAULT_SETTINGS = RenderSettings()
 
 
@@ -94,6 +95,13 @@ class SqlProject:
                     if table in builder_by_table:
                         builders[unique_id] = builder_by_table[table]
         return builders
+
+    @cached_property
+    def model_locations(self) -> dict[str, set[str]]:
+        """Each `database` and each `schema` in which the manifest has a model, in lower case."""
+        nodes = self.manifest.nodes
+        names = [name_table(key, node.relation.lower()) for key, node in nodes.items() if node.type == "model"]
+        return {"database": {name.database for name in names} - {""}, "schema": {name.schema for name in names} - {""}}
 
     def describe_table(self, unique_id: str, *, uses_catalog: bool = False) -> TableColumns:
         """Return what a template learns when it asks the warehouse about a node. `InferringProject` knows more."""
@@ -207,6 +215,11 @@ class ModelCode:
         by_name = self._placeholders_by_name()
         for name in sorted(filter(None, by_name), key=len, reverse=True):
             sql = _replace_whole_name(sql, name, by_name[name])
+        # dbt may quote a source in its SQL otherwise than in its `relation_name`.
+        for name, placeholder in by_name.items():
+            if "." in name and placeholder not in sql and placeholder != placeholders.THIS:
+                parts = (f'["`]?{re.escape(part)}["`]?' for part in split_table_name(name[:_LONGEST_NAME]))
+                sql = re.sub(r"(?<![\w$.])" + r"\.".join(parts) + r"(?![\w$])", placeholder, sql, flags=re.IGNORECASE)
         return sql
 
     def _placeholders_by_name(self) -> dict[str, str]:
@@ -217,6 +230,10 @@ class ModelCode:
             by_id[parent.unique_id] = placeholders.parent(index)
             if parent.table.startswith(EPHEMERAL_PREFIX):
                 by_name[parent.table] = placeholders.parent(index)
+        for cte in map(mapping, items(self.entry.get("extra_ctes"))):  # dbt names such a CTE after the model's alias.
+            name = text(cte.get("sql")).strip().partition(" ")[0]
+            if cte.get("id") in self.node.parents and name.startswith(EPHEMERAL_PREFIX):
+                by_name[name] = by_id[cte["id"]]
         for manifest in (self.project.other, self.project.manifest):
             for unique_id, placeholder in by_id.items():
                 if unique_id in manifest.nodes:
@@ -323,7 +340,7 @@ def _remove_inlined_ctes(sql: str, entry: RawEntry) -> str:
     def keep_own_with(match: re.Match[str]) -> str:
         if not match["more"]:
             return ""
-        return "with" + (match["recursive"] or "")
+        return match["with"] + (match["recursive"] or "")
 
     marked = sql
     for cte in ctes:

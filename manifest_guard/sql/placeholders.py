@@ -26,6 +26,8 @@ ANY_PLACEHOLDER = re.compile(r"mg__(ref|this|run|type|value|code)(\d*)__", re.IG
 UNKNOWN_TEXT = re.compile(r"mg__(?:run|value|code)\d+__", re.IGNORECASE)
 """Matches a placeholder for text that is not known, as opposed to one for a table."""
 PARENT = re.compile(r"mg__ref(\d+)__", re.IGNORECASE)
+TARGET_PARTS = {"database": "mg__run1__", "schema": "mg__run2__"}
+"""The placeholders for `target.database` and `target.schema`."""
 VAR_MARK = "mg__value0__"
 """A placeholder whose identity holds this word, or another that depends on a var, depends on a var too."""
 _FROM_VAR = re.compile(r"mg__(?:run|value|code)0")
@@ -42,7 +44,7 @@ def parent(index: int) -> str:
 def placeholder(kind: str, identity: str) -> str:
     """Return a placeholder of the kind `run`, `type`, `value` or `code`. Equal identities give the same word."""
     zero = "0" if depends_on_var(identity) else ""
-    return f"mg__{kind}{zero}{abs(hash(identity)) + 1}__"
+    return f"mg__{kind}{zero}{abs(hash(identity)) + 3}__"
 
 
 def depends_on_var(text: str) -> bool:

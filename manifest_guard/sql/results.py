@@ -8,6 +8,7 @@ builds are evaluated apart, because `this` means something else in each.
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from manifest_guard.sql import placeholders
@@ -27,6 +28,7 @@ from manifest_guard.sql.relations import (
     make_unknown_relation,
 )
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
+from manifest_guard.sql.text import remove_comments_and_strings
 
 Tables = Mapping[str, tuple[str, Relation]]
 """The table name and the relation behind each placeholder."""
@@ -86,6 +88,32 @@ def evaluate_rendering(
     relation = _merge_relations(["first", "later"], [first, later])
     later_builds = None if later == first else later
     return QueryResult(relation, first, later_builds, trace, first_faults + later_faults)
+
+
+def find_syntax_faults(rendering: Rendering, dialect: SqlDialect) -> list[QueryFault]:
+    """Return a slip that no warehouse accepts, of each variant that has one and does not parse.
+
+    Return none unless some build must meet one: all the variants of a first build, or all those of a later one.
+    """
+    from manifest_guard.sql.lineage.malformed import find_malformed_places
+    from manifest_guard.sql.lineage.parsing import LONGEST_SQL, parse, tokenize
+
+    def find_fault(sql: str) -> QueryFault | None:
+        # Unknown text may hold what is missing, unless it stands in a string.
+        if len(sql) > LONGEST_SQL or placeholders.kinds_in(remove_comments_and_strings(sql)) & {"value", "code"}:
+            return None
+        with suppress(UnreadableError):
+            parse(sql, dialect)
+            return None
+        with suppress(UnreadableError):
+            return next(find_malformed_places(sql, tokenize(sql, dialect)), None)
+        return None
+
+    for is_incremental in (False, True):
+        faults = [find_fault(variant.sql) for variant in rendering.variants if variant.is_incremental == is_incremental]
+        if faults and all(faults):
+            return list(filter(None, faults))
+    return []
 
 
 def is_reworded(old: Rendering, new: Rendering, dialect: SqlDialect) -> bool:

@@ -6,6 +6,7 @@ A text becomes a tree:
 
     parsing.py           Parses with sqlglot, in bounded time.
     modelled.py          Lists the SQL that is understood. A query with anything else is not read.
+    malformed.py         Finds the slips that no warehouse accepts, also in a text that does not parse.
     phrases.py           Keeps the words as written, since sqlglot gives one tree for texts that differ.
 
 The tree is evaluated from the outside in. Each of these files calls those below it:

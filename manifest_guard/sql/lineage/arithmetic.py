@@ -1,4 +1,4 @@
-"""Finds text where a number is needed. That is a fault on a warehouse that never converts it, and elsewhere a doubt."""
+"""Finds text where a number or a date is needed. It is a fault on a warehouse that never converts it, else a doubt."""
 
 from collections.abc import Mapping
 
@@ -14,19 +14,24 @@ from manifest_guard.sql.type_families import describe_type
 _AGGREGATES = node_classes("Sum Avg Stddev StddevPop StddevSamp Variance VariancePop")
 _FUNCTIONS = node_classes("Neg Round Abs Floor Ceil Sqrt Ln")
 _OPERATORS = node_classes("Add Sub Mul Div IntDiv Mod Pow SafeDivide")
+_TAKES_DATE_FIRST = node_classes("TimestampTrunc DateTrunc DatetimeTrunc DateDiff TimestampDiff Year Month Day")
+_TAKES_DATE_SECOND = node_classes("Extract DateDiff TimestampDiff")
 # These give the type of their first argument.
 _PASSES_TYPE_ON = node_classes("Paren Nullif Coalesce Min Max Distinct")
 
 
 def note_text_in_arithmetic(column: SqlNode, column_types: Mapping[int, str], scope: Scope) -> None:
-    """Note a misfit or a fault if this reference to a column of text stands where a number is needed.
+    """Note a misfit or a fault if this reference to a column of text stands where a number or a date is needed.
 
     `column_types` has the type of each reference in the expression, by the `id()` of its node.
     """
     operand = _find_whole_operand(column)
     use = operand.parent
+    needed = "a number"
     if isinstance(use, _AGGREGATES):
         kind = "aggregates"
+    elif _is_date_argument(operand):
+        kind, needed = "arithmetic", "a date"
     elif isinstance(use, _OPERATORS) or (isinstance(use, _FUNCTIONS) and operand.arg_key == "this"):
         kind = "arithmetic"
     else:
@@ -37,7 +42,7 @@ def note_text_in_arithmetic(column: SqlNode, column_types: Mapping[int, str], sc
     data_type = column_types[id(column)]
     # T-SQL and Redshift join two texts with `+`.
     if not isinstance(use, exp.Add) or _is_beside_number_or_time(operand, column_types):
-        context.trace.misfits.add((key, f"it is {describe_type(data_type)}, where a number is needed"))
+        context.trace.misfits.add((key, f"it is {describe_type(data_type)}, where {needed} is needed"))
     is_certain = _needs_number(operand, data_type, column_types)
     relations = scope.reachable_relations()
     # A hook that may add a column may as well alter one.
@@ -48,6 +53,18 @@ def note_text_in_arithmetic(column: SqlNode, column_types: Mapping[int, str], sc
         origins = collect_origins(relations)
         fault = QueryFault("type", key, column.name, origins, True, line, qualifier=column.table, problem=problem)
         context.trace.faults.append(fault)
+
+
+def _is_date_argument(operand: SqlNode) -> bool:
+    """Return True for the date of a function that truncates one, takes a part of one or subtracts two."""
+    use = operand.parent
+    if isinstance(use, exp.Anonymous):
+        return bool(use.name.lower() == "date_part" and len(use.expressions) == 2 and operand is use.expressions[1])
+    if operand.arg_key == "this":
+        # sqlglot takes the unit of `date_diff(unit, a, b)` for a date on Postgres, which has no such function.
+        is_unit = isinstance(use, exp.DateDiff) and not isinstance(use.args.get("unit"), exp.Var | exp.Literal)
+        return isinstance(use, _TAKES_DATE_FIRST) and not is_unit
+    return operand.arg_key == "expression" and isinstance(use, _TAKES_DATE_SECOND)
 
 
 def _find_whole_operand(node: SqlNode) -> SqlNode:

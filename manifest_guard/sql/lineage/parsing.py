@@ -11,6 +11,7 @@ import sqlglot
 from sqlglot import Token, TokenType, exp
 
 from manifest_guard.sql.dialects import SqlDialect
+from manifest_guard.sql.lineage.malformed import TWO_COMMAS, find_malformed_places
 from manifest_guard.sql.lineage.modelled import describe_unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, split_phrases
 from manifest_guard.sql.relations import QueryFault, UnreadableError
@@ -22,6 +23,7 @@ LONGEST_SQL = 300_000
 # The parser's budget: this many steps for each token, and some to spare for a short query.
 _STEPS_PER_TOKEN = 30
 _SPARE_STEPS = 1000
+_COMMA_AFTER_COMMA = re.compile(r",\s*,")
 _LINE_ENDING_IN_BACKSLASH = re.compile(r"^.*\\$", re.MULTILINE)
 
 
@@ -103,6 +105,8 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
                 alias_starts.add(start)
     phrases = split_phrases(sql, tokens, name_starts, alias_starts)
     faults = tuple(_find_stray_commas(sql, tokens, name_starts, dialect))
+    if _COMMA_AFTER_COMMA.search(sql):  # sqlglot forgives these, and none of the other slips.
+        faults += tuple(fault for fault in find_malformed_places(sql, tokens) if fault.problem == TWO_COMMAS)
     return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)), faults)
 
 

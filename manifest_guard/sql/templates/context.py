@@ -349,7 +349,8 @@ class DbtContext:
             self._run.has_read_setting = True
             return self._facts.target
         is_text = name in ("name", "target_name", "schema", "database", "profile_name")
-        return Unknown(placeholder("run", f"target.{name}"), is_text=is_text, may_be_undefined=not is_text)
+        word = placeholders.TARGET_PARTS.get(name) or placeholder("run", f"target.{name}")
+        return Unknown(word, is_text=is_text, may_be_undefined=not is_text)
 
     def _get_target(self, name: str, default: Any = None) -> Any:
         value = self._read_target(name)

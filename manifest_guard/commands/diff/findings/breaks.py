@@ -44,7 +44,7 @@ _ADVICE_FOR_PROBLEM = {
     "grouping": "Group by each plain column, and use an aggregate only after the grouping.",
     "position": "Correct the position, or add the column.",
     "duplicate": "Rename one of them, or leave it out.",
-    "syntax": "Remove the comma.",
+    "syntax": "Correct the SQL.",
     "type": "Keep the type, or cast the column where it is read.",
 }
 _RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}

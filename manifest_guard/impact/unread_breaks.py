@@ -1,0 +1,48 @@
+"""Finding what will certainly fail in a node whose SQL was not read, or does not tell."""
+
+from collections.abc import Iterator
+
+from manifest_guard.impact.breaks import LineClue, LocatedBreak
+from manifest_guard.impact.outcomes import SAME, Outcomes
+from manifest_guard.manifest.entry import text
+from manifest_guard.results.impact import BrokenNode
+from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.relations import QueryFault, UnreadableError
+from manifest_guard.sql.results import find_syntax_faults
+
+
+def find_lost_test_column(code: ModelCode, differing_parents: Outcomes) -> Iterator[LocatedBreak]:
+    """Yield a break if a generic test is that of a column which its model has lost."""
+    dialect, column = code.project.dialect, text(code.entry.get("column_name"))
+    if not code.test or not dialect:
+        return
+    tested = text(code.entry.get("attached_node"))
+    if len(code.node.parents) == 1:  # A test of a source is attached to nothing.
+        tested = code.node.parents[0]
+    name = column.strip('"`')
+    if lost := differing_parents.get(tested, SAME).lost_columns.get(dialect.key(name, name != column)):
+        broken = BrokenNode(code.unique_id, tested, name, origin=lost.origin, renamed_to=lost.renamed_to)
+        yield LocatedBreak(broken, LineClue(name))
+
+
+def find_syntax_break(old: ModelCode | None, new: ModelCode) -> Iterator[LocatedBreak]:
+    """Yield a break if the new SQL has a slip that no warehouse accepts. `old` is None for a new node.
+
+    The state is taken to run, so a slip that seems to be there too has been misread.
+    """
+    if new.node.type == "analysis":  # dbt never runs one.
+        return
+    faults = _list_syntax_faults(new)
+    if faults and not (old and _list_syntax_faults(old)):
+        fault, unique_id = faults[0], new.unique_id
+        broken = BrokenNode(unique_id, unique_id, None, "syntax", origin=unique_id, problem=fault.problem)
+        yield LocatedBreak(broken, LineClue(fault.name, line=fault.line))
+
+
+def _list_syntax_faults(code: ModelCode) -> list[QueryFault]:
+    if code.is_python or code.project.dialect is None:
+        return []
+    try:
+        return find_syntax_faults(code.best_rendering(), code.project.dialect)
+    except UnreadableError:
+        return []

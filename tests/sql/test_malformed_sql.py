@@ -1,0 +1,58 @@
+"""A slip of typing that no warehouse accepts is a break. Any other text that does not parse is only unchecked."""
+
+from tests.support.projects import broken, changed, node
+from tests.support.sql_cases import Case, answer, cases
+
+
+@cases(
+    Case("a bracket is lost", "select coalesce(id, 0<<)|>> as x from @p", "breaks syntax", says="never closed"),
+    Case("a bracket is added", "select id<<|)>> as x from @p", "breaks syntax", says="not open"),
+    Case("an end is lost", "select case when id then 1 <<end|>> as x from @p", "breaks syntax", says="no END"),
+    Case("one of two is lost", "select (case when id then case when id then 1 end <<end|>>) from @p", "breaks syntax"),
+    Case(
+        "a comma between CTEs is lost",
+        "with a as (from @p)<<,|>> b as (from a) select id from b",
+        "breaks syntax",
+        says="lacks a comma before b",
+    ),
+    Case("one between columns is lost", "select id as a<<,|>>\n note as b from @p", "breaks syntax"),
+    Case("a comma is doubled", "select id,<<|,>> note from @p", "breaks syntax", says="two commas"),
+    Case("only in a later variant", "select id from @p {% if env_var('A') %}<<|)>>{% endif %}", "unknown; doubt: sql"),
+    Case("unknown text may close it", "select <<|(>>id {{ env_var('A') }} from @p", "unknown; doubt: sql"),
+    Case("text in a string cannot", "select <<|(>>'{{ env_var('A') }}' from @p", "breaks syntax"),
+    Case("a word after an alias may be a keyword", "select id as a <<|novel b>> from @p", "unknown; doubt: sql"),
+    Case("syntax that is not known", "select id from @p <<|novel clause (a, b) here>>", "unknown; doubt: sql"),
+    Case("a column is named case", "select p.case, 1 as case from @p p <<|novel clause when>>", "unknown; doubt: sql"),
+    Case("the state seems to have it too", "select (id as <<x|y>> from @p", "unknown; doubt: sql"),
+)
+def test_a_slip(case):
+    assert answer(case) == case.expected
+
+
+def test_a_new_models_slip_is_found_at_its_line():
+    [found] = changed({}, {"m": "select\n  1 as a\n  b as c\nfrom t"}).impact.broken
+    assert (found.kind, found.source.line) == ("syntax", 3)
+
+
+def test_an_analysis_never_runs():
+    assert broken(changed({}, {"m": node("select (1", "analysis")})) == []
+
+
+@cases(
+    *[
+        Case(call, f"select {call} as x from @p", "breaks type made")
+        for call in (
+            "date_trunc('day', made)",
+            "date_part('year', made)",
+            "extract(year from made)",
+            "date_diff('day', made, made)",
+        )
+    ],
+    Case("as the unit", "select date_part(made, current_date) as x from @p", "unknown; doubt: type"),
+    Case(
+        "where text is converted", "select date_trunc('day', made) as x from @p", "unknown; doubt: type", on="snowflake"
+    ),
+    p="select cast(id as <<date|text>>) as made from @raw",
+)
+def test_a_date_becomes_text(case):
+    assert answer(case) == case.expected
