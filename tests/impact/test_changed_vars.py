@@ -67,16 +67,30 @@ def test_a_changed_var_is_a_change_that_dbt_does_not_select_and_the_plan_builds(
         "other layout and comments": (RATED, "select id,\n amount*2 as gross -- why\nfrom @p", {"rate": 2}),
         "a default": (SWITCHED, "select id, spa from @p", {}),
         "a list": (LISTED, "select id, amount, spa from @p", {"fees": ["amount", "spa"]}),
-        "a value that is a template": ("select id from {{ var('t') }} -- @p", "select id from @p", {"t": "{{ ref('p') }}"}),
+        "a value that is a template": (
+            "select id from {{ var('t') }} -- @p",
+            "select id from @p",
+            {"t": "{{ ref('p') }}"},
+        ),
         "another clock": (
-            "select {{ var('n') }} as n, '{{ run_started_at }}' as at", "select 1 as n, '2026-01-02 03:04' as at", {"n": 1},
+            "select {{ var('n') }} as n, '{{ run_started_at }}' as at",
+            "select 1 as n, '2026-01-02 03:04' as at",
+            {"n": 1},
         ),
         "another target": (
-            "select {{ var('n') }} as n {% if target.name == 'ci' %}limit 5{% endif %}", "select 1 as n limit 5", {"n": 1},
+            "select {{ var('n') }} as n {% if target.name == 'ci' %}limit 5{% endif %}",
+            "select 1 as n limit 5",
+            {"n": 1},
         ),
-        "the target's database as a default": ("select '{{ var('db', target.database) }}' as a", "select 'shop' as a", {}),
+        "the target's database as a default": (
+            "select '{{ var('db', target.database) }}' as a",
+            "select 'shop' as a",
+            {},
+        ),
         "a query beside it": (
-            "select {{ var('n') }} as n where id in ({{ run_query('select 1') }})", "select 1 as n where id in (4, 5)", {"n": 1},
+            "select {{ var('n') }} as n where id in ({{ run_query('select 1') }})",
+            "select 1 as n where id in (4, 5)",
+            {"n": 1},
         ),
         "a date spine": (
             "{{ dbt_utils.date_spine(var('first'), '9') }}",
@@ -101,11 +115,16 @@ def test_an_unchanged_var_raises_no_doubt_with(template, sql, values):
         "a number that the old one ends in": ("select {{ var('a') }} as a", "select 15 as a", {"a": 5}, "the var a"),
         "one of two": ("select {{ var('a') }} a, {{ var('b') }} b", "select 1 a, 5 b", {"a": 1, "b": 2}, "the var b"),
         "both of two": (
-            "select {{ var('a') }} a, {{ var('b') }} b", "select 4 a, 5 b", {"a": 1, "b": 2}, "one of the vars a, b",
+            "select {{ var('a') }} a, {{ var('b') }} b",
+            "select 4 a, 5 b",
+            {"a": 1, "b": 2},
+            "one of the vars a, b",
         ),
         "a clause after an env_var": (
             "select 1 a where 1 > {{ env_var('N') }} {% if var('on') %}and false{% endif %}",
-            "select 1 a where 1 > 0 and false", {"on": False}, "the var on",
+            "select 1 a where 1 > 0 and false",
+            {"on": False},
+            "the var on",
         ),
     },
 )
@@ -124,13 +143,18 @@ LATER = "select 1 as id {% if is_incremental() %}where id > {{ days }}{% endif %
     {
         "it goes into the clock": (LOOKING_BACK, "select '2026-01-01' as since"),
         "it goes into a query": ("select {{ run_query('select ' ~ var('n')) }} as a", "select 4 as a"),
-        "it is compared with the target": ("select 1 a {{ 'limit 1' if target.name == var('n') | string }}", "select 1 a"),
+        "it is compared with the target": (
+            "select 1 a {{ 'limit 1' if target.name == var('n') | string }}",
+            "select 1 a",
+        ),
         "only a later build writes it": ("{% set days = var('n') %}" + LATER, "select 1 as id"),
         "it picks a branch that only a later build writes": (
-            "{% set days = 1 %}{% if var('n') %}" + LATER + "{% else %}select 1 as id{% endif %}", "select 1 as id",
+            "{% set days = 1 %}{% if var('n') %}" + LATER + "{% else %}select 1 as id{% endif %}",
+            "select 1 as id",
         ),
         "unknown code stands beside its branch": (
-            "select 1 a {{ kit.more() }} {% if not var('n') %}, 2 b{% endif %}", "select 1 a, 2 b",
+            "select 1 a {{ kit.more() }} {% if not var('n') %}, 2 b{% endif %}",
+            "select 1 a, 2 b",
         ),
         "it has no value": ("select {{ var('absent') }} as a", "select 1 as a"),
         "its default is another database": ("select '{{ var('db', target.database) }}' as a", "select 'lake' as a"),
@@ -140,7 +164,8 @@ LATER = "select 1 as id {% if is_incremental() %}where id > {{ days }}{% endif %
         ),
         "the SQL differs where no var stands": ("select {{ var('n') }} as a", "select 1 as b"),
         "the SQL differs in a table's columns": (
-            "select {{ dbt_utils.star(ref('p'), except=[var('s')]) }} from @p", "select id, older from @p",
+            "select {{ dbt_utils.star(ref('p'), except=[var('s')]) }} from @p",
+            "select id, older from @p",
         ),
     },
 )
