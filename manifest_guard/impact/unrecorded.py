@@ -20,7 +20,7 @@ from manifest_guard.changes.pair import Pair
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import SAME
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, package_of, text
-from manifest_guard.manifest.graph import Edges, invert_edges
+from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
 from manifest_guard.sql.models import SqlProject
@@ -117,16 +117,22 @@ def withdraw_variable_proofs(
     unrecorded: "UnrecordedParents",
     *,
     variable_readers: Collection[str],
-    selected: Iterable[str],
+    selected: Collection[str],
 ) -> dict[str, NodeImpact]:
     """Return the impacts with no proof for a node that dbt selects and that reads a var, or for any node below one.
 
     The var may have changed with the edit. One that an `on-run` hook reads reaches the users of what the hook creates.
+    A reader that dbt does not select may still be listed, as every node is against a state from another target. No edit
+    reaches it and nothing is proved of it, so it is left out, and so are such nodes below it.
     """
     reading = {*variable_readers, *unrecorded.find_hook_users(variable_readers)}
     selected_readers = [unique_id for unique_id in selected if unique_id in reading]
     proofs = _ProofWithdrawer(impacts, children)
     proofs.withdraw(selected_readers, _say_reads("a var whose old value is not known"))
+    for unique_id in find_reachable(reading, children).keys() - selected:
+        impact = proofs.impacts.get(unique_id)
+        if impact and impact.effect == "none" and not impact.edited and not impact.reworded:
+            del proofs.impacts[unique_id]
     return proofs.impacts
 
 

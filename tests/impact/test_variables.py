@@ -138,3 +138,14 @@ def test_a_var_may_change_the_rows_of_a_model_whose_columns_changed():
 def test_a_selected_test_is_not_skipped_if_an_argument_reads_a_var(value, is_built):
     before = {"p": ROW, "t": generic("accepted_values", "p", "id", values=[value])}
     assert ("t" in planned(changed(before, COMMENTED, skip_unaffected=True))) == is_built
+
+
+def test_a_reader_that_only_moves_with_the_target_is_not_proved_the_same():
+    nodes = {"v": RATED, "below": "select id from @v", "apart": ROW}
+    state, local = project(nodes), project(nodes)
+    for entry in local["nodes"].values():
+        entry |= {"schema": "ci", "relation_name": f"db.ci.{entry['name']}"}
+    outcome = compared(state, local)
+    assert effects(outcome) == {"apart": "none"}
+    assert doubts(outcome) == {"v": "var"}
+    assert not planned(outcome)
