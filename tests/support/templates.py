@@ -4,7 +4,7 @@ from functools import cache
 
 from manifest_guard.manifest.macros import Macro
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.sql.templates.context import Project
+from manifest_guard.sql.templates.entries import Project
 from manifest_guard.sql.templates.jobs import Failure, ProjectConfig, ProjectFacts, RenderJob, TableColumns, TableName
 from manifest_guard.sql.templates.sandbox import Sandbox
 from manifest_guard.sql.templates.worker import answer_job

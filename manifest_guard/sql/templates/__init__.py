@@ -10,19 +10,28 @@ import Jinja2:
     process.py      Starts, reuses and ends the child.
     alignment.py    Lays compiled SQL beside a rendering.
 
-These run in the child. Each calls those below it:
+These run in the child. The first explore a template and give it dbt's names:
 
     worker.py       Reads jobs, and enforces the limits that need a process.
     exploring.py    Renders a template once for each choice of the conditions that are not known.
-    context.py      The names that dbt gives a template: `ref`, `var`, the macros and the rest.
+    context.py      The names that dbt gives a template: the macros, `ref` and `source`, and those of the next files.
+    settings.py     `var`, `env_var`, `target` and `flags`.
+    entries.py      `model`, `config` and `graph`.
     warehouse.py    `adapter` and `api`: relations, columns and queries.
     functions.py    `modules`, `fromjson` and the other functions that need nothing of the project.
     stand_ins.py    SQL for the few macros whose columns do not depend on what they ask the warehouse.
-    sandbox.py      Jinja2's sandbox, with every operation routed to `operations.py`.
+
+The others run Jinja on values that may be unknown:
+
+    sandbox.py      Jinja2's sandbox: it compiles a template, and routes each operation to the files below.
+    filters.py      Filters and tests.
+    members.py      Attributes, items and methods.
     opaque.py       Replaces a loop or a macro call that cannot be followed by a placeholder.
     outlines.py     What can be said of a piece of template without running it.
     syntax.py       dbt's own tags, and the rewriting of Jinja2's tree that makes unknown values noticed.
-    operations.py   Filters, tests, methods and operators, on values that may be unknown.
+    conditions.py   Comparisons, truth and tests of type.
+    operations.py   Carries out any other operation if what it looks into is known.
+    growth.py       How large the result of an operation may be.
     passes.py       The state of one pass through a template.
     limits.py       The bounds on steps and sizes.
     values.py       `Unknown`, and the objects that a template may hold.

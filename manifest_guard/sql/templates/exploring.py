@@ -5,18 +5,20 @@ least once, which shows every column that the template can name. It does not tak
 about what is not read.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from jinja2 import TemplateSyntaxError
 
-from manifest_guard.manifest.entry import mapping
+from manifest_guard.manifest.entry import digest_readable_parts, mapping
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.sql.templates.context import DbtContext, Project
+from manifest_guard.sql.templates.context import DbtContext
+from manifest_guard.sql.templates.entries import Project
 from manifest_guard.sql.templates.jobs import Questions, RenderJob
 from manifest_guard.sql.templates.limits import LimitError
-from manifest_guard.sql.templates.outlines import Outline, outline
+from manifest_guard.sql.templates.outlines import Outline, outline, outline_without_fixed_sql
 from manifest_guard.sql.templates.passes import Notes, Pass
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
 from manifest_guard.sql.templates.sandbox import Sandbox
@@ -24,6 +26,9 @@ from manifest_guard.sql.templates.values import RefusedError
 
 # Many passes give a text that another has given, so they may be this many times as many as the variants.
 _PASSES_PER_VARIANT = 4
+# A pass with more conditions than the passes can combine ends the attempt, unless it has only this many more: they may
+# exclude each other.
+_MOST_EXTRA_CONDITIONS = 2
 
 
 class _Start(NamedTuple):
@@ -69,7 +74,7 @@ class _Explorer:
             raise UnreadableError("its Jinja raises an error")
 
         notes = self.notes
-        untaken = self._list_untaken(notes.sites_after_setting, only_by_setting=True)
+        untaken = self._list_untaken()
         return Rendering(
             variants=tuple(self._variants),
             unknowns=frozenset(notes.unknowns),
@@ -101,7 +106,8 @@ class _Explorer:
             for position, (condition, answer) in enumerate(taken):
                 if condition not in choices:
                     pending.append(dict([*taken[:position], (condition, not answer)]))
-            if self._count_texts() > self._job.most_variants or 2 ** len(taken) > most_passes * 4:
+            is_too_deep = len(taken) > _MOST_EXTRA_CONDITIONS + math.log2(most_passes)
+            if is_too_deep or self._count_texts() > self._job.most_variants:
                 return False
             if not pending:
                 return True
@@ -131,14 +137,24 @@ class _Explorer:
                     flipped = {**start.choices, **earlier, fork.condition: not run.decisions[fork.condition]}
                     pending.append(_Start(flipped, start.enters, goal))
 
-        # The combinations that were left out follow from the template's Jinja, its macros and the branches not taken.
-        tree = self._sandbox.parse(self._job.template)
-        sites = {site for site, _ in self.notes.outcomes}
-        parts = [outline([tree], with_sql=not is_complete), *self._list_untaken(sites, only_by_setting=False)]
-        word = placeholders.placeholder("code", f"{sorted(map(self._digest_with_macros, parts))} {self._test}")
+        word = placeholders.placeholder("code", str(self._describe_left_out(with_fixed_sql=not is_complete)))
         self.notes.assumed.add(word)
         if not is_complete:
             self.notes.unknowns.add(word)
+
+    def _describe_left_out(self, *, with_fixed_sql: bool) -> list[object]:
+        """Return all that decides what the combinations give which a sample has left out."""
+        notes, job = self.notes, self._job
+        tree = self._sandbox.parse(job.template)
+        code = outline([tree]) if with_fixed_sql else outline_without_fixed_sql(tree)
+        macros = self._project.macros
+        macro_ids = sorted(notes.called_macros.union(macros.find_namesakes(code.names)))
+        summaries = [macros.summarise(macro_id) for macro_id in macro_ids if not macros.is_built_in(macro_id)]
+        description = [code.digest, self._test, *(summary.digest for summary in summaries)]
+        reads_entry = "own entry" in macros.may_read(job.template, macro_ids)
+        if reads_entry and job.entry:
+            description.append(digest_readable_parts(job.entry))
+        return description
 
     def _make_pass(self, choices: Mapping[str, bool], *, enters: bool) -> Pass:
         """Render the template once, and keep its text unless it raises a compiler error."""
@@ -178,15 +194,15 @@ class _Explorer:
     def _count_texts(self) -> int:
         return len({variant.marked for variant in self._variants})
 
-    def _list_untaken(self, sites: set[int], *, only_by_setting: bool) -> list[Outline]:
-        """Return the branches of these sites that no pass has taken."""
+    def _list_untaken(self) -> list[Outline]:
+        """Return the branches that no pass has taken, and that other vars or another target might."""
         untaken = []
-        for site in sorted(sites):
+        for site in sorted(self.notes.sites_after_setting):
             was_entered, was_passed = ((site, way) in self.notes.outcomes for way in (True, False))
             if was_entered and was_passed:
                 continue
             branch = self._sandbox.sites[site].branch
-            if branch and (branch.may_follow_setting or not only_by_setting):
+            if branch and branch.may_follow_setting:
                 untaken.append(branch.otherwise if was_entered else branch.if_entered)
         return untaken
 

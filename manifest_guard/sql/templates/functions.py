@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from typing import Any
@@ -16,9 +16,10 @@ from jinja2.utils import Cycler, Joiner
 
 from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.templates import operations
+from manifest_guard.sql.templates.growth import CHARACTERS_PER_OBJECT, estimate_pattern
 from manifest_guard.sql.templates.limits import require_room
 from manifest_guard.sql.templates.passes import Pass
-from manifest_guard.sql.templates.values import ContextObject, OpaqueError, Unknown, Variables
+from manifest_guard.sql.templates.values import ContextObject, OpaqueError, Unknown, Variables, is_unknown
 
 CLOCK_METHODS = frozenset(("now", "today", "utcnow", "astimezone", "timestamp", "fromtimestamp"))
 """The methods of a date that read the machine's clock or its time zone."""
@@ -26,8 +27,14 @@ _DATE_CLASSES = {"date": date, "datetime": datetime, "time": time, "timedelta": 
 _DATE_CONSTRUCTORS = ("strptime", "fromisoformat", "fromordinal", "combine", "strftime")
 _REGEX_FLAGS = ("A", "ASCII", "I", "IGNORECASE", "M", "MULTILINE", "S", "DOTALL", "X", "VERBOSE", "U", "UNICODE")
 _REGEX_FUNCTIONS = ("match", "fullmatch", "search", "findall", "finditer", "split", "sub", "subn", "compile", "escape")
-# For each function that may give far more than its text holds, the position of that text among its arguments.
-_SEARCHED_TEXT = {"findall": 1, "split": 1, "sub": 2, "subn": 2}
+# The parameters of each function that finds every match, and so may give far more than its text holds.
+_SEARCH_PARAMETERS = {
+    "findall": ("pattern", "string", "flags"),
+    "finditer": ("pattern", "string", "flags"),
+    "split": ("pattern", "string", "maxsplit", "flags"),
+    "sub": ("pattern", "repl", "string", "count", "flags"),
+    "subn": ("pattern", "repl", "string", "count", "flags"),
+}
 # The others never end, or call a function.
 _ITERTOOLS = ("chain", "compress", "islice", "zip_longest", "product", "permutations", "combinations")
 _MOST_REPEATS = 20
@@ -46,13 +53,13 @@ def make_functions(run: Pass) -> dict[str, Any]:
         "zip": partial(_or_default, zip),
         "zip_strict": zip,
         "local_md5": lambda text: hashlib.md5(text.encode(), usedforsecurity=False).hexdigest(),
-        "joiner": Joiner,
-        "cycler": Cycler,
     }
     return {
         **{name: _check_operands(run, name, function) for name, function in plain.items()},
+        "joiner": Joiner,
+        "cycler": Cycler,
         "dict": partial(_make_dict, run),
-        "namespace": lambda *given, **named: Variables(_make_dict(run, *given, **named)),
+        "namespace": partial(_make_namespace, run),
         "modules": ContextObject("modules", find_other=partial(_find_module, run)),
     }
 
@@ -66,13 +73,25 @@ def _check_operands(run: Pass, name: str, function: Callable[..., Any]) -> Calla
     return call
 
 
-def _make_dict(run: Pass, /, *given: Any, **named: Any) -> dict[Any, Any]:
+def _make_dict(run: Pass, /, *given: Any, **named: Any) -> Any:
     sources = [run.settle(source) for source in given]
-    if any(isinstance(source, Unknown) for source in sources):
-        raise OpaqueError
+    has_unknown_pair = any(isinstance(source, list | tuple) and _has_unknown_item(run, source) for source in sources)
+    if has_unknown_pair or any(map(is_unknown, sources)):
+        return run.derive("dict", *sources, named)
     made = dict(*sources, **named)
     run.budget.pay_for_items(len(made))
-    return made
+    return operations.check_keys(run, made)
+
+
+def _has_unknown_item(run: Pass, items: Sequence[Any]) -> bool:
+    return any(is_unknown(run.current(item)) for item in items)
+
+
+def _make_namespace(run: Pass, /, *given: Any, **named: Any) -> Variables:
+    values = run.current(_make_dict(run, *given, **named))
+    if isinstance(values, Unknown) or run.holds_unknown(operations.list_doubtful_keys(values)):
+        raise OpaqueError
+    return Variables(values)
 
 
 def _find_module(run: Pass, name: str) -> Any:
@@ -81,7 +100,7 @@ def _find_module(run: Pass, name: str) -> Any:
     if name == "re":
         members = {flag: int(getattr(re, flag)) for flag in _REGEX_FLAGS}
         for function in _REGEX_FUNCTIONS:
-            members[function] = partial(_call_regex_function, run, function)
+            members[function] = partial(apply_regex, run, function, getattr(re, function))
     elif name == "itertools":
         members = {tool: _check_operands(run, tool, partial(_iterate, tool)) for tool in _ITERTOOLS}
     elif name == "datetime":
@@ -112,32 +131,35 @@ def _iterate(tool: str, /, *operands: Any, **keywords: Any) -> Any:
     numbers = [number for number in (*operands, *keywords.values()) if isinstance(number, int)]
     if tool != "islice" and any(number > _MOST_REPEATS for number in numbers):
         raise OpaqueError
+    if tool == "product":  # It first copies each operand.
+        require_room(sum(map(len, operands)) * 8)
     return getattr(itertools, tool)(*operands, **keywords)
 
 
-def _call_regex_function(run: Pass, name: str, /, *operands: Any, **keywords: Any) -> Any:
-    return operations.apply(run, f"re.{name}", partial(_search, name, getattr(re, name)), operands, keywords)
+def apply_regex(run: Pass, name: str, function: Callable[..., Any], /, *operands: Any, **keywords: Any) -> Any:
+    """Return the result of a function of `re`, or of a method of a compiled pattern, which is its first operand."""
+    return operations.apply(run, f"re.{name}", partial(_search, run, name, function), operands, keywords)
 
 
-def apply_pattern(run: Pass, name: str, operands: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    """Return the result of a method of a compiled pattern, which is the first operand."""
-    return operations.apply(run, f"re.{name}", partial(_search, name, getattr(re.Pattern, name)), operands, keywords)
-
-
-def _search(name: str, function: Callable[..., Any], /, *operands: Any, **keywords: Any) -> Any:
-    """Call a function of `re`, once its matches show that the result has room."""
-    if name in _SEARCHED_TEXT:
-        given = [*operands, *(keywords[key] for key in ("pattern", "repl", "string") if key in keywords)]
-        position = _SEARCHED_TEXT[name]
-        replacement = given[1] if position == 2 else ""
-        flags = keywords.get("flags", 0)
-        if not isinstance(given[0], re.Pattern) and len(given) > position + (1 if name == "findall" else 2):
-            flags = given[-1]
+def _search(run: Pass, name: str, function: Callable[..., Any], /, *operands: Any, **keywords: Any) -> Any:
+    """Call a function of `re`, once the pattern and its matches show that the result has room."""
+    given = dict(zip(_SEARCH_PARAMETERS.get(name, ("pattern", "string")), operands, strict=False)) | keywords
+    pattern = given["pattern"]
+    if name != "escape":
+        source = getattr(pattern, "pattern", pattern)
+        run.budget.pay_for_items(len(source) // 10)
+        require_room(estimate_pattern(source))
+        if isinstance(given.get("string"), str):  # As it backtracks, it keeps the place of each group for each step.
+            require_room(source.count("(") * len(given["string"]))
+    if name in _SEARCH_PARAMETERS:
+        flags = 0 if isinstance(pattern, re.Pattern) else given.get("flags", 0)
+        replacement = given.get("repl", "")
+        copies = 1 + replacement.count("\\")
         size = 0
-        for match in re.finditer(given[0], given[position], flags):
-            matched = sum(match.end(group) - match.start(group) for group in range(match.re.groups + 1))
-            size += len(replacement) + match.re.groups + matched * (1 + replacement.count("\\"))
+        for match in re.finditer(pattern, given["string"], flags):
+            size += len(replacement) + sum(CHARACTERS_PER_OBJECT + (end - start) * copies for start, end in match.regs)
             require_room(size)
+        run.budget.spend(size // 1000)
     return function(*operands, **keywords)
 
 
@@ -166,9 +188,23 @@ def _from_yaml(value: str, default: Any = None) -> Any:
     import yaml
 
     try:
+        _require_room_for_aliases(yaml.compose(value, yaml.SafeLoader))
         return yaml.safe_load(value)
     except (AttributeError, ValueError, yaml.YAMLError):
         return default
+
+
+def _require_room_for_aliases(root: Any) -> None:
+    """Raise LimitError if a YAML document is huge once each alias is written out, as loading does for a `<<` key."""
+    size = 0
+    pending = [] if root is None else [root]
+    while pending:
+        node = pending.pop()
+        inner = node if isinstance(node, tuple) else node.value  # A mapping's value is a list of pairs.
+        if not isinstance(inner, str):
+            size += len(inner) * CHARACTERS_PER_OBJECT
+            require_room(size)
+            pending += inner
 
 
 def _to_yaml(value: Any, default: Any = None, sort_keys: bool = False) -> Any:

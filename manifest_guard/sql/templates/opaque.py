@@ -5,69 +5,115 @@ same in two manifests only if the code must do the same in both, given the same 
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from jinja2 import Undefined
+from jinja2.utils import missing as no_object
+
 from manifest_guard.manifest.entry import RawEntry, digest_readable_parts
-from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql import placeholders
+from manifest_guard.sql.templates.entries import Project
 from manifest_guard.sql.templates.outlines import LoopOutline
 from manifest_guard.sql.templates.passes import Pass
-from manifest_guard.sql.templates.values import MUTATORS, OpaqueError, Unknown, Variables
+from manifest_guard.sql.templates.values import (
+    MISSING,
+    MUTATORS,
+    Method,
+    OpaqueError,
+    Unknown,
+    Variables,
+    may_be_undefined,
+)
 
+_MUTATOR = "|".join(sorted(MUTATORS))
 # Jinja that changes a container, or an attribute of a namespace.
-_CHANGES_VALUE = re.compile(rf"\.\s*(?:{'|'.join(sorted(MUTATORS))})\s*\(|\bset\s+\w+\.\w")
+_CHANGES_VALUE = re.compile(rf"""\.\s*(?:{_MUTATOR})\b|\[\s*['"](?:{_MUTATOR})['"]|\bset\s+\w+\.\w""")
+# Jinja that picks a macro by a name which it does not write out.
+_CALLS_BY_NAME = re.compile(
+    r"""\bcontext\s*(?:\[|\.\s*get\b)|\bdispatch\s*\((?!\s*(?:macro_name\s*=\s*)?['"]\w+['"]\s*[,)])"""
+)
 
 
 class OpaqueParts:
     """A maker of placeholders for the parts of one node's template that cannot be followed."""
 
-    def __init__(self, run: Pass, macros: MacroIndex, entry: RawEntry | None) -> None:
+    def __init__(self, run: Pass, project: Project, entry: RawEntry | None) -> None:
         self._run = run
-        self._macros = macros
+        self._project = project
+        self._macros = project.macros
         self._entry = entry
 
     def skip_call(self, macro_id: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Unknown:
         """Return the result of a macro that could not be followed to its end."""
-        result = self._run.make_opaque(self._describe_macros([macro_id]), arguments, keywords)
+        result = self._run.make_opaque(self.describe_macros([macro_id]), arguments, keywords)
+        given = (*arguments, *keywords.values())
+        self._run.spoil([value for value in given if _is_changed_by_use(value)], result)
         if self._may_change_arguments([macro_id]):
-            self._run.spoil((*arguments, *keywords.values()), result)
-        return result
+            self._run.spoil(given, result)
+        return replace(result, part_of=given)
+
+    def skip_missing(self, missing: Undefined, *keys: Any) -> Unknown:
+        """Return what stands for a name that we lack and the template uses, since another dbt may know it."""
+        names = [name for name in (missing._undefined_name, *keys) if isinstance(name, str)]
+        holder = None if missing._undefined_obj is no_object else missing._undefined_obj
+        return self._run.make_opaque(holder, names, keys, self.describe_macros(self._macros.find_namesakes(names)))
 
     def skip_loop(self, items: Unknown, loop: LoopOutline, values: Sequence[Any]) -> str:
         """Return the text of a loop whose items are not known. `values` are those of its free names."""
         if loop.returns:
             raise OpaqueError
         run = self._run
-        macro_ids = self._macros.find_namesakes(loop.outline.names)
-        reads_var = placeholders.VAR_MARK if "var" in loop.outline.names else ""
-        result = run.make_opaque(items, loop.outline.digest, self._describe_macros(macro_ids), reads_var, values)
+        names = loop.outline.names
+        macro_ids = self._macros.find_namesakes(names)
+        description = self.describe_macros(macro_ids)
+        if "var" in names:
+            description.append(placeholders.VAR_MARK)
+        if loop.dispatches_by_name:
+            description.append(self._project.digest_of_all_macros)
+        result = run.make_opaque(items, loop.outline.digest, description, values)
 
-        paths = list(loop.changed)
         by_name = dict(zip(loop.free_names, values, strict=True))
-        # What the loop changes under a name of its own may be anything that it has given such a name.
-        changes_own_name = any(not isinstance(by_name.get(path[0]), list | dict | set | Variables) for path in paths)
-        if changes_own_name or self._may_change_arguments(macro_ids):
+        paths = list(loop.changed)
+        if loop.changes_own_name or self._may_change_arguments(macro_ids):
             paths += loop.passed
-        for name, *attributes in paths:
+            run.spoil(items, result)
+        for name, *attributes in dict.fromkeys(paths):
             value = by_name.get(name)
             if isinstance(value, Variables) and attributes:
-                before = value.values.get(attributes[0])
-                value.values[attributes[0]] = run.derive("after", result, attributes)
+                before = run.read_variable(value, attributes[0])
+                is_unset = before is MISSING or may_be_undefined(before)
+                after = run.derive("after", result, attributes)
+                value.values[attributes[0]] = replace(after, may_be_undefined=is_unset, part_of=values)
                 value = before
             run.spoil(value, result)
+        run.spoil([value for value in values if _is_changed_by_use(value)], result)
         return loop.shape.format(result)
 
-    def _describe_macros(self, macro_ids: Collection[str]) -> list[object]:
+    def describe_macros(self, macro_ids: Collection[str]) -> list[object]:
         """Return all that decides what these macros do, beside their arguments and the node's parents."""
         summaries = [self._macros.summarise(macro_id) for macro_id in macro_ids]
         inputs = {template_input for summary in summaries for template_input in summary.inputs}
         description: list[object] = [summary.digest for summary in summaries]
         if "own entry" in inputs and self._entry:
             description.append(digest_readable_parts(self._entry))
+        if "graph" in inputs and self._entry:
+            description.append(self._project.describe_graph(self._run))
         if "var" in inputs:
             description.append(placeholders.VAR_MARK)
+        if self._may_run(_CALLS_BY_NAME, macro_ids):
+            description.append(self._project.digest_of_all_macros)
         return description
 
     def _may_change_arguments(self, macro_ids: Collection[str]) -> bool:
-        return bool(macro_ids) and bool(_CHANGES_VALUE.search(self._macros.may_run_text("", macro_ids)))
+        return self._may_run(_CHANGES_VALUE, macro_ids)
+
+    def _may_run(self, jinja: re.Pattern[str], macro_ids: Collection[str]) -> bool:
+        """Return True if these macros, or any that they may call, hold such Jinja."""
+        return bool(macro_ids) and bool(jinja.search(self._macros.may_run_text("", macro_ids)))
+
+
+def _is_changed_by_use(value: Any) -> bool:
+    """Return True for an iterator, which is used up, and for a method that changes the value to which it is bound."""
+    return isinstance(value, Iterator) or (isinstance(value, Method) and value.is_mutator)

@@ -1,7 +1,7 @@
 """What can be said of a piece of template without running it: a digest, its words, and what it may change."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jinja2 import nodes
@@ -12,6 +12,12 @@ from manifest_guard.sql.templates.values import MUTATORS
 _WORD_OR_STAR = re.compile(r"\w+|(?<!\()\*")  # That of `count(*)` reads no column.
 # No var decides a condition that reads only these.
 _SAME_IN_EVERY_RUN = frozenset(("execute", "is_incremental", "adapter", "target", "flags"))
+# A line that opens a string and does not close it. The indentation of the next is then part of the SQL.
+_OPEN_STRING = re.compile(
+    r"""\$\w*\$|'{3}|"{3}|\\|^(?:[^'"\n]|'[^'\n]*'|"[^"\n]*")*(?:'[^'\n]*|"[^"\n]*)$""", re.MULTILINE
+)
+
+_Path = tuple[str, ...]
 
 
 class Outline(NamedTuple):
@@ -31,10 +37,14 @@ class LoopOutline(NamedTuple):
     outline: Outline
     free_names: list[str]
     """The names that it reads, in the order in which the rewritten loop passes their values."""
-    changed: list[tuple[str, ...]]
+    changed: list[_Path]
     """The path to each value that it may change, such as `("ns", "total")`."""
-    passed: list[tuple[str, ...]]
+    passed: list[_Path]
     """The path to each value that it gives to a call, or gives another name."""
+    changes_own_name: bool
+    """Whether it changes a value under a name of its own, which may then be any of those that it passes."""
+    dispatches_by_name: bool
+    """Whether it gives `adapter.dispatch` a name that is not written out."""
     returns: bool
     """Whether it may end the macro that it is in."""
     shape: str
@@ -90,28 +100,69 @@ def outline_loop(tree: nodes.Template, position: int) -> LoopOutline:
     loop = find_branching_node(tree, position)
     assert isinstance(loop, nodes.For)
     parts = list_loop_parts(loop)
-    changed: list[tuple[str, ...]] = []
-    passed: list[tuple[str, ...]] = []
-    for node in _walk(parts):
+    changed: list[_Path] = []
+    passed: list[_Path] = []
+    own_names = set()
+    dispatches_by_name = False
+    for node in _walk([loop.target, *parts]):
         if isinstance(node, nodes.NSRef):
             changed.append((node.name, node.attr))
-        elif isinstance(node, nodes.Assign):
-            passed.append(_find_path(node.node))
-        elif isinstance(node, nodes.Call):
-            if isinstance(node.node, nodes.Getattr) and node.node.attr in MUTATORS:
-                changed.append(_find_path(node.node.node))
-            else:
-                passed += [_find_path(given) for given in (*node.args, *(keyword.value for keyword in node.kwargs))]
+        elif isinstance(node, nodes.Name) and node.ctx != "load":
+            own_names.add(node.name)
+        elif isinstance(node, nodes.Getattr | nodes.Getitem) and _read_member_name(node) in MUTATORS:
+            changed += _list_paths([node.node])
+        elif isinstance(node, nodes.Call) and _read_member_name(node.node) == "dispatch":
+            dispatches_by_name |= not node.args or not isinstance(node.args[0], nodes.Const)
+        passed += _list_paths(_list_passed(node))
 
     free_names = list_free_names(parts)
     return LoopOutline(
-        outline=outline([loop.target, *parts]),
+        outline=outline([nodes.For(loop.target, nodes.Const(None), loop.body, loop.else_, loop.test, loop.recursive)]),
         free_names=free_names,
-        changed=list(filter(None, changed)),
-        passed=list(filter(None, passed)),
+        changed=changed,
+        passed=passed,
+        changes_own_name=any(path[0] in own_names for path in changed),
+        dispatches_by_name=dispatches_by_name,
         returns="return" in free_names,
         shape=_find_shape(loop),
     )
+
+
+def _read_member_name(node: nodes.Node) -> object:
+    """Return the `name` of `value.name` or of `value['name']`, or None for any other node."""
+    if isinstance(node, nodes.Getattr):
+        return node.attr
+    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
+        return node.arg.value
+    return None
+
+
+def _list_passed(node: nodes.Node) -> Sequence[nodes.Node]:
+    """Return the expressions whose values a statement or a call gives another name."""
+    if isinstance(node, nodes.Assign):
+        return [node.node]
+    if isinstance(node, nodes.For):
+        return [node.iter]
+    if isinstance(node, nodes.With):
+        return node.values
+    if isinstance(node, nodes.Call):
+        return list(node.iter_child_nodes(exclude=("node",)))
+    return ()
+
+
+def _list_paths(expressions: Iterable[nodes.Node]) -> list[_Path]:
+    """Return each name, with the attribute that is read of it, of which these expressions may give a part."""
+    paths: list[_Path] = []
+    for node in expressions:
+        if isinstance(node, nodes.Name):
+            paths.append((node.name,))
+        elif isinstance(node, nodes.Getattr) and isinstance(node.node, nodes.Name):
+            paths.append((node.node.name, node.attr))
+        elif isinstance(node, nodes.Getitem):
+            paths += _list_paths([node.node])
+        elif not isinstance(node, nodes.Compare | nodes.Concat | nodes.Test | nodes.Not):  # These give a truth or text.
+            paths += _list_paths(node.iter_child_nodes())
+    return paths
 
 
 def _find_shape(loop: nodes.For) -> str:
@@ -143,45 +194,61 @@ def _read_fixed_text(statement: nodes.Node) -> str:
     return written
 
 
-def _find_path(node: nodes.Node) -> tuple[str, ...]:
-    """Return the name and the attributes that lead to a value, as far as they are written out."""
-    if isinstance(node, nodes.Name):
-        return (node.name,)
-    if isinstance(node, nodes.Getattr) and isinstance(node.node, nodes.Name):
-        return node.node.name, node.attr
-    if isinstance(node, nodes.Getattr | nodes.Getitem):
-        return _find_path(node.node)
-    if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):  # As in `lists.get(key).append(item)`.
-        return _find_path(node.node.node)
-    return ()
+def outline_without_fixed_sql(tree: nodes.Template) -> Outline:
+    """Return the outline of a template without the SQL that stands outside all of its tags, which every pass writes."""
+    pieces: list[nodes.Node] = []
+    for statement in tree.body:
+        if isinstance(statement, nodes.Output):
+            pieces += [part for part in statement.nodes if not isinstance(part, nodes.TemplateData)]
+        else:
+            pieces.append(statement)
+    return outline(pieces)
 
 
-def outline(pieces: Sequence[nodes.Node], *, with_sql: bool = True) -> Outline:
-    """Return the outline of some code. Without `with_sql`, its digest is of the Jinja alone."""
+def outline(pieces: Sequence[nodes.Node]) -> Outline:
+    """Return the outline of some code."""
+    sql = []
     names: set[str] = set()
     words = set()
     for node in _walk(pieces):
         if isinstance(node, nodes.TemplateData):
+            sql.append(node.data)
             words.update(_WORD_OR_STAR.findall(node.data.lower()))
             continue
         names.update(value for _, value in node.iter_fields() if isinstance(value, str))
         if isinstance(node, nodes.Const):
             words.update(_WORD_OR_STAR.findall(str(node.value).lower()))
-    return Outline(hash(_spell(list(pieces), with_sql=with_sql)), frozenset(names), frozenset(words))
+    spelling = _spell(list(pieces))
+    if not _OPEN_STRING.search("".join(sql)):
+        spelling = _drop_indentation(spelling)
+    return Outline(hash(spelling), frozenset(names), frozenset(words))
 
 
-def _spell(value: object, *, with_sql: bool) -> str:
-    """Return a text for a node, a list of nodes or a node's field."""
+def drop_layout(sql: str) -> str:
+    """Return SQL without its indentation and blank lines, or as it is if a string in it may span lines."""
+    return sql if _OPEN_STRING.search(sql) else _drop_indentation(sql).strip()
+
+
+def _drop_indentation(text: str) -> str:
+    """Return a text with one line feed for each run of space that holds any."""
+    first, *rest = text.split("\n")
+    if not rest:
+        return first
+    middle = [line.strip() for line in rest[:-1] if line.strip()]
+    return "\n".join([first.rstrip(), *middle, rest[-1].lstrip()])
+
+
+def _spell(value: object) -> str:
+    """Return a text for a node, a list of nodes or a node's field. NUL sets the Jinja apart from the SQL."""
     if isinstance(value, nodes.TemplateData):
-        lines = value.data.split("\n") if with_sql else []
-        return "".join(f"{line.strip()}\n" for line in lines if line.strip())
+        return value.data
     if isinstance(value, nodes.Output):
-        return "".join(_spell(part, with_sql=with_sql) for part in value.nodes if not is_config_call(part))
+        return _spell(value.nodes)
     if isinstance(value, nodes.Node):
-        fields = ",".join(_spell(field, with_sql=with_sql) for _, field in value.iter_fields())
-        return f"{type(value).__name__}({fields})"
+        fields = "\0,".join(_spell(field) for _, field in value.iter_fields())
+        return f"\0{type(value).__name__}({fields}\0)"
     if isinstance(value, list):
-        return "".join(_spell(item, with_sql=with_sql) for item in value)
+        return "".join(_spell(item) for item in value if not is_config_call(item))
     return repr(value)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
-from itertools import islice
 from re import Match, Pattern
 from typing import Any, NamedTuple
 
@@ -16,16 +15,19 @@ from manifest_guard.sql.templates.limits import MOST_ITEMS, Budget, require_room
 from manifest_guard.sql.templates.values import (
     CONTAINERS,
     HOLE,
+    MISSING,
     SEQUENCES,
     Exposed,
+    Method,
     OpaqueError,
     TableValue,
     Unknown,
     Variables,
     has_hole,
+    may_be_undefined,
 )
 
-_SIMPLE_TYPES = (int, float, type(None), date, time, timedelta, range, Pattern, Unknown)
+_SIMPLE_TYPES = (int, float, type(None), date, time, timedelta, range, Unknown)
 
 
 class Fork(NamedTuple):
@@ -57,6 +59,7 @@ class Notes:
     """Each condition or loop that was met, by its site, with whether it was entered."""
     sites_after_setting: set[int] = field(default_factory=set)
     """The sites that were met once a var or the target's name had been read, so that those may have chosen the way."""
+    called_macros: set[str] = field(default_factory=set)
     unanswered_tables: set[str] = field(default_factory=set)
     lacks_graph: bool = False
 
@@ -80,6 +83,8 @@ class Pass:
         # Both are by `id()`, and keep the object itself so that its id is not used again.
         self._spoiled: dict[int, tuple[Any, Unknown]] = {}
         self._originals: dict[int, tuple[Any, Any]] = {}
+        # The results of `keys()`, `values()` and `items()`, by the `id()` of the mapping with which they change.
+        self._views: dict[int, list[Any]] = {}
 
     # Conditions
 
@@ -93,12 +98,12 @@ class Pass:
 
         subject, literal = condition.equality or ("", "")
         if subject in self._equal_values:
-            return replace(value, answer=(self._equal_values[subject][0] == literal) != is_negated)
+            return _give_answer(value, (self._equal_values[subject][0] == literal) != is_negated)
         answer = self.choose(condition.word, self.enters != is_negated)
         if subject and answer:
             self._equal_values[subject] = literal, condition.word
         self.forks.append(Fork(site, condition.word, answer != is_negated))
-        return replace(value, answer=answer != is_negated)
+        return _give_answer(value, answer != is_negated)
 
     def choose(self, condition: str, default: bool) -> bool:
         """Return this pass's answer to a condition, which is `default` unless it has been chosen or given before."""
@@ -137,13 +142,21 @@ class Pass:
             kind = "run"
         return Unknown(placeholders.placeholder(kind, f"{operation} {description}"))
 
+    def derive_value(self, operation: str, *operands: Any) -> Unknown:
+        """Return a result that is a number or a truth, and so holds none of the SQL that its operands may."""
+        return self.derive(operation, Unknown(""), *operands)
+
+    def derive_part(self, operation: str, holder: Any, *operands: Any) -> Unknown:
+        """Return a result that is one of the things in `holder`, or else is undefined."""
+        return replace(self.derive(operation, holder, *operands), may_be_undefined=True, part_of=holder)
+
     def make_opaque(self, *identity: Any) -> Unknown:
         """Return the result of code that could not be followed, which may be any SQL and may have done anything."""
         if self.notes.gives_up_at_opaque:
             raise OpaqueError
         word = placeholders.placeholder("code", self.describe(identity))
         self.notes.unknowns.add(word)
-        return Unknown(word)
+        return Unknown(word, may_be_undefined=True)
 
     def assume(self, *identity: Any) -> None:
         """Record something on which the result depends, though the SQL does not show it."""
@@ -153,7 +166,7 @@ class Pass:
         """Return True if any part of the value is unknown. `by_identity` takes a relation for known."""
         if isinstance(value, str):
             return has_hole(value)
-        if value is None or isinstance(value, int):
+        if value is None or isinstance(value, int) or (type(value) is tuple and not value):
             return False
         return has_hole(self.describe(value, by_identity=by_identity))
 
@@ -188,6 +201,7 @@ class Pass:
         if type(value) is str:
             return value
         value = self.current(value)
+        self.budget.spend(1)
         if isinstance(value, (*CONTAINERS, Variables)):
             description = self.describe(value)
             self.budget.pay_for_text(len(description))
@@ -195,7 +209,9 @@ class Pass:
                 return self.derive("text", value).word
         elif not isinstance(value, (str, Undefined, TableValue, *_SIMPLE_TYPES)):
             return self.make_opaque(value).word  # Python would write the address of one of our objects.
-        return str(value)
+        text = str(value)
+        self.budget.pay_for_text(len(text))
+        return text
 
     # Containers that change
 
@@ -208,28 +224,59 @@ class Pass:
     def settle(self, value: Any) -> Any:
         """Return an operand in a form that can be looked at and still be used: an iterator becomes a list."""
         value = self.current(value)
-        if isinstance(value, Iterator) and not isinstance(value, LoopContext):
-            value = list(islice(value, MOST_ITEMS + 1))
-            self.budget.pay_for_items(len(value))
-        return value
+        if not isinstance(value, Iterator) or isinstance(value, LoopContext):
+            return value
+        items = []
+        for item in value:
+            items.append(item)
+            if type(item) is tuple or type(item) is list:  # Such as `zip` and `batch` make each item anew.
+                self.budget.pay_for_items(len(item))
+            if len(items) > MOST_ITEMS:
+                break
+        self.budget.pay_for_items(len(items))
+        return items
+
+    def read_variable(self, namespace: Variables, name: str) -> Any:
+        """Return an attribute of a namespace, or MISSING."""
+        if name not in namespace.values and namespace.spoiled_by is not None:
+            return self.derive_part("after", namespace.spoiled_by, name)
+        return namespace.values.get(name, MISSING)
+
+    def keep_view(self, view: Any, mapping: dict[Any, Any]) -> None:
+        """Remember a view of a mapping, so that it is spoiled when the mapping is."""
+        self._views.setdefault(id(mapping), []).append(view)
 
     def spoil(self, value: Any, cause: Unknown, *, deeply: bool = True) -> None:
         """Take a value for unknown from here on, since `cause` may have changed it. `deeply` adds all that it holds."""
-        pending = [value]
-        seen = set()
+        pending = [(value, deeply)]
+        seen = {}
         while pending:
-            item = self.current(pending.pop())
+            item, is_deep = pending.pop()
             if id(item) in seen:
                 continue
-            seen.add(id(item))
+            seen[id(item)] = item
             self.budget.spend(1)
+            latest = self.current(item)
+            inner = _list_contents(item) or []
             if isinstance(item, Variables):
-                pending += item.values.values()
-                item.values.update({name: self.derive("after", cause, name) for name in item.values})
-            elif isinstance(item, list | dict | set) or (isinstance(item, Unknown) and not item.is_text):
-                self._spoiled[id(item)] = item, self.derive("after", cause, item)
-                if deeply:
-                    pending += _list_contents(item) or ()
+                inner = list(item.values.values())
+                self._spoil_namespace(item, cause)
+            elif isinstance(item, Method) and item.is_mutator:
+                pending.append((item.holder, True))
+            elif _can_change(latest):
+                after = self.derive("after", cause, latest)
+                self._spoiled[id(latest)] = latest, replace(after, may_be_undefined=may_be_undefined(latest))
+                pending += [(view, False) for view in self._views.pop(id(item), ())]
+                if isinstance(item, Unknown):
+                    pending.append((item.part_of, True))
+            if is_deep:
+                pending += [(part, True) for part in inner if not isinstance(part, str)]
+
+    def _spoil_namespace(self, namespace: Variables, cause: Unknown) -> None:
+        """Make each attribute of a namespace unknown. It stays a namespace, since the template may still set one."""
+        namespace.spoiled_by = cause
+        for name in namespace.values:
+            namespace.values[name] = self.derive_part("after", cause, name)
 
     def keep_original(self, container: list[Any] | dict[Any, Any] | set[Any]) -> None:
         """Remember a container before its first change. It may be a var's or an entry's, which later passes share."""
@@ -245,6 +292,18 @@ class Pass:
                 container.extend(original)
             else:
                 container.update(original)
+
+
+def _give_answer(value: Unknown, answer: bool) -> Unknown:
+    """Return a copy of a value that has this truth. `a or b` hands it on, so a change to it is one to the value."""
+    return replace(value, answer=answer, part_of=value, member="")
+
+
+def _can_change(value: Any) -> bool:
+    """Return True for a value that a call may change. An iterator changes as it is used."""
+    if isinstance(value, Unknown):
+        return not value.is_text
+    return isinstance(value, (*CONTAINERS, Iterator)) and not isinstance(value, tuple | LoopContext)
 
 
 def _list_contents(value: Any) -> list[Any] | None:
@@ -268,11 +327,15 @@ def _describe_leaf(value: Any, *, by_identity: bool) -> str:
         return f"{value.identity} {value.text}"
     if isinstance(value, Exposed):
         return value.identity
+    if isinstance(value, Unknown):
+        return value.word
     if isinstance(value, (str, Undefined, *_SIMPLE_TYPES)):
         return repr(value)
+    if isinstance(value, Pattern):  # Its own `repr` cuts a long pattern short.
+        return f"pattern {value.pattern!r} {value.flags}"
     if isinstance(value, LoopContext):
         return f"turn {value.index} of {value.length}"
     if isinstance(value, Match):
-        return repr((value.re, value.string, value.span()))
+        return repr((value.re.pattern, value.re.flags, value.string, value.regs))
     # What is left is such as `caller`, or a macro that is defined in passing. Its code is not at hand to describe.
     raise OpaqueError

@@ -21,12 +21,12 @@ from manifest_guard.sql.templates.jobs import (
     TableColumns,
     TableName,
 )
+from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE as LONGEST_TEMPLATE
 from manifest_guard.sql.templates.plain import BUILT_IN_TESTS, render_built_in_test, render_plain
 from manifest_guard.sql.templates.rendering import Rendering
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
 """dbt inlines an ephemeral model as a CTE whose name starts this way."""
-LONGEST_TEMPLATE = 300_000
 # A macro that never ends would cost each of its callers the whole limit. So it is given up after this many of them,
 # and all rendering is given up once the templates that were stopped have taken this long.
 _MOST_STOPS_PER_MACRO = 3

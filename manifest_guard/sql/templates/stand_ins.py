@@ -8,7 +8,7 @@ from typing import Any
 
 from manifest_guard.sql.placeholders import LISTING, PARENT, STAND_IN_END, STAND_IN_START, TYPE
 from manifest_guard.sql.templates.passes import Pass
-from manifest_guard.sql.templates.values import Unknown
+from manifest_guard.sql.templates.values import Unknown, has_hole
 
 STAR_MACRO = "macro.dbt_utils.default__star"
 ASKS_ONLY_FOR_STRING_SIZES = "macro.dbt_utils.default__union_relations"
@@ -27,19 +27,23 @@ def stand_in_for_type(written: str) -> str:
     return written
 
 
-def stand_in_for_star(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> str | None:
+def stand_in_for_star(run: Pass, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> str | None:
     """Return a call that stands for `dbt_utils.star`, or None if it does more than list a parent's columns."""
     given = dict(zip(_STAR_PARAMETERS, arguments, strict=False)) | dict(keywords)
-    skipped = given.get("except", [])
-    if not PARENT.fullmatch(str(given.get("from"))) or not isinstance(skipped, list):
+    skipped = run.current(given.get("except", []))
+    table = run.write(given.get("from"))
+    if not PARENT.fullmatch(table) or not isinstance(skipped, list):
         return None
     if given.get("prefix", "") != "" or given.get("suffix", "") != "":
         return None
     alias = given.get("relation_alias", False)
     names = list(skipped) if alias in (False, None, "") else [alias, *skipped]
-    if not all(isinstance(name, str) and name.replace("_", "a").isalnum() and "mg__" not in name for name in names):
+    if not all(isinstance(name, str) and name.replace("_", "a").isalnum() and not has_hole(name) for name in names):
         return None
-    words = [str(given["from"]), alias or "", *skipped]
+    if given.get("quote_identifiers", True) is not True:
+        run.assume("quote_identifiers", given["quote_identifiers"])
+    run.budget.pay_for_text(sum(map(len, names)))
+    words = [table, alias or "", *skipped]
     return _mark(f"{LISTING}({', '.join(map(repr, words))})")
 
 
@@ -50,9 +54,9 @@ def stand_in_for_series(run: Pass, name: str, arguments: Sequence[Any], keywords
     """
     given = [*arguments, *keywords.values()]
     if name == "get_intervals_between":
-        return run.derive(name, Unknown(""), arguments, keywords)
+        return run.derive_value(name, arguments, keywords)
     if name == "generate_series" and len(given) == 1 and isinstance(given[0], Unknown):
-        return _mark(f"select 1 as generated_number where '{run.derive(name, Unknown(''), given[0])}' is not null")
+        return _mark(f"select 1 as generated_number where '{run.derive_value(name, given[0])}' is not null")
     return None
 
 

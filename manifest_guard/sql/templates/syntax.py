@@ -1,14 +1,14 @@
 """Parses dbt's Jinja, and rewrites Jinja2's tree so that no unknown value passes unnoticed.
 
 The sandbox has hooks for calls, attributes and arithmetic, but Python itself would decide a condition, a comparison, a
-slice or a loop. Each of those is turned into one of the filters named here, which `sandbox.py` supplies. Their names
+slice or a loop. Each of those is turned into one of the filters named here, which `filters.py` supplies. Their names
 hold a space, so that no template can write one.
 """
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jinja2 import nodes
+from jinja2 import TemplateAssertionError, nodes
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
@@ -19,12 +19,25 @@ NEGATION = "its negation"
 COMPARISON = "its comparison"
 CONCATENATION = "its concatenation"
 SLICE = "its slice"
+MAPPING = "its keys"
 UNPACKING = "its parts"
+SPREADING = "its arguments"
+COST = "its cost"
+NATIVE_VALUE = "its native value"
 LOOP_ITEMS = "its items"
 OPAQUE_LOOP = "its opaque loop"
 
 BRANCHING = (nodes.If, nodes.CondExpr, nodes.For)
 """The nodes that may leave a part of themselves unrun. A site is one of them, in one template."""
+NATIVE_FILTERS = ("as_bool", "as_native", "as_number")
+"""dbt's filters that do nothing, unless one is the last step of a test's argument."""
+Shape = tuple[Any, ...] | None
+"""The target of an assignment: None for one name, and else the shape of each of its parts."""
+
+# Python refuses more, but only once the rewritten tree has listed the names of each loop again for each around it.
+_DEEPEST_LOOP = 20
+# A body that is run again and again pays one step for this many pieces of output, and for a quarter as many literals.
+_PIECES_PER_STEP = 16
 
 
 class DbtTags(Extension):
@@ -88,6 +101,13 @@ def is_config_call(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name) and node.node.name == "config"
 
 
+def read_as_native(expression: nodes.Expr) -> nodes.Expr:
+    """Return an expression that is a whole argument of a test, with the conversion that its last filter asks for."""
+    if isinstance(expression, nodes.Filter) and expression.name in NATIVE_FILTERS:
+        return _apply(NATIVE_VALUE, expression)
+    return expression
+
+
 class TreeRewriter(NodeTransformer):
     """A rewriter of one template's tree."""
 
@@ -95,11 +115,58 @@ class TreeRewriter(NodeTransformer):
         """`number_site` numbers a new site, given its position among the tree's branching nodes if it is one."""
         self._positions = {id(node): position for position, node in enumerate(tree.find_all(BRANCHING))}
         self._number_site = number_site
+        self._loop_depth = 0
+        self._pieces = 0
+        """What the innermost loop or macro makes in one turn without any call: its output and its literals."""
 
     def visit_Output(self, node: nodes.Output) -> nodes.Node:
         """Leave out `config()`."""
         node.nodes = [child for child in node.nodes if not is_config_call(child)]
+        self._pieces += len(node.nodes)
         return self.generic_visit(node)
+
+    def visit_List(self, node: nodes.List | nodes.Tuple) -> nodes.Node:
+        """Count the items of a literal."""
+        self._pieces += 4 * len(node.items)
+        return self.generic_visit(node)
+
+    visit_Tuple = visit_List
+
+    def visit_Dict(self, node: nodes.Dict) -> nodes.Node:
+        """Count the items, and check the keys unless they are written out."""
+        self._pieces += 4 * len(node.items)
+        self.generic_visit(node)
+        if all(isinstance(pair.key, nodes.Const) for pair in node.items):
+            return node
+        return _apply(MAPPING, node)
+
+    def visit_Call(self, node: nodes.Call | nodes.Filter | nodes.Test) -> nodes.Node:
+        """Check what follows `*` and `**`, which Python itself takes apart."""
+        self._pieces += len(node.args) + len(node.kwargs)
+        self.generic_visit(node)
+        if node.dyn_args:
+            node.dyn_args = _apply(SPREADING, node.dyn_args)
+        if node.dyn_kwargs:
+            node.dyn_kwargs = _apply(SPREADING, node.dyn_kwargs)
+        return node
+
+    visit_Filter = visit_Test = visit_Call
+
+    def visit_Macro(self, node: nodes.Macro | nodes.CallBlock | nodes.For) -> nodes.Node:
+        """Rewrite code that may be run many times. If it makes much without a call, have each run pay for that."""
+        outer_pieces = self._pieces
+        self._pieces = 0
+        self.generic_visit(node)
+        if steps := self._pieces // _PIECES_PER_STEP:
+            node.body.insert(0, nodes.ExprStmt(_apply(COST, nodes.Const(steps))))
+        self._pieces = outer_pieces
+        return node
+
+    visit_CallBlock = visit_Macro
+
+    def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:
+        """Refuse `autoescape`, which would change what is written for an unknown and not its placeholder."""
+        raise TemplateAssertionError("autoescape is not supported", node.lineno)
 
     def visit_If(self, node: nodes.If | nodes.CondExpr) -> nodes.Node:
         """Let the pass settle the condition."""
@@ -123,19 +190,12 @@ class TreeRewriter(NodeTransformer):
         return _apply(NEGATION, self.visit(node.node))
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
-        """Compare each operand with the next, as `a < b and b < c`."""
+        """Compare each operand with the next."""
         self.generic_visit(node)
-        result = None
-        left = node.expr
+        arguments: list[nodes.Expr] = []
         for operand in node.ops:
-            comparison = _apply(COMPARISON, left, nodes.Const(operand.op), operand.expr)
-            if result is None:
-                result = comparison
-            else:
-                result = nodes.And(_apply(TRUTH, result, nodes.Const(self._number_site(None))), comparison)
-            left = operand.expr
-        assert result is not None
-        return result
+            arguments += [nodes.Const(operand.op), operand.expr]
+        return _apply(COMPARISON, node.expr, *arguments)
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         """Paste within the limits."""
@@ -154,23 +214,41 @@ class TreeRewriter(NodeTransformer):
         """Let an unknown value be unpacked into several."""
         self.generic_visit(node)
         if isinstance(node.target, nodes.Tuple):
-            node.node = _apply(UNPACKING, node.node, nodes.Const(len(node.target.items)))
+            node.node = _apply(UNPACKING, node.node, nodes.Const(_find_shape(node.target)))
+        return node
+
+    def visit_With(self, node: nodes.With) -> nodes.Node:
+        """Let an unknown value be unpacked into several."""
+        self.generic_visit(node)
+        pairs = zip(node.targets, node.values, strict=True)
+        node.values = [_apply(UNPACKING, value, nodes.Const(_find_shape(target))) for target, value in pairs]
         return node
 
     def visit_For(self, node: nodes.For) -> list[nodes.Node]:
         """Run the loop if its items are known. Otherwise write a placeholder that depends on all that it names."""
+        if self._loop_depth >= _DEEPEST_LOOP:
+            raise TemplateAssertionError("loops are nested too deeply", node.lineno)
         site = nodes.Const(self._number_site(self._positions[id(node)]))
         named = [nodes.Name(name, "load") for name in list_free_names(list_loop_parts(node))]
-        self.generic_visit(node)
+        self._loop_depth += 1
+        self.visit_Macro(node)
+        self._loop_depth -= 1
         if node.test:
             node.test = _apply(TRUTH, node.test, nodes.Const(self._number_site(None)))
         # Jinja2 makes a Python name of this, so it cannot hold a space. The underscore keeps it from being exported.
         items = f"_mg_items_{site.value}"
-        assignment = nodes.Assign(nodes.Name(items, "store"), _apply(LOOP_ITEMS, node.iter, site))
+        shape = nodes.Const(_find_shape(node.target))
+        assignment = nodes.Assign(nodes.Name(items, "store"), _apply(LOOP_ITEMS, node.iter, site, shape))
         node.iter = nodes.Name(items, "load")
         is_known = nodes.Test(nodes.Name(items, "load"), LOOP_ITEMS, [], [], None, None)
         placeholder = nodes.Output([_apply(OPAQUE_LOOP, nodes.Name(items, "load"), site, nodes.List(named))])
         return [assignment, nodes.If(is_known, [node], [], [placeholder])]
+
+
+def _find_shape(target: nodes.Node) -> Shape:
+    if isinstance(target, nodes.Tuple):
+        return tuple(map(_find_shape, target.items))
+    return None
 
 
 def _apply(name: str, subject: Any, *arguments: nodes.Expr) -> nodes.Expr:

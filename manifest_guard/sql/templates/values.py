@@ -5,18 +5,22 @@ from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field
 from typing import Any
 
+from jinja2 import Undefined
 from jinja2.utils import Namespace
 
-from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, STAND_IN_END, STAND_IN_START
+from manifest_guard.sql.placeholders import ANY_PLACEHOLDER, STAND_IN_END, STAND_IN_START, UNKNOWN_TEXT, placeholder
 
 SEQUENCES = (list, tuple, set, frozenset, KeysView, ValuesView, ItemsView)
 CONTAINERS = (dict, *SEQUENCES)
-MUTATORS = frozenset(
-    "append extend insert pop remove clear sort reverse update setdefault popitem add discard".split()  # noqa: SIM905
-)
+MUTATORS = frozenset((
+    "append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault", "popitem", "add",
+    "discard", "difference_update", "intersection_update", "symmetric_difference_update",
+))  # fmt: skip
 """The methods that change a list, a mapping or a set."""
 HOLE = re.compile(rf"{STAND_IN_START}[^{STAND_IN_END}]*{STAND_IN_END}|{ANY_PLACEHOLDER.pattern}", re.IGNORECASE)
 """Matches each part of a text that is not what dbt would write there."""
+HOLE_MARK = "\ue000"
+"""It stands for a hole while the text around it is read or edited. Unicode leaves it to private use."""
 MISSING: Any = object()
 """What `Exposed.member` returns for a name that the object lacks."""
 
@@ -49,8 +53,19 @@ class Unknown:
     """For the result of `==`, the unknown side and the known one. Two such with one unknown side exclude each other."""
     answer: bool | None = field(default=None, compare=False)
     """The truth that this pass has chosen for it, if it has."""
+    part_of: Any = field(default=None, compare=False)
+    """The value that it was taken from, and that may therefore change when it does."""
+    member: str = field(default="", compare=False)
+    """For an attribute of `part_of`, its name. It may be a method that changes that value."""
+
+    def __str__(self) -> str:
+        return self.word
 
     def __repr__(self) -> str:
+        """Return the placeholder for its text within that of a list, where a string has quotes."""
+        match = ANY_PLACEHOLDER.fullmatch(self.word)
+        if match and UNKNOWN_TEXT.fullmatch(self.word):
+            return placeholder(match[1], f"repr {self.word}")
         return self.word
 
     def __bool__(self) -> bool:
@@ -71,7 +86,7 @@ class Exposed:
         """Return the attribute or item of this name, or MISSING."""
         return MISSING
 
-    def call(self, *arguments: Any, **keywords: Any) -> Any:
+    def call(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Return the result of calling the object."""
         raise OpaqueError
 
@@ -88,8 +103,13 @@ class ContextObject(Exposed):
         function: Callable[..., Any] | None = None,
         members: Mapping[str, Any] | None = None,
         find_other: Callable[[str], Any] | None = None,
+        describe: Callable[[], str] | None = None,
     ) -> None:
-        """Each of the `members` that Python can call becomes a function. `find_other` gives any other member."""
+        """Each of the `members` that Python can call becomes a function. `find_other` gives any other member.
+
+        `describe` gives its identity, where its name does not say all that it does.
+        """
+        self._describe = describe
         self._name = name
         self._function = function
         self._members = members or {}
@@ -97,22 +117,40 @@ class ContextObject(Exposed):
 
     @property
     def identity(self) -> str:
-        """Return its name, such as `adapter.quote`."""
-        return self._name
+        """Return its description, or else its name, such as `adapter.quote`."""
+        return self._describe() if self._describe else self._name
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it can be called."""
+        return self._function is not None
 
     def member(self, name: str) -> Any:
         """Return the member of this name, or MISSING."""
         if name in self._members:
-            return expose(f"{self._name}.{name}", self._members[name])
+            value = self._members[name]
+            if callable(value):
+                return ContextObject(name, value, describe=lambda: f"{self.identity}.{name}")
+            return value
         if self._find_other:
             return self._find_other(name)
         return MISSING
 
-    def call(self, *arguments: Any, **keywords: Any) -> Any:
+    def call(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Return the result of its function."""
         if self._function is None:
             raise OpaqueError
         return self._function(*arguments, **keywords)
+
+
+class Method(ContextObject):
+    """A method of plain data, with the value to which it is bound."""
+
+    def __init__(self, holder: Any, name: str, function: Callable[..., Any], describe: Callable[[], str]) -> None:
+        """`describe` gives a text for that value."""
+        super().__init__(name, function, describe=lambda: f"{name} of {describe()}")
+        self.holder = holder
+        self.is_mutator = name in MUTATORS
 
 
 class TableValue(Exposed):
@@ -138,6 +176,8 @@ class Variables(Namespace):
 
     def __init__(self, values: dict[str, Any]) -> None:
         self.values = values
+        self.spoiled_by: Unknown | None = None
+        """The opaque code that may have given it further attributes."""
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.values[name] = value
@@ -153,6 +193,23 @@ def expose(name: str, value: Any) -> Any:
     return value
 
 
+def write_nothing(*_: Any, **__: Any) -> str:
+    """Do what `log` and the like do to the SQL."""
+    return ""
+
+
 def has_hole(text: str) -> bool:
-    """Return True if the text holds a placeholder or a stand-in."""
-    return "mg__" in text or "MG__" in text or STAND_IN_START in text
+    """Return True if the text holds a placeholder or a stand-in. A name such as `img__url` is neither."""
+    if "mg__" in text or "MG__" in text:
+        return HOLE.search(text) is not None
+    return STAND_IN_START in text
+
+
+def is_unknown(value: Any) -> bool:
+    """Return True for an `Unknown`, and for a text whose length and characters are not all known."""
+    return isinstance(value, Unknown) or (isinstance(value, str) and has_hole(value))
+
+
+def may_be_undefined(value: Any) -> bool:
+    """Return True unless the value certainly passes Jinja's test `is defined`."""
+    return isinstance(value, Undefined) or (isinstance(value, Unknown) and value.may_be_undefined)

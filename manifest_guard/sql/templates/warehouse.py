@@ -14,6 +14,7 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.templates import operations
 from manifest_guard.sql.templates.jobs import ProjectFacts, RenderJob, TableColumns, TableName
+from manifest_guard.sql.templates.outlines import drop_layout
 from manifest_guard.sql.templates.passes import Pass
 from manifest_guard.sql.templates.stand_ins import stand_in_for_type
 from manifest_guard.sql.templates.values import (
@@ -32,6 +33,7 @@ _PARTS = ("database", "schema", "identifier")
 # BigQuery's names for the parts, and dbt's other names for the last.
 _PART_NAMED = {"project": "database", "dataset": "schema", "name": "identifier", "table": "identifier"}
 _FAMILY_TESTS = {"is_string": "text", "is_number": "number"}
+_FACTS_OF_TYPE = ("char_size", "can_expand_to", "literal", "fields", "mode")
 
 
 def name_part(unique_id: str, part: str) -> str:
@@ -70,7 +72,9 @@ class Warehouse:
         return ContextObject("api", members=self._make_classes())
 
     def _make_classes(self) -> dict[str, ContextObject]:
-        def make_column(column: Any, dtype: Any, *_: Any, **__: Any) -> ColumnValue:
+        def make_column(column: Any, dtype: Any, *sizes: Any, **named: Any) -> ColumnValue:
+            if sizes or named:  # How they are spelled is in the adapter's Python code.
+                dtype = self.run.derive_value("sized type", dtype, sizes, named)
             return ColumnValue(self, column, dtype)
 
         column_methods = {
@@ -92,6 +96,8 @@ class Warehouse:
 
     def _translate_type(self, dtype: Any) -> Any:
         """Return the adapter's spelling of a type, which is in its Python code and so in no manifest."""
+        if placeholders.UNKNOWN_TEXT.search(self.run.write(dtype)):
+            return self.run.derive("translate_type", dtype)
         if self.run.holds_unknown(dtype):
             return dtype
         if self._adapter.type_labels is None:
@@ -121,16 +127,18 @@ class Warehouse:
         return RelationValue(self, text, parts, unique_id, is_cte=table is not None and not table.schema)
 
     def create_relation(
-        self, database: Any = None, schema: Any = None, identifier: Any = None, **_: Any
+        self, database: Any = None, schema: Any = None, identifier: Any = None, **policies: Any
     ) -> "RelationValue":
         """Return the relation of this name, which is a node's if it can only be that node's table."""
+        if any(policies.get(name) is not None for name in ("quote_policy", "include_policy")):
+            self.run.assume(identifier, policies)
         if unique_id := self._find_node(database, schema, identifier):
             return self.make_relation(unique_id)
         parts = dict(zip(_PARTS, (database, schema, identifier), strict=True))
         written = [self.run.write(part) for part in parts.values() if part is not None]
         if self._adapter.quotes_by_default:
             written = list(map(self.quote, written))
-        return RelationValue(self, ".".join(written), parts)
+        return RelationValue(self, operations.paste(self.run, written, "."), parts)
 
     def _find_node(self, database: Any, schema: Any, identifier: Any) -> str | None:
         """Return the node whose table has this name. The node itself and its parents come before any other."""
@@ -208,7 +216,7 @@ class Warehouse:
     def run_query(self, sql: Any, *_: Any) -> Unknown:
         """Return the result of a query. It may write, so its order and the conditions under which it runs count too."""
         run = self.run
-        self._last_query = run.make_opaque("query", " ".join(run.write(sql).split()), self._last_query)
+        self._last_query = run.make_opaque("query", drop_layout(run.write(sql)), self._last_query)
         run.assume(self._last_query, list(run.decisions.items()))
         return Unknown(self._last_query.word)
 
@@ -218,8 +226,11 @@ class Warehouse:
         return ""
 
     def load_result(self, name: Any) -> Unknown | None:
-        """Return the result of the statement with this name."""
-        return self._results.get(self.run.write(name))
+        """Return the result of the statement with this name. Code that was not followed may have run one."""
+        name = self.run.write(name)
+        if name not in self._results and (has_hole(name) or self.run.notes.unknowns):
+            return self.run.make_opaque("result", name, self._last_query)
+        return self._results.get(name)
 
 
 class RelationValue(TableValue):
@@ -257,7 +268,7 @@ class RelationValue(TableValue):
             "render": lambda: self.text,
             "include": self._include,
             "quote": self._respell,
-            "incorporate": lambda path=None, **_: self._replace_path(**(path or {})),
+            "incorporate": lambda path=None, **others: self._replace_path(**(path or {}), **others),
             "replace_path": self._replace_path,
         }
         if name in members:
@@ -265,6 +276,8 @@ class RelationValue(TableValue):
         return replace(self._warehouse.run.derive(name, self), may_be_undefined=True)
 
     def _get(self, key: str, default: Any = None) -> Any:
+        if self._warehouse.run.holds_unknown(key):
+            return self._warehouse.run.derive_part("get", self, key, default)
         return self.member(key) if key == "metadata" or key in self._parts else default
 
     def _include(self, **included: Any) -> Any:
@@ -294,7 +307,7 @@ class ColumnValue(Exposed):
     @property
     def identity(self) -> str:
         """Return its table, its name and its type."""
-        return f"column {self._table} {self._name} {self._dtype}"
+        return f"column {self._table} {self._warehouse.run.describe((self._name, self._dtype))}"
 
     def member(self, name: str) -> Any:
         """Return one of the attributes or methods of dbt's columns."""
@@ -309,13 +322,7 @@ class ColumnValue(Exposed):
             return expose(name, lambda: False)
         if name in _FAMILY_TESTS and isinstance(self._dtype, str) and family_of(self._dtype):
             return expose(name, lambda: family_of(self._dtype) == _FAMILY_TESTS[name])
-        if name.startswith(("is_", "numeric_", "string_")) or name in (
-            "char_size",
-            "can_expand_to",
-            "literal",
-            "fields",
-            "mode",
-        ):
+        if name.startswith(("is_", "numeric_", "string_")) or name in _FACTS_OF_TYPE:
             return run.derive(name, self._read_type())
         if name == "flatten":
             raise OpaqueError

@@ -10,22 +10,29 @@ import sys
 from contextlib import suppress
 
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.sql.templates.context import Project
+from manifest_guard.sql.templates.entries import Project
 from manifest_guard.sql.templates.exploring import render_job
 from manifest_guard.sql.templates.jobs import MOST_KEPT_PROJECTS, Answer, Failure, RenderJob
-from manifest_guard.sql.templates.limits import MOST_BYTES, MOST_SECONDS, LimitError
+from manifest_guard.sql.templates.limits import MOST_BYTES, LimitError
 from manifest_guard.sql.templates.sandbox import Sandbox
 
 
 def serve() -> None:
-    """Answer jobs until the input ends. Each comes with its project's number, and with its facts if they are new."""
+    """Answer jobs until the input ends.
+
+    Each comes with its project's number, with the project's facts if they are new, and with the seconds it may take.
+    """
+    answers = sys.stdout.buffer
+    sys.stdout = sys.stderr  # `re` prints if a template gives it the flag for that, and only answers may go out.
     _limit_memory()
     sys.setrecursionlimit(2000)  # A macro call takes about ten of Python's frames.
     sandbox = Sandbox()
     projects: dict[int, Project] = {}
+    pickle.dump(None, answers)  # This says that the child has started.
+    answers.flush()
     while True:
         try:
-            number, facts, job = pickle.load(sys.stdin.buffer)
+            number, facts, job, seconds = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
         if facts is not None:
@@ -33,11 +40,11 @@ def serve() -> None:
                 projects.clear()
             projects[number] = Project(facts)
         # This watchdog is a thread of C code, so it works on every system, and while Python's own lock is held.
-        faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
+        faulthandler.dump_traceback_later(seconds, exit=True)
         answer = answer_job(sandbox, projects[number], job)
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(answer, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        pickle.dump(answer, answers)
+        answers.flush()
 
 
 def answer_job(sandbox: Sandbox, project: Project, job: RenderJob) -> Answer:
