@@ -75,6 +75,18 @@ class VariableReaders:
         """The nodes whose SQL holds that of an ephemeral model among `models`."""
         return self._pair.local.find_inlining_nodes(self.models)
 
+    @property
+    def remedy(self) -> str:
+        """What would show the old values that `models` read, as a phrase."""
+        pair, options = self._pair, self._projects.options
+        if not any(pair.state.nodes[key].is_compiled for key in self.models if key in pair.state.nodes):
+            return "use a state from dbt build or dbt compile"
+        if not options.runs_jinja:
+            return "leave out --no-impact"
+        if not pair.files.are_at_hand:
+            return "run diff in the project, or add --project-dir"
+        return "the state's compiled SQL does not show them, so if one changed, build its readers"
+
     def is_reader(self, unique_id: str) -> bool:
         """Return True if this local node reads a var whose old value is not known: in its query, a hook or a header."""
         entry = self._pair.local.entry(unique_id)

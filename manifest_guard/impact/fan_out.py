@@ -103,7 +103,9 @@ def _find_former_join(
     before = [other for other in old_joins if _find_parent(other.joined, old) == parent]
     after = [other for other in new_joins if _find_parent(other.joined, new) == parent]
     if len(before) == len(after) == 1:
-        return before[0]
+        # In another CTE and from another table, it is a new join, and the old one may only be out of sight.
+        is_elsewhere = before[0].cte != join.cte and _find_other(before[0], old) != _find_other(join, new)
+        return None if is_elsewhere else before[0]
     # A table with no alias goes by its placeholder, whose number may be another parent's on the other side.
     candidates = before if placeholders.PARENT.fullmatch(join.alias) else old_joins
     before = [other for other in candidates if (other.cte, other.alias) == (join.cte, join.alias)]
@@ -115,6 +117,11 @@ def _find_parent(side: "JoinSide", code: ModelCode) -> str:
     """Return the unique id of the parent on one side of a join."""
     by_placeholder = {placeholders.parent(index): parent.unique_id for index, parent in enumerate(code.parents)}
     return by_placeholder.get(side.placeholder, "")
+
+
+def _find_other(join: "JoinKeys", code: ModelCode) -> str:
+    """Return the unique id of the parent that a join starts from, or "" if that is no parent."""
+    return _find_parent(join.other, code) if join.other else ""
 
 
 def _match_parent(side: "JoinSide", code: ModelCode) -> _MatchedParent:

@@ -199,7 +199,7 @@ class SqlComparer:
         if has_same_result and before.guessed == after.guessed:
             # All that is left to learn is whether a bare name has become ambiguous.
             return before.contested != after.contested
-        if edit.code_differs or before.is_coarse or after.is_coarse:
+        if edit.code_differs or before.is_coarse or after.is_coarse or after.assumptions - before.assumptions:
             return True
 
         # The code is the same, so only a reshaped parent matters: if this node passes unknown columns on, or if a

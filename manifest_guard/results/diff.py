@@ -106,6 +106,8 @@ class ReportDetails(NamedTuple):
     """The models, snapshots and tests that the change reaches, less those at or below a doubt."""
     variable_readers: Sequence[str] = ()
     """The models that read a `var`, where the manifests cannot show an edit to one."""
+    variable_remedy: str = ""
+    """What would show such an edit."""
     large_seeds: Sequence[str] = ()
     """The seeds of which neither manifest has a checksum."""
 

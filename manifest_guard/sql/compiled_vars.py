@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import (
+    ANY_PLACEHOLDER,
     LISTING,
     STAND_IN_END,
     STAND_IN_START,
@@ -41,6 +42,19 @@ class VarEvidence(NamedTuple):
     """For a change, the SQL that today's vars give."""
 
 
+class _Explanation(NamedTuple):
+    """Some vars that, once they are taken for unknown, let a variant fit the compiled SQL."""
+
+    names: Sequence[str]
+    rendering: Rendering
+    holes: Holes
+
+    @property
+    def size(self) -> int:
+        """How much of the SQL its holes take up."""
+        return sum(len(text) for _, text in self.holes)
+
+
 _UNPROVED = VarEvidence()
 
 
@@ -70,7 +84,7 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
     if len(names) > 1:
         suspects.append(names)
 
-    explanations: list[tuple[int, list[str], Rendering]] = []
+    explanations: list[_Explanation] = []
     for hidden in suspects:
         if len(hidden) > 1 and explanations:
             break
@@ -81,18 +95,21 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
         for holes in find_fitting_variants(code.compiled, open_ended).values():
             # Code that a var makes opaque fits anything, such as columns that production's tables have and ours lack.
             if not (rendering.reads_other_nodes and any(_is_var_code(hole) for hole, _ in holes)):
-                explanations.append((sum(len(text) for _, text in holes), hidden, open_ended))
+                explanations.append(_Explanation(hidden, open_ended, holes))
     if not explanations:
         return _UNPROVED
 
     # The var that leaves the least of the SQL unexplained is the one that changed.
-    least = min(size for size, _, _ in explanations)
-    best = [(hidden, open_ended) for size, hidden, open_ended in explanations if size == least]
-    conditions = [name for _, found in best for variant in found.variants for name, _ in variant.decisions]
+    least = min(explanation.size for explanation in explanations)
+    best = [explanation for explanation in explanations if explanation.size == least]
+    variants = [variant for explanation in best for variant in explanation.rendering.variants]
+    # The new SQL is for people to compare, so it gets the old clock and target.
+    nearest = min(rendering.variants, key=lambda variant: abs(len(variant.sql) - len(code.compiled)))
+    as_compiled = dict(best[0].holes)
     return VarEvidence(
-        changed=sorted({name for hidden, _ in best for name in hidden}),
-        chooses_branch=any(map(depends_on_var, conditions)),
-        sql=min((variant.sql for variant in rendering.variants), key=lambda sql: abs(len(sql) - len(code.compiled))),
+        changed=sorted({name for explanation in best for name in explanation.names}),
+        chooses_branch=any(depends_on_var(condition) for variant in variants for condition, _ in variant.decisions),
+        sql=ANY_PLACEHOLDER.sub(lambda match: as_compiled.get(match[0], match[0]), nearest.sql),
     )
 
 

@@ -82,7 +82,7 @@ def test_the_columns_of_a_model_further_up_count_though_the_parent_hides_them():
     grandparent = "adapter.get_relation(this.database, this.schema, 'p')"
     template = f"select id, '{{{{ names({grandparent}) }}}}' as listed from @mid"
     outcome = changed({"p": ROW, "mid": "select id from @p", "m": template, **NAMES}, LOST)
-    assert (effects(outcome)["mid"], effects(outcome)["m"]) == ("none", "columns")
+    assert (effects(outcome)["mid"], impact_of(outcome, "m").changed) == ("none", ["listed"])
 
 
 def test_a_long_chain_of_templates_that_ask_for_columns_is_followed():

@@ -40,6 +40,7 @@ def gather_details(
         packages=find_changed_packages(pair, comparison.changes),
         checked=assessment.checked,
         variable_readers=assessment.variable_readers.models,
+        variable_remedy=assessment.variable_readers.remedy,
         large_seeds=comparison.large_seeds,
     )
 

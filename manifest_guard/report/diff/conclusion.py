@@ -144,7 +144,7 @@ def _describe_breaks(report: DiffReport) -> list[str]:
 def _describe_unproved(report: DiffReport) -> list[str]:
     if obstacle := _describe_obstacle(report):
         return [f"Unproved: {obstacle}."]
-    variables = _describe_variable_readers(report.details.variable_readers)
+    variables = _describe_variable_readers(report.details.variable_readers, report.details.variable_remedy)
     if not report.outcome.impact:
         return ["Unproved: no contract breaks, but the SQL was not checked (--no-impact).", variables]
 
@@ -206,16 +206,13 @@ def _describe_unchecked(report: DiffReport) -> str:
     return f"{join_words(_count_by_type(unique_ids))} could not be checked."
 
 
-def _describe_variable_readers(readers: Sequence[str]) -> str:
+def _describe_variable_readers(readers: Sequence[str], remedy: str) -> str:
     """Return a sentence on the models that an edit to a var could have changed unseen, or "" if there are none."""
     if not readers:
         return ""
     verb = "reads" if len(readers) == 1 else "read"
     names = join_some([_name_briefly(reader) for reader in readers], 1)
-    return (
-        f"{count_nodes(readers, 'node')} {verb} vars whose old values are not known ({names}): "
-        "compare two manifests from dbt compile."
-    )
+    return f"{count_nodes(readers, 'node')} {verb} vars whose old values are not known ({names}): {remedy}."
 
 
 def _describe_production(report: DiffReport) -> str:
