@@ -16,7 +16,7 @@
 3. `unrecorded.py` carries the change along dependencies that dbt does not record, such as a table read with no `ref`.
 4. `consumers.py` finds who is reached outside the project's SQL: exposures, groups and other projects.
 5. `unchecked.py` adds the doubts that lie outside a query, and keeps one doubt for each node.
-6. `variables.py` finds the nodes that read a var, whose old value no manifest shows.
+6. `changes/variables.py` has found the nodes that read a var whose old value is not known, which lose their proofs.
 7. `fan_out.py` finds the joins that an edit has moved off a unique key.
 
 The effect `none` is a proof, on which a node may be left out of a build. So code that is unsure must give a stronger

@@ -128,12 +128,12 @@ def withhold_proof_of_untaken_branch(outcome: NodeOutcome, rendering: Rendering,
     return outcome
 
 
-def list_nodes_read_by_jinja(code: ModelCode) -> frozenset[str] | None:
-    """Return the nodes whose columns a template asks for. None if it reads nothing of other nodes, not even `graph`."""
+def render_if_it_reads_other_nodes(code: ModelCode) -> Rendering | None:
+    """Return the rendering of a template that asks for other nodes' columns or reads `graph`, or else None."""
     if code.is_python or code.is_built_in_test or code.inputs.isdisjoint(OUTSIDE_MANIFEST):
         return None
     try:
         rendering = code.as_written()
     except UnreadableError:
         return None
-    return rendering.introspected if rendering.reads_other_nodes else None
+    return rendering if rendering.reads_other_nodes else None

@@ -16,7 +16,7 @@ from manifest_guard.impact.breaks import (
     list_unit_test_inputs,
     mark_as_failing,
 )
-from manifest_guard.impact.code_forms import list_nodes_read_by_jinja, withhold_proof_of_untaken_branch
+from manifest_guard.impact.code_forms import render_if_it_reads_other_nodes, withhold_proof_of_untaken_branch
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
 from manifest_guard.impact.effects import describe_columns
@@ -190,12 +190,12 @@ class _ChangeFollower:
             outcome = self._outcomes.get(parent, SAME)
             if outcome.impact.effect != "none":
                 differing[parent] = outcome
-        if not differing and node.type in SQL_KINDS and self._reshaped:
-            # A template may ask for the columns of a node further up, which its parents do not pass on.
-            for other in list_nodes_read_by_jinja(ModelCode(self._new, unique_id)) or ():
-                if other in self._reshaped:
-                    differing[other] = self._outcomes[other]
-        return differing
+        if differing or node.type not in SQL_KINDS or not self._reshaped:
+            return differing
+        # A template may ask for the columns of a node further up, which its parents do not pass on.
+        rendering = render_if_it_reads_other_nodes(ModelCode(self._new, unique_id))
+        asked = rendering.introspected if rendering else frozenset()
+        return {other: self._outcomes[other] for other in sorted(asked & self._reshaped)}
 
     def _visit_new(self, code: ModelCode) -> NodeOutcome:
         """Return the outcome of a node that the state lacks."""
@@ -249,13 +249,15 @@ class _ChangeFollower:
 
     def _read_unedited_sql(self, code: ModelCode, differing_parents: Outcomes) -> NodeOutcome:
         """Return what the parents' differences do to an unedited query, by skimming it or else by parsing it."""
-        if skimmed := _skim(code, differing_parents):
+        rendering = render_if_it_reads_other_nodes(code)
+        has_same_sql = rendering is None or (
+            not rendering.reads_graph and self._reshaped.isdisjoint(rendering.introspected)
+        )
+        if has_same_sql and (skimmed := _skim(code, differing_parents)):
             return skimmed
-        # One object serves for both sides if the entries are the same, so that the template is rendered once.
+        # One object serves for both sides if they must give the same SQL, so that the template is rendered once.
         is_same_entry = self._old.manifest.nodes[code.unique_id].fingerprint == code.node.fingerprint
-        old_code = code
-        if not is_same_entry or list_nodes_read_by_jinja(code) is not None:
-            old_code = ModelCode(self._old, code.unique_id)
+        old_code = code if is_same_entry and has_same_sql else ModelCode(self._old, code.unique_id)
         return self._compare_sql(old_code, code, NO_EDIT, differing_parents)
 
     def _compare_sql(
@@ -343,7 +345,7 @@ def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
     sql = rendering.variants[0].sql
     if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
         return None  # Its Jinja writes something that is not known.
-    if rendering.reads_other_nodes or rendering.may_hide_reads or rendering.untaken_words:
+    if rendering.may_hide_reads:
         return None  # It may read more than this one text does.
 
     names = find_differing_columns(sql, inputs)
@@ -351,7 +353,8 @@ def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))
     impact = impact._replace(phrases=describe_columns(impact))
-    return NodeOutcome(impact, differing_columns=frozenset(map(dialect.key, names)))
+    outcome = NodeOutcome(impact, differing_columns=frozenset(map(dialect.key, names)))
+    return withhold_proof_of_untaken_branch(outcome, rendering, differing_parents)
 
 
 def _make_skimmed_inputs(
