@@ -5,11 +5,13 @@
 1. `downstream.py` visits each changed node and each node below one, parents first. For one node:
 
    - `edits.py` judges the effect of its own edit, as `changes/edits.py` found it, and whether to compare its SQL.
+   - `code_forms.py` chooses between its rendered template and its compiled SQL.
    - `sql_comparison.py` evaluates its old and its new SQL, and hands the two results to the next three.
    - `effects.py` says how its columns and rows differ.
    - `breaks.py` says what will certainly fail, and at which line. It asks `faults.py` what the old query proves, and
      `repeated_names.py` about two columns of one name.
    - `doubts.py` says what may fail.
+   - `unread_breaks.py` says what will certainly fail even if its SQL could not be read.
    - `outcomes.py` holds what was learned, for the node's children. It also defines this package's words.
 
 2. `incremental_concerns.py` says what a changed incremental model needs beyond a normal run.
