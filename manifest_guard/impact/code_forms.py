@@ -93,7 +93,9 @@ def _pair_templates(old: ModelCode, new: ModelCode, edit: EditEffect) -> Renderi
     new_settings = read_settings(new.compiled, after)
     if old_settings is None or new_settings is None:
         is_explained_by_edit = edit.template_differs and _is_fully_rendered(before) and _is_fully_rendered(after)
-        if not is_explained_by_edit:
+        # Both sides are rendered with the vars at hand. SQL that does not fit may have been compiled with others.
+        may_have_other_vars = (old_settings is None and before.variables) or (new_settings is None and after.variables)
+        if may_have_other_vars or not is_explained_by_edit:
             return RenderingPair(before, after, "its compiled SQL differs")
     elif any(new_settings.get(hole, value) != value for hole, value in old_settings.items()):
         return RenderingPair(before, after, "a variable or a macro gives other SQL")

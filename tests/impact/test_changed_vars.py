@@ -421,3 +421,12 @@ def test_an_incremental_model_with_a_changed_var_suggests_a_full_refresh():
     set_vars(rate=3)
     before = {"p": ROW, "m": compiled(RATED, "select id, amount * 2 as gross from @p", materialized="incremental")}
     assert changed(before, {"m": incremental(RATED)}).plan.full_refresh == ["model.shop.m"]
+
+
+def test_an_edit_does_not_explain_away_a_changed_var_between_two_compiled_manifests():
+    set_vars(rate=3)
+    template = "select {{ adapter.get_columns_in_relation(ref('p')) | length }} * {{ var('rate') }} as gross from @p"
+    before = {"p": ROW, "m": compiled(template, "select 3 * 2 as gross from @p")}
+    outcome = changed(before, {"m": compiled(f"{template} -- why", "select 3 * 3 as gross from @p -- why")})
+    assert effects(outcome)["m"] == "unknown"
+    assert doubts(outcome) == {"m": "jinja"}
