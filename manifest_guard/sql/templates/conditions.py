@@ -104,7 +104,7 @@ def _is_equal(run: Pass, left: Any, right: Any, *, is_right_known: bool) -> bool
         return False
     result = run.derive_value("eq", left, right)
     if is_right_known and isinstance(right, str):
-        return replace(result, equality=(run.describe(left), right))
+        return replace(result, equality=(hash(run.describe(left)), right))
     return result
 
 

@@ -15,7 +15,7 @@ from manifest_guard.sql.templates.entries import Project, make_entry_names
 from manifest_guard.sql.templates.functions import make_functions
 from manifest_guard.sql.templates.jobs import RenderJob, find_named_nodes
 from manifest_guard.sql.templates.limits import DEEPEST_CALL, LimitError
-from manifest_guard.sql.templates.opaque import OpaqueParts
+from manifest_guard.sql.templates.opaque import OpaqueParts, read_caller
 from manifest_guard.sql.templates.passes import Pass
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL
 from manifest_guard.sql.templates.sandbox import RESULT, Form, Sandbox
@@ -57,7 +57,7 @@ class DbtContext:
         self._macros = project.macros
         self._job = job
         self._warehouse = Warehouse(run, project.facts, job)
-        self._opaque = OpaqueParts(run, project, job.entry)
+        self._opaque = OpaqueParts(run, project)
         self._known: dict[str, Any] = {}
         self._definitions: dict[str, Any] = {}
         self._depth = 0
@@ -183,10 +183,8 @@ class DbtContext:
         except (RefusedError, LimitError, RecursionError, MemoryError):
             raise
         except Exception:  # The macro is the user's code, and on a value that it does not expect it may raise anything.
-            if caller := keywords.pop("caller", None):
-                arguments = (*arguments, caller())
             run.forget_decisions(earlier_decisions)
-            return self._opaque.skip_call(macro_id, arguments, keywords)
+            return self._opaque.skip_call(macro_id, read_caller(arguments, keywords), keywords)
         finally:
             self._depth -= 1
             self._warehouse.ignores_string_sizes = did_ignore_sizes

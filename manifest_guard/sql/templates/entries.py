@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from manifest_guard.engines.adapters import list_adapter_lineage
-from manifest_guard.manifest.entry import RawEntry, digest_readable_parts, mapping
+from manifest_guard.manifest.entry import RawEntry, digest_readable_parts, mapping, strings
 from manifest_guard.manifest.macros import MacroIndex
 from manifest_guard.sql.placeholders import placeholder
 from manifest_guard.sql.templates.jobs import ProjectFacts, RenderJob
@@ -22,6 +22,7 @@ class Project:
     def __init__(self, facts: ProjectFacts) -> None:
         self.facts = facts
         self.macros = MacroIndex(facts.macros, facts.name, list_adapter_lineage(facts.adapter))
+        self._graph_digest = _digest_graph(facts.graph or {})  # It is taken before a template can change an entry.
 
     def read_graph(self, run: Pass) -> _Graph:
         """Return what a template sees as `graph`. If the child has not been sent it, note that and end the pass."""
@@ -48,15 +49,6 @@ class Project:
         for section, entries in (self.facts.graph or {}).items():
             graph[section] = {unique_id: _hide_target(unique_id, entry) for unique_id, entry in entries.items()}
         return graph
-
-    @cached_property
-    def _graph_digest(self) -> int:
-        parts = set()
-        for entries in (self.facts.graph or {}).values():
-            for unique_id, entry in entries.items():
-                parents = sorted(mapping(entry.get("depends_on")).get("nodes") or ())
-                parts.add((unique_id, digest_readable_parts(entry), *parents))
-        return hash(frozenset(parts))
 
 
 def make_entry_names(run: Pass, project: Project, job: RenderJob) -> dict[str, Any]:
@@ -91,7 +83,7 @@ def _make_config(run: Pass, entry: RawEntry, model: RawEntry) -> ContextObject:
         "set": write_nothing,
         "model": model,
     }
-    return ContextObject("config", write_nothing, members, describe=lambda: f"config {digest_readable_parts(entry)}")
+    return ContextObject("config", write_nothing, members, describe=lambda: f"config {run.notes.entry_digest}")
 
 
 def _look_up(run: Pass, settings: Mapping[str, Any], name: Any, default: Any = None, validator: Any = None) -> Any:
@@ -103,6 +95,15 @@ def _look_up(run: Pass, settings: Mapping[str, Any], name: Any, default: Any = N
 
 def _read_unknown_config(name: str) -> Unknown:
     return Unknown(placeholder("value", name))
+
+
+def _digest_graph(graph: _Graph) -> int:
+    parts = set()
+    for entries in graph.values():
+        for unique_id, entry in entries.items():
+            parents = sorted(strings(mapping(entry.get("depends_on")).get("nodes")))
+            parts.add((unique_id, digest_readable_parts(entry), *parents))
+    return hash(frozenset(parts))
 
 
 def _hide_target(unique_id: str, entry: RawEntry) -> RawEntry:

@@ -56,7 +56,7 @@ class _Explorer:
     """The working state of `render_job`."""
 
     def __init__(self, sandbox: Sandbox, project: Project, job: RenderJob) -> None:
-        self.notes = Notes(gives_up_at_opaque=job.entry is None)
+        self.notes = Notes(gives_up_at_opaque=job.entry is None, entry_digest=digest_readable_parts(job.entry or {}))
         self._sandbox = sandbox
         self._project = project
         self._job = job
@@ -67,7 +67,7 @@ class _Explorer:
         """Return the rendering, from every combination of conditions if they are few enough."""
         is_sample = not self._take_every_combination()
         if is_sample:
-            self.notes = Notes(self.notes.budget, self.notes.gives_up_at_opaque)
+            self.notes = Notes(self.notes.budget, self.notes.gives_up_at_opaque, self.notes.entry_digest)
             self._variants.clear()
             self._take_sample()
         if not self._variants:
@@ -151,9 +151,8 @@ class _Explorer:
         macro_ids = sorted(notes.called_macros.union(macros.find_namesakes(code.names)))
         summaries = [macros.summarise(macro_id) for macro_id in macro_ids if not macros.is_built_in(macro_id)]
         description = [code.digest, self._test, *(summary.digest for summary in summaries)]
-        reads_entry = "own entry" in macros.may_read(job.template, macro_ids)
-        if reads_entry and job.entry:
-            description.append(digest_readable_parts(job.entry))
+        if "own entry" in macros.may_read(job.template, macro_ids):
+            description.append(notes.entry_digest)
         return description
 
     def _make_pass(self, choices: Mapping[str, bool], *, enters: bool) -> Pass:

@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -121,6 +121,8 @@ def _apply_filter(name: str, context: Context, subject: Any, /, *others: Any, **
     if wanted := getattr(function, "jinja_pass_arg", None):
         first = {"context": context, "eval_context": context.eval_ctx, "environment": context.environment}[wanted.name]
         function = partial(function, first)
+    if name == "first" and isinstance(run.current(subject), Iterator):  # The other items stay for a later use.
+        return function(subject)
     operands = [run.settle(subject), *others]
     has_items = isinstance(operands[0], CONTAINERS)
 

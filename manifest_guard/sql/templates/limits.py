@@ -10,7 +10,8 @@ MOST_STEPS = 500_000
 """A step is a call, an operation or a turn of a loop. All the passes through one node share these."""
 LONGEST_TEXT = 2_000_000
 MOST_ITEMS = 200_000
-MOST_BITS = 100_000
+MOST_BITS = 10_000
+"""Python refuses to write a number that is much longer."""
 DEEPEST_CALL = 60
 LONGEST_TEMPLATE = 300_000
 MOST_SECONDS = 5

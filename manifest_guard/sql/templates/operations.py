@@ -203,6 +203,7 @@ def _edit_around_holes(
         else:
             hole = run.derive(name, hole, others, keywords).word
         new_holes.append(hole)
+    run.budget.pay_for_text(len(edited) + sum(map(len, new_holes)))
     return _interleave(parts, new_holes)
 
 

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
-from manifest_guard.sql.templates.syntax import BRANCHING, is_config_call, list_free_names, list_loop_parts
+from manifest_guard.sql.templates.syntax import (
+    BRANCHING,
+    is_config_call,
+    list_free_names,
+    list_loop_parts,
+    read_member_name,
+)
 from manifest_guard.sql.templates.values import MUTATORS
 
 _WORD_OR_STAR = re.compile(r"\w+|(?<!\()\*")  # That of `count(*)` reads no column.
@@ -43,8 +49,8 @@ class LoopOutline(NamedTuple):
     """The path to each value that it gives to a call, or gives another name."""
     changes_own_name: bool
     """Whether it changes a value under a name of its own, which may then be any of those that it passes."""
-    dispatches_by_name: bool
-    """Whether it gives `adapter.dispatch` a name that is not written out."""
+    calls_by_name: bool
+    """Whether it calls a macro whose name is not written out."""
     returns: bool
     """Whether it may end the macro that it is in."""
     shape: str
@@ -103,16 +109,16 @@ def outline_loop(tree: nodes.Template, position: int) -> LoopOutline:
     changed: list[_Path] = []
     passed: list[_Path] = []
     own_names = set()
-    dispatches_by_name = False
+    calls_by_name = False
     for node in _walk([loop.target, *parts]):
         if isinstance(node, nodes.NSRef):
             changed.append((node.name, node.attr))
         elif isinstance(node, nodes.Name) and node.ctx != "load":
             own_names.add(node.name)
-        elif isinstance(node, nodes.Getattr | nodes.Getitem) and _read_member_name(node) in MUTATORS:
+        elif isinstance(node, nodes.Getattr | nodes.Getitem) and read_member_name(node) in MUTATORS:
             changed += _list_paths([node.node])
-        elif isinstance(node, nodes.Call) and _read_member_name(node.node) == "dispatch":
-            dispatches_by_name |= not node.args or not isinstance(node.args[0], nodes.Const)
+        elif isinstance(node, nodes.Call) and _is_call_by_name(node):
+            calls_by_name = True
         passed += _list_paths(_list_passed(node))
 
     free_names = list_free_names(parts)
@@ -122,19 +128,17 @@ def outline_loop(tree: nodes.Template, position: int) -> LoopOutline:
         changed=changed,
         passed=passed,
         changes_own_name=any(path[0] in own_names for path in changed),
-        dispatches_by_name=dispatches_by_name,
+        calls_by_name=calls_by_name,
         returns="return" in free_names,
         shape=_find_shape(loop),
     )
 
 
-def _read_member_name(node: nodes.Node) -> object:
-    """Return the `name` of `value.name` or of `value['name']`, or None for any other node."""
-    if isinstance(node, nodes.Getattr):
-        return node.attr
-    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
-        return node.arg.value
-    return None
+def _is_call_by_name(call: nodes.Call) -> bool:
+    """Return True for such as `package[name]()` and `adapter.dispatch(name)`."""
+    if read_member_name(call.node) == "dispatch":
+        return not call.args or not isinstance(call.args[0], nodes.Const)
+    return isinstance(call.node, nodes.Getitem) and read_member_name(call.node) is None
 
 
 def _list_passed(node: nodes.Node) -> Sequence[nodes.Node]:

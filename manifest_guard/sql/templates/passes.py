@@ -46,6 +46,8 @@ class Notes:
     budget: Budget = field(default_factory=Budget)
     gives_up_at_opaque: bool = False
     """Whether the rendering is of no use once any part is opaque, as that of a hook is."""
+    entry_digest: int = 0
+    """A digest of what Jinja can read of the node's entry, taken before any pass can change that."""
     unknowns: set[str] = field(default_factory=set)
     assumed: set[str] = field(default_factory=set)
     may_hide_reads: bool = False
@@ -79,7 +81,7 @@ class Pass:
         self.has_read_setting = False
         self.is_in_returning_macro = False
         # For each unknown that was taken to equal a text: that text, and the condition that says so.
-        self._equal_values: dict[str, tuple[str, str]] = {}
+        self._equal_values: dict[int, tuple[str, str]] = {}
         # Both are by `id()`, and keep the object itself so that its id is not used again.
         self._spoiled: dict[int, tuple[Any, Unknown]] = {}
         self._originals: dict[int, tuple[Any, Any]] = {}
@@ -96,7 +98,7 @@ class Pass:
         if self.is_in_returning_macro and "code" in placeholders.kinds_in(condition.word):
             raise OpaqueError  # A macro that picks its result by a query is one unknown value, and not several.
 
-        subject, literal = condition.equality or ("", "")
+        subject, literal = condition.equality or (0, "")
         if subject in self._equal_values:
             return _give_answer(value, (self._equal_values[subject][0] == literal) != is_negated)
         answer = self.choose(condition.word, self.enters != is_negated)
@@ -166,7 +168,7 @@ class Pass:
         """Return True if any part of the value is unknown. `by_identity` takes a relation for known."""
         if isinstance(value, str):
             return has_hole(value)
-        if value is None or isinstance(value, int) or (type(value) is tuple and not value):
+        if value is None or isinstance(value, int) or value == ():
             return False
         return has_hole(self.describe(value, by_identity=by_identity))
 

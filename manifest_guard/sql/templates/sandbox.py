@@ -3,7 +3,7 @@
 A template can call only our objects and its own macros. There is no loader, so it reads no file.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Literal
@@ -18,17 +18,19 @@ from manifest_guard.sql.templates import operations, syntax
 from manifest_guard.sql.templates.filters import make_filters, make_tests
 from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE
 from manifest_guard.sql.templates.members import read_attribute, read_item
-from manifest_guard.sql.templates.opaque import OpaqueParts
+from manifest_guard.sql.templates.opaque import OpaqueParts, read_caller
 from manifest_guard.sql.templates.outlines import BranchOutline, LoopOutline, outline_branch, outline_loop
 from manifest_guard.sql.templates.passes import Pass
 from manifest_guard.sql.templates.values import (
     CONTAINERS,
     MISSING,
     MUTATORS,
+    ContextObject,
     Exposed,
     OpaqueError,
     Returned,
     Unknown,
+    is_unknown,
     may_be_undefined,
 )
 
@@ -167,6 +169,8 @@ class Sandbox(SandboxedEnvironment):
         run.budget.spend(1)
         keywords.pop("_loop_vars", None)  # Jinja2 adds these for functions that take its context.
         keywords.pop("_block_vars", None)
+        if keywords.pop(syntax.CHANGES_VALUES, False):
+            setattr(keywords["caller"], syntax.CHANGES_VALUES, True)
         if isinstance(callee, Exposed):
             return callee.call(*arguments, **keywords)
         if isinstance(callee, Unknown):
@@ -196,10 +200,9 @@ class Sandbox(SandboxedEnvironment):
         """Return the result of a sign."""
         return operations.apply(self.run, f"sign {operator}", self.unop_table[operator], [arg], {})
 
-    def _call_unknown(self, callee: Unknown, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Unknown:
+    def _call_unknown(self, callee: Unknown, arguments: Sequence[Any], keywords: dict[str, Any]) -> Unknown:
         """Return the result of a method of an unknown value, or of a macro that is not in the manifest."""
-        if caller := keywords.pop("caller", None):
-            arguments = (*arguments, caller())
+        arguments = read_caller(arguments, keywords)
         run = self.run
         given = (*arguments, *keywords.values())
         if "code" in placeholders.kinds_in(callee.word) and callee.member not in _READING_METHODS:
@@ -217,6 +220,8 @@ class Sandbox(SandboxedEnvironment):
     def _read_item(self, holder: Any, key: Any) -> Any:
         if isinstance(holder, Undefined):  # As in `package.macro`, where the manifest has no such package.
             return self.opaque.skip_missing(holder, key)
+        if isinstance(holder, ContextObject) and is_unknown(key):
+            return self.opaque.skip_any_member(holder, key)
         return read_item(self.run, holder, key)
 
     @pass_context

@@ -14,6 +14,8 @@ from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from manifest_guard.sql.templates.values import MUTATORS
+
 TRUTH = "its truth"
 NEGATION = "its negation"
 COMPARISON = "its comparison"
@@ -26,6 +28,8 @@ COST = "its cost"
 NATIVE_VALUE = "its native value"
 LOOP_ITEMS = "its items"
 OPAQUE_LOOP = "its opaque loop"
+CHANGES_VALUES = "_mg_changes_values"
+"""The keyword argument, and then the attribute of `caller`, which says that a `call` block changes a value."""
 
 BRANCHING = (nodes.If, nodes.CondExpr, nodes.For)
 """The nodes that may leave a part of themselves unrun. A site is one of them, in one template."""
@@ -101,6 +105,15 @@ def is_config_call(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name) and node.node.name == "config"
 
 
+def read_member_name(node: nodes.Node) -> object:
+    """Return the `name` of `value.name` or of `value['name']`, or None for any other node."""
+    if isinstance(node, nodes.Getattr):
+        return node.attr
+    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
+        return node.arg.value
+    return None
+
+
 def read_as_native(expression: nodes.Expr) -> nodes.Expr:
     """Return an expression that is a whole argument of a test, with the conversion that its last filter asks for."""
     if isinstance(expression, nodes.Filter) and expression.name in NATIVE_FILTERS:
@@ -162,7 +175,13 @@ class TreeRewriter(NodeTransformer):
         self._pieces = outer_pieces
         return node
 
-    visit_CallBlock = visit_Macro
+    def visit_CallBlock(self, node: nodes.CallBlock) -> nodes.Node:
+        """Tell the call if its block changes a value."""
+        if any(
+            isinstance(part, nodes.NSRef) or read_member_name(part) in MUTATORS for part in node.find_all(nodes.Node)
+        ):
+            node.call.kwargs.append(nodes.Keyword(CHANGES_VALUES, nodes.Const(True)))
+        return self.visit_Macro(node)
 
     def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:
         """Refuse `autoescape`, which would change what is written for an unknown and not its placeholder."""

@@ -49,8 +49,8 @@ class Unknown:
     """The only values that it can have, if those are known."""
     negates: "Unknown | None" = field(default=None, compare=False)
     """For the result of `not` or `!=`, the condition of which it is the opposite."""
-    equality: tuple[str, str] | None = field(default=None, compare=False)
-    """For the result of `==`, the unknown side and the known one. Two such with one unknown side exclude each other."""
+    equality: tuple[int, str] | None = field(default=None, compare=False)
+    """For the result of `==`, a digest of the unknown side, and the known one. A side can equal only one text."""
     answer: bool | None = field(default=None, compare=False)
     """The truth that this pass has chosen for it, if it has."""
     part_of: Any = field(default=None, compare=False)
