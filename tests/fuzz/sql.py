@@ -1,7 +1,7 @@
 """Fuzz the reading of Jinja and SQL: `python -m tests.fuzz.sql [TARGET]... --seconds 600 [--seed N]`.
 
-`jinja` compares with Jinja itself, `lineage` and `skimming` with SQLite, and `noise` looks for crashes and slow input.
-Each case follows from its number alone, so a failure names the seed that repeats it.
+`known`, `unknown` and `edited` compare with Jinja2 itself, and `lineage` and `skimming` with SQLite. `noise` looks for
+crashes and slow input. Each case follows from its number alone, so a failure names the seed that repeats it.
 """
 
 import argparse
@@ -12,16 +12,14 @@ import sqlite3
 import time
 import warnings
 from contextlib import closing, suppress
-from functools import cache
 from typing import NamedTuple
-
-import jinja2
 
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import evaluate_rendering
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 from manifest_guard.sql.templates.plain import render_plain
+from tests.fuzz.templates import edited, known, make_statements, unknown
 from tests.support.templates import PARENTS, render
 
 _ADAPTERS = (
@@ -29,23 +27,6 @@ _ADAPTERS = (
 )  # fmt: skip
 _SLOWEST_SECONDS = 5
 _MOST_FAILURES = 20
-
-_JINJA_ATOMS = (
-    "x", "y", "items", "0", "2", "-1", "'a'", '" B,c"', "''", "none", "true", "[1, 'a']", "{'a': 1}", r"'\n\d'",
-    "(1, 2)",
-)  # fmt: skip
-# Each `{}` is filled with another expression.
-_JINJA_FORMS = (
-    "{} + {}", "{} ~ {}", "{} * {}", "{} - {}", "{} == {}", "{} != {}", "{} < {}", "{} in {}", "{} not in {}", "({})",
-    "{} and {}", "{} or {}", "not {}", "{} if {} else {}", "({} if {})", "{}[{}]", "{}[1:]", "[{}, {}]", "{}.a",
-    "{} | upper", "{} | length", "{} | join({})", "{} | trim", "{} | replace({}, {})", "{} | default({})", "{} | first",
-    "{} | list", "{} | string", "{} | sort", "{} | unique | list", "{} | int", "{} | last", "{} | indent(2)",
-    "{} | reverse | list", "{} is none", "{} is string", "{} is not defined", "{} is iterable", "{} is mapping",
-    "{} is number", "range({}) | list", "{}.split(',')", "{}.lower()", "{}.get({})", "', '.join({})",
-    "{}.startswith({})", "m({})", "m(b={})", "loop.index",
-)  # fmt: skip
-# This defines some of the names that those expressions use. `y` is left undefined.
-_JINJA_PRELUDE = "{% set x = 'v' %}{% set items = [] %}{% macro m(a=1, b=2) %}{{ a }}:{{ b }}{% endmacro %}"
 
 _COLUMN_NAMES = ("a", "b", "c")
 # A column's number is both its digest and the seed of its data, so columns with equal digests hold equal data.
@@ -84,66 +65,6 @@ class _Answer(NamedTuple):
     def data_at(self, positions):
         """Return the data in these columns, in a form that does not depend on the order of the rows."""
         return sorted(repr([row[position] for position in positions]) for row in self.rows)
-
-
-def _make_expression(rng, depth=3):
-    """Return a random Jinja expression."""
-    if not depth or rng.random() < 0.2:
-        return rng.choice(_JINJA_ATOMS)
-    form = rng.choice(_JINJA_FORMS)
-    return form.format(*(_make_expression(rng, depth - 1) for _ in range(form.count("{}"))))
-
-
-def _make_template(rng, depth=2):
-    """Return a random template of one to three statements, some of which trim the space around them."""
-
-    def tag(code, opening="{%", closing="%}"):
-        trims = ("", "", "-")
-        return f"{opening}{rng.choice(trims)} {code} {rng.choice(trims)}{closing}"
-
-    def body():
-        return _make_template(rng, depth - 1) if depth else "t"
-
-    def condition():
-        first_branch = tag(f"if {_make_expression(rng, 2)}") + body()
-        return first_branch + tag(rng.choice(("else", "elif x"))) + body() + tag("endif")
-
-    def loop():
-        iterable = rng.choice(("[1, 2]", "y", "range(3) if x", "[]"))
-        return tag(f"for x in {iterable}") + body() + tag("else") + "e" + tag("endfor")
-
-    makers = (
-        lambda: rng.choice((" a\n", "\r\n", "b ", tag("note", "{#", "#}"), "{% raw %}{{ x }}{% endraw %}")),
-        lambda: tag(_make_expression(rng), "{{", "}}"),
-        lambda: tag(rng.choice("xy"), "{{", "}}"),
-        lambda: tag(f"set {rng.choice('xy')} = {_make_expression(rng, 2)}"),
-        lambda: tag(f"do items.append({_make_expression(rng, 0).replace('items', 'x')})"),
-        lambda: tag("set y") + body() + tag("endset"),
-        condition,
-        loop,
-    )
-    return "".join(rng.choice(makers)() for _ in range(rng.randint(1, 3)))
-
-
-@cache
-def _environment():
-    return jinja2.Environment(extensions=["jinja2.ext.do"], optimized=False)
-
-
-def jinja(rng):
-    """Check that whatever is written out with no placeholder is what Jinja writes."""
-    template = _JINJA_PRELUDE + _make_template(rng)
-    try:
-        rendering = render(template)
-    except UnreadableError:
-        return
-    try:
-        expected = _environment().from_string(template).render()
-    except Exception:  # dbt would have written no manifest.
-        return
-    texts = [variant.sql for variant in rendering.variants]
-    if not rendering.unknowns and not any("mg__" in text for text in texts):
-        assert expected in texts, (template, expected, texts)
 
 
 def _make_query(rng, depth=2):
@@ -230,18 +151,18 @@ def lineage(rng):
     """Check that equal digests mean equal data, and that a column which is plainly missing makes the query fail."""
     sql = _make_query(rng)
     if rng.random() < 0.5:
-        edited = (_swap_one_word(rng, sql), _TABLES)
+        edit = (_swap_one_word(rng, sql), _TABLES)
     else:
-        edited = (sql, _TABLES | {"p": rng.choice((_P_CHANGES_B, _P_LOSES_C, _P_GAINS_D, _P_REORDERED))})
-    case = [(sql, _TABLES), edited]
+        edit = (sql, _TABLES | {"p": rng.choice((_P_CHANGES_B, _P_LOSES_C, _P_GAINS_D, _P_REORDERED))})
+    case = [(sql, _TABLES), edit]
     before = _execute(sql, _TABLES)
-    after = _execute(*edited)
+    after = _execute(*edit)
     if before is None:
         return
     hides_q = rng.random() < 0.3
     try:
         old = _evaluate(sql, _TABLES, hides_q=hides_q)
-        new = _evaluate(*edited, hides_q=hides_q)
+        new = _evaluate(*edit, hides_q=hides_q)
     except UnreadableError:
         assert after is None, case
         return
@@ -291,7 +212,7 @@ def noise(rng):
     words = re.findall(r"\w+|\S", _make_query(rng))
     for _ in range(rng.randint(1, 4)):
         position = rng.randrange(len(words))
-        words[position : position + rng.randint(0, 2)] = [rng.choice((*_NOISE, _make_template(rng, 1)))]
+        words[position : position + rng.randint(0, 2)] = [rng.choice((*_NOISE, make_statements(rng, 1)))]
     text = " ".join(words)
     adapter = rng.choice(_ADAPTERS)
     parents = {"mg__ref0__": ("p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)]))}
@@ -303,7 +224,14 @@ def noise(rng):
     return time.process_time() - started
 
 
-TARGETS = {"jinja": jinja, "lineage": lineage, "skimming": skimming, "noise": noise}
+TARGETS = {
+    "known": known,
+    "unknown": unknown,
+    "edited": edited,
+    "lineage": lineage,
+    "skimming": skimming,
+    "noise": noise,
+}
 
 
 def main():
