@@ -79,6 +79,11 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
     """Return the vars that explain why no variant fits the compiled SQL: with those taken for unknown, one does."""
     if rendering.is_sample:  # The variant that fits may be one that was left out.
         return _UNPROVED
+    # A macro that lists a table's columns writes `*` if the table is not there yet. A var that left every column out
+    # would give the same.
+    has_other_star = all(code.compiled.count("*") > variant.sql.count("*") for variant in rendering.variants)
+    if rendering.introspected and has_other_star:
+        return _UNPROVED
     names = sorted(rendering.variables - rendering.missing_variables)
     suspects = [[name] for name in names[:_MOST_VARS_TRIED_ALONE]]
     if len(names) > 1:

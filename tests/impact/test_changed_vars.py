@@ -430,3 +430,13 @@ def test_an_edit_does_not_explain_away_a_changed_var_between_two_compiled_manife
     outcome = changed(before, {"m": compiled(f"{template} -- why", "select 3 * 3 as gross from @p -- why")})
     assert effects(outcome)["m"] == "unknown"
     assert doubts(outcome) == {"m": "jinja"}
+
+
+def test_a_star_for_a_table_that_the_compile_did_not_find_is_no_changed_var():
+    set_vars(hidden=["spa"])
+    template = (
+        "select {% for column in adapter.get_columns_in_relation(ref('p')) if column.name not in var('hidden') %}"
+        "{{ column.name }}{{ ', ' if not loop.last }}{% else %}*{% endfor %} from @p"
+    )
+    outcome = built(template, "select * from @p")
+    assert (causes(outcome), doubts(outcome)) == ([], {"m": "var"})
