@@ -1,7 +1,8 @@
 """The long run for impact and the plan: real dbt builds generated projects before and after random edits.
 
-Whatever differs or fails must be in `plan.build`, and whatever is called broken must fail. On Postgres, a deploy of
-just the plan must also leave every relation right. What dbt built stays in the cache, so judging again is quick.
+Whatever differs or fails must be in `plan.build`, whatever is called broken must fail, and a var that is called changed
+must have changed. On Postgres, a deploy of just the plan must also leave every relation right. What dbt built stays in
+the cache, so judging again is quick.
 
 python -m tests.differential.building --cache DIR [--duckdb 1000] [--postgres 300]
 """
@@ -83,13 +84,19 @@ def deploy(job, count, plans):
 def compare(job, count, scratch):
     """The faults, the figures for each form of manifest, and one plan for each case, taking the forms in turn."""
     faults, tallies, plans = [], defaultdict(Counter), {}
-    for _, cases in built_batches(job, count):
+    for batch, cases in built_batches(job, count):
+        built_in = read(batch_file(job, batch, "macros.gz"))
         for number, case in enumerate(cases):
-            reports = {form: judge.report_on(case, form, scratch) for form in judge.forms_of(case)}
+            reports = {form: judge.report_on(case, form, scratch, built_in) for form in judge.FORMS}
             for form, report in reports.items():
-                faults += [f"{case['id']}, {form}: {fault}" for fault in judge.faults(case, report)]
+                faults += [f"{case['id']}, {form}: {fault}" for fault in judge.faults(case, form, report)]
                 tallies[form] += judge.figures(case, report)
-            plans[case["id"]] = list(reports.values())[number % len(reports)]["plan"]["build"]
+            # A plan that cannot know of a changed var is not one to deploy.
+            complete = [report for form, report in reports.items() if not judge.has_unseen_var(case, form)]
+            if complete:
+                plans[case["id"]] = complete[number % len(complete)]["plan"]["build"]
+            else:
+                plans[case["id"]] = list(case["manifests"]["new_parsed"]["nodes"])
     return faults, tallies, plans
 
 
@@ -120,8 +127,10 @@ def main():
         for form, tally in tallies.items():
             print(
                 f"{warehouse}, {form}: {tally['edits']} edits. Models: {tally['selected']} selected by dbt,"
-                f" {tally['planned']} planned, {tally['changed']} changed. Lost columns: {tally['caught']} of"
-                f" {tally['lost']} caught. Breaks: {tally['confirmed']} of {tally['breaks']} seen to fail.",
+                f" {tally['planned']} planned, {tally['changed']} changed, {tally['unselected']} of those not selected."
+                f" Lost columns: {tally['caught']} of {tally['lost']} caught."
+                f" Breaks: {tally['confirmed']} of {tally['breaks']} seen to fail."
+                f" Edits of a var that changed a node: {tally['var_planned']} of {tally['var_edits']} planned in full.",
                 flush=True,
             )
         if warehouse == "postgres" and count:

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+import os
 import pickle
 
 from dbt.cli.main import dbtRunner
@@ -11,7 +12,7 @@ from dbt_common.events.event_manager import EventManager
 from dbt_common.tests import enable_test_caching
 
 from tests.differential.building_project import write_project
-from tests.support.trimming import read_trimmed
+from tests.support.trimming import is_built_in, read_trimmed
 
 enable_test_caching()  # dbt's own switch for parsing each built-in macro only once
 # Preparing log lines that nobody reads would take a third of the time.
@@ -19,6 +20,7 @@ EventManager.fire_event = lambda *arguments, **options: None
 BehaviorFlagRendered._default_source = lambda self: "dbt"
 gc.freeze()
 gc.set_threshold(100_000)
+os.environ["SHOP_SET"] = "yes"  # Some models have a switch on it.
 TESTS = ("test", "unit_test")
 QUIET = ("--log-level=none", "--log-level-file=none", "--no-partial-parse", "--no-use-colors")
 
@@ -28,7 +30,8 @@ def digest(rows):
 
 
 class Project:
-    def __init__(self, folder, versions, warehouse, target="main"):
+    def __init__(self, folder, versions, warehouse, target="main", records_runs=False):
+        self.records_runs = records_runs
         self.folder, self.warehouse = folder, warehouse
         self.options = [f"--project-dir={folder}", f"--profiles-dir={folder}", f"--target={target}"]
         write_project(folder, versions, warehouse.connection)
@@ -37,6 +40,13 @@ class Project:
         self.nodes = {**manifest.nodes, **manifest.unit_tests}
         self.pickled = pickle.dumps(manifest)  # compiling changes a manifest, so each command gets a copy
         self.parsed = read_trimmed(folder / "target/manifest.json")
+        self.built = self.parsed
+        """The manifest as the runs so far have written it, each node as it last ran."""
+
+    def read_built_in_macros(self):
+        """Return dbt's own macros, whose SQL a trimmed manifest lacks."""
+        macros = json.loads((self.folder / "target/manifest.json").read_bytes())["macros"]
+        return {unique_id: macro for unique_id, macro in macros.items() if is_built_in(macro)}
 
     def _invoke(self, *arguments):
         manifest = self.pickled and pickle.loads(self.pickled)
@@ -55,7 +65,12 @@ class Project:
             return {}
         names = [self.nodes[unique_id].name for unique_id in ids]
         options = ["--exclude-resource-type=unit_test"] if command == "build" else []
-        done = self._invoke(command, "--no-write-json", "--indirect-selection=empty", *options, "--select", *names)
+        options.append("--write-json" if self.records_runs else "--no-write-json")
+        done = self._invoke(command, "--indirect-selection=empty", *options, "--select", *names)
+        if self.records_runs:
+            written = read_trimmed(self.folder / "target/manifest.json")
+            compiled = {unique_id: node for unique_id, node in written["nodes"].items() if node.get("compiled")}
+            self.built = written | {"nodes": self.built["nodes"] | compiled}
         return {result.node.unique_id: result for result in done}
 
     def relations(self, ids):

@@ -5,8 +5,18 @@ import json
 import re
 
 from tests.differential.building_columns import computed, kind_read, numbers, unused_name
-from tests.differential.building_graphs import add_model, materialize
-from tests.differential.building_project import NAMES, NUMBER, Item, kind_of, random_rows
+from tests.differential.building_graphs import add_model, materialize, override_dispatch
+from tests.differential.building_project import (
+    GLOBAL,
+    NAMES,
+    NUMBER,
+    PACKAGE,
+    PACKAGE_DEFAULTS,
+    PROJECT,
+    Item,
+    kind_of,
+    random_rows,
+)
 
 # Each is a pattern and its replacement. The harmless and the harmful look alike on purpose.
 LAYOUT = (
@@ -48,6 +58,30 @@ LOGIC = (
     (r"\bgroup by 1\b", "group by 1, 1"),
     (r" desc\b", ""),
 )
+# These edit what is inside a macro's tags. The last three change nothing that it writes.
+MACRO_LOGIC = (
+    (r"return\(\[('\w+'), ('\w+')\]\)", r"return([\2, \1])"),
+    (r"return\(\[('\w+'), '\w+'\]\)", r"return([\1])"),
+    (r"\[1, 2\]", "[1, 3]"),
+    (r"append\(i \+ 1\)", "append(i + 2)"),
+    (r"limit 2'", "limit 1'"),
+    (r"append\(row\[0\]\)", "append(row[0] + 1)"),
+    (r"in (adapter.get_columns_in_relation\(relation\))(?= if| %)", r"in \1[1:]"),
+    (r"in (adapter.get_columns_in_relation\(relation\))(?= if| %)", r"in \1 | reverse"),
+    (r"in (adapter.get_columns_in_relation\(relation\))(?= if| %)", r"in \1 | sort(attribute='name')"),
+    (r"left_out=\[\]", "left_out=['id']"),
+    (r"for (\w+) in (wanted|names|relations) %", r"for \1 in \2 | reverse %"),
+    (r"for (\w+) in (wanted|names|relations) %", r"for \1 in \2[:1] %"),
+    (r"cast\(null as integer\)", "0"),
+    (r"else 'null'", "else '0'"),
+    (r"\{% if var\(", "{% if not var("),
+    (r"\{\{ var\(('\w+_floor')\)", r"{{ 1 + var(\1)"),
+    (r"column.quoted", "adapter.quote(column.name)"),
+    (r"\b(names|parts|sizes|values|types)\b", r"\1_found"),
+    (r"\{% endfor %\}", "{# each #}{% endfor %}"),
+)
+# What replaces the 41 in a branch that is off. Most would fail if the branch were on.
+OFF_BRANCH = ("42", "no_such_column", "no_such_column", "(select 1 from no_such_table)", "41 41 (")
 
 
 def early_model(chance, graph, needs_items=False):
@@ -164,9 +198,67 @@ def change_macro(chance, graph):
         graph.macros[name] = "".join(parts)
 
 
+def change_macro_logic(chance, graph):
+    fitting = [(name, edit) for name, text in graph.macros.items() for edit in MACRO_LOGIC if re.search(edit[0], text)]
+    if fitting:
+        name, (pattern, replacement) = chance.choice(fitting)
+        graph.macros[name] = re.sub(pattern, replacement, graph.macros[name])
+
+
+def change_dispatch(chance, graph):
+    default = f"{PACKAGE}/default__{graph.name}_bump"
+    overrides = [name for name in graph.macros if "__" in name and name != default]
+    if overrides and chance.random() < 0.5:
+        del graph.macros[chance.choice(overrides)]
+    elif default in graph.macros:
+        override_dispatch(chance, graph)
+
+
+def change_off_branch(chance, graph):
+    replacement = chance.choice(OFF_BRANCH)
+    if graph.macros and chance.random() < 0.3:
+        name = chance.choice(sorted(graph.macros))
+        graph.macros[name] = re.sub(r"\b41\b", replacement, graph.macros[name])
+    else:
+        rewrite(chance, graph, [(r"\b41\b", replacement)])
+
+
+def other_value(chance, name, value):
+    """Return another value of the same kind, with which the var's readers still compile."""
+    kind = name.rpartition("_")[2]
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int):
+        return chance.choice((3, 10))
+    if isinstance(value, dict):
+        return value | chance.choice(({"factor": 3}, {"offset": 2}, {"extra": 1}))
+    if isinstance(value, list):
+        added = {"steps": 4, "names": chance.choice(("id", "qty", "city"))}.get(kind, value[0])
+        return chance.choice((value[::-1], value[:1], value[-1:], [*value, added]))
+    if kind == "parent":
+        return re.sub(r"_m(\d+)", lambda found: "_m1" if found[1] == "0" else "_m0", value)
+    if kind == "word":
+        return chance.choice(("a  b", "A b", "north"))
+    return f"{value} + 1"
+
+
 def change_variable(chance, graph):
-    for name, value in graph.variables.items():
-        graph.variables[name] = chance.choice((3, 10)) if isinstance(value, int) else f"{value} + 1"
+    """The value that changes may be a default that another scope hides."""
+    settings = [(own, name) for own in graph.variables.values() for name in own]
+    if settings:
+        own, name = chance.choice(settings)
+        own[name] = other_value(chance, name, own[name])
+
+
+def override_variable(chance, graph):
+    """Set a var that had only a default, or set it again in a narrower scope, perhaps to the value that it has."""
+    templates = " ".join(model.template for model in graph.models)
+    choices = [(GLOBAL, name, 2) for name in re.findall(r"\w+_optional", templates)]
+    for wide, narrow in ((PACKAGE_DEFAULTS, GLOBAL), (PACKAGE_DEFAULTS, PACKAGE), (GLOBAL, PROJECT), (GLOBAL, PACKAGE)):
+        choices += [(narrow, name, value) for name, value in graph.variables.get(wide, {}).items()]
+    if choices:
+        scope, name, value = chance.choice(choices)
+        graph.variables.setdefault(scope, {})[name] = chance.choice((value, other_value(chance, name, value)))
 
 
 def change_seed(chance, graph):
@@ -226,8 +318,9 @@ def new_model(chance, graph):
 WEIGHTS = {
     add_column: 22, drop_column: 14, change_column: 15, rename_column: 6, rename_with_readers: 4, retype_column: 5,
     reorder_columns: 5, swap_names: 3, spell_out_star: 1, change_layout: 5, change_lookalike: 5, change_logic: 6,
-    change_macro: 4, change_variable: 1, change_seed: 1.5, change_source: 1, move_relation: 2.5, change_config: 3,
-    change_test: 1, change_parent: 1, new_model: 1,
+    change_macro: 6, change_variable: 22, change_seed: 1.5, change_source: 1, move_relation: 2.5, change_config: 3,
+    change_test: 1, change_parent: 1, new_model: 1, change_macro_logic: 14, change_dispatch: 14, change_off_branch: 16,
+    override_variable: 7,
 }  # fmt: skip
 
 

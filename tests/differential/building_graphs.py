@@ -1,11 +1,17 @@
 """Making one random graph: staging models, models of random shapes on them, and tests."""
 
+import json
+import re
 from string import Template
 
 from tests.differential import building_shapes as shapes
 from tests.differential.building_columns import condition, numbers, select_list, unused_name
 from tests.differential.building_project import (
+    GLOBAL,
     NUMBER,
+    PACKAGE,
+    PACKAGE_DEFAULTS,
+    PROJECT,
     RAW_TABLES,
     TEXT,
     Graph,
@@ -13,9 +19,18 @@ from tests.differential.building_project import (
     Model,
     kind_of,
     random_rows,
+    visible_vars,
 )
 from tests.differential.building_shapes_dialects import DIALECTS
 from tests.differential.building_shapes_jinja import JINJA, MACROS
+from tests.differential.building_shapes_macros import (
+    CALLED_MACROS,
+    CALLS,
+    FIRST_VALUES,
+    INTROSPECTION,
+    PADDED_SOURCE,
+    VARIABLES,
+)
 from tests.differential.building_tests import add_test
 
 POST_HOOKS = (
@@ -41,6 +56,10 @@ def staging_model(chance, graph, table):
     items = select_list(chance, columns, columns, 0.85)
     start = chance.choice(("select §\nfrom {}",) * 3 + ("with raw_ as (select * from {})\nselect §\nfrom raw_",))
     model = Model(name, start.format(f"{{{{ {origin} }}}}"), items, columns, [item.name for item in items])
+    if chance.random() < 0.15:
+        values = {"g": graph.name, "v": name, "origin": origin, "wanted": [*columns, "tax"]}
+        model.template = Template(PADDED_SOURCE).substitute(values)
+        add_macros(chance, graph, model.template, values)
     if chance.random() < 0.08:
         model.items = [Item(f"cast({item.expression} as {kind_of(item.name)})", item.name) for item in items]
         model.config = {"materialized": "table", "contract": {"enforced": True}}
@@ -63,12 +82,54 @@ def placeholders(chance, graph, p, q):
     values = {key: chance.choice(columns) for key, columns in choices.items() if columns}
     for key, parent in (("p", p), ("q", q)):
         values |= {f"{key}_call": f"ref('{parent.name}')", key: f"{{{{ ref('{parent.name}') }}}}"}
+    values |= {"p_name": p.name, "q_name": q.name, "v": f"{graph.name}_m{len(graph.models)}"}
     values |= {"n": n, "x": x, "y": unused_name(chance, NUMBER, [x, *p.columns]), "g": graph.name}
     values |= {"t": unused_name(chance, TEXT, p.columns), "where": condition(chance, p.columns)}
     return values | {"all": ", ".join(p.columns)}
 
 
-def shaped_model(chance, graph, shape, p, q):
+def define_macro(path, parameters, body):
+    return f"{{% macro {path.rpartition('/')[2]}({parameters}) %}}{body}{{% endmacro %}}"
+
+
+def override_dispatch(chance, graph):
+    """Give the dispatched macro another version: the project's own, or the package's for this adapter."""
+    path = chance.choice(("default", graph.warehouse, f"{PACKAGE}/{graph.warehouse}")) + f"__{graph.name}_bump"
+    graph.macros[path] = define_macro(path, "column", f"({{{{ column }}}} * {chance.randint(2, 4)})")
+
+
+def add_macros(chance, graph, template, values):
+    """Define each macro that a template calls, itself or through another. Return the text of them all."""
+    reached = template
+    for short, text in MACROS.items():
+        if f"{graph.name}_{short}(" in reached:
+            reached += graph.macros.setdefault(f"{graph.name}_{short}", Template(text).substitute(values))
+    for pattern, (parameters, body) in CALLED_MACROS.items():
+        path = Template(pattern).substitute(values)
+        name = re.sub(r".*(/|__)", "", path)
+        if not re.search(rf"{name}[(']", reached):
+            continue
+        if "default__" in path and path not in graph.macros and chance.random() < 0.5:
+            override_dispatch(chance, graph)
+        reached += graph.macros.setdefault(path, define_macro(path, parameters, Template(body).substitute(values)))
+    return reached
+
+
+def add_vars(chance, graph, code, values, project):
+    """Set each var that some code of this project names, in a scope that it sees."""
+    for name, kind in re.findall(rf"'({graph.name}_(?:m\d+_)?([a-z]+))'", code):
+        if kind not in FIRST_VALUES or name in visible_vars(graph.variables, project):
+            continue
+        value = json.loads(Template(json.dumps(FIRST_VALUES[kind])).substitute(values))
+        if project == PROJECT:
+            scopes = chance.choice(([GLOBAL], [GLOBAL], [GLOBAL], [PROJECT]))
+        else:
+            scopes = [PACKAGE_DEFAULTS, *chance.choice(([], [], [GLOBAL], [PACKAGE]))]
+        for scope in scopes:
+            graph.variables.setdefault(scope, {})[name] = value
+
+
+def shaped_model(chance, graph, shape, p, q, project=PROJECT):
     values = placeholders(chance, graph, p, q)
     template = Template(shape.sql).substitute(values)
     reserved, scope = [values[key] for key in "xyt"], p.columns
@@ -87,15 +148,12 @@ def shaped_model(chance, graph, shape, p, q):
     for part in shape.gives.split():
         if part.startswith("-"):
             columns.remove(values[part[1:]])
+        elif part == "q*":
+            columns += [column for column in q.columns if column not in columns]
         else:
             columns += {"§": [item.name for item in items], "*": p.columns}.get(part) or [values[part]]
-    for short, text in MACROS.items():
-        if f"{graph.name}_{short}(" in template + "".join(graph.macros.values()):
-            graph.macros.setdefault(f"{graph.name}_{short}", Template(text).substitute(values))
-    for short, value in (("floor", 2), ("column", values["n"])):
-        if f"{graph.name}_{short}" in template:
-            graph.variables.setdefault(f"{graph.name}_{short}", value)
-    return Model(f"{graph.name}_m{len(graph.models)}", template, items if "§" in template else [], scope, columns)
+    add_vars(chance, graph, add_macros(chance, graph, template, values), values, project)
+    return Model(values["v"], template, items if "§" in template else [], scope, columns, project=project)
 
 
 def add_model(chance, graph):
@@ -108,9 +166,13 @@ def add_model(chance, graph):
         graph.models.append(shaped_model(chance, graph, chance.choice(shapes.EVERYDAY[0:3:2]), p, q))
         (make_incremental if role == "incremental" else make_snapshot)(chance, graph, p, q)
         return
-    family = chance.choices((*families, DIALECTS[graph.warehouse]), (20, 10, 10, 11, 12, 23, 14))[0]
+    families += (DIALECTS[graph.warehouse], VARIABLES, CALLS, INTROSPECTION)
+    family = chance.choices(families, (16, 8, 8, 9, 10, 18, 11, 36, 14, 26))[0]
+    if family is INTROSPECTION and "ephemeral" in (p.config.get("materialized"), q.config.get("materialized")):
+        family = VARIABLES
+    project = PACKAGE if family is VARIABLES and chance.random() < 0.35 else PROJECT
     try:
-        graph.models.append(shaped_model(chance, graph, chance.choice(family), p, q))
+        graph.models.append(shaped_model(chance, graph, chance.choice(family), p, q, project))
     except KeyError:  # these parents lack a column that the shape needs
         add_model(chance, graph)
 
@@ -121,9 +183,11 @@ def make_incremental(chance, graph, p, q):
     conditions = (
         condition(chance, p.columns),
         f"{chance.choice(numbers(p.columns))} >= (select min({number}) + 1 from {{{{ this }}}})",
+        f"{chance.choice(numbers(p.columns))} > {{{{ var('{model.name}_unseen') }}}}",
     )
     otherwise = chance.choice(("", "", f"{{% else %}}\nwhere {condition(chance, p.columns)}\n"))
     model.template += f"\n{{% if is_incremental() %}}\nwhere {chance.choice(conditions)}\n{otherwise}{{% endif %}}"
+    add_vars(chance, graph, model.template, {}, PROJECT)
     policy = chance.choice(("ignore", "fail", "append_new_columns", "sync_all_columns"))
     model.config = {"materialized": "incremental", "on_schema_change": policy}
     if chance.random() < 0.5:
@@ -170,4 +234,5 @@ def random_graph(chance, name, warehouse):
         materialize(chance, graph)
     for _ in range(2):
         add_test(chance, graph)
+    add_vars(chance, graph, " ".join(graph.singular_tests.values()), {}, PROJECT)
     return graph

@@ -3,33 +3,72 @@
 import io
 import json
 import re
+import zlib
 from collections import Counter
 from contextlib import redirect_stdout, suppress
 
 from manifest_guard.cli import main
+from tests.differential.building_project import RAW_TABLES, SCOPES, kind_of, visible_vars, write_project
 
 FORMS = {
     "compiled": ("old_compiled", "new_compiled"),
     "mixed": ("old_compiled", "new_parsed"),
+    "built": ("old_built", "new_parsed"),
     "parsed": ("old_parsed", "new_parsed"),
 }
 # Each version is built in an empty database, and again over the old version's if the graph keeps rows.
 RUNS = (("old_fresh", "new_fresh"), ("old_again", "new_again"))
+# A model has the same content if it only moves, or is another kind of relation, or was ephemeral and had no status.
+_OTHER_CONTENT = re.compile(r"(columns|rows|failures): |status: (?!None -> built)")
 _LOST_COLUMN = re.compile(r"Referenced column|not have a column named|EXCLUDE list not found|column \S+ does not exist")
 
 
-def forms_of(case):
-    """A var's value is in no parsed manifest."""
-    return list(FORMS) if case["old"]["vars"] == case["new"]["vars"] else ["compiled"]
-
-
-def report_on(case, form, folder):
-    for side, name in zip(("old", "new"), FORMS[form], strict=True):
-        (folder / side).mkdir(parents=True, exist_ok=True)
-        (folder / side / "manifest.json").write_text(json.dumps(case["manifests"][name]), encoding="utf-8")
+def report_on(case, form, folder, built_in=None):
+    """Run `diff` in the case's project. `built_in` are dbt's own macros, whose SQL is in no case."""
+    project, state = folder / "new", folder / "old"
+    write_project(project, [case["new"]], {"type": "duckdb"})
+    for place, name in zip((state, project / "target"), FORMS[form], strict=True):
+        manifest = case["manifests"][name]
+        macros = manifest["macros"] | (built_in or {})
+        place.mkdir(parents=True, exist_ok=True)
+        (place / "manifest.json").write_text(json.dumps(manifest | {"macros": macros}), encoding="utf-8")
+    arguments = [str(project / "target"), f"--state={state}", f"--project-dir={project}", *choose_options(case, folder)]
     with redirect_stdout(io.StringIO()) as output, suppress(SystemExit):
-        main(["diff", str(folder / "new"), f"--state={folder / 'old'}", "--skip-unaffected", "--format=json"])
+        main(["diff", *arguments, "--skip-unaffected", "--format=json"])
     return json.loads(output.getvalue())
+
+
+def choose_options(case, folder):
+    """Return some true facts of the job, as options. Each is given for half of the cases."""
+    bits = zlib.crc32(case["id"].encode())
+    options = []
+    if bits & 1:
+        options.append("--target=main")
+    if bits & 2:
+        options.append("--vars={}")
+    if bits & 4:
+        sources = {}
+        for unique_id, source in case["manifests"]["old_parsed"]["sources"].items():
+            names = enumerate(RAW_TABLES[source["name"]], start=1)
+            columns = {name: {"name": name, "index": index, "type": kind_of(name)} for index, name in names}
+            sources[unique_id] = {"columns": columns}
+        (folder / "catalog.json").write_text(json.dumps({"metadata": {}, "nodes": {}, "sources": sources}))
+        options.append(f"--catalog={folder / 'catalog.json'}")
+    return options
+
+
+def changed_vars(case, projects=SCOPES):
+    """Return the vars that have another value for the nodes of these projects."""
+    changed = set()
+    for project in projects:
+        old, new = (visible_vars(case[version]["vars"], project) for version in ("old", "new"))
+        changed.update(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    return changed
+
+
+def has_unseen_var(case, form):
+    """Return True if a var has changed whose old value need not be in this form of the state."""
+    return any(form == "parsed" or name.endswith("_unseen") for name in changed_vars(case))
 
 
 def differences(old, new):
@@ -57,12 +96,49 @@ def statuses(case, unique_id):
     return {case["builds"][run][unique_id]["status"] for _, run in RUNS if unique_id in case["builds"][run]}
 
 
-def faults(case, report):
-    built = report["plan"]["build"]
-    found = [f"misses {node} ({how})" for node, how in changed_nodes(case).items() if node not in built]
+def faults(case, form, report):
+    changed = changed_nodes(case)
+    accounted_for = set(report["plan"]["build"])
+    if has_unseen_var(case, form):
+        accounted_for |= left_in_doubt(case, report)
+        # A test builds nothing, so by design its var raises no doubt. It need run only if dbt selects it.
+        for node in accounted_for.union(changed.keys() - report["selection"]).intersection(changed):
+            if node.startswith("test.") and names_changed_var(case, node):
+                del changed[node]
+    found = [f"misses {node} ({how})" for node, how in changed.items() if node not in accounted_for]
+    for node, impact in report["impact"]["nodes"].items():
+        if impact["effect"] == "none" and _OTHER_CONTENT.search(changed.get(node, "")):
+            found.append(f"no effect on {node} ({changed[node]})")
     for item in report["impact"]["broken"]:
         if not statuses(case, item["unique_id"]) & {"error", "blocked"}:
             found.append(f"false break {item}")
+    return found + false_var_changes(case, report)
+
+
+def names_changed_var(case, unique_id):
+    return any(name in case["manifests"]["new_parsed"]["nodes"][unique_id]["raw_code"] for name in changed_vars(case))
+
+
+def left_in_doubt(case, report):
+    """Return the nodes that dbt does not select, at or below one that is said to read a var of unknown old value."""
+    if report["verdict"] not in ("unproved", "breaks"):
+        return set()
+    pending = [item["unique_id"] for item in report["impact"]["unchecked"] if item["kind"] == "var"]
+    reached = set()
+    while pending:
+        reached.add(node := pending.pop())
+        pending += case["manifests"]["new_parsed"]["child_map"].get(node, ())
+    return reached - set(report["selection"])
+
+
+def false_var_changes(case, report):
+    found = []
+    for change in report["changes"]:
+        changed = changed_vars(case, [change["unique_id"].split(".")[1]])
+        for reason in change["reasons"]:
+            message = reason.get("cause", {}).get("message", "")
+            if "has another value" in message and changed.isdisjoint(re.findall(r"\w+", message)):
+                found.append(f"false change of a var in {change['unique_id']} ({message})")
     return found
 
 
@@ -75,10 +151,13 @@ def figures(case, report):
     tally.update(breaks=len(broken), confirmed=len(confirmed))
     if any(map(_LOST_COLUMN.search, errors.values())):
         tally.update(lost=1, caught=bool(confirmed))
+    if changed_vars(case) and changed_nodes(case):
+        tally.update(var_edits=1, var_planned=set(changed_nodes(case)) <= set(report["plan"]["build"]))
     if not errors:
         models = {node for node in outcomes if node.startswith("model.")}
         tally["planned"] += len(models.intersection(report["plan"]["build"]))
         tally["selected"] += len(models.intersection(report["selection"]))
+        tally["unselected"] += len(models.intersection(changed_nodes(case)).difference(report["selection"]))
         tally["changed"] += len(models.intersection(changed_nodes(case)))
     return tally
 

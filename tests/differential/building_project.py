@@ -1,10 +1,16 @@
 """Small independent graphs of models, and the one dbt project that holds many of them."""
 
+import copy
 import json
 import shutil
 from dataclasses import dataclass, field
 
-PROJECT = "shop"
+PROJECT, PACKAGE = "shop", "kit"
+PACKAGE_FOLDER = f"dbt_packages/{PACKAGE}"
+# Where a var may be set. The root project has its global vars, and a section for itself and one for the package.
+GLOBAL, PACKAGE_DEFAULTS = "global", "defaults"
+# The scopes that a node of each project sees. Later ones prevail.
+SCOPES = {PROJECT: (GLOBAL, PROJECT), PACKAGE: (PACKAGE_DEFAULTS, GLOBAL, PACKAGE)}
 NUMBER, TEXT = "integer", "text"
 # Few names, so that an added column often collides with one that is in use.
 NAMES = {
@@ -55,6 +61,7 @@ class Model:
     config: dict = field(default_factory=dict)
     properties: dict = field(default_factory=dict)
     is_snapshot: bool = False
+    project: str = PROJECT
 
     def file(self):
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.config.items())
@@ -62,6 +69,8 @@ class Model:
         text = f"{{{{ config({arguments}) }}}}\n{sql}\n" if arguments else f"{sql}\n"
         if self.is_snapshot:
             return f"snapshots/{self.name}.sql", f"{{% snapshot {self.name} %}}\n{text}{{% endsnapshot %}}\n"
+        if self.project == PACKAGE:
+            return f"{PACKAGE_FOLDER}/models/{self.name}.sql", text
         return f"models/{self.name}.sql", text
 
     @property
@@ -77,8 +86,8 @@ class Graph:
     sources: dict = field(default_factory=dict)  # name: identifier
     seeds: dict = field(default_factory=dict)  # name: rows, the header first
     seed_types: dict = field(default_factory=dict)
-    macros: dict = field(default_factory=dict)
-    variables: dict = field(default_factory=dict)
+    macros: dict = field(default_factory=dict)  # name: text; the name of one in the package starts with `kit/`
+    variables: dict = field(default_factory=dict)  # scope: name: value
     singular_tests: dict = field(default_factory=dict)
     unit_tests: list = field(default_factory=list)
 
@@ -86,7 +95,10 @@ class Graph:
         """What the graph now puts in a project."""
         files = dict(model.file() for model in self.models)
         files |= {f"tests/{name}.sql": f"{sql}\n" for name, sql in self.singular_tests.items()}
-        files |= {f"macros/{name}.sql": f"{text}\n" for name, text in self.macros.items()}
+        for path, text in self.macros.items():
+            package, _, name = path.rpartition("/")
+            folder = f"{PACKAGE_FOLDER}/macros" if package else "macros"
+            files[f"{folder}/{name}.sql"] = f"{text}\n"
         for name, rows in self.seeds.items():
             lines = (",".join("" if value is None else str(value) for value in row) for row in rows)
             files[f"seeds/{name}.csv"] = "\n".join(lines) + "\n"
@@ -98,15 +110,27 @@ class Graph:
             "unit_tests": self.unit_tests,
         }
         files[f"models/{self.name}.yml"] = json.dumps({key: value for key, value in properties.items() if value})
-        return {"files": files, "vars": dict(self.variables)}
+        return {"files": files, "vars": {scope: copy.deepcopy(own) for scope, own in self.variables.items() if own}}
+
+
+def visible_vars(variables, project):
+    """Return the value of each var for a node of this project."""
+    return {name: value for scope in SCOPES[project] for name, value in variables.get(scope, {}).items()}
 
 
 def write_project(folder, versions, connection):
     shutil.rmtree(folder, ignore_errors=True)
-    variables = {name: value for version in versions for name, value in version["vars"].items()}
+    variables = {scope: {} for scope in (GLOBAL, PROJECT, PACKAGE, PACKAGE_DEFAULTS)}
+    for version in versions:
+        for scope, own in version["vars"].items():
+            variables[scope] |= own
+    root_vars = variables[GLOBAL] | {PROJECT: variables[PROJECT], PACKAGE: variables[PACKAGE]}
+    dispatch = [{"macro_namespace": PACKAGE, "search_order": [PROJECT, PACKAGE]}]
     outputs = {schema: connection | {"schema": schema, "threads": 1} for schema in ("main", "live")}
     files = {
-        "dbt_project.yml": json.dumps({"name": PROJECT, "profile": PROJECT, "vars": variables}),
+        "dbt_project.yml": json.dumps({"name": PROJECT, "profile": PROJECT, "vars": root_vars, "dispatch": dispatch}),
+        "packages.yml": json.dumps({"packages": [{"local": PACKAGE_FOLDER}]}),  # It is written as if installed.
+        f"{PACKAGE_FOLDER}/dbt_project.yml": json.dumps({"name": PACKAGE, "vars": variables[PACKAGE_DEFAULTS]}),
         "profiles.yml": json.dumps({PROJECT: {"target": "main", "outputs": outputs}}),
     }
     for version in versions:

@@ -1,6 +1,7 @@
 """Random generic, singular and unit tests on a graph."""
 
 from tests.differential.building_columns import condition, numbers
+from tests.differential.building_project import PROJECT
 
 
 def add_test(chance, graph):
@@ -11,6 +12,8 @@ def add_test(chance, graph):
     kind = chance.choices(("generic", "singular", "custom", "unit"), (60, 22, 10, 8))[0]
     if kind == "singular":
         selected = chance.choice(("*", number, "distinct *"))
+        if chance.random() < 0.3:
+            check = f"{number} > {{{{ var('{graph.name}_floor') }}}}"
         graph.singular_tests[name] = f"select {selected} from {relation} where {check}"
         return
     if kind == "unit":
@@ -41,7 +44,9 @@ def add_test(chance, graph):
 def add_unit_test(chance, graph, name):
     model = chance.choice(graph.models[2:])
     parents = [parent for parent in graph.models if f"ref('{parent.name}')" in model.template]
-    if graph.macros or any(m.config.get("materialized") not in ("view", "table") for m in (model, *parents)):
+    if graph.macros or graph.variables or model.project != PROJECT or "adapter." in model.template:
+        return
+    if any(m.config.get("materialized") not in ("view", "table") for m in (model, *parents)):
         return
     given = [{"input": f"ref('{m.name}')", "rows": [{chance.choice(numbers(m.columns)): 3}]} for m in parents]
     expected = {"rows": [{chance.choice(numbers(model.columns)): 3}]}

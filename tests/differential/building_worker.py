@@ -48,16 +48,20 @@ def build_batch(job, batch, warehouse, work):
     keeping = {graph.name for graph in graphs if any(model.keeps_rows for model in graph.models)}
 
     warehouse.restore(empty)
-    live = Project(work / "live", versions, warehouse, target="live")
-    live.run("build", live.relations(nodes_of(live, keeping)))
-    states = [(live.parsed, live.compile())]  # from another schema, and from an incremental run
+    live = Project(work / "live", versions, warehouse, target="live", records_runs=True)
+    write(batch_file(job, batch, "macros.gz"), live.read_built_in_macros())
+    live.build(list(live.nodes))
+    # The first state is from another target. It was built once, and then compiled as for an incremental run.
+    states = [{"old_parsed": live.parsed, "old_built": live.built, "old_compiled": live.compile()}]
 
     warehouse.restore(empty)
-    old = Project(work / "old", versions, warehouse)
-    states.append((old.parsed, old.compile()))
+    old = Project(work / "old", versions, warehouse, records_runs=True)
+    old_compiled = old.compile()
     old_fresh = old.build(list(old.nodes))
     warehouse.save(production)
     old_again = old.build(nodes_of(old, keeping))
+    # The second was compiled before any table was there, and last built by an incremental run.
+    states.append({"old_parsed": old.parsed, "old_built": old.built, "old_compiled": old_compiled})
 
     cases = []
     for number, edits in enumerate(rounds):
@@ -69,9 +73,7 @@ def build_batch(job, batch, warehouse, work):
         warehouse.restore(empty)
         new_compiled = new_compiled or new.compile()
         new_fresh = new.build(list(new.nodes))
-        old_parsed, old_compiled = states[number % 2]
-        manifests = {"old_parsed": old_parsed, "old_compiled": old_compiled}
-        manifests |= {"new_parsed": new.parsed, "new_compiled": new_compiled}
+        manifests = states[number % 2] | {"new_parsed": new.parsed, "new_compiled": new_compiled}
         builds = {"old_fresh": old_fresh, "new_fresh": new_fresh, "old_again": old_again, "new_again": new_again}
         for before, (after, names) in zip(versions, edits, strict=True):
             case = {"id": f"{job['warehouse']}-{batch}-{number}-{after.name}", "edits": names}

@@ -10,7 +10,9 @@ pytestmark = pytest.mark.live
 def test_generated_edits(tmp_path):
     faults, tallies, _ = compare(new_job("duckdb", tmp_path, seed=0, graphs=10, rounds=1), 1, tmp_path)
     assert not faults
-    assert 0 < tallies["compiled"]["changed"] <= tallies["compiled"]["planned"] < tallies["compiled"]["selected"]
+    built = tallies["built"]
+    assert 0 < built["changed"] <= built["planned"] < built["selected"] + built["unselected"]
+    assert built["var_planned"] > 0
 
 
 @pytest.mark.long
