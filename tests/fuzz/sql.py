@@ -29,9 +29,9 @@ _SLOWEST_SECONDS = 5
 _MOST_FAILURES = 20
 
 _COLUMN_NAMES = ("a", "b", "c")
-# A column's number is both its digest and the seed of its data, so columns with equal digests hold equal data.
 # SQLite runs a query with one of these faults, where the warehouses do not.
 _FORGIVEN_BY_SQLITE = ("ambiguous", "grouping", "type")
+# A column's number is both its digest and the seed of its data, so columns with equal digests hold equal data.
 _TABLES = {"p": {"a": 1, "b": 2, "c": 3}, "q": {"a": 4, "b": 5, "c": 6}}
 _P_CHANGES_B = {"a": 1, "b": 7, "c": 3}
 _P_LOSES_C = {"a": 1, "b": 2}

@@ -112,13 +112,21 @@ class OpaqueParts:
         description: list[object] = [summary.digest for summary in summaries]
         if "own entry" in inputs:
             description.append(self._run.notes.entry_digest)
-        if "graph" in inputs and not self._run.notes.gives_up_at_opaque:
+        if "graph" in inputs and self._may_read_graph(macro_ids):
             description.append(self._project.describe_graph(self._run))
         if "var" in inputs:
             description.append(placeholders.VAR_MARK)
         if self._may_run(_CALLS_BY_NAME, macro_ids):
             description.append(self._project.digest_of_all_macros)
         return description
+
+    def _may_read_graph(self, macro_ids: Collection[str]) -> bool:
+        """Return True if these macros read `graph`, with their calls resolved as dbt does.
+
+        Nearly every change alters the graph, so a mere namesake in another package must not count. A hook has no graph.
+        """
+        readers = self._macros.find_readers("graph")
+        return not self._run.notes.gives_up_at_opaque and any(macro_id in readers for macro_id in macro_ids)
 
     def _list_changed_vars(self, macro_ids: Collection[str]) -> list[str]:
         """Return the vars whose list or mapping these macros plainly change."""

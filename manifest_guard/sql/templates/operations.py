@@ -1,4 +1,4 @@
-"""Filters, tests, methods and operators, on values that may be unknown.
+"""Carries out filters, methods and operators, on values that may be unknown.
 
 A placeholder is a string like any other to Python, which would measure it, split it or compare it in silence. So an
 operation is carried out only if each operand that it looks into is known. Otherwise its result is an `Unknown`.
@@ -46,7 +46,8 @@ _PICKS_ITEM = frozenset(("get", "pop", "setdefault", "first", "last", "min", "ma
 # These read a text as data, in which two characters can be a list.
 _PARSES_TEXT = frozenset(("fromjson", "fromyaml", "as_native"))
 _STRIPS = frozenset(("trim", "strip", "lstrip", "rstrip"))
-_EDITS_TEXT = _STRIPS | {"indent", "lower", "upper", "replace"}
+_EDITS_SPACE = _STRIPS | {"indent"}
+_EDITS_TEXT = _EDITS_SPACE | {"lower", "upper", "replace"}
 # A field of a format that does more than paste a value in, such as `%5d` or `{!r}`.
 _CONVERTING_FIELD = re.compile(r"%(?!s|\(\w+\)s)|\{[^{}:!.\[]*[:!.\[]")
 
@@ -187,21 +188,21 @@ def _edit_around_holes(
         raise OpaqueError
 
     if name in _STRIPS:
-        # If the holes at its ends are empty, more is stripped. That matters unless it is some of the space.
-        emptied = _interleave(parts, ["" if placeholders.UNKNOWN_TEXT.fullmatch(hole) else HOLE_MARK for hole in holes])
+        # If the unknown holes are empty, more may be stripped. That matters unless it is only some of the space.
+        rests = ["" if placeholders.UNKNOWN_TEXT.fullmatch(hole) else HOLE_MARK for hole in holes]
+        emptied = _interleave(parts, rests)
         stripped = function(emptied, *others, **keywords)
         if stripped.strip() != emptied.strip() or (emptied and not stripped):
             raise OpaqueError
 
+    written = [position for position, part in enumerate(parts) if part] or [0]
     new_holes = []
     for position, hole in enumerate(holes):
-        if name in _STRIPS or name == "indent":
-            if placeholders.UNKNOWN_TEXT.fullmatch(hole):  # The name of a table or a type has no space to lose or gain.
-                # What happens to its ends depends on whether any text stands between it and those of the whole.
-                beside = [any(side) for side in (parts[: position + 1], parts[position + 1 :])]
-                hole = run.derive(name, hole, others, keywords, beside).word
-        else:
-            hole = run.derive(name, hole, others, keywords).word
+        # The name of a table or a type has no space to lose or gain.
+        if name not in _EDITS_SPACE or placeholders.UNKNOWN_TEXT.fullmatch(hole):
+            # A hole at an end of the text is edited in another way than one in its middle.
+            is_at_ends = position < written[0], position >= written[-1]
+            hole = run.derive(name, hole, others, keywords, is_at_ends if name in _EDITS_SPACE else None).word
         new_holes.append(hole)
     run.budget.pay_for_text(len(edited) + sum(map(len, new_holes)))
     return _interleave(parts, new_holes)

@@ -194,6 +194,7 @@ SWITCHES = "".join(f"{{% if env_var('S{number}') %}} s{number}{{% endif %}}" for
         "a value that an opaque loop reads": ("{% set x = @ %}{% for row in q %}{{ x }}{% endfor %}", "1", "2"),
         "space in a query's string": ("""{{ run_query("select 'a@b'") }}""", " ", "  "),
         "the condition of a query": ("{% if @ %}{% do run_query('delete') %}{% endif %}", "e", "not e"),
+        "a guard that raises an error": ("{{ exceptions.raise_compiler_error('no') if @ }}a", "false", "e"),
         "the size of a column": ("{{ api.Column('a', 'varchar', @).data_type }}", "1", "2"),
         "a type that is translated": ("{{ @(e) }}", "api.Column.translate_type", "render"),
         "the parts of a relation": ("{{ ref('p').include(database=@) }}", "true", "false"),
@@ -251,6 +252,12 @@ def test_an_entry_that_opaque_code_reads_changes_the_rendering(code, read):
         return summarise(render(template, macros=macro("opaque", FAILS + read), entry=entry, facts=facts))
 
     assert render_with({"a": 1}) == render_with({"a": 1}) != render_with({"a": 2})
+
+
+def test_opaque_code_does_not_read_the_graph_through_a_namesake_in_another_package():
+    macros = macro("kit.f", FAILS + "{{ adapter.dispatch('f', 'kit')() }}") | macro("kit.default__f")
+    macros |= macro("other.f") | macro("other.default__f", "{{ graph.nodes }}")
+    assert not render("{{ kit.f() }}", macros=macros).reads_graph
 
 
 def test_a_sample_takes_each_branch_and_proves_nothing_of_what_is_not_read():
