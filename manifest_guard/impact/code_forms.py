@@ -13,7 +13,9 @@ from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import Phrase
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.results import differs_only_in_layout
 from manifest_guard.sql.templates.alignment import read_settings
+from manifest_guard.sql.templates.jobs import EVERY_VAR
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.words import short_name
 
@@ -108,11 +110,21 @@ def _is_fully_rendered(rendering: Rendering) -> bool:
 
 
 def is_edited_in_untaken_branch(old: ModelCode, new: ModelCode) -> bool:
-    """Return True if the two templates differ in a branch that other vars, or another target, would take."""
+    """Return True if the two templates differ in a way that only other vars, or another target, would show."""
     if (old.inputs | new.inputs).isdisjoint(("var", "target")):
         return False
+    dialect = new.project.dialect
+    assert dialect is not None
     try:
-        return old.as_written().untaken != new.as_written().untaken
+        before, after = old.as_written(), new.as_written()
+        if before.untaken != after.untaken:
+            return True
+        if not differs_only_in_layout(before, after, dialect):
+            return False
+        # A setting can also choose with no branch, as in `{'dev': 1, 'prod': 2}[target.name]`.
+        before, after = (code.render([EVERY_VAR], hides_target=True) for code in (old, new))
+        has_same_unknowns = before.list_unknown_words() == after.list_unknown_words()
+        return not has_same_unknowns or not differs_only_in_layout(before, after, dialect)
     except UnreadableError:
         return True
 

@@ -31,7 +31,7 @@ from manifest_guard.impact.outcomes import (
     inherit_outcome,
 )
 from manifest_guard.impact.sql_comparison import SqlComparer, SqlComparison, explain_outcome
-from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break
+from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break, find_undefined_macros
 from manifest_guard.manifest.configs import words_deciding_rows
 from manifest_guard.manifest.entry import name_of
 from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_first
@@ -201,6 +201,7 @@ class _ChangeFollower:
         """Return the outcome of a node that the state lacks."""
         if code.node.type not in SQL_KINDS:
             return NodeOutcome(NodeImpact("rows", phrases=[Phrase("new")]))
+        self._breaks += find_undefined_macros(self._old, code)
         try:
             comparison = self._comparer.check_new_node(code)
         except UnreadableError as error:
@@ -214,6 +215,8 @@ class _ChangeFollower:
         self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect, differing_parents: Outcomes
     ) -> NodeOutcome:
         """Return the outcome of a changed node that both manifests have, before the edit's own effect is added."""
+        if edit.template_differs and not edit.may_have_old_vars:
+            self._breaks += find_undefined_macros(self._old, new_code)
         if edit.code_differs:
             outcome = self._compare_sql(old_code, new_code, edit, differing_parents)
             if edit.template_differs:

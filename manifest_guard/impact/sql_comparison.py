@@ -135,10 +135,9 @@ class SqlComparer:
             breaks = [found for found in breaks if not _may_come_from_variable(found, new_code)]
         if breaks and edit.may_have_old_vars:
             breaks = self._keep_breaks_under_any_vars(breaks, old, new_code, outcome, edit)
-        if impact.effect == "none" and edit.template_differs and is_edited_in_untaken_branch(old_code, new_code):
-            hidden_difference = (
-                hidden_difference or "it was edited in a branch that these vars or this target do not take"
-            )
+        seems_harmless = impact.effect == "none" and edit.template_differs and not hidden_difference
+        if seems_harmless and is_edited_in_untaken_branch(old_code, new_code):
+            hidden_difference = "it was edited in a branch that these vars or this target do not take"
 
         if hidden_difference:
             outcome = _make_unknown(outcome, Doubt("jinja", hidden_difference))

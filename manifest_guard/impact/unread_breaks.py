@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from manifest_guard.impact.breaks import LineClue, LocatedBreak
 from manifest_guard.impact.outcomes import SAME, Outcomes
-from manifest_guard.manifest.entry import text
+from manifest_guard.manifest.entry import package_of, text
 from manifest_guard.results.impact import BrokenNode
-from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, UnreadableError
 from manifest_guard.sql.results import find_syntax_faults
 
@@ -37,6 +37,34 @@ def find_syntax_break(old: ModelCode | None, new: ModelCode) -> Iterator[Located
         fault, unique_id = faults[0], new.unique_id
         broken = BrokenNode(unique_id, unique_id, None, "syntax", origin=unique_id, problem=fault.problem)
         yield LocatedBreak(broken, LineClue(fault.name, line=fault.line))
+
+
+def find_undefined_macros(state: SqlProject, code: ModelCode) -> Iterator[LocatedBreak]:
+    """Yield a break for each macro that a node calls and the project lacks. dbt parses such a node, and then fails.
+
+    A bare name must be one that the state defines, since any other may be a function of dbt's that is not known here.
+    """
+    if code.node.type == "analysis" or code.compiled:  # dbt never runs the one, and has rendered the other.
+        return
+    names = _list_undefined_calls(code)
+    if names and state.has(code.unique_id):
+        names -= _list_undefined_calls(ModelCode(state, code.unique_id))
+    for name in sorted(names):
+        if "." in name or state.macro_index.find(name, package_of(code.unique_id), state.macro_index.project):
+            problem = f"calls the macro {name}, which is not defined"
+            broken = BrokenNode(code.unique_id, code.unique_id, None, "macro", origin=code.unique_id, problem=problem)
+            yield LocatedBreak(broken, LineClue(name.rpartition(".")[2]))
+
+
+def _list_undefined_calls(code: ModelCode) -> frozenset[str]:
+    """Return the undefined names that a node calls whichever way its conditions go."""
+    if code.is_python:
+        return frozenset()
+    try:
+        first, *others = code.as_written().variants
+    except UnreadableError:
+        return frozenset()
+    return first.undefined_calls.intersection(*(variant.undefined_calls for variant in others))
 
 
 def _list_syntax_faults(code: ModelCode) -> list[QueryFault]:

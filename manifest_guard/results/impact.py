@@ -43,7 +43,18 @@ class UncheckedNode(NamedTuple):
 
 Effect = Literal["none", "columns", "rows", "unknown"]
 BreakKind = Literal[
-    "column", "ambiguous", "parent", "union", "contract", "table", "grouping", "position", "duplicate", "syntax", "type"
+    "column",
+    "ambiguous",
+    "parent",
+    "union",
+    "contract",
+    "table",
+    "grouping",
+    "position",
+    "duplicate",
+    "syntax",
+    "type",
+    "macro",
 ]
 
 

@@ -17,9 +17,9 @@ from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
 from manifest_guard.sql.templates.jobs import EVERY_VAR, MOST_VARIANTS, RenderJob, TableColumns
+from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE
 from manifest_guard.sql.templates.renderer import (
     EPHEMERAL_PREFIX,
-    LONGEST_TEMPLATE,
     Renderer,
     RenderSettings,
     name_table,
@@ -287,6 +287,7 @@ class ModelCode:
         hidden_vars: Iterable[str] = (),
         *,
         uses_catalog: bool = False,
+        hides_target: bool = False,
         is_parse: bool = False,
         most_variants: int = MOST_VARIANTS,
     ) -> Rendering:
@@ -298,6 +299,7 @@ class ModelCode:
             parents=[parent.unique_id for parent in self.parents],
             entry=self.entry,
             may_be_incremental=self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS,
+            hides_target=hides_target,
             is_parse=is_parse,
             hidden_vars=frozenset(hidden_vars),
             most_variants=most_variants,

@@ -399,6 +399,12 @@ def test_nor_is_one_to_the_branch_of_another_target():
     assert unchecked(outcome) == {"m": "it was edited in a branch that these vars or this target do not take"}
 
 
+def test_nor_is_one_to_what_another_target_picks_with_no_branch():
+    template = "select {{ {'ci': 1, 'prod': 2}[target.name] }} as a"
+    assert effects(changed({"m": template}, {"m": template.replace("2", "3")}, target="ci")) == {"m": "unknown"}
+    assert effects(changed({"m": template}, {"m": f"{template} -- why"}, target="ci")) == {"m": "none"}
+
+
 def test_nor_is_one_that_two_compiled_manifests_hide():
     old, new = (compiled(sql, "select id from @p") for sql in (OFF, OFF.replace("> 0", "> 1")))
     assert effects(changed({"p": ROW, "m": old}, {"m": new})) == {"m": "unknown"}

@@ -138,3 +138,20 @@ def test_dispatch_with_no_namespace_prefers(chosen, passed_over):
 
     assert effect(macro(passed_over, "id") | macro(chosen, "amount")) == "columns"
     assert effect(macro(chosen, "id") | macro(passed_over, "amount")) == "none"
+
+
+@cases(
+    ("call", "edit", "is_broken"),
+    {
+        "that the edit removes": ("cents()", {"cents": None}, True),
+        "that the edit removes from under another": ("outer()", {"cents": None}, True),
+        "that its package lacks": ("cents()", {"m": "select {{ tools.tpyo() }} as id"}, True),
+        "that only one branch calls": ("cents() if env_var('A') else 1", {"cents": None}, False),
+        "whose bare name may be one of dbt's functions": ("cents()", {"m": "select {{ novel() }} as id"}, False),
+        "that the state lacked too": ("tools.tpyo()", {"m": "select {{ tools.tpyo() }} as other"}, False),
+    },
+)
+def test_the_call_of_a_macro(call, edit, is_broken):
+    macros = macro("cents", "1") | macro("outer", "{{ cents() }}") | macro("tools.other", "1")
+    outcome = changed({"m": f"select {{{{ {call} }}}} as id", **macros}, edit)
+    assert [each.kind for each in outcome.impact.broken] == (["macro"] if is_broken else [])

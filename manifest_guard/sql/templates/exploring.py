@@ -162,7 +162,8 @@ class _Explorer:
         failure = None
         try:
             text = context.render_test(self._test) if self._test else context.render(self._job.template)
-            self._variants[Variant(text, tuple(run.decisions.items()), frozenset(run.refs))] = None
+            variant = Variant(text, tuple(run.decisions.items()), frozenset(run.refs), frozenset(run.undefined_calls))
+            self._variants[variant] = None
         except RefusedError:  # A guard that is added or edited may stop a run that used to pass.
             run.assume("refused", list(run.decisions.items()))
         except (LimitError, MemoryError):

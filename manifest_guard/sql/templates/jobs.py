@@ -76,6 +76,8 @@ class RenderJob(NamedTuple):
     """Whether to render it as `dbt parse` does, with `execute` false."""
     hidden_vars: frozenset[str] = frozenset()
     """The vars to take for unknown, though their values are at hand."""
+    hides_target: bool = False
+    """Whether to take the target's name for unknown, though it was given."""
     most_variants: int = MOST_VARIANTS
     """If its conditions give more texts than this, only a sample of them is made."""
     tables: Mapping[str, TableColumns] = {}

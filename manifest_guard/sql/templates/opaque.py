@@ -67,6 +67,14 @@ class OpaqueParts:
         holder = None if missing._undefined_obj is no_object else missing._undefined_obj
         return self._run.make_opaque(holder, names, keys, self.describe_macros(self._macros.find_namesakes(names)))
 
+    def note_undefined_call(self, missing: Undefined) -> None:
+        """Record the call of a bare name that we lack, or of one in a package."""
+        holder = missing._undefined_obj
+        if holder is no_object:
+            self._run.undefined_calls.add(str(missing._undefined_name))
+        elif isinstance(holder, ContextObject) and holder.identity in self._macros.packages:
+            self._run.undefined_calls.add(f"{holder.identity}.{missing._undefined_name}")
+
     def skip_any_member(self, holder: ContextObject, name: Any) -> Unknown:
         """Return what stands for a member of a package, or of the like, whose name is not known."""
         return self._run.make_opaque(holder, name, self._project.digest_of_all_macros)

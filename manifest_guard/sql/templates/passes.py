@@ -78,6 +78,7 @@ class Pass:
         self.decisions: dict[str, bool] = {}
         self.forks: list[Fork] = []
         self.refs: set[str] = set()
+        self.undefined_calls: set[str] = set()
         self.has_read_setting = False
         self.is_in_returning_macro = False
         # For each unknown that was taken to equal a text: that text, and the condition that says so.

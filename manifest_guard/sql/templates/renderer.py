@@ -21,7 +21,7 @@ from manifest_guard.sql.templates.jobs import (
     TableColumns,
     TableName,
 )
-from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE as LONGEST_TEMPLATE
+from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE
 from manifest_guard.sql.templates.plain import BUILT_IN_TESTS, render_built_in_test, render_plain
 from manifest_guard.sql.templates.rendering import Rendering
 

@@ -18,6 +18,8 @@ class Variant(NamedTuple):
     """Each unknown condition that was met on the way to it, with the answer that it was given."""
     refs: frozenset[str] = frozenset()
     """The nodes that `ref` and `source` were called for. An empty id stands for one that the manifest lacks."""
+    undefined_calls: frozenset[str] = frozenset()
+    """The names that were called and mean nothing here, such as `cents` or `dbt_utils.cents`."""
 
     @property
     def sql(self) -> str:

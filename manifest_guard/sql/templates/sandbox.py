@@ -176,6 +176,7 @@ class Sandbox(SandboxedEnvironment):
         if isinstance(callee, Unknown):
             return self._call_unknown(callee, arguments, keywords)
         if isinstance(callee, Undefined):
+            self.opaque.note_undefined_call(callee)
             return self._call_unknown(self.opaque.skip_missing(callee), arguments, keywords)
         if isinstance(callee, LoopContext):
             return callee(self._require_known_items(*arguments))

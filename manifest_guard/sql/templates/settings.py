@@ -98,7 +98,7 @@ class RunSettings:
     def _read_target(self, name: str) -> Any:
         if name == "type":
             return self._facts.adapter
-        if name in ("name", "target_name") and self._facts.target is not None:
+        if name in ("name", "target_name") and self._facts.target is not None and not self._job.hides_target:
             self._run.has_read_setting = True
             return self._facts.target
         is_text = name in _TARGET_TEXTS

@@ -45,6 +45,7 @@ _ADVICE_FOR_PROBLEM = {
     "position": "Correct the position, or add the column.",
     "duplicate": "Rename one of them, or leave it out.",
     "syntax": "Correct the SQL.",
+    "macro": "Correct the name, or define the macro again.",
     "type": "Keep the type, or cast the column where it is read.",
 }
 _RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}
