@@ -16,7 +16,7 @@ PUBLIC = {
     "check": "manifests engines state defer_state project_dir max_state_age strict config_file baseline "
     "write_baseline confirm_with project_only",
     "diff": "manifest state engine fail_on project_dir strict config_file select exclude selector "
-    "indirect_selection skip_unaffected consumers impact",
+    "indirect_selection skip_unaffected consumers impact vars target catalog",
     "CheckOutcome": "ok failures findings manifests accepted ignored",
     "ManifestResult": "path role dbt_version loads findings",
     "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored selection impact plan",

@@ -119,7 +119,7 @@ def is_edited_in_untaken_branch(old: ModelCode, new: ModelCode) -> bool:
         before, after = old.as_written(), new.as_written()
         if before.untaken != after.untaken:
             return True
-        if not differs_only_in_layout(before, after, dialect):
+        if before.variables != after.variables or not differs_only_in_layout(before, after, dialect):
             return False
         # A setting can also choose with no branch, as in `{'dev': 1, 'prod': 2}[target.name]`.
         before, after = (code.render([EVERY_VAR], hides_target=True) for code in (old, new))

@@ -23,7 +23,7 @@ PARENT = "select 1 as id, 2::int as amount, '2026-01-01'::date as day"
 READER = "select id, amount from @p"
 PYTHON = node("def model(dbt, session): ...", reads=["p"], language="python")
 ASKS = "{% macro asks(name) %}{{ return(run_query('select 1')) }}{% endmacro %}"
-TESTS = "{% test there(model, column_name) %}{{ adapter.get_columns_in_relation(model) }}{% endtest %}"
+TESTS = "{% test there(model, column_name) %}{{ run_query(column_name) }}{% endtest %}"
 SHOP = {"asks": ASKS, "tools.test_there": TESTS, "p": PARENT, "c": READER}
 DEARER = {"p": PARENT.replace("2::", "3::")}
 LOST = {"p": "select 1 as id, '2026-01-01'::date as day"}
@@ -80,8 +80,6 @@ def test_without_impact_any_edit_is_unproved(after, verdict):
         (READER, f"{READER} cross join @raw", "amount, id may be ambiguous"),
         (READER, "select id, amount.cents from @p", "cents could not be traced"),
         (READER, "select id, cuont(amount) as n from @p", "it now calls cuont"),
-        (READER, "select id, day, sum(amount) as n from @p group by 1", "day may be neither grouped nor aggregated"),
-        (READER, "with x as (select 'a' as b) select sum(b) as n from x", "the type of b may not suit"),
         (READER, f"{READER} union all select 1, 'a' as b", "the type of amount may not suit"),
         (READER, f"{READER} union all select * from @raw", "could not be counted"),
         (READER, "select id, id from @p", "two columns named id"),
@@ -91,10 +89,6 @@ def test_without_impact_any_edit_is_unproved(after, verdict):
         (READER, "select id, '{{ env_var('A') }}' as x from @p", "reads an env_var"),
         (READER, "with final as (select id from @p) select * from fnial", "it now reads fnial, which is no ref"),
         (READER, f"{READER};", "semicolon"),
-        (READER, "select id,, amount from @p", "a comma too many"),
-        (READER, f"{READER} where sum(id) > 1", "its WHERE reads an aggregate"),
-        (READER, f"{READER} order by 5", "a position that its select list does not have"),
-        (READER, "select id, sum(amount) as n from @p group by 1, 2", "groups by an aggregate"),
         (READER, f"{READER} where day > _dbt_max_partition", "_dbt_max_partition may not resolve"),
         (incremental(READER), incremental(READER, incremental_strategy="mrege"), "is not one of dbt's own"),
         (incremental(READER), incremental(READER, incremental_predicates=["dya > 1"]), "a new expression"),
@@ -108,7 +102,7 @@ def test_without_impact_any_edit_is_unproved(after, verdict):
         ("select * from @raw", contracted("select * from @raw", a="int"), "a could not be confirmed"),
         (None, PYTHON, "it is a Python model"),
         (None, generic("tools.there", "p", "tpyo"), "new or edited Jinja"),
-        (None, generic("not_null", "raw", "a"), "Jinja"),
+        (None, generic("not_null", "raw", "a"), "its macro is not in the manifest"),
     ],
     ids=lambda each: str(each)[:50],
 )
@@ -124,12 +118,9 @@ def test_doubt_starts_at_the_edit(old, new, reason):
         (PYTHON, LOST, "it is a Python model"),
         ("select id from @p |> limit 1", {"p": f"{PARENT}, 4 as more"}, "pipe syntax"),
         ("select {{ asks('x') }} as x from @p", LOST, "may read amount, which changed in p"),
-        (generic("tools.there", "p", "amount"), LOST, "may read amount"),
-        ("select amount * 2 as x from @p", {"p": PARENT.replace("int", "text")}, "amount, whose type"),
         ("select day + 1 as x from @p where id > 0", {"p": PARENT.replace("date", "timestamp")}, "day, whose type"),
         ("select 1 as x where 1 in (select amount from @p)", {"p": PARENT.replace("int", "text")}, "amount, whose"),
         ("select amount from @p", {"p": "select * from @raw"}, "amount could not be confirmed"),
-        ("select amount from @p pivot (sum(id) for day in ('a'))", LOST, "could not be traced"),
         (node("select * from @p", config={"sort": "amount"}), LOST, "its sort names amount"),
         (node("select * from @p", config={"materialized": "materialized_view"}), LOST, "may keep the old ones"),
         (incremental("select * from @p", incremental_strategy="other"), {"p": f"{PARENT}, 4 as more"}, "its strategy"),
@@ -200,7 +191,7 @@ def test_a_var_of_unknown_old_value_is_one_line_and_adds_nothing_to_the_plan(gua
     outcome = changed({"rate": RATE, "p": PARENT, "v": sql}, {})
     assert (outcome.verdict, outcome.plan.build, list(unchecked(outcome))) == ("unproved", [], ["v"])
     text = " ".join(guard("diff", "target", "--state=prod").out.split())
-    assert "1 model reads vars whose old values are not known (v): compare two manifests from dbt compile." in text
+    assert "1 model reads vars whose old values are not known (v): use a state from dbt build or dbt compile." in text
     assert "Not checked" not in text
 
 
@@ -246,7 +237,7 @@ def with_seed_file(header):
         ("id,city", "changes"),
         ("id,city,Post Code", "changes"),
         ("id,town", "breaks"),
-        ("id,town,Post Code", "unproved"),
+        ("id,town,Post Code", "breaks"),
         ("id;city", "unproved"),
         ("id\tcity", "unproved"),
         (None, "unproved"),

@@ -369,7 +369,7 @@ def test_the_state_may_have_been_compiled_for_another_target_than_the_named_one(
     assert built(template, "select 1 as n", target="ci").verdict == "same"
 
 
-OFF = "select id from @p {% if var('strict', false) %}where amount > 0{% endif %}"
+OFF = "select id from @p {% if var('strict', false) %}\nwhere amount > 0{% endif %}"
 
 
 @cases(
@@ -377,7 +377,7 @@ OFF = "select id from @p {% if var('strict', false) %}where amount > 0{% endif %
     {
         "its SQL": ("amount > 0", "amount > 1", "unknown"),
         "its condition": ("'strict'", "'stricter'", "unknown"),
-        "only its indentation": ("where", "\n  where", "none"),
+        "only its indentation": ("where", "  where", "none"),
         "only a comment outside it": ("select", "-- why\nselect", "none"),
     },
 )

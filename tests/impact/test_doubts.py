@@ -51,7 +51,7 @@ def test_nothing_below_keeps_its_proof_when(sql, kind):
         "a source may lack a name": ("select id, tpyo from @raw", "name"),
         "a function is not known": ("select id, tax(id) over () as x from @raw", "name"),
         "a type may not suit its use": ("select id, (select sum(b) from (select 'a' as b)) as n from @raw", "type"),
-        "a comma is stray": ("select id,, 1 as x from @raw", "query"),
+        "it ends with a semicolon": ("select id, 1 as x from @raw;", "query"),
     },
 )
 def test_a_reader_of_another_column_keeps_its_proof_when(sql, kind):

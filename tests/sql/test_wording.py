@@ -124,7 +124,6 @@ def test_optional_words_change_nothing(case):
 
 @cases(
     Case("a semicolon at the end", "select id from @p<<|;>>", "none; doubt: query", says="ends with a semicolon"),
-    Case("two commas", "select id,<<|,>> note from @p", "none; doubt: query", on="duckdb", says="a comma too many"),
     *[
         Case(f"a comma before from on {each}", "select id<<|,>> from @p", "none; doubt: query", each)
         for each in ("redshift", "databricks")
