@@ -4,9 +4,12 @@ Compiled SQL is the only place in a manifest where a var's value shows.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple
 
+from manifest_guard.manifest.ages import parse_time
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import (
     ANY_PLACEHOLDER,
@@ -27,6 +30,10 @@ from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Va
 _MOST_VARIANTS = 64
 _MOST_VARS_TRIED_ALONE = 30
 _STAND_IN = re.compile(rf"{STAND_IN_START}[^{STAND_IN_END}]*{STAND_IN_END}")
+# This is how `run_started_at` is written.
+_RUN_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{6}\+00:00")
+_Render = Callable[[Iterable[str]], Rendering]
+"""Renders the node with these vars taken for unknown."""
 
 
 class VarEvidence(NamedTuple):
@@ -59,23 +66,52 @@ _UNPROVED = VarEvidence()
 
 
 def compare_with_compiled(code: ModelCode) -> VarEvidence:
-    """Return what a compiled node shows of its vars."""
+    """Return what a compiled node shows of its vars.
+
+    It is first rendered at the time of the state's run, since a var may go into a date, or may be the clock itself.
+    """
+    metadata = code.project.manifest.metadata
+    at_any_time = partial(code.render, most_variants=_MOST_VARIANTS)
+    recorded = parse_time(metadata.get("run_started_at"))
+    at_that_time = partial(at_any_time, started_at=recorded or _guess_start(code.compiled, metadata))
+    # With a time that is guessed, or that v2 may write in its own way, only a match means anything.
+    is_exact = recorded is not None and str(metadata.get("dbt_version")).startswith("1.")
     try:
-        rendering = code.render(most_variants=_MOST_VARIANTS)
-        fitting = find_fitting_variants(code.compiled, rendering)
-        if not fitting:
-            return _trace_to_vars(code, rendering)
-        if any(map(depends_on_var, rendering.list_unknown_words())):
-            return _UNPROVED
-        if not rendering.variables or (len(rendering.variants) == 1 and not _list_unknowns(rendering.variants)):
-            return VarEvidence(is_same=True)
-        without_vars = code.render([EVERY_VAR], most_variants=_MOST_VARIANTS)
+        # On another day, the clock may choose a branch with other vars.
+        if "clock" in code.inputs and len(at_any_time().variants) > len(at_that_time().variants):
+            return _compare(code, at_any_time, traces=True)
+        evidence = _compare(code, at_that_time, traces=is_exact)
+        if evidence.is_same or is_exact:
+            return evidence
+        return _compare(code, at_any_time, traces=True)
     except UnreadableError:
         return _UNPROVED
-    return VarEvidence(is_same=_shows_every_var(code, rendering, fitting, without_vars))
 
 
-def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
+def _guess_start(compiled: str, metadata: Mapping[str, Any]) -> datetime | None:
+    """Return when the state's run began, for a manifest that does not record it. The SQL may have that very time."""
+    written_at = parse_time(metadata.get("generated_at"))
+    for written in _RUN_TIME.findall(compiled):
+        instant = parse_time(written)
+        if instant and written_at and abs(instant - written_at) < timedelta(days=1):
+            return instant
+    return written_at
+
+
+def _compare(code: ModelCode, render: _Render, *, traces: bool) -> VarEvidence:
+    """Return what a compiled node shows of its vars, when it is rendered so. `traces` seeks the cause of a mismatch."""
+    rendering = render(())
+    fitting = find_fitting_variants(code.compiled, rendering)
+    if not fitting:
+        return _trace_to_vars(code, rendering, render) if traces else _UNPROVED
+    if any(map(depends_on_var, rendering.list_unknown_words())):
+        return _UNPROVED
+    if not rendering.variables or (len(rendering.variants) == 1 and not _list_unknowns(rendering.variants)):
+        return VarEvidence(is_same=True)
+    return VarEvidence(is_same=_shows_every_var(code, rendering, fitting, render([EVERY_VAR])))
+
+
+def _trace_to_vars(code: ModelCode, rendering: Rendering, render: _Render) -> VarEvidence:
     """Return the vars that explain why no variant fits the compiled SQL: with those taken for unknown, one does."""
     if rendering.is_sample:  # The variant that fits may be one that was left out.
         return _UNPROVED
@@ -94,7 +130,7 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering) -> VarEvidence:
         if len(hidden) > 1 and explanations:
             break
         try:
-            open_ended = code.render(hidden, most_variants=_MOST_VARIANTS)
+            open_ended = render(hidden)
         except UnreadableError:
             continue
         for holes in find_fitting_variants(code.compiled, open_ended).values():

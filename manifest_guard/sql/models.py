@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -288,6 +289,7 @@ class ModelCode:
         *,
         uses_catalog: bool = False,
         hides_target: bool = False,
+        started_at: datetime | None = None,
         is_parse: bool = False,
         most_variants: int = MOST_VARIANTS,
     ) -> Rendering:
@@ -300,6 +302,7 @@ class ModelCode:
             entry=self.entry,
             may_be_incremental=self.node.type == "model" and self.node.materialized not in PLAIN_MATERIALIZATIONS,
             hides_target=hides_target,
+            started_at=started_at,
             is_parse=is_parse,
             hidden_vars=frozenset(hidden_vars),
             most_variants=most_variants,

@@ -134,14 +134,18 @@ def test_a_change_shows_in(template, sql, values, named):
     assert (causes(outcome)[0].partition(" has another")[0], planned(outcome)) == (named, {"m"})
 
 
-LOOKING_BACK = "select '{{ run_started_at - modules.datetime.timedelta(days=var('n')) }}' as since"
+LOOKING_BACK = "select '{{ modules.datetime.date.today() - modules.datetime.timedelta(days=var('n')) }}' as since"
 LATER = "select 1 as id {% if is_incremental() %}where id > {{ days }}{% endif %}"
 
 
 @cases(
     ("template", "sql"),
     {
-        "it goes into the clock": (LOOKING_BACK, "select '2026-01-01' as since"),
+        "it goes into the machine's clock": (LOOKING_BACK, "select '2026-01-01' as since"),
+        "only another day's branch reads it": (
+            "select 1 a {{ var('n') if run_started_at.year == 1999 }}",
+            "select 1 a",
+        ),
         "it goes into a query": ("select {{ run_query('select ' ~ var('n')) }} as a", "select 4 as a"),
         "it is compared with the target": (
             "select 1 a {{ 'limit 1' if target.name == var('n') | string }}",
@@ -173,6 +177,44 @@ def test_compiled_sql_proves_nothing_of_a_var_if(template, sql):
     set_vars(n=1, s="spa")
     outcome = built(template, sql, config={"materialized": "incremental"})
     assert (outcome.verdict, doubts(outcome), causes(outcome)) == ("unproved", {"m": "var"}, [])
+
+
+def built_at(template, sql, **metadata):
+    """Compare with a state whose run began on the tenth of March."""
+    state, local = project({"m": compiled(template, sql)}), project({"m": template})
+    state["metadata"] = state["metadata"] | {"generated_at": "2026-03-10T08:00:09Z", "run_started_at": None} | metadata
+    return compared(state, local)
+
+
+STARTED = "2026-03-10 08:00:01.250000+00:00"
+IN_UTC = "{{ run_started_at.astimezone(modules.pytz.timezone('UTC')) }}"
+SINCE = "select '{{ (run_started_at - modules.datetime.timedelta(days=var('n'))).strftime('%Y-%m-%d') }}' as since"
+
+
+@cases(
+    ("value", "written", "verdict"),
+    {
+        "shows the time of the state's run": (IN_UTC, STARTED, "same"),
+        "may have been a fixed time": (IN_UTC, STARTED.replace("2026", "2020"), "unproved"),
+        "is in a zone whose rules are not known": (IN_UTC.replace("UTC", "Asia/Tokyo"), STARTED, "unproved"),
+    },
+)
+def test_a_var_that_is_the_clock(value, written, verdict):
+    set_vars(now=value)
+    assert built_at("select '{{ var('now') }}' as a", f"select '{written}' as a").verdict == verdict
+
+
+@cases(
+    ("days", "metadata", "verdict"),
+    {
+        "is the same": (3, {}, "same"),
+        "has changed, and the run's start is recorded": (4, {"run_started_at": STARTED}, "changes"),
+        "has changed, and it is only guessed": (4, {}, "unproved"),
+    },
+)
+def test_a_var_that_goes_into_a_date(days, metadata, verdict):
+    set_vars(n=days)
+    assert built_at(SINCE, "select '2026-03-07' as since", **metadata).verdict == verdict
 
 
 def test_a_var_that_a_later_build_writes_shows_in_such_a_build():

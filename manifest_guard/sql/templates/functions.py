@@ -8,7 +8,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from functools import partial
 from typing import Any
 
@@ -95,7 +95,7 @@ def _make_namespace(run: Pass, /, *given: Any, **named: Any) -> Variables:
 
 
 def _find_module(run: Pass, name: str) -> Any:
-    """Return a member of `modules`. Time zones are taken for unknown, like the clock with which they are used."""
+    """Return a member of `modules`."""
     members: dict[str, Any]
     if name == "re":
         members = {flag: int(getattr(re, flag)) for flag in _REGEX_FLAGS}
@@ -105,9 +105,18 @@ def _find_module(run: Pass, name: str) -> Any:
         members = {tool: _check_operands(run, tool, partial(_iterate, tool)) for tool in _ITERTOOLS}
     elif name == "datetime":
         members = {kind: _expose_date_class(run, kind) for kind in _DATE_CLASSES}
+    elif name == "pytz":
+        members = {"utc": timezone.utc, "UTC": timezone.utc, "timezone": partial(_find_time_zone, run)}
     else:
         return Unknown(placeholder("run", f"modules.{name}"))
     return ContextObject(name, members=members, find_other=lambda other: run.make_opaque(name, other))
+
+
+def _find_time_zone(run: Pass, zone: Any) -> timezone | Unknown:
+    """Return a time zone. The rules of any but UTC are in files, so it is unknown."""
+    if isinstance(zone, str) and zone.upper() == "UTC":
+        return timezone.utc
+    return run.derive("timezone", Unknown(placeholder("run", "timezone")), zone)
 
 
 def _expose_date_class(run: Pass, name: str) -> ContextObject:

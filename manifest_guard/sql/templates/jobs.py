@@ -1,6 +1,7 @@
 """What the child process is told of a project and a node, which is all that a template can reach, and its reply."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from manifest_guard.manifest.entry import RawEntry
@@ -78,6 +79,8 @@ class RenderJob(NamedTuple):
     """The vars to take for unknown, though their values are at hand."""
     hides_target: bool = False
     """Whether to take the target's name for unknown, though it was given."""
+    started_at: datetime | None = None
+    """The value of `run_started_at`, for a run that has taken place. Otherwise it is unknown."""
     most_variants: int = MOST_VARIANTS
     """If its conditions give more texts than this, only a sample of them is made."""
     tables: Mapping[str, TableColumns] = {}

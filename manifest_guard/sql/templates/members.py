@@ -7,7 +7,7 @@ attributes of plain data and what our objects expose, and gets each method as a 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, time, timedelta
+from datetime import date, time, timedelta, timezone
 from functools import partial
 from typing import Any
 
@@ -85,7 +85,8 @@ def _call_method(
 ) -> Any:
     """Return the result of a method of plain data."""
     operands = [holder, *arguments]
-    if isinstance(holder, date | time) and name in CLOCK_METHODS:
+    keeps_own_zone = name == "astimezone" and arguments == (getattr(holder, "tzinfo", None),) == (timezone.utc,)
+    if isinstance(holder, date | time) and name in CLOCK_METHODS and not keeps_own_zone:
         return run.derive(name, *operands, keywords)
     if isinstance(holder, re.Pattern):
         return apply_regex(run, name, getattr(re.Pattern, name), *operands, **keywords)

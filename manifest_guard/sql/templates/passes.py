@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from datetime import date, time, timedelta
+from datetime import date, time, timedelta, timezone
 from re import Match, Pattern
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from manifest_guard.sql.templates.values import (
     may_be_undefined,
 )
 
-_SIMPLE_TYPES = (int, float, type(None), date, time, timedelta, range, Unknown)
+_SIMPLE_TYPES = (int, float, type(None), date, time, timedelta, timezone, range, Unknown)
 
 
 class Fork(NamedTuple):

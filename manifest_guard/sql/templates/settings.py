@@ -12,7 +12,7 @@ from manifest_guard.sql.templates.values import MISSING, ContextObject, Unknown,
 
 # fmt: off
 _FACTS_OF_THE_RUN = (
-    "run_started_at", "invocation_id", "thread_id", "invocation_args_dict", "dbt_metadata_envs", "defer_relation",
+    "invocation_id", "thread_id", "invocation_args_dict", "dbt_metadata_envs", "defer_relation",
 )
 # fmt: on
 # Every target has these, and they are strings.
@@ -38,6 +38,7 @@ class RunSettings:
         flags = {"WHICH": Unknown(placeholder("run", "command"), options=commands)}
         return {
             **{name: Unknown(placeholder("run", name)) for name in _FACTS_OF_THE_RUN},
+            "run_started_at": self._job.started_at or Unknown(placeholder("run", "run_started_at")),
             "var": ContextObject("var", self._read_var, {"has_var": self._has_var}),
             "env_var": self._read_env_var,
             "target": ContextObject("target", members={"get": self._get_target}, find_other=self._read_target),
