@@ -5,6 +5,7 @@ Compiled SQL is the only place in a manifest where a var's value shows.
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
@@ -81,7 +82,7 @@ def compare_with_compiled(code: ModelCode) -> VarEvidence:
         if "clock" in code.inputs and len(at_any_time().variants) > len(at_that_time().variants):
             return _compare(code, at_any_time, traces=True)
         evidence = _compare(code, at_that_time, traces=is_exact)
-        if evidence.is_same or is_exact:
+        if evidence.is_same or evidence.changed:
             return evidence
         return _compare(code, at_any_time, traces=True)
     except UnreadableError:
@@ -121,22 +122,27 @@ def _trace_to_vars(code: ModelCode, rendering: Rendering, render: _Render) -> Va
     if rendering.introspected and has_other_star:
         return _UNPROVED
     names = sorted(rendering.variables - rendering.missing_variables)
-    suspects = [[name] for name in names[:_MOST_VARS_TRIED_ALONE]]
-    if len(names) > 1:
-        suspects.append(names)
 
-    explanations: list[_Explanation] = []
-    for hidden in suspects:
-        if len(hidden) > 1 and explanations:
-            break
-        try:
-            open_ended = render(hidden)
-        except UnreadableError:
-            continue
+    def explain_by(hidden: Sequence[str], open_ended: Rendering) -> list[_Explanation]:
+        found = []
         for holes in find_fitting_variants(code.compiled, open_ended).values():
             # Code that a var makes opaque fits anything, such as columns that production's tables have and ours lack.
             if not (rendering.reads_other_nodes and any(_is_var_code(hole) for hole, _ in holes)):
-                explanations.append(_Explanation(hidden, open_ended, holes))
+                found.append(_Explanation(hidden, open_ended, holes))
+        return found
+
+    explanations = []
+    with suppress(UnreadableError):
+        without_vars = render(names)
+        if not without_vars.is_sample and not find_fitting_variants(code.compiled, without_vars):
+            return _UNPROVED  # Then no single var will do either.
+        explanations = explain_by(names, without_vars)
+    if len(names) > 1:
+        by_one_var = []
+        for name in names[:_MOST_VARS_TRIED_ALONE]:
+            with suppress(UnreadableError):
+                by_one_var += explain_by([name], render([name]))
+        explanations = by_one_var or explanations
     if not explanations:
         return _UNPROVED
 
