@@ -116,6 +116,7 @@ class SqlDialect(NamedTuple):
 
 
 _ALL_OF_ARITHMETIC: tuple[Literal["arithmetic", "aggregates"], ...] = ("arithmetic", "aggregates")
+_POSTGRES_SYSTEM_COLUMNS = ("ctid", "oid", "tableoid", "xmin", "xmax", "cmin", "cmax")
 
 # What DuckDB 2.0, Postgres 15 and Spark 4.3 refuse was found by running each form on them. For the other warehouses,
 # the comment beside `alias_clauses` says what the entry rests on.
@@ -148,6 +149,7 @@ _DIALECTS = {
         case="exact",
         qualifies_shared_names=True,
         function_case_matters=True,
+        own_keywords=("nan", "inf", "infinity"),
         aliases_first=True,
         using_first=False,
         star_ignores_missing=True,
@@ -178,6 +180,7 @@ _DIALECTS = {
         case="lower",
         keeps_spelling=False,
         cast_keeps_name=True,
+        own_keywords=_POSTGRES_SYSTEM_COLUMNS,
         alias_clauses=("group by",),
         alias_stands_alone=True,
         checks_unused_ctes=True,
@@ -193,7 +196,7 @@ _DIALECTS = {
         "redshift",
         keeps_spelling=False,
         cast_keeps_name=True,
-        own_keywords=("level",),
+        own_keywords=("level", "sysdate", "systimestamp", *_POSTGRES_SYSTEM_COLUMNS),
         checks_unused_ctes=True,
         refuses_repeated_names=True,
     ),
@@ -201,7 +204,7 @@ _DIALECTS = {
         "snowflake",
         case="upper",
         keeps_spelling=False,
-        own_keywords=("level",),
+        own_keywords=("level", "sysdate", "systimestamp"),
         using_is_lenient=True,  # Such a name means the left table's, until an account takes bundle 2026_04.
         takes_trailing_comma=True,
         dot_reads_fields=False,

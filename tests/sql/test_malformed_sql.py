@@ -6,6 +6,7 @@ from tests.support.sql_cases import Case, answer, cases
 
 @cases(
     Case("a bracket is lost", "select coalesce(id, 0<<)|>> as x from @p", "breaks syntax", says="never closed"),
+    Case("a cast loses its own", "select cast(id as int<<)|>>, note from @p", "breaks syntax", says="never closed"),
     Case("a bracket is added", "select id<<|)>> as x from @p", "breaks syntax", says="not open"),
     Case("an end is lost", "select case when id then 1 <<end|>> as x from @p", "breaks syntax", says="no END"),
     Case("one of two is lost", "select (case when id then case when id then 1 end <<end|>>) from @p", "breaks syntax"),
@@ -16,6 +17,13 @@ from tests.support.sql_cases import Case, answer, cases
         says="lacks a comma before b",
     ),
     Case("one between columns is lost", "select id as a<<,|>>\n note as b from @p", "breaks syntax"),
+    Case("one between keys is lost", "select id from @p group by id<<,|>> note", "breaks syntax", says="before note"),
+    Case("and in a window", "select rank() over (partition by p.id<<,|>> p.note) as x from @p p", "breaks syntax"),
+    Case("a key's words are no keys", "select id from @p <<|novel a b>> order by id nulls last", "unknown; doubt: sql"),
+    Case("by is lost", "select id from @p group <<by |>>id", "breaks syntax", says="lacks BY after GROUP"),
+    Case("also before all", "select id from @p group <<by |>>all", "breaks syntax"),
+    Case("a window's by is lost", "select rank() over (partition <<by |>>id) as x from @p", "breaks syntax"),
+    Case("a table is named order", "select id from @p, order o <<|novel a b>>", "unknown; doubt: sql"),
     Case("a comma is doubled", "select id,<<|,>> note from @p", "breaks syntax", says="two commas"),
     Case("only in a later variant", "select id from @p {% if env_var('A') %}<<|)>>{% endif %}", "unknown; doubt: sql"),
     Case("unknown text may close it", "select <<|(>>id {{ env_var('A') }} from @p", "unknown; doubt: sql"),

@@ -20,7 +20,7 @@ KEYWORDS = (
     "current_date current_time current_timestamp current_timezone current_time_zone current_datetime current_user"
     " current_user_id current_role current_schema current_catalog current_database current_path current_namespace"
     " current_aws_account current_session_arn user session_user system_user localtime localtimestamp sysdate"
-    " systimestamp nan inf infinity rownum level connect_by_isleaf"
+    " systimestamp nan inf infinity level connect_by_isleaf"
 )
 HIDDEN_COLUMNS = (
     "rowid ctid oid tableoid xmin xmax cmin cmax grouping__id input__file__name insertxid deletexid row_to_json to_json"
@@ -492,4 +492,16 @@ def test_a_name_that_may_stand_for_the_whole_row(case):
     Case("after its table", "select id from (select r.id<<|, r.city>> from @raw r) s", "columns; doubt: name"),
 )
 def test_an_unknown_column_that_reaches_no_output_may_still_be_missing(case):
+    assert answer(case) == case.expected
+
+
+@cases(
+    Case("rownum is a name like any other", "select id from @p where <<id|rownum>> = 1", "breaks rownum"),
+    Case("a time zone can be a column", "select now() at time zone <<note|nope>> as x from @p", "breaks nope"),
+    *[
+        Case(f"{word} on {adapter}", f"select <<id|{word}>> as x from @p", "columns ~x; doubt: query", on=adapter)
+        for word, adapter in [("sysdate", "duckdb"), ("xmin", "snowflake"), ("nan", "postgres")]
+    ],
+)
+def test_a_word_that_needs_a_column_on_this_warehouse_is_never_passed(case):
     assert answer(case) == case.expected

@@ -15,7 +15,9 @@ TWO_COMMAS = "has two commas in a row"
 _NAMES = ("VAR", "IDENTIFIER")
 _OPENERS = ("L_PAREN", "L_BRACKET", "L_BRACE")
 _CLOSERS = ("R_PAREN", "R_BRACKET", "R_BRACE")
-_CLAUSES = ("WITH", "SELECT", "FROM", "WHERE", "GROUP_BY", "HAVING", "QUALIFY", "ORDER_BY", "LIMIT", "WINDOW")
+_KEY_CLAUSES = ("GROUP_BY", "ORDER_BY", "PARTITION_BY")
+_CLAUSES = ("WITH", "SELECT", "FROM", "WHERE", "HAVING", "QUALIFY", "LIMIT", "WINDOW", *_KEY_CLAUSES)
+_AFTER_KEY = ("COMMA", "DOT", "R_PAREN", "ASC", "DESC", "ORDER_BY", "HAVING", "QUALIFY", "LIMIT", "UNION", "EOF")
 
 
 @dataclass
@@ -31,10 +33,10 @@ class _Level:
 
 
 def find_malformed_places(sql: str, tokens: Sequence[Token]) -> Iterator[QueryFault]:
-    """Yield a fault for each bracket or `case` that is not closed, and each comma that is missing or doubled."""
-    kinds = [token.token_type.name for token in tokens]
+    """Yield a fault for each bracket or `case` that is not closed, each lost `by`, and each lost or doubled comma."""
+    kinds = [*(token.token_type.name for token in tokens), "EOF"]
     levels = [_Level(0)]
-    for position, kind in enumerate(kinds):
+    for position, kind in enumerate(kinds[:-1]):
         level = levels[-1]
         # After these, a keyword is a name.
         is_keyword = position == 0 or kinds[position - 1] not in ("DOT", "ALIAS", "COLON")
@@ -56,6 +58,8 @@ def find_malformed_places(sql: str, tokens: Sequence[Token]) -> Iterator[QueryFa
                 level.open_case = None
         elif kind in _CLAUSES and is_keyword:
             level.clause = kind
+        elif _lacks_by(tokens, kinds, position):
+            yield _make_fault(sql, tokens, position, f"lacks BY after {tokens[position].text.upper()}")
         elif problem := _check_comma(sql, tokens, kinds[position - 2 : position + 3], position, level.clause):
             yield _make_fault(sql, tokens, position, problem)
 
@@ -63,6 +67,19 @@ def find_malformed_places(sql: str, tokens: Sequence[Token]) -> Iterator[QueryFa
         yield _make_fault(sql, tokens, levels[-1].start, "has a bracket that is never closed")
     elif levels[0].open_case is not None:
         yield _make_fault(sql, tokens, levels[0].open_case, "has a CASE with no END")
+
+
+def _lacks_by(tokens: Sequence[Token], kinds: Sequence[str], position: int) -> bool:
+    """Return True for a `group`, `order` or `partition` that starts a clause, and has a key straight after it."""
+    word = tokens[position].text.lower()
+    if word not in ("group", "order", "partition") or kinds[position] not in ("VAR", "PARTITION") or position < 2:
+        return False
+    if kinds[position + 1] not in (*_NAMES, "NUMBER", "ALL") or tokens[position + 1].text.lower() == "by":
+        return False
+    if kinds[position - 2 : position] == ["OVER", "L_PAREN"]:
+        return True
+    # Elsewhere `partition` may be a name, and so may the other two where a name can start.
+    return word != "partition" and kinds[position - 1] in (*_NAMES, "NUMBER", "STRING", "R_PAREN")
 
 
 def _check_comma(sql: str, tokens: Sequence[Token], around: Sequence[str], position: int, clause: str) -> str:
@@ -75,6 +92,10 @@ def _check_comma(sql: str, tokens: Sequence[Token], around: Sequence[str], posit
     if kind not in _NAMES:
         return ""
     if clause == "WITH" and previous == "R_PAREN" and following == "ALIAS" and rest == ["L_PAREN"]:
+        return f"lacks a comma before {tokens[position].text}"
+    # A key that is a plain name takes no alias.
+    follows_key = earlier in (clause, "COMMA", "DOT") and previous in _NAMES
+    if clause in _KEY_CLAUSES and follows_key and following in _AFTER_KEY:
         return f"lacks a comma before {tokens[position].text}"
     # What follows an alias on its own line is another column, and no keyword that sqlglot does not know.
     follows_alias = earlier == "ALIAS" and previous in _NAMES

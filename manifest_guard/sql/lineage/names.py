@@ -12,7 +12,7 @@ from manifest_guard.sql.lineage.parsing import SqlNode, line_at, node_classes
 _KEYWORD = re.compile(
     r"current_(date|time(stamp|_?zone)?|datetime|user(_id)?|role|schema|catalog|database|path|namespace|aws_account"
     r"|session_arn)|(session_|system_)?user|local(time|timestamp)|sys(date|timestamp)|default|null|true|false|nan"
-    r"|inf(inity)?|rownum|level|connect_by_\w+",
+    r"|inf(inity)?|level|connect_by_\w+",
     re.IGNORECASE,
 )
 # These are undeclared columns that a table has, variables, and the patterns that Spark can take for columns.
@@ -54,7 +54,6 @@ _KEYWORD_ARGUMENTS = {
     "extract": "this",
     "kwarg": "this",
     "propertyeq": "this",
-    "attimezone": "zone",
     "normalize": "form",
 }
 # sqlglot knows some functions of dates only by name, and `_DATE_PART` lacks the rarest spellings of their units.

@@ -82,6 +82,9 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
         # sqlglot folds the steps of a pipe, and loses their order.
         if "|>" in sql and any(token.token_type is TokenType.PIPE_GT for token in tokens):
             return "it uses pipe syntax, which is not modelled"
+        # sqlglot forgives the lost bracket of some calls, such as `cast(`.
+        if _count(tokens, TokenType.L_PAREN) != _count(tokens, TokenType.R_PAREN):
+            return "its SQL could not be parsed"
         statements = _make_bounded_parser(sqlglot_dialect, len(tokens)).parse(tokens, sql)
     except (RecursionError, UnreadableError):
         return "its SQL is nested too deeply"
@@ -108,6 +111,10 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
     if _COMMA_AFTER_COMMA.search(sql):  # sqlglot forgives these, and none of the other slips.
         faults += tuple(fault for fault in find_malformed_places(sql, tokens) if fault.problem == TWO_COMMAS)
     return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)), faults)
+
+
+def _count(tokens: Sequence[Token], token_type: TokenType) -> int:
+    return sum(token.token_type is token_type for token in tokens)
 
 
 def _find_stray_commas(
