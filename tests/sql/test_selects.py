@@ -375,7 +375,7 @@ def test_grouping(case):
         "rows",
         on="snowflake",
     ),
-    Case("a keyword needs no grouping", "select id<<|, current_user as x>> from @p group by id", "rows", on="duckdb"),
+    Case("a keyword needs no grouping", "select id<<|, current_role as x>> from @p group by id", "rows", on="duckdb"),
     Case(
         "Jinja may aggregate its column",
         "select id, {{ env_var('x') }} + <<note|kind>> as x from @p group by id",
