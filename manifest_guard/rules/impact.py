@@ -23,9 +23,9 @@ BROKEN_QUERY = Rule(
     "A query has a fault that dbt or the warehouse refuses",
     "It reads a table alias or a CTE that it no longer defines; or selects a column that is neither grouped nor "
     "aggregated; or has an aggregate in `where` or `group by`; or counts past its select list; or gives two columns "
-    "of one name; or has a comma too many or too few, a lost `by`, or a bracket or a `case` that is not closed; "
-    "or calls a macro that is gone. Each is reported only on a warehouse that is known to refuse it, and only if the "
-    "state did not have the same fault.",
+    "of one name; or has a comma too many or too few, a lost keyword or operand, or a bracket or a `case` that "
+    "is not closed; or calls a macro that is gone. Each is reported only on a warehouse that is known to refuse it, "
+    "and only if the state did not have the same fault.",
 )
 BROKEN_TYPE = Rule(
     "broken-type",

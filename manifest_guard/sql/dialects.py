@@ -85,7 +85,9 @@ class SqlDialect(NamedTuple):
     refuses_text_in: tuple[Literal["arithmetic", "aggregates"], ...] = ()
     """Where a column of text is not converted to the number that is needed."""
     refuses_trailing_comma: bool = False
-    """Whether a comma at the end of the select list is known to fail."""
+    """Whether a comma at the end of the select list, or after the last CTE, is known to fail."""
+    cte_needs_as: bool = False
+    """Whether `with a (select 1)` is known to fail. Spark takes it."""
     unnest_spreads_fields: bool = True
     """Whether `unnest` in `from` may give the fields of a struct as columns, beside those that its alias names."""
 
@@ -163,6 +165,7 @@ _DIALECTS = {
     "duckdb": SqlDialect(
         "duckdb",
         inherits_spelling=True,
+        cte_needs_as=True,
         own_keywords=("rowid",),
         alias_clauses=("select", "where", "group by", "having"),
         reads_later_aliases=False,
@@ -188,6 +191,7 @@ _DIALECTS = {
         dot_reads_fields=False,
         refuses_repeated_names=True,
         groups_by_primary_key=True,
+        cte_needs_as=True,
         refuses_text_in=_ALL_OF_ARITHMETIC,
         refuses_trailing_comma=True,
     ),

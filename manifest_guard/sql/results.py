@@ -91,22 +91,20 @@ def evaluate_rendering(
 
 
 def find_syntax_faults(rendering: Rendering, dialect: SqlDialect) -> list[QueryFault]:
-    """Return a slip that no warehouse accepts, of each variant that has one and does not parse.
+    """Return a slip that the warehouse certainly refuses, of each variant that has one.
 
     Return none unless some build must meet one: all the variants of a first build, or all those of a later one.
     """
-    from manifest_guard.sql.lineage.malformed import find_malformed_places
-    from manifest_guard.sql.lineage.parsing import LONGEST_SQL, parse, tokenize
+    from manifest_guard.sql.lineage.malformed import find_malformed_places, list_kinds
+    from manifest_guard.sql.lineage.parsing import LONGEST_SQL, tokenize
 
     def find_fault(sql: str) -> QueryFault | None:
         # Unknown text may hold what is missing, unless it stands in a string.
         if len(sql) > LONGEST_SQL or placeholders.kinds_in(remove_comments_and_strings(sql)) & {"value", "code"}:
             return None
         with suppress(UnreadableError):
-            parse(sql, dialect)
-            return None
-        with suppress(UnreadableError):
-            return next(find_malformed_places(sql, tokenize(sql, dialect)), None)
+            tokens = tokenize(sql, dialect)
+            return next(find_malformed_places(sql, tokens, list_kinds(tokens), dialect), None)
         return None
 
     for is_incremental in (False, True):

@@ -101,7 +101,7 @@ def test_a_likely_failure_makes_a_reader_unknown(reader, edit, kind, reason):
         "a union of other widths": "select 7 as n from @p union all select 1, 2",
         "a union that cannot be counted": "select 7 as n from @p union all select * from @raw",
         "two columns of one name": "select 7 as n, id, id from @p",
-        "a stray comma": "select 7 as n,, id from @p",
+        "a stray comma": "select 7 as n, coalesce(id, 0,) as id from @p",
         "a type that does not suit": "select 7 as n, sum(b) as total from (select 'a' as b)",
         "a table with no ref": "select 7 as n from other",
         "an unknown function": "select 7 as n, tax(amount) as tax from @p",

@@ -1,7 +1,9 @@
 """A slip of typing that no warehouse accepts is a break. Any other text that does not parse is only unchecked."""
 
+import pytest
+
 from tests.support.projects import broken, changed, node
-from tests.support.sql_cases import Case, answer, cases
+from tests.support.sql_cases import PARENT, Case, answer, cases, outcome_of
 
 
 @cases(
@@ -30,11 +32,44 @@ from tests.support.sql_cases import Case, answer, cases
     Case("text in a string cannot", "select <<|(>>'{{ env_var('A') }}' from @p", "breaks syntax"),
     Case("a word after an alias may be a keyword", "select id as a <<|novel b>> from @p", "unknown; doubt: sql"),
     Case("syntax that is not known", "select id from @p <<|novel clause (a, b) here>>", "unknown; doubt: sql"),
-    Case("a column is named case", "select p.case, 1 as case from @p p <<|novel clause when>>", "unknown; doubt: sql"),
+    Case("a column is named case", "select p.case, 1 as case from @p p <<|novel when b>>", "unknown; doubt: sql"),
     Case("the state seems to have it too", "select (id as <<x|y>> from @p", "unknown; doubt: sql"),
 )
 def test_a_slip(case):
     assert answer(case) == case.expected
+
+
+@cases(
+    Case("then is lost", "select case when id = 1 <<then|>> 2 end as x from @p", "breaks syntax", says="no THEN"),
+    Case("an alias is lost", "select id as <<a|>>, note from @p", "breaks syntax", says="straight after AS"),
+    Case("the first column is lost", "select <<id|>>, note from @p", "breaks syntax", says="straight after SELECT"),
+    Case("an argument is lost", "select coalesce(<<id|>>, 0) as x from @p", "breaks syntax", says="start of a bracket"),
+    Case("a last condition is lost", "select id from @p where id and <<note|>>", "breaks syntax", says="after AND"),
+    Case("the first is lost", "select id from @p p where <<id|>> and note", "breaks syntax", says="after WHERE"),
+    Case("a CTE loses as", "with a <<as|>> (select id from @p) select id from a", "breaks syntax", says="lacks AS"),
+    Case("which Spark takes", "with a <<as|>> (select id from @p) select id from a", "none", on="spark"),
+    Case("a comma ends the CTEs", "with a as (select 1)<<|,>> select id from @p", "breaks syntax", on="postgres"),
+    Case("which DuckDB takes", "with a as (select 1)<<|,>> select id from @p", "unknown; doubt: sql", on="duckdb"),
+    Case("and is a function", "select id from @p p <<|where and(id, id)>>", "rows", on="clickhouse"),
+    Case("fields are named as keywords", "select id<<|, p.as, p.when>> from @raw p", "columns +as +when; doubt: name"),
+)
+def test_a_slip_that_sqlglot_may_forgive(case):
+    assert answer(case) == case.expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "reason"),
+    [
+        ("select cast(id as int<<|,>>) as x from @p", "a comma too many"),
+        ("select id from @p where note in ('a'<<,|>> 'b')", "two strings"),
+        ("select id from @p where id between 1 <<and|>> 7", "two numbers"),
+        ("with a as (select <<*|>> from @p) select 1 as x from a", "no column"),
+    ],
+)
+def test_a_slip_that_some_warehouse_takes_is_a_doubt(sql, reason):
+    impact = outcome_of({"p": PARENT, "m": sql}, "duckdb").impact
+    assert not impact.broken
+    assert any(reason in doubt.reason for doubt in impact.unchecked)
 
 
 def test_a_new_models_slip_is_found_at_its_line():

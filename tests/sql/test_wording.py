@@ -158,7 +158,7 @@ def is_reworded(case):
     Case("the word outer", "select a.id from @p a left <<|outer>> join @p b on true", "none"),
     Case("the case and spacing of keywords", "select id from @p <<order by|ORDER   BY>> id", "none"),
     Case("a comment of Jinja's", "select id<<|{# why #}>> from @p", "none"),
-    Case("a CTE loses its as", "with s <<as|>> (select id from @p) select id from s", "none, reworded"),
+    Case("a CTE loses its as", "with s <<as|>> (select id from @p) select id from s", "none, reworded", on="spark"),
     Case("another spelling of a cast", "select <<cast(id as int)|id::int>> as a from @p", "none, reworded"),
     Case("a name outside ASCII", "select id from @p as <<a|\u00e4>>", "none, reworded"),
     Case("a number runs into a word", "select 1<< |>>as a", "none, reworded"),

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import Token, TokenType, exp
 
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.lineage.malformed import TWO_COMMAS, find_malformed_places
+from manifest_guard.sql.lineage.malformed import find_likely_slips, find_malformed_places, list_kinds
 from manifest_guard.sql.lineage.modelled import describe_unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, split_phrases
 from manifest_guard.sql.relations import QueryFault, UnreadableError
@@ -23,7 +23,6 @@ LONGEST_SQL = 300_000
 # The parser's budget: this many steps for each token, and some to spare for a short query.
 _STEPS_PER_TOKEN = 30
 _SPARE_STEPS = 1000
-_COMMA_AFTER_COMMA = re.compile(r",\s*,")
 _LINE_ENDING_IN_BACKSLASH = re.compile(r"^.*\\$", re.MULTILINE)
 
 
@@ -82,8 +81,8 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
         # sqlglot folds the steps of a pipe, and loses their order.
         if "|>" in sql and any(token.token_type is TokenType.PIPE_GT for token in tokens):
             return "it uses pipe syntax, which is not modelled"
-        # sqlglot forgives the lost bracket of some calls, such as `cast(`.
-        if _count(tokens, TokenType.L_PAREN) != _count(tokens, TokenType.R_PAREN):
+        kinds = list_kinds(tokens)
+        if any(find_malformed_places(sql, tokens, kinds, dialect)):
             return "its SQL could not be parsed"
         statements = _make_bounded_parser(sqlglot_dialect, len(tokens)).parse(tokens, sql)
     except (RecursionError, UnreadableError):
@@ -108,13 +107,7 @@ def _parse_or_explain(sql: str, dialect: SqlDialect) -> ParsedQuery | str:
                 alias_starts.add(start)
     phrases = split_phrases(sql, tokens, name_starts, alias_starts)
     faults = tuple(_find_stray_commas(sql, tokens, name_starts, dialect))
-    if _COMMA_AFTER_COMMA.search(sql):  # sqlglot forgives these, and none of the other slips.
-        faults += tuple(fault for fault in find_malformed_places(sql, tokens) if fault.problem == TWO_COMMAS)
-    return ParsedQuery(trees[0], phrases, frozenset(_find_slips(tokens, dialect)), faults)
-
-
-def _count(tokens: Sequence[Token], token_type: TokenType) -> int:
-    return sum(token.token_type is token_type for token in tokens)
+    return ParsedQuery(trees[0], phrases, frozenset(find_likely_slips(kinds, dialect)), faults)
 
 
 def _find_stray_commas(
@@ -128,17 +121,6 @@ def _find_stray_commas(
         if is_before_from and following.start not in name_starts:
             line = line_at(sql, following.start)
             yield QueryFault("syntax", ",", following.text, is_plain=True, line=line, problem="has a comma before FROM")
-
-
-def _find_slips(tokens: Sequence[Token], dialect: SqlDialect) -> Iterator[str]:
-    """Yield a phrase for each slip that sqlglot parses, and the warehouse most likely refuses. Each is only a doubt."""
-    if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
-        yield "it ends with a semicolon, and dbt puts it inside another statement"
-    for token, following in pairwise(tokens):
-        if token.token_type is TokenType.COMMA:
-            is_trailing = following.token_type is TokenType.FROM and not dialect.takes_trailing_comma
-            if is_trailing or following.token_type is TokenType.COMMA:
-                yield "it has a comma too many"
 
 
 @cache
