@@ -20,6 +20,7 @@ import yaml
 
 from manifest_guard import GuardError
 from manifest_guard.changes.comparison import compare
+from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
 from manifest_guard.commands.diff.inputs import read_inputs
 from manifest_guard.engines.catalogue import CATALOGUE
 from manifest_guard.impact.assessment import assess
@@ -72,7 +73,7 @@ class Bench:
         # Compared once for all the jobs: that is most of the time that `diff` takes.
         local = stack.enter_context(open_manifest(self.local / "target"))
         inputs = read_inputs(local, str(self.state / "target"), None, self.local, stack)
-        self._comparison = compare(inputs.pair, True)
+        self._comparison = compare(inputs.pair, SqlProjects(inputs.pair, RenderOptions()), compatible=True)
         self._assessment = assess(self._comparison, [])
         self._invocation = make_bare_invocation(self.local, inputs.engine)
 
