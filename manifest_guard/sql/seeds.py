@@ -22,7 +22,7 @@ def read_seed_columns(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
     dialect = code.project.dialect
     names = _read_header(code)
-    if not dialect or not names or has_other_delimiter(code):
+    if not dialect or not names or _is_unsplit(names):
         return None
     adapter = adapter_named(code.project.adapter)
     is_quoted = code.entry["config"].get("quote_columns")
@@ -70,7 +70,10 @@ def _describe_mended_name(name: str) -> str:
 
 def has_other_delimiter(code: ModelCode) -> bool:
     """Return True if the file's header is one column that holds a separator."""
-    names = _read_header(code)
+    return _is_unsplit(_read_header(code))
+
+
+def _is_unsplit(names: list[str]) -> bool:
     return len(names) == 1 and bool(_SEPARATOR.search(names[0]))
 
 
