@@ -26,7 +26,7 @@ def find_lost_test_column(code: ModelCode, differing_parents: Outcomes) -> Itera
 
 
 def find_syntax_break(old: ModelCode | None, new: ModelCode) -> Iterator[LocatedBreak]:
-    """Yield a break if the new SQL has a slip that no warehouse accepts. `old` is None for a new node.
+    """Yield a break if the new SQL has a slip that the warehouse certainly refuses. `old` is None for a new node.
 
     The state is taken to run, so a slip that seems to be there too has been misread.
     """

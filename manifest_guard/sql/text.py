@@ -31,6 +31,12 @@ def blank_comments(template: str) -> str:
     return _TEMPLATE_COMMENT.sub(blank, template)
 
 
+def line_at(sql: str, start: int) -> str:
+    """Return the line that holds this place in the text, up to 200 characters past it."""
+    line_start = sql.rfind("\n", 0, start) + 1
+    return sql[line_start : start + 200].partition("\n")[0]
+
+
 def split_table_name(relation: str) -> tuple[str, ...]:
     """Return the parts of a table's name, in lower case and without quotes."""
     return tuple(relation.lower().translate(DROP_QUOTES).split("."))

@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
-from manifest_guard.sql.lineage.parsing import SqlNode, line_at, parse
+from manifest_guard.sql.lineage.parsing import SqlNode, parse
+from manifest_guard.sql.text import line_at
 
 # A select with only these arguments gives each row of its table at most once, and drops none for being a repeat.
 _PASSES_ROWS_ON = ("with_", "expressions", "from_", "where", "order")

@@ -12,6 +12,7 @@ from sqlglot import Token
 
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.relations import QueryFault
+from manifest_guard.sql.text import line_at
 
 # These are names of sqlglot's token types. `EOF` is ours, for either end of the text.
 _NAMES = ("VAR", "IDENTIFIER")
@@ -190,5 +191,5 @@ def _make_fault(sql: str, tokens: Sequence[Token], position: int, problem: str) 
     while position and not tokens[position].text.isidentifier():
         position -= 1
     token = tokens[position]
-    line = sql[sql.rfind("\n", 0, token.start) + 1 : token.start + 200].partition("\n")[0]
+    line = line_at(sql, token.start)
     return QueryFault("syntax", problem, token.text, is_plain=True, line=line, problem=problem)

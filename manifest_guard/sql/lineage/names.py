@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.modelled import is_scalar_function
-from manifest_guard.sql.lineage.parsing import SqlNode, line_at, node_classes
+from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
+from manifest_guard.sql.text import line_at
 
 # These are values that need no parentheses. After a table's name they are columns.
 _KEYWORD = re.compile(

@@ -15,6 +15,7 @@ from manifest_guard.sql.lineage.malformed import find_likely_slips, find_malform
 from manifest_guard.sql.lineage.modelled import describe_unmodelled
 from manifest_guard.sql.lineage.phrases import Phrases, split_phrases
 from manifest_guard.sql.relations import QueryFault, UnreadableError
+from manifest_guard.sql.text import line_at
 
 SqlNode = Any
 """A node of sqlglot's tree. Its base class has changed name between releases."""
@@ -51,12 +52,6 @@ def tokenize(sql: str, dialect: SqlDialect) -> list[Token]:
         return list(_load_sqlglot_dialect(dialect.name).tokenize(sql))
     except sqlglot.errors.SqlglotError:
         raise UnreadableError("its SQL could not be parsed") from None
-
-
-def line_at(sql: str, start: int) -> str:
-    """Return the line that holds this place in the text, up to 200 characters past it."""
-    line_start = sql.rfind("\n", 0, start) + 1
-    return sql[line_start : start + 200].partition("\n")[0]
 
 
 def node_classes(names: str) -> tuple[type[SqlNode], ...]:
