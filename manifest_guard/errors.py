@@ -1,6 +1,7 @@
 """The one error that callers are meant to catch, and the removal of secrets from the URLs that a message may hold."""
 
 import re
+from collections.abc import Sequence
 
 # A Path squeezes the two slashes into one, turns them round on Windows, and may put a folder before the scheme.
 _END_OF_SCHEME = r"(?<=[A-Za-z0-9]{2}):[/\\]+"
@@ -12,8 +13,10 @@ _AZURE_SCHEMES = ("az", "abfs", "abfss")
 class GuardError(Exception):
     """The tool could not do its job: bad usage, a missing file, a limit passed. The command line exits with 2."""
 
-    def __init__(self, message: object = "") -> None:
-        super().__init__(without_url_secrets(str(message)))
+    def __init__(self, message: object = "", quoted: Sequence[str] = ()) -> None:
+        """`quoted` are the lines in which another program has said what is wrong."""
+        self.lines = [without_url_secrets(line) for line in (str(message), *(f"  {line}" for line in quoted))]
+        super().__init__("\n".join(self.lines))
 
 
 def without_url_secrets(text: str) -> str:

@@ -24,6 +24,7 @@ LAYERS = [
     "plan",
     "impact",
     "changes",
+    "branch",
     "results",
     "project remote",
     "selection sql",

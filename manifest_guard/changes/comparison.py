@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from manifest_guard.changes.causes.code import Rerouting, find_rerouting
-from manifest_guard.changes.causes.seeds import is_known_by_path
+from manifest_guard.changes.causes.seeds import sort_large_seeds
 from manifest_guard.changes.causes.writers import NEVER_UNCHANGED
 from manifest_guard.changes.contracts import (
     Breach,
@@ -80,7 +80,9 @@ class Comparison:
     left_behind: Mapping[str, str]
     """The nodes whose relation in the state nothing will build again, each with that relation."""
     large_seeds: Sequence[str]
-    """The seeds over dbt's size limit, which it compares by their path alone."""
+    """The seeds over dbt's size limit, which it compares by their path alone, unless git shows their content."""
+    edited_large_seeds: Sequence[str]
+    """The seeds over that limit whose file the branch has changed."""
 
     @property
     def stopped_selectors(self) -> set[str]:
@@ -101,7 +103,8 @@ class Comparison:
 def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
     """Compare every node of the two manifests. `compatible` says whether the engine loads the state."""
     variables = VariableReaders(pair, projects)
-    nodes = compare_nodes(pair, variables.changed)
+    edited_large_seeds, large_seeds = sort_large_seeds(pair)
+    nodes = compare_nodes(pair, variables.changed, edited_large_seeds)
     graph = SelectionGraph(pair.local, pair.engine)
     lists = _list_each_selector(graph, nodes.matches)
 
@@ -110,6 +113,10 @@ def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
         unique_id: change._replace(selected=unique_id in selected)
         for unique_id, change in sorted(nodes.changes.items())
     }
+    if pair.branch:
+        from manifest_guard.changes.ownership import mark_branch_changes
+
+        change_by_id = mark_branch_changes(pair, variables.edited, change_by_id)
     missed = graph.keep_listed(nodes.overlooked) - selected
     statuses = (
         (change, _decide_selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
@@ -156,7 +163,8 @@ def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
         doubtful_constraints=doubtful_constraints,
         reroutings=dict(_find_reroutings(pair, changes)),
         left_behind=find_left_behind(pair, changes, edits),
-        large_seeds=_find_large_seeds(pair),
+        large_seeds=large_seeds,
+        edited_large_seeds=edited_large_seeds,
     )
 
 
@@ -208,12 +216,3 @@ def _find_reroutings(pair: Pair, changes: Sequence[Change]) -> Iterator[tuple[st
             continue
         if found := find_rerouting(pair, *pair.read_entries(change.unique_id)):
             yield change.unique_id, found
-
-
-def _find_large_seeds(pair: Pair) -> list[str]:
-    """Return the seeds in both manifests that are now over dbt's size limit."""
-    large_seeds = []
-    for unique_id, node in pair.local.nodes.items():
-        if node.type == "seed" and unique_id in pair.state.nodes and is_known_by_path(pair.local.entry(unique_id)):
-            large_seeds.append(unique_id)
-    return large_seeds

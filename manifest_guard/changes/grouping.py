@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from manifest_guard.findings import JsonPath
-from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.changes import VARS, Change, Reason
 from manifest_guard.results.diff import ChangeGroup, SelectionStatus
 
 # These causes are given only where there is nothing else to say, and then only the earliest in this list.
@@ -52,7 +52,7 @@ def topic_of(reason: Reason) -> JsonPath:
         return (field, *inside_column[:1])
     if field in ("config", "unrendered_config"):
         return ("config", *path[1:2])
-    if field in ("macros", "contract"):
+    if field in ("macros", "contract", VARS):
         return path[:2]
     return (field,)
 

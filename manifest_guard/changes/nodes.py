@@ -1,12 +1,12 @@
 """Going through the nodes of two manifests, to make a `Change` of each one that differs or that the engine selects."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from manifest_guard.changes.causes.code import explain_macro
 from manifest_guard.changes.causes.explanation import Difference, Explanation, pick_strongest
-from manifest_guard.changes.causes.seeds import matches_older_hash
+from manifest_guard.changes.causes.seeds import LARGE_SEED_EDITED, matches_older_hash
 from manifest_guard.changes.compiled import CompiledChanges
 from manifest_guard.changes.differences import find_differences
 from manifest_guard.changes.evidence import EngineDifference, Evidence, EvidenceMatcher
@@ -27,8 +27,7 @@ from manifest_guard.engines.comparison.checks import (
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RawEntry, is_disabled
 from manifest_guard.manifest.index import MAY_BE_UNSAVED_BY_V1, MAY_BE_UNSAVED_BY_V2, TUPLE, Node
-from manifest_guard.results.changes import Cause, Change, Reason
-from manifest_guard.words import join_some
+from manifest_guard.results.changes import Change, Reason
 
 # These are the checks for a resource type that the engine does not compare.
 _NO_CHECKS = ResourceChecks(checks=(), if_missing=frozenset())
@@ -52,9 +51,11 @@ class ComparedNodes:
     """The nodes in both manifests that may hold a value which JSON cannot carry."""
 
 
-def compare_nodes(pair: Pair, var_changes: Mapping[str, VarChange]) -> ComparedNodes:
+def compare_nodes(
+    pair: Pair, var_changes: Mapping[str, VarChange], edited_large_seeds: Collection[str]
+) -> ComparedNodes:
     """Compare each enabled node with the state, both as the engine does and for what really differs."""
-    walk = _NodeWalk(pair, var_changes)
+    walk = _NodeWalk(pair, var_changes, edited_large_seeds)
     for unique_id, node in pair.local.nodes.items():
         if node.enabled:
             walk.visit(unique_id, node)
@@ -73,7 +74,7 @@ def compare_nodes(pair: Pair, var_changes: Mapping[str, VarChange]) -> ComparedN
 class _NodeWalk:
     """The working state of `compare_nodes`. Its public fields become those of `ComparedNodes`."""
 
-    def __init__(self, pair: Pair, var_changes: Mapping[str, VarChange]) -> None:
+    def __init__(self, pair: Pair, var_changes: Mapping[str, VarChange], edited_large_seeds: Collection[str]) -> None:
         self.changes: dict[str, Change] = {}
         self.differences: dict[str, list[Difference]] = {}
         self.matches: dict[str, set[str]] = defaultdict(set)
@@ -83,6 +84,7 @@ class _NodeWalk:
 
         self._pair = pair
         self._var_changes = var_changes
+        self._edited_large_seeds = edited_large_seeds
         self._matcher = EvidenceMatcher(pair)
         self._compiled = CompiledChanges(pair)
         self._presence = Presence(pair)
@@ -106,8 +108,7 @@ class _NodeWalk:
             self._record_added(unique_id, resource_checks)
             return
 
-        if unique_id in self._var_changes:
-            evidence.append(_describe_var_change(self._var_changes[unique_id]))
+        evidence += self._find_unrecorded_evidence(unique_id)
         is_suspect = self._may_hold_non_json_value(node)
         if is_suspect:
             self.non_json_suspects.append(unique_id)
@@ -146,6 +147,15 @@ class _NodeWalk:
             reason = Reason(None, ("macro_sql",), *macros.sql_of(macro_id))
             status, file = macros.status_of(macro_id), macros.file_of(macro_id)
             self.changes[macro_id] = Change(macro_id, status, "edit", selected=False, reasons=[reason], file=file)
+
+    def _find_unrecorded_evidence(self, unique_id: str) -> list[Evidence]:
+        """Return evidence of what no manifest records, so that no engine selects for it: a var, or a large seed."""
+        if unique_id in self._edited_large_seeds:
+            return [Evidence(Reason(None, ("checksum",), cause=LARGE_SEED_EDITED), "edit", matters=True)]
+        change = self._var_changes.get(unique_id)
+        if not change:
+            return []
+        return [Evidence(reason, "edit" if change.is_certain else "unknown", matters=True) for reason in change.reasons]
 
     def _may_hold_non_json_value(self, node: Node) -> bool:
         if self._pair.engine.family == "v2":
@@ -255,17 +265,6 @@ class _NodeWalk:
         worth_saying = [item for item in evidence if item.reason.selector or item.kind != "environment"] or evidence
         reasons = [item.reason for item in worth_saying]
         self.changes[unique_id] = Change(unique_id, "modified", kind, selected=is_matched, reasons=reasons, file=file)
-
-
-def _describe_var_change(change: VarChange) -> Evidence:
-    """Return the evidence that a var has another value than when the state was compiled. No engine selects for it."""
-    subject = f"the var {change.names[0]}"
-    if len(change.names) > 1:
-        subject = f"one of the vars {join_some(change.names)}"
-    remedy = "" if change.is_certain else "If dbt is given --vars, give diff the same."
-    cause = Cause("variable", f"{subject} has another value than when the state was compiled", remedy)
-    reason = Reason(None, ("compiled_code",), change.old_sql, change.new_sql, cause=cause)
-    return Evidence(reason, "edit" if change.is_certain else "unknown", matters=True)
 
 
 def _is_moved_by_more_than_target(differences: list[Difference]) -> bool:

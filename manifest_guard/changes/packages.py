@@ -40,6 +40,18 @@ def find_changed_packages(pair: Pair, changes: Sequence[Change]) -> dict[str, Pa
     return changed_packages
 
 
+def list_uninstalled_packages(pair: Pair, changes: Sequence[Change]) -> list[str]:
+    """Return the packages that the branch asks another version of, and in which nothing differs from the base.
+
+    Most likely `dbt deps` has not been run since. A state may have the new version, so only a parsed base tells.
+    """
+    if not pair.branch or pair.has_state:
+        return []
+    differing = {package_of(unique_id) for unique_id in (*pair.macros.edited, *(each.unique_id for each in changes))}
+    upgraded = (name for name, versions in pair.branch.versions.items() if None not in versions)
+    return [name for name in upgraded if name in pair.branch.folders and name not in differing]
+
+
 def _group_edited_macros(pair: Pair, changes: Sequence[Change]) -> dict[str, dict[str, Status]]:
     """Return the status of each edited macro by package, without those that a cause of their own explains."""
     explained: set[str] = set()

@@ -7,6 +7,7 @@ typed, and not as they were rendered. A manifest does not record whether it was 
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from manifest_guard.changes.foreign_keys import ForeignKeys
 from manifest_guard.changes.influences import Influences
@@ -20,6 +21,9 @@ from manifest_guard.manifest.calls import find_config_calls, words_of
 from manifest_guard.manifest.entry import RawEntry, text
 from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
 
+if TYPE_CHECKING:
+    from manifest_guard.branch.edits import BranchEdits
+
 _MOST_SAMPLED_MODELS = 20
 # An argument of `config()` that holds one of these names is computed.
 _COMPUTING_NAMES = frozenset(("var", "env_var", "target"))
@@ -29,10 +33,20 @@ class Pair:
     """The state and the local manifest, with the engine that compares them and the facts that every cause needs."""
 
     def __init__(
-        self, state: ManifestIndex, local: ManifestIndex, engine: Engine, flag: bool | None, project: Path | None = None
+        self,
+        state: ManifestIndex,
+        local: ManifestIndex,
+        engine: Engine,
+        flag: bool | None,
+        project: Path | None = None,
+        branch: "BranchEdits | None" = None,
     ) -> None:
         """`flag` is the flag's value, and `project` is the local project's folder. Each is None if it is not known."""
         self.state, self.local = state, local
+        self.branch = branch
+        """What git shows of the local project's edits, or None with no `--base`."""
+        self.has_state = branch is None or branch.parsed_base is None
+        """False if `state` is the base, parsed only for this comparison, so that dbt will run with no state."""
         self.engine = engine
         self.adapter = text(local.metadata.get("adapter_type"))
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from manifest_guard.project.tracing.workspace import Workspace
     from manifest_guard.project.tracing.written import TextFile, WrittenValue
 
+FindSetting = Callable[[str, str], Path | None]
+"""Takes the names of a package and of a file at its top. Returns where to read that, or None if it is not at hand."""
+
 _Answer = TypeVar("_Answer")
 _LONGEST_FIRST_LINE = 2_000_000
 # This finds Jinja that reads the target, a `var` or `env_var`, or the clock.
@@ -105,20 +108,28 @@ class ProjectFiles:
 
         return self._ask(entry, find)
 
-    def read_render_config(self) -> ProjectConfig:
-        """Return the vars of the project and of its installed packages, and its dispatch order."""
-        if not self._workspace:
+    def read_render_config(self, find_file: FindSetting | None = None) -> ProjectConfig:
+        """Return the vars of the project and of its installed packages, and its dispatch order.
+
+        They are read from the working tree, unless `find_file` leads to other versions of its files.
+        """
+        workspace = self._workspace
+        if not workspace:
             return ProjectConfig()
-        root = self._workspace.root
+
+        def read(package: str, name: str) -> dict[Any, Any]:
+            file = find_file(package, name) if find_file else workspace.root / workspace.folders[package] / name
+            return read_mapping(file) if file else {}
+
         writer = find_writer_engine(self._metadata)
         has_vars_file = writer is None or writer.reads_vars_file
         variables = {}
-        for package, folder in self._workspace.folders.items():
-            if document := read_mapping(root / folder / PROJECT_FILE):
-                own_file = read_mapping(root / folder / VARS_FILE) if has_vars_file else {}
+        for package in workspace.folders:
+            if document := read(package, PROJECT_FILE):
+                own_file = read(package, VARS_FILE) if has_vars_file else {}
                 variables[package] = mapping(document.get("vars") or own_file.get("vars"))
         dispatch = {}
-        for setting in map(mapping, items(read_mapping(root / PROJECT_FILE).get("dispatch"))):
+        for setting in map(mapping, items(read(workspace.name, PROJECT_FILE).get("dispatch"))):
             dispatch[text(setting.get("macro_namespace"))] = strings(setting.get("search_order"))
         if "{" in str(list(dispatch.items())):  # dbt renders these, with vars that may not be at hand.
             return ProjectConfig(variables)

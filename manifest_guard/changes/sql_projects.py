@@ -1,7 +1,7 @@
 """The two manifests of a `diff` as SQL, with the settings by which their templates are rendered."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from manifest_guard.changes.pair import Pair
@@ -24,12 +24,18 @@ class RenderOptions(NamedTuple):
 class SqlProjects:
     """The state and the local manifest as SQL.
 
-    Both are rendered with the local vars, the local target and the local dbt's own macros, so that only edits differ.
+    Both are rendered with the local target and the local dbt's own macros, so that only edits differ. The state gets
+    the vars of the base, or with no base the local ones.
     """
 
-    def __init__(self, pair: Pair, options: RenderOptions) -> None:
+    def __init__(self, pair: Pair, options: RenderOptions, sharing: "SqlProjects | None" = None) -> None:
+        """`sharing` has the same local manifest, so what it has rendered of that is not rendered again."""
         self.options = options
         self.read_config = cache(pair.files.read_render_config)
+        self.read_old_config = self.read_config
+        if pair.branch:
+            self.read_old_config = cache(partial(pair.files.read_render_config, pair.branch.find_old_setting))
+        self._sharing = sharing
         self._pair = pair
         self._settings = RenderSettings(self.read_config, options.given_vars, options.target, options.runs_jinja)
 
@@ -37,13 +43,16 @@ class SqlProjects:
     def old(self) -> SqlProject:
         """The state."""
         pair, catalog = self._pair, self.options.catalog
+        settings = self._settings._replace(read_config=self.read_old_config)
         return InferringProject(
-            pair.state, pair.local, self._read_old_header, settings=self._settings, engine=pair.local, catalog=catalog
+            pair.state, pair.local, self._read_old_header, settings=settings, engine=pair.local, catalog=catalog
         )
 
     @cached_property
     def new(self) -> SqlProject:
         """The local manifest."""
+        if self._sharing:
+            return self._sharing.new
         pair, catalog = self._pair, self.options.catalog
         read_header = pair.files.read_first_line
         return InferringProject(pair.local, pair.state, read_header, settings=self._settings, catalog=catalog)

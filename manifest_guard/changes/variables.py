@@ -1,36 +1,45 @@
 """Finding the nodes that read a `var`, and whether its value has changed.
 
-The value of a var is in no parsed manifest. Its new value is in the project's files, and its old one shows only in the
-state's compiled SQL.
+The value of a var is in no parsed manifest. Its new value is in the project's files. Its old one shows best in the
+state's compiled SQL, since production may lag behind the base or pass its own `--vars`, and next best at the base.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from manifest_guard.changes.edited_vars import EditedVars, VarReading
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.sql_projects import SqlProjects
 from manifest_guard.manifest.entry import RawEntry, at, hooks, mapping, package_of, text
 from manifest_guard.manifest.index import READS_VARIABLE, Node
 from manifest_guard.manifest.jinja import find_incremental_branches, tokens
 from manifest_guard.manifest.macros import MacroIndex, query_tags, reads_input
+from manifest_guard.results.changes import Cause, Reason
 from manifest_guard.sql.compiled_vars import VarEvidence, compare_with_compiled
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import depends_on_var
 from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.words import join_some
 
 _SAME = VarEvidence(is_same=True)
+_QUERY_TYPES = ("model", "snapshot", "test", "analysis")
 
 
 class VarChange(NamedTuple):
-    """A node that the vars at hand render to other SQL than the state has compiled."""
+    """A node that reads a var which has another value than in the state."""
 
     names: Sequence[str]
     """The vars that have another value, or among which one has."""
-    old_sql: str
-    new_sql: str
-    is_certain: bool
+    reasons: Sequence[Reason]
+    is_certain: bool = True
     """False if dbt may be given `--vars` that we were not, so that it may never run the new SQL."""
+    is_in_compiled_sql: bool = False
+    """Whether the state's compiled SQL shows the old value. Otherwise the base does."""
+    hidden_in: str = ""
+    """Where a var is read that comparing the node's query does not show, such as "a hook"."""
+    is_harmless: bool = False
+    """Whether that place can make nothing fail, as a hook that only grants cannot."""
 
 
 class VariableReaders:
@@ -41,19 +50,24 @@ class VariableReaders:
         self._projects = projects
         self._start_hook_prefix = f"operation.{pair.macros.root}.{pair.macros.root}-on-run-start"
         self._evidence: dict[str, VarEvidence] = {}
+        self._readings: dict[str, VarReading] = {}
+        self.edited = EditedVars(pair, projects)
 
     @cached_property
     def changed(self) -> dict[str, VarChange]:
-        """The models, snapshots and tests whose compiled SQL in the state shows another value of a var."""
+        """The nodes in both manifests that read a var which has another value."""
         found: dict[str, VarChange] = {}
-        if not self._projects.options.runs_jinja:
-            return found
         for unique_id, node in self._pair.local.nodes.items():
             old = self._pair.state.nodes.get(unique_id)
-            if not old or not old.is_compiled or not node.enabled or node.type not in ("model", "snapshot", "test"):
+            if not old or not node.enabled:
                 continue
-            if self._is_worth_searching(old) and (evidence := self._weigh_query(unique_id)).changed:
-                found[unique_id] = self._describe_change(unique_id, evidence)
+            change = None
+            if self._can_show_vars(old) and (evidence := self._weigh_query(unique_id)).changed:
+                change = self._describe_change(unique_id, evidence)
+            if self.edited.list_reasons(package_of(unique_id)):
+                change = self._add_edited_vars(unique_id, change)
+            if change:
+                found[unique_id] = change
         return found
 
     @cached_property
@@ -62,7 +76,7 @@ class VariableReaders:
         found = []
         for unique_id, node in self._pair.local.nodes.items():
             is_built = node.type in ("model", "snapshot") or unique_id.startswith(self._start_hook_prefix)
-            if not node.enabled or not is_built:
+            if not node.enabled or not is_built or self._has_no_edited_var(package_of(unique_id)):
                 continue
             old = self._pair.state.nodes.get(unique_id, node)
             may_read = self._is_worth_searching(node) or (old is not node and self._is_worth_searching(old))
@@ -79,22 +93,23 @@ class VariableReaders:
     def remedy(self) -> str:
         """What would show the old values that `models` read, as a phrase."""
         pair, options = self._pair, self._projects.options
+        if pair.branch and pair.files.are_at_hand:
+            return self._find_remedy_with_base()
         if not any(pair.state.nodes[key].is_compiled for key in self.models if key in pair.state.nodes):
-            return "use a state from dbt build or dbt compile"
+            return "add --base, or use a state from dbt build"
         if not options.runs_jinja:
             return "leave out --no-impact"
         if not pair.files.are_at_hand:
             return "run diff in the project, or add --project-dir"
-        return "the state's compiled SQL does not show them, so if one changed, build its readers"
+        return "the state's compiled SQL does not show them, so add --base"
 
     def is_reader(self, unique_id: str) -> bool:
         """Return True if this local node reads a var whose old value is not known: in its query, a hook or a header."""
-        entry = self._pair.local.entry(unique_id)
         package = package_of(unique_id)
-        # dbt keeps a hook unrendered, also in a compiled manifest.
-        templates = [text(sql) for name in ("pre-hook", "post-hook") for sql, _ in hooks(entry["config"].get(name))]
-        templates.append(text(entry["config"].get("sql_header")))
-        if any(self._does_hook_read_variable(template, package) for template in templates):
+        if self.edited.knows_old_values(package):
+            return self._may_read_edited_var(unique_id)
+        entry = self._pair.local.entry(unique_id)
+        if any(self._does_hook_read_variable(template, package) for template in _list_hooks(entry)):
             return True
         if unique_id.startswith(self._start_hook_prefix):
             old = self._pair.state.nodes.get(unique_id)
@@ -102,6 +117,86 @@ class VariableReaders:
             return not is_shown and self._does_hook_read_variable(entry["raw_code"], package)
         evidence = self._weigh_query(unique_id)
         return not evidence.is_same and not evidence.changed
+
+    def _has_no_edited_var(self, package: str) -> bool:
+        return self.edited.knows_old_values(package) and not self.edited.list_reasons(package)
+
+    def _can_show_vars(self, old: Node) -> bool:
+        """Return True if this node of the state may read a var, and has compiled SQL to lay a rendering beside."""
+        if not old.is_compiled or not self._projects.options.runs_jinja:
+            return False
+        return old.type in ("model", "snapshot", "test") and self._is_worth_searching(old)
+
+    def _find_remedy_with_base(self) -> str:
+        packages = sorted({package_of(unique_id) for unique_id in self.models})
+        if unknown := [package for package in packages if not self.edited.knows_old_values(package)]:
+            if unknown[0] not in self._projects.read_config().variables:
+                return "run dbt deps"
+            return f"the base has another version of {unknown[0]}, so build them, or use a state from dbt build"
+        return "their Jinja computes the name of a var, and the branch has changed one, so build them"
+
+    def _add_edited_vars(self, unique_id: str, shown: VarChange | None) -> VarChange | None:
+        """Return a node's change with the vars that the branch has edited. `shown` is what its compiled SQL shows."""
+        package = package_of(unique_id)
+        reasons = self.edited.list_reasons(package)
+        entry = self._pair.local.entry(unique_id)
+        change = shown
+        if shown and (names := [name for name in shown.names if name in reasons]):
+            change = VarChange(names, [reasons[name] for name in names], is_in_compiled_sql=True)
+        elif not shown and (reading := self._read_edited_vars(unique_id, entry)).names:
+            hidden_in = "" if reading.is_shown else "Jinja that could not be followed"
+            change = VarChange(reading.names, [reasons[name] for name in reading.names], hidden_in=hidden_in)
+
+        for template, run_text in self._list_code_beside_query(entry):
+            if names := self.edited.find_named(run_text, package):
+                change = _add_vars_beside_query(change, [reasons[name] for name in names], self._is_harmless(template))
+        return change
+
+    def _read_edited_vars(self, unique_id: str, entry: RawEntry) -> VarReading:
+        """Return the edited vars that a node's query reads, unless the state was compiled with their new values."""
+        if unique_id not in self._readings:
+            old = self._pair.state.nodes.get(unique_id)
+            is_query = entry.get("resource_type") in _QUERY_TYPES and entry.get("language") != "python"
+            reading = VarReading()
+            if old and is_query and not self._has_todays_values(unique_id, entry):
+                reading = self.edited.read_query(unique_id, _read_code(entry))
+            self._readings[unique_id] = reading
+        return self._readings[unique_id]
+
+    def _has_todays_values(self, unique_id: str, entry: RawEntry) -> bool:
+        """Return True if the state's compiled SQL proves that production already has each var that a query reads."""
+        if not self._can_show_vars(self._pair.state.nodes[unique_id]):
+            return False
+        old = self._pair.state.entry(unique_id)
+        if entry.get("compiled_code") not in (None, old["compiled_code"]):
+            return False
+        return self._weigh_query(unique_id).is_same
+
+    def _may_read_edited_var(self, unique_id: str) -> bool:
+        """Return True if a node that is not known to read an edited var computes the name of one."""
+        package = package_of(unique_id)
+        if unique_id in self.changed or not self.edited.list_reasons(package):
+            return False
+        entry = self._pair.local.entry(unique_id)
+        for template, run_text in self._list_code_beside_query(entry):
+            if self.edited.may_be_read_by(run_text, package) and not self._is_harmless(template):
+                return unique_id in self._pair.state.nodes
+        return self._read_edited_vars(unique_id, entry).may_read_others
+
+    def _list_code_beside_query(self, entry: RawEntry) -> Iterator[tuple[str, str]]:
+        """Yield each hook of a node with the text of all that it may run. Its materialization comes with no hook."""
+        index = self._pair.macros.index
+        templates = _list_hooks(entry)
+        if entry.get("resource_type") in ("operation", "function"):
+            templates.append(entry["raw_code"])
+        for template in filter(None, templates):
+            yield template, index.may_run_text(template)
+        materialized = text(entry["config"].get("materialized"))
+        if index.has_materialization(materialized):
+            yield "", index.may_run_text("", index.resolve_materialization(materialized))
+
+    def _is_harmless(self, hook: str) -> bool:
+        return bool(hook) and self._projects.new.side_effects.is_harmless(hook)
 
     def _weigh_query(self, unique_id: str) -> VarEvidence:
         """Return what is known of the vars that a node's query reads."""
@@ -144,7 +239,14 @@ class VariableReaders:
     def _describe_change(self, unique_id: str, evidence: VarEvidence) -> VarChange:
         built = ModelCode(self._projects.as_built, unique_id)
         old_sql, new_sql = built.spell_out(built.compiled), built.spell_out(evidence.sql)
-        return VarChange(evidence.changed, old_sql, new_sql, self._is_certain(unique_id, evidence))
+        is_certain = self._is_certain(unique_id, evidence)
+        subject = f"the var {evidence.changed[0]}"
+        if len(evidence.changed) > 1:
+            subject = f"one of the vars {join_some(evidence.changed)}"
+        remedy = "" if is_certain else "If dbt is given --vars, give diff the same."
+        cause = Cause("variable", f"{subject} has another value than when the state was compiled", remedy)
+        reason = Reason(None, ("compiled_code",), old_sql, new_sql, cause=cause)
+        return VarChange(evidence.changed, [reason], is_certain, is_in_compiled_sql=True)
 
     def _is_certain(self, unique_id: str, evidence: VarEvidence) -> bool:
         """Return True unless `--vars` that dbt is given, and we were not, may be all that differs."""
@@ -166,7 +268,7 @@ class VariableReaders:
         """Return True if a hook reads a var, and is not one that is known to be harmless."""
         if not _reads_variable(template, package, self._pair.macros.index):
             return False
-        return not self._projects.new.side_effects.is_harmless(template)
+        return not self._is_harmless(template)
 
     def _is_worth_searching(self, node: Node) -> bool:
         """Return False if the index alone shows that the node reads no var, which spares most nodes a search."""
@@ -185,6 +287,24 @@ class VariableReaders:
         if macros.edited:
             reading.update(macros.state_index.find_readers("var"))
         return reading
+
+
+def _list_hooks(entry: RawEntry) -> list[str]:
+    """Return a node's hooks and its header. dbt keeps a hook unrendered, also in a compiled manifest."""
+    templates = [text(sql) for name in ("pre-hook", "post-hook") for sql, _ in hooks(entry["config"].get(name))]
+    return [*templates, text(entry["config"].get("sql_header"))]
+
+
+def _add_vars_beside_query(change: VarChange | None, reasons: Sequence[Reason], is_harmless: bool) -> VarChange:
+    """Return a node's change, with these vars that one of its hooks or its materialization reads."""
+    change = change or VarChange([], [])
+    added = [reason for reason in reasons if reason not in change.reasons]
+    return change._replace(
+        names=[*change.names, *(str(reason.path[1]) for reason in added)],
+        reasons=[*change.reasons, *added],
+        hidden_in=change.hidden_in or "a hook or its materialization",
+        is_harmless=is_harmless and (change.is_harmless or not change.hidden_in),
+    )
 
 
 def _read_code(entry: RawEntry, *, only_incremental: bool = False) -> str:

@@ -9,9 +9,9 @@ from manifest_guard.changes.code_diffs import REWRITTEN, diff_code
 from manifest_guard.changes.grouping import pick_leading_reasons, topic_of
 from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
-from manifest_guard.results.changes import Change, Reason
+from manifest_guard.results.changes import VARS, Change, Reason
 from manifest_guard.results.diff import ChangeGroup
-from manifest_guard.words import as_json, format_path, join_some, short_name, shorten_around_difference
+from manifest_guard.words import as_json, count_noun, format_path, join_some, short_name, shorten_around_difference
 
 CODE_PATH = ("raw_code",)
 """The path, and the topic, of a reason about a node's own code."""
@@ -53,6 +53,14 @@ def summarise_group(group: ChangeGroup, *, show_values: bool, code: str = "") ->
     if surplus > 1:  # A single phrase takes no more room than "and 1 more".
         phrases = [*phrases[:_MOST_PHRASES], f"and {surplus:,} more"]
     return "; ".join(phrases)
+
+
+def describe_left_behind(count: int, *, has_base: bool) -> str:
+    """Return what becomes of the state's relations that the local manifest lacks. With no base, that is one of two."""
+    fate = f"{count_noun(count, 'relation')} will stay in the warehouse and go stale"
+    if has_base:
+        return fate
+    return f"{fate} if this change removes {'it' if count == 1 else 'them'}, or this branch is behind production"
 
 
 def name_field(path: JsonPath) -> str:
@@ -124,6 +132,8 @@ def _describe_topics(reasons: Sequence[Reason], code: str, *, show_values: bool)
             yield _describe_macros(alike)
         elif topic[:1] == ("columns",):
             yield _describe_columns(topic, alike, show_values=show_values)
+        elif topic[:1] == (VARS,):
+            yield f"the var {topic[1]} changed"
         elif topic == ("fqn",):
             yield _describe_move(alike)
         elif topic in _PHRASE_OF_TOPIC:

@@ -95,12 +95,13 @@ def _run_command(arguments: list[str] | None) -> str | int | None:
 
 
 def _print_error(error: Exception) -> None:
-    """Say on standard error, in one line, why the command could not run."""
+    """Say on standard error why the command could not run: in one line, and then in any words of another program."""
     from manifest_guard.report.escaping import escape_for_log
 
-    message = without_url_secrets(str(error)) or "out of memory"  # A MemoryError has no text.
+    message, *quoted = error.lines if isinstance(error, GuardError) else [without_url_secrets(str(error))]
     with suppress(OSError):
-        print(escape_for_log(f"manifest-guard: {message}"), file=sys.stderr)
+        for line in (f"manifest-guard: {message or 'out of memory'}", *quoted):  # A MemoryError has no text.
+            print(escape_for_log(line), file=sys.stderr)
 
 
 def _flush_or_discard(stream: TextIO | None) -> None:

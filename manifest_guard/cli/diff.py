@@ -29,6 +29,13 @@ _RULES_ABOUT_THE_JOB = (SELECTION_UNMATCHED.id, SELECTION_IGNORED.id, ENV_FILE_C
 
 def diff(
     manifest: options.ManifestArgument = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="The git branch that this one left, such as main. With no state, dbt parses it to compare with.",
+        ),
+    ] = None,
     state: options.StateOption = None,
     engine: Annotated[
         str | None, typer.Option(metavar="E", help="The engine that compares. Default: the writer.")
@@ -66,6 +73,12 @@ def diff(
         str | None,
         typer.Option(metavar="FILE", help="A catalog.json, for sources' columns. Default: the one beside the state."),
     ] = None,
+    dbt: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The dbt that parses the base. Default: dbt on PATH.")
+    ] = None,
+    optional_base: Annotated[
+        bool, typer.Option("--optional-base", help="With a state, go on with a note if git cannot find the base.")
+    ] = False,
     project_dir: options.ProjectDirOption = None,
     config_file: options.ConfigFileOption = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
@@ -81,6 +94,7 @@ def diff(
     with output.fall_back_on_error():
         from manifest_guard.commands.diff.options import DiffOptions, job_of, resolve_target
         from manifest_guard.commands.diff.run import diff_report
+        from manifest_guard.report.progress import show_step
 
         diff_options = DiffOptions(
             manifest=manifest,
@@ -100,11 +114,14 @@ def diff(
             vars=vars,
             target=target,
             catalog=catalog,
+            base=base,
+            optional_base=optional_base,
+            dbt=dbt,
         )
         project = resolve_target(diff_options)
         # The configuration file can set the job's selection too.
         output.fallbacks = _build_fallbacks(job_of(project.settings))
-        result = diff_report(diff_options, project, for_people=output.is_for_people)
+        result = diff_report(diff_options, project, for_people=output.is_for_people, show_step=show_step)
 
         about_the_job = [finding for finding in result.outcome.findings if finding.rule in _RULES_ABOUT_THE_JOB]
         output.warn(_describe_findings(about_the_job))

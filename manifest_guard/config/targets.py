@@ -164,13 +164,13 @@ def _drop_overruled_state(target: Target) -> Target:
     """Drop the configured state if dbt's own settings name one, since dbt will follow those."""
     if not target.settings.state:
         return target
-    writer = _find_writer(target.list_manifest_paths()[0])  # Engines differ in the variables and files that they read.
+    writer = find_writer(target.list_manifest_paths()[0])  # Engines differ in the variables and files that they read.
     if not find_configured_paths(target.project, writer).state:
         return target
     return target._replace(settings=target.settings._replace(state=None))
 
 
-def _find_writer(manifest: PathLike) -> Engine | None:
+def find_writer(manifest: PathLike) -> Engine | None:
     """Return the engine that wrote a manifest, if known. A pipe can be read only once, so it is left unread."""
     if not os.path.isfile(manifest) and not holds_manifest(Path(manifest)):  # noqa: PTH113
         return None

@@ -10,6 +10,15 @@ from typing import Any, NamedTuple
 # The prefixes of dbt's environment variables.
 OLD_PREFIX = "DBT_"
 NEW_PREFIX = "DBT_ENGINE_"
+NO_CALLS_HOME = {
+    "DO_NOT_TRACK": "1",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "DBT_DISABLE_VERSION_CHECK": "1",
+    "DBT_LOAD_STANDARD_SNOWFLAKE_DRIVER": "1",  # This stops v2 from downloading a driver, for any adapter.
+    "RUST_BACKTRACE": "0",
+    "NO_COLOR": "1",
+}
+"""The variables with which this tool starts any dbt. They stop it from calling home, and keep its output plain."""
 MANAGE_STATE = "manage_state"
 COMPARE_UNRENDERED = "state_modified_compare_more_unrendered_values"
 

@@ -28,6 +28,7 @@ from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 
 _OTHER_HEADER = EditEffect(is_edit=True, effect="rows", reason="its header changed")
+_OTHER_FILE = EditEffect(is_edit=True, effect="rows", reason="its file changed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class Assessment:
     """The manifest of each other project that was checked, by that project's name."""
     lost_join_keys: Sequence[LostJoinKey] = ()
     """The joins that an edit has moved off a unique key."""
+    doubted_by_others: Sequence[UncheckedNode] = ()
+    """The doubts that count what is not in the branch too. No report names them, but the plan must build them."""
 
 
 def assess_without_sql(comparison: Comparison) -> Assessment:
@@ -158,6 +161,8 @@ def _follow_recorded_edges(
         unique_id = new_code.unique_id
         if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
+        if unique_id in comparison.edited_large_seeds:
+            return _OTHER_FILE
         edit = comparison.edits[unique_id]
         var_change = comparison.variables.changed.get(unique_id)
         return judge_edit(

@@ -36,8 +36,10 @@ def rank_renderings(old: ModelCode, new: ModelCode, edit: EditEffect) -> Iterato
 
     Raise UnreadableError if only the template is left to try, and it cannot be read.
     """
-    if edit.var_change:  # The template can be rendered only with the new vars, and the compiled SQL has the old.
-        yield RenderingPair(old.as_compiled(), new.as_written())
+    if edit.var_change:
+        # The old values are in the state's compiled SQL, or else its template is rendered with those of the base.
+        before = old.as_compiled() if edit.var_change.is_in_compiled_sql else old.as_written()
+        yield RenderingPair(before, new.as_written())
         return
     compiled = _pair_compiled_sql(old, new, edit)
     if compiled is None:

@@ -38,7 +38,7 @@ class EditEffect(NamedTuple):
     template_differs: bool = False
     """Whether the template differs, or a macro or parent that it uses. One side's compiled SQL is then its own."""
     var_change: VarChange | None = None
-    """How its vars differ from those with which the state was compiled, if that shows."""
+    """How its vars differ from the state's, if that is known."""
     effect: Effect = "none"
     """The effect of a difference that no SQL shows, such as a config."""
     reason: str = ""
@@ -72,6 +72,9 @@ def judge_edit(
     `is_reported` says whether the comparison reports the node, and `moved` holds the nodes whose relation has moved.
     """
     outside_sql = _judge_outside_sql(pair, old, new, edit)
+    if var_change and var_change.hidden_in and outside_sql.effect != "unknown":
+        reason = f"a changed var is read in {var_change.hidden_in}"
+        outside_sql = EditEffect(effect="unknown", reason=reason, is_doubted=not var_change.is_harmless)
     if new.node.type not in SQL_KINDS:
         return outside_sql._replace(is_edit=edit.is_edited)
 

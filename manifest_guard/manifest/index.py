@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from operator import getitem
 from sys import intern
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -60,6 +60,7 @@ _RETYPED_KEY = re.compile(rb'"(?:%b)' % _KEY)
 _RETYPED = re.compile(rb'"(?:%b|\d{4}-\d\d-\d\d|%b)' % (_KEY, NAN_MARK.encode()))
 TUPLE = re.compile(r"""\((?<!\w\()(?<![Ii][Nn] \()\s*(?:['"][^'"\n]*['"]|\d+)\s*,""")
 _SPOOL_IN_MEMORY = 8 << 20
+_T = TypeVar("_T")
 
 
 class Spool:
@@ -227,6 +228,25 @@ class ManifestIndex:
         """Yield the first disabled entry of each id."""
         return map(self._spool.entry, self._disabled.values())
 
+    def with_replacements(
+        self, other: "ManifestIndex", taken: Iterable[str], entries: Mapping[str, RawEntry]
+    ) -> "ManifestIndex":
+        """Return a copy with these entries, in which each node or macro in `taken` is as `other` has or lacks it.
+
+        The two must share a spool.
+        """
+        copy = ManifestIndex(self.metadata, self._spool)
+        copy.selectors, copy.groups, copy.has_nodes = self.selectors, self.groups, self.has_nodes
+        copy.stores_expressions, copy.first_parsed_at = self.stores_expressions, self.first_parsed_at
+        taken = set(taken)
+        copy.nodes = _take_over(self.nodes, other.nodes, taken)
+        copy.macros = _take_over(self.macros, other.macros, taken)
+        copy._disabled = _take_over(self._disabled, other._disabled, taken)
+        for unique_id, entry in entries.items():
+            copy.nodes[unique_id] = _summarise_node(self._spool.add(entry), self.nodes[unique_id].section, entry)
+        self._spool.flush()
+        return copy
+
     def _add_nodes(self, batch: Batch) -> None:
         _mark_not_finite(batch)
         for unique_id, entry in batch.entries.items():
@@ -236,6 +256,12 @@ class ManifestIndex:
                 if node is None or node.fingerprint != fingerprint:
                     node = _summarise_node(fingerprint, batch.section, entry)
                 self.nodes[unique_id] = node
+
+
+def _take_over(own: Mapping[str, _T], other: Mapping[str, _T], taken: set[str]) -> dict[str, _T]:
+    """Return a copy of a mapping in which these keys have the other's values, or are gone if that lacks them."""
+    kept = {key: value for key, value in own.items() if key not in taken}
+    return kept | {key: value for key, value in other.items() if key in taken}
 
 
 def _mark_not_finite(batch: Batch) -> None:

@@ -1,6 +1,7 @@
 """Making the plan: the job's own selection, plus the changes that dbt misses, less what may be skipped."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.changes.comparison import Comparison
@@ -62,8 +63,10 @@ def make_plan(
         return PlanningResult()
 
     unmatched = list(evaluation.unmatched)
-    planner = _Planner(comparison, assessment, ExactSelection(job, evaluation.selected), context)
-    if stops_engine(comparison, evaluation.states_used):
+    has_state = comparison.pair.has_state
+    can_run_job = has_state or not evaluation.states_used
+    planner = _Planner(comparison, assessment, ExactSelection(job, evaluation.selected), context, can_run_job)
+    if has_state and stops_engine(comparison, evaluation.states_used):
         return PlanningResult(selector_words=planner.spell_without_state(), unmatched_terms=unmatched)
 
     selection = sorted(evaluation.selected)
@@ -73,12 +76,25 @@ def make_plan(
     return PlanningResult(selection, plan, selector_words, unmatched, planner.limits)
 
 
+def select_for_job(comparison: Comparison, job: Arguments, invocation: Invocation) -> set[str]:
+    """Return what the job's own arguments select."""
+    context = read_selection_context(job, invocation, comparison.pair.local, list_state_matches(comparison))
+    return Evaluation(comparison.graph, job, context).selected
+
+
 class _Planner:
     """Chooses the nodes to build and the arguments that select them. `limits` gathers what it could not do."""
 
     def __init__(
-        self, comparison: Comparison, assessment: Assessment, job: ExactSelection, context: SelectionContext
+        self,
+        comparison: Comparison,
+        assessment: Assessment,
+        job: ExactSelection,
+        context: SelectionContext,
+        can_run_job: bool,
     ) -> None:
+        """`can_run_job` is False if the job's own arguments need a state that dbt will not have."""
+        self._can_run_job = can_run_job
         self.limits: list[PlanLimit] = []
         self._comparison = comparison
         self._assessment = assessment
@@ -153,6 +169,7 @@ class _Planner:
         if cause := find_project_wide_change(self._comparison):
             self._note(f"nothing is skipped: {cause}")
             return candidates, {}
+        impact = replace(impact, unchecked=[*impact.unchecked, *self._assessment.doubted_by_others])
         return choose_nodes_to_build(self._comparison, impact, self._assessment.variable_readers, candidates)
 
     def _choose_arguments(self, build: set[str]) -> ExactSelection:
@@ -160,7 +177,7 @@ class _Planner:
 
         Unless something is skipped, the job's own terms stay: were we wrong about them, dbt would still be right.
         """
-        if not build:
+        if not build or not self._can_run_job:
             return build_exact_arguments(self._graph, build, "build")
         if build == self._job.selected:
             return self._job
@@ -205,7 +222,7 @@ class _Planner:
     def _spell_after_select(self, chosen: ExactSelection) -> list[str]:
         """Return the selection as words that can follow `--select`, which rules out `--selector`."""
         arguments = chosen.arguments
-        if chosen.selected == self._job.selected:
+        if chosen.selected == self._job.selected and self._can_run_job:
             arguments = self._job.arguments
         if arguments.selector:
             arguments = build_exact_arguments(self._graph, chosen.selected, "build").arguments

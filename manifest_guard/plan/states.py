@@ -7,11 +7,12 @@ from manifest_guard.engines.comparison import checks as selectors
 from manifest_guard.engines.comparison.checks import DOWNSTREAM, MODIFIED, NEW, SELECTORS
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.configs import LOCATION_KEYS
+from manifest_guard.results.changes import VARS
 
 UNMODIFIED = "unmodified"
 # The `state:modified.*` selector that ought to match a change to each field.
 _SELECTOR_OF_FIELD = {
-    **dict.fromkeys(("raw_code", "compiled_code", "checksum", "depends_on"), selectors.BODY),
+    **dict.fromkeys(("raw_code", "compiled_code", "checksum", "depends_on", VARS), selectors.BODY),
     **dict.fromkeys(("config", "unrendered_config"), selectors.CONFIGS),
     **dict.fromkeys((*LOCATION_KEYS, "identifier"), selectors.RELATION),
     **dict.fromkeys(("columns", "constraints"), selectors.CONTRACT),

@@ -15,10 +15,20 @@ MAX_FILE_BYTES = 32 * 1024**2
 """The size above which a project's file is not read."""
 MAX_NESTING = 100
 """How deep lists and mappings are followed in a project's YAML and Jinja."""
+DEFAULT_PATHS = {
+    "model-paths": "models",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+    "analysis-paths": "analyses",
+    "function-paths": "functions",
+    "test-paths": "tests",
+    "macro-paths": "macros",
+}
+"""The folder that dbt reads for each path setting that `dbt_project.yml` leaves out."""
+NOT_SOURCES = ("dbt_packages", "dbt_internal_packages", "dbt_modules", "node_modules", "site-packages", "target")
+"""The folders that hold copies of other people's projects, or what dbt has written."""
 
 _MAX_SEARCH_DEPTH = 5
-# These hold copies of other people's projects.
-_NOT_SEARCHED = ("dbt_packages", "dbt_internal_packages", "dbt_modules", "node_modules", "site-packages", "target")
 
 
 def find_project(manifest: Path | None = None, named: Path | None = None) -> Path | None:
@@ -52,7 +62,7 @@ def find_projects_below(start: Path) -> list[Path]:
         if is_project or "pyvenv.cfg" in names or depth >= _MAX_SEARCH_DEPTH:
             children.clear()
         else:
-            children[:] = sorted(name for name in children if not name.startswith(".") and name not in _NOT_SEARCHED)
+            children[:] = sorted(name for name in children if not name.startswith(".") and name not in NOT_SOURCES)
     return projects
 
 

@@ -1,4 +1,4 @@
-"""Shows progress on standard error while a large manifest is read, or while an engine is learned."""
+"""Shows progress on standard error while a large manifest is read, dbt runs, or an engine is learned."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from manifest_guard.manifest.reading.manifest_file import progress_listener
-from manifest_guard.report.escaping import escape_for_terminal
+from manifest_guard.report.escaping import escape_for_log, escape_for_terminal
 
 QUIET_SECONDS = 0.5  # A run that is over sooner shows no bar.
 _REDRAW_SECONDS = 0.1
@@ -31,6 +31,30 @@ def erase_progress() -> None:
     """Erase the bar, if there is one. Call this before printing: a read that met a fault never reached its end."""
     if listener := progress_listener.get():
         listener("", 0, 0)  # This is a read that is finished.
+
+
+@contextmanager
+def show_step(text: str) -> Iterator[None]:
+    """Say what the block does, which may take minutes. On a terminal, count the seconds until it ends."""
+    import threading
+
+    print(escape_for_log(text), file=sys.stderr, flush=True)
+    progress_line = _ProgressLine()
+    started_at = time.monotonic()
+    has_ended = threading.Event()
+
+    def count_seconds() -> None:
+        while sys.stderr.isatty() and not has_ended.wait(1):
+            progress_line.draw(f"{time.monotonic() - started_at:.0f} s")
+
+    counter = threading.Thread(target=count_seconds, daemon=True)
+    counter.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        counter.join()
+        progress_line.draw("")
 
 
 @contextmanager

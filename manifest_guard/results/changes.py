@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 Status = Literal["added", "removed", "modified"]
 """A node that is switched on or off is added or removed too, and a renamed one is one of each."""
 ChangeKind = Literal["edit", "environment", "engine", "unknown"]
+VARS = "vars"
+"""The path of a reason is this and a var's name if the branch has changed that var, and the node reads it."""
 
 
 class Cause(NamedTuple):
@@ -29,6 +31,8 @@ class Reason(NamedTuple):
     cause: Cause | None = None
     file: str = ""
     """The file that sets this field, if that is known and is not the change's own."""
+    in_branch: bool | None = None
+    """Whether the branch may have made this difference. None if there is no base to tell by."""
 
 
 class Change(NamedTuple):
@@ -43,6 +47,8 @@ class Change(NamedTuple):
     reasons: Sequence[Reason]
     file: str = ""
     """The file that defines the node, relative to its project or package."""
+    in_branch: bool | None = None
+    """Whether an edit in the branch is behind it. None with no `--base`."""
 
     @property
     def may_be_edit(self) -> bool:

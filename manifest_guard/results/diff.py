@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
 from manifest_guard.results.changes import Break, Change, Reason, Status
-from manifest_guard.results.impact import Impact
+from manifest_guard.results.impact import Impact, NodeImpact
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,32 @@ class PackageChange(NamedTuple):
     """Those of `macros` that the project's own nodes or macros call."""
 
 
+class PackageVersions(NamedTuple):
+    """The versions of a package that the base and the branch ask for. One that does not ask for it has None."""
+
+    old: str | None
+    new: str | None
+
+
+class BaseSummary(NamedTuple):
+    """The base of a `diff --base`, and how the state stands to it."""
+
+    ref: str
+    commit: str
+    label: str
+    """What people call it, such as "main at 3f2a91c"."""
+    is_behind: bool
+    """Whether the ref has commits that the branch lacks."""
+    is_parsed: bool
+    """Whether dbt parsed it to stand for the state, so that the plan is for a dbt with no state."""
+    packages: Mapping[str, PackageVersions] = {}
+    """The packages that the branch adds, removes or asks another version of."""
+    other_changes: Sequence[str] = ()
+    """The nodes and macros that differ from the state by an edit which is not in the branch."""
+    other_selected: int = 0
+    """How many nodes the job selects only because of what is not in the branch."""
+
+
 class ReportDetails(NamedTuple):
     """What the reporters of `diff` show beside the outcome. None of it is public."""
 
@@ -102,6 +128,10 @@ class ReportDetails(NamedTuple):
     """For each added or removed test."""
     packages: Mapping[str, PackageChange] = {}
     """The packages whose own code differs."""
+    uninstalled: Sequence[str] = ()
+    """The packages that the branch upgrades, and that seem to be installed as the base has them."""
+    effects: Mapping[str, NodeImpact] = {}
+    """What the changes in `groups` do to each node. With a base, both leave out what is not in the branch."""
     checked: Sequence[str] = ()
     """The models, snapshots and tests that the change reaches, less those at or below a doubt."""
     variable_readers: Sequence[str] = ()
@@ -136,6 +166,7 @@ class DiffOutcome(Outcome):
     plan: Plan | None = field(default=None, repr=False)
     """None when there is no answer to trust, and dbt must be left to do as it would alone."""
     verdict: Verdict = "unproved"
+    base: BaseSummary | None = None
 
 
 class DiffReport(NamedTuple):

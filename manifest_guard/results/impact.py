@@ -21,7 +21,7 @@ _REMEDIES: dict[DoubtKind, str] = {
     "production": "run it in CI on a dbt clone of production's table, or refresh it fully after the merge",
     "target": "parse with production's target, and compare again",
     "env_var": _COMPILE,
-    "var": "use a state from dbt build or dbt compile, or build the readers of any var that you changed",
+    "var": "add --base, or use a state from dbt build, or build the readers of any var that you changed",
 }
 
 

@@ -63,7 +63,8 @@ RELATION_LEFT_BEHIND = Rule(
     "note",
     "A table or view will no longer be built, and dbt will not drop it",
     "The node was removed, renamed, moved to another schema or made ephemeral. Whatever still reads the old relation "
-    "gets stale data and no error. Drop it once nothing does.",
+    "gets stale data and no error. Without `--base`, the branch may only be behind production, and the relation may be "
+    "a teammate's live one. So only with `--base` does the finding advise dropping it, once nothing reads it.",
 )
 SEMANTIC_LAYER_DROPPED = Rule(
     "semantic-layer-dropped",
@@ -95,6 +96,14 @@ COMPARISON_LIMIT = Rule(
     "Another engine than the one that wrote the local manifest parses the project in its own way; an engine newer "
     "than any known one may compare differently; an unknown adapter may enforce a constraint that is lost; only the "
     "project's files show whether a key or a date is quoted. The finding says which applies.",
+)
+BASE_LIMITED = Rule(
+    "base-limited",
+    "note",
+    "The base was not used, or may not show the whole branch",
+    "With a state and `--optional-base`, a base that git cannot find is left out, and the comparison goes on without "
+    "it. A local ref that is behind its remote makes what was merged since look like the branch's work. A package that "
+    "was not installed after its version changed hides what the new version does. The finding says which applies.",
 )
 STATE_MODIFIED = Rule(
     "state-modified",

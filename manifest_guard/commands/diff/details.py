@@ -3,31 +3,33 @@
 from collections.abc import Iterator
 
 from manifest_guard.changes.comparison import Comparison
-from manifest_guard.changes.packages import find_changed_packages
+from manifest_guard.changes.packages import find_changed_packages, list_uninstalled_packages
 from manifest_guard.changes.relations import find_deferrals
 from manifest_guard.changes.successors import find_successors, find_tested_node
 from manifest_guard.commands.diff.inputs import Inputs
+from manifest_guard.commands.diff.review import Review
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
-from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
-from manifest_guard.plan.planning import PlanningResult
-from manifest_guard.results.diff import ReportDetails, TestSubject
+from manifest_guard.plan.planning import PlanningResult, select_for_job
+from manifest_guard.project.invocation import Invocation
+from manifest_guard.results.diff import BaseSummary, ReportDetails, TestSubject
+from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import short_name
 
 
-def gather_details(
-    inputs: Inputs, comparison: Comparison, assessment: Assessment, planned: PlanningResult, *, for_people: bool
-) -> ReportDetails:
+def gather_details(inputs: Inputs, reviewed: Review, planned: PlanningResult, *, for_people: bool) -> ReportDetails:
     """Collect the reporters' details. Programs are spared the work that only people's reports need."""
+    whole, comparison, assessment = reviewed.whole, reviewed.own, reviewed.own_assessment
     pair = comparison.pair
+    is_deferred = whole.compatible and pair.has_state
     details = ReportDetails(
         local=pair.local.metadata,
         state=pair.state.metadata,
         doubts=inputs.doubts,
         groups=comparison.groups,
-        lists=comparison.lists,
+        lists=whole.lists,
         selection=planned.selector_words,
-        deferrals=find_deferrals(pair, comparison.lists[DOWNSTREAM]) if comparison.compatible else {},
+        deferrals=find_deferrals(whole.pair, whole.lists[DOWNSTREAM]) if is_deferred else {},
         left_behind=comparison.left_behind,
         consumers=comparison.contract_readers,
         children=pair.local.children,
@@ -38,10 +40,33 @@ def gather_details(
         successors=find_successors(pair, comparison.changes, assessment.impact),
         tested=dict(_describe_tests(comparison)),
         packages=find_changed_packages(pair, comparison.changes),
+        uninstalled=list_uninstalled_packages(pair, whole.changes),
+        effects=assessment.impact.nodes if assessment.impact else {},
         checked=assessment.checked,
         variable_readers=assessment.variable_readers.models,
         variable_remedy=assessment.variable_readers.remedy,
         large_seeds=comparison.large_seeds,
+    )
+
+
+def summarise_base(reviewed: Review, job: Arguments, invocation: Invocation) -> BaseSummary | None:
+    """Return the base, with how much differs from the state that is not in the branch, or None with no base."""
+    whole, pair = reviewed.whole, reviewed.whole.pair
+    if not pair.branch:
+        return None
+    other_selected = 0
+    if reviewed.own is not whole and whole.compatible:
+        other_selected = len(select_for_job(whole, job, invocation) - select_for_job(reviewed.own, job, invocation))
+    base = pair.branch.base
+    return BaseSummary(
+        ref=base.ref,
+        commit=base.commit.id,
+        label=base.label,
+        is_behind=base.is_behind,
+        is_parsed=not pair.has_state,
+        packages=pair.branch.versions,
+        other_changes=[change.unique_id for change in whole.changes if change.may_be_edit and not change.in_branch],
+        other_selected=other_selected,
     )
 
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.packages import list_uninstalled_packages
 from manifest_guard.commands.diff.findings.breaks import is_breaking
 from manifest_guard.commands.diff.inputs import Inputs
+from manifest_guard.commands.diff.review import Review
 from manifest_guard.config.policy import IgnoreIndex, apply_policy, list_places, select_failures
 from manifest_guard.config.settings import Ignore, Settings
 from manifest_guard.findings import Finding, Occurrence, worst_first
@@ -31,17 +33,26 @@ class Judgement(NamedTuple):
     ignored: int
 
 
-def decide_verdict(
-    findings: Sequence[Finding], inputs: Inputs, comparison: Comparison, assessment: Assessment
-) -> Verdict:
+def decide_verdict(findings: Sequence[Finding], inputs: Inputs, reviewed: Review) -> Verdict:
     """Return the one answer of a `diff`: `breaks`, `unproved`, `changes` or `same`.
 
     The findings must be those before any ignore: an accepted break passes the gate, but is still a break.
     """
     if any(map(is_breaking, findings)):
         return "breaks"
-    if inputs.doubts or comparison.stopped_selectors:
+    if inputs.doubts or reviewed.whole.stopped_selectors:
         return "unproved"
+    comparison, assessment = reviewed.own, reviewed.own_assessment
+    if list_uninstalled_packages(comparison.pair, reviewed.whole.changes):
+        return "unproved"
+    verdict = _weigh_changes(comparison, assessment)
+    if verdict == "same" and _weigh_changes(reviewed.whole, reviewed.assessment) != "same":
+        return "changes"  # Relations differ from production's, though not by the branch.
+    return verdict
+
+
+def _weigh_changes(comparison: Comparison, assessment: Assessment) -> Verdict:
+    """Return the verdict on changes that break nothing."""
     edits = [change for change in comparison.changes if change.may_be_edit]
     impact = assessment.impact
     if impact is None:
@@ -69,19 +80,20 @@ def _alters_build(comparison: Comparison, change: Change) -> bool:
 
 
 def judge(
-    findings: Sequence[Finding], inputs: Inputs, comparison: Comparison | None, settings: Settings, *, strict: bool
+    findings: Sequence[Finding], inputs: Inputs, reviewed: Review | None, settings: Settings, *, strict: bool
 ) -> Judgement:
-    """Apply `--fail-on`, the severities and the ignores. `comparison` is None if the manifests could not be read."""
+    """Apply `--fail-on`, the severities and the ignores. `reviewed` is None if the manifests could not be read."""
     breaks = [finding for finding in findings if is_breaking(finding)]
     others = [finding for finding in findings if not is_breaking(finding)]
     accepted = 0
-    if comparison:
-        ignores = _BreakIgnores(comparison, settings.ignore)
+    if reviewed:
+        ignores = _BreakIgnores(reviewed.own, settings.ignore)
         breaks, accepted = ignores.remove_accepted(breaks)
-        if comparison.compatible:
+        # A break that is merged and not deployed still needs its ignore in a run with no base.
+        if reviewed.whole.compatible and reviewed.whole.breaches.keys() <= reviewed.own.breaches.keys():
             others += ignores.report_unused()
         if settings.fail_on == "modified":
-            others += _report_modified(comparison)
+            others += _report_modified(reviewed.whole)
 
     # `fail_on` outranks a severity, which would otherwise open the gate unseen.
     breaks, ignored_breaks = apply_policy(breaks, _raise_to_errors(settings, (finding.rule for finding in breaks)))

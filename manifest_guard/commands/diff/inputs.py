@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.pair import Pair
 from manifest_guard.commands.diff.freshness import ParsedFiles
 from manifest_guard.commands.opening import open_source, open_state
@@ -26,10 +27,15 @@ from manifest_guard.rules.file import report_malformed
 from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.scan import LoadScan
 from manifest_guard.rules.scan import ScanContext
-from manifest_guard.rules.state import STATE_IS_TARGET
+from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 from manifest_guard.rules.state.place import report_state_is_target
 from manifest_guard.rules.state.refusals import report_incompatible_state
 from manifest_guard.rules.state.staleness import check_staleness
+
+if TYPE_CHECKING:
+    from manifest_guard.branch.edits import BranchEdits
+
+NAME_A_SIDE = "Add --base main to compare with a git branch, or --state DIR (or DBT_STATE) for production's manifest."
 
 
 class Inputs(NamedTuple):
@@ -55,8 +61,21 @@ class Inputs(NamedTuple):
         return [doubt for doubt in self.doubts if (doubt.rule, doubt.severity) != (STATE_IS_TARGET.id, "warning")]
 
 
+class Compared(NamedTuple):
+    """The local manifest's name, what was read, and the comparison, which is None if there was nothing to compare."""
+
+    path: str
+    inputs: Inputs
+    comparison: Comparison | None
+
+
 def read_inputs(
-    local_file: ManifestFile, source: str | None, named: Engine | None, project: Path | None, stack: ExitStack
+    local_file: ManifestFile,
+    source: str | None,
+    named: Engine | None,
+    project: Path | None,
+    stack: ExitStack,
+    branch: "BranchEdits | None" = None,
 ) -> Inputs:
     """Read the state at `source`, and then the local manifest. `named` is the engine that the user named, if any.
 
@@ -73,13 +92,17 @@ def read_inputs(
     source = source or _find_state(project, engine)
     state_file = stack.enter_context(open_state(source, project, engine))
     if isinstance(state_file, Finding):
-        return Inputs(engine, metadata, doubts=[state_file])
+        return Inputs(engine, metadata, doubts=[_suggest_base(state_file, source, project)])
     spool = stack.enter_context(open_spool())
     invocation = make_bare_invocation(project, engine)
     reader = named or find_writer_patch(metadata) or engine
+    refusals: list[Finding] = []
     try:
-        context = ScanContext(state_file.metadata, (reader,), rereads_code=invocation.rereads_code)
-        state, refusals = _read_state(state_file, context, spool)
+        if branch and branch.parsed_base:  # No dbt will load it, so nothing can refuse it.
+            state = _read_parsed(state_file, spool, None)
+        else:
+            context = ScanContext(state_file.metadata, (reader,), rereads_code=invocation.rereads_code)
+            state, refusals = _read_state(state_file, context, spool)
     except MalformedManifest as error:
         return Inputs(engine, metadata, doubts=[_report_unreadable(state_file, error, engine)])
     doubts = [report_incompatible_state(reader, state.metadata, refusals)] if refusals else []
@@ -87,7 +110,7 @@ def read_inputs(
         return Inputs(engine, metadata, compatible=not refusals, doubts=doubts)
 
     try:
-        local = _read_local(local_file, spool, state)
+        local = _read_parsed(local_file, spool, state)
     except MalformedManifest as error:
         return Inputs(named, doubts=[_report_unreadable(local_file, error, named)])
     doubts += _report_same_file(local_file, state_file, invocation)
@@ -100,7 +123,7 @@ def read_inputs(
                 notes.append(finding)
             else:
                 doubts.append(finding)
-    pair = Pair(state, local, engine, local.stores_expressions or flag, project)
+    pair = Pair(state, local, engine, local.stores_expressions or flag, project, branch)
     state_folder = None if is_remote(source) or source == "-" else state_file.path.parent
     return Inputs(engine, metadata, pair, not refusals, doubts, notes, state_folder)
 
@@ -110,7 +133,19 @@ def _find_state(project: Path | None, engine: Engine) -> str:
     if state := find_configured_paths(project, engine).state:
         return str(state)
     causes = "".join(f": {finding.message}" for finding in check_env_file(make_bare_invocation(project, engine)))
-    raise GuardError(f"there is no state to compare with{causes}. Add --state DIR, or set DBT_STATE.")
+    raise GuardError(f"there is no state to compare with{causes}. {NAME_A_SIDE}")
+
+
+def _suggest_base(finding: Finding, source: str, project: Path | None) -> Finding:
+    """Return the finding on a missing state, with a word on `--base` if the state is named like a ref of git's."""
+    from manifest_guard.branch.base import is_ref
+
+    if finding.rule != STATE_MISSING.id or is_remote(source):
+        return finding
+    if source not in ("main", "master") and not is_ref(project or Path.cwd(), source):
+        return finding
+    hint = f"--state takes a folder. To compare with the git branch, use --base {source}."
+    return replace(finding, help=f"{hint}\n{finding.help}")
 
 
 def _report_same_file(local: ManifestFile, state: ManifestFile, invocation: Invocation) -> Iterator[Finding]:
@@ -130,8 +165,8 @@ def _read_state(file: ManifestFile, context: ScanContext, spool: Spool) -> tuple
     return state, [finding for finding in loading.findings() if finding.refuses]
 
 
-def _read_local(file: ManifestFile, spool: Spool, state: ManifestIndex) -> ManifestIndex:
-    """Index the local manifest, sharing with the state each node that is the same."""
+def _read_parsed(file: ManifestFile, spool: Spool, state: ManifestIndex | None) -> ManifestIndex:
+    """Index a manifest that dbt has parsed from the project, sharing with any state each node that is the same."""
     local = ManifestIndex(file.metadata, spool, state)
     for batch in file.batches():
         local.feed(batch)

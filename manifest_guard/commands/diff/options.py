@@ -36,6 +36,9 @@ class DiffOptions(NamedTuple):
     vars: Mapping[str, Any] | str | None
     target: str | None
     catalog: PathLike | None
+    base: str | None
+    optional_base: bool
+    dbt: PathLike | None
 
 
 def resolve_target(options: DiffOptions) -> Target:

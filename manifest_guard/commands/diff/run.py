@@ -1,17 +1,18 @@
-"""The `diff` command, for both the command line and the Python API: open, compare, assess, plan, judge."""
+"""The `diff` command, for both the command line and the Python API: compare, assess, plan, judge."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from manifest_guard.changes.comparison import Comparison, compare
 from manifest_guard.changes.contracts import list_contract_breaks
 from manifest_guard.changes.sql_projects import SqlProjects
-from manifest_guard.commands.diff.details import gather_details
+from manifest_guard.commands.diff.details import gather_details, summarise_base
 from manifest_guard.commands.diff.findings import report_change
 from manifest_guard.commands.diff.findings.building import report_plan_limits
 from manifest_guard.commands.diff.gate import decide_verdict, judge
-from manifest_guard.commands.diff.inputs import Inputs, read_consumer, read_inputs
+from manifest_guard.commands.diff.inputs import NAME_A_SIDE, Compared, Inputs, read_consumer, read_inputs
 from manifest_guard.commands.diff.options import (
     DiffOptions,
     job_of,
@@ -19,16 +20,23 @@ from manifest_guard.commands.diff.options import (
     require_usable,
     resolve_target,
 )
+from manifest_guard.commands.diff.review import review
 from manifest_guard.config.settings import FailOn
-from manifest_guard.config.targets import PathLike, Target
+from manifest_guard.config.targets import PathLike, Target, find_writer
+from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import SELECTORS
 from manifest_guard.engines.versions import resolve_dbt_engine
-from manifest_guard.impact.assessment import assess, assess_without_sql
+from manifest_guard.errors import GuardError
 from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.plan.planning import make_plan
 from manifest_guard.project.invocation import make_bare_invocation
+from manifest_guard.project.paths import MANIFEST_FILE, find_configured_paths, holds_manifest
 from manifest_guard.results.changes import Change
 from manifest_guard.results.diff import DiffOutcome, DiffReport, ReportDetails
+from manifest_guard.rules.changes import BASE_LIMITED
+
+if TYPE_CHECKING:
+    from manifest_guard.branch.parsing import ShowStep
 
 
 def diff(
@@ -50,6 +58,9 @@ def diff(
     vars: Mapping[str, Any] | str | None = None,
     target: str | None = None,
     catalog: PathLike | None = None,
+    base: str | None = None,
+    optional_base: bool = False,
+    dbt: PathLike | None = None,
 ) -> DiffOutcome:
     """Say what a change will break, what `state:modified` will select and why, and what needs building.
 
@@ -60,69 +71,107 @@ def diff(
     return diff_report(options, resolve_target(options), for_people=False).outcome
 
 
-def diff_report(options: DiffOptions, target: Target, *, for_people: bool) -> DiffReport:
+def diff_report(
+    options: DiffOptions, target: Target, *, for_people: bool, show_step: "ShowStep" = lambda _: nullcontext()
+) -> DiffReport:
     """Run one `diff`. `for_people` adds the details that only the text, Markdown and Mermaid reports need."""
     settings = target.settings
     require_usable(options, settings)
-    named_engine = resolve_dbt_engine(options.engine) if options.engine else None
+    job = job_of(settings)
 
     with ExitStack() as stack:
-        # Collecting garbage would only slow these two steps. Reading SQL needs it, since sqlglot's trees are cycles.
-        with paused_gc():
-            # 1. Open the two manifests.
-            local_file = stack.enter_context(open_manifest(target.list_manifest_paths(named_engine)[0]))
-            inputs = read_inputs(local_file, settings.state, named_engine, target.project, stack)
-            if inputs.pair is None:
-                return _report_no_answer(local_file.name, inputs, target, strict=options.strict)
+        # 1. Open the two manifests, and compare them node by node.
+        path, inputs, comparison = _find_and_compare(options, target, stack, show_step)
+        if comparison is None:
+            return _report_no_answer(path, inputs, target, strict=options.strict)
 
-            # 2. Compare them, node by node.
-            render_options = make_render_options(settings, inputs.state_folder)
-            comparison = compare(inputs.pair, SqlProjects(inputs.pair, render_options), inputs.compatible)
+        # 2. Assess what the changes do to columns and rows.
+        consumers = [read_consumer(source, stack) for source in settings.consumers] if settings.impact else []
+        reviewed = review(comparison, consumers)
 
-        # 3. Assess what the changes do to columns and rows.
-        if settings.impact:
-            consumers = [read_consumer(source, stack) for source in settings.consumers]
-            assessment = assess(comparison, consumers)
-        else:
-            assessment = assess_without_sql(comparison)
-
-        # 4. Plan what to build.
-        job = job_of(settings)
-        invocation = make_bare_invocation(target.project, inputs.pair.engine)
+        # 3. Plan what to build.
+        invocation = make_bare_invocation(target.project, comparison.pair.engine)
         planned = make_plan(
             comparison,
-            assessment,
+            reviewed.assessment,
             job,
             invocation,
             skip_unaffected=settings.skip_unaffected,
             is_trusted=not inputs.obstacles,
         )
 
-        # 5. Judge the findings.
+        # 4. Judge the findings.
         findings = [
             *inputs.doubts,
             *inputs.notes,
-            *report_change(comparison, assessment),
+            *report_change(reviewed),
             *report_plan_limits(comparison, planned, job, invocation),
         ]
-        judgement = judge(findings, inputs, comparison, settings, strict=options.strict)
+        judgement = judge(findings, inputs, reviewed, settings, strict=options.strict)
         outcome = DiffOutcome(
-            path=local_file.name,
-            engine=inputs.pair.engine.name,
+            path=path,
+            engine=comparison.pair.engine.name,
             project_dir=target.project,
             compatible=comparison.compatible,
-            verdict=decide_verdict(findings, inputs, comparison, assessment),
+            verdict=decide_verdict(findings, inputs, reviewed),
             findings=judgement.findings,
             failures=judgement.failures,
             ignored=judgement.ignored,
             selected=_list_selections(comparison),
             changes=_list_changes(comparison),
-            breaking=list_contract_breaks(comparison.pair, comparison.breaches),
-            impact=assessment.impact,
+            breaking=list_contract_breaks(reviewed.own.pair, reviewed.own.breaches),
+            impact=reviewed.assessment.impact,
             selection=planned.selection,
             plan=planned.plan,
+            base=summarise_base(reviewed, job, invocation),
         )
-        return DiffReport(outcome, gather_details(inputs, comparison, assessment, planned, for_people=for_people))
+        return DiffReport(outcome, gather_details(inputs, reviewed, planned, for_people=for_people))
+
+
+def _find_and_compare(options: DiffOptions, target: Target, stack: ExitStack, show_step: "ShowStep") -> Compared:
+    """Compare the local manifest with the state, or if there is none with the base."""
+    settings = target.settings
+    named_engine = resolve_dbt_engine(options.engine) if options.engine else None
+    manifest = target.list_manifest_paths(named_engine)[0]
+    branch = None
+
+    def compare_files(local: PathLike, state: str | None) -> Compared:
+        # Collecting garbage would only slow this step. Reading SQL needs it, since sqlglot's trees are cycles.
+        with paused_gc():
+            local_file = stack.enter_context(open_manifest(local))
+            inputs = read_inputs(local_file, state, named_engine, target.project, stack, branch)
+            if inputs.pair is None:
+                return Compared(local_file.name, inputs, None)
+            projects = SqlProjects(inputs.pair, make_render_options(settings, inputs.state_folder))
+            return Compared(local_file.name, inputs, compare(inputs.pair, projects, inputs.compatible))
+
+    if options.base is None:
+        if not target.manifests and not holds_manifest(Path(manifest)) and not _has_state(target, named_engine):
+            raise GuardError(f"there is no manifest in {manifest}, and no state to compare with. {NAME_A_SIDE}")
+        return compare_files(manifest, settings.state)
+
+    from manifest_guard.commands.diff.base import compare_with_parsed_base, open_branch
+
+    has_state = _has_state(target, named_engine)
+    try:
+        branch = open_branch(options.base, target.project, stack)
+    except GuardError as error:
+        if not has_state or not options.optional_base:
+            raise
+        compared = compare_files(manifest, settings.state)
+        note = BASE_LIMITED.finding(f"the base was not used: {str(error).removesuffix('.')}")
+        return compared._replace(inputs=compared.inputs._replace(notes=[*compared.inputs.notes, note]))
+    if has_state:
+        return compare_files(manifest, settings.state)
+    compared = compare_with_parsed_base(branch, options, target, compare_files, stack, show_step)
+    # A temporary file's name would mean nothing to the reader.
+    return compared if target.manifests else compared._replace(path=str(Path(manifest, MANIFEST_FILE)))
+
+
+def _has_state(target: Target, engine: Engine | None) -> bool:
+    """Return True if an option, the configuration or dbt's own settings name a state."""
+    engine = engine or find_writer(target.list_manifest_paths()[0])
+    return bool(target.settings.state or find_configured_paths(target.project, engine).state)
 
 
 def _report_no_answer(path: str, inputs: Inputs, target: Target, *, strict: bool) -> DiffReport:

@@ -14,17 +14,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
+from manifest_guard.engines.flags import NO_CALLS_HOME
 from manifest_guard.errors import GuardError
 
 # The variables that keep dbt off the network and its output plain.
 _OFFLINE = {
-    "DO_NOT_TRACK": "1",
-    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
-    "DBT_DISABLE_VERSION_CHECK": "1",
-    "DBT_LOAD_STANDARD_SNOWFLAKE_DRIVER": "1",  # This stops v2 from downloading a driver, for any adapter.
+    **NO_CALLS_HOME,
     "DBT_PACKAGE_HUB_URL": "no-hub:",  # This is no address, so v2 cannot ask the package hub.
-    "RUST_BACKTRACE": "0",
-    "NO_COLOR": "1",
 }
 # The scratch project's one model. It differs from every state, so a dbt that has loaded one lists it as modified.
 _CANARY = "manifest_guard_canary"

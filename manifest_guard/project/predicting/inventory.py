@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from manifest_guard.project.tracing.workspace import DEFAULT_PATHS, YAML_SUFFIXES, Workspace
+from manifest_guard.project.discovery import DEFAULT_PATHS
+from manifest_guard.project.tracing.workspace import YAML_SUFFIXES, Workspace
 from manifest_guard.project.tracing.written import UntraceableError, WrittenValue
 
 IGNORE_FILE = ".dbtignore"

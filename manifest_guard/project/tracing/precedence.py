@@ -32,12 +32,13 @@ CONFIG_CALL = re.compile(r"config\s*\(")
 Spellings = tuple[str, ...]
 """All the keys under which a project can set one config."""
 
-_SPELLINGS: dict[str, Spellings] = {
+CONFIG_SPELLINGS: dict[str, Spellings] = {
     "pre-hook": ("pre-hook", "pre_hook"),
     "post-hook": ("post-hook", "post_hook"),
     "database": ("database", "project", "catalog", "dbname"),
     "schema": ("schema", "dataset"),
 }
+"""The configs that have more than one spelling."""
 # What a properties entry may set beside `config`, in the older style.
 _ENTRY_CONFIGS = frozenset(
     ("meta", "docs", "tags", "group", "access", "freshness", "loaded_at_field", "loaded_at_query")
@@ -64,7 +65,7 @@ class Assignment(NamedTuple):
 
 def find_assignments(workspace: Workspace, resource: Resource, key: str) -> Iterator[Assignment]:
     """Yield each assignment of a config, the one that prevails first. A file is read only when its turn comes."""
-    spellings = _SPELLINGS.get(key, (key,))
+    spellings = CONFIG_SPELLINGS.get(key, (key,))
     if resource.package != workspace.name:
         yield from _find_in_project_file(workspace, workspace.name, resource, spellings)
     if resource.is_generic_test:
@@ -80,11 +81,16 @@ def find_project_section(project: WrittenValue, resource: Resource) -> str:
     """Return the key of this `dbt_project.yml` that configures the resource, or that would if it were there."""
     if resource.kind == "analysis" and resource.fqn[1:2] == ("analysis",):
         return "models"  # v1, which puts that word in the name, never reads `analyses:`.
-    names = _PROJECT_SECTIONS.get(resource.kind, (resource.section,))
+    names = list_project_sections(resource)
     for name in names:
         if project.get(name):
             return name
     return names[0]
+
+
+def list_project_sections(resource: Resource) -> tuple[str, ...]:
+    """Return each key of `dbt_project.yml` that may configure the resource."""
+    return _PROJECT_SECTIONS.get(resource.kind, (resource.section,))
 
 
 def read_level_configs(level: WrittenValue) -> dict[str, WrittenValue]:

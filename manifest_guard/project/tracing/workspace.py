@@ -9,22 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from manifest_guard.files import real_path
-from manifest_guard.project.discovery import MAX_FILE_BYTES, PROJECT_FILE
+from manifest_guard.project.discovery import DEFAULT_PATHS, MAX_FILE_BYTES, PROJECT_FILE
 from manifest_guard.project.tracing.code_values import WrittenCall, read_config_calls
 from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
 from manifest_guard.project.tracing.yaml_values import read_yaml
 
 YAML_SUFFIXES = (".yml", ".yaml")
-DEFAULT_PATHS = {
-    "model-paths": "models",
-    "seed-paths": "seeds",
-    "snapshot-paths": "snapshots",
-    "analysis-paths": "analyses",
-    "function-paths": "functions",
-    "test-paths": "tests",
-    "macro-paths": "macros",
-}
-"""The folder that dbt reads for each path setting that `dbt_project.yml` leaves out."""
 _ANY_WRITE_PERMISSION = 0o222
 _T = TypeVar("_T")
 

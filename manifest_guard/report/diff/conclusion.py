@@ -76,6 +76,8 @@ def describe_selection(report: DiffReport) -> str:
     outcome, details = report
     if not details.lists:
         return ""
+    if outcome.base and outcome.base.is_parsed:  # dbt will have no state to select by.
+        return ""
     modified = details.lists["modified"]
     with_downstream = details.lists["modified+"]
 
@@ -100,11 +102,31 @@ def describe_selection(report: DiffReport) -> str:
     return f"state:modified {verb} {_count_with_models(modified)}; {sentence}"
 
 
+def describe_other_changes(report: DiffReport) -> str:
+    """Return one line on all that differs from the state and is not in the branch, or "" if nothing does."""
+    base = report.outcome.base
+    if not base or not base.other_changes:
+        return ""
+    changes = count_noun(len(base.other_changes), "change")
+    if base.other_selected:
+        verb = "makes" if len(base.other_changes) == 1 else "make"
+        changes += f", which {verb} dbt select {count_noun(base.other_selected, 'more node')}"
+    ref = shorten(base.ref, _LONGEST_NAME)
+    if base.is_behind:
+        return f"In production but not in your branch: {changes}. Rebase on {ref}."
+    origin = "Merged but not yet deployed"
+    if any(change.kind == "unknown" for change in report.outcome.changes):
+        origin += ", or production has other settings"
+    return f"Not in your branch: {changes}. {origin}."
+
+
 def describe_plan(report: DiffReport) -> str:
     """Return what the plan adds to the job's selection and what it skips, or "" if it does neither."""
     plan = report.outcome.plan
     if not plan:
         return ""
+    if report.outcome.base and report.outcome.base.is_parsed:
+        return f"To build: {_count_with_models(plan.build)}, which --format args selects." if plan.build else ""
     steps = []
     # Nothing is run for a source.
     if added := [unique_id for unique_id in plan.added if kind_of(unique_id) != "source"]:
@@ -144,6 +166,8 @@ def _describe_breaks(report: DiffReport) -> list[str]:
 def _describe_unproved(report: DiffReport) -> list[str]:
     if obstacle := _describe_obstacle(report):
         return [f"Unproved: {obstacle}."]
+    if report.details.uninstalled:
+        return [f"Unproved: the new version of {join_some(report.details.uninstalled)} seems not to be installed."]
     variables = _describe_variable_readers(report.details.variable_readers, report.details.variable_remedy)
     if not report.outcome.impact:
         return ["Unproved: no contract breaks, but the SQL was not checked (--no-impact).", variables]
@@ -164,6 +188,10 @@ def _describe_unproved(report: DiffReport) -> list[str]:
 
 
 def _describe_changes(report: DiffReport) -> list[str]:
+    base = report.outcome.base
+    has_own_effect = any(node.effect != "none" for node in report.details.effects.values())
+    if base and base.other_changes and not has_own_effect and not _count_checked(report):
+        return ["Changes, with no break: your branch affects no query."]
     if checked := _count_checked(report):
         return [f"Changes, with no break: checked the columns read by {checked}.", _describe_production(report)]
     return ["Changes, with no break: no query is affected.", _describe_production(report)]

@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from manifest_guard.changes.wording import describe_left_behind
 from manifest_guard.engines.versions import find_writer_engine, label_of, writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.ages import age_of, describe_age
@@ -197,13 +198,17 @@ def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool
 
 def _build_sections(report: DiffReport) -> Iterator[Section]:
     """Yield the plain sections of every report, one a line. One with no sentences and no listing is dropped."""
+    yield _describe_other_changes(report)
     yield _describe_undeferred_parents(report)
 
 
 def _build_appendix(report: DiffReport) -> Iterator[Section]:
     """Yield the lists that `--detail` adds to the text."""
     outcome, details = report
-    if impact := outcome.impact:
+    if outcome.base:
+        yield Section("Not in your branch", listing=_list_nodes(outcome.base.other_changes))
+    if outcome.impact:
+        impact = replace(outcome.impact, nodes=details.effects)
         yield Section("What can differ", listing=_list_effects(impact))
         reasons = {unique_id: impact.nodes[unique_id].reason for unique_id in impact.not_understood}
         yield Section("Not understood", listing=_list_nodes_with_words(reasons))
@@ -221,6 +226,11 @@ def _build_appendix(report: DiffReport) -> Iterator[Section]:
     deferred = {unique_id: relation or "no relation in the state" for unique_id, relation in details.deferrals.items()}
     title = "Read from the state under --defer, if the target lacks them or with --favor-state"
     yield Section(title, listing=_list_nodes_with_words(deferred))
+
+
+def _describe_other_changes(report: DiffReport) -> Section:
+    sentence = conclusion.describe_other_changes(report)
+    return Section(sentences=[sentence] if sentence else [])
 
 
 def _describe_undeferred_parents(report: DiffReport) -> Section:
@@ -307,8 +317,8 @@ def _summarise_note(report: DiffReport, note: Finding) -> str:
     if note.rule == rules.RELATION_LEFT_BEHIND.id:  # Its own message lists more relations than fit a line.
         relations = [report.details.left_behind[unique_id] for unique_id in unique_ids]
         most = 3 if sum(map(len, relations[:3])) <= _ROOM_FOR_RELATIONS else 1
-        count = count_noun(len(relations), "relation")
-        return f"{count} will stay in the warehouse and go stale: {join_some(relations, most)}."
+        fate = describe_left_behind(len(relations), has_base=report.outcome.base is not None)
+        return f"{fate}: {join_some(relations, most)}."
 
     # What is only a limit of the comparison names no model.
     is_only_a_limit = note.rule == rules.COMPARISON_LIMIT.id and all(kind_of(node) == "model" for node in unique_ids)
@@ -346,6 +356,9 @@ def _describe_state(report: DiffReport) -> str:
     facts = ["an unknown dbt"]
     if version := writer_version(metadata):
         facts = [f"dbt {shorten(version, _LONGEST_VERSION)}"]
+    base = report.outcome.base
+    if base and base.is_parsed:
+        return f"{base.label} ({facts[0]})"
     age = age_of(metadata)
     if age is not None:
         facts.append(f"{describe_age(age)} old")

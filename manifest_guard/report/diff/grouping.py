@@ -20,17 +20,19 @@ from manifest_guard.report.diff.rows import (
     categorise,
     make_package_row,
     make_row,
+    make_source_row,
     name_type,
 )
 from manifest_guard.report.finding_text import count_kind, count_nodes
-from manifest_guard.results.changes import Change, Reason, Status
-from manifest_guard.results.diff import ChangeGroup, DiffReport, PackageChange, SelectionStatus
+from manifest_guard.results.changes import VARS, Change, Reason, Status
+from manifest_guard.results.diff import ChangeGroup, DiffReport, PackageChange, PackageVersions, SelectionStatus
 from manifest_guard.results.impact import NodeImpact, Phrase
-from manifest_guard.words import count_noun, full_name, join_some, short_name, shorten_around_difference
+from manifest_guard.words import count_noun, full_name, join_some, short_name, shorten, shorten_around_difference
 
 _MOST_APART = 3
 """Up to so many renames, or edits of one field to different values, each get a row. More share one."""
 _LONGEST_OLD_NAME = 70
+_LONGEST_VERSION = 24
 _DOCUMENTATION_TOPICS = {("description",), ("columns",), ("columns", "description")}
 _PACKAGE_VERBS: dict[Status, str] = {"added": "installed", "removed": "removed", "modified": "upgraded"}
 _NODE_VERBS: dict[Status, str] = {"modified": "changed", "added": "added", "removed": "removed"}
@@ -50,6 +52,7 @@ class _RowMaker:
 
     def __init__(self, report: DiffReport, show_values: bool) -> None:
         self._details = report.details
+        self._base = report.outcome.base
         self._show_values = show_values
         self._effects = _EditEffects(report)
         self._changes = {change.unique_id: change for group in report.details.groups for change in group.changes}
@@ -57,13 +60,22 @@ class _RowMaker:
         self._riders: dict[str, list[Change]] = defaultdict(list)
 
     def make_rows(self) -> Iterator[Row]:
-        """Yield rows that hold each change once. All riders are found before the first row is made."""
+        """Yield rows that hold each change, and again for each var that it reads. Riders are found before any row."""
+        by_var: dict[tuple[object, ...], list[tuple[Change, Reason, Category]]] = defaultdict(list)
         by_package: dict[tuple[Category, str], list[Change]] = defaultdict(list)
         documentation = []
         groups = []
-        for group in self._details.groups:
+        for group in map(self._adapt_to_base, self._details.groups):
             remaining = []
-            for change in group.changes:
+            for whole_change in group.changes:
+                change = _without_vars(whole_change)
+                for reason in whole_change.reasons:
+                    if reason.path[:1] == (VARS,):
+                        by_var[reason.path, repr(reason.old), repr(reason.new)].append(
+                            (change, reason, categorise(group))
+                        )
+                if not change.reasons:
+                    continue
                 package = _find_package_behind(change, group.selection_status, self._details.packages)
                 if package and not self._has_moved_in(change.unique_id):
                     by_package[categorise(group), package].append(change)
@@ -76,6 +88,7 @@ class _RowMaker:
             if remaining:
                 groups.append(group._replace(changes=remaining))
 
+        yield from map(self._make_var_row, by_var.values())
         for (category, package), changes in by_package.items():
             yield self._make_package_row(category, package, changes)
         for group in groups:
@@ -89,6 +102,22 @@ class _RowMaker:
             if len(documentation) == 1:
                 what = self._summarise(group)
             yield self._make_row(group, Rank.COSMETIC, what)
+
+    def _adapt_to_base(self, group: ChangeGroup) -> ChangeGroup:
+        """Return the group, as an edit like any other if dbt would miss it but will select by no state."""
+        if group.selection_status == "missed" and self._base and self._base.is_parsed:
+            return group._replace(selection_status="selected")
+        return group
+
+    def _make_var_row(self, readers: Sequence[tuple[Change, Reason, Category]]) -> Row:
+        """Return the row of one changed var, such as "var vat  19 -> 21; read by prices and 3 more"."""
+        changes = [change._replace(reasons=[reason]) for change, reason, _ in readers]
+        changes.sort(key=lambda change: kind_of(change.unique_id) != "model")
+        reason = readers[0][1]
+        what = describe_old_and_new(reason) if self._show_values else "changed"
+        category: Category = "missed" if any(category == "missed" for _, _, category in readers) else "edits"
+        names = _join_names([change.unique_id for change in changes], 2)
+        return make_source_row(f"var {reason.path[1]}", category, Rank.RESULT, changes, f"{what}; read by {names}")
 
     def _has_moved_in(self, unique_id: str) -> bool:
         """Return True if the node came from another package. The row of its new package would not say so."""
@@ -123,7 +152,8 @@ class _RowMaker:
         return None
 
     def _make_package_row(self, category: Category, package: str, changes: Sequence[Change]) -> Row:
-        what = _describe_package(package, self._details.packages[package], changes)
+        versions = self._base.packages.get(package) if self._base else None
+        what = _describe_package(package, self._details.packages[package], changes, versions)
         reaches_outside = any(package_of(change.unique_id) != package for change in changes)
         rank = Rank.RESULT if reaches_outside else Rank.SETTING
         return make_package_row(self._details, package, category, rank, changes, what)
@@ -243,6 +273,11 @@ class _RowMaker:
         return make_row(self._details, group, rank, what, line_counts=line_counts, riders=riders, names_type=names_type)
 
 
+def _without_vars(change: Change) -> Change:
+    """Return a change without its reasons about vars, which have rows of their own."""
+    return change._replace(reasons=[reason for reason in change.reasons if reason.path[:1] != (VARS,)])
+
+
 def _is_documentation(change: Change) -> bool:
     """Return True for an edit to nothing but descriptions and the columns that the YAML lists."""
     return change.kind == "edit" and {topic_of(reason) for reason in change.reasons} <= _DOCUMENTATION_TOPICS
@@ -271,7 +306,7 @@ class _EditEffects:
     """The words for what an edit does to a node's columns and rows. They are empty where that is not known."""
 
     def __init__(self, report: DiffReport) -> None:
-        self._impacts = report.outcome.impact.nodes if report.outcome.impact else {}
+        self._impacts = report.details.effects
         self._var_readers = set(report.details.variable_readers)
         self._new_names = {full_name(old): full_name(new.unique_id) for old, new in report.details.successors.items()}
 
@@ -370,7 +405,9 @@ def _find_package_behind(change: Change, status: SelectionStatus, packages: Mapp
     return None
 
 
-def _describe_package(name: str, package: PackageChange, changes: Sequence[Change]) -> str:
+def _describe_package(
+    name: str, package: PackageChange, changes: Sequence[Change], versions: PackageVersions | None
+) -> str:
     """Return what happened to a package, such as "upgraded: 7 macros changed; you call none of them"."""
     nodes = [change for change in changes if kind_of(change.unique_id) != "macro"]
     callers = [change.unique_id for change in nodes if package_of(change.unique_id) != name]
@@ -380,7 +417,10 @@ def _describe_package(name: str, package: PackageChange, changes: Sequence[Chang
         parts.append(_count_by_status("macro", package.macros.values()))
     parts.append(_describe_calls(package, callers))
     parts.append(_describe_own_nodes(own_nodes))
-    return f"{_PACKAGE_VERBS[package.status]}: {'; '.join(filter(None, parts))}"
+    verb = _PACKAGE_VERBS[package.status]
+    if versions and any(versions):
+        verb += " " + " -> ".join(shorten(version, _LONGEST_VERSION) for version in versions if version)
+    return f"{verb}: {'; '.join(filter(None, parts))}"
 
 
 def _describe_calls(package: PackageChange, callers: Sequence[str]) -> str:

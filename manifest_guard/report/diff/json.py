@@ -11,7 +11,7 @@ from manifest_guard.changes.code_diffs import diff_code, is_code
 from manifest_guard.report.formats import View
 from manifest_guard.report.json_output import finding_to_json, render_json_document, source_to_json
 from manifest_guard.results.changes import Change, Reason
-from manifest_guard.results.diff import DiffReport, Plan
+from manifest_guard.results.diff import BaseSummary, DiffReport, Plan
 from manifest_guard.results.impact import Impact
 
 
@@ -24,6 +24,7 @@ def render(report: DiffReport, view: View) -> str:
         ignored=outcome.ignored,
         engine=outcome.engine,
         compatible=outcome.compatible,
+        base=_encode_base(outcome.base),
         selected=outcome.selected,
         changes=[_encode_change(change) for change in outcome.changes],
         breaking=[
@@ -44,12 +45,27 @@ def render(report: DiffReport, view: View) -> str:
     )
 
 
+def _encode_base(base: BaseSummary | None) -> dict[str, Any] | None:
+    if base is None:
+        return None
+    return {
+        "ref": base.ref,
+        "commit": base.commit,
+        "behind": base.is_behind,
+        "parsed": base.is_parsed,
+        "packages": [{"name": name, "old": old, "new": new} for name, (old, new) in base.packages.items()],
+        "other_changes": len(base.other_changes),
+        "other_selected": base.other_selected,
+    }
+
+
 def _encode_change(change: Change) -> dict[str, Any]:
     return {
         "unique_id": change.unique_id,
         "status": change.status,
         "kind": change.kind,
         "selected": change.selected,
+        "in_branch": change.in_branch,
         "file": change.file or None,
         "reasons": [_encode_reason(reason) for reason in change.reasons],
     }
@@ -67,7 +83,7 @@ def _encode_reason(reason: Reason) -> dict[str, Any]:
         fields["cause"] = {"id": cause.id, "message": cause.message, "remedy": cause.remedy or None}
     if is_code(reason):
         fields["diff"] = "\n".join(diff_code(reason))
-    if reason.chain:  # one macro can rnode thousands of nodes, so its whole text is not repeated
+    if reason.chain:  # one macro can reach thousands of nodes, so its whole text is not repeated
         fields |= {"old": None, "new": None, "chain": reason.chain}
     return fields
 

@@ -92,7 +92,7 @@ def _draw_boxes(document: Document, impact: Impact | None) -> Iterator[_Box]:
 def _list_drawable_rows(document: Document) -> list[Row]:
     """Return the rows to draw. If there is room for a box for each node, they are split up."""
     rows = [row for row in document.rows if row.category != "quiet" and any(map(_is_drawable, row.unique_ids))]
-    boxes_needed = sum(1 if row.is_package else len(row.changes) for row in rows)
+    boxes_needed = sum(1 if row.names_source else len(row.changes) for row in rows)
     if boxes_needed > _MOST_CHANGES:
         return rows
     return [part for row in rows for part in _split_row(row)]
@@ -102,7 +102,7 @@ def _split_row(row: Row) -> list[Row]:
     """Return a row for each node. A package stays whole, and so do renames, whose words name only the first."""
     first = row.changes[0]
     is_rename = row.rank == Rank.LOSS and first.status == "added"
-    if row.is_package or is_rename or len(row.changes) == 1:
+    if row.names_source or is_rename or len(row.changes) == 1:
         return [row]
     # Words such as "2 models added" are not true of one node.
     if first.status != "modified" and row.category != "noise":
@@ -112,7 +112,7 @@ def _split_row(row: Row) -> list[Row]:
 
 def _draw_row(row: Row, broken_ids: Collection[str]) -> _Box:
     first = row.changes[0]
-    if row.is_package:
+    if row.names_source:
         title = row.subject
     elif len(row.changes) == 1:
         title = short_name(first.unique_id)
@@ -127,7 +127,7 @@ def _draw_row(row: Row, broken_ids: Collection[str]) -> _Box:
         lines.append("(not selected)")
     elif row.category == "noise":
         lines.append(f"({first.kind})")
-    if first.status == "removed" and not row.is_package:
+    if first.status == "removed" and not row.names_source:
         return _Box(lines, "removed", row.unique_ids)
     return _Box(lines, row.category, row.unique_ids)
 

@@ -17,7 +17,7 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.report.finding_text import count_nodes, name_kind
-from manifest_guard.results.changes import Cause, Change, ChangeKind
+from manifest_guard.results.changes import VARS, Cause, Change, ChangeKind
 from manifest_guard.results.diff import ChangeGroup, ReportDetails
 from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
 
@@ -70,8 +70,8 @@ class Row(NamedTuple):
     """What would make the difference go away."""
     has_cause: bool = False
     """Whether `what` explains a `Cause`, which takes a sentence and not a few words."""
-    is_package: bool = False
-    """Whether the row holds all that a package changed. Its subject is then the package."""
+    names_source: bool = False
+    """Whether the row holds all that a package or a var changed. That is then its subject."""
     riders: Sequence[Change] = ()
     """Changes that only come with these, such as the tests of a new model."""
 
@@ -83,7 +83,7 @@ class Row(NamedTuple):
     @property
     def is_run(self) -> bool:
         """Return True if a job builds what is below these nodes, or ought to."""
-        return self.category == "missed" or any(change.selected for change in self.changes)
+        return self.category == "missed" or any(change.selected or _has_var(change) for change in self.changes)
 
 
 def categorise(group: ChangeGroup) -> Category:
@@ -137,17 +137,14 @@ def make_package_row(
     details: ReportDetails, package: str, category: Category, rank: Rank, changes: Sequence[Change], what: str
 ) -> Row:
     """Return the row of all the changes that come from one package."""
-    title = f"package {package}"
-    return Row(
-        category=category,
-        rank=rank,
-        changes=changes,
-        subject=shorten(title, _LONGEST_NAME),
-        first_name=title,
-        what=what,
-        remedies=_list_remedies(details, category, changes[0].kind, causes=()),
-        is_package=True,
-    )
+    row = make_source_row(f"package {package}", category, rank, changes, what)
+    return row._replace(remedies=_list_remedies(details, category, changes[0].kind, causes=()))
+
+
+def make_source_row(title: str, category: Category, rank: Rank, changes: Sequence[Change], what: str) -> Row:
+    """Return a row whose subject is not its nodes but what has changed them all: a package or a var."""
+    subject = shorten(title, _LONGEST_NAME)
+    return Row(category, rank, changes, subject=subject, first_name=title, what=what, names_source=True)
 
 
 def choose_rows(rows: Sequence[Row], most: int) -> list[Row]:
@@ -214,6 +211,10 @@ def name_type(unique_ids: Sequence[str]) -> str:
     kinds = {kind_of(unique_id) for unique_id in unique_ids}
     kind = kinds.pop() if len(kinds) == 1 else "node"
     return name_kind(len(unique_ids), kind)
+
+
+def _has_var(change: Change) -> bool:
+    return any(reason.path[:1] == (VARS,) for reason in change.reasons)
 
 
 def _describe_subject(details: ReportDetails, changes: Sequence[Change], names_type: bool) -> str:

@@ -8,23 +8,13 @@ from typing import Protocol
 
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
-from manifest_guard.project.discovery import PROJECT_FILE
+from manifest_guard.project.discovery import DEFAULT_PATHS, PROJECT_FILE
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules.state import MANIFEST_STALE
 from manifest_guard.words import count_noun
 
 # The files at the top of a project that bear on its manifest.
 _TOP_FILES = (PROJECT_FILE, "packages.yml", "dependencies.yml", "selectors.yml")
-# Each key of dbt_project.yml that lists folders to parse, with the folder that dbt takes if the key is not set.
-_DEFAULT_FOLDERS = {
-    "model-paths": "models",
-    "macro-paths": "macros",
-    "seed-paths": "seeds",
-    "snapshot-paths": "snapshots",
-    "test-paths": "tests",
-    "analysis-paths": "analyses",
-    "function-paths": "functions",
-}
 _PARSED_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".j2")
 # A file counts as newer than the manifest only if it is newer by more than this.
 _CLOCK_SLACK_SECONDS = 0.5
@@ -116,7 +106,7 @@ def _list_files_and_folders(invocation: Invocation) -> tuple[list[str], list[str
 def _list_parsed_folders(invocation: Invocation) -> list[Path]:
     """Return the project's folders of models, macros, seeds and so on."""
     folders = []
-    for key, default in _DEFAULT_FOLDERS.items():
+    for key, default in DEFAULT_PATHS.items():
         names = invocation.project.get(key)
         if not isinstance(names, list):
             names = [default]

@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.changes.comparison import Comparison
-from manifest_guard.commands.diff.findings import breaks, building, joins, selection
+from manifest_guard.commands.diff.findings import base, breaks, building, joins, selection
+from manifest_guard.commands.diff.review import Review
 from manifest_guard.findings import Finding
-from manifest_guard.impact.assessment import Assessment
 
 
-def report_change(comparison: Comparison, assessment: Assessment) -> Iterator[Finding]:
-    """Yield every finding on the change. Among findings of the same weight, a report keeps this order."""
-    yield from breaks.report_failing_sql(assessment, comparison.pair.local)
-    yield from breaks.report_aborting_contracts(comparison)
-    yield from breaks.report_broken_contracts(comparison)
-    yield from breaks.report_interface_changes(comparison)
-    yield from joins.report_lost_join_keys(assessment, comparison.pair.local)
-    yield from building.report_incremental_concerns(comparison, assessment.concerns)
-    yield from selection.report_undefined_tests(comparison)
-    yield from selection.report_blind_spots(comparison)
-    yield from selection.report_dropped_semantic_layer(comparison)
-    yield from selection.report_undeferred_sources(comparison)
-    yield from selection.report_relations_left_behind(comparison)
-    yield from selection.report_inexact_engine(comparison)
-    yield from selection.report_reroutings(comparison)
-    yield from selection.report_doubtful_constraints(comparison)
-    yield from selection.report_unread_project(comparison)
+def report_change(reviewed: Review) -> Iterator[Finding]:
+    """Yield every finding on the change. Among findings of the same weight, a report keeps this order.
+
+    What dbt will do in this checkout goes by the whole comparison. What the change does to others goes by the branch.
+    """
+    whole, own, assessment = reviewed.whole, reviewed.own, reviewed.assessment
+    yield from breaks.report_failing_sql(assessment, whole.pair.local)
+    yield from breaks.report_aborting_contracts(whole)
+    yield from breaks.report_broken_contracts(own)
+    yield from breaks.report_interface_changes(own)
+    yield from joins.report_lost_join_keys(assessment, whole.pair.local)
+    yield from building.report_incremental_concerns(own, assessment.concerns)
+    yield from selection.report_undefined_tests(whole)
+    yield from selection.report_blind_spots(own)
+    yield from selection.report_dropped_semantic_layer(own)
+    yield from selection.report_undeferred_sources(whole)
+    yield from selection.report_relations_left_behind(own)
+    yield from selection.report_inexact_engine(whole)
+    yield from selection.report_reroutings(own)
+    yield from selection.report_doubtful_constraints(own)
+    yield from selection.report_unread_project(whole)
+    yield from base.report_base_limits(whole)

@@ -50,6 +50,7 @@ _ADVICE_FOR_PROBLEM = {
 }
 _RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}
 _PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
+_MAY_BE_BEHIND = "Or this branch is only behind production: --base main tells which."
 
 
 class _Wording(NamedTuple):
@@ -194,6 +195,8 @@ def report_broken_contracts(comparison: Comparison) -> Iterator[Finding]:
         if readers := comparison.contract_readers.get(unique_id):
             names = [f"{kind_of(reader)} {short_name(reader)}" for reader in readers]
             help = f"Exposures and public models downstream: {join_some(names, 6)}.\n{help}"
+        if not pair.branch and any(breach.kind == "model_removed" for breach in breaches):
+            help += f"\n{_MAY_BE_BEHIND}"
         manifest = pair.local if unique_id in pair.local.nodes else pair.state
         yield rules.BREAKING_CHANGE.finding(
             f"the contract of {short_name(unique_id)} breaks: {what}",
@@ -209,8 +212,12 @@ def report_aborting_contracts(comparison: Comparison) -> Iterator[Finding]:
     if not models:
         return
     is_real = not comparison.breaches.keys().isdisjoint(models)
+    if pair.branch and is_real and not any(comparison.change_by_id[unique_id].in_branch for unique_id in models):
+        base = pair.branch.base
+        help = "The branch has not changed that contract. "
+        help += f"Rebase on {base.ref}." if base.is_behind else "This ends once the change to it is deployed."
     # An adapter may tell dbt that it enforces a constraint which the warehouse does not, so that no breach is real.
-    if is_real or any(_edits_constraints(comparison.change_by_id[unique_id]) for unique_id in models):
+    elif is_real or any(_edits_constraints(comparison.change_by_id[unique_id]) for unique_id in models):
         help = "Restore the contract, or put the change in a new version of the model."
     else:
         help = (
@@ -245,6 +252,8 @@ def report_interface_changes(comparison: Comparison) -> Iterator[Finding]:
                 for unique_id, occurrence in zip(unique_ids, occurrences, strict=True)
             ]
         help = "Check the projects and tools that read it."
+        if not comparison.pair.branch and not comparison.pair.local.nodes.keys() >= set(unique_ids):
+            help += f"\n{_MAY_BE_BEHIND}"
         yield rules.INTERFACE_CHANGE.finding(message, help, occurrences=occurrences)
 
 

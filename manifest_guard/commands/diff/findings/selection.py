@@ -8,7 +8,7 @@ from manifest_guard.changes.non_json_values import may_be_selected
 from manifest_guard.changes.presence import SEMANTIC_LAYER
 from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.changes.relations import find_undeferred_sources
-from manifest_guard.changes.wording import summarise_group
+from manifest_guard.changes.wording import describe_left_behind, summarise_group
 from manifest_guard.engines.comparison.checks import DOWNSTREAM, MODIFIED
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
@@ -41,9 +41,9 @@ def report_undefined_tests(comparison: Comparison) -> Iterator[Finding]:
 
 def report_blind_spots(comparison: Comparison) -> Iterator[Finding]:
     """Yield a finding for each group of real changes that `state:modified` does not select."""
-    if not comparison.compatible:
-        return
     pair = comparison.pair
+    if not comparison.compatible or not pair.has_state:
+        return
     for group in comparison.groups:
         if group.selection_status == "missed":
             yield rules.BLIND_SPOT.finding(
@@ -88,18 +88,22 @@ def report_undeferred_sources(comparison: Comparison) -> Iterator[Finding]:
 
 
 def report_relations_left_behind(comparison: Comparison) -> Iterator[Finding]:
-    """Yield a finding if production has relations that nothing will build again."""
-    relations = comparison.left_behind
+    """Yield a finding if production has relations that this checkout does not build.
+
+    Only a base shows that the branch has removed them, so only then is dropping them safe to advise.
+    """
+    pair, relations = comparison.pair, comparison.left_behind
     if not relations:
         return
-    help = "dbt drops nothing that it no longer builds. Drop each once nothing reads it."
-    if any(package_of(unique_id) != comparison.pair.macros.root for unique_id in relations):
+    help = "--base main tells which."
+    if pair.branch:
+        help = "dbt drops nothing that it no longer builds. Drop each once nothing reads it."
+    if any(package_of(unique_id) != pair.macros.root for unique_id in relations):
         help += " A package's own project may still build it."
     yield rules.RELATION_LEFT_BEHIND.finding(
-        f"{count_noun(len(relations), 'relation')} will stay in the warehouse and go stale: "
-        f"{join_some(list(relations.values()), 5)}",
+        f"{describe_left_behind(len(relations), has_base=bool(pair.branch))}: {join_some(list(relations.values()), 5)}",
         help,
-        occurrences=comparison.pair.state.occurrences(relations),
+        occurrences=pair.state.occurrences(relations),
     )
 
 

@@ -1,0 +1,371 @@
+"""Whose each change is: the branch's, or someone else's that the state has and the base lacks, or the reverse.
+
+Each field that differs is traced to all that can set it, and is the branch's if the branch has edited any of that.
+Where this is in doubt the field is the branch's, since a change that is taken for another's is no longer reported.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from manifest_guard.branch.edits import BranchEdits, read_text
+from manifest_guard.changes.differences import subject_of
+from manifest_guard.changes.edited_vars import EditedVars, list_quoted
+from manifest_guard.changes.pair import Pair
+from manifest_guard.changes.project_files import own_file_of, properties_file_of
+from manifest_guard.changes.successors import find_tested_node
+from manifest_guard.changes.yaml_edits import (
+    TEST_KEYS,
+    Entry,
+    YamlEdits,
+    list_tests,
+    read_column,
+    read_key,
+    without_keys,
+)
+from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
+from manifest_guard.manifest.configs import LOCATION_KEYS
+from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, kind_of, name_of, package_of, strings, text
+from manifest_guard.project.tracing.precedence import CONFIG_CALL, CONFIG_SPELLINGS
+from manifest_guard.project.tracing.properties import Resource
+from manifest_guard.results.changes import VARS, Change, Reason
+
+_PLACE_SUBJECTS = (*LOCATION_KEYS, "identifier", "target_schema", "target_database")
+_VERSION_SUFFIXES = {"model": r"\.v[^_]*$", "unit_test": r"_v[\d.]+$"}
+_NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{ generate_alias_name() }}"
+# The group is the name that a Jinja block gives to a macro, a generic test, a materialization or a snapshot.
+_BLOCK_START = re.compile(r"\{%-?\s*(?:macro|test|data_test|materialization|snapshot)\s+(\w+)")
+
+
+def mark_branch_changes(pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> dict[str, Change]:
+    """Return the changes with `in_branch` set, on each and on its reasons.
+
+    A change of an unknown kind is an edit if the branch has edited what sets it.
+    """
+    assert pair.branch is not None
+    tracer = _Tracer(pair, pair.branch, edited_vars, changes)
+    marked = {}
+    for unique_id, change in changes.items():
+        if not change.may_be_edit:
+            marked[unique_id] = change._replace(in_branch=False)
+            continue
+        reasons = [reason._replace(in_branch=tracer.is_own(change, reason)) for reason in change.reasons]
+        # Two sides that one dbt has parsed in one way differ only by the branch.
+        in_branch = not pair.has_state or any(reason.in_branch for reason in reasons)
+        kind = "edit" if in_branch else change.kind
+        marked[unique_id] = change._replace(kind=kind, reasons=reasons, in_branch=in_branch)
+    return marked
+
+
+class _Tracer:
+    """A finder of whether the branch has edited anything that sets a field of a node."""
+
+    def __init__(self, pair: Pair, branch: BranchEdits, edited_vars: EditedVars, changes: Mapping[str, Change]) -> None:
+        self._pair = pair
+        self._branch = branch
+        self._vars = edited_vars
+        self._changes = changes
+        self._yaml = YamlEdits(branch)
+        self._own_macros: dict[str, bool] = {}
+
+    def is_own(self, change: Change, reason: Reason) -> bool:
+        """Return True if the branch may have made this difference."""
+        unique_id = change.unique_id
+        if reason.chain:
+            return self._is_own_macro(reason.chain[-1])
+        if unique_id not in self._pair.local.nodes and unique_id not in self._pair.state.nodes:
+            return self._is_own_macro(unique_id)
+        if reason.path[:1] == (VARS,) or self._branch.is_reinstalled(package_of(unique_id)):
+            return True
+        entry = self._read_entry(unique_id)
+        if self._yaml.is_unread(properties_file_of(entry)):
+            return True
+        if change.status == "modified":
+            return self._is_own_field(entry, reason)
+        if kind_of(unique_id) in TEST_KINDS and self._comes_with_own_parent(change, entry):
+            return True
+        if reason.path:  # It was enabled or disabled.
+            return self._is_own_field(entry, reason)
+        return self._is_own_presence(change, entry)
+
+    def _read_entry(self, unique_id: str) -> RawEntry:
+        manifest = self._pair.local if unique_id in self._pair.local.nodes else self._pair.state
+        return manifest.entry(unique_id)
+
+    # These trace a macro, and a node that only one manifest has.
+
+    def _is_own_macro(self, macro_id: str) -> bool:
+        if macro_id not in self._own_macros:
+            self._own_macros[macro_id] = self._trace_macro(macro_id)
+        return self._own_macros[macro_id]
+
+    def _trace_macro(self, macro_id: str) -> bool:
+        macros = self._pair.macros
+        macro = macros.macro(macro_id)
+        if macros.is_built_in(macro_id):
+            return False
+        if self._branch.is_reinstalled(macro.package):
+            return True
+        if macros.status_of(macro_id) != "modified" and self._yaml.has_project_wide_edit(macro.package):
+            return True
+        if macro_id not in macros.new:
+            return any(f"_{name}_" in f"_{macro.name}_" for name in self._lost_blocks)
+        file = self._find_file(macro.package, macro.file)
+        if not file or not self._branch.has_changed(file):
+            return False
+        return macro.sql.replace("\r\n", "\n").strip() not in read_text(self._branch.find_old(file))
+
+    @cached_property
+    def _lost_blocks(self) -> set[str]:
+        """The names of the macros and snapshots that a changed file had at the base, and no longer has."""
+        lost: set[str] = set()
+        for file in self._changed_files:
+            if file.suffix == ".sql":
+                before, after = (_BLOCK_START.findall(read_text(each)) for each in (self._branch.find_old(file), file))
+                lost.update(name for name in before if before.count(name) > after.count(name))
+        return lost
+
+    def _is_own_presence(self, change: Change, entry: RawEntry) -> bool:
+        """Return True if the branch has added or removed a node, or has edited one that only it and the base have."""
+        resource = Resource.from_entry(entry, change.unique_id)
+        file = self._find_file(resource.package, resource.path)
+        is_added = change.status == "added"
+        if self._yaml.has_project_wide_edit(resource.package) and (is_added or self._base_has(file, resource)):
+            return True
+        if resource.kind == "operation":
+            return self._yaml.has_other_run_hooks(resource.package)
+        if resource.is_generic_test:
+            before, after = self._list_test_uses(entry)
+            return bool(after - before if is_added else before - after) or self._has_other_versions(entry)
+        old, new = self._find_yaml_entries(change.unique_id)
+        if resource.is_in_yaml and (old or new):
+            return old != new
+        if resource.is_in_yaml:  # Such as a metric that a measure makes, which has no entry of its own.
+            side = file if is_added else file and self._branch.find_old(file)
+            return bool(file and side and self._branch.has_changed(file) and resource.name in read_text(side))
+        if _list_versions(old) != _list_versions(new):
+            return True
+        if is_added:
+            return self._has_changed_file(entry)
+        # Someone may have moved its file since the base, or before it.
+        return Path(resource.path).name in self._removed_file_names or resource.name in self._lost_blocks
+
+    def _base_has(self, file: Path | None, resource: Resource) -> bool:
+        """Return True if the base has a resource's file, and for one in YAML its name there."""
+        if not file or not self._branch.find_old(file).exists():
+            return False
+        if resource.is_generic_test:
+            return True
+        return not resource.is_in_yaml or resource.name in read_text(self._branch.find_old(file))
+
+    def _comes_with_own_parent(self, change: Change, test: RawEntry) -> bool:
+        """Return True if a test came or went with a parent that the branch has added or removed."""
+        for parent_id in strings(at(test, ("depends_on", "nodes"))):
+            parent = self._changes.get(parent_id)
+            if not parent or parent.status != change.status or kind_of(parent_id) in TEST_KINDS:
+                continue
+            if self.is_own(parent, parent.reasons[0]):
+                return True
+        return False
+
+    # These trace one field of a node.
+
+    def _is_own_field(self, entry: RawEntry, reason: Reason) -> bool:
+        unique_id = text(entry.get("unique_id"))
+        resource = Resource.from_entry(entry, unique_id)
+        path = tuple(map(str, reason.path))
+        subject = subject_of(path) if path else ""
+        if subject == "code" and not resource.is_in_yaml:
+            return self._has_changed_file(entry)
+        if subject == "compiled_code":
+            return self._reads_own_input(entry, reason)
+        if self._yaml.has_project_wide_edit(resource.package):
+            return True
+        if resource.kind == "operation":
+            return self._yaml.has_other_run_hooks(resource.package) or self._reads_own_input(entry, reason)
+        if subject == "fqn":
+            return self._has_changed_file(entry)
+        if subject == "depends_on" and self._has_own_parents(entry, reason):
+            return True
+        if self._has_own_properties(entry, resource, path):
+            return True
+        if path[:1] == ("columns",):
+            return False
+        if subject in _PLACE_SUBJECTS:
+            is_placed_by_macro = any(self._is_own_macro(chain[-1]) for chain in self._pair.macros.naming_edits)
+            if is_placed_by_macro or self._may_read_edited_var(_NAMING_MACROS, resource.package):
+                return True
+        # An engine may compare a node's whole config, or a generic test's code, in place of one key.
+        keys: Sequence[str] = [subject]
+        if subject in _PLACE_SUBJECTS and path[0] not in ("config", "unrendered_config"):
+            keys = _PLACE_SUBJECTS
+        elif subject in ("", "code", "config", "unrendered_config"):
+            keys = list(entry["config"])
+        return any(self._is_own_config(entry, resource, key) for key in keys)
+
+    def _has_own_properties(self, entry: RawEntry, resource: Resource, path: tuple[str, ...]) -> bool:
+        """Return True if the part of a properties file that sets this field differs, or reads something that does."""
+        if resource.is_generic_test:
+            before, after = self._list_test_uses(entry)
+            old, new = self._find_yaml_entries(find_tested_node(entry))
+            column = text(entry.get("column_name"))
+            is_edited = before != after or read_column(old, column) != read_column(new, column)
+        else:
+            old, new = self._find_yaml_entries(text(entry.get("unique_id")))
+            is_edited = _read_part(old, resource, path) != _read_part(new, resource, path)
+        if resource.is_in_yaml and not old and not new and not resource.is_generic_test:
+            is_edited = self._has_changed_file(entry)
+        if is_edited:
+            return True
+
+        if resource.kind == "unit_test" and self._has_own_fixture(entry):
+            return True
+        if not self._yaml.edited_docs and not self._vars.list_reasons(resource.package):
+            return False
+        file = self._find_file(resource.package, properties_file_of(entry))
+        written = read_text(file) if file else ""
+        if "description" in "".join(path) and not self._yaml.edited_docs.isdisjoint(list_quoted(written)):
+            return True
+        return self._vars.may_be_read_by(written, resource.package)
+
+    def _is_own_config(self, entry: RawEntry, resource: Resource, key: str) -> bool:
+        """Return True if the branch has edited a config in `dbt_project.yml`, in the node's code or in its macros."""
+        before, after = self._yaml.read_project_config(resource, key)
+        if before != after or self._vars.may_be_read_by(str(after), resource.package):
+            return True
+        code = entry["raw_code"]
+        macros = self._pair.macros
+        node = self._pair.local.nodes.get(text(entry.get("unique_id")))
+        called = macros.index.may_run_text(code, node.macros if node else ()).removeprefix(code)
+        file = None if resource.is_in_yaml else self._find_file(resource.package, resource.path)
+        old_code, new_code = (read_text(self._branch.find_old(file)), read_text(file)) if file else (code, code)
+        old_arguments, new_arguments = _read_arguments(old_code, key, entry), _read_arguments(new_code, key, entry)
+        is_set_by_macro = bool(CONFIG_CALL.search(called)) and key.replace("-", "_") in called.replace("-", "_")
+        if old_arguments is not None and new_arguments is not None and not is_set_by_macro:
+            return old_arguments != new_arguments
+
+        if old_code != new_code or self._vars.may_be_read_by(f"{code}\n{called}", resource.package):
+            return True
+        reached = macros.index.resolve_template(code, resource.package) + (node.macros if node else [])
+        return not self._callers_of_own_macros.isdisjoint(reached)
+
+    def _has_own_parents(self, entry: RawEntry, reason: Reason) -> bool:
+        """Return True if the branch may have given a node other parents, by anything but the node's properties."""
+        if self._has_changed_file(entry) and not own_file_of(entry).endswith((".yml", ".yaml")):
+            return True
+        node = self._pair.local.nodes[text(entry.get("unique_id"))]
+        if not self._callers_of_own_macros.isdisjoint(node.macros):
+            return True
+        for parent in set(strings(reason.old)) ^ set(strings(reason.new)):
+            old, new = self._find_yaml_entries(parent)
+            if old.get("latest_version") != new.get("latest_version") or _list_versions(old) != _list_versions(new):
+                return True
+            change = self._changes.get(parent)
+            if change and change.status != "modified" and self.is_own(change, change.reasons[0]):
+                return True
+        return self._may_read_edited_var(f"{entry['raw_code']} {node.hook_sql}", package_of(text(entry["unique_id"])))
+
+    def _reads_own_input(self, entry: RawEntry, reason: Reason) -> bool:
+        """Return True if the same code may compile to other SQL because of a var or a parent in the branch."""
+        if self._may_read_edited_var(entry["raw_code"], text(entry.get("package_name"))):
+            return True
+        if reason.cause:
+            return False
+        parents = strings(at(entry, ("depends_on", "nodes")))
+        known = [parent for parent in parents if parent in self._pair.local.nodes]
+        return any(self._has_changed_file(self._pair.local.entry(parent)) for parent in known)
+
+    def _has_own_fixture(self, unit_test: RawEntry) -> bool:
+        names = list_quoted(str([unit_test.get("given"), unit_test.get("expect")]))
+        return any(file.stem in names and "fixtures" in file.parts for file in self._changed_files)
+
+    def _may_read_edited_var(self, template: str, package: str) -> bool:
+        if not self._vars.list_reasons(package):
+            return False
+        return self._vars.may_be_read_by(self._pair.macros.index.may_run_text(template), package)
+
+    @cached_property
+    def _callers_of_own_macros(self) -> set[str]:
+        macros = self._pair.macros
+        return set(macros.index.find_callers(filter(self._is_own_macro, sorted(macros.edited))))
+
+    # These find a node's files and its YAML.
+
+    def _find_file(self, package: str, name: str) -> Path | None:
+        """Return where the working tree has a package's file, or would have it."""
+        folder = self._branch.folders.get(package)
+        if not folder or not name:
+            return None
+        # v2 starts the paths of a package at the root project.
+        is_from_root = package != self._branch.name and self._pair.writers[1].family == "v2"
+        from_root = self._branch.project / name
+        if is_from_root and from_root.resolve().is_relative_to(folder):
+            return from_root.resolve()
+        return (folder / name).resolve()
+
+    def _has_changed_file(self, entry: RawEntry) -> bool:
+        file = self._find_file(text(entry.get("package_name")), own_file_of(entry))
+        return file is not None and self._branch.has_changed(file)
+
+    @cached_property
+    def _changed_files(self) -> list[Path]:
+        return [file for files in self._branch.changed_files.values() for file in files]
+
+    @cached_property
+    def _removed_file_names(self) -> set[str]:
+        return {file.name for file in self._changed_files if not file.exists()}
+
+    def _find_yaml_entries(self, unique_id: str) -> tuple[Entry, Entry]:
+        """Return a node's entry in the properties files, at the base and now, if a changed file has it."""
+        kind, name = kind_of(unique_id), name_of(unique_id)
+        if kind in _VERSION_SUFFIXES:
+            name = re.sub(_VERSION_SUFFIXES[kind], "", name)
+        resource = Resource.from_entry({}, unique_id)
+        return self._yaml.find_entries((resource.section, name))
+
+    def _list_test_uses(self, test: RawEntry) -> tuple[set[str], set[str]]:
+        """Return the items of the properties files that may define a generic test, at the base and now."""
+        macro, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
+        old, new = self._find_yaml_entries(find_tested_node(test))
+        return set(list_tests(old, macro, column)), set(list_tests(new, macro, column))
+
+    def _has_other_versions(self, test: RawEntry) -> bool:
+        old, new = self._find_yaml_entries(find_tested_node(test))
+        return _list_versions(old) != _list_versions(new)
+
+
+def _read_part(entry: Entry, resource: Resource, path: tuple[str, ...]) -> object:
+    """Return the part of a properties entry that sets the field at this path."""
+    if path[:1] == ("columns",) and len(path) > 1:
+        return read_column(entry, path[1])
+    if resource.is_in_yaml or not path:  # Its fields in the manifest do not follow the keys of its YAML.
+        return without_keys(entry, ("columns", *TEST_KEYS))
+    subject = subject_of(path)
+    if subject == "latest_version":
+        return entry.get(subject), _list_versions(entry)
+    if subject in _PLACE_SUBJECTS:
+        return [read_key(entry, key) for key in _PLACE_SUBJECTS]
+    if path[:2] == ("contract", "checksum"):
+        return entry
+    return read_key(entry, subject)
+
+
+def _list_versions(entry: Entry) -> list[object]:
+    versions = entry.get("versions")
+    return [at(version, ("v",)) for version in versions] if isinstance(versions, list) else []
+
+
+def _read_arguments(code: str, key: str, entry: RawEntry) -> list[list[str]] | None:
+    """Return the words of each value that `config()` calls give to a key, or None unless all are written out."""
+    values = []
+    for call in find_config_calls(code, is_python=entry.get("language") == "python"):
+        if call.unpacked:
+            return None
+        arguments = call.keywords | call.mapped
+        for spelling in arguments.keys() & CONFIG_SPELLINGS.get(key, (key,)):
+            words = words_of(arguments[spelling])
+            if not call.certain or not is_literal(words):
+                return None
+            values.append(words)
+    return values
