@@ -17,3 +17,13 @@
   pass_filenames: false
   files: \.(sql|py|ya?ml|md|csv|toml|dbtignore)$
   verbose: true
+- id: manifest-guard-diff
+  name: manifest-guard-diff
+  description: Stop a push that breaks a reader. Has your own dbt parse the branch and its base.
+  entry: manifest-guard diff --fail-on breaking
+  args: [--base, origin/HEAD]
+  language: python
+  stages: [pre-push]
+  pass_filenames: false
+  files: \.(sql|py|ya?ml|md|csv)$
+  verbose: true

@@ -16,6 +16,8 @@ inputs:
     description: The engines that read the manifest, separated by spaces, commas or lines. diff takes one.
   state:
     description: The state, as a folder or any source that `manifest-guard fetch` takes. For fetch, the source.
+  base:
+    description: For diff, the git ref to compare with, or none. By default, the pull request's base branch.
   strict:
     description: Set to true to fail on warnings too.
   fail-on:
@@ -92,6 +94,8 @@ runs:
         PROJECT_DIR: ${{ inputs.project-dir }}
         ENGINES: ${{ inputs.engines }}
         STATE: ${{ inputs.state }}
+        BASE: ${{ inputs.base }}
+        PULL_REQUEST_BASE: ${{ github.event.pull_request.base.ref }}
         STRICT: ${{ inputs.strict }}
         FAIL_ON: ${{ inputs.fail-on }}
         SARIF_FILE: ${{ inputs.sarif-file }}
@@ -120,6 +124,10 @@ runs:
 
         options=(--format=github "--report=text=$reports/report.txt")
         [[ $COMMAND != diff ]] || options+=("--report=args=$reports/args.txt" "--report=json=$reports/diff.json")
+        if [[ $COMMAND == diff ]] && ! grep -qz -e '^--base$' -e '^--base=' "$reports/words"; then
+          script base.py > "$reports/base"
+          while IFS= read -r -d '' word; do options+=("$word"); done < "$reports/base"
+        fi
         [[ $COMMENT != true ]] || options+=("--report=markdown=$reports/report.md")
         [[ $STRICT != true ]] || options+=(--strict)
         for engine in ${ENGINES//,/ }; do options+=("--engine=$engine"); done

@@ -16,11 +16,11 @@ PUBLIC = {
     "check": "manifests engines state defer_state project_dir max_state_age strict config_file baseline "
     "write_baseline confirm_with project_only",
     "diff": "manifest state engine fail_on project_dir strict config_file select exclude selector "
-    "indirect_selection skip_unaffected consumers impact vars target catalog",
+    "indirect_selection skip_unaffected consumers impact vars target catalog base optional_base dbt",
     "CheckOutcome": "ok failures findings manifests accepted ignored",
     "ManifestResult": "path role dbt_version loads findings",
     "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored selection impact plan",
-    "Change": "unique_id status kind selected reasons",
+    "Change": "unique_id status kind selected reasons in_branch",
     "Reason": "selector path old new chain",
     "Break": "unique_id kind level",
     "Finding": "rule severity message help engines dbt_code count paths source",

@@ -25,8 +25,8 @@ _MOST_ERROR_LINES = 30
 # These are a colour, the time at the start of a line, and v2's banner.
 _NOISE = re.compile(r"^(?:\x1b\[0m)?\d\d:\d\d:\d\d +|\x1b\[[\d;]*m|^=+ .* =+$")
 _SECRET_NAME = r"pass|secret|token|key|credential"
-# The group is the value in `password: value` or `export API_TOKEN=value`.
-_SECRET_SETTING = re.compile(rf"""(?:{_SECRET_NAME})\w*['"]?[ \t]*[:=][ \t]*['"]?([^\s'",}}{{]+)""", re.IGNORECASE)
+# The group is all that follows the name in `password: value` or `export API_TOKEN=value`, to the end of the line.
+_SECRET_SETTING = re.compile(rf"""(?:{_SECRET_NAME})\w*['"]?[ \t]*[:=][ \t]*(?=(.+))""", re.IGNORECASE)
 _SHORTEST_SECRET = 4
 
 
@@ -105,7 +105,9 @@ class Dbt:
         """Return the passwords and tokens that dbt may quote, as it quotes the lines around a fault in a profile."""
         secrets = {value for name, value in self.environment.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)}
         for file in self.list_settings_files():
-            secrets.update(_SECRET_SETTING.findall(_read_text(file)))
+            for rest in _SECRET_SETTING.findall(_read_text(file)):
+                # The file may be broken, so the value is taken to end at the line's end, and at any place before it.
+                secrets.update((rest.strip(), re.split(r"""['",}#]""", rest.lstrip("'\""))[0].strip()))
         return {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
 
     def _has_other_profile(self, copy: ProjectCopy) -> bool:

@@ -44,6 +44,8 @@ class Comparison:
     """The changes to report, in the order of their ids."""
     change_by_id: Mapping[str, Change]
     """Those changes, and the ones that the engine finds in every project, which are not reported."""
+    other_macros: Set[str]
+    """With a base, the edited macros that the branch has not edited."""
     edits: NodeEdits
     """What differs in each local node, as facts for the impact and the plan."""
     groups: Sequence[ChangeGroup]
@@ -113,10 +115,11 @@ def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
         unique_id: change._replace(selected=unique_id in selected)
         for unique_id, change in sorted(nodes.changes.items())
     }
+    other_macros: set[str] = set()
     if pair.branch:
         from manifest_guard.changes.ownership import mark_branch_changes
 
-        change_by_id = mark_branch_changes(pair, variables.edited, change_by_id)
+        change_by_id, other_macros = mark_branch_changes(pair, variables.edited, change_by_id)
     missed = graph.keep_listed(nodes.overlooked) - selected
     statuses = (
         (change, _decide_selection_status(change, nodes.matches[MODIFIED], missed)) for change in change_by_id.values()
@@ -147,6 +150,7 @@ def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
         graph=graph,
         changes=changes,
         change_by_id=change_by_id,
+        other_macros=other_macros,
         edits=edits,
         groups=group_changes(statuses),
         changed_models=models,

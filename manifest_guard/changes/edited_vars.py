@@ -21,6 +21,9 @@ from manifest_guard.sql.templates.rendering import Rendering
 _QUOTED = re.compile(r"""(?<=['"])[^'"\\\n]+(?=\\?['"])""")
 # This is a use of `var` that does not begin with the var's whole name in quotes.
 _COMPUTED_NAME = re.compile(r"""\bvar(?:\.has_var)?\s*\((?!\s*\\?['"][^'"\n]+['"]\s*[,)])|=\s*var\b(?!\s*[(.])""")
+_STRING = r"""(?:'\w*'|"\w*")"""
+# This is a first argument that only joins strings and variables, such as `layer ~ '_prefixes'`.
+_JOINED_NAME = re.compile(rf"\s*(?:{_STRING}|[\w.]+)(?:\s*[~+]\s*(?:{_STRING}|[\w.]+))+\s*[,)]")
 _UNSET = object()
 
 
@@ -71,8 +74,8 @@ class EditedVars:
         return sorted(names & edited.keys())
 
     def may_be_read_by(self, text: str, package: str) -> bool:
-        """Return True if a text names an edited var, or computes a var's name while any is edited."""
-        return bool(self.find_named(text, package) or (self.list_reasons(package) and _COMPUTED_NAME.search(text)))
+        """Return True if a text names an edited var, or computes a name that may be one's."""
+        return bool(self.find_named(text, package)) or _may_compute_name(text, self.list_reasons(package))
 
     def read_query(self, unique_id: str, template: str) -> VarReading:
         """Return the edited vars that a node's query reads under any target. `template` is its code."""
@@ -81,7 +84,7 @@ class EditedVars:
         if not self.may_be_read_by(text, package):
             return VarReading()
         named = self.find_named(text, package)
-        has_computed_name = bool(_COMPUTED_NAME.search(text))
+        has_computed_name = _may_compute_name(text, self.list_reasons(package))
         old, new = ModelCode(self._projects.old, unique_id), ModelCode(self._projects.new, unique_id)
         try:
             rendering = self._render_for_any_target(new)
@@ -117,9 +120,11 @@ class EditedVars:
     def _read_values(self, config: ProjectConfig, package: str) -> dict[str, Any]:
         """Return the value that prevails for each var in a package's nodes."""
         values: dict[Any, Any] = {}
+        # A mapping under the name of a package holds that package's vars, and is no var itself.
+        scopes = self._projects.read_config().variables.keys() | self._projects.read_old_config().variables.keys()
         for project in (package, self._pair.macros.root):
             variables = config.variables[project]
-            values |= {name: value for name, value in variables.items() if not _is_scope(name, value, config)}
+            values |= {name: value for name, value in variables.items() if not (name in scopes and mapping(value))}
             values |= mapping(variables.get(package))
         values |= self._projects.options.given_vars or {}
         return {name: value for name, value in values.items() if isinstance(name, str)}
@@ -130,9 +135,16 @@ def list_quoted(text: str) -> set[str]:
     return set(_QUOTED.findall(text))
 
 
-def _is_scope(name: object, value: object, config: ProjectConfig) -> bool:
-    """Return True for the mapping that holds the vars of one package."""
-    return name in config.variables and isinstance(value, dict)
+def _may_compute_name(text: str, names: Collection[str]) -> bool:
+    """Return True if a text computes the name of a var, and that may be one of these."""
+    if not names:
+        return False
+    for use in _COMPUTED_NAME.finditer(text):
+        joined = _JOINED_NAME.match(text, use.end())
+        fixed_parts = [part[1:-1] for part in re.findall(_STRING, joined[0])] if joined else []
+        if any(all(part in name for part in fixed_parts) for name in names):
+            return True
+    return False
 
 
 def _is_wholly_followed(rendering: Rendering) -> bool:

@@ -24,13 +24,12 @@ def make_own_state(comparison: Comparison) -> ManifestIndex | None:
     pair = comparison.pair
     if not pair.branch or not pair.has_state:
         return None
-    others: set[str] = set()
+    others = set(comparison.other_macros)
     entries: dict[str, RawEntry] = {}
     for change in comparison.changes:
         if not change.may_be_edit:
             continue
         unique_id = change.unique_id
-        others.update(reason.chain[-1] for reason in change.reasons if reason.chain and not reason.in_branch)
         is_in_both = unique_id in pair.state.nodes and change.status == "modified"
         if not change.in_branch:
             others.add(unique_id)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from manifest_guard.branch.edits import BranchEdits, read_text
 from manifest_guard.changes.differences import subject_of
@@ -38,11 +39,17 @@ _NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{
 _BLOCK_START = re.compile(r"\{%-?\s*(?:macro|test|data_test|materialization|snapshot)\s+(\w+)")
 
 
-def mark_branch_changes(pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> dict[str, Change]:
-    """Return the changes with `in_branch` set, on each and on its reasons.
+class Ownership(NamedTuple):
+    """What is in the branch, and what is not."""
 
-    A change of an unknown kind is an edit if the branch has edited what sets it.
-    """
+    changes: dict[str, Change]
+    """The changes with `in_branch` set, on each and on its reasons."""
+    other_macros: set[str]
+    """The edited macros that the branch has not edited."""
+
+
+def mark_branch_changes(pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> Ownership:
+    """Say whose each change is. One of an unknown kind is an edit if the branch has edited what sets it."""
     assert pair.branch is not None
     tracer = _Tracer(pair, pair.branch, edited_vars, changes)
     marked = {}
@@ -55,7 +62,7 @@ def mark_branch_changes(pair: Pair, edited_vars: EditedVars, changes: Mapping[st
         in_branch = not pair.has_state or any(reason.in_branch for reason in reasons)
         kind = "edit" if in_branch else change.kind
         marked[unique_id] = change._replace(kind=kind, reasons=reasons, in_branch=in_branch)
-    return marked
+    return Ownership(marked, {macro_id for macro_id in pair.macros.edited if not tracer.is_own_macro(macro_id)})
 
 
 class _Tracer:
@@ -73,19 +80,18 @@ class _Tracer:
         """Return True if the branch may have made this difference."""
         unique_id = change.unique_id
         if reason.chain:
-            return self._is_own_macro(reason.chain[-1])
+            return self.is_own_macro(reason.chain[-1])
         if unique_id not in self._pair.local.nodes and unique_id not in self._pair.state.nodes:
-            return self._is_own_macro(unique_id)
+            return self.is_own_macro(unique_id)
         if reason.path[:1] == (VARS,) or self._branch.is_reinstalled(package_of(unique_id)):
             return True
         entry = self._read_entry(unique_id)
         if self._yaml.is_unread(properties_file_of(entry)):
             return True
-        if change.status == "modified":
-            return self._is_own_field(entry, reason)
-        if kind_of(unique_id) in TEST_KINDS and self._comes_with_own_parent(change, entry):
+        comes_or_goes = change.status != "modified" or reason.path == ("config", "enabled")
+        if comes_or_goes and kind_of(unique_id) in TEST_KINDS and self._comes_with_own_parent(change):
             return True
-        if reason.path:  # It was enabled or disabled.
+        if change.status == "modified" or reason.path:  # A node that was enabled or disabled has a path too.
             return self._is_own_field(entry, reason)
         return self._is_own_presence(change, entry)
 
@@ -95,7 +101,8 @@ class _Tracer:
 
     # These trace a macro, and a node that only one manifest has.
 
-    def _is_own_macro(self, macro_id: str) -> bool:
+    def is_own_macro(self, macro_id: str) -> bool:
+        """Return True if the branch may have added, edited or removed this macro."""
         if macro_id not in self._own_macros:
             self._own_macros[macro_id] = self._trace_macro(macro_id)
         return self._own_macros[macro_id]
@@ -107,7 +114,7 @@ class _Tracer:
             return False
         if self._branch.is_reinstalled(macro.package):
             return True
-        if macros.status_of(macro_id) != "modified" and self._yaml.has_project_wide_edit(macro.package):
+        if macros.status_of(macro_id) != "modified" and self._yaml.has_other_paths(macro.package):
             return True
         if macro_id not in macros.new:
             return any(f"_{name}_" in f"_{macro.name}_" for name in self._lost_blocks)
@@ -131,7 +138,11 @@ class _Tracer:
         resource = Resource.from_entry(entry, change.unique_id)
         file = self._find_file(resource.package, resource.path)
         is_added = change.status == "added"
-        if self._yaml.has_project_wide_edit(resource.package) and (is_added or self._base_has(file, resource)):
+        # A flag may change how a test's arguments are read, and with that its id.
+        has_other_id = resource.is_generic_test and self._yaml.has_project_wide_edit(resource.package)
+        if (has_other_id or self._yaml.has_other_paths(resource.package)) and (
+            is_added or self._base_has(file, resource)
+        ):
             return True
         if resource.kind == "operation":
             return self._yaml.has_other_run_hooks(resource.package)
@@ -147,7 +158,7 @@ class _Tracer:
         if _list_versions(old) != _list_versions(new):
             return True
         if is_added:
-            return self._has_changed_file(entry)
+            return self._has_changed_file(entry) or old != new
         # Someone may have moved its file since the base, or before it.
         return Path(resource.path).name in self._removed_file_names or resource.name in self._lost_blocks
 
@@ -159,14 +170,14 @@ class _Tracer:
             return True
         return not resource.is_in_yaml or resource.name in read_text(self._branch.find_old(file))
 
-    def _comes_with_own_parent(self, change: Change, test: RawEntry) -> bool:
+    def _comes_with_own_parent(self, change: Change) -> bool:
         """Return True if a test came or went with a parent that the branch has added or removed."""
-        for parent_id in strings(at(test, ("depends_on", "nodes"))):
-            parent = self._changes.get(parent_id)
-            if not parent or parent.status != change.status or kind_of(parent_id) in TEST_KINDS:
-                continue
-            if self.is_own(parent, parent.reasons[0]):
-                return True
+        for manifest, status in ((self._pair.local, "added"), (self._pair.state, "removed")):
+            test = manifest.nodes.get(change.unique_id)
+            for parent in filter(None, map(self._changes.get, test.parents if test else ())):
+                is_alike = parent.status == status and kind_of(parent.unique_id) not in TEST_KINDS
+                if is_alike and self.is_own(parent, parent.reasons[0]):
+                    return True
         return False
 
     # These trace one field of a node.
@@ -193,7 +204,7 @@ class _Tracer:
         if path[:1] == ("columns",):
             return False
         if subject in _PLACE_SUBJECTS:
-            is_placed_by_macro = any(self._is_own_macro(chain[-1]) for chain in self._pair.macros.naming_edits)
+            is_placed_by_macro = any(self.is_own_macro(chain[-1]) for chain in self._pair.macros.naming_edits)
             if is_placed_by_macro or self._may_read_edited_var(_NAMING_MACROS, resource.package):
                 return True
         # An engine may compare a node's whole config, or a generic test's code, in place of one key.
@@ -288,7 +299,7 @@ class _Tracer:
     @cached_property
     def _callers_of_own_macros(self) -> set[str]:
         macros = self._pair.macros
-        return set(macros.index.find_callers(filter(self._is_own_macro, sorted(macros.edited))))
+        return set(macros.index.find_callers(filter(self.is_own_macro, sorted(macros.edited))))
 
     # These find a node's files and its YAML.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from manifest_guard.branch.edits import BranchEdits, read_text
 from manifest_guard.manifest.entry import items, mapping, text
-from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
+from manifest_guard.project.discovery import PROJECT_FILE, parse_yaml, read_mapping
 from manifest_guard.project.tracing.precedence import CONFIG_SPELLINGS, list_project_sections
 from manifest_guard.project.tracing.properties import Resource
 
@@ -61,11 +61,14 @@ class YamlEdits:
 
     def has_project_wide_edit(self, package: str) -> bool:
         """Return True if a setting that may reach any node of a package has changed, such as `quoting`."""
-        for name in (self._branch.name, package):
-            old, new = self._project_files.get(name, ({}, {}))
-            if any(old.get(key) != new.get(key) for key in (old.keys() | new.keys()) - _PLACED_PROJECT_KEYS):
-                return True
-        return any(self._branch.has_changed(self._branch.project / name) for name in (".dbtignore", "catalogs.yml"))
+        has_other_catalogs = self._branch.has_changed(self._branch.project / "catalogs.yml")
+        return has_other_catalogs or bool(self._list_edited_keys(package) - _PLACED_PROJECT_KEYS)
+
+    def has_other_paths(self, package: str) -> bool:
+        """Return True if dbt may now read other files of a package, or give their nodes other ids."""
+        if self._branch.has_changed(self._branch.project / ".dbtignore"):
+            return True
+        return any(key == "name" or key.endswith("-paths") for key in self._list_edited_keys(package))
 
     def has_other_run_hooks(self, package: str) -> bool:
         """Return True if a package's `on-run-start` or `on-run-end` has changed."""
@@ -85,9 +88,18 @@ class YamlEdits:
             after += _list_level_values(new, resource, key)
         return before, after
 
+    def _list_edited_keys(self, package: str) -> set[str]:
+        """Return the top-level keys that differ in the `dbt_project.yml` of the project, or of this package."""
+        keys: set[str] = set()
+        for name in (self._branch.name, package):
+            old, new = self._project_files.get(name, ({}, {}))
+            keys.update(str(key) for key in old | new if old.get(key) != new.get(key))
+        return keys
+
     def _read_properties(self, file: Path, entries: dict[Listing, Entry]) -> None:
-        document = read_mapping(file)
-        if not document and "{" in read_text(file):
+        written = read_text(file).strip()  # dbt strips it too, which bears on a text at its very end.
+        document = mapping(parse_yaml(written.encode()))
+        if not document and "{" in written:
             self._unread.add(file.name)
         for section, listed in document.items():
             for entry in map(mapping, items(listed)):

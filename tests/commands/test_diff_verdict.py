@@ -191,7 +191,7 @@ def test_a_var_of_unknown_old_value_is_one_line_and_adds_nothing_to_the_plan(gua
     outcome = changed({"rate": RATE, "p": PARENT, "v": sql}, {})
     assert (outcome.verdict, outcome.plan.build, list(unchecked(outcome))) == ("unproved", [], ["v"])
     text = " ".join(guard("diff", "target", "--state=prod").out.split())
-    assert "1 model reads vars whose old values are not known (v): use a state from dbt build or dbt compile." in text
+    assert "1 model reads vars whose old values are not known (v): add --base, or use a state from dbt build." in text
     assert "Not checked" not in text
 
 

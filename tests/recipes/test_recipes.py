@@ -80,6 +80,13 @@ def test_without_a_state_the_job_fails(pull_request, tools, platform):
     assert "wrote no manifest" in log
 
 
+@pytest.mark.parametrize("workflow", [WORKFLOW, *recipes("A first gate")], ids=["with a state", "first"])
+def test_a_workflow_sets_up_its_own_python_before_pip(workflow):
+    _, python, install, *_ = workflow["jobs"]["dbt"]["steps"]
+    assert (python["uses"].partition("@")[0], python["with"]) == ("actions/setup-python", {"python-version": "3.12"})
+    assert install["run"].startswith("pip install")
+
+
 def test_the_workflow_may_upload_and_comment():
     wanted = {"contents": "read", "pull-requests": "write", "security-events": "write", "actions": "read"}
     assert WORKFLOW["jobs"]["dbt"]["permissions"] == wanted

@@ -10,9 +10,7 @@ from collections import defaultdict
 
 from tests.differential.selection import Case, InvalidProject, open_bench
 from tests.recorded import Recording, engine_and_writer, recordings, save, scenarios_by_suite
-from tests.support.trimming import is_built_in, trimmed
-
-WRITTEN_AT = "2026-01-01T00:00:00Z"
+from tests.support.trimming import is_built_in, timeless, trimmed
 
 
 def record(bench, scenario):
@@ -48,7 +46,7 @@ def _parsable(bench, case, kept, doubted):
 
 def _trimmed_together(*paths):
     """A built-in macro that only one side reaches stays in both, or it would pass for added."""
-    manifests = [json.loads(path.read_text(encoding="utf-8"), object_hook=_timeless) for path in paths]
+    manifests = [json.loads(path.read_text(encoding="utf-8"), object_hook=timeless) for path in paths]
     reached = sorted({name for manifest in manifests for name in trimmed(copy.deepcopy(manifest))["macros"]})
     for manifest in manifests:
         whole = {name: macro["macro_sql"] for name, macro in manifest["macros"].items() if is_built_in(macro)}
@@ -58,11 +56,6 @@ def _trimmed_together(*paths):
             macro = manifest["macros"][name]
             macro["macro_sql"] = whole[name].replace(whole[name].strip(), macro["macro_sql"])
         yield json.dumps(manifest, separators=(",", ":"))
-
-
-def _timeless(record):
-    times = {"created_at": 0, **dict.fromkeys(("generated_at", "invocation_started_at", "run_started_at"), WRITTEN_AT)}
-    return record | {key: value for key, value in times.items() if key in record}
 
 
 def record_suite(suite, again):

@@ -53,5 +53,6 @@ EXAMPLES = {
         fails=[Edit(RECEIPTS, "database", "trial"), Edit(RECEIPTS, "relation_name", "trial.till.receipts")],
     ),
     "comparison-limit": command("diff --state prod --engine 1.11", "diff --state prod --engine 1.12"),
+    "base-limited": command("diff --state prod --base absent --optional-base", "diff --state prod"),
     "state-modified": example(Run("diff --state prod --fail-on modified"), fails=Copy("changed", "target")),
 }

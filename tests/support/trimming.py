@@ -4,6 +4,7 @@ import hashlib
 import json
 
 RESOURCE_SECTIONS = ("nodes", "unit_tests", "functions", "sources", "exposures")
+WRITTEN_AT = "2026-01-01T00:00:00Z"
 VOLATILE_IDS = {"invocation_id": "00000000-0000-4000-8000-000000000000", "user_id": None}
 
 
@@ -33,6 +34,11 @@ def trimmed(manifest):
     manifest["docs"] = {name: doc for name, doc in manifest["docs"].items() if not is_built_in(doc)}
     manifest["metadata"] |= VOLATILE_IDS
     return manifest
+
+
+def timeless(record):
+    times = {"created_at": 0, **dict.fromkeys(("generated_at", "invocation_started_at", "run_started_at"), WRITTEN_AT)}
+    return record | {key: value for key, value in times.items() if key in record}
 
 
 def read_trimmed(path):
