@@ -124,7 +124,7 @@ runs:
 
         options=(--format=github "--report=text=$reports/report.txt")
         [[ $COMMAND != diff ]] || options+=("--report=args=$reports/args.txt" "--report=json=$reports/diff.json")
-        if [[ $COMMAND == diff ]] && ! grep -qz -e '^--base$' -e '^--base=' "$reports/words"; then
+        if [[ $COMMAND == diff && " ${more[*]}" != *" --base"* ]]; then
           script base.py > "$reports/base"
           while IFS= read -r -d '' word; do options+=("$word"); done < "$reports/base"
         fi

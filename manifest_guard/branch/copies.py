@@ -18,7 +18,7 @@ from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
 
-_INSTALL_PATH_LINE = re.compile(rf"""^['"]?{INSTALL_PATH_KEY}['"]?\s*:.*(?:\n[ \t]+.*)*""".encode(), re.MULTILINE)
+_INSTALL_PATH_LINE = re.compile(rf"""^['"]?{INSTALL_PATH_KEY}['"]?\s*:.*(?:\s*\n[ \t]+.*)*""".encode(), re.MULTILINE)
 
 
 class ProjectCopy:
@@ -41,7 +41,7 @@ class ProjectCopy:
             return True
         installed = find_installed(self._project)
         wanted = read_requests(self._project)
-        has_all = len(installed) >= len({(request.origin, request.subdirectory) for request in wanted.asked})
+        has_all = len(installed) >= len({request.likely_name for request in wanted.asked})
         if not has_all or not self._requests.gives_same_packages(wanted):
             return False
 

@@ -27,6 +27,8 @@ _NOISE = re.compile(r"^(?:\x1b\[0m)?\d\d:\d\d:\d\d +|\x1b\[[\d;]*m|^=+ .* =+$")
 _SECRET_NAME = r"pass|secret|token|key|credential"
 # The group is all that follows the name in `password: value` or `export API_TOKEN=value`, to the end of the line.
 _SECRET_SETTING = re.compile(rf"""(?:{_SECRET_NAME})\w*['"]?[ \t]*[:=][ \t]*(?=(.+))""", re.IGNORECASE)
+# A private key takes many lines, which have no name.
+_LINE_OF_KEY = re.compile(r"[A-Za-z0-9+/=]{32,}")
 _SHORTEST_SECRET = 4
 
 
@@ -105,7 +107,9 @@ class Dbt:
         """Return the passwords and tokens that dbt may quote, as it quotes the lines around a fault in a profile."""
         secrets = {value for name, value in self.environment.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)}
         for file in self.list_settings_files():
-            for rest in _SECRET_SETTING.findall(_read_text(file)):
+            written = _read_text(file)
+            secrets.update(_LINE_OF_KEY.findall(written))
+            for rest in _SECRET_SETTING.findall(written):
                 # The file may be broken, so the value is taken to end at the line's end, and at any place before it.
                 secrets.update((rest.strip(), re.split(r"""['",}#]""", rest.lstrip("'\""))[0].strip()))
         return {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.branch.sources import LOCK_FILE, REQUEST_FILES
+from manifest_guard.errors import public_name
 from manifest_guard.files import real_path
 from manifest_guard.manifest.entry import items, mapping, text
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
@@ -37,7 +38,7 @@ class Request(NamedTuple):
     @property
     def likely_name(self) -> str:
         """The name that the package most likely gives itself: `dbt_utils` for `.../dbt-utils.git`."""
-        last_part = (self.subdirectory or self.origin).rstrip("/").rpartition("/")[2]
+        last_part = (self.subdirectory or public_name(self.origin)).rstrip("/").rpartition("/")[2]
         return last_part.removesuffix(".git").replace("-", "_")
 
 

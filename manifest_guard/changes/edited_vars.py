@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,6 +12,7 @@ from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.sql_projects import SqlProjects
 from manifest_guard.manifest.entry import mapping, package_of
 from manifest_guard.manifest.macros import reads_input
+from manifest_guard.project.discovery import is_endless
 from manifest_guard.results.changes import VARS, Reason
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import ANY_PLACEHOLDER
@@ -47,10 +49,7 @@ class EditedVars:
 
     def knows_old_values(self, package: str) -> bool:
         """Return True if the base shows the value of every var that a node of this package can read."""
-        if not self._pair.branch:
-            return False
-        configs = self._projects.read_old_config(), self._projects.read_config()
-        return all(name in config.variables for config in configs for name in (self._pair.macros.root, package))
+        return package in self._known_packages and self._pair.macros.root in self._known_packages
 
     def list_reasons(self, package: str) -> Mapping[str, Reason]:
         """Return a reason with the old and the new value of each var that differs for a package's nodes, by name."""
@@ -100,6 +99,14 @@ class EditedVars:
             if not names or self._render_for_any_target(old) == rendering:
                 return VarReading()
         return VarReading(sorted(names), _shows_difference(old, new, names))
+
+    @cached_property
+    def _known_packages(self) -> set[str]:
+        """The project and the packages whose vars are at hand, both at the base and now."""
+        if not self._pair.branch:
+            return set()
+        old, new = self._projects.read_old_config().variables, self._projects.read_config().variables
+        return {package for package in old.keys() & new.keys() if not is_endless([old[package], new[package]])}
 
     def _render_for_any_target(self, code: ModelCode) -> Rendering:
         if self._projects.options.target is None:

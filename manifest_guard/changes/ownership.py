@@ -25,11 +25,13 @@ from manifest_guard.changes.yaml_edits import (
     read_key,
     without_keys,
 )
+from manifest_guard.engines.comparison.values import PLACEHOLDER
 from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, kind_of, name_of, package_of, strings, text
 from manifest_guard.project.tracing.precedence import CONFIG_CALL, CONFIG_SPELLINGS
 from manifest_guard.project.tracing.properties import Resource
+from manifest_guard.project.tracing.written import BOM
 from manifest_guard.results.changes import VARS, Change, Reason
 
 _PLACE_SUBJECTS = (*LOCATION_KEYS, "identifier", "target_schema", "target_database")
@@ -74,11 +76,14 @@ class _Tracer:
         self._vars = edited_vars
         self._changes = changes
         self._yaml = YamlEdits(branch)
+        self._is_manifest_of_tree = _is_manifest_of_tree(pair, branch, changes)
         self._own_macros: dict[str, bool] = {}
 
     def is_own(self, change: Change, reason: Reason) -> bool:
         """Return True if the branch may have made this difference."""
         unique_id = change.unique_id
+        if not self._is_manifest_of_tree:
+            return True
         if reason.chain:
             return self.is_own_macro(reason.chain[-1])
         if unique_id not in self._pair.local.nodes and unique_id not in self._pair.state.nodes:
@@ -104,7 +109,7 @@ class _Tracer:
     def is_own_macro(self, macro_id: str) -> bool:
         """Return True if the branch may have added, edited or removed this macro."""
         if macro_id not in self._own_macros:
-            self._own_macros[macro_id] = self._trace_macro(macro_id)
+            self._own_macros[macro_id] = not self._is_manifest_of_tree or self._trace_macro(macro_id)
         return self._own_macros[macro_id]
 
     def _trace_macro(self, macro_id: str) -> bool:
@@ -344,6 +349,30 @@ class _Tracer:
     def _has_other_versions(self, test: RawEntry) -> bool:
         old, new = self._find_yaml_entries(find_tested_node(test))
         return _list_versions(old) != _list_versions(new)
+
+
+def _is_manifest_of_tree(pair: Pair, branch: BranchEdits, changes: Mapping[str, Change]) -> bool:
+    """Return False if a changed model shows that the local manifest is not this working tree's, of which git tells."""
+    if pair.macros.root != branch.name:
+        return False
+    edited = (key for key, change in changes.items() if change.may_be_edit)
+    models = [key for key in edited if kind_of(key) == "model" and package_of(key) == branch.name]
+    parsed_files = set()
+    for model in (pair.local.entry(key) for key in models if key in pair.local.nodes):
+        parsed_files.add(own_file_of(model))
+        if not _may_be_code_of(model, read_text(branch.project / own_file_of(model))):
+            return False
+    if (branch.project / ".dbtignore").exists():
+        return True
+    # A model that gains versions keeps its file under another id.
+    gone = (key for key in models if key not in pair.local.nodes and not pair.local.disabled_entry(key))
+    unparsed_files = {own_file_of(pair.state.entry(key)) for key in gone} - parsed_files
+    return not any(read_text(branch.project / file).strip() for file in unparsed_files)
+
+
+def _may_be_code_of(model: RawEntry, written: str) -> bool:
+    code = model["raw_code"].removeprefix(BOM)
+    return bool(code == PLACEHOLDER or code.split() == written.split())
 
 
 def _read_part(entry: Entry, resource: Resource, path: tuple[str, ...]) -> object:

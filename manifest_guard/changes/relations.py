@@ -65,7 +65,7 @@ def _find_vacated_relations(pair: Pair, changes: Iterable[Change], edits: NodeEd
     for change in changes:
         unique_id = change.unique_id
         old_node, node = pair.state.nodes.get(unique_id), pair.local.nodes.get(unique_id)
-        if not old_node or not _has_table(old_node) or not change.may_be_edit:
+        if not old_node or not _has_table(old_node) or not change.may_be_edit or change.in_branch is False:
             continue
         if node and node.enabled and _has_table(node):
             has_moved = node.relation != old_node.relation and edits[unique_id].has_moved

@@ -8,7 +8,7 @@ from typing import Any
 
 from manifest_guard.branch.edits import BranchEdits, read_text
 from manifest_guard.manifest.entry import items, mapping, text
-from manifest_guard.project.discovery import PROJECT_FILE, parse_yaml, read_mapping
+from manifest_guard.project.discovery import PROJECT_FILE, is_endless, parse_yaml, read_mapping
 from manifest_guard.project.tracing.precedence import CONFIG_SPELLINGS, list_project_sections
 from manifest_guard.project.tracing.properties import Resource
 
@@ -41,7 +41,7 @@ class YamlEdits:
         for package, files in branch.changed_files.items():
             for file in sorted(files):
                 if file == branch.folders[package] / PROJECT_FILE:
-                    self._project_files[package] = read_mapping(branch.find_old(file)), read_mapping(file)
+                    self._project_files[package] = _read_project(branch.find_old(file)), _read_project(file)
                 elif file.suffix in (".yml", ".yaml"):
                     self._read_properties(branch.find_old(file), self._old)
                     self._read_properties(file, self._new)
@@ -56,7 +56,7 @@ class YamlEdits:
         return self._old.get(listing, {}), self._new.get(listing, {})
 
     def is_unread(self, file: str) -> bool:
-        """Return True if a changed file of this name is no plain YAML, as v2 allows, so that any entry may differ."""
+        """Return True if a changed file of this name cannot be compared, as with v2's bare Jinja."""
         return Path(file).name in self._unread
 
     def has_project_wide_edit(self, package: str) -> bool:
@@ -81,7 +81,7 @@ class YamlEdits:
         after: list[Any] = []
         for package in dict.fromkeys((self._branch.name, resource.package)):
             if package not in self._project_files and package in self._branch.folders:
-                document = read_mapping(self._branch.folders[package] / PROJECT_FILE)
+                document = _read_project(self._branch.folders[package] / PROJECT_FILE)
                 self._project_files[package] = document, document
             old, new = self._project_files.get(package, ({}, {}))
             before += _list_level_values(old, resource, key)
@@ -99,8 +99,9 @@ class YamlEdits:
     def _read_properties(self, file: Path, entries: dict[Listing, Entry]) -> None:
         written = read_text(file).strip()  # dbt strips it too, which bears on a text at its very end.
         document = mapping(parse_yaml(written.encode()))
-        if not document and "{" in written:
+        if (not document and "{" in written) or is_endless(document):
             self._unread.add(file.name)
+            return
         for section, listed in document.items():
             for entry in map(mapping, items(listed)):
                 name = str(entry.get("name"))
@@ -148,6 +149,12 @@ def list_tests(entry: Entry, macro: str, column_name: str) -> list[str]:
 def without_keys(entry: Entry, keys: Sequence[str]) -> Entry:
     """Return an entry without these keys."""
     return {key: value for key, value in entry.items() if key not in keys}
+
+
+def _read_project(file: Path) -> Entry:
+    """Return a `dbt_project.yml`. One that cannot be compared has a single key, and differs from any other."""
+    document = read_mapping(file)
+    return {"name": str(file)} if is_endless(document) else document
 
 
 def _list_level_values(project: Mapping[Any, Any], resource: Resource, key: str) -> Iterator[tuple[int, Any]]:

@@ -29,6 +29,7 @@ NOT_SOURCES = ("dbt_packages", "dbt_internal_packages", "dbt_modules", "node_mod
 """The folders that hold copies of other people's projects, or what dbt has written."""
 
 _MAX_SEARCH_DEPTH = 5
+_MOST_YAML_VALUES = 1_000_000
 
 
 def find_project(manifest: Path | None = None, named: Path | None = None) -> Path | None:
@@ -77,6 +78,22 @@ def read_mapping(path: Path) -> dict[Any, Any]:
         return mapping(parse_yaml(path.read_bytes()))
     except (OSError, ValueError):
         return {}
+
+
+def is_endless(document: object) -> bool:
+    """Return True if a document's aliases make it too large to be compared or written out, or make it hold itself."""
+    pending = [document]
+    for _ in range(_MOST_YAML_VALUES):
+        if not pending:
+            return False
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+        if len(pending) > _MOST_YAML_VALUES:
+            break
+    return True
 
 
 @lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.

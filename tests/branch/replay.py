@@ -13,6 +13,7 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import datetime, timezone
 from pathlib import Path
 
 ANSWERS = Path(__file__).with_name("answers.jsonl.xz")
@@ -82,11 +83,14 @@ def main():
     if RECORD_IN in os.environ:
         file = Path(os.environ[RECORD_IN], key)
         answers[key] = answers.get(key) or (file.read_bytes() if file.exists() else record(key, options))
-        file.write_bytes(answers[key])
+        draft = file.with_suffix(f".{os.getpid()}")  # The two sides are parsed at once, and may be the same.
+        draft.write_bytes(answers[key])
+        draft.replace(file)
     elif key not in answers:
         sys.exit(f"Not recorded: {dict(describe_files(options.project_dir)).keys()}. Run python -m tests.branch.record")
     _, code, said, manifest = json.loads(answers[key])
     if manifest:
+        manifest["metadata"]["generated_at"] = datetime.now(timezone.utc).isoformat()
         options.target_path.mkdir(exist_ok=True)
         (options.target_path / "manifest.json").write_text(json.dumps(manifest))
     print(said)

@@ -107,11 +107,14 @@ def test_packages_that_cannot_be_installed(shop):
 
 def test_what_dbt_says_holds_no_secret_and_no_command_for_a_runner(recorded_shop, monkeypatch):
     apply(("profiles.yml", f"{PROFILE}    other: {{password: 'two words', token: plain-word}}\n    pass: in a line\n"))
+    apply(("profiles.yml", "  target: dev", f"  private_key: |\n    {'MIIE' * 16}\n  target: dev"))
     monkeypatch.setenv("WAREHOUSE_TOKEN", "from-shell")
     recorded_shop.start_dbt_with('cat profiles.yml; echo "::error::$WAREHOUSE_TOKEN https://u:in-url@host/"; exit 2')
     said = refusal(recorded_shop)
     assert "schema: prod" in said
-    assert [word for word in ("words", "plain", "a line", "from-shell", "in-url", "::error") if word in said] == []
+    assert [
+        word for word in ("words", "plain", "a line", "from-shell", "in-url", "::error", "MIIE") if word in said
+    ] == []
 
 
 def test_dbt_is_told_not_to_call_home(recorded_shop, monkeypatch):

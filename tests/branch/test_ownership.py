@@ -211,6 +211,24 @@ def test_what_sets_a_field_from_afar_is_mine(shop, shared, edit, expected):
     assert (changed(report), changed(report, in_branch=False)) == (expected, ["history"])
 
 
+@pytest.mark.parametrize("edits", [WIDER_PROMISE, [("models/granted.sql", None)]], ids=["edited", "removed"])
+def test_nothing_is_hidden_in_a_manifest_of_another_checkout(recorded_shop, edits):
+    recorded_shop.deploy()
+    apply(*edits)
+    recorded_shop.dbt("parse", "--target-path", "../other")
+    git("checkout", ".")
+    report = recorded_shop.diff("../other", "--state=prod")
+    assert (len(changed(report)), changed(report, in_branch=False)) == (1, [])
+
+
+@pytest.mark.parametrize("edit", [(YAML, "models:", "a: &a [*a]\nmodels:"), (PROJECT, "vars:", "vars: &a\n  a: *a")])
+def test_yaml_that_holds_itself_is_taken_for_mine(recorded_shop, edit):
+    recorded_shop.deploy(*EDITS["source"][0])
+    recorded_shop.dbt("parse", "--target-path", "../other")
+    apply(edit)
+    assert changed(recorded_shop.diff("../other", "--state=prod")) == ["events"]
+
+
 def test_a_state_from_the_environment_runs_no_dbt(recorded_shop, monkeypatch):
     recorded_shop.deploy()
     recorded_shop.dbt("parse")

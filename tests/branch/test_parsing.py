@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import jsonschema
@@ -157,6 +158,21 @@ def test_a_stale_manifest_is_left_alone_and_not_used(shop, edit, expected):
     report = shop.diff()
     assert (changed(report), "manifest-stale" in rules(report)) == ([expected], False)
     assert Path("target/manifest.json").read_bytes() == written
+
+
+def test_an_older_manifest_that_was_copied_in_later_is_not_used(shop):
+    shop.dbt("parse")
+    time.sleep(0.02)  # A file's time moves in steps.
+    apply(TAX)
+    Path("target/manifest.json").touch()
+    assert changed(shop.diff()) == ["stg_orders"]
+
+
+def test_a_folder_that_was_removed_whole_makes_the_manifest_stale(shop):
+    shop.dbt("parse")
+    time.sleep(0.02)
+    shutil.rmtree("tests")
+    assert changed(shop.diff()) == ["small"]
 
 
 @pytest.mark.parametrize("options", [("--target", "prod"), ("--vars", "{kind: view}")], ids=["target", "vars"])

@@ -105,6 +105,16 @@ def test_a_var_that_only_another_target_reads_is_no_all_clear(shop):
     assert (changed(report), report["verdict"]) == (["reader", "small"], "unproved")
 
 
+@pytest.mark.parametrize(("name", "verdict"), [("x ~ '_rate'", "changes"), ("'v' ~ x", "unproved"), ("x", "unproved")])
+def test_opaque_jinja_that_computes_a_name_is_in_doubt_only_if_that_may_be_the_changed_one(shop, name, verdict):
+    loop = f"{{% for x in (run_query('select 1') if execute else []) %}}{{{{ var({name}) }}}}{{% endfor %}}"
+    shop.share(*model(f"select 1 as id {loop}"))
+    assert shop.diff()["verdict"] == "same"
+    apply(VAT)
+    report = shop.diff()
+    assert (changed(report), report["verdict"]) == (["prices"], verdict)
+
+
 def test_with_no_impact_a_var_is_found_by_its_name(recorded_shop):
     apply(VAT)
     assert names(recorded_shop.diff("--no-impact")["plan"]["build"]) == ["prices", "report"]

@@ -105,9 +105,7 @@ def test_the_first_gate_needs_no_manifest(shop, new_job, monkeypatch, edit, pass
 
 def test_the_gitlab_recipe_fetches_its_base(shop, monkeypatch):
     check_out(shop, monkeypatch, TAX)
-    git("fetch", "--unshallow")
     job = recipes("GitLab CI")[0]["dbt"]
-    assert job["variables"] == {"GIT_DEPTH": 0}
     lines = [line for line in job["script"] if "base" in line]
     done = bash("\n".join(lines), {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}, "dbt")
     assert (done.returncode, "not in your branch: 1 change" in done.stdout) == (0, True), done.stdout

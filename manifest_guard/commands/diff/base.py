@@ -2,9 +2,10 @@
 
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from manifest_guard.branch.base import find_base
 from manifest_guard.branch.dbt import Dbt
@@ -13,10 +14,12 @@ from manifest_guard.branch.parsing import Parser, ShowStep
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.commands.diff.inputs import Compared
 from manifest_guard.commands.diff.options import DiffOptions
+from manifest_guard.commands.opening import read_metadata
 from manifest_guard.config.targets import PathLike, Target
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
-from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
+from manifest_guard.manifest.ages import parse_time
+from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.project.paths import MANIFEST_FILE, is_own_target
 
 Compare = Callable[[PathLike, str], Compared]
@@ -49,7 +52,7 @@ def compare_with_parsed_base(
             raise GuardError(f"no manifest at {manifest}. Leave it out, and dbt will parse the project.")
         return compare_with_base(target.manifests[0], *parser.get(parser.base))
 
-    if not parser.find_parsed(parser.local) and parser.is_fresh(file) and _read_writer(file):
+    if not parser.find_parsed(parser.local) and parser.is_fresh(file) and _holds_the_branch(file, branch):
         [base] = parser.get(parser.base)
         if _read_writer(base / MANIFEST_FILE) == _read_writer(file):
             compared = compare_with_base(file, base)
@@ -81,12 +84,26 @@ def _list_dbt_options(options: DiffOptions, target: Target) -> list[str]:
     return words
 
 
-def _read_writer(file: Path) -> tuple[object, ...] | None:
-    """Return the dbt version, the adapter and the project that a manifest names, or None if it cannot be read."""
-    try:
-        metadata = ManifestFile(file, file.name).metadata
-    except MalformedManifest:
-        return None
+def _read_metadata(file: Path) -> Mapping[str, Any]:
+    return read_metadata(ManifestFile(file, file.name))
+
+
+def _holds_the_branch(manifest: Path, branch: BranchEdits) -> bool:
+    """Return True if dbt wrote a manifest after the branch's last edit. Its file may be a later copy."""
+    written_at = parse_time(_read_metadata(manifest).get("generated_at"))
+    if written_at is None:
+        return False
+    for file in set().union(*branch.changed_files.values()):
+        # A file that is gone has changed the time of its nearest folder.
+        nearest = next(path for path in (file, *file.parents) if path.exists())
+        if nearest.stat().st_mtime > written_at.timestamp():
+            return False
+    return True
+
+
+def _read_writer(file: Path) -> tuple[object, ...]:
+    """Return the dbt version, the adapter and the project that a manifest names."""
+    metadata = _read_metadata(file)
     return tuple(metadata.get(key) for key in ("dbt_version", "adapter_type", "project_name"))
 
 
