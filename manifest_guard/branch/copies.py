@@ -1,5 +1,6 @@
 """Copies a project to a temporary folder, as a commit or the working tree has it, so that dbt can parse it there."""
 
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,13 @@ from manifest_guard.branch.packages import (
     find_installed,
     read_requests,
 )
-from manifest_guard.branch.sources import list_source_files, list_source_folders, list_top_files
+from manifest_guard.branch.sources import (
+    LOCK_FILE,
+    REQUEST_FILES,
+    list_source_files,
+    list_source_folders,
+    list_top_files,
+)
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
@@ -53,6 +60,18 @@ class ProjectCopy:
             if copy.parent != install_path and not _link_folder(install_path / name, copy):
                 return False
         return True
+
+    def freeze_packages(self) -> None:
+        """Make dbt take the installed packages as they are. v2 would otherwise fetch them again as it parses."""
+        (self.project_dir / LOCK_FILE).unlink(missing_ok=True)
+        for file in (self.project_dir / name for name in REQUEST_FILES):
+            document = read_mapping(file)
+            if "packages" not in document:
+                continue
+            file.unlink()
+            # `dependencies.yml` also lists the other projects of a mesh.
+            if projects := document.get("projects"):
+                file.write_text(json.dumps({"projects": projects}, default=str), encoding="utf-8")
 
     def _copy_on_demand(self, path: Path) -> Path:
         """Return the copy of a file at the top of a local package, once that package is copied."""

@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from manifest_guard.branch.copies import ProjectCopy
 from manifest_guard.branch.git import read_environment
-from manifest_guard.engines.flags import NEW_PREFIX, NO_CALLS_HOME, OLD_PREFIX
+from manifest_guard.branch.packages import INSTALL_PATH_FLAG
+from manifest_guard.engines.flags import NEW_PREFIX, NO_CALLS_HOME, NO_PACKAGE_HUB, OLD_PREFIX
 from manifest_guard.errors import GuardError
 from manifest_guard.manifest.entry import text
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
@@ -24,6 +25,7 @@ _FORCED_FLAGS = {"WRITE_JSON": "true", "USE_COLORS": "false"}
 _MOST_ERROR_LINES = 30
 # These are a colour, the time at the start of a line, and v2's banner.
 _NOISE = re.compile(r"^(?:\x1b\[0m)?\d\d:\d\d:\d\d +|\x1b\[[\d;]*m|^=+ .* =+$")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t].*\n)*")
 _SECRET_NAME = r"pass|secret|token|key|credential"
 # The group is all that follows the name in `password: value` or `export API_TOKEN=value`, to the end of the line.
 _SECRET_SETTING = re.compile(rf"""(?:{_SECRET_NAME})\w*['"]?[ \t]*[:=][ \t]*(?=(.+))""", re.IGNORECASE)
@@ -72,8 +74,10 @@ class Dbt:
         """Start `dbt deps` or `dbt parse` on a copy, writing only to it and to `output`. The block's end stops it."""
         output.mkdir(exist_ok=True)
         arguments = [command, "--project-dir", str(copy.project_dir), "--log-path", str(output), *self.options]
+        environment = self.environment
         if command == "parse":
             arguments += ["--target-path", str(output)]
+            environment = environment | NO_PACKAGE_HUB
         if self._has_other_profile(copy):
             arguments += ["--profile", self.profile]
         log = output / f"{command}.txt"
@@ -82,7 +86,7 @@ class Dbt:
                 process = subprocess.Popen(
                     [self.program, *arguments, "--quiet"],
                     cwd=self.folder,
-                    env=self.environment,
+                    env=environment,
                     stdin=subprocess.DEVNULL,
                     stdout=stream,
                     stderr=subprocess.STDOUT,
@@ -97,11 +101,16 @@ class Dbt:
 
     def quote_error(self, run: "DbtRun", copy: ProjectCopy) -> list[str]:
         """Return the end of what a run printed, with the project's own paths and no secret."""
-        said = _read_text(run.log).replace(str(copy.root), "")
+        said = _TRACEBACK.sub("", _read_text(run.log))
+        # dbt gives a path in full, or from the folder in which it was started.
+        for folder in (f"{copy.project_dir}{os.sep}", str(copy.root)):
+            with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+                said = said.replace(os.path.relpath(folder, self.folder) + os.sep, "")
+            said = said.replace(folder, "")
         for secret in sorted(self._list_secrets(), key=len, reverse=True):
             said = said.replace(secret, "*****")
         lines = [_NOISE.sub("", line).rstrip() for line in said.splitlines()]
-        return list(filter(None, lines))[-_MOST_ERROR_LINES:] or [f"It exited with {run.process.returncode}."]
+        return list(dict.fromkeys(filter(None, lines)))[-_MOST_ERROR_LINES:] or [f"It exited with {run.process.returncode}."]
 
     def _list_secrets(self) -> set[str]:
         """Return the passwords and tokens that dbt may quote, as it quotes the lines around a fault in a profile."""
@@ -153,6 +162,7 @@ def _read_dbt_environment() -> dict[str, str]:
         folder = environment.get(f"{prefix}PROFILES_DIR")
         if folder and Path(folder, _PROFILES_FILE).is_file():
             environment[f"{prefix}PROFILES_DIR"] = str(Path(folder).absolute())
+        environment.pop(prefix + INSTALL_PATH_FLAG, None)  # A copy has its packages in the usual folder.
         for flag, value in _FORCED_FLAGS.items():
             if prefix == OLD_PREFIX or prefix + flag in environment:
                 environment[prefix + flag] = value

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manifest_guard.branch.sources import LOCK_FILE, REQUEST_FILES
+from manifest_guard.engines.flags import NEW_PREFIX, OLD_PREFIX
 from manifest_guard.errors import public_name
 from manifest_guard.files import real_path
 from manifest_guard.manifest.entry import items, mapping, text
 from manifest_guard.project.discovery import PROJECT_FILE, read_mapping
 
 INSTALL_PATH_KEY = "packages-install-path"
+INSTALL_PATH_FLAG = "PACKAGES_INSTALL_PATH"
+"""After one of dbt's prefixes, this is the variable that does the same for v2."""
 DEFAULT_INSTALL_PATH = "dbt_packages"
 PACKAGES_FOLDER = "packages"
 """Beside a manifest that was parsed for `--base`, this has a folder for each package, with the files of its vars."""
@@ -85,7 +88,8 @@ def find_installed(project: Path) -> dict[str, Path]:
     For a local package that is its own folder, also where `dbt deps` has made a copy, which may be out of date.
     """
     setting = text(read_mapping(project / PROJECT_FILE).get(INSTALL_PATH_KEY))
-    install_path = project / (_fill_in_environment(setting) or DEFAULT_INSTALL_PATH)
+    variable = os.environ.get(NEW_PREFIX + INSTALL_PATH_FLAG) or os.environ.get(OLD_PREFIX + INSTALL_PATH_FLAG)
+    install_path = project / (_fill_in_environment(setting) or variable or DEFAULT_INSTALL_PATH)
     folders = [file.parent for file in sorted(install_path.glob(f"*/{PROJECT_FILE}"))]
     installed = {read_package_name(folder): real_path(folder) for folder in folders}
     for folder in read_requests(project).local_folders:

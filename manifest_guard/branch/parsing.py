@@ -111,14 +111,18 @@ class Parser:
     def _prepare(self, side: Side, folder: Path) -> ProjectCopy:
         """Return a copy of a side, with its packages installed."""
         copy = ProjectCopy(self._project, side.commit, folder / "files")
-        if copy.reuse_packages():
-            return copy
+        if not copy.reuse_packages():
+            self._install_packages(side, copy, folder)
+        copy.freeze_packages()
+        return copy
+
+    def _install_packages(self, side: Side, copy: ProjectCopy, folder: Path) -> None:
         step = self._show_step(f"Installing the packages of {side.label} with dbt deps, in a temporary folder")
         with step, self._dbt.start("deps", copy, folder / "output") as run:
             if run.succeeds():
-                return copy
-        advice = "Run `dbt deps`."
-        if side.commit:
+                return
+        advice = "Run `dbt deps` in the project."
+        if side.commit and (find_installed(self._project) or not read_requests(self._project).asked):
             advice = "They are not those that are installed. Try again with the network, or add --state DIR."
         raise GuardError(f"dbt cannot install the packages of {side.label}. {advice}", self._dbt.quote_error(run, copy))
 

@@ -19,6 +19,8 @@ NO_CALLS_HOME = {
     "NO_COLOR": "1",
 }
 """The variables with which this tool starts any dbt. They stop it from calling home, and keep its output plain."""
+NO_PACKAGE_HUB = {"DBT_PACKAGE_HUB_URL": "no-hub:"}
+"""This is no address, so v2 cannot ask the package hub. Only `dbt deps` is started without it."""
 MANAGE_STATE = "manage_state"
 COMPARE_UNRENDERED = "state_modified_compare_more_unrendered_values"
 

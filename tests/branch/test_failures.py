@@ -88,7 +88,8 @@ def test_a_base_that_dbt_cannot_parse(shop):
     apply(("models/broken.sql", None))
     first_line, said = refusal(shop).split("\n", 2)[1:]
     assert first_line.startswith("manifest-guard: dbt cannot parse main at ")
-    assert "'nowhere'" in said and "models/broken.sql" in said and "\x1b" not in said and "\\x1b" not in said
+    assert "'nowhere'" in said and "models/broken.sql" in said
+    assert "x1b" not in said and "manifest-guard-" not in said
 
 
 def test_a_working_tree_that_dbt_cannot_parse_keeps_the_base(shop):

@@ -300,6 +300,21 @@ def test_the_installed_packages_serve_a_base_that_asks_for_the_same(shop, packag
     assert (changed(shop.diff()), shop.take_calls()) == (["stg_orders"], ["parse", "parse"])
 
 
+def test_packages_from_the_hub_are_not_fetched_again(shop, package):
+    from_hub = {"package": "nobody/helper", "version": "1.0.0"}
+    shop.share(ask_for(from_hub))
+    apply(ask_for(from_hub | {"package": "nobody/other"}), folder="dbt_packages/helper")
+    Path("package-lock.yml").unlink(missing_ok=True)
+    apply(TAX)
+    assert (changed(shop.diff()), shop.take_calls()) == (["stg_orders"], ["parse", "parse"])
+
+
+def test_a_manifest_that_was_parsed_with_packages_serves(shop, package):
+    apply(TAX)
+    shop.dbt("parse")
+    assert (changed(shop.diff()), shop.take_calls()) == (["stg_orders"], ["parse"])
+
+
 def test_a_base_that_asks_for_others_gets_its_own(shop, package):
     upgrade(shop)
     installed = read_everything(Path("dbt_packages"))
@@ -319,8 +334,6 @@ def test_an_upgrade_is_in_the_branch_and_a_teammates_is_not(shop, package):
 
 
 def test_an_upgrade_that_is_not_installed_is_no_all_clear(shop, package):
-    if shop.engine == "2.0.0a4":
-        pytest.skip("v2 installs packages as it parses")
     apply(("packages.yml", '"v1"', '"v2"'))
     report = shop.diff()
     assert (report["verdict"], rules(report)) == ("unproved", {"base-limited"})

@@ -14,14 +14,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
-from manifest_guard.engines.flags import NO_CALLS_HOME
+from manifest_guard.engines.flags import NO_CALLS_HOME, NO_PACKAGE_HUB
 from manifest_guard.errors import GuardError
 
 # The variables that keep dbt off the network and its output plain.
-_OFFLINE = {
-    **NO_CALLS_HOME,
-    "DBT_PACKAGE_HUB_URL": "no-hub:",  # This is no address, so v2 cannot ask the package hub.
-}
+_OFFLINE = NO_CALLS_HOME | NO_PACKAGE_HUB
 # The scratch project's one model. It differs from every state, so a dbt that has loaded one lists it as modified.
 _CANARY = "manifest_guard_canary"
 _PROJECT = {
