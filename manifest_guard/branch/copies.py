@@ -63,15 +63,17 @@ class ProjectCopy:
 
     def freeze_packages(self) -> None:
         """Make dbt take the installed packages as they are. v2 would otherwise fetch them again as it parses."""
-        (self.project_dir / LOCK_FILE).unlink(missing_ok=True)
-        for file in (self.project_dir / name for name in REQUEST_FILES):
-            document = read_mapping(file)
-            if "packages" not in document:
-                continue
-            file.unlink()
-            # `dependencies.yml` also lists the other projects of a mesh.
-            if projects := document.get("projects"):
-                file.write_text(json.dumps({"projects": projects}, default=str), encoding="utf-8")
+        folders = [self.project_dir, *(self.project_dir / DEFAULT_INSTALL_PATH).glob("*")]
+        # For a local package with an absolute path, `dbt deps` has linked the user's own folder.
+        for folder in (folder for folder in folders if real_path(folder).is_relative_to(self.root)):
+            for file in (folder / name for name in (*REQUEST_FILES, LOCK_FILE)):
+                document = read_mapping(file)
+                if "packages" not in document:
+                    continue
+                file.unlink()
+                # `dependencies.yml` also lists the other projects of a mesh.
+                if projects := document.get("projects"):
+                    file.write_text(json.dumps({"projects": projects}, default=str), encoding="utf-8")
 
     def _copy_on_demand(self, path: Path) -> Path:
         """Return the copy of a file at the top of a local package, once that package is copied."""

@@ -110,7 +110,9 @@ class Dbt:
         for secret in sorted(self._list_secrets(), key=len, reverse=True):
             said = said.replace(secret, "*****")
         lines = [_NOISE.sub("", line).rstrip() for line in said.splitlines()]
-        return list(dict.fromkeys(filter(None, lines)))[-_MOST_ERROR_LINES:] or [f"It exited with {run.process.returncode}."]
+        return list(dict.fromkeys(filter(None, lines)))[-_MOST_ERROR_LINES:] or [
+            f"It exited with {run.process.returncode}."
+        ]
 
     def _list_secrets(self) -> set[str]:
         """Return the passwords and tokens that dbt may quote, as it quotes the lines around a fault in a profile."""

@@ -263,6 +263,31 @@ def test_a_local_package_outside_the_repository_is_the_same_on_both_sides(shop):
     assert shop.diff()["verdict"] == "same"
 
 
+def test_a_local_package_with_an_absolute_path_is_not_written_to(shop):
+    apply(*HELPER, ask_for(), folder="../helper")
+    shop.share(ask_for({"local": str(shop.root / "helper")}), USES_HELPER)
+    apply(("packages.yml", None), ("models/helped.sql", None))
+    before = read_everything(shop.root)
+    assert "helped" in changed(shop.diff())
+    assert read_everything(shop.root) == before
+
+
+def test_packages_that_use_each_other_are_parsed_as_in_the_project(shop):
+    apply(*HELPER, ("models/lowest.sql", "select {{ one() }}"), folder="../helper")
+    middle = ("models/middle.sql", "select {{ helper.one() }}, {{ var('level') }} as n from {{ ref('lowest') }}")
+    apply(("dbt_project.yml", "name: middle\nvars: {level: 1}"), middle, folder="../middle")
+    apply(ask_for({"local": "../helper"}), folder="../middle")
+    configured = ("dbt_project.yml", "models:\n", "models:\n  middle: {+materialized: table}\n")
+    reader = ("models/reader.sql", "select n from {{ ref('middle') }}")
+    shop.share(ask_for({"local": "../middle"}, {"local": "../helper"}), configured, reader)
+    shop.dbt("deps")
+    shop.dbt("parse")
+    report = shop.diff()
+    assert (report["verdict"], report["changes"], shop.take_calls()) == ("same", [], ["parse"])
+    apply(("../middle/dbt_project.yml", "level: 1", "level: 2"))
+    assert changed(shop.diff()) == ["middle"]
+
+
 def test_a_submodule_is_taken_at_the_commit_that_the_base_has(shop):
     upstream = shop.root.parent / "upstream"
     new_repository(upstream, *HELPER)
