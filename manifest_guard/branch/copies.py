@@ -63,17 +63,14 @@ class ProjectCopy:
 
     def freeze_packages(self) -> None:
         """Make dbt take the installed packages as they are. v2 would otherwise fetch them again as it parses."""
-        folders = [self.project_dir, *(self.project_dir / DEFAULT_INSTALL_PATH).glob("*")]
-        # For a local package with an absolute path, `dbt deps` has linked the user's own folder.
-        for folder in (folder for folder in folders if real_path(folder).is_relative_to(self.root)):
-            for file in (folder / name for name in (*REQUEST_FILES, LOCK_FILE)):
-                document = read_mapping(file)
-                if "packages" not in document:
-                    continue
-                file.unlink()
-                # `dependencies.yml` also lists the other projects of a mesh.
-                if projects := document.get("projects"):
-                    file.write_text(json.dumps({"projects": projects}, default=str), encoding="utf-8")
+        packages = [path for path in sorted((self.project_dir / DEFAULT_INSTALL_PATH).glob("*")) if path.is_dir()]
+        for folder in (self.project_dir, *packages):
+            # For a local package with an absolute path, `dbt deps` has linked the user's own folder.
+            if real_path(folder).is_relative_to(self.root):
+                _remove_requests(folder)
+        if packages:  # 1.12 wants as many packages listed as are installed.
+            listed = [{"local": f"{DEFAULT_INSTALL_PATH}/{path.name}", "name": path.name} for path in packages]
+            _write_yaml(self.project_dir / LOCK_FILE, {"packages": listed, "sha1_hash": "0"})
 
     def _copy_on_demand(self, path: Path) -> Path:
         """Return the copy of a file at the top of a local package, once that package is copied."""
@@ -134,6 +131,22 @@ class ProjectCopy:
         file.write_bytes(_INSTALL_PATH_LINE.sub(b"", file.read_bytes()))
         if INSTALL_PATH_KEY in read_mapping(file):
             raise GuardError(f"--base must leave out {INSTALL_PATH_KEY}. Give it a line of its own in {PROJECT_FILE}.")
+
+
+def _remove_requests(project: Path) -> None:
+    """Make a copy of a project or package ask for no package."""
+    (project / LOCK_FILE).unlink(missing_ok=True)
+    for file in (project / name for name in REQUEST_FILES):
+        document = read_mapping(file)
+        if "packages" in document:
+            file.unlink()
+            # `dependencies.yml` also lists the other projects of a mesh.
+            if projects := document.get("projects"):
+                _write_yaml(file, {"projects": projects})
+
+
+def _write_yaml(file: Path, document: object) -> None:
+    file.write_text(json.dumps(document, default=str), encoding="utf-8")  # JSON is YAML too.
 
 
 def _link_folder(link: Path, target: Path) -> bool:

@@ -35,6 +35,8 @@ from manifest_guard.project.tracing.written import BOM
 from manifest_guard.results.changes import VARS, Change, Reason
 
 _PLACE_SUBJECTS = (*LOCATION_KEYS, "identifier", "target_schema", "target_database")
+# The empty path is for a node that was added or removed.
+_PLAIN_FIELDS = ((), ("raw_code",), ("checksum",), ("columns",), ("description",), ("fqn",), (VARS,))
 _VERSION_SUFFIXES = {"model": r"\.v[^_]*$", "unit_test": r"_v[\d.]+$"}
 _NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{ generate_alias_name() }}"
 # The group is the name that a Jinja block gives to a macro, a generic test, a materialization or a snapshot.
@@ -52,37 +54,50 @@ class Ownership(NamedTuple):
 
 def mark_branch_changes(pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> Ownership:
     """Say whose each change is. One of an unknown kind is an edit if the branch has edited what sets it."""
-    assert pair.branch is not None
-    tracer = _Tracer(pair, pair.branch, edited_vars, changes)
+    # Two sides that one dbt has parsed in one way differ only by the branch, so nothing needs to be traced.
+    tracer = _Tracer(pair, edited_vars, changes) if pair.has_state else None
     marked = {}
     for unique_id, change in changes.items():
         if not change.may_be_edit:
             marked[unique_id] = change._replace(in_branch=False)
             continue
-        reasons = [reason._replace(in_branch=tracer.is_own(change, reason)) for reason in change.reasons]
-        # Two sides that one dbt has parsed in one way differ only by the branch.
-        in_branch = not pair.has_state or any(reason.in_branch for reason in reasons)
+        reasons = [reason._replace(in_branch=not tracer or tracer.is_own(change, reason)) for reason in change.reasons]
+        in_branch = any(reason.in_branch for reason in reasons)
         kind = "edit" if in_branch else change.kind
         marked[unique_id] = change._replace(kind=kind, reasons=reasons, in_branch=in_branch)
-    return Ownership(marked, {macro_id for macro_id in pair.macros.edited if not tracer.is_own_macro(macro_id)})
+    return Ownership(marked, {key for key in pair.macros.edited if tracer and not tracer.is_own_macro(key)})
+
+
+def is_all_in_branch(pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> bool:
+    """Return True if the branch can explain every difference, but for those that only the engine makes."""
+    tracer = _Tracer(pair, edited_vars, changes)
+    if not tracer.is_manifest_of_tree:
+        return False
+    for change in changes.values():
+        if change.kind == "environment":
+            return False
+        needs_tracing = change.may_be_edit and not tracer.is_plainly_own(change)
+        if needs_tracing and not all(tracer.is_own(change, reason) for reason in change.reasons):
+            return False
+    return True
 
 
 class _Tracer:
     """A finder of whether the branch has edited anything that sets a field of a node."""
 
-    def __init__(self, pair: Pair, branch: BranchEdits, edited_vars: EditedVars, changes: Mapping[str, Change]) -> None:
+    def __init__(self, pair: Pair, edited_vars: EditedVars, changes: Mapping[str, Change]) -> None:
+        assert pair.branch is not None
         self._pair = pair
-        self._branch = branch
+        self._branch = pair.branch
         self._vars = edited_vars
         self._changes = changes
-        self._yaml = YamlEdits(branch)
-        self._is_manifest_of_tree = _is_manifest_of_tree(pair, branch, changes)
+        self.is_manifest_of_tree = _is_manifest_of_tree(pair, pair.branch, changes)
         self._own_macros: dict[str, bool] = {}
 
     def is_own(self, change: Change, reason: Reason) -> bool:
         """Return True if the branch may have made this difference."""
         unique_id = change.unique_id
-        if not self._is_manifest_of_tree:
+        if not self.is_manifest_of_tree:
             return True
         if reason.chain:
             return self.is_own_macro(reason.chain[-1])
@@ -100,6 +115,23 @@ class _Tracer:
             return self._is_own_field(entry, reason)
         return self._is_own_presence(change, entry)
 
+    def is_plainly_own(self, change: Change) -> bool:
+        """Return True if a node's files have changed, and it differs only in what no setting of a run decides.
+
+        This is no proof of whose it is, but it spares reading the YAML.
+        """
+        if kind_of(change.unique_id) == "macro" or any(
+            reason.path[:1] not in _PLAIN_FIELDS for reason in change.reasons
+        ):
+            return False
+        entry = self._read_entry(change.unique_id)
+        properties = self._find_file(package_of(change.unique_id), properties_file_of(entry))
+        return self._has_changed_file(entry) or (properties is not None and self._branch.has_changed(properties))
+
+    @cached_property
+    def _yaml(self) -> YamlEdits:
+        return YamlEdits(self._branch)
+
     def _read_entry(self, unique_id: str) -> RawEntry:
         manifest = self._pair.local if unique_id in self._pair.local.nodes else self._pair.state
         return manifest.entry(unique_id)
@@ -109,7 +141,7 @@ class _Tracer:
     def is_own_macro(self, macro_id: str) -> bool:
         """Return True if the branch may have added, edited or removed this macro."""
         if macro_id not in self._own_macros:
-            self._own_macros[macro_id] = not self._is_manifest_of_tree or self._trace_macro(macro_id)
+            self._own_macros[macro_id] = not self.is_manifest_of_tree or self._trace_macro(macro_id)
         return self._own_macros[macro_id]
 
     def _trace_macro(self, macro_id: str) -> bool:

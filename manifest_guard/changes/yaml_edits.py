@@ -35,6 +35,8 @@ class YamlEdits:
         self._old: dict[Listing, Entry] = {}
         self._new: dict[Listing, Entry] = {}
         self._project_files: dict[str, tuple[Entry, Entry]] = {}
+        self._has_other_catalogs = branch.has_changed(branch.project / "catalogs.yml")
+        self._has_other_ignores = branch.has_changed(branch.project / ".dbtignore")
         self._unread: set[str] = set()
         self.edited_docs: set[str] = set()
         """The names of the docs blocks that were added, edited or removed."""
@@ -61,12 +63,11 @@ class YamlEdits:
 
     def has_project_wide_edit(self, package: str) -> bool:
         """Return True if a setting that may reach any node of a package has changed, such as `quoting`."""
-        has_other_catalogs = self._branch.has_changed(self._branch.project / "catalogs.yml")
-        return has_other_catalogs or bool(self._list_edited_keys(package) - _PLACED_PROJECT_KEYS)
+        return self._has_other_catalogs or bool(self._list_edited_keys(package) - _PLACED_PROJECT_KEYS)
 
     def has_other_paths(self, package: str) -> bool:
         """Return True if dbt may now read other files of a package, or give their nodes other ids."""
-        if self._branch.has_changed(self._branch.project / ".dbtignore"):
+        if self._has_other_ignores:
             return True
         return any(key == "name" or key.endswith("-paths") for key in self._list_edited_keys(package))
 

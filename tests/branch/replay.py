@@ -18,8 +18,9 @@ from pathlib import Path
 
 ANSWERS = Path(__file__).with_name("answers.jsonl.xz")
 RECORD_IN, REAL_DBT = "MANIFEST_GUARD_RECORD_IN", "MANIFEST_GUARD_REAL_DBT"
-# These bear on a parse only through what is installed, and may hold a temporary path.
-NOT_PARSED = ("packages.yml", "package-lock.yml", "profiles.yml", ".env", ".git", ".user.yml", "target", "logs", "prod")
+# These may hold a temporary path, so only the number of their packages counts.
+PACKAGE_LISTS = ("packages.yml", "package-lock.yml")
+NOT_PARSED = (*PACKAGE_LISTS, "profiles.yml", ".env", ".git", ".user.yml", "target", "logs", "prod")
 
 
 def read_answers():
@@ -39,6 +40,8 @@ def identify(options):
     profiles = Path(os.environ.get("DBT_PROFILES_DIR", "."), "profiles.yml")
     settings = [file.read_text() if file.is_file() else None for file in (profiles, Path(".env"))]
     given = [options.target, options.vars, options.profile, os.environ.get("SHOP_SCHEMA")]
+    for file in (options.project_dir / name for name in PACKAGE_LISTS):
+        given += [file.name, len(json.loads(file.read_text())["packages"])] if file.exists() else []
     return hashlib.sha256(repr([*describe_files(options.project_dir), *settings, *given]).encode()).hexdigest()[:16]
 
 

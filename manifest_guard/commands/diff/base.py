@@ -12,6 +12,7 @@ from manifest_guard.branch.dbt import Dbt
 from manifest_guard.branch.edits import BranchEdits
 from manifest_guard.branch.parsing import Parser, ShowStep
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.ownership import is_all_in_branch
 from manifest_guard.commands.diff.inputs import Compared
 from manifest_guard.commands.diff.options import DiffOptions
 from manifest_guard.commands.opening import read_metadata
@@ -109,7 +110,5 @@ def _read_writer(file: Path) -> tuple[object, ...]:
 
 def _seems_parsed_otherwise(comparison: Comparison) -> bool:
     """Return True if the branch cannot explain a difference, so that the two sides may have had other settings."""
-    for change in comparison.changes:
-        if change.kind == "environment" or any(reason.in_branch is False for reason in change.reasons):
-            return True
-    return comparison.pair.is_retargeted
+    pair = comparison.pair
+    return pair.is_retargeted or not is_all_in_branch(pair, comparison.variables.edited, comparison.change_by_id)
