@@ -136,7 +136,16 @@ def find_differences(pair: Pair, old: RawEntry, new: RawEntry, differing_keys: l
     is_placed_by_config = any(found.subject in PLACING_SUBJECTS and found.path[0] == "config" for found in differences)
     if not is_placed_by_config:
         differences += _find_location_differences(pair, old, new)
-    return differences
+    return [_settle_by_base(pair, new, found) for found in differences]
+
+
+def _settle_by_base(pair: Pair, entry: RawEntry, difference: Difference) -> Difference:
+    """Return a difference as an edit if the branch has edited its Jinja, which dbt keeps only as rendered."""
+    if not pair.branch or difference.kind not in ("environment", "unknown"):
+        return difference
+    if not pair.yaml_edits.has_other_text(text(entry.get("unique_id")), difference.subject):
+        return difference
+    return difference._replace(kind="edit", cause=None)
 
 
 def find_config_differences(pair: Pair, old: RawEntry, new: RawEntry) -> Iterator[Difference]:

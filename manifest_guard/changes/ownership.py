@@ -28,7 +28,7 @@ from manifest_guard.changes.yaml_edits import (
 from manifest_guard.engines.comparison.values import PLACEHOLDER
 from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
-from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, kind_of, name_of, package_of, strings, text
+from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, kind_of, package_of, strings, text
 from manifest_guard.project.tracing.precedence import CONFIG_CALL, CONFIG_SPELLINGS
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.written import BOM
@@ -37,7 +37,8 @@ from manifest_guard.results.changes import VARS, Change, Reason
 _PLACE_SUBJECTS = (*LOCATION_KEYS, "identifier", "target_schema", "target_database")
 # The empty path is for a node that was added or removed.
 _PLAIN_FIELDS = ((), ("raw_code",), ("checksum",), ("columns",), ("description",), ("fqn",), (VARS,))
-_VERSION_SUFFIXES = {"model": r"\.v[^_]*$", "unit_test": r"_v[\d.]+$"}
+# A model's entry or a measure can define one of these, which then has no entry of its own.
+_INLINE_KINDS = ("metric", "semantic_model")
 _NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{ generate_alias_name() }}"
 # The group is the name that a Jinja block gives to a macro, a generic test, a materialization or a snapshot.
 _BLOCK_START = re.compile(r"\{%-?\s*(?:macro|test|data_test|materialization|snapshot)\s+(\w+)")
@@ -120,17 +121,16 @@ class _Tracer:
 
         This is no proof of whose it is, but it spares reading the YAML.
         """
-        if kind_of(change.unique_id) == "macro" or any(
-            reason.path[:1] not in _PLAIN_FIELDS for reason in change.reasons
-        ):
+        is_plain = all(reason.path[:1] in _PLAIN_FIELDS for reason in change.reasons)
+        if not is_plain or kind_of(change.unique_id) == "macro":
             return False
         entry = self._read_entry(change.unique_id)
         properties = self._find_file(package_of(change.unique_id), properties_file_of(entry))
         return self._has_changed_file(entry) or (properties is not None and self._branch.has_changed(properties))
 
-    @cached_property
+    @property
     def _yaml(self) -> YamlEdits:
-        return YamlEdits(self._branch)
+        return self._pair.yaml_edits
 
     def _read_entry(self, unique_id: str) -> RawEntry:
         manifest = self._pair.local if unique_id in self._pair.local.nodes else self._pair.state
@@ -177,21 +177,20 @@ class _Tracer:
         is_added = change.status == "added"
         # A flag may change how a test's arguments are read, and with that its id.
         has_other_id = resource.is_generic_test and self._yaml.has_project_wide_edit(resource.package)
-        if (has_other_id or self._yaml.has_other_paths(resource.package)) and (
-            is_added or self._base_has(file, resource)
-        ):
+        has_other_settings = has_other_id or self._yaml.has_other_paths(resource.package)
+        if has_other_settings and (is_added or self._base_has(file, resource)):
             return True
         if resource.kind == "operation":
             return self._yaml.has_other_run_hooks(resource.package)
         if resource.is_generic_test:
             before, after = self._list_test_uses(entry)
             return bool(after - before if is_added else before - after) or self._has_other_versions(entry)
-        old, new = self._find_yaml_entries(change.unique_id)
-        if resource.is_in_yaml and (old or new):
+        old, new = self._yaml.find_entries(change.unique_id)
+        if file and resource.kind in _INLINE_KINDS and not old and not new:
+            side = file if is_added else self._branch.find_old(file)
+            return self._branch.has_changed(file) and resource.name in read_text(side)
+        if resource.is_in_yaml:
             return old != new
-        if resource.is_in_yaml:  # Such as a metric that a measure makes, which has no entry of its own.
-            side = file if is_added else file and self._branch.find_old(file)
-            return bool(file and side and self._branch.has_changed(file) and resource.name in read_text(side))
         if _list_versions(old) != _list_versions(new):
             return True
         if is_added:
@@ -256,13 +255,13 @@ class _Tracer:
         """Return True if the part of a properties file that sets this field differs, or reads something that does."""
         if resource.is_generic_test:
             before, after = self._list_test_uses(entry)
-            old, new = self._find_yaml_entries(find_tested_node(entry))
+            old, new = self._yaml.find_entries(find_tested_node(entry))
             column = text(entry.get("column_name"))
             is_edited = before != after or read_column(old, column) != read_column(new, column)
         else:
-            old, new = self._find_yaml_entries(text(entry.get("unique_id")))
+            old, new = self._yaml.find_entries(text(entry.get("unique_id")))
             is_edited = _read_part(old, resource, path) != _read_part(new, resource, path)
-        if resource.is_in_yaml and not old and not new and not resource.is_generic_test:
+        if resource.kind in _INLINE_KINDS and not old and not new:
             is_edited = self._has_changed_file(entry)
         if is_edited:
             return True
@@ -306,7 +305,7 @@ class _Tracer:
         if not self._callers_of_own_macros.isdisjoint(node.macros):
             return True
         for parent in set(strings(reason.old)) ^ set(strings(reason.new)):
-            old, new = self._find_yaml_entries(parent)
+            old, new = self._yaml.find_entries(parent)
             if old.get("latest_version") != new.get("latest_version") or _list_versions(old) != _list_versions(new):
                 return True
             change = self._changes.get(parent)
@@ -338,7 +337,7 @@ class _Tracer:
         macros = self._pair.macros
         return set(macros.index.find_callers(filter(self.is_own_macro, sorted(macros.edited))))
 
-    # These find a node's files and its YAML.
+    # These find a node's files and its tests' YAML.
 
     def _find_file(self, package: str, name: str) -> Path | None:
         """Return where the working tree has a package's file, or would have it."""
@@ -364,22 +363,14 @@ class _Tracer:
     def _removed_file_names(self) -> set[str]:
         return {file.name for file in self._changed_files if not file.exists()}
 
-    def _find_yaml_entries(self, unique_id: str) -> tuple[Entry, Entry]:
-        """Return a node's entry in the properties files, at the base and now, if a changed file has it."""
-        kind, name = kind_of(unique_id), name_of(unique_id)
-        if kind in _VERSION_SUFFIXES:
-            name = re.sub(_VERSION_SUFFIXES[kind], "", name)
-        resource = Resource.from_entry({}, unique_id)
-        return self._yaml.find_entries((resource.section, name))
-
     def _list_test_uses(self, test: RawEntry) -> tuple[set[str], set[str]]:
         """Return the items of the properties files that may define a generic test, at the base and now."""
         macro, column = text(at(test, ("test_metadata", "name"))), text(test.get("column_name"))
-        old, new = self._find_yaml_entries(find_tested_node(test))
+        old, new = self._yaml.find_entries(find_tested_node(test))
         return set(list_tests(old, macro, column)), set(list_tests(new, macro, column))
 
     def _has_other_versions(self, test: RawEntry) -> bool:
-        old, new = self._find_yaml_entries(find_tested_node(test))
+        old, new = self._yaml.find_entries(find_tested_node(test))
         return _list_versions(old) != _list_versions(new)
 
 

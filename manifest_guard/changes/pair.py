@@ -23,6 +23,7 @@ from manifest_guard.manifest.index import COMPUTES_CONFIG, ManifestIndex
 
 if TYPE_CHECKING:
     from manifest_guard.branch.edits import BranchEdits
+    from manifest_guard.changes.yaml_edits import YamlEdits
 
 _MOST_SAMPLED_MODELS = 20
 # An argument of `config()` that holds one of these names is computed.
@@ -91,6 +92,14 @@ class Pair:
     def targets(self) -> Targets:
         """What the relations show of the targets for which the two were parsed."""
         return Targets(self.state, self.local, is_naming_edited=bool(self.macros.naming_edits))
+
+    @cached_property
+    def yaml_edits(self) -> "YamlEdits":
+        """What the branch has edited in the project's YAML. Only a pair with a branch has this."""
+        from manifest_guard.changes.yaml_edits import YamlEdits
+
+        assert self.branch is not None
+        return YamlEdits(self.branch)
 
     @property
     def is_retargeted(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from manifest_guard.branch.edits import BranchEdits, read_text
-from manifest_guard.manifest.entry import items, mapping, text
+from manifest_guard.manifest.entry import items, mapping, name_of, text
 from manifest_guard.project.discovery import PROJECT_FILE, is_endless, parse_yaml, read_mapping
 from manifest_guard.project.tracing.precedence import CONFIG_SPELLINGS, list_project_sections
 from manifest_guard.project.tracing.properties import Resource
@@ -24,6 +24,7 @@ _PLACED_PROJECT_KEYS = frozenset((
     "on-run-end", "version", "config-version", "require-dbt-version", "profile", "clean-targets", "query-comment",
     "dbt-cloud", "target-path", "log-path", "packages-install-path", "asset-paths",
 ))  # fmt: skip
+_VERSION_SUFFIXES = {"model": r"\.v[^_]*$", "unit_test": r"_v[\d.]+$"}
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)(.*?)\{%-?\s*enddocs", re.DOTALL)
 
 
@@ -53,9 +54,20 @@ class YamlEdits:
                     )
                     self.edited_docs.update(name for name, _ in before ^ after)
 
-    def find_entries(self, listing: Listing) -> tuple[Entry, Entry]:
-        """Return an entry at the base and now. Both are empty if no changed file has it."""
-        return self._old.get(listing, {}), self._new.get(listing, {})
+    def find_entries(self, unique_id: str) -> tuple[Entry, Entry]:
+        """Return a node's properties at the base and now. Both are empty if no changed file has it."""
+        resource = Resource.from_entry({}, unique_id)
+        name = name_of(unique_id)
+        if resource.kind in _VERSION_SUFFIXES:
+            name = re.sub(_VERSION_SUFFIXES[resource.kind], "", name)
+        return self._old.get((resource.section, name), {}), self._new.get((resource.section, name), {})
+
+    def has_other_text(self, unique_id: str, key: str) -> bool:
+        """Return True if a node's properties spell this very key otherwise than at the base."""
+        old, new = self.find_entries(unique_id)
+        # A table takes from its source what it does not set itself.
+        before, after = (read_key(entry, key) or read_key(mapping(entry.get("source")), key) for entry in (old, new))
+        return bool(old and new) and before != after
 
     def is_unread(self, file: str) -> bool:
         """Return True if a changed file of this name cannot be compared, as with v2's bare Jinja."""

@@ -229,6 +229,16 @@ def test_yaml_that_holds_itself_is_taken_for_mine(recorded_shop, edit):
     assert changed(recorded_shop.diff("../other", "--state=prod")) == ["events"]
 
 
+def test_an_edit_to_jinja_that_dbt_keeps_only_as_rendered_is_no_noise(shop):
+    source = (YAML, "- name: events", "- name: events\n        identifier: \"{{ env_var('NO_SUCH', 'events') }}\"")
+    shop.share(source, ("models/reader.sql", "select id from {{ source('raw', 'events') }}"))
+    shop.deploy()
+    apply((YAML, "'NO_SUCH', 'events'", "'NO_SUCH', 'others'"))
+    for report in (shop.diff(), shop.diff_with_state()):
+        assert (changed(report), report["verdict"]) == (["events"], "unproved")
+        assert "reader" in names(report["plan"]["build"])
+
+
 def test_a_state_from_the_environment_runs_no_dbt(recorded_shop, monkeypatch):
     recorded_shop.deploy()
     recorded_shop.dbt("parse")
