@@ -1,10 +1,9 @@
 """Comparing two manifests: what differs in each node, and what the engine's `state:` selectors make of it."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from manifest_guard.changes.causes.code import Rerouting, find_rerouting
-from manifest_guard.changes.causes.seeds import sort_large_seeds
 from manifest_guard.changes.causes.writers import NEVER_UNCHANGED
 from manifest_guard.changes.contracts import (
     Breach,
@@ -13,6 +12,7 @@ from manifest_guard.changes.contracts import (
     find_consumers,
     find_doubtful_losses,
 )
+from manifest_guard.changes.edited_files import find_edited_files
 from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.grouping import group_changes
 from manifest_guard.changes.nodes import compare_nodes
@@ -83,8 +83,8 @@ class Comparison:
     """The nodes whose relation in the state nothing will build again, each with that relation."""
     large_seeds: Sequence[str]
     """The seeds over dbt's size limit, which it compares by their path alone, unless git shows their content."""
-    edited_large_seeds: Sequence[str]
-    """The seeds over that limit whose file the branch has changed."""
+    edited_files: Collection[str]
+    """The large seeds and the unit tests with a file that the branch has changed, and that no manifest holds."""
 
     @property
     def stopped_selectors(self) -> set[str]:
@@ -105,8 +105,8 @@ class Comparison:
 def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
     """Compare every node of the two manifests. `compatible` says whether the engine loads the state."""
     variables = VariableReaders(pair, projects)
-    edited_large_seeds, large_seeds = sort_large_seeds(pair)
-    nodes = compare_nodes(pair, variables.changed, edited_large_seeds)
+    edited_files, large_seeds = find_edited_files(pair)
+    nodes = compare_nodes(pair, variables.changed, edited_files)
     graph = SelectionGraph(pair.local, pair.engine)
     lists = _list_each_selector(graph, nodes.matches)
 
@@ -168,7 +168,7 @@ def compare(pair: Pair, projects: SqlProjects, compatible: bool) -> Comparison:
         reroutings=dict(_find_reroutings(pair, changes)),
         left_behind=find_left_behind(pair, changes, edits),
         large_seeds=large_seeds,
-        edited_large_seeds=edited_large_seeds,
+        edited_files=edited_files,
     )
 
 

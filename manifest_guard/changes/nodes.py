@@ -1,12 +1,12 @@
 """Going through the nodes of two manifests, to make a `Change` of each one that differs or that the engine selects."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from manifest_guard.changes.causes.code import explain_macro
 from manifest_guard.changes.causes.explanation import Difference, Explanation, pick_strongest
-from manifest_guard.changes.causes.seeds import LARGE_SEED_EDITED, matches_older_hash
+from manifest_guard.changes.causes.seeds import matches_older_hash
 from manifest_guard.changes.compiled import CompiledChanges
 from manifest_guard.changes.differences import find_differences
 from manifest_guard.changes.evidence import EngineDifference, Evidence, EvidenceMatcher
@@ -52,10 +52,10 @@ class ComparedNodes:
 
 
 def compare_nodes(
-    pair: Pair, var_changes: Mapping[str, VarChange], edited_large_seeds: Collection[str]
+    pair: Pair, var_changes: Mapping[str, VarChange], edited_files: Mapping[str, Reason]
 ) -> ComparedNodes:
     """Compare each enabled node with the state, both as the engine does and for what really differs."""
-    walk = _NodeWalk(pair, var_changes, edited_large_seeds)
+    walk = _NodeWalk(pair, var_changes, edited_files)
     for unique_id, node in pair.local.nodes.items():
         if node.enabled:
             walk.visit(unique_id, node)
@@ -74,7 +74,7 @@ def compare_nodes(
 class _NodeWalk:
     """The working state of `compare_nodes`. Its public fields become those of `ComparedNodes`."""
 
-    def __init__(self, pair: Pair, var_changes: Mapping[str, VarChange], edited_large_seeds: Collection[str]) -> None:
+    def __init__(self, pair: Pair, var_changes: Mapping[str, VarChange], edited_files: Mapping[str, Reason]) -> None:
         self.changes: dict[str, Change] = {}
         self.differences: dict[str, list[Difference]] = {}
         self.matches: dict[str, set[str]] = defaultdict(set)
@@ -84,7 +84,7 @@ class _NodeWalk:
 
         self._pair = pair
         self._var_changes = var_changes
-        self._edited_large_seeds = edited_large_seeds
+        self._edited_files = edited_files
         self._matcher = EvidenceMatcher(pair)
         self._compiled = CompiledChanges(pair)
         self._presence = Presence(pair)
@@ -149,9 +149,9 @@ class _NodeWalk:
             self.changes[macro_id] = Change(macro_id, status, "edit", selected=False, reasons=[reason], file=file)
 
     def _find_unrecorded_evidence(self, unique_id: str) -> list[Evidence]:
-        """Return evidence of what no manifest records, so that no engine selects for it: a var, or a large seed."""
-        if unique_id in self._edited_large_seeds:
-            return [Evidence(Reason(None, ("checksum",), cause=LARGE_SEED_EDITED), "edit", matters=True)]
+        """Return evidence of what no manifest records, so that no engine selects for it: a var, or a file."""
+        if unique_id in self._edited_files:
+            return [Evidence(self._edited_files[unique_id], "edit", matters=True)]
         change = self._var_changes.get(unique_id)
         if not change:
             return []

@@ -19,6 +19,22 @@ _CODE_FIELDS = ("raw_code", "checksum", "depends_on", "refs", "sources")
 _PLACE_FIELDS = (*LOCATION_KEYS, "identifier", "relation_name", "unrendered_database", "unrendered_schema")
 
 
+def list_shared_nodes(comparison: Comparison) -> list[str]:
+    """Return the nodes that the branch has changed, and that differ from the state by someone else's edit too."""
+    pair = comparison.pair
+    shared = []
+    for change in comparison.changes:
+        if not change.in_branch or change.status != "modified" or change.unique_id not in pair.state.nodes:
+            continue
+        # A difference with a cause may only follow the target.
+        has_other_edit = any(not reason.in_branch and not reason.cause for reason in change.reasons)
+        base_code = _read_base_code(pair, pair.local.entry(change.unique_id))
+        old_code = pair.state.entry(change.unique_id)["raw_code"]
+        if has_other_edit or (base_code and base_code.split() != old_code.split()):
+            shared.append(change.unique_id)
+    return shared
+
+
 def make_own_state(comparison: Comparison) -> ManifestIndex | None:
     """Return the state without the differences that are not in the branch, or None if it has none."""
     pair = comparison.pair

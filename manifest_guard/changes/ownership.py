@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from manifest_guard.branch.edits import BranchEdits, read_text
 from manifest_guard.changes.differences import subject_of
+from manifest_guard.changes.edited_files import has_edited_fixture
 from manifest_guard.changes.edited_vars import EditedVars, list_quoted
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import own_file_of, properties_file_of
 from manifest_guard.changes.successors import find_tested_node
 from manifest_guard.changes.yaml_edits import (
+    ALL_VERSIONS,
     TEST_KEYS,
     Entry,
     YamlEdits,
@@ -28,7 +30,7 @@ from manifest_guard.changes.yaml_edits import (
 from manifest_guard.engines.comparison.values import PLACEHOLDER
 from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
-from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, at, kind_of, package_of, strings, text
+from manifest_guard.manifest.entry import RELATION_KINDS, TEST_KINDS, RawEntry, at, kind_of, package_of, strings, text
 from manifest_guard.project.tracing.precedence import CONFIG_CALL, CONFIG_SPELLINGS
 from manifest_guard.project.tracing.properties import Resource
 from manifest_guard.project.tracing.written import BOM
@@ -39,6 +41,10 @@ _PLACE_SUBJECTS = (*LOCATION_KEYS, "identifier", "target_schema", "target_databa
 _PLAIN_FIELDS = ((), ("raw_code",), ("checksum",), ("columns",), ("description",), ("fqn",), (VARS,))
 # A model's entry or a measure can define one of these, which then has no entry of its own.
 _INLINE_KINDS = ("metric", "semantic_model")
+_WRITTEN_FIELDS = ("config", "unrendered_config", "contract", "columns", "constraints", "description", "access")
+_WHOLE_CONFIG = ("", "config", "unrendered_config")
+# A snapshot in YAML has a `relation` in place of code.
+_KEY_OF_SUBJECT = {"code": "relation", "depends_on": "relation", "source_description": "description"}
 _NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{ generate_alias_name() }}"
 # The group is the name that a Jinja block gives to a macro, a generic test, a materialization or a snapshot.
 _BLOCK_START = re.compile(r"\{%-?\s*(?:macro|test|data_test|materialization|snapshot)\s+(\w+)")
@@ -184,17 +190,19 @@ class _Tracer:
             return self._yaml.has_other_run_hooks(resource.package)
         if resource.is_generic_test:
             before, after = self._list_test_uses(entry)
-            return bool(after - before if is_added else before - after) or self._has_other_versions(entry)
+            return bool(after - before if is_added else before - after)
         old, new = self._yaml.find_entries(change.unique_id)
         if file and resource.kind in _INLINE_KINDS and not old and not new:
             side = file if is_added else self._branch.find_old(file)
             return self._branch.has_changed(file) and resource.name in read_text(side)
         if resource.is_in_yaml:
             return old != new
-        if _list_versions(old) != _list_versions(new):
+        if _has_version(old, entry) != _has_version(new, entry):
             return True
         if is_added:
-            return self._has_changed_file(entry) or old != new
+            return self._has_changed_file(entry) or without_keys(old, [ALL_VERSIONS]) != without_keys(
+                new, [ALL_VERSIONS]
+            )
         # Someone may have moved its file since the base, or before it.
         return Path(resource.path).name in self._removed_file_names or resource.name in self._lost_blocks
 
@@ -224,15 +232,19 @@ class _Tracer:
         path = tuple(map(str, reason.path))
         subject = subject_of(path) if path else ""
         if subject == "code" and not resource.is_in_yaml:
-            return self._has_changed_file(entry)
+            return self._has_changed_file(entry) or self._yaml.has_other_text(unique_id, "defined_in")
         if subject == "compiled_code":
             return self._reads_own_input(entry, reason)
-        if self._yaml.has_project_wide_edit(resource.package):
+        # A setting such as `quoting` changes what dbt works out, and not what someone has written.
+        is_written = bool(path) and path[0] in _WRITTEN_FIELDS and not reason.cause
+        if not is_written and self._yaml.has_project_wide_edit(resource.package):
+            return True
+        if resource.kind == "unit_test" and has_edited_fixture(self._branch, entry):
             return True
         if resource.kind == "operation":
             return self._yaml.has_other_run_hooks(resource.package) or self._reads_own_input(entry, reason)
         if subject == "fqn":
-            return self._has_changed_file(entry)
+            return self._has_changed_file(entry) or self._yaml.has_other_text(unique_id, "defined_in")
         if subject == "depends_on" and self._has_own_parents(entry, reason):
             return True
         if self._has_own_properties(entry, resource, path):
@@ -247,38 +259,31 @@ class _Tracer:
         keys: Sequence[str] = [subject]
         if subject in _PLACE_SUBJECTS and path[0] not in ("config", "unrendered_config"):
             keys = _PLACE_SUBJECTS
-        elif subject in ("", "code", "config", "unrendered_config"):
+        elif subject in (*_WHOLE_CONFIG, "code"):
             keys = list(entry["config"])
         return any(self._is_own_config(entry, resource, key) for key in keys)
 
     def _has_own_properties(self, entry: RawEntry, resource: Resource, path: tuple[str, ...]) -> bool:
         """Return True if the part of a properties file that sets this field differs, or reads something that does."""
-        if resource.is_generic_test:
-            before, after = self._list_test_uses(entry)
-            old, new = self._yaml.find_entries(find_tested_node(entry))
-            column = text(entry.get("column_name"))
-            is_edited = before != after or read_column(old, column) != read_column(new, column)
-        else:
-            old, new = self._yaml.find_entries(text(entry.get("unique_id")))
-            is_edited = _read_part(old, resource, path) != _read_part(new, resource, path)
-        if resource.kind in _INLINE_KINDS and not old and not new:
-            is_edited = self._has_changed_file(entry)
-        if is_edited:
+        holder = find_tested_node(entry) if resource.is_generic_test else text(entry.get("unique_id"))
+        old, new = self._yaml.find_entries(holder)
+        if _read_part(old, entry, path) != _read_part(new, entry, path):
+            return True
+        is_inline = resource.kind in _INLINE_KINDS and not old and not new
+        if is_inline and self._has_changed_file(entry):
             return True
 
-        if resource.kind == "unit_test" and self._has_own_fixture(entry):
-            return True
-        if not self._yaml.edited_docs and not self._vars.list_reasons(resource.package):
-            return False
         file = self._find_file(resource.package, properties_file_of(entry))
-        written = read_text(file) if file else ""
-        if "description" in "".join(path) and not self._yaml.edited_docs.isdisjoint(list_quoted(written)):
+        if not file or not (self._yaml.edited_docs or self._vars.list_reasons(resource.package)):
+            return False
+        written = read_text(file) if is_inline else str(_read_part(self._yaml.read_entry(file, holder), entry, path))
+        if not self._yaml.edited_docs.isdisjoint(list_quoted(written)):
             return True
         return self._vars.may_be_read_by(written, resource.package)
 
     def _is_own_config(self, entry: RawEntry, resource: Resource, key: str) -> bool:
         """Return True if the branch has edited a config in `dbt_project.yml`, in the node's code or in its macros."""
-        before, after = self._yaml.read_project_config(resource, key)
+        before, after = self._yaml.read_project_config(self._find_place_at_base(entry, resource), resource, key)
         if before != after or self._vars.may_be_read_by(str(after), resource.package):
             return True
         code = entry["raw_code"]
@@ -297,6 +302,15 @@ class _Tracer:
         reached = macros.index.resolve_template(code, resource.package) + (node.macros if node else [])
         return not self._callers_of_own_macros.isdisjoint(reached)
 
+    def _find_place_at_base(self, entry: RawEntry, resource: Resource) -> Resource:
+        """Return the resource in the state's folder if the branch has moved it, since a folder has its own configs."""
+        unique_id = text(entry.get("unique_id"))
+        file = self._find_file(resource.package, resource.path)
+        is_new_there = file is not None and self._branch.has_changed(file) and not self._branch.find_old(file).exists()
+        if unique_id in self._pair.state.nodes and (is_new_there or self._yaml.has_other_paths(resource.package)):
+            return Resource.from_entry(self._pair.state.entry(unique_id), unique_id)
+        return resource
+
     def _has_own_parents(self, entry: RawEntry, reason: Reason) -> bool:
         """Return True if the branch may have given a node other parents, by anything but the node's properties."""
         if self._has_changed_file(entry) and not own_file_of(entry).endswith((".yml", ".yaml")):
@@ -306,7 +320,7 @@ class _Tracer:
             return True
         for parent in set(strings(reason.old)) ^ set(strings(reason.new)):
             old, new = self._yaml.find_entries(parent)
-            if old.get("latest_version") != new.get("latest_version") or _list_versions(old) != _list_versions(new):
+            if any(old.get(key) != new.get(key) for key in ("latest_version", ALL_VERSIONS)):
                 return True
             change = self._changes.get(parent)
             if change and change.status != "modified" and self.is_own(change, change.reasons[0]):
@@ -322,10 +336,6 @@ class _Tracer:
         parents = strings(at(entry, ("depends_on", "nodes")))
         known = [parent for parent in parents if parent in self._pair.local.nodes]
         return any(self._has_changed_file(self._pair.local.entry(parent)) for parent in known)
-
-    def _has_own_fixture(self, unit_test: RawEntry) -> bool:
-        names = list_quoted(str([unit_test.get("given"), unit_test.get("expect")]))
-        return any(file.stem in names and "fixtures" in file.parts for file in self._changed_files)
 
     def _may_read_edited_var(self, template: str, package: str) -> bool:
         if not self._vars.list_reasons(package):
@@ -369,10 +379,6 @@ class _Tracer:
         old, new = self._yaml.find_entries(find_tested_node(test))
         return set(list_tests(old, macro, column)), set(list_tests(new, macro, column))
 
-    def _has_other_versions(self, test: RawEntry) -> bool:
-        old, new = self._yaml.find_entries(find_tested_node(test))
-        return _list_versions(old) != _list_versions(new)
-
 
 def _is_manifest_of_tree(pair: Pair, branch: BranchEdits, changes: Mapping[str, Change]) -> bool:
     """Return False if a changed model shows that the local manifest is not this working tree's, of which git tells."""
@@ -398,25 +404,31 @@ def _may_be_code_of(model: RawEntry, written: str) -> bool:
     return bool(code == PLACEHOLDER or code.split() == written.split())
 
 
-def _read_part(entry: Entry, resource: Resource, path: tuple[str, ...]) -> object:
-    """Return the part of a properties entry that sets the field at this path."""
+def _read_part(properties: Entry, entry: RawEntry, path: tuple[str, ...]) -> object:
+    """Return the part of a node's properties that sets the field at this path of its entry."""
+    if test := text(at(entry, ("test_metadata", "name"))):
+        column = text(entry.get("column_name"))
+        return list_tests(properties, test, column), read_column(properties, column)
     if path[:1] == ("columns",) and len(path) > 1:
-        return read_column(entry, path[1])
-    if resource.is_in_yaml or not path:  # Its fields in the manifest do not follow the keys of its YAML.
-        return without_keys(entry, ("columns", *TEST_KEYS))
-    subject = subject_of(path)
+        return read_column(properties, path[1])
+    subject = subject_of(path) if path else ""
     if subject == "latest_version":
-        return entry.get(subject), _list_versions(entry)
+        return properties.get(subject), properties.get(ALL_VERSIONS)
     if subject in _PLACE_SUBJECTS:
-        return [read_key(entry, key) for key in _PLACE_SUBJECTS]
+        return [read_key(properties, key) for key in (*_PLACE_SUBJECTS, "quoting")]
     if path[:2] == ("contract", "checksum"):
-        return entry
-    return read_key(entry, subject)
+        return properties
+    # The fields of an exposure, a metric or the like do not follow the keys of its YAML.
+    if entry.get("resource_type") not in (*RELATION_KINDS, "source") or subject in _WHOLE_CONFIG:
+        return without_keys(properties, ("columns", *TEST_KEYS))
+    return read_key(properties, _KEY_OF_SUBJECT.get(subject, subject))
 
 
-def _list_versions(entry: Entry) -> list[object]:
-    versions = entry.get("versions")
-    return [at(version, ("v",)) for version in versions] if isinstance(versions, list) else []
+def _has_version(properties: Entry, model: RawEntry) -> bool:
+    """Return True if a model's properties allow for its version, or for its having none."""
+    if model.get("version") is None:
+        return ALL_VERSIONS not in properties
+    return bool(properties.get("versions"))
 
 
 def _read_arguments(code: str, key: str, entry: RawEntry) -> list[list[str]] | None:

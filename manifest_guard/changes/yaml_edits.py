@@ -16,6 +16,7 @@ Entry = dict[Any, Any]
 Listing = tuple[str, str]
 """A top-level key of a properties file and a name under it. A source's table is named `source.table`."""
 
+ALL_VERSIONS = "all versions"
 TEST_KEYS = ("tests", "data_tests")
 # The keys of `dbt_project.yml` whose reach is worked out for each node, and those that change no node.
 _PLACED_PROJECT_KEYS = frozenset((
@@ -24,7 +25,7 @@ _PLACED_PROJECT_KEYS = frozenset((
     "on-run-end", "version", "config-version", "require-dbt-version", "profile", "clean-targets", "query-comment",
     "dbt-cloud", "target-path", "log-path", "packages-install-path", "asset-paths",
 ))  # fmt: skip
-_VERSION_SUFFIXES = {"model": r"\.v[^_]*$", "unit_test": r"_v[\d.]+$"}
+_VERSION_OF_UNIT_TEST = re.compile(r"_v[\d.]+$")
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)(.*?)\{%-?\s*enddocs", re.DOTALL)
 
 
@@ -35,6 +36,7 @@ class YamlEdits:
         self._branch = branch
         self._old: dict[Listing, Entry] = {}
         self._new: dict[Listing, Entry] = {}
+        self._by_file: dict[Path, dict[Listing, Entry]] = {}
         self._project_files: dict[str, tuple[Entry, Entry]] = {}
         self._has_other_catalogs = branch.has_changed(branch.project / "catalogs.yml")
         self._has_other_ignores = branch.has_changed(branch.project / ".dbtignore")
@@ -56,18 +58,18 @@ class YamlEdits:
 
     def find_entries(self, unique_id: str) -> tuple[Entry, Entry]:
         """Return a node's properties at the base and now. Both are empty if no changed file has it."""
-        resource = Resource.from_entry({}, unique_id)
-        name = name_of(unique_id)
-        if resource.kind in _VERSION_SUFFIXES:
-            name = re.sub(_VERSION_SUFFIXES[resource.kind], "", name)
-        return self._old.get((resource.section, name), {}), self._new.get((resource.section, name), {})
+        return _find_entry(self._old, unique_id), _find_entry(self._new, unique_id)
+
+    def read_entry(self, file: Path, unique_id: str) -> Entry:
+        """Return a node's properties in a file of the working tree, changed or not."""
+        if file not in self._by_file:
+            self._read_properties(file, self._by_file.setdefault(file, {}))
+        return _find_entry(self._by_file[file], unique_id)
 
     def has_other_text(self, unique_id: str, key: str) -> bool:
         """Return True if a node's properties spell this very key otherwise than at the base."""
         old, new = self.find_entries(unique_id)
-        # A table takes from its source what it does not set itself.
-        before, after = (read_key(entry, key) or read_key(mapping(entry.get("source")), key) for entry in (old, new))
-        return bool(old and new) and before != after
+        return bool(old and new) and read_key(old, key) != read_key(new, key)
 
     def is_unread(self, file: str) -> bool:
         """Return True if a changed file of this name cannot be compared, as with v2's bare Jinja."""
@@ -88,18 +90,18 @@ class YamlEdits:
         old, new = self._project_files.get(package, ({}, {}))
         return any(old.get(key) != new.get(key) for key in ("on-run-start", "on-run-end"))
 
-    def read_project_config(self, resource: Resource, key: str) -> tuple[list[Any], list[Any]]:
+    def read_project_config(self, before: Resource, after: Resource, key: str) -> tuple[list[Any], list[Any]]:
         """Return what each level of `dbt_project.yml` gives to a config of a resource, at the base and now."""
-        before: list[Any] = []
-        after: list[Any] = []
-        for package in dict.fromkeys((self._branch.name, resource.package)):
+        old_values: list[Any] = []
+        new_values: list[Any] = []
+        for package in dict.fromkeys((self._branch.name, after.package)):
             if package not in self._project_files and package in self._branch.folders:
                 document = _read_project(self._branch.folders[package] / PROJECT_FILE)
                 self._project_files[package] = document, document
             old, new = self._project_files.get(package, ({}, {}))
-            before += _list_level_values(old, resource, key)
-            after += _list_level_values(new, resource, key)
-        return before, after
+            old_values += _list_level_values(old, before, key)
+            new_values += _list_level_values(new, after, key)
+        return old_values, new_values
 
     def _list_edited_keys(self, package: str) -> set[str]:
         """Return the top-level keys that differ in the `dbt_project.yml` of the project, or of this package."""
@@ -128,10 +130,25 @@ class YamlEdits:
                     entries[section, name] = entry
 
 
+def _find_entry(entries: Mapping[Listing, Entry], unique_id: str) -> Entry:
+    """Return a node's entry. Of a model's versions it keeps the node's own, and names them all under `ALL_VERSIONS`."""
+    resource = Resource.from_entry({}, unique_id)
+    name = name_of(unique_id)
+    if resource.kind == "unit_test":
+        name = _VERSION_OF_UNIT_TEST.sub("", name)
+    if resource.kind != "model":
+        return entries.get((resource.section, name), {})
+    name, _, version = name.partition(".v")
+    entry = entries.get((resource.section, name), {})
+    if versions := {str(mapping(listed).get("v")): listed for listed in items(entry.get("versions"))}:
+        return {**entry, "versions": items(versions.get(version)), ALL_VERSIONS: list(versions)}
+    return entry
+
+
 def read_key(entry: Entry, key: str) -> list[Any]:
-    """Return each value that an entry gives to a property or a config, also in its versions."""
+    """Return each value that an entry gives to a property or a config, also in its version or its source."""
     values = []
-    for holder in _list_with_versions(entry):
+    for holder in (*_list_with_versions(entry), mapping(entry.get("source"))):
         for spelling in CONFIG_SPELLINGS.get(key, (key,)):
             values += [level[spelling] for level in (holder, mapping(holder.get("config"))) if spelling in level]
     return values

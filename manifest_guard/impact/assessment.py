@@ -161,7 +161,7 @@ def _follow_recorded_edges(
         unique_id = new_code.unique_id
         if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
-        if unique_id in comparison.edited_large_seeds:
+        if unique_id in comparison.edited_files:
             return _OTHER_FILE
         edit = comparison.edits[unique_id]
         var_change = comparison.variables.changed.get(unique_id)

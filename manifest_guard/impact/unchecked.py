@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.changes.target_edits import find_target_edits
 from manifest_guard.engines.adapters import DBTS_STRATEGIES, adapter_named
 from manifest_guard.impact.breaks import list_fixture_columns
 from manifest_guard.impact.downstream import SEMANTIC_COLUMN_FIELDS, FollowedChange
@@ -74,6 +75,9 @@ def add_comparison_doubts(
         if changed:
             reason = f"only in production does it read {short_name(changed[0])}, which changed"
             doubts[unique_id] = UncheckedNode(unique_id, "target", reason)
+    for unique_id, keys in find_target_edits(comparison.pair, comparison.changes).items():
+        reason = f"its {join_some(keys)} was edited and follows the target, so production's may change in another way"
+        doubts[unique_id] = UncheckedNode(unique_id, "target", reason)
     listed = {node.unique_id for node in unchecked if node.kind != "var" and not node.consumer}
     return [*unchecked, *(doubt for doubt in doubts.values() if doubt.unique_id not in listed)]
 

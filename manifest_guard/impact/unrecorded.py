@@ -13,6 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from manifest_guard.changes.comparison import Comparison
@@ -23,7 +24,7 @@ from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, package_of, t
 from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
-from manifest_guard.sql.models import SqlProject
+from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.text import DROP_QUOTES, blank_comments, split_table_name
 from manifest_guard.words import short_name
 
@@ -104,6 +105,7 @@ def withdraw_unrecorded_proofs(
         pending += proofs.withdraw(found.unfollowed, _say_reads(f"the table of {short_name(parent)} with no ref"))
 
     callers = _find_callers(followed.new.manifest, comparison.pair.macros.redirected_by_dispatch)
+    callers += _find_callers_by_search_order(comparison, followed.new)
     reason = "a macro that it calls is now dispatched to another package"
     readers.update(callers)
     unchecked += [UncheckedNode(caller, "jinja", reason) for caller in callers]
@@ -187,6 +189,30 @@ def _find_callers(manifest: ManifestIndex, macros: Collection[str]) -> list[str]
         return []
     nodes = manifest.nodes.items()
     return [unique_id for unique_id, node in nodes if node.enabled and any(macro in macros for macro in node.macros)]
+
+
+def _find_callers_by_search_order(comparison: Comparison, new: SqlProject) -> list[str]:
+    """Return the nodes that may call a macro which the base's `dispatch` sends elsewhere. v2 records no such thing."""
+    projects, index = comparison.projects, new.macro_index
+    if not comparison.pair.branch:
+        return []
+    before, after = projects.read_old_config().dispatch, projects.read_config().dispatch
+    if before is None or after is None or before == after:
+        return []
+    names = {macro.name.partition("__")[2] for macro in new.manifest.macros.values() if "__" in macro.name}
+    redirected = set()
+    for namespace, name in product({*before, *after}, names):
+        targets = {index.dispatch(name, namespace, index.project, orders) for orders in (before, after)}
+        if len(targets) > 1:
+            redirected.add(name.lower())
+    callers = []
+    for unique_id, node in new.manifest.nodes.items():
+        if redirected and node.enabled and node.type in ("model", "snapshot", "test"):
+            code = ModelCode(new, unique_id)
+            test = {f"test_{code.test.get('name')}".lower()} if code.test else set()
+            if not redirected.isdisjoint(code.jinja_words | index.may_run_words(node.hook_sql) | test):
+                callers.append(unique_id)
+    return callers
 
 
 class _TableReaders(NamedTuple):

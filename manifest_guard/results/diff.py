@@ -97,6 +97,8 @@ class BaseSummary(NamedTuple):
     """The packages that the branch adds, removes or asks another version of."""
     other_changes: Sequence[str] = ()
     """The nodes and macros that differ from the state by an edit which is not in the branch."""
+    shared_changes: Sequence[str] = ()
+    """The nodes that differ from the state both by the branch and by such an edit."""
     other_selected: int = 0
     """How many nodes the job selects only because of what is not in the branch."""
 

@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from manifest_guard.findings import Source
 
-DoubtKind = Literal["sql", "jinja", "name", "type", "query", "config", "seed", "production", "target", "env_var", "var"]
+DoubtKind = Literal[
+    "sql", "jinja", "name", "type", "query", "config", "seed", "production", "target", "env_var", "var", "branch"
+]
 
 _BUILD = "build it in CI, with what reads it"
 _COMPILE = "compare two manifests from dbt compile"
@@ -21,6 +23,7 @@ _REMEDIES: dict[DoubtKind, str] = {
     "production": "run it in CI on a dbt clone of production's table, or refresh it fully after the merge",
     "target": "parse with production's target, and compare again",
     "env_var": _COMPILE,
+    "branch": "rebase, and compare again",
     "var": "add --base, or use a state from dbt build, or build the readers of any var that you changed",
 }
 

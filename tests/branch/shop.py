@@ -114,7 +114,9 @@ def ask_for(*packages):
 
 def names(unique_ids):
     """The names of the nodes, with `test` for any generic test."""
-    return sorted({"test" if key.count(".") > 2 and key[0] == "t" else key.split(".")[-1] for key in unique_ids})
+    return sorted(
+        {"test" if key.count(".") > 2 and key.startswith("test.") else key.split(".")[-1] for key in unique_ids}
+    )
 
 
 def changed(report, in_branch=True):

@@ -1,10 +1,11 @@
 """`diff --base` with a state: whose each change is, and what is said of those that are not in the branch."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from tests.branch.shop import TAX, apply, changed, commit, git, names, rules
+from tests.branch.shop import TAX, apply, ask_for, changed, commit, git, names, rules
 from tests.support.projects import cases
 
 YAML, PROJECT = "models/schema.yml", "dbt_project.yml"
@@ -114,6 +115,8 @@ def test_a_node_that_both_have_edited_gets_no_advice_for_their_part(shop, theirs
     apply(mine)
     report = shop.diff_with_state()
     assert (changed(report), rules(report) & ADVICE, report["left_behind"]) == (["history"], set(), [])
+    said = "not in your branch: edits to 1 model that you have changed too. Rebase on main."
+    assert said in shop.guard("diff", "--base=main", "--state=prod").out
 
 
 def test_my_part_of_a_contract_still_breaks(shop):
@@ -237,6 +240,131 @@ def test_an_edit_to_jinja_that_dbt_keeps_only_as_rendered_is_no_noise(shop):
     for report in (shop.diff(), shop.diff_with_state()):
         assert (changed(report), report["verdict"]) == (["events"], "unproved")
         assert "reader" in names(report["plan"]["build"])
+
+
+def with_versions(*versions):
+    files = [(f"models/{name}.sql", f"select 1 as id, '{name}' as origin") for name in "pqrs"]
+    listed = [{"v": version, "defined_in": name} for version, name in versions]
+    return [
+        *files,
+        ("models/versions.yml", json.dumps({"models": [{"name": "v", "latest_version": 1, "versions": listed}]})),
+    ]
+
+
+def test_versions_of_one_model_each_have_their_owner(shop):
+    shop.share(*with_versions((1, "p"), (2, "q")))
+    shop.deploy(*with_versions((1, "p"), (2, "q"), (3, "r")))
+    apply(*with_versions((1, "q"), (2, "p"), (4, "s")))
+    report = shop.diff_with_state()
+    assert {"v1", "v2", "v4"} <= set(changed(report))
+    assert "v3" in changed(report, in_branch=False)
+    assert "v3" not in str([report["left_behind"], report["findings"]])
+
+
+SNAPSHOT = """
+snapshots:
+  - name: past
+    relation: ref('promised')
+    config: {unique_key: id, strategy: check, check_cols: all, schema: old}
+"""
+ALIAS = ("models/history.sql", "'incremental'", "'incremental', alias='past'")
+
+
+@cases(
+    "shared, theirs, mine",
+    {
+        "a snapshot's description": (
+            [("snapshots/past.yml", SNAPSHOT)],
+            [("snapshots/past.yml", "schema: old", "schema: new")],
+            ("snapshots/past.yml", "    relation", "    description: Past\n    relation"),
+        ),
+        "a flag": ([], [ALIAS, *WIDER_PROMISE], (PROJECT, "vars:", "flags: {printer_width: 90}\nvars:")),
+        "a var in the same file": (
+            [(YAML, "schema: raw", "schema: \"{{ var('region') }}\"")],
+            [(YAML, "- name: stg_orders", "- name: stg_orders\n    config: {alias: orders}"), *WIDER_PROMISE],
+            (PROJECT, "region: north", "region: south"),
+        ),
+    },
+)
+def test_an_edit_nearby_does_not_make_their_table_mine_to_drop(shop, shared, theirs, mine):
+    shop.share(*shared)
+    shop.deploy(*theirs)
+    apply(mine)
+    assert rules(shop.diff_with_state()) & ADVICE == set()
+    assert "Rebase on main." in shop.guard("diff", "--base=main", "--state=prod").out
+
+
+def test_a_model_that_i_move_takes_its_new_folders_config_as_mine(shop):
+    shop.share((PROJECT, "+materialized: table", "+materialized: table\n      +schema: marts"))
+    shop.deploy(NEW_MODEL)
+    Path("models/granted.sql").rename("models/marts/granted.sql")
+    assert [each["relation"] for each in shop.diff_with_state()["left_behind"]] == ['"shop"."dev"."granted"']
+
+
+@cases(
+    "mine, verdict",
+    {
+        "the column": (("models/history.sql", "1 as id, ", ""), "unproved"),
+        "the model": (("models/granted.sql", None), "unproved"),
+        "neither": (TAX, "changes"),
+    },
+)
+def test_taking_away_what_their_work_reads_is_unproved_until_a_rebase(shop, mine, verdict):
+    shop.share(("models/history.sql", "select 1 as id, 2 as size"))
+    shop.deploy(("models/teammate.sql", "select id from {{ ref('history') }} cross join {{ ref('granted') }} as g"))
+    apply(mine)
+    report = shop.diff_with_state()
+    assert report["verdict"] == verdict
+    assert [each["kind"] for each in report["impact"]["unchecked"]] == (["branch"] if verdict == "unproved" else [])
+
+
+BY_TARGET = "{{ 'table' if target.name == 'prod' else 'view' }}"
+
+
+@cases(
+    "shared",
+    {
+        "project": (PROJECT, "    marts:", f'    granted: {{+materialized: "{BY_TARGET}"}}\n    marts:'),
+        "properties": (YAML, "sources:", f'  - {{name: granted, config: {{materialized: "{BY_TARGET}"}}}}\nsources:'),
+        "code": ("models/granted.sql", f"{{{{ config(materialized={BY_TARGET.strip('{} ')}) }}}} select 1 as id"),
+    },
+)
+def test_an_edit_to_productions_side_of_a_config_is_no_all_clear(shop, shared):
+    shop.share(shared)
+    shop.deploy(target="prod")
+    apply((shared[0], "'table' if", "'ephemeral' if"))
+    for report in (shop.diff(), shop.diff_with_state()):
+        assert [(each["unique_id"], each["kind"]) for each in report["impact"]["unchecked"]] == [
+            ("model.shop.granted", "target")
+        ]
+
+
+def test_another_dispatch_order_reaches_its_callers(shop):
+    pick = "{% macro pick() %}{{ adapter.dispatch('pick', 'helper')() }}{% endmacro %}"
+    implementation = "{% macro default__pick() %}1 as NAME{% endmacro %}"
+    apply(
+        ("dbt_project.yml", "name: helper"),
+        ("macros/pick.sql", pick + implementation.replace("NAME", "b")),
+        folder="../helper",
+    )
+    order = (PROJECT, "vars:", "dispatch: [{macro_namespace: helper, search_order: [shop, helper]}]\nvars:")
+    own = ("macros/pick.sql", implementation.replace("NAME", "a"))
+    shop.share(ask_for({"local": "../helper"}), order, own, ("models/reader.sql", "select {{ helper.pick() }}"))
+    shop.dbt("deps")
+    apply((PROJECT, "[shop, helper]", "[helper, shop]"))
+    report = shop.diff()
+    assert (report["verdict"], names(report["plan"]["build"])) == ("unproved", ["reader"])
+
+
+def test_an_edited_fixture_file_puts_its_unit_test_in_the_plan(shop):
+    given = [{"input": "ref('history')", "format": "csv", "fixture": "rows"}]
+    unit_test = {"name": "halves", "model": "sizes", "given": given, "expect": {"rows": [{"size": 1}]}}
+    shop.share(("models/units.yml", json.dumps({"unit_tests": [unit_test]})), ("tests/fixtures/rows.csv", "size\n2\n"))
+    shop.deploy()
+    apply(("tests/fixtures/rows.csv", "2", "4"))
+    for report in (shop.diff(), shop.diff_with_state()):
+        assert (changed(report), report["verdict"]) == (["halves"], "changes")
+        assert "halves" in names(report["plan"]["build"])
 
 
 def test_a_state_from_the_environment_runs_no_dbt(recorded_shop, monkeypatch):

@@ -160,6 +160,12 @@ def test_a_stale_manifest_is_left_alone_and_not_used(shop, edit, expected):
     assert Path("target/manifest.json").read_bytes() == written
 
 
+def test_a_manifest_whose_vars_hid_my_edit_is_not_used(shop):
+    apply(("dbt_project.yml", "kind: table", "kind: view"))
+    shop.dbt("parse", "--vars", "{kind: table}")
+    assert changed(shop.diff()) == ["by_var"]
+
+
 def test_an_older_manifest_that_was_copied_in_later_is_not_used(shop):
     shop.dbt("parse")
     time.sleep(0.02)  # A file's time moves in steps.

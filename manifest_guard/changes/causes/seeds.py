@@ -16,10 +16,8 @@ from manifest_guard.changes.causes.explanation import (
 )
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.manifest.entry import RawEntry, at, package_of, text
+from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.results.changes import Cause
-
-LARGE_SEED_EDITED = Cause("large-seed", "its file changed, which dbt does not see in a seed over 1 MiB")
 
 _MOST_BYTES_READ = 32 * 1024 * 1024
 _BACKSLASHES = Cause(
@@ -57,23 +55,6 @@ def explain_seed(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
 def is_known_by_path(seed: RawEntry) -> bool:
     """Return True for a seed over dbt's size limit, whose checksum is its path."""
     return bool(at(seed, ("checksum", "name")) == "path")
-
-
-def sort_large_seeds(pair: Pair) -> tuple[list[str], list[str]]:
-    """Return the seeds over dbt's size limit that the branch has edited, and those of which git shows nothing."""
-    edited, uncompared = [], []
-    for unique_id, node in pair.local.nodes.items():
-        if node.type != "seed" or unique_id not in pair.state.nodes:
-            continue
-        seed = pair.local.entry(unique_id)
-        if not is_known_by_path(seed):
-            continue
-        package, file = package_of(unique_id), pair.files.find_path(seed)
-        if not pair.branch or not file or pair.branch.is_reinstalled(package):
-            uncompared.append(unique_id)
-        elif pair.branch.has_changed(file) and seed["checksum"] == pair.state.entry(unique_id).get("checksum"):
-            edited.append(unique_id)
-    return edited, uncompared
 
 
 def matches_older_hash(pair: Pair, old: RawEntry, new: RawEntry) -> bool:

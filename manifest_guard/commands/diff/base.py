@@ -109,6 +109,9 @@ def _read_writer(file: Path) -> tuple[object, ...]:
 
 
 def _seems_parsed_otherwise(comparison: Comparison) -> bool:
-    """Return True if the branch cannot explain a difference, so that the two sides may have had other settings."""
-    pair = comparison.pair
-    return pair.is_retargeted or not is_all_in_branch(pair, comparison.variables.edited, comparison.change_by_id)
+    """Return True if the local manifest may have had other settings than the base, and that may matter."""
+    pair, edited_vars = comparison.pair, comparison.variables.edited
+    # `--vars` that dbt was given would hide the edit to a var, and leave no difference to explain.
+    if pair.is_retargeted or edited_vars.list_reasons(pair.macros.root):
+        return True
+    return not is_all_in_branch(pair, edited_vars, comparison.change_by_id)

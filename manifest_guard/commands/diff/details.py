@@ -54,6 +54,8 @@ def summarise_base(reviewed: Review, job: Arguments, invocation: Invocation) -> 
     whole, pair = reviewed.whole, reviewed.whole.pair
     if not pair.branch:
         return None
+    from manifest_guard.changes.own_state import list_shared_nodes
+
     other_selected = 0
     if reviewed.own is not whole and whole.compatible:
         other_selected = len(select_for_job(whole, job, invocation) - select_for_job(reviewed.own, job, invocation))
@@ -66,6 +68,7 @@ def summarise_base(reviewed: Review, job: Arguments, invocation: Invocation) -> 
         is_parsed=not pair.has_state,
         packages=pair.branch.versions,
         other_changes=[change.unique_id for change in whole.changes if change.may_be_edit and not change.in_branch],
+        shared_changes=list_shared_nodes(whole) if reviewed.own is not whole else (),
         other_selected=other_selected,
     )
 

@@ -8,6 +8,7 @@ from manifest_guard.changes.comparison import Comparison, compare
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.sql_projects import SqlProjects
 from manifest_guard.impact.assessment import Assessment, assess, assess_without_sql
+from manifest_guard.impact.rebasing import find_rebase_doubts
 from manifest_guard.manifest.index import ManifestIndex
 
 
@@ -29,6 +30,9 @@ def review(comparison: Comparison, consumers: Sequence[ManifestIndex]) -> Review
     own_assessment = _assess(own, consumers)
     if own is comparison:
         return Review(comparison, own, own_assessment, own_assessment)
+    if impact := own_assessment.impact:
+        unchecked = [*impact.unchecked, *find_rebase_doubts(comparison, own, impact)]
+        own_assessment = replace(own_assessment, impact=replace(impact, unchecked=unchecked))
     return Review(comparison, own, own_assessment, _merge(_assess(comparison, ()), own_assessment))
 
 

@@ -105,10 +105,12 @@ def describe_selection(report: DiffReport) -> str:
 def describe_other_changes(report: DiffReport) -> str:
     """Return one line on all that differs from the state and is not in the branch, or "" if nothing does."""
     base = report.outcome.base
-    if not base or not base.other_changes:
+    if not base or not (base.other_changes or base.shared_changes):
         return ""
     changes = count_noun(len(base.other_changes), "change")
-    if base.other_selected:
+    if not base.other_changes:
+        changes = f"edits to {count_nodes(base.shared_changes, 'node')} that you have changed too"
+    elif base.other_selected:
         verb = "makes" if len(base.other_changes) == 1 else "make"
         changes += f", which {verb} dbt select {count_noun(base.other_selected, 'more node')}"
     ref = shorten(base.ref, _LONGEST_NAME)

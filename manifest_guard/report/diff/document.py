@@ -207,6 +207,7 @@ def _build_appendix(report: DiffReport) -> Iterator[Section]:
     outcome, details = report
     if outcome.base:
         yield Section("Not in your branch", listing=_list_nodes(outcome.base.other_changes))
+        yield Section("Changed both in your branch and outside it", listing=_list_nodes(outcome.base.shared_changes))
     if outcome.impact:
         impact = replace(outcome.impact, nodes=details.effects)
         yield Section("What can differ", listing=_list_effects(impact))
