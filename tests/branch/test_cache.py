@@ -16,7 +16,8 @@ BOTH = ["parse", "parse"]
 
 
 @pytest.fixture
-def shop(recorded_shop):
+def shop(recorded_shop, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # A started run needs it, and it is part of an entry's key.
     apply(TAX)
     return recorded_shop
 
@@ -34,7 +35,7 @@ def calls_of_a_run(shop, *options):
 def start(temp):
     command = [sys.executable, "-m", "manifest_guard", "diff", "--base=main"]
     temp.mkdir(exist_ok=True)
-    variables = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(temp)}
+    variables = os.environ | {"TMPDIR": str(temp)}
     return subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
