@@ -138,7 +138,10 @@ def _find_entry(entries: Mapping[Listing, Entry], unique_id: str) -> Entry:
         name = _VERSION_OF_UNIT_TEST.sub("", name)
     if resource.kind != "model":
         return entries.get((resource.section, name), {})
-    name, _, version = name.partition(".v")
+    version = ""
+    # A model's own name may look like a version, as `default.vw_sales` does.
+    if (resource.section, name) not in entries and ".v" in name:
+        name, _, version = name.rpartition(".v")
     entry = entries.get((resource.section, name), {})
     if versions := {str(mapping(listed).get("v")): listed for listed in items(entry.get("versions"))}:
         return {**entry, "versions": items(versions.get(version)), ALL_VERSIONS: list(versions)}

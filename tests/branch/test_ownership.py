@@ -261,6 +261,18 @@ def test_versions_of_one_model_each_have_their_owner(shop):
     assert "v3" not in str([report["left_behind"], report["findings"]])
 
 
+def test_a_name_that_looks_like_a_version_has_its_own_properties(shop):
+    listed = (
+        "models:\n  - {name: default.vw_mine, config: {alias: a}}\n  - {name: default.vw_theirs, config: {alias: b}}"
+    )
+    models = [(f"models/default.vw_{name}.sql", "select 1 as id") for name in ("mine", "theirs")]
+    shop.share(*models, ("models/dotted.yml", listed))
+    shop.deploy(("models/dotted.yml", "alias: b", "alias: d"))
+    apply(("models/dotted.yml", "alias: a", "alias: c"))
+    report = shop.diff_with_state()
+    assert (changed(report), changed(report, in_branch=False)) == (["vw_mine"], ["vw_theirs"])
+
+
 SNAPSHOT = """
 snapshots:
   - name: past
