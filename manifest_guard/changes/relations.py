@@ -69,10 +69,17 @@ def _find_vacated_relations(pair: Pair, changes: Iterable[Change], edits: NodeEd
             continue
         if node and node.enabled and _has_table(node):
             has_moved = node.relation != old_node.relation and edits[unique_id].has_moved
-            if not has_moved:
+            if not has_moved or _may_stay_in_production(pair, unique_id):
                 continue
         if not is_external(pair.state.entry(unique_id)):  # Another project builds such a one.
             yield unique_id, old_node.relation
+
+
+def _may_stay_in_production(pair: Pair, unique_id: str) -> bool:
+    """Return True if a node's move may be the target's doing, which an edit to a naming macro keeps us from telling."""
+    if not pair.has_state or not pair.macros.naming_edits or pair.targets.are_known_alike:
+        return False
+    return _place_of(pair.state.entry(unique_id)) == _place_of(pair.local.entry(unique_id))
 
 
 def _find_taken_over(pair: Pair, vacated: Mapping[str, str]) -> set[str]:

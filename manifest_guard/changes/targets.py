@@ -31,6 +31,18 @@ class Targets:
         """Whether some relation moved, though nothing that places it changed."""
         return any(self._find_moves())
 
+    @cached_property
+    def are_known_alike(self) -> bool:
+        """Whether some relation that no config places has stayed where it was. Its schema is the target's own."""
+        for unique_id, node in self._local.nodes.items():
+            old_node = self._state.nodes.get(unique_id)
+            if not old_node or node.type != "model" or not node.relation or old_node.relation != node.relation:
+                continue
+            entry = self._local.entry(unique_id)
+            if not is_external(entry) and not any(entry["config"].get(key) for key in PLACING_KEYS):
+                return not self.differ
+        return False
+
     def explain(self, old: object, new: object) -> bool:
         """Return True if the new value is the old one with the other target's database or schema in it."""
         if not self._renames:

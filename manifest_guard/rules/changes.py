@@ -64,7 +64,8 @@ RELATION_LEFT_BEHIND = Rule(
     "A table or view will no longer be built, and dbt will not drop it",
     "The node was removed, renamed, moved to another schema or made ephemeral. Whatever still reads the old relation "
     "gets stale data and no error. Without `--base`, the branch may only be behind production, and the relation may be "
-    "a teammate's live one. So only with `--base` does the finding advise dropping it, once nothing reads it.",
+    "a teammate's live one. So only with `--base` does the finding advise dropping it, once nothing reads it. "
+    "After an edit to a macro such as `generate_schema_name`, parse for production's target to see what moves there.",
 )
 SEMANTIC_LAYER_DROPPED = Rule(
     "semantic-layer-dropped",

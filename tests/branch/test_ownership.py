@@ -93,6 +93,24 @@ def test_my_own_removal_still_gets_its_advice(shop):
     assert "Drop each" in report["findings"][0]["help"]
 
 
+NAMING = """
+{% macro generate_schema_name(custom, node) -%}
+{{ 'old_' ~ custom if custom and target.name == 'prod' else target.schema }}
+{%- endmacro %}
+"""
+
+
+@pytest.mark.parametrize(("target", "left_behind"), [("dev", []), ("prod", ["placed"])])
+def test_an_edited_naming_macro_vacates_only_what_is_seen_to_move_in_production(shop, target, left_behind):
+    shop.share(("macros/naming.sql", NAMING), ("models/placed.sql", "{{ config(schema='marts') }} select 1 as id"))
+    shop.deploy(target="prod")
+    apply(("macros/naming.sql", "old_", "new_"))
+    shop.dbt("parse", "--target", target)
+    report = shop.diff("--state=prod")
+    assert names(each["unique_id"] for each in report["left_behind"]) == left_behind
+    assert "placed" in names(report["plan"]["build"])
+
+
 @pytest.mark.parametrize("format", ["text", "markdown", "json"])
 def test_with_no_base_nobody_is_told_to_drop_a_table(recorded_shop, format):
     recorded_shop.deploy(NEW_MODEL)
