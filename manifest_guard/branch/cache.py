@@ -33,8 +33,8 @@ _ABANDONED_AFTER_SECONDS = 3600
 _FEWEST_ENTRIES = 2
 
 _EVERY_VARIABLE = "*"
-# The group is the name in `env_var('NAME')`. It is empty where Jinja computes the name.
-_ENV_VAR_CALL = re.compile(rb"""\benv_var\s*\(\s*(?:\\?['"]+(\w+)\\?['"]+\s*[,)])?""")
+# The group is the name in `env_var('NAME')`. It is empty where Jinja computes the name, or passes `env_var` on.
+_ENV_VAR_CALL = re.compile(rb"""\benv_var\b(?:\s*\(\s*\\?['"]+(\w+)\\?['"]+\s*[,)])?""")
 # dbt, and the programs that choose a Python for it, read variables that start in these ways.
 _ALWAYS_READ = ("DBT_", "PYTHONPATH", "PYENV_", "ASDF_", "CONDA_PREFIX")
 # A shell changes these from one command to the next.

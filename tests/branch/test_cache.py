@@ -69,8 +69,9 @@ def test_all_that_can_change_a_manifest_is_in_the_key(shop, monkeypatch, what):
     assert calls_of_a_run(shop, *options) == BOTH
 
 
-def test_a_computed_name_of_a_variable_makes_any_variable_count(shop, monkeypatch):
-    apply(("macros/setting.sql", "{% macro setting(name) %}{{ env_var('SHOP_' ~ name) }}{% endmacro %}"))
+@pytest.mark.parametrize("body", ["{{ env_var('SHOP_' ~ name) }}", "{% set read = env_var %}{{ read(name) }}"])
+def test_a_computed_name_of_a_variable_makes_any_variable_count(shop, monkeypatch, body):
+    apply(("macros/setting.sql", "{% macro setting(name) %}" + body + "{% endmacro %}"))
     shop.diff()
     monkeypatch.setenv("SHOP_ANYTHING", "1")
     assert calls_of_a_run(shop) == ["parse"]
