@@ -21,8 +21,12 @@ from manifest_guard.sql.templates.jobs import ProjectConfig
 from manifest_guard.sql.templates.rendering import Rendering
 
 _QUOTED = re.compile(r"""(?<=['"])[^'"\\\n]+(?=\\?['"])""")
-# This is a use of `var` that does not begin with the var's whole name in quotes.
-_COMPUTED_NAME = re.compile(r"""\bvar(?:\.has_var)?\s*\((?!\s*\\?['"][^'"\n]+['"]\s*[,)])|=\s*var\b(?!\s*[(.])""")
+# These find a call of `var` that does not begin with a whole name in quotes, and `var` given another name.
+# Each starts with a fixed text, which makes it many times quicker to search for.
+_COMPUTED_NAMES = (
+    re.compile(r"""var(?<!\wvar)(?:\.has_var)?\s*\((?!\s*\\?['"][^'"\n]+['"]\s*[,)])"""),
+    re.compile(r"=\s*var\b(?!\s*[(.])"),
+)
 _STRING = r"""(?:'\w*'|"\w*")"""
 # This is a first argument that only joins strings and variables, such as `layer ~ '_prefixes'`.
 _JOINED_NAME = re.compile(rf"\s*(?:{_STRING}|[\w.]+)(?:\s*[~+]\s*(?:{_STRING}|[\w.]+))+\s*[,)]")
@@ -46,6 +50,7 @@ class EditedVars:
         self._pair = pair
         self._projects = projects
         self._reasons: dict[str, dict[str, Reason]] = {}
+        self._read_by_macros: dict[str, bool] = {}
 
     def knows_old_values(self, package: str) -> bool:
         """Return True if the base shows the value of every var that a node of this package can read."""
@@ -79,7 +84,8 @@ class EditedVars:
     def read_query(self, unique_id: str, template: str) -> VarReading:
         """Return the edited vars that a node's query reads under any target. `template` is its code."""
         package = package_of(unique_id)
-        text = self._pair.macros.index.may_run_text(template)
+        # Finding what a template calls is slow, and needless if no macro reads an edited var.
+        text = self._pair.macros.index.may_run_text(template) if self._may_macros_read(package) else template
         if not self.may_be_read_by(text, package):
             return VarReading()
         named = self.find_named(text, package)
@@ -107,6 +113,14 @@ class EditedVars:
             return set()
         old, new = self._projects.read_old_config().variables, self._projects.read_config().variables
         return {package for package in old.keys() & new.keys() if not is_endless([old[package], new[package]])}
+
+    def _may_macros_read(self, package: str) -> bool:
+        """Return True if some macro that is not dbt's own may read a var that is edited for this package."""
+        if package not in self._read_by_macros:
+            index = self._pair.macros.index
+            texts = (macro.sql for key, macro in index.macros.items() if not index.is_built_in(key))
+            self._read_by_macros[package] = any(self.may_be_read_by(text, package) for text in texts)
+        return self._read_by_macros[package]
 
     def _render_for_any_target(self, code: ModelCode) -> Rendering:
         if self._projects.options.target is None:
@@ -146,7 +160,7 @@ def _may_compute_name(text: str, names: Collection[str]) -> bool:
     """Return True if a text computes the name of a var, and that may be one of these."""
     if not names:
         return False
-    for use in _COMPUTED_NAME.finditer(text):
+    for use in (use for pattern in _COMPUTED_NAMES for use in pattern.finditer(text)):
         joined = _JOINED_NAME.match(text, use.end())
         fixed_parts = [part[1:-1] for part in re.findall(_STRING, joined[0])] if joined else []
         if any(all(part in name for part in fixed_parts) for name in names):
