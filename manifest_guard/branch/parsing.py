@@ -51,6 +51,7 @@ class Parser:
         self._cache = ParseCache(dbt.environment)
         self._started_at = time.time_ns()
         self._parsed: dict[str, Path] = {}
+        self._cached: dict[str, Path | None] = {}
 
         packages = find_installed(project).values()
         tracked = [folder for folder in packages if base.commit.has_file(folder / PROJECT_FILE)]
@@ -69,7 +70,9 @@ class Parser:
 
     def find_parsed(self, side: Side) -> Path | None:
         """Return what this run or an earlier one has parsed for a side."""
-        return self._parsed.get(side.label) or self._cache.find(side.key)
+        if side.label not in self._cached:  # Finding an entry reads all of it, for its checksum.
+            self._cached[side.label] = self._cache.find(side.key)
+        return self._parsed.get(side.label) or self._cached[side.label]
 
     def is_fresh(self, manifest: Path) -> bool:
         """Return True if a manifest is there, and nothing that dbt reads has changed since it was written."""
@@ -80,6 +83,7 @@ class Parser:
         for side in (self.base, self.local):
             if side.label not in self._parsed:
                 self._cache.forget(side.key)
+                self._cached[side.label] = None
 
     def get(self, *sides: Side) -> list[Path]:
         """Return the result for each side. dbt parses those that are not at hand, side by side."""

@@ -117,9 +117,11 @@ def _take_keys(old: RawEntry, new: RawEntry, keys: Iterable[str]) -> None:
 def _read_base_code(pair: Pair, entry: RawEntry) -> str:
     """Return the text that a node's file has at the base, or nothing if the file holds more than that node."""
     file = pair.files.find_path(entry)
-    if not pair.branch or not file or read_text(file).strip() != entry["raw_code"].replace("\r\n", "\n").strip():
+    if not pair.branch or not file or not pair.branch.has_changed(file):
         return ""
-    return read_text(pair.branch.find_old(file)).strip() if pair.branch.has_changed(file) else ""
+    if read_text(file).strip() != entry["raw_code"].replace("\r\n", "\n").strip():
+        return ""
+    return read_text(pair.branch.find_old(file)).strip()
 
 
 def _list_named_parents(code: str, candidates: list[str]) -> list[str]:
