@@ -34,10 +34,7 @@ class Base(NamedTuple):
 def find_base(project: Path, ref: str) -> Base:
     """Return the base of the branch that holds a project, or raise GuardError with what to do next."""
     root = find_repository(project)
-    tip = find_commit(root, ref)
-    # A clone has only one local branch, and git's own commands take a remote one by its bare name too.
-    if tip is None and ref and (tip := find_commit(root, f"refs/remotes/origin/{ref}")):
-        ref = f"origin/{ref}"
+    ref, tip = _resolve_ref(root, ref)
     if tip is None:
         raise GuardError(f"git knows no branch, tag or commit {shorten(ref)!r}. {_advise_on_unknown_ref(root)}")
 
@@ -65,9 +62,19 @@ def find_base(project: Path, ref: str) -> Base:
 def is_ref(folder: Path, name: str) -> bool:
     """Return True if `--base` would take this name in the repository around a folder."""
     try:
-        return bool(find_commit(folder, name) or find_commit(folder, f"refs/remotes/origin/{name}"))
+        _, tip = _resolve_ref(folder, name)
     except GuardError:
         return False
+    return tip is not None
+
+
+def _resolve_ref(folder: Path, name: str) -> tuple[str, str | None]:
+    """Return the ref that a name stands for, with the id of its commit or None."""
+    tip = find_commit(folder, name)
+    # A clone has only one local branch, and git's own commands take a remote one by its bare name too.
+    if tip is None and name and (tip := find_commit(folder, f"refs/remotes/origin/{name}")):
+        return f"origin/{name}", tip
+    return name, tip
 
 
 def _advise_on_unknown_ref(root: Path) -> str:

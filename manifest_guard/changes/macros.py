@@ -22,7 +22,7 @@ _Routes = Mapping[str, str | None]
 
 _MOST_CALLERS_IN_CHAIN = 20
 _MOST_NAMES_SEARCHED = 16  # Past so many names, it is quicker to cut the code into words than to search it for each.
-_NAMING_MACROS = ("generate_schema_name", "generate_database_name", "generate_alias_name")
+NAMING_MACROS = ("generate_schema_name", "generate_database_name", "generate_alias_name")
 # dbt makes the name of a macro from the value of each of these configs.
 _STRATEGY_MACROS = {"incremental_strategy": "get_incremental_{}_sql", "strategy": "snapshot_{}_strategy"}
 
@@ -103,7 +103,7 @@ class MacroChanges:
     @cached_property
     def naming_edits(self) -> list[Chain]:
         """The chains from the macros that decide where relations go, such as `generate_schema_name`, to edited ones."""
-        naming_macros = (macro_id for macro_id in self._edit_routes if self.macro(macro_id).name in _NAMING_MACROS)
+        naming_macros = (macro_id for macro_id in self._edit_routes if self.macro(macro_id).name in NAMING_MACROS)
         return _find_chains(naming_macros, self._edit_routes)
 
     @cached_property

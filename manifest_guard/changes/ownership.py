@@ -14,6 +14,7 @@ from manifest_guard.branch.edits import BranchEdits, read_text
 from manifest_guard.changes.differences import subject_of
 from manifest_guard.changes.edited_files import has_edited_fixture
 from manifest_guard.changes.edited_vars import EditedVars, list_quoted
+from manifest_guard.changes.macros import NAMING_MACROS
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.project_files import own_file_of, properties_file_of
 from manifest_guard.changes.successors import find_tested_node
@@ -28,6 +29,7 @@ from manifest_guard.changes.yaml_edits import (
     without_keys,
 )
 from manifest_guard.engines.comparison.values import PLACEHOLDER
+from manifest_guard.files import real_path
 from manifest_guard.manifest.calls import find_config_calls, is_literal, words_of
 from manifest_guard.manifest.configs import LOCATION_KEYS
 from manifest_guard.manifest.entry import RELATION_KINDS, TEST_KINDS, RawEntry, at, kind_of, package_of, strings, text
@@ -45,7 +47,7 @@ _WRITTEN_FIELDS = ("config", "unrendered_config", "contract", "columns", "constr
 _WHOLE_CONFIG = ("", "config", "unrendered_config")
 # A snapshot in YAML has a `relation` in place of code.
 _KEY_OF_SUBJECT = {"code": "relation", "depends_on": "relation", "source_description": "description"}
-_NAMING_MACROS = "{{ generate_schema_name() }} {{ generate_database_name() }} {{ generate_alias_name() }}"
+_NAMING_CALLS = " ".join("{{ " + name + "() }}" for name in NAMING_MACROS)
 # The group is the name that a Jinja block gives to a macro, a generic test, a materialization or a snapshot.
 _BLOCK_START = re.compile(r"\{%-?\s*(?:macro|test|data_test|materialization|snapshot)\s+(\w+)")
 
@@ -110,7 +112,7 @@ class _Tracer:
             return self.is_own_macro(reason.chain[-1])
         if unique_id not in self._pair.local.nodes and unique_id not in self._pair.state.nodes:
             return self.is_own_macro(unique_id)
-        if reason.path[:1] == (VARS,) or self._branch.is_reinstalled(package_of(unique_id)):
+        if reason.is_edited_var or self._branch.is_reinstalled(package_of(unique_id)):
             return True
         entry = self._read_entry(unique_id)
         if self._yaml.is_unread(properties_file_of(entry)):
@@ -253,7 +255,7 @@ class _Tracer:
             return False
         if subject in _PLACE_SUBJECTS:
             is_placed_by_macro = any(self.is_own_macro(chain[-1]) for chain in self._pair.macros.naming_edits)
-            if is_placed_by_macro or self._may_read_edited_var(_NAMING_MACROS, resource.package):
+            if is_placed_by_macro or self._may_read_edited_var(_NAMING_CALLS, resource.package):
                 return True
         # An engine may compare a node's whole config, or a generic test's code, in place of one key.
         keys: Sequence[str] = [subject]
@@ -356,10 +358,11 @@ class _Tracer:
             return None
         # v2 starts the paths of a package at the root project.
         is_from_root = package != self._branch.name and self._pair.writers[1].family == "v2"
-        from_root = self._branch.project / name
-        if is_from_root and from_root.resolve().is_relative_to(folder):
-            return from_root.resolve()
-        return (folder / name).resolve()
+        if is_from_root:
+            from_root = real_path(self._branch.project / name)
+            if from_root.is_relative_to(folder):
+                return from_root
+        return real_path(folder / name)
 
     def _has_changed_file(self, entry: RawEntry) -> bool:
         file = self._find_file(text(entry.get("package_name")), own_file_of(entry))

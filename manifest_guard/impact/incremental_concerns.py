@@ -24,7 +24,7 @@ from manifest_guard.impact.sql_comparison import SqlComparison
 from manifest_guard.manifest.configs import CONFIGS
 from manifest_guard.manifest.entry import RawEntry, at, is_contracted, items
 from manifest_guard.manifest.jinja import INCREMENTAL, find_incremental_branches, pieces_by_build, tokens
-from manifest_guard.results.changes import VARS, Change
+from manifest_guard.results.changes import Change
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation, UnreadableError
@@ -225,7 +225,9 @@ def _has_other_query_text(pair: Pair, change: Change | None, old: RawEntry, new:
         return True
     if not change:
         return False
-    has_other_compiled_sql = any(reason.path[:1] in (("compiled_code",), (VARS,)) for reason in change.reasons)
+    has_other_compiled_sql = any(
+        reason.path[:1] == ("compiled_code",) or reason.is_edited_var for reason in change.reasons
+    )
     return has_other_compiled_sql or bool(pair.macros.find_edited_in_query(pair.local.nodes[change.unique_id]))
 
 

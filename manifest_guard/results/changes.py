@@ -34,6 +34,11 @@ class Reason(NamedTuple):
     in_branch: bool | None = None
     """Whether the branch may have made this difference. None if there is no base to tell by."""
 
+    @property
+    def is_edited_var(self) -> bool:
+        """Whether this is no field, but a var that the branch has changed."""
+        return self.path[:1] == (VARS,)
+
 
 class Change(NamedTuple):
     """One node or macro that differs between the state and the local manifest."""

@@ -24,7 +24,7 @@ from manifest_guard.report.diff.rows import (
     name_type,
 )
 from manifest_guard.report.finding_text import count_kind, count_nodes
-from manifest_guard.results.changes import VARS, Change, Reason, Status
+from manifest_guard.results.changes import Change, Reason, Status
 from manifest_guard.results.diff import ChangeGroup, DiffReport, PackageChange, PackageVersions, SelectionStatus
 from manifest_guard.results.impact import NodeImpact, Phrase
 from manifest_guard.words import count_noun, full_name, join_some, short_name, shorten, shorten_around_difference
@@ -70,7 +70,7 @@ class _RowMaker:
             for whole_change in group.changes:
                 change = _without_vars(whole_change)
                 for reason in whole_change.reasons:
-                    if reason.path[:1] == (VARS,):
+                    if reason.is_edited_var:
                         by_var[reason.path, repr(reason.old), repr(reason.new)].append(
                             (change, reason, categorise(group))
                         )
@@ -275,7 +275,7 @@ class _RowMaker:
 
 def _without_vars(change: Change) -> Change:
     """Return a change without its reasons about vars, which have rows of their own."""
-    return change._replace(reasons=[reason for reason in change.reasons if reason.path[:1] != (VARS,)])
+    return change._replace(reasons=[reason for reason in change.reasons if not reason.is_edited_var])
 
 
 def _is_documentation(change: Change) -> bool:

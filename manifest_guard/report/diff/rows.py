@@ -17,7 +17,7 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.report.finding_text import count_nodes, name_kind
-from manifest_guard.results.changes import VARS, Cause, Change, ChangeKind
+from manifest_guard.results.changes import Cause, Change, ChangeKind
 from manifest_guard.results.diff import ChangeGroup, ReportDetails
 from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
 
@@ -214,7 +214,7 @@ def name_type(unique_ids: Sequence[str]) -> str:
 
 
 def _has_var(change: Change) -> bool:
-    return any(reason.path[:1] == (VARS,) for reason in change.reasons)
+    return any(reason.is_edited_var for reason in change.reasons)
 
 
 def _describe_subject(details: ReportDetails, changes: Sequence[Change], names_type: bool) -> str:
