@@ -172,8 +172,10 @@ def test_the_tables_left_behind_are_named_and_a_package_s_with_a_caution(package
         ("nodes", "", {SPEEDS: entry(SPEEDS)}), before=[("nodes", "", gone | {SPEEDS: entry(SPEEDS)})], only=[SPEEDS]
     )
     [finding] = [finding for finding in outcome.findings if finding.rule == "relation-left-behind"]
-    assert finding.message.startswith("7 relations will stay in the warehouse and go stale if this change removes them")
-    assert finding.message.endswith(": gone_0, gone_1, gone_2, gone_3, gone_4 and 2 more")
+    assert finding.message == (
+        "7 relations will stay in the warehouse and go stale if this change removes them, or this branch is behind "
+        "production: gone_0, gone_1, gone_2, gone_3, gone_4 and 2 more"
+    )
     assert ("A package's own project" in finding.help) == (package == "utils")
 
 
