@@ -42,11 +42,20 @@ outputs:
     description: The arguments with which dbt builds the plan, one a line.
     value: ${{ steps.run.outputs.args }}
   full-refresh:
-    description: The ids of the incremental models to refresh fully after the merge, one a line.
+    description: The ids of the models to refresh fully after the merge, one a line.
     value: ${{ steps.run.outputs.full-refresh }}
   full-refresh-args:
     description: The arguments that select exactly those models, one a line.
     value: ${{ steps.run.outputs.full-refresh-args }}
+  seed-refresh:
+    description: The ids of the seeds to refresh fully after the merge, one a line.
+    value: ${{ steps.run.outputs.seed-refresh }}
+  seed-refresh-args:
+    description: The arguments that select exactly those seeds, one a line.
+    value: ${{ steps.run.outputs.seed-refresh-args }}
+  refresh-commands:
+    description: The dbt commands that do all the refreshes in order, one a line, quoted for a shell.
+    value: ${{ steps.run.outputs.refresh-commands }}
   build-twice:
     description: The ids of the incremental models to run a second time, one a line.
     value: ${{ steps.run.outputs.build-twice }}

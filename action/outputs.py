@@ -1,6 +1,7 @@
 """Prints the Action's outputs, as GITHUB_OUTPUT takes them, from the folder that holds the reports of `diff`."""
 
 import json
+import shlex
 import sys
 import uuid
 from pathlib import Path
@@ -30,6 +31,9 @@ def read_outputs(reports: Path) -> dict[str, list[str]]:
         "args": args,
         "full-refresh": plan.get("full_refresh", []),
         "full-refresh-args": plan.get("full_refresh_args", SELECT_NOTHING),
+        "seed-refresh": plan.get("seed_refresh", []),
+        "seed-refresh-args": plan.get("seed_refresh_args", SELECT_NOTHING),
+        "refresh-commands": [shlex.join(["dbt", *words]) for words in plan.get("refresh_commands", [])],
         "build-twice": plan.get("build_twice", []),
         "build-twice-args": plan.get("build_twice_args", SELECT_NOTHING),
     }

@@ -70,8 +70,6 @@ class SuggestedCommand(NamedTuple):
     lead_in: str
     """The words before it, without the colon."""
     text: str
-    needs_preparation: bool = False
-    """Whether the lead-in says what to do first, and so must be shown even where the command is given elsewhere."""
 
     def __str__(self) -> str:
         return f"{self.lead_in}: {self.text}"

@@ -51,6 +51,13 @@ class BranchEdits:
             return mirror_path(real_path(file), self._scratch)
         return file
 
+    def find_old_seed(self, file: Path) -> Path:
+        """Return where to read a seed as the base has it. Seeds can be large, so each is written out only on demand."""
+        old = self.find_old(file)
+        if self.has_changed(file) and not old.exists():
+            self.base.commit.export([real_path(file)], self._scratch)
+        return old
+
     def find_old_setting(self, package: str, name: str) -> Path | None:
         """Return where to read the base's version of a file at a package's top, or None if that is not at hand."""
         if not self.is_reinstalled(package):

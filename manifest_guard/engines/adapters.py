@@ -2,14 +2,13 @@
 
 To add a warehouse, add its record to `ADAPTERS`. Every default is the cautious one, so set only what the adapter's
 source or documentation shows. How its SQL treats names is in `sql/dialects.py`, under the name given as `sql_dialect`.
+What its runs do to an existing relation is in `kept_relations.py`, and which configs it reads in `column_configs.py`.
 """
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key")
-# The incremental strategies that dbt itself defines. None stands for a model that names no strategy.
-DBTS_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "microbatch")
 _DBTS_TYPE_LABELS = {"STRING": "TEXT"}
 
 
@@ -35,18 +34,10 @@ class Adapter(NamedTuple):
     """Whether it quotes relation names and a seed's columns when the project does not say."""
     keeps_seed_headers: bool = False
     """Whether, under dbt 1, a seed's quoted columns are named exactly as in its file, whatever characters they have."""
-    views_bind_late: bool = False
-    """Whether a view finds its tables by name at each query. Otherwise, replacing a table drops its views."""
     appends_without_key: bool = False
     """Whether an incremental model with no `unique_key` only inserts. Elsewhere the table may replace rows."""
-    keyed_strategy: str = ""
-    """The incremental strategy of a model that has a `unique_key` and names no strategy, if the key is then read."""
-    strategies_by_name: tuple[str | None, ...] = ()
-    """The incremental strategies that insert by column name, and follow `on_schema_change` as dbt's default does."""
-    layout_configs: tuple[str, ...] = ()
-    """The configs that lay a table out by columns, and fail its build if one of those columns is missing."""
-    partitions_come_last: bool = False
-    """Whether the partition columns must be the last ones of the query, as in a Hive table."""
+    default_strategies: tuple[str, str] = ("default", "default")
+    """The strategy of an incremental model that names none: with a `unique_key`, and without."""
     type_labels: Mapping[str, str] | None = None
     """The `TYPE_LABELS` of its `Column` class, by which macros such as `dbt.type_string()` spell a type."""
     numeric_takes_size: bool = True
@@ -59,23 +50,18 @@ ADAPTERS = {
         sql_dialect="trino",  # Athena runs queries on Trino.
         enforced_constraints=(),
         relation_case="ignored",
-        views_bind_late=True,
-        strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
-        partitions_come_last=True,
         type_labels={"STRING": "VARCHAR", "TEXT": "VARCHAR"},
+        default_strategies=("insert_overwrite", "insert_overwrite"),
     ),
     "bigquery": Adapter(
         sql_dialect="bigquery",
         quote_mark="`",
         enforced_constraints=("not_null",),
         enforced_constraints_in_1_7=("not_null", "primary_key", "foreign_key"),
-        views_bind_late=True,
         appends_without_key=True,
-        keyed_strategy="merge",
-        strategies_by_name=(*DBTS_STRATEGIES, "insert_overwrite"),
-        layout_configs=("cluster_by", "partition_by"),
         type_labels={"TEXT": "STRING", "FLOAT": "FLOAT64", "INTEGER": "INT64"},
         numeric_takes_size=False,
+        default_strategies=("merge", "merge"),
     ),
     "clickhouse": Adapter(sql_dialect="clickhouse", enforced_constraints=("check",)),
     "databricks": Adapter(
@@ -85,9 +71,8 @@ ADAPTERS = {
         enforced_constraints=("not_null", "check"),
         enforced_constraints_in_1_7=(),
         relation_case="ignored",
-        views_bind_late=True,
         appends_without_key=True,
-        keyed_strategy="merge",
+        default_strategies=("merge", "merge"),
     ),
     "dremio": Adapter(enforced_constraints=()),
     "duckdb": Adapter(
@@ -95,17 +80,16 @@ ADAPTERS = {
         keeps_seed_headers=True,
         enforced_constraints=CONSTRAINT_TYPES,
         relation_case="ignored",
-        views_bind_late=True,
         appends_without_key=True,
-        keyed_strategy="delete+insert",
-        strategies_by_name=DBTS_STRATEGIES,
         type_labels=_DBTS_TYPE_LABELS,
+        default_strategies=("delete+insert", "delete+insert"),
     ),
     "exasol": Adapter(enforced_constraints=("not_null", "primary_key", "foreign_key")),
     "fabric": Adapter(
         sql_dialect="tsql",
         enforced_constraints=("not_null", "unique", "primary_key", "foreign_key"),
         appends_without_key=True,
+        default_strategies=("merge", "append"),
     ),
     "fabricspark": Adapter(sql_dialect="spark", quote_mark="`", enforced_constraints=()),
     "glue": Adapter(
@@ -119,9 +103,8 @@ ADAPTERS = {
         enforced_constraints=CONSTRAINT_TYPES,
         relation_case="ignored unless quoted",
         appends_without_key=True,
-        keyed_strategy="delete+insert",
-        strategies_by_name=DBTS_STRATEGIES,
         type_labels=_DBTS_TYPE_LABELS,
+        default_strategies=("delete+insert", "append"),
     ),
     "redshift": Adapter(
         sql_dialect="redshift",
@@ -129,9 +112,8 @@ ADAPTERS = {
         enforced_constraints=("not_null",),
         relation_case="ignored unless quoted",
         appends_without_key=True,
-        keyed_strategy="delete+insert",
-        strategies_by_name=DBTS_STRATEGIES,
         type_labels=_DBTS_TYPE_LABELS,
+        default_strategies=("delete+insert", "append"),
     ),
     "snowflake": Adapter(
         sql_dialect="snowflake",
@@ -139,22 +121,24 @@ ADAPTERS = {
         relation_case="ignored unless quoted",
         quotes_by_default=False,
         keeps_seed_headers=True,
-        views_bind_late=True,
         appends_without_key=True,
-        keyed_strategy="merge",
-        strategies_by_name=DBTS_STRATEGIES,
-        layout_configs=("cluster_by",),
         type_labels=_DBTS_TYPE_LABELS,
+        default_strategies=("merge", "merge"),
     ),
     "spark": Adapter(
         sql_dialect="spark",
         quote_mark="`",
         enforced_constraints=(),
         relation_case="ignored",
-        views_bind_late=True,
         appends_without_key=True,
+        default_strategies=("append", "append"),
     ),
-    "sqlserver": Adapter(sql_dialect="tsql", base_adapter="fabric", enforced_constraints=CONSTRAINT_TYPES),
+    "sqlserver": Adapter(
+        sql_dialect="tsql",
+        base_adapter="fabric",
+        enforced_constraints=CONSTRAINT_TYPES,
+        default_strategies=("merge", "append"),
+    ),
     "starburst": Adapter(sql_dialect="trino"),
     "synapse": Adapter(sql_dialect="tsql", base_adapter="fabric", enforced_constraints=("not_null",)),
     "timescaledb": Adapter(sql_dialect="postgres", enforced_constraints=CONSTRAINT_TYPES),
@@ -162,8 +146,7 @@ ADAPTERS = {
         sql_dialect="trino",
         enforced_constraints=("not_null",),
         relation_case="ignored",
-        views_bind_late=True,
-        strategies_by_name=DBTS_STRATEGIES,
+        default_strategies=("append", "append"),
     ),
 }
 _UNKNOWN_ADAPTER = Adapter()

@@ -8,13 +8,14 @@
    - `code_forms.py` chooses between its rendered template and its compiled SQL.
    - `sql_comparison.py` evaluates its old and its new SQL, and hands the two results to the next three.
    - `effects.py` says how its columns and rows differ.
-   - `breaks.py` says what will certainly fail, and at which line. It asks `faults.py` what the old query proves, and
-     `repeated_names.py` about two columns of one name.
+   - `breaks.py` says what will certainly fail in the query. It asks `faults.py` what the old query proves, and
+     `repeated_names.py` about two columns of one name. `break_lines.py` finds the line.
+   - `configs.py`, `unit_tests.py` and `semantic_layer.py` check the columns that are named outside a query.
    - `doubts.py` says what may fail.
    - `unread_breaks.py` says what will certainly fail even if its SQL could not be read.
    - `outcomes.py` holds what was learned, for the node's children. It also defines this package's words.
 
-2. `incremental_concerns.py` says what a changed incremental model needs beyond a normal run.
+2. `production/` says what the first run in production does to each relation that outlives a run.
 3. `unrecorded.py` carries the change along dependencies that dbt does not record, such as a table read with no `ref`.
 4. `consumers.py` finds who is reached outside the project's SQL: exposures, groups and other projects.
 5. `unchecked.py` adds the doubts that lie outside a query, and keeps one doubt for each node.

@@ -6,17 +6,13 @@ from dataclasses import dataclass, field
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.variables import VariableReaders
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
-from manifest_guard.impact.breaks import add_sources
+from manifest_guard.impact.break_lines import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
 from manifest_guard.impact.edits import NO_EDIT, EditEffect, judge_edit
 from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
-from manifest_guard.impact.incremental_concerns import (
-    ModelsByConcern,
-    find_concerns,
-    list_run_needs,
-    read_incremental_changes,
-)
+from manifest_guard.impact.production.concerns import NodesByConcern, list_run_needs
+from manifest_guard.impact.production.forecast import make_forecast
 from manifest_guard.impact.unchecked import add_comparison_doubts, list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs, withdraw_variable_proofs
 from manifest_guard.manifest.entry import RELATION_KINDS
@@ -37,8 +33,8 @@ class Assessment:
 
     impact: Impact | None
     """The effects, breaks and doubts, or None if no SQL was read."""
-    concerns: ModelsByConcern
-    """What the changed incremental models need beyond a normal run."""
+    concerns: NodesByConcern
+    """What the relations that production keeps need beyond a normal run."""
     variable_readers: VariableReaders
     """The nodes that read a var, whose old value no manifest shows."""
     unrecorded_readers: Collection[str] = ()
@@ -57,8 +53,7 @@ class Assessment:
 
 def assess_without_sql(comparison: Comparison) -> Assessment:
     """Say the little that is known of a change when no SQL is read."""
-    pair = comparison.pair
-    concerns = find_concerns(pair, comparison.changes, sql_changes={})
+    concerns = make_forecast(comparison, None).concerns
     return Assessment(impact=None, concerns=concerns, variable_readers=comparison.variables)
 
 
@@ -72,15 +67,14 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     # Follow the change along the edges that the manifests record, reading the SQL.
     graph = link_sources_to_builders(new, new.builders)
     followed = _follow_recorded_edges(comparison, old, new, graph, moved)
-    incremental_changes = read_incremental_changes(followed)
-    concerns = find_concerns(pair, comparison.changes, incremental_changes)
+    forecast = make_forecast(comparison, followed)
 
     # Withdraw the proof from each node that the change reaches in another way.
     unrecorded_effects = withdraw_unrecorded_proofs(comparison, followed, unrecorded, moved)
 
     affected = list(find_affected(pair.local, unrecorded_effects.impacts))
-    broken = add_sources(followed.breaks, new, pair.files)
-    unchecked = list_unchecked(followed, comparison.changes, concerns, unrecorded, unrecorded_effects.unchecked)
+    broken = add_sources([*followed.breaks, *forecast.breaks], new, pair.files)
+    unchecked = list_unchecked(followed, comparison.changes, forecast, unrecorded, unrecorded_effects.unchecked)
     starts_of_doubt = [*unrecorded_effects.hook_users, *(node.unique_id for node in unchecked)]
     checked = _list_checked(followed, unrecorded_effects.impacts, starts_of_doubt)
     consumers = [check_consumer(manifest, followed) for manifest in consumer_manifests]
@@ -103,24 +97,19 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
     unchecked = add_comparison_doubts(unchecked, comparison, impacts)
     doubted = {node.unique_id for node in unchecked if node.kind != "var"}
 
-    needs = list_run_needs(concerns)
-    fail_until_refresh: set[str] = set()
-    for unique_id in needs.full_refresh:
-        if unique_id in incremental_changes:
-            fail_until_refresh.update(incremental_changes[unique_id].failing_readers)
-
+    needs = list_run_needs(forecast.concerns)
     impact = Impact(
         nodes=dict(sorted(impacts.items())),
         broken=broken,
         affected=affected,
         full_refresh=needs.full_refresh,
         build_twice=needs.build_twice,
-        fail_until_refresh=sorted(fail_until_refresh),
+        fail_until_refresh=sorted({node.unique_id for node in broken if node.kind == "refresh"}),
         unchecked=unchecked,
     )
     return Assessment(
         impact=impact,
-        concerns=concerns,
+        concerns=forecast.concerns,
         variable_readers=variable_readers,
         unrecorded_readers=unrecorded_effects.readers,
         checked=[unique_id for unique_id in checked if unique_id not in doubted],

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
-from manifest_guard.impact.breaks import add_sources
+from manifest_guard.impact.break_lines import add_sources
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, report_gone_parent
 from manifest_guard.impact.edits import NO_EDIT
 from manifest_guard.impact.outcomes import SAME, NodeOutcome

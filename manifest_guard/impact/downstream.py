@@ -4,19 +4,16 @@ Parsing is slow, so each node takes the cheapest way that gives a sound answer. 
 unedited one inherits its parents' effect, or is skimmed, or is compared in full only if neither will do.
 """
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from manifest_guard.impact.breaks import (
-    LineClue,
-    LocatedBreak,
-    find_fixture_breaks,
-    list_unit_test_inputs,
-    mark_as_failing,
-)
+from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
+from manifest_guard.impact.break_lines import LineClue, LocatedBreak
+from manifest_guard.impact.breaks import mark_as_failing
 from manifest_guard.impact.code_forms import render_if_it_reads_other_nodes, withhold_proof_of_untaken_branch
+from manifest_guard.impact.configs import find_config_breaks
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
 from manifest_guard.impact.effects import describe_columns
@@ -30,10 +27,12 @@ from manifest_guard.impact.outcomes import (
     RelationPair,
     inherit_outcome,
 )
+from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS, find_semantic_breaks, may_reach_semantic_model
 from manifest_guard.impact.sql_comparison import SqlComparer, SqlComparison, explain_outcome
+from manifest_guard.impact.unit_tests import find_unit_test_breaks, list_unit_test_inputs
 from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break, find_undefined_macros
 from manifest_guard.manifest.configs import words_deciding_rows
-from manifest_guard.manifest.entry import name_of
+from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_first
 from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
@@ -43,9 +42,6 @@ from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, Unrea
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
-
-SEMANTIC_COLUMN_FIELDS = ("entities", "dimensions", "measures")
-"""The fields of a semantic model whose members are each an expression or a column's name."""
 
 EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
 """Says what a changed node's own edit does, given its old and its new code."""
@@ -68,8 +64,8 @@ class FollowedChange:
     outcomes: Outcomes
     """The outcome of each changed node, and of each node below one."""
     breaks: list[LocatedBreak]
-    incremental_comparisons: Mapping[str, SqlComparison]
-    """The comparison of each incremental model that was parsed."""
+    kept_comparisons: Mapping[str, SqlComparison]
+    """The comparison of each parsed model or snapshot whose relation may outlive a run."""
     children: Edges
     """The child map of the `LinkedGraph` along which the change was followed."""
     builders: Mapping[str, str]
@@ -129,7 +125,7 @@ class _ChangeFollower:
         self._outcomes = dict(upstream_outcomes)
         self._reshaped: set[str] = set()
         self._breaks: list[LocatedBreak] = []
-        self._incremental_comparisons: dict[str, SqlComparison] = {}
+        self._kept_comparisons: dict[str, SqlComparison] = {}
         self._relations = ParentRelations(old, new, self._outcomes, graph.builders)
         self._comparer = SqlComparer(old, self._outcomes, self._relations)
 
@@ -148,7 +144,7 @@ class _ChangeFollower:
             new=self._new,
             outcomes=self._outcomes,
             breaks=self._breaks,
-            incremental_comparisons=self._incremental_comparisons,
+            kept_comparisons=self._kept_comparisons,
             builders=self._builders,
             children=self._children,
             relations=self._relations,
@@ -174,9 +170,31 @@ class _ChangeFollower:
             edit = self._judge_edit(old_code, new_code)
             outcome = self._visit_changed(old_code, new_code, edit, differing_parents)
 
+        if not edit.may_have_old_vars:
+            self._breaks += self._find_breaks_outside_query(unique_id, outcome, is_changed=is_changed)
         if len(self._breaks) > first_own_break:
             outcome = mark_as_failing(outcome, self._breaks[first_own_break].broken)
         return _add_edit_effect(outcome, edit)
+
+    def _find_breaks_outside_query(
+        self, unique_id: str, outcome: NodeOutcome, *, is_changed: bool
+    ) -> Iterator[LocatedBreak]:
+        """Yield the breaks in a node's config, in a unit test's fixtures, or in a part of the semantic layer."""
+        node = self._new.manifest.nodes[unique_id]
+        if node.type in RELATION_KINDS:
+            # A microbatch model also goes by a config of each parent.
+            if not is_changed and not outcome.is_reshaped and node.materialized != "incremental":
+                return
+            find_breaks = find_config_breaks
+        elif node.type == "unit_test":
+            find_breaks = find_unit_test_breaks
+        elif node.type in SEMANTIC_KINDS:
+            find_breaks = find_semantic_breaks
+        else:
+            return
+        old = ModelCode(self._old, unique_id) if self._old.has(unique_id) else None
+        outcomes = ChainMap({unique_id: outcome}, self._outcomes)
+        yield from find_breaks(old, ModelCode(self._new, unique_id), outcomes, self._relations)
 
     def _find_differing_parents(self, unique_id: str) -> Outcomes:
         """Return the outcomes of those of the node's parents that have an effect."""
@@ -223,7 +241,7 @@ class _ChangeFollower:
                 return _add_env_var_doubt(outcome, old_code, new_code)
             return outcome
         if new_code.node.type == "seed" and edit.effect != "none":
-            return _read_changed_seed(old_code, new_code)
+            return _read_changed_seed(new_code)
         return self._visit_unedited(new_code.unique_id, differing_parents)
 
     def _visit_unedited(self, unique_id: str, differing_parents: Outcomes) -> NodeOutcome:
@@ -239,14 +257,12 @@ class _ChangeFollower:
             self._breaks += [report_gone_parent(unique_id, parent) for parent in gone]
         elif node.type in SQL_KINDS and _is_sql_worth_reading(differing_parents):
             return self._read_unedited_sql(ModelCode(self._new, unique_id), differing_parents)
-        elif node.type == "unit_test":
-            self._breaks += find_fixture_breaks(ModelCode(self._new, unique_id), self._outcomes)
         elif node.type == "semantic_model":
-            entry = self._new.manifest.entry(unique_id)
+            code = ModelCode(self._new, unique_id)
             differing_parents = {
                 parent: outcome
                 for parent, outcome in differing_parents.items()
-                if _may_reach_semantic_model(outcome.impact, entry)
+                if may_reach_semantic_model(outcome.impact, code)
             }
         return inherit_outcome(differing_parents)
 
@@ -286,10 +302,13 @@ class _ChangeFollower:
         return withhold_proof_of_untaken_branch(outcome, rendering, differing_parents)
 
     def _record(self, code: ModelCode, comparison: SqlComparison) -> None:
-        """Keep the comparison's breaks, and for an incremental model the comparison itself."""
+        """Keep the comparison's breaks, and the comparison itself if the node's relation may outlive a run."""
         self._breaks += comparison.breaks
-        if code.node.materialized == "incremental":
-            self._incremental_comparisons[code.unique_id] = comparison
+        # Production may give it another materialization than this target does.
+        nodes = (code.node, self._old.manifest.nodes.get(code.unique_id, code.node))
+        is_kept = any(node.materialized not in REBUILT_MATERIALIZATIONS for node in nodes)
+        if is_kept and code.node.type in RELATION_KINDS:
+            self._kept_comparisons[code.unique_id] = comparison
 
 
 def _copy_outcome_to_source(outcome: NodeOutcome, builder: str) -> NodeOutcome:
@@ -316,16 +335,6 @@ def _is_sql_worth_reading(differing_parents: Outcomes) -> bool:
     if any(outcome.is_reshaped for outcome in outcomes):
         return True
     return not any(outcome.has_other_rows for outcome in outcomes)
-
-
-def _may_reach_semantic_model(parent: NodeImpact, entry: Mapping[str, object]) -> bool:
-    """Return True unless the parent differs only in columns that the semantic model certainly does not name."""
-    if parent.effect != "columns" or not entry.get("measures"):
-        return True
-    definitions = str([entry.get(field) for field in SEMANTIC_COLUMN_FIELDS])
-    words = set(re.findall(r"\w+", definitions.lower()))
-    names = [name.lower() for name in (*parent.added, *parent.removed, *parent.changed)]
-    return any(name in words or not name.isidentifier() for name in names)
 
 
 def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
@@ -380,7 +389,7 @@ def _make_skimmed_inputs(
     return inputs
 
 
-def _read_changed_seed(old_code: ModelCode, new_code: ModelCode) -> NodeOutcome:
+def _read_changed_seed(new_code: ModelCode) -> NodeOutcome:
     """Return the columns of a changed seed, as an outcome to which the edit's effect is yet to be added.
 
     No manifest holds a seed's columns, and its file has only the new ones. The old file is taken to have had these
@@ -395,20 +404,7 @@ def _read_changed_seed(old_code: ModelCode, new_code: ModelCode) -> NodeOutcome:
 
     perhaps_others = UnknownColumns(new.rows, holder=Holder(new_code.unique_id))
     old = Relation(new.rows, [*new.items, perhaps_others], origins=new.origins)
-    doubt = _find_seed_table_doubt(old_code, new_code)
-    return NodeOutcome(NodeImpact("none"), relations=RelationPair(old, new), is_reshaped=True, doubt=doubt)
-
-
-def _find_seed_table_doubt(old_code: ModelCode, new_code: ModelCode) -> Doubt | None:
-    """Return a doubt if production's table may not fit the seed's file, since `dbt seed` only empties the old table.
-
-    The documented columns are the one sign that the header has changed.
-    """
-    before = {name.lower() for name in old_code.entry["columns"]}
-    after = {name.lower() for name in new_code.entry["columns"]}
-    if before and after != before and new_code.entry["config"].get("full_refresh") is not True:
-        return Doubt("production", "its columns seem to change, and dbt seed keeps the old ones without --full-refresh")
-    return None
+    return NodeOutcome(NodeImpact("none"), relations=RelationPair(old, new), is_reshaped=True)
 
 
 def _make_unread_outcome(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:

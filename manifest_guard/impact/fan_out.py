@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.engines.comparison.values import constraints_of
 from manifest_guard.findings import Source
-from manifest_guard.impact.breaks import LineClue, find_sources
+from manifest_guard.impact.break_lines import LineClue, find_sources
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.manifest.entry import mapping, strings
 from manifest_guard.sql import placeholders

@@ -5,13 +5,14 @@ and doubt. `explain_outcome` then says whether the node's own edit or a parent i
 """
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from manifest_guard.impact.breaks import LocatedBreak, find_config_breaks, find_contract_breaks, find_query_breaks
+from manifest_guard.impact.break_lines import LocatedBreak
+from manifest_guard.impact.breaks import find_contract_breaks, find_query_breaks
 from manifest_guard.impact.code_forms import (
     RenderingPair,
     is_edited_in_untaken_branch,
@@ -93,7 +94,7 @@ class SqlComparer:
             doubt=self._doubts.find_main_doubt(None, new, spell),
             new_functions=frozenset(new.table.query.trace.unknown_functions),
         )
-        breaks = self._find_breaks(None, new, outcome, lost_by_query={}, is_edited=True)
+        breaks = self._find_breaks(None, new, outcome, is_edited=True)
         return SqlComparison(outcome, breaks, old=None, new=new.table)
 
     def compare(self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect) -> SqlComparison:
@@ -128,8 +129,7 @@ class SqlComparer:
             new = _add_unknown_columns(new)
         outcome = self._make_outcome(old, new, impact, changes)
 
-        lost_by_query = self._find_lost_by_query(old, new, outcome)
-        breaks = self._find_breaks(old, new, outcome, lost_by_query, is_edited=edit.code_differs)
+        breaks = self._find_breaks(old, new, outcome, is_edited=edit.code_differs)
         hidden_difference = renderings.hidden_difference
         if renderings.is_borrowed or hidden_difference:
             breaks = [found for found in breaks if not _may_come_from_variable(found, new_code)]
@@ -161,7 +161,7 @@ class SqlComparer:
             new = self._evaluate(code, code.render(edit.var_change.names), NEW, with_names=True)
         except UnreadableError:
             return []
-        certain = self._find_breaks(old, new, outcome, lost_by_query={}, is_edited=True)
+        certain = self._find_breaks(old, new, outcome, is_edited=True)
         names = {(found.broken.kind, found.broken.column) for found in certain}
         return [found for found in breaks if (found.broken.kind, found.broken.column) in names]
 
@@ -247,32 +247,16 @@ class SqlComparer:
             lost[key] = LostColumn(code.unique_id, new_name)
         return lost
 
-    def _find_lost_by_query(
-        self, old: EvaluatedNode, new: EvaluatedNode, outcome: NodeOutcome
-    ) -> Mapping[str, LostColumn]:
-        """Return the columns that the node's query has lost. Only a snapshot's table keeps such columns."""
-        if new.code.node.type != "snapshot":
-            return outcome.lost_columns
-        before, after = old.table.query.relation, new.table.query.relation
-        return self._find_lost_columns(new.code, before, after, find_column_changes(before, after))
-
     def _find_breaks(
-        self,
-        old: EvaluatedNode | None,
-        new: EvaluatedNode,
-        outcome: NodeOutcome,
-        lost_by_query: Mapping[str, LostColumn],
-        *,
-        is_edited: bool,
+        self, old: EvaluatedNode | None, new: EvaluatedNode, outcome: NodeOutcome, *, is_edited: bool
     ) -> list[LocatedBreak]:
-        """Return the breaks in the node's query, its config and its contract."""
+        """Return the breaks in the node's query and its contract."""
         if new.code.node.type == "analysis":  # dbt never runs one.
             return []
         # ChainMap is typed for mutable maps, but nothing is written through this one.
         outcomes = ChainMap({new.code.unique_id: outcome}, self._outcomes)  # type: ignore[arg-type]
         return [
             *find_query_breaks(old, new, outcomes, self._relations.find_new_columns, is_edited=is_edited),
-            *find_config_breaks(new, lost_by_query),
             *find_contract_breaks(old, new),
         ]
 

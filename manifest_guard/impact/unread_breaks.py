@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.impact.breaks import LineClue, LocatedBreak
+from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.outcomes import SAME, Outcomes
 from manifest_guard.manifest.entry import package_of, text
 from manifest_guard.results.impact import BrokenNode

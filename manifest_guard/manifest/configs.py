@@ -28,8 +28,8 @@ class ConfigTraits(NamedTuple):
     """What one config is known to do. The defaults are those of a config of which nothing is known."""
 
     reach: Reach = "anything"
-    columns: Literal["none", "listed", "maybe"] = "maybe"
-    """Whether its value names columns: never, as a list of names or expressions that can be checked, or perhaps."""
+    may_name_columns: bool = True
+    """Whether its value may name columns. Those that are known to are in `engines/column_configs.py`."""
     picks_rows: Literal["never", "in a kept table", "always"] = "always"
     """When the columns that it names decide which rows the table has. A kept table outlives a run, or expires rows."""
     shapes_old_rows: bool = False
@@ -44,45 +44,44 @@ class ConfigTraits(NamedTuple):
 
 
 def _naming_no_column(reach: Reach) -> ConfigTraits:
-    return ConfigTraits(reach, columns="none", picks_rows="never")
+    return ConfigTraits(reach, may_name_columns=False, picks_rows="never")
 
 
-_LABEL = ConfigTraits("dbt", columns="none", picks_rows="never", is_cosmetic=True)
+_LABEL = ConfigTraits("dbt", may_name_columns=False, picks_rows="never", is_cosmetic=True)
 _DESCRIPTION = _LABEL._replace(reach="relation")
 _TABLE_SETTING = ConfigTraits("relation", picks_rows="never")
-_LAYOUT_COLUMNS = ConfigTraits("relation", columns="listed", picks_rows="never")
 _CODE = ConfigTraits("anything", picks_rows="never")  # Hooks and headers are judged apart, in `sql/side_effects.py`.
 
 CONFIGS = {
     # Which rows an incremental model or a snapshot keeps.
     "materialized": _naming_no_column("rows"),
-    "unique_key": ConfigTraits("rows", "listed", "in a kept table", shapes_old_rows=True),
-    "incremental_strategy": ConfigTraits("rows", "none", "never", shapes_old_rows=True),
-    "incremental_predicates": ConfigTraits("rows", "listed", "in a kept table"),
-    "predicates": ConfigTraits("anything", "listed", "in a kept table"),
-    "merge_update_columns": ConfigTraits("rows", "listed", "never"),
-    "merge_exclude_columns": ConfigTraits("rows", "maybe", "never"),
+    "unique_key": ConfigTraits("rows", picks_rows="in a kept table", shapes_old_rows=True),
+    "incremental_strategy": ConfigTraits("rows", may_name_columns=False, picks_rows="never", shapes_old_rows=True),
+    "incremental_predicates": ConfigTraits("rows", picks_rows="in a kept table"),
+    "predicates": ConfigTraits("anything", picks_rows="in a kept table"),
+    "merge_update_columns": ConfigTraits("rows", picks_rows="never"),
+    "merge_exclude_columns": ConfigTraits("rows", picks_rows="never"),
     "strategy": _naming_no_column("anything"),
-    "updated_at": ConfigTraits("anything", "listed", "always"),
-    "check_cols": ConfigTraits("anything", "listed", "always"),
+    "updated_at": ConfigTraits("anything", picks_rows="always"),
+    "check_cols": ConfigTraits("anything", picks_rows="always"),
     # How the warehouse lays a table out.
-    "partition_by": ConfigTraits("rows", "listed", "in a kept table", shapes_old_rows=True),
-    "partitioned_by": ConfigTraits("anything", "listed", "in a kept table", shapes_old_rows=True),
-    "cluster_by": _LAYOUT_COLUMNS._replace(shapes_old_rows=True),
-    "clustered_by": ConfigTraits("anything", "listed", "in a kept table"),
-    "liquid_clustered_by": ConfigTraits("anything", "listed", "in a kept table"),
-    "bucketed_by": ConfigTraits("anything", "listed", "in a kept table"),
-    "order_by": ConfigTraits("anything", "listed", "always"),  # ClickHouse merges the rows that share this key.
-    "sort": _LAYOUT_COLUMNS,
-    "dist": _LAYOUT_COLUMNS,
-    "indexes": _LAYOUT_COLUMNS,
+    "partition_by": ConfigTraits("rows", picks_rows="in a kept table", shapes_old_rows=True),
+    "partitioned_by": ConfigTraits("anything", picks_rows="in a kept table", shapes_old_rows=True),
+    "cluster_by": _TABLE_SETTING._replace(shapes_old_rows=True),
+    "clustered_by": ConfigTraits("anything", picks_rows="in a kept table"),
+    "liquid_clustered_by": ConfigTraits("anything", picks_rows="in a kept table"),
+    "bucketed_by": ConfigTraits("anything", picks_rows="in a kept table"),
+    "order_by": ConfigTraits("anything", picks_rows="always"),  # ClickHouse merges the rows that share this key.
+    "sort": _TABLE_SETTING,
+    "dist": _TABLE_SETTING,
+    "indexes": _TABLE_SETTING,
     "file_format": _naming_no_column("anything"),
     "table_type": _naming_no_column("anything"),
     "format": _naming_no_column("anything"),
     # Microbatch.
-    "event_time": ConfigTraits("rows", "listed", "in a kept table", shapes_old_rows=True),
-    "batch_size": ConfigTraits("rows", "none", "never", shapes_old_rows=True),
-    "begin": ConfigTraits("rows", "none", "never", shapes_old_rows=True),
+    "event_time": ConfigTraits("rows", picks_rows="in a kept table", shapes_old_rows=True),
+    "batch_size": ConfigTraits("rows", may_name_columns=False, picks_rows="never", shapes_old_rows=True),
+    "begin": ConfigTraits("rows", may_name_columns=False, picks_rows="never", shapes_old_rows=True),
     "lookback": ConfigTraits("rows"),
     "concurrent_batches": ConfigTraits("later runs", picks_rows="never"),
     # What a run does when the relation is there already.

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.selectors import EAGER
 from manifest_guard.impact.assessment import Assessment
-from manifest_guard.impact.incremental_concerns import list_run_needs
+from manifest_guard.impact.production.concerns import list_run_needs
 from manifest_guard.plan.job import MODIFIED_AND_BELOW, check_mode, read_selection_context
+from manifest_guard.plan.refreshing import list_refresh_commands
 from manifest_guard.plan.states import add_to_states, find_missed_changes, list_state_matches, stops_engine
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.diff import Plan
@@ -134,6 +135,9 @@ class _Planner:
             build_twice_args=self._spell_for_run(build_twice, "build twice"),
             full_refresh=needs.full_refresh,
             full_refresh_args=self._spell_for_run(needs.full_refresh, "refresh"),
+            seed_refresh=needs.seed_refresh,
+            seed_refresh_args=self._spell_for_run(needs.seed_refresh, "refresh"),
+            refresh_commands=list_refresh_commands(self._comparison, self._assessment),
             added=sorted(chosen.selected - self._job.selected),
             skipped=sorted(candidates - chosen.selected),
             kept=kept,
@@ -213,7 +217,7 @@ class _Planner:
         return amended
 
     def _spell_for_run(self, models: list[str], purpose: str) -> list[str]:
-        """Return arguments for `dbt run` that select these models and no other."""
+        """Return arguments for `dbt run` or `dbt seed` that select these nodes and no other."""
         chosen = build_exact_arguments(self._graph, models, "run")
         if unnamed := sorted(self._graph.keep_listed(models) - chosen.selected):
             self._note(f"no selector names only the model to {purpose}, so the arguments leave it out", unnamed)

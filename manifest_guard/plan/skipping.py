@@ -5,11 +5,12 @@ kept for any reason of its own. Then the kept nodes bring in what they need, rou
 """
 
 from collections.abc import Iterable
+from functools import cache
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.variables import VariableReaders
-from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.engines.comparison.checks import MODIFIED
+from manifest_guard.engines.kept_relations import survives_parents_rebuild
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.plan.rebuilds import (
@@ -92,8 +93,7 @@ class _Keeper:
         count = len(self.needed)
         for unique_id in sorted(self._random & self.needed):
             self._keep_descendants(unique_id, "it makes new random values in each build")
-        if not adapter_named(self._comparison.pair.adapter).views_bind_late:
-            self._keep_dropped_views()
+        self._keep_dropped_views()
         for unique_id in sorted(self._candidates):
             if self._nodes[unique_id].type not in _BUILT_TYPES:
                 self._keep_with_parents(unique_id)
@@ -180,9 +180,22 @@ class _Keeper:
 
     def _keep_dropped_views(self) -> None:
         """Keep the views on each rebuilt relation, and the views on those, for a database that drops them with it."""
+        pair = self._comparison.pair
+        if survives_parents_rebuild(pair.adapter, {}):  # Every view does, whatever its config.
+            return
+
+        @cache
+        def is_dropped(unique_id: str) -> bool:
+            if not self._is_view(unique_id):
+                return False
+            return not survives_parents_rebuild(pair.adapter, pair.local.entry(unique_id)["config"])
+
         rebuilt = filter(self._has_relation, sorted(self.needed))
-        for reader, parent in self._find_readers(rebuilt, through=("ephemeral", "view")).items():
-            if self._is_view(reader):
+        readers = find_neighbours(
+            rebuilt, self._graph.children, lambda child: pair.local.is_ephemeral(child) or is_dropped(child)
+        )
+        for reader, parent in readers.items():
+            if is_dropped(reader):
                 self._keep(reader, f"it is a view, which the database may drop when {name_of(parent)} is rebuilt")
 
     def _keep_with_parents(self, unique_id: str) -> None:

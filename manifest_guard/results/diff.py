@@ -26,9 +26,15 @@ class Plan:
     """Incremental models with code that a first build never runs."""
     build_twice_args: Sequence[str]
     full_refresh: Sequence[str]
-    """Incremental models to rebuild in production after the merge."""
+    """Incremental models, materialized views and the like to rebuild in production after the merge."""
     full_refresh_args: Sequence[str]
     """For `dbt run --full-refresh`. They never select a model that is not in `full_refresh`."""
+    seed_refresh: Sequence[str] = ()
+    """Seeds whose tables must be made anew in production after the merge."""
+    seed_refresh_args: Sequence[str] = ("--select", "package:nothing-to-build")
+    """For `dbt seed --full-refresh`."""
+    refresh_commands: Sequence[Sequence[str]] = ()
+    """The arguments of each dbt command that the refreshes take, in order. Some build what a refreshed model reads."""
     added: Sequence[str] = field(default=(), repr=False)
     """In `build`, and not in the job's own selection."""
     skipped: Sequence[str] = field(default=(), repr=False)

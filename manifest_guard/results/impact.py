@@ -19,8 +19,8 @@ _REMEDIES: dict[DoubtKind, str] = {
     "type": _BUILD,
     "query": _BUILD,
     "config": _BUILD,
-    "seed": "check the seed's header, and run diff where the project's files are",
-    "production": "run it in CI on a dbt clone of production's table, or refresh it fully after the merge",
+    "seed": "run diff with --base, where the project's files are, and check the seed's header",
+    "production": "run it in CI on a dbt clone of production's relations",
     "target": "parse with production's target, and compare again",
     "env_var": _COMPILE,
     "branch": "rebase, and compare again",
@@ -58,7 +58,13 @@ BreakKind = Literal[
     "syntax",
     "type",
     "macro",
+    "partitions",
+    "fixture",
+    "refresh",
+    "alter",
 ]
+PRODUCTION_BREAKS = ("refresh", "alter")
+"""The kinds of break that only production meets, named after what cures each."""
 
 
 class Phrase(NamedTuple):
@@ -106,7 +112,7 @@ class NodeImpact(NamedTuple):
 
 
 class BrokenNode(NamedTuple):
-    """A model or test whose SQL will fail."""
+    """A node that will fail, in CI or only in production, or whose run writes values into the wrong columns."""
 
     unique_id: str
     parent: str
@@ -115,7 +121,10 @@ class BrokenNode(NamedTuple):
     """None if the whole parent is gone, or no single column is at fault."""
     kind: BreakKind = "column"
     origin: str | None = None
-    """The node that lost the column, which may lie above `parent`. None if it never had it."""
+    """The node that lost the column, which may lie above `parent`. None if it never had it.
+
+    For a break in production, it is the relation to refresh or to alter.
+    """
     renamed_to: str | None = None
     source: Source | None = None
     consumer: str | None = None
@@ -124,8 +133,12 @@ class BrokenNode(NamedTuple):
     """What is wrong, where the kind and the column do not say it all.
 
     For a contract it is said of the column, such as "is in the SQL, but not declared". Otherwise it is said of the
-    node, such as "groups by an aggregate".
+    node, such as "groups by an aggregate". For a break in production it is the whole message.
     """
+    named_in: str = ""
+    """Where the node names the column, if not in its query, such as "its unique_key"."""
+    metrics: Sequence[str] = ()
+    """For a part of the semantic layer, the metrics that it reaches."""
 
 
 class AffectedNode(NamedTuple):
@@ -150,11 +163,11 @@ class Impact:
     broken: Sequence[BrokenNode] = ()
     affected: Sequence[AffectedNode] = ()
     full_refresh: Sequence[str] = ()
-    """Incremental models whose table in production is wrong, or stops the run, until it is rebuilt."""
+    """Models whose relation in production is wrong, or stops the run, until it is rebuilt."""
     build_twice: Sequence[str] = ()
     """Incremental models with code that a first build never runs, and that changed or reads what did."""
     fail_until_refresh: Sequence[str] = ()
-    """Nodes that pass in CI, but read a column that production lacks until `full_refresh` is done."""
+    """Nodes that pass in CI, but break in production until the plan's refresh is done."""
     unchecked: Sequence[UncheckedNode] = ()
     """Where doubt starts. A node is listed once, and once more if it reads a var."""
 

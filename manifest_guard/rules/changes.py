@@ -35,21 +35,6 @@ BLIND_SPOT = Rule(
     "The engine does not compare the field that changed, so CI passes without building or testing the node. "
     "`diff --format selector` prints a selection that includes it.",
 )
-FULL_REFRESH_NEEDED = Rule(
-    "full-refresh-needed",
-    "warning",
-    "A change to an incremental model does not reach the rows it already has",
-    "CI builds the model from nothing and passes, while production adds to the old table. No `on_schema_change` "
-    "fills in old rows, and a new `unique_key`, strategy or partitioning applies only to new ones. Run the printed "
-    "command after the merge. `full_refresh: false` makes dbt ignore `--full-refresh`, so remove it for that run.",
-)
-INCREMENTAL_BRANCH = Rule(
-    "incremental-branch-untested",
-    "warning",
-    "Code inside `is_incremental()` changed, and a first build never runs it",
-    "`is_incremental()` is false until the model's own table exists in the target, even under `--defer`. Broken SQL "
-    "there passes CI and fails in production. Build the model twice, or `dbt clone` it first.",
-)
 JOIN_MAY_FAN_OUT = Rule(
     "join-may-fan-out",
     "warning",

@@ -22,6 +22,7 @@ FAMILIES = {
     "Flags": "flags",
     "Changes": "changes",
     "Impact": "impact",
+    "Production": "production",
     "The plan": "plan",
     "Fixing and repairing": "repair",
     "Integrity": "integrity",

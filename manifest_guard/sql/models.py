@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from manifest_guard.engines.adapters import list_adapter_lineage
+from manifest_guard.engines.kept_relations import RunSetup
 from manifest_guard.manifest.entry import RELATION_KINDS, RawEntry, items, kind_of, mapping, name_of, package_of, text
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces
@@ -72,9 +73,10 @@ class SqlProject:
         )
         self.catalog = catalog
         self.renderer = Renderer(manifest, self.macro_index, settings, engine or manifest)
-        self.side_effects = SideEffects(manifest, self.macro_index, self._render_hook)
+        self.side_effects = SideEffects(manifest, self.macro_index, self.render_hook)
         self.renderings: dict[str, Rendering | str] = {}
         """The rendering of each node so far, or the reason why it has none, so that a failure is remembered too."""
+        self._hook_renderings: dict[str, Rendering] = {}
 
     @cached_property
     def builders(self) -> dict[str, str]:
@@ -108,10 +110,12 @@ class SqlProject:
         """Return what a template learns when it asks the warehouse about a node. `InferringProject` knows more."""
         return TableColumns(None, exists=False)
 
-    def _render_hook(self, hook: str) -> Rendering:
+    def render_hook(self, hook: str) -> Rendering:
         """Return the rendering of a hook. All the nodes that have it share this, so it is for none in particular."""
-        job = RenderJob(hook, self.macro_index.project, may_be_incremental=True, hidden_vars=frozenset([EVERY_VAR]))
-        return self.renderer.render(job, self.describe_table)
+        if hook not in self._hook_renderings:
+            job = RenderJob(hook, self.macro_index.project, may_be_incremental=True, hidden_vars=frozenset([EVERY_VAR]))
+            self._hook_renderings[hook] = self.renderer.render(job, self.describe_table)
+        return self._hook_renderings[hook]
 
     @cached_property
     def hook_texts(self) -> set[str]:
@@ -151,6 +155,14 @@ class ModelCode:
     def parents(self) -> list[Parent]:
         """Return the parents, sorted. A parent's position here is the number in its placeholder."""
         return [Parent(parent, self.project.table_name(parent)) for parent in sorted(set(self.node.parents))]
+
+    @cached_property
+    def setup(self) -> RunSetup:
+        """Return what decides the statements that dbt runs for the node."""
+        config = self.entry["config"]
+        if self.node.type in ("seed", "snapshot"):
+            config = config | {"materialized": self.node.type}
+        return RunSetup(self.project.adapter, config, self.project.manifest.macros)
 
     @cached_property
     def inputs(self) -> frozenset[TemplateInput]:

@@ -20,8 +20,12 @@ _NAME_FOR_BLANK = r"[a-z]{1,2}|[a-z_]*(col|column|field)_?\d+"
 
 def read_seed_columns(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
+    return make_seed_columns(code, _read_header(code))
+
+
+def make_seed_columns(code: ModelCode, names: list[str]) -> Relation | None:
+    """Return the columns that the seed has with this header, or None if the header cannot be trusted."""
     dialect = code.project.dialect
-    names = _read_header(code)
     if not dialect or not names or _is_unsplit(names):
         return None
     adapter = adapter_named(code.project.adapter)

@@ -61,6 +61,12 @@ _DEFINES_TABLE = re.compile(
     r"alter|rename|exchange|evolution|create(\s+\w+){0,4}?[\s_]+(table|view)|\b(call|exec|execute|do)\b|var\s*\(|_sql\b",
     re.IGNORECASE,
 )
+# These may give an existing table other columns, or do away with it.
+_RESHAPES_TABLE = re.compile(
+    r"\b(add|drop|rename|replace)[\s_]+(columns?|table|relation)\b|_remove_columns\b|automerge|\bcolumn\b.*\btype\b"
+    r"|\badd\s+(?!constraint|primary|unique|foreign|search|row\s)|\b(call|exec|execute)\b",
+    re.IGNORECASE,
+)
 # These uses of `call`, `do` and `execute` are Jinja's, and no SQL procedure.
 _JINJA_KEYWORD = re.compile(r"\{%-?\s*(call|do)\b|\b(if|and|or|not)\s+execute\b")
 
@@ -92,6 +98,22 @@ class SideEffects:
             return True
         words = self._macro_index.may_run_words(" ".join(self._find_doubted_code(node, entry, table)))
         return not words.isdisjoint((name.lower(), "add", "rename"))
+
+    def has_own_statements(self, node: Node, entry: RawEntry) -> bool:
+        """Return True if the project has its own materialization, strategy or override of dbt's for the node."""
+        is_defined = self._macro_index.has_materialization(node.materialized)
+        return is_defined or any(self._find_own_statements(node, entry["config"]))
+
+    def may_prepare_table(self, entry: RawEntry, table: str) -> bool:
+        """Return True if a hook may alter or drop the node's existing table, so that its columns are not known."""
+        hooks_text = self._macro_index.may_run_text(" ".join(self._find_doubted_hooks(entry["config"], table)))
+        if _RESHAPES_TABLE.search(_JINJA_KEYWORD.sub("", hooks_text)):
+            return True
+        return table.lower() in self._words_of_run_hooks
+
+    def only_writes_rows(self, hook: str) -> bool:
+        """Return True if the hook is known to leave the columns of every table as they are."""
+        return self._tables_written_by(hook) is not None
 
     def may_declare(self, entry: RawEntry, name: str, *, was_column: bool) -> bool:
         """Return True if code that runs before the query may make this name a variable, or a parent's column.
@@ -131,6 +153,11 @@ class SideEffects:
         header = text(config.get("sql_header"))
         if "select" in macro_index.may_run_words(header):  # It may read any column of a parent.
             yield header
+        yield from self._find_own_statements(node, config)
+
+    def _find_own_statements(self, node: Node, config: RawEntry) -> Iterator[str]:
+        """Yield the text of the project's own strategy for the node, and of each doubted override that runs for it."""
+        macro_index = self._macro_index
         if strategy := config.get("incremental_strategy"):
             strategy_id = macro_index.find(f"get_incremental_{strategy}_sql", *macro_index.packages)
             if strategy_id:

@@ -12,8 +12,9 @@ from manifest_guard.report.diff.rows import describe_remarks
 from manifest_guard.results.changes import Cause, Change, Reason
 from manifest_guard.results.diff import ChangeGroup, DiffOutcome, DiffReport, ReportDetails, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
-from manifest_guard.rules.changes import BREAKING_CHANGE, FULL_REFRESH_NEEDED, INTERFACE_CHANGE, SELECTION_ABORTS
+from manifest_guard.rules.changes import BREAKING_CHANGE, INTERFACE_CHANGE, SELECTION_ABORTS
 from manifest_guard.rules.impact import BROKEN_COLUMN
+from manifest_guard.rules.production import FULL_REFRESH_NEEDED
 
 FAINT = ["same-value", "test-ids", "built-in-macros", "other-writer", "macro-spacing"]
 CODE = Reason("modified.body", ("raw_code",), "a", "b")

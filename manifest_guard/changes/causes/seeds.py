@@ -5,6 +5,7 @@ the size limit, the checksum is only its path.
 """
 
 import hashlib
+from pathlib import Path
 
 from manifest_guard.changes.causes.explanation import (
     EDIT,
@@ -15,6 +16,7 @@ from manifest_guard.changes.causes.explanation import (
     Explanation,
 )
 from manifest_guard.changes.pair import Pair
+from manifest_guard.changes.project_files import own_file_of
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import RawEntry, at, text
 from manifest_guard.results.changes import Cause
@@ -42,7 +44,7 @@ def explain_seed(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
     """Return why the two entries of a seed have different checksums."""
     was_by_path, is_by_path = is_known_by_path(old), is_known_by_path(new)
     if was_by_path and is_by_path:
-        if _checksum_of(old).replace("\\", "/") == _checksum_of(new).replace("\\", "/"):
+        if checksum_of(old).replace("\\", "/") == checksum_of(new).replace("\\", "/"):
             return Explanation("environment", _BACKSLASHES)
         return EDIT
     if was_by_path:
@@ -66,10 +68,10 @@ def matches_older_hash(pair: Pair, old: RawEntry, new: RawEntry) -> bool:
     hashes_again = pair.engine.family == "v2" or (pair.engine.is_at_least("1.12") and is_on_windows)
     if not hashes_again:
         return False
-    content = _read_seed(pair, new)
+    content = read_seed(pair, new)
     if content is None:
         return False
-    return _hash(content) == _checksum_of(old) and _hash(content.replace(b"\r\n", b"\n")) == _checksum_of(new)
+    return _hash(content) == checksum_of(old) and _hash(content.replace(b"\r\n", b"\n")) == checksum_of(new)
 
 
 def _explain_hashes(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
@@ -79,14 +81,14 @@ def _explain_hashes(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
         return EDIT
     writers_disagree = not all(hashes_crlf)
 
-    content = _read_seed(pair, new)
+    content = read_seed(pair, new)
     if content is not None:
         with_lf = content.replace(b"\r\n", b"\n")
         with_crlf = with_lf.replace(b"\n", b"\r\n")
         possible_hashes = {_hash(content), _hash(with_lf), _hash(with_crlf)}
         # The file tells nothing unless it is the one that the local manifest was made from.
-        if _checksum_of(new) in possible_hashes:
-            if _checksum_of(old) not in possible_hashes:
+        if checksum_of(new) in possible_hashes:
+            if checksum_of(old) not in possible_hashes:
                 return EDIT
             if writers_disagree and with_lf != content:
                 return Explanation("engine", _HASHED_OTHERWISE)
@@ -104,7 +106,8 @@ def _hashes_crlf(writer: Engine) -> bool:
     return writer.family == "v1" and not writer.is_at_least("1.12")
 
 
-def _checksum_of(seed: RawEntry) -> str:
+def checksum_of(seed: RawEntry) -> str:
+    """Return the hash of the seed's file, or for a large one its path."""
     return text(at(seed, ("checksum", "checksum")))
 
 
@@ -113,9 +116,23 @@ def _hash(content: bytes) -> str:
     return hashlib.sha256(content.strip()).hexdigest()
 
 
-def _read_seed(pair: Pair, seed: RawEntry) -> bytes | None:
+def read_seed(pair: Pair, seed: RawEntry) -> bytes | None:
     """Return the content of the seed's file, or None if it is missing, unreadable or too large."""
+    # A manifest must not get us to quote a file from outside the project.
+    if ".." in own_file_of(seed).split("/"):
+        return None
+    return _read_bounded(pair.files.find_path(seed))
+
+
+def read_base_seed(pair: Pair, seed: RawEntry) -> bytes | None:
+    """Return the content that the seed's file has at the base, or None if there is no base or no such file."""
     path = pair.files.find_path(seed)
+    if not pair.branch or not path or pair.branch.is_reinstalled(text(seed.get("package_name"))):
+        return None
+    return _read_bounded(pair.branch.find_old_seed(path))
+
+
+def _read_bounded(path: Path | None) -> bytes | None:
     try:
         if path and path.is_file() and path.stat().st_size <= _MOST_BYTES_READ:
             return path.read_bytes()

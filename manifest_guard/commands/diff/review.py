@@ -10,6 +10,7 @@ from manifest_guard.changes.sql_projects import SqlProjects
 from manifest_guard.impact.assessment import Assessment, assess, assess_without_sql
 from manifest_guard.impact.rebasing import find_rebase_doubts
 from manifest_guard.manifest.index import ManifestIndex
+from manifest_guard.results.impact import PRODUCTION_BREAKS
 
 
 class Review(NamedTuple):
@@ -60,7 +61,9 @@ def _merge(whole: Assessment, own: Assessment) -> Assessment:
     if not whole.impact or not own.impact:
         return merged
     known = {(broken.unique_id, broken.kind, broken.column) for broken in own.impact.broken if not broken.consumer}
-    more = [broken for broken in whole.impact.broken if (broken.unique_id, broken.kind, broken.column) not in known]
+    # What is not in the branch gets no advice to refresh: production may well be ahead of this checkout.
+    failing = [broken for broken in whole.impact.broken if broken.kind not in PRODUCTION_BREAKS]
+    more = [broken for broken in failing if (broken.unique_id, broken.kind, broken.column) not in known]
     nodes = dict(sorted({**own.impact.nodes, **whole.impact.nodes}.items()))
     impact = replace(own.impact, nodes=nodes, broken=[*own.impact.broken, *more])
     return replace(merged, impact=impact, doubted_by_others=whole.impact.unchecked)

@@ -11,8 +11,8 @@ from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.finding_text import count_by_severity, count_nodes
 from manifest_guard.results.diff import DiffReport
-from manifest_guard.results.impact import BrokenNode, DoubtKind, UncheckedNode
-from manifest_guard.rules.changes import FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
+from manifest_guard.results.impact import PRODUCTION_BREAKS, BrokenNode, DoubtKind, UncheckedNode
+from manifest_guard.rules.production import ALTER_NEEDED, BROKEN_UNTIL_REFRESH, FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.selection.syntax import NOTHING
 from manifest_guard.words import count_noun, join_some, join_words, short_name, shorten
 
@@ -141,15 +141,16 @@ def describe_plan(report: DiffReport) -> str:
 
 
 def list_commands(report: DiffReport) -> Iterator[PlanCommand]:
-    """Yield the commands that incremental models need. One is left out if the configuration ignores its findings."""
+    """Yield the commands that kept relations need. Each kind is left out if the configuration ignores its findings."""
     plan = report.outcome.plan
     if not plan:
         return
     rules = {finding.rule for finding in report.outcome.findings}
     if INCREMENTAL_BRANCH.id in rules and NOTHING not in plan.build_twice_args:
         yield PlanCommand("In CI, a second time", shlex.join(["dbt", "run", *plan.build_twice_args]))
-    if FULL_REFRESH_NEEDED.id in rules and NOTHING not in plan.full_refresh_args:
-        yield PlanCommand("After the merge", shlex.join(["dbt", "run", "--full-refresh", *plan.full_refresh_args]))
+    if FULL_REFRESH_NEEDED.id in rules or BROKEN_UNTIL_REFRESH.id in rules:
+        for position, words in enumerate(plan.refresh_commands):
+            yield PlanCommand("Then" if position else "After the merge", shlex.join(["dbt", *words]))
 
 
 def _describe_breaks(report: DiffReport) -> list[str]:
@@ -162,7 +163,11 @@ def _describe_breaks(report: DiffReport) -> list[str]:
     counts = _count_by_type([unique_id for _, unique_id in distinct])
     if contracts := {breach.unique_id for breach in outcome.breaking}:
         counts.append(count_noun(len(contracts), "contract"))
-    return [f"Breaks {join_words(counts) or 'the readers of a public model'}.", _describe_unchecked(report)]
+    where = ""
+    kinds = {node.kind for node in broken}
+    if kinds and kinds <= set(PRODUCTION_BREAKS) and not contracts:
+        where = " in production, until the refresh" if kinds == {"refresh"} else " in production, though CI passes"
+    return [f"Breaks {join_words(counts) or 'the readers of a public model'}{where}.", _describe_unchecked(report)]
 
 
 def _describe_unproved(report: DiffReport) -> list[str]:
@@ -246,14 +251,10 @@ def _describe_variable_readers(readers: Sequence[str], remedy: str) -> str:
 
 
 def _describe_production(report: DiffReport) -> str:
-    """Return a warning that production needs a full refresh, which a pass in CI would not show, or ""."""
-    outcome = report.outcome
-    if not any(finding.rule == FULL_REFRESH_NEEDED.id and finding.severity != "note" for finding in outcome.findings):
-        return ""
-    if outcome.impact and outcome.impact.fail_until_refresh:
-        nodes = count_nodes(outcome.impact.fail_until_refresh, "node")
-        return f"In production, {nodes} will fail until the full refresh."
-    return f"See {FULL_REFRESH_NEEDED.id}."
+    """Return a pointer to the warnings about production's old relations, which a pass in CI would not show, or ""."""
+    warned = {finding.rule for finding in report.outcome.findings if finding.severity != "note"}
+    rules = [rule.id for rule in (FULL_REFRESH_NEEDED, ALTER_NEEDED) if rule.id in warned]
+    return f"See {join_words(rules)}." if rules else ""
 
 
 def _list_unchecked(report: DiffReport) -> list[UncheckedNode]:

@@ -37,6 +37,13 @@ from manifest_guard.rules.impact import (
     BROKEN_REF,
     BROKEN_TYPE,
     BROKEN_UNION,
+    BROKEN_UNIT_TEST,
+)
+from manifest_guard.rules.production import (
+    ALTER_NEEDED,
+    BROKEN_UNTIL_ALTERED,
+    BROKEN_UNTIL_REFRESH,
+    FULL_REFRESH_NEEDED,
 )
 from manifest_guard.words import count_noun, join_some, short_name, shorten
 
@@ -49,6 +56,9 @@ _SQL_BREAK_RULES = (
     BROKEN_REF.id,
     BROKEN_TYPE.id,
     BROKEN_UNION.id,
+    BROKEN_UNIT_TEST.id,
+    BROKEN_UNTIL_ALTERED.id,
+    BROKEN_UNTIL_REFRESH.id,
 )
 _AFFECTED_ORDER = ("exposure", "consumer", "public_model", "semantic_model", "group")
 _NAMED_BY_A_FINDING = 3  # A finding names so many of its nodes, and counts the rest.
@@ -279,7 +289,7 @@ def _rank_findings(report: DiffReport) -> list[Finding]:
 
     def rank(finding: Finding) -> tuple[bool, ...]:
         is_break = finding.rule in _SQL_BREAK_RULES or finding.rule == rules.BREAKING_CHANGE.id
-        is_silently_wrong = finding.rule == rules.FULL_REFRESH_NEEDED.id
+        is_silently_wrong = finding.rule in (FULL_REFRESH_NEEDED.id, ALTER_NEEDED.id)
         return (
             finding.severity != "note",
             finding.rule in obstacle_rules,
@@ -300,11 +310,10 @@ def _word_finding(report: DiffReport, finding: Finding) -> WordedFinding:
     """Return a finding with its sentences. With a plan, its command is left to the plan's, which ends the report."""
     advice = finding.advice.splitlines()
     command_sentence = ""
-    if command := finding.command:
-        if not report.outcome.plan:
-            command_sentence = str(command)
-        elif command.needs_preparation:
-            advice.append(f"{command.lead_in} the command below.")
+    if finding.command and not report.outcome.plan:
+        command_sentence = str(finding.command)
+    elif finding.command and finding.rule == BROKEN_UNTIL_REFRESH.id:
+        advice.append("Or refresh it after the merge, with the commands below.")
     summary = ""
     if finding.severity == "note":
         summary = _summarise_note(report, finding)

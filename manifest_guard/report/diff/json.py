@@ -113,6 +113,7 @@ def _encode_impact(impact: Impact | None) -> dict[str, Any] | None:
                 "renamed_to": node.renamed_to,
                 "source": source_to_json(node.source),
                 "consumer": node.consumer,
+                "metrics": node.metrics,
             }
             for node in impact.broken
         ],
@@ -145,6 +146,9 @@ def _encode_plan(plan: Plan | None) -> dict[str, Any] | None:
         "build_twice_args": plan.build_twice_args,
         "full_refresh": plan.full_refresh,
         "full_refresh_args": plan.full_refresh_args,
+        "seed_refresh": plan.seed_refresh,
+        "seed_refresh_args": plan.seed_refresh_args,
+        "refresh_commands": plan.refresh_commands,
         "added": plan.added,
         "skipped": plan.skipped,
         "kept": plan.kept,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.commands.diff.findings import base, breaks, building, joins, selection
+from manifest_guard.commands.diff.findings import base, breaks, joins, production, selection
 from manifest_guard.commands.diff.review import Review
 from manifest_guard.findings import Finding
 
@@ -18,7 +18,7 @@ def report_change(reviewed: Review) -> Iterator[Finding]:
     yield from breaks.report_broken_contracts(own)
     yield from breaks.report_interface_changes(own)
     yield from joins.report_lost_join_keys(assessment, whole.pair.local)
-    yield from building.report_incremental_concerns(own, assessment.concerns)
+    yield from production.report_production(own, assessment)
     yield from selection.report_undefined_tests(whole)
     yield from selection.report_blind_spots(own)
     yield from selection.report_dropped_semantic_layer(own)

@@ -14,7 +14,7 @@ from manifest_guard.manifest.entry import kind_of
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Change
-from manifest_guard.results.impact import AffectedNode, BrokenNode
+from manifest_guard.results.impact import PRODUCTION_BREAKS, AffectedNode, BrokenNode
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,
@@ -23,11 +23,13 @@ from manifest_guard.rules.impact import (
     BROKEN_REF,
     BROKEN_TYPE,
     BROKEN_UNION,
+    BROKEN_UNIT_TEST,
 )
 from manifest_guard.words import join_some, short_name
 
 _MOST_TRACED = 100  # Saying what a cause reaches costs a walk of the graph.
 _MOST_NAMED_AFFECTED = 4
+_MOST_NAMED_METRICS = 8
 _PHRASE_OF_BREACH = {
     "column_removed": "column {} removed",
     "column_retyped": "column {} retyped",
@@ -46,6 +48,7 @@ _ADVICE_FOR_PROBLEM = {
     "duplicate": "Rename one of them, or leave it out.",
     "syntax": "Correct the SQL.",
     "macro": "Correct the name, or define the macro again.",
+    "partitions": "Select the partition columns last.",
     "type": "Keep the type, or cast the column where it is read.",
 }
 _RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}
@@ -72,7 +75,8 @@ def report_failing_sql(assessment: Assessment, local: ManifestIndex) -> Iterator
         return
     by_cause = defaultdict(list)
     for broken in assessment.impact.broken:
-        by_cause[broken.kind, broken.origin or broken.parent, broken.column, broken.problem].append(broken)
+        if broken.kind not in PRODUCTION_BREAKS:
+            by_cause[broken.kind, broken.origin or broken.parent, broken.column, broken.problem].append(broken)
     outward = {node.unique_id: node for node in assessment.impact.affected if node.kind in ("exposure", "public_model")}
 
     for position, breaks in enumerate(by_cause.values()):
@@ -85,11 +89,16 @@ def report_failing_sql(assessment: Assessment, local: ManifestIndex) -> Iterator
             affected.sort(key=lambda node: (node.kind, node.name))
 
         wording = _describe_break(breaks[0])
-        lines = [*_describe_consumers(breaks), *_describe_affected(affected), wording.advice]
+        lines = [
+            *_describe_names_outside_sql(breaks),
+            *_describe_consumers(breaks),
+            *_describe_affected(affected),
+            wording.advice,
+        ]
         finding = wording.rule.finding(
             wording.message,
             "\n".join(map(squeeze_spaces, lines)),
-            occurrences=_list_readers(breaks, local, assessment.consumers),
+            occurrences=list_readers(breaks, local, assessment.consumers),
             named_nodes=[breaks[0].unique_id] if _names_reader(breaks[0]) else [],
         )
         finding = replace(finding, named_affected=[node.unique_id for node in affected[:_MOST_NAMED_AFFECTED]])
@@ -98,7 +107,7 @@ def report_failing_sql(assessment: Assessment, local: ManifestIndex) -> Iterator
         yield finding
 
 
-def _list_readers(
+def list_readers(
     breaks: Sequence[BrokenNode], local: ManifestIndex, consumers: Mapping[str, ManifestIndex]
 ) -> list[Occurrence]:
     """Return one occurrence for each broken node, with its break as the value."""
@@ -120,6 +129,9 @@ def _describe_break(broken: BrokenNode) -> _Wording:
     if broken.kind == "contract":
         message = f"{reader} no longer meets its contract: {column} {broken.problem}"
         return _Wording(BROKEN_CONTRACT, message, "Change the SQL, or the columns in its YAML.")
+    if broken.kind == "fixture":
+        advice = "Add the column to the fixture." if column else "Add the input under given. Its rows may be empty."
+        return _Wording(BROKEN_UNIT_TEST, f"the unit test {reader} {broken.problem}", advice)
     if broken.problem:
         message = f"{reader} {broken.problem}"
         if not is_within_reader:
@@ -141,7 +153,7 @@ def _describe_break(broken: BrokenNode) -> _Wording:
         if broken.renamed_to:
             message += f" (renamed to {broken.renamed_to}?)"
         return _Wording(BROKEN_COLUMN, message, "Keep the column, or change what reads it.")
-    if is_within_reader:
+    if is_within_reader and not broken.named_in:
         message = f"{reader} reads {column}, which its own query does not give"
     else:
         message = f"{parent} has no column {column}"
@@ -153,6 +165,15 @@ def _describe_break(broken: BrokenNode) -> _Wording:
 def _names_reader(broken: BrokenNode) -> bool:
     """Return True if the fault lies in the broken node itself, which the message then names."""
     return bool(broken.problem) or broken.unique_id == (broken.origin or broken.parent)
+
+
+def _describe_names_outside_sql(breaks: Sequence[BrokenNode]) -> Iterator[str]:
+    """Yield a sentence on the configs and measures that name the column, and one on the metrics that those reach."""
+    places = [f"{short_name(broken.unique_id)} ({broken.named_in})" for broken in breaks if broken.named_in]
+    if places:
+        yield f"Needed by {join_some(places)}."
+    if metrics := sorted({short_name(metric) for broken in breaks for metric in broken.metrics}):
+        yield f"Reaches the {'metric' if len(metrics) == 1 else 'metrics'} {join_some(metrics, _MOST_NAMED_METRICS)}."
 
 
 def _describe_consumers(breaks: Sequence[BrokenNode]) -> Iterator[str]:

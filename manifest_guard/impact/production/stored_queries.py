@@ -1,0 +1,82 @@
+"""What a normal run does with a materialized view, a dynamic table or the like, whose query the warehouse keeps."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from manifest_guard.changes.comparison import Comparison
+from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
+from manifest_guard.impact.downstream import FollowedChange
+from manifest_guard.impact.effects import name_columns
+from manifest_guard.impact.outcomes import SAME
+from manifest_guard.impact.production.concerns import Trouble
+from manifest_guard.impact.production.dependent_views import list_dropping_parents
+from manifest_guard.impact.production.kept_nodes import KeptNode
+from manifest_guard.manifest.graph import find_neighbours
+from manifest_guard.sql.model_tables import ModelTable, evaluate_table
+from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.words import short_name
+
+
+def is_made_anew(comparison: Comparison, followed: FollowedChange | None, kept: KeptNode) -> bool:
+    """Return True if the deploy replaces the relation after all: for a changed config, or along with a parent."""
+    assert kept.row is not None
+    for key in kept.list_changed_configs(kept.row.replacing_configs):
+        if kept.setting == "apply" and kept.setup.config.get(key) not in (None, "AUTO"):
+            return True
+    if not kept.row.is_remade_with_parent:
+        return False
+    local = comparison.pair.local.nodes
+    for parent in list_dropping_parents(kept.old.project, kept.unique_id):
+        if parent not in local or local[parent].materialized not in ("table", "view"):
+            continue
+        differs = followed is not None and followed.outcomes.get(parent, SAME).impact.effect != "none"
+        if (differs or comparison.is_edited(parent)) and not comparison.edits[parent].may_have_moved:
+            return True
+    return False
+
+
+def may_be_made_anew(kept: KeptNode) -> bool:
+    """Return True if some deploys replace the relation, as one that rebuilds every table does on Postgres."""
+    assert kept.row is not None
+    if kept.setting == "apply" and kept.list_changed_configs(kept.row.replacing_configs):
+        return True
+    is_bound = kept.setup.adapter in ("postgres", "redshift")
+    return is_bound and bool(list_dropping_parents(kept.old.project, kept.unique_id))
+
+
+def has_other_parents_in_query(comparison: Comparison, followed: FollowedChange | None, kept: KeptNode) -> bool:
+    """Return True if the compiled query differs through a parent: one that moved, or an ephemeral one's edit."""
+    local = comparison.pair.local
+    parents = {unique_id: node.parents for unique_id, node in local.nodes.items() if node.materialized == "ephemeral"}
+    for parent in find_neighbours(
+        [kept.unique_id], parents | {kept.unique_id: kept.new.node.parents}, local.is_ephemeral
+    ):
+        if parent not in local.nodes or not comparison.is_edited(parent):
+            continue
+        if comparison.edits[parent].has_moved or comparison.edits[parent].is_new:
+            return True
+        differs = followed is None or followed.outcomes.get(parent, SAME).impact.effect != "none"
+        if differs and (local.is_ephemeral(parent) or local.nodes[parent].type == "source"):
+            return True
+    return False
+
+
+def find_old_query_troubles(followed: FollowedChange, kept: KeptNode, old: ModelTable) -> Iterator[Trouble]:
+    """Yield a trouble if the query that stays reads a column which a parent has lost."""
+    with suppress(UnreadableError):
+        faults = evaluate_table(kept.old, old.rendering, followed.relations.find_new_columns).query.certain_faults
+        for parent in kept.old.node.parents:
+            lost = followed.outcomes.get(parent, SAME).lost_columns
+            names = {
+                fault.name
+                for fault in faults
+                if fault.kind == "column" and fault.key in lost and parent in fault.origins
+            }
+            if names:
+                message = (
+                    f"its old query stays, and reads the {name_columns(sorted(names))} that {short_name(parent)} loses"
+                )
+                # A parent that is kept itself may go on with the column.
+                is_gone = followed.new.manifest.nodes[parent].materialized in REBUILT_MATERIALIZATIONS
+                advice = "Only full_refresh: true avoids that, by rebuilding it in every run."
+                yield Trouble("break" if is_gone else "doubt", message, "" if kept.is_locked else advice)
