@@ -205,8 +205,10 @@ def clickhouse():
     yield from missing_predicate("delete+insert", DELETE_INSERT)
     yield from missing_event_time(KEYED_MICROBATCH)
     for name, config in [("table", TABLE), ("append", APPEND), ("delete+insert", DELETE_INSERT)]:
-        for key in ("order_by", "partition_by", "primary_key"):
+        for key in ("order_by", "partition_by"):
             yield from missing(f"{key}/{name}", config, lambda column, key=key: {key: column})
+        # A primary key must be a prefix of the sorting key, so it cannot name a column alone.
+        yield from missing(f"primary_key/{name}", config, lambda column: {"primary_key": column, "order_by": column})
     yield from missing("partition_by/insert_overwrite", overwrite, lambda column: {"partition_by": column})
     yield from views()
 
