@@ -7,7 +7,7 @@ Spark and Trino need Java 17. The reason for each failure is printed. Beside the
 - `unwritten`, if the run passes: the new version's columns whose value is not there, whole and under its own name.
 - `types`: the type that a retyped column has afterwards.
 - `fresh`, `after_fresh`: a first build of the new version, and the run after that one.
-- `relation`: `gone` or `unreadable`, if it is.
+- `relation`: `gone` or `unreadable`, if it is. Its columns and rows are then recorded as none.
 - `view`, under `others`: a view on the node, which was not built again.
 - `feed`, under `others`: a later insert into the table that a materialized view reads.
 """

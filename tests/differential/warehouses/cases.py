@@ -127,8 +127,8 @@ def rebuilt(**configs):
             yield case(name, "model", config, edit)
 
 
-def views():
-    parents = {"table": TABLE, "view": VIEW, "sync_all_columns": APPEND | {"on_schema_change": "sync_all_columns"}}
+def views(synced=APPEND):
+    parents = {"table": TABLE, "view": VIEW, "sync_all_columns": synced | {"on_schema_change": "sync_all_columns"}}
     for name, config in parents.items():
         for edit in ("same", "gain_last", "lose", "swap", "int_to_bigint"):
             for reader in ("*", "id, amount"):
@@ -210,7 +210,7 @@ def clickhouse():
         # A primary key must be a prefix of the sorting key, so it cannot name a column alone.
         yield from missing(f"primary_key/{name}", config, lambda column: {"primary_key": column, "order_by": column})
     yield from missing("partition_by/insert_overwrite", overwrite, lambda column: {"partition_by": column})
-    yield from views()
+    yield from views(synced=DELETE_INSERT)  # without a key, this adapter does not read on_schema_change
 
 
 def spark():

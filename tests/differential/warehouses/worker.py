@@ -116,7 +116,8 @@ def read(adapter, relation, case):
     if retyped := [each.name for each in case.new if old_types.get(each.name, each.type) != each.type]:
         with adapter.connection_named("read"):
             columns = adapter.get_columns_in_relation(relation)
-        found["types"] = {each.name: each.dtype for each in columns if each.name in retyped}
+        if columns:  # Postgres lists none for a materialized view
+            found["types"] = {each.name: each.dtype for each in columns if each.name in retyped}
     return found
 
 
