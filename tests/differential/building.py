@@ -26,7 +26,7 @@ GRAPHS, ROUNDS = 20, 5
 
 def new_job(warehouse, cache, seed, graphs=GRAPHS, rounds=ROUNDS, postgres=None):
     job = {"warehouse": warehouse, "cache": str(cache.absolute()), "seed": seed, "graphs": graphs, "rounds": rounds}
-    return job | {"postgres": postgres}
+    return job | {"postgres": postgres, "worker": "tests.differential.building_worker"}
 
 
 def run_worker(job, batches):
@@ -34,7 +34,7 @@ def run_worker(job, batches):
         return
     python = executable("1.12-postgres" if job["warehouse"] == "postgres" else "1.12").with_name("python")
     subprocess.run(
-        [python, "-m", "tests.differential.building_worker"],
+        [python, "-m", job["worker"]],
         input=json.dumps(job | {"batches": batches}).encode(),
         cwd=Path(__file__).parents[2],
         env=offline_environment(),

@@ -18,6 +18,8 @@ FORMS = {
 }
 # Each version is built in an empty database, and again over the old version's if the graph keeps rows.
 RUNS = (("old_fresh", "new_fresh"), ("old_again", "new_again"))
+# The runs of the edited version over the old database. A case from an older cache has only the first.
+DEPLOYS = ("new_again", "new_reseeded")
 # A model has the same content if it only moves, or is another kind of relation, or was ephemeral and had no status.
 _OTHER_CONTENT = re.compile(r"(columns|rows|failures): |status: (?!None -> built)")
 _LOST_COLUMN = re.compile(r"Referenced column|not have a column named|EXCLUDE list not found|column \S+ does not exist")
@@ -88,12 +90,33 @@ def changed_nodes(case):
     return changed
 
 
-def statuses(case, unique_id):
+def statuses(case, unique_id, runs):
     """An ephemeral model runs only inside its readers, so it has their statuses."""
     manifest = case["manifests"]["new_parsed"]
     if unique_id in manifest["nodes"] and manifest["nodes"][unique_id]["config"]["materialized"] == "ephemeral":
-        return set().union(*(statuses(case, reader) for reader in manifest["child_map"][unique_id])) or {"blocked"}
-    return {case["builds"][run][unique_id]["status"] for _, run in RUNS if unique_id in case["builds"][run]}
+        readers = manifest["child_map"][unique_id]
+        return set().union(*(statuses(case, reader, runs) for reader in readers)) or {"blocked"}
+    return {case["builds"][run][unique_id]["status"] for run in runs if unique_id in case["builds"].get(run, ())}
+
+
+def break_statuses(case, item):
+    """Return the statuses of a broken node in the runs that are said to fail."""
+    unique_id = item["unique_id"]
+    if item.get("kind") in ("refresh", "alter"):
+        return statuses(case, unique_id, DEPLOYS)
+    if deletes_old_rows(case, unique_id):
+        return {"error"}
+    return statuses(case, unique_id, ("new_fresh", *DEPLOYS))
+
+
+def deletes_old_rows(case, unique_id):
+    """Return True if only the old table has the key of a delete+insert model, so that every old row matches it."""
+    config = case["manifests"]["new_parsed"]["nodes"].get(unique_id, {}).get("config", {})
+    if config.get("incremental_strategy") != "delete+insert":
+        return False
+    fresh, deployed = (case["builds"][run].get(unique_id, {}).get("columns", ()) for run in ("new_fresh", "new_again"))
+    leftovers = {column.split()[0] for column in deployed} - {column.split()[0] for column in fresh}
+    return config["unique_key"] in leftovers
 
 
 def faults(case, form, report):
@@ -110,7 +133,7 @@ def faults(case, form, report):
         if impact["effect"] == "none" and _OTHER_CONTENT.search(changed.get(node, "")):
             found.append(f"no effect on {node} ({changed[node]})")
     for item in report["impact"]["broken"]:
-        if not statuses(case, item["unique_id"]) & {"error", "blocked"}:
+        if not break_statuses(case, item) & {"error", "blocked"}:
             found.append(f"false break {item}")
     return found + false_var_changes(case, report)
 
@@ -147,7 +170,7 @@ def figures(case, report):
     outcomes, tally = case["builds"]["new_fresh"], Counter(edits=1)
     errors = {node: outcome["why"] for node, outcome in outcomes.items() if outcome["status"] == "error"}
     broken = {item["unique_id"] for item in report["impact"]["broken"]}
-    confirmed = {node for node in broken if "error" in statuses(case, node)}
+    confirmed = {item["unique_id"] for item in report["impact"]["broken"] if "error" in break_statuses(case, item)}
     tally.update(breaks=len(broken), confirmed=len(confirmed))
     if any(map(_LOST_COLUMN.search, errors.values())):
         tally.update(lost=1, caught=bool(confirmed))

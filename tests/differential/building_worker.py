@@ -44,7 +44,7 @@ def build_batch(job, batch, warehouse, work):
     graphs, rounds = generate(job, batch)
     versions = [graph.version() for graph in graphs]
     empty, production = work / "empty", batch_file(job, batch, "database")
-    # Only a graph with an incremental model or a snapshot builds differently over an old database.
+    # Only a graph with an incremental model or a snapshot builds other rows over an old database.
     keeping = {graph.name for graph in graphs if any(model.keeps_rows for model in graph.models)}
 
     warehouse.restore(empty)
@@ -70,11 +70,15 @@ def build_batch(job, batch, warehouse, work):
         warehouse.restore(production)
         new_compiled = new.compile() if compiles_on_production else None
         new_again = new.build(nodes_of(new, keeping))
+        # An edited seed may not fit its old table.
+        reseeded = {after.name for before, (after, _) in zip(graphs, edits, strict=True) if after.seeds != before.seeds}
+        new_reseeded = new.build(nodes_of(new, reseeded - keeping))
         warehouse.restore(empty)
         new_compiled = new_compiled or new.compile()
         new_fresh = new.build(list(new.nodes))
         manifests = states[number % 2] | {"new_parsed": new.parsed, "new_compiled": new_compiled}
         builds = {"old_fresh": old_fresh, "new_fresh": new_fresh, "old_again": old_again, "new_again": new_again}
+        builds["new_reseeded"] = new_reseeded
         for before, (after, names) in zip(versions, edits, strict=True):
             case = {"id": f"{job['warehouse']}-{batch}-{number}-{after.name}", "edits": names}
             case |= {"round": number, "old": before, "new": after.version()}

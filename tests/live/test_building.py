@@ -1,7 +1,11 @@
-"""Impact and the plan beside what real dbt builds on DuckDB. The long run is tests/differential/building.py."""
+"""Impact and the plan beside what real dbt builds and deploys on DuckDB.
+
+The long runs are tests/differential/building.py and deploying.py.
+"""
 
 import pytest
 
+from tests.differential import deploying
 from tests.differential.building import compare, deploy, new_job
 
 pytestmark = pytest.mark.live
@@ -13,6 +17,14 @@ def test_generated_edits(tmp_path):
     built = tallies["built"]
     assert 0 < built["changed"] <= built["planned"] < built["selected"] + built["unselected"]
     assert built["var_planned"] > 0
+
+
+def test_deploying_over_the_old_tables(tmp_path):
+    faults, tally = deploying.compare(deploying.new_job("duckdb", tmp_path, seed=0, graphs=8, rounds=1), 1, tmp_path)
+    assert not faults
+    assert tally["passing CI breaks"] > 0
+    assert tally["sound"] > tally["sound unproved"]
+    assert tally["compared"] > 0
 
 
 @pytest.mark.long
