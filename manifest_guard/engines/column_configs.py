@@ -112,7 +112,8 @@ COLUMN_CONFIGS = (
 
     # Snapshots. Only the key is read from the table before dbt adds the new columns to it.
     ColumnConfig(("unique_key",), _ADAPTERS, ("snapshot",), ("timestamp", "check"), "expressions",
-                 is_for_later_runs=True),
+                 is_for_later_runs=True,  # dbt-clickhouse writes a list into the SQL as an array of strings.
+                 when=lambda setup: setup.adapter != "clickhouse" or text(setup.config.get("unique_key"))),
     ColumnConfig(("updated_at",), _ADAPTERS, ("snapshot",), ("timestamp", "check"), "expressions"),
     ColumnConfig(("check_cols",), _ADAPTERS, ("snapshot",), ("check",), "expressions"),
 
@@ -128,6 +129,7 @@ COLUMN_CONFIGS = (
                  form="expressions", when=_is_merge_tree),
     ColumnConfig(("order_by", "partition_by"), ("clickhouse",), ("seed",), form="expressions", when=_is_merge_tree),
     ColumnConfig(("partitioned_by", "bucketed_by"), ("athena",), _TABLES, form="expressions"),
+    ColumnConfig(("properties",), ("trino",), (*_TABLES, "seed", "materialized_view"), form="expressions"),
     ColumnConfig(("indexes",), ("postgres",), (*_TABLES, "seed", "materialized_view"), form="expressions"),
     ColumnConfig(("indexes",), ("duckdb",), (*_TABLES, "seed"), form="expressions",
                  when=lambda setup: not setup.lacks_code("duckdb__get_create_index_sql")),
@@ -159,11 +161,15 @@ def has_rows_for(adapter: str, key: str) -> bool:
     return any(_list_rows(adapter, key))
 
 
-def needs_partitions_last(setup: RunSetup) -> bool:
-    """Return True if the columns of `partitioned_by` must be the query's last, in that order, as in a Hive table."""
-    table_type = text(setup.config.get("table_type")).lower()
-    is_hive = table_type == "hive" or not (table_type or setup.config.get("catalog_name"))  # A catalog may be Iceberg.
-    return setup.adapter == "athena" and setup.materialized in ("table", "incremental") and is_hive
+def is_hive_table(setup: RunSetup) -> bool | None:
+    """Return whether `partitioned_by` must name the query's last columns in order, or None if that is not known."""
+    if setup.materialized not in ("table", "incremental") or setup.adapter not in ("athena", "trino"):
+        return False
+    if setup.adapter == "trino":  # Its Delta Lake connector has the same property, and takes any order.
+        return None
+    if table_type := text(setup.config.get("table_type")).lower():
+        return table_type == "hive"
+    return None if setup.config.get("catalog_name") else True
 
 
 def _list_rows(adapter: str, key: str) -> Iterator[ColumnConfig]:

@@ -300,6 +300,14 @@ def find_kept_relation(setup: RunSetup) -> KeptRelation | None:
     return None
 
 
+def is_known_strategy(setup: RunSetup) -> bool:
+    """Return True if the adapter has this incremental strategy, or if it has no rows and dbt has."""
+    rows = [row for row in KEPT_RELATIONS if setup.adapter in row.adapters and row.materialized == "incremental"]
+    if not rows:
+        return setup.strategy in (*_KEYED, "insert_overwrite", "default")
+    return any(setup.strategy in row.strategies for row in rows)
+
+
 def _adjust_to_setup(row: KeptRelation, setup: RunSetup) -> KeptRelation:
     """Return the row with the exceptions that cut across an adapter's strategies or releases."""
     if setup.adapter == "duckdb" and setup.strategy == "merge":

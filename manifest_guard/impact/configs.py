@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 
-from manifest_guard.engines.column_configs import COLUMN_CONFIG_KEYS, needs_partitions_last
+from manifest_guard.engines.column_configs import COLUMN_CONFIG_KEYS, is_hive_table
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.breaks import confirm_missing_name
 from manifest_guard.impact.outcomes import OLD, SAME, Doubt, NodeOutcome, ParentRelations
 from manifest_guard.manifest.configs import config_traits, words_in
-from manifest_guard.manifest.entry import strings
+from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.config_columns import (
     POST_HOOK,
@@ -17,6 +17,7 @@ from manifest_guard.sql.config_columns import (
     is_unused,
     list_column_uses,
     list_config_items,
+    list_hive_partitions,
     list_snapshot_columns,
 )
 from manifest_guard.sql.model_tables import evaluate_table
@@ -93,25 +94,26 @@ def _may_be_given_by_hook(code: ModelCode, use: ColumnUse) -> bool:
 
 
 def _needs_partitions_checked(old: ModelCode | None, new: ModelCode, outcome: NodeOutcome) -> bool:
-    if not new.entry["config"].get("partitioned_by") or not needs_partitions_last(new.setup):
+    if is_hive_table(new.setup) is False or not list_hive_partitions(new):
         return False
     return old is None or outcome.is_reshaped or old.entry["config"] != new.entry["config"]
 
 
 def _has_misplaced_partitions(code: ModelCode, query: Relation) -> bool | None:
     """Return whether a Hive table's partition columns are other than its last ones, or None if that is not known."""
-    if not needs_partitions_last(code.setup):
+    is_hive = is_hive_table(code.setup)
+    partitions = [name.lower() for name in list_hive_partitions(code)]
+    if is_hive is False or not partitions:
         return False
-    partitions = [name.lower() for name in strings(code.entry["config"].get("partitioned_by"))]
-    if not partitions:
-        return False
-    if code.entry["contract"].get("enforced") or code.project.side_effects.has_own_statements(code.node, code.entry):
-        return None  # Either may put the columns in another order.
     last = query.items[-len(partitions) :]
     names = [item.name.lower() for item in last if isinstance(item, Column)]
     if len(names) < len(last) or not query.exact:
         return None
-    return names != partitions
+    if names == partitions:
+        return False
+    # A contract, or the project's own statements, may put the columns in another order.
+    may_reorder = is_contracted(code.entry) or code.project.side_effects.has_own_statements(code.node, code.entry)
+    return True if is_hive and not may_reorder else None
 
 
 def find_config_doubts(

@@ -9,7 +9,7 @@ from itertools import chain
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.target_edits import find_target_edits
-from manifest_guard.engines.kept_relations import find_kept_relation
+from manifest_guard.engines.kept_relations import is_known_strategy
 from manifest_guard.impact.configs import find_config_doubts, find_event_time_doubts
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome
@@ -181,7 +181,7 @@ def _find_seed_doubts(followed: FollowedChange, unique_id: str) -> Iterator[Doub
 def _has_new_unknown_strategy(old_code: ModelCode | None, code: ModelCode) -> bool:
     """Return True if an incremental model begins to use a strategy that its adapter is not known to have."""
     is_new = not old_code or old_code.setup.strategy != code.setup.strategy
-    return is_new and code.node.materialized == "incremental" and find_kept_relation(code.setup) is None
+    return is_new and code.node.materialized == "incremental" and not is_known_strategy(code.setup)
 
 
 def _find_hook_doubts(followed: FollowedChange, code: ModelCode) -> Iterator[Doubt]:

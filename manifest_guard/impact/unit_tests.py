@@ -185,9 +185,11 @@ def _find_missing_columns(
     known = {(fault.kind, fault.key) for fault in over_tables.trace.faults if fault.kind != "guess"}
     for fault in query.trace.faults:
         lacking = sorted(fault.origins.intersection(tables))
-        if fault.kind == "guess" or (fault.kind, fault.key) in known:
+        if (fault.kind, fault.key) in known or (fault.kind == "guess" and not lacking):
             continue
-        if fault.kind == "column" and lacking:
+        if fault.kind == "guess":
+            yield _Gap(f"has a SQL fixture that may lack {fault.name}", fault.name, is_certain=False)
+        elif fault.kind == "column" and lacking:
             problem = f"has a SQL fixture for {short_name(lacking[0])} without {fault.name}, which its model reads"
             yield _Gap(problem, fault.name, is_certain and fault.is_plain and fault in query.certain_faults)
         else:

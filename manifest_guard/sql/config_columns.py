@@ -31,6 +31,7 @@ POST_HOOK = "post-hook"
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted")
 # What a config may hold in place of a column.
 _KEYWORDS = {"dist": ("all", "even", "auto"), "check_cols": ("all",)}
+_TRINO_PROPERTIES = ("partitioning", "partitioned_by", "bucketed_by", "sorted_by")
 _NAME = r"""(?:\w+|"[^"]+"|`[^`]+`)"""
 _PLAIN_NAMES = re.compile(rf"\s*{_NAME}(?:\s*,\s*{_NAME})*\s*")
 
@@ -71,11 +72,23 @@ def list_column_uses(code: ModelCode) -> list[ColumnUse]:
 
 def list_config_items(code: ModelCode, key: str) -> list[str]:
     """Return the names and expressions in a config that lists columns."""
+    if key == "properties":
+        return [name for part in _TRINO_PROPERTIES for name in _read_trino_property(code, part)]
     found = []
     for item in items(code.entry["config"].get(key)):
         # An item may be a mapping: `partition_by` has a `field`, and an index has `columns`.
         found += strings(mapping(item).get("field") or mapping(item).get("columns") or item)
     return [written for written in found if written.strip().lower() not in ("", *_KEYWORDS.get(key, ()))]
+
+
+def list_hive_partitions(code: ModelCode) -> list[str]:
+    """Return the columns of `partitioned_by`, which on Trino is one of the table's `properties`."""
+    return _read_trino_property(code, "partitioned_by") or strings(code.entry["config"].get("partitioned_by"))
+
+
+def _read_trino_property(code: ModelCode, name: str) -> list[str]:
+    """Return the strings of a property that is written as SQL, such as `ARRAY['day']`."""
+    return re.findall(r"'([^']+)'", text(mapping(code.entry["config"].get("properties")).get(name)))
 
 
 def is_plain_item(written: str) -> bool:
@@ -100,11 +113,11 @@ def list_snapshot_columns(code: ModelCode) -> dict[str, str]:
 def _read_item(code: ModelCode, key: str, item: str, row: ColumnConfig, dialect: SqlDialect) -> list[ColumnUse]:
     """Return the columns in one item of a config. What cannot be read gives none, and is left to the doubts."""
     config = code.entry["config"]
-    query_aliases = (*QUERY_ALIASES, text(config.get("source_alias")).lower())
+    query_aliases = (*QUERY_ALIASES, *map(str.lower, strings(config.get("source_alias"))))
     columns: Sequence[NamedColumn] = ()
     with suppress(UnreadableError):
         if row.form == "conditions":
-            aliases = (*MERGE_ALIASES, text(config.get("target_alias")).lower(), *query_aliases)
+            aliases = (*MERGE_ALIASES, *map(str.lower, strings(config.get("target_alias"))), *query_aliases)
             columns = list_columns_in_condition(item, aliases, dialect)
         elif row.form == "expressions" or is_plain_item(item):
             columns = list_columns_in_expressions(item, dialect)

@@ -19,9 +19,10 @@ _NO_COLUMNS = {_TABLE: ("", Relation(0, []))}
 _BARE_NAME = re.compile(r"[^\W\d]\w*")
 # Some warehouse reads each of these words with no column behind it.
 _MAY_BE_KEYWORD = re.compile(r"current_\w+|local\w+|\w*user|sys\w+|now|null|true|false|_\w+", re.IGNORECASE)
+_DIRECTION = re.compile(r"(?<=\S)(?: (?:asc|desc|nulls first|nulls last)){1,2}(?= ?,|$)", re.IGNORECASE)
 _LONGEST_HOOK = 10_000
 
-# Each pattern is a whole statement on `this`. Its groups are lists of keys, in the form that `order by` takes.
+# Each pattern is a whole statement on `this`. Its groups are lists of expressions.
 _THIS = placeholders.THIS
 _LIST = r"\(((?:[^()]|\([^()]*\))*)\)"
 _COLUMN = r"""(\w+|"[^"]+"|`[^`]+`)"""
@@ -55,10 +56,10 @@ class NamedColumn(NamedTuple):
 
 def list_columns_in_expressions(expressions: str, dialect: SqlDialect) -> list[NamedColumn]:
     """Return the columns that some expressions, separated by commas, name. Raise UnreadableError if that fails."""
-    name = expressions.strip()
-    if _BARE_NAME.fullmatch(name) and not _MAY_BE_KEYWORD.fullmatch(name):  # Most are this plain, and need no parser.
-        return [NamedColumn(dialect.key(name), name)]
-    return _list_read_columns(f"select 1 from {_TABLE} order by {expressions}\n", dialect)
+    listed = _DIRECTION.sub("", expressions).strip()
+    if _BARE_NAME.fullmatch(listed) and not _MAY_BE_KEYWORD.fullmatch(listed):  # Most are this, and need no parser.
+        return [NamedColumn(dialect.key(listed), listed)]
+    return _list_read_columns(f"select {listed}\nfrom {_TABLE}", dialect)
 
 
 def list_columns_in_condition(condition: str, aliases: Sequence[str], dialect: SqlDialect) -> list[NamedColumn]:

@@ -180,15 +180,15 @@ def test_the_tables_left_behind_are_named_and_a_package_s_with_a_caution(package
 
 
 @pytest.mark.parametrize(
-    ("setting", "added", "removed", "retyped"),
+    ("setting", "endings"),
     [
-        ("ignore", "silently goes without it", "run fails", "silently keeps the old type"),
-        ("fail", "run fails", "run fails", "run fails"),
-        ("append_new_columns", "null in old rows", "null in new rows", "silently keeps the old type"),
-        ("sync_all_columns", "null in old rows", "dropped with its data", "old values are only cast"),
+        ("ignore", ["gone removed under on_schema_change: ignore: the next run fails"]),
+        ("fail", ["gone removed and column cast retyped under on_schema_change: fail: the next run fails"]),
+        ("append_new_columns", ["silently keeps the old type", "null in old rows", "null in new rows"]),
+        ("sync_all_columns", ["old values are only cast", "null in old rows", "dropped with its data"]),
     ],
 )
-def test_a_contract_s_columns_are_judged_against_on_schema_change(setting, added, removed, retyped):
+def test_a_contract_s_columns_are_judged_against_on_schema_change(setting, endings):
     old, new = (
         {name: {"name": name, "data_type": kind} for name, kind in side.items()}
         for side in ({"same": "int", "gone": "int", "cast": "int"}, {"SAME": "int", "come": "int", "cast": "text"})
@@ -196,10 +196,7 @@ def test_a_contract_s_columns_are_judged_against_on_schema_change(setting, added
     shared = [(BILLS, "+materialized", "incremental"), (BILLS, "+on_schema_change", setting)]
     outcome = changed(BILLS, "columns", old, new, shared=shared, impact=False)
     messages = sorted(finding.message for finding in outcome.findings if finding.rule == "full-refresh-needed")
-    expected = [("cast retyped", retyped), ("come added", added), ("gone removed", removed)]
-    for message, (what, result) in zip(messages, expected, strict=True):
-        assert message.startswith(f"column {what} under on_schema_change: {setting}: ")
-        assert message.endswith(result)
+    assert [message[-len(ending) :] for message, ending in zip(messages, endings, strict=True)] == endings
 
 
 @pytest.mark.parametrize(("edited", "expected"), [("duckdb", True), ("default", False)])

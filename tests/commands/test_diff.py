@@ -113,7 +113,8 @@ def test_a_table_is_left_behind(guard, edits):
 
 def test_full_refresh_false_stands_in_the_way(guard):
     report = diffed(guard, *configured(SALES, unique_key="store_id"), before=configured(SALES, full_refresh=False))
-    assert "full_refresh: false makes dbt ignore --full-refresh" in said(report, "full-refresh-needed")[0]
+    assert "It has full_refresh: false" in said(report, "alter-needed")[0]
+    assert said(report, "full-refresh-needed") == []
 
 
 @pytest.mark.parametrize("format", ["markdown", "sarif", "junit", "github", "gitlab", "mermaid"])

@@ -90,14 +90,26 @@ def test_without_impact_any_edit_is_unproved(after, verdict):
         (READER, "with final as (select id from @p) select * from fnial", "it now reads fnial, which is no ref"),
         (READER, f"{READER};", "semicolon"),
         (READER, f"{READER} where day > _dbt_max_partition", "_dbt_max_partition may not resolve"),
-        (incremental(READER), incremental(READER, incremental_strategy="mrege"), "is not one of dbt's own"),
-        (incremental(READER), incremental(READER, incremental_predicates=["dya > 1"]), "a new expression"),
+        (
+            incremental(READER),
+            incremental(READER, incremental_strategy="mrege"),
+            "incremental_strategy is not known on duckdb",
+        ),
+        (
+            incremental(READER),
+            incremental(READER, unique_key="id", incremental_predicates=["id > 1"]),
+            "a new expression",
+        ),
         ("select 2.5::double a", contracted("select 2.5::double a", a="int"), "that of its contract"),
         ("select 1 a", contracted("select 1 a"), "declares no column"),
         (READER, "select id frm from from", "could not be parsed"),
         (READER, node(READER, config={"unheard_of": 1}), "unheard_of changed, which is not modelled"),
-        (incremental(READER), incremental(READER, unique_key="key"), "its unique_key names key"),
-        (incremental(READER), incremental("select id from @p"), "a run there may fail"),
+        (
+            incremental("select * from @raw"),
+            incremental("select * from @raw", unique_key="key"),
+            "its unique_key names key",
+        ),
+        (incremental(READER), incremental("select id, 1::text amount from @p"), "a run there may fail"),
         (contracted("select 1::int a", a="int"), contracted("select 1::bigint a", a="int"), "that of its contract"),
         ("select * from @raw", contracted("select * from @raw", a="int"), "a could not be confirmed"),
         (None, PYTHON, "it is a Python model"),
@@ -122,8 +134,12 @@ def test_doubt_starts_at_the_edit(old, new, reason):
         ("select 1 as x where 1 in (select amount from @p)", {"p": PARENT.replace("int", "text")}, "amount, whose"),
         ("select amount from @p", {"p": "select * from @raw"}, "amount could not be confirmed"),
         (node("select * from @p", config={"sort": "amount"}), LOST, "its sort names amount"),
-        (node("select * from @p", config={"materialized": "materialized_view"}), LOST, "may keep the old ones"),
-        (incremental("select * from @p", incremental_strategy="other"), {"p": f"{PARENT}, 4 as more"}, "its strategy"),
+        (node("select * from @p", config={"materialized": "materialized_view"}), LOST, "is not modelled"),
+        (
+            incremental("select * from @p", incremental_strategy="other"),
+            {"p": f"{PARENT}, 4 as more"},
+            "incremental other",
+        ),
     ],
     ids=lambda each: str(each)[:50],
 )
@@ -246,9 +262,8 @@ def with_seed_file(header):
 def test_an_edited_seed_is_checked_by_its_header(header, verdict):
     if header:
         with_seed_file(header)
-    assert (
-        changed({"stores": seed(HASHED), "c": "select city from @stores"}, {"stores": seed(EDITED)}).verdict == verdict
-    )
+    before, after = {"stores": seed(HASHED), "c": "select city from @stores"}, {"stores": seed(EDITED)}
+    assert changed(before, after, "bigquery").verdict == verdict  # There, each run makes a seed's table anew.
 
 
 def test_a_seed_with_other_types_leaves_its_readers_in_doubt():

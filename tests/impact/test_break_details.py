@@ -104,7 +104,10 @@ def test_a_csv_header_with_a_stray_carriage_return_is_read():
 
 
 def test_a_key_that_is_an_expression_is_no_break_though_a_column_was_so_named():
-    before = {"p": 'select 1 as id, 2 as "id + 1"', "m": incremental("select * from @p", unique_key="id + 1")}
+    before = {
+        "p": 'select 1 as id, 2 as "id + 1"',
+        "m": incremental("select * from @p", unique_key="id + 1", full_refresh=True),
+    }
     assert broken(changed(before, LOST)) == []
 
 

@@ -211,8 +211,6 @@ RETYPES = FACTS.replace("::int", "::double")
     [
         ("ignore", GAINS, "tax added under on_schema_change: ignore: the table silently goes without it", True),
         ("append_new_columns", GAINS, "stays null in old rows", True),
-        ("fail", GAINS, "the next incremental run fails", True),
-        ("ignore", LOSES, "amount removed under on_schema_change: ignore: the next incremental run fails", True),
         ("append_new_columns", LOSES, "it stays, null in new rows", True),
         ("sync_all_columns", LOSES, "dropped with its data", False),
         ("ignore", RETYPES, "silently keeps the old type", True),
@@ -232,34 +230,17 @@ def test_an_incremental_model_is_judged_by_its_sql(setting, sql, words, refresh)
     assert (bool(outcome.plan.full_refresh), outcome.plan.build_twice) == (refresh, [])
 
 
-@pytest.mark.parametrize(("adapter", "is_known"), [("duckdb", True), ("spark", False), ("databricks", False)])
-def test_a_plain_run_is_said_to_drop_a_column_only_where_that_is_known(adapter, is_known):
-    sides = ({"facts": incremental(each, on_schema_change="sync_all_columns")} for each in (FACTS, LOSES))
-    outcome = changed(*sides, adapter)
-    [text] = said(outcome, "full-refresh-needed")
-    assert ("No full refresh is needed" in text) == is_known
-    assert ("--full-refresh" in text) != is_known
-    assert outcome.verdict == ("changes" if is_known else "unproved")
-
-
-@pytest.mark.parametrize("impact", [True, False])
-def test_a_comment_or_a_documented_column_needs_no_refresh(impact):
-    documented = node(FACTS + " -- why", config={"materialized": "incremental"}, columns={"id": {"name": "id"}})
-    assert (
-        said(changed({"facts": incremental(FACTS)}, {"facts": documented}, impact=impact), "full-refresh-needed") == []
-    )
-
-
 def test_the_readers_that_fail_in_production_are_named(guard):
     before = {"facts": incremental(FACTS), "wide": "select * from @facts", "taxes": "select id from @wide"}
     watermark = GAINS.replace("max(id)", "max(tax)")
     outcome = changed(before, {"facts": incremental(watermark), "taxes": "select tax from @wide"})
-    assert "in production these read it and fail: facts, taxes." in said(outcome, "full-refresh-needed")[0]
+    own, reader = said(outcome, "broken-until-refresh")
+    assert ("reads the new column tax from its own table" in own, "which fails taxes" in reader) == (True, True)
     assert outcome.impact.fail_until_refresh == ["model.shop.facts", "model.shop.taxes"]
     asked = ("diff", "target", "--state=prod")
     assert guard(*asked, "--format=json").json["impact"]["fail_until_refresh"] == outcome.impact.fail_until_refresh
-    assert "In production, 2 models will fail until the full refresh." in guard(*asked).out
-    assert (broken(outcome), outcome.plan.build_twice) == ([], ["model.shop.facts"])
+    assert "Breaks 2 models in production, until the refresh." in guard(*asked).out
+    assert outcome.plan.build_twice == ["model.shop.facts"]
 
 
 def test_a_column_that_comes_through_a_star_needs_a_refresh():
@@ -292,24 +273,6 @@ def test_a_lost_column_that_only_looks_like_a_keyword_is_a_break(adapter, read):
     name = read.removeprefix("p.")
     before = {"p": f"select 1 as id, 2 as {name}", "reader": f"select {read} from @p as p"}
     assert broken(changed(before, {"p": "select 1 as id"}, adapter)) == [("reader", name)]
-
-
-@pytest.mark.parametrize(
-    ("adapter", "config", "fails", "deletes"),
-    [
-        ("duckdb", {}, True, False),
-        ("snowflake", {"on_schema_change": "append_new_columns"}, True, False),
-        ("trino", {"incremental_strategy": "merge"}, True, False),
-        ("trino", {}, False, False),
-        ("postgres", {"on_schema_change": "append_new_columns"}, False, True),
-        ("duckdb", {"on_schema_change": "append_new_columns", "incremental_strategy": "delete+insert"}, False, True),
-    ],
-)
-def test_a_lost_unique_key_is_a_break_only_where_the_run_fails(adapter, config, fails, deletes):
-    before = {"p": "select 1 id, 2 n", "facts": incremental("select * from @p", unique_key="id", **config)}
-    outcome = changed(before, {"p": "select 2 n"}, adapter)
-    assert broken(outcome) == ([("facts", "id")] if fails else [])
-    assert ("can delete every old row" in said(outcome, "full-refresh-needed")[0]) == deletes
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,6 @@ from tests.support.projects import (
     doubts,
     effects,
     incremental,
-    node,
-    said,
     snapshot,
     table,
     unchecked,
@@ -138,8 +136,8 @@ def test_any_other_config_is_in_doubt_when_a_column_that_it_names_is(edit):
     "key",
     [*DECIDES_KEPT_ROWS, "updated_at", "check_cols", "merge_update_columns", "sort", "dist", "order_by", "cluster_by"],
 )
-def test_a_new_model_is_in_doubt_if_its_config_lists_a_column_that_it_lacks(key):
-    outcome = changed({}, {"sound": table(ROW, **{key: "ID"}), "slip": table(ROW, **{key: "tpyo"})})
+def test_on_an_adapter_with_no_rows_a_config_that_lists_a_missing_column_is_a_doubt(key):
+    outcome = changed({}, {"sound": table(ROW, **{key: "ID"}), "slip": table(ROW, **{key: "tpyo"})}, "alloydb")
     assert doubts(outcome) == {"slip": "config"}
     assert f"its {key} names tpyo" in unchecked(outcome)["slip"]
 
@@ -151,7 +149,7 @@ def test_a_new_model_is_in_doubt_if_its_config_lists_a_column_that_it_lacks(key)
         "an index's columns": ({"indexes": [{"columns": ["id", "tpyo"]}]}, "names tpyo"),
         "the second of two in one text": ({"cluster_by": "id, tpyo"}, "names tpyo"),
         "an expression": ({"cluster_by": "coalesce(id, amount)"}, "a new expression"),
-        "two known names in one text": ({"cluster_by": "id, amount,"}, None),
+        "two known names in one text": ({"cluster_by": "id, amount"}, None),
         "quoted names": ({"cluster_by": ['"id"', "`amount`"]}, None),
         "the word all": ({"dist": "ALL"}, None),
         "the word even": ({"dist": "even"}, None),
@@ -159,7 +157,7 @@ def test_a_new_model_is_in_doubt_if_its_config_lists_a_column_that_it_lacks(key)
     },
 )
 def test_a_new_config_that_lists(config, reason):
-    found = changed({}, {"m": table(ROW, **config)}).impact.unchecked
+    found = changed({}, {"m": table(ROW, **config)}, "alloydb").impact.unchecked
     assert [(each.kind, reason in each.reason) for each in found] == ([("config", True)] if reason else [])
 
 
@@ -169,20 +167,21 @@ def test_a_name_that_the_config_already_listed_raises_no_doubt():
 
 
 def test_a_snapshots_new_config_is_checked_too():
-    assert doubts(changed({}, {"s": snapshot(ROW, unique_key="tpyo")})) == {"s": "config"}
+    assert broken(changed({}, {"s": snapshot(ROW, unique_key="tpyo")})) == [("s", "tpyo")]
 
 
 @pytest.mark.parametrize(
     "strategy", [None, "default", "append", "merge", "delete+insert", "microbatch", "insert_overwrite"]
 )
 def test_a_strategy_of_dbts_own_raises_no_doubt(strategy):
-    assert doubts(changed({}, {"m": incremental(ROW, incremental_strategy=strategy)})) == {}
+    assert doubts(changed({}, {"m": incremental(ROW, incremental_strategy=strategy)}, "snowflake")) == {}
 
 
 @cases(
     ("old", "new", "expected"),
     {
         "on a new model": (None, incremental(ROW, incremental_strategy="own"), {"m": "config"}),
+        "that the adapter lacks": (None, incremental(ROW, incremental_strategy="insert_overwrite"), {"m": "config"}),
         "on a table, which does not run it": (None, table(ROW, incremental_strategy="own"), {}),
         "that the model already had": (
             incremental(ROW, incremental_strategy="own"),
@@ -195,75 +194,6 @@ def test_an_unknown_strategy(old, new, expected):
     assert doubts(changed({"m": old}, {"m": new})) == expected
 
 
-@cases(
-    ("adapter", "sql", "config", "expected"),
-    {
-        "first is refused": ("athena", ROW, {"partitioned_by": ["id"]}, {"m": "config"}),
-        "last is taken": ("athena", ROW, {"partitioned_by": ["AMOUNT"]}, {}),
-        "last in another order is refused": ("athena", ROW, {"partitioned_by": ["amount", "id"]}, {"m": "config"}),
-        "last in the same order is taken": ("athena", ROW, {"partitioned_by": ["id", "amount"]}, {}),
-        "first is taken by Iceberg": ("athena", ROW, {"partitioned_by": ["id"], "table_type": "iceberg"}, {}),
-        "first is taken by Trino": ("trino", ROW, {"partitioned_by": ["id"]}, {}),
-        "last after a star is taken": ("athena", "select *, 1 as id from @raw", {"partitioned_by": ["id"]}, {}),
-        "none is taken": ("athena", ROW, {}, {}),
-    },
-)
-def test_a_hive_tables_partition_column_that_comes(adapter, sql, config, expected):
-    assert doubts(changed({}, {"m": table(sql, **config)}, adapter)) == expected
-
-
-def breaks_without_amount(model, adapter="duckdb"):
-    found = broken(changed({"p": ROW, "m": model}, LOST, adapter))
-    assert found in ([], [("m", "amount")])
-    return bool(found)
-
-
-@pytest.mark.parametrize("adapter", ["snowflake", "bigquery", "databricks"])
-def test_a_lost_key_fails_the_merge_that_is_the_default(adapter):
-    model = incremental(ALL, unique_key="amount", on_schema_change="append_new_columns")
-    assert breaks_without_amount(model, adapter)
-
-
-@pytest.mark.parametrize("adapter", ["duckdb", "postgres", "redshift"])
-def test_a_lost_key_fails_the_default_delete_unless_the_table_keeps_it(adapter):
-    assert breaks_without_amount(incremental(ALL, unique_key=["id", "amount"]), adapter)
-    outcome = changed(
-        {"p": ROW, "m": incremental(ALL, unique_key=["id", "amount"], on_schema_change="append_new_columns")},
-        LOST,
-        adapter,
-    )
-    assert (broken(outcome), doubts(outcome)) == ([], {"m": "production"})
-    assert "can delete every old row" in said(outcome, "full-refresh-needed")[0]
-
-
-@cases(
-    ("adapter", "model", "breaks"),
-    {
-        "the key of an append": ("duckdb", incremental(ALL, unique_key="amount", incremental_strategy="append"), False),
-        "the key of Spark's default, an append": ("spark", incremental(ALL, unique_key="amount"), False),
-        "the key of a table": ("duckdb", table(ALL, unique_key="amount", incremental_strategy="merge"), False),
-        "part of a key's expression": ("duckdb", incremental(ALL, unique_key="id || amount"), False),
-        "a snapshot's key": ("duckdb", snapshot(ALL, unique_key="amount"), True),
-        "a snapshot's updated_at": ("duckdb", snapshot(ALL, strategy="timestamp", updated_at="amount"), True),
-        "a column that a snapshot checks": ("duckdb", snapshot(ALL, check_cols=["amount"]), True),
-        "check_cols under another strategy": (
-            "duckdb",
-            snapshot(ALL, strategy="timestamp", updated_at="id", check_cols=["amount"]),
-            False,
-        ),
-        "a BigQuery table's cluster": ("bigquery", table(ALL, cluster_by=["amount"]), True),
-        "a Snowflake table's cluster": ("snowflake", table(ALL, cluster_by="amount"), True),
-        "an incremental model's cluster": ("snowflake", incremental(ALL, cluster_by="amount"), True),
-        "a view's cluster, which is ignored": ("snowflake", view(ALL, cluster_by="amount"), False),
-        "a DuckDB table's cluster, which is ignored": ("duckdb", table(ALL, cluster_by="amount"), False),
-        "a BigQuery table's partition": ("bigquery", table(ALL, partition_by={"field": "amount"}), True),
-        "a Snowflake table's partition": ("snowflake", table(ALL, partition_by={"field": "amount"}), False),
-    },
-)
-def test_a_lost_column_that_was(adapter, model, breaks):
-    assert breaks_without_amount(model, adapter) == breaks
-
-
 def test_a_snapshot_that_checks_all_columns_needs_none_of_that_name():
     assert broken(changed({"p": 'select 1 as id, 2 as "all"', "m": snapshot(ALL, check_cols="all")}, LOST)) == []
 
@@ -271,57 +201,6 @@ def test_a_snapshot_that_checks_all_columns_needs_none_of_that_name():
 def test_a_key_that_jinja_may_still_give_is_no_break():
     old, new = (incremental(f"select 1 as id, {each}", unique_key="amount") for each in ("2 as amount", "{{ a.b() }}"))
     assert broken(changed({"m": old}, {"m": new})) == []
-
-
-BY_NAME = [None, "default", "append", "merge", "delete+insert", "microbatch"]
-
-
-def doubt_about_a_new_column(adapter, **config):
-    model = node(ALL, config={"materialized": "incremental", "on_schema_change": "append_new_columns", **config})
-    return doubts(changed({"p": ROW, "m": model}, {"p": f"{ROW}, 3 as tax"}, adapter)).get("m")
-
-
-@pytest.mark.parametrize("strategy", BY_NAME)
-def test_a_strategy_that_inserts_by_name_takes_a_new_column(strategy):
-    assert doubt_about_a_new_column("duckdb", incremental_strategy=strategy) is None
-
-
-@pytest.mark.parametrize("adapter", ["duckdb", "postgres", "redshift", "snowflake", "trino"])
-def test_an_adapter_that_inserts_by_name_except_when_it_overwrites(adapter):
-    assert doubt_about_a_new_column(adapter) is None
-    assert doubt_about_a_new_column(adapter, incremental_strategy="insert_overwrite") == "production"
-
-
-@pytest.mark.parametrize("adapter", ["bigquery", "athena"])
-def test_an_adapter_that_also_overwrites_by_name(adapter):
-    assert doubt_about_a_new_column(adapter, incremental_strategy="insert_overwrite") is None
-
-
-@pytest.mark.parametrize("adapter", ["spark", "databricks", "clickhouse", "sqlserver"])
-def test_an_adapter_whose_inserts_are_not_modelled(adapter):
-    assert doubt_about_a_new_column(adapter) == "production"
-
-
-@pytest.mark.parametrize("materialized", ["table", "view", "ephemeral", "external"])
-def test_a_relation_that_each_run_makes_anew_takes_a_new_column(materialized):
-    assert doubt_about_a_new_column("duckdb", materialized=materialized) is None
-
-
-@pytest.mark.parametrize("materialized", ["materialized_view", "dynamic_table", "custom"])
-def test_a_relation_that_a_run_may_leave_standing_is_in_doubt_unless_always_refreshed(materialized):
-    assert doubt_about_a_new_column("duckdb", materialized=materialized) == "production"
-    assert doubt_about_a_new_column("duckdb", materialized=materialized, full_refresh=True) is None
-
-
-@cases(
-    ("old", "new"),
-    {
-        "a snapshot adds the column itself": (snapshot(ROW), snapshot(f"{ROW}, 3 as tax")),
-        "another kind of relation is made anew": (ROW, table(f"{ROW}, 3 as tax", materialized="materialized_view")),
-    },
-)
-def test_production_takes_a_new_column_where(old, new):
-    assert doubts(changed({"m": old}, {"m": new})) == {}
 
 
 def test_a_commented_hive_table_is_not_in_doubt_for_its_partitions():

@@ -21,7 +21,6 @@ from tests.support.projects import (
     project,
     snapshot,
     table,
-    unchecked,
     write_project_files,
 )
 
@@ -368,9 +367,9 @@ def test_a_new_models_hook_is_unchecked_unless_the_state_ran_it(new, others, exp
     assert doubts(changed(others, {"m": new})) == expected
 
 
-def test_a_hook_that_names_its_own_models_lost_column_is_unchecked():
+def test_a_hook_that_names_its_own_models_lost_column_is_a_break():
     outcome = changed({"m": hooked(ROW, INDEXING)}, {"m": hooked("select 2 as amount", INDEXING)})
-    assert "hook names id" in unchecked(outcome)["m"]
+    assert broken(outcome) == [("m", "id")]
 
 
 @cases(

@@ -155,15 +155,11 @@ def test_what_the_sql_shows_when(model, edit, expected):
     ("change", "setting", "words", "may_fail"),
     [
         ("added", "ignore", "silently goes without it", False),
-        ("added", "fail", "run fails", True),
         ("added", "append_new_columns", "null in old rows", False),
         ("added", "sync_all_columns", "null in old rows", False),
-        ("removed", "ignore", "run fails", True),
-        ("removed", "fail", "run fails", True),
         ("removed", "append_new_columns", "null in new rows", False),
         ("removed", "sync_all_columns", "dropped with its data", False),
         ("retyped", "ignore", "keeps the old type", True),
-        ("retyped", "fail", "run fails", True),
         ("retyped", "append_new_columns", "keeps the old type", True),
         ("retyped", "sync_all_columns", "altered in place", True),
     ],
@@ -188,18 +184,12 @@ def test_other_logic_needs_a_refresh_though_a_dropped_column_does_not():
     assert needs(outcome) == {"refresh"}
 
 
-@pytest.mark.parametrize(("setting", "is_locked"), [(False, True), (None, False)])
-def test_a_model_that_refuses_a_refresh_is_told_so(setting, is_locked):
-    outcome = changed(*({"m": incremental(each, full_refresh=setting)} for each in (ROW, GAINS)))
-    assert ("makes dbt ignore --full-refresh" in said(outcome, "full-refresh-needed")[0]) == is_locked
-
-
 @cases(
     ("types", "words"),
     {
         "added": ({"id": "int", "amount": "int", "tax": "int"}, ["column tax added"]),
         "removed": ({"id": "int"}, ["column amount removed"]),
-        "retyped": ({"id": "text", "amount": "text"}, ["columns amount, id retyped"]),
+        "retyped": ({"id": "text", "amount": "text"}, ["columns id, amount retyped"]),
         "only respelled": ({"ID": "INT", "amount": "int"}, []),
         "left with no type": ({"id": None, "amount": "int"}, []),
     },
@@ -252,7 +242,7 @@ def test_what_fails_in_production_until_the_new_column_is_there(setting, readers
     old, new = (incremental(each, on_schema_change=setting) for each in (ROW, GAINS))
     outcome = changed({"m": old}, {"m": new, **readers})
     assert [name_of(key) for key in outcome.impact.fail_until_refresh] == failing
-    assert doubts(outcome).get("m") == ("production" if failing else None)
+    assert (doubts(outcome).get("m"), len(said(outcome, "broken-until-refresh"))) == (None, len(failing))
 
 
 @cases(
@@ -304,15 +294,10 @@ def test_why_a_model_is_built_twice_that(old, new, words):
     assert text.startswith(words)
 
 
-def test_a_dropped_column_may_be_refused_by_an_adapter_that_is_not_modelled():
-    sides = ({"m": incremental(each, on_schema_change="sync_all_columns")} for each in (ROW, LOSES))
-    assert "unless the adapter refuses to drop it" in said(changed(*sides, "spark"), "full-refresh-needed")[0]
-
-
 def test_six_of_the_readers_that_fail_in_production_are_named():
     readers = {f"r{n}": "select tax from @m" for n in range(9)}
-    [text] = said(changed({"m": incremental(ROW)}, {"m": incremental(GAINS), **readers}), "full-refresh-needed")
-    assert "fail: r0, r1, r2, r3, r4, r5 and 3 more." in text
+    [text] = said(changed({"m": incremental(ROW)}, {"m": incremental(GAINS), **readers}), "broken-until-refresh")
+    assert "which fails r0, r1, r2, r3, r4, r5 and 3 more" in text
 
 
 def test_the_help_begins_with_the_remedy_where_no_reader_fails():

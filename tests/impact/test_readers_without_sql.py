@@ -64,58 +64,6 @@ def test_a_fixture_of_a_versioned_model_that_names(reference, parents, breaks):
     assert bool(broken(outcome)) == breaks
 
 
-JOINED = "select p.id from @p as p, @q"
-
-
-@cases(
-    ("test", "edit", "reason"),
-    {
-        "the model reads a parent with no input": (
-            unit_test_of("m", {"ref('p')": []}),
-            {"m": JOINED},
-            "no input for q",
-        ),
-        "the new parent has one": (unit_test_of("m", {"ref('p')": [], "ref('q')": []}), {"m": JOINED}, None),
-        "an old parent has none": (unit_test_of("m"), {"m": "select id + 1 as id from @p"}, None),
-        "an input is SQL": (
-            unit_test_of("m", {"ref('p')": "select 1"}),
-            {"m": "select amount from @p"},
-            "SQL fixtures",
-        ),
-        "the expected rows are SQL": (unit_test_of("m", expect="select 1"), {"m": "select 2 from @p"}, "SQL fixtures"),
-        "they are SQL and the model is commented": (
-            unit_test_of("m", expect="select 1"),
-            {"m": "select id from @p -- a"},
-            None,
-        ),
-        "they are SQL and only a parent changed": (unit_test_of("m", expect="select 1"), {"p": "select 5 as id"}, None),
-    },
-)
-def test_an_unchanged_unit_test_is_in_doubt_or_not_when(test, edit, reason):
-    outcome = changed({"p": ROW, "q": ROW, "m": "select id from @p", "t": test}, edit)
-    assert [(each.kind, reason in each.reason) for each in outcome.impact.unchecked] == (
-        [("config", True)] if reason else []
-    )
-
-
-@cases(
-    ("old", "new", "expected"),
-    {
-        "a new test names an unknown column": (None, [{"tpyo": 1}], {"t": "name"}),
-        "a new test names a known one": (None, AMOUNTS, {}),
-        "an edit names an unknown one": (AMOUNTS, [{"tpyo": 1}], {"t": "name"}),
-        "an edit keeps one that it had": ([{"unseen": 1}], [{"unseen": 2}], {}),
-    },
-)
-def test_a_fixtures_new_names_are_checked_when(old, new, expected):
-    before = {"p": ROW, "t": old and unit_test_of("p", expect=old)}
-    assert doubts(changed(before, {"t": unit_test_of("p", expect=new)})) == expected
-
-
-def test_a_new_model_with_its_unit_test_raises_no_doubt():
-    assert doubts(changed({"p": ROW}, {"m": "select id from @p", "t": unit_test_of("m", expect="select 1")})) == {}
-
-
 def test_a_unit_test_differs_with_an_input_that_its_model_does_not_read():
     assert effects(changed({"p": ROW, "m": "select id from @p", "t": unit_test_of("m")}, DEARER))["t"] == "rows"
 
@@ -128,7 +76,7 @@ def test_a_semantic_model_reads_the_columns_that_it_names(part):
     assert [(each.kind, each.name, each.through) for each in outcome.impact.affected] == [
         ("semantic_model", "s", ["model.shop.p"])
     ]
-    assert doubts(changed(before, LOST)) == {"s": "config"}
+    assert broken(changed(before, LOST)) == [("s", "AMOUNT")]
 
 
 @cases(
@@ -137,7 +85,7 @@ def test_a_semantic_model_reads_the_columns_that_it_names(part):
         "another column changes": (["id"], DEARER, "none"),
         "another column goes": (["id"], LOST, "none"),
         "a column that it names comes": (["tax"], {"p": f"{ROW}, 3 as tax"}, "rows"),
-        "a column that it names goes": (["amount"], LOST, "rows"),
+        "a column that it names goes": (["amount"], LOST, "unknown"),
         "the rows change": (["id"], {"p": f"{ROW} where false"}, "rows"),
         "a column whose name is no word comes": (["id"], {"p": f'{ROW}, 3 as "a b"'}, "rows"),
         "it has no measures to tell by": ([], DEARER, "rows"),
@@ -179,6 +127,7 @@ def seed(checksum="a", columns=(), **config):
 )
 def test_an_edited_seeds_header(adapter, header, config, column, verdict):
     write_project_files({"seeds/stores.csv": f"{header}\n1,Oslo\n"})
+    config = config | {"full_refresh": True}  # Production's old table is then no matter.
     before = {"s": seed(**config), "c": f"select {column} from @s"}
     assert changed(before, {"s": seed("b", **config)}, adapter).verdict == verdict
 
@@ -186,14 +135,6 @@ def test_an_edited_seeds_header(adapter, header, config, column, verdict):
 @cases(
     ("old", "new", "expected"),
     {
-        "it documents another column": (seed(columns=["id"]), seed("b", ["id", "city"]), {"s": "production"}),
-        "it does, and is always refreshed": (
-            seed(columns=["id"], full_refresh=True),
-            seed("b", ["id", "city"], full_refresh=True),
-            {},
-        ),
-        "it documents the same ones in capitals": (seed(columns=["id"]), seed("b", ["ID"]), {}),
-        "it is documented for the first time": (seed(), seed("b", ["id"]), {}),
         "it has other column_types": (seed(), seed(column_types={"id": "text"}), {"s": "type"}),
         "it is new, with column_types": (None, seed(column_types={"id": "text"}), {}),
     },
@@ -207,7 +148,7 @@ def test_a_seed_is_in_doubt_or_not_when(old, new, expected):
 
 @pytest.mark.parametrize(("reader", "expected"), [("select 1 as a from @s", {"s": "seed"}), (None, {})])
 def test_a_seed_whose_file_is_not_at_hand_is_unchecked_only_if_it_is_read(reader, expected):
-    assert doubts(changed({"s": seed(), "c": reader}, {"s": seed("b")})) == expected
+    assert doubts(changed({"s": seed(), "c": reader}, {"s": seed("b")}, "bigquery")) == expected
 
 
 @pytest.mark.parametrize("path", ["../outside.csv", "{folder}/outside.csv"])

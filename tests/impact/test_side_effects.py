@@ -129,13 +129,18 @@ def test_a_new_hook_may_give_a_lost_column_back():
 
 @pytest.mark.parametrize("hook", ["{{ indexing() }}", "insert into audit select amount from {{ ref('p') }}"])
 def test_a_hook_that_names_a_lost_column_is_unchecked(hook):
-    macro = "{% macro indexing() %}create index on {{ this }} (amount){% endmacro %}"
+    macro = "{% macro indexing() %}create index on {{ this.name }} (amount){% endmacro %}"
     before = {"indexing": macro, "p": PARENT, "c": hooked("select * from @p", hook)}
     assert "names amount" in unchecked(changed(before, {"p": "select 1 as id"}))["c"]
 
 
 @pytest.mark.parametrize(
-    ("hook", "verdict"), [("create index on {{ this }} (amuont)", "unproved"), ("analyze {{ this }}", "changes")]
+    ("hook", "verdict"),
+    [
+        ("create index on {{ this }} (amuont)", "breaks"),
+        ("create index on {{ this }} (amount)", "unproved"),
+        ("analyze {{ this }}", "changes"),
+    ],
 )
 def test_a_new_hook_is_unchecked_if_it_names_columns(hook, verdict):
     assert changed({"p": PARENT}, {"p": hooked(PARENT, hook)}).verdict == verdict

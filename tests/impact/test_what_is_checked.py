@@ -111,7 +111,9 @@ def test_a_model_that_reads_a_var_is_listed_once_more_for_another_doubt():
 
 
 def test_the_doubts_are_in_the_order_of_their_nodes():
-    outcome = changed({"a": ROW, "z": incremental(ROW)}, {"a": f"{ROW};", "z": incremental(LOST["p"])})
+    outcome = changed(
+        {"a": ROW, "z": incremental(ROW)}, {"a": f"{ROW};", "z": incremental("select 1 as id, 'a' as amount")}
+    )
     assert list(doubts(outcome).items()) == [("a", "query"), ("z", "production")]
 
 
@@ -191,7 +193,9 @@ def test_a_fixture_with_no_version_serves_a_versioned_parent_that_the_model_now_
 
 def test_an_edit_inside_a_listed_expression_is_a_new_expression():
     old, new = (table(ROW, cluster_by=f"coalesce(id, {each}, 0)") for each in ("id", "amount"))
-    assert unchecked(changed({"m": old}, {"m": new})) == {"m": "its cluster_by has a new expression, which is not read"}
+    assert unchecked(changed({"m": old}, {"m": new})) == {
+        "m": "its cluster_by has a new expression, which is not checked in full"
+    }
 
 
 def test_a_listed_name_in_capitals_is_read_whole():

@@ -1,4 +1,4 @@
-from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, FILTERED, code, command, example, value
+from tests.rule_examples._making import BROKEN_CONTRACT, DIFF, command, example, value
 from tests.support.diffing import METRIC, entry
 from tests.support.rule_steps import Copy, Edit, Run, State
 from tests.support.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
@@ -6,7 +6,6 @@ from tests.support.samples import ORDERS, REFUNDS, REMOVE, SALES, STORES
 RECEIPTS = "source.shop.till.receipts"
 BY_TARGET = "select * from {{ ref('fct_sales' if target.name == 'prod' else 'dim_stores') }}"
 JOINED = "select s.amount from {{{{ ref('stg_orders') }}}} o join {{{{ ref('fct_sales') }}}} s on s.{0} = o.{0}"
-CHANGED = Edit(SALES, "checksum.checksum", "new")
 
 EXAMPLES = {
     "breaking-change": example(DIFF, fails=BROKEN_CONTRACT),
@@ -19,10 +18,6 @@ EXAMPLES = {
         State(REFUNDS, "compiled_code", "select 1"),
         fails=Edit(REFUNDS, "compiled_code", "select 2"),
         passes=Edit(REFUNDS, "compiled_code", "select 1"),
-    ),
-    "full-refresh-needed": value(SALES, "config.unique_key", "store_id", "order_id", DIFF),
-    "incremental-branch-untested": code(
-        FILTERED.replace(">", ">="), f"{FILTERED} -- a remark", DIFF, CHANGED, State(SALES, "raw_code", FILTERED)
     ),
     "join-may-fan-out": value(
         REFUNDS,

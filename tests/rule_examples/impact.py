@@ -15,6 +15,7 @@ EXAMPLES = {
     "broken-query": value(REFUNDS, "raw_code", _COUNTED.format(""), _COUNTED.format(" group by store_id"), DIFF),
     "broken-type": value(REFUNDS, "raw_code", _SUMMED.format("varchar"), _SUMMED.format("integer"), DIFF),
     "broken-contract": value(STORES, "raw_code", _STORES.format("store_id"), _STORES.format("city, store_id"), DIFF),
+    "broken-unit-test": example(DIFF, fails=Edit("unit_test.shop.fct_refunds.keeps_only_refunds", "given", [])),
     "broken-ref": example(
         Run("diff --state prod --consumer other"),
         Consumer(STORES),

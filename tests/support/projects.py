@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.support.samples import REFUNDS, sample, write
 
 _SECTIONS = (
     *("nodes", "sources", "macros", "exposures", "unit_tests", "groups", "semantic_models", "functions"),
+    "metrics",
     *("parent_map", "child_map", "group_map"),
 )
 _PATTERNS = {
@@ -29,8 +31,9 @@ _PATTERNS = {
     "operation": ("nodes", REFUNDS),
     "function": ("nodes", REFUNDS),
     "semantic_model": ("exposures", "exposure.shop.weekly_report"),
+    "metric": ("exposures", "exposure.shop.weekly_report"),
 }
-_OWN_SECTIONS = {"function": "functions", "semantic_model": "semantic_models"}
+_OWN_SECTIONS = {"function": "functions", "semantic_model": "semantic_models", "metric": "metrics"}
 SOURCE = "source.shop.till.receipts"
 ON_RUN_START, ON_RUN_END = "shop-on-run-start-0", "shop-on-run-end-0"
 
@@ -231,6 +234,13 @@ def write_project_files(files):
     for path, text in {"dbt_project.yml": "name: shop\n", **files}.items():
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_bytes(text.encode())
+
+
+def commit_all():
+    """Commit the current folder's files, in a repository that is made if there is none."""
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init", "--quiet"], ["add", "--all"], [*identity, "commit", "--quiet", "--message=base"]):
+        subprocess.run(["git", *words], check=True, capture_output=True)
 
 
 def effects(outcome):

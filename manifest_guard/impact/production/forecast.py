@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -79,7 +78,8 @@ class _Forecaster:
         self._pair = comparison.pair
         self._followed = followed
         self._edits = {change.unique_id: change for change in comparison.changes if change.may_be_edit}
-        self._broken = followed.broken_ids if followed else set()
+        self._broken = {found.broken.unique_id: found.broken.named_in for found in followed.breaks} if followed else {}
+        """The nodes that fail anyway, each with the config at fault, if it is one."""
         self._stale = StaleTables(followed) if followed else None
         self._troubles: dict[str, list[Trouble]] = {}
         self._kept: dict[str, KeptNode] = {}
@@ -108,9 +108,11 @@ class _Forecaster:
         if self._stale and not (kept and kept.stores_query):
             over_stale = self._stale.evaluate_reader(unique_id)
 
-        if kept and unique_id not in self._broken:
+        if kept:
             self._kept[unique_id] = kept
-            if kept.new.node.type == "seed":
+            if unique_id in self._broken:  # Its columns are not yet what they will be, and no refresh mends a config.
+                self._troubles[unique_id] = [] if self._broken[unique_id] else list(find_config_troubles(kept))
+            elif kept.new.node.type == "seed":
                 self._troubles[unique_id] = self._judge_seed(kept)
             else:
                 self._troubles[unique_id] = self._judge_query(kept, over_stale)
@@ -171,7 +173,8 @@ class _Forecaster:
         troubles = list(find_config_troubles(kept))
         shift = None
         if sql and sql.old:
-            shift = compare_tables(kept.new, sql.old, sql.new)
+            has_same_parents = kept.old.parents == kept.new.parents
+            shift = compare_tables(kept.new, sql.old, sql.new) if has_same_parents else self._compare_in_full(kept, sql)
         elif change and is_contracted(kept.new.entry):
             shift = compare_declared_columns(kept.old.entry, kept.new.entry)
 
@@ -179,7 +182,7 @@ class _Forecaster:
             # What a parent's refresh brings is a reason to refresh, and what the deploy meets decides whether it fails.
             later = ColumnJudge(kept, shift).find_troubles()
             troubles += [self._defer(kept, trouble) for trouble in later]
-            now = self._judge_columns(kept, self._compare_over_stale(kept, sql, over_stale))
+            now = self._judge_columns(kept, self._compare_in_full(kept, sql, over_stale))
             troubles += [trouble for trouble in now if trouble.weight in ("break", "doubt") and trouble not in troubles]
         elif shift:
             troubles += self._judge_columns(kept, shift)
@@ -194,15 +197,21 @@ class _Forecaster:
             self._doubt(unique_id, "a column may have another type, which on_schema_change: fail refuses in production")
         return troubles
 
-    def _compare_over_stale(self, kept: KeptNode, sql: SqlComparison, over_stale: ModelTable) -> ColumnShift:
-        """Return how the table differs from what the query gives while its parents have their old columns."""
+    def _compare_in_full(self, kept: KeptNode, sql: SqlComparison, new: ModelTable | None = None) -> ColumnShift:
+        """Return how the columns differ, with all that is known of the parents on both sides.
+
+        `new` is what the query gives, if that is not what it gives in CI.
+        """
         assert self._followed is not None and sql.old is not None
-        # `over_stale` has the names of all its parents' columns, so the old side needs them too.
-        find_old = partial(self._followed.relations.find_relation, side=OLD, with_names=True)
-        old = sql.old
-        with suppress(UnreadableError):
-            old = evaluate_table(kept.old, old.rendering, find_old)
-        return compare_tables(kept.new, old, over_stale)
+        relations = self._followed.relations
+        try:
+            old = evaluate_table(
+                kept.old, sql.old.rendering, partial(relations.find_relation, side=OLD, with_names=True)
+            )
+            new = new or evaluate_table(kept.new, sql.new.rendering, relations.find_new_columns)
+        except UnreadableError:
+            return compare_tables(kept.new, sql.old, new or sql.new)._replace(is_certain=False)
+        return compare_tables(kept.new, old, new)
 
     @staticmethod
     def _defer(kept: KeptNode, trouble: Trouble) -> Trouble:
@@ -238,15 +247,12 @@ class _Forecaster:
             for clue in find_own_missing_columns(self._followed, kept.new, sql.new, shift.table):
                 message = f"its query reads the new column {clue.word} from its own table: the next run fails"
                 yield Trouble(weight, message, "No config avoids that, since dbt adds a column only later.", clue=clue)
-        # A snapshot reads its key from the table before dbt adds any column.
-        searched = shift.table if kept.new.node.type == "snapshot" else table
         for use in list_column_uses(kept.new) if added else ():
-            is_after_run = use.config == POST_HOOK
-            if (
-                use.needs_table
-                and use.column.key in added
-                and (table if is_after_run else searched).lacks(use.column.key)
-            ):
+            # dbt alters a stored query's relation for a changed config, such as an index.
+            is_altered = kept.row and kept.setting == "apply" and use.config in kept.row.watched_configs
+            # A snapshot reads its key from the table before dbt adds any column.
+            searched = shift.table if kept.new.node.type == "snapshot" and use.config != POST_HOOK else table
+            if (use.needs_table or is_altered) and use.column.key in added and searched.lacks(use.column.key):
                 message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
                 clue = LineClue(use.column.name, config=use.config)
                 yield Trouble(weight if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
@@ -375,6 +381,8 @@ def _make_concern(kept: KeptNode, trouble: Trouble) -> Concern:
     lines = [trouble.advice]
     if trouble.needs_rebuild:
         why = "A snapshot holds history" if kept.new.node.type == "snapshot" else "It has full_refresh: false"
-        what = trouble.alteration or "bring what it already holds up to date, if that matters"
-        lines.append(f"{why}, so alter it in production as you deploy: {what}.")
+        if trouble.alteration:
+            lines.append(f"{why}, so alter it in production as you deploy: {trouble.alteration}.")
+        else:
+            lines.append(f"{why}, so what it already holds changes only if you alter it yourself.")
     return Concern("alter", trouble.message, severity, "\n".join(filter(None, lines)), needs_run=False)
