@@ -13,7 +13,7 @@ from manifest_guard.engines.kept_relations import is_known_strategy
 from manifest_guard.impact.configs import find_config_doubts, find_event_time_doubts
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome
-from manifest_guard.impact.production.forecast import Forecast
+from manifest_guard.impact.production.remedies import Forecast
 from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS, find_semantic_doubts
 from manifest_guard.impact.unit_tests import find_unit_test_doubts
 from manifest_guard.impact.unrecorded import UnrecordedParents

@@ -114,6 +114,15 @@ def test_a_name_cannot_set_another_output(new_job, reports):
     assert (outputs["build"], outputs["args"], outputs["full-refresh"]) == ("true", "--select\na b", name)
 
 
+def test_the_refreshes_are_outputs(new_job, reports):
+    seed = ["seed", "--full-refresh", "--select", "a b"]
+    plan = {"seed_refresh": ["seed.shop.a"], "seed_refresh_args": seed[2:], "refresh_commands": [seed, ["build"]]}
+    reports(json=json.dumps({"plan": plan}))
+    outputs = new_job().action({"command": "diff"})
+    assert (outputs["seed-refresh"], outputs["seed-refresh-args"]) == ("seed.shop.a", "--select\na b")
+    assert outputs["refresh-commands"] == "dbt seed --full-refresh --select 'a b'\ndbt build"
+
+
 @pytest.mark.parametrize("texts", [{}, {"json": '{"plan": null}'}], ids=["no report", "no plan"])
 def test_a_failure_is_never_nothing_to_build(new_job, reports, texts):
     reports(2, **texts)

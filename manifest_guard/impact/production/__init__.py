@@ -7,11 +7,12 @@ view's old query, a seed's old columns or a snapshot's history. Each such relati
 
 - `kept_nodes.py` says whether the node meets an old relation, and finds its row in `engines/kept_relations.py`.
 - `column_shifts.py` says how its columns differ from that relation's, and `seeds.py` does so for a seed.
-- `column_troubles.py` says what a normal run does with that difference.
-- `other_troubles.py` says what it does with other logic, other configs or another materialization.
+- `column_troubles.py` says what the run's insert does with that difference, and `other_failures.py` what else fails.
+- `other_troubles.py` says what a run does with other logic, other configs or another materialization.
 - `stored_queries.py` adds what is particular to a materialized view, and `dependent_views.py` to Postgres's views.
-- `certainty.py` says where the columns may differ otherwise than they seem to, so that nothing is a break.
 - `stale_tables.py` follows a table that a run leaves with its old columns to the nodes that read it.
 - `branches.py` finds the code inside `is_incremental()` that only a second build tests.
-- `concerns.py` holds what they find, and turns it into a remedy.
+
+Each of those gives *troubles*, which `concerns.py` defines. `certainty.py` then makes a doubt of each break that
+production may escape, and `remedies.py` gives each trouble its remedy: a refresh, or what to alter.
 """

@@ -1,12 +1,57 @@
-"""Finding the nodes whose columns in production may differ otherwise than the comparison of their SQL says."""
+"""Finding where production may differ from what the manifests show, so that a failure there is only a doubt."""
+
+from collections.abc import Set
+from functools import cached_property
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import SAME
 from manifest_guard.impact.production.column_shifts import make_shift
+from manifest_guard.impact.production.concerns import Trouble
+from manifest_guard.impact.production.kept_nodes import KeptNode
+from manifest_guard.impact.production.stored_queries import may_be_made_anew
 
 
-def find_unsure_columns(comparison: Comparison, followed: FollowedChange) -> set[str]:
+class Certainty:
+    """What keeps the troubles of one change from being certain. With no `followed`, no SQL was read."""
+
+    def __init__(self, comparison: Comparison, followed: FollowedChange | None) -> None:
+        self._comparison = comparison
+        self._followed = followed
+
+    def weigh(self, kept: KeptNode, trouble: Trouble) -> Trouble:
+        """Return the trouble, as a doubt if it is a break that production may escape."""
+        if trouble.weight != "break":
+            return trouble
+        if excuse := self._find_excuse(kept):
+            return trouble._replace(weight="doubt", message=f"{trouble.message}, unless {excuse}")
+        return trouble if self._followed else trouble._replace(weight="doubt")
+
+    def _find_excuse(self, kept: KeptNode) -> str:
+        """Return how production may escape a failure that the manifests show, or "" if it cannot."""
+        if kept.row is None:
+            return "its own statements avoid that"
+        if kept.edit.may_have_moved:
+            return "production builds it under a new name"
+        if kept.unique_id in self._unsure_columns:
+            return "production's target or vars give it other columns"
+        if kept.stores_query and may_be_made_anew(kept):
+            return "the deploy replaces it, as by rebuilding a table that it reads"
+        if self._followed and kept.new.project.side_effects.may_prepare_table(kept.new.entry, kept.new.table_name):
+            return "a hook alters the table first"
+        return ""
+
+    @cached_property
+    def _unsure_columns(self) -> Set[str]:
+        return _find_unsure_columns(self._comparison, self._followed) if self._followed else set()
+
+    @cached_property
+    def unsure_types(self) -> Set[str]:
+        """The nodes that may have a column of another type, though no cast shows one."""
+        return _find_unsure_types(self._followed) if self._followed else set()
+
+
+def _find_unsure_columns(comparison: Comparison, followed: FollowedChange) -> set[str]:
     """Return the nodes that may be reshaped only by the target, or by a var that production sets in its own way."""
     unsure: set[str] = set()
     for unique_id, outcome in followed.outcomes.items():
@@ -34,7 +79,7 @@ def _has_other_template(comparison: Comparison, followed: FollowedChange, unique
     return bool(old["raw_code"] != new["raw_code"])
 
 
-def find_unsure_types(followed: FollowedChange) -> set[str]:
+def _find_unsure_types(followed: FollowedChange) -> set[str]:
     """Return the nodes with a column that is made in another way, and whose exact type no cast or contract writes."""
     unsure: set[str] = set()
     for unique_id, outcome in followed.outcomes.items():

@@ -1,19 +1,14 @@
 """Forecasting the first run in production after a change: what fails, what stays stale, and what settles each."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Literal
 
 from manifest_guard.changes.comparison import Comparison
-from manifest_guard.findings import Severity
-from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.effects import has_other_shape, name_columns
 from manifest_guard.impact.outcomes import OLD
 from manifest_guard.impact.production.branches import describe_branch_change
-from manifest_guard.impact.production.certainty import find_unsure_columns, find_unsure_types
+from manifest_guard.impact.production.certainty import Certainty
 from manifest_guard.impact.production.column_shifts import (
     ColumnShift,
     compare_declared_columns,
@@ -21,29 +16,23 @@ from manifest_guard.impact.production.column_shifts import (
     find_table_after_run,
 )
 from manifest_guard.impact.production.column_troubles import ColumnJudge
-from manifest_guard.impact.production.concerns import Concern, FailingReader, Trouble, Weight
-from manifest_guard.impact.production.dependent_views import find_blocking_views
+from manifest_guard.impact.production.concerns import Concern, Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode, find_kept_node
+from manifest_guard.impact.production.other_failures import find_other_failures
 from manifest_guard.impact.production.other_troubles import (
     describe_other_logic,
     find_config_troubles,
     has_other_logic,
-    has_other_query_text,
 )
+from manifest_guard.impact.production.remedies import Forecast
 from manifest_guard.impact.production.seeds import compare_seed
-from manifest_guard.impact.production.stale_tables import StaleTables, find_own_missing_columns
-from manifest_guard.impact.production.stored_queries import (
-    find_old_query_troubles,
-    has_other_parents_in_query,
-    is_made_anew,
-    may_be_made_anew,
-)
+from manifest_guard.impact.production.stale_tables import StaleTables
+from manifest_guard.impact.production.stored_queries import StoredQuery, is_made_anew
 from manifest_guard.impact.sql_comparison import SqlComparison
 from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted
-from manifest_guard.results.impact import BreakKind, BrokenNode, UncheckedNode
-from manifest_guard.sql.config_columns import POST_HOOK, list_column_uses
+from manifest_guard.results.impact import UncheckedNode
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
-from manifest_guard.sql.relations import Relation, UnreadableError
+from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.words import join_some, short_name
 
 _MOST_NAMED_READERS = 6
@@ -53,16 +42,6 @@ _NO_LONGER_INCREMENTAL = Concern(
     advice="If that history matters, copy the table before the merge.",
     needs_run=False,
 )
-
-
-@dataclass
-class Forecast:
-    """What the first run in production will meet."""
-
-    concerns: dict[Concern, list[str]] = field(default_factory=lambda: defaultdict(list))
-    breaks: list[LocatedBreak] = field(default_factory=list)
-    """Each has the kept node as its `origin`, and its concern's message as its `problem`."""
-    doubts: list[UncheckedNode] = field(default_factory=list)
 
 
 def make_forecast(comparison: Comparison, followed: FollowedChange | None) -> Forecast:
@@ -84,6 +63,7 @@ class _Forecaster:
         self._troubles: dict[str, list[Trouble]] = {}
         self._kept: dict[str, KeptNode] = {}
         self._judges: dict[str, ColumnJudge] = {}
+        self._certainty = Certainty(comparison, followed)
         self._forecast = Forecast()
 
     def forecast(self) -> Forecast:
@@ -92,10 +72,13 @@ class _Forecaster:
             if self._comparison.projects.new.has(unique_id):
                 self._visit(unique_id)
         for unique_id in sorted(self._troubles):
-            self._report(self._kept[unique_id], [*self._troubles[unique_id], *self._find_failing_readers(unique_id)])
+            kept, troubles = self._kept[unique_id], [*self._troubles[unique_id], *self._find_failing_readers(unique_id)]
+            self._forecast.add_troubles(kept, [self._certainty.weigh(kept, trouble) for trouble in troubles])
         for reader, causes in self._stale.doubted_readers.items() if self._stale else ():
             names = join_some([short_name(cause) for cause in sorted(causes)])
-            self._doubt(reader, f"in production it meets the old columns of {names}, and may fail or pair them wrongly")
+            self._forecast.add_doubt(
+                reader, f"in production it meets the old columns of {names}, and may fail or pair them wrongly"
+            )
         return self._forecast
 
     def _visit(self, unique_id: str) -> None:
@@ -145,7 +128,9 @@ class _Forecaster:
         former = self._state_relations.get(node.relation, unique_id)
         is_replaced = node.type == "model" and self._pair.state.nodes.get(former, node).materialized == "view"
         if former != unique_id and not is_replaced:
-            self._doubt(unique_id, f"in production it takes over the relation of {short_name(former)}, as that is")
+            self._forecast.add_doubt(
+                unique_id, f"in production it takes over the relation of {short_name(former)}, as that is"
+            )
 
     @cached_property
     def _state_relations(self) -> dict[str, str]:
@@ -178,6 +163,12 @@ class _Forecaster:
         elif change and is_contracted(kept.new.entry):
             shift = compare_declared_columns(kept.old.entry, kept.new.entry)
 
+        if kept.stores_query:
+            stored = StoredQuery(self._comparison, self._followed, kept, change, shift)
+            if shift and not stored.may_follow_star:
+                troubles += self._judge_columns(kept, shift)
+            return [*troubles, *stored.find_troubles(has_break=any(each.weight == "break" for each in troubles))]
+
         if shift and sql and sql.old and over_stale:
             # What a parent's refresh brings is a reason to refresh, and what the deploy meets decides whether it fails.
             later = ColumnJudge(kept, shift).find_troubles()
@@ -187,14 +178,14 @@ class _Forecaster:
         elif shift:
             troubles += self._judge_columns(kept, shift)
 
-        if kept.stores_query:
-            troubles = self._judge_stored_query(kept, shift, troubles)
-        elif (change or sql) and has_other_logic(self._pair, kept, change, sql):
+        if (change or sql) and has_other_logic(self._pair, kept, change, sql):
             is_rebuilt_anyway = any(trouble.needs_rebuild for trouble in troubles)
             if not is_rebuilt_anyway and (trouble := describe_other_logic(kept)):
                 troubles.append(trouble)
-        if kept.run.retypes == "fails" and not kept.stores_query and unique_id in self._unsure_types:
-            self._doubt(unique_id, "a column may have another type, which on_schema_change: fail refuses in production")
+        if kept.run.retypes == "fails" and unique_id in self._certainty.unsure_types:
+            self._forecast.add_doubt(
+                unique_id, "a column may have another type, which on_schema_change: fail refuses in production"
+            )
         return troubles
 
     def _compare_in_full(self, kept: KeptNode, sql: SqlComparison, new: ModelTable | None = None) -> ColumnShift:
@@ -229,66 +220,10 @@ class _Forecaster:
             return troubles
         if not has_other_shape(shift.table, shift.new) and not self._stale.has_stale_parent(kept.unique_id):
             return troubles
-        table = find_table_after_run(shift, kept.run)
-        if failure := next(self._find_failures_beside_insert(kept, shift, table, judge), None):
+        if failure := next(find_other_failures(self._followed, kept, shift, judge), None):
             troubles.append(failure._replace(alteration=judge.describe_alteration()))
         if kept.row and kept.new.node.type != "snapshot" and kept.run.gains != "unknown":
-            self._stale.add(kept.unique_id, table, is_cause=True)
-        return troubles
-
-    def _find_failures_beside_insert(
-        self, kept: KeptNode, shift: ColumnShift, table: Relation, judge: ColumnJudge
-    ) -> Iterator[Trouble]:
-        """Yield why a run fails though its insert would not: on its own query, a config, or a view that reads it."""
-        assert self._followed is not None
-        weight: Weight = "break" if shift.is_certain and kept.row else "doubt"
-        added, sql = shift.changes.added, self._find_sql(kept.unique_id)
-        if added and sql and kept.setup.materialized == "incremental":
-            for clue in find_own_missing_columns(self._followed, kept.new, sql.new, shift.table):
-                message = f"its query reads the new column {clue.word} from its own table: the next run fails"
-                yield Trouble(weight, message, "No config avoids that, since dbt adds a column only later.", clue=clue)
-        for use in list_column_uses(kept.new) if added else ():
-            # dbt alters a stored query's relation for a changed config, such as an index.
-            is_altered = kept.row and kept.setting == "apply" and use.config in kept.row.watched_configs
-            # A snapshot reads its key from the table before dbt adds any column.
-            searched = shift.table if kept.new.node.type == "snapshot" and use.config != POST_HOOK else table
-            if (use.needs_table or is_altered) and use.column.key in added and searched.lacks(use.column.key):
-                message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
-                clue = LineClue(use.column.name, config=use.config)
-                yield Trouble(weight if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
-        removed = shift.changes.removed
-        if removed and kept.run.loses == "applies":
-            views = dict(find_blocking_views(self._followed, kept, removed))
-            if certain := [view for view, is_certain in views.items() if is_certain]:
-                views = dict.fromkeys(certain, True)
-            if views:
-                names = join_some([short_name(view) for view in views])
-                message = (
-                    f"{judge.name_columns(removed)} removed: the drop fails while production's old {names} reads it"
-                )
-                advice = "To avoid that, set on_schema_change: append_new_columns."
-                yield Trouble(weight if certain else "doubt", message, advice, clue=judge.locate(removed))
-
-    def _judge_stored_query(self, kept: KeptNode, shift: ColumnShift | None, troubles: list[Trouble]) -> list[Trouble]:
-        """Return the troubles of a stored query, given those of its configs and its columns."""
-        assert kept.row is not None
-        unique_id = kept.unique_id
-        change, sql = self._edits.get(unique_id), self._find_sql(unique_id)
-        has_other_parents = has_other_parents_in_query(self._comparison, self._followed, kept)
-        has_other_text = has_other_parents or (change is not None and has_other_query_text(self._pair, kept, change))
-        is_reshaped = shift is not None and has_other_shape(shift.table, shift.new)
-        if is_reshaped and not has_other_text and not kept.row.is_remade_with_parent:
-            message = "its * stands for other columns: the warehouse may keep the old ones, or stop refreshing it"
-            return [*find_config_troubles(kept), Trouble("doubt", message)]
-
-        is_frozen = kept.run.gains == "ignores"
-        if is_frozen and self._followed and sql and sql.old:
-            troubles += find_old_query_troubles(self._followed, kept, sql.old)
-        is_outdated = is_reshaped or has_other_parents or has_other_logic(self._pair, kept, change, sql)
-        is_noticed = has_other_text and kept.run.logic == "fails"  # dbt compares the text, whatever it means.
-        is_reported = any(trouble.weight == "break" for trouble in troubles)
-        if (is_outdated or is_noticed) and not is_reported and (trouble := describe_other_logic(kept)):
-            troubles.append(trouble)
+            self._stale.add(kept.unique_id, find_table_after_run(shift, kept.run), is_cause=True)
         return troubles
 
     def _find_failing_readers(self, unique_id: str) -> Iterator[Trouble]:
@@ -307,82 +242,5 @@ class _Forecaster:
             readers=readers,
         )
 
-    def _report(self, kept: KeptNode, troubles: Sequence[Trouble]) -> None:
-        """Turn a node's troubles into concerns, breaks and a doubt."""
-        unique_id = kept.unique_id
-        if troubles and kept.row is None:
-            what = f"{kept.setup.materialized} {kept.setup.strategy}".strip()
-            self._doubt(unique_id, f"what a run of {what} on {kept.setup.adapter} does with the change is not modelled")
-            if not kept.can_be_refreshed:
-                return
-        breaks = [trouble for trouble in troubles if trouble.weight == "break"]
-        excuse = self._find_excuse(kept) if breaks else ""
-        if excuse:
-            troubles = [
-                trouble._replace(message=f"{trouble.message}, unless {excuse}") if trouble in breaks else trouble
-                for trouble in troubles
-            ]
-        elif breaks and self._followed:
-            for trouble in breaks:
-                self._report_break(kept, trouble)
-            # The rebuild or the alteration that cures the break settles the rest.
-            troubles = [trouble for trouble in troubles if not trouble.needs_rebuild]
-        for trouble in troubles:
-            if trouble.weight in ("break", "doubt"):
-                self._doubt(unique_id, "production has its old relation, so a run there may fail")
-            self._forecast.concerns[_make_concern(kept, trouble)].append(unique_id)
-
-    def _report_break(self, kept: KeptNode, trouble: Trouble) -> None:
-        unique_id = kept.unique_id
-        message = f"{short_name(unique_id)} breaks in production: {trouble.message}"
-        self._forecast.concerns[_make_concern(kept, trouble)._replace(message=message, is_break=True)].append(unique_id)
-        kind: BreakKind = "alter" if kept.is_locked else "refresh"
-        for reader in trouble.readers or [FailingReader(unique_id, unique_id, trouble.clue.word, trouble.clue)]:
-            broken = BrokenNode(
-                reader.unique_id, reader.parent, reader.column or None, kind, unique_id, problem=message
-            )
-            self._forecast.breaks.append(LocatedBreak(broken, reader.clue))
-
-    def _find_excuse(self, kept: KeptNode) -> str:
-        """Return how production may escape a failure that the manifests show, or "" if it cannot."""
-        if kept.row is None:
-            return "its own statements avoid that"
-        if kept.edit.may_have_moved:
-            return "production builds it under a new name"
-        if kept.unique_id in self._unsure_columns:
-            return "production's target or vars give it other columns"
-        if kept.stores_query and may_be_made_anew(kept):
-            return "the deploy replaces it, as by rebuilding a table that it reads"
-        if self._followed and kept.new.project.side_effects.may_prepare_table(kept.new.entry, kept.new.table_name):
-            return "a hook alters the table first"
-        return ""
-
-    @cached_property
-    def _unsure_columns(self) -> Set[str]:
-        return find_unsure_columns(self._comparison, self._followed) if self._followed else set()
-
-    @cached_property
-    def _unsure_types(self) -> Set[str]:
-        return find_unsure_types(self._followed) if self._followed else set()
-
     def _find_sql(self, unique_id: str) -> SqlComparison | None:
         return self._followed.kept_comparisons.get(unique_id) if self._followed else None
-
-    def _doubt(self, unique_id: str, reason: str) -> None:
-        self._forecast.doubts.append(UncheckedNode(unique_id, "production", reason))
-
-
-def _make_concern(kept: KeptNode, trouble: Trouble) -> Concern:
-    """Return a trouble with its remedy: a refresh, or for a relation that must not have one, what to alter."""
-    severity: Severity = "note" if trouble.weight == "note" else "warning"
-    if not kept.is_locked:
-        remedy: Literal["refresh", "reload"] = "reload" if kept.new.node.type == "seed" else "refresh"
-        return Concern(remedy, trouble.message, severity, trouble.advice, needs_run=trouble.needs_rebuild)
-    lines = [trouble.advice]
-    if trouble.needs_rebuild:
-        why = "A snapshot holds history" if kept.new.node.type == "snapshot" else "It has full_refresh: false"
-        if trouble.alteration:
-            lines.append(f"{why}, so alter it in production as you deploy: {trouble.alteration}.")
-        else:
-            lines.append(f"{why}, so what it already holds changes only if you alter it yourself.")
-    return Concern("alter", trouble.message, severity, "\n".join(filter(None, lines)), needs_run=False)

@@ -92,7 +92,7 @@ class StaleTables:
     ) -> Iterator[tuple[str, str, LineClue]]:
         """Yield the parent, the key and the place of each missing column that a node cannot do without."""
         lacking = {key: parent for parent, table in parents.items() for key in table.missing}
-        for fault in _list_new_faults(in_ci.query.certain_faults, in_production.query.certain_faults):
+        for fault in list_other_faults(in_ci.query.certain_faults, in_production.query.certain_faults):
             if fault.kind == "column" and fault.key in lacking:
                 yield lacking[fault.key], fault.key, LineClue(fault.name, fault.qualifier, fault.line)
         if code.node.type == "test" or not lacking:
@@ -138,7 +138,8 @@ class StaleTables:
         return table.relation if table else self._followed.relations.find_new_columns(unique_id)
 
 
-def _list_new_faults(known: list[QueryFault], faults: list[QueryFault]) -> list[QueryFault]:
+def list_other_faults(known: list[QueryFault], faults: list[QueryFault]) -> list[QueryFault]:
+    """Return the faults that are not among the known ones."""
     seen = {(fault.kind, fault.key) for fault in known}
     return [fault for fault in faults if (fault.kind, fault.key) not in seen]
 
@@ -146,27 +147,8 @@ def _list_new_faults(known: list[QueryFault], faults: list[QueryFault]) -> list[
 def _may_go_wrong(in_ci: ModelTable, in_production: ModelTable) -> bool:
     """Return True if a query may fail over the stale tables, or pair other columns, as a union of `*` does."""
     before, after = in_ci.query.trace, in_production.query.trace
-    if _list_new_faults(before.faults, after.faults) or after.misfits - before.misfits:
+    if list_other_faults(before.faults, after.faults) or after.misfits - before.misfits:
         return True
     if before.unmeasured_unions != after.unmeasured_unions:
         return True
     return bool(find_column_changes(in_ci.query.relation, in_production.query.relation).changed)
-
-
-def find_own_missing_columns(
-    followed: FollowedChange, code: ModelCode, new: ModelTable, table: Relation
-) -> Iterator[LineClue]:
-    """Yield each new column that an incremental model reads from `this`, which it does before dbt adds any."""
-    added = {key for key in new.relation.named if table.lacks(key)}
-    find_relation = followed.relations.find_new_columns
-    try:
-        in_ci = evaluate_table(code, new.rendering, find_relation).query
-        in_production = evaluate_table(code, new.rendering, find_relation, this=table).query
-    except UnreadableError:
-        return
-    for fault in _list_new_faults(in_ci.certain_faults, in_production.certain_faults):
-        if fault.kind == "column" and fault.key in added:
-            yield LineClue(fault.name, fault.qualifier, fault.line)
-    # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.
-    for key in sorted(added & (in_production.trace.from_outer - in_ci.trace.from_outer)):
-        yield LineClue(new.relation.named[key][0].name)

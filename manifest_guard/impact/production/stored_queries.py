@@ -6,12 +6,15 @@ from contextlib import suppress
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
 from manifest_guard.impact.downstream import FollowedChange
-from manifest_guard.impact.effects import name_columns
+from manifest_guard.impact.effects import has_other_shape, name_columns
 from manifest_guard.impact.outcomes import SAME
+from manifest_guard.impact.production.column_shifts import ColumnShift
 from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.dependent_views import list_dropping_parents
 from manifest_guard.impact.production.kept_nodes import KeptNode
+from manifest_guard.impact.production.other_troubles import describe_other_logic, has_other_logic, has_other_query_text
 from manifest_guard.manifest.graph import find_neighbours
+from manifest_guard.results.changes import Change
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.words import short_name
@@ -44,13 +47,52 @@ def may_be_made_anew(kept: KeptNode) -> bool:
     return is_bound and bool(list_dropping_parents(kept.old.project, kept.unique_id))
 
 
-def has_other_parents_in_query(comparison: Comparison, followed: FollowedChange | None, kept: KeptNode) -> bool:
+class StoredQuery:
+    """A judge of whether the query that the warehouse keeps is still the model's."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        followed: FollowedChange | None,
+        kept: KeptNode,
+        change: Change | None,
+        shift: ColumnShift | None,
+    ) -> None:
+        assert kept.row is not None
+        self._pair = comparison.pair
+        self._followed = followed
+        self._kept = kept
+        self._change = change
+        self._has_other_parents = _has_other_parents_in_query(comparison, followed, kept)
+        is_edited = change is not None and has_other_query_text(self._pair, kept, change)
+        self._has_other_text = is_edited or self._has_other_parents
+        self._is_reshaped = shift is not None and has_other_shape(shift.table, shift.new)
+        # Postgres writes a `*` out when it stores the query.
+        self.may_follow_star = self._is_reshaped and not self._has_other_text and not kept.row.is_remade_with_parent
+        """Whether the same text gives other columns, which some warehouses take on by themselves."""
+
+    def find_troubles(self, *, has_break: bool) -> list[Trouble]:
+        """Return what comes of the old query. `has_break` says that the run is already known to fail."""
+        kept = self._kept
+        if self.may_follow_star:
+            return [Trouble("doubt", "its * stands for other columns: the warehouse may keep the old ones, or stop")]
+        sql = self._followed.kept_comparisons.get(kept.unique_id) if self._followed else None
+        troubles: list[Trouble] = []
+        if kept.run.gains == "ignores" and self._followed and sql and sql.old:
+            troubles += _find_old_query_troubles(self._followed, kept, sql.old)
+        is_outdated = (
+            self._is_reshaped or self._has_other_parents or has_other_logic(self._pair, kept, self._change, sql)
+        )
+        is_noticed = self._has_other_text and kept.run.logic == "fails"  # dbt compares the text, whatever it means.
+        if (is_outdated or is_noticed) and not has_break and (trouble := describe_other_logic(kept)):
+            troubles.append(trouble)
+        return troubles
+
+
+def _has_other_parents_in_query(comparison: Comparison, followed: FollowedChange | None, kept: KeptNode) -> bool:
     """Return True if the compiled query differs through a parent: one that moved, or an ephemeral one's edit."""
     local = comparison.pair.local
-    parents = {unique_id: node.parents for unique_id, node in local.nodes.items() if node.materialized == "ephemeral"}
-    for parent in find_neighbours(
-        [kept.unique_id], parents | {kept.unique_id: kept.new.node.parents}, local.is_ephemeral
-    ):
+    for parent in find_neighbours([kept.unique_id], comparison.graph.parents, local.is_ephemeral):
         if parent not in local.nodes or not comparison.is_edited(parent):
             continue
         if comparison.edits[parent].has_moved or comparison.edits[parent].is_new:
@@ -61,7 +103,7 @@ def has_other_parents_in_query(comparison: Comparison, followed: FollowedChange 
     return False
 
 
-def find_old_query_troubles(followed: FollowedChange, kept: KeptNode, old: ModelTable) -> Iterator[Trouble]:
+def _find_old_query_troubles(followed: FollowedChange, kept: KeptNode, old: ModelTable) -> Iterator[Trouble]:
     """Yield a trouble if the query that stays reads a column which a parent has lost."""
     with suppress(UnreadableError):
         faults = evaluate_table(kept.old, old.rendering, followed.relations.find_new_columns).query.certain_faults

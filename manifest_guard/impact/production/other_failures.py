@@ -1,0 +1,79 @@
+"""Why a run fails on other columns though its insert would not: on its own query, a config, or a view."""
+
+from collections.abc import Iterator
+
+from manifest_guard.impact.break_lines import LineClue
+from manifest_guard.impact.downstream import FollowedChange
+from manifest_guard.impact.production.column_shifts import (
+    ColumnShift,
+    find_table_after_run,
+)
+from manifest_guard.impact.production.column_troubles import ColumnJudge
+from manifest_guard.impact.production.concerns import Trouble, Weight
+from manifest_guard.impact.production.dependent_views import find_blocking_views
+from manifest_guard.impact.production.kept_nodes import KeptNode
+from manifest_guard.impact.production.stale_tables import list_other_faults
+from manifest_guard.sql.config_columns import POST_HOOK, ColumnUse, list_column_uses
+from manifest_guard.sql.model_tables import ModelTable, evaluate_table
+from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.relations import Relation, UnreadableError
+from manifest_guard.words import join_some, short_name
+
+
+def find_other_failures(
+    followed: FollowedChange, kept: KeptNode, shift: ColumnShift, judge: ColumnJudge
+) -> Iterator[Trouble]:
+    """Yield each such failure of a node whose columns differ in this way."""
+    weight: Weight = "break" if shift.is_certain else "doubt"
+    sql = followed.kept_comparisons.get(kept.unique_id)
+    if shift.changes.added and sql and kept.setup.materialized == "incremental":
+        for clue in _find_own_missing_columns(followed, kept.new, sql.new, shift.table):
+            message = f"its query reads the new column {clue.word} from its own table: the next run fails"
+            yield Trouble(weight, message, "No config avoids that, since dbt adds a column only later.", clue=clue)
+
+    for use in _find_uses_of_missing_columns(kept, shift):
+        message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
+        clue = LineClue(use.column.name, config=use.config)
+        yield Trouble(weight if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
+
+    removed = shift.changes.removed
+    if removed and kept.run.loses == "applies" and (views := dict(find_blocking_views(followed, kept, removed))):
+        certain = [view for view, is_certain in views.items() if is_certain]
+        names = join_some([short_name(view) for view in certain or views])
+        message = f"{judge.name_columns(removed)} removed: the drop fails while the old view {names} reads it"
+        advice = "To avoid that, set on_schema_change: append_new_columns."
+        yield Trouble(weight if certain else "doubt", message, advice, clue=judge.locate(removed))
+
+
+def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift) -> Iterator[ColumnUse]:
+    """Yield each config or hook that looks in the table for a new column which is not there by then."""
+    added = shift.changes.added
+    if not added:
+        return
+    table = find_table_after_run(shift, kept.run)
+    # dbt alters a stored query's relation for a changed config, such as an index.
+    altered = kept.row.watched_configs if kept.row and kept.setting == "apply" else ()
+    for use in list_column_uses(kept.new):
+        # A snapshot reads its key from the table before dbt adds any column.
+        searched = shift.table if kept.new.node.type == "snapshot" and use.config != POST_HOOK else table
+        if (use.needs_table or use.config in altered) and use.column.key in added and searched.lacks(use.column.key):
+            yield use
+
+
+def _find_own_missing_columns(
+    followed: FollowedChange, code: ModelCode, new: ModelTable, table: Relation
+) -> Iterator[LineClue]:
+    """Yield each new column that an incremental model reads from `this`, which it does before dbt adds any."""
+    added = {key for key in new.relation.named if table.lacks(key)}
+    find_relation = followed.relations.find_new_columns
+    try:
+        in_ci = evaluate_table(code, new.rendering, find_relation).query
+        in_production = evaluate_table(code, new.rendering, find_relation, this=table).query
+    except UnreadableError:
+        return
+    for fault in list_other_faults(in_ci.certain_faults, in_production.certain_faults):
+        if fault.kind == "column" and fault.key in added:
+            yield LineClue(fault.name, fault.qualifier, fault.line)
+    # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.
+    for key in sorted(added & (in_production.trace.from_outer - in_ci.trace.from_outer)):
+        yield LineClue(new.relation.named[key][0].name)
