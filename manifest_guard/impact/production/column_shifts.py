@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manifest_guard.changes.contracts import base_type_of
 from manifest_guard.engines.kept_relations import NormalRun, refuses_insert
 from manifest_guard.impact.effects import ColumnChanges, find_column_changes
-from manifest_guard.manifest.entry import RawEntry, at
+from manifest_guard.manifest.entry import RawEntry, at, is_contracted
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode
@@ -89,7 +89,7 @@ def compare_declared_columns(old: RawEntry, new: RawEntry) -> ColumnShift:
             columns.append(Column(name.lower(), name.lower(), digest(name.lower()), written_type))
         return Relation(0, columns)
 
-    return make_shift(read(old), read(new), is_certain=False)
+    return make_shift(read(old), read(new), is_certain=is_contracted(old))
 
 
 def _has_one_layout(table: ModelTable) -> bool:

@@ -23,15 +23,20 @@ class ColumnJudge:
         self._kept = kept
         self._shift = shift
         self._changes = shift.changes
-        self.is_certain = shift.is_certain
 
     def find_troubles(self) -> list[Trouble]:
         """Return why the run fails, or else each way in which the table then differs from a first build."""
         troubles = list(self._find_passing_troubles())
         if failure := self._find_failure(self._kept.run):
-            failure = failure._replace(advice=self.suggest_setting())
-            troubles = [failure if self._shift.is_certain else failure._replace(weight="doubt")]
-        return [trouble._replace(alteration=self.describe_alteration()) for trouble in troubles]
+            troubles = [failure._replace(advice=self.suggest_setting())]
+        return [self.complete(trouble) for trouble in troubles]
+
+    def complete(self, trouble: Trouble) -> Trouble:
+        """Return a trouble about these columns with its alteration, and as a doubt if they are not certain."""
+        if trouble.weight == "break" and not self._shift.is_certain:
+            message = f"{trouble.message}, unless it has other columns than its SQL shows"
+            trouble = trouble._replace(weight="doubt", message=message)
+        return trouble._replace(alteration=self._describe_alteration())
 
     def suggest_setting(self) -> str:
         """Return a sentence on the config under which a run passes, and gives the table its new columns."""
@@ -49,7 +54,7 @@ class ColumnJudge:
             return "No config avoids that, but keeping the columns as they were does."
         return "Only full_refresh: true avoids that, by rebuilding it in every run."
 
-    def describe_alteration(self) -> str:
+    def _describe_alteration(self) -> str:
         """Return what would give the table the query's columns, such as "add the column tax"."""
         changes = self._changes
         steps = [f"rename {self.spell(old)} to {self.spell(new)}" for old, new in changes.renamed.items()]

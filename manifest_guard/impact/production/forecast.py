@@ -221,7 +221,7 @@ class _Forecaster:
         if not has_other_shape(shift.table, shift.new) and not self._stale.has_stale_parent(kept.unique_id):
             return troubles
         if failure := next(find_other_failures(self._followed, kept, shift, judge), None):
-            troubles.append(failure._replace(alteration=judge.describe_alteration()))
+            troubles.append(judge.complete(failure))
         if kept.row and kept.new.node.type != "snapshot" and kept.run.gains != "unknown":
             self._stale.add(kept.unique_id, find_table_after_run(shift, kept.run), is_cause=True)
         return troubles
@@ -234,13 +234,8 @@ class _Forecaster:
         judge = self._judges[unique_id]
         columns = name_columns(list(dict.fromkeys(reader.column for reader in readers)))
         names = join_some(sorted({short_name(reader.unique_id) for reader in readers}), _MOST_NAMED_READERS)
-        yield Trouble(
-            "break" if judge.is_certain else "doubt",
-            f"a normal run leaves it without the new {columns}, which fails {names}",
-            judge.suggest_setting(),
-            alteration=judge.describe_alteration(),
-            readers=readers,
-        )
+        message = f"a normal run leaves it without the new {columns}, which fails {names}"
+        yield judge.complete(Trouble("break", message, judge.suggest_setting(), readers=readers))
 
     def _find_sql(self, unique_id: str) -> SqlComparison | None:
         return self._followed.kept_comparisons.get(unique_id) if self._followed else None

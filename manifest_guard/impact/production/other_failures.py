@@ -9,7 +9,7 @@ from manifest_guard.impact.production.column_shifts import (
     find_table_after_run,
 )
 from manifest_guard.impact.production.column_troubles import ColumnJudge
-from manifest_guard.impact.production.concerns import Trouble, Weight
+from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.dependent_views import find_blocking_views
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stale_tables import list_other_faults
@@ -24,17 +24,16 @@ def find_other_failures(
     followed: FollowedChange, kept: KeptNode, shift: ColumnShift, judge: ColumnJudge
 ) -> Iterator[Trouble]:
     """Yield each such failure of a node whose columns differ in this way."""
-    weight: Weight = "break" if shift.is_certain else "doubt"
     sql = followed.kept_comparisons.get(kept.unique_id)
     if shift.changes.added and sql and kept.setup.materialized == "incremental":
         for clue in _find_own_missing_columns(followed, kept.new, sql.new, shift.table):
             message = f"its query reads the new column {clue.word} from its own table: the next run fails"
-            yield Trouble(weight, message, "No config avoids that, since dbt adds a column only later.", clue=clue)
+            yield Trouble("break", message, "No config avoids that, since dbt adds a column only later.", clue=clue)
 
     for use in _find_uses_of_missing_columns(kept, shift):
         message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
         clue = LineClue(use.column.name, config=use.config)
-        yield Trouble(weight if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
+        yield Trouble("break" if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
 
     removed = shift.changes.removed
     if removed and kept.run.loses == "applies" and (views := dict(find_blocking_views(followed, kept, removed))):
@@ -42,7 +41,7 @@ def find_other_failures(
         names = join_some([short_name(view) for view in certain or views])
         message = f"{judge.name_columns(removed)} removed: the drop fails while the old view {names} reads it"
         advice = "To avoid that, set on_schema_change: append_new_columns."
-        yield Trouble(weight if certain else "doubt", message, advice, clue=judge.locate(removed))
+        yield Trouble("break" if certain else "doubt", message, advice, clue=judge.locate(removed))
 
 
 def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift) -> Iterator[ColumnUse]:
