@@ -16,6 +16,9 @@ from manifest_guard.manifest.macros import Macro
 REBUILT_MATERIALIZATIONS = ("table", "view", "ephemeral", "external")
 """Each run makes these anew, so production gets what CI got."""
 
+BINDING_ADAPTERS = ("postgres", "redshift")
+"""Their views hold on to the tables and columns that they read."""
+
 Handling = Literal["applies", "ignores", "fails", "misplaces", "unknown"]
 """What a run does with one kind of change. With `misplaces`, it writes values into the wrong columns."""
 

@@ -3,6 +3,7 @@
 A fault that the state already had is no break, and one that is not certain is left to `doubts.py`.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
@@ -21,6 +22,7 @@ from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.fragments import NamedColumn
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.placeholders import THIS
 from manifest_guard.sql.relations import FaultKind, QueryFault, Relation
 from manifest_guard.sql.type_families import describe_type, family_of
 from manifest_guard.words import short_name
@@ -189,6 +191,24 @@ def _may_be_declared(code: ModelCode, fault: QueryFault, broken: BrokenNode) -> 
 def report_lost_column(reader: str, parent: str, name: str, lost: LostColumn) -> BrokenNode:
     """Return the break of a node that reads a column which this parent has lost."""
     return BrokenNode(reader, parent, column=name, kind="column", origin=lost.origin, renamed_to=lost.renamed_to)
+
+
+def find_watermark_breaks(new: EvaluatedNode, outcome: NodeOutcome) -> Iterator[LocatedBreak]:
+    """Yield a break if an incremental model takes the `max` of a column from its own table, and has lost that column.
+
+    The name then means the outer query's column, which no `where` can aggregate. A refreshed table certainly lacks it.
+    """
+    code = new.code
+    if code.node.materialized != "incremental" or code.entry["config"].get("full_refresh") is False:
+        return
+    later = [variant.sql for variant in new.table.rendering.variants if variant.is_incremental]
+    for key in sorted(new.table.query.trace.from_outer.intersection(outcome.lost_columns)):
+        watermark = re.compile(rf"(?:max|min)\(\s*({re.escape(key)})\s*\)(?:(?!select).){{0,200}}?{THIS}", re.I | re.S)
+        matches = [watermark.search(sql) for sql in later]
+        if matches and matches[0] and all(matches):
+            name = matches[0][1]
+            broken = report_lost_column(code.unique_id, code.unique_id, name, outcome.lost_columns[key])
+            yield LocatedBreak(broken, LineClue(name, line=matches[0][0]))
 
 
 def confirm_missing_name(

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from manifest_guard.impact.break_lines import LocatedBreak
-from manifest_guard.impact.breaks import find_contract_breaks, find_query_breaks
+from manifest_guard.impact.breaks import find_contract_breaks, find_query_breaks, find_watermark_breaks
 from manifest_guard.impact.code_forms import (
     RenderingPair,
     is_edited_in_untaken_branch,
@@ -257,6 +257,7 @@ class SqlComparer:
         outcomes = ChainMap({new.code.unique_id: outcome}, self._outcomes)  # type: ignore[arg-type]
         return [
             *find_query_breaks(old, new, outcomes, self._relations.find_new_columns, is_edited=is_edited),
+            *find_watermark_breaks(new, outcome),
             *find_contract_breaks(old, new),
         ]
 

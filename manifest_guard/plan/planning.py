@@ -9,7 +9,7 @@ from manifest_guard.engines.selectors import EAGER
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.impact.production.concerns import list_run_needs
 from manifest_guard.plan.job import MODIFIED_AND_BELOW, check_mode, read_selection_context
-from manifest_guard.plan.refreshing import list_refresh_commands
+from manifest_guard.plan.refreshing import plan_refreshes
 from manifest_guard.plan.states import add_to_states, find_missed_changes, list_state_matches, stops_engine
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.diff import Plan
@@ -128,6 +128,7 @@ class _Planner:
 
         needs = list_run_needs(self._assessment.concerns)
         build_twice = sorted(chosen.selected.intersection(needs.build_twice))
+        refreshes = plan_refreshes(self._comparison, self._assessment)
         plan = Plan(
             build=sorted(chosen.selected),
             args=chosen.arguments.words(),
@@ -135,9 +136,9 @@ class _Planner:
             build_twice_args=self._spell_for_run(build_twice, "build twice"),
             full_refresh=needs.full_refresh,
             full_refresh_args=self._spell_for_run(needs.full_refresh, "refresh"),
-            seed_refresh=needs.seed_refresh,
-            seed_refresh_args=self._spell_for_run(needs.seed_refresh, "refresh"),
-            refresh_commands=list_refresh_commands(self._comparison, self._assessment),
+            seed_refresh=refreshes.seeds,
+            seed_refresh_args=self._spell_for_run(refreshes.seeds, "refresh"),
+            refresh_commands=refreshes.commands,
             added=sorted(chosen.selected - self._job.selected),
             skipped=sorted(candidates - chosen.selected),
             kept=kept,

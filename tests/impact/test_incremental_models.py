@@ -259,12 +259,6 @@ def test_a_model_fails_on_its_own_new_column_if_it_reads_it(condition, fails):
     assert outcome.impact.fail_until_refresh == (["model.shop.m"] if fails else [])
 
 
-def test_a_new_column_beside_a_sources_star_may_be_in_production_already():
-    old, new = (incremental(f"select *{each} from @raw") for each in ("", ", 3 as tax"))
-    outcome = changed({"m": old}, {"m": new, "r": "select tax from @m"})
-    assert (outcome.impact.fail_until_refresh, needs(outcome)) == ([], {"refresh"})
-
-
 def test_an_unedited_model_is_told_why_it_is_built_twice():
     outcome = changed({"p": ROW, "m": incremental(FILTERED)}, {"p": ROW.replace("2", "3")})
     assert said(outcome, "incremental-branch-untested")[0].startswith(

@@ -11,6 +11,7 @@ view's old query, a seed's old columns or a snapshot's history. Each such relati
 - `other_troubles.py` says what a run does with other logic, other configs or another materialization.
 - `stored_queries.py` adds what is particular to a materialized view, and `dependent_views.py` to Postgres's views.
 - `stale_tables.py` follows a table that a run leaves with its old columns to the nodes that read it.
+- `replacements.py` doubts a new relation that takes the place of another.
 - `branches.py` finds the code inside `is_incremental()` that only a second build tests.
 
 Each of those gives *troubles*, which `concerns.py` defines. `certainty.py` then makes a doubt of each break that

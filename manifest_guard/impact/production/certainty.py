@@ -1,6 +1,6 @@
 """Finding where production may differ from what the manifests show, so that a failure there is only a doubt."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 from manifest_guard.changes.comparison import Comparison
@@ -18,11 +18,29 @@ class Certainty:
     def __init__(self, comparison: Comparison, followed: FollowedChange | None) -> None:
         self._comparison = comparison
         self._followed = followed
+        self._weighed: dict[str, KeptNode] = {}
+        self._breaking: set[str] = set()
 
-    def weigh(self, kept: KeptNode, trouble: Trouble) -> Trouble:
-        """Return the trouble, as a doubt if it is a break that production may escape."""
-        if trouble.weight != "break":
-            return trouble
+    def weigh(self, kept: KeptNode, troubles: Sequence[Trouble]) -> list[Trouble]:
+        """Return a node's troubles, with a doubt for each break that production may escape. Give it parents first."""
+        self._weighed[kept.unique_id] = kept
+        weighed = [self._weigh_break(kept, trouble) if trouble.weight == "break" else trouble for trouble in troubles]
+        if any(trouble.weight == "break" for trouble in weighed):
+            self._breaking.add(kept.unique_id)
+        return weighed
+
+    def _weigh_break(self, kept: KeptNode, trouble: Trouble) -> Trouble:
+        causes = [self._weighed[cause] for cause in sorted(trouble.stale_causes)]
+        may_be_fresh = any(map(self._find_excuse, causes))
+        if trouble.is_deferred:
+            trouble = trouble._replace(message=f"{trouble.message}, once what it reads has its new columns")
+            if not kept.is_locked:  # The plan refreshes it along with them.
+                return trouble._replace(weight="doubt" if may_be_fresh else "warning")
+            # A node above it that breaks must get its new columns, by a refresh or by a config.
+            if self._breaking.isdisjoint(trouble.stale_causes):
+                return trouble._replace(weight="doubt")
+        elif may_be_fresh:
+            return trouble._replace(weight="doubt", message=f"{trouble.message}, unless what it reads is made anew")
         if excuse := self._find_excuse(kept):
             return trouble._replace(weight="doubt", message=f"{trouble.message}, unless {excuse}")
         return trouble if self._followed else trouble._replace(weight="doubt")

@@ -116,10 +116,12 @@ def find_table_after_run(shift: ColumnShift, run: NormalRun) -> Relation:
         return shift.new
     new, changes = shift.new, shift.changes
     unknown_runs = iter(new.unknown_runs if shift.is_certain else shift.table.unknown_runs)
+    left_out = changes.added if run.gains != "applies" else []
     items: list[Item] = []
     for item in shift.table.items:
         if not isinstance(item, Column):
-            items.append(next(unknown_runs))
+            unknown = next(unknown_runs)
+            items.append(unknown._replace(without=unknown.without.union(left_out)))
         elif item.key in new.named:
             column = new.named[item.key][0]
             keeps_type = item.key in changes.retyped and run.retypes != "applies"

@@ -31,9 +31,16 @@ class ColumnJudge:
             troubles = [failure._replace(advice=self.suggest_setting())]
         return [self.complete(trouble) for trouble in troubles]
 
-    def complete(self, trouble: Trouble) -> Trouble:
-        """Return a trouble about these columns with its alteration, and as a doubt if they are not certain."""
-        if trouble.weight == "break" and not self._shift.is_certain:
+    def complete(self, trouble: Trouble, needed: Sequence[str] = ()) -> Trouble:
+        """Return a trouble about these columns with its alteration, and as a doubt if they are not certain.
+
+        `needed` has the key of each new column for lack of which something fails.
+        """
+        # Beside a source's `*`, a column was there already if the warehouse takes two of one name.
+        dialect = self._kept.new.project.dialect
+        may_repeat = dialect is None or not dialect.refuses_repeated_names
+        may_be_there = may_repeat and bool(needed) and not any(map(self._shift.table.lacks, needed))
+        if trouble.weight == "break" and (may_be_there or not self._shift.is_certain):
             message = f"{trouble.message}, unless it has other columns than its SQL shows"
             trouble = trouble._replace(weight="doubt", message=message)
         return trouble._replace(alteration=self._describe_alteration())
@@ -194,7 +201,7 @@ class ColumnJudge:
             advice = "No full refresh is needed. If its data matters, copy it before the merge."
             return Trouble("warning", f"{what}: it is dropped with its data", advice, needs_rebuild=False)
         if run.only_counts:
-            return Trouble("warning", f"{what}: it stays, and gets the values of the column in its place")
+            return Trouble("doubt", f"{what}: it stays, and gets the values of the column in its place")
         if kept.has_constraint_on([self.spell(key) for key in removed]):
             return Trouble("doubt", f"{what}: it stays with its constraint, which may refuse the null in new rows")
         if kept.new.node.type == "snapshot":

@@ -16,8 +16,9 @@ class FailingReader(NamedTuple):
     unique_id: str
     parent: str
     """The table that it reads, which may only pass the lack on."""
-    column: str
+    key: str
     clue: LineClue
+    """Where it names the column."""
 
 
 class Trouble(NamedTuple):
@@ -36,6 +37,10 @@ class Trouble(NamedTuple):
     """For a break, where the node's own code causes it."""
     readers: Sequence[FailingReader] = ()
     """The nodes that fail, if the relation's own run does not."""
+    stale_causes: frozenset[str] = frozenset()
+    """The kept nodes above it whose old columns decide whether it has this trouble."""
+    is_deferred: bool = False
+    """Whether it has the trouble only once those nodes have their new columns."""
 
 
 class Concern(NamedTuple):

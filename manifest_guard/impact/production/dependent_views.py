@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from manifest_guard.engines.kept_relations import survives_parents_rebuild
+from manifest_guard.engines.kept_relations import BINDING_ADAPTERS, survives_parents_rebuild
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import OLD
 from manifest_guard.impact.production.kept_nodes import KeptNode
@@ -33,7 +33,7 @@ def list_dropping_parents(state: SqlProject, unique_id: str) -> list[str]:
 def find_blocking_views(followed: FollowedChange, kept: KeptNode, keys: Sequence[str]) -> Iterator[tuple[str, bool]]:
     """Yield each view in production that may keep these columns from being dropped, and whether it certainly does."""
     state = followed.old
-    if state.adapter not in ("postgres", "redshift"):
+    if state.adapter not in BINDING_ADAPTERS:
         return
     manifest = state.manifest
     for reader in sorted(find_neighbours([kept.unique_id], manifest.children, manifest.is_ephemeral)):

@@ -1,7 +1,7 @@
 """Forecasting the first run in production after a change: what fails, what stays stale, and what settles each."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.impact.downstream import FollowedChange
@@ -25,11 +25,12 @@ from manifest_guard.impact.production.other_troubles import (
     has_other_logic,
 )
 from manifest_guard.impact.production.remedies import Forecast
+from manifest_guard.impact.production.replacements import Replacements
 from manifest_guard.impact.production.seeds import compare_seed
 from manifest_guard.impact.production.stale_tables import StaleTables
 from manifest_guard.impact.production.stored_queries import StoredQuery, is_made_anew
 from manifest_guard.impact.sql_comparison import SqlComparison
-from manifest_guard.manifest.entry import RELATION_KINDS, is_contracted
+from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import UncheckedNode
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
@@ -64,6 +65,7 @@ class _Forecaster:
         self._kept: dict[str, KeptNode] = {}
         self._judges: dict[str, ColumnJudge] = {}
         self._certainty = Certainty(comparison, followed)
+        self._replacements = Replacements(comparison.pair)
         self._forecast = Forecast()
 
     def forecast(self) -> Forecast:
@@ -71,9 +73,12 @@ class _Forecaster:
         for unique_id in self._followed.outcomes if self._followed else sorted(self._edits):
             if self._comparison.projects.new.has(unique_id):
                 self._visit(unique_id)
-        for unique_id in sorted(self._troubles):
-            kept, troubles = self._kept[unique_id], [*self._troubles[unique_id], *self._find_failing_readers(unique_id)]
-            self._forecast.add_troubles(kept, [self._certainty.weigh(kept, trouble) for trouble in troubles])
+        weighed = {}
+        for unique_id, troubles in self._troubles.items():
+            kept = self._kept[unique_id]
+            weighed[unique_id] = self._certainty.weigh(kept, [*troubles, *self._find_failing_readers(unique_id)])
+        for unique_id in sorted(weighed):
+            self._forecast.add_troubles(self._kept[unique_id], weighed[unique_id])
         for reader, causes in self._stale.doubted_readers.items() if self._stale else ():
             names = join_some([short_name(cause) for cause in sorted(causes)])
             self._forecast.add_doubt(
@@ -101,8 +106,8 @@ class _Forecaster:
                 self._troubles[unique_id] = self._judge_query(kept, over_stale)
         elif self._stale and over_stale:
             self._stale.add(unique_id, over_stale.relation, is_cause=False)
-        if not kept and unique_id in self._edits:
-            self._check_takeover(unique_id)
+        if not kept and unique_id in self._edits and (reason := self._replacements.find_doubt(unique_id)):
+            self._forecast.add_doubt(unique_id, reason)
 
     def _check_incremental_history(self, unique_id: str) -> None:
         """Note a model that needs a second build in CI, and one that stops being incremental."""
@@ -120,23 +125,6 @@ class _Forecaster:
         elif "materialized" in self._comparison.edits[unique_id].edited_configs:
             self._forecast.concerns[_NO_LONGER_INCREMENTAL].append(unique_id)
 
-    def _check_takeover(self, unique_id: str) -> None:
-        """Doubt a node that keeps its relation, and that production will build under the name of another's."""
-        node = self._pair.local.nodes[unique_id]
-        if node.type not in RELATION_KINDS or (node.type == "model" and node.materialized != "incremental"):
-            return
-        former = self._state_relations.get(node.relation, unique_id)
-        is_replaced = node.type == "model" and self._pair.state.nodes.get(former, node).materialized == "view"
-        if former != unique_id and not is_replaced:
-            self._forecast.add_doubt(
-                unique_id, f"in production it takes over the relation of {short_name(former)}, as that is"
-            )
-
-    @cached_property
-    def _state_relations(self) -> dict[str, str]:
-        nodes = self._pair.state.nodes.items()
-        return {node.relation: key for key, node in nodes if node.type in RELATION_KINDS and node.relation}
-
     def _judge_seed(self, kept: KeptNode) -> list[Trouble]:
         unique_id = kept.unique_id
         has_other_file = unique_id in self._comparison.edited_files or (
@@ -145,10 +133,9 @@ class _Forecaster:
         is_changed = has_other_file or kept.list_changed_configs(("column_types", "delimiter"))
         if not is_changed or kept.run.reorders == "applies":
             return []
-        shift, is_complete = compare_seed(self._pair, kept)
-        if not is_complete:
-            reason = "it changed, and the columns and types that its table in production has are not known"
-            self._forecast.doubts.append(UncheckedNode(unique_id, "seed", reason))
+        shift, doubt = compare_seed(self._pair, kept)
+        if doubt:
+            self._forecast.doubts.append(UncheckedNode(unique_id, doubt.kind, doubt.reason))
         return self._judge_columns(kept, shift) if shift else []
 
     def _judge_query(self, kept: KeptNode, over_stale: ModelTable | None) -> list[Trouble]:
@@ -170,11 +157,7 @@ class _Forecaster:
             return [*troubles, *stored.find_troubles(has_break=any(each.weight == "break" for each in troubles))]
 
         if shift and sql and sql.old and over_stale:
-            # What a parent's refresh brings is a reason to refresh, and what the deploy meets decides whether it fails.
-            later = ColumnJudge(kept, shift).find_troubles()
-            troubles += [self._defer(kept, trouble) for trouble in later]
-            now = self._judge_columns(kept, self._compare_in_full(kept, sql, over_stale))
-            troubles += [trouble for trouble in now if trouble.weight in ("break", "doubt") and trouble not in troubles]
+            troubles += self._judge_over_stale(kept, shift, self._compare_in_full(kept, sql, over_stale))
         elif shift:
             troubles += self._judge_columns(kept, shift)
 
@@ -204,13 +187,17 @@ class _Forecaster:
             return compare_tables(kept.new, sql.old, new or sql.new)._replace(is_certain=False)
         return compare_tables(kept.new, old, new)
 
-    @staticmethod
-    def _defer(kept: KeptNode, trouble: Trouble) -> Trouble:
-        """Return a trouble that the node has only once a parent is refreshed, which is no break of this deploy."""
-        if trouble.weight != "break":
-            return trouble
-        message = f"{trouble.message}, once what it reads has been refreshed"
-        return trouble._replace(weight="doubt" if kept.is_locked else "warning", message=message)
+    def _judge_over_stale(self, kept: KeptNode, in_ci: ColumnShift, in_production: ColumnShift) -> list[Trouble]:
+        """Return what the deploy meets while a parent has its old columns, and what that parent's refresh brings."""
+        assert self._stale is not None
+        causes = self._stale.find_causes(kept.unique_id)
+        now = [each for each in self._judge_columns(kept, in_production) if each.weight in ("break", "doubt")]
+        judge = self._judges[kept.unique_id] = ColumnJudge(kept, in_ci)
+        later = judge.find_troubles()
+        return [
+            *(each if each in now else each._replace(stale_causes=causes, is_deferred=True) for each in later),
+            *(each._replace(stale_causes=causes) for each in now if each not in later),
+        ]
 
     def _judge_columns(self, kept: KeptNode, shift: ColumnShift) -> list[Trouble]:
         """Return what a run does with these columns, and note the table that it leaves for the node's readers."""
@@ -218,12 +205,14 @@ class _Forecaster:
         troubles = judge.find_troubles()
         if not self._followed or not self._stale or any(trouble.weight == "break" for trouble in troubles):
             return troubles
-        if not has_other_shape(shift.table, shift.new) and not self._stale.has_stale_parent(kept.unique_id):
+        if not has_other_shape(shift.table, shift.new) and not self._stale.find_causes(kept.unique_id):
             return troubles
         if failure := next(find_other_failures(self._followed, kept, shift, judge), None):
-            troubles.append(judge.complete(failure))
+            troubles.append(failure)
         if kept.row and kept.new.node.type != "snapshot" and kept.run.gains != "unknown":
-            self._stale.add(kept.unique_id, find_table_after_run(shift, kept.run), is_cause=True)
+            never_gains = kept.is_locked and kept.run.gains != "applies"
+            table = find_table_after_run(shift, kept.run)
+            self._stale.add(kept.unique_id, table, is_cause=True, never_gains=never_gains)
         return troubles
 
     def _find_failing_readers(self, unique_id: str) -> Iterator[Trouble]:
@@ -232,10 +221,11 @@ class _Forecaster:
         if not readers:
             return
         judge = self._judges[unique_id]
-        columns = name_columns(list(dict.fromkeys(reader.column for reader in readers)))
+        columns = name_columns(list(dict.fromkeys(reader.clue.word for reader in readers)))
         names = join_some(sorted({short_name(reader.unique_id) for reader in readers}), _MOST_NAMED_READERS)
         message = f"a normal run leaves it without the new {columns}, which fails {names}"
-        yield judge.complete(Trouble("break", message, judge.suggest_setting(), readers=readers))
+        trouble = Trouble("break", message, judge.suggest_setting(), readers=readers)
+        yield judge.complete(trouble, needed=[reader.key for reader in readers])
 
     def _find_sql(self, unique_id: str) -> SqlComparison | None:
         return self._followed.kept_comparisons.get(unique_id) if self._followed else None

@@ -25,15 +25,18 @@ def find_other_failures(
 ) -> Iterator[Trouble]:
     """Yield each such failure of a node whose columns differ in this way."""
     sql = followed.kept_comparisons.get(kept.unique_id)
+    old_table = find_table_after_run(shift, kept.run._replace(gains="ignores", loses="ignores"))
     if shift.changes.added and sql and kept.setup.materialized == "incremental":
-        for clue in _find_own_missing_columns(followed, kept.new, sql.new, shift.table):
+        for key, clue in _find_own_missing_columns(followed, kept.new, sql.new, old_table):
             message = f"its query reads the new column {clue.word} from its own table: the next run fails"
-            yield Trouble("break", message, "No config avoids that, since dbt adds a column only later.", clue=clue)
+            advice = "No config avoids that, since dbt adds a column only later."
+            yield judge.complete(Trouble("break", message, advice, clue=clue), needed=[key])
 
-    for use in _find_uses_of_missing_columns(kept, shift):
+    for use in _find_uses_of_missing_columns(kept, shift, old_table):
         message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
         clue = LineClue(use.column.name, config=use.config)
-        yield Trouble("break" if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
+        trouble = Trouble("break" if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
+        yield judge.complete(trouble, needed=[use.column.key])
 
     removed = shift.changes.removed
     if removed and kept.run.loses == "applies" and (views := dict(find_blocking_views(followed, kept, removed))):
@@ -41,10 +44,10 @@ def find_other_failures(
         names = join_some([short_name(view) for view in certain or views])
         message = f"{judge.name_columns(removed)} removed: the drop fails while the old view {names} reads it"
         advice = "To avoid that, set on_schema_change: append_new_columns."
-        yield Trouble("break" if certain else "doubt", message, advice, clue=judge.locate(removed))
+        yield judge.complete(Trouble("break" if certain else "doubt", message, advice, clue=judge.locate(removed)))
 
 
-def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift) -> Iterator[ColumnUse]:
+def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift, old_table: Relation) -> Iterator[ColumnUse]:
     """Yield each config or hook that looks in the table for a new column which is not there by then."""
     added = shift.changes.added
     if not added:
@@ -54,14 +57,14 @@ def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift) -> Iterato
     altered = kept.row.watched_configs if kept.row and kept.setting == "apply" else ()
     for use in list_column_uses(kept.new):
         # A snapshot reads its key from the table before dbt adds any column.
-        searched = shift.table if kept.new.node.type == "snapshot" and use.config != POST_HOOK else table
+        searched = old_table if kept.new.node.type == "snapshot" and use.config != POST_HOOK else table
         if (use.needs_table or use.config in altered) and use.column.key in added and searched.lacks(use.column.key):
             yield use
 
 
 def _find_own_missing_columns(
     followed: FollowedChange, code: ModelCode, new: ModelTable, table: Relation
-) -> Iterator[LineClue]:
+) -> Iterator[tuple[str, LineClue]]:
     """Yield each new column that an incremental model reads from `this`, which it does before dbt adds any."""
     added = {key for key in new.relation.named if table.lacks(key)}
     find_relation = followed.relations.find_new_columns
@@ -72,7 +75,7 @@ def _find_own_missing_columns(
         return
     for fault in list_other_faults(in_ci.certain_faults, in_production.certain_faults):
         if fault.kind == "column" and fault.key in added:
-            yield LineClue(fault.name, fault.qualifier, fault.line)
+            yield fault.key, LineClue(fault.name, fault.qualifier, fault.line)
     # In `where a > (select max(a) from this)`, a column that `this` lacks is the outer query's, which fails.
     for key in sorted(added & (in_production.trace.from_outer - in_ci.trace.from_outer)):
-        yield LineClue(new.relation.named[key][0].name)
+        yield key, LineClue(new.relation.named[key][0].name)

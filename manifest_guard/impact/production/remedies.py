@@ -50,9 +50,9 @@ class Forecast:
         message = f"{short_name(unique_id)} breaks in production: {trouble.message}"
         self.concerns[_make_concern(kept, trouble)._replace(message=message, is_break=True)].append(unique_id)
         kind: BreakKind = "alter" if kept.is_locked else "refresh"
-        for reader in trouble.readers or [FailingReader(unique_id, unique_id, trouble.clue.word, trouble.clue)]:
+        for reader in trouble.readers or [FailingReader(unique_id, unique_id, "", trouble.clue)]:
             broken = BrokenNode(
-                reader.unique_id, reader.parent, reader.column or None, kind, unique_id, problem=message
+                reader.unique_id, reader.parent, reader.clue.word or None, kind, unique_id, problem=message
             )
             self.breaks.append(LocatedBreak(broken, reader.clue))
 

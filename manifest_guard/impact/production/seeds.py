@@ -8,12 +8,13 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from manifest_guard.changes.causes.seeds import checksum_of, is_known_by_path, read_base_seed, read_seed
 from manifest_guard.changes.pair import Pair
+from manifest_guard.impact.outcomes import Doubt
 from manifest_guard.impact.production.column_shifts import ColumnShift, make_shift
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.manifest.entry import mapping, text
@@ -38,14 +39,14 @@ _INFERRED_TYPES = {
 }
 # No warehouse reads such a value as a number.
 _WORD = re.compile(r"(?![+-]?(nan|inf|infinity|true|false|0[xob].*)$).*[a-df-z].*", re.IGNORECASE)
+_TABLE_NOT_KNOWN = Doubt("seed", "it changed, and the columns and types that its table in production has are not known")
 
 
 class SeedShift(NamedTuple):
     """What is known of a changed seed's table."""
 
     shift: ColumnShift | None = None
-    is_complete: bool = False
-    """Whether the old header and the old types are both known."""
+    doubt: Doubt | None = _TABLE_NOT_KNOWN
 
 
 def compare_seed(pair: Pair, kept: KeptNode) -> SeedShift:
@@ -56,14 +57,18 @@ def compare_seed(pair: Pair, kept: KeptNode) -> SeedShift:
     if content is None or new is None:
         return SeedShift()
 
+    if misfits := _list_unfit(new, rows, new.named):
+        name = new.named[misfits[0]][0].name
+        return SeedShift(doubt=Doubt("type", f"its column_types makes {name} a number, and the file has a word there"))
+
     old_rows = _find_old_rows(pair, kept, content, rows)
     if old_rows and (table := _make_relation(kept.old, old_rows)):
         shift = make_shift(table, new)
-        return SeedShift(shift._replace(unfit=_list_unfit(shift, rows)), is_complete=True)
+        return SeedShift(shift._replace(unfit=_list_unfit(table, rows, new.named)), doubt=None)
 
     catalog = kept.old.project.catalog
     if catalog and (listed := catalog.list_columns(kept.unique_id)) and _fits_listing(new, listed):
-        return SeedShift(is_complete=True)
+        return SeedShift(doubt=None)
     return SeedShift(_compare_documented_columns(kept, new, rows[0]))
 
 
@@ -109,14 +114,13 @@ def _infer_type(values: Sequence[str]) -> str:
     return "text:text"
 
 
-def _list_unfit(shift: ColumnShift, rows: Rows) -> list[str]:
-    """Return the columns of numbers that the file now has a word in."""
-    keys = list(shift.new.named)
+def _list_unfit(table: Relation, rows: Rows, keys: Iterable[str]) -> list[str]:
+    """Return the table's columns of numbers in which the file has a word. `keys` are those of the file's columns."""
+    numbers = {key for key, columns in table.named.items() if columns[0].family == "number"}
     return [
         key
-        for key in shift.changes.retyped
-        if shift.table.named[key][0].family == "number"
-        and any(map(_WORD.fullmatch, _list_values(rows, keys.index(key))))
+        for position, key in enumerate(keys)
+        if key in numbers and any(map(_WORD.fullmatch, _list_values(rows, position)))
     ]
 
 

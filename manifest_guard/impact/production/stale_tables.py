@@ -39,22 +39,27 @@ class StaleTables:
         self._broken = followed.broken_ids
         self._tables: dict[str, _StaleTable] = {}
 
-    def add(self, unique_id: str, in_production: Relation, *, is_cause: bool) -> None:
-        """Note the columns that a node will have in production. `is_cause` is False if it only passes them on."""
+    def add(self, unique_id: str, in_production: Relation, *, is_cause: bool, never_gains: bool = False) -> None:
+        """Note the columns that a node will have in production.
+
+        `is_cause` is False if it only passes them on. With `never_gains`, no parent can give it a new column.
+        """
         in_ci = self._followed.relations.find_new_columns(unique_id)
         if not has_other_shape(in_ci, in_production):
             return
         parents = self._list_stale_parents(unique_id)
-        inherited = {key: cause for table in parents.values() for key, cause in table.missing.items()}
+        inherited = {
+            key: cause for table in parents.values() for key, cause in table.missing.items() if not never_gains
+        }
         missing = {key: inherited.get(key, unique_id) for key in in_ci.named if in_production.lacks(key)}
-        causes = frozenset([unique_id] if is_cause else []).union(*(table.causes for table in parents.values()))
+        causes = self.find_causes(unique_id).union([unique_id] if is_cause else [])
         if not is_cause:
             missing = {key: cause for key, cause in missing.items() if key in inherited}
         self._tables[unique_id] = _StaleTable(in_production, missing, causes)
 
-    def has_stale_parent(self, unique_id: str) -> bool:
-        """Return True if the node reads a table that will have other columns in production than in CI."""
-        return bool(self._list_stale_parents(unique_id))
+    def find_causes(self, unique_id: str) -> frozenset[str]:
+        """Return the kept nodes through which this node's parents will have other columns in production than in CI."""
+        return frozenset().union(*(table.causes for table in self._list_stale_parents(unique_id).values()))
 
     def evaluate_reader(self, unique_id: str) -> ModelTable | None:
         """Return what a node gives in production if a parent is stale, noting a failure. Otherwise return None."""
@@ -73,7 +78,7 @@ class StaleTables:
         except UnreadableError:  # The change that reshaped its parent has already left it unchecked.
             return None
 
-        causes = frozenset().union(*(table.causes for table in parents.values()))
+        causes = self.find_causes(unique_id)
         lacks_columns = any(table.missing for table in parents.values())
         if rendering.introspected and lacks_columns:  # In production it lists fewer than it was rendered with.
             self.doubted_readers[unique_id] = causes
@@ -120,7 +125,7 @@ class StaleTables:
             if key not in noted:
                 noted.add(key)
                 cause = self._tables[parent].missing[key]
-                self.failing_readers[cause].append(FailingReader(unique_id, parent, clue.word, clue))
+                self.failing_readers[cause].append(FailingReader(unique_id, parent, key, clue))
 
     def _list_stale_parents(self, unique_id: str) -> dict[str, _StaleTable]:
         """Return the stale tables that a node reads. A source stands for its builder, and a metric reads a model."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from manifest_guard.changes.comparison import Comparison
-from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
+from manifest_guard.engines.kept_relations import BINDING_ADAPTERS, REBUILT_MATERIALIZATIONS
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.effects import has_other_shape, name_columns
 from manifest_guard.impact.outcomes import SAME
@@ -43,7 +43,7 @@ def may_be_made_anew(kept: KeptNode) -> bool:
     assert kept.row is not None
     if kept.setting == "apply" and kept.list_changed_configs(kept.row.replacing_configs):
         return True
-    is_bound = kept.setup.adapter in ("postgres", "redshift")
+    is_bound = kept.setup.adapter in BINDING_ADAPTERS
     return is_bound and bool(list_dropping_parents(kept.old.project, kept.unique_id))
 
 

@@ -67,7 +67,7 @@ def edited(make, edit, adapter="duckdb", **config):
         ("snowflake", OVERWRITE, "gains", "breaks"),
         ("snowflake", OVERWRITE, "loses", "breaks"),
         ("snowflake", OVERWRITE, "replaces", "breaks"),
-        ("snowflake", OVERWRITE, "renames", "refresh"),
+        ("snowflake", OVERWRITE, "renames", "unchecked"),
         ("snowflake", OVERWRITE, "logic", "fine"),
         ("snowflake", OVERWRITE | APPEND, "gains", "fine"),
         ("snowflake", OVERWRITE | APPEND, "inserts", "breaks"),
@@ -340,6 +340,43 @@ def test_dropping_a_column_under(adapter, readers, expected):
     assert answer(outcome) == expected
 
 
+@cases(
+    ("config", "reader"),
+    {"refuses it": ({"on_schema_change": "fail"}, "select fee from @p"), "goes without it": ({}, "select fee from @m")},
+)
+def test_a_refresh_that_must_happen_hides_no_table_below_that_must_not_be_rebuilt_and(config, reader):
+    before = {"p": incremental(ROW), "m": incremental(ALL, full_refresh=False, **config)}
+    outcome = changed(before, {"p": incremental(EDITS["gains"]), "r": reader})
+    assert [each.origin for each in outcome.impact.broken if each.kind == "alter"] == ["model.shop.m"]
+    assert "add the column fee" in said(outcome, "broken-until-altered")[0]
+
+
+@pytest.mark.parametrize(("adapter", "verdict"), [("postgres", "breaks"), ("duckdb", "unproved")])
+def test_a_new_column_beside_a_sources_star_is_missing_where_no_name_may_repeat(adapter, verdict):
+    old, new = (incremental(f"select *{each} from @raw") for each in ("", ", 3 as tax"))
+    assert changed({"m": old}, {"m": new, "r": "select tax from @m"}, adapter).verdict == verdict
+
+
+@pytest.mark.parametrize(("config", "breaks"), [({}, [("column", "tax")]), ({"full_refresh": False}, [])])
+def test_no_refresh_cures_a_filter_on_a_lost_column_of_its_own_table(config, breaks):
+    later = " from @p {% if is_incremental() %}where tax > (select coalesce(max(tax), 0) from {{ this }}){% endif %}"
+    old, new = (incremental(each + later, **APPEND, **config) for each in ("select id, tax", "select id"))
+    outcome = changed({"p": ROW, "m": old}, {"m": new})
+    assert ([(each.kind, each.column) for each in outcome.impact.broken], outcome.plan.full_refresh) == (breaks, [])
+
+
+@cases(
+    ("adapter", "old", "new", "expected"),
+    {
+        "an indexed table on DuckDB": ("duckdb", table(ROW, indexes=[{"columns": ["id"]}]), view(ROW), "unchecked"),
+        "a plain one": ("duckdb", table(ROW), view(ROW), "fine"),
+        "a table with a view on Postgres": ("postgres", ROW, table(ROW, materialized="materialized_view"), "unchecked"),
+    },
+)
+def test_a_view_that_takes_the_place_of(adapter, old, new, expected):
+    assert answer(changed({"m": old, "r": view("select id from @m")}, {"m": new}, adapter)) == expected
+
+
 def stored(sql, materialized="materialized_view", **config):
     return table(sql, materialized=materialized, **config)
 
@@ -440,3 +477,8 @@ def test_on_postgres_a_reader_of_a_new_column_fails_unless_a_deploy_may_drop_the
     before = {"p": parent, "m": stored("select id from @p"), "r": "select id from @m"}
     outcome = changed(before, {"m": stored(NAMED), "r": "select tax from @m"}, "postgres")
     assert (outcome.verdict, outcome.plan.full_refresh) == (verdict, ["model.shop.m"])
+
+
+def test_a_model_below_a_view_that_a_deploy_may_make_anew_may_meet_either_columns():
+    before = {"p": ROW, "v": stored(NAMED), "m": incremental("select * from @v", on_schema_change="fail")}
+    assert answer(changed(before, {"v": stored("select id from @p")}, "postgres")) == "unchecked"

@@ -6,7 +6,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.projects import cases, changed, commit_all, doubts, node, said, write_project_files
+from tests.support.projects import cases, changed, commit_all, doubts, incremental, node, said, write_project_files
 from tests.support.samples import write
 
 OLD = "code,label,rate\n1,north,5\n2,south,6\n"
@@ -98,6 +98,18 @@ def test_a_seed_has_a_command_of_its_own():
     assert outcome.plan.refresh_commands == [["seed", "--full-refresh", "--select", "fqn:shop.s"]]
     [text] = said(outcome, "broken-until-refresh")
     assert ("full_refresh: true" in text, text.endswith("dbt seed --full-refresh --select fqn:shop.s")) == (True, True)
+
+
+def test_a_changed_seed_above_a_refreshed_model_is_refreshed_first():
+    write_project_files({"seeds/stores.csv": EDITS})
+    old, new = (incremental(f"select code, {each} as n from @s") for each in (1, 2))
+    plan = changed({"s": seed(OLD), "m": old}, {"s": seed(EDITS), "m": new}).plan
+    assert (plan.seed_refresh, [words[0] for words in plan.refresh_commands]) == (["seed.shop.s"], ["seed", "run"])
+
+
+def test_a_word_that_the_seeds_own_column_types_refuses_is_cured_by_no_refresh():
+    outcome = judged(f"{OLD}3,east,n/a\n", column_types={"rate": "integer"})
+    assert (doubts(outcome), outcome.plan.seed_refresh) == ({"s": "type"}, [])
 
 
 def test_a_seed_that_must_not_be_refreshed_is_altered():
