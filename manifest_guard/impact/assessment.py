@@ -9,10 +9,11 @@ from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.impact.break_lines import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
-from manifest_guard.impact.edits import NO_EDIT, EditEffect, judge_edit
+from manifest_guard.impact.edits import NO_EDIT, EditEffect, add_old_header, judge_edit
 from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
 from manifest_guard.impact.production.concerns import NodesByConcern, list_run_needs
 from manifest_guard.impact.production.forecast import make_forecast
+from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.unchecked import add_comparison_doubts, list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs, withdraw_variable_proofs
 from manifest_guard.manifest.entry import RELATION_KINDS
@@ -53,7 +54,7 @@ class Assessment:
 
 def assess_without_sql(comparison: Comparison) -> Assessment:
     """Say the little that is known of a change when no SQL is read."""
-    concerns = make_forecast(comparison, None).concerns
+    concerns = make_forecast(comparison, None, ChangedSeeds(comparison.pair)).concerns
     return Assessment(impact=None, concerns=concerns, variable_readers=comparison.variables)
 
 
@@ -66,8 +67,9 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
 
     # Follow the change along the edges that the manifests record, reading the SQL.
     graph = link_sources_to_builders(new, new.builders)
-    followed = _follow_recorded_edges(comparison, old, new, graph, moved)
-    forecast = make_forecast(comparison, followed)
+    seeds = ChangedSeeds(pair)
+    followed = _follow_recorded_edges(comparison, graph, moved, seeds)
+    forecast = make_forecast(comparison, followed, seeds)
 
     # Withdraw the proof from each node that the change reaches in another way.
     unrecorded_effects = withdraw_unrecorded_proofs(comparison, followed, unrecorded, moved)
@@ -131,9 +133,10 @@ def _find_moved(comparison: Comparison) -> set[str]:
 
 
 def _follow_recorded_edges(
-    comparison: Comparison, old: SqlProject, new: SqlProject, graph: LinkedGraph, moved: set[str]
+    comparison: Comparison, graph: LinkedGraph, moved: set[str], seeds: ChangedSeeds
 ) -> FollowedChange:
     """Find each node that may differ itself, and follow the change down from those."""
+    old, new = comparison.projects.old, comparison.projects.new
     reported = {change.unique_id for change in comparison.changes if new.has(change.unique_id)}
     seeds_with_other_header = {
         seed for seed in comparison.large_seeds if new.has(seed) and _seems_to_have_other_header(new, graph, seed)
@@ -151,10 +154,10 @@ def _follow_recorded_edges(
         if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
         if unique_id in comparison.edited_files:
-            return _OTHER_FILE
+            return add_old_header(_OTHER_FILE, seeds, old_code, new_code)
         edit = comparison.edits[unique_id]
         var_change = comparison.variables.changed.get(unique_id)
-        return judge_edit(
+        effect = judge_edit(
             comparison.pair,
             old_code,
             new_code,
@@ -163,6 +166,7 @@ def _follow_recorded_edges(
             moved=moved,
             var_change=var_change,
         )
+        return add_old_header(effect, seeds, old_code, new_code)
 
     return follow_change(old, new, graph, changed, judge)
 

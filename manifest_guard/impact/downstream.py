@@ -16,7 +16,7 @@ from manifest_guard.impact.code_forms import render_if_it_reads_other_nodes, wit
 from manifest_guard.impact.configs import find_config_breaks
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
-from manifest_guard.impact.effects import describe_columns
+from manifest_guard.impact.effects import describe_columns, find_column_changes
 from manifest_guard.impact.outcomes import (
     EFFECT_STRENGTH,
     SAME,
@@ -39,7 +39,7 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
-from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
+from manifest_guard.sql.seeds import has_other_delimiter, make_seed_columns, read_seed_columns
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 
@@ -241,8 +241,26 @@ class _ChangeFollower:
                 return _add_env_var_doubt(outcome, old_code, new_code)
             return outcome
         if new_code.node.type == "seed" and edit.effect != "none":
-            return _read_changed_seed(new_code)
+            return self._read_changed_seed(old_code, new_code, edit)
         return self._visit_unedited(new_code.unique_id, differing_parents)
+
+    def _read_changed_seed(self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect) -> NodeOutcome:
+        """Return the columns of a changed seed, as an outcome to which the edit's effect is yet to be added."""
+        new = read_seed_columns(new_code)
+        if new is None:
+            reason = "its file changed, and its columns could not be read"
+            if has_other_delimiter(new_code):
+                reason = "its header is one column: the file seems to have another delimiter than its config"
+            return NodeOutcome(NodeImpact("none"), doubt=Doubt("seed", reason))
+
+        if old := make_seed_columns(old_code, list(edit.old_header)):
+            relations = RelationPair(old, new)
+            return self._comparer.make_outcome(new_code, relations, NodeImpact("none"), find_column_changes(old, new))
+
+        # The old file is taken to have had these columns and perhaps others, so that a reader of another one is found.
+        perhaps_others = UnknownColumns(new.rows, holder=Holder(new_code.unique_id))
+        old = Relation(new.rows, [*new.items, perhaps_others], origins=new.origins)
+        return NodeOutcome(NodeImpact("none"), relations=RelationPair(old, new), is_reshaped=True)
 
     def _visit_unedited(self, unique_id: str, differing_parents: Outcomes) -> NodeOutcome:
         """Return the outcome of a node whose own code is the same, so that only its parents can make it differ."""
@@ -387,24 +405,6 @@ def _make_skimmed_inputs(
                 names |= {LAYOUT}
         inputs[placeholders.parent(index)] = SkimmedInput(parent.table.lower(), names)
     return inputs
-
-
-def _read_changed_seed(new_code: ModelCode) -> NodeOutcome:
-    """Return the columns of a changed seed, as an outcome to which the edit's effect is yet to be added.
-
-    No manifest holds a seed's columns, and its file has only the new ones. The old file is taken to have had these
-    and perhaps others, so that a reader of another one is found.
-    """
-    new = read_seed_columns(new_code)
-    if new is None:
-        reason = "its file changed, and its columns could not be read"
-        if has_other_delimiter(new_code):
-            reason = "its header is one column: the file seems to have another delimiter than its config"
-        return NodeOutcome(NodeImpact("none"), doubt=Doubt("seed", reason))
-
-    perhaps_others = UnknownColumns(new.rows, holder=Holder(new_code.unique_id))
-    old = Relation(new.rows, [*new.items, perhaps_others], origins=new.origins)
-    return NodeOutcome(NodeImpact("none"), relations=RelationPair(old, new), is_reshaped=True)
 
 
 def _make_unread_outcome(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from manifest_guard.changes.edits import NodeEdit
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.variables import VarChange
+from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.manifest.configs import config_traits
 from manifest_guard.manifest.entry import RELATION_KINDS, digest_readable_parts, is_contracted, mapping
 from manifest_guard.results.impact import Effect
@@ -47,6 +48,8 @@ class EditEffect(NamedTuple):
     """The configs that `reason` names."""
     is_doubted: bool = True
     """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
+    old_header: Sequence[str] = ()
+    """For a seed whose old file was found, and whose columns keep their types: that file's header."""
 
     @property
     def may_have_old_vars(self) -> bool:
@@ -99,6 +102,14 @@ def judge_edit(
         template_differs=template_differs,
         var_change=var_change,
     )
+
+
+def add_old_header(effect: EditEffect, seeds: ChangedSeeds, old: ModelCode, new: ModelCode) -> EditEffect:
+    """Add to the effect of a seed's other file what the old header was, if only names and rows can differ."""
+    if new.node.type != "seed" or effect.effect != "rows":
+        return effect
+    versions = seeds.find_versions(old, new)
+    return effect._replace(old_header=versions.old_rows[0]) if versions.keeps_types else effect
 
 
 def _has_other_text(old: ModelCode, new: ModelCode) -> bool:

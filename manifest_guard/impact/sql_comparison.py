@@ -127,7 +127,9 @@ class SqlComparer:
         new = rule_out_removed_names(old, new, changes.removed)
         if changes.removed and (edit.may_have_old_vars or _may_still_have_columns(old, new, changes.removed)):
             new = _add_unknown_columns(new)
-        outcome = self._make_outcome(old, new, impact, changes)
+        outcome = self.make_outcome(new_code, RelationPair(old.table.relation, new.table.relation), impact, changes)
+        new_functions = new.table.query.trace.unknown_functions - old.table.query.trace.unknown_functions
+        outcome = outcome._replace(new_functions=frozenset(new_functions))
 
         breaks = self._find_breaks(old, new, outcome, is_edited=edit.code_differs)
         hidden_difference = renderings.hidden_difference
@@ -207,23 +209,22 @@ class SqlComparer:
         reshaped = [outcome for outcome in outcomes if outcome and outcome.is_reshaped]
         return any(new.table.relation.unknown_runs or outcome.added_or_removed & unplaced for outcome in reshaped)
 
-    def _make_outcome(
-        self, old: EvaluatedNode, new: EvaluatedNode, impact: NodeImpact, changes: ColumnChanges
+    def make_outcome(
+        self, code: ModelCode, relations: RelationPair, impact: NodeImpact, changes: ColumnChanges
     ) -> NodeOutcome:
         """Return the impact together with what the node's children need to know of its columns."""
-        before, after = old.table.relation, new.table.relation
+        before, after = relations
         differing_columns = None
         if not changes.unnamed_differ:
             differing_columns = frozenset([*changes.added, *changes.removed, *changes.changed])
         return NodeOutcome(
             impact,
-            relations=RelationPair(before, after),
+            relations=relations,
             is_reshaped=has_other_shape(before, after),
             added_or_removed=frozenset([*changes.added, *changes.removed]),
             removed_or_retyped=frozenset([*changes.removed, *changes.retyped]),
-            lost_columns=self._find_lost_columns(new.code, before, after, changes),
+            lost_columns=self._find_lost_columns(code, before, after, changes),
             differing_columns=differing_columns,
-            new_functions=frozenset(new.table.query.trace.unknown_functions - old.table.query.trace.unknown_functions),
         )
 
     def _find_lost_columns(

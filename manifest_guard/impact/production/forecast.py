@@ -29,6 +29,7 @@ from manifest_guard.impact.production.replacements import Replacements
 from manifest_guard.impact.production.seeds import compare_seed
 from manifest_guard.impact.production.stale_tables import StaleTables
 from manifest_guard.impact.production.stored_queries import StoredQuery, is_made_anew
+from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.sql_comparison import SqlComparison
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import UncheckedNode
@@ -45,18 +46,19 @@ _NO_LONGER_INCREMENTAL = Concern(
 )
 
 
-def make_forecast(comparison: Comparison, followed: FollowedChange | None) -> Forecast:
+def make_forecast(comparison: Comparison, followed: FollowedChange | None, seeds: ChangedSeeds) -> Forecast:
     """Judge each kept relation that a change reaches. With no `followed`, no SQL was read, and nothing is a break."""
-    return _Forecaster(comparison, followed).forecast()
+    return _Forecaster(comparison, followed, seeds).forecast()
 
 
 class _Forecaster:
     """The working state of one call of `make_forecast`."""
 
-    def __init__(self, comparison: Comparison, followed: FollowedChange | None) -> None:
+    def __init__(self, comparison: Comparison, followed: FollowedChange | None, seeds: ChangedSeeds) -> None:
         self._comparison = comparison
         self._pair = comparison.pair
         self._followed = followed
+        self._seeds = seeds
         self._edits = {change.unique_id: change for change in comparison.changes if change.may_be_edit}
         self._broken = {found.broken.unique_id: found.broken.named_in for found in followed.breaks} if followed else {}
         """The nodes that fail anyway, each with the config at fault, if it is one."""
@@ -133,7 +135,7 @@ class _Forecaster:
         is_changed = has_other_file or kept.list_changed_configs(("column_types", "delimiter"))
         if not is_changed or kept.run.reorders == "applies":
             return []
-        shift, doubt = compare_seed(self._pair, kept)
+        shift, doubt = compare_seed(kept, self._seeds.find_versions(kept.old, kept.new))
         if doubt:
             self._forecast.doubts.append(UncheckedNode(unique_id, doubt.kind, doubt.reason))
         return self._judge_columns(kept, shift) if shift else []

@@ -92,6 +92,21 @@ def test_a_seed_where(new, options, verdict, is_refreshed):
     assert outcome.plan.full_refresh == []
 
 
+@cases(
+    ("new", "setting", "verdict"),
+    {
+        "only a value changes": (EDITS, "fail", "changes"),
+        "the seed gains a column": (GAINS, "fail", "breaks"),
+        "the seed loses one": (LOSES, "ignore", "breaks"),
+        "a column of numbers gains a word": (f"{OLD}3,east,n/a\n", "ignore", "unproved"),
+    },
+)
+def test_an_incremental_model_that_takes_all_of_a_seeds_columns_where(new, setting, verdict):
+    reader = incremental("select * from @s", on_schema_change=setting)
+    outcome = judged(new, "bigquery", has_base=True, reader=reader)
+    assert (outcome.verdict, outcome.plan.full_refresh) == (verdict, [] if verdict == "changes" else ["model.shop.r"])
+
+
 def test_a_seed_has_a_command_of_its_own():
     outcome = judged(GAINS)
     assert outcome.plan.seed_refresh_args == ["--select", "fqn:shop.s"]
