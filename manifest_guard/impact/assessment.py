@@ -9,7 +9,7 @@ from manifest_guard.engines.comparison.checks import DOWNSTREAM
 from manifest_guard.impact.break_lines import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
-from manifest_guard.impact.edits import NO_EDIT, EditEffect, add_old_header, judge_edit
+from manifest_guard.impact.edits import NO_EDIT, EditEffect, add_old_seed_columns, judge_edit
 from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
 from manifest_guard.impact.production.concerns import NodesByConcern, list_run_needs
 from manifest_guard.impact.production.forecast import make_forecast
@@ -154,7 +154,7 @@ def _follow_recorded_edges(
         if unique_id in seeds_with_other_header:
             return _OTHER_HEADER
         if unique_id in comparison.edited_files:
-            return add_old_header(_OTHER_FILE, seeds, old_code, new_code)
+            return add_old_seed_columns(_OTHER_FILE, seeds, old_code, new_code)
         edit = comparison.edits[unique_id]
         var_change = comparison.variables.changed.get(unique_id)
         effect = judge_edit(
@@ -166,7 +166,7 @@ def _follow_recorded_edges(
             moved=moved,
             var_change=var_change,
         )
-        return add_old_header(effect, seeds, old_code, new_code)
+        return add_old_seed_columns(effect, seeds, old_code, new_code)
 
     return follow_change(old, new, graph, changed, judge)
 

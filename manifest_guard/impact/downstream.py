@@ -39,7 +39,7 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
-from manifest_guard.sql.seeds import has_other_delimiter, make_seed_columns, read_seed_columns
+from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 
@@ -241,10 +241,10 @@ class _ChangeFollower:
                 return _add_env_var_doubt(outcome, old_code, new_code)
             return outcome
         if new_code.node.type == "seed" and edit.effect != "none":
-            return self._read_changed_seed(old_code, new_code, edit)
+            return self._read_changed_seed(new_code, edit)
         return self._visit_unedited(new_code.unique_id, differing_parents)
 
-    def _read_changed_seed(self, old_code: ModelCode, new_code: ModelCode, edit: EditEffect) -> NodeOutcome:
+    def _read_changed_seed(self, new_code: ModelCode, edit: EditEffect) -> NodeOutcome:
         """Return the columns of a changed seed, as an outcome to which the edit's effect is yet to be added."""
         new = read_seed_columns(new_code)
         if new is None:
@@ -253,7 +253,7 @@ class _ChangeFollower:
                 reason = "its header is one column: the file seems to have another delimiter than its config"
             return NodeOutcome(NodeImpact("none"), doubt=Doubt("seed", reason))
 
-        if old := make_seed_columns(old_code, list(edit.old_header)):
+        if old := edit.old_columns:
             relations = RelationPair(old, new)
             return self._comparer.make_outcome(new_code, relations, NodeImpact("none"), find_column_changes(old, new))
 

@@ -18,7 +18,7 @@ from manifest_guard.results.impact import Effect
 from manifest_guard.sql.model_tables import read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import PREFIX
-from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.relations import Relation, UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.words import join_some
 
@@ -48,8 +48,8 @@ class EditEffect(NamedTuple):
     """The configs that `reason` names."""
     is_doubted: bool = True
     """For an `unknown` effect: whether it may make something fail, and not only give other rows."""
-    old_header: Sequence[str] = ()
-    """For a seed whose old file was found, and whose columns keep their types: that file's header."""
+    old_columns: Relation | None = None
+    """The columns of a seed's old file, if that was found."""
 
     @property
     def may_have_old_vars(self) -> bool:
@@ -104,12 +104,11 @@ def judge_edit(
     )
 
 
-def add_old_header(effect: EditEffect, seeds: ChangedSeeds, old: ModelCode, new: ModelCode) -> EditEffect:
-    """Add to the effect of a seed's other file what the old header was, if only names and rows can differ."""
+def add_old_seed_columns(effect: EditEffect, seeds: ChangedSeeds, old: ModelCode, new: ModelCode) -> EditEffect:
+    """Add to the effect of a seed's other file the columns that the old one had."""
     if new.node.type != "seed" or effect.effect != "rows":
         return effect
-    versions = seeds.find_versions(old, new)
-    return effect._replace(old_header=versions.old_rows[0]) if versions.keeps_types else effect
+    return effect._replace(old_columns=seeds.find_versions(old, new).find_old_columns(old))
 
 
 def _has_other_text(old: ModelCode, new: ModelCode) -> bool:

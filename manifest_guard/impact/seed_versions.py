@@ -9,6 +9,7 @@ import hashlib
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from manifest_guard.changes.causes.seeds import checksum_of, is_known_by_path, r
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import mapping, text
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import Item, Relation, digest
+from manifest_guard.sql.relations import Column, Item, Relation, digest
 from manifest_guard.sql.seeds import make_seed_columns
 from manifest_guard.sql.type_families import family_of
 
@@ -44,13 +45,23 @@ class SeedVersions(NamedTuple):
     old_rows: Rows
     old_table: Relation | None
 
-    @property
-    def keeps_types(self) -> bool:
-        """Whether both tables are known, and give the same type to each column that they share."""
-        if self.table is None or self.old_table is None:
-            return False
-        shared = self.table.named.keys() & self.old_table.named.keys()
-        return all(self.table.named[key][0].type == self.old_table.named[key][0].type for key in shared)
+    def find_old_columns(self, old: ModelCode) -> Relation | None:
+        """Return the columns that the seed's readers had, or None if the old file was not found.
+
+        A column whose values suggest another type has a type on this side alone, and so counts as perhaps retyped.
+        """
+        columns = make_seed_columns(old, self.old_rows[0]) if self.old_rows else None
+        if columns is None or self.table is None or self.old_table is None:
+            return None
+        items: list[Item] = []
+        for item in columns.items:
+            if isinstance(item, Column) and item.key in self.table.named:
+                old_type = self.old_table.named[item.key][0].type
+                if old_type != self.table.named[item.key][0].type:
+                    items.append(item._replace(digest=digest(item.digest, old_type), type=old_type))
+                    continue
+            items.append(item)
+        return replace(columns, items=items)
 
 
 class ChangedSeeds:

@@ -99,6 +99,8 @@ def test_a_seed_where(new, options, verdict, is_refreshed):
         "the seed gains a column": (GAINS, "fail", "breaks"),
         "the seed loses one": (LOSES, "ignore", "breaks"),
         "a column of numbers gains a word": (f"{OLD}3,east,n/a\n", "ignore", "unproved"),
+        "it does so under fail": (f"{OLD}3,east,n/a\n", "fail", "unproved"),
+        "it does so beside a new column": (f"{GAINS}3,east,n/a,c\n", "fail", "breaks"),
     },
 )
 def test_an_incremental_model_that_takes_all_of_a_seeds_columns_where(new, setting, verdict):
