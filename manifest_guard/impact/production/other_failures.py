@@ -13,10 +13,11 @@ from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.dependent_views import find_blocking_views
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stale_tables import list_other_faults
+from manifest_guard.manifest.configs import words_in
 from manifest_guard.sql.config_columns import POST_HOOK, ColumnUse, list_column_uses
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import Relation, UnreadableError
+from manifest_guard.sql.relations import Column, Relation, UnreadableError
 from manifest_guard.words import join_some, short_name
 
 
@@ -26,8 +27,9 @@ def find_other_failures(
     """Yield each such failure of a node whose columns differ in this way."""
     sql = followed.kept_comparisons.get(kept.unique_id)
     old_table = find_table_after_run(shift, kept.run._replace(gains="ignores", loses="ignores"))
-    if shift.changes.added and sql and kept.setup.materialized == "incremental":
-        for key, clue in _find_own_missing_columns(followed, kept.new, sql.new, old_table):
+    if (shift.changes.added or shift.has_other_unknowns) and sql and kept.setup.materialized == "incremental":
+        assured = _keep_columns_named_by(kept.old, old_table) if shift.has_other_unknowns else old_table
+        for key, clue in _find_own_missing_columns(followed, kept.new, sql.new, assured):
             message = f"its query reads the new column {clue.word} from its own table: the next run fails"
             advice = "No config avoids that, since dbt adds a column only later."
             yield judge.complete(Trouble("break", message, advice, clue=clue), needed=[key])
@@ -45,6 +47,13 @@ def find_other_failures(
         message = f"{judge.name_columns(removed)} removed: the drop fails while the old view {names} reads it"
         advice = "To avoid that, set on_schema_change: append_new_columns."
         yield judge.complete(Trouble("break" if certain else "doubt", message, advice, clue=judge.locate(removed)))
+
+
+def _keep_columns_named_by(code: ModelCode, table: Relation) -> Relation:
+    """Return the columns that the code names. Where its `*` stood for other ones, the table may lack all the rest."""
+    words = words_in(code.raw)
+    named = [item for item in table.items if isinstance(item, Column) and item.name.lower() in words]
+    return Relation(table.rows, named, exact=True, origins=table.origins)
 
 
 def _find_uses_of_missing_columns(kept: KeptNode, shift: ColumnShift, old_table: Relation) -> Iterator[ColumnUse]:

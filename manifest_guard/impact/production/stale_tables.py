@@ -99,7 +99,12 @@ class StaleTables:
         lacking = {key: parent for parent, table in parents.items() for key in table.missing}
         for fault in list_other_faults(in_ci.query.certain_faults, in_production.query.certain_faults):
             if fault.kind == "column" and fault.key in lacking:
-                yield lacking[fault.key], fault.key, LineClue(fault.name, fault.qualifier, fault.line)
+                # Several parents may lack a column of this name.
+                read = [
+                    each for each in sorted(fault.origins) if each in parents and fault.key in parents[each].missing
+                ]
+                for parent in read or [lacking[fault.key]]:
+                    yield parent, fault.key, LineClue(fault.name, fault.qualifier, fault.line)
         if code.node.type == "test" or not lacking:
             return
 
@@ -122,9 +127,9 @@ class StaleTables:
     def _note_failures(self, unique_id: str, failures: list[tuple[str, str, LineClue]]) -> None:
         noted = set()
         for parent, key, clue in failures:
-            if key not in noted:
-                noted.add(key)
-                cause = self._tables[parent].missing[key]
+            cause = self._tables[parent].missing[key]
+            if (cause, key) not in noted:
+                noted.add((cause, key))
                 self.failing_readers[cause].append(FailingReader(unique_id, parent, key, clue))
 
     def _list_stale_parents(self, unique_id: str) -> dict[str, _StaleTable]:

@@ -297,6 +297,13 @@ def test_a_new_column_that_the_table_goes_without_and_a_node_that(reader, expect
     assert {each.origin for each in outcome.impact.broken} <= {"model.shop.m"}
 
 
+@pytest.mark.parametrize(("read", "origins"), [("a.fee", "a"), ("b.fee", "b"), ("a.fee + b.fee", "ab")])
+def test_of_two_tables_that_go_without_a_column_only_those_that_it_is_read_from_break(read, origins):
+    before, after = (dict.fromkeys("ab", incremental(sql)) for sql in (ROW, EDITS["gains"]))
+    outcome = changed(before, {**after, "r": f"select {read} as fee from @a a join @b b on a.id = b.id"})
+    assert sorted(each.origin for each in outcome.impact.broken) == [f"model.shop.{name}" for name in origins]
+
+
 def test_a_union_of_stars_pairs_the_old_order():
     before = {"m": incremental(ROW), "r": "select * from @m union all select 1, 2, 3"}
     assert answer(changed(before, {"m": incremental(EDITS["swaps"])}), "r") == "unchecked"

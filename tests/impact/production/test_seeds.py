@@ -109,6 +109,19 @@ def test_an_incremental_model_that_takes_all_of_a_seeds_columns_where(new, setti
     assert (outcome.verdict, outcome.plan.full_refresh) == (verdict, [] if verdict == "changes" else ["model.shop.r"])
 
 
+@cases(("column", "refreshed"), {"another": ("store", ["model.shop.r"]), "the same": ("rate", [])})
+def test_below_a_seed_whose_old_file_is_lost_the_watermark_column_is(column, refreshed):
+    def reader(name):
+        watermark = f"{{% if is_incremental() %}} where {name} > (select max({name}) from {{{{ this }}}}) {{% endif %}}"
+        return incremental(f"select * from @s {watermark}", on_schema_change="sync_all_columns")
+
+    new = EDITS.replace("code", "store")
+    write_project_files({"seeds/stores.csv": new})
+    old_name = "code" if column == "store" else column
+    outcome = changed({"s": seed(OLD), "r": reader(old_name)}, {"s": seed(new), "r": reader(column)}, "postgres")
+    assert (outcome.verdict, outcome.plan.full_refresh) == ("unproved", refreshed)
+
+
 def test_a_seed_has_a_command_of_its_own():
     outcome = judged(GAINS)
     assert outcome.plan.seed_refresh_args == ["--select", "fqn:shop.s"]
