@@ -212,14 +212,16 @@ class VariableReaders:
         if new.get("language") == "python":
             return _SAME
 
-        # Two compiled texts are compared as they are, and show all but what only an incremental run does.
+        # Two compiled texts are compared as they are, and show all but what only an incremental run does. That fails
+        # for a template that asks the warehouse, which may have had no table on which to use the var.
         are_both_compiled = bool(new.get("compiled_code")) and (old is None or bool(old.get("compiled_code")))
-        reads_now = _reads_variable(_read_code(new, only_incremental=are_both_compiled), package, pair.macros.index)
+        do_texts_show_vars = are_both_compiled and "warehouse" not in pair.macros.index.may_read(_read_code(new))
+        reads_now = _reads_variable(_read_code(new, only_incremental=do_texts_show_vars), package, pair.macros.index)
         did_read = reads_now
         if old is None:
             did_read = False
         elif pair.macros.edited or _read_code(old) != _read_code(new):
-            old_code = _read_code(old, only_incremental=are_both_compiled)
+            old_code = _read_code(old, only_incremental=do_texts_show_vars)
             did_read = _reads_variable(old_code, package, pair.macros.state_index)
 
         if not did_read and not reads_now:

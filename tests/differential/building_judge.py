@@ -70,7 +70,19 @@ def changed_vars(case, projects=SCOPES):
 
 def has_unseen_var(case, form):
     """Return True if a var has changed whose old value need not be in this form of the state."""
+    if FORMS[form][0] == "old_compiled" and is_var_lost_without_tables(case):
+        return True
     return any(form == "parsed" or name.endswith("_unseen") for name in changed_vars(case))
+
+
+def is_var_lost_without_tables(case):
+    """Return True if a model's SQL shows a changed var once its parents are built, and not in an empty database."""
+    old, new, built = (case["manifests"][name]["nodes"] for name in ("old_compiled", "new_compiled", "old_built"))
+    return any(
+        built[node].get("compiled_code") != old[node].get("compiled_code") == new[node].get("compiled_code")
+        for node in old.keys() & new.keys() & built.keys()
+        if node.startswith("model.") and names_changed_var(case, node)
+    )
 
 
 def differences(old, new):

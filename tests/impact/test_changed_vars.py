@@ -477,7 +477,10 @@ def test_an_edit_does_not_explain_away_a_changed_var_between_two_compiled_manife
     before = {"p": ROW, "m": compiled(template, "select 3 * 2 as gross from @p")}
     outcome = changed(before, {"m": compiled(f"{template} -- why", "select 3 * 3 as gross from @p -- why")})
     assert effects(outcome)["m"] == "unknown"
-    assert doubts(outcome) == {"m": "jinja"}
+    assert [(each.unique_id, each.kind) for each in outcome.impact.unchecked] == [
+        ("model.shop.m", "jinja"),
+        ("model.shop.m", "var"),
+    ]
 
 
 def test_a_star_for_a_table_that_the_compile_did_not_find_is_no_changed_var():

@@ -27,6 +27,8 @@ from tests.support.projects import (
 
 ROW = "select 1 as id"
 RATED = "select {{ var('rate') }} as id"
+LISTED = """select {% for column in adapter.get_columns_in_relation(this) if column.name not in var('hidden') %}
+{{ column.name }}{{ ',' if not loop.last }}{% else %}*{% endfor %}"""
 PRUNING = "delete from {{ this }} where id = {{ var('id') }}"
 MACROS = {
     **macro("rate", "{{ var('rate') }}"),
@@ -78,6 +80,7 @@ def test_a_var_in(reader, is_unchecked):
     ("old", "new", "is_unchecked"),
     {
         "both sides": (compiled(RATED, ROW), compiled(RATED, ROW), False),
+        "both sides, with no table to use it on": (compiled(LISTED, "select *"), compiled(LISTED, "select *"), True),
         "only the state": (compiled(RATED, ROW), RATED, True),
         "only the local manifest": (RATED, compiled(RATED, ROW), True),
         "the only side that has the model": (None, compiled(RATED, ROW), False),
