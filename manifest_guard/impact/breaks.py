@@ -17,6 +17,7 @@ from manifest_guard.impact.outcomes import (
     Outcomes,
 )
 from manifest_guard.impact.repeated_names import list_new_repeated_names
+from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.impact import BreakKind, BrokenNode, Phrase
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.fragments import NamedColumn
@@ -209,6 +210,13 @@ def find_watermark_breaks(new: EvaluatedNode, outcome: NodeOutcome) -> Iterator[
             name = matches[0][1]
             broken = report_lost_column(code.unique_id, code.unique_id, name, outcome.lost_columns[key])
             yield LocatedBreak(broken, LineClue(name, line=matches[0][0]))
+
+
+def may_have_lost_column(outcomes: Outcomes, holder: str, key: str) -> bool:
+    """Return True if the change may have taken this column from a node, so that what names it must be checked."""
+    outcome = outcomes.get(holder, SAME)
+    # Without a changed seed's old file, only the columns that it now has are known.
+    return key in outcome.added_or_removed or (outcome.is_reshaped and kind_of(holder) == "seed")
 
 
 def confirm_missing_name(

@@ -5,8 +5,8 @@ from functools import cache, partial
 
 from manifest_guard.engines.column_configs import COLUMN_CONFIG_KEYS, is_hive_table
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
-from manifest_guard.impact.breaks import confirm_missing_name
-from manifest_guard.impact.outcomes import OLD, SAME, Doubt, NodeOutcome, ParentRelations
+from manifest_guard.impact.breaks import confirm_missing_name, may_have_lost_column
+from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelations
 from manifest_guard.manifest.configs import config_traits, words_in
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import BrokenNode
@@ -50,7 +50,7 @@ def find_config_breaks(
 
     if not reported and _needs_partitions_checked(old, new, outcomes[unique_id]):
         misplaced = _has_misplaced_partitions(new, find_query())
-        find_old = partial(relations.find_relation, side=OLD, with_names=True)
+        find_old = relations.find_old_columns
         if misplaced and not (old and _has_misplaced_partitions(old, _find_query_columns(old, find_old))):
             problem = "does not end with its partitioned_by columns in their order, as a Hive table must"
             broken = BrokenNode(unique_id, unique_id, None, "partitions", origin=unique_id, problem=problem)
@@ -61,13 +61,9 @@ def _list_uses_to_check(old: ModelCode | None, new: ModelCode, outcomes: Mapping
     """Return the uses that are new, and those of a column that may have gone. The state is taken to run."""
     uses = list_column_uses(new)
     known = {_identify(use) for use in list_column_uses(old)} if old and uses else set()
-
-    def may_have_gone(use: ColumnUse) -> bool:
-        outcome = outcomes.get(use.holder, SAME)
-        # Which columns a changed seed has lost is not known, only which it has.
-        return use.column.key in outcome.added_or_removed or (outcome.is_reshaped and use.holder.startswith("seed."))
-
-    return [use for use in uses if _identify(use) not in known or may_have_gone(use)]
+    return [
+        use for use in uses if _identify(use) not in known or may_have_lost_column(outcomes, use.holder, use.column.key)
+    ]
 
 
 def _identify(use: ColumnUse) -> tuple[str, str, str]:

@@ -171,6 +171,10 @@ class ParentRelations(ColumnFinder):
             return _mark_differing_columns(relation, outcome.differing_columns or frozenset(), side)
         return relation.with_rows(side)
 
+    def find_old_columns(self, unique_id: str) -> Relation:
+        """Return a node's relation before the change, with every column name that can be found."""
+        return self.find_relation(unique_id, OLD, with_names=True)
+
     def find_new_columns(self, unique_id: str) -> Relation:
         """Return a node's relation after the change, with every column name that can be found."""
         return self.find_relation(unique_id, NEW, with_names=True)

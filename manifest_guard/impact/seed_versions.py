@@ -13,12 +13,12 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from manifest_guard.changes.causes.seeds import checksum_of, is_known_by_path, read_base_seed, read_seed
+from manifest_guard.changes.causes.seeds import checksum_of, is_known_by_path, list_checksums, read_base_seed, read_seed
 from manifest_guard.changes.pair import Pair
 from manifest_guard.manifest.entry import mapping, text
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Item, Relation, digest
-from manifest_guard.sql.seeds import make_seed_columns
+from manifest_guard.sql.seeds import delimiter_of, make_seed_columns
 from manifest_guard.sql.type_families import family_of
 
 Rows = list[list[str]]
@@ -86,13 +86,9 @@ def _split(content: bytes | None, code: ModelCode) -> Rows:
     """Return the cells of a file, or none if it cannot be read."""
     try:
         lines = io.StringIO((content or b"").decode("utf-8-sig"), newline="")
-        return [row for row in csv.reader(lines, delimiter=_delimiter_of(code)) if row]
+        return [row for row in csv.reader(lines, delimiter=delimiter_of(code)) if row]
     except (csv.Error, TypeError, ValueError):
         return []
-
-
-def _delimiter_of(code: ModelCode) -> str:
-    return text(code.entry["config"].get("delimiter")) or ","
 
 
 def _make_relation(code: ModelCode, rows: Rows) -> Relation | None:
@@ -131,15 +127,9 @@ def _find_old_rows(pair: Pair, old: ModelCode, new: ModelCode, content: bytes, r
     if is_known_by_path(old.entry):  # It has no checksum, so the base must stand for production.
         return _split(at_base, old)
     for candidate in (at_base, content):
-        if candidate is not None and wanted in _list_checksums(candidate):
+        if candidate is not None and wanted in list_checksums(candidate):
             return _split(candidate, old)
     return _search_earlier_versions(old, rows, wanted)
-
-
-def _list_checksums(content: bytes) -> set[str]:
-    """Return the checksums that dbt may give to this content, in checkouts with either line ending."""
-    with_lf = content.replace(b"\r\n", b"\n").strip()
-    return {hashlib.sha256(form).hexdigest() for form in (content.strip(), with_lf, with_lf.replace(b"\n", b"\r\n"))}
 
 
 def _search_earlier_versions(old: ModelCode, rows: Rows, wanted: str) -> Rows:
@@ -152,7 +142,7 @@ def _search_earlier_versions(old: ModelCode, rows: Rows, wanted: str) -> Rows:
         if cells_left < 0:
             break
         candidate = [header, *([row[position] for position in positions] for row in rows[1:])]
-        if count := _count_matching_lines(candidate, _delimiter_of(old), wanted):
+        if count := _count_matching_lines(candidate, delimiter_of(old), wanted):
             return candidate[:count]
     return []
 

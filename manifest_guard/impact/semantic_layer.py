@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
-from manifest_guard.impact.breaks import confirm_missing_name
+from manifest_guard.impact.breaks import confirm_missing_name, may_have_lost_column
 from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelations
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import RELATION_KINDS, at, items, kind_of, mapping, text
@@ -97,16 +97,14 @@ def _list_uses_to_check(
 ) -> list[SemanticUse]:
     """Return the uses that are new, and those of a column that may have gone."""
     model = _find_model(new)
-    outcome = outcomes.get(model, SAME)
     is_same = old is not None and _find_model(old) == model and _list_members(old) == _list_members(new)
-    if is_same and not outcome.is_reshaped:
+    if is_same and not outcomes.get(model, SAME).is_reshaped:
         return []
     known = {(use.model, use.column.key) for use in list_semantic_uses(old)} if old else set()
-    is_changed_seed = outcome.is_reshaped and kind_of(model) == "seed"
     return [
         use
         for use in list_semantic_uses(new)
-        if (model, use.column.key) not in known or use.column.key in outcome.added_or_removed or is_changed_seed
+        if (model, use.column.key) not in known or may_have_lost_column(outcomes, model, use.column.key)
     ]
 
 

@@ -72,6 +72,11 @@ def _describe_mended_name(name: str) -> str:
     return "_?" + _ODD_CHARACTERS.sub(lambda match: f".{{0,{len(match[0])}}}", name)
 
 
+def delimiter_of(code: ModelCode) -> str:
+    """Return the delimiter with which dbt reads the seed's file."""
+    return text(code.entry["config"].get("delimiter")) or ","
+
+
 def has_other_delimiter(code: ModelCode) -> bool:
     """Return True if the file's header is one column that holds a separator."""
     return _is_unsplit(_read_header(code))
@@ -86,8 +91,7 @@ def _read_header(code: ModelCode) -> list[str]:
     if code.project.read_first_line is None:
         return []
     line = code.project.read_first_line(code.entry)
-    delimiter = text(code.entry["config"].get("delimiter")) or ","
     try:  # Being strict refuses a header that goes on in the next line, inside quotes.
-        return next(csv.reader([line], delimiter=delimiter, strict=True), [])
+        return next(csv.reader([line], delimiter=delimiter_of(code), strict=True), [])
     except (csv.Error, TypeError, ValueError):
         return []

@@ -83,14 +83,12 @@ def _explain_hashes(pair: Pair, old: RawEntry, new: RawEntry) -> Explanation:
 
     content = read_seed(pair, new)
     if content is not None:
-        with_lf = content.replace(b"\r\n", b"\n")
-        with_crlf = with_lf.replace(b"\n", b"\r\n")
-        possible_hashes = {_hash(content), _hash(with_lf), _hash(with_crlf)}
+        possible_hashes = list_checksums(content)
         # The file tells nothing unless it is the one that the local manifest was made from.
         if checksum_of(new) in possible_hashes:
             if checksum_of(old) not in possible_hashes:
                 return EDIT
-            if writers_disagree and with_lf != content:
+            if writers_disagree and b"\r\n" in content:
                 return Explanation("engine", _HASHED_OTHERWISE)
             return OTHER_LINE_ENDINGS
 
@@ -109,6 +107,12 @@ def _hashes_crlf(writer: Engine) -> bool:
 def checksum_of(seed: RawEntry) -> str:
     """Return the hash of the seed's file, or for a large one its path."""
     return text(at(seed, ("checksum", "checksum")))
+
+
+def list_checksums(content: bytes) -> set[str]:
+    """Return the checksums that dbt may give to this content, in checkouts with either line ending."""
+    with_lf = content.replace(b"\r\n", b"\n")
+    return {_hash(content), _hash(with_lf), _hash(with_lf.replace(b"\n", b"\r\n"))}
 
 
 def _hash(content: bytes) -> str:

@@ -26,10 +26,9 @@ class ColumnJudge:
 
     def find_troubles(self) -> list[Trouble]:
         """Return why the run fails, or else each way in which the table then differs from a first build."""
-        troubles = list(self._find_passing_troubles())
         if failure := self._find_failure(self._kept.run):
-            troubles = [failure._replace(advice=self.suggest_setting())]
-        return [self.complete(trouble) for trouble in troubles]
+            return [self.complete(failure._replace(advice=self.suggest_setting()))]
+        return [self.complete(trouble) for trouble in self._find_passing_troubles()]
 
     def complete(self, trouble: Trouble, needed: Sequence[str] = ()) -> Trouble:
         """Return a trouble about these columns with its alteration, and as a doubt if they are not certain.
@@ -53,8 +52,7 @@ class ColumnJudge:
         for setting in _SETTINGS_TO_SUGGEST:
             run = kept.row.runs.get(setting)
             if run and run != kept.run and self._is_sound_under(run):
-                key = "on_configuration_change" if kept.stores_query else "on_schema_change"
-                return f"To avoid that, set {key}: {setting}."
+                return f"To avoid that, set {kept.setting_key}: {setting}."
         if kept.row.remedy and not kept.is_locked:
             return kept.row.remedy
         if kept.is_locked:
@@ -213,8 +211,7 @@ class ColumnJudge:
         kept = self._kept
         if kept.row is None or len(set(kept.row.runs.values())) == 1:
             return ""
-        key = "on_configuration_change" if kept.stores_query else "on_schema_change"
-        return f" under {key}: {kept.setting}"
+        return f" under {kept.setting_key}: {kept.setting}"
 
 
 def _key_of(item: Item) -> str:

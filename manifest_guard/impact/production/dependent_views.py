@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from manifest_guard.engines.kept_relations import BINDING_ADAPTERS, survives_parents_rebuild
 from manifest_guard.impact.downstream import FollowedChange
-from manifest_guard.impact.outcomes import OLD
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.sql.model_tables import evaluate_table
@@ -49,9 +48,7 @@ def find_blocking_views(followed: FollowedChange, kept: KeptNode, keys: Sequence
 
 def _reads_any(followed: FollowedChange, view: ModelCode, parent: str, keys: Sequence[str]) -> bool | None:
     """Return whether a view of the state reads any of these columns of its parent, or None if that is not known."""
-
-    def find_relation(unique_id: str) -> Relation:
-        return followed.relations.find_relation(unique_id, OLD, with_names=True)
+    find_relation = followed.relations.find_old_columns
 
     def find_without_columns(unique_id: str) -> Relation:
         relation = find_relation(unique_id)

@@ -1,12 +1,10 @@
 """Forecasting the first run in production after a change: what fails, what stays stale, and what settles each."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.effects import has_other_shape, name_columns
-from manifest_guard.impact.outcomes import OLD
 from manifest_guard.impact.production.branches import describe_branch_change
 from manifest_guard.impact.production.certainty import Certainty
 from manifest_guard.impact.production.column_shifts import (
@@ -181,9 +179,7 @@ class _Forecaster:
         assert self._followed is not None and sql.old is not None
         relations = self._followed.relations
         try:
-            old = evaluate_table(
-                kept.old, sql.old.rendering, partial(relations.find_relation, side=OLD, with_names=True)
-            )
+            old = evaluate_table(kept.old, sql.old.rendering, relations.find_old_columns)
             new = new or evaluate_table(kept.new, sql.new.rendering, relations.find_new_columns)
         except UnreadableError:
             return compare_tables(kept.new, sql.old, new or sql.new)._replace(is_certain=False)

@@ -52,8 +52,13 @@ class KeptNode:
         return self.row is not None and self.row.stores_query
 
     @property
+    def setting_key(self) -> str:
+        """The config that chooses what its run does with a change."""
+        return "on_configuration_change" if self.stores_query else "on_schema_change"
+
+    @cached_property
     def setting(self) -> str:
-        """The value of `on_schema_change`, or under a stored query of `on_configuration_change`."""
+        """The value of that config."""
         if self.stores_query:
             return text(self.setup.config.get("on_configuration_change")) or "apply"
         return read_on_schema_change(dict(self.setup.config))

@@ -11,6 +11,7 @@ from manifest_guard.impact.outcomes import Doubt
 from manifest_guard.impact.production.column_shifts import ColumnShift, make_shift
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.seed_versions import Rows, SeedVersions, list_values
+from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import mapping
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation
@@ -96,4 +97,4 @@ def _list_words_around(seed: ModelCode) -> set[str]:
     for child in manifest.children.get(seed.unique_id, ()):
         entry = manifest.entry(child)
         texts += [entry["raw_code"], str(entry.get("test_metadata") or "")]
-    return set(re.findall(r"\w+", " ".join(map(str, texts)).lower()))
+    return words_in([str(each) for each in texts])
