@@ -109,14 +109,19 @@ def postgres_programs(folder):
     return str(Path(found).absolute().parent)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cache", type=Path, required=True, help="empty it after a change to the generator")
-    parser.add_argument("--duckdb", type=int, default=1000, metavar="EDITS")
-    parser.add_argument("--postgres", type=int, default=300, metavar="EDITS")
+def make_parser(description, duckdb_edits, postgres_edits):
+    """Return a parser of the options that both long runs take."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cache", type=Path, required=True, help="its own; empty it after a change to the generator")
+    parser.add_argument("--duckdb", type=int, default=duckdb_edits, metavar="EDITS")
+    parser.add_argument("--postgres", type=int, default=postgres_edits, metavar="EDITS")
     parser.add_argument("--postgres-bin", metavar="DIR", help="the server's programs (default: on PATH)")
     parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
+    return parser
+
+
+def main():
+    options = make_parser(__doc__, duckdb_edits=1000, postgres_edits=300).parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     programs = postgres_programs(options.postgres_bin) if options.postgres else None
     total = 0

@@ -30,13 +30,30 @@ def report_on(case, form, folder, built_in=None):
     project, state = folder / "new", folder / "old"
     write_project(project, [case["new"]], {"type": "duckdb"})
     for place, name in zip((state, project / "target"), FORMS[form], strict=True):
-        manifest = case["manifests"][name]
-        macros = manifest["macros"] | (built_in or {})
-        place.mkdir(parents=True, exist_ok=True)
-        (place / "manifest.json").write_text(json.dumps(manifest | {"macros": macros}), encoding="utf-8")
+        write_manifest(place, case["manifests"][name], built_in or {})
     arguments = [str(project / "target"), f"--state={state}", f"--project-dir={project}", *choose_options(case, folder)]
+    return run_diff([*arguments, "--skip-unaffected"])
+
+
+def write_manifest(folder, manifest, built_in):
+    folder.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(manifest | {"macros": manifest["macros"] | built_in})
+    (folder / "manifest.json").write_text(text, encoding="utf-8")
+
+
+def write_catalog(folder, case, raw_tables, find_type):
+    """Write a catalog of the case's sources. `find_type` gives a column's type from its name."""
+    sources = {}
+    for unique_id, source in case["manifests"]["old_parsed"]["sources"].items():
+        names = enumerate(raw_tables[source["name"]], start=1)
+        columns = {name: {"name": name, "index": index, "type": find_type(name)} for index, name in names}
+        sources[unique_id] = {"columns": columns}
+    (folder / "catalog.json").write_text(json.dumps({"metadata": {}, "nodes": {}, "sources": sources}))
+
+
+def run_diff(arguments):
     with redirect_stdout(io.StringIO()) as output, suppress(SystemExit):
-        main(["diff", *arguments, "--skip-unaffected", "--format=json"])
+        main(["diff", *arguments, "--format=json"])
     return json.loads(output.getvalue())
 
 
@@ -49,12 +66,7 @@ def choose_options(case, folder):
     if bits & 2:
         options.append("--vars={}")
     if bits & 4:
-        sources = {}
-        for unique_id, source in case["manifests"]["old_parsed"]["sources"].items():
-            names = enumerate(RAW_TABLES[source["name"]], start=1)
-            columns = {name: {"name": name, "index": index, "type": kind_of(name)} for index, name in names}
-            sources[unique_id] = {"columns": columns}
-        (folder / "catalog.json").write_text(json.dumps({"metadata": {}, "nodes": {}, "sources": sources}))
+        write_catalog(folder, case, RAW_TABLES, kind_of)
         options.append(f"--catalog={folder / 'catalog.json'}")
     return options
 

@@ -104,15 +104,20 @@ def write(path, value):
     partial.replace(path)
 
 
-def main():
-    job = json.load(sys.stdin)
+def work_on(job, load_tables, run_batch):
+    """Open the job's warehouse, save it with only its raw tables, and run each of the job's batches."""
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         with open_warehouse(job["warehouse"], work, job["postgres"]) as warehouse:
-            load_raw_tables(warehouse)
+            load_tables(warehouse)
             warehouse.save(work / "empty")
             for batch in job["batches"]:
-                (deploy_batch if "deploys" in job else build_batch)(job, batch, warehouse, work)
+                run_batch(job, batch, warehouse, work)
+
+
+def main():
+    job = json.load(sys.stdin)
+    work_on(job, load_raw_tables, deploy_batch if "deploys" in job else build_batch)
 
 
 if __name__ == "__main__":

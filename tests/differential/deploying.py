@@ -8,7 +8,6 @@ python -m tests.differential.deploying --cache DIR [--duckdb 250] [--postgres 25
 python -m tests.differential.deploying --cache DIR --write CASE FOLDER
 """
 
-import argparse
 import hashlib
 import json
 import shlex
@@ -101,12 +100,7 @@ def write_out(cache, seed, case_id, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cache", type=Path, required=True, help="its own; empty it after a change to the generator")
-    parser.add_argument("--duckdb", type=int, default=250, metavar="EDITS")
-    parser.add_argument("--postgres", type=int, default=250, metavar="EDITS")
-    parser.add_argument("--postgres-bin", metavar="DIR", help="the server's programs (default: on PATH)")
-    parser.add_argument("--seed", type=int, default=1)
+    parser = building.make_parser(__doc__, duckdb_edits=250, postgres_edits=250)
     parser.add_argument("--write", nargs=2, metavar=("CASE", "FOLDER"), help="write a cached case into a new folder")
     options = parser.parse_args()
     if options.write:

@@ -1,14 +1,11 @@
 """Holding what `diff` says of an edit against what became of its deploy, and of the refresh that it advises."""
 
-import io
-import json
 import shutil
 import subprocess
 import zlib
 from collections import Counter
-from contextlib import redirect_stdout, suppress
 
-from manifest_guard.cli import main
+from tests.differential.building_judge import run_diff, write_catalog, write_manifest
 from tests.differential.building_project import write_project
 from tests.differential.deploying_graphs import RAW_TABLES, type_of
 
@@ -45,25 +42,14 @@ def write_case(case, folder, built_in):
         (repository / ".git/info/exclude").write_text("target/\n")
         arguments.append("--base=main")
     for place, name in ((state, "old_built" if bits & 2 else "old_parsed"), (project / "target", "new_parsed")):
-        manifest = case["manifests"][name]
-        place.mkdir()
-        text = json.dumps(manifest | {"macros": manifest["macros"] | built_in})
-        (place / "manifest.json").write_text(text, encoding="utf-8")
+        write_manifest(place, case["manifests"][name], built_in)
     if bits & 4:
-        sources = {}
-        for unique_id, source in case["manifests"]["old_parsed"]["sources"].items():
-            names = enumerate(RAW_TABLES[source["name"]], start=1)
-            columns = {name: {"name": name, "index": index, "type": type_of(name)} for index, name in names}
-            sources[unique_id] = {"columns": columns}
-        (state / "catalog.json").write_text(json.dumps({"metadata": {}, "nodes": {}, "sources": sources}))
+        write_catalog(state, case, RAW_TABLES, type_of)
     return arguments
 
 
 def report_on(case, folder, built_in):
-    arguments = write_case(case, folder, built_in)
-    with redirect_stdout(io.StringIO()) as output, suppress(SystemExit):
-        main(["diff", *arguments, "--format=json"])
-    return json.loads(output.getvalue())
+    return run_diff(write_case(case, folder, built_in))
 
 
 def node_of(case, unique_id):

@@ -6,17 +6,14 @@ Production, CI and a refresh all see the first rows of the raw tables. More arri
 import json
 import random
 import sys
-import tempfile
 from collections import defaultdict
 from itertools import cycle, takewhile, zip_longest
-from pathlib import Path
 
 from dbt.task.run import MicrobatchBatchRunner, MicrobatchModelRunner
 
 from tests.differential.building_cases import batch_file, graph_of, read, sliced
 from tests.differential.building_dbt import Project, digest
-from tests.differential.building_warehouses import open_warehouse
-from tests.differential.building_worker import write
+from tests.differential.building_worker import work_on, write
 from tests.differential.deploying_edits import edited
 from tests.differential.deploying_graphs import (
     BATCH_END,
@@ -190,13 +187,7 @@ def refresh_batch(job, batch, warehouse, work):
 
 def main():
     job = json.load(sys.stdin)
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        with open_warehouse(job["warehouse"], work, job["postgres"]) as warehouse:
-            load_raw_tables(warehouse)
-            warehouse.save(work / "empty")
-            for batch in job["batches"]:
-                (refresh_batch if "refreshes" in job else build_batch)(job, batch, warehouse, work)
+    work_on(job, load_raw_tables, refresh_batch if "refreshes" in job else build_batch)
 
 
 if __name__ == "__main__":
