@@ -9,6 +9,7 @@ from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
 from manifest_guard.results.changes import Break, Change, Reason, Status
 from manifest_guard.results.impact import Impact, NodeImpact
+from manifest_guard.results.project_map import ProjectMap
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,8 @@ class ReportDetails(NamedTuple):
     """What would show such an edit."""
     large_seeds: Sequence[str] = ()
     """The seeds of which neither manifest has a checksum."""
+    project_map: ProjectMap | None = None
+    """The local manifest, with the columns around the change. It is made only for the HTML page."""
 
 
 Verdict = Literal["breaks", "unproved", "changes", "same"]
