@@ -1,0 +1,9 @@
+"""`inspect --format html`: the project's nodes and columns as a page to click through."""
+
+from manifest_guard.report.page.assembly import assemble_page
+from manifest_guard.results.project_map import ProjectMap
+
+
+def render_inspect_html(project_map: ProjectMap, *, show_values: bool) -> str:
+    """Return the page. Without `show_values` it holds no SQL and no config value."""
+    return assemble_page(", ".join(project_map.nodes))

@@ -1,0 +1,1 @@
+"""The HTML page of `inspect` and `diff`: one file that opens offline."""
