@@ -22,6 +22,7 @@ LAYERS = [
     "config",
     "rules",
     "plan",
+    "columns",
     "impact",
     "changes",
     "branch",
@@ -30,7 +31,7 @@ LAYERS = [
     "selection sql",
     "engines",
     "manifest",
-    "files words",
+    "files forking words",
     "findings errors",
 ]
 RANK = {name: rank for rank, row in enumerate(LAYERS) for name in row.split()}

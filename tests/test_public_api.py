@@ -95,6 +95,12 @@ def closed(schema):
         "inspect",
         "inspect target fct_*",
         "inspect --config static_analysis",
+        "inspect --config static_analysis --config materialized --select fct_sales+",
+        "inspect fct_sales",
+        "inspect cents",
+        "inspect stg_orders --column amount",
+        "inspect fct_sales --column order_id",
+        "inspect --columns",
     ],
 )
 def test_real_output_matches_the_schema(guard, arguments, monkeypatch):

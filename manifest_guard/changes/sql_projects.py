@@ -49,7 +49,7 @@ class SqlProjects:
         )
 
     @cached_property
-    def new(self) -> SqlProject:
+    def new(self) -> InferringProject:
         """The local manifest."""
         if self._sharing:
             return self._sharing.new

@@ -74,7 +74,7 @@ def _run_command(arguments: list[str] | None) -> str | int | None:
     """Run the command, and return the code that it exits with."""
     # These are imported here so that Ctrl-C is handled from the first moment.
     from manifest_guard.cli.app import build_application
-    from manifest_guard.commands import may_fork
+    from manifest_guard.forking import may_fork
     from manifest_guard.report.progress import show_progress_on_terminal
 
     if arguments is None:

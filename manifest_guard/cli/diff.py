@@ -1,16 +1,13 @@
 """Declares the options of `manifest-guard diff`, and runs it.
 
-Two things need the raw arguments, before typer reads them: `--select a b` takes several values, as it does in dbt, and
-a mistyped option must not leave dbt without a selection.
+A mistyped option must not leave dbt without a selection, so the raw arguments are kept until typer has read them.
 """
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from manifest_guard.cli import options
 from manifest_guard.cli.output import Output
@@ -21,7 +18,6 @@ from manifest_guard.rules.flags import ENV_FILE_CUT_SHORT
 from manifest_guard.rules.plan import SELECTION_IGNORED, SELECTION_UNMATCHED
 from manifest_guard.selection.syntax import Arguments
 
-_OPTIONS_WITH_SEVERAL_VALUES = ("--select", "-s", "--exclude")
 _EXIT_USAGE_ERROR = 2
 # A finding of these rules says that dbt will not do what the job asks of it.
 _RULES_ABOUT_THE_JOB = (SELECTION_UNMATCHED.id, SELECTION_IGNORED.id, ENV_FILE_CUT_SHORT.id)
@@ -63,12 +59,8 @@ def diff(
     impact: Annotated[
         bool | None, typer.Option(help="Read the SQL, to follow columns. Default: on.", show_default=False)
     ] = None,
-    vars: Annotated[
-        str | None, typer.Option("--vars", metavar="YAML", help="The --vars that dbt is given, if any.")
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="NAME", help="dbt's target.name. Default: read the branches of any target.")
-    ] = None,
+    vars: options.VarsOption = None,
+    target: options.TargetOption = None,
     catalog: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A catalog.json, for sources' columns. Default: the one beside the state."),
@@ -83,7 +75,8 @@ def diff(
     config_file: options.ConfigFileOption = None,
     detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
     show_values: Annotated[
-        bool, typer.Option("--show-values", help="Put config values, which may hold secrets, in Markdown.")
+        bool,
+        typer.Option("--show-values", help="Put SQL and config values, which may hold secrets, in Markdown and HTML."),
     ] = False,
     format: Annotated[str, options.format_option("diff")] = "text",
     report: options.ReportOption = None,
@@ -92,9 +85,9 @@ def diff(
     typed_job = job_arguments(select or (), exclude or (), selector, indirect_selection)
     output = Output("diff", format, report, _build_fallbacks(typed_job))
     with output.fall_back_on_error():
-        from manifest_guard.commands.diff.options import DiffOptions, job_of, resolve_target
+        from manifest_guard.commands.diff.options import DiffOptions, PageRequest, job_of, resolve_target
         from manifest_guard.commands.diff.run import diff_report
-        from manifest_guard.report.progress import show_step
+        from manifest_guard.report.progress import count_nodes_done, show_step
 
         diff_options = DiffOptions(
             manifest=manifest,
@@ -121,7 +114,9 @@ def diff(
         project = resolve_target(diff_options)
         # The configuration file can set the job's selection too.
         output.fallbacks = _build_fallbacks(job_of(project.settings))
-        result = diff_report(diff_options, project, for_people=output.is_for_people, show_step=show_step)
+        with count_nodes_done() as show_progress:
+            page = PageRequest(show_values, show_progress) if output.has_page else None
+            result = diff_report(diff_options, project, for_people=output.is_for_people, page=page, show_step=show_step)
 
         about_the_job = [finding for finding in result.outcome.findings if finding.rule in _RULES_ABOUT_THE_JOB]
         output.warn(_describe_findings(about_the_job))
@@ -144,41 +139,20 @@ def _describe_findings(findings: Sequence[Finding]) -> list[str]:
     return [f"{finding.severity}[{finding.rule}]: {finding.message}" for finding in findings]
 
 
-class DiffCommand(TyperCommand):
-    """A typer command that takes `--select a b`, and prints the fallback for dbt even after a usage error."""
+class DiffCommand(options.SelectingCommand):
+    """A typer command that prints the fallback for dbt even after a usage error."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Let typer parse the arguments, once each value has an option of its own."""
-        words = list(_repeat_option_for_each_value(args))
+        """Let typer parse the arguments, and print the fallback if it refuses them."""
         try:
-            return super().parse_args(ctx, list(words))  # The parser uses up the list that it is given.
+            return super().parse_args(ctx, args)
         except Exception as error:
             if getattr(error, "exit_code", None) == _EXIT_USAGE_ERROR:
-                _print_fallback(words)
+                _print_fallback(list(options.repeat_option_for_each_value(args)))
             raise
 
 
 COMMAND_CLASS = DiffCommand  # `cli/app.py` looks for this name.
-
-
-def _repeat_option_for_each_value(words: Sequence[str]) -> Iterator[str]:
-    """Yield the words, with `--select a b` turned into `--select a --select b`."""
-    option = ""
-    has_value = False
-    for word in words:
-        if word.startswith("-"):
-            option = word
-            has_value = False
-        elif option in _OPTIONS_WITH_SEVERAL_VALUES and has_value and not _is_manifest(word):
-            yield option
-        else:
-            has_value = True
-        yield word
-
-
-def _is_manifest(word: str) -> bool:
-    """Return True if the word looks like the MANIFEST argument, and not like one more selector."""
-    return word.endswith((".json", ".gz")) or os.path.isfile(f"{word}/manifest.json")  # noqa: PTH113
 
 
 def _print_fallback(words: Sequence[str]) -> None:

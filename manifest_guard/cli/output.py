@@ -61,6 +61,11 @@ class Output:
         """Return True if any of the reports needs the extra work that makes it readable."""
         return any(destination.format not in FOR_PROGRAMS for destination in self._pending)
 
+    @property
+    def has_page(self) -> bool:
+        """Return True if any of the reports is the HTML page, which needs the lineage around the change."""
+        return any(destination.format == "html" for destination in self._pending)
+
     @contextmanager
     def fall_back_on_error(self) -> Iterator[None]:
         """Write the fallbacks if the block raises anything at all, and raise it again."""
@@ -85,12 +90,12 @@ class Output:
         for format, file in reversed(replaced):
             write_report(self.fallbacks[format], file)
         if replaced:
-            _print_to_stderr(causes)
+            print_to_stderr(causes)
 
     def warn(self, warnings: Sequence[str]) -> None:
         """Print the warnings on standard error if standard output goes to dbt, where nobody would see them."""
         if self._stdout_goes_to_dbt:
-            _print_to_stderr(warnings)
+            print_to_stderr(warnings)
 
     def send(self, result: "CheckOutcome | DiffReport", view: View) -> None:
         """Render and write each report that no fallback has replaced."""
@@ -129,7 +134,8 @@ def _parse_report_option(option: str, formats: Sequence[str]) -> _Destination:
     return _Destination(format, Path(os.path.expanduser(file)))  # noqa: PTH111  (Path's own raises for an unknown user.)
 
 
-def _print_to_stderr(remarks: Sequence[str]) -> None:
+def print_to_stderr(remarks: Sequence[str]) -> None:
+    """Print each remark on standard error, after the tool's name."""
     from manifest_guard.report.escaping import escape_for_log
 
     for remark in remarks:

@@ -10,13 +10,11 @@ The main pass never waits for the scout and finds every fault itself, so a scout
 import mmap
 import os
 import signal
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from manifest_guard.commands import may_fork
+from manifest_guard.forking import can_use_second_core, fork_if_safe
 from manifest_guard.manifest.entry import GRAPH_SECTIONS
 from manifest_guard.manifest.reading import Batch, ManifestFile
 from manifest_guard.manifest.reading.stream import BATCH_BYTES, find_likely_commas, read_batches
@@ -98,7 +96,7 @@ def _start_scout(file: ManifestFile, load_scan: LoadScan) -> Iterator[_Scout | N
         start = _guess_start_of_node(stream)
         if start is not None:
             scout = _Scout(start)
-            child_pid = _fork_if_safe()
+            child_pid = fork_if_safe()
             if child_pid == 0:  # This is the child, which must never return into the parent's code.
                 try:
                     scout.run(stream, load_scan)
@@ -116,9 +114,7 @@ def _start_scout(file: ManifestFile, load_scan: LoadScan) -> Iterator[_Scout | N
 
 def _is_worth_scouting(file: ManifestFile) -> bool:
     """Return True if the file is large and not compressed, forking is allowed, and there is a second core."""
-    if not may_fork.get() or sys.platform != "linux" or file.path.suffix == ".gz":
-        return False
-    return file.path.stat().st_size >= SMALLEST_BYTES and len(os.sched_getaffinity(0)) > 1
+    return can_use_second_core() and file.path.suffix != ".gz" and file.path.stat().st_size >= SMALLEST_BYTES
 
 
 def _guess_start_of_node(stream: IO[bytes]) -> int | None:
@@ -129,15 +125,3 @@ def _guess_start_of_node(stream: IO[bytes]) -> int | None:
     if comma is None:
         return None
     return offset + comma + 1
-
-
-def _fork_if_safe() -> int | None:
-    """Return what `os.fork` returns, or None if forking is unsafe or fails."""
-    if threading.active_count() > 1:  # An object store's driver leaves threads, whose locks would be copied.
-        return None
-    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # The system would reap the child, and could reuse its id.
-        return None
-    try:
-        return os.fork()
-    except OSError:
-        return None

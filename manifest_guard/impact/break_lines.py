@@ -18,6 +18,8 @@ from manifest_guard.sql.text import blank_comments
 _MOST_COMPARED_PLACES = 30
 _LONGEST_COMPARED_LINE = 300
 _LOOK_BEHIND = 80
+_ENDS_IN_AS = re.compile(r"""\bas\s+["`\[]?$""", re.IGNORECASE)
+_ENDS_ITEM = re.compile(r"""["`\]]?\s*(,|from\b)""", re.IGNORECASE)
 
 
 class LineClue(NamedTuple):
@@ -32,6 +34,8 @@ class LineClue(NamedTuple):
     """The config in which to look first, wherever that is set."""
     holder: str = ""
     """The node in whose files to look, if it is not the broken one."""
+    is_definition: bool = False
+    """Whether to look for the place that gives a column its name, and not for one that reads it."""
 
 
 class LocatedBreak(NamedTuple):
@@ -130,7 +134,7 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
 
     def rank(match: re.Match[str]) -> tuple[bool, bool, float]:
         before = blanked[max(0, match.start() - _LOOK_BEHIND) : match.start()].lower().rstrip('"`[')
-        is_alias = bool(re.search(r"\bas\s+$", before))
+        is_alias = bool(_ENDS_IN_AS.search(before))
         has_same_qualifier = not before.endswith(".")
         if clue.qualifier:
             has_same_qualifier = before.endswith(f"{clue.qualifier.lower()}.")
@@ -140,6 +144,14 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
         return not is_alias, has_same_qualifier, similarity
 
     matches = list(_compile_whole_word(clue.word).finditer(blanked))
+    if clue.is_definition:  # The last alias names the result's column. With none, the last select that lists it does.
+        aliases = [
+            match
+            for match in matches
+            if _ENDS_IN_AS.search(blanked, max(0, match.start() - _LOOK_BEHIND), match.start())
+        ]
+        listed = [match for match in matches if _ENDS_ITEM.match(blanked, match.end())]
+        return next(reversed(aliases or listed or matches), None)
     return max(matches[:_MOST_COMPARED_PLACES], key=rank, default=None)
 
 

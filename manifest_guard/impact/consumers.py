@@ -42,7 +42,7 @@ def find_affected(manifest: ManifestIndex, impacts: Mapping[str, NodeImpact]) ->
         through = [parent for parent in node.parents if parent in differing]
         if node.type == "exposure" and through:
             entry = manifest.entry(unique_id)
-            exposure_type, owner = text(entry.get("type")), _read_owner(entry)
+            exposure_type, owner = text(entry.get("type")), read_owner(entry)
             yield AffectedNode(unique_id, "exposure", short_name(unique_id), exposure_type, owner, through)
         elif node.type == "semantic_model" and through:
             yield AffectedNode(unique_id, "semantic_model", short_name(unique_id), through=through)
@@ -53,10 +53,10 @@ def find_affected(manifest: ManifestIndex, impacts: Mapping[str, NodeImpact]) ->
             members_by_group[text(entry.get("group") or entry["config"].get("group"))].append(unique_id)
     for unique_id, group in sorted(manifest.groups.items()):
         if members := members_by_group.get(text(group.get("name"))):
-            yield AffectedNode(unique_id, "group", short_name(unique_id), owner=_read_owner(group), through=members)
+            yield AffectedNode(unique_id, "group", short_name(unique_id), owner=read_owner(group), through=members)
 
 
-def _read_owner(entry: Mapping[str, object]) -> str:
+def read_owner(entry: Mapping[str, object]) -> str:
     """Return the name of the owner of an exposure or a group, or else their email addresses."""
     owner = mapping(entry.get("owner"))
     return text(owner.get("name")) or ", ".join(strings(owner.get("email")))

@@ -240,7 +240,7 @@ class _ChangeFollower:
             if edit.template_differs:
                 return _add_env_var_doubt(outcome, old_code, new_code)
             return outcome
-        if new_code.node.type == "seed" and edit.effect != "none":
+        if new_code.node.type == "seed" and (edit.effect != "none" or edit.old_columns):
             return self._read_changed_seed(new_code, edit)
         return self._visit_unedited(new_code.unique_id, differing_parents)
 
@@ -255,7 +255,10 @@ class _ChangeFollower:
 
         if old := edit.old_columns:
             relations = RelationPair(old, new)
-            return self._comparer.make_outcome(new_code, relations, NodeImpact("none"), find_column_changes(old, new))
+            changes = find_column_changes(old, new)
+            # With no effect of its own, the edit leaves the rows alone and only takes columns away.
+            impact = NodeImpact("none") if edit.effect != "none" else NodeImpact("columns", removed=changes.removed)
+            return self._comparer.make_outcome(new_code, relations, impact, changes)
 
         # The old file is taken to have had these columns and perhaps others, so that a reader of another one is found.
         perhaps_others = UnknownColumns(new.rows, holder=Holder(new_code.unique_id))

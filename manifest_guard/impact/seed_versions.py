@@ -78,6 +78,10 @@ class ChangedSeeds:
             rows = _split(content, new)
             table = _make_relation(new, rows)
             old_rows = _find_old_rows(self._pair, old, new, content, rows) if content and table else []
+            if new.dropped_columns and table:  # The file at hand is then the old one.
+                kept = [position for position, key in enumerate(table.named) if key not in new.dropped_columns]
+                old_rows, rows = rows, [[row[position] for position in kept if position < len(row)] for row in rows]
+                table = _make_relation(new, rows)
             self._found[new.unique_id] = SeedVersions(rows, table, old_rows, _make_relation(old, old_rows))
         return self._found[new.unique_id]
 

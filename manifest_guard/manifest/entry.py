@@ -28,6 +28,8 @@ SECTION_OF_KIND = {
 KIND_OF_SECTION = {section: kind for kind, section in SECTION_OF_KIND.items()}
 GRAPH_SECTIONS = frozenset({"nodes", *KIND_OF_SECTION} - {"macros", "docs", "groups"})
 RELATION_KINDS = ("model", "seed", "snapshot")
+TABLE_KINDS = (*RELATION_KINDS, "source")
+"""The resource types that have columns."""
 TEST_KINDS = ("test", "unit_test")
 HOOK_KEYS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
 ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")

@@ -59,17 +59,22 @@ def find_neighbours(starts: Iterable[str], edges: Edges, through: Callable[[str]
 
 def sort_parents_first(unique_ids: Collection[str], parents_of: Callable[[str], Iterable[str]]) -> list[str]:
     """Order the nodes so that each comes after its parents among them. Those on or below a cycle are left out."""
+    return list(chain.from_iterable(sort_into_layers(unique_ids, parents_of)))
+
+
+def sort_into_layers(unique_ids: Collection[str], parents_of: Callable[[str], Iterable[str]]) -> list[list[str]]:
+    """Group the nodes so that each one's parents are in earlier layers. Those on or below a cycle are left out."""
     in_order = sorted(unique_ids)
     sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(in_order, ()))
     for unique_id in in_order:
         sorter.add(unique_id, *(parent for parent in parents_of(unique_id) if parent in unique_ids))
     with suppress(CycleError):  # The sorter still gives every node that no cycle blocks.
         sorter.prepare()
-    order: list[str] = []
+    layers = []
     while ready := sorter.get_ready():
-        order += ready
+        layers.append(list(ready))
         sorter.done(*ready)
-    return order
+    return layers
 
 
 def find_cycles(parents: Edges) -> Iterator[list[str]]:

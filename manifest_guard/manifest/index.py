@@ -4,6 +4,7 @@ Memory holds only a fingerprint, the edges and a few facts of each node. The tex
 is a temporary file, and is parsed again when it is asked for.
 """
 
+import mmap
 import os
 import re
 import tempfile
@@ -68,6 +69,7 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self._reader: IO[bytes] | mmap.mmap = file
         self._spans: dict[int, tuple[int, int]] = {}
         self._unwritten = bytearray()
         self._size = 0
@@ -96,8 +98,13 @@ class Spool:
     def entry(self, fingerprint: int) -> RawEntry:
         """Return a fresh, normalised copy of the entry with this fingerprint."""
         start, size = self._spans[fingerprint]
-        self._file.seek(start)
-        return normalise_entry(orjson.loads(self._file.read(size)))
+        self._reader.seek(start)
+        return normalise_entry(orjson.loads(self._reader.read(size)))
+
+    def detach_after_fork(self) -> None:
+        """Read through a map from now on, since two processes share the position in a file that is on disk."""
+        if self._size > _SPOOL_IN_MEMORY:
+            self._reader = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 @contextmanager
@@ -186,6 +193,10 @@ class ManifestIndex:
         """Return a fresh, normalised copy of the entry from which this `Node` was made."""
         return self._spool.entry(node.fingerprint)
 
+    def detach_after_fork(self) -> None:
+        """Let a forked process read entries while its parent does. Neither may add any from then on."""
+        self._spool.detach_after_fork()
+
     def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
         """Return the place of each of these nodes, for a finding about them."""
         return [Occurrence((self.nodes[key].section, key), origin=origin_of(self.entry(key))) for key in unique_ids]
@@ -223,6 +234,11 @@ class ManifestIndex:
         """Return the first disabled entry with this id, or None if there is none."""
         fingerprint = self._disabled.get(unique_id)
         return None if fingerprint is None else self._spool.entry(fingerprint)
+
+    @property
+    def disabled_ids(self) -> Iterable[str]:
+        """The ids in the `disabled` section."""
+        return self._disabled.keys()
 
     def disabled_entries(self) -> Iterator[RawEntry]:
         """Yield the first disabled entry of each id."""

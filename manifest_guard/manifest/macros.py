@@ -253,6 +253,10 @@ class MacroIndex:
                         queue.append(caller)
         return origins
 
+    def list_calls(self, macro_id: str) -> set[str]:
+        """Return the macros that this one calls itself."""
+        return self._resolve_calls_of(macro_id).intersection(self.macros) - {macro_id}
+
     def find_readers(self, template_input: TemplateInput) -> Collection[str]:
         """Return the macros of the project and its packages that read an input, and those that lead to one."""
         if template_input not in self._readers:

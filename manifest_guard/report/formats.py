@@ -15,6 +15,7 @@ FORMATS = {
     "selector": ("diff",),
     "args": ("diff",),
     "mermaid": ("diff",),
+    "html": ("diff",),
 }
 FOR_PROGRAMS = ("json", "selector", "args")  # These need none of the work that makes a report readable.
 
@@ -27,7 +28,7 @@ class View(NamedTuple):
     evidence: bool = False
     """Whether to say what each manifest is and what each verdict rests on."""
     show_values: bool = False
-    """Whether Markdown may show config values, which may hold secrets."""
+    """Whether Markdown and HTML may show SQL and config values, which may hold secrets."""
 
 
 def list_formats(command: Command) -> list[str]:

@@ -1,4 +1,4 @@
-"""Shows progress on standard error while a large manifest is read, dbt runs, or an engine is learned."""
+"""Shows progress on standard error while a large manifest or much SQL is read, dbt runs, or an engine is learned."""
 
 import shutil
 import sys
@@ -88,6 +88,36 @@ def count_questions() -> Iterator[Callable[[int], None]]:
         progress_line.draw("")
 
 
+@contextmanager
+def count_nodes_done() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a function that takes what is being done, how many nodes are done and how many there are, and shows that.
+
+    A terminal gets a bar, and a log a line now and then.
+    """
+    on_terminal = sys.stderr.isatty()
+    progress_line = _ProgressLine()
+    next_at = time.monotonic() + (QUIET_SECONDS if on_terminal else _LOG_SECONDS)
+
+    def show(doing: str, done: int, total: int) -> None:
+        nonlocal next_at
+        if time.monotonic() < next_at:
+            return
+        next_at = time.monotonic() + (_REDRAW_SECONDS if on_terminal else _LOG_SECONDS)
+        if on_terminal:
+            progress_line.draw(f"{_draw_bar(done, total)} {doing}: {done:,} of {total:,}")
+        else:
+            print(f"manifest-guard: {doing}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        progress_line.draw("")
+
+
+def _draw_bar(done: int, total: int) -> str:
+    return f"[{'=' * (_BAR_WIDTH * done // total):<{_BAR_WIDTH}}]"
+
+
 class _ProgressLine:
     """A line on standard error that is drawn over again and again."""
 
@@ -101,8 +131,9 @@ class _ProgressLine:
             self.draw("")
         elif time.monotonic() >= self._next_draw_at:
             self._next_draw_at = time.monotonic() + _REDRAW_SECONDS
-            bar = "=" * (_BAR_WIDTH * done // total)
-            text = f"[{bar:<{_BAR_WIDTH}}] {done / total:>4.0%} of {total / 1e6:,.0f} MB  {escape_for_terminal(name)}"
+            text = (
+                f"{_draw_bar(done, total)} {done / total:>4.0%} of {total / 1e6:,.0f} MB  {escape_for_terminal(name)}"
+            )
             # A line that wraps cannot be drawn over. In ASCII, each character takes one column.
             ascii_text = text.encode("ascii", "replace").decode()
             self.draw(ascii_text[: shutil.get_terminal_size().columns - 1])

@@ -1,7 +1,10 @@
 """Answers a template that asks the warehouse for a table's columns, from the columns that its SQL was found to give."""
 
+from collections.abc import Container
+from copy import copy
 from functools import cached_property
 
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
@@ -22,6 +25,21 @@ class InferringProject(SqlProject):
     def find_columns(self, unique_id: str) -> Relation:
         """Return a node's columns, as far as the project's SQL and seeds show them."""
         return self._finder.find_without_recursion(unique_id)
+
+    def without_columns(self, unique_id: str, keys: frozenset[str]) -> "InferringProject":
+        """Return the project as it would be if this node did not give these columns, and nothing else changed."""
+        edited = copy(self)
+        edited.dropped_columns = {unique_id: keys}
+        below = find_reachable([unique_id], self.manifest.children)
+        if self.builders:  # A source may lead from the node to more of the graph.
+            below = dict.fromkeys(self.manifest.nodes)
+        edited._finder = self._finder.copy_for(edited, forgetting=below)
+        edited.renderings = {
+            node: rendering
+            for node, rendering in self.renderings.items()
+            if isinstance(rendering, str) or below.keys().isdisjoint(rendering.introspected)
+        }
+        return edited
 
     def describe_table(self, unique_id: str, *, uses_catalog: bool = False) -> TableColumns:
         """Return what a template learns when it asks the warehouse about a node."""
@@ -70,6 +88,12 @@ class _NestedFinder(ColumnFinder):
         super().__init__(project)
         self._under_way: list[str] = []
         self._postponed: list[str] = []
+
+    def copy_for(self, project: SqlProject, forgetting: Container[str]) -> "_NestedFinder":
+        """Return a finder for another version of the project, in which only these nodes may have other columns."""
+        finder = _NestedFinder(project)
+        finder._known = {unique_id: known for unique_id, known in self._known.items() if unique_id not in forgetting}
+        return finder
 
     def find_without_recursion(self, unique_id: str) -> Relation:
         """Return a node's columns, however long the chain of templates that ask for those of the next."""

@@ -1,16 +1,15 @@
 """Finds which columns each model and seed of one manifest has, as far as its SQL or its file shows."""
 
-from manifest_guard.sql.model_tables import evaluate_table
+from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
     Relation,
     UnreadableError,
     digest,
     make_unknown_relation,
+    remove_columns,
 )
 from manifest_guard.sql.seeds import read_seed_columns
-
-_HAS_READABLE_COLUMNS = ("model.", "seed.")
 
 
 class ColumnFinder:
@@ -19,6 +18,9 @@ class ColumnFinder:
     Only the nodes that a question needs are parsed, and each answer is remembered. A subclass that knows more of some
     nodes overrides `_code_of`, `_is_settled` and `_relation_so_far`.
     """
+
+    readable_kinds: tuple[str, ...] = ("model.", "seed.")
+    """How the ids start of the nodes whose columns are worth looking for."""
 
     def __init__(self, project: SqlProject) -> None:
         self._project = project
@@ -58,28 +60,34 @@ class ColumnFinder:
 
     def _relation_so_far(self, unique_id: str) -> Relation:
         """Return what is known of a node's columns, without reading it."""
-        return self._known.get(unique_id) or make_unknown_relation(unique_id, origin=unique_id)
+        return self._known.get(unique_id) or self._describe_unread(unique_id)
+
+    def _describe_unread(self, unique_id: str) -> Relation:
+        """Return the columns of a node that no code shows."""
+        unknown = make_unknown_relation(unique_id, origin=unique_id)
+        return remove_columns(unknown, self._project.dropped_columns.get(unique_id, frozenset()))
+
+    def _describe_table(self, code: ModelCode, table: ModelTable) -> Relation:
+        """Return the columns of a node whose query has been evaluated."""
+        return table.relation
 
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
         """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
-        unknown = make_unknown_relation(unique_id, origin=unique_id)
-        if not unique_id.startswith(_HAS_READABLE_COLUMNS):
-            return unknown, set()
-        code = self._code_of(unique_id)
-        if code is None or code.is_python:
-            return unknown, set()
+        code = self._code_of(unique_id) if unique_id.startswith(self.readable_kinds) else None
+        if code is None or code.is_python or code.node.type == "source":
+            return self._describe_unread(unique_id), set()
         if code.node.type == "seed":
-            return read_seed_columns(code) or unknown, set()
+            return read_seed_columns(code) or self._describe_unread(unique_id), set()
         try:
             table = evaluate_table(code, code.best_rendering(), self._relation_so_far)
         except UnreadableError:
-            return unknown, set()
-        found = table.relation
+            return self._describe_unread(unique_id), set()
+        found = self._describe_table(code, table)
         items = [item._replace(digest=digest(unique_id, position)) for position, item in enumerate(found.items)]
         relation = Relation(
             digest("rows", unique_id), items, found.exact, found.origins, hides_no_name=found.hides_no_name
         )
         if not relation.unknown_runs:
             return relation, set()
-        starred = (origin for origin in table.query.relation.origins if origin.startswith(_HAS_READABLE_COLUMNS))
+        starred = (origin for origin in table.query.relation.origins if origin.startswith(self.readable_kinds))
         return relation, {origin for origin in starred if not self._is_settled(origin)}

@@ -61,7 +61,13 @@ def evaluate_table(
     }
     with_types = _tie_types_to_columns(rendering, relation_of)
     query = evaluate_rendering(
-        with_types, dialect, parents, unique_id=code.unique_id, table_name=code.table_name, existing_table=this
+        with_types,
+        dialect,
+        parents,
+        unique_id=code.unique_id,
+        table_name=code.table_name,
+        existing_table=this,
+        dropped=code.dropped_columns,
     )
     relation = _apply_contract(query.relation, code, query.trace)
     relation = _apply_row_deciders(relation, code, [parent for _, parent in parents.values()], query.trace)
@@ -153,7 +159,8 @@ def _apply_contract(relation: Relation, code: ModelCode, trace: QueryTrace) -> R
         else:
             digests = relation.guess_digests(key)
         if digests:
-            items.append(Column(key, name, digest(data_type, *digests), f"{family_of(data_type)}:{data_type}"))
+            declared_type = f"{family_of(data_type)}:{data_type}"
+            items.append(Column(key, name, digest(data_type, *digests), declared_type, relation.find_inputs(key)))
     items += [item for item in relation.items if isinstance(item, Column) and item.key not in declared]
     return Relation(relation.rows, items, relation.exact, hides_no_name=relation.hides_no_name)
 

@@ -1,7 +1,7 @@
 """Finds a node's code in one manifest, and makes it ready to be evaluated: as a template, or as dbt compiled it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property, partial
@@ -76,6 +76,8 @@ class SqlProject:
         self.side_effects = SideEffects(manifest, self.macro_index, self.render_hook)
         self.renderings: dict[str, Rendering | str] = {}
         """The rendering of each node so far, or the reason why it has none, so that a failure is remembered too."""
+        self.dropped_columns: Mapping[str, frozenset[str]] = {}
+        """The keys of the columns that a node is supposed not to give. See `InferringProject.without_columns`."""
         self._hook_renderings: dict[str, Rendering] = {}
 
     @cached_property
@@ -145,6 +147,7 @@ class ModelCode:
         self.test = mapping(self.entry.get("test_metadata"))
         """The name and arguments of a generic test. It is empty for any other node."""
         self.is_python = self.entry.get("language") == "python"
+        self.dropped_columns = project.dropped_columns.get(unique_id, frozenset())
 
     @property
     def table_name(self) -> str:

@@ -26,12 +26,15 @@ Three rules follow:
   into a digest costs a needless rebuild, and leaving something out gives a false all-clear. When in doubt, put it in.
 - A column's digest speaks of one row at a time. It proves the column unchanged only if `rows` is equal too.
 - Digests come from `hash()`, which differs between processes. Never store one.
+
+A digest cannot be taken apart. To learn where a column comes from, give the parents' columns `inputs`: each result then
+has those of all the columns that go into it.
 """
 
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -48,6 +51,42 @@ def digest(*parts: object) -> int:
     return hash(parts)
 
 
+class ParentColumn(NamedTuple):
+    """A parent's column that goes into one of a query's."""
+
+    table: str
+    """The parent's unique id."""
+    key: str = ""
+    """Empty for the parent's unknown columns: each under its own name while `is_starred`, and otherwise any of them."""
+    is_starred: bool = False
+    """Whether only `*` has passed it on so far."""
+    is_guess: bool = False
+    """Whether the name may as well be another table's, whose columns are not known either."""
+
+
+Inputs = frozenset[ParentColumn]
+NO_INPUTS: Inputs = frozenset()
+UNREAD_JINJA = ParentColumn("")
+"""Among a column's inputs, this stands for whatever Jinja that was not understood may read."""
+READ_BY_ALIAS = ParentColumn("", "alias", is_starred=True)
+"""Among a column's inputs, this says that the select which defines the column also reads it."""
+
+
+def mark_as_used(inputs: Iterable[ParentColumn]) -> Inputs:
+    """Return the inputs as they are once a query has done more with them than pass them on by `*`."""
+    return frozenset([ParentColumn(column.table, column.key, False, column.is_guess) for column in inputs])
+
+
+def mark_as_guessed(inputs: Inputs) -> Inputs:
+    """Return the inputs as ones that may or may not go into the column."""
+    return frozenset([column._replace(is_guess=True) for column in inputs])
+
+
+def collect_inputs(items: "Iterable[Item]") -> Inputs:
+    """Return the inputs of all these columns."""
+    return NO_INPUTS.union(*[item.inputs for item in items])
+
+
 class Column(NamedTuple):
     """A column whose name is known."""
 
@@ -58,6 +97,7 @@ class Column(NamedTuple):
     digest: int
     type: str = ""
     """Such as "number" or "number:DECIMAL(12,2)". It is empty if the SQL does not say."""
+    inputs: Inputs = NO_INPUTS
 
     @property
     def family(self) -> str:
@@ -92,6 +132,7 @@ class UnknownColumns(NamedTuple):
     """The type of that one column, if the SQL says."""
     possible_names: str = ""
     """A pattern that each of their names matches in any case, if that much is known, as for a pivot's columns."""
+    inputs: Inputs = NO_INPUTS
 
     def may_have(self, key: str) -> bool:
         """Return True if one of these columns may have this name."""
@@ -122,6 +163,8 @@ class Relation:
     That holds where only the order or the number of the columns is in doubt, as after a pivot. It is never set
     beside `exact`.
     """
+    deciders: tuple[tuple[ParentColumn, str], ...] = ()
+    """For a CTE, what it adds to `QueryTrace.deciders` once it is read."""
 
     @property
     def shows_all_names(self) -> bool:
@@ -152,6 +195,17 @@ class Relation:
         """Return a digest of the rows and of every column with its name, for a reader that may read anything."""
         return digest(self.rows, *self.items)
 
+    @cached_property
+    def inputs(self) -> Inputs:
+        """Return the inputs of a reader that may read any column."""
+        return mark_as_used(collect_inputs(self.items))
+
+    def find_inputs(self, key: str) -> Inputs:
+        """Return the inputs of the column of this name, which may be one of the unknown ones."""
+        if key in self.named:
+            return collect_inputs(self.named[key])
+        return guess_inputs(self.unknown_runs, key)
+
     def guess_digests(self, key: str) -> list[int]:
         """Return the digest that a column of this name would have in each run of unknown columns that may hold it."""
         # DuckDB calls a second `id` `id_1`. Which column that is depends on all the others.
@@ -177,6 +231,31 @@ class Relation:
         return Relation(self.rows, tag_items(self.items, tag), self.exact, self.origins, (), self.hides_no_name)
 
 
+def guess_inputs(runs: Iterable[UnknownColumns], key: str) -> Inputs:
+    """Return the inputs that a column of this name has, if it is in one of these runs of unknown columns."""
+    holding = [unknown for unknown in runs if unknown.may_have(key)]
+    inputs = frozenset(
+        column._replace(key=key) if column.is_starred else column for unknown in holding for column in unknown.inputs
+    )
+    return mark_as_guessed(inputs) if len(holding) > 1 else inputs
+
+
+def drop_columns(items: Iterable[Item], keys: frozenset[str]) -> list[Item]:
+    """Return the items without the columns of these names, whether those are known or not."""
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, UnknownColumns):
+            kept.append(item._replace(without=item.without | keys))
+        elif item.key not in keys:
+            kept.append(item)
+    return kept
+
+
+def remove_columns(relation: Relation, keys: frozenset[str]) -> Relation:
+    """Return the same rows without the columns of these names."""
+    return replace(relation, items=drop_columns(relation.items, keys)) if keys else relation
+
+
 def tag_items(items: Iterable[Item], tag: object) -> list[Item]:
     """Return the items with a tag mixed into each digest.
 
@@ -186,7 +265,7 @@ def tag_items(items: Iterable[Item], tag: object) -> list[Item]:
     for item in items:
         # This runs for every column of every join, so it spares the calls to `digest` and, mostly, `_replace`.
         if isinstance(item, Column):
-            tagged.append(Column(item.key, item.name, hash((tag, item.digest)), item.type))
+            tagged.append(Column(item.key, item.name, hash((tag, item.digest)), item.type, item.inputs))
         else:
             tagged.append(item._replace(digest=hash((tag, item.digest))))
     return tagged
@@ -204,9 +283,10 @@ def make_unknown_relation(*identity: object, origin: str = "") -> Relation:
     return Relation(digest("rows", *identity), [columns], origins=origins)
 
 
-def make_untraced_relation(holder: Holder, *identity: object) -> Relation:
+def make_untraced_relation(holder: Holder, *identity: object, inputs: Inputs = NO_INPUTS) -> Relation:
     """Return a relation whose rows and unknown columns all depend on the whole identity, as a pivot's do."""
-    return Relation(digest("rows", *identity), [UnknownColumns(digest("columns", *identity), holder=holder)])
+    columns = UnknownColumns(digest("columns", *identity), holder=holder, inputs=inputs)
+    return Relation(digest("rows", *identity), [columns])
 
 
 def derive_holder(relations: Sequence[Relation], *how: object) -> Holder:
@@ -295,6 +375,14 @@ class Assumption(NamedTuple):
     """True if they must lack the name, since a joined table has it. Otherwise they must have it."""
 
 
+class Mention(NamedTuple):
+    """The place at which a query first names a parent's column."""
+
+    qualifier: str
+    line: str
+    is_guess: bool
+
+
 @dataclass
 class QueryTrace:
     """The notes that are taken while a query is read.
@@ -342,6 +430,10 @@ class QueryTrace:
     """The placeholders that were read as tables."""
     from_outer: set[str] = field(default_factory=set)
     """Bare names in a subquery that none of its own tables has."""
+    mentions: dict[tuple[str, str], Mention] = field(default_factory=dict)
+    """The parents' columns that it names, each as a unique id and a key. This and `deciders` need `Column.inputs`."""
+    deciders: list[tuple[ParentColumn, str]] = field(default_factory=list)
+    """The parents' columns that decide its rows, each with the kind of clause."""
     is_coarse: bool = False
     """Whether unknown columns had to be matched by position or by name."""
     has_opaque: bool = False

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
     Clause,
     Column,
     Item,
@@ -22,10 +23,12 @@ from manifest_guard.sql.relations import (
     Relation,
     UnknownColumns,
     UnreadableError,
+    collect_inputs,
     derive_holder,
     digest,
     join_relations,
     make_unknown_relation,
+    remove_columns,
 )
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
 from manifest_guard.sql.text import remove_comments_and_strings
@@ -35,7 +38,8 @@ Tables = Mapping[str, tuple[str, Relation]]
 
 # The most characters that the variants of one template may have between them.
 _LONGEST_IN_ALL = 600_000
-_NO_NAME = "(?!)"  # This pattern matches nothing.
+NO_NAME = "(?!)"
+"""The `possible_names` of unknown columns that only stand for how variants differ. It matches nothing."""
 # A text with none of these words holds no query. Unknown code may write one.
 _QUERY_WORD = re.compile(r"\b(select|from|values|pivot|unpivot)\b|mg__code", re.IGNORECASE)
 
@@ -62,10 +66,12 @@ def evaluate_rendering(
     unique_id: str,
     table_name: str,
     existing_table: Relation | None = None,
+    dropped: frozenset[str] = frozenset(),
 ) -> QueryResult:
     """Return the result of a node's query. Raise UnreadableError if any of its variants cannot be read.
 
     `existing_table` is what `this` holds in later builds. By default that is the result of the first build.
+    `dropped` has the keys of the columns that the query is supposed not to give.
     """
     texts = {variant.marked for variant in rendering.variants}
     if sum(map(len, texts)) > _LONGEST_IN_ALL:
@@ -78,6 +84,7 @@ def evaluate_rendering(
     first, first_faults = _evaluate_variants(first_variants or later_variants, rendering, dialect, tables, trace)
     if placeholders.THIS in trace.tables:  # It reads its own last result, so any column may decide the rows.
         first = first.with_rows(first.whole)
+    first = remove_columns(first, dropped)
     if not later_variants or not first_variants:
         return QueryResult(first, first, None, trace, first_faults)
 
@@ -85,6 +92,7 @@ def evaluate_rendering(
     this = Relation(digest("this"), own_columns, exact=False, origins=frozenset([unique_id]))
     tables = {**parents, placeholders.THIS: (table_name, this)}
     later, later_faults = _evaluate_variants(later_variants, rendering, dialect, tables, trace)
+    later = remove_columns(later, dropped)
     relation = _merge_relations(["first", "later"], [first, later])
     later_builds = None if later == first else later
     return QueryResult(relation, first, later_builds, trace, first_faults + later_faults)
@@ -251,7 +259,7 @@ def _describe_layout(relation: Relation) -> tuple[object, ...]:
         if isinstance(item, Column):
             layout.append(item.name)
         else:
-            layout.append(item._replace(digest=0))
+            layout.append(item._replace(digest=0, inputs=NO_INPUTS))
     return tuple(layout)
 
 
@@ -259,7 +267,8 @@ def _merge_by_position(conditions: Sequence[object], relations: Sequence[Relatio
     """Merge the columns of relations that have the same layout. A column keeps its type only if all agree on it."""
     items: list[Item] = []
     for versions in zip(*(relation.items for relation in relations), strict=True):
-        item = versions[0]._replace(digest=_merge_digests(conditions, [version.digest for version in versions]))
+        merged = _merge_digests(conditions, [version.digest for version in versions])
+        item = versions[0]._replace(digest=merged, inputs=collect_inputs(versions))
         types = {version.type for version in versions if isinstance(version, Column)}
         if isinstance(item, Column) and len(types) != 1:
             item = item._replace(type="")
@@ -273,11 +282,13 @@ def _merge_by_name(conditions: Sequence[object], relations: Sequence[Relation]) 
     items: list[Item] = []
     for key, name in names.items():
         versions = [tuple(relation.named.get(key) or relation.guess_digests(key)) for relation in relations]
-        items.append(Column(key, name, _merge_digests(conditions, versions)))
+        inputs = NO_INPUTS.union(*(relation.find_inputs(key) for relation in relations))
+        items.append(Column(key, name, _merge_digests(conditions, versions), inputs=inputs))
     holder = derive_holder([Relation(0, relation.unknown_runs) for relation in relations])
     places = UnknownColumns(_merge_digests(conditions, _describe_differing_places(relations)), holder=holder)
+    places = places._replace(inputs=collect_inputs(run for relation in relations for run in relation.unknown_runs))
     if not any(relation.unknown_runs for relation in relations):  # Each name that any of them has is listed.
-        places = places._replace(possible_names=_NO_NAME)
+        places = places._replace(possible_names=NO_NAME)
     items.append(places)
     return items
 

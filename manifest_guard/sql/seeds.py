@@ -7,7 +7,7 @@ from manifest_guard.engines.adapters import adapter_named
 from manifest_guard.manifest.entry import text
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import Column, Holder, Item, Relation, UnknownColumns, digest
+from manifest_guard.sql.relations import Column, Holder, Item, Relation, UnknownColumns, digest, remove_columns
 
 # The delimiters that CSV files commonly have.
 _SEPARATOR = re.compile(r"[,;|\t]")
@@ -20,7 +20,8 @@ _NAME_FOR_BLANK = r"[a-z]{1,2}|[a-z_]*(col|column|field)_?\d+"
 
 def read_seed_columns(code: ModelCode) -> Relation | None:
     """Return the columns that the seed's file gives, or None if the file is not at hand or cannot be trusted."""
-    return make_seed_columns(code, _read_header(code))
+    columns = make_seed_columns(code, _read_header(code))
+    return columns and remove_columns(columns, code.dropped_columns)
 
 
 def make_seed_columns(code: ModelCode, names: list[str]) -> Relation | None:

@@ -72,7 +72,7 @@ def test_a_corrupt_file_is_a_finding(guard):
 
 
 def config_keys(run):
-    section = run.out.partition("\nConfig")[2].partition("\nParents")[0]
+    section = run.out.partition("\nConfig")[2].partition("\nColumns")[0]
     return {line.split()[0] for line in section.splitlines()[1:]}
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from manifest_guard.commands import may_fork, scouting
+from manifest_guard import forking
+from manifest_guard.commands import scouting
+from manifest_guard.forking import may_fork
 from manifest_guard.rules.loading.scan import LoadScan
 from tests.support.samples import REFUNDS, sample
 
@@ -39,7 +41,7 @@ def scouted(guard, monkeypatch):
     def run(*options, kind="model"):
         alone = guard("check", "manifest.json", "--format=json", *options)
         monkeypatch.setattr(scouting, "SMALLEST_BYTES", 0)
-        monkeypatch.setattr(scouting.threading, "active_count", lambda: 1)
+        monkeypatch.setattr(forking.threading, "active_count", lambda: 1)
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
         monkeypatch.setattr(os, "fork", fork_and_wait)
         monkeypatch.setattr(LoadScan, "feed", lambda scan, batch: (judged.extend(batch.entries), feed(scan, batch)))

@@ -11,6 +11,7 @@ from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
 from manifest_guard.plan.job import job_arguments
+from manifest_guard.results.columns import ShowProgress
 from manifest_guard.selection.syntax import Arguments
 from manifest_guard.sql.catalog import CATALOG_FILE, Catalog
 from manifest_guard.words import join_words
@@ -39,6 +40,13 @@ class DiffOptions(NamedTuple):
     base: str | None
     optional_base: bool
     dbt: PathLike | None
+
+
+class PageRequest(NamedTuple):
+    """What the HTML page needs beyond the other reports."""
+
+    with_values: bool
+    show_progress: ShowProgress
 
 
 def resolve_target(options: DiffOptions) -> Target:

@@ -15,6 +15,7 @@ from manifest_guard.commands.diff.gate import decide_verdict, judge
 from manifest_guard.commands.diff.inputs import NAME_A_SIDE, Compared, Inputs, read_consumer, read_inputs
 from manifest_guard.commands.diff.options import (
     DiffOptions,
+    PageRequest,
     job_of,
     make_render_options,
     require_usable,
@@ -72,9 +73,14 @@ def diff(
 
 
 def diff_report(
-    options: DiffOptions, target: Target, *, for_people: bool, show_step: "ShowStep" = lambda _: nullcontext()
+    options: DiffOptions,
+    target: Target,
+    *,
+    for_people: bool,
+    page: PageRequest | None = None,
+    show_step: "ShowStep" = lambda _: nullcontext(),
 ) -> DiffReport:
-    """Run one `diff`. `for_people` adds the details that only the text, Markdown and Mermaid reports need."""
+    """Run one `diff`. `for_people` adds the details that only the reports for people need."""
     settings = target.settings
     require_usable(options, settings)
     job = job_of(settings)
@@ -125,7 +131,12 @@ def diff_report(
             plan=planned.plan,
             base=summarise_base(reviewed, job, invocation),
         )
-        return DiffReport(outcome, gather_details(inputs, reviewed, planned, for_people=for_people))
+        details = gather_details(inputs, reviewed, planned, for_people=for_people)
+        if page:
+            from manifest_guard.commands.diff.page import map_change
+
+            details = details._replace(project_map=map_change(comparison, outcome.impact, page))
+        return DiffReport(outcome, details)
 
 
 def _find_and_compare(options: DiffOptions, target: Target, stack: ExitStack, show_step: "ShowStep") -> Compared:

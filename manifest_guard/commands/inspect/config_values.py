@@ -1,6 +1,7 @@
-"""Answers `inspect --config KEY`: each distinct value of one config, and the entries that have it."""
+"""Answers `inspect --config KEY`: each distinct value of one config, or for several a row for each node."""
 
 from collections import defaultdict
+from collections.abc import Sequence, Set
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from manifest_guard.commands.inspect.survey import (
     index_config_refusals,
     list_graph_entries,
 )
-from manifest_guard.manifest.entry import HOOK_KEYS, mapping_at
+from manifest_guard.manifest.entry import HOOK_KEYS, TEST_KINDS, kind_of, mapping_at
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 
@@ -43,6 +44,27 @@ class ConfigValues(NamedTuple):
     """The keys that the user may have meant. There are some only when no entry has the key."""
 
 
+class ConfigTable(NamedTuple):
+    """The values of several configs, node by node."""
+
+    manifest: ManifestResult
+    configs: Sequence[ConfigValues]
+    rows: dict[str, list[DistinctValue]]
+    """For each node, its value of each config. Tests come last."""
+
+
+def make_config_table(configs: Sequence[ConfigValues], *, keeps_empty_rows: bool) -> ConfigTable:
+    """Return a row for each node that has any of the configs, or with `keeps_empty_rows` for each that was counted."""
+    rows: defaultdict[str, list[DistinctValue]] = defaultdict(list)
+    for config in configs:
+        for value in config.values:
+            for unique_id in value.unique_ids:
+                rows[unique_id].append(value)
+    kept = [unique_id for unique_id, row in rows.items() if keeps_empty_rows or any(value.is_set for value in row)]
+    kept.sort(key=lambda unique_id: (kind_of(unique_id) in TEST_KINDS, unique_id))
+    return ConfigTable(configs[0].manifest, configs, {unique_id: rows[unique_id] for unique_id in kept})
+
+
 class ConfigSurvey(Survey):
     """A survey that groups entries by their value of one config."""
 
@@ -54,6 +76,7 @@ class ConfigSurvey(Survey):
         self._route = HOOK_KEYS.get(name, name).split(".")
         self._pattern = pattern
         self._ids_by_json: defaultdict[bytes, list[str]] = defaultdict(list)
+        self._counted_ids: set[str] = set()
         self._has_found_key = False
         # These two serve only to suggest what the user may have meant.
         self._unmatched_ids: list[str] = []
@@ -66,6 +89,9 @@ class ConfigSurvey(Survey):
             if self._pattern and not self._pattern.matches(unique_id):
                 self._unmatched_ids.append(unique_id)
                 continue
+            if unique_id in self._counted_ids:  # It is a disabled namesake of an enabled node.
+                continue
+            self._counted_ids.add(unique_id)
             container = mapping_at(entry, "config")
             for key in outer_keys:
                 container = mapping_at(container, key)
@@ -77,17 +103,23 @@ class ConfigSurvey(Survey):
                 if not self._has_found_key:
                     self._other_keys.update(container)
 
-    def build_answer(self, manifest: ManifestResult) -> ConfigValues:
-        """Return the values that were found. Raise GuardError if the pattern matched nothing."""
+    def build_answer(self, manifest: ManifestResult, selected: Set[str] | None) -> ConfigValues:
+        """Return the values that were found, in the selected nodes if any are given.
+
+        Raise GuardError if the pattern matched nothing.
+        """
         if self._pattern and not self._ids_by_json:
             raise self._pattern.explain_no_match(self._unmatched_ids, manifest.path)
         refusals = index_config_refusals(manifest)
-        most_frequent_first = sorted(self._ids_by_json, key=lambda text: (-len(self._ids_by_json[text]), text))
-        values = [self._describe_value(json_text, refusals) for json_text in most_frequent_first]
+        found = {
+            json_text: [unique_id for unique_id in unique_ids if selected is None or unique_id in selected]
+            for json_text, unique_ids in self._ids_by_json.items()
+        }
+        most_frequent_first = sorted(filter(found.__getitem__, found), key=lambda text: (-len(found[text]), text))
+        values = [self._describe_value(text, sorted(found[text]), refusals) for text in most_frequent_first]
         return ConfigValues(manifest, self._key, values, self._suggest_keys())
 
-    def _describe_value(self, json_text: bytes, refusals: ConfigRefusals) -> DistinctValue:
-        unique_ids = sorted(self._ids_by_json[json_text])
+    def _describe_value(self, json_text: bytes, unique_ids: list[str], refusals: ConfigRefusals) -> DistinctValue:
         refused_ids = []
         engines: dict[str, None] = {}
         if refusals:

@@ -1,16 +1,22 @@
-"""Answers `inspect NODE`: the relation, the config and the place in the graph of each node that matches."""
+"""Answers `inspect NODE`: the relation, config, columns, parents and children of each node that matches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.inspect.survey import NodePattern, Survey, index_config_refusals, list_graph_entries
+from manifest_guard.commands.inspect.survey import (
+    NodePattern,
+    OpenedManifest,
+    index_config_refusals,
+)
 from manifest_guard.findings import Occurrence, Source, origin_of
-from manifest_guard.manifest.entry import TEST_KINDS, is_disabled, kind_of, mapping, mapping_at, parents_of, section_of
+from manifest_guard.manifest.entry import TEST_KINDS, kind_of, mapping, mapping_at, section_of
 from manifest_guard.manifest.graph import invert_edges
-from manifest_guard.manifest.reading import Batch
+from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.check import ManifestResult
+from manifest_guard.results.columns import NodeColumns
 
+MOST_NODES_IN_FULL = 3
 _EMPTY: tuple[object, ...] = (None, [], {})
 # These are the values that dbt fills in for each config. `materialized` is left out, since it is always worth seeing.
 _DEFAULTS: dict[str, tuple[object, ...]] = {
@@ -63,6 +69,7 @@ class InspectedNode(NamedTuple):
     unrendered_config: dict[str, Any]
     origin: dict[str, Any]
     """The fields that say which project files it came from."""
+    columns: NodeColumns | None = None
 
 
 class MatchedNodes:
@@ -122,35 +129,26 @@ class MatchedNodes:
             )
 
 
-class NodeSurvey(Survey):
-    """A survey that keeps the entries that match a pattern, and the parents of every enabled entry."""
+def match_nodes(index: ManifestIndex, pattern: NodePattern) -> set[str]:
+    """Return the nodes that a pattern names, the disabled ones included."""
+    return set(filter(pattern.matches, [*index.nodes, *index.disabled_ids]))
 
-    def __init__(self, pattern: NodePattern) -> None:
-        self._pattern = pattern
-        self._parents: dict[str, list[str]] = {}
-        self._disabled_ids: list[str] = []
-        self._matches: dict[str, InspectedNode] = {}
 
-    def feed(self, batch: Batch) -> None:
-        """Note the edges and the matches in one batch."""
-        in_disabled_section = batch.section == "disabled"
-        for unique_id, entry in list_graph_entries(batch):
-            # dbt leaves a test of a disabled model among the nodes, so the section alone does not tell.
-            enabled = not in_disabled_section and not is_disabled(entry)
-            if enabled:
-                self._parents[unique_id] = parents_of(entry)
-            else:
-                self._disabled_ids.append(unique_id)
-            is_disabled_namesake = in_disabled_section and unique_id in self._matches
-            if self._pattern.matches(unique_id) and not is_disabled_namesake:
-                self._matches[unique_id] = _read_node(unique_id, entry, enabled=enabled)
-
-    def build_answer(self, manifest: ManifestResult, project: Path | None) -> MatchedNodes:
-        """Return the matches by unique id, with tests last. Raise GuardError if there are none."""
-        if not self._matches:
-            raise self._pattern.explain_no_match([*self._parents, *self._disabled_ids], manifest.path)
-        nodes = sorted(self._matches.values(), key=lambda node: (kind_of(node.unique_id) in TEST_KINDS, node.unique_id))
-        return MatchedNodes(manifest, nodes, self._parents, project)
+def describe_nodes(
+    opened: OpenedManifest, unique_ids: Collection[str], list_columns: Callable[[str], NodeColumns | None]
+) -> MatchedNodes:
+    """Return these nodes by unique id, with tests last. Their SQL is read for columns only if they are few."""
+    index = opened.manifest
+    nodes = []
+    for unique_id in sorted(unique_ids, key=lambda unique_id: (kind_of(unique_id) in TEST_KINDS, unique_id)):
+        # dbt leaves a test of a disabled model among the nodes, so the section alone does not tell.
+        if unique_id in index.nodes:
+            node = _read_node(unique_id, index.entry(unique_id), enabled=index.nodes[unique_id].enabled)
+        else:
+            node = _read_node(unique_id, index.disabled_entry(unique_id), enabled=False)
+        nodes.append(node._replace(columns=list_columns(unique_id)) if len(unique_ids) <= MOST_NODES_IN_FULL else node)
+    parents = {unique_id: node.parents for unique_id, node in index.nodes.items() if node.enabled}
+    return MatchedNodes(opened.result, nodes, parents, opened.project)
 
 
 def _read_node(unique_id: str, entry: Any, *, enabled: bool) -> InspectedNode:

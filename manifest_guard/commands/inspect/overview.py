@@ -25,6 +25,9 @@ class Overview(NamedTuple):
     section_bytes: dict[str, int]
     node_field_bytes: dict[str, int]
     """The share of each field in `nodes`. It is an estimate in a large file."""
+    kind_bytes: dict[str, int]
+    package_bytes: dict[str, int]
+    """These two count each entry with its lines in `parent_map` and `child_map`."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -51,12 +54,17 @@ class OverviewSurvey(Survey):
         self._section_bytes: Counter[str] = Counter()
         self._field_bytes: defaultdict[str, int] = defaultdict(int)
         self._node_batches = 0
+        self._bytes_by_package_and_kind: Counter[tuple[str, str]] = Counter()
 
     def feed(self, batch: Batch) -> None:
         """Count and measure one batch."""
         self._section_bytes[batch.section] += len(batch.raw)
         if batch.section in _COUNTED_SECTIONS:
-            self._count_entries(batch.section, batch.entries)
+            owners = [_find_package_and_kind(batch.section, *item) for item in batch.entries.items()]
+            self._count_by_package_and_kind.update(owners)
+            self._weigh_entries(batch, owners)
+        elif batch.section in ("parent_map", "child_map"):
+            self._weigh_entries(batch, [_find_package_and_kind(batch.section, key, None) for key in batch.entries])
         if batch.section == "nodes":
             self._node_batches += 1
             if self._node_batches <= _BATCHES_ALWAYS_WEIGHED:
@@ -71,19 +79,29 @@ class OverviewSurvey(Survey):
             packages[package][kind] = count
         scale = self._section_bytes["nodes"] / (sum(self._field_bytes.values()) or 1)
         field_bytes = {field: round(size * scale) for field, size in Counter(self._field_bytes).most_common()}
-        return Overview(manifest, dict(packages), dict(self._section_bytes.most_common()), field_bytes)
+        kind_bytes: Counter[str] = Counter()
+        package_bytes: Counter[str] = Counter()
+        for (package, kind), size in self._bytes_by_package_and_kind.items():
+            kind_bytes[kind] += size
+            package_bytes[package] += size
+        return Overview(
+            manifest,
+            dict(packages),
+            section_bytes=dict(self._section_bytes.most_common()),
+            node_field_bytes=field_bytes,
+            kind_bytes=dict(kind_bytes.most_common()),
+            package_bytes=dict(package_bytes.most_common()),
+        )
 
-    def _count_entries(self, section: str, entries: dict[str, Any]) -> None:
-        for unique_id, entry in entries.items():
-            parts = f"{unique_id}.".split(".", 2)  # The added dot gives even a malformed id two parts.
-            kind = parts[0]
-            package = parts[1]
-            if section == "disabled" or is_disabled(entry):
-                kind = "disabled"
-            elif section == "docs" and kind != "doc":  # Before dbt 1.4, their ids start with the package.
-                kind = "doc"
-                package = parts[0]
-            self._count_by_package_and_kind[package, kind] += 1
+    def _weigh_entries(self, batch: Batch, owners: list[tuple[str, str]]) -> None:
+        """Share a batch's bytes among the packages and kinds of its entries. Most batches have only one."""
+        weights: Counter[tuple[str, str]] = Counter(owners[:1])
+        if len(set(owners)) > 1:
+            for owner, (unique_id, entry) in zip(owners, batch.entries.items(), strict=True):
+                weights[owner] += len(unique_id) + len(orjson.dumps(entry))
+        total = weights.total()
+        for owner, weight in weights.items():
+            self._bytes_by_package_and_kind[owner] += len(batch.raw) * weight // total
 
     def _weigh_fields(self, nodes: dict[str, Any], batches_represented: int) -> None:
         """Add up the bytes that each field of the nodes takes as compact JSON, with its key and punctuation."""
@@ -91,3 +109,12 @@ class OverviewSurvey(Survey):
             for field, value in mapping(node).items():
                 size = len(field) + len(orjson.dumps(value)) + len('"":,')
                 self._field_bytes[field] += batches_represented * size
+
+
+def _find_package_and_kind(section: str, unique_id: str, entry: Any) -> tuple[str, str]:
+    kind, package, *_ = f"{unique_id}.".split(".", 2)  # The added dot gives even a malformed id two parts.
+    if section == "disabled" or is_disabled(entry):
+        return package, "disabled"
+    if section == "docs" and kind != "doc":  # Before dbt 1.4, their ids start with the package.
+        return kind, "doc"
+    return package, kind

@@ -1,4 +1,4 @@
-"""Holds what the three questions of `inspect` share: the kind of scan they use, and the ways to pick out entries."""
+"""Holds what the questions of `inspect` share: the kind of scan they use, and the ways to pick out entries."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,11 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import translate
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.versions import choose_default_engines
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import GRAPH_SECTIONS, TEST_KINDS, kind_of, name_of, route_of
+from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.reading import Batch
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.words import join_words
@@ -40,6 +44,32 @@ class Survey(ABC):
         return ()
 
 
+class IndexSurvey(Survey):
+    """A survey that fills an index. It changes the entries a little, so it must come after every other scan."""
+
+    def __init__(self, index: ManifestIndex) -> None:
+        self._index = index
+
+    def feed(self, batch: Batch) -> None:
+        """Index one batch."""
+        self._index.feed(batch)
+
+
+class OpenedManifest(NamedTuple):
+    """A manifest that has been read into an index."""
+
+    result: ManifestResult
+    manifest: ManifestIndex
+    file: Path
+    project: Path | None
+    """The folder of its project, if one is at hand."""
+
+    @property
+    def engine(self) -> Engine:
+        """The engine that wrote it, or the nearest that is known."""
+        return choose_default_engines(self.manifest.metadata)[0]
+
+
 class NodePattern:
     """The NODE argument: a unique id, a name with or without its package, or a glob of either."""
 
@@ -67,6 +97,9 @@ class NodePattern:
         hint = "Globs work, as in 'fct_*'."
         if nearest:
             hint = f"Did you mean {join_words([name_by_lower_case[name] for name in nearest], 'or')}?"
+        holder, _, column = wanted.rpartition(".")
+        if holder in name_by_lower_case:
+            hint = f"For a column, write `{name_by_lower_case[holder]} --column {column}`."
         return GuardError(f"nothing in {manifest_path} is called {self.text}. {hint}")
 
 

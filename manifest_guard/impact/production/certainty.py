@@ -93,6 +93,8 @@ def _has_other_template(comparison: Comparison, followed: FollowedChange, unique
     edit = comparison.edits[unique_id]
     if edit.is_new or edit.query_macros or edit.has_other_contract or unique_id.startswith("seed."):
         return True
+    if unique_id in followed.new.dropped_columns:
+        return True
     old, new = (project.manifest.entry(unique_id) for project in (followed.old, followed.new))
     return bool(old["raw_code"] != new["raw_code"])
 

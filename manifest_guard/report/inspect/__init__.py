@@ -1,1 +1,1 @@
-"""The reports of `inspect`, as text and as JSON. They are apart so that JSON does not import rich."""
+"""The reports of `inspect`, as text, JSON and HTML. They are apart so that only the text imports rich."""

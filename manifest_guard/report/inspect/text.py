@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from manifest_guard.commands.inspect.config_values import ConfigValues, DistinctValue
-from manifest_guard.commands.inspect.nodes import ConfigValue, InspectedNode, MatchedNodes
+from manifest_guard.commands.inspect.answers import AllColumns, Answer, InspectedMacro, MatchedMacros, OneColumn
+from manifest_guard.commands.inspect.config_values import ConfigTable, ConfigValues, DistinctValue
+from manifest_guard.commands.inspect.nodes import MOST_NODES_IN_FULL, ConfigValue, InspectedNode, MatchedNodes
 from manifest_guard.commands.inspect.overview import Overview
-from manifest_guard.commands.inspect.run import Answer
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.ages import age_of, describe_age
-from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.finding_text import count_kind, render_finding
+from manifest_guard.manifest.entry import TEST_KINDS, kind_of, name_of, package_of
+from manifest_guard.report.finding_text import count_kind, count_nodes, name_kind, render_finding
+from manifest_guard.report.inspect.columns import render_all_columns, render_column, render_node_columns
+from manifest_guard.report.inspect.words import label_node
 from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.results.check import ManifestResult
 from manifest_guard.words import as_json, count_noun, join_some, join_words, json_type, shorten
@@ -21,7 +23,6 @@ _SIZE_UNITS = ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
 _BAR_WIDTH = 24
 _MOST_ROWS = 30
 _MOST_SIZES = 5
-_MOST_NODES_IN_FULL = 3
 _MOST_TREE_LEVELS = 3
 _MOST_TREE_LINES = 12
 
@@ -30,13 +31,21 @@ _ListRelatives = Callable[[str], list[str]]
 
 
 def render_inspect_text(answer: Answer, *, detail: bool) -> Iterator[Text]:
-    """Yield the lines of the answer. With `detail`, a node's default configs are shown too."""
+    """Yield the lines of the answer. With `detail`, no list is cut, and a node's default configs are shown too."""
     if isinstance(answer, Overview):
         yield from _render_overview(answer)
     elif isinstance(answer, ConfigValues):
         yield from _render_config_values(answer)
     elif isinstance(answer, MatchedNodes):
         yield from _render_matches(answer, detail=detail)
+    elif isinstance(answer, ConfigTable):
+        yield from _render_config_table(answer)
+    elif isinstance(answer, MatchedMacros):
+        yield from _render_macros(answer, detail=detail)
+    elif isinstance(answer, OneColumn):
+        yield from render_column(answer.column, detail=detail)
+    elif isinstance(answer, AllColumns):
+        yield from render_all_columns(answer, detail=detail)
     else:
         for finding in answer.manifest.findings:
             yield from render_finding(finding)
@@ -50,9 +59,14 @@ def _render_overview(overview: Overview) -> Iterator[Text]:
     yield styled_line()
     yield styled_line(("Entries", "bold"))
     yield from _render_table(_list_package_rows(overview))
-    for title, sizes in (("Space", overview.section_bytes), ("Space within nodes", overview.node_field_bytes)):
+    by_kind = {name_kind(2, kind): size for kind, size in overview.kind_bytes.items()}
+    for title, sizes, most in (
+        ("Space by kind", by_kind, _MOST_ROWS),
+        ("Space by package", overview.package_bytes, _MOST_ROWS),
+        ("Space within nodes", overview.node_field_bytes, _MOST_SIZES),
+    ):
         if sizes:
-            largest = list(sizes.items())[:_MOST_SIZES]
+            largest = list(sizes.items())[:most]
             yield styled_line()
             yield styled_line((title, "bold"))
             yield from _render_table([_build_size_row(name, size, total_bytes) for name, size in largest])
@@ -123,10 +137,81 @@ def _render_config_values(answer: ConfigValues) -> Iterator[Text]:
         count_width = len(f"{len(answer.values[0].unique_ids):,}")  # The most frequent value is first.
         yield from _render_table([_build_value_row(value, count_width) for value in answer.values])
     if not any(value.is_set for value in answer.values):
-        message = f"Nothing has the config {answer.key}."
-        if answer.similar_keys:
-            message += f" Did you mean {join_words(answer.similar_keys, 'or')}?"
-        yield styled_line(message)
+        yield _say_nothing_has(answer)
+
+
+def _say_nothing_has(config: ConfigValues) -> Text:
+    message = f"Nothing has the config {config.key}."
+    if config.similar_keys:
+        message += f" Did you mean {join_words(config.similar_keys, 'or')}?"
+    return styled_line(message)
+
+
+def _render_config_table(table: ConfigTable) -> Iterator[Text]:
+    """Yield a row for each node. A selection brings tests along, so those with none of the configs are only counted."""
+    bare_tests = {
+        unique_id
+        for unique_id, row in table.rows.items()
+        if kind_of(unique_id) in TEST_KINDS and not any(value.is_set for value in row)
+    }
+    rows: list[list[Cell]] = [[("node", "bold"), *((config.key, "bold") for config in table.configs)]]
+    for unique_id, row in table.rows.items():
+        if unique_id not in bare_tests:
+            rows.append([shorten(label_node(unique_id), 70), *(_build_table_cell(unique_id, value) for value in row)])
+    if len(rows) > 1:
+        yield from render_table(rows)
+    if bare_tests:
+        yield styled_line((f"  and {count_noun(len(bare_tests), 'test')} with none of these", "dim"))
+    for config in table.configs:
+        if not any(value.is_set for value in config.values):
+            yield _say_nothing_has(config)
+
+
+def _build_table_cell(unique_id: str, distinct: DistinctValue) -> Cell:
+    if not distinct.is_set:
+        return ("(not set)", "dim")
+    if unique_id in distinct.refused_ids:
+        return (f"{as_json(distinct.value, limit=44)} ({_say_who_refuses(distinct.refused_by)})", "red")
+    return _build_value_and_type(distinct.value)[0]
+
+
+def _render_macros(matches: MatchedMacros, *, detail: bool) -> Iterator[Text]:
+    """Yield each macro in full, or only a row for each if many match."""
+    if len(matches.macros) > MOST_NODES_IN_FULL:
+        yield styled_line((f"{len(matches.macros):,} macros match. Name one to see its callers.", "bold"))
+        yield from render_table([macro.unique_id, count_noun(len(macro.callers), "caller")] for macro in matches.macros)
+        return
+    for index, macro in enumerate(matches.macros):
+        if index > 0:
+            yield styled_line()
+        yield from _render_macro(macro, detail=detail)
+
+
+def _render_macro(macro: InspectedMacro, *, detail: bool) -> Iterator[Text]:
+    yield styled_line((macro.unique_id, "bold"))
+    yield styled_line("  ", (macro.file, "dim"))
+    yield styled_line(
+        ("Calls", "bold"), f": {join_some(list(map(_label_macro, macro.calls)), _MOST_ROWS) or 'no macro'}"
+    )
+    macros = {caller: through for caller, through in macro.callers.items() if kind_of(caller) == "macro"}
+    nodes = {caller: through for caller, through in macro.callers.items() if caller not in macros}
+    for callers, label in ((nodes, label_node), (macros, _label_macro)):
+        if callers:
+            yield styled_line((f"Called by {count_nodes(list(callers), 'node')}", "bold"))
+            direct_first = sorted(callers.items(), key=lambda item: (item[1] is not None, kind_of(item[0]) == "test"))
+            rows: list[list[Cell]] = [
+                [shorten(label(caller), 70), (f"through {_label_macro(through)}" if through else "", "dim")]
+                for caller, through in direct_first
+            ]
+            yield from _render_table(rows, most_rows=len(rows) if detail else _MOST_ROWS)
+    if macro.is_called_by_dbt:
+        yield styled_line("dbt itself may also call it, for any node.")
+    elif not nodes:
+        yield styled_line("No enabled node calls it. `dbt run-operation`, a config or a disabled node still may.")
+
+
+def _label_macro(unique_id: str) -> str:
+    return f"{package_of(unique_id)}.{name_of(unique_id)}"
 
 
 def _build_value_row(distinct: DistinctValue, count_width: int) -> list[Cell]:
@@ -145,15 +230,20 @@ def _build_value_row(distinct: DistinctValue, count_width: int) -> list[Cell]:
 
 def _render_matches(matches: MatchedNodes, *, detail: bool) -> Iterator[Text]:
     """Yield each node in full, or only a row for each if many match."""
-    if len(matches.nodes) > _MOST_NODES_IN_FULL:
+    if len(matches.nodes) > MOST_NODES_IN_FULL:
         yield styled_line((f"{len(matches.nodes):,} nodes match. Name one to see its config and graph.", "bold"))
-        yield from _render_table([_build_node_row(node) for node in matches.nodes])
+        rows = [_build_node_row(node) for node in matches.nodes]
+        yield from _render_table(rows, most_rows=len(rows) if detail else _MOST_ROWS)
         return
+    if not matches.nodes:
+        yield styled_line("No node is selected.")
     for index, node in enumerate(matches.nodes):
         if index > 0:
             yield styled_line()
         yield from _render_heading(node)
         yield from _render_config(matches.describe_config(node), detail=detail)
+        if node.columns:
+            yield from render_node_columns(node.columns, detail=detail)
         yield from _render_relatives("Parents", node.unique_id, matches.list_parents)
         yield from _render_relatives("Children", node.unique_id, matches.list_children)
         yield from _render_tests(matches.list_tests(node.unique_id))
@@ -235,7 +325,7 @@ def _render_branches(
     for relative in shown:
         is_last = relative == relatives[-1]
         connector = "└─ " if is_last else "├─ "
-        branch = styled_line((indent + connector, "dim"), _label_node(relative))
+        branch = styled_line((indent + connector, "dim"), label_node(relative))
         if levels > 1 and relative in first_seen_here:
             yield branch
             trunk = "   " if is_last else "│  "
@@ -250,23 +340,12 @@ def _render_branches(
 
 def _render_tests(test_ids: Sequence[str]) -> Iterator[Text]:
     yield styled_line(("Tests", "bold"), f": {len(test_ids) or 'none'}")
-    yield from _render_table([[_label_node(test_id)] for test_id in test_ids], most_rows=_MOST_TREE_LINES)
-
-
-def _label_node(unique_id: str) -> str:
-    """Return a node's name, after its kind unless it is a model or a test."""
-    kind = kind_of(unique_id)
-    name = name_of(unique_id)
-    if kind == "model":
-        return name
-    if kind == "test":
-        return name.rpartition(".")[0] or name  # A generic test's id ends in a hash.
-    return f"{kind.replace('_', ' ')} {name}"
+    yield from _render_table([[label_node(test_id)] for test_id in test_ids], most_rows=_MOST_TREE_LINES)
 
 
 def _name_some(unique_ids: Sequence[str]) -> str:
     """Return the first few nodes by name, and how many more there are."""
-    return join_some([shorten(_label_node(unique_id), 30) for unique_id in unique_ids])
+    return join_some([shorten(label_node(unique_id), 30) for unique_id in unique_ids])
 
 
 def _say_who_refuses(engine_names: Sequence[str]) -> str:

@@ -24,6 +24,7 @@ The tree is evaluated from the outside in. Each of these files calls those below
     made_up_names.py     The names that a warehouse may give to unnamed columns.
     expression_types.py  The type of an expression.
     references.py        One column reference, such as `o.amount`.
+    inputs.py            Which of the parents' columns it names, and which decide its rows.
     scope.py             The tables and aliases that a name can mean at one place.
     names.py             Which words may be something other than a column.
 

@@ -10,13 +10,14 @@ from sqlglot import exp
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.arithmetic import note_text_in_arithmetic
 from manifest_guard.sql.lineage.expression_types import infer_type
+from manifest_guard.sql.lineage.inputs import name_inputs, take_deciders
 from manifest_guard.sql.lineage.made_up_names import may_spread_fields
 from manifest_guard.sql.lineage.modelled import is_scalar_function
 from manifest_guard.sql.lineage.names import key_of, may_be_keyword
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
 from manifest_guard.sql.lineage.references import resolve_reference
 from manifest_guard.sql.lineage.scope import Meaning, Scope, Value
-from manifest_guard.sql.relations import UnreadableError, digest
+from manifest_guard.sql.relations import NO_INPUTS, UNREAD_JINJA, Inputs, UnreadableError, digest, mark_as_guessed
 
 # These functions give several rows, or several columns, for one row.
 _UNNESTS = re.compile(
@@ -55,9 +56,13 @@ def evaluate_expression(node: SqlNode, scope: Scope) -> Value:
     return value
 
 
-def digest_other_arguments(node: SqlNode, skipped: tuple[str, ...], scope: Scope) -> list[object]:
-    """Return a part for a digest for each argument of a node but the skipped ones, so that no syntax goes unread."""
+def digest_other_arguments(node: SqlNode, skipped: tuple[str, ...], scope: Scope) -> tuple[list[object], Inputs]:
+    """Return a part for a digest for each argument of a node but the skipped ones, so that no syntax goes unread.
+
+    Also return the inputs of those arguments.
+    """
     parts: list[object] = []
+    inputs = NO_INPUTS
     for name, argument in node.args.items():
         if name in _NAMES_NO_COLUMN and argument:
             parts.append((name, str(argument)))
@@ -65,10 +70,12 @@ def digest_other_arguments(node: SqlNode, skipped: tuple[str, ...], scope: Scope
             elements = argument if isinstance(argument, list) else [argument]
             for element in elements:
                 if hasattr(element, "args"):
-                    parts.append((name, evaluate_expression(element, scope).digest))
+                    value = evaluate_expression(element, scope)
+                    parts.append((name, value.digest))
+                    inputs |= value.inputs
                 else:
                     parts.append((name, str(element).lower()))
-    return parts
+    return parts, inputs
 
 
 def strip_parentheses(node: SqlNode) -> SqlNode:
@@ -134,6 +141,8 @@ class _ExpressionReader:
         if any(placeholders.UNKNOWN_TEXT.search(part.name) for part in parts):
             return self.read_tree(node)
         meaning = resolve_reference(node, parts, self.scope)
+        if meaning.inputs:
+            self.value.inputs |= name_inputs(meaning.inputs, node, self.scope.context)
         if meaning.column:
             self.column_types[id(node)] = meaning.column.type
         elif meaning.alias and len(meaning.digests) == len(parts) == 1:
@@ -176,7 +185,10 @@ class _ExpressionReader:
         key = key_of(node, self.scope.context.dialect)
         table = self.scope.find_table(key)
         whole_row = table.whole if table else None
-        return digest(spelling, self._use_meaning(self.scope.find_meaning(key)), whole_row)
+        meaning = self.scope.find_meaning(key)
+        if meaning.is_known and node.arg_key != "expression":  # Any other is a lambda's parameter, or a field.
+            self.value.inputs |= table.inputs if table else name_inputs(meaning.inputs, node, self.scope.context)
+        return digest(spelling, self._use_meaning(meaning), whole_row)
 
     def read_parentheses(self, node: SqlNode) -> int:
         """Digest `(...)`. It counts only between operators, where a warehouse's precedence may not be sqlglot's."""
@@ -189,16 +201,21 @@ class _ExpressionReader:
         """Digest a node that may read any column, such as `*` or `$1`. Only a plain `count(*)` reads none."""
         if isinstance(node, exp.Star) and isinstance(node.parent, exp.Count) and not any(node.args.values()):
             return digest("count")
+        if not isinstance(node.parent, exp.Column):  # For `t.*`, the name of the table has given them.
+            self.value.inputs |= self.scope.collect_every_input()
         return digest(self.read_tree(node), self.scope.digest_everything())
 
     def read_subquery(self, node: SqlNode) -> int:
         """Digest a query inside the expression. `exists` reads only its rows."""
         context = self.scope.context
+        first_decider = len(context.trace.deciders)
         relation = context.evaluate_query(node, self.scope)
+        self.value.inputs |= {column for column, _ in take_deciders(context.trace, first_decider)}
         if not node.find(exp.From) and node.find(exp.AggFunc):  # It aggregates the query around it.
             self.value.may_change_rows = True
         if isinstance(node.parent, exp.Exists):
             return relation.rows
+        self.value.inputs |= relation.inputs
         context.trace.operands.update((key, columns[0].type) for key, columns in relation.named.items())
         if relation.unknown_runs:
             return digest(relation.whole)
@@ -248,6 +265,7 @@ class _ExpressionReader:
         if _READS_ANY_COLUMN.fullmatch(name):
             value.may_change_rows = True
             value.may_add_names = True
+            value.inputs |= mark_as_guessed(self.scope.collect_every_input())
             return digest(self.read_tree(node), self.scope.digest_everything())
         keeps_case = context.dialect.case == "exact" or isinstance(node.parent, exp.Dot) or placeholders.PREFIX in name
         if is_anonymous and isinstance(node.this, str) and not keeps_case:
@@ -273,6 +291,8 @@ class _ExpressionReader:
             return 0
         self.value.is_opaque = True
         scope.context.trace.has_opaque = True
+        if scope.context.has_inputs and not kinds.isdisjoint(("value", "code")):
+            self.value.inputs |= {UNREAD_JINJA}
         if "code" not in kinds:
             return scope.digest_everything()
         self.value.may_change_rows = True
@@ -287,6 +307,7 @@ class _ExpressionReader:
         digests = meaning.digests
         unaggregated = set(digests)
         if alias := meaning.alias:
+            alias.is_read_by_alias |= len(digests) == 1 and not meaning.column
             value.aggregates |= alias.aggregates
             value.windowed |= alias.windowed
             value.is_opaque |= alias.is_opaque

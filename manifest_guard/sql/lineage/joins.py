@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import digest_other_arguments, evaluate_expression
+from manifest_guard.sql.lineage.inputs import name_inputs, note_deciders
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.references import resolve_in_table, resolve_missing
@@ -18,6 +19,8 @@ from manifest_guard.sql.relations import (
     UnreadableError,
     derive_holder,
     digest,
+    drop_columns,
+    mark_as_guessed,
     tag_items,
 )
 
@@ -88,9 +91,11 @@ def _read_join(join: SqlNode, target: SqlNode, rows: int, scope: Scope) -> int:
     if join.args.get("on"):
         condition = evaluate_expression(join.args["on"], scope)
         condition_digest = condition.digest
+        note_deciders(condition.inputs, "join", scope.context.trace)
         if condition.is_opaque:
             clause_kind = "opaque"
-    others = digest_other_arguments(join, _READ_BY_JOIN, scope)
+    others, inputs = digest_other_arguments(join, _READ_BY_JOIN, scope)
+    note_deciders(inputs, "join", scope.context.trace)
     clause = digest(right_rows, join.side, join.method, kind, *keys, condition_digest, *others)
     scope.context.trace.clauses.append(Clause(clause_kind, clause, join))
 
@@ -116,11 +121,13 @@ def _read_right_side(target: SqlNode, left: Scope) -> tuple[Scope, int]:
 
 def _read_array_join(join: SqlNode, rows: int, scope: Scope) -> int:
     """Apply ClickHouse's `array join tags as tag`, and return the digest of the rows."""
-    arrays = [
-        (item.alias, evaluate_expression(item.unalias(), scope).digest) for item in (join.this, *join.expressions)
-    ]
-    clause = digest(join.side, *((bool(alias), array) for alias, array in arrays))
-    columns = [Column(alias, alias, digest(clause, array)) for alias, array in arrays if alias]
+    arrays = [(item.alias, evaluate_expression(item.unalias(), scope)) for item in (join.this, *join.expressions)]
+    clause = digest(join.side, *((bool(alias), array.digest) for alias, array in arrays))
+    columns = []
+    for alias, array in arrays:
+        note_deciders(array.inputs, "unnest", scope.context.trace)
+        if alias:
+            columns.append(Column(alias, alias, digest(clause, array.digest), inputs=array.inputs))
     scope.tables.append(ScopedTable((), Relation(clause, columns)))
     scope.context.trace.clauses.append(Clause("join", clause, join))
     return digest(rows, clause)
@@ -151,22 +158,24 @@ def _merge_keys(join: SqlNode, left: Scope, right: Scope) -> list[int]:
         both = digest(left_side.whole, right_side.whole)
         for side in (left_side, right_side):
             left.using_columns |= {key: columns[0] for key, columns in side.named.items()}
-        left.star = [UnknownColumns(both, holder=derive_holder([left_side, right_side]))]
+        inputs = mark_as_guessed(left_side.inputs | right_side.inputs)
+        note_deciders(inputs, "join", context.trace)
+        left.star = [UnknownColumns(both, holder=derive_holder([left_side, right_side]), inputs=inputs)]
         right.star = []
         return [both]
 
     merged: dict[str, Column] = {}
     for name in _find_key_names(join, left_side, right_side):
-        column = _merge_key(name, left_side, right_side, left)
+        column = _merge_key(name, join.side, left_side, right_side, left)
         merged[column.key] = column
     if join.kind not in _FILTERING_JOINS:
         left.using_columns |= merged
         context.trace.using_keys.update(merged)
         if context.dialect.using_first:
-            left.star = [*merged.values(), *_drop_columns(left.star, frozenset(merged))]
+            left.star = [*merged.values(), *drop_columns(left.star, frozenset(merged))]
         else:
             left.star = _replace_in_place(left.star, merged)
-        right.star = _drop_columns(right.star, frozenset(merged))
+        right.star = drop_columns(right.star, frozenset(merged))
     return [column.digest for column in merged.values()]
 
 
@@ -184,7 +193,7 @@ def _find_key_names(join: SqlNode, left_side: Relation, right_side: Relation) ->
     return names or [exp.to_identifier(key, quoted=True) for key in left_side.named if key in right_side.named]
 
 
-def _merge_key(name: SqlNode, left_side: Relation, right_side: Relation, scope: Scope) -> Column:
+def _merge_key(name: SqlNode, join_side: str, left_side: Relation, right_side: Relation, scope: Scope) -> Column:
     """Return the one column that a key of both sides becomes. Note a fault for a side that lacks it."""
     dialect = scope.context.dialect
     key = key_of(name, dialect)
@@ -198,7 +207,11 @@ def _merge_key(name: SqlNode, left_side: Relation, right_side: Relation, scope: 
             scope.context.trace.operands.add((key, meaning.column.type))
     if on_left.column:
         spelling = on_left.column.name
-    return Column(key, spelling, digest("using", *digests))
+
+    from_left, from_right = (name_inputs(meaning.inputs, name, scope.context) for meaning in (on_left, on_right))
+    note_deciders(from_left | from_right, "join", scope.context.trace)
+    inputs = {"RIGHT": from_right, "FULL": from_left | from_right}.get(join_side, from_left)
+    return Column(key, spelling, digest("using", *digests), inputs=inputs)
 
 
 def _replace_in_place(items: list[Item], merged: dict[str, Column]) -> list[Item]:
@@ -211,14 +224,3 @@ def _replace_in_place(items: list[Item], merged: dict[str, Column]) -> list[Item
         else:
             replaced.append(item._replace(without=item.without | unplaced, replaced=item.replaced | unplaced))
     return replaced
-
-
-def _drop_columns(items: list[Item], keys: frozenset[str]) -> list[Item]:
-    """Return the items without the columns of these names, whether those are known or not."""
-    kept: list[Item] = []
-    for item in items:
-        if isinstance(item, UnknownColumns):
-            kept.append(item._replace(without=item.without | keys))
-        elif item.key not in keys:
-            kept.append(item)
-    return kept

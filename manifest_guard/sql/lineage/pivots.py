@@ -1,7 +1,7 @@
 """Works out which columns a table has after `pivot (...)` or `unpivot (...)`.
 
-Both pass on the columns that they do not name. A pivot groups by those, so no value is traced through either: the rows
-and every column depend on all of the table.
+Both pass on the columns that they do not name. A pivot groups by those, so nothing is proved through either: the
+digests of the rows and of every column depend on all of the table.
 """
 
 import re
@@ -10,18 +10,23 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
-from manifest_guard.sql.dialects import SqlDialect
+from manifest_guard.sql.lineage.inputs import note_deciders
 from manifest_guard.sql.lineage.made_up_names import NUMBERED_NAMES, escape_words
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
+from manifest_guard.sql.lineage.scope import QueryContext
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
     Column,
     Item,
     Relation,
-    UnknownColumns,
+    collect_inputs,
     derive_holder,
     digest,
+    drop_columns,
     make_untraced_relation,
+    mark_as_guessed,
+    mark_as_used,
     tag_items,
 )
 
@@ -29,11 +34,14 @@ from manifest_guard.sql.relations import (
 _WRITTEN_VALUE = node_classes("Literal Boolean Null Neg Tuple Paren Column Identifier Alias PivotAlias")
 
 
-def evaluate_pivot(pivot: SqlNode, table: Relation, arguments: Sequence[object], dialect: SqlDialect) -> Relation:
+def evaluate_pivot(pivot: SqlNode, table: Relation, arguments: Sequence[object], context: QueryContext) -> Relation:
     """Return the table after one pivot or unpivot. `arguments` are the digests of what that says."""
-    untraced = make_untraced_relation(derive_holder([table], pivot), table.whole, *arguments)
+    dialect = context.dialect
+    any_input = mark_as_guessed(table.inputs)
+    untraced = make_untraced_relation(derive_holder([table], pivot), table.whole, *arguments, inputs=any_input)
     fields = pivot.args.get("fields") or []
     if not _is_written_out(pivot, fields):
+        note_deciders(any_input, "pivot", context.trace)
         return untraced
 
     made: list[Item]
@@ -47,12 +55,10 @@ def evaluate_pivot(pivot: SqlNode, table: Relation, arguments: Sequence[object],
         made = [untraced.unknown_runs[0]._replace(possible_names=_describe_value_names(fields))]
 
     used = frozenset(key_of(column.this, dialect) for node in read for column in node.find_all(exp.Column))
-    kept: list[Item] = []
-    for item in table.items:
-        if isinstance(item, UnknownColumns):
-            kept.append(item._replace(without=item.without | used))
-        elif item.key not in used:
-            kept.append(item)
+    inputs = mark_as_used(NO_INPUTS.union(*map(table.find_inputs, used)))
+    made = [item._replace(inputs=inputs) for item in made]
+    kept = drop_columns(table.items, used)
+    note_deciders(inputs if pivot.args.get("unpivot") else collect_inputs(kept), "pivot", context.trace)
     # Warehouses differ on the order of the columns, so the result is not exact.
     items = tag_items([*kept, *made], untraced.rows)
     return Relation(untraced.rows, items, exact=False, origins=table.origins, hides_no_name=table.shows_all_names)

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.expressions import digest_other_arguments
+from manifest_guard.sql.lineage.inputs import note_deciders, resolve_recursion, stand_for_last_round, take_deciders
 from manifest_guard.sql.lineage.names import key_of
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes, parse
 from manifest_guard.sql.lineage.scope import QueryContext, Scope, ScopedTable
@@ -14,19 +15,24 @@ from manifest_guard.sql.lineage.selects import evaluate_select
 from manifest_guard.sql.lineage.tables import evaluate_from_item, rename_by_position
 from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
     Clause,
     Column,
+    Inputs,
     Item,
     QueryFault,
     QueryTrace,
     Relation,
     UnknownColumns,
     UnreadableError,
+    collect_inputs,
     derive_holder,
     digest,
     digest_item,
     make_unknown_relation,
     make_untraced_relation,
+    mark_as_guessed,
+    mark_as_used,
 )
 
 _SET_OPERATIONS = node_classes("Union Except Intersect")
@@ -56,6 +62,7 @@ def evaluate_sql(
         evaluate_query=_evaluate_query,
         trace=trace,
         has_jinja=bool(UNKNOWN_TEXT.search(sql)),
+        has_inputs=any(item.inputs for _, relation in parents.values() for item in relation.items[:1]),
     )
     try:
         relation = _evaluate_query(tree, Scope(context, {}))
@@ -91,8 +98,10 @@ def _evaluate_query(node: SqlNode, around: Scope) -> Relation:
         table = evaluate_from_item(node.this, scope)
         scope.tables.append(table)
         holder = derive_holder([table.relation], node)
-        arguments = digest_other_arguments(node, ("this", "with_"), scope)
-        return make_untraced_relation(holder, scope.digest_everything(), *arguments)
+        arguments, _ = digest_other_arguments(node, ("this", "with_"), scope)
+        inputs = mark_as_guessed(table.relation.inputs)
+        note_deciders(inputs, "pivot", scope.context.trace)
+        return make_untraced_relation(holder, scope.digest_everything(), *arguments, inputs=inputs)
     raise UnreadableError("its SQL has a form that is not known")
 
 
@@ -106,7 +115,9 @@ def _apply_trailing_clauses(relation: Relation, node: SqlNode, around: Scope) ->
     # The unknown columns let any name resolve, since warehouses differ on which ones the clause can read.
     readable = Relation(relation.rows, [*relation.items, UnknownColumns(relation.whole)])
     scope = around.make_sibling(ScopedTable((), readable))
-    clause = digest(relation.whole, *digest_other_arguments(node, _STRUCTURE, scope))
+    arguments, inputs = digest_other_arguments(node, _STRUCTURE, scope)
+    note_deciders(inputs, "order", around.context.trace)
+    clause = digest(relation.whole, *arguments)
     around.context.trace.clauses.append(Clause("order", clause, (node.args.get("order"), node.args.get("limit"))))
     return relation.with_rows(clause)
 
@@ -126,6 +137,7 @@ def _define_ctes(clause: SqlNode, scope: Scope) -> None:
     scope.ctes = dict.fromkeys(keys) | scope.ctes
     for position, (key, cte) in enumerate(zip(keys, ctes, strict=True)):
         earlier_fault_count = len(faults)
+        first_decider = len(context.trace.deciders)
         context.trace.cte_reads[key] += 0
         relation = _evaluate_cte(clause, cte, key, position, scope)
         if context.has_jinja:
@@ -134,6 +146,8 @@ def _define_ctes(clause: SqlNode, scope: Scope) -> None:
         if own_faults and not context.dialect.checks_unused_ctes:  # They go back into the trace if the CTE is read.
             relation = replace(relation, faults=tuple(dict.fromkeys(own_faults)))
             del faults[earlier_fault_count:]
+        if context.has_inputs:  # These count only if the CTE is read.
+            relation = replace(relation, deciders=take_deciders(context.trace, first_decider))
         scope.ctes[key] = relation
 
 
@@ -161,13 +175,17 @@ def _evaluate_cte(clause: SqlNode, cte: SqlNode, key: str, position: int, scope:
     # Decide what its own name means inside it. Without `recursive`, an outer CTE of that name wins.
     if recurses and (clause.args.get("recursive") or not hides_outer_cte):
         previous_round = make_unknown_relation("recursion", position, len(scope.ctes))
-        scope.ctes[key] = rename_by_position(previous_round, column_names, scope)
+        previous_round = rename_by_position(previous_round, column_names, scope)
+        scope.ctes[key] = stand_for_last_round(previous_round, key) if scope.context.has_inputs else previous_round
     elif not hides_outer_cte:
         del scope.ctes[key]  # The name is a table's.
 
+    first_decider = len(scope.context.trace.deciders)
     relation = rename_by_position(_evaluate_query(cte.this, scope), column_names, scope)
     if not recurses:
         return relation
+    if scope.context.has_inputs:
+        relation = resolve_recursion(relation, key, scope.context.trace, first_decider)
     # Any column may feed any other on the next round, so each depends on all.
     options = (clause.args.get("search"), clause.args.get("cycle"), cte.args.get("key_expressions"))
     relation = relation.with_tag(relation.whole).with_rows(relation.whole, *map(str, options))
@@ -207,10 +225,15 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     """Return the result of one `union`, `except` or `intersect`."""
     if any(node.args.get(name) for name in _UNTRACED_MATCHING):
         how = [str(node.args.get(name)) for name in _UNTRACED_MATCHING]
-        return make_untraced_relation(derive_holder([left, right], *how), node.key, left.whole, right.whole, *how)
+        holder, inputs = derive_holder([left, right], *how), mark_as_guessed(left.inputs | right.inputs)
+        return make_untraced_relation(holder, node.key, left.whole, right.whole, *how, inputs=inputs)
     by_name = bool(node.args.get("by_name"))
     is_distinct = bool(node.args.get("distinct"))
     tag = digest(node.key, left.rows, right.rows)
+    if node.key != "union" or is_distinct:
+        note_deciders(left.inputs | right.inputs, "union", trace)
+    if node.key != "union" and right.inputs:  # The right side only chooses among the rows of the left.
+        right = replace(right, items=[item._replace(inputs=NO_INPUTS) for item in right.items])
 
     mismatch: object = None  # Whatever keeps the columns from being paired also decides the rows.
     if by_name and not left.unknown_runs and not right.unknown_runs:
@@ -224,9 +247,13 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     else:  # It is not known which columns meet, so each depends on all of both sides.
         trace.is_coarse = True
         mismatch = (left.whole, right.whole)
-        items = [item._replace(digest=digest(mismatch, item.digest)) for item in left.items]
+        items = [
+            item._replace(digest=digest(mismatch, item.digest), inputs=_guess_paired_inputs(item, right))
+            for item in left.items
+        ]
         if by_name:
-            items.append(UnknownColumns(digest(mismatch), holder=derive_holder([right])))
+            unpaired = mark_as_guessed(right.inputs)
+            items.append(UnknownColumns(digest(mismatch), holder=derive_holder([right]), inputs=unpaired))
         else:
             trace.unmeasured_unions.add((_describe_width(left), _describe_width(right)))
 
@@ -241,6 +268,18 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     exact = left.exact and right.exact
     hides_no_name = not exact and left.shows_all_names and (right.shows_all_names or not by_name)
     return Relation(rows, items, exact, origins, hides_no_name=hides_no_name)
+
+
+def _guess_paired_inputs(item: Item, right: Relation) -> Inputs:
+    """Return the inputs of a column of a union that could not be counted. It most likely meets its namesake."""
+    if isinstance(item, UnknownColumns):
+        return item.inputs | mark_as_guessed(collect_inputs(right.unknown_runs))
+    return _merge_inputs(item.inputs, mark_as_guessed(right.find_inputs(item.key)))
+
+
+def _merge_inputs(left: Inputs, right: Inputs) -> Inputs:
+    """Return the inputs of two columns that a union joins. Only one that is on both sides is still just passed on."""
+    return left if left == right else mark_as_used(left | right)
 
 
 def _pair_by_name(tag: int, left: Relation, right: Relation, trace: QueryTrace) -> list[Item]:
@@ -274,13 +313,14 @@ def _merge_pair(tag: int, left: Item | None, right: Item | None, trace: QueryTra
         shared_type = families[0]
     else:
         shared_type = ""
+    inputs = _merge_inputs(left.inputs, right.inputs) if left and right else first.inputs
     if isinstance(first, UnknownColumns):
-        return first._replace(digest=both, type=shared_type)
+        return first._replace(digest=both, type=shared_type, inputs=inputs)
 
     trace.operands.add((first.key, " with ".join(families)))
     if len(set(families) - {""}) > 1:
         trace.misfits.add((first.key, f"a union joins {' with '.join(families)}"))
-    return Column(first.key, first.name, both, shared_type)
+    return Column(first.key, first.name, both, shared_type, inputs)
 
 
 def _describe_width(relation: Relation) -> tuple[object, ...]:

@@ -8,7 +8,15 @@ from sqlglot import exp
 from manifest_guard.sql.lineage import names
 from manifest_guard.sql.lineage.parsing import KEY_LISTS, SqlNode
 from manifest_guard.sql.lineage.scope import Meaning, Scope, ScopedTable
-from manifest_guard.sql.relations import Assumption, QueryFault, Relation, collect_origins, digest
+from manifest_guard.sql.relations import (
+    NO_INPUTS,
+    Assumption,
+    QueryFault,
+    Relation,
+    collect_inputs,
+    collect_origins,
+    digest,
+)
 
 # `a.b` reads no table if `b` is a sequence's field, or if `a` holds Spark's variables.
 _SEQUENCE_FIELDS = ("nextval", "currval")
@@ -34,10 +42,11 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
         meaning = resolve_in_table(table, keys[1], scope)
         if keys[1] not in table.named:
             # The first part may be a struct instead. A field may be a JSON key, whose case always counts.
-            as_field = [digest(column.digest, parts[1].name) for column in scope.find_known_columns(keys[0])]
+            structs = scope.find_known_columns(keys[0])
+            as_field = [digest(column.digest, parts[1].name) for column in structs]
             if not meaning.digests and not as_field:
                 return resolve_missing(node, parts[1], [table], scope, qualifier=parts[0].name)
-            meaning = Meaning([*meaning.digests, *as_field])
+            meaning = Meaning([*meaning.digests, *as_field], inputs=meaning.inputs or collect_inputs(structs))
         if slot := names.describe_slot(node):
             scope.context.trace.column_slots.add(slot)
         return _select_fields(meaning, parts[2:], scope)
@@ -48,7 +57,7 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
         if table := scope.find_table(keys[position]):
             in_table = resolve_in_table(table, keys[position + 1], scope)
             written = (part.name for part in parts[position + 1 :])
-            return Meaning([digest(*meaning.digests, *in_table.digests, *written)])
+            return Meaning([digest(*meaning.digests, *in_table.digests, *written)], inputs=in_table.inputs)
 
     return _select_fields(_resolve_bare_name(node, parts, meaning, scope), parts[1:], scope)
 
@@ -76,13 +85,14 @@ def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning
         fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node) and not scope.may_merge_names())
         _note_fault(fault, node, name, with_name, scope)
     if not meaning.is_known and names.may_read_whole_row(key):
-        return Meaning([digest(key, *(relation.whole for relation in scope.reachable_relations()))])
+        wholes = [relation.whole for relation in scope.reachable_relations()]
+        return Meaning([digest(key, *wholes)], inputs=scope.collect_every_input())
     if len(parts) == 2:
         _note_unknown_qualifier(node, parts, meaning, scope)
     if not meaning.digests:
         return resolve_missing(node, name, scope.reachable_relations(), scope, is_certain=len(parts) == 1)
     if names.may_be_keyword(node, name.name):
-        return meaning
+        return meaning if meaning.is_known else meaning._replace(inputs=NO_INPUTS)
 
     _note_assumptions(key, meaning, scope)
     if slot := names.describe_slot(node):
@@ -174,20 +184,21 @@ def resolve_in_table(table: Relation, key: str, scope: Scope) -> Meaning:
     """Return what a name means in one table. If it can only be one of the unknown columns, note that assumption."""
     if columns := table.named.get(key):
         only_column = columns[0] if len(columns) == 1 else None
-        return Meaning([column.digest for column in columns], only_column)
+        inputs = only_column.inputs if only_column else collect_inputs(columns)
+        return Meaning([column.digest for column in columns], only_column, inputs=inputs)
     trace = scope.context.trace
     guesses = table.guess_digests(key)
     trace.guessed.add(key)
     trace.computed.update(guesses)
     if names.may_read_whole_row(key):
-        return Meaning([digest(key, table.whole)])
+        return Meaning([digest(key, table.whole)], inputs=table.inputs)
     if guesses and not names.is_hidden_column(key):
         holders = table.find_holders(key)
         if holders or not names.is_given_by_table_functions(key):
             trace.assumptions.add(Assumption(key, holders))
             if len(guesses) == 1:
                 trace.required.update((key, holder) for holder in holders)
-    return Meaning(guesses)
+    return Meaning(guesses, inputs=table.find_inputs(key) if scope.context.has_inputs else NO_INPUTS)
 
 
 def resolve_missing(
@@ -273,4 +284,4 @@ def _select_fields(meaning: Meaning, fields: Sequence[SqlNode], scope: Scope) ->
     context = scope.context
     context.trace.assumptions.update(Assumption(names.key_of(field, context.dialect), frozenset()) for field in fields)
     path = [(field.name, bool(field.args.get("quoted"))) for field in fields]
-    return Meaning([digest(*meaning.digests, *path)], alias=meaning.alias)
+    return Meaning([digest(*meaning.digests, *path)], alias=meaning.alias, inputs=meaning.inputs)

@@ -7,7 +7,20 @@ from typing import NamedTuple
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.phrases import Phrases
-from manifest_guard.sql.relations import Column, Holder, Item, QueryTrace, Relation, digest, join_relations
+from manifest_guard.sql.relations import (
+    NO_INPUTS,
+    Column,
+    Holder,
+    Inputs,
+    Item,
+    QueryTrace,
+    Relation,
+    collect_inputs,
+    digest,
+    guess_inputs,
+    join_relations,
+    mark_as_guessed,
+)
 
 
 class ScopedTable(NamedTuple):
@@ -43,6 +56,9 @@ class Value:
     """Whether it holds Jinja that was not understood."""
     unaggregated: set[int] = field(default_factory=set)
     """The digests of the columns that it reads outside any aggregate."""
+    inputs: Inputs = NO_INPUTS
+    is_read_by_alias: bool = False
+    """Whether a later part of its select reads it, and could mean nothing else."""
 
 
 class Meaning(NamedTuple):
@@ -62,6 +78,7 @@ class Meaning(NamedTuple):
     """Whether a known column, an alias or a table has the name."""
     is_guess: bool = False
     """Whether it can mean nothing but one of the unknown columns of this query's own tables."""
+    inputs: Inputs = NO_INPUTS
 
 
 @dataclass
@@ -78,6 +95,8 @@ class QueryContext:
     trace: QueryTrace
     has_jinja: bool
     """Whether the SQL holds a placeholder for Jinja that was not understood."""
+    has_inputs: bool
+    """Whether the parents' columns have `inputs`."""
     claimed_phrases: set[int] = field(default_factory=set)
 
     def claim_phrases(self, starts: Iterable[int | None]) -> list[int]:
@@ -159,6 +178,10 @@ class Scope:
         """Return a digest of every table in reach, for an expression that may read any column."""
         return digest(*(relation.whole for relation in self.reachable_relations()))
 
+    def collect_every_input(self) -> Inputs:
+        """Return the inputs of an expression that may read any column."""
+        return NO_INPUTS.union(*(relation.inputs for relation in self.reachable_relations()))
+
     def digest_ctes(self) -> list[int]:
         """Return a digest of each CTE that is defined so far, for Jinja that may read any of them."""
         return [cte.whole for cte in self.ctes.values() if cte]
@@ -190,9 +213,12 @@ class Scope:
             self.context.trace.from_outer.add(key)
             column = outer.column
         digests = own.digests + [digest("outer", self.outer.depth, meant) for meant in outer.digests]
+        inputs = own.inputs if own.digests else outer.inputs
+        if own.digests and outer.is_known and not own.is_known:
+            inputs = mark_as_guessed(own.inputs | outer.inputs)
         if own.is_known or outer.is_known:  # An inner name hides an outer one, so neither is ambiguous.
-            return Meaning(digests, column, own.alias, is_known=True)
-        return Meaning(digests, column, own.alias, holders=own.holders | outer.holders)
+            return Meaning(digests, column, own.alias, is_known=True, inputs=inputs)
+        return Meaning(digests, column, own.alias, holders=own.holders | outer.holders, inputs=inputs)
 
     def _find_own_meaning(self, key: str) -> tuple[Meaning, bool]:
         """Return what a name may mean without the outer queries, and whether a known column has it."""
@@ -244,7 +270,18 @@ class Scope:
         if columns and not may_be_settled and key not in self.using_columns and not self.may_merge_names():
             self._rule_out_namesakes(key)
         is_guess = bool(guesses) and digests is guesses and not (is_visible_alias or self.unknown_aliases)
-        return Meaning(digests, column, alias, is_ambiguous, holders, is_known, is_guess), bool(columns)
+        inputs = self._find_inputs(key, columns, alias) if self.context.has_inputs else NO_INPUTS
+        return Meaning(digests, column, alias, is_ambiguous, holders, is_known, is_guess, inputs), bool(columns)
+
+    def _find_inputs(self, key: str, columns: list[Column], alias: Value | None) -> Inputs:
+        """Return the inputs of what a bare name most likely means. Unknown columns come last."""
+        if alias:
+            return collect_inputs(columns) | alias.inputs
+        if columns:
+            return collect_inputs(columns)
+        if inputs := guess_inputs((run for table in self.tables for run in table.relation.unknown_runs), key):
+            return inputs
+        return next((table.relation.inputs for table in self.tables if key in table.names), NO_INPUTS)
 
     def may_merge_names(self) -> bool:
         """Return True if the warehouse may take a name that several of these tables have for the first one's."""

@@ -10,6 +10,7 @@ from sqlglot import exp
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import digest_other_arguments, evaluate_expression, strip_parentheses
 from manifest_guard.sql.lineage.grouping import WrittenOutput, find_grouping_faults, flatten_keys
+from manifest_guard.sql.lineage.inputs import note_deciders
 from manifest_guard.sql.lineage.joins import read_from_clause
 from manifest_guard.sql.lineage.made_up_names import describe_unnamed_output
 from manifest_guard.sql.lineage.names import key_of, spelling_of
@@ -17,12 +18,16 @@ from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expand_listing, expand_star, is_listing, is_star
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
+    READ_BY_ALIAS,
     Clause,
     Column,
+    Inputs,
     Item,
     Relation,
     UnknownColumns,
     UnreadableError,
+    collect_inputs,
     derive_holder,
     digest,
     digest_item,
@@ -58,6 +63,8 @@ class _SelectReader:
         """The item of the select list that gives each output."""
         self._starred: list[Relation] = []
         """The relations whose columns a star passes on."""
+        self._window_inputs = NO_INPUTS
+        """The inputs of the windows that a `window` clause names."""
 
     def read(self) -> Relation:
         """Read each clause and return the result. The order matters: it decides which names each clause can see."""
@@ -92,7 +99,9 @@ class _SelectReader:
         self._read_filter("having")
 
         scope.enter("qualify")
-        windows = [evaluate_expression(window, scope).digest for window in node.args.get("windows") or ()]
+        named_windows = [evaluate_expression(window, scope) for window in node.args.get("windows") or ()]
+        windows = [window.digest for window in named_windows]
+        self._window_inputs = NO_INPUTS.union(*(window.inputs for window in named_windows))
         self._tag_outputs(digest(self._rows, *windows), only_windowed=True)
         self._read_filter("qualify", *windows)
         self._account_for_unnesting()
@@ -112,11 +121,13 @@ class _SelectReader:
             for (item, value), node in zip(self._outputs, self._written, strict=True)
         ]
 
-    def _decide_rows(self, kind: str, *parts: object, written: SqlNode = None) -> None:
+    def _decide_rows(self, kind: str, *parts: object, written: SqlNode = None, inputs: Inputs = NO_INPUTS) -> None:
         """Make the rows depend on these parts, and note the step in the trace as a clause of this kind."""
         clause = digest(kind, *parts)
         self._trace.clauses.append(Clause(kind, clause, written))
         self._rows = digest(self._rows, clause)
+        if inputs:
+            note_deciders(inputs, kind, self._trace)
 
     # The select list
 
@@ -128,7 +139,7 @@ class _SelectReader:
             self._scope.aliases[key] = value
             self._trace.computed.add(value.digest)
             if value.may_change_rows:
-                self._decide_rows("unnest", value.digest)
+                self._decide_rows("unnest", value.digest, inputs=value.inputs)
 
     def _add_starred(self, outputs: list[Output], source: Relation) -> None:
         self._trace.count_columns(len(outputs))
@@ -162,9 +173,10 @@ class _SelectReader:
         elif placeholders.UNKNOWN_TEXT.search(name.name):
             item = self._make_output_named_by_jinja(name.name, value, is_alias=bool(alias))
         elif value.column and not alias and self._dialect.inherits_spelling:
-            item = Column(key_of(name, self._dialect), value.column.name, value.digest, value.type)
+            item = Column(key_of(name, self._dialect), value.column.name, value.digest, value.type, value.inputs)
         else:
-            item = Column(key_of(name, self._dialect), spelling_of(name, self._dialect), value.digest, value.type)
+            spelling = spelling_of(name, self._dialect)
+            item = Column(key_of(name, self._dialect), spelling, value.digest, value.type, value.inputs)
         self._outputs.append((item, value))
 
         if alias:
@@ -205,9 +217,11 @@ class _SelectReader:
         is_several = self._may_multiply(value) or isinstance(strip_parentheses(expression), exp.Dot | exp.Aliases)
         with_text = digest(value.digest, expression.sql(comments=False).lower())
         if is_several:
-            return UnknownColumns(with_text)
+            return UnknownColumns(with_text, inputs=value.inputs)
         possible_names = describe_unnamed_output(strip_parentheses(expression), self._scope.context.sql)
-        return UnknownColumns(with_text, is_one=True, type=value.type, possible_names=possible_names)
+        return UnknownColumns(
+            with_text, is_one=True, type=value.type, possible_names=possible_names, inputs=value.inputs
+        )
 
     def _make_output_named_by_jinja(self, name: str, value: Value, *, is_alias: bool) -> UnknownColumns:
         """Return an output that unknown Jinja names. If that may be more than a name, the value depends on it."""
@@ -216,7 +230,7 @@ class _SelectReader:
             value.is_opaque = True
             value.may_change_rows = True
         self._scope.unknown_aliases.append(value.digest)
-        return UnknownColumns(digest(value.digest, name))
+        return UnknownColumns(digest(value.digest, name), inputs=value.inputs)
 
     def _may_multiply(self, value: Value) -> bool:
         """Return True if an output may give several rows or columns for one row."""
@@ -240,15 +254,17 @@ class _SelectReader:
             return None
         condition = evaluate_expression(clause, self._scope)
         kind = "opaque" if condition.is_opaque else "filter"
-        self._decide_rows(kind, condition.digest, *windows, written=clause)
+        inputs = condition.inputs | self._window_inputs if condition.windowed else condition.inputs
+        self._decide_rows(kind, condition.digest, *windows, written=clause, inputs=inputs)
         return condition
 
     def _account_for_early_aliases(self) -> None:
         """Make the rows depend on each alias that was read before it was defined, since its reader could not."""
         scope = self._scope
-        digests = [scope.aliases[key].digest for key in sorted(scope.read_early) if key in scope.aliases]
-        if digests:
-            self._decide_rows("alias", *digests)
+        values = [scope.aliases[key] for key in sorted(scope.read_early) if key in scope.aliases]
+        if values:
+            inputs = NO_INPUTS.union(*(value.inputs for value in values))
+            self._decide_rows("alias", *(value.digest for value in values), inputs=inputs)
 
     def _read_grouping(self) -> None:
         """Read `group by`. An aggregate in the select list groups the rows without one."""
@@ -261,7 +277,9 @@ class _SelectReader:
         ungrouped = [output for output in self._outputs if not _find_unaggregated(output) <= grouped]
         is_group_by_all = group and group.args.get("all") and not group.expressions
         if is_group_by_all:
-            self._decide_rows("grouping", *sorted(set().union(*map(_find_keys_of_group_by_all, ungrouped))))
+            keys = sorted(set().union(*map(_find_keys_of_group_by_all, ungrouped)))
+            inputs = collect_inputs(item for item, value in ungrouped if not (value and value.aggregates))
+            self._decide_rows("grouping", *keys, inputs=inputs)
         else:  # These outputs fail, unless they are aggregates that sqlglot does not know.
             self._decide_rows("grouping", *(digest_item(item) for item, _ in ungrouped))
             for item, value in ungrouped:
@@ -303,14 +321,17 @@ class _SelectReader:
                 chosen = self._outputs
         if value.is_opaque or _has_opaque(chosen):
             kind = "opaque"
-        self._decide_rows(kind, value.digest, *(digest_item(item) for item, _ in chosen), *windows, written=clause)
+        digests = [digest_item(item) for item, _ in chosen]
+        inputs = value.inputs | collect_inputs(item for item, _ in chosen)
+        self._decide_rows(kind, value.digest, *digests, *windows, written=clause, inputs=inputs)
         return value.unaggregated.union(*map(_find_unaggregated, chosen))
 
     def _tag_outputs(self, tag: int, *, only_windowed: bool = False) -> None:
         """Mix a digest of the rows into the outputs, since an aggregate or a window depends on the rows around it."""
         for position, (item, value) in enumerate(self._outputs):
             if not only_windowed or (value and value.windowed):
-                self._outputs[position] = (item._replace(digest=digest(tag, item.digest)), value)
+                inputs = item.inputs | self._window_inputs
+                self._outputs[position] = (item._replace(digest=digest(tag, item.digest), inputs=inputs), value)
 
     def _account_for_unnesting(self) -> None:
         """Make the rows depend on each output that may give several rows for one."""
@@ -319,7 +340,9 @@ class _SelectReader:
         ]
         if unnesting:
             kind = "opaque" if _has_opaque(unnesting) else "unnest"
-            self._decide_rows(kind, *(item.digest for item, _ in unnesting))
+            # A call is far more often one that sqlglot does not know than one that gives several rows.
+            inputs = collect_inputs(item for item, value in unnesting if value and value.may_change_rows)
+            self._decide_rows(kind, *(item.digest for item, _ in unnesting), inputs=inputs)
 
     def _read_distinct(self) -> None:
         """Read `distinct on`, or a plain `distinct`, which compares every output, in whatever order."""
@@ -330,17 +353,22 @@ class _SelectReader:
             self._read_keys("distinct", distinct.args["on"])
             return
         kind = "opaque" if _has_opaque(self._outputs) else "distinct"
-        self._decide_rows(kind, *sorted(digest_item(item) for item, _ in self._outputs), written=len(self._outputs))
+        items = [item for item, _ in self._outputs]
+        self._decide_rows(kind, *sorted(map(digest_item, items)), written=len(items), inputs=collect_inputs(items))
 
     def _read_other_clauses(self) -> None:
         """Make the rows depend on `limit`, and on every other clause that has no step of its own."""
-        if others := digest_other_arguments(self._node, _READ_BY_STEPS, self._scope):
+        others, inputs = digest_other_arguments(self._node, _READ_BY_STEPS, self._scope)
+        if others:
             limit = self._node.args.get("limit")
             kind = "limit" if limit else "clause"
-            self._decide_rows(kind, *others, written=limit)
+            self._decide_rows(kind, *others, written=limit, inputs=inputs)
 
     def _make_result(self) -> Relation:
         items = [item for item, _ in self._outputs]
+        for position, (item, value) in enumerate(self._outputs if self._scope.context.has_inputs else ()):
+            if value and value.is_read_by_alias:
+                items[position] = item._replace(inputs=item.inputs | {READ_BY_ALIAS})
         relation = join_relations(self._rows, items, self._starred)
         # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
         keys = [item.key for item in items if isinstance(item, Column)]
@@ -349,7 +377,8 @@ class _SelectReader:
             may_add_names = any(value.may_add_names or value.is_opaque for value in multiplying)
             relation = replace(relation, exact=False, hides_no_name=relation.shows_all_names and not may_add_names)
         if any(self._node.args.get(name) for name in _RESHAPING):
-            return make_untraced_relation(derive_holder([relation]), relation.whole, self._scope.digest_everything())
+            identity = (relation.whole, self._scope.digest_everything())
+            return make_untraced_relation(derive_holder([relation]), *identity, inputs=relation.inputs)
         return relation
 
 

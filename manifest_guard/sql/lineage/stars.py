@@ -6,11 +6,21 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import evaluate_expression
+from manifest_guard.sql.lineage.inputs import name_inputs
 from manifest_guard.sql.lineage.names import key_of, spelling_of
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.references import resolve_in_table, resolve_missing, resolve_reference
 from manifest_guard.sql.lineage.scope import Scope, Value
-from manifest_guard.sql.relations import Column, Item, QueryFault, Relation, UnknownColumns, UnreadableError, digest
+from manifest_guard.sql.relations import (
+    Column,
+    Item,
+    QueryFault,
+    Relation,
+    UnknownColumns,
+    UnreadableError,
+    digest,
+    mark_as_guessed,
+)
 
 Output = tuple[Item, Value | None]
 """One output of a select, with its expression unless `*` passes it on. It is a plain tuple, since `*` makes many."""
@@ -52,7 +62,8 @@ def expand_star(node: SqlNode, scope: Scope) -> tuple[list[Output], Relation]:
         old_key = key_of(renaming.this.this, dialect)
         if old_key in substitutes:
             column, _ = substitutes[old_key]
-            scope.aliases[column.key] = Value(column.digest, column.type, unaggregated={column.digest})
+            value = Value(column.digest, column.type, unaggregated={column.digest}, inputs=column.inputs)
+            scope.aliases[column.key] = value
     return _list_outputs(source, dropped, substitutes), source
 
 
@@ -78,12 +89,14 @@ def expand_listing(node: SqlNode, scope: Scope) -> tuple[list[Output], Relation]
     for item in parent.items:
         if isinstance(item, UnknownColumns):
             without = item.without | frozenset(map(context.dialect.key, skipped))
-            outputs.append((UnknownColumns(_digest_listed(item, table, scope), without, holder=item.holder), None))
+            listed = UnknownColumns(_digest_listed(item, table, scope), without, holder=item.holder, inputs=item.inputs)
+            outputs.append((listed, None))
         elif item.name.lower() not in skipped:
             meaning = resolve_in_table(table, item.key, scope) if table else scope.find_meaning(item.key)
             if not meaning.digests or meaning.is_ambiguous:
                 context.trace.faults.append(QueryFault("column", item.key, item.name))
-            outputs.append((meaning.column or Column(item.key, item.name, digest(*meaning.digests)), None))
+            column = meaning.column or Column(item.key, item.name, digest(*meaning.digests), inputs=meaning.inputs)
+            outputs.append((column, None))
     return outputs, parent
 
 
@@ -107,8 +120,11 @@ def _find_qualified_source(node: SqlNode, scope: Scope) -> Relation:
             return replace(table, exact=False, hides_no_name=False)
         return table
     if len(parts) > 1 or placeholders.UNKNOWN_TEXT.search(parts[0].name):
-        return Relation(0, [UnknownColumns(digest(scope.digest_everything(), *(part.name for part in parts)))])
-    return Relation(0, [UnknownColumns(digest("fields", *resolve_reference(node, parts, scope).digests))])
+        everything = digest(scope.digest_everything(), *(part.name for part in parts))
+        return Relation(0, [UnknownColumns(everything, inputs=mark_as_guessed(scope.collect_every_input()))])
+    struct = resolve_reference(node, parts, scope)
+    inputs = name_inputs(struct.inputs, parts[0], scope.context)
+    return Relation(0, [UnknownColumns(digest("fields", *struct.digests), inputs=inputs)])
 
 
 def _check_modifiers(exclusions: list[SqlNode], replacements: list[SqlNode], renamings: list[SqlNode]) -> None:
@@ -134,7 +150,7 @@ def _make_substitutes(
         value = evaluate_expression(replacement.this, scope)
         old = _find_modified_column(replacement, name, source, scope)
         substitutes[old.key] = (
-            Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type),
+            Column(key_of(name, dialect), spelling_of(name, dialect), value.digest, value.type, value.inputs),
             value,
         )
     for renaming in renamings:
@@ -166,11 +182,12 @@ def _find_modified_column(node: SqlNode, name: SqlNode, source: Relation, scope:
     meaning = resolve_in_table(source, key, scope)
     if not meaning.digests and not dialect.star_ignores_missing:
         meaning = resolve_missing(node, name, [source], scope)
+    inputs = name_inputs(meaning.inputs, name, scope.context)
     if meaning.column:
-        return meaning.column
+        return meaning.column._replace(inputs=inputs)
     if len(meaning.digests) == 1:
-        return Column(key, name.name, meaning.digests[0])
-    return Column(key, name.name, digest(*meaning.digests))
+        return Column(key, name.name, meaning.digests[0], inputs=inputs)
+    return Column(key, name.name, digest(*meaning.digests), inputs=inputs)
 
 
 def _list_outputs(source: Relation, dropped: frozenset[str], substitutes: _Substitutes) -> list[Output]:

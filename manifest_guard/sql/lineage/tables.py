@@ -6,12 +6,14 @@ from sqlglot import exp
 
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.lineage.expressions import digest_other_arguments
+from manifest_guard.sql.lineage.inputs import name_inputs, note_deciders
 from manifest_guard.sql.lineage.made_up_names import NUMBERED_NAMES, describe_table_function_names, takes_only_values
 from manifest_guard.sql.lineage.names import key_of, line_of, spelling_of
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.pivots import evaluate_pivot
 from manifest_guard.sql.lineage.scope import Scope, ScopedTable
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
     Clause,
     Column,
     Holder,
@@ -24,6 +26,8 @@ from manifest_guard.sql.relations import (
     digest,
     make_unknown_relation,
     make_untraced_relation,
+    mark_as_guessed,
+    mark_as_used,
 )
 
 # The warehouse's tables about its own tables start this way. They can describe any parent.
@@ -48,6 +52,8 @@ def rename_by_position(relation: Relation, names: list[SqlNode], scope: Scope) -
         return relation
     dialect = scope.context.dialect
     can_count = relation.has_known_width and len(names) <= len(relation.items)
+    # The columns of a table function all come from its arguments. Of a table's, any may stand at a position.
+    uncounted_inputs = mark_as_guessed(relation.inputs) if relation.origins else relation.inputs
     items: list[Item] = []
     for position, name in enumerate(names):
         if isinstance(name, exp.ColumnDef):
@@ -56,16 +62,19 @@ def rename_by_position(relation: Relation, names: list[SqlNode], scope: Scope) -
         if can_count:
             item = relation.items[position]
             column_digest = item.digest
+            inputs = mark_as_used(item.inputs)
             if isinstance(item, Column):
                 data_type = item.type
         else:
             column_digest = digest(relation.whole, position)
-        items.append(Column(key_of(name, dialect), spelling_of(name, dialect), column_digest, data_type))
+            inputs = uncounted_inputs
+        items.append(Column(key_of(name, dialect), spelling_of(name, dialect), column_digest, data_type, inputs))
     if can_count:
         items += relation.items[len(names) :]
     else:
         scope.context.trace.is_coarse |= bool(relation.origins)
-        rest = UnknownColumns(digest(relation.whole, "after", len(names)), holder=derive_holder([relation]))
+        rest_digest = digest(relation.whole, "after", len(names))
+        rest = UnknownColumns(rest_digest, holder=derive_holder([relation]), inputs=uncounted_inputs)
         if len(relation.items) == len(relation.unknown_runs) == 1:
             rest = rest._replace(possible_names=relation.unknown_runs[0].possible_names)
         items.append(rest)
@@ -104,6 +113,7 @@ def _find_named_table(node: SqlNode, scope: Scope) -> ScopedTable:
         if cte is None:
             raise UnreadableError("it reads a CTE before defining it")
         context.trace.cte_reads[keys[0]] += 1
+        context.trace.deciders += cte.deciders
         if cte.faults:
             context.trace.faults += cte.faults
             cte = replace(cte, faults=())
@@ -131,10 +141,13 @@ def _evaluate_written_table(node: SqlNode, keys: list[str], scope: Scope) -> Rel
 
     # `from orders o, o.items` reads a column of an earlier table.
     earlier_table = None
+    inputs = NO_INPUTS
     if len(keys) > 1:
         earlier_table = scope.find_table(keys[0])
         if earlier_table:
             identity.append(earlier_table.whole)
+            inputs = name_inputs(earlier_table.find_inputs(keys[1]), node.this, context)
+            note_deciders(inputs, "unnest", context.trace)
         else:
             identity += [column.digest for column in scope.find_known_columns(keys[0])]
 
@@ -148,7 +161,7 @@ def _evaluate_written_table(node: SqlNode, keys: list[str], scope: Scope) -> Rel
             problem = f"reads from {node.name}, which is none of its CTEs"
             line = line_of(node.this, context.sql)
             context.trace.faults.append(QueryFault("table", keys[0], node.name, line=line, problem=problem))
-    return make_untraced_relation(Holder(holder_name), "table", *identity)
+    return make_untraced_relation(Holder(holder_name), "table", *identity, inputs=inputs)
 
 
 def _evaluate_subquery(node: SqlNode, scope: Scope) -> ScopedTable:
@@ -173,11 +186,12 @@ def _evaluate_table_function(node: SqlNode, scope: Scope) -> ScopedTable:
     dialect = scope.context.dialect
     faults = scope.context.trace.faults
     earlier_fault_count = len(faults)
-    identity = digest_other_arguments(node, _SUFFIXES, scope)
+    identity, inputs = digest_other_arguments(node, _SUFFIXES, scope)
+    if not isinstance(node, exp.Values):
+        note_deciders(inputs, "unnest", scope.context.trace)
 
-    if not takes_only_values(
-        node
-    ):  # An argument may name a whole table, so a word that is no column is no certain fault.
+    # An argument may name a whole table, so a word that is no column is no certain fault.
+    if not takes_only_values(node):
         own_faults = [fault for fault in faults[earlier_fault_count:] if fault.key not in scope.ctes]
         faults[earlier_fault_count:] = [_weaken(fault) for fault in own_faults if fault.kind != "guess"]
         words = {key_of(identifier, dialect) for identifier in node.find_all(exp.Identifier)}
@@ -188,13 +202,15 @@ def _evaluate_table_function(node: SqlNode, scope: Scope) -> ScopedTable:
         rows = digest(*identity)
         width = len(node.expressions[0].expressions)
         columns = [
-            UnknownColumns(digest(rows, position), is_one=True, possible_names=NUMBERED_NAMES)
+            UnknownColumns(digest(rows, position), is_one=True, possible_names=NUMBERED_NAMES, inputs=inputs)
             for position in range(width)
         ]
         return ScopedTable((), Relation(rows, columns))
     relation = make_unknown_relation(node.key, *identity)
-    if possible_names := describe_table_function_names(node, dialect):
-        relation = replace(relation, items=[relation.unknown_runs[0]._replace(possible_names=possible_names)])
+    possible_names = describe_table_function_names(node, dialect)
+    relation = replace(
+        relation, items=[relation.unknown_runs[0]._replace(possible_names=possible_names, inputs=inputs)]
+    )
     if isinstance(node.this, exp.Func):  # With no alias, it answers to the function's name.
         return ScopedTable((dialect.key(node.this.name),), relation)
     return ScopedTable((), relation)
@@ -222,7 +238,9 @@ def _apply_alias(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTable
 
 def _apply_modifiers(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTable:
     """Return the table with rows that depend on whatever else the node has, such as a sample or time travel."""
-    if modifiers := digest_other_arguments(node, _NAME_AND_SUFFIXES, scope.make_sibling(table)):
+    modifiers, inputs = digest_other_arguments(node, _NAME_AND_SUFFIXES, scope.make_sibling(table))
+    if modifiers:
+        note_deciders(inputs, "clause", scope.context.trace)
         return table._replace(relation=table.relation.with_rows(*modifiers))
     return table
 
@@ -234,14 +252,15 @@ def _add_position_column(table: ScopedTable, node: SqlNode, scope: Scope) -> Sco
         return table
     dialect = scope.context.dialect
     relation = table.relation
-    position = Column(key_of(name, dialect), spelling_of(name, dialect), digest(relation.whole, "position"))
+    position_digest = digest(relation.whole, "position")
+    position = Column(key_of(name, dialect), spelling_of(name, dialect), position_digest, inputs=relation.inputs)
     return table._replace(relation=replace(relation, items=[*relation.items, position]))
 
 
 def _apply_pivots(table: ScopedTable, node: SqlNode, scope: Scope) -> ScopedTable:
     """Return the table after the node's pivots."""
     for pivot in node.args.get("pivots") or ():
-        arguments = digest_other_arguments(pivot, ("alias",), scope.make_sibling(table))
-        relation = evaluate_pivot(pivot, table.relation, arguments, scope.context.dialect)
+        arguments, _ = digest_other_arguments(pivot, ("alias",), scope.make_sibling(table))
+        relation = evaluate_pivot(pivot, table.relation, arguments, scope.context)
         table = _apply_alias(ScopedTable(table.names, relation), pivot, scope)
     return table

@@ -172,6 +172,7 @@ class DbtContext:
         self._warehouse.ignores_string_sizes = macro_id == stand_ins.ASKS_ONLY_FOR_STRING_SIZES
         run.notes.called_macros.add(macro_id)
         earlier_decisions = len(run.decisions)
+        earlier_unknowns = len(run.notes.unknowns)
         self._depth += 1
         try:
             if macro_id not in self._definitions:
@@ -187,6 +188,8 @@ class DbtContext:
             return self._opaque.skip_call(macro_id, read_caller(arguments, keywords), keywords)
         finally:
             self._depth -= 1
+            if not self._depth and len(run.notes.unknowns) > earlier_unknowns:
+                run.notes.opaque_macros.add(macro_id)
             self._warehouse.ignores_string_sizes = did_ignore_sizes
             run.is_in_returning_macro = was_in_returning_macro
 

@@ -78,6 +78,7 @@ class _Explorer:
         return Rendering(
             variants=tuple(self._variants),
             unknowns=frozenset(notes.unknowns),
+            opaque_macros=frozenset(notes.opaque_macros),
             assumed=frozenset(notes.assumed),
             is_sample=is_sample,
             may_hide_reads=is_sample or notes.may_hide_reads,

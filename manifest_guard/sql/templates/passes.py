@@ -49,6 +49,7 @@ class Notes:
     entry_digest: int = 0
     """A digest of what Jinja can read of the node's entry, taken before any pass can change that."""
     unknowns: set[str] = field(default_factory=set)
+    opaque_macros: set[str] = field(default_factory=set)
     assumed: set[str] = field(default_factory=set)
     may_hide_reads: bool = False
     has_exact_columns: bool = True

@@ -38,6 +38,8 @@ class Rendering(NamedTuple):
     variants: tuple[Variant, ...]
     unknowns: frozenset[str] = frozenset()
     """A placeholder for each query, macro call or loop that could not be followed, whether or not it wrote anything."""
+    opaque_macros: frozenset[str] = frozenset()
+    """The macros that the template calls itself, and in which any of those arose."""
     assumed: frozenset[str] = frozenset()
     """A placeholder for each thing on which the result depends, though the SQL does not show it."""
     is_sample: bool = False

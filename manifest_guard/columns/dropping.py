@@ -1,0 +1,216 @@
+"""Finds what dropping some columns would do, by supposing that they are gone and following that as `diff` would."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from manifest_guard.changes.comparison import Comparison, compare
+from manifest_guard.changes.edits import NodeEdits
+from manifest_guard.changes.pair import Pair
+from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
+from manifest_guard.columns.lineage import Lineage
+from manifest_guard.engines.catalogue import Engine
+from manifest_guard.impact.break_lines import LineClue, LocatedBreak
+from manifest_guard.impact.downstream import FollowedChange, follow_change
+from manifest_guard.impact.edits import SQL_KINDS, EditEffect
+from manifest_guard.impact.outcomes import SAME, LostColumn, NodeOutcome, RelationPair
+from manifest_guard.impact.production.forecast import make_forecast
+from manifest_guard.impact.seed_versions import ChangedSeeds
+from manifest_guard.impact.unchecked import list_unchecked
+from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs
+from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping, name_of, text
+from manifest_guard.results.changes import Change
+from manifest_guard.results.columns import DropDoubt
+from manifest_guard.results.impact import BrokenNode, NodeImpact
+from manifest_guard.sql.introspection import InferringProject
+from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.relations import READ_BY_ALIAS, make_unknown_relation, remove_columns
+from manifest_guard.sql.seeds import read_seed_columns
+from manifest_guard.words import join_some, short_name
+
+
+class DropTrial(NamedTuple):
+    """What dropping some columns of one node would do. With no break and no doubt, they can go."""
+
+    breaks: list[LocatedBreak]
+    own_tests: list[LocatedBreak]
+    """The breaks of the columns' own tests, which would go with them."""
+    doubts: list[DropDoubt]
+    carriers: Mapping[str, Sequence[str]]
+    """The node and each one below it that would lose any of the columns, with the names that it would lose."""
+
+
+class Dropper:
+    """A maker of trials in one project."""
+
+    def __init__(self, lineage: Lineage, engine: Engine, folder: Path | None) -> None:
+        """`engine` wrote the manifest, and `folder` holds its project, if that is at hand."""
+        self._lineage = lineage
+        self._project = lineage.project
+        manifest = lineage.project.manifest
+        self._pair = Pair(manifest, manifest, engine, None, folder)
+        self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
+
+    def try_dropping(self, unique_id: str, keys: frozenset[str]) -> DropTrial:
+        """Return what would happen if the node no longer gave these columns. The project's dialect must be known."""
+        new = self._project.without_columns(unique_id, keys)
+        followed = self._follow(new, unique_id, keys)
+        comparison = self._describe_edit(new, unique_id)
+        forecast = make_forecast(comparison, followed, ChangedSeeds(self._pair))
+        unrecorded = withdraw_unrecorded_proofs(comparison, followed, self._unrecorded, moved=set())
+        unchecked = list_unchecked(followed, comparison.changes, forecast, self._unrecorded, unrecorded.unchecked)
+
+        own_tests = self._list_own_tests(unique_id, keys)
+        found = [*self._find_own_breaks(unique_id, keys, followed), *followed.breaks, *forecast.breaks]
+        carriers = {
+            node: outcome.impact.removed for node, outcome in followed.outcomes.items() if outcome.impact.removed
+        }
+        carriers = {node: names for node, names in carriers.items() if kind_of(node) != "test"}
+        carriers[unique_id] = [self._lineage.spell(unique_id, key) for key in sorted(keys)]
+        doubts = [
+            *(DropDoubt(node.unique_id, node.kind, node.reason) for node in unchecked),
+            *_find_silent_differences(followed, unique_id),
+            *self._find_unseen_readers(carriers),
+        ]
+        settled = own_tests.union(located.broken.unique_id for located in found)
+        first_doubts: dict[tuple[str, bool], DropDoubt] = {}
+        for doubt in doubts:
+            if doubt.is_outside_project or doubt.unique_id not in settled:
+                first_doubts.setdefault((doubt.unique_id, doubt.is_outside_project), doubt)
+        return DropTrial(
+            breaks=[located for located in found if located.broken.unique_id not in own_tests],
+            own_tests=[located for located in found if located.broken.unique_id in own_tests],
+            doubts=list(first_doubts.values()),
+            carriers=carriers,
+        )
+
+    def _follow(self, new: InferringProject, unique_id: str, keys: frozenset[str]) -> FollowedChange:
+        """Follow the loss of the columns down the graph. A node whose code is not read is simply said to lose them."""
+        old, graph = self._project, self._lineage.graph
+        edit = EditEffect(is_edit=True, code_differs=True)
+        if kind_of(unique_id) == "seed":
+            edit = EditEffect(is_edit=True, old_columns=read_seed_columns(ModelCode(old, unique_id)))
+        if self._lineage.of(unique_id).is_read and kind_of(unique_id) != "source":
+            return follow_change(old, new, graph, [unique_id], lambda _old, _new: edit)
+
+        before = make_unknown_relation(unique_id, origin=unique_id)
+        outcome = NodeOutcome(
+            NodeImpact("columns", removed=sorted(keys)),
+            RelationPair(before, remove_columns(before, keys)),
+            is_reshaped=True,
+            added_or_removed=keys,
+            removed_or_retyped=keys,
+            lost_columns=dict.fromkeys(keys, LostColumn(unique_id, None)),
+            differing_columns=keys,
+        )
+        return follow_change(old, new, graph, (), lambda _old, _new: edit, upstream_outcomes={unique_id: outcome})
+
+    def _describe_edit(self, new: InferringProject, unique_id: str) -> Comparison:
+        """Return the comparison that `diff` would make of an edit to the node's own file."""
+        changes = {unique_id: Change(unique_id, "modified", "edit", selected=True, reasons=())}
+        projects = SqlProjects(self._pair, RenderOptions())
+        projects.old, projects.new = self._project, new
+        return replace(
+            self._unedited,
+            projects=projects,
+            changes=list(changes.values()),
+            change_by_id=changes,
+            edits=NodeEdits(self._pair, changes, {}),
+            edited_files=changes.keys(),
+        )
+
+    @cached_property
+    def _unedited(self) -> Comparison:
+        return compare(self._pair, SqlProjects(self._pair, RenderOptions(runs_jinja=False)), compatible=True)
+
+    def _list_own_tests(self, unique_id: str, keys: frozenset[str]) -> set[str]:
+        """Return the generic tests that the node's YAML lists under these columns."""
+        manifest, wanted = self._project.manifest, {key.lower() for key in keys}
+        own_tests = set()
+        for child in manifest.children.get(unique_id, ()):
+            if kind_of(child) == "test" and find_tested_column(ModelCode(self._project, child), unique_id) in wanted:
+                own_tests.add(child)
+        return own_tests
+
+    def _find_own_breaks(
+        self, unique_id: str, keys: frozenset[str], followed: FollowedChange
+    ) -> Iterator[LocatedBreak]:
+        """Yield what the node's own contract and query need, where taking a column off its result shows nothing."""
+        code, relation = ModelCode(self._project, unique_id), self._lineage.of(unique_id).relation
+        reported = {(found.broken.kind, found.broken.column) for found in followed.breaks}
+        for key in sorted(keys):
+            name = self._lineage.spell(unique_id, key)
+            # With the column taken out of the contract too, the model builds, but its consumers lose what was promised.
+            if code.node.type == "model" and is_contracted(code.entry) and ("contract", name) not in reported:
+                yield LocatedBreak(BrokenNode(unique_id, unique_id, name, "contract"), LineClue(name))
+            if READ_BY_ALIAS in relation.find_inputs(key):
+                broken = BrokenNode(unique_id, unique_id, name, named_in="its own query")
+                yield LocatedBreak(broken, LineClue(name))
+
+    def _find_unseen_readers(self, carriers: Mapping[str, Sequence[str]]) -> Iterator[DropDoubt]:
+        """Yield the public models and exposures that the columns get to, and the disabled nodes that may name one."""
+        manifest = self._project.manifest
+        for carrier, names in carriers.items():
+            if manifest.nodes[carrier].is_public and kind_of(carrier) == "model":
+                yield DropDoubt(carrier, "public_model", "it is public, so other projects may read the column")
+            for child in manifest.children.get(carrier, ()):
+                if kind_of(child) == "exposure":
+                    yield DropDoubt(child, "exposure", f"it uses {short_name(carrier)}, and may read the column")
+            for reader, words in self._disabled_readers.get(name_of(carrier).partition(".v")[0], ()):
+                if named := [name for name in names if name.lower() in words]:
+                    reason = (
+                        f"it is disabled here and names {join_some(named)}, so it may read that where it is enabled"
+                    )
+                    yield DropDoubt(reader, "target", reason)
+
+    @cached_property
+    def _disabled_readers(self) -> dict[str, list[tuple[str, set[str]]]]:
+        """For the name in each `ref` or `source` of a disabled model or snapshot, that node with its words."""
+        readers: dict[str, list[tuple[str, set[str]]]] = {}
+        for entry in self._project.manifest.disabled_entries():
+            unique_id = text(entry.get("unique_id"))
+            if kind_of(unique_id) not in ("model", "snapshot") or self._project.has(unique_id):
+                continue
+            words = set(re.findall(r"\w+", entry["raw_code"].lower()))
+            names = [text(mapping(ref).get("name")) for ref in items(entry.get("refs"))]
+            names += [".".join(map(str, items(source))) for source in items(entry.get("sources"))]
+            for name in names:
+                readers.setdefault(name, []).append((unique_id, words))
+        return readers
+
+
+def find_tested_column(test: ModelCode, unique_id: str) -> str:
+    """Return the column of this node under which a generic test is listed, in lower case, or "" if there is none."""
+    tested = text(test.entry.get("attached_node"))
+    if not tested:  # A test of a source is attached to nothing, but its first argument names that source.
+        argument = text(mapping(test.test.get("kwargs")).get("model"))
+        names = re.findall(r"""['"]([^'"]+)['"]""", argument)
+        is_named = ".".join(names) == name_of(unique_id) or test.node.parents == [unique_id]
+        tested = unique_id if is_named else ""
+    return text(test.entry.get("column_name")).strip('"`').lower() if tested == unique_id else ""
+
+
+def _find_silent_differences(followed: FollowedChange, unique_id: str) -> Iterator[DropDoubt]:
+    """Yield the first nodes that would not fail, but would differ in more than the loss of the columns."""
+    differing = {node for node, outcome in followed.outcomes.items() if not _only_loses_columns(outcome.impact)}
+    if kind_of(unique_id) == "snapshot":  # Its rows are never proved the same, so that says nothing of the columns.
+        yield DropDoubt(unique_id, "production", "it is a snapshot: it would keep the column, null in new rows")
+    for node in sorted(differing):
+        parents = followed.new.manifest.nodes[node].parents
+        if kind_of(node) not in SQL_KINDS or not differing.isdisjoint(parents):
+            continue
+        impact = followed.outcomes.get(node, SAME).impact
+        if impact.effect == "unknown":
+            yield DropDoubt(node, "query", f"it may differ without the column: {impact.reason}")
+        elif impact.effect == "rows":
+            yield DropDoubt(node, "query", "it would not fail, but its rows may differ without the column")
+        else:
+            columns = join_some([*impact.changed, *impact.added])
+            yield DropDoubt(node, "query", f"it would not fail, but may have other values in {columns}")
+
+
+def _only_loses_columns(impact: NodeImpact) -> bool:
+    return impact.effect == "none" or (impact.effect == "columns" and not impact.changed and not impact.added)

@@ -1,0 +1,129 @@
+"""Uses a second core by forking, where that is safe. Nothing depends on it: with no fork, one process does the work."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
+from typing import IO, Generic, TypeVar
+
+# Forking is unsafe inside another program, so only the command line, in a process of its own, allows it.
+may_fork = ContextVar("may_fork", default=False)
+
+# A job that is over sooner is not worth a second process. By then the libraries that both need are loaded, too.
+SECONDS_BEFORE_FORK = 0.1
+_JOBS_PER_ROUND = 32
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+def can_use_second_core() -> bool:
+    """Return True if forking is allowed, and there is a second core."""
+    return may_fork.get() and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
+
+
+def fork_if_safe() -> int | None:
+    """Return what `os.fork` returns, or None if forking is unsafe or fails."""
+    if threading.active_count() > 1:  # An object store's driver leaves threads, whose locks would be copied.
+        return None
+    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # The system would reap the child, and could reuse its id.
+        return None
+    try:
+        return os.fork()
+    except OSError:
+        return None
+
+
+class SharedWork(Generic[_Job, _Result]):
+    """A function whose jobs are shared with a forked helper. `share_work` makes it.
+
+    The helper sees this process as it was at the fork. So a job must hold whatever has changed since, and the function
+    must give the same result in either process.
+    """
+
+    def __init__(self, work: Callable[[_Job], _Result], in_helper: Callable[[], AbstractContextManager[None]]) -> None:
+        self._work = work
+        self._in_helper = in_helper
+        self._fork_at = time.monotonic() + SECONDS_BEFORE_FORK
+        self._may_start = can_use_second_core()
+        self._helper: tuple[int, IO[bytes], IO[bytes]] | None = None
+        """Its process id, the pipe to it, and the pipe from it."""
+
+    def run(self, jobs: Sequence[_Job]) -> Iterator[_Result]:
+        """Yield the result of each job, in order."""
+        done = 0
+        while done < len(jobs):
+            if self._may_start and len(jobs) - done > 1 and time.monotonic() >= self._fork_at:
+                self._start_helper()
+            batch = jobs[done : done + _JOBS_PER_ROUND] if self._helper else jobs[done : done + 1]
+            yield from self._run_round(batch)
+            done += len(batch)
+
+    def end(self) -> None:
+        """End the helper, if there is one."""
+        if self._helper:
+            pid, requests, answers = self._helper
+            self._helper = None
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+            answers.close()
+            with suppress(OSError):
+                requests.close()
+
+    def _run_round(self, jobs: Sequence[_Job]) -> list[_Result]:
+        """Give half of the jobs to the helper and do the rest. If the helper has died, do its half too."""
+        if not self._helper or len(jobs) == 1:
+            return [self._work(job) for job in jobs]
+        _, requests, answers = self._helper
+        half = len(jobs) // 2
+        with suppress(OSError):
+            pickle.dump(jobs[half:], requests)
+            requests.flush()
+        results = [self._work(job) for job in jobs[:half]]
+        try:
+            return [*results, *pickle.load(answers)]
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self.end()
+            return [*results, *map(self._work, jobs[half:])]
+
+    def _start_helper(self) -> None:
+        self._may_start = False
+        (read_requests, write_requests), (read_answers, write_answers) = os.pipe(), os.pipe()
+        pid = fork_if_safe()
+        if pid == 0:  # This is the helper, which must never return into the parent's code.
+            try:
+                os.close(write_requests)  # It then meets the end of its input if the parent is killed.
+                os.close(read_answers)
+                self._serve(os.fdopen(read_requests, "rb"), os.fdopen(write_answers, "wb"))
+            finally:
+                os._exit(0)
+        os.close(read_requests)
+        os.close(write_answers)
+        if pid is None:
+            os.close(write_requests)
+            os.close(read_answers)
+        else:
+            self._helper = pid, os.fdopen(write_requests, "wb"), os.fdopen(read_answers, "rb")
+
+    def _serve(self, requests: IO[bytes], answers: IO[bytes]) -> None:
+        with self._in_helper():
+            while True:
+                pickle.dump([self._work(job) for job in pickle.load(requests)], answers)
+                answers.flush()
+
+
+@contextmanager
+def share_work(
+    work: Callable[[_Job], _Result], in_helper: Callable[[], AbstractContextManager[None]]
+) -> Iterator[SharedWork[_Job, _Result]]:
+    """Yield a runner of jobs that uses both cores once that pays. The helper does its work inside `in_helper`."""
+    shared = SharedWork(work, in_helper)
+    try:
+        yield shared
+    finally:
+        shared.end()
