@@ -103,6 +103,8 @@ class Finding:
     """Whether `message` says which manifest it is about."""
     named_affected: Sequence[str] = field(default=(), repr=False)
     """For a break: the unique ids of the exposures and public models below it that `help` names."""
+    sentences: Sequence[str] = field(default=(), repr=False, compare=False)
+    """The message and the lines of the help as they were given, which may know their names: see `Sentence`."""
 
     @property
     def advice(self) -> str:
@@ -134,7 +136,7 @@ class Rule(NamedTuple):
     def finding(
         self,
         message: str,
-        help: str = "",
+        help: str | Sequence[str] = "",
         *,
         severity: Severity | None = None,
         engines: Iterable[str] = (),
@@ -146,13 +148,15 @@ class Rule(NamedTuple):
         named_nodes: Sequence[str] = (),
         names_manifest: bool = False,
     ) -> Finding:
-        """Make a finding of this rule, at the rule's severity unless another is given."""
+        """Make a finding of this rule, at the rule's severity unless another is given. `help` may be its lines."""
+        lines = [help] if isinstance(help, str) else help
+        help = "\n".join(map(str, lines))
         if command:
             help = f"{help}\n{command}" if help else str(command)
         return Finding(
             rule=self.id,
             severity=severity or self.severity,
-            message=message,
+            message=str(message),
             help=help,
             engines=tuple(engines),
             dbt_code=dbt_code,
@@ -162,6 +166,7 @@ class Rule(NamedTuple):
             command=command,
             named_nodes=named_nodes,
             names_manifest=names_manifest,
+            sentences=(message, *lines),
         )
 
 

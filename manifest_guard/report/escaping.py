@@ -9,7 +9,10 @@ _MARKDOWN_ACTIVE = re.compile(
     r"|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])"  # An underscore is harmless only inside a word.
     r"|:(?=//)|(?<=www)\."  # GitHub makes a link of a bare URL.
 )
-_ZERO_WIDTH_SPACE = "&#8203;"  # After an `@`, this stops GitHub from notifying the user of that name.
+# A mention, and an escaped `#12` or `!12`: the host acts on these after it has rendered the Markdown.
+_REFERENCE = re.compile(r"@|&#3[35];(?=\d)")
+_ZERO_WIDTH_SPACE = "&#8203;"  # After the first sign of a reference, this makes it none.
+_PLAIN_CODE = re.compile(r'(?! )[\w ".,:/+()=-]+(?<! )')  # This is safe between backticks, also in a table or a link.
 _LEADING_COLONS = re.compile(r"^(\s*:):")
 
 
@@ -21,7 +24,14 @@ def escape_for_terminal(text: str) -> str:
 def escape_markdown(text: str) -> str:
     """Return the text as inert Markdown on one line: no markup, link, mention or table cell comes out of it."""
     text = _MARKDOWN_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", escape_for_terminal(text))
-    return text.replace("@", f"@{_ZERO_WIDTH_SPACE}")
+    return _REFERENCE.sub(lambda match: match[0] + _ZERO_WIDTH_SPACE, text)
+
+
+def escape_as_code(text: str) -> str:
+    """Return the text as inline code in Markdown. Backticks allow no escapes, so an odd text gets a tag instead."""
+    if _PLAIN_CODE.fullmatch(text):
+        return f"`{text}`"
+    return f"<code>{escape_markdown(text)}</code>"
 
 
 def escape_for_log(text: str) -> str:

@@ -149,6 +149,11 @@ class ReportDetails(NamedTuple):
     """What would show such an edit."""
     large_seeds: Sequence[str] = ()
     """The seeds of which neither manifest has a checksum."""
+    marts: Sequence[str] = ()
+    """The models that can differ and that people read: the public ones, the last of each line, and those that an
+    exposure or a semantic model reads."""
+    origins: Mapping[str, dict[str, Any]] = {}
+    """For each node of the project itself that a report may name, the fields from which its file is found."""
     project_map: ProjectMap | None = None
     """The local manifest, with the columns around the change. It is made only for the HTML page."""
 

@@ -126,7 +126,7 @@ def test_a_comment_holds_no_value_unless_asked(recorded_shop):
         recorded_shop.guard("diff", "--base=main", "--format=markdown", "--detail", *more).out
         for more in ((), ("--show-values",))
     )
-    assert ("var region" in hidden, "south" in hidden, "south" in shown) == (True, False, True)
+    assert ("var `region`" in hidden, "south" in hidden, "south" in shown) == (True, False, True)
     assert "south" not in recorded_shop.guard("diff", "--base=main", "--format=mermaid").out
 
 

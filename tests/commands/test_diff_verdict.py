@@ -55,7 +55,7 @@ def test_each_report_gives_the_one_verdict(guard, after, verdict, line):
     run = guard(*asked, "--format=json")
     assert (run.json["verdict"], run.code) == (verdict, int(verdict == "breaks"))
     assert line in guard(*asked).out.splitlines()[-1]
-    assert line in guard(*asked, "--format=markdown").out.split("\n\n")[1].replace("\\", "")
+    assert guard(*asked, "--format=markdown").out.split()[2].lower().rstrip(":,") == verdict
 
 
 def test_an_accepted_break_passes_and_is_still_a_break():
@@ -187,7 +187,7 @@ def test_the_report_groups_doubts_by_reason_and_says_what_settles_them(guard):
         "  s: tpyo could not be confirmed in the source till.receipts, whose columns are not known\n"
         "    To settle it: build it in CI, since only the warehouse can confirm the name.\n"
     ) in guard("diff", "target", "--state=prod").out
-    assert "q, r: it is a Python model" in guard("diff", "target", "--state=prod", "--format=markdown").out
+    assert "`q`, `r`: it is a Python model" in guard("diff", "target", "--state=prod", "--format=markdown").out
 
 
 def test_a_consumer_that_could_not_be_read_is_unchecked():

@@ -138,8 +138,8 @@ def test_github_adds_to_the_job_summary(guard, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     guard("check", SAMPLES / "broken", "--format=github")
     guard("diff", SAMPLES / "changed", "--state", SAMPLES / "clean", "--format=github")
-    pattern = r"Earlier step\n### manifest-guard check failed.*`config-type`.*### manifest-guard diff"
-    assert re.match(pattern, Path("summary.md").read_text(), re.DOTALL)
+    pattern = r"Earlier step\n### manifest-guard check failed.*`config-type`.*### 🔵 Changes"
+    assert re.match(pattern, Path("summary.md").read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize(("typos", "more"), [(10, []), (11, ["2"]), (25, ["16"])])

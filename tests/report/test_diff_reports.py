@@ -96,7 +96,7 @@ def test_a_new_section_shows_in_text_and_markdown(guard, monkeypatch):
     assert "seed_99" in report(guard, unchanged, "--detail")
 
     comment = report(guard, unchanged, "--format=markdown")
-    assert "**Large seeds**\n\nCheck them.\n\n- seed_0: &#60;big&#62;\n" in comment
+    assert "#### Large seeds\n\nCheck them.\n\n- `seed_0`: &#60;big&#62;\n" in comment
     assert "- and 80 more\n" in comment
     assert "Empty" not in text + comment
 
@@ -150,11 +150,10 @@ def test_sql_columns_and_owners_stay_text_in_markdown(guard):
     text = report(guard, hostile, "--format=markdown", "--show-values")
     prose = re.sub(r"^ *(`{3,})\w+\n.*?^ *\1$", "", text, flags=re.MULTILINE | re.DOTALL)
     assert "  ````diff" in text
-    assert "no longer has &#60;img" in prose
-    assert "(owner: &#60;img" in prose
-    assert set(re.findall(r"<[^>]*>", prose)) == {"<br>", "<details>", "</details>", "<summary>", "</summary>"}
-    assert not re.search(r"\x1b|@me|\]\(", prose)
-    assert {line.count("|") for line in prose.splitlines() if "|" in line} == {3}
+    assert "no longer has <code>&#60;img" in prose
+    assert "owner: &#60;img" in prose
+    assert set(re.findall(r"</?([^>]*)>", prose)) == {"br", "code", "sub", "details", "summary"}
+    assert not re.search(r"\x1b|@me|\]\(|\|", prose)
 
 
 def test_columns_and_owners_stay_text_in_mermaid(guard):

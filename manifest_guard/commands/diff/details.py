@@ -1,6 +1,7 @@
 """Gathering what the reporters of `diff` show beside the outcome."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.packages import find_changed_packages, list_uninstalled_packages
@@ -9,12 +10,18 @@ from manifest_guard.changes.successors import find_successors, find_tested_node
 from manifest_guard.commands.diff.inputs import Inputs
 from manifest_guard.commands.diff.review import Review
 from manifest_guard.engines.comparison.checks import DOWNSTREAM
-from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, parents_of, text
+from manifest_guard.findings import origin_of
+from manifest_guard.manifest.entry import TEST_KINDS, at, kind_of, package_of, parents_of, text
+from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.plan.planning import PlanningResult, select_for_job
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.results.diff import BaseSummary, ReportDetails, TestSubject
+from manifest_guard.results.impact import NodeImpact
 from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import short_name
+
+_BUILT_FROM_SQL = ("model", "snapshot")
+_OUTLETS = ("exposure", "semantic_model")
 
 
 def gather_details(inputs: Inputs, reviewed: Review, planned: PlanningResult, *, for_people: bool) -> ReportDetails:
@@ -36,16 +43,20 @@ def gather_details(inputs: Inputs, reviewed: Review, planned: PlanningResult, *,
     )
     if not for_people:
         return details
+    effects = assessment.impact.nodes if assessment.impact else {}
+    marts = list(_find_marts(pair.local, effects))
     return details._replace(
         successors=find_successors(pair, comparison.changes, assessment.impact),
         tested=dict(_describe_tests(comparison)),
         packages=find_changed_packages(pair, comparison.changes),
         uninstalled=list_uninstalled_packages(pair, whole.changes),
-        effects=assessment.impact.nodes if assessment.impact else {},
+        effects=effects,
         checked=assessment.checked,
         variable_readers=assessment.variable_readers.models,
         variable_remedy=assessment.variable_readers.remedy,
         large_seeds=comparison.large_seeds,
+        marts=marts,
+        origins=_gather_origins(reviewed, marts),
     )
 
 
@@ -71,6 +82,34 @@ def summarise_base(reviewed: Review, job: Arguments, invocation: Invocation) -> 
         shared_changes=list_shared_nodes(whole) if reviewed.own is not whole else (),
         other_selected=other_selected,
     )
+
+
+def _find_marts(local: ManifestIndex, effects: Mapping[str, NodeImpact]) -> Iterator[str]:
+    """Yield the models and snapshots that can differ, and that are public, built on by none, or read from outside."""
+    for unique_id, impact in effects.items():
+        if impact.effect == "none" or kind_of(unique_id) not in _BUILT_FROM_SQL:
+            continue
+        readers = {kind_of(child) for child in local.children.get(unique_id, ())}
+        is_last = readers.isdisjoint(_BUILT_FROM_SQL) and not local.is_ephemeral(unique_id)
+        if is_last or local.nodes[unique_id].is_public or not readers.isdisjoint(_OUTLETS):
+            yield unique_id
+
+
+def _gather_origins(reviewed: Review, marts: list[str]) -> dict[str, dict[str, Any]]:
+    """Return where each node or macro that a report may name comes from. Those of packages are left out."""
+    pair, assessment = reviewed.whole.pair, reviewed.assessment
+    named = {*marts, *reviewed.own.change_by_id, *reviewed.own_assessment.variable_readers.models}
+    named.update(*assessment.concerns.values(), (join.unique_id for join in assessment.lost_join_keys))
+    if impact := assessment.impact:
+        named.update(node.unique_id for node in impact.unchecked)
+        named.update(*((node.unique_id, node.parent, node.origin or node.parent) for node in impact.broken))
+        named.update(*((node.unique_id, *node.through) for node in impact.affected if node.kind != "group"))
+    own = (key for key in named if key in pair.local.nodes and package_of(key) == pair.macros.root)
+    origins = {key: {"unique_id": key, **(origin_of(pair.local.entry(key)) or {})} for key in own}
+    for change in reviewed.own.changes:
+        if change.unique_id in pair.local.macros and package_of(change.unique_id) == pair.macros.root:
+            origins[change.unique_id] = {"original_file_path": change.file}
+    return origins
 
 
 def _describe_tests(comparison: Comparison) -> Iterator[tuple[str, TestSubject]]:

@@ -12,11 +12,21 @@ from manifest_guard.manifest.entry import kind_of
 from manifest_guard.report.finding_text import count_by_severity, count_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import PRODUCTION_BREAKS, BrokenNode, DoubtKind, UncheckedNode
+from manifest_guard.results.sentences import (
+    as_code,
+    join_texts,
+    list_code,
+    list_some,
+    say,
+)
 from manifest_guard.rules.production import ALTER_NEEDED, BROKEN_UNTIL_REFRESH, FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.selection.syntax import NOTHING
-from manifest_guard.words import count_noun, join_some, join_words, short_name, shorten
+from manifest_guard.words import count_noun, join_words, short_name, shorten
 
 _LONGEST_NAME = 60
+_MODIFIED = as_code("state:modified")
+_WITH_DOWNSTREAM = as_code("state:modified+")
+_FORMAT_ARGS = as_code("--format args")
 
 
 class DoubtRow(NamedTuple):
@@ -37,18 +47,29 @@ class PlanCommand(NamedTuple):
     text: str
 
 
-def describe_verdict(report: DiffReport) -> str:
-    """Return the verdict in a few sentences, such as "Breaks 2 models. 1 error, 1 warning."."""
+class WordedVerdict(NamedTuple):
+    """The verdict, for a report that ends with it and for one that has it as a headline."""
+
+    text: str
+    """All of it in a few sentences, such as "Breaks 2 models. 1 error, 1 warning."."""
+    title: str
+    """Its gist, which starts with the verdict's own word, such as "Breaks 2 models"."""
+    rest: Sequence[str]
+    """The sentences that say what the title leaves out."""
+
+
+def describe_verdict(report: DiffReport) -> WordedVerdict:
+    """Return the verdict in words."""
     describers = {
         "breaks": _describe_breaks,
         "unproved": _describe_unproved,
         "changes": _describe_changes,
         "same": _describe_same,
     }
-    sentences = describers[report.outcome.verdict](report)
+    text, title, rest = describers[report.outcome.verdict](report)
     if counts := count_by_severity(report.outcome.findings):
-        sentences.append(f"{counts}.")
-    return " ".join(filter(None, sentences))
+        text, rest = f"{text} {counts}.", [*rest, f"{counts}."]
+    return WordedVerdict(text, title, [sentence for sentence in rest if sentence])
 
 
 def list_doubts(report: DiffReport) -> list[DoubtRow]:
@@ -63,7 +84,7 @@ def list_doubts(report: DiffReport) -> list[DoubtRow]:
     return [
         DoubtRow(
             unique_ids=[node.unique_id for node in nodes],
-            names=[_name_unchecked(node) for node in nodes],
+            names=[name_with_type(node.unique_id, _name_briefly(node.unique_id), node.consumer) for node in nodes],
             reason=reason,
             advice=f"To settle it: {remedy}.",
         )
@@ -87,19 +108,19 @@ def describe_selection(report: DiffReport) -> str:
             return ""
         sentence = f"The job selects {_count_with_models(job)}."
         if with_downstream:
-            sentence += f" state:modified+ would select {_count_with_models(with_downstream)}."
+            sentence = say("{} {} would select {}.", sentence, _WITH_DOWNSTREAM, _count_with_models(with_downstream))
         return sentence
 
     dbt_stops = outcome.selected is None or outcome.selected["modified"] is None
     if not with_downstream:
         if dbt_stops or details.doubts:
             return ""
-        return "state:modified selects nothing."
+        return say("{} selects nothing.", _MODIFIED)
     verb = "would select" if dbt_stops else "selects"
-    sentence = f"state:modified+ {verb} {_count_with_models(with_downstream)}."
+    sentence = say("{} {} {}.", _WITH_DOWNSTREAM, verb, _count_with_models(with_downstream))
     if modified == with_downstream:
         return sentence
-    return f"state:modified {verb} {_count_with_models(modified)}; {sentence}"
+    return say("{} {} {}; {}", _MODIFIED, verb, _count_with_models(modified), sentence)
 
 
 def describe_other_changes(report: DiffReport) -> str:
@@ -115,7 +136,7 @@ def describe_other_changes(report: DiffReport) -> str:
         changes += f", which {verb} dbt select {count_noun(base.other_selected, 'more node')}"
     ref = shorten(base.ref, _LONGEST_NAME)
     if base.is_behind:
-        return f"In production but not in your branch: {changes}. Rebase on {ref}."
+        return say("In production but not in your branch: {}. Rebase on {}.", changes, as_code(ref))
     origin = "Merged but not yet deployed"
     if any(change.kind == "unknown" for change in report.outcome.changes):
         origin += ", or production has other settings"
@@ -128,7 +149,9 @@ def describe_plan(report: DiffReport) -> str:
     if not plan:
         return ""
     if report.outcome.base and report.outcome.base.is_parsed:
-        return f"To build: {_count_with_models(plan.build)}, which --format args selects." if plan.build else ""
+        return (
+            say("To build: {}, which {} selects.", _count_with_models(plan.build), _FORMAT_ARGS) if plan.build else ""
+        )
     steps = []
     # Nothing is run for a source.
     if added := [unique_id for unique_id in plan.added if kind_of(unique_id) != "source"]:
@@ -137,7 +160,7 @@ def describe_plan(report: DiffReport) -> str:
         steps.append(f"skips {_count_with_models(plan.skipped)} that cannot differ")
     if not steps:
         return ""
-    return f"The plan {join_words(steps)}: --format args selects {_count_with_models(plan.build)}."
+    return say("The plan {}: {} selects {}.", join_words(steps), _FORMAT_ARGS, _count_with_models(plan.build))
 
 
 def list_commands(report: DiffReport) -> Iterator[PlanCommand]:
@@ -153,7 +176,23 @@ def list_commands(report: DiffReport) -> Iterator[PlanCommand]:
             yield PlanCommand("Then" if position else "After the merge", shlex.join(["dbt", *words]))
 
 
-def _describe_breaks(report: DiffReport) -> list[str]:
+def name_with_type(unique_id: str, name: str, consumer: str | None) -> str:
+    """Return a node's name, with its project if that is another, and its resource type unless it is a model."""
+    named = as_code(name, unique_id)
+    if consumer:
+        named = say("{} in {}", as_code(name), as_code(consumer))
+    resource_type = kind_of(unique_id)
+    if resource_type == "model":
+        return named
+    return say("{} {}", resource_type.replace("_", " "), named)
+
+
+def _word_with_title(title: str, *rest: str) -> WordedVerdict:
+    """Return a verdict whose first sentence serves as its title."""
+    return WordedVerdict(join_texts(" ", [f"{title}.", *rest]), title, rest)
+
+
+def _describe_breaks(report: DiffReport) -> WordedVerdict:
     outcome = report.outcome
     broken: Sequence[BrokenNode] = ()
     if outcome.impact:
@@ -167,44 +206,51 @@ def _describe_breaks(report: DiffReport) -> list[str]:
     kinds = {node.kind for node in broken}
     if kinds and kinds <= set(PRODUCTION_BREAKS) and not contracts:
         where = " in production, until the refresh" if kinds == {"refresh"} else " in production, though CI passes"
-    return [f"Breaks {join_words(counts) or 'the readers of a public model'}{where}.", _describe_unchecked(report)]
+    title = f"Breaks {join_words(counts) or 'the readers of a public model'}{where}"
+    unchecked = _describe_unchecked(report)
+    return _word_with_title(title, f"{unchecked}." if unchecked else "")
 
 
-def _describe_unproved(report: DiffReport) -> list[str]:
+def _describe_unproved(report: DiffReport) -> WordedVerdict:
     if obstacle := _describe_obstacle(report):
-        return [f"Unproved: {obstacle}."]
-    if report.details.uninstalled:
-        return [f"Unproved: the new version of {join_some(report.details.uninstalled)} seems not to be installed."]
+        return _word_with_title(say("Unproved: {}", obstacle))
+    if packages := report.details.uninstalled:
+        return _word_with_title(say("Unproved: the new version of {} seems not to be installed", list_code(packages)))
     variables = _describe_variable_readers(report.details.variable_readers, report.details.variable_remedy)
     if not report.outcome.impact:
-        return ["Unproved: no contract breaks, but the SQL was not checked (--no-impact).", variables]
+        title = say("Unproved: no contract breaks, but the SQL was not checked ({})", as_code("--no-impact"))
+        return _word_with_title(title, variables)
 
-    checked = _count_checked(report)
+    checked, production = _count_checked(report), _describe_production(report)
     if unchecked := _describe_unchecked(report):
-        sentences = [f"Unproved: {unchecked}", _describe_production(report)]
-        if checked:
-            sentences.append(f"Checked, with no break: {checked}.")
-        return [*sentences, variables]
+        sound = f"Checked, with no break: {checked}." if checked else ""
+        return _word_with_title(f"Unproved: {unchecked}", production, sound, variables)
 
     # Only vars are left in doubt, so their sentence ends each of these.
     if checked:
-        return [f"Unproved: no break in {checked}, but", variables, _describe_production(report)]
-    if any(change.may_be_edit for change in report.outcome.changes):
-        return ["Unproved: no break was found, but", variables]
-    return ["Unproved: the manifests show no edit, but", variables]
+        opening = f"no break in {checked}, but"
+    elif any(change.may_be_edit for change in report.outcome.changes):
+        opening, production = "no break was found, but", ""
+    else:
+        opening, production = "the manifests show no edit, but", ""
+    text = join_texts(" ", ["Unproved:", opening, variables, production])
+    rest = [say("{} {}", opening.capitalize(), variables), production]
+    return WordedVerdict(text, "Unproved: a var may have changed", rest)
 
 
-def _describe_changes(report: DiffReport) -> list[str]:
+def _describe_changes(report: DiffReport) -> WordedVerdict:
     base = report.outcome.base
     has_own_effect = any(node.effect != "none" for node in report.details.effects.values())
-    if base and base.other_changes and not has_own_effect and not _count_checked(report):
-        return ["Changes, with no break: your branch affects no query."]
+    grounds, production = "no query is affected.", _describe_production(report)
     if checked := _count_checked(report):
-        return [f"Changes, with no break: checked the columns read by {checked}.", _describe_production(report)]
-    return ["Changes, with no break: no query is affected.", _describe_production(report)]
+        grounds = f"checked the columns read by {checked}."
+    elif base and base.other_changes and not has_own_effect:
+        grounds, production = "your branch affects no query.", ""
+    title = "Changes, with no break"
+    return WordedVerdict(join_texts(" ", [f"{title}:", grounds, production]), title, [grounds.capitalize(), production])
 
 
-def _describe_same(report: DiffReport) -> list[str]:
+def _describe_same(report: DiffReport) -> WordedVerdict:
     outcome, details = report
     if not details.groups:
         grounds = "no changes"
@@ -213,9 +259,11 @@ def _describe_same(report: DiffReport) -> list[str]:
     else:
         grounds = "the edits leave every relation as it is"
     if not details.large_seeds:
-        return [f"Same: {grounds}."]
-    names = join_some([_name_briefly(seed) for seed in details.large_seeds], 2)
-    return [f"Same: {grounds}, but the rows of seeds over 1 MiB could not be compared ({names})."]
+        return _word_with_title(f"Same: {grounds}")
+    names = list_some([as_code(_name_briefly(seed), seed) for seed in details.large_seeds], 2)
+    return _word_with_title(
+        say("Same: {}, but the rows of seeds over 1 MiB could not be compared ({})", grounds, names)
+    )
 
 
 def _describe_obstacle(report: DiffReport) -> str:
@@ -225,20 +273,20 @@ def _describe_obstacle(report: DiffReport) -> str:
         return "the manifests could not be compared"
     for finding in details.doubts:
         if not finding.refuses:
-            return f"what the project changes is not known, because of {finding.rule}"
+            return say("what the project changes is not known, because of {}", as_code(finding.rule))
     if not outcome.compatible:
         return f"dbt {label_of(outcome.engine or '')} cannot read the state"
     if outcome.selected and outcome.selected["modified"] is None:
-        return "dbt will stop on state:modified"
+        return say("dbt will stop on {}", _MODIFIED)
     return ""
 
 
 def _describe_unchecked(report: DiffReport) -> str:
-    """Return a sentence such as "2 models could not be checked.", or "" if all were."""
+    """Return words such as "2 models could not be checked", or "" if all were."""
     unique_ids = [node.unique_id for node in _list_unchecked(report)]
     if not unique_ids:
         return ""
-    return f"{join_words(_count_by_type(unique_ids))} could not be checked."
+    return f"{join_words(_count_by_type(unique_ids))} could not be checked"
 
 
 def _describe_variable_readers(readers: Sequence[str], remedy: str) -> str:
@@ -246,15 +294,15 @@ def _describe_variable_readers(readers: Sequence[str], remedy: str) -> str:
     if not readers:
         return ""
     verb = "reads" if len(readers) == 1 else "read"
-    names = join_some([_name_briefly(reader) for reader in readers], 1)
-    return f"{count_nodes(readers, 'node')} {verb} vars whose old values are not known ({names}): {remedy}."
+    names = list_some([as_code(_name_briefly(reader), reader) for reader in readers], 1)
+    return say("{} {} vars whose old values are not known ({}): {}.", count_nodes(readers, "node"), verb, names, remedy)
 
 
 def _describe_production(report: DiffReport) -> str:
     """Return a pointer to the warnings about production's old relations, which a pass in CI would not show, or ""."""
     warned = {finding.rule for finding in report.outcome.findings if finding.severity != "note"}
-    rules = [rule.id for rule in (FULL_REFRESH_NEEDED, ALTER_NEEDED) if rule.id in warned]
-    return f"See {join_words(rules)}." if rules else ""
+    rules = [as_code(rule.id) for rule in (FULL_REFRESH_NEEDED, ALTER_NEEDED) if rule.id in warned]
+    return say("See {}.", join_texts(" and ", rules)) if rules else ""
 
 
 def _list_unchecked(report: DiffReport) -> list[UncheckedNode]:
@@ -262,17 +310,6 @@ def _list_unchecked(report: DiffReport) -> list[UncheckedNode]:
     if not report.outcome.impact:
         return []
     return [node for node in report.outcome.impact.unchecked if node.kind != "var"]
-
-
-def _name_unchecked(node: UncheckedNode) -> str:
-    """Return a node's name, with its project if that is another, and its resource type unless it is a model."""
-    name = _name_briefly(node.unique_id)
-    if node.consumer:
-        name = f"{name} in {node.consumer}"
-    resource_type = kind_of(node.unique_id)
-    if resource_type == "model":
-        return name
-    return f"{resource_type.replace('_', ' ')} {name}"
 
 
 def _name_briefly(unique_id: str) -> str:

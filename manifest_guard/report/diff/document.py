@@ -2,6 +2,7 @@
 
 `build_document` words a `DiffReport` once. A renderer, such as `text.py` or `markdown.py`, only lays the `Document`
 out: it chooses the order and how much fits, and it must escape every string, since any may hold a user's text.
+A string may be a `Sentence`, which also knows which of its words are names.
 Where the words depend on how much is shown ("and 3 more"), the renderer gives its limit to a method of the document.
 
 To add a section to the report, write one function here that returns a `Section`, and add one line that calls it to
@@ -25,10 +26,22 @@ from manifest_guard.report.check.words import describe_gate_settings
 from manifest_guard.report.diff import conclusion
 from manifest_guard.report.diff.conclusion import DoubtRow, PlanCommand
 from manifest_guard.report.diff.grouping import group_into_rows
+from manifest_guard.report.diff.headline import Headline, word_headline
+from manifest_guard.report.diff.marts import MartRow, list_mart_rows
+from manifest_guard.report.diff.rosters import ListedNode, list_broken_nodes, list_unchecked_nodes
 from manifest_guard.report.diff.rows import CATEGORIES, Category, Row, choose_rows, describe_quiet_rows
 from manifest_guard.report.finding_text import count_nodes, list_details, list_reached_nodes
 from manifest_guard.results.diff import DiffReport, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    join_texts,
+    list_code,
+    list_nodes,
+    list_some,
+    say,
+)
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,
@@ -90,6 +103,10 @@ class WordedFinding(NamedTuple):
     """A last sentence that holds a command. It must never be cut or wrapped."""
     summary: str = ""
     """For a note, one sentence that takes the place of the message and the nodes."""
+    message: str = ""
+    """The finding's own, as a `Sentence` if it was worded as one."""
+    unique_ids: Sequence[str] = ()
+    """The nodes that it reaches. If there are any, the first of `details` names a few."""
 
 
 class ChangeTable(NamedTuple):
@@ -138,6 +155,14 @@ class Document:
     """The graph, for counting or drawing what is downstream of a row."""
     successors: Mapping[str, Successor]
     """What replaces each removed node, for showing what differs between the two."""
+    headline: Headline
+    """The verdict for a report that leads with it, and why the run passes or fails."""
+    broken: Sequence[ListedNode]
+    """Every node that breaks, whether or not the configuration accepts that."""
+    unchecked: Sequence[ListedNode]
+    """Every node in `doubts`, and then each that reads a var whose old value is not known."""
+    marts: Sequence[MartRow]
+    """What can differ in each exposure and each model that people read, the worst first."""
 
     @property
     def rows(self) -> list[Row]:
@@ -174,7 +199,12 @@ class Document:
         if not unsaid:
             return ""
         opening = "Also affects" if said else "Affects"
-        return f"{opening}: {_join_by_owner(unsaid, most_names)}."
+        return say("{}: {}.", opening, _join_by_owner(unsaid, most_names))
+
+    def describe_groups(self, most_names: int) -> str:
+        """Return a sentence on the groups that the change affects, which is all that `marts` leaves out, or ""."""
+        owners = {_name_affected(node): node.owner for node in self.affected if node.kind == "group"}
+        return say("Affects {}.", _join_by_owner(owners, most_names)) if owners else ""
 
 
 def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool = False) -> Document:
@@ -183,16 +213,18 @@ def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool
     findings = [_word_finding(report, finding) for finding in _rank_findings(report)]
     rows = group_into_rows(report, show_values=show_values)
     totals = [conclusion.describe_selection(report), conclusion.describe_plan(report)]
+    verdict = conclusion.describe_verdict(report)
+    affected = _rank_affected(outcome.impact)
     appendix = []
     if with_appendix:
         appendix = _drop_empty(_build_appendix(report))
     return Document(
-        verdict=conclusion.describe_verdict(report),
+        verdict=verdict.text,
         standing=_decide_standing(report),
         findings=[worded for worded in findings if worded.finding.severity != "note"],
         notes=[worded for worded in findings if worded.finding.severity == "note"],
         tables=list(_build_tables(report, rows)),
-        affected=_rank_affected(outcome.impact),
+        affected=affected,
         sections=_drop_empty(_build_sections(report)),
         appendix=appendix,
         doubts=conclusion.list_doubts(report),
@@ -203,6 +235,10 @@ def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool
         gate_remarks=list(describe_gate_settings(outcome)),
         children=details.children,
         successors=details.successors,
+        headline=word_headline(report, verdict),
+        broken=list_broken_nodes(report),
+        unchecked=list_unchecked_nodes(report),
+        marts=list_mart_rows(report, affected),
     )
 
 
@@ -246,11 +282,16 @@ def _describe_other_changes(report: DiffReport) -> Section:
 
 def _describe_undeferred_parents(report: DiffReport) -> Section:
     """Return a warning about the unselected parents for which `--defer` has nothing to read."""
-    names = [short_name(unique_id) for unique_id, relation in report.details.deferrals.items() if relation is None]
+    names = [as_node(unique_id) for unique_id, relation in report.details.deferrals.items() if relation is None]
     if not names:
         return Section()
     parents = count_noun(len(names), "unselected parent")
-    sentence = f"The state has no relation for {parents}, so --defer reads the target's: {join_some(names, 2)}."
+    sentence = say(
+        "The state has no relation for {}, so {} reads the target's: {}.",
+        parents,
+        as_code("--defer"),
+        list_some(names, 2),
+    )
     return Section(sentences=[sentence])
 
 
@@ -308,34 +349,36 @@ def _rank_findings(report: DiffReport) -> list[Finding]:
 
 def _word_finding(report: DiffReport, finding: Finding) -> WordedFinding:
     """Return a finding with its sentences. With a plan, its command is left to the plan's, which ends the report."""
-    advice = finding.advice.splitlines()
+    with_names = {sentence: sentence for sentence in finding.sentences}
+    message = with_names.get(finding.message, finding.message)
+    advice = [with_names.get(line, line) for line in finding.advice.splitlines()]
     command_sentence = ""
     if finding.command and not report.outcome.plan:
-        command_sentence = str(finding.command)
+        command_sentence = say("{}: {}", finding.command.lead_in, as_code(finding.command.text))
     elif finding.command and finding.rule == BROKEN_UNTIL_REFRESH.id:
         advice.append("Or refresh it after the merge, with the commands below.")
     summary = ""
     if finding.severity == "note":
-        summary = _summarise_note(report, finding)
+        summary = _summarise_note(report, finding, message)
     details = [*list_details(replace(finding, help="")), *advice]
-    return WordedFinding(finding, details=details, advice=advice, command=command_sentence, summary=summary)
+    return WordedFinding(finding, details, advice, command_sentence, summary, message, list_reached_nodes([finding]))
 
 
-def _summarise_note(report: DiffReport, note: Finding) -> str:
+def _summarise_note(report: DiffReport, note: Finding, message: str) -> str:
     """Return a note's message as one sentence, with the nodes that it does not name in brackets."""
     unique_ids = list_reached_nodes([note])
     if note.rule == rules.RELATION_LEFT_BEHIND.id:  # Its own message lists more relations than fit a line.
         relations = [report.details.left_behind[unique_id] for unique_id in unique_ids]
         most = 3 if sum(map(len, relations[:3])) <= _ROOM_FOR_RELATIONS else 1
         fate = describe_left_behind(len(relations), has_base=report.outcome.base is not None)
-        return f"{fate}: {join_some(relations, most)}."
+        return say("{}: {}.", fate, list_code(relations, most))
 
     # What is only a limit of the comparison names no model.
     is_only_a_limit = note.rule == rules.COMPARISON_LIMIT.id and all(kind_of(node) == "model" for node in unique_ids)
-    unnamed = [short_name(unique_id) for unique_id in unique_ids if unique_id not in note.named_nodes]
+    unnamed = [unique_id for unique_id in unique_ids if unique_id not in note.named_nodes]
     if unnamed and not is_only_a_limit:
-        return f"{note.message} ({join_some(unnamed, 2)})."
-    return f"{note.message}."
+        return say("{} ({}).", message, list_nodes(unnamed, 2))
+    return say("{}.", message)
 
 
 def _build_tables(report: DiffReport, rows: Sequence[Row]) -> Iterator[ChangeTable]:
@@ -388,8 +431,8 @@ def _rank_affected(impact: Impact | None) -> list[AffectedNode]:
 def _name_affected(node: AffectedNode) -> str:
     """Return a phrase such as "dashboard weekly_report". All the nodes of another project share the project's name."""
     if node.kind == "consumer":
-        return f"project {node.type}"
-    return f"{node.type or node.kind.replace('_', ' ')} {node.name}"
+        return say("project {}", as_code(node.type))
+    return say("{} {}", node.type or node.kind.replace("_", " "), as_code(node.name, node.unique_id))
 
 
 def _join_by_owner(owner_by_name: Mapping[str, str], most_names: int) -> str:
@@ -397,12 +440,12 @@ def _join_by_owner(owner_by_name: Mapping[str, str], most_names: int) -> str:
     names_by_owner: dict[str, list[str]] = {}
     for name, owner in list(owner_by_name.items())[:most_names]:
         names_by_owner.setdefault(owner, []).append(name)
-    parts = []
+    parts: list[str] = []
     for owner, names in names_by_owner.items():
-        part = ", ".join(names)
+        part = join_texts(", ", names)
         if owner:
-            part += f" (owner: {shorten(owner, _LONGEST_OWNER)})"
+            part = say("{} (owner: {})", part, shorten(owner, _LONGEST_OWNER))
         parts.append(part)
     if len(owner_by_name) > most_names:
         parts.append(f"and {len(owner_by_name) - most_names:,} more")
-    return "; ".join(parts)
+    return join_texts("; ", parts)

@@ -12,6 +12,7 @@ from manifest_guard.changes.grouping import pick_leading_reasons, topic_of
 from manifest_guard.changes.successors import replace_names
 from manifest_guard.changes.wording import CODE_PATH, describe_line_counts, describe_old_and_new, summarise_group
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
+from manifest_guard.report.diff.phrases import join_phrases, summarise_with_names
 from manifest_guard.report.diff.rows import (
     CATEGORIES,
     Category,
@@ -27,7 +28,15 @@ from manifest_guard.report.finding_text import count_kind, count_nodes
 from manifest_guard.results.changes import Change, Reason, Status
 from manifest_guard.results.diff import ChangeGroup, DiffReport, PackageChange, PackageVersions, SelectionStatus
 from manifest_guard.results.impact import NodeImpact, Phrase
-from manifest_guard.words import count_noun, full_name, join_some, short_name, shorten, shorten_around_difference
+from manifest_guard.results.sentences import (
+    as_code,
+    join_texts,
+    list_code,
+    list_nodes,
+    list_some,
+    say,
+)
+from manifest_guard.words import count_noun, full_name, shorten, shorten_around_difference
 
 _MOST_APART = 3
 """Up to so many renames, or edits of one field to different values, each get a row. More share one."""
@@ -116,8 +125,8 @@ class _RowMaker:
         reason = readers[0][1]
         what = describe_old_and_new(reason) if self._show_values else "changed"
         category: Category = "missed" if any(category == "missed" for _, _, category in readers) else "edits"
-        names = _join_names([change.unique_id for change in changes], 2)
-        return make_source_row(f"var {reason.path[1]}", category, Rank.RESULT, changes, f"{what}; read by {names}")
+        what = say("{}; read by {}", what, list_nodes([change.unique_id for change in changes], 2))
+        return make_source_row("var", str(reason.path[1]), category, Rank.RESULT, changes, what)
 
     def _has_moved_in(self, unique_id: str) -> bool:
         """Return True if the node came from another package. The row of its new package would not say so."""
@@ -185,24 +194,24 @@ class _RowMaker:
         """Return which arguments of a generic test differ, such as "test arguments low, high changed"."""
         noun = "argument" if len(reasons) == 1 else "arguments"
         if self._show_values:
-            values = [f"{reason.path[0]}: {describe_old_and_new(reason)}" for reason in reasons]
-            return f"test {noun} {join_some(values, 2)}"
+            values = [say("{}: {}", as_code(str(reason.path[0])), describe_old_and_new(reason)) for reason in reasons]
+            return say("test {} {}", noun, list_some(values, 2))
         names = [str(reason.path[0]) for reason in reasons]
-        return f"test {noun} {join_some(names, 2)} changed"
+        return say("test {} {} changed", noun, list_code(names, 2))
 
     def _make_rename_row(self, group: ChangeGroup, old_id: str) -> Row:
         """Return the row of the one added node in `group`, which replaces `old_id`."""
         new_id = group.changes[0].unique_id
         if full_name(old_id) != full_name(new_id):
             old_name, _ = shorten_around_difference([full_name(old_id), full_name(new_id)], _LONGEST_OLD_NAME)
-            what = f"renamed from {old_name}"
+            what: str = say("renamed from {}", as_code(old_name))
         elif package_of(old_id) != package_of(new_id):
-            what = f"renamed: moved from the package {package_of(old_id)}"
+            what = say("renamed: moved from the package {}", as_code(package_of(old_id)))
         else:
             what = "renamed"
         edits = self._list_edits_beside_rename(new_id)
         if edits:
-            what += "; code changed"
+            what = say("{}; code changed", what)
         return self._make_row(group, Rank.LOSS, what, line_counts=[describe_line_counts(edit) for edit in edits])
 
     def _list_edits_beside_rename(self, new_id: str) -> list[Reason]:
@@ -213,10 +222,10 @@ class _RowMaker:
     def _join_rename_rows(self, group: ChangeGroup, renames: Sequence[Row]) -> Row:
         changes = [row.changes[0] for row in renames]
         first_old_name = full_name(self._predecessors[changes[0].unique_id])
-        what = f"{_count_changed_nodes(changes)} renamed, the first from {first_old_name}"
+        what = say("{} renamed, the first from {}", _count_changed_nodes(changes), as_code(first_old_name))
         edited = [change for change in changes if self._list_edits_beside_rename(change.unique_id)]
         if edited:
-            what += f"; code changed in {len(edited):,}"
+            what = say("{}; code changed in {}", what, f"{len(edited):,}")
         is_one_type = len({kind_of(change.unique_id) for change in changes}) == 1
         return self._make_row(group._replace(changes=changes), Rank.LOSS, what, names_type=is_one_type)
 
@@ -225,9 +234,9 @@ class _RowMaker:
         what = self._summarise(group)
         is_real_change = categorise(group) in ("edits", "missed")
         if is_real_change:
-            what = f"{_count_changed_nodes(group.changes)} {what}"
+            what = say("{} {}", _count_changed_nodes(group.changes), what)
         if tests := len(self._list_riders(group)):
-            what += f", with {count_noun(tests, 'test')}"
+            what = say("{}, with {}", what, count_noun(tests, "test"))
         return self._make_row(group, _rank_presence(group.changes[0]), what, names_type=is_real_change)
 
     def _make_modified_rows(self, group: ChangeGroup) -> Iterator[Row]:
@@ -246,7 +255,8 @@ class _RowMaker:
         """Split a group into those with the same summary, unless there are too many, or a macro is behind them."""
         by_summary: dict[str, list[Change]] = defaultdict(list)
         for change in group.changes:
-            by_summary[self._summarise(group._replace(changes=[change]), effect)].append(change)
+            alone = group._replace(changes=[change])
+            by_summary[summarise_group(alone, show_values=self._show_values, code=effect)].append(change)
             if len(by_summary) > _MOST_APART or _has_macro_edit(change):
                 return [group]
         return [group._replace(changes=changes) for changes in by_summary.values()]
@@ -256,12 +266,12 @@ class _RowMaker:
         line_counts = []
         if len(group.changes) == 1 and (code_edit := _find_code_edit(group.changes[0])):
             line_counts.append(describe_line_counts(code_edit))
-        what = "; ".join(filter(None, phrases))
+        what = join_texts("; ", phrases)
         return self._make_row(group, self._effects.rank(group), what, line_counts=line_counts)
 
     def _summarise(self, group: ChangeGroup, effect: str = "") -> str:
         """Return what the changes have in common. `effect` takes the place of "code changed"."""
-        return summarise_group(group, show_values=self._show_values, code=effect)
+        return summarise_with_names(group, show_values=self._show_values, code=effect)
 
     def _list_riders(self, group: ChangeGroup) -> list[Change]:
         return [rider for change in group.changes for rider in self._riders.get(change.unique_id, ())]
@@ -324,14 +334,14 @@ class _EditEffects:
         if not phrases:
             return ""
 
-        effect = "; ".join(map(str, phrases))
+        effect = join_phrases(phrases, impact)
         if not impact.understood:
-            return f"code changed; not understood: {effect}"
+            return say("code changed; not understood: {}", effect)
         tells_of_edit = (
             impact.added or impact.removed or phrases[0].is_about_rows or change.unique_id in self._var_readers
         )
         if impact.effect == "unknown" and not tells_of_edit:
-            return f"code changed; {effect}"
+            return say("code changed; {}", effect)
         return effect
 
     def describe_macro_edit(self, changes: Sequence[Change]) -> str:
@@ -366,7 +376,7 @@ class _EditEffects:
             return ""
         if impact.effect == "none":
             return "the same result"
-        return "; ".join(map(str, _pick_own_phrases(impact, change)))
+        return join_phrases(_pick_own_phrases(impact, change), impact)
 
 
 def _find_code_edit(change: Change) -> Reason | None:
@@ -420,15 +430,15 @@ def _describe_package(
     verb = _PACKAGE_VERBS[package.status]
     if versions and any(versions):
         verb += " " + " -> ".join(shorten(version, _LONGEST_VERSION) for version in versions if version)
-    return f"{verb}: {'; '.join(filter(None, parts))}"
+    return say("{}: {}", verb, join_texts("; ", parts))
 
 
 def _describe_calls(package: PackageChange, callers: Sequence[str]) -> str:
     """Return which of a package's changed macros the project calls, and in which nodes."""
     if package.called:
-        calls = f"you call {_join_names(package.called, 2)}"
+        calls = say("you call {}", list_nodes(package.called, 2))
         if callers:
-            calls += f" in {count_nodes(callers)}: {_join_names(callers, 2)}"
+            calls = say("{} in {}: {}", calls, count_nodes(callers), list_nodes(callers, 2))
         return calls
     if not package.macros:
         return ""
@@ -442,10 +452,10 @@ def _describe_own_nodes(changes: Sequence[Change]) -> str:
     models = [change for change in changes if kind_of(change.unique_id) == "model" and _is_edited_itself(change)]
     if models:
         counts = _count_by_status("model", (change.status for change in models))
-        return f"{counts}: {_join_names([change.unique_id for change in models], 2)}"
+        return say("{}: {}", counts, list_nodes([change.unique_id for change in models], 2))
     if changes:
         unique_ids = [change.unique_id for change in changes]
-        return f"{count_nodes(unique_ids, 'node')} of its own: {_join_names(unique_ids, 1)}"
+        return say("{} of its own: {}", count_nodes(unique_ids, "node"), list_nodes(unique_ids, 1))
     return ""
 
 
@@ -464,7 +474,3 @@ def _count_by_status(resource_type: str, statuses: Iterable[Status]) -> str:
         elif count:
             parts.append(f"{count_kind(count, resource_type)} {verb}")
     return ", ".join(parts)
-
-
-def _join_names(unique_ids: Sequence[str], most: int) -> str:
-    return join_some([short_name(unique_id) for unique_id in unique_ids], most)

@@ -19,6 +19,12 @@ from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.report.finding_text import count_nodes, name_kind
 from manifest_guard.results.changes import Cause, Change, ChangeKind
 from manifest_guard.results.diff import ChangeGroup, ReportDetails
+from manifest_guard.results.sentences import (
+    as_code,
+    join_texts,
+    say,
+    with_plain_text,
+)
 from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
 
 Category = Literal["missed", "edits", "noise", "quiet"]
@@ -118,13 +124,13 @@ def make_row(
     causes = _list_causes(group)
     remarks = list(line_counts)
     if file := _find_shared_file(group, category):
-        remarks.append(file)
+        remarks.append(as_code(file))
     return Row(
         category=category,
         rank=rank,
         changes=group.changes,
         subject=_describe_subject(details, group.changes, names_type),
-        first_name=_name_node(details, group.changes[0].unique_id),
+        first_name=as_code(_name_node(details, group.changes[0].unique_id), group.changes[0].unique_id),
         what=what,
         remarks=remarks,
         remedies=_list_remedies(details, category, group.changes[0].kind, causes),
@@ -137,13 +143,14 @@ def make_package_row(
     details: ReportDetails, package: str, category: Category, rank: Rank, changes: Sequence[Change], what: str
 ) -> Row:
     """Return the row of all the changes that come from one package."""
-    row = make_source_row(f"package {package}", category, rank, changes, what)
+    row = make_source_row("package", package, category, rank, changes, what)
     return row._replace(remedies=_list_remedies(details, category, changes[0].kind, causes=()))
 
 
-def make_source_row(title: str, category: Category, rank: Rank, changes: Sequence[Change], what: str) -> Row:
+def make_source_row(kind: str, name: str, category: Category, rank: Rank, changes: Sequence[Change], what: str) -> Row:
     """Return a row whose subject is not its nodes but what has changed them all: a package or a var."""
-    subject = shorten(title, _LONGEST_NAME)
+    title = say("{} {}", kind, as_code(name))
+    subject = with_plain_text(title, shorten(title, _LONGEST_NAME))
     return Row(category, rank, changes, subject=subject, first_name=title, what=what, names_source=True)
 
 
@@ -178,7 +185,7 @@ def describe_remarks(row: Row, children: Edges) -> str:
         below = list(find_reachable(starts, children))[len(starts) :]
         if models := sum(kind_of(unique_id) == "model" for unique_id in below):
             remarks.append(f"{models:,} downstream")
-    return ", ".join(remarks)
+    return join_texts(", ", remarks)
 
 
 def describe_omitted_rows(rows: Sequence[Row]) -> str:
@@ -187,7 +194,8 @@ def describe_omitted_rows(rows: Sequence[Row]) -> str:
     names = [row.first_name for row in rows[:_MOST_NAMES]]
     if len(unique_ids) > len(names):
         names.append("...")
-    return f"and {count_noun(len(rows), 'more change')}, to {count_nodes(unique_ids, 'node')}: {', '.join(names)}"
+    changes = count_noun(len(rows), "more change")
+    return say("and {}, to {}: {}", changes, count_nodes(unique_ids, "node"), join_texts(", ", names))
 
 
 def describe_quiet_rows(rows: Sequence[Row]) -> str:
@@ -221,20 +229,20 @@ def _describe_subject(details: ReportDetails, changes: Sequence[Change], names_t
     """Return the nodes' names if all fit, or else the first and a count. Models come first, and need no type."""
     unique_ids = sorted((change.unique_id for change in changes), key=lambda unique_id: kind_of(unique_id) != "model")
     names = [_name_node(details, unique_id) for unique_id in unique_ids[:_MOST_NAMES]]
-    names = shorten_distinctly(names, _LONGEST_NAME)
+    names = list(map(as_code, shorten_distinctly(names, _LONGEST_NAME), unique_ids))
     types = {kind_of(unique_id) for unique_id in unique_ids}
     needs_type = not names_type and types != {"model"}
 
-    listed = ", ".join(names)
+    listed = join_texts(", ", names)
     if len(unique_ids) == 1 or (len(unique_ids) <= _MOST_NAMES and len(listed) <= _ROOM_FOR_NAMES):
         if needs_type and len(types) == 1:
-            return f"{name_type(unique_ids)} {listed}"
+            return say("{} {}", name_type(unique_ids), listed)
         return listed
 
     others = unique_ids[1:]
-    counted = f"{names[0]} and {len(others):,} more"
+    counted = say("{} and {} more", names[0], f"{len(others):,}")
     if needs_type:
-        return f"{counted} {name_type(others)}"
+        return say("{} {}", counted, name_type(others))
     return counted
 
 

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.packages import list_uninstalled_packages
 from manifest_guard.findings import Finding
+from manifest_guard.results.sentences import (
+    as_code,
+    as_command,
+    list_code,
+    say,
+)
 from manifest_guard.rules.changes import BASE_LIMITED
-from manifest_guard.words import join_some
 
 
 def report_base_limits(comparison: Comparison) -> Iterator[Finding]:
@@ -16,8 +21,12 @@ def report_base_limits(comparison: Comparison) -> Iterator[Finding]:
         return
     base = branch.base
     if base.newer_upstream:
-        message = f"{base.ref} is behind {base.newer_upstream}, so others' work may be taken for yours"
-        yield BASE_LIMITED.finding(message, f"Use --base {base.newer_upstream}.")
+        message = say(
+            "{} is behind {}, so others' work may be taken for yours", as_code(base.ref), as_code(base.newer_upstream)
+        )
+        yield BASE_LIMITED.finding(message, say("Use {}.", as_code(f"--base {base.newer_upstream}")))
     if packages := list_uninstalled_packages(comparison.pair, comparison.changes):
-        message = f"the branch asks for another version of {join_some(packages)}, but what is installed is the base's"
-        yield BASE_LIMITED.finding(message, "Run `dbt deps`.")
+        message = say(
+            "the branch asks for another version of {}, but what is installed is the base's", list_code(packages)
+        )
+        yield BASE_LIMITED.finding(message, say("Run {}.", as_command("dbt deps")))

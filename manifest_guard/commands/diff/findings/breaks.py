@@ -15,6 +15,15 @@ from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import PRODUCTION_BREAKS, AffectedNode, BrokenNode
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    join_texts,
+    list_code,
+    list_some,
+    say,
+    with_plain_text,
+)
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,
@@ -25,7 +34,7 @@ from manifest_guard.rules.impact import (
     BROKEN_UNION,
     BROKEN_UNIT_TEST,
 )
-from manifest_guard.words import join_some, short_name
+from manifest_guard.words import short_name
 
 _MOST_TRACED = 100  # Saying what a cause reaches costs a walk of the graph.
 _MOST_NAMED_AFFECTED = 4
@@ -53,7 +62,7 @@ _ADVICE_FOR_PROBLEM = {
 }
 _RULE_FOR_PROBLEM = {"column": BROKEN_COLUMN, "type": BROKEN_TYPE}
 _PUBLIC_REMOVED = "a public model was removed before its deprecation_date"
-_MAY_BE_BEHIND = "Or this branch is only behind production: --base main tells which."
+_MAY_BE_BEHIND = say("Or this branch is only behind production: {} tells which.", as_code("--base main"))
 
 
 class _Wording(NamedTuple):
@@ -97,7 +106,7 @@ def report_failing_sql(assessment: Assessment, local: ManifestIndex) -> Iterator
         ]
         finding = wording.rule.finding(
             wording.message,
-            "\n".join(map(squeeze_spaces, lines)),
+            [with_plain_text(line, squeeze_spaces(line)) for line in lines],
             occurrences=list_readers(breaks, local, assessment.consumers),
             named_nodes=[breaks[0].unique_id] if _names_reader(breaks[0]) else [],
         )
@@ -120,45 +129,51 @@ def list_readers(
     return occurrences
 
 
+def name_broken_node(broken: BrokenNode) -> str:
+    """Return the name of a broken node. One in another project stands for no node of this one, whatever its id."""
+    return as_code(short_name(broken.unique_id), "" if broken.consumer else broken.unique_id)
+
+
 def _describe_break(broken: BrokenNode) -> _Wording:
-    reader, parent, column = short_name(broken.unique_id), short_name(broken.parent), broken.column
+    reader, parent, column = name_broken_node(broken), as_node(broken.parent), as_code(broken.column or "")
+    new_name = as_code(broken.renamed_to or "")
     is_within_reader = broken.parent == broken.unique_id
     if broken.kind == "parent":
-        message = f"{parent} is gone for the projects that read it"
+        message = say("{} is gone for the projects that read it", parent)
         return _Wording(BROKEN_REF, message, "Keep it, with a deprecation_date, until its readers have moved.")
     if broken.kind == "contract":
-        message = f"{reader} no longer meets its contract: {column} {broken.problem}"
+        message = say("{} no longer meets its contract: {} {}", reader, column, broken.problem)
         return _Wording(BROKEN_CONTRACT, message, "Change the SQL, or the columns in its YAML.")
     if broken.kind == "fixture":
         advice = "Add the column to the fixture." if column else "Add the input under given. Its rows may be empty."
-        return _Wording(BROKEN_UNIT_TEST, f"the unit test {reader} {broken.problem}", advice)
+        return _Wording(BROKEN_UNIT_TEST, say("the unit test {} {}", reader, broken.problem), advice)
     if broken.problem:
-        message = f"{reader} {broken.problem}"
+        message = say("{} {}", reader, broken.problem)
         if not is_within_reader:
-            message += f", after a change to {parent}"
+            message = say("{}, after a change to {}", message, parent)
         return _Wording(_RULE_FOR_PROBLEM.get(broken.kind, BROKEN_QUERY), message, _ADVICE_FOR_PROBLEM[broken.kind])
     if broken.kind == "union":
-        where = f"in {reader}" if is_within_reader else f"with {parent}"
-        message = f"the sides of a union {where} no longer have the same number of columns"
+        where = say("in {}", reader) if is_within_reader else say("with {}", parent)
+        message = say("the sides of a union {} no longer have the same number of columns", where)
         return _Wording(BROKEN_UNION, message, "Give both sides the same columns, by name and not by *.")
     if broken.kind == "ambiguous":
         if is_within_reader:
-            message = f"{column} is ambiguous in {reader}"
+            message = say("{} is ambiguous in {}", column, reader)
         else:
-            message = f"{parent} gains {column}, which a table joined to it also has"
+            message = say("{} gains {}, which a table joined to it also has", parent, column)
         return _Wording(BROKEN_COLUMN, message, "Put the table's name before it.")
 
     if broken.origin:  # The column was there, and this node lost it.
-        message = f"{short_name(broken.origin)} no longer has {column}"
+        message = say("{} no longer has {}", as_node(broken.origin), column)
         if broken.renamed_to:
-            message += f" (renamed to {broken.renamed_to}?)"
+            message = say("{} (renamed to {}?)", message, new_name)
         return _Wording(BROKEN_COLUMN, message, "Keep the column, or change what reads it.")
     if is_within_reader and not broken.named_in:
-        message = f"{reader} reads {column}, which its own query does not give"
+        message = say("{} reads {}, which its own query does not give", reader, column)
     else:
-        message = f"{parent} has no column {column}"
+        message = say("{} has no column {}", parent, column)
     if broken.renamed_to:
-        message += f" (did you mean {broken.renamed_to}?)"
+        message = say("{} (did you mean {}?)", message, new_name)
     return _Wording(BROKEN_COLUMN, message, "Add the column, or correct the name.")
 
 
@@ -169,11 +184,12 @@ def _names_reader(broken: BrokenNode) -> bool:
 
 def _describe_names_outside_sql(breaks: Sequence[BrokenNode]) -> Iterator[str]:
     """Yield a sentence on the configs and measures that name the column, and one on the metrics that those reach."""
-    places = [f"{short_name(broken.unique_id)} ({broken.named_in})" for broken in breaks if broken.named_in]
+    places = [say("{} ({})", name_broken_node(broken), broken.named_in) for broken in breaks if broken.named_in]
     if places:
-        yield f"Needed by {join_some(places)}."
+        yield say("Needed by {}.", list_some(places))
     if metrics := sorted({short_name(metric) for broken in breaks for metric in broken.metrics}):
-        yield f"Reaches the {'metric' if len(metrics) == 1 else 'metrics'} {join_some(metrics, _MOST_NAMED_METRICS)}."
+        noun = "metric" if len(metrics) == 1 else "metrics"
+        yield say("Reaches the {} {}.", noun, list_code(metrics, _MOST_NAMED_METRICS))
 
 
 def _describe_consumers(breaks: Sequence[BrokenNode]) -> Iterator[str]:
@@ -185,7 +201,7 @@ def _describe_consumers(breaks: Sequence[BrokenNode]) -> Iterator[str]:
         elif broken.consumer:
             places[broken.consumer].append(short_name(broken.unique_id))
     for project, files in places.items():
-        yield f"Read in the project {project}: {join_some(files)}."
+        yield say("Read in the project {}: {}.", as_code(project), list_code(files))
 
 
 def _describe_affected(affected: Sequence[AffectedNode]) -> Iterator[str]:
@@ -195,12 +211,12 @@ def _describe_affected(affected: Sequence[AffectedNode]) -> Iterator[str]:
         kind = node.type or "exposure"
         if node.kind == "public_model":
             kind = "public model"
-        name = f"the {kind} {node.name}"
+        name = say("the {} {}", kind, as_code(node.name, node.unique_id))
         if node.owner:
-            name += f" (owner: {node.owner})"
+            name = say("{} (owner: {})", name, node.owner)
         names.append(name)
     if names:
-        yield f"Reaches {join_some(names, _MOST_NAMED_AFFECTED)}."
+        yield say("Reaches {}.", list_some(names, _MOST_NAMED_AFFECTED))
 
 
 def report_broken_contracts(comparison: Comparison) -> Iterator[Finding]:
@@ -210,17 +226,17 @@ def report_broken_contracts(comparison: Comparison) -> Iterator[Finding]:
         subjects = defaultdict(list)
         for breach in breaches:
             subjects[_PHRASE_OF_BREACH[breach.kind]].append(breach.what)
-        what = "; ".join(phrase.format(join_some(names)) for phrase, names in subjects.items())
+        what = join_texts("; ", (say(phrase, list_code(names)) for phrase, names in subjects.items()))
 
-        help = "Put the change in a new version of the model, and give the old one a deprecation_date."
+        help = ["Put the change in a new version of the model, and give the old one a deprecation_date."]
         if readers := comparison.contract_readers.get(unique_id):
-            names = [f"{kind_of(reader)} {short_name(reader)}" for reader in readers]
-            help = f"Exposures and public models downstream: {join_some(names, 6)}.\n{help}"
+            names = [say("{} {}", kind_of(reader), as_node(reader)) for reader in readers]
+            help.insert(0, say("Exposures and public models downstream: {}.", list_some(names, 6)))
         if not pair.branch and any(breach.kind == "model_removed" for breach in breaches):
-            help += f"\n{_MAY_BE_BEHIND}"
+            help.append(_MAY_BE_BEHIND)
         manifest = pair.local if unique_id in pair.local.nodes else pair.state
         yield rules.BREAKING_CHANGE.finding(
-            f"the contract of {short_name(unique_id)} breaks: {what}",
+            say("the contract of {} breaks: {}", as_node(unique_id), what),
             help,
             occurrences=manifest.occurrences([unique_id]),
             named_nodes=[unique_id],
@@ -235,8 +251,10 @@ def report_aborting_contracts(comparison: Comparison) -> Iterator[Finding]:
     is_real = not comparison.breaches.keys().isdisjoint(models)
     if pair.branch and is_real and not any(comparison.change_by_id[unique_id].in_branch for unique_id in models):
         base = pair.branch.base
-        help = "The branch has not changed that contract. "
-        help += f"Rebase on {base.ref}." if base.is_behind else "This ends once the change to it is deployed."
+        cure = "This ends once the change to it is deployed."
+        if base.is_behind:
+            cure = say("Rebase on {}.", as_code(base.ref))
+        help: str = say("The branch has not changed that contract. {}", cure)
     # An adapter may tell dbt that it enforces a constraint which the warehouse does not, so that no breach is real.
     elif is_real or any(_edits_constraints(comparison.change_by_id[unique_id]) for unique_id in models):
         help = "Restore the contract, or put the change in a new version of the model."
@@ -272,9 +290,9 @@ def report_interface_changes(comparison: Comparison) -> Iterator[Finding]:
                 occurrence._replace(value=BrokenNode(unique_id, unique_id, None, "parent"))
                 for unique_id, occurrence in zip(unique_ids, occurrences, strict=True)
             ]
-        help = "Check the projects and tools that read it."
+        help = ["Check the projects and tools that read it."]
         if not comparison.pair.branch and not comparison.pair.local.nodes.keys() >= set(unique_ids):
-            help += f"\n{_MAY_BE_BEHIND}"
+            help.append(_MAY_BE_BEHIND)
         yield rules.INTERFACE_CHANGE.finding(message, help, occurrences=occurrences)
 
 

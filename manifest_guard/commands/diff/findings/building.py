@@ -6,6 +6,11 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.findings import Finding
 from manifest_guard.plan.planning import PlanningResult
 from manifest_guard.project.invocation import Invocation
+from manifest_guard.results.sentences import (
+    as_code,
+    say,
+    with_plain_text,
+)
 from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.unverified import check_borrowed_behaviour
 from manifest_guard.rules.plan import PLAN_LIMITED, SELECTION_IGNORED, SELECTION_UNMATCHED
@@ -44,5 +49,6 @@ def _report_unmatched_terms(unmatched: Iterable[Term]) -> Iterator[Finding]:
         help = "Correct it or remove it."
         if written.strip("'\"") != written:
             help = "The quotes are part of the term, since no shell removed them. Leave them out."
-        message = f"the selection term {shorten(written, 80)!r} matches no enabled node"
+        term = shorten(written, 80)
+        message = say("the selection term {} matches no enabled node", with_plain_text(as_code(term), repr(term)))
         yield SELECTION_UNMATCHED.finding(message, help)

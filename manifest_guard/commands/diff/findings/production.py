@@ -12,6 +12,11 @@ from manifest_guard.impact.assessment import Assessment
 from manifest_guard.impact.production.concerns import Concern
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.impact import PRODUCTION_BREAKS
+from manifest_guard.results.sentences import (
+    list_nodes,
+    say,
+    with_plain_text,
+)
 from manifest_guard.rules.production import (
     ALTER_NEEDED,
     BROKEN_UNTIL_ALTERED,
@@ -20,7 +25,6 @@ from manifest_guard.rules.production import (
     INCREMENTAL_BRANCH,
 )
 from manifest_guard.selection.exact import build_exact_arguments
-from manifest_guard.words import join_some, short_name
 
 
 def report_production(comparison: Comparison, assessment: Assessment) -> Iterator[Finding]:
@@ -36,15 +40,15 @@ def report_production(comparison: Comparison, assessment: Assessment) -> Iterato
         command = None
         if concern.needs_run:
             chosen = build_exact_arguments(comparison.graph, unique_ids, "run")
-            if unnamed := [short_name(key) for key in unique_ids if key not in chosen.selected]:
-                lines.append(f"No selector names {join_some(unnamed)} without naming another model too.")
+            if unnamed := [key for key in unique_ids if key not in chosen.selected]:
+                lines.append(say("No selector names {} without naming another model too.", list_nodes(unnamed)))
             if chosen.selected:
                 command = _suggest_command(concern, chosen.arguments.quoted())
         breaks = [broken for key in unique_ids for broken in breaks_by_cause.get((key, concern.message), ())]
         breaks.sort(key=lambda broken: (kind_of(broken.unique_id) != "model", not broken.source))
         finding = _choose_rule(concern).finding(
             concern.message,
-            "\n".join(map(squeeze_spaces, lines)),
+            [with_plain_text(line, squeeze_spaces(line)) for line in lines],
             severity=concern.severity,
             occurrences=list_readers(breaks, local, {}) if breaks else local.occurrences(unique_ids),
             command=command,

@@ -14,8 +14,18 @@ from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import package_of
 from manifest_guard.manifest.graph import find_reachable
+from manifest_guard.results.sentences import (
+    as_code,
+    as_command,
+    as_node,
+    join_texts,
+    list_code,
+    list_nodes,
+    list_some,
+    say,
+)
 from manifest_guard.rules import changes as rules
-from manifest_guard.words import count_noun, join_some, short_name, shorten
+from manifest_guard.words import count_noun, shorten
 
 _MOST_NAMED = 2
 
@@ -26,13 +36,14 @@ def report_undefined_tests(comparison: Comparison) -> Iterator[Finding]:
     if not tests:
         return
     named = tests[:_MOST_NAMED]
-    places = ", ".join(f"{short_name(test)} in {own_file_of(pair.local.entry(test))}" for test in named)
-    if len(tests) > len(named):
-        places += f" and {len(tests) - len(named):,} more"
+    places = [say("{} in {}", as_node(test), as_code(own_file_of(pair.local.entry(test)))) for test in named]
     yield rules.SELECTION_ABORTS.finding(
-        f"dbt {pair.engine.label} stops on state:modified, because a generic test is used but no longer defined: "
-        + places,
-        "Remove its uses, or restore its definition. If it comes from a package, run `dbt deps`.",
+        say(
+            "dbt {} stops on state:modified, because a generic test is used but no longer defined: {}",
+            pair.engine.label,
+            list_some([*places, *tests[_MOST_NAMED:]], _MOST_NAMED),
+        ),
+        say("Remove its uses, or restore its definition. If it comes from a package, run {}.", as_command("dbt deps")),
         engines=[pair.engine.name],
         occurrences=pair.local.occurrences(tests),
         named_nodes=named,
@@ -48,7 +59,7 @@ def report_blind_spots(comparison: Comparison) -> Iterator[Finding]:
         if group.selection_status == "missed":
             yield rules.BLIND_SPOT.finding(
                 f"dbt {pair.engine.label} will not select this change: {summarise_group(group, show_values=False)}",
-                "`--format selector` prints a selection that includes it.",
+                say("{} prints a selection that includes it.", as_command("--format selector")),
                 engines=[pair.engine.name],
                 occurrences=pair.local.occurrences(change.unique_id for change in group.changes),
             )
@@ -79,10 +90,10 @@ def report_undeferred_sources(comparison: Comparison) -> Iterator[Finding]:
         if change and (change.kind == "environment" or (change.kind == "unknown" and pair.is_retargeted)):
             relations[unique_id] = relation
     if relations:
-        theirs = join_some([pair.state.nodes[unique_id].relation for unique_id in relations], 1)
+        theirs = list_code([pair.state.nodes[unique_id].relation for unique_id in relations], 1)
         yield rules.SOURCE_NOT_DEFERRED.finding(
-            f"dbt never defers a source, so the run reads {join_some(list(relations.values()), 1)}",
-            f"Production reads {theirs}. Load the data here too, or give the source a fixed database and schema.",
+            say("dbt never defers a source, so the run reads {}", list_code(relations.values(), 1)),
+            say("Production reads {}. Load the data here too, or give the source a fixed database and schema.", theirs),
             occurrences=pair.local.occurrences(relations),
         )
 
@@ -95,13 +106,14 @@ def report_relations_left_behind(comparison: Comparison) -> Iterator[Finding]:
     pair, relations = comparison.pair, comparison.left_behind
     if not relations:
         return
-    help = "--base main tells which."
+    help: str = say("{} tells which.", as_code("--base main"))
     if pair.branch:
         help = "dbt drops nothing that it no longer builds. Drop each once nothing reads it."
     if any(package_of(unique_id) != pair.macros.root for unique_id in relations):
-        help += " A package's own project may still build it."
+        help = say("{} A package's own project may still build it.", help)
+    fate = describe_left_behind(len(relations), has_base=bool(pair.branch))
     yield rules.RELATION_LEFT_BEHIND.finding(
-        f"{describe_left_behind(len(relations), has_base=bool(pair.branch))}: {join_some(list(relations.values()), 5)}",
+        say("{}: {}", fate, list_code(relations.values(), 5)),
         help,
         occurrences=pair.state.occurrences(relations),
     )
@@ -114,12 +126,12 @@ def report_inexact_engine(comparison: Comparison) -> Iterator[Finding]:
         version = writer_version(comparison.pair.local.metadata)
         yield rules.COMPARISON_LIMIT.finding(
             f"dbt {engine.label} will compare its own parse, but dbt {version} wrote this manifest",
-            f"For the exact selection, run `dbt parse` with {engine.label} first.",
+            say("For the exact selection, run {} with {} first.", as_command("dbt parse"), engine.label),
         )
     if engine.doubt in ("line", "patch"):
         yield rules.COMPARISON_LIMIT.finding(
             f"this dbt is not a known release, so the selection is that of {engine.line}",
-            "Confirm it with `dbt ls`.",
+            say("Confirm it with {}.", as_command("dbt ls")),
             severity="warning",
         )
 
@@ -141,7 +153,7 @@ def report_reroutings(comparison: Comparison) -> Iterator[Finding]:
             built[unique_id] = rerouting
     if untested:
         yield rules.PARENT_FOLLOWS_TARGET.finding(
-            f"the change reaches a parent that only production reads: {_describe_reroutings(untested)}",
+            say("the change reaches a parent that only production reads: {}", _describe_reroutings(untested)),
             "This run cannot test that. Parse with production's target and compare again, or use one ref with --defer.",
             severity="warning",
             occurrences=comparison.pair.local.occurrences(untested),
@@ -168,10 +180,10 @@ def _find_reached_by_edits(comparison: Comparison) -> set[str]:
 
 def _describe_reroutings(reroutings: dict[str, Rerouting]) -> str:
     named = list(reroutings)[:_MOST_NAMED]
-    parts = [f"{short_name(unique_id)} {reroutings[unique_id].describe()}" for unique_id in named]
+    parts: list[str] = [say("{} {}", as_node(unique_id), reroutings[unique_id].describe()) for unique_id in named]
     if len(reroutings) > len(named):
         parts.append(f"likewise {count_noun(len(reroutings) - len(named), 'more node')}")
-    return "; ".join(parts)
+    return join_texts("; ", parts)
 
 
 def report_doubtful_constraints(comparison: Comparison) -> Iterator[Finding]:
@@ -179,11 +191,14 @@ def report_doubtful_constraints(comparison: Comparison) -> Iterator[Finding]:
     pair, lost = comparison.pair, comparison.doubtful_constraints
     if not lost:
         return
-    models = join_some([short_name(unique_id) for unique_id in lost], _MOST_NAMED)
     constraints = list(dict.fromkeys(name for names in lost.values() for name in names))
     yield rules.COMPARISON_LIMIT.finding(
-        f"the contract of {models} loses {join_some(constraints, _MOST_NAMED)}, "
-        f"and diff does not know which constraints the adapter {shorten(pair.adapter, 30)} enforces",
+        say(
+            "the contract of {} loses {}, and diff does not know which constraints the adapter {} enforces",
+            list_nodes(lost, _MOST_NAMED),
+            list_code(constraints, _MOST_NAMED),
+            as_code(shorten(pair.adapter, 30)),
+        ),
         "Losing an enforced one is a breaking change, at which dbt v1 stops if the model is versioned.",
         severity="warning",
         occurrences=pair.local.occurrences(lost),
