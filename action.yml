@@ -26,6 +26,8 @@ inputs:
     description: Also write a SARIF report here, for upload to code scanning.
   comment:
     description: Set to true to keep the report in a pull-request comment. The job needs `pull-requests` to be `write`.
+  page:
+    description: For diff, set to true to upload the HTML page, which names the project's models and columns, and link to it.
   args:
     description: More options, separated by spaces or lines and quoted as in a shell. Nothing is expanded.
   extras:
@@ -62,6 +64,9 @@ outputs:
   build-twice-args:
     description: The arguments that select exactly those models, one a line.
     value: ${{ steps.run.outputs.build-twice-args }}
+  page-url:
+    description: The link to the uploaded page, or nothing if there is none.
+    value: ${{ steps.upload.outputs.artifact-url }}
 
 # Inputs reach each script as variables, never as part of its text.
 runs:
@@ -109,6 +114,7 @@ runs:
         FAIL_ON: ${{ inputs.fail-on }}
         SARIF_FILE: ${{ inputs.sarif-file }}
         COMMENT: ${{ inputs.comment }}
+        PAGE: ${{ inputs.page }}
         ARGS: ${{ inputs.args }}
       run: |
         set -f
@@ -138,6 +144,9 @@ runs:
           while IFS= read -r -d '' word; do options+=("$word"); done < "$reports/base"
         fi
         [[ $COMMENT != true ]] || options+=("--report=markdown=$reports/report.md")
+        # The file's name is the artifact's, which no other step or job of the run may have.
+        page="$reports/manifest-guard-${reports##*.}.html"
+        [[ $PAGE != true || $COMMAND != diff ]] || options+=("--report=html=$page")
         [[ $STRICT != true ]] || options+=(--strict)
         for engine in ${ENGINES//,/ }; do options+=("--engine=$engine"); done
         status=0
@@ -149,7 +158,36 @@ runs:
           -- ${MANIFEST:+"$MANIFEST"} || status=$?
         [[ ! -f $reports/report.txt ]] || cat "$reports/report.txt"
         [[ ! -f $reports/report.md ]] || echo "markdown=$reports/report.md" >> "$GITHUB_OUTPUT"
+        [[ ! -f $page ]] || echo "page=$page" >> "$GITHUB_OUTPUT"
         exit "$status"
+
+    # The page is wanted most when the gate has failed, and a failed upload must not decide the job.
+    - id: upload
+      name: Upload the page
+      if: ${{ !cancelled() && steps.run.outputs.page != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@v7
+      with:
+        path: ${{ steps.run.outputs.page }}
+        archive: false
+
+    - name: Link to the page
+      if: ${{ !cancelled() && steps.run.outputs.page != '' }}
+      shell: bash
+      env:
+        URL: ${{ steps.upload.outputs.artifact-url }}
+        MARKDOWN: ${{ steps.run.outputs.markdown }}
+      run: |
+        if [[ -z $URL ]]; then
+          echo "::warning title=manifest-guard::The page could not be uploaded, so the report has no link to it."
+          exit
+        fi
+        link="**[Open the page]($URL)** to follow this change through the models and their columns."
+        printf '\n%s\n' "$link" >> "$GITHUB_STEP_SUMMARY"
+        [[ -n $MARKDOWN ]] || exit 0
+        # The comment opens with a heading and one paragraph.
+        { head -n 3 "$MARKDOWN"; printf '\n%s\n' "$link"; tail -n +4 "$MARKDOWN"; } > "$MARKDOWN.linked"
+        mv "$MARKDOWN.linked" "$MARKDOWN"
 
     - name: Comment on the pull request
       if: ${{ !cancelled() && steps.run.outputs.markdown != '' && github.event.pull_request.number != '' }}

@@ -42,6 +42,7 @@ class GitHubJob:
         self.variables |= {"GITHUB_WORKFLOW": "CI", "GITHUB_REPOSITORY": "team/shop"}
         self.variables |= {"GITHUB_SERVER_URL": "https://github.invalid"}
         self.log, self.used, self.ok = "", [], True
+        self.artifacts, self.can_upload = {}, True
 
     def run(self, job):
         self.ok = self._steps(job["steps"], self.context, {}, job["defaults"]["run"]["working-directory"])
@@ -67,12 +68,22 @@ class GitHubJob:
                 outputs = self._script(step["run"], variables, folder)
             elif step["uses"] == THIS_ACTION:
                 outputs = self.action(step["with"], variables)
+            elif step["uses"].startswith("actions/upload-artifact@"):
+                outputs = self._upload(Path(_filled(step["with"]["path"], context)))
             else:
                 self.used.append(step["uses"].partition("@")[0])
                 outputs = {"python-path": str(self.python)}
-            ok = ok and self.ok
+            ok = ok and (self.ok or step.get("continue-on-error", False))
             context.update({f"steps.{step.get('id')}.outputs.{name}": value for name, value in outputs.items()})
         return ok
+
+    def _upload(self, file):
+        """An artifact that is not zipped has the name of its file, and a run takes each name once."""
+        self.ok = self.can_upload and file.name not in self.artifacts
+        if not self.ok:
+            return {}
+        self.artifacts[file.name] = file.read_text(encoding="utf-8")
+        return {"artifact-url": f"https://github.invalid/team/shop/actions/runs/1/artifacts/{len(self.artifacts)}"}
 
     def _script(self, script, variables, folder):
         assert "${{" not in script, "an expression in a script lets its value run as code"

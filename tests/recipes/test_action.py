@@ -165,6 +165,49 @@ def test_no_comment_unless_asked_for_on_a_pull_request(new_job, tools, reports):
     assert not tools.calls("gh")
 
 
+@needs_jq
+def test_the_page_of_a_failed_gate_is_uploaded_and_linked(new_job, tools):
+    inputs = {"manifest": SAMPLES / "renamed", "state": SAMPLES / "clean", "fail-on": "breaking"}
+    job = new_job()
+    for number in (1, 2):
+        url = job.action({"command": "diff", "comment": True, "page": True, **inputs})["page-url"]
+        assert not job.ok
+        assert url.endswith(f"/artifacts/{number}")
+        [comment] = tools.comments
+        _, heading, _, link, finding, *_ = comment.split("\n\n")
+        assert heading.startswith("### 🔴 Breaks")
+        assert link.startswith(f"**[Open the page]({url})**")
+        assert "no longer has" in finding
+        assert link in (job.temp / "summary.md").read_text(encoding="utf-8")
+    assert ["fct_refunds" in page and "<html" in page for page in job.artifacts.values()] == [True, True]
+
+
+def test_the_page_needs_no_comment(new_job, tools, reports):
+    reports(html="page")
+    job = new_job()
+    url = job.action({"command": "diff", "page": True})["page-url"]
+    assert (job.ok, list(job.artifacts.values()), tools.calls("gh")) == (True, ["page"], [])
+    assert f"({url})" in (job.temp / "summary.md").read_text()
+
+
+@pytest.mark.parametrize("inputs", [{"command": "diff"}, {"command": "check", "page": True}])
+def test_no_page_unless_asked_of_diff(new_job, reports, inputs):
+    reports(html="page")
+    job = new_job()
+    assert (job.action(inputs)["page-url"], job.artifacts, job.ok) == ("", {}, True)
+
+
+@needs_jq
+def test_a_failed_upload_costs_only_the_link(new_job, tools, reports):
+    reports(html="page", md="report")
+    job = new_job()
+    job.can_upload = False
+    assert job.action({"command": "diff", "comment": True, "page": True})["page-url"] == ""
+    assert job.ok
+    assert "::warning title=manifest-guard::The page could not be uploaded" in job.log
+    assert tools.comments[0].endswith("-->\n\nreport")
+
+
 def test_the_docs_name_every_input_and_output():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/ci.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert {*ACTION["inputs"], *ACTION["outputs"]} <= set(re.findall("`(.*?)`", " ".join(rows)))
