@@ -1,7 +1,7 @@
 """Finds what dropping some columns would do, by supposing that they are gone and following that as `diff` would."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +14,16 @@ from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
 from manifest_guard.columns.lineage import Lineage
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
-from manifest_guard.impact.downstream import FollowedChange, follow_change
+from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change
 from manifest_guard.impact.edits import SQL_KINDS, EditEffect
-from manifest_guard.impact.outcomes import SAME, LostColumn, NodeOutcome, RelationPair
+from manifest_guard.impact.outcomes import LostColumn, NodeOutcome, RelationPair
 from manifest_guard.impact.production.forecast import make_forecast
 from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.unchecked import list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs
+from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping, name_of, text
+from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Change
 from manifest_guard.results.columns import DropDoubt
 from manifest_guard.results.impact import BrokenNode, NodeImpact
@@ -41,6 +43,8 @@ class DropTrial(NamedTuple):
     doubts: list[DropDoubt]
     carriers: Mapping[str, Sequence[str]]
     """The node and each one below it that would lose any of the columns, with the names that it would lose."""
+    changed: Mapping[str, Sequence[str]] = {}
+    """The first nodes that would go on with other values, each with the columns that would hold them."""
 
 
 class Dropper:
@@ -53,11 +57,13 @@ class Dropper:
         manifest = lineage.project.manifest
         self._pair = Pair(manifest, manifest, engine, None, folder)
         self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
+        self._words_by_test: dict[str, frozenset[str] | None] = {}
 
     def try_dropping(self, unique_id: str, keys: frozenset[str]) -> DropTrial:
         """Return what would happen if the node no longer gave these columns. The project's dialect must be known."""
-        new = self._project.without_columns(unique_id, keys)
-        followed = self._follow(new, unique_id, keys)
+        below = find_reachable([unique_id], self._lineage.graph.children).keys()
+        new = self._project.without_columns(unique_id, keys, below)
+        followed = self._follow(new, self._leave_out_other_tests(below, keys), unique_id, keys)
         comparison = self._describe_edit(new, unique_id)
         forecast = make_forecast(comparison, followed, ChangedSeeds(self._pair))
         unrecorded = withdraw_unrecorded_proofs(comparison, followed, self._unrecorded, moved=set())
@@ -70,9 +76,12 @@ class Dropper:
         }
         carriers = {node: names for node, names in carriers.items() if kind_of(node) != "test"}
         carriers[unique_id] = [self._lineage.spell(unique_id, key) for key in sorted(keys)]
+        silent = list(_find_silent_differences(followed, unique_id))
+        # Only a column that differs can have another type, and that is reported where it starts.
+        unchecked = [node for node in unchecked if node.kind != "type" or not (found or silent)]
         doubts = [
             *(DropDoubt(node.unique_id, node.kind, node.reason) for node in unchecked),
-            *_find_silent_differences(followed, unique_id),
+            *silent,
             *self._find_unseen_readers(carriers),
         ]
         settled = own_tests.union(located.broken.unique_id for located in found)
@@ -85,11 +94,35 @@ class Dropper:
             own_tests=[located for located in found if located.broken.unique_id in own_tests],
             doubts=list(first_doubts.values()),
             carriers=carriers,
+            changed={doubt.unique_id: followed.outcomes[doubt.unique_id].impact.changed for doubt in silent},
         )
 
-    def _follow(self, new: InferringProject, unique_id: str, keys: frozenset[str]) -> FollowedChange:
+    def _leave_out_other_tests(self, unique_ids: Iterable[str], keys: frozenset[str]) -> LinkedGraph:
+        """Return the graph below these nodes, without the tests of other columns that name none of these.
+
+        Such a test cannot fail, though its SQL may differ, as by its column's position. A project has thousands.
+        """
+        graph, names = self._lineage.graph, {word for key in keys for word in words_in(key)}
+        children = {}
+        for parent in unique_ids:
+            if parent in graph.children:
+                children[parent] = [child for child in graph.children[parent] if self._may_need(child, names)]
+        return graph._replace(children=children)
+
+    def _may_need(self, unique_id: str, names: set[str]) -> bool:
+        """Return False for a column's test that has none of these words, in its arguments or in its macros."""
+        if kind_of(unique_id) != "test" or not names:
+            return True
+        if unique_id not in self._words_by_test:
+            self._words_by_test[unique_id] = _list_words_of_column_test(ModelCode(self._project, unique_id))
+        words = self._words_by_test[unique_id]
+        return words is None or not names.isdisjoint(words)
+
+    def _follow(
+        self, new: InferringProject, graph: LinkedGraph, unique_id: str, keys: frozenset[str]
+    ) -> FollowedChange:
         """Follow the loss of the columns down the graph. A node whose code is not read is simply said to lose them."""
-        old, graph = self._project, self._lineage.graph
+        old = self._project
         edit = EditEffect(is_edit=True, code_differs=True)
         if kind_of(unique_id) == "seed":
             edit = EditEffect(is_edit=True, old_columns=read_seed_columns(ModelCode(old, unique_id)))
@@ -131,7 +164,7 @@ class Dropper:
         manifest, wanted = self._project.manifest, {key.lower() for key in keys}
         own_tests = set()
         for child in manifest.children.get(unique_id, ()):
-            if kind_of(child) == "test" and find_tested_column(ModelCode(self._project, child), unique_id) in wanted:
+            if kind_of(child) == "test" and _find_tested_column(ModelCode(self._project, child), unique_id) in wanted:
                 own_tests.add(child)
         return own_tests
 
@@ -182,7 +215,18 @@ class Dropper:
         return readers
 
 
-def find_tested_column(test: ModelCode, unique_id: str) -> str:
+def _list_words_of_column_test(test: ModelCode) -> frozenset[str] | None:
+    """Return all the words with which a column's test may name a column, or None for a test of anything else."""
+    if not test.entry.get("column_name") or not (test.is_built_in_test or len(test.node.parents) == 1):
+        return None
+    words = test.jinja_words | words_in([test.entry["column_name"], test.entry["config"].get("fail_calc")])
+    if test.is_built_in_test:
+        return words
+    in_macros = test.project.macro_index.may_run_words(f"{{{{ test_{test.test.get('name')}() }}}}")
+    return None if "var" in words | in_macros else words | in_macros
+
+
+def _find_tested_column(test: ModelCode, unique_id: str) -> str:
     """Return the column of this node under which a generic test is listed, in lower case, or "" if there is none."""
     tested = text(test.entry.get("attached_node"))
     if not tested:  # A test of a source is attached to nothing, but its first argument names that source.
@@ -202,14 +246,14 @@ def _find_silent_differences(followed: FollowedChange, unique_id: str) -> Iterat
         parents = followed.new.manifest.nodes[node].parents
         if kind_of(node) not in SQL_KINDS or not differing.isdisjoint(parents):
             continue
-        impact = followed.outcomes.get(node, SAME).impact
-        if impact.effect == "unknown":
-            yield DropDoubt(node, "query", f"it may differ without the column: {impact.reason}")
-        elif impact.effect == "rows":
+        impact, doubt = followed.outcomes[node].impact, followed.outcomes[node].doubt
+        if impact.effect == "rows":
             yield DropDoubt(node, "query", "it would not fail, but its rows may differ without the column")
-        else:
+        elif impact.effect == "columns" or (impact.changed and doubt and doubt.kind == "type"):
             columns = join_some([*impact.changed, *impact.added])
             yield DropDoubt(node, "query", f"it would not fail, but may have other values in {columns}")
+        else:
+            yield DropDoubt(node, "query", f"it may differ without the column: {impact.reason}")
 
 
 def _only_loses_columns(impact: NodeImpact) -> bool:

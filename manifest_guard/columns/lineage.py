@@ -1,6 +1,6 @@
 """Traces one step of lineage: which of its parents' columns go into a node's own, and which decide its rows."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -59,7 +59,7 @@ class NodeLineage(NamedTuple):
         return [columns[0] for columns in self.relation.named.values()]
 
 
-class _Job(NamedTuple):
+class TraceJob(NamedTuple):
     """A node to trace, with the columns of those of its parents that need no parsing."""
 
     unique_id: str
@@ -89,40 +89,31 @@ class Lineage:
     def of(self, unique_id: str) -> NodeLineage:
         """Return the lineage of one node."""
         if unique_id not in self._traced:
-            self._keep(unique_id, self._trace(_Job(unique_id, {})))
+            self.keep(unique_id, self.run_job(TraceJob(unique_id, {})))
         return self._traced[unique_id]
 
     def spell(self, unique_id: str, key: str) -> str:
-        """Return the name of a node's column as people write it."""
-        columns = self._tables.find_columns(unique_id).named.get(key)
-        name = columns[0].name if columns else key
+        """Return the name of a node's column as people write it. For a node that was not read, the key stands in."""
+        relation = self._tables.find_if_known(unique_id)
+        name = relation.named[key][0].name if relation and key in relation.named else key
         return self.project.dialect.display_name(name) if self.project.dialect else name
 
-    def trace_in_layers(
-        self, unique_ids: Collection[str], is_needed: Callable[[str], bool] = lambda _: True
-    ) -> Iterator[list[str]]:
-        """Trace these nodes on both cores, parents first, and yield each layer of the graph once it is done.
-
-        A node is traced only if it `is_needed`, which is asked after the layers above it have been yielded.
-        """
+    def sort_into_layers(self, unique_ids: Collection[str]) -> list[list[str]]:
+        """Return the nodes in layers, each after those of its parents. Any on or below a cycle come last."""
         layers = sort_into_layers(unique_ids, self.list_parents)
-        if on_cycles := set(unique_ids).difference(*layers):
-            layers.append(sorted(on_cycles))
-        done = 0
-        with share_work(self._trace, self.prepare_helper) as shared:
-            for layer in layers:
-                needed = [unique_id for unique_id in layer if unique_id not in self._traced and is_needed(unique_id)]
-                done += len(layer) - len(needed)
-                for unique_id, lineage in zip(needed, shared.run(list(map(self._make_job, needed))), strict=True):
-                    self._keep(unique_id, lineage)
-                    done += 1
-                    self.show_progress("reading SQL", done, len(unique_ids))
-                yield layer
+        on_cycles = sorted(set(unique_ids).difference(*layers))
+        return [*layers, on_cycles] if on_cycles else layers
 
     def trace_all(self, unique_ids: Collection[str]) -> None:
-        """Trace these nodes, which is quicker than asking for each."""
-        for _ in self.trace_in_layers(unique_ids):
-            pass
+        """Trace these nodes on both cores, which is quicker than asking for each."""
+        needed = {unique_id for unique_id in unique_ids if unique_id not in self._traced}
+        done = 0
+        with share_work(self.run_job, self.prepare_helper) as shared:
+            for layer in self.sort_into_layers(needed):
+                for unique_id, lineage in zip(layer, shared.run(list(map(self.make_job, layer))), strict=True):
+                    self.keep(unique_id, lineage)
+                    done += 1
+                    self.show_progress("reading SQL", done, len(needed))
 
     @contextmanager
     def prepare_helper(self) -> Iterator[None]:
@@ -133,19 +124,21 @@ class Lineage:
         finally:
             end_idle_children()
 
-    def _keep(self, unique_id: str, lineage: NodeLineage) -> None:
+    def keep(self, unique_id: str, lineage: NodeLineage) -> None:
+        """Remember the result of a job."""
         self._traced[unique_id] = lineage
-        if unique_id.startswith(TableFinder.readable_kinds):
-            self._tables.remember(unique_id, lineage.relation)
+        self._tables.remember(unique_id, lineage.relation)
 
-    def _make_job(self, unique_id: str) -> _Job:
+    def make_job(self, unique_id: str) -> TraceJob:
+        """Return all that another process needs to trace a node."""
         known = {parent: self._tables.find_if_known(parent) for parent in self.list_parents(unique_id)}
-        return _Job(unique_id, {parent: relation for parent, relation in known.items() if relation})
+        return TraceJob(unique_id, {parent: relation for parent, relation in known.items() if relation})
 
-    def _trace(self, job: _Job) -> NodeLineage:
-        def find_parent(unique_id: str) -> Relation:
-            return job.parents.get(unique_id) or self._tables.find_columns(unique_id)
-
+    def run_job(self, job: TraceJob) -> NodeLineage:
+        """Return the lineage of a job's node."""
+        for parent, relation in job.parents.items():
+            self._tables.remember(parent, relation)
+        find_parent = self._tables.find_columns
         if builder := self.graph.builders.get(job.unique_id):
             return NodeLineage(find_parent(builder))
         code = ModelCode(self.project, job.unique_id)

@@ -24,7 +24,11 @@ class TableFinder(ColumnFinder):
 
     def remember(self, unique_id: str, relation: Relation) -> None:
         """Take these for the node's columns, so that it need not be parsed for them."""
+        if unique_id in self._known or not unique_id.startswith(self.readable_kinds):
+            return
         self._known[unique_id] = _present(unique_id, relation)
+        if not relation.unknown_runs and kind_of(unique_id) == "model":  # Neither YAML nor a catalog had a say.
+            self._project.found_columns[unique_id] = relation
 
     def find_if_known(self, unique_id: str) -> Relation | None:
         """Return the node's columns if that takes no parsing."""

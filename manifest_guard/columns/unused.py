@@ -82,6 +82,10 @@ def _list_blamed_names(lineage: Lineage, trial: DropTrial) -> Iterator[str]:
             yield from trial.carriers.get(broken.unique_id, ())
         elif broken.column:
             yield broken.column
+    for unique_id, names in trial.changed.items():
+        for column in lineage.of(unique_id).columns:
+            if lineage.spell(unique_id, column.key) in names:
+                yield from (each.key for each in column.inputs if each.table in trial.carriers)
     for doubt in trial.doubts:
         if doubt.kind == "public_model":
             yield from trial.carriers[doubt.unique_id]

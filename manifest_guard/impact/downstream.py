@@ -12,7 +12,11 @@ from typing import NamedTuple
 from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.breaks import mark_as_failing
-from manifest_guard.impact.code_forms import render_if_it_reads_other_nodes, withhold_proof_of_untaken_branch
+from manifest_guard.impact.code_forms import (
+    render_for_skimming,
+    render_if_it_reads_other_nodes,
+    withhold_proof_of_untaken_branch,
+)
 from manifest_guard.impact.configs import find_config_breaks
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
@@ -40,7 +44,6 @@ from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
-from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 
 EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
@@ -364,24 +367,11 @@ def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
     This is the fast path, which needs no parser. Return None for any other node.
     """
     dialect = code.project.dialect
-    if not dialect or dialect.aliases_first:
+    inputs = _make_skimmed_inputs(code, differing_parents, dialect) if dialect else None
+    rendering = render_for_skimming(code) if inputs is not None else None
+    if not dialect or inputs is None or rendering is None:
         return None
-    if code.node.materialized not in PLAIN_MATERIALIZATIONS or code.is_python or code.is_rewritten:
-        return None  # Its table may be more than the result of its query.
-    inputs = _make_skimmed_inputs(code, differing_parents, dialect)
-    if inputs is None:
-        return None
-    try:
-        rendering = code.as_written()
-    except UnreadableError:
-        return None
-    sql = rendering.variants[0].sql
-    if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(sql) - {"ref"}:
-        return None  # Its Jinja writes something that is not known.
-    if rendering.may_hide_reads:
-        return None  # It may read more than this one text does.
-
-    names = find_differing_columns(sql, inputs)
+    names = find_differing_columns(rendering.variants[0].sql, inputs)
     if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
         return None
     impact = NodeImpact("columns" if names else "none", changed=sorted(names))

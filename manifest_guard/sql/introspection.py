@@ -1,10 +1,9 @@
 """Answers a template that asks the warehouse for a table's columns, from the columns that its SQL was found to give."""
 
-from collections.abc import Container
+from collections.abc import Container, Set
 from copy import copy
 from functools import cached_property
 
-from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
@@ -26,18 +25,19 @@ class InferringProject(SqlProject):
         """Return a node's columns, as far as the project's SQL and seeds show them."""
         return self._finder.find_without_recursion(unique_id)
 
-    def without_columns(self, unique_id: str, keys: frozenset[str]) -> "InferringProject":
-        """Return the project as it would be if this node did not give these columns, and nothing else changed."""
+    def without_columns(self, unique_id: str, keys: frozenset[str], below: Set[str]) -> "InferringProject":
+        """Return the project as it would be if this node did not give these columns, and nothing else changed.
+
+        `below` has the node and all that lie below it. What is known of any other node is kept.
+        """
         edited = copy(self)
         edited.dropped_columns = {unique_id: keys}
-        below = find_reachable([unique_id], self.manifest.children)
-        if self.builders:  # A source may lead from the node to more of the graph.
-            below = dict.fromkeys(self.manifest.nodes)
         edited._finder = self._finder.copy_for(edited, forgetting=below)
+        edited.found_columns = {node: found for node, found in self.found_columns.items() if node not in below}
         edited.renderings = {
             node: rendering
             for node, rendering in self.renderings.items()
-            if isinstance(rendering, str) or below.keys().isdisjoint(rendering.introspected)
+            if isinstance(rendering, str) or below.isdisjoint(rendering.introspected)
         }
         return edited
 

@@ -3,6 +3,7 @@
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
+    NO_INPUTS,
     Relation,
     UnreadableError,
     digest,
@@ -73,6 +74,8 @@ class ColumnFinder:
 
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
         """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
+        if found := self._project.found_columns.get(unique_id):
+            return _number_columns(unique_id, found), set()
         code = self._code_of(unique_id) if unique_id.startswith(self.readable_kinds) else None
         if code is None or code.is_python or code.node.type == "source":
             return self._describe_unread(unique_id), set()
@@ -82,12 +85,17 @@ class ColumnFinder:
             table = evaluate_table(code, code.best_rendering(), self._relation_so_far)
         except UnreadableError:
             return self._describe_unread(unique_id), set()
-        found = self._describe_table(code, table)
-        items = [item._replace(digest=digest(unique_id, position)) for position, item in enumerate(found.items)]
-        relation = Relation(
-            digest("rows", unique_id), items, found.exact, found.origins, hides_no_name=found.hides_no_name
-        )
+        relation = _number_columns(unique_id, self._describe_table(code, table))
         if not relation.unknown_runs:
             return relation, set()
         starred = (origin for origin in table.query.relation.origins if origin.startswith(self.readable_kinds))
         return relation, {origin for origin in starred if not self._is_settled(origin)}
+
+
+def _number_columns(unique_id: str, found: Relation) -> Relation:
+    """Return a node's table with digests that say only which node and position each column has."""
+    items = [
+        item._replace(digest=digest(unique_id, position), inputs=NO_INPUTS) for position, item in enumerate(found.items)
+    ]
+    origins = frozenset([unique_id])
+    return Relation(digest("rows", unique_id), items, found.exact, origins, hides_no_name=found.hides_no_name)

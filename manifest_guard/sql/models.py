@@ -16,7 +16,7 @@ from manifest_guard.manifest.macros import OUTSIDE_MANIFEST, WORD, MacroIndex, T
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.catalog import Catalog
 from manifest_guard.sql.dialects import dialect_of
-from manifest_guard.sql.relations import UnreadableError
+from manifest_guard.sql.relations import Relation, UnreadableError
 from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS, SideEffects
 from manifest_guard.sql.templates.jobs import EVERY_VAR, MOST_VARIANTS, RenderJob, TableColumns
 from manifest_guard.sql.templates.limits import LONGEST_TEMPLATE
@@ -76,6 +76,8 @@ class SqlProject:
         self.side_effects = SideEffects(manifest, self.macro_index, self.render_hook)
         self.renderings: dict[str, Rendering | str] = {}
         """The rendering of each node so far, or the reason why it has none, so that a failure is remembered too."""
+        self.found_columns: dict[str, Relation] = {}
+        """The columns of the models that other work has already read in full, so that no finder parses them again."""
         self.dropped_columns: Mapping[str, frozenset[str]] = {}
         """The keys of the columns that a node is supposed not to give. See `InferringProject.without_columns`."""
         self._hook_renderings: dict[str, Rendering] = {}

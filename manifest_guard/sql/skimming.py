@@ -7,12 +7,17 @@ always safe. If `amount` differs in `orders`:
     select id from orders                           No output differs.
     select id, amount * 2 as doubled from orders    `doubled` differs.
     select id from orders where amount > 0          It gives up, since the rows may differ.
+
+A proof needs only that no differing output is missed. `find_reached_columns` must not name one too many either, so it
+also gives up at any word that may mean something other than the column.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
+
+from manifest_guard.sql.text import DATE_PART
 
 LAYOUT = "*"
 """Among the names that differ, this says that columns came, went or moved."""
@@ -52,6 +57,15 @@ class SkimmedInput(NamedTuple):
     """The names of the columns that differ, in lower case, and perhaps `LAYOUT`."""
 
 
+class _Aim(NamedTuple):
+    """What an answer must be good for."""
+
+    is_exact: bool
+    """Whether each column in it must really differ."""
+    minds_rows: bool
+    """Whether it must prove that the rows are the same."""
+
+
 class _NotPlainError(Exception):
     """The signal that a query takes a parser."""
 
@@ -61,10 +75,22 @@ def find_differing_columns(sql: str, inputs: Mapping[str, SkimmedInput]) -> froz
 
     `inputs` has the table behind each placeholder. Any answer but None also proves that the rows are the same.
     """
+    return _skim(sql, inputs, _Aim(is_exact=False, minds_rows=True))
+
+
+def find_reached_columns(sql: str, inputs: Mapping[str, SkimmedInput], *, minds_rows: bool) -> frozenset[str] | None:
+    """Return just the output columns that the differing ones go into, or None if it takes a parser to tell.
+
+    With `minds_rows`, any answer but None also proves that they do not decide the rows.
+    """
+    return _skim(sql, inputs, _Aim(is_exact=True, minds_rows=minds_rows))
+
+
+def _skim(sql: str, inputs: Mapping[str, SkimmedInput], aim: _Aim) -> frozenset[str] | None:
     if "\\" in sql or "|>" in sql:  # Dialects differ on escapes, and pipe syntax has steps of its own.
         return None
     words = [word.lower() for word in _TOKEN.findall(sql) if word]
-    for word in words:
+    for word in set(words):
         # The last test is for a string. A lone quote starts one that is never closed.
         if not (word in _KNOWN_SIGNS or _is_name(word) or (word[0] == "'" and word != "'")):
             return None
@@ -72,7 +98,7 @@ def find_differing_columns(sql: str, inputs: Mapping[str, SkimmedInput]) -> froz
     computes = False
     try:
         for name, select_words in _split_selects(words):
-            select = _Select(select_words, tables)
+            select = _Select(select_words, tables, aim)
             tables[name] = SkimmedInput(name, select.find_differing_outputs())
             computes |= select.computes
     except (_NotPlainError, IndexError, ValueError):  # Reading past the last word means that the SQL is malformed.
@@ -80,7 +106,7 @@ def find_differing_columns(sql: str, inputs: Mapping[str, SkimmedInput]) -> froz
     differing = tables[_MAIN_QUERY].differing
     if LAYOUT in differing or _may_read_unseen(sql, words, inputs):
         return None
-    if computes and not differing:  # An expression that reaches no output can still fail.
+    if computes and not differing and not aim.is_exact:  # An expression that reaches no output can still fail.
         return None
     return differing
 
@@ -145,8 +171,9 @@ def _split_select_list(words: list[str]) -> tuple[list[list[str]], list[str]]:
 class _Select:
     """One `select` with no subquery, as a list of words. Its methods raise _NotPlainError to give up."""
 
-    def __init__(self, words: list[str], tables: Mapping[str, SkimmedInput]) -> None:
+    def __init__(self, words: list[str], tables: Mapping[str, SkimmedInput], aim: _Aim) -> None:
         self._words = words
+        self._aim = aim
         self._tables = tables
         self._differing_by_qualifier: dict[str, frozenset[str]] = {}
         """The columns that differ in each table of `from`, under each name that the table answers to."""
@@ -171,7 +198,9 @@ class _Select:
             raise _NotPlainError
         is_joined = "join" in from_on
         outputs = [self._read_item(item, is_joined=is_joined) for item in items]
-        if self._reads_differing(clauses) or _may_use_by_position(items, outputs, clauses):
+        # A named window and the keys of `using` go into values too.
+        minds_clauses = self._aim.minds_rows or "window" in clauses or "using" in clauses
+        if minds_clauses and (self._reads_differing(clauses) or _may_use_by_position(items, outputs, clauses)):
             raise _NotPlainError
         return frozenset().union(*outputs)
 
@@ -264,6 +293,9 @@ class _Select:
         reads = False
         padded = ["", "", *(word.strip(_QUOTES) for word in words), ""]
         for two_before, before, word, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False):
+            must_be_sure = self._aim.is_exact and word in self._differing
+            if must_be_sure and not self._is_surely_column(two_before, before, word, after):
+                raise _NotPlainError
             if word == "*":
                 is_product = before not in _NO_LEFT_OPERAND and after not in (")", ",", "")
                 if not is_product and (two_before, before, after) != ("count", "(", ")"):
@@ -275,6 +307,15 @@ class _Select:
             else:
                 reads |= word in self._differing
         return reads
+
+    def _is_surely_column(self, two_before: str, before: str, word: str, after: str) -> bool:
+        """Return False if a name that differs may here be a field, a function, a type, a unit of time or an alias."""
+        if after in ("(", ".") or after.startswith("'"):
+            return False
+        if before == ".":
+            return two_before in self._differing_by_qualifier
+        is_in_table = any(word in differing for differing in self._differing_by_qualifier.values())
+        return is_in_table and before not in ("as", ":") and not DATE_PART.fullmatch(word)
 
     def _is_indirect(self, word: str) -> bool:
         """Return True if the word may mean a differing column under another name.

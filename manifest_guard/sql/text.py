@@ -12,6 +12,13 @@ _COMMENT_OR_STRING = re.compile(rf"{COMMENT}|'[^']*'", re.DOTALL)
 # In each of these, a string is matched only so that a `--` inside it starts no comment.
 _TEMPLATE_COMMENT = re.compile(rf"'[^'\n]*'|(?P<comment>{COMMENT}|\{{#.*?(?:#\}}|\Z))", re.DOTALL)
 _WORD = re.compile(rf"""{COMMENT}|('[^']*'|"[^"]*"|\w+|\S)""", re.DOTALL)
+# These are the units that date functions take as bare words, with their abbreviations.
+DATE_PART = re.compile(
+    r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
+    r"|(day|week|year)_?of_?\w+|weekday|(mon|tues|wednes|thurs|fri|satur|sun)day|epoch\w*|timezone\w*|date|time"
+    r"|(iso)?do[wy]|y+|yrs?|q+|qtrs?|m+|mons?|wk|ww?|woy|d+|dw|dy|h+|hrs?|mi|mins?|n|s+|ms|us|ns|mcs",
+    re.IGNORECASE,
+)
 
 
 def remove_comments_and_strings(sql: str) -> str:

@@ -31,6 +31,8 @@ def family_of(type_name: str) -> str:
 def describe_type(data_type: str) -> str:
     """Return a column's `type` for a message: its name if the SQL gives one, or else its family."""
     family, _, name = data_type.lower().partition(":")
+    if " with " in family:  # These are the two sides of a union.
+        return " with ".join(map(describe_type, family.split(" with ")))
     return name.removeprefix(placeholders.TYPE) or family or "an unwritten type"
 
 

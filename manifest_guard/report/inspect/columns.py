@@ -11,7 +11,7 @@ from manifest_guard.report.finding_text import count_nodes, render_finding
 from manifest_guard.report.inspect.words import describe_break, describe_verdict, label_node
 from manifest_guard.report.terminal import Cell, render_table, styled_line
 from manifest_guard.results.columns import ColumnAnswer, ListedColumn, NodeColumns, Reader
-from manifest_guard.words import count_noun, join_some, join_words, short_name, shorten
+from manifest_guard.words import count_noun, join_some, join_words, short_name, shorten, without_middle
 
 _MOST_ROWS = 12
 _MOST_COLUMNS = 60
@@ -74,7 +74,7 @@ def _build_reader_row(reader: Reader) -> list[Cell]:
     name = label_node(reader.unique_id)
     if kind_of(reader.unique_id) == "test":
         name = f"test {name}"
-    return [shorten(name, 70), (_place(reader.source), "dim"), ", ".join(uses)]
+    return [without_middle(name, 50), (_place(reader.source), "dim"), ", ".join(uses)]
 
 
 def _describe_reach(answer: ColumnAnswer, *, detail: bool) -> Iterator[str]:

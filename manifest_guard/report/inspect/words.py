@@ -18,7 +18,7 @@ def label_node(unique_id: str) -> str:
 def describe_break(broken: BrokenNode) -> str:
     """Return why a node would break if a column were dropped, as a phrase about that node."""
     if broken.kind in PRODUCTION_BREAKS:
-        return f"in production, {broken.problem}"
+        return broken.problem
     if broken.kind == "contract":
         return "its contract declares the column"
     if broken.kind == "union":

@@ -7,7 +7,7 @@ from sqlglot import exp
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.modelled import is_scalar_function
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
-from manifest_guard.sql.text import line_at
+from manifest_guard.sql.text import DATE_PART, line_at
 
 # These are values that need no parentheses. After a table's name they are columns.
 _KEYWORD = re.compile(
@@ -25,13 +25,6 @@ _HIDDEN = re.compile(
 )
 # Of those, these may read other columns: Postgres takes `t.f` for `f(t)`, and Spark a pattern for all that it matches.
 _READS_ROW = re.compile(r"row_to_json|to_jsonb?|.*[*?|].*", re.IGNORECASE)
-# These are the units that date functions take as bare words, with their abbreviations.
-_DATE_PART = re.compile(
-    r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|millennium)s?(iso)?"
-    r"|(day|week|year)_?of_?\w+|weekday|(mon|tues|wednes|thurs|fri|satur|sun)day|epoch\w*|timezone\w*|date|time"
-    r"|(iso)?do[wy]|y+|yrs?|q+|qtrs?|m+|mons?|wk|ww?|woy|d+|dw|dy|h+|hrs?|mi|mins?|n|s+|ms|us|ns|mcs",
-    re.IGNORECASE,
-)
 # No argument of these is a date part, so `month` is a column there.
 _TAKES_NO_DATE_PART = node_classes(
     """Select Alias Paren Cast Case If Coalesce Nullif Not Neg In Between Is Like ILike Add Sub Mul Div Mod DPipe And Or
@@ -162,7 +155,7 @@ def may_be_keyword(node: SqlNode, name: str) -> bool:
 
 def _may_be_date_part(node: SqlNode, name: str) -> bool:
     """Return True if a bare word is spelled as a unit of time, and stands where a function may take one."""
-    if isinstance(node.parent, _TAKES_NO_DATE_PART) or not _DATE_PART.fullmatch(name):
+    if isinstance(node.parent, _TAKES_NO_DATE_PART) or not DATE_PART.fullmatch(name):
         return False
     # These two are units only in `extract`, where sqlglot does not take them for columns.
     return name.lower() not in ("date", "time") or not is_scalar_function(node.parent) or node.parent.key == "anonymous"

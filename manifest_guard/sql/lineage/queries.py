@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 
 from sqlglot import exp
 
@@ -247,10 +248,9 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     else:  # It is not known which columns meet, so each depends on all of both sides.
         trace.is_coarse = True
         mismatch = (left.whole, right.whole)
-        items = [
-            item._replace(digest=digest(mismatch, item.digest), inputs=_guess_paired_inputs(item, right))
-            for item in left.items
-        ]
+        items = [item._replace(digest=digest(mismatch, item.digest)) for item in left.items]
+        if left.inputs or right.inputs:
+            items = _pair_uncounted_inputs(items, right, by_name=by_name)
         if by_name:
             unpaired = mark_as_guessed(right.inputs)
             items.append(UnknownColumns(digest(mismatch), holder=derive_holder([right]), inputs=unpaired))
@@ -270,11 +270,24 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     return Relation(rows, items, exact, origins, hides_no_name=hides_no_name)
 
 
-def _guess_paired_inputs(item: Item, right: Relation) -> Inputs:
-    """Return the inputs of a column of a union that could not be counted. It most likely meets its namesake."""
-    if isinstance(item, UnknownColumns):
-        return item.inputs | mark_as_guessed(collect_inputs(right.unknown_runs))
-    return _merge_inputs(item.inputs, mark_as_guessed(right.find_inputs(item.key)))
+def _pair_uncounted_inputs(items: list[Item], right: Relation, *, by_name: bool) -> list[Item]:
+    """Return the left side of a union that could not be counted, with the inputs of what each column meets.
+
+    Up to the first run of unknown columns on either side, that goes by position. After it, namesakes most likely meet.
+    """
+    paired = []
+    is_counted = not by_name
+    for item, partner in zip(items, chain(right.items, repeat(None)), strict=False):
+        is_counted &= all(isinstance(one, Column) or (one is not None and one.is_one) for one in (item, partner))
+        if is_counted and partner:
+            inputs = _merge_inputs(item.inputs, partner.inputs)
+        elif isinstance(item, UnknownColumns):
+            inputs = item.inputs | mark_as_guessed(collect_inputs(right.unknown_runs))
+        else:
+            namesake = right.find_inputs(item.key)
+            inputs = _merge_inputs(item.inputs, namesake if by_name else mark_as_guessed(namesake))
+        paired.append(item._replace(inputs=inputs))
+    return paired
 
 
 def _merge_inputs(left: Inputs, right: Inputs) -> Inputs:

@@ -279,9 +279,9 @@ class Scope:
             return collect_inputs(columns) | alias.inputs
         if columns:
             return collect_inputs(columns)
-        if inputs := guess_inputs((run for table in self.tables for run in table.relation.unknown_runs), key):
-            return inputs
-        return next((table.relation.inputs for table in self.tables if key in table.names), NO_INPUTS)
+        guessed = guess_inputs((run for table in self.tables for run in table.relation.unknown_runs), key)
+        whole_row = next((table.relation.inputs for table in self.tables if key in table.names), NO_INPUTS)
+        return guessed | (mark_as_guessed(whole_row) if guessed else whole_row)
 
     def may_merge_names(self) -> bool:
         """Return True if the warehouse may take a name that several of these tables have for the first one's."""
