@@ -1,7 +1,7 @@
 """Finds what dropping some columns would do, by supposing that they are gone and following that as `diff` would."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
 from manifest_guard.columns.lineage import Lineage
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
-from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change
+from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, Watcher, follow_change
 from manifest_guard.impact.edits import SQL_KINDS, EditEffect
 from manifest_guard.impact.outcomes import LostColumn, NodeOutcome, RelationPair
 from manifest_guard.impact.production.forecast import make_forecast
@@ -59,11 +59,19 @@ class Dropper:
         self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
         self._words_by_test: dict[str, frozenset[str] | None] = {}
 
-    def try_dropping(self, unique_id: str, keys: frozenset[str]) -> DropTrial:
-        """Return what would happen if the node no longer gave these columns. The project's dialect must be known."""
-        below = find_reachable([unique_id], self._lineage.graph.children).keys()
-        new = self._project.without_columns(unique_id, keys, below)
-        followed = self._follow(new, self._leave_out_other_tests(below, keys), unique_id, keys)
+    def try_dropping(self, unique_id: str, keys: frozenset[str], *, is_thorough: bool = True) -> DropTrial:
+        """Return what would happen if the node no longer gave these columns. The project's dialect must be known.
+
+        Unless it `is_thorough`, the trial does not look below a node that already shows that they cannot all go.
+        """
+        new = self._project.without_columns(unique_id, keys)
+
+        def watch(visited: str, outcome: NodeOutcome) -> bool:
+            if outcome.is_reshaped:
+                new.forget_columns(visited)
+            return is_thorough or kind_of(visited) not in SQL_KINDS or _only_loses_columns(outcome.impact)
+
+        followed = self._follow(new, unique_id, keys, watch)
         comparison = self._describe_edit(new, unique_id)
         forecast = make_forecast(comparison, followed, ChangedSeeds(self._pair))
         unrecorded = withdraw_unrecorded_proofs(comparison, followed, self._unrecorded, moved=set())
@@ -97,14 +105,14 @@ class Dropper:
             changed={doubt.unique_id: followed.outcomes[doubt.unique_id].impact.changed for doubt in silent},
         )
 
-    def _leave_out_other_tests(self, unique_ids: Iterable[str], keys: frozenset[str]) -> LinkedGraph:
-        """Return the graph below these nodes, without the tests of other columns that name none of these.
+    def _leave_out_other_tests(self, unique_id: str, keys: frozenset[str]) -> LinkedGraph:
+        """Return the graph below a node, without the tests of other columns that name none of these.
 
         Such a test cannot fail, though its SQL may differ, as by its column's position. A project has thousands.
         """
         graph, names = self._lineage.graph, {word for key in keys for word in words_in(key)}
         children = {}
-        for parent in unique_ids:
+        for parent in find_reachable([unique_id], graph.children):
             if parent in graph.children:
                 children[parent] = [child for child in graph.children[parent] if self._may_need(child, names)]
         return graph._replace(children=children)
@@ -118,16 +126,14 @@ class Dropper:
         words = self._words_by_test[unique_id]
         return words is None or not names.isdisjoint(words)
 
-    def _follow(
-        self, new: InferringProject, graph: LinkedGraph, unique_id: str, keys: frozenset[str]
-    ) -> FollowedChange:
+    def _follow(self, new: InferringProject, unique_id: str, keys: frozenset[str], watch: Watcher) -> FollowedChange:
         """Follow the loss of the columns down the graph. A node whose code is not read is simply said to lose them."""
-        old = self._project
+        old, graph = self._project, self._leave_out_other_tests(unique_id, keys)
         edit = EditEffect(is_edit=True, code_differs=True)
         if kind_of(unique_id) == "seed":
             edit = EditEffect(is_edit=True, old_columns=read_seed_columns(ModelCode(old, unique_id)))
         if self._lineage.of(unique_id).is_read and kind_of(unique_id) != "source":
-            return follow_change(old, new, graph, [unique_id], lambda _old, _new: edit)
+            return follow_change(old, new, graph, [unique_id], lambda _old, _new: edit, watch=watch)
 
         before = make_unknown_relation(unique_id, origin=unique_id)
         outcome = NodeOutcome(
@@ -139,7 +145,9 @@ class Dropper:
             lost_columns=dict.fromkeys(keys, LostColumn(unique_id, None)),
             differing_columns=keys,
         )
-        return follow_change(old, new, graph, (), lambda _old, _new: edit, upstream_outcomes={unique_id: outcome})
+        return follow_change(
+            old, new, graph, (), lambda _old, _new: edit, upstream_outcomes={unique_id: outcome}, watch=watch
+        )
 
     def _describe_edit(self, new: InferringProject, unique_id: str) -> Comparison:
         """Return the comparison that `diff` would make of an edit to the node's own file."""

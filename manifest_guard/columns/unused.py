@@ -1,17 +1,22 @@
 """Finds all the columns of a model that can be dropped, with few trials.
 
 A trial for each column would read every child again for each. So the lineage first rules out the columns that plainly
-matter, and the rest are dropped together. Only if that fails for a reason that names no column are they tried apart.
+matter, and the rest are dropped together. If that fails, the trial shows which are to blame, and the others go again.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from manifest_guard.columns.dropping import Dropper, DropTrial
-from manifest_guard.columns.lineage import Lineage
+from manifest_guard.columns.lineage import Lineage, NodeLineage
 from manifest_guard.columns.ways import find_carriers
 from manifest_guard.forking import share_work
-from manifest_guard.manifest.entry import TEST_KINDS, kind_of
+from manifest_guard.manifest.configs import words_in
+from manifest_guard.manifest.entry import TEST_KINDS, kind_of, text
 from manifest_guard.results.impact import PRODUCTION_BREAKS
+from manifest_guard.sql.relations import ParentColumn
+
+# These fields of an entry may list every column, without reading any.
+_DESCRIBING_FIELDS = ("columns", "description", "raw_code", "compiled_code")
 
 
 def find_unused(
@@ -48,13 +53,22 @@ def _find_plainly_used(lineage: Lineage, model: str, keys: Collection[str]) -> s
             used |= carried
         for child in _list_children(lineage, carrier):
             node = lineage.of(child)
-            if kind_of(child) == "exposure" or (node.untraced and not node.is_read and kind_of(child) != "analysis"):
+            if kind_of(child) == "exposure" or node.untraced:
                 used |= carried
-            elif not node.introspected:  # Otherwise it may name a column only for as long as there is one.
-                inputs = [column for item in node.relation.items for column in item.inputs if not column.is_starred]
-                inputs += [column for column, _ in node.deciders]
-                used |= carried.intersection(column.key for column in inputs if column.table == carrier)
+            else:
+                used |= carried.intersection(
+                    column.key for column in _list_used_inputs(node) if column.table == carrier
+                )
     return used
+
+
+def _list_used_inputs(node: NodeLineage) -> Iterator[ParentColumn]:
+    """Yield the parents' columns without which a node would fail, or would have other rows or values."""
+    yield from (column for column, _ in node.deciders)
+    for item in node.relation.items:
+        # A template that lists a parent's columns may make one of its own from each, which would just go with it.
+        if not node.introspected or len(item.inputs) > 1:
+            yield from (column for column in item.inputs if not column.is_starred)
 
 
 def _search(lineage: Lineage, dropper: Dropper, model: str, candidates: frozenset[str]) -> set[str]:
@@ -63,32 +77,47 @@ def _search(lineage: Lineage, dropper: Dropper, model: str, candidates: frozense
     pending = [candidates]
     while pending:
         keys = pending.pop()
-        trial = dropper.try_dropping(model, keys)
+        trial = dropper.try_dropping(model, keys, is_thorough=False)
         if not trial.breaks and not trial.doubts:
             unused |= keys
-        elif blamed := {name.lower() for name in _list_blamed_names(lineage, trial)} & set(map(str.lower, keys)):
-            if rest := frozenset(key for key in keys if key.lower() not in blamed):
-                pending.append(rest)
         elif len(keys) > 1:
-            ordered = sorted(keys)
-            pending += [frozenset(ordered[: len(keys) // 2]), frozenset(ordered[len(keys) // 2 :])]
+            pending += filter(None, _regroup(lineage, model, keys, trial))
     return unused
 
 
+def _regroup(lineage: Lineage, model: str, keys: frozenset[str], trial: DropTrial) -> list[frozenset[str]]:
+    """Return smaller sets of these columns to try next, without those that the failed trial shows cannot go."""
+
+    def choose(names: Iterable[str]) -> frozenset[str]:
+        wanted = set(map(str.lower, names))
+        return frozenset(key for key in keys if key.lower() in wanted)
+
+    if blamed := choose(_list_blamed_names(lineage, trial)):
+        return [keys - blamed]
+    # The trouble at this node may be about a column that it names. If it names none, any that gets there is trouble.
+    troubled = trial.breaks[0].broken.unique_id if trial.breaks else trial.doubts[0].unique_id
+    holders = [troubled, *lineage.list_parents(troubled)] if lineage.project.has(troubled) else []
+    arriving = choose(name for holder in holders for name in trial.carriers.get(holder, ())) or keys
+    if named := arriving & choose(_list_words(lineage, troubled, with_query=troubled != model)):
+        return [keys - named, *(frozenset([key]) for key in named)]
+    return [keys - arriving]
+
+
 def _list_blamed_names(lineage: Lineage, trial: DropTrial) -> Iterator[str]:
-    """Yield the columns that would each fail a trial of their own, as far as a trial of many shows that."""
-    for broken, _ in trial.breaks:
-        if broken.kind in PRODUCTION_BREAKS:  # A run that cannot lose one column can lose none.
-            yield from trial.carriers.get(broken.unique_id, ())
-        elif broken.column:
-            yield broken.column
+    """Yield the columns that a break names, and those whose values go into a column that would change."""
+    yield from (broken.column for broken, _ in trial.breaks if broken.column and broken.kind not in PRODUCTION_BREAKS)
     for unique_id, names in trial.changed.items():
         for column in lineage.of(unique_id).columns:
             if lineage.spell(unique_id, column.key) in names:
                 yield from (each.key for each in column.inputs if each.table in trial.carriers)
-    for doubt in trial.doubts:
-        if doubt.kind == "public_model":
-            yield from trial.carriers[doubt.unique_id]
-        elif doubt.kind == "exposure" or (doubt.kind == "jinja" and kind_of(doubt.unique_id) != "test"):
-            for parent in lineage.list_parents(doubt.unique_id):  # It may read any column that gets to it.
-                yield from trial.carriers.get(parent, ())
+
+
+def _list_words(lineage: Lineage, unique_id: str, *, with_query: bool) -> set[str]:
+    """Return the words of a node's entry and of the macros that it calls. `with_query` adds those of its code."""
+    manifest = lineage.project.manifest
+    entry = manifest.entry(unique_id) if unique_id in manifest.nodes else manifest.disabled_entry(unique_id) or {}
+    parts = [value for field, value in entry.items() if field not in _DESCRIBING_FIELDS]
+    templates = [text(entry.get("raw_code"))] if with_query else []
+    if unique_id in manifest.nodes:
+        templates.append(manifest.nodes[unique_id].hook_sql)
+    return words_in(parts) | lineage.project.macro_index.may_run_words(" ".join(templates))

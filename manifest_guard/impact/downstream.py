@@ -48,6 +48,8 @@ from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_col
 
 EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
 """Says what a changed node's own edit does, given its old and its new code."""
+Watcher = Callable[[str, NodeOutcome], bool]
+"""Is told each node's outcome before any child is visited. Returns whether to visit the nodes below it."""
 
 
 class LinkedGraph(NamedTuple):
@@ -101,12 +103,13 @@ def follow_change(
     judge_edit: EditJudge,
     *,
     upstream_outcomes: Outcomes | None = None,
+    watch: Watcher = lambda _unique_id, _outcome: True,
 ) -> FollowedChange:
     """Work out the outcome of each changed node, and of each node below one.
 
     `upstream_outcomes` are those of another project's nodes, which are taken as they are and followed too.
     """
-    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}).follow(set(changed))
+    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}).follow(set(changed), watch)
 
 
 class _ChangeFollower:
@@ -132,15 +135,21 @@ class _ChangeFollower:
         self._relations = ParentRelations(old, new, self._outcomes, graph.builders)
         self._comparer = SqlComparer(old, self._outcomes, self._relations)
 
-    def follow(self, changed: set[str]) -> FollowedChange:
+    def follow(self, changed: set[str], watch: Watcher) -> FollowedChange:
         """Visit each node that the change reaches, after its parents."""
         upstream = set(self._outcomes)
         reached = find_reachable(changed | upstream, self._children).keys() - upstream
+        stopped: set[str] = set()
         for unique_id in sort_parents_first(reached, self._parents_of):
+            if stopped and not stopped.isdisjoint(self._parents_of(unique_id)):
+                stopped.add(unique_id)
+                continue
             self._outcomes[unique_id] = self._visit(unique_id, is_changed=unique_id in changed)
             if self._outcomes[unique_id].is_reshaped:
                 self._reshaped.add(unique_id)
-        for unique_id in reached.difference(self._outcomes):
+            if not watch(unique_id, self._outcomes[unique_id]):
+                stopped.add(unique_id)
+        for unique_id in reached.difference(self._outcomes, stopped):
             self._outcomes[unique_id] = _make_unread_outcome("it lies on or below a cycle", is_doubted=True)
         return FollowedChange(
             old=self._old,

@@ -1,6 +1,5 @@
 """Answers a template that asks the warehouse for a table's columns, from the columns that its SQL was found to give."""
 
-from collections.abc import Container, Set
 from copy import copy
 from functools import cached_property
 
@@ -8,6 +7,7 @@ from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.models import SqlProject
 from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
 from manifest_guard.sql.templates.jobs import TableColumns
+from manifest_guard.sql.templates.rendering import Rendering
 
 # Finding a model's columns renders it, which may ask for another's. This many are under way before Python's stack is
 # given back, and the deepest is found first.
@@ -25,21 +25,26 @@ class InferringProject(SqlProject):
         """Return a node's columns, as far as the project's SQL and seeds show them."""
         return self._finder.find_without_recursion(unique_id)
 
-    def without_columns(self, unique_id: str, keys: frozenset[str], below: Set[str]) -> "InferringProject":
+    def without_columns(self, unique_id: str, keys: frozenset[str]) -> "InferringProject":
         """Return the project as it would be if this node did not give these columns, and nothing else changed.
 
-        `below` has the node and all that lie below it. What is known of any other node is kept.
+        It keeps what is known of the other nodes. So call its `forget_columns` for each that turns out to have others.
         """
         edited = copy(self)
         edited.dropped_columns = {unique_id: keys}
-        edited._finder = self._finder.copy_for(edited, forgetting=below)
-        edited.found_columns = {node: found for node, found in self.found_columns.items() if node not in below}
-        edited.renderings = {
-            node: rendering
-            for node, rendering in self.renderings.items()
-            if isinstance(rendering, str) or below.isdisjoint(rendering.introspected)
-        }
+        edited._finder = self._finder.copy_for(edited)
+        edited.found_columns = dict(self.found_columns)
+        edited.renderings = dict(self.renderings)
+        edited.forget_columns(unique_id)
         return edited
+
+    def forget_columns(self, unique_id: str) -> None:
+        """Forget a node's columns, and the rendering of each template that has asked for them."""
+        self._finder.forget(unique_id)
+        self.found_columns.pop(unique_id, None)
+        for reader, rendering in list(self.renderings.items()):
+            if isinstance(rendering, Rendering) and unique_id in rendering.introspected:
+                del self.renderings[reader]
 
     def describe_table(self, unique_id: str, *, uses_catalog: bool = False) -> TableColumns:
         """Return what a template learns when it asks the warehouse about a node."""
@@ -89,11 +94,15 @@ class _NestedFinder(ColumnFinder):
         self._under_way: list[str] = []
         self._postponed: list[str] = []
 
-    def copy_for(self, project: SqlProject, forgetting: Container[str]) -> "_NestedFinder":
-        """Return a finder for another version of the project, in which only these nodes may have other columns."""
+    def copy_for(self, project: SqlProject) -> "_NestedFinder":
+        """Return a finder for another version of the project, which starts from what this one knows."""
         finder = _NestedFinder(project)
-        finder._known = {unique_id: known for unique_id, known in self._known.items() if unique_id not in forgetting}
+        finder._known = dict(self._known)
         return finder
+
+    def forget(self, unique_id: str) -> None:
+        """Read a node again when it is next asked for."""
+        self._known.pop(unique_id, None)
 
     def find_without_recursion(self, unique_id: str) -> Relation:
         """Return a node's columns, however long the chain of templates that ask for those of the next."""

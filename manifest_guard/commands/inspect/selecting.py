@@ -23,7 +23,7 @@ def select_nodes(opened: OpenedManifest, select: Sequence[str], exclude: Sequenc
     evaluation = Evaluation(graph, arguments if arguments.select else Arguments(arguments.exclude), context)
     for term in evaluation.unmatched:
         if term.method in ("", "fqn") and "*" in term.value:
-            # Before 1.12, dbt matches a wildcard only from the top folder on.
+            # Before 1.11, dbt matches a wildcard only from the top folder on.
             raise GuardError(
                 f"dbt selects nothing for {term.value}. To match it against names alone, leave out --select."
             )

@@ -129,8 +129,11 @@ class _ExpressionReader:
             return self.read_tree(node)
         if placeholders.PREFIX not in text:
             return hash(("string", text))
-        parents = self.scope.context.parents
-        return digest("string", text, *(table.relation.whole for word, table in parents.items() if word in text))
+        named = [table.relation for word, table in self.scope.context.parents.items() if word in text]
+        around = node.parent.parent if isinstance(node.parent, exp.Cast) else node.parent
+        if isinstance(around, exp.Alias):  # It only labels rows, as in a union, so no column of the parent matters.
+            return digest("string", text, *(relation.rows for relation in named))
+        return digest("string", text, *(relation.whole for relation in named))
 
     def read_column(self, node: SqlNode) -> int:
         """Digest a column reference by what it means, and note its type and its use."""
