@@ -31,6 +31,8 @@ class MarkedBreak(NamedTuple):
     """One way in which a node breaks."""
 
     message: str
+    parent: str
+    """What it reads, or the node itself if the fault lies within it."""
     column: NodeColumn | None
     """The column at fault, if the map has it."""
     source: Source | None
@@ -41,6 +43,8 @@ class NodeMark:
     """What a change does to one node."""
 
     status: NodeStatus = ""
+    is_edited: bool = False
+    """Whether the node itself differs, by what may be an edit."""
     notes: list[str] = field(default_factory=list)
     project: str = ""
     """The name of the other project, if the node is in one."""
@@ -69,20 +73,13 @@ def mark_nodes(
     for unique_id, effect in details.effects.items():
         if unique_id in nodes:
             _mark_effect(marks[unique_id], nodes[unique_id], effect, has_answer=not details.doubts)
-    for breach in outcome.breaking:
-        marks[breach.unique_id].raise_to("broken")
-        if (note := "The change breaks its contract.") not in marks[breach.unique_id].notes:
-            marks[breach.unique_id].notes.append(note)
+    for unique_id in {breach.unique_id for breach in outcome.breaking}:
+        _mark_contract(marks[unique_id])
     if outcome.impact:
         _mark_breaks(marks, nodes, outcome.impact, report)
         _mark_doubts(marks, outcome.impact, report)
         _mark_consumers(marks, outcome.impact)
-
-    checked = set(details.checked)
-    for unique_id, mark in marks.items():
-        is_sound = mark.status in ("changed", "reached") and unique_id in checked and not details.doubts
-        keeps_rows = unique_id in details.effects and details.effects[unique_id].effect == "columns"
-        mark.keeps_other_columns = mark.status == "same" or (is_sound and keeps_rows)
+        _mark_kept_columns(marks, outcome.impact, report)
     return dict(marks)
 
 
@@ -94,6 +91,7 @@ def locate_break(nodes: Mapping[str, MappedNode], broken: BrokenNode) -> NodeCol
 
 
 def _mark_change(mark: NodeMark, change: Change, report: DiffReport, summary: str) -> None:
+    mark.is_edited = change.may_be_edit
     if change.status != "modified":
         mark.raise_to(change.status)
     elif change.may_be_edit and change.unique_id not in report.details.effects:
@@ -128,6 +126,12 @@ def _mark_effect(mark: NodeMark, node: MappedNode, effect: NodeImpact, *, has_an
             mark.columns.setdefault(column.name, column_mark)
 
 
+def _mark_contract(mark: NodeMark) -> None:
+    mark.notes.append("The change breaks its contract.")
+    if mark.status != "removed":
+        mark.raise_to("broken")
+
+
 def _mark_breaks(
     marks: Mapping[str, NodeMark], nodes: Mapping[str, MappedNode], impact: Impact, report: DiffReport
 ) -> None:
@@ -142,10 +146,10 @@ def _mark_breaks(
         mark, column = marks[identify(broken.unique_id, broken.consumer)], locate_break(nodes, broken)
         mark.raise_to("broken")
         mark.project = broken.consumer or ""
-        mark.breaks.append(
-            MarkedBreak(messages.get(_key_break(broken), _describe_break(broken)), column, broken.source)
-        )
-        if (parent_id := find_read_node(nodes, broken)) != broken.parent:
+        message = messages.get(_key_break(broken), _describe_break(broken))
+        parent_id = find_read_node(nodes, broken)
+        mark.breaks.append(MarkedBreak(message, parent_id, column, broken.source))
+        if parent_id != broken.parent:  # It is in the other project too.
             marks[parent_id].project = broken.consumer or ""
             marks[parent_id].raise_to("reached")
         if column and lacks_column(broken):
@@ -166,13 +170,28 @@ def _mark_doubts(marks: Mapping[str, NodeMark], impact: Impact, report: DiffRepo
     """Mark the nodes at which doubt starts, and tell of it in those below that may differ."""
     for unchecked in impact.unchecked:
         mark = marks[identify(unchecked.unique_id, unchecked.consumer)]
-        mark.raise_to("unchecked")
+        # Hundreds of models may read a var, and the few that were edited must not be lost among them.
+        if unchecked.kind != "var" or mark.status not in ("changed", "added"):
+            mark.raise_to("unchecked")
         mark.project = unchecked.consumer or ""
         mark.notes.append(f"Not checked: {unchecked.reason}. To settle it: {unchecked.remedy}.")
     starts = [unchecked.unique_id for unchecked in impact.unchecked if not unchecked.consumer]
     for unique_id, reached_from in find_reachable(starts, report.details.children).items():
         if reached_from and unique_id in marks and marks[unique_id].status in ("changed", "reached"):
             marks[unique_id].notes.append("It is below a node that could not be checked, and inherits that doubt.")
+
+
+def _mark_kept_columns(marks: Mapping[str, NodeMark], impact: Impact, report: DiffReport) -> None:
+    """Mark the nodes in which every column is proved the same, but for those that are named."""
+    details = report.details
+    if details.doubts:
+        return
+    doubted = find_reachable((unchecked.unique_id for unchecked in impact.unchecked), details.children)
+    checked = set(details.checked) - doubted.keys()
+    for unique_id, mark in marks.items():
+        keeps_rows = unique_id in details.effects and details.effects[unique_id].effect == "columns"
+        is_sound = mark.status in ("changed", "reached") and unique_id in checked
+        mark.keeps_other_columns = mark.status == "same" or (keeps_rows and is_sound)
 
 
 def _mark_consumers(marks: Mapping[str, NodeMark], impact: Impact) -> None:

@@ -124,6 +124,7 @@ class MapPacker:
         breaks = [
             {
                 "message": fault.message,
+                "parent": self._node_positions[fault.parent],
                 "column": self.pack_column(fault.column) if fault.column else None,
                 "place": self.pack_place(fault.source),
             }
@@ -131,6 +132,7 @@ class MapPacker:
         ]
         fields: dict[str, object] = {
             "status": mark.status,
+            "isEdited": mark.is_edited,
             "notes": mark.notes,
             "project": mark.project,
             "columns": [[positions[name], *column_mark] for name, column_mark in mark.columns.items()],

@@ -31,16 +31,34 @@ class Graph {
 
   /** Draw as many steps from the subject as fit across the pane, and scroll to the subject. */
   start() {
-    const fewestSteps = this.subject.way || this.subject.centres.length > 1 ? 2 : 1;
+    const fewestSteps = this.subject.way ? 2 : 1;
     for (const depth of DEPTHS.filter((each) => each >= fewestSteps)) {
       this.neighbourhood = new Neighbourhood(this.subject, depth);
       this.arrange();
       if (this.viewport.measureFit(this.size).across >= SMALLEST_READABLE_ZOOM) break;
     }
     this.draw(this.viewport.chooseZoom(this.size));
+    this.scrollToSubject();
+  }
+
+  /** Scroll so that the lit boxes are in the middle, as far as that leaves the subject in sight. */
+  scrollToSubject() {
     const { box, row } = this.findSubject();
-    const y = row ? measurePort({ box, row }) : Math.min(box.height / 2, 160);
-    this.viewport.bring({ x: box.x + box.width / 2, y: box.y + y }, this.viewport.findMiddle());
+    const lit = this.scene.boxes.filter((each) => !each.isUnlit);
+    const middle = {
+      x: (Math.min(...lit.map((each) => each.x)) + Math.max(...lit.map((each) => each.x + each.width))) / 2,
+      y: (Math.min(...lit.map((each) => each.y)) + Math.max(...lit.map((each) => each.y + each.height))) / 2,
+    };
+    const subjectX = box.x + box.width / 2;
+    const subjectY = box.y + measurePort({ box, row });
+    // The subject stays in the middle part of the window, so that some of what is on each side of it shows too.
+    const room = this.viewport.measureRoom();
+    const slack = { x: Math.max(0, (room.width - box.width) * 0.42), y: room.height * 0.2 };
+    const point = {
+      x: Math.min(Math.max(middle.x, subjectX - slack.x), subjectX + slack.x),
+      y: Math.min(Math.max(middle.y, subjectY - slack.y), subjectY + slack.y),
+    };
+    this.viewport.bring(point, this.viewport.findMiddle());
   }
 
   /** Move the keyboard's focus into the graph. */
@@ -58,6 +76,8 @@ class Graph {
   arrange() {
     this.scene = buildScene(this.neighbourhood, this.opened);
     this.size = layOut(this.scene);
+    // On a phone the pane is no taller than this, so that the lists below it come into view.
+    this.pane.style.setProperty("--needed-height", `${this.size.height + DRAWING_MARGIN + FOOT_MARGIN + 16}px`);
   }
 
   /** Put what has been arranged on the screen. */

@@ -7,7 +7,7 @@
  * @property {string[]} sides In which directions it grows: "parents", "children" or both.
  */
 
-const MOST_CENTRES = 12;
+const MOST_CENTRES = 10;
 const MOST_IN_STEP = 8; // So many nodes are drawn at each distance from the centres.
 const MOST_UNLIT = 3; // Beside a lit way, so many other neighbours are drawn on each side, for bearings.
 const REVEALED_AT_ONCE = 12;

@@ -9,7 +9,7 @@
  * @property {Column[]} columns
  * @property {Reading[]} readings What it names in its parents.
  * @property {string} status What a diff does to it: a key of `STATUSES`, or "".
- * @property {{message: string, column: ?Column, place: ?Place}[]} breaks
+ * @property {{message: string, parent: Node, column: ?Column, place: ?Place}[]} breaks
  *
  * @typedef {object} Column
  * @property {Node} node
@@ -58,6 +58,7 @@ function unpackNode(packed, texts) {
     code: packed.code ?? "",
     config: packed.config ?? [],
     status: mark.status ?? "",
+    isEdited: mark.isEdited ?? false,
     notes: mark.notes ?? [],
     otherProject: mark.project ?? "",
     codeDiff: mark.codeDiff ?? [],
@@ -106,8 +107,13 @@ function linkNode(project, node, packed) {
     node.readings.push(reading);
     column.readings.push(reading);
   }
-  for (const { message, column, place } of packed.mark?.breaks ?? []) {
-    node.breaks.push({ message, column: unpackColumn(project, column), place: unpackPlace(project, place) });
+  for (const { message, parent, column, place } of packed.mark?.breaks ?? []) {
+    node.breaks.push({
+      message,
+      parent: project.nodes[parent],
+      column: unpackColumn(project, column),
+      place: unpackPlace(project, place),
+    });
   }
 }
 

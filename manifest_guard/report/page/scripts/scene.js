@@ -64,7 +64,8 @@ function listColumnRows(node, { centres, way }, isOpened) {
   telling.sort((one, other) => isLost(other) - isLost(one));
   let chosen = new Set(telling.slice(0, MOST_OTHER_ROWS));
   if (isSubject) chosen = new Set([...new Set([...telling, ...node.columns])].slice(0, MOST_CENTRE_ROWS));
-  if (isOpened || (isSubject && node.columns.length === chosen.size + 1)) chosen = new Set(node.columns);
+  // A row that counts one column would take as much room as the column.
+  if (isOpened || (chosen.size > 0 && node.columns.length === chosen.size + 1)) chosen = new Set(node.columns);
 
   const shown = node.columns.filter((column) => chosen.has(column));
   const rows = shown.map((column) => ({ type: "column", label: column.name, column }));
@@ -116,9 +117,8 @@ function listLostEdges(from, to) {
       edges.push(makeEdge(from, findRow(from, input), to, findRow(to, column), "broken"));
     }
   }
-  for (const { column } of to.node.breaks) {
-    if (column?.node === from.node) edges.push(makeEdge(from, findRow(from, column), to, null, "broken"));
-    else if (from.node.status === "removed") edges.push(makeEdge(from, null, to, null, "broken"));
+  for (const { column } of to.node.breaks.filter((fault) => fault.parent === from.node)) {
+    edges.push(makeEdge(from, column && findRow(from, column), to, null, "broken"));
   }
   return edges;
 }

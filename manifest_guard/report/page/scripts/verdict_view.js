@@ -24,7 +24,7 @@ function viewVerdict(report) {
   const details = [
     listSection(report.doubtsHeading, report.doubts, doubtItem),
     report.tables.map(drawTable),
-    report.affected && section("Who is affected", "", element("p", {}, report.affected)),
+    report.affected && element("section", {}, element("p", {}, report.affected)),
     marked.length > 0 && section("Each node that the change touches", "", listByStatus(marked)),
     report.sections.map(drawPlainSection),
     report.notes.length > 0 && section("Notes", "", pagedList(report.notes, findingCard, 4, "div.findings")),
@@ -43,20 +43,19 @@ function chooseCentres(marked) {
     const columns = node.breaks.map((fault) => fault.column).filter(Boolean);
     const lostWay = findReachable(columns, (column) => column.inputs.filter(isLost)).map((column) => column.node);
     // Of a long way, the start and the end are the most telling.
-    centres.push(...lostWay.slice(-1), ...lostWay.slice(0, 3), node);
-    centres.push(...node.parents.filter((parent) => parent.status === "removed"));
+    centres.push(...lostWay.slice(-1), ...lostWay.slice(0, 3), ...node.breaks.map((fault) => fault.parent), node);
   }
-  const edited = marked.filter((node) => node.status !== "reached" && node.status !== "same");
-  const chosen = [...new Set([...centres, ...edited])].filter((node) => !node.isTest);
+  centres.push(...marked.filter((node) => node.isEdited));
+  const chosen = [...new Set(centres)].filter((node) => !node.isTest);
   if (chosen.length > 0) return chosen;
-  return marked.filter((node) => !node.isTest);
+  return marked.filter((node) => !node.isTest); // A doubt needs no edit: it may come from a var or the target.
 }
 
 /** Return the verdict: its first sentence as the heading, and the rest below. */
 function drawVerdict(report) {
   const status = STATUS_OF_VERDICT.get(report.verdict);
   const [, first, rest] = report.sentence.match(/^(.*?\.)(?: (.*))?$/s) ?? ["", report.sentence, ""];
-  const outcome = report.standing === "fails" ? "The run fails." : "The run passes.";
+  const outcome = report.standing === "fails" ? "The gate fails." : "The gate lets it pass.";
   return element(
     `div.verdict.is-${status}.${first.length > 60 ? "long" : ""}`,
     {},

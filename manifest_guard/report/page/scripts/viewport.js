@@ -29,6 +29,11 @@ class Viewport {
     };
   }
 
+  /** Return the size of the window, in the drawing's pixels. */
+  measureRoom() {
+    return { width: this.element.clientWidth / this.zoom, height: this.element.clientHeight / this.zoom };
+  }
+
   /** Return the zoom that shows most of a drawing while its names can still be read. */
   chooseZoom(size) {
     const { across, down } = this.measureFit(size);
