@@ -29,8 +29,8 @@ RESCALED = {"stg": SHOP["stg"].replace("100", "1000")}
 
 def test_it_opens_on_the_verdict_and_the_breaks(open_page):
     tab = open_page("diff", SAMPLES / "renamed", "--state", SAMPLES / "clean", "--fail-on=breaking")
-    assert title(tab) == "Breaks 2 models."
-    assert "The gate fails." in tab.inner_text(".verdict")
+    assert title(tab) == "Breaks 2 models"
+    assert "check fails" in tab.inner_text(".verdict")
     finding = tab.locator(".finding").first
     assert "stg_orders no longer has amount" in finding.inner_text()
     assert "models/marts/fct_refunds.sql:1" in finding.inner_text()
@@ -102,7 +102,7 @@ def test_a_removed_model_and_its_reader_in_another_project_are_drawn(open_page):
     assert edges(tab, "broken") == {"orders > report"}
     click(box(tab, "report").get_by_role("link"))
     assert "in project other" in tab.inner_text(".lead")
-    assert "orders is gone" in tab.inner_text(".lead")
+    assert "reads orders, which is gone" in tab.inner_text(".lead")
 
 
 def test_a_column_that_another_project_reads_is_followed_there(open_page):
@@ -125,7 +125,7 @@ def test_with_no_answer_it_shows_the_verdict_and_why(open_page):
     written(SHOP, RENAMED)
     write([], "prod/manifest.json")
     tab = open_page(*DIFF)
-    assert title(tab) == "Unproved: the manifests could not be compared."
+    assert title(tab) == "Unproved: the manifests could not be compared"
     assert "error" in tab.locator(".finding").first.inner_text()
     assert marks(tab) == {}
 
@@ -143,7 +143,7 @@ def test_without_impact_nothing_is_proved_and_the_page_says_so(open_page):
 def test_no_change_is_the_verdict_alone(open_page):
     written(SHOP, {})
     tab = open_page(*DIFF)
-    assert (title(tab), marks(tab)) == ("Same: no changes.", {})
+    assert (title(tab), marks(tab)) == ("Same: no changes", {})
 
 
 def test_hostile_names_stay_text_in_the_breaks(open_page):

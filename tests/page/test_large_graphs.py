@@ -13,9 +13,10 @@ def test_300_children_or_parents_are_drawn_a_few_at_a_time(open_page):
     readers = {f"reader_{number}": "select id from @hub" for number in range(300)}
     write_shop({"hub": "select 1 as id", **readers, "everyone": node(kind="exposure", reads=list(readers))})
     tab = open_page("inspect", at=address("hub", "id"))
-    assert len(drawn(tab)) == 10
-    tab.get_by_label("292 more downstream of hub").click()
-    assert len(drawn(tab)) == 22
+    first = drawn(tab) & readers.keys()
+    assert 4 <= len(first) <= 8
+    tab.get_by_label(f"{300 - len(first)} more downstream of hub").click()
+    assert len(drawn(tab) & readers.keys()) == len(first) + 12
     assert layout_faults(tab) == []
 
     for _ in range(3):
@@ -34,6 +35,8 @@ def test_a_chain_1000_deep_is_counted_whole_and_drawn_in_part(open_page):
     assert count < 10
     tab.get_by_label(f"1 more downstream of step_{count - 1}").click()
     assert f"step_{count - 1}.id > step_{count}.id" in edges(tab, "value")
+    tab.get_by_text("Draw more").click()
+    assert len(drawn(tab)) == count + 2
     go_to(tab, address("step_999", "id"))
     assert section(tab, "From").locator(".count").inner_text() == "999"
 

@@ -3,7 +3,7 @@
 `page/scripts/verdict_view.js` lays out what is packed here.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import node_of
@@ -14,8 +14,8 @@ from manifest_guard.report.diff.document import (
     WordedFinding,
     build_document,
 )
+from manifest_guard.report.diff.marts import MartRow
 from manifest_guard.report.diff.rows import describe_remarks
-from manifest_guard.report.finding_text import list_reached_nodes
 from manifest_guard.report.formats import View
 from manifest_guard.report.page.assembly import assemble_page
 from manifest_guard.report.page.losses import add_losses, find_column, identify
@@ -24,9 +24,10 @@ from manifest_guard.report.page.packing import MapPacker, name_project
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import BrokenNode
 from manifest_guard.results.project_map import MappedNode, NodeColumn, ProjectMap
+from manifest_guard.results.sentences import CodeSpan, parts_of
 
 _MOST_ROWS_WITH_COUNTS = 100  # Counting what is downstream of a row costs a walk of the graph.
-_MOST_AFFECTED = 12
+_MOST_GROUPS = 12
 
 
 def render(report: DiffReport, view: View) -> str:
@@ -37,7 +38,8 @@ def render(report: DiffReport, view: View) -> str:
         project_map = add_losses(report.details.project_map, report)
         # A row's words may be about several nodes at once, as "2 models added" is.
         summaries = {row.unique_ids[0]: row.what for row in document.rows if len(row.changes) == 1}
-        marks = mark_nodes(project_map.nodes, report, summaries)
+        reasons = {identify(node.unique_id, node.consumer): node.reason for node in document.broken}
+        marks = mark_nodes(project_map.nodes, report, summaries=summaries, break_reasons=reasons)
 
     packer = MapPacker(project_map, show_values=view.show_values)
     packed_report = _pack_report(report, document, project_map.nodes, packer)
@@ -48,21 +50,43 @@ def render(report: DiffReport, view: View) -> str:
 def _pack_report(
     report: DiffReport, document: Document, nodes: Mapping[str, MappedNode], packer: MapPacker
 ) -> dict[str, object]:
+    headline = document.headline
+    groups = document.describe_groups(_MOST_GROUPS)
     closing = [document.quiet_count, *document.totals, document.compared_with, *document.gate_remarks]
     return {
         "verdict": report.outcome.verdict,
-        "sentence": document.verdict,
-        "standing": document.standing,
+        "title": headline.title,
+        "result": headline.result,
+        "sentences": _pack_sentences(headline.sentences),
         "isFollowed": report.outcome.impact is not None and not report.details.doubts,
         "findings": [_pack_finding(worded, nodes, packer) for worded in document.findings],
         "notes": [_pack_finding(worded, nodes, packer) for worded in document.notes],
         "doubtsHeading": DOUBTS_HEADING,
         "doubts": list(_pack_doubts(report, document, packer)),
         "tables": [_pack_table(document, table, packer) for table in document.tables if table.category != "quiet"],
-        "affected": document.describe_affected(_MOST_AFFECTED),
+        "marts": [_pack_mart(mart, packer) for mart in document.marts],
+        "groups": _pack_sentences([groups]),
         "sections": [section._asdict() for section in (*document.sections, *document.appendix)],
-        "closing": [sentence for sentence in closing if sentence],
+        "closing": _pack_sentences(closing),
         "commands": [command._asdict() for command in document.commands],
+    }
+
+
+def _pack_sentence(sentence: str) -> list[object]:
+    """Return the prose of a sentence as strings, and each name in it as an object."""
+    return [{"code": part.text} if isinstance(part, CodeSpan) else part for part in parts_of(sentence)]
+
+
+def _pack_sentences(sentences: Iterable[str]) -> list[object]:
+    return [_pack_sentence(sentence) for sentence in sentences if sentence]
+
+
+def _pack_mart(mart: MartRow, packer: MapPacker) -> dict[str, object]:
+    return {
+        "nodes": packer.pack_nodes(mart.unique_id),
+        "name": mart.name,
+        "remark": mart.remark,
+        "differences": _pack_sentences(mart.differences),
     }
 
 
@@ -70,15 +94,15 @@ def _pack_finding(worded: WordedFinding, nodes: Mapping[str, MappedNode], packer
     finding = worded.finding
     unique_ids = _list_page_ids(finding)
     details = worded.details
-    if list_reached_nodes([finding]) and all(unique_id in nodes for unique_id in unique_ids):
+    if worded.unique_ids and all(unique_id in nodes for unique_id in unique_ids):
         details = details[1:]  # The first names a few of the nodes, and the page links to them all.
     column = _find_column_at_fault(finding, nodes)
     return {
         "severity": finding.severity,
         "rule": finding.rule,
-        "message": finding.message,
+        "message": _pack_sentence(worded.message),
         "place": packer.pack_place(finding.source),
-        "details": details,
+        "details": _pack_sentences(details),
         "command": finding.command.text if finding.command and worded.command else "",
         "leadIn": finding.command.lead_in if finding.command and worded.command else "",
         "nodes": packer.pack_nodes(*unique_ids),
@@ -100,7 +124,7 @@ def _list_page_ids(finding: Finding) -> list[str]:
 def _find_column_at_fault(finding: Finding, nodes: Mapping[str, MappedNode]) -> NodeColumn | None:
     """Return the column that a break is about, in the node that lost it if that is known."""
     broken = finding.occurrences[0].value if finding.occurrences else None
-    if not nodes or not isinstance(broken, BrokenNode) or not broken.column:
+    if not isinstance(broken, BrokenNode) or not broken.column:
         return None
     if broken.origin and broken.origin in nodes and (column := find_column(nodes[broken.origin], broken.column)):
         return column
@@ -117,7 +141,7 @@ def _pack_doubts(report: DiffReport, document: Document, packer: MapPacker) -> I
         yield {
             "nodes": packer.pack_nodes(*sorted(linked)),
             "otherNames": names,
-            "reason": doubt.reason,
+            "reason": _pack_sentence(doubt.reason),
             "advice": doubt.advice,
         }
 
@@ -129,7 +153,7 @@ def _pack_table(document: Document, table: ChangeTable, packer: MapPacker) -> di
         rows.append(
             {
                 "subject": row.subject,
-                "what": row.what,
+                "what": _pack_sentence(row.what),
                 "remarks": describe_remarks(row, children),
                 "nodes": packer.pack_nodes(*row.unique_ids),
                 "namesSource": row.names_source,

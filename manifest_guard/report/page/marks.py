@@ -30,7 +30,6 @@ class ColumnMark(NamedTuple):
 class MarkedBreak(NamedTuple):
     """One way in which a node breaks."""
 
-    message: str
     parent: str
     """What it reads, or the node itself if the fault lies within it."""
     column: NodeColumn | None
@@ -61,9 +60,16 @@ class NodeMark:
 
 
 def mark_nodes(
-    nodes: Mapping[str, MappedNode], report: DiffReport, summaries: Mapping[str, str]
+    nodes: Mapping[str, MappedNode],
+    report: DiffReport,
+    *,
+    summaries: Mapping[str, str],
+    break_reasons: Mapping[str, str],
 ) -> dict[str, NodeMark]:
-    """Return the mark of each node that the change touches. `summaries` say in a few words what changed in each."""
+    """Return the mark of each node that the change touches.
+
+    `summaries` say in a few words what changed in a node, and `break_reasons` why each broken node is so.
+    """
     outcome, details = report
     marks: dict[str, NodeMark] = defaultdict(NodeMark)
     for group in details.groups:
@@ -73,10 +79,11 @@ def mark_nodes(
     for unique_id, effect in details.effects.items():
         if unique_id in nodes:
             _mark_effect(marks[unique_id], nodes[unique_id], effect, has_answer=not details.doubts)
-    for unique_id in {breach.unique_id for breach in outcome.breaking}:
-        _mark_contract(marks[unique_id])
+    for unique_id, reason in break_reasons.items():
+        if unique_id in nodes:
+            _mark_broken(marks[unique_id], reason)
     if outcome.impact:
-        _mark_breaks(marks, nodes, outcome.impact, report)
+        _locate_breaks(marks, nodes, outcome.impact)
         _mark_doubts(marks, outcome.impact, report)
         _mark_consumers(marks, outcome.impact)
         _mark_kept_columns(marks, outcome.impact, report)
@@ -85,9 +92,10 @@ def mark_nodes(
 
 def locate_break(nodes: Mapping[str, MappedNode], broken: BrokenNode) -> NodeColumn | None:
     """Return the column at fault in what a broken node reads, or None if no column of the map is."""
-    if not broken.column:
+    parent = nodes.get(find_read_node(nodes, broken))
+    if not parent or not broken.column:
         return None
-    return find_column(nodes[find_read_node(nodes, broken)], broken.column)
+    return find_column(parent, broken.column)
 
 
 def _mark_change(mark: NodeMark, change: Change, report: DiffReport, summary: str) -> None:
@@ -110,7 +118,7 @@ def _mark_effect(mark: NodeMark, node: MappedNode, effect: NodeImpact, *, has_an
         mark.raise_to("changed" if effect.edited else "reached")
     elif has_answer:
         mark.raise_to("same")
-    if effect.reason and f"Change: {effect.reason}." not in mark.notes:
+    if effect.reason and not any(effect.reason in note for note in mark.notes):
         mark.notes.append(f"Effect: {effect.reason}.")
     if effect.reworded:
         mark.notes.append("Its SQL has other words, and only the warehouse can say that they are valid.")
@@ -126,44 +134,24 @@ def _mark_effect(mark: NodeMark, node: MappedNode, effect: NodeImpact, *, has_an
             mark.columns.setdefault(column.name, column_mark)
 
 
-def _mark_contract(mark: NodeMark) -> None:
-    mark.notes.append("The change breaks its contract.")
+def _mark_broken(mark: NodeMark, reason: str) -> None:
+    mark.notes.insert(0, f"Break: {reason}.")
     if mark.status != "removed":
         mark.raise_to("broken")
 
 
-def _mark_breaks(
-    marks: Mapping[str, NodeMark], nodes: Mapping[str, MappedNode], impact: Impact, report: DiffReport
-) -> None:
-    """Mark each broken node, in the words of its finding. One that the configuration ignores still breaks."""
-    messages = {
-        _key_break(occurrence.value): finding.message
-        for finding in report.outcome.findings
-        for occurrence in finding.occurrences
-        if isinstance(occurrence.value, BrokenNode)
-    }
+def _locate_breaks(marks: Mapping[str, NodeMark], nodes: Mapping[str, MappedNode], impact: Impact) -> None:
+    """Give each broken node its lines, and mark the column that it misses."""
     for broken in impact.broken:
-        mark, column = marks[identify(broken.unique_id, broken.consumer)], locate_break(nodes, broken)
-        mark.raise_to("broken")
+        parent_id, column = find_read_node(nodes, broken), locate_break(nodes, broken)
+        mark = marks[identify(broken.unique_id, broken.consumer)]
         mark.project = broken.consumer or ""
-        message = messages.get(_key_break(broken), _describe_break(broken))
-        parent_id = find_read_node(nodes, broken)
-        mark.breaks.append(MarkedBreak(message, parent_id, column, broken.source))
+        mark.breaks.append(MarkedBreak(parent_id, column, broken.source))
         if parent_id != broken.parent:  # It is in the other project too.
             marks[parent_id].project = broken.consumer or ""
             marks[parent_id].raise_to("reached")
         if column and lacks_column(broken):
             marks[parent_id].columns.setdefault(column.name, ColumnMark("removed" if broken.origin else "absent"))
-
-
-def _key_break(broken: BrokenNode) -> tuple[str | None, ...]:
-    return broken.consumer, broken.unique_id, broken.kind, broken.column
-
-
-def _describe_break(broken: BrokenNode) -> str:
-    if broken.column:
-        return f"It breaks on {broken.column}"
-    return "It breaks"
 
 
 def _mark_doubts(marks: Mapping[str, NodeMark], impact: Impact, report: DiffReport) -> None:

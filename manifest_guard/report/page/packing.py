@@ -123,7 +123,6 @@ class MapPacker:
         positions = self._column_positions[unique_id]
         breaks = [
             {
-                "message": fault.message,
                 "parent": self._node_positions[fault.parent],
                 "column": self.pack_column(fault.column) if fault.column else None,
                 "place": self.pack_place(fault.source),

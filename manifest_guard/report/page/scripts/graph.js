@@ -1,7 +1,9 @@
 // The pane that holds a graph. It joins the steps: choose the nodes, build the scene, lay it out, draw it, and show it.
 
-const DEPTHS = [6, 4, 3, 2, 1];
+const BREADTHS = [8, 6, 5, 4]; // So many nodes may be drawn at each distance from the subject.
+const MOST_STEPS = 6;
 const ZOOM_STEP = 1.25;
+const SMALLEST_OVERVIEW_ZOOM = 0.5;
 
 /** The graph of one subject. Its `pane` must be in the document before `start` is called. */
 class Graph {
@@ -12,33 +14,65 @@ class Graph {
     this.legend = element("div.legend");
     const zoomButton = (label, shape, onclick) =>
       element("button.icon-button", { type: "button", "aria-label": label, title: label, onclick }, icon(shape));
+    this.widenButton = element("button.widen", { type: "button", onclick: () => this.widen() }, "Draw more");
     const buttons = element(
       "div.zoom",
       {},
+      this.widenButton,
       zoomButton("Zoom out", "minus", () => this.viewport.zoomBy(1 / ZOOM_STEP)),
       zoomButton("Zoom in", "plus", () => this.viewport.zoomBy(ZOOM_STEP)),
       zoomButton("Fit the whole graph", "fit", () => this.viewport.fit()),
     );
     const label = "Graph. The arrow keys move within it.";
-    this.pane = element(
-      "div.graph",
-      { role: "region", "aria-label": label },
-      this.viewport.element,
-      this.legend,
-      buttons,
-    );
+    const foot = element("div.graph-foot", {}, this.legend, buttons);
+    this.pane = element("div.graph", { role: "region", "aria-label": label }, this.viewport.element, foot);
   }
 
-  /** Draw as many steps from the subject as fit across the pane, and scroll to the subject. */
+  /** Draw as much of the neighbourhood as fits in the pane, and scroll to the subject. */
   start() {
-    const fewestSteps = this.subject.way ? 2 : 1;
-    for (const depth of DEPTHS.filter((each) => each >= fewestSteps)) {
-      this.neighbourhood = new Neighbourhood(this.subject, depth);
-      this.arrange();
-      if (this.viewport.measureFit(this.size).across >= SMALLEST_READABLE_ZOOM) break;
-    }
+    this.chooseBreadth();
+    this.chooseDepth();
+    this.arrange();
     this.draw(this.viewport.chooseZoom(this.size));
     this.scrollToSubject();
+  }
+
+  /** Take one step each way, with as many nodes as fit in the pane, or else with the fewest. */
+  chooseBreadth() {
+    for (const breadth of BREADTHS) {
+      this.neighbourhood = new Neighbourhood(this.subject, breadth);
+      for (const side of this.subject.sides) this.neighbourhood.grow(side);
+      this.arrange();
+      const { across, down } = this.viewport.measureFit(this.size);
+      if (Math.min(across, down) >= SMALLEST_READABLE_ZOOM) return;
+    }
+  }
+
+  /** Take further steps, each way in turn, for as long as they fit. */
+  chooseDepth() {
+    // If the first step is already too tall, as with a model whose columns are unfolded, others may be as tall.
+    const leastDown = Math.min(SMALLEST_READABLE_ZOOM, this.viewport.measureFit(this.size).down * 0.9);
+    let sides = this.subject.sides;
+    for (let step = 1; step < MOST_STEPS; step++) sides = sides.filter((side) => this.tryStep(side, leastDown));
+  }
+
+  /** Take one step on a side and return true, or take it back if it adds nothing or does not fit. */
+  tryStep(side, leastDown) {
+    const added = this.neighbourhood.grow(side);
+    if (added.length === 0) return false;
+    this.arrange();
+    const { across, down } = this.viewport.measureFit(this.size);
+    if (across >= SMALLEST_READABLE_ZOOM && down >= leastDown) return true;
+    this.neighbourhood.remove(added);
+    return false;
+  }
+
+  /** Draw one step more each way, whether or not it fits. */
+  widen() {
+    this.neighbourhood.addCentres();
+    for (const side of this.subject.sides) this.neighbourhood.widen(side);
+    this.redrawAround(this.findSubject().box.node);
+    this.viewport.fit(SMALLEST_OVERVIEW_ZOOM);
   }
 
   /** Scroll so that the lit boxes are in the middle, as far as that leaves the subject in sight. */
@@ -89,9 +123,9 @@ class Graph {
     this.viewport.show(drawing, this.size, zoom);
 
     this.legend.replaceChildren(...drawLegend(this.scene));
-    const undrawn = this.subject.centres.filter((node) => !this.neighbourhood.sideOf.has(node));
-    if (undrawn.length > 0)
-      this.legend.append(element("span", {}, `${formatNumber(undrawn.length)} more are listed, not drawn`));
+    const undrawn = this.neighbourhood.listHiddenCentres();
+    this.widenButton.disabled = undrawn.length === 0 && !this.scene.boxes.some(hasFooter);
+    if (undrawn.length > 0) this.legend.append(element("span", {}, `${formatNumber(undrawn.length)} more not drawn`));
   }
 
   /** Return the box of a drawn node. */

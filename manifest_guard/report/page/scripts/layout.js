@@ -9,7 +9,7 @@ const ROWS_PADDING = 4;
 const FOOTER_HEIGHT = 26;
 const CHARACTER_WIDTH = 7.3;
 const NARROWEST_BOX = 150;
-const LAYER_GAP = 56;
+const LAYER_GAP = 60;
 const BOX_GAP = 16;
 const LANE_GAP = 9;
 

@@ -9,6 +9,7 @@
  * @property {Reading[]} readings The places that name it or a column downstream.
  * @property {Reading[]} readers Those of them that name it, also through a chain of `*`.
  * @property {Map<Node, Node[]>} blindSpots Each node whose reading is not known, with its parents that hold the values.
+ * @property {object} links The same way from node to node, as `linkWay` gives it.
  */
 
 /** Return the starts and all that `next` leads to from them, the nearest first. A deep chain needs no recursion. */
@@ -25,7 +26,7 @@ function traceColumn(column) {
   const above = findReachable([column], (each) => each.inputs);
   const below = findReachable([column], (each) => each.outputs);
   const starred = findReachable([column], (each) => each.outputs.filter((output) => output.isStarred));
-  return {
+  const way = {
     column,
     upstream: above.slice(1),
     downstream: below.slice(1),
@@ -34,6 +35,31 @@ function traceColumn(column) {
     readers: starred.flatMap((each) => each.readings),
     blindSpots: findBlindSpots(below),
   };
+  return { ...way, links: linkWay(way) };
+}
+
+/** Return the nodes of a way, with the parents and the children that each has along it. */
+function linkWay(way) {
+  const links = { nodes: new Set([way.column.node]), parents: new Map(), children: new Map() };
+
+  function link(side, node, other) {
+    if (other.isTest || other === node) return;
+    if (!links[side].has(node)) links[side].set(node, new Set());
+    links[side].get(node).add(other);
+    links.nodes.add(other);
+  }
+
+  for (const column of [way.column, ...way.upstream]) {
+    for (const input of column.inputs) link("parents", column.node, input.node);
+  }
+  for (const column of [way.column, ...way.downstream]) {
+    for (const output of column.outputs) link("children", column.node, output.node);
+  }
+  for (const reading of way.readings) link("children", reading.column.node, reading.node);
+  for (const [node, holders] of way.blindSpots) {
+    for (const holder of holders) link("children", holder, node);
+  }
+  return links;
 }
 
 /** Return why it is not known which columns a node reads, or "" if it is known. */

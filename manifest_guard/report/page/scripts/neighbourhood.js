@@ -7,34 +7,48 @@
  * @property {string[]} sides In which directions it grows: "parents", "children" or both.
  */
 
-const MOST_CENTRES = 10;
-const MOST_IN_STEP = 8; // So many nodes are drawn at each distance from the centres.
-const MOST_UNLIT = 3; // Beside a lit way, so many other neighbours are drawn on each side, for bearings.
+const MOST_UNLIT = 2; // Beside a lit way, so many other neighbours are drawn on each side, for bearings.
 const REVEALED_AT_ONCE = 12;
 
 /** The nodes that one graph draws. */
 class Neighbourhood {
-  /** Choose the nodes within `depth` steps of the subject. */
-  constructor(subject, depth) {
-    this.subject = subject;
-    this.wayLinks = subject.way && linkWay(subject.way);
+  /** Start with the subject's first few centres. Each step will add at most `breadth` nodes. */
+  constructor(subject, breadth) {
+    Object.assign(this, { subject, breadth });
     /** Each drawn node, with its side: "parents", "children" or "centre". */
-    this.sideOf = new Map(subject.centres.slice(0, MOST_CENTRES).map((node) => [node, "centre"]));
-    const centres = [...this.sideOf.keys()];
-    for (const side of subject.sides) {
-      let step = centres;
-      for (let distance = 0; distance < depth; distance++) step = this.takeStep(step, side);
-    }
+    this.sideOf = new Map(subject.centres.slice(0, breadth + 2).map((node) => [node, "centre"]));
+  }
+
+  /** Add the nodes one step further on a side, and return them. */
+  grow(side) {
+    const drawn = [...this.sideOf.keys()];
+    const isAtEnd = (node) => !this.listNeighbours(node, side).some((other) => this.sideOf.get(other) === side);
+    return this.addNeighbours(drawn.filter(isAtEnd), side);
+  }
+
+  /** Add a step on a side, or past the last step some of the nodes that were passed over. */
+  widen(side) {
+    if (this.grow(side).length === 0) this.addNeighbours([...this.sideOf.keys()], side);
+  }
+
+  /** Add more of the subject's centres, if not all are drawn. */
+  addCentres() {
+    for (const node of this.listHiddenCentres().slice(0, this.breadth)) this.sideOf.set(node, "centre");
+  }
+
+  /** Return the centres that are not drawn. */
+  listHiddenCentres() {
+    return this.subject.centres.filter((node) => !this.sideOf.has(node));
   }
 
   /** Add some neighbours of these nodes and return them. The nodes take turns, so that none crowds out the rest. */
-  takeStep(nodes, side) {
+  addNeighbours(nodes, side) {
     const queues = nodes.map((node) => this.listHidden(node, side));
     const added = [];
     let unlitCount = 0;
-    for (let turn = 0; turn < MOST_IN_STEP; turn++) {
+    for (let turn = 0; turn < this.breadth; turn++) {
       for (const next of queues.map((queue) => queue[turn])) {
-        if (!next || this.sideOf.has(next) || added.length === MOST_IN_STEP) continue;
+        if (!next || this.sideOf.has(next) || added.length === this.breadth) continue;
         if (this.isUnlit(next) && ++unlitCount > MOST_UNLIT) continue;
         this.sideOf.set(next, side);
         added.push(next);
@@ -43,17 +57,22 @@ class Neighbourhood {
     return added;
   }
 
+  /** Take back nodes that were added. */
+  remove(nodes) {
+    for (const node of nodes) this.sideOf.delete(node);
+  }
+
   /** Return true if a way is lit, and the node is not on it. */
   isUnlit(node) {
-    return this.wayLinks !== null && !this.wayLinks.nodes.has(node);
+    return this.subject.way !== null && !this.subject.way.links.nodes.has(node);
   }
 
   /** Return the neighbours on one side of a drawn node that belong in this graph, the most telling first. */
   listNeighbours(node, side) {
     const ownSide = this.sideOf.get(node);
     if (!this.subject.sides.includes(side) || (ownSide !== "centre" && ownSide !== side)) return [];
-    if (!this.wayLinks) return worstFirst(node[side]);
-    const lit = worstFirst([...(this.wayLinks[side].get(node) ?? [])]);
+    if (!this.subject.way) return worstFirst(node[side]);
+    const lit = worstFirst([...(this.subject.way.links[side].get(node) ?? [])]);
     if (ownSide !== "centre") return lit;
     return [...new Set([...lit, ...worstFirst(node[side])])];
   }
@@ -81,28 +100,4 @@ class Neighbourhood {
     }
     return links;
   }
-}
-
-/** Return the nodes of a way, with the parents and the children that each has along it. */
-function linkWay(way) {
-  const links = { nodes: new Set([way.column.node]), parents: new Map(), children: new Map() };
-
-  function link(side, node, other) {
-    if (other.isTest || other === node) return;
-    if (!links[side].has(node)) links[side].set(node, new Set());
-    links[side].get(node).add(other);
-    links.nodes.add(other);
-  }
-
-  for (const column of [way.column, ...way.upstream]) {
-    for (const input of column.inputs) link("parents", column.node, input.node);
-  }
-  for (const column of [way.column, ...way.downstream]) {
-    for (const output of column.outputs) link("children", column.node, output.node);
-  }
-  for (const reading of way.readings) link("children", reading.column.node, reading.node);
-  for (const [node, holders] of way.blindSpots) {
-    for (const holder of holders) link("children", holder, node);
-  }
-  return links;
 }

@@ -40,15 +40,10 @@ function explainChange(node) {
   if (!project.report) return null;
   const notes = node.notes.map((note) => element("p", {}, note));
   if (!node.status) return [project.report.isFollowed && remark("The change does not reach it."), notes];
-  const breaks = node.breaks.map(({ message, column, place }) =>
-    element("div.break", {}, element("p", {}, message), placeLines(place), column && wayLink(column)),
-  );
-  return callout(
-    node.status,
-    statusMark(node.status),
-    breaks.length > 0 && pagedList(breaks, (each) => each, 3, "div"),
-    notes,
-  );
+  const breakItem = ({ column, place }) => element("div.break", {}, placeLines(place), column && wayLink(column));
+  const located = node.breaks.filter(({ column, place }) => column || place);
+  const breaks = located.length > 0 && pagedList(located, breakItem, 3, "div");
+  return callout(node.status, statusMark(node.status), notes, breaks);
 }
 
 /** Return a link that lights a column's way. */

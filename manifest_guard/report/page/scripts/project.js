@@ -9,7 +9,7 @@
  * @property {Column[]} columns
  * @property {Reading[]} readings What it names in its parents.
  * @property {string} status What a diff does to it: a key of `STATUSES`, or "".
- * @property {{message: string, parent: Node, column: ?Column, place: ?Place}[]} breaks
+ * @property {{parent: Node, column: ?Column, place: ?Place}[]} breaks
  *
  * @typedef {object} Column
  * @property {Node} node
@@ -107,9 +107,8 @@ function linkNode(project, node, packed) {
     node.readings.push(reading);
     column.readings.push(reading);
   }
-  for (const { message, parent, column, place } of packed.mark?.breaks ?? []) {
+  for (const { parent, column, place } of packed.mark?.breaks ?? []) {
     node.breaks.push({
-      message,
       parent: project.nodes[parent],
       column: unpackColumn(project, column),
       place: unpackPlace(project, place),

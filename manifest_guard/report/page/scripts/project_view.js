@@ -64,7 +64,7 @@ function listMostRead(relations) {
 /** Return the card of the columns that can be dropped, by model. */
 function listUnused(relations) {
   const unused = relations.flatMap((node) => node.columns.filter((column) => column.isUnused));
-  if (unused.length === 0) return section("Unused columns", "", remark("No column is proved unused."));
+  if (unused.length === 0) return null;
   const byNode = [...groupBy(unused, (column) => column.node)].sort((one, other) => other[1].length - one[1].length);
   const unusedItem = ([node, columns]) =>
     listItem(kindIcon(node), nodeLink(node), countNoun(columns.length, "column"), linkRun(columns, columnLink));

@@ -24,7 +24,8 @@ function viewVerdict(report) {
   const details = [
     listSection(report.doubtsHeading, report.doubts, doubtItem),
     report.tables.map(drawTable),
-    report.affected && element("section", {}, element("p", {}, report.affected)),
+    listSection("What can differ where people look", report.marts, martItem),
+    report.groups.map((sentence) => element("section", {}, element("p", {}, drawSentence(sentence)))),
     marked.length > 0 && section("Each node that the change touches", "", listByStatus(marked)),
     report.sections.map(drawPlainSection),
     report.notes.length > 0 && section("Notes", "", pagedList(report.notes, findingCard, 4, "div.findings")),
@@ -51,17 +52,30 @@ function chooseCentres(marked) {
   return marked.filter((node) => !node.isTest); // A doubt needs no edit: it may come from a var or the target.
 }
 
-/** Return the verdict: its first sentence as the heading, and the rest below. */
-function drawVerdict(report) {
-  const status = STATUS_OF_VERDICT.get(report.verdict);
-  const [, first, rest] = report.sentence.match(/^(.*?\.)(?: (.*))?$/s) ?? ["", report.sentence, ""];
-  const outcome = report.standing === "fails" ? "The gate fails." : "The gate lets it pass.";
-  return element(
-    `div.verdict.is-${status}.${first.length > 60 ? "long" : ""}`,
+/** Return the verdict, with whether the check passes where that does not go without saying. */
+function drawVerdict({ verdict, title, result, sentences }) {
+  const status = STATUS_OF_VERDICT.get(verdict);
+  const heading = element("div.verdict-line", {}, viewTitle("h1", title), result && element("span.result", {}, result));
+  const rest = element(
+    "p",
     {},
-    icon(STATUSES.get(status).shape),
-    element("div", {}, viewTitle("h1", first), element("p", {}, rest && `${rest} `, outcome)),
+    sentences.map((sentence) => [drawSentence(sentence), " "]),
   );
+  const shape = icon(STATUSES.get(status).shape);
+  return element(`div.verdict.is-${status}`, {}, shape, element("div", {}, heading, rest));
+}
+
+/** Return the prose of a packed sentence, with each name in it as code. */
+function drawSentence(parts) {
+  return parts.map((part) => (typeof part === "string" ? part : element("code.span", {}, part.code)));
+}
+
+/** Return the item for a mart, an exposure or the like, with what can differ in it. */
+function martItem(mart) {
+  const [node] = nodesAt(mart.nodes);
+  const differences = mart.differences.map((phrase) => element("p", {}, drawSentence(phrase)));
+  if (!node) return listItem(icon("other"), element("span.name", {}, mart.name), mart.remark, differences);
+  return listItem(kindIcon(node), nodeLink(node), mart.remark, differences);
 }
 
 /** Return the nodes at these positions. */
@@ -77,7 +91,7 @@ function findingCard(finding) {
     `article.finding.is-${STATUS_OF_SEVERITY.get(finding.severity)}`,
     {},
     element("p.rule", {}, element("strong", {}, finding.severity), " ", finding.rule),
-    element("h2", {}, finding.message),
+    element("h2", {}, drawSentence(finding.message)),
     placeLines(unpackPlace(project, finding.place)),
     nodes.length > 0 &&
       element(
@@ -85,7 +99,7 @@ function findingCard(finding) {
         {},
         pagedList(nodes, (node) => nodeItem(node), 4),
       ),
-    finding.details.map((sentence) => remark(sentence)),
+    finding.details.map((sentence) => remark(drawSentence(sentence))),
     finding.command && [remark(`${finding.leadIn}:`), commandBox(finding.command)],
     column && wayLink(column),
   );
@@ -94,7 +108,7 @@ function findingCard(finding) {
 /** Return the item for the nodes that could not be checked for one reason. */
 function doubtItem(doubt) {
   const names = linkRun([...nodesAt(doubt.nodes).map(nodeLink), ...doubt.otherNames], (name) => name);
-  const body = element("div.item-body", {}, names, element("p", {}, doubt.reason), remark(doubt.advice));
+  const body = element("div.item-body", {}, names, element("p", {}, drawSentence(doubt.reason)), remark(doubt.advice));
   return element("li.item", {}, icon("unchecked"), body);
 }
 
@@ -111,7 +125,7 @@ function drawTable(table) {
 /** Return the item for one row of changes. */
 function changeItem(row) {
   const nodes = nodesAt(row.nodes);
-  const what = element("p", {}, row.what, row.remarks && element("span.quiet", {}, ` (${row.remarks})`));
+  const what = element("p", {}, drawSentence(row.what), row.remarks && element("span.quiet", {}, ` (${row.remarks})`));
   if (nodes.length === 1 && !row.namesSource) return nodeItem(nodes[0], what);
   if (nodes.length > 1 && !row.namesSource) {
     return listItem(icon("other"), element("strong", {}, countNodes(nodes)), "", what, linkRun(nodes, nodeLink));
@@ -154,7 +168,7 @@ function drawClosing({ closing, commands }) {
   return section(
     "The run",
     "",
-    closing.map((sentence) => element("p", {}, sentence)),
+    closing.map((sentence) => element("p", {}, drawSentence(sentence))),
     commands.map(({ occasion, text }) => [remark(`${occasion}:`), commandBox(text)]),
   );
 }

@@ -41,10 +41,10 @@ class Viewport {
     return Math.min(1, Math.max(SMALLEST_READABLE_ZOOM, fit));
   }
 
-  /** Zoom so that all of the drawing shows. */
-  fit() {
+  /** Zoom so that all of the drawing shows, but to no less than `smallest`. */
+  fit(smallest = 0) {
     const { across, down } = this.measureFit(this.size);
-    this.applyZoom(Math.min(1, across, down));
+    this.zoomBy(Math.max(smallest, Math.min(1, across, down)) / this.zoom);
   }
 
   /** Zoom by a factor, about the middle of the window. */
