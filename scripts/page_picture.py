@@ -25,8 +25,8 @@ models: {bakery: {marts: {+materialized: table}}}
 models:
   - name: orders
     columns:
-      - {name: order_id, data_tests: [unique]}
-      - {name: net_amount, data_tests: [not_null]}
+      - name: net_amount
+        data_tests: [not_null]
 exposures:
   - name: weekly_sales
     type: dashboard
@@ -101,7 +101,7 @@ def write_page(project):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, running_chromium() as browser:
-        tab = browser.new_page(viewport={"width": 1440, "height": 680}, device_scale_factor=1.25)
+        tab = browser.new_page(viewport={"width": 1440, "height": 636}, device_scale_factor=1.25)
         tab.goto(write_page(Path(folder)).as_uri())
         tab.screenshot(path=PICTURE)
     print(f"{PICTURE}: {PICTURE.stat().st_size:,} bytes")

@@ -79,6 +79,9 @@ def mark_nodes(
     for unique_id, effect in details.effects.items():
         if unique_id in nodes:
             _mark_effect(marks[unique_id], nodes[unique_id], effect, has_answer=not details.doubts)
+            # Of a node that will fail, the reason only repeats the break.
+            if unique_id not in break_reasons or effect.effect != "unknown":
+                _note_reason(marks[unique_id], effect.reason)
     for unique_id, reason in break_reasons.items():
         if unique_id in nodes:
             _mark_broken(marks[unique_id], reason)
@@ -118,8 +121,6 @@ def _mark_effect(mark: NodeMark, node: MappedNode, effect: NodeImpact, *, has_an
         mark.raise_to("changed" if effect.edited else "reached")
     elif has_answer:
         mark.raise_to("same")
-    if effect.reason and not any(effect.reason in note for note in mark.notes):
-        mark.notes.append(f"Effect: {effect.reason}.")
     if effect.reworded:
         mark.notes.append("Its SQL has other words, and only the warehouse can say that they are valid.")
 
@@ -132,6 +133,11 @@ def _mark_effect(mark: NodeMark, node: MappedNode, effect: NodeImpact, *, has_an
     for name, column_mark in by_name.items():
         if column := find_column(node, name):
             mark.columns.setdefault(column.name, column_mark)
+
+
+def _note_reason(mark: NodeMark, reason: str) -> None:
+    if reason and not any(reason in note for note in mark.notes):
+        mark.notes.append(f"Effect: {reason}.")
 
 
 def _mark_broken(mark: NodeMark, reason: str) -> None:

@@ -10,7 +10,7 @@ function viewColumn(column, opened) {
   const lead = [
     element("p.eyebrow", {}, icon("column"), element("span", {}, "Column of ", nodeLink(node))),
     viewTitle("h1.name", breakable(column.name)),
-    element("p.summary", {}, statusMark(column.status), summariseWay(way)),
+    element("div.summary", {}, statusMark(column.status), summariseWay(way)),
     explainColumn(column),
   ];
   const details = [
@@ -23,7 +23,7 @@ function viewColumn(column, opened) {
   return { title: `${node.name}.${column.name}`, content: workspace(lead, graph, details), graph };
 }
 
-/** Return a sentence that counts the readers of a column and what it reaches. It never says that there are none. */
+/** Return sentences that count the readers of a column and what it reaches. They never say that there are none. */
 function summariseWay({ readers, downstream }) {
   const sentences = [];
   const readingNodes = [...new Set(readers.map((reading) => reading.node))];
@@ -31,7 +31,7 @@ function summariseWay({ readers, downstream }) {
   const counts = kinds.filter((nodes) => nodes.length > 0).map(countNodes);
   if (counts.length > 0) sentences.push(`Read by ${counts.join(" and ")}.`);
   if (downstream.length > 0) sentences.push(`Reaches ${countColumns(downstream)}.`);
-  return sentences.join(" ");
+  return sentences.map((sentence) => element("p", {}, sentence));
 }
 
 /** Return a phrase such as "9 columns in 5 models". */
@@ -70,7 +70,7 @@ function readerItem({ node, column, steps, place }, way) {
   const outputs = column.outputs.filter((output) => output.node === node && !output.isStarred);
   const uses = [];
   if (outputs.length > 0) uses.push(["as ", joinLinks(outputs)]);
-  if (steps) uses.push(`in ${steps}`);
+  if (steps && !node.isTest) uses.push(`in ${steps}`);
   if (column !== way.column) uses.push(["through the * of ", nodeLink(column.node)]);
   const words = uses.map((use, position) => [position > 0 && "; ", use]);
   // A reading that breaks may have been found at another line than the first that names the column.

@@ -56,7 +56,7 @@ function drawEdge({ points, style }) {
 function drawBox(box, subject, actions) {
   const { node } = box;
   const title = element("span.box-name", {}, withoutMiddle(node.name, LONGEST_LABEL));
-  const caption = element("span.box-caption", {}, element("span", {}, describeBox(box)), statusMark(node.status));
+  const caption = element("span.box-caption", {}, element("span", {}, box.caption), statusMark(node.status));
   const heading = element("a.box-heading", { href: linkTo(node), title: node.name }, kindIcon(node), title, caption);
   const drawn = element("div.box", { role: "group", "aria-label": node.name }, heading);
   setSize(heading, { height: HEADING_HEIGHT });
@@ -79,15 +79,6 @@ function drawBox(box, subject, actions) {
     drawn.append(setSize(element("div.box-footer", {}, buttons), { height: FOOTER_HEIGHT }));
   }
   return drawn;
-}
-
-/** Return the words under a box's name. They count its columns where no row or mark does better. */
-function describeBox({ node, rows }) {
-  const kind = describeKind(node);
-  if (node.status || !node.isRead || !isRelation(node)) return kind;
-  if (node.hiddenBy) return `${kind} \u00b7 ${node.columns.length > 0 ? "partly known" : "not known"}`;
-  if (rows.some((row) => row.column)) return kind;
-  return `${kind} \u00b7 ${countNoun(node.columns.length, "column")}`;
 }
 
 /** Return a row of a box. */

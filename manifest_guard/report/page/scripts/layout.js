@@ -73,15 +73,18 @@ function measureHeight(box) {
   return height;
 }
 
-/** Return the width that a box needs for its names, which are in a font of fixed width. */
+/** Return the width that a box needs for its words. Names are in a font of fixed width, and prose is narrower. */
 function measureWidth(box) {
   const measure = (label) => Math.min(spellOut(label).length, LONGEST_LABEL) * CHARACTER_WIDTH;
-  const caption = describeKind(box.node) + (STATUSES.get(box.node.status)?.label ?? "");
-  let width = Math.max(NARROWEST_BOX, measure(box.node.name) + 48, measure(caption) * 0.85 + 72);
+  const measureProse = (words) => measure(words) * 0.8;
+  let captionWidth = measureProse(box.caption);
+  if (box.node.status) captionWidth += measureProse(STATUSES.get(box.node.status).label) + 34;
+  // The numbers are the room that padding, icons and tags take.
+  let width = Math.max(NARROWEST_BOX, measure(box.node.name) + 48, captionWidth + 48);
   if (box.hidden.parents > 0 && box.hidden.children > 0) width = Math.max(width, 190);
   for (const { label, column } of box.rows) {
     const hasTag = column && (column.status || column.isUnused || column.evidence !== "code");
-    width = Math.max(width, measure(label) + (hasTag ? 96 : 42));
+    width = Math.max(width, (column ? measure(label) : measureProse(label)) + (hasTag ? 100 : 42));
   }
   return Math.ceil(width);
 }

@@ -4,6 +4,8 @@
  * @typedef {object} Box
  * @property {Node} node
  * @property {string} side
+ * @property {boolean} isUnlit Whether a way is lit, and it is not on it.
+ * @property {string} caption
  * @property {Row[]} rows What stands under its heading.
  * @property {{parents: number, children: number}} hidden How many of its neighbours are not drawn.
  *
@@ -36,7 +38,14 @@ function buildScene(neighbourhood, opened) {
       parents: neighbourhood.listHidden(node, "parents").length,
       children: neighbourhood.listHidden(node, "children").length,
     };
-    boxes.set(node, { node, side, rows, hidden, isUnlit: neighbourhood.isUnlit(node) });
+    boxes.set(node, {
+      node,
+      side,
+      caption: describeBox(node, rows),
+      rows,
+      hidden,
+      isUnlit: neighbourhood.isUnlit(node),
+    });
   }
 
   const edges = [];
@@ -50,6 +59,15 @@ function buildScene(neighbourhood, opened) {
     }
   }
   return { boxes: [...boxes.values()], edges };
+}
+
+/** Return the words under a box's name. They count its columns where no row or mark does better. */
+function describeBox(node, rows) {
+  const kind = describeKind(node);
+  if (node.status || !node.isRead || !isRelation(node)) return kind;
+  if (node.hiddenBy) return `${kind} \u00b7 ${node.columns.length > 0 ? "partly known" : "not known"}`;
+  if (rows.some((row) => row.column)) return kind;
+  return `${kind} \u00b7 ${countNoun(node.columns.length, "column")}`;
 }
 
 /** Return words such as "in a filter", or a general phrase if the readings are in different steps. */

@@ -65,6 +65,7 @@ function startSearchBox() {
     event.preventDefault();
   }
 
+  if (input.clientWidth < 280) input.placeholder = "Search"; // The longer words would be cut.
   input.addEventListener("input", suggest);
   input.addEventListener("focus", suggest);
   input.addEventListener("blur", close);
