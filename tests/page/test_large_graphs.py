@@ -57,6 +57,13 @@ def test_a_model_of_500_columns_is_folded_and_can_be_filtered(open_page):
     assert 52 < row(tab, "wide", "c250").bounding_box()["y"] < 768
 
 
+def test_long_names_that_differ_in_the_middle_still_differ_when_cut(open_page):
+    names = [f"int_telemetry_events_{stage}_performance_by_day_and_browser" for stage in ("rc", "qa")]
+    write_shop({"hub": "select 1 as id", **dict.fromkeys(names, "select id from @hub")})
+    tab = open_page("inspect", at=address("hub"))
+    assert len(set(tab.locator(".box-name").all_inner_texts())) == 3
+
+
 def test_a_cycle_in_a_damaged_manifest_is_drawn(open_page):
     write_shop({"hen": "select id from @egg", "egg": "select id from @hen"})
     tab = open_page("inspect", at=address("hen"))

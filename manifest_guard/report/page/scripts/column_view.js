@@ -48,8 +48,9 @@ function explainColumn(column) {
   if (isLost(column)) return said;
 
   if (!column.status && node.status) said.push(remark(`${node.name} is marked `, statusMark(node.status)));
-  if (column.isUnused)
+  if (column.isUnused) {
     said.push(callout("unused", element("strong", {}, "Unused. "), "Nothing in this project reads it."));
+  }
   if (EVIDENCE.has(column.evidence)) said.push(remark(EVIDENCE.get(column.evidence).sentence));
   if (node.untraced) said.push(callout("unchecked", `It may come from more than is shown: ${node.untraced}.`));
   return said;

@@ -55,7 +55,7 @@ function drawEdge({ points, style }) {
 /** Return the box of a node. */
 function drawBox(box, subject, actions) {
   const { node } = box;
-  const title = element("span.box-name", {}, withoutMiddle(node.name, LONGEST_LABEL));
+  const title = element("span.box-name", {}, box.label);
   const caption = element("span.box-caption", {}, element("span", {}, box.caption), statusMark(node.status));
   const heading = element("a.box-heading", { href: linkTo(node), title: node.name }, kindIcon(node), title, caption);
   const drawn = element("div.box", { role: "group", "aria-label": node.name }, heading);
@@ -84,8 +84,9 @@ function drawBox(box, subject, actions) {
 /** Return a row of a box. */
 function drawRow(box, { type, label, column }, way, actions) {
   if (type === "steps") return element("div.row.steps", { title: label }, icon("rows"), element("span", {}, label));
-  if (type === "more")
+  if (type === "more") {
     return element("button.row.rest", { type: "button", onclick: () => actions.open(box.node) }, label);
+  }
 
   const isChosen = way?.column === column;
   const attributes = {
@@ -93,7 +94,7 @@ function drawRow(box, { type, label, column }, way, actions) {
     title: column.name,
     "aria-current": isChosen ? "true" : null,
   };
-  const name = element("span.row-name", {}, withoutMiddle(label, LONGEST_LABEL));
+  const name = element("span.row-name", {}, label);
   const row = element("a.row", attributes, name, columnTag(column));
   row.classList.toggle("lit", way?.lit.has(column) ?? false);
   row.classList.toggle("lost", isLost(column));

@@ -13,7 +13,6 @@ const LAYER_GAP = 60;
 const BOX_GAP = 16;
 const LANE_GAP = 9;
 
-const LONGEST_LABEL = 32; // This is in characters.
 const SWEEPS = 4;
 
 /** Set `layer`, `x`, `y`, `width` and `height` on each box and `points` on each edge. Return the size of the whole. */
@@ -75,12 +74,12 @@ function measureHeight(box) {
 
 /** Return the width that a box needs for its words. Names are in a font of fixed width, and prose is narrower. */
 function measureWidth(box) {
-  const measure = (label) => Math.min(spellOut(label).length, LONGEST_LABEL) * CHARACTER_WIDTH;
-  const measureProse = (words) => measure(words) * 0.8;
+  const measure = (label) => label.length * CHARACTER_WIDTH;
+  const measureProse = (words) => measure(words.slice(0, LONGEST_LABEL + 8)) * 0.8;
   let captionWidth = measureProse(box.caption);
   if (box.node.status) captionWidth += measureProse(STATUSES.get(box.node.status).label) + 34;
   // The numbers are the room that padding, icons and tags take.
-  let width = Math.max(NARROWEST_BOX, measure(box.node.name) + 48, captionWidth + 48);
+  let width = Math.max(NARROWEST_BOX, measure(box.label) + 48, captionWidth + 48);
   if (box.hidden.parents > 0 && box.hidden.children > 0) width = Math.max(width, 190);
   for (const { label, column } of box.rows) {
     const hasTag = column && (column.status || column.isUnused || column.evidence !== "code");

@@ -59,8 +59,9 @@ function wayLink(column) {
 /** Return what is not known about the node. */
 function explainLimits(node) {
   if (node.otherProject) return remark("It is in another project, so only what the change touches is shown.");
-  if (node.status === "removed")
+  if (node.status === "removed") {
     return remark("It is no longer in the manifest, so its columns and edges are not shown.");
+  }
   if (!node.isRead && isRelation(node)) {
     return [remark("Its columns were not read for this page. This lists them:"), inspectCommand(node)];
   }

@@ -5,6 +5,7 @@
  * @property {Node} node
  * @property {string} side
  * @property {boolean} isUnlit Whether a way is lit, and it is not on it.
+ * @property {string} label Its name, cut to fit.
  * @property {string} caption
  * @property {Row[]} rows What stands under its heading.
  * @property {{parents: number, children: number}} hidden How many of its neighbours are not drawn.
@@ -24,11 +25,14 @@ const EDGE_LABELS = new Map([
 ]);
 const MOST_CENTRE_ROWS = 14;
 const MOST_OTHER_ROWS = 5;
+const LONGEST_LABEL = 32; // This is in characters.
 
 /** Return the boxes and edges. Each node in `opened` shows all its columns. */
 function buildScene(neighbourhood, opened) {
   const { way } = neighbourhood.subject;
   const wayReadings = groupBy(way?.readings ?? [], (reading) => reading.node);
+  const names = [...neighbourhood.sideOf.keys()].map((node) => node.name);
+  const labels = shortenDistinctly(names, LONGEST_LABEL);
   const boxes = new Map();
   for (const [node, side] of neighbourhood.sideOf) {
     const rows = listColumnRows(node, neighbourhood.subject, opened.has(node));
@@ -41,6 +45,7 @@ function buildScene(neighbourhood, opened) {
     boxes.set(node, {
       node,
       side,
+      label: labels[boxes.size],
       caption: describeBox(node, rows),
       rows,
       hidden,
@@ -86,7 +91,9 @@ function listColumnRows(node, { centres, way }, isOpened) {
   if (isOpened || (chosen.size > 0 && node.columns.length === chosen.size + 1)) chosen = new Set(node.columns);
 
   const shown = node.columns.filter((column) => chosen.has(column));
-  const rows = shown.map((column) => ({ type: "column", label: column.name, column }));
+  const names = shown.map((column) => column.name);
+  const labels = shortenDistinctly(names, LONGEST_LABEL);
+  const rows = shown.map((column, position) => ({ type: "column", label: labels[position], column }));
   const left = node.columns.length - shown.length;
   if (left > 0 && shown.length > 0) rows.push({ type: "more", label: countNoun(left, "more column"), column: null });
   return rows;

@@ -46,7 +46,9 @@ function chooseCentres(marked) {
     // Of a long way, the start and the end are the most telling.
     centres.push(...lostWay.slice(-1), ...lostWay.slice(0, 3), ...node.breaks.map((fault) => fault.parent), node);
   }
-  centres.push(...marked.filter((node) => node.isEdited));
+  // A removed node comes last, since it has no edges to show.
+  const edited = marked.filter((node) => node.isEdited);
+  centres.push(...edited.toSorted((one, other) => (one.status === "removed") - (other.status === "removed")));
   const chosen = [...new Set(centres)].filter((node) => !node.isTest);
   if (chosen.length > 0) return chosen;
   return marked.filter((node) => !node.isTest); // A doubt needs no edit: it may come from a var or the target.
@@ -128,7 +130,7 @@ function changeItem(row) {
   const what = element("p", {}, drawSentence(row.what), row.remarks && element("span.quiet", {}, ` (${row.remarks})`));
   if (nodes.length === 1 && !row.namesSource) return nodeItem(nodes[0], what);
   if (nodes.length > 1 && !row.namesSource) {
-    return listItem(icon("other"), element("strong", {}, countNodes(nodes)), "", what, linkRun(nodes, nodeLink));
+    return element("li.item", {}, icon("other"), element("div.item-body", {}, linkRun(nodes, nodeLink), what));
   }
   return listItem(icon("other"), element("strong", {}, row.subject), "", what, linkRun(nodes, nodeLink));
 }

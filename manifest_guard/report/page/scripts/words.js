@@ -44,6 +44,13 @@ function withoutMiddle(text, limit) {
   return characters.slice(0, head).join("") + "\u2026" + characters.slice(head + 1 - limit).join("");
 }
 
+/** Return each name within `limit` characters, or within twice that where it would then look like another. */
+function shortenDistinctly(names, limit) {
+  const cut = names.map((name) => withoutMiddle(name, limit));
+  const isRepeated = (label) => cut.indexOf(label) !== cut.lastIndexOf(label);
+  return cut.map((label, position) => (isRepeated(label) ? withoutMiddle(names[position], 2 * limit) : label));
+}
+
 /** Return the text as one word of a shell command. */
 function quoteForShell(text) {
   if (/^[\w@%+=:,./-]+$/.test(text)) return text;
