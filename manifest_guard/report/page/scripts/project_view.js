@@ -24,9 +24,7 @@ function viewProject() {
     element(
       "p.intro",
       {},
-      "Press ",
-      element("kbd", {}, "/"),
-      " to search, or open a model. Then choose a column, to see where it comes from and what it reaches.",
+      "Search, or open a model. Then choose a column, to see where it comes from and what it reaches.",
     ),
     countKinds(relations),
     element("div.cards", {}, cards),
@@ -53,12 +51,7 @@ function listMostRead(relations) {
   if (read.length === 0) return null;
   read.sort((one, other) => other.children.length - one.children.length);
   const readItem = (node) => listItem(kindIcon(node), nodeLink(node), countNoun(node.children.length, "reader"));
-  return section(
-    "Most read",
-    "",
-    remark("A change to one of these has the most direct readers."),
-    pagedList(read, readItem),
-  );
+  return section("Most read", "", remark("These have the most direct children."), pagedList(read, readItem));
 }
 
 /** Return the card of the columns that can be dropped, by model. */

@@ -155,7 +155,9 @@ function placeLines(place) {
 
 /** Return a command with a button that copies it. */
 function commandBox(command) {
-  const text = element("code", {}, command);
+  // Each word is kept whole if it can be, since a line would otherwise break after the dashes of an option.
+  const words = command.split(/( )/).map((word) => (word === " " ? word : element("span", {}, word)));
+  const text = element("code", {}, words);
   const button = element("button", { type: "button", "aria-live": "polite", onclick: copy }, "Copy");
 
   async function copy() {
