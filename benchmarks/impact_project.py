@@ -45,18 +45,24 @@ def write_inputs(folder, variant):
 
 
 def write_built_state(folder):
-    """Run the macro-heavy project without the edit, over an empty source, and keep that manifest as `built`."""
+    """Run the macro-heavy project without the edit, and keep that manifest as `built`."""
     production = folder / "production"
-    _write_project(production, impact_macros)
+    write_built_project(production, "macros")
+    (folder / "project/built").mkdir()
+    shutil.copy(production / "target/manifest.json", folder / "project/built")
+    shutil.rmtree(production)
+
+
+def write_built_project(production, variant, *later_commands):
+    """Write the project without the edit, run it over an empty source, and then run these commands of dbt's."""
+    _write_project(production, VARIANTS[variant])
     columns = ["id int", "customer int", "created timestamp", "is_deleted boolean"]
     columns += [f"{label} text" for label in LABELS] + [f"{name}_cents int" for name in MEASURES]
     sql = f"create schema shop; create table shop.orders ({', '.join(columns)})"
     program = "import duckdb, sys; duckdb.connect('works.duckdb').execute(sys.argv[1])"
     subprocess.run([executable(ENGINE).with_name("python"), "-c", program, sql], cwd=production, check=True)
-    dbt(ENGINE, production, "run", "--log-level=error", "--log-level-file=none")
-    (folder / "project/built").mkdir()
-    shutil.copy(production / "target/manifest.json", folder / "project/built")
-    shutil.rmtree(production)
+    for command in ("run", *later_commands):
+        dbt(ENGINE, production, *command.split(), "--log-level=error", "--log-level-file=none")
 
 
 def _write_project(folder, style):

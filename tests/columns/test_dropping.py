@@ -165,7 +165,7 @@ def test_its_own_tests_read_it_but_go_with_it(ask, guard):
         "a public model": ({"m": node("select * from @a", access="public")}, "m", "it is public"),
         "no ref": ({"m": "select 1 as z from main.a"}, "m", "with no ref"),
         "distinct": ({"m": "select y from (select distinct * from @a)"}, "m", "its rows may differ"),
-        "a query in a string": ({"m": "select run('select * from @a') as z from @a"}, "m", "other values in z"),
+        "a query in a string": ({"m": "select run('select * from @a') as z from @a"}, "m", "its rows may differ"),
         "a whole row": ({"m": "select md5(to_json(t)) as z from @a t"}, "m", "other values in z"),
         "null in its place": ({**PADS, "m": "select {{ padded(ref('a')) }} from @a"}, "m", "other values in x"),
         "an alias in its place": ({"m": "select y as x from @a where x > 0"}, "m", "its rows may differ"),
