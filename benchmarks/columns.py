@@ -19,7 +19,7 @@ from benchmarks.run import GUARD, Entrant
 from scripts.real_dbt import executable
 
 PEERS = {"colibri": "dbt-colibri==0.3.7", "parrant": "parrant==0.21.1"}
-# The staging model at the top of one half of the graph. Every model there passes on the first, and filters by the second.
+# This model is at the top of half the graph. Every model there passes on one column, and filters by the other.
 FIRST, PASSED, FILTERED = f"{MARK}0", "tax", "status"
 SAMPLED_COLUMNS = 21
 
@@ -29,7 +29,9 @@ def install_peer(folder, name):
     if not (folder / name / "bin" / name).exists():
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--no-project", "--python", sys.executable, folder / name], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder / name, PEERS[name]], check=True)
+        subprocess.run(
+            [*uv, "pip", "install", "--compile-bytecode", "--python", folder / name, PEERS[name]], check=True
+        )
     return folder / name / "bin" / name
 
 
@@ -54,7 +56,10 @@ def measure_one_column(work, rounds, parrant):
     chance = random.Random(0)
     drawn = [(f"{MARK}{chance.randrange(MODELS)}", chance.choice(LABELS + MEASURES)) for _ in range(SAMPLED_COLUMNS)]
     costs = [measure_cost(ask("", model, f"--column={column}"), work) for model, column in drawn]
-    yield f"**`--column`**, the median of {len(costs)} at random", Cost(*map(statistics.median, zip(*costs, strict=True)))
+    yield (
+        f"**`--column`**, the median of {len(costs)} at random",
+        Cost(*map(statistics.median, zip(*costs, strict=True))),
+    )
     yield f"**`--column`**, the slowest of those {len(costs)}", max(costs)
     words = [parrant, f"--select={FIRST}.{PASSED}", "--format=json"]
     yield "parrant, the first of these columns", measure_cost(Entrant("parrant", words, "built"), work)

@@ -26,7 +26,7 @@ from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Change
 from manifest_guard.results.columns import DropDoubt
-from manifest_guard.results.impact import BrokenNode, NodeImpact
+from manifest_guard.results.impact import BrokenNode, NodeImpact, UncheckedNode
 from manifest_guard.sql.introspection import InferringProject
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import READ_BY_ALIAS, make_unknown_relation, remove_columns
@@ -88,7 +88,7 @@ class Dropper:
         # Only a column that differs can have another type, and that is reported where it starts.
         unchecked = [node for node in unchecked if node.kind != "type" or not (found or silent)]
         doubts = [
-            *(DropDoubt(node.unique_id, node.kind, node.reason) for node in unchecked),
+            *map(_reword_doubt, unchecked),
             *silent,
             *self._find_unseen_readers(carriers),
         ]
@@ -245,6 +245,13 @@ def _find_tested_column(test: ModelCode, unique_id: str) -> str:
     return text(test.entry.get("column_name")).strip('"`').lower() if tested == unique_id else ""
 
 
+def _reword_doubt(node: UncheckedNode) -> DropDoubt:
+    """Return a doubt of `diff` as one about a column. Those on Jinja speak of an edit, which nobody has made."""
+    if node.kind == "jinja":
+        return DropDoubt(node.unique_id, node.kind, "it has Jinja that was not understood, which may read the column")
+    return DropDoubt(node.unique_id, node.kind, str(node.reason))
+
+
 def _find_silent_differences(followed: FollowedChange, unique_id: str) -> Iterator[DropDoubt]:
     """Yield the first nodes that would not fail, but would differ in more than the loss of the columns."""
     differing = {node for node, outcome in followed.outcomes.items() if not _only_loses_columns(outcome.impact)}
@@ -261,7 +268,7 @@ def _find_silent_differences(followed: FollowedChange, unique_id: str) -> Iterat
             columns = join_some([*impact.changed, *impact.added])
             yield DropDoubt(node, "query", f"it would not fail, but may have other values in {columns}")
         else:
-            yield DropDoubt(node, "query", f"it may differ without the column: {impact.reason}")
+            yield DropDoubt(node, "query", f"it may differ without the column: {impact.phrases[0].text}")
 
 
 def _only_loses_columns(impact: NodeImpact) -> bool:

@@ -57,7 +57,7 @@ def answer_column(
         trial = DropTrial([], [], [DropDoubt(unique_id, "sql", "the SQL of this adapter is not known")], {})
     else:
         trial = dropper.try_dropping(unique_id, frozenset([key]))
-    breaks = add_sources(trial.breaks, lineage.project, files)
+    breaks = [_point_at_contract(lineage, files, each) for each in add_sources(trial.breaks, lineage.project, files)]
     own_tests = add_sources(trial.own_tests, lineage.project, files)
     failing = [
         *breaks,
@@ -133,6 +133,15 @@ def _explain_unconfirmed(lineage: Lineage, listed: NodeColumns, name: str) -> st
     if nearest := _list_nearest(name, listed.names):
         reason += f"; the nearest is {nearest[0]}"
     return reason
+
+
+def _point_at_contract(lineage: Lineage, files: ProjectFiles, broken: BrokenNode) -> BrokenNode:
+    """Return a contract's break with the place of the column in its YAML, since the SQL may have only a `*`."""
+    if broken.kind != "contract" or not broken.column:
+        return broken
+    entry = lineage.project.manifest.entry(broken.unique_id)
+    declared = files.find_property(entry, ("columns", broken.column, "name"))
+    return broken._replace(source=declared.source) if declared else broken
 
 
 def _find_readers_of_snapshots(lineage: Lineage, unique_id: str, key: str, trial: DropTrial) -> Iterator[LocatedBreak]:

@@ -19,6 +19,7 @@ _MOST_COMPARED_PLACES = 30
 _LONGEST_COMPARED_LINE = 300
 _LOOK_BEHIND = 80
 _ENDS_IN_AS = re.compile(r"""\bas\s+["`\[]?$""", re.IGNORECASE)
+_PARTLY_JINJA = re.compile(r"(?<!\w)\w*(?:\{\{[^{}]{0,200}\}\}\w*)+")
 _ENDS_ITEM = re.compile(r"""["`\]]?\s*(,|from\b)""", re.IGNORECASE)
 
 
@@ -101,7 +102,7 @@ def _find_source_in_yaml(definitions: Sequence[WrittenValue], clue: LineClue) ->
 def _find_sources_in_sql_file(
     code: ModelCode, clues: Iterable[LineClue], files: ProjectFiles | None
 ) -> Iterator[Source]:
-    """Yield the place of each clue's word, or else of the call of a macro that holds it, or else the first line.
+    """Yield the place of each clue's word, or else of the Jinja that may write it, or else the first line.
 
     Without the file, the line is counted in the manifest's copy, which lacks any blank lines at the top.
     """
@@ -118,6 +119,8 @@ def _find_sources_in_sql_file(
         match = _find_likeliest_use(code.raw, blanked, clue)
         if not match:
             match = _find_likeliest_use(code.raw, blanked, LineClue(_find_macro_with_word(code, clue.word)))
+        if not match:
+            match = _find_name_made_by_jinja(blanked, clue.word)
         if match:
             yield file.locate_span(offset + match.start(), offset + match.end())
         else:
@@ -155,11 +158,20 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
     return max(matches[:_MOST_COMPARED_PLACES], key=rank, default=None)
 
 
+def _find_name_made_by_jinja(template: str, word: str) -> re.Match[str] | None:
+    """Return the first place at which Jinja completes a name that may be this one, as in `speed_{{ lane }}`."""
+    for match in _PARTLY_JINJA.finditer(template):
+        start, *_, end = re.split(r"\{\{[^{}]*\}\}", match[0].lower())
+        if (start or end) and word.lower().startswith(start) and word.lower().endswith(end):
+            return match
+    return None
+
+
 def _find_macro_with_word(code: ModelCode, word: str) -> str:
     """Return the name of a macro that the node calls and whose text has the word, or an empty string."""
     for macro_id in code.node.macros:
         macro = code.project.manifest.macros.get(macro_id)
-        if macro and macro.name in code.raw and _compile_whole_word(word).search(macro.sql):
+        if word and macro and macro.name in code.raw and _compile_whole_word(word).search(macro.sql):
             return macro.name
     return ""
 

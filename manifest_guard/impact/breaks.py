@@ -19,6 +19,11 @@ from manifest_guard.impact.outcomes import (
 from manifest_guard.impact.repeated_names import list_new_repeated_names
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.impact import BreakKind, BrokenNode, Phrase
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    say,
+)
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.fragments import NamedColumn
 from manifest_guard.sql.model_tables import read_declared_columns
@@ -26,7 +31,6 @@ from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.placeholders import THIS
 from manifest_guard.sql.relations import FaultKind, QueryFault, Relation
 from manifest_guard.sql.type_families import describe_type, family_of
-from manifest_guard.words import short_name
 
 # The faults that say in their own words what is wrong, with the kind of break that each is.
 _KIND_OF_BREAK: dict[FaultKind, BreakKind] = {
@@ -74,7 +78,7 @@ def find_query_breaks(
     for key in list_new_repeated_names(old, new, find_columns):
         name = dialect.display_name(new.table.query.first_build.named[key][0].name)
         blamed = _find_blamed_parent(new.code, outcomes, key)
-        problem = f"has two columns named {name}"
+        problem = say("has two columns named {}", as_code(name))
         yield LocatedBreak(BrokenNode(unique_id, blamed, name, "duplicate", blamed, problem=problem), LineClue(name))
 
 
@@ -274,17 +278,18 @@ def _find_contract_problems(node: EvaluatedNode) -> dict[str, str]:
 
 def mark_as_failing(outcome: NodeOutcome, broken: BrokenNode) -> NodeOutcome:
     """Return the outcome with an `unknown` effect that has this break as its reason."""
+    column = as_code(broken.column or "")
     reasons = {
-        "column": f"it reads {broken.column}, which is not there",
-        "ambiguous": f"{broken.column} is ambiguous",
-        "parent": f"{short_name(broken.parent)} is gone",
+        "column": say("it reads {}, which is not there", column),
+        "ambiguous": say("{} is ambiguous", column),
+        "parent": say("{} is gone", as_node(broken.parent)),
         "union": "the sides of a union differ",
-        "contract": f"{broken.column} does not meet its contract",
+        "contract": say("{} does not meet its contract", column),
     }
-    reason = reasons.get(broken.kind, f"it {broken.problem}")
+    reason = reasons.get(broken.kind, say("it {}", broken.problem))
     if broken.kind == "column" and broken.named_in:
-        reason = f"{broken.named_in} names {broken.column}, which is not there"
+        reason = say("{} names {}, which is not there", broken.named_in, column)
     elif broken.kind == "column" and broken.problem:
-        reason = f"it {broken.problem}"
-    phrase = Phrase(f"will fail: {reason}")
+        reason = say("it {}", broken.problem)
+    phrase = Phrase(say("will fail: {}", reason))
     return outcome.with_other_rows(outcome.impact._replace(effect="unknown", phrases=[phrase]))

@@ -11,6 +11,10 @@ from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.outcomes import NodeOutcome, Outcomes
 from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import Phrase
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError
@@ -19,7 +23,6 @@ from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.templates.alignment import read_settings
 from manifest_guard.sql.templates.jobs import EVERY_VAR
 from manifest_guard.sql.templates.rendering import Rendering
-from manifest_guard.words import short_name
 
 
 class RenderingPair(NamedTuple):
@@ -140,7 +143,9 @@ def withhold_proof_of_untaken_branch(outcome: NodeOutcome, rendering: Rendering,
         return outcome
     for unique_id, parent in parents.items():
         if "*" in words or not words.isdisjoint(key.lower() for key in parent.differing_columns or ()):
-            phrase = Phrase(f"with other vars it may read what differs in {short_name(unique_id)}", is_inherited=True)
+            phrase = Phrase(
+                say("with other vars it may read what differs in {}", as_node(unique_id)), is_inherited=True
+            )
             impact = outcome.impact._replace(effect="unknown", phrases=[*outcome.impact.phrases, phrase])
             return outcome.with_other_rows(impact)._replace(is_inherited=True)
     return outcome

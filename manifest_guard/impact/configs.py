@@ -10,6 +10,12 @@ from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelat
 from manifest_guard.manifest.configs import config_traits, words_in
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import BrokenNode
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    list_code,
+    say,
+)
 from manifest_guard.sql.config_columns import (
     POST_HOOK,
     ColumnUse,
@@ -24,7 +30,6 @@ from manifest_guard.sql.model_tables import evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation, UnreadableError, make_unknown_relation
 from manifest_guard.sql.seeds import read_seed_columns
-from manifest_guard.words import join_some, short_name
 
 
 def find_config_breaks(
@@ -42,7 +47,11 @@ def find_config_breaks(
             continue
         is_own = use.holder == unique_id
         relation = find_query() if is_own else relations.find_new_columns(use.holder)
-        named_in = f"its {use.config}" if is_own else f"the {use.config} of {short_name(use.holder)}"
+        named_in = (
+            say("its {}", as_code(use.config))
+            if is_own
+            else say("the {} of {}", as_code(use.config), as_node(use.holder))
+        )
         broken = confirm_missing_name(unique_id, use.holder, use.column, relation, outcomes, named_in)
         if broken and not (is_own and _may_be_given_by_hook(new, use)):
             reported.add((use.holder, use.column.key))
@@ -121,7 +130,9 @@ def find_config_doubts(
     for config, value in new.entry["config"].items() if changed else ():
         names = sorted(changed & words_in(value)) if config_traits(config).may_name_columns else []
         if names and not is_unused(new, config):
-            yield Doubt("config", f"its {config} names {join_some(names)}, which is gone or has another type")
+            yield Doubt(
+                "config", say("its {} names {}, which is gone or has another type", as_code(config), list_code(names))
+            )
 
     own_columns = {name.lower() for name in list_snapshot_columns(new).values()} if new.node.type == "snapshot" else ()
 
@@ -139,11 +150,14 @@ def find_config_doubts(
             if item in listed_before:
                 continue
             if not is_plain_item(item):
-                yield Doubt("config", f"its {config} has a new expression, which is not checked in full")
+                yield Doubt("config", say("its {} has a new expression, which is not checked in full", as_code(config)))
                 continue
             for name in (part.strip().strip('"`') for part in item.split(",")):
                 if not is_known(new.unique_id, name):
-                    yield Doubt("config", f"its {config} names {name}, which its query is not known to give")
+                    yield Doubt(
+                        "config",
+                        say("its {} names {}, which its query is not known to give", as_code(config), as_code(name)),
+                    )
 
     if _needs_partitions_checked(old, new, outcome):
         query = _find_query_columns(new, relations.find_new_columns)
@@ -161,5 +175,8 @@ def find_event_time_doubts(
             continue
         is_retyped = use.column.key in outcomes.get(use.holder, SAME).removed_or_retyped
         if is_retyped or (use in to_check and use.column.key not in relations.find_new_columns(use.holder).named):
-            parent = short_name(use.holder)
-            yield Doubt("config", f"its batches filter {parent} by {use.column.name}, which may be gone or retyped")
+            parent = as_node(use.holder)
+            yield Doubt(
+                "config",
+                say("its batches filter {} by {}, which may be gone or retyped", parent, as_code(use.column.name)),
+            )

@@ -21,6 +21,13 @@ from manifest_guard.manifest.ages import describe_age
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import invert_edges
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    list_code,
+    list_some,
+    say,
+)
 from manifest_guard.sql.model_tables import evaluate_table, read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
@@ -33,7 +40,6 @@ from manifest_guard.sql.relations import (
 )
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering
 from manifest_guard.sql.type_families import describe_type, family_of, may_refuse_new_type
-from manifest_guard.words import join_some, short_name
 
 # A test's argument that names a table, such as `ref('orders')`.
 _RELATION_CALL = re.compile(r"(ref|source)\([^()]*\)")
@@ -67,11 +73,24 @@ class DoubtFinder:
 
         # Jinja that was not understood explains most other doubts, but hides no likely failure.
         yield from _find_likely_failures(before, after, assumptions, spell)
+        yield from self._find_lost_columns_taken_for_keywords(old, new, spell)
         yield from _find_new_repeated_columns(old, new, spell)
         yield from self._find_jinja_doubts(old, new, spell)
         yield from self._find_names_not_in_catalog(unconfirmed, spell)
         yield from _find_possible_failures(before, after, unconfirmed, spell)
         yield from _find_contract_doubts(old, new, spell)
+
+    def _find_lost_columns_taken_for_keywords(
+        self, old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer
+    ) -> Iterator[Doubt]:
+        """Yield a likely failure for a name that a parent has lost, though the warehouse may have a meaning for it."""
+        keys = new.table.query.trace.taken_for_keywords - (old.table.query.trace.taken_for_keywords if old else set())
+        for key in sorted(keys):
+            if any(key in self._outcomes.get(parent, SAME).lost_columns for parent in new.code.node.parents):
+                reason = say(
+                    "{} is gone, so it fails unless the warehouse has another meaning for it", as_code(spell(key))
+                )
+                yield Doubt("name", reason, is_likely=True)
 
     def _find_jinja_doubts(self, old: EvaluatedNode | None, new: EvaluatedNode, spell: ColumnNamer) -> Iterator[Doubt]:
         """Yield the doubts about Jinja that was not understood: it is new, or what it may read has changed."""
@@ -85,7 +104,10 @@ class DoubtFinder:
         if old:
             missing -= old.table.rendering.missing_variables
         if missing:
-            yield Doubt("jinja", f"it reads the var {min(missing)}, which has no value unless dbt is given --vars")
+            yield Doubt(
+                "jinja",
+                say("it reads the var {}, which has no value unless dbt is given --vars", as_code(min(missing))),
+            )
         if not old or not trace.has_opaque:
             return
 
@@ -93,11 +115,14 @@ class DoubtFinder:
             if parent in self._outcomes:
                 keys = _list_columns_jinja_may_miss(code, self._outcomes[parent])
                 if keys:
-                    column = f"{spell(keys[0])}, which changed in {short_name(parent)}"
-                    yield Doubt("jinja", f"Jinja that was not understood may read {column}")
+                    column = say("{}, which changed in {}", as_code(spell(keys[0])), as_node(parent))
+                    yield Doubt("jinja", say("Jinja that was not understood may read {}", column))
         no_longer_offered = old.table.query.trace.offered - trace.offered
         if keys := [key for key in no_longer_offered if key.lower() in code.jinja_words]:
-            yield Doubt("jinja", f"Jinja that was not understood may read {spell(keys[0])}, which the edit takes away")
+            yield Doubt(
+                "jinja",
+                say("Jinja that was not understood may read {}, which the edit takes away", as_code(spell(keys[0]))),
+            )
 
     def _is_test_of_known_columns(self, code: ModelCode) -> bool:
         """Return True for a package's generic test whose every text argument is a column that its tables have.
@@ -155,10 +180,10 @@ class DoubtFinder:
             assert self._state.catalog is not None
             age = self._state.catalog.age
             catalog = "the catalog" if age is None else f"the catalog, which is {describe_age(age)} old"
-            place = join_some([_describe_table(table) for table in _list_tables(assumption)], 2)
-            reason = f"{spell(assumption.key)} is not a column of {place} in {catalog}"
+            place = list_some([_describe_table(table) for table in _list_tables(assumption)], 2)
+            reason = say("{} is not a column of {} in {}", as_code(spell(assumption.key)), place, catalog)
             if nearest := find_similar_name(assumption.key, keys):
-                reason += f"; the nearest is {spell(nearest)}"
+                reason = say("{}; the nearest is {}", reason, as_code(spell(nearest)))
             yield Doubt("name", reason)
 
     def _is_read_in_state(self, table: str, key: str) -> bool:
@@ -198,16 +223,16 @@ def _find_likely_failures(
         if fault.kind == "union":
             yield Doubt("query", "the sides of a union may differ", is_likely=True)
         elif fault.kind in ("column", "ambiguous"):
-            yield Doubt("name", f"{spell(fault.key)} may not resolve", is_likely=True)
+            yield Doubt("name", say("{} may not resolve", as_code(spell(fault.key))), is_likely=True)
 
     for assumption in assumptions:
         key = assumption.key
         if assumption.is_absent and key in before.guessed:
             # The old query took the name from a table with unknown columns, and another table has gained it.
-            yield Doubt("name", f"{spell(key)} may have become ambiguous", is_likely=True)
+            yield Doubt("name", say("{} may have become ambiguous", as_code(spell(key))), is_likely=True)
         elif not assumption.is_absent and key in before.contested - after.contested:
             # The old query found the name in a known table, and only one with unknown columns is left to give it.
-            yield Doubt("name", f"{spell(key)} may be gone", is_likely=True)
+            yield Doubt("name", say("{} may be gone", as_code(spell(key))), is_likely=True)
 
     old_types = invert_edges((data_type, [key]) for key, data_type in before.operands - after.operands)
     for key, new_type in sorted(after.operands - before.operands):
@@ -215,7 +240,9 @@ def _find_likely_failures(
             if may_refuse_new_type(old_type, new_type):
                 change = f"from {describe_type(old_type)} to {describe_type(new_type)}"
                 yield Doubt(
-                    "type", f"it computes with {spell(key)}, whose type may have changed {change}", is_likely=True
+                    "type",
+                    say("it computes with {}, whose type may have changed {}", as_code(spell(key)), change),
+                    is_likely=True,
                 )
 
 
@@ -225,7 +252,7 @@ def _find_new_repeated_columns(old: EvaluatedNode | None, new: EvaluatedNode, sp
     if old:
         repeated -= _find_repeated_keys(old.table.relation)
     for key in sorted(repeated):
-        yield Doubt("query", f"it has two columns named {spell(key)}", is_likely=True)
+        yield Doubt("query", say("it has two columns named {}", as_code(spell(key))), is_likely=True)
 
 
 def _find_repeated_keys(relation: Relation) -> set[str]:
@@ -239,17 +266,17 @@ def _find_possible_failures(
     old_misfits = {key for key, _ in before.misfits}
     for key, types in sorted(after.misfits):
         if key not in old_misfits:
-            yield Doubt("type", f"the type of {spell(key)} may not suit its use: {types}")
+            yield Doubt("type", say("the type of {} may not suit its use: {}", as_code(spell(key)), types))
     for slip in sorted(after.slips - before.slips):
         yield Doubt("query", slip)
     # Such a fault is no break if only some variants have it, or if a primary key may excuse it.
     known_faults = {(fault.kind, fault.key) for fault in before.faults}
     for fault in after.faults:
         if fault.kind in ("grouping", "position") and (fault.kind, fault.key) not in known_faults:
-            yield Doubt("query", f"it may fail, since it {fault.problem}")
+            yield Doubt("query", say("it may fail, since it {}", fault.problem))
     yield from _describe_assumptions(unconfirmed, spell)
     if tables := sorted(after.written_tables - before.written_tables):
-        yield Doubt("name", f"it now reads {join_some(tables)}, which is no ref, source or CTE")
+        yield Doubt("name", say("it now reads {}, which is no ref, source or CTE", list_code(tables)))
     # Two sides that are alike have the same width, even if that is not known.
     if any(left != right for left, right in after.unmeasured_unions - before.unmeasured_unions):
         yield Doubt("query", "the columns on the sides of a union could not be counted")
@@ -261,13 +288,17 @@ def _describe_assumptions(assumptions: list[Assumption], spell: ColumnNamer) -> 
     for assumption in assumptions:
         alike.setdefault((_list_tables(assumption), assumption.is_absent), []).append(spell(assumption.key))
     for (tables, is_absent), names in alike.items():
-        place = join_some([_describe_table(table) for table in tables], 2)
+        place = list_some([_describe_table(table) for table in tables], 2)
         if is_absent:
-            yield Doubt("name", f"{join_some(names)} may be ambiguous, since the columns of {place} are not known")
+            yield Doubt(
+                "name", say("{} may be ambiguous, since the columns of {} are not known", list_code(names), place)
+            )
         elif tables:
-            yield Doubt("name", f"{join_some(names)} could not be confirmed in {place}, whose columns are not known")
+            yield Doubt(
+                "name", say("{} could not be confirmed in {}, whose columns are not known", list_code(names), place)
+            )
         else:
-            yield Doubt("name", f"{join_some(names)} could not be traced to a column")
+            yield Doubt("name", say("{} could not be traced to a column", list_code(names)))
 
 
 def _order_assumption(assumption: Assumption) -> tuple[bool, str, tuple[str, ...]]:
@@ -284,10 +315,10 @@ def _describe_table(table: str) -> str:
     """Return what a message calls a table that is given by its unique id or its written name."""
     kind = kind_of(table)
     if kind in ("source", "seed", "snapshot"):
-        return f"the {kind} {short_name(table)}"
+        return say("the {} {}", kind, as_node(table))
     if kind == "model":
-        return short_name(table)
-    return table
+        return as_node(table)
+    return as_code(table)
 
 
 def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:
@@ -353,6 +384,8 @@ def _find_contract_doubts(old: EvaluatedNode | None, new: EvaluatedNode, spell: 
             is_doubted = not sql_type or may_refuse_new_type(sql_type, f"{family_of(column.type)}:{column.type}")
         if is_doubted:
             types = f"{describe_type(sql_type)} in the SQL, and {column.type or 'none'} declared"
-            yield Doubt("type", f"the type of {spell(column.key)} may not be that of its contract: {types}")
+            yield Doubt(
+                "type", say("the type of {} may not be that of its contract: {}", as_code(spell(column.key)), types)
+            )
     if new_constraints:
         yield Doubt("config", "it has a new constraint, whose expression is not read")

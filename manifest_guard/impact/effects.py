@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from manifest_guard.results.impact import Effect, NodeImpact, Phrase
+from manifest_guard.results.sentences import list_code, say
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.model_tables import ModelTable
@@ -274,7 +275,7 @@ def describe_columns(impact: NodeImpact, *, retyped: Sequence[str] = (), is_reor
 def name_columns(names: Sequence[str]) -> str:
     """Return words such as "column a" or "columns a and b"."""
     noun = "column" if len(names) == 1 else "columns"
-    return f"{noun} {join_some(names)}"
+    return say("{} {}", noun, list_code(names))
 
 
 def _explain_other_rows(old: ModelTable, new: ModelTable) -> tuple[Effect, Phrase]:

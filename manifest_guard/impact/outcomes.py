@@ -14,11 +14,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
-from manifest_guard.words import short_name
 
 OLD, NEW = 0, 1
 """The two sides of a change: the state and the local manifest. Each is also an index into a `RelationPair`."""
@@ -112,14 +115,14 @@ def inherit_outcome(differing_parents: Outcomes) -> NodeOutcome:
         return SAME
     strongest = max(differing_parents, key=lambda parent: EFFECT_STRENGTH[differing_parents[parent].impact.effect])
     effect = differing_parents[strongest].impact.effect
-    name = short_name(strongest)
+    name = as_node(strongest)
     if effect == "unknown":
-        phrase = Phrase(f"reads {name}, which may differ in any way", is_inherited=True)
+        phrase = Phrase(say("reads {}, which may differ in any way", name), is_inherited=True)
         return NodeOutcome(NodeImpact("unknown", phrases=[phrase]), is_inherited=True)
     if effect == "rows":
-        phrase = Phrase(f"reads {name}", is_about_rows=True, is_inherited=True)
+        phrase = Phrase(say("reads {}", name), is_about_rows=True, is_inherited=True)
     else:
-        phrase = Phrase(f"reads {name}, whose columns differ", is_inherited=True)
+        phrase = Phrase(say("reads {}, whose columns differ", name), is_inherited=True)
     return NodeOutcome(NodeImpact("rows", phrases=[phrase]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.manifest.macros import WORD
 from manifest_guard.results.impact import Impact, UncheckedNode
-from manifest_guard.words import join_some
+from manifest_guard.results.sentences import list_code, say
 
 
 def find_rebase_doubts(whole: Comparison, own: Comparison, impact: Impact) -> Iterator[UncheckedNode]:
@@ -29,9 +29,9 @@ def find_rebase_doubts(whole: Comparison, own: Comparison, impact: Impact) -> It
         }
         columns = [name for name in lost_columns.get(unique_id, ()) if name.lower() in words]
         if columns or (readers and unique_id in gone):
-            what = join_some(columns) or "it"
+            what = list_code(columns) or "it"
             yield UncheckedNode(
-                unique_id, "branch", f"work that production has, and your branch lacks, may read {what}"
+                unique_id, "branch", say("work that production has, and your branch lacks, may read {}", what)
             )
 
 

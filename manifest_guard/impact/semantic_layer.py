@@ -11,10 +11,15 @@ from manifest_guard.manifest.entry import RELATION_KINDS, at, items, kind_of, ma
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    list_code,
+    say,
+)
 from manifest_guard.sql.fragments import NamedColumn, list_columns_in_expressions
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.words import join_some, short_name
 
 SEMANTIC_KINDS = ("semantic_model", "metric")
 # The fields of a semantic model whose members are each an expression or a column's name, with the word for one.
@@ -59,7 +64,7 @@ def find_semantic_breaks(
         if not use.column.is_certain:
             continue
         relation, member = relations.find_new_columns(use.model), use.member
-        named_in = "its expr" if member.kind == "metric" else f"its {member.kind} {member.name}"
+        named_in = "its expr" if member.kind == "metric" else say("its {} {}", member.kind, as_code(member.name))
         if broken := confirm_missing_name(new.unique_id, use.model, use.column, relation, outcomes, named_in):
             metrics = tuple(_list_reached_metrics(manifest, new.unique_id, member))
             yield LocatedBreak(broken._replace(metrics=metrics), LineClue(use.column.name))
@@ -74,10 +79,12 @@ def find_semantic_doubts(
         return
     changed = set(map(str.lower, outcomes.get(model, SAME).removed_or_retyped))
     if names := sorted(changed & words_in([member.expression for member in _list_members(new)])):
-        yield Doubt("config", f"it names {join_some(names)}, which its model no longer gives as it did")
+        yield Doubt("config", say("it names {}, which its model no longer gives as it did", list_code(names)))
     for use in _list_uses_to_check(old, new, outcomes):
         if use.column.key not in relations.find_new_columns(model).named:
-            yield Doubt("name", f"it names {use.column.name}, which {short_name(model)} is not known to have")
+            yield Doubt(
+                "name", say("it names {}, which {} is not known to have", as_code(use.column.name), as_node(model))
+            )
     for member in set(_list_members(new)).difference(_list_members(old) if old else ()):
         if not _is_readable(new, member):
             yield Doubt("config", "it has a new expression, which could not be read")

@@ -20,8 +20,12 @@ from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.manifest.entry import RELATION_KINDS, hooks, kind_of, mapping, text
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import NodeImpact, UncheckedNode
+from manifest_guard.results.sentences import (
+    as_node,
+    list_code,
+    say,
+)
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.words import join_some, short_name
 
 
 def list_unchecked(
@@ -69,10 +73,12 @@ def add_comparison_doubts(
     for unique_id, rerouting in comparison.reroutings.items():
         changed = [parent for parent in rerouting.in_production if _may_have_other_columns(comparison, impacts, parent)]
         if changed:
-            reason = f"only in production does it read {short_name(changed[0])}, which changed"
+            reason = say("only in production does it read {}, which changed", as_node(changed[0]))
             doubts[unique_id] = UncheckedNode(unique_id, "target", reason)
     for unique_id, keys in find_target_edits(comparison.pair, comparison.changes).items():
-        reason = f"its {join_some(keys)} was edited and follows the target, so production's may change in another way"
+        reason = say(
+            "its {} was edited and follows the target, so production's may change in another way", list_code(keys)
+        )
         doubts[unique_id] = UncheckedNode(unique_id, "target", reason)
     listed = {node.unique_id for node in unchecked if node.kind != "var" and not node.consumer}
     return [*unchecked, *(doubt for doubt in doubts.values() if doubt.unique_id not in listed)]
@@ -131,7 +137,7 @@ def _find_node_doubts(
         if doubt:
             yield UncheckedNode(unique_id, doubt.kind, doubt.reason)
         elif functions := sorted(name for name in outcome.new_functions if not unrecorded.is_called_in_state(name)):
-            reason = f"it now calls {join_some(functions)}, which only the warehouse can resolve"
+            reason = say("it now calls {}, which only the warehouse can resolve", list_code(functions))
             yield UncheckedNode(unique_id, "name", reason)
 
 
@@ -194,7 +200,7 @@ def _find_hook_doubts(followed: FollowedChange, code: ModelCode) -> Iterator[Dou
     if changed:
         words = code.project.macro_index.may_run_words(hook_sql or code.raw)  # An operation's code is its hook.
         if names := sorted(changed & words):
-            yield Doubt("config", f"a hook names {join_some(names)}, which is gone or has another type")
+            yield Doubt("config", say("a hook names {}, which is gone or has another type", list_code(names)))
 
     if hook_sql and hook_sql not in followed.old.hook_texts and outcome.impact.edited:
         config = code.entry["config"]

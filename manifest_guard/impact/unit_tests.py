@@ -11,13 +11,17 @@ from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelat
 from manifest_guard.manifest.entry import RELATION_KINDS, items, kind_of, mapping, name_of, text
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.results.impact import BrokenNode
+from manifest_guard.results.sentences import (
+    as_code,
+    as_node,
+    say,
+)
 from manifest_guard.sql.fragments import NamedColumn
 from manifest_guard.sql.model_tables import evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Relation, UnreadableError
 from manifest_guard.sql.results import evaluate_rendering
 from manifest_guard.sql.templates.rendering import Rendering, Variant
-from manifest_guard.words import short_name
 
 # A fixture's input, such as `ref('orders')` or `ref('shop', 'orders', v=2)`. The groups are the name and the version.
 _REF = re.compile(
@@ -70,10 +74,10 @@ def find_unit_test_breaks(
 def find_unit_test_doubts(old: ModelCode | None, new: ModelCode, relations: ParentRelations) -> Iterator[Doubt]:
     """Yield the reasons for which a unit test that is not known to break may. `old` is None for a new one."""
     for gap in _list_new_gaps(old, new, relations):
-        yield Doubt("config", f"it {gap.problem}")
+        yield Doubt("config", say("it {}", gap.problem))
     for node, name in _list_new_fixture_columns(old, new):
         if name.lower() not in map(str.lower, relations.find_new_columns(node).named):
-            yield Doubt("name", f"a fixture names {name}, which {short_name(node)} is not known to have")
+            yield Doubt("name", say("a fixture names {}, which {} is not known to have", as_code(name), as_node(node)))
 
 
 def _list_new_fixture_columns(old: ModelCode | None, new: ModelCode) -> list[tuple[str, str]]:
@@ -139,7 +143,9 @@ def _find_gaps(test: ModelCode, model: ModelCode, relations: ParentRelations) ->
             continue
         reads = [parent in variant.refs for variant in variants]
         if any(reads) or not rendering or rendering.unknowns or any(overrides.values()):
-            problem = f"has no input for {name_of(parent)}, which {short_name(model.unique_id)} reads"
+            problem = say(
+                "has no input for {}, which {} reads", as_code(name_of(parent), parent), as_node(model.unique_id)
+            )
             yield _Gap(problem, None, is_certain=bool(reads) and all(reads) and not any(overrides.values()))
 
     expected = mapping(test.entry.get("expect"))
@@ -188,9 +194,11 @@ def _find_missing_columns(
         if (fault.kind, fault.key) in known or (fault.kind == "guess" and not lacking):
             continue
         if fault.kind == "guess":
-            yield _Gap(f"has a SQL fixture that may lack {fault.name}", fault.name, is_certain=False)
+            yield _Gap(say("has a SQL fixture that may lack {}", as_code(fault.name)), fault.name, is_certain=False)
         elif fault.kind == "column" and lacking:
-            problem = f"has a SQL fixture for {short_name(lacking[0])} without {fault.name}, which its model reads"
+            problem = say(
+                "has a SQL fixture for {} without {}, which its model reads", as_node(lacking[0]), as_code(fault.name)
+            )
             yield _Gap(problem, fault.name, is_certain and fault.is_plain and fault in query.certain_faults)
         else:
             yield _Gap("has SQL fixtures over which its model may fail", None, is_certain=False)
@@ -201,7 +209,7 @@ def _find_missing_columns(
         relation = _evaluate_fixture(model, model.unique_id, expected)
         for key, columns in query.relation.named.items():
             if key not in relation.named:
-                problem = f"has a SQL fixture in expect without {columns[0].name}, which its model gives"
+                problem = say("has a SQL fixture in expect without {}, which its model gives", as_code(columns[0].name))
                 is_missing = relation.shows_all_names and relation.lacks(key) and len(rendering.variants) == 1
                 yield _Gap(problem, columns[0].name, is_certain and is_missing)
 

@@ -6,6 +6,10 @@ from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.outcomes import SAME, Outcomes
 from manifest_guard.manifest.entry import package_of, text
 from manifest_guard.results.impact import BrokenNode
+from manifest_guard.results.sentences import (
+    as_code,
+    say,
+)
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, UnreadableError
 from manifest_guard.sql.results import find_syntax_faults
@@ -51,7 +55,7 @@ def find_undefined_macros(state: SqlProject, code: ModelCode) -> Iterator[Locate
         names -= _list_undefined_calls(ModelCode(state, code.unique_id))
     for name in sorted(names):
         if "." in name or state.macro_index.find(name, package_of(code.unique_id), state.macro_index.project):
-            problem = f"calls the macro {name}, which is not defined"
+            problem = say("calls the macro {}, which is not defined", as_code(name))
             broken = BrokenNode(code.unique_id, code.unique_id, None, "macro", origin=code.unique_id, problem=problem)
             yield LocatedBreak(broken, LineClue(name.rpartition(".")[2]))
 

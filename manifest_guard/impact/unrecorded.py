@@ -24,9 +24,12 @@ from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, package_of, t
 from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.text import DROP_QUOTES, blank_comments, split_table_name
-from manifest_guard.words import short_name
 
 _QUOTED_WORD = re.compile(r"""['"](\w+)['"]""")
 _PARENTHESIS = re.compile(r"[()]")
@@ -102,7 +105,7 @@ def withdraw_unrecorded_proofs(
         found = _find_table_readers(followed, unrecorded, parent, is_gone=parent in gone)
         readers.update(found.followed_sources, found.unfollowed)
         unchecked += found.unchecked
-        pending += proofs.withdraw(found.unfollowed, _say_reads(f"the table of {short_name(parent)} with no ref"))
+        pending += proofs.withdraw(found.unfollowed, _say_reads(say("the table of {} with no ref", as_node(parent))))
 
     callers = _find_callers(followed.new.manifest, comparison.pair.macros.redirected_by_dispatch)
     callers += _find_callers_by_search_order(comparison, followed.new)
@@ -164,12 +167,12 @@ class _ProofWithdrawer:
             for child in self._children.get(unique_id, ()):
                 if child not in self._visited:
                     self._visited.add(child)
-                    queue.append((child, _say_reads(f"{short_name(unique_id)}, which may differ in any way")))
+                    queue.append((child, _say_reads(say("{}, which may differ in any way", as_node(unique_id)))))
         return withdrawn
 
 
 def _say_reads(what: str) -> Phrase:
-    return Phrase(f"reads {what}", is_inherited=True)
+    return Phrase(say("reads {}", what), is_inherited=True)
 
 
 def _loses_its_table(followed: FollowedChange, unique_id: str) -> bool:
@@ -245,7 +248,7 @@ def _find_table_readers(
     unchecked = []
     if is_gone or followed.outcomes.get(parent, SAME).is_reshaped:
         risk = "dbt no longer builds it there" if is_gone else "the columns of that table may change"
-        reason = f"it reads the table of {short_name(parent)} with no ref, and {risk}"
+        reason = say("it reads the table of {} with no ref, and {}", as_node(parent), risk)
         unchecked = [UncheckedNode(reader, "name", reason) for reader in readers]
 
     # The change has been followed to a reader that also has the table's node as a parent.

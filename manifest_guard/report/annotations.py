@@ -53,7 +53,7 @@ def annotate(inputs: Iterable[CheckedInput]) -> Iterator[Annotation]:
     """Yield an annotation for every finding. One whose line is not known goes on the first line of some file."""
     times_seen: Counter[str] = Counter()
     for checked in inputs:
-        root = _find_repository_root(checked.project_dir or Path.cwd())
+        root = find_repository_root(checked.project_dir or Path.cwd())
         prefix = ""
         if checked.role not in ("local", "project"):
             prefix = f"In the {checked.role} manifest: "
@@ -67,7 +67,7 @@ def annotate(inputs: Iterable[CheckedInput]) -> Iterator[Annotation]:
             yield Annotation(finding, file, line, _find_columns(finding.source), text, digest[:_FINGERPRINT_DIGITS])
 
 
-def _find_repository_root(start: Path) -> Path:
+def find_repository_root(start: Path) -> Path:
     """Return the git checkout around `start`, or else the CI job's workspace, or else the working folder."""
     for folder in (start, *start.parents):
         if (folder / ".git").exists():

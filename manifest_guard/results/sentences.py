@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from manifest_guard.words import join_some, short_name
+from manifest_guard.words import join_some, join_words, short_name
 
 
 class CodeSpan(NamedTuple):
@@ -63,6 +63,12 @@ def join_texts(separator: str, texts: Iterable[str]) -> Sentence:
     kept = [text for text in texts if text]
     parts = [part for text in kept for part in (separator, *parts_of(text))]
     return _make_sentence(separator.join(kept), [part for part in parts[1:] if part])
+
+
+def list_all(texts: Iterable[str]) -> Sentence:
+    """Return all the texts as a list in a sentence, as `join_words` does."""
+    kept = list(texts)
+    return say(join_words(["{}"] * len(kept)), *kept)
 
 
 def list_some(names: Sequence[str], most: int = 3) -> Sentence:

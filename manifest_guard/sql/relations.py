@@ -428,6 +428,8 @@ class QueryTrace:
     """How many tables and aliases give each name. It is kept only where Jinja may read any of them."""
     tables: set[str] = field(default_factory=set)
     """The placeholders that were read as tables."""
+    taken_for_keywords: set[str] = field(default_factory=set)
+    """Names that no table has, and that are no fault since the warehouse may know them, such as `user` or `a$b`."""
     from_outer: set[str] = field(default_factory=set)
     """Bare names in a subquery that none of its own tables has."""
     mentions: dict[tuple[str, str], Mention] = field(default_factory=dict)

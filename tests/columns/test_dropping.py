@@ -244,3 +244,23 @@ def test_a_stale_manifest_proves_nothing(guard):
     assert guard("inspect", "a", "--column=x").out.endswith("the manifest is older than the project.\n")
     document = guard("inspect", "--columns", "--format=json").json
     assert (document["columns"]["model.shop.a"]["unused"], document["findings"][0]["rule"]) == ([], "manifest-stale")
+
+
+def test_each_reader_has_the_line_that_names_the_column(ask):
+    contract = "models:\n  - name: promised\n    columns:\n      - name: id\n      - name: x_1\n"
+    write_project_files({"models/promised.yml": contract, "models/promised.sql": "select * from {{ ref('a') }}"})
+    nodes = {
+        "a": "select 1 as id,\n  2 as x_1",
+        "plain": "-- x_1\nselect 1 as id\nfrom @a a\nwhere a.x_1 > 0",
+        "looped": "select id\n{% for n in [1] %}\n  , x_{{ n }}\n{% endfor %} from @a",
+        "promised": having(
+            contracted("select * from @a", id="int", x_1="int"), patch_path="shop://models/promised.yml"
+        ),
+    }
+    answer = ask(nodes, "a.x_1")
+    assert [tuple(each["source"].values()) for each in (answer, *answer["read_by"])] == [
+        ("models/a.sql", 2, 8),
+        ("models/looped.sql", 3, 5),
+        ("models/plain.sql", 4, 9),
+        ("models/promised.yml", 5, 15),
+    ]

@@ -512,3 +512,11 @@ def test_a_contract_folds_the_case_of_a_bare_column():
 def test_a_column_that_breaks_its_contract_is_no_break_for_its_reader_too():
     outcome = changed({}, {"m": contracted(ROW, id="int"), "c": "select amount from @m"})
     assert broken(outcome) == [("m", "amount")]
+
+
+@pytest.mark.parametrize("name", ['"a$b"', '"Order #"', '"active?"', "user", "rowid"])
+def test_a_lost_column_whose_name_may_be_a_keyword_is_no_all_clear(name):
+    outcome = changed(
+        {"a": f"select 1 as id, 2 as {name}", "b": f"select {name} as x from @a"}, {"a": "select 1 as id"}
+    )
+    assert (outcome.verdict, doubts(outcome)) == ("unproved", {"b": "name"})

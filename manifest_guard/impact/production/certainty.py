@@ -10,6 +10,9 @@ from manifest_guard.impact.production.column_shifts import make_shift
 from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stored_queries import may_be_made_anew
+from manifest_guard.results.sentences import (
+    say,
+)
 
 
 class Certainty:
@@ -33,16 +36,18 @@ class Certainty:
         causes = [self._weighed[cause] for cause in sorted(trouble.stale_causes)]
         may_be_fresh = any(map(self._find_excuse, causes))
         if trouble.is_deferred:
-            trouble = trouble._replace(message=f"{trouble.message}, once what it reads has its new columns")
+            trouble = trouble._replace(message=say("{}, once what it reads has its new columns", trouble.message))
             if not kept.is_locked:  # The plan refreshes it along with them.
                 return trouble._replace(weight="doubt" if may_be_fresh else "warning")
             # A node above it that breaks must get its new columns, by a refresh or by a config.
             if self._breaking.isdisjoint(trouble.stale_causes):
                 return trouble._replace(weight="doubt")
         elif may_be_fresh:
-            return trouble._replace(weight="doubt", message=f"{trouble.message}, unless what it reads is made anew")
+            return trouble._replace(
+                weight="doubt", message=say("{}, unless what it reads is made anew", trouble.message)
+            )
         if excuse := self._find_excuse(kept):
-            return trouble._replace(weight="doubt", message=f"{trouble.message}, unless {excuse}")
+            return trouble._replace(weight="doubt", message=say("{}, unless {}", trouble.message, excuse))
         return trouble if self._followed else trouble._replace(weight="doubt")
 
     def _find_excuse(self, kept: KeptNode) -> str:

@@ -8,8 +8,13 @@ from manifest_guard.impact.effects import name_columns
 from manifest_guard.impact.production.column_shifts import ColumnShift, find_table_after_run, is_other_type
 from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
+from manifest_guard.results.sentences import (
+    as_code,
+    list_all,
+    list_some,
+    say,
+)
 from manifest_guard.sql.relations import Column, Item
-from manifest_guard.words import join_some, join_words
 
 _NOT_KNOWN = "what a run does with that is not known"
 # A setting that is safer for the data comes first.
@@ -40,7 +45,7 @@ class ColumnJudge:
         may_repeat = dialect is None or not dialect.refuses_repeated_names
         may_be_there = may_repeat and bool(needed) and not any(map(self._shift.table.lacks, needed))
         if trouble.weight == "break" and (may_be_there or not self._shift.is_certain):
-            message = f"{trouble.message}, unless it has other columns than its SQL shows"
+            message = say("{}, unless it has other columns than its SQL shows", trouble.message)
             trouble = trouble._replace(weight="doubt", message=message)
         return trouble._replace(alteration=self._describe_alteration())
 
@@ -52,7 +57,7 @@ class ColumnJudge:
         for setting in _SETTINGS_TO_SUGGEST:
             run = kept.row.runs.get(setting)
             if run and run != kept.run and self._is_sound_under(run):
-                return f"To avoid that, set {kept.setting_key}: {setting}."
+                return say("To avoid that, set {}: {}.", kept.setting_key, setting)
         if kept.row.remedy and not kept.is_locked:
             return kept.row.remedy
         if kept.is_locked:
@@ -62,17 +67,20 @@ class ColumnJudge:
     def _describe_alteration(self) -> str:
         """Return what would give the table the query's columns, such as "add the column tax"."""
         changes = self._changes
-        steps = [f"rename {self.spell(old)} to {self.spell(new)}" for old, new in changes.renamed.items()]
+        steps: list[str] = [
+            say("rename {} to {}", as_code(self.spell(old)), as_code(self.spell(new)))
+            for old, new in changes.renamed.items()
+        ]
         for verb, keys in (
             ("add", [key for key in changes.added if key not in changes.renamed.values()]),
             ("drop", [key for key in changes.removed if key not in changes.renamed]),
             ("change the type of", changes.retyped),
         ):
             if keys:
-                steps.append(f"{verb} the {self.name_columns(keys)}")
+                steps.append(say("{} the {}", verb, self.name_columns(keys)))
         if self._kept.run.reorders == "misplaces":
             steps.append("give its columns the query's order")
-        return join_words(steps)
+        return list_all(steps)
 
     def spell(self, key: str) -> str:
         """Return a column's name as people write it."""
@@ -117,9 +125,9 @@ class ColumnJudge:
             refused["retyped"] = shift.unfit
         refused = {verb: keys for verb, keys in refused.items() if keys}
         if refused:
-            what = join_words(f"{self.name_columns(keys)} {verb}" for verb, keys in refused.items())
+            what = list_all(say("{} {}", self.name_columns(keys), verb) for verb, keys in refused.items())
             keys = [key for keys in refused.values() for key in keys]
-            return Trouble("break", f"{what}{self._under()}: the next run fails", clue=self.locate(keys))
+            return Trouble("break", say("{}{}: the next run fails", what, self._under()), clue=self.locate(keys))
         if run.reorders == "misplaces":
             return self._find_positional_failure(run)
         return None
@@ -132,13 +140,13 @@ class ColumnJudge:
         shift, changes = self._shift, self._changes
         table = find_table_after_run(shift, run)
         verbs = {"added": changes.added, "removed": changes.removed}
-        what = join_words(f"{self.name_columns(keys)} {verb}" for verb, keys in verbs.items() if keys)
+        what = list_all(say("{} {}", self.name_columns(keys), verb) for verb, keys in verbs.items() if keys)
         # Unknown columns can be counted against each other only if they are the very same.
         has_same_unknowns = [each.without for each in shift.table.unknown_runs] == [
             each.without for each in shift.new.unknown_runs
         ]
         if len(table.items) != len(shift.selected.items) or not has_same_unknowns:
-            message = f"{what or 'columns changed'}{self._under()}: the next run inserts by position, and fails"
+            message = say("{}{}: the next run inserts by position, and fails", what or "columns changed", self._under())
             clue = self.locate([*changes.added, *changes.removed])
             return Trouble("break" if has_same_unknowns else "doubt", message, clue=clue)
 
@@ -148,8 +156,12 @@ class ColumnJudge:
         misplaced = [(value, column) for value, column in pairs if value not in (column, changes.renamed.get(column))]
         if not misplaced:
             return None
-        places = join_some([f"{self.spell(value)} into {self.spell(column)}" for value, column in misplaced])
-        message = f"{what or 'columns reordered'}{self._under()}: the next run inserts by position, and writes {places}"
+        places = list_some(
+            [say("{} into {}", as_code(self.spell(value)), as_code(self.spell(column))) for value, column in misplaced]
+        )
+        message = say(
+            "{}{}: the next run inserts by position, and writes {}", what or "columns reordered", self._under(), places
+        )
         return Trouble("break", message, clue=LineClue(self.spell(misplaced[0][0])))
 
     def _find_passing_troubles(self) -> Iterator[Trouble]:
@@ -161,7 +173,7 @@ class ColumnJudge:
         if kept.stores_query and run.gains == "ignores":
             return
         if shift.has_other_unknowns and not {run.gains, run.loses} <= {"applies", "ignores"}:
-            yield Trouble("doubt", f"its * stands for other columns{self._under()}: the next run may fail")
+            yield Trouble("doubt", say("its * stands for other columns{}: the next run may fail", self._under()))
             return
         if changes.added:
             yield from self._describe_added()
@@ -175,43 +187,45 @@ class ColumnJudge:
             }
             verb = "retyped" if changes.retyped else "perhaps retyped"
             result = results.get(run.retypes, _NOT_KNOWN)
-            yield Trouble("doubt", f"{self.name_columns(retyped)} {verb}{self._under()}: {result}")
+            yield Trouble("doubt", say("{} {}{}: {}", self.name_columns(retyped), verb, self._under(), result))
         is_moved = changes.is_reordered or (run.gains == "applies" and changes.added)
         if is_moved and run.reorders == "unknown":
             yield Trouble("doubt", "columns in another order than the table's: the next run may insert by position")
 
     def _describe_added(self) -> Iterator[Trouble]:
         run = self._kept.run
-        what = f"{self.name_columns(self._changes.added)} added{self._under()}"
+        what = say("{} added{}", self.name_columns(self._changes.added), self._under())
         if run.gains == "unknown":
-            yield Trouble("doubt", f"{what}: {_NOT_KNOWN}")
+            yield Trouble("doubt", say("{}: {}", what, _NOT_KNOWN))
         elif run.gains != "applies":
-            yield Trouble("warning", f"{what}: the table silently goes without it")
+            yield Trouble("warning", say("{}: the table silently goes without it", what))
         elif run.logic != "applies" and self._kept.new.node.type != "snapshot":
-            yield Trouble("warning", f"{what}: it stays null in old rows")
+            yield Trouble("warning", say("{}: it stays null in old rows", what))
 
     def _describe_removed(self) -> Trouble:
         kept, run, removed = self._kept, self._kept.run, self._changes.removed
-        what = f"{self.name_columns(removed)} removed{self._under()}"
+        what = say("{} removed{}", self.name_columns(removed), self._under())
         if run.loses == "unknown":
-            return Trouble("doubt", f"{what}: {_NOT_KNOWN}")
+            return Trouble("doubt", say("{}: {}", what, _NOT_KNOWN))
         if run.loses == "applies":
             advice = "No full refresh is needed. If its data matters, copy it before the merge."
-            return Trouble("warning", f"{what}: it is dropped with its data", advice, needs_rebuild=False)
+            return Trouble("warning", say("{}: it is dropped with its data", what), advice, needs_rebuild=False)
         if run.only_counts:
-            return Trouble("doubt", f"{what}: it stays, and gets the values of the column in its place")
+            return Trouble("doubt", say("{}: it stays, and gets the values of the column in its place", what))
         if kept.has_constraint_on([self.spell(key) for key in removed]):
-            return Trouble("doubt", f"{what}: it stays with its constraint, which may refuse the null in new rows")
+            return Trouble(
+                "doubt", say("{}: it stays with its constraint, which may refuse the null in new rows", what)
+            )
         if kept.new.node.type == "snapshot":
-            return Trouble("note", f"{what}: it stays, null in new rows", needs_rebuild=False)
-        return Trouble("warning", f"{what}: it stays, null in new rows")
+            return Trouble("note", say("{}: it stays, null in new rows", what), needs_rebuild=False)
+        return Trouble("warning", say("{}: it stays, null in new rows", what))
 
     def _under(self) -> str:
         """Return words such as " under on_schema_change: ignore", or none if the run does not read that setting."""
         kept = self._kept
         if kept.row is None or len(set(kept.row.runs.values())) == 1:
             return ""
-        return f" under {kept.setting_key}: {kept.setting}"
+        return say(" under {}: {}", kept.setting_key, kept.setting)
 
 
 def _key_of(item: Item) -> str:

@@ -31,9 +31,13 @@ from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.sql_comparison import SqlComparison
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import UncheckedNode
+from manifest_guard.results.sentences import (
+    list_nodes,
+    say,
+)
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.words import join_some, short_name
+from manifest_guard.words import short_name
 
 _MOST_NAMED_READERS = 6
 _NO_LONGER_INCREMENTAL = Concern(
@@ -80,9 +84,9 @@ class _Forecaster:
         for unique_id in sorted(weighed):
             self._forecast.add_troubles(self._kept[unique_id], weighed[unique_id])
         for reader, causes in self._stale.doubted_readers.items() if self._stale else ():
-            names = join_some([short_name(cause) for cause in sorted(causes)])
+            names = list_nodes(sorted(causes))
             self._forecast.add_doubt(
-                reader, f"in production it meets the old columns of {names}, and may fail or pair them wrongly"
+                reader, say("in production it meets the old columns of {}, and may fail or pair them wrongly", names)
             )
         return self._forecast
 
@@ -120,7 +124,7 @@ class _Forecaster:
             return
         if node.materialized == "incremental":
             if untested := describe_branch_change(self._pair, unique_id, change, sql):
-                concern = Concern("build twice", f"{untested}, which a first build never runs")
+                concern = Concern("build twice", say("{}, which a first build never runs", untested))
                 self._forecast.concerns[concern].append(unique_id)
         elif "materialized" in self._comparison.edits[unique_id].edited_configs:
             self._forecast.concerns[_NO_LONGER_INCREMENTAL].append(unique_id)
@@ -220,8 +224,8 @@ class _Forecaster:
             return
         judge = self._judges[unique_id]
         columns = name_columns(list(dict.fromkeys(reader.clue.word for reader in readers)))
-        names = join_some(sorted({short_name(reader.unique_id) for reader in readers}), _MOST_NAMED_READERS)
-        message = f"a normal run leaves it without the new {columns}, which fails {names}"
+        names = list_nodes(sorted({reader.unique_id for reader in readers}, key=short_name), _MOST_NAMED_READERS)
+        message = say("a normal run leaves it without the new {}, which fails {}", columns, names)
         trouble = Trouble("break", message, judge.suggest_setting(), readers=readers)
         yield judge.complete(trouble, needed=[reader.key for reader in readers])
 

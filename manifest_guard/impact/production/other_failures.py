@@ -14,11 +14,15 @@ from manifest_guard.impact.production.dependent_views import find_blocking_views
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stale_tables import list_other_faults
 from manifest_guard.manifest.configs import words_in
+from manifest_guard.results.sentences import (
+    as_code,
+    list_nodes,
+    say,
+)
 from manifest_guard.sql.config_columns import POST_HOOK, ColumnUse, list_column_uses
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation, UnreadableError
-from manifest_guard.words import join_some, short_name
 
 
 def find_other_failures(
@@ -30,12 +34,18 @@ def find_other_failures(
     if (shift.changes.added or shift.has_other_unknowns) and sql and kept.setup.materialized == "incremental":
         assured = _keep_columns_named_by(kept.old, old_table) if shift.has_other_unknowns else old_table
         for key, clue in _find_own_missing_columns(followed, kept.new, sql.new, assured):
-            message = f"its query reads the new column {clue.word} from its own table: the next run fails"
+            message = say(
+                "its query reads the new column {} from its own table: the next run fails", as_code(clue.word)
+            )
             advice = "No config avoids that, since dbt adds a column only later."
             yield judge.complete(Trouble("break", message, advice, clue=clue), needed=[key])
 
     for use in _find_uses_of_missing_columns(kept, shift, old_table):
-        message = f"its {use.config} needs the new column {use.column.name} in its table: the next run fails"
+        message = say(
+            "its {} needs the new column {} in its table: the next run fails",
+            as_code(use.config),
+            as_code(use.column.name),
+        )
         clue = LineClue(use.column.name, config=use.config)
         trouble = Trouble("break" if use.column.is_certain else "doubt", message, judge.suggest_setting(), clue=clue)
         yield judge.complete(trouble, needed=[use.column.key])
@@ -43,8 +53,8 @@ def find_other_failures(
     removed = shift.changes.removed
     if removed and kept.run.loses == "applies" and (views := dict(find_blocking_views(followed, kept, removed))):
         certain = [view for view, is_certain in views.items() if is_certain]
-        names = join_some([short_name(view) for view in certain or views])
-        message = f"{judge.name_columns(removed)} removed: the drop fails while the old view {names} reads it"
+        names = list_nodes(certain or views)
+        message = say("{} removed: the drop fails while the old view {} reads it", judge.name_columns(removed), names)
         advice = "To avoid that, set on_schema_change: append_new_columns."
         yield judge.complete(Trouble("break" if certain else "doubt", message, advice, clue=judge.locate(removed)))
 

@@ -13,6 +13,11 @@ from manifest_guard.manifest.configs import CONFIGS
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.jinja import INCREMENTAL, pieces_by_build, tokens
 from manifest_guard.results.changes import Change
+from manifest_guard.results.sentences import (
+    as_code,
+    list_all,
+    say,
+)
 from manifest_guard.sql.config_columns import list_snapshot_columns
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode
@@ -36,12 +41,12 @@ def find_config_troubles(kept: KeptNode) -> Iterator[Trouble]:
     elif after == "snapshot":
         yield from _find_missing_snapshot_columns(kept)
     elif kept.row and (watched := kept.list_changed_configs(kept.row.watched_configs)):
-        what = f"{join_words(watched)} changed under on_configuration_change: {kept.setting}"
+        what = say("{} changed under on_configuration_change: {}", list_all(map(as_code, watched)), kept.setting)
         advice = "To avoid that, set on_configuration_change: apply."
         if kept.setting == "fail":
-            yield Trouble("break", f"{what}: the next run fails", advice, clue=LineClue("", config=watched[0]))
+            yield Trouble("break", say("{}: the next run fails", what), advice, clue=LineClue("", config=watched[0]))
         elif kept.setting == "continue":
-            yield Trouble("warning", f"{what}: the next run leaves it as it was", advice)
+            yield Trouble("warning", say("{}: the next run leaves it as it was", what), advice)
 
 
 def _find_reshaping_configs(kept: KeptNode) -> Iterator[Trouble]:
@@ -53,9 +58,15 @@ def _find_reshaping_configs(kept: KeptNode) -> Iterator[Trouble]:
         return
     overwrites_partitions = kept.setup.strategy in ("insert_overwrite", "microbatch")
     if overwrites_partitions and not set(configs).isdisjoint(_PARTITION_CONFIGS):
-        yield Trouble("doubt", f"{join_words(configs)} changed: the next run meets the old partitions, and may fail")
+        yield Trouble(
+            "doubt",
+            say("{} changed: the next run meets the old partitions, and may fail", list_all(map(as_code, configs))),
+        )
     else:
-        yield Trouble("warning", f"{join_words(configs)} changed: rows already in the table stay as they were written")
+        yield Trouble(
+            "warning",
+            say("{} changed: rows already in the table stay as they were written", list_all(map(as_code, configs))),
+        )
 
 
 def _find_missing_snapshot_columns(kept: KeptNode) -> Iterator[Trouble]:
@@ -72,8 +83,12 @@ def _find_missing_snapshot_columns(kept: KeptNode) -> Iterator[Trouble]:
     config = "snapshot_meta_column_names" if missing.keys() & before.keys() else "hard_deletes"
     yield Trouble(
         "break",
-        f"{config} needs the {name_columns(list(missing.values()))}, which its table lacks: the next run fails",
-        f"To avoid that, keep {config} as it was.",
+        say(
+            "{} needs the {}, which its table lacks: the next run fails",
+            as_code(config),
+            name_columns(list(missing.values())),
+        ),
+        say("To avoid that, keep {} as it was.", as_code(config)),
         alteration=join_words(steps),
         clue=LineClue("", config=config),
     )
@@ -93,8 +108,8 @@ def describe_other_logic(kept: KeptNode) -> Trouble | None:
         return None
     materialized = kept.setup.materialized
     if handling == "fails":
-        message = f"its query changed under on_configuration_change: {kept.setting}: the next run fails"
-        return Trouble("break", message, "To avoid that, set on_configuration_change: apply.")
+        failure = f"its query changed under on_configuration_change: {kept.setting}: the next run fails"
+        return Trouble("break", failure, "To avoid that, set on_configuration_change: apply.")
     if handling == "unknown" and materialized != "incremental":
         return Trouble("doubt", f"the SQL of {_name_kind(kept)} changed: what a run does with that is not known")
     if kept.stores_query and kept.run.gains == "ignores":

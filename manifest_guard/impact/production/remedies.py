@@ -10,7 +10,10 @@ from manifest_guard.impact.break_lines import LocatedBreak
 from manifest_guard.impact.production.concerns import Concern, FailingReader, Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.results.impact import BreakKind, BrokenNode, UncheckedNode
-from manifest_guard.words import short_name
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Forecast:
 
     def _add_break(self, kept: KeptNode, trouble: Trouble) -> None:
         unique_id = kept.unique_id
-        message = f"{short_name(unique_id)} breaks in production: {trouble.message}"
+        message = say("{} breaks in production: {}", as_node(unique_id), trouble.message)
         self.concerns[_make_concern(kept, trouble)._replace(message=message, is_break=True)].append(unique_id)
         kind: BreakKind = "alter" if kept.is_locked else "refresh"
         for reader in trouble.readers or [FailingReader(unique_id, unique_id, "", trouble.clue)]:
@@ -67,7 +70,7 @@ def _make_concern(kept: KeptNode, trouble: Trouble) -> Concern:
     if trouble.needs_rebuild:
         why = "A snapshot holds history" if kept.new.node.type == "snapshot" else "It has full_refresh: false"
         if trouble.alteration:
-            lines.append(f"{why}, so alter it in production as you deploy: {trouble.alteration}.")
+            lines.append(say("{}, so alter it in production as you deploy: {}.", why, trouble.alteration))
         else:
             lines.append(f"{why}, so what it already holds changes only if you alter it yourself.")
     return Concern("alter", trouble.message, severity, "\n".join(filter(None, lines)), needs_run=False)

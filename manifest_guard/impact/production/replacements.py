@@ -5,7 +5,10 @@ from functools import cached_property
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.kept_relations import BINDING_ADAPTERS
 from manifest_guard.manifest.entry import RELATION_KINDS
-from manifest_guard.words import short_name
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 
 
 class Replacements:
@@ -26,7 +29,7 @@ class Replacements:
         former = self._state_relations.get(node.relation, unique_id)
         if former == unique_id or (node.type == "model" and self._pair.state.nodes[former].materialized == "view"):
             return ""
-        return f"in production it takes over the relation of {short_name(former)}, which may have other columns"
+        return say("in production it takes over the relation of {}, which may have other columns", as_node(former))
 
     def _find_blocked_replacement(self, unique_id: str) -> str:
         """Say if something that hangs on the node's old table may keep dbt from putting a view in its place."""

@@ -13,6 +13,10 @@ from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.seed_versions import Rows, SeedVersions, list_values
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import mapping
+from manifest_guard.results.sentences import (
+    as_code,
+    say,
+)
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation
 from manifest_guard.sql.seeds import make_seed_columns
@@ -38,7 +42,9 @@ def compare_seed(kept: KeptNode, versions: SeedVersions) -> SeedShift:
 
     if misfits := _list_unfit(new, rows, new.named):
         name = new.named[misfits[0]][0].name
-        return SeedShift(doubt=Doubt("type", f"its column_types makes {name} a number, and the file has a word there"))
+        return SeedShift(
+            doubt=Doubt("type", say("its column_types makes {} a number, and the file has a word there", as_code(name)))
+        )
 
     if table := versions.old_table:
         shift = make_shift(table, new)

@@ -15,9 +15,12 @@ from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.other_troubles import describe_other_logic, has_other_logic, has_other_query_text
 from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.results.changes import Change
+from manifest_guard.results.sentences import (
+    as_node,
+    say,
+)
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
-from manifest_guard.words import short_name
 
 
 def is_made_anew(comparison: Comparison, followed: FollowedChange | None, kept: KeptNode) -> bool:
@@ -115,8 +118,8 @@ def _find_old_query_troubles(followed: FollowedChange, kept: KeptNode, old: Mode
                 if fault.kind == "column" and fault.key in lost and parent in fault.origins
             }
             if names:
-                message = (
-                    f"its old query stays, and reads the {name_columns(sorted(names))} that {short_name(parent)} loses"
+                message = say(
+                    "its old query stays, and reads the {} that {} loses", name_columns(sorted(names)), as_node(parent)
                 )
                 # A parent that is kept itself may go on with the column.
                 is_gone = followed.new.manifest.nodes[parent].materialized in REBUILT_MATERIALIZATIONS

@@ -9,7 +9,7 @@ from manifest_guard.changes.project_files import ProjectFiles, own_file_of, prop
 from manifest_guard.changes.wording import CODE_PATH
 from manifest_guard.files import real_path
 from manifest_guard.findings import Source
-from manifest_guard.report.annotations import _find_repository_root
+from manifest_guard.report.annotations import find_repository_root
 from manifest_guard.report.ci.host import HostedFiles, find_hosted_files
 from manifest_guard.results.diff import DiffReport
 
@@ -52,14 +52,14 @@ class LinkFinder:
 
     @cached_property
     def _hosted(self) -> HostedFiles | None:
-        return find_hosted_files(_find_repository_root(self._project)) if self._project else None
+        return find_hosted_files(find_repository_root(self._project)) if self._project else None
 
     @cached_property
     def _folder(self) -> str | None:
         """The project's path from the repository's root, or None if the manifest's project is not in it."""
         if not self._project or not self._files.are_at_hand:
             return None
-        project, root = real_path(self._project), _find_repository_root(self._project)
+        project, root = real_path(self._project), find_repository_root(self._project)
         return project.relative_to(root).as_posix() if project.is_relative_to(root) else None
 
     def _find_path(self, unique_id: str, file: str) -> str:

@@ -227,6 +227,8 @@ def resolve_missing(
 
     # If the query runs all the same, the warehouse has made something of the name, perhaps from the whole row.
     is_keyword = names.may_be_keyword(node, name.name)
+    if is_keyword:
+        scope.context.trace.taken_for_keywords.add(names.key_of(name, scope.context.dialect))
     read = [relation.whole for relation in relations if not (is_keyword and relation.exact)]
     meant = digest("missing", names.key_of(name, scope.context.dialect), *read)
     scope.context.trace.computed.add(meant)
