@@ -56,6 +56,7 @@ def write_built_state(folder):
 def write_built_project(production, variant, *later_commands):
     """Write the project without the edit, run it over an empty source, and then run these commands of dbt's."""
     _write_project(production, VARIANTS[variant])
+    (production / "profiles.yml").write_text(impact_macros.shared_files()["profiles.yml"])  # Its database is a file.
     columns = ["id int", "customer int", "created timestamp", "is_deleted boolean"]
     columns += [f"{label} text" for label in LABELS] + [f"{name}_cents int" for name in MEASURES]
     sql = f"create schema shop; create table shop.orders ({', '.join(columns)})"

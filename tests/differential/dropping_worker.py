@@ -9,6 +9,7 @@ import pickle
 import random
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -49,8 +50,11 @@ def file_of(node, manifest):
     return Path() / ("" if is_own else f"dbt_packages/{node['package_name']}") / node["original_file_path"]
 
 
-def build_what_differs(unique_id, manifest, parsed, database, columns):
-    """Build the model, and then the children of each model that has other columns. Return each node's error."""
+def build_what_differs(unique_id, manifest, parsed, database, columns, passing):
+    """Build the model, and then the children of each model that has other columns. Return each node's error.
+
+    A test that finds rows counts only if it is among those that were `passing`.
+    """
     nodes, children = manifest["nodes"], manifest["child_map"]
     errors, reshaped = {}, set()
     pending = {unique_id}
@@ -70,7 +74,7 @@ def build_what_differs(unique_id, manifest, parsed, database, columns):
     }
     tested = [nodes[node]["name"] for node in sorted(reshaped | ephemeral)]
     for result in invoke("test", "--select", *tested, manifest=parsed()).results if tested else ():
-        if result.status == "error":
+        if result.status == "error" or (result.status != "pass" and result.node.unique_id in passing):
             errors[result.node.unique_id] = result.message
     return errors, sorted(reshaped)
 
@@ -88,7 +92,10 @@ def try_dropping(unique_id, column, manifest, database, columns, folder, case):
         parsed = pickle.dumps(invoke("parse"))
         case.mkdir(exist_ok=True)
         shutil.copy("target/manifest.json", case)
-        errors, reshaped = build_what_differs(unique_id, manifest, lambda: pickle.loads(parsed), database, columns)
+        passing = set(json.loads((folder / "passing.json").read_bytes()))
+        errors, reshaped = build_what_differs(
+            unique_id, manifest, partial(pickle.loads, parsed), database, columns, passing
+        )
     finally:
         file.write_bytes(original)
     record = {"unique_id": unique_id, "column": column, "errors": errors, "reshaped": reshaped}
@@ -110,6 +117,8 @@ def prepare(database, folder):
     nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
     make_baseline(database, nodes, folder)
     columns = {key: list_columns(database, node["relation_name"]) for key, node in nodes.items() if is_built(node)}
+    passing = [result.node.unique_id for result in invoke("test").results if result.status == "pass"]
+    (folder / "passing.json").write_text(json.dumps(passing))
     (folder / "columns.json").write_text(json.dumps(columns))
 
 

@@ -85,6 +85,7 @@ def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning
         fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node) and not scope.may_merge_names())
         _note_fault(fault, node, name, with_name, scope)
     if not meaning.is_known and names.may_read_whole_row(key):
+        context.trace.taken_for_keywords.add(key)
         wholes = [relation.whole for relation in scope.reachable_relations()]
         return Meaning([digest(key, *wholes)], inputs=scope.collect_every_input())
     if len(parts) == 2:
@@ -191,6 +192,7 @@ def resolve_in_table(table: Relation, key: str, scope: Scope) -> Meaning:
     trace.guessed.add(key)
     trace.computed.update(guesses)
     if names.may_read_whole_row(key):
+        trace.taken_for_keywords.add(key)
         return Meaning([digest(key, table.whole)], inputs=table.inputs)
     if guesses and not names.is_hidden_column(key):
         holders = table.find_holders(key)
