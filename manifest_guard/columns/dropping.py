@@ -11,8 +11,10 @@ from manifest_guard.changes.comparison import Comparison, compare
 from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
+from manifest_guard.columns.column_tests import ColumnTests
 from manifest_guard.columns.lineage import Lineage
 from manifest_guard.engines.catalogue import Engine
+from manifest_guard.engines.comparison.values import constraints_of
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, Watcher, follow_change
 from manifest_guard.impact.edits import SQL_KINDS, EditEffect
@@ -32,6 +34,8 @@ from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import READ_BY_ALIAS, make_unknown_relation, remove_columns
 from manifest_guard.sql.seeds import read_seed_columns
 from manifest_guard.words import join_some, short_name
+
+_NAMING_PROPERTIES = ("loaded_at_field", "loaded_at_query", "freshness", "time_spine")
 
 
 class DropTrial(NamedTuple):
@@ -57,7 +61,7 @@ class Dropper:
         manifest = lineage.project.manifest
         self._pair = Pair(manifest, manifest, engine, None, folder)
         self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
-        self._words_by_test: dict[str, frozenset[str] | None] = {}
+        self.column_tests = ColumnTests(lineage.project)
 
     def try_dropping(self, unique_id: str, keys: frozenset[str], *, is_thorough: bool = True) -> DropTrial:
         """Return what would happen if the node no longer gave these columns. The project's dialect must be known.
@@ -77,12 +81,13 @@ class Dropper:
         unrecorded = withdraw_unrecorded_proofs(comparison, followed, self._unrecorded, moved=set())
         unchecked = list_unchecked(followed, comparison.changes, forecast, self._unrecorded, unrecorded.unchecked)
 
-        own_tests = self._list_own_tests(unique_id, keys)
+        own_tests = self.column_tests.list_own(unique_id, keys)
         found = [*self._find_own_breaks(unique_id, keys, followed), *followed.breaks, *forecast.breaks]
         carriers = {
-            node: outcome.impact.removed for node, outcome in followed.outcomes.items() if outcome.impact.removed
+            node: outcome.impact.removed
+            for node, outcome in followed.outcomes.items()
+            if outcome.impact.removed and kind_of(node) != "test"
         }
-        carriers = {node: names for node, names in carriers.items() if kind_of(node) != "test"}
         carriers[unique_id] = [self._lineage.spell(unique_id, key) for key in sorted(keys)]
         silent = list(_find_silent_differences(followed, unique_id))
         # Only a column that differs can have another type, and that is reported where it starts.
@@ -91,6 +96,7 @@ class Dropper:
             *map(_reword_doubt, unchecked),
             *silent,
             *self._find_unseen_readers(carriers),
+            *self._find_properties_with_name(carriers),
         ]
         settled = own_tests.union(located.broken.unique_id for located in found)
         first_doubts: dict[tuple[str, bool], DropDoubt] = {}
@@ -110,21 +116,14 @@ class Dropper:
 
         Such a test cannot fail, though its SQL may differ, as by its column's position. A project has thousands.
         """
-        graph, names = self._lineage.graph, {word for key in keys for word in words_in(key)}
+        graph = self._lineage.graph
         children = {}
         for parent in find_reachable([unique_id], graph.children):
             if parent in graph.children:
-                children[parent] = [child for child in graph.children[parent] if self._may_need(child, names)]
+                children[parent] = [
+                    child for child in graph.children[parent] if self.column_tests.may_need(child, keys)
+                ]
         return graph._replace(children=children)
-
-    def _may_need(self, unique_id: str, names: set[str]) -> bool:
-        """Return False for a column's test that has none of these words, in its arguments or in its macros."""
-        if kind_of(unique_id) != "test" or not names:
-            return True
-        if unique_id not in self._words_by_test:
-            self._words_by_test[unique_id] = _list_words_of_column_test(ModelCode(self._project, unique_id))
-        words = self._words_by_test[unique_id]
-        return words is None or not names.isdisjoint(words)
 
     def _follow(self, new: InferringProject, unique_id: str, keys: frozenset[str], watch: Watcher) -> FollowedChange:
         """Follow the loss of the columns down the graph. A node whose code is not read is simply said to lose them."""
@@ -167,15 +166,6 @@ class Dropper:
     def _unedited(self) -> Comparison:
         return compare(self._pair, SqlProjects(self._pair, RenderOptions(runs_jinja=False)), compatible=True)
 
-    def _list_own_tests(self, unique_id: str, keys: frozenset[str]) -> set[str]:
-        """Return the generic tests that the node's YAML lists under these columns."""
-        manifest, wanted = self._project.manifest, {key.lower() for key in keys}
-        own_tests = set()
-        for child in manifest.children.get(unique_id, ()):
-            if kind_of(child) == "test" and _find_tested_column(ModelCode(self._project, child), unique_id) in wanted:
-                own_tests.add(child)
-        return own_tests
-
     def _find_own_breaks(
         self, unique_id: str, keys: frozenset[str], followed: FollowedChange
     ) -> Iterator[LocatedBreak]:
@@ -207,6 +197,24 @@ class Dropper:
                     )
                     yield DropDoubt(reader, "target", reason)
 
+    def _find_properties_with_name(self, carriers: Mapping[str, Sequence[str]]) -> Iterator[DropDoubt]:
+        """Yield the nodes that name a column where no build reads it, as a source does for its freshness."""
+        manifest = self._project.manifest
+        for carrier, names in carriers.items():
+            entry = manifest.entry(carrier)
+            values = {(carrier, field): [entry.get(field), entry["config"].get(field)] for field in _NAMING_PROPERTIES}
+            for child in manifest.children.get(carrier, ()):
+                if kind_of(child) == "model" and is_contracted(entry := manifest.entry(child)):
+                    constraints = [
+                        each for owner in (entry, *entry["columns"].values()) for each in constraints_of(owner)
+                    ]
+                    keys = [each for each in constraints if each.get("type") == "foreign_key"]
+                    values[child, "foreign key"] = [[key.get("to_columns"), key.get("expression")] for key in keys]
+            for (unique_id, field), value in values.items():
+                words = words_in(value)
+                if named := [name for name in names if name.lower() in words]:
+                    yield DropDoubt(unique_id, "config", f"its {field} names {join_some(named)}")
+
     @cached_property
     def _disabled_readers(self) -> dict[str, list[tuple[str, set[str]]]]:
         """For the name in each `ref` or `source` of a disabled model or snapshot, that node with its words."""
@@ -221,28 +229,6 @@ class Dropper:
             for name in names:
                 readers.setdefault(name, []).append((unique_id, words))
         return readers
-
-
-def _list_words_of_column_test(test: ModelCode) -> frozenset[str] | None:
-    """Return all the words with which a column's test may name a column, or None for a test of anything else."""
-    if not test.entry.get("column_name") or not (test.is_built_in_test or len(test.node.parents) == 1):
-        return None
-    words = test.jinja_words | words_in([test.entry["column_name"], test.entry["config"].get("fail_calc")])
-    if test.is_built_in_test:
-        return words
-    in_macros = test.project.macro_index.may_run_words(f"{{{{ test_{test.test.get('name')}() }}}}")
-    return None if "var" in words | in_macros else words | in_macros
-
-
-def _find_tested_column(test: ModelCode, unique_id: str) -> str:
-    """Return the column of this node under which a generic test is listed, in lower case, or "" if there is none."""
-    tested = text(test.entry.get("attached_node"))
-    if not tested:  # A test of a source is attached to nothing, but its first argument names that source.
-        argument = text(mapping(test.test.get("kwargs")).get("model"))
-        names = re.findall(r"""['"]([^'"]+)['"]""", argument)
-        is_named = ".".join(names) == name_of(unique_id) or test.node.parents == [unique_id]
-        tested = unique_id if is_named else ""
-    return text(test.entry.get("column_name")).strip('"`').lower() if tested == unique_id else ""
 
 
 def _reword_doubt(node: UncheckedNode) -> DropDoubt:

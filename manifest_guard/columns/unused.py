@@ -74,7 +74,8 @@ def _list_used_inputs(node: NodeLineage) -> Iterator[ParentColumn]:
 def _search(lineage: Lineage, dropper: Dropper, model: str, candidates: frozenset[str]) -> set[str]:
     """Return those of the candidates that can be dropped."""
     unused: set[str] = set()
-    pending = [candidates]
+    entangled = dropper.column_tests.find_entangled(model, candidates)
+    pending = [keys for keys in (candidates - entangled, *(frozenset([key]) for key in entangled)) if keys]
     while pending:
         keys = pending.pop()
         trial = dropper.try_dropping(model, keys, is_thorough=False)

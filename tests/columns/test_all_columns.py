@@ -61,6 +61,11 @@ def test_a_doubt_about_one_column_leaves_the_others_unused(ask_all):
     assert ask_all(nodes)["a"]["unused"] == ["y"]
 
 
+def test_the_test_of_one_unused_column_may_need_another(ask_all):
+    test = having(generic("not_null", "a", "x", where="y > 0"), attached_node="model.shop.a")
+    assert ask_all({"a": A, "m": "select id from @a", "t": test})["a"]["unused"] == ["x"]
+
+
 def test_a_selection_still_counts_the_readers_outside_it(ask_all):
     listed = ask_all({"a": A, "m": "select x from @a"}, "--select", "a")
     assert {name: each["unused"] for name, each in listed.items()} == {"a": ["id", "y"]}

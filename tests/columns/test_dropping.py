@@ -210,6 +210,16 @@ def test_a_column_that_no_code_shows_must_be_confirmed(ask):
     ] * 2
 
 
+def test_a_property_that_no_build_reads_may_name_the_column(ask):
+    fresh = source(columns={"loaded_at": {}}, loaded_at_field="loaded_at::timestamp")
+    assert ask({"raw": fresh}, "receipts.loaded_at").reasons() == {
+        "till.receipts": "its loaded_at_field names loaded_at"
+    }
+    keyed = contracted("select y from @a", y="int")
+    keyed["fields"]["constraints"] = [{"type": "foreign_key", "columns": ["y"], "to": "ref('a')", "to_columns": ["x"]}]
+    assert ask({"a": A, "m": keyed}, "a.x").reasons() == {"m": "its foreign key names x"}
+
+
 def test_a_catalog_confirms_a_name_and_never_refuses_one(ask):
     write(project({"a": "select * from @raw"}), "target/manifest.json")
     catalog = {"sources": {SOURCE: {"columns": {"amount": {"index": 1, "type": "int"}}}}, "nodes": {}}
