@@ -8,7 +8,7 @@ from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.columns import ListedColumn, NodeColumns
 from manifest_guard.results.project_map import Evidence
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import UnknownColumns
+from manifest_guard.sql.relations import UnknownColumns, describe_written_table
 from manifest_guard.sql.results import NO_NAME
 from manifest_guard.words import short_name
 
@@ -111,7 +111,10 @@ class Census:
         elif unknown.is_one:
             yield "one of its columns has no alias, so the warehouse names it", frozenset([unique_id])
         elif unknown.holder.table != unique_id:
-            yield f"it selects * from {unknown.holder.table}, which is no ref or source", frozenset([unique_id])
+            yield (
+                f"it selects * from {describe_written_table(unknown.holder.table)}, which is no ref or source",
+                frozenset([unique_id]),
+            )
         else:
             yield "only the warehouse can name some of its columns, as after a pivot", frozenset([unique_id])
 

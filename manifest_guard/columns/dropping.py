@@ -1,6 +1,5 @@
 """Finds what dropping some columns would do, by supposing that they are gone and following that as `diff` would."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,9 +11,9 @@ from manifest_guard.changes.edits import NodeEdits
 from manifest_guard.changes.pair import Pair
 from manifest_guard.changes.sql_projects import RenderOptions, SqlProjects
 from manifest_guard.columns.column_tests import ColumnTests
-from manifest_guard.columns.lineage import Lineage
+from manifest_guard.columns.lineage import Lineage, name_clauses
+from manifest_guard.columns.unseen_readers import UnseenReaders
 from manifest_guard.engines.catalogue import Engine
-from manifest_guard.engines.comparison.values import constraints_of
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, Watcher, follow_change
 from manifest_guard.impact.edits import SQL_KINDS, EditEffect
@@ -23,19 +22,17 @@ from manifest_guard.impact.production.forecast import make_forecast
 from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.unchecked import list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs
-from manifest_guard.manifest.configs import words_in
-from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping, name_of, text
+from manifest_guard.manifest.entry import is_contracted, kind_of
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Change
 from manifest_guard.results.columns import DropDoubt
 from manifest_guard.results.impact import BrokenNode, NodeImpact, UncheckedNode
+from manifest_guard.sql.config_columns import list_snapshot_columns
 from manifest_guard.sql.introspection import InferringProject
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import READ_BY_ALIAS, make_unknown_relation, remove_columns
+from manifest_guard.sql.relations import make_unknown_relation, remove_columns
 from manifest_guard.sql.seeds import read_seed_columns
-from manifest_guard.words import join_some, short_name
-
-_NAMING_PROPERTIES = ("loaded_at_field", "loaded_at_query", "freshness", "time_spine")
+from manifest_guard.words import join_some
 
 
 class DropTrial(NamedTuple):
@@ -61,6 +58,7 @@ class Dropper:
         manifest = lineage.project.manifest
         self._pair = Pair(manifest, manifest, engine, None, folder)
         self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
+        self._unseen_readers = UnseenReaders(lineage.project)
         self.column_tests = ColumnTests(lineage.project)
 
     def try_dropping(self, unique_id: str, keys: frozenset[str], *, is_thorough: bool = True) -> DropTrial:
@@ -73,7 +71,7 @@ class Dropper:
         def watch(visited: str, outcome: NodeOutcome) -> bool:
             if outcome.is_reshaped:
                 new.forget_columns(visited)
-            return is_thorough or kind_of(visited) not in SQL_KINDS or _only_loses_columns(outcome.impact)
+            return is_thorough or kind_of(visited) not in SQL_KINDS or _only_loses_columns(visited, outcome)
 
         followed = self._follow(new, unique_id, keys, watch)
         comparison = self._describe_edit(new, unique_id)
@@ -95,8 +93,8 @@ class Dropper:
         doubts = [
             *map(_reword_doubt, unchecked),
             *silent,
-            *self._find_unseen_readers(carriers),
-            *self._find_properties_with_name(carriers),
+            *self._find_own_uses(unique_id, keys),
+            *self._unseen_readers.find(carriers),
         ]
         settled = own_tests.union(located.broken.unique_id for located in found)
         first_doubts: dict[tuple[str, bool], DropDoubt] = {}
@@ -169,66 +167,24 @@ class Dropper:
     def _find_own_breaks(
         self, unique_id: str, keys: frozenset[str], followed: FollowedChange
     ) -> Iterator[LocatedBreak]:
-        """Yield what the node's own contract and query need, where taking a column off its result shows nothing."""
-        code, relation = ModelCode(self._project, unique_id), self._lineage.of(unique_id).relation
+        """Yield what a contract or a snapshot needs, where taking a column off the query's result shows nothing."""
+        code = ModelCode(self._project, unique_id)
         reported = {(found.broken.kind, found.broken.column) for found in followed.breaks}
         for key in sorted(keys):
             name = self._lineage.spell(unique_id, key)
             # With the column taken out of the contract too, the model builds, but its consumers lose what was promised.
             if code.node.type == "model" and is_contracted(code.entry) and ("contract", name) not in reported:
                 yield LocatedBreak(BrokenNode(unique_id, unique_id, name, "contract"), LineClue(name))
-            if READ_BY_ALIAS in relation.find_inputs(key):
-                broken = BrokenNode(unique_id, unique_id, name, named_in="its own query")
-                yield LocatedBreak(broken, LineClue(name))
+            if code.node.type == "snapshot" and key.lower() in map(str.lower, list_snapshot_columns(code).values()):
+                yield LocatedBreak(BrokenNode(unique_id, unique_id, name, named_in="dbt itself"), LineClue(name))
 
-    def _find_unseen_readers(self, carriers: Mapping[str, Sequence[str]]) -> Iterator[DropDoubt]:
-        """Yield the public models and exposures that the columns get to, and the disabled nodes that may name one."""
-        manifest = self._project.manifest
-        for carrier, names in carriers.items():
-            if manifest.nodes[carrier].is_public and kind_of(carrier) == "model":
-                yield DropDoubt(carrier, "public_model", "it is public, so other projects may read the column")
-            for child in manifest.children.get(carrier, ()):
-                if kind_of(child) == "exposure":
-                    yield DropDoubt(child, "exposure", f"it uses {short_name(carrier)}, and may read the column")
-            for reader, words in self._disabled_readers.get(name_of(carrier).partition(".v")[0], ()):
-                if named := [name for name in names if name.lower() in words]:
-                    reason = (
-                        f"it is disabled here and names {join_some(named)}, so it may read that where it is enabled"
-                    )
-                    yield DropDoubt(reader, "target", reason)
-
-    def _find_properties_with_name(self, carriers: Mapping[str, Sequence[str]]) -> Iterator[DropDoubt]:
-        """Yield the nodes that name a column where no build reads it, as a source does for its freshness."""
-        manifest = self._project.manifest
-        for carrier, names in carriers.items():
-            entry = manifest.entry(carrier)
-            values = {(carrier, field): [entry.get(field), entry["config"].get(field)] for field in _NAMING_PROPERTIES}
-            for child in manifest.children.get(carrier, ()):
-                if kind_of(child) == "model" and is_contracted(entry := manifest.entry(child)):
-                    constraints = [
-                        each for owner in (entry, *entry["columns"].values()) for each in constraints_of(owner)
-                    ]
-                    keys = [each for each in constraints if each.get("type") == "foreign_key"]
-                    values[child, "foreign key"] = [[key.get("to_columns"), key.get("expression")] for key in keys]
-            for (unique_id, field), value in values.items():
-                words = words_in(value)
-                if named := [name for name in names if name.lower() in words]:
-                    yield DropDoubt(unique_id, "config", f"its {field} names {join_some(named)}")
-
-    @cached_property
-    def _disabled_readers(self) -> dict[str, list[tuple[str, set[str]]]]:
-        """For the name in each `ref` or `source` of a disabled model or snapshot, that node with its words."""
-        readers: dict[str, list[tuple[str, set[str]]]] = {}
-        for entry in self._project.manifest.disabled_entries():
-            unique_id = text(entry.get("unique_id"))
-            if kind_of(unique_id) not in ("model", "snapshot") or self._project.has(unique_id):
-                continue
-            words = set(re.findall(r"\w+", entry["raw_code"].lower()))
-            names = [text(mapping(ref).get("name")) for ref in items(entry.get("refs"))]
-            names += [".".join(map(str, items(source))) for source in items(entry.get("sources"))]
-            for name in names:
-                readers.setdefault(name, []).append((unique_id, words))
-        return readers
+    def _find_own_uses(self, unique_id: str, keys: frozenset[str]) -> Iterator[DropDoubt]:
+        """Yield a doubt if a column could leave the result in a last select, but its own line could not be deleted."""
+        own_uses = self._lineage.of(unique_id).own_uses
+        for key in sorted(keys.intersection(own_uses)):
+            place = f" in {name_clauses([own_uses[key]])[0]}" if own_uses[key] else ""
+            reason = f"its own query uses the column{place}, so deleting its line would fail or change the rows"
+            yield DropDoubt(unique_id, "query", reason)
 
 
 def _reword_doubt(node: UncheckedNode) -> DropDoubt:
@@ -239,23 +195,31 @@ def _reword_doubt(node: UncheckedNode) -> DropDoubt:
 
 
 def _find_silent_differences(followed: FollowedChange, unique_id: str) -> Iterator[DropDoubt]:
-    """Yield the first nodes that would not fail, but would differ in more than the loss of the columns."""
-    differing = {node for node, outcome in followed.outcomes.items() if not _only_loses_columns(outcome.impact)}
-    if kind_of(unique_id) == "snapshot":  # Its rows are never proved the same, so that says nothing of the columns.
-        yield DropDoubt(unique_id, "production", "it is a snapshot: it would keep the column, null in new rows")
+    """Yield the first nodes that are not known to fail, but may differ in more than the loss of the columns."""
+    differing = {node for node, outcome in followed.outcomes.items() if not _only_loses_columns(node, outcome)}
+    if kind_of(unique_id) == "snapshot":
+        differing.add(unique_id)
     for node in sorted(differing):
         parents = followed.new.manifest.nodes[node].parents
         if kind_of(node) not in SQL_KINDS or not differing.isdisjoint(parents):
             continue
         impact, doubt = followed.outcomes[node].impact, followed.outcomes[node].doubt
-        if impact.effect == "rows":
-            yield DropDoubt(node, "query", "it would not fail, but its rows may differ without the column")
+        if kind_of(node) == "snapshot":
+            yield DropDoubt(node, "production", "it is a snapshot, whose table would keep the column with nulls in it")
+        elif impact.effect == "rows":
+            yield DropDoubt(node, "query", "it may fail without the column, or silently have other rows")
         elif impact.effect == "columns" or (impact.changed and doubt and doubt.kind == "type"):
             columns = join_some([*impact.changed, *impact.added])
-            yield DropDoubt(node, "query", f"it would not fail, but may have other values in {columns}")
+            yield DropDoubt(
+                node, "query", f"it may fail without the column, or silently have other values in {columns}"
+            )
         else:
             yield DropDoubt(node, "query", f"it may differ without the column: {impact.phrases[0].text}")
 
 
-def _only_loses_columns(impact: NodeImpact) -> bool:
+def _only_loses_columns(unique_id: str, outcome: NodeOutcome) -> bool:
+    """Return True if a node keeps its rows, and the values of the columns that stay. For a test, the rows will do."""
+    impact = outcome.impact
+    if kind_of(unique_id) == "test" and not outcome.has_other_rows:
+        return True
     return impact.effect == "none" or (impact.effect == "columns" and not impact.changed and not impact.added)

@@ -1,12 +1,13 @@
 """Traces one step of lineage: which of its parents' columns go into a node's own, and which decide its rows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 from manifest_guard.columns.tables import TableFinder, describe_table, list_columns_without_code
 from manifest_guard.forking import share_work
+from manifest_guard.impact.break_lines import LineClue
 from manifest_guard.impact.downstream import LinkedGraph, link_sources_to_builders
 from manifest_guard.impact.edits import SQL_KINDS
 from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS, list_semantic_uses
@@ -18,6 +19,7 @@ from manifest_guard.sql.introspection import InferringProject
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import (
+    OWN_QUERY,
     Column,
     Mention,
     ParentColumn,
@@ -32,7 +34,19 @@ from manifest_guard.sql.templates.process import end_idle_children
 ColumnKey = tuple[str, str]
 """A node's unique id, and the key of one of its columns."""
 
-_NO_MENTION = Mention("", "", is_guess=False)
+_CLAUSE_NAMES = {
+    "filter": "a filter",
+    "join": "a join",
+    "grouping": "the grouping",
+    "distinct": "DISTINCT",
+    "union": "a union",
+    "order": "the ordering",
+    "unnest": "an unnest",
+    "pivot": "a pivot",
+    "key": "a key in its config",
+}
+"""What people call each kind of clause that decides rows. Any other is just "a clause"."""
+_NO_MENTION = Mention("", "", 0, is_guess=False)
 
 
 class NodeLineage(NamedTuple):
@@ -52,6 +66,13 @@ class NodeLineage(NamedTuple):
     """The macros that it calls, and in which something was not understood."""
     introspected: frozenset[str] = frozenset()
     """The nodes whose columns its template asks for, so that its SQL may name whichever those have."""
+    own_uses: Mapping[str, str] = {}
+    """Those of its columns whose item in a select list it reads itself, each with the kind of clause or with ""."""
+
+    def find_clue(self, column: ColumnKey) -> LineClue:
+        """Return the clue to the line that first names one of the `mentions`."""
+        mention = self.mentions[column]
+        return LineClue(column[1], mention.qualifier, mention.line, mention.earlier_lines)
 
     @property
     def columns(self) -> list[Column]:
@@ -153,6 +174,11 @@ class Lineage:
             return NodeLineage(listed, is_read=False, untraced=str(error), opaque_macros=_blame_macros(code))
 
 
+def name_clauses(kinds: Iterable[str]) -> list[str]:
+    """Return what people call these kinds of clause."""
+    return list(dict.fromkeys(_CLAUSE_NAMES.get(kind, "a clause") for kind in kinds))
+
+
 def _describe_query(code: ModelCode, table: ModelTable) -> NodeLineage:
     trace, rendering = table.query.trace, table.rendering
     relation = describe_table(code, table)
@@ -163,13 +189,23 @@ def _describe_query(code: ModelCode, table: ModelTable) -> NodeLineage:
     for key in relation.named:
         if compares_all or key.lower() in words:
             deciders += [(column, "key") for column in mark_as_used(relation.find_inputs(key))]
+    own_uses = {}
+    for key in relation.named:
+        for mark in sorted(column.key for column in relation.find_inputs(key) if column.table == OWN_QUERY):
+            if mark in trace.own_uses:
+                own_uses[key] = trace.own_uses[mark]
+    items = [
+        item._replace(inputs=frozenset(column for column in item.inputs if column.table != OWN_QUERY))
+        for item in relation.items
+    ]
     return NodeLineage(
-        Relation(0, relation.items, relation.exact, hides_no_name=relation.hides_no_name),
-        mentions={column: mention for column, mention in trace.mentions.items() if column[0]},
+        Relation(0, items, relation.exact, hides_no_name=relation.hides_no_name),
+        mentions=trace.mentions,
         deciders=[(column, kind) for column, kind in dict.fromkeys(deciders) if column.table],
         untraced="it has Jinja that was not understood" if trace.has_opaque else "",
         opaque_macros=rendering.opaque_macros,
         introspected=rendering.introspected,
+        own_uses=own_uses,
     )
 
 

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.columns.census import Census
-from manifest_guard.columns.lineage import ColumnKey, Lineage, NodeLineage
-from manifest_guard.columns.question import name_clauses
-from manifest_guard.impact.break_lines import LineClue, find_sources
+from manifest_guard.columns.lineage import ColumnKey, Lineage, NodeLineage, name_clauses
+from manifest_guard.impact.break_lines import find_sources
 from manifest_guard.impact.consumers import read_owner
 from manifest_guard.manifest.entry import RELATION_KINDS, TABLE_KINDS, kind_of
 from manifest_guard.results.columns import ListedColumn, NodeColumns
@@ -123,9 +122,7 @@ class _Mapper:
         for decider, kind in node.deciders:
             clauses[decider.table, decider.key].append(kind)
         named = [column for column in node.mentions if self._find(*column)]
-        clues = [
-            LineClue(key, node.mentions[table, key].qualifier, node.mentions[table, key].line) for table, key in named
-        ]
+        clues = list(map(node.find_clue, named))
         sources = dict(zip(named, find_sources(code, clues, self._files) if clues else (), strict=True))
         for column in dict.fromkeys([*named, *sorted(clauses)]):
             if found := self._find(*column):

@@ -1,12 +1,12 @@
 """Answers the question about one column: where it comes from, who reads it, what it reaches, and whether it can go."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.columns.census import Census
 from manifest_guard.columns.dropping import Dropper, DropTrial
-from manifest_guard.columns.lineage import Lineage
+from manifest_guard.columns.lineage import Lineage, name_clauses
 from manifest_guard.columns.ways import (
     UNNAMED,
     Downstream,
@@ -28,18 +28,6 @@ from manifest_guard.results.project_map import NodeColumn
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.words import join_some, join_words, short_name, shorten
 
-_CLAUSE_NAMES = {
-    "filter": "a filter",
-    "join": "a join",
-    "grouping": "the grouping",
-    "distinct": "DISTINCT",
-    "union": "a union",
-    "order": "the ordering",
-    "unnest": "an unnest",
-    "pivot": "a pivot",
-    "key": "a key in its config",
-}
-"""What people call each kind of clause that decides rows. Any other is just "a clause"."""
 _LONGEST_COMPARED_NAME = 100
 
 
@@ -67,9 +55,11 @@ def answer_column(
         *_describe_readers(lineage, unique_id, key, failing),
         *(reader._replace(is_own_test=True) for reader in _describe_readers(lineage, unique_id, key, own_tests)),
     ]
-    doubts = list(trial.doubts)
-    if not lineage.of(unique_id).is_read and lineage.of(unique_id).untraced:
-        doubts.append(DropDoubt(unique_id, "sql", lineage.of(unique_id).untraced))
+    reading = {reader.unique_id for reader in readers}
+    doubts = [doubt for doubt in trial.doubts if doubt.is_outside_project or doubt.unique_id not in reading]
+    if not lineage.of(unique_id).is_read and kind_of(unique_id) != "source":
+        doubts = [doubt for doubt in doubts if doubt.is_outside_project or doubt.unique_id != unique_id]
+        doubts.insert(0, DropDoubt(unique_id, "sql", listed.hidden_by))
     if not readers and key not in (column.key for column in listed.columns):
         doubts.insert(0, DropDoubt(unique_id, "name", _explain_unconfirmed(lineage, listed, name)))
 
@@ -86,11 +76,6 @@ def answer_column(
         carriers=sorted(trial.carriers.keys() - {unique_id}),
         exposure_labels={exposure: _label_exposure(lineage, exposure) for exposure in downstream.exposures},
     )
-
-
-def name_clauses(kinds: Iterable[str]) -> list[str]:
-    """Return what people call these kinds of clause."""
-    return list(dict.fromkeys(_CLAUSE_NAMES.get(kind, "a clause") for kind in kinds))
 
 
 def find_key(lineage: Lineage, unique_id: str, listed: NodeColumns, written: str) -> str:
@@ -155,7 +140,7 @@ def _find_readers_of_snapshots(lineage: Lineage, unique_id: str, key: str, trial
             for child in lineage.graph.children.get(carrier, ()):
                 mention = lineage.of(child).mentions.get((carrier, key))
                 if mention and not mention.is_guess and child not in broken:
-                    yield LocatedBreak(BrokenNode(child, carrier, key), LineClue(key, mention.qualifier, mention.line))
+                    yield LocatedBreak(BrokenNode(child, carrier, key), lineage.of(child).find_clue((carrier, key)))
 
 
 def _describe_readers(lineage: Lineage, unique_id: str, key: str, failing: Sequence[BrokenNode]) -> list[Reader]:

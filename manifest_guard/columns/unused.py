@@ -47,7 +47,7 @@ def _list_children(lineage: Lineage, unique_id: str) -> list[str]:
 
 def _find_plainly_used(lineage: Lineage, model: str, keys: Collection[str]) -> set[str]:
     """Return the columns for which a trial would certainly find a break or a doubt, here or down a chain of `*`."""
-    used: set[str] = set()
+    used = set(lineage.of(model).own_uses)
     for carrier, carried in find_carriers(lineage, model, keys).items():
         if lineage.project.manifest.nodes[carrier].is_public:
             used |= carried

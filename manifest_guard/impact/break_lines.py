@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import NamedTuple
 
 from manifest_guard.changes.project_files import ProjectFiles
@@ -12,12 +13,13 @@ from manifest_guard.manifest.entry import HOOK_KEYS
 from manifest_guard.project.tracing.written import BOM, TextFile, WrittenValue
 from manifest_guard.results.impact import BrokenNode
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.text import blank_comments
+from manifest_guard.sql.text import blank_comments, line_at
 
 # These bound the work of choosing among the places at which a file has a word.
 _MOST_COMPARED_PLACES = 30
 _LONGEST_COMPARED_LINE = 300
 _LOOK_BEHIND = 80
+_MOST_COMPARED_TAGS = 1000
 _ENDS_IN_AS = re.compile(r"""\bas\s+["`\[]?$""", re.IGNORECASE)
 _PARTLY_JINJA = re.compile(r"(?<!\w)\w*(?:\{\{[^{}]{0,200}\}\}\w*)+")
 _ENDS_ITEM = re.compile(r"""["`\]]?\s*(,|from\b)""", re.IGNORECASE)
@@ -31,6 +33,8 @@ class LineClue(NamedTuple):
     """The table or alias written before the word, if any."""
     line: str = ""
     """The line as it stands in the SQL that was parsed, to choose among several that hold the word."""
+    earlier_lines: int = 0
+    """How many lines of that SQL before it have the same text."""
     config: str = ""
     """The config in which to look first, wherever that is set."""
     holder: str = ""
@@ -120,7 +124,7 @@ def _find_sources_in_sql_file(
         if not match:
             match = _find_likeliest_use(code.raw, blanked, LineClue(_find_macro_with_word(code, clue.word)))
         if not match:
-            match = _find_name_made_by_jinja(blanked, clue.word)
+            match = _find_name_made_by_jinja(blanked, clue)
         if match:
             yield file.locate_span(offset + match.start(), offset + match.end())
         else:
@@ -155,14 +159,27 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
         ]
         listed = [match for match in matches if _ENDS_ITEM.match(blanked, match.end())]
         return next(reversed(aliases or listed or matches), None)
-    return max(matches[:_MOST_COMPARED_PLACES], key=rank, default=None)
+    ranks = list(map(rank, matches[:_MOST_COMPARED_PLACES]))
+    best_by_line: dict[int, re.Match[str]] = {}
+    for match, its_rank in zip(matches, ranks, strict=False):
+        if its_rank == max(ranks):
+            best_by_line.setdefault(template.rfind("\n", 0, match.start()), match)
+    best = list(best_by_line.values())
+    return best[min(clue.earlier_lines, len(best) - 1)] if best else None
 
 
-def _find_name_made_by_jinja(template: str, word: str) -> re.Match[str] | None:
-    """Return the first place at which Jinja completes a name that may be this one, as in `speed_{{ lane }}`."""
-    for match in _PARTLY_JINJA.finditer(template):
+def _find_name_made_by_jinja(template: str, clue: LineClue) -> re.Match[str] | None:
+    """Return the place at which Jinja most likely writes the word, as `speed_{{ lane }}` or `o.{{ var('x') }}` may.
+
+    A tag with no letters beside it counts only if the rest of its line is the clue's.
+    """
+    word = clue.word.lower()
+    for match in islice(_PARTLY_JINJA.finditer(template), _MOST_COMPARED_TAGS):
         start, *_, end = re.split(r"\{\{[^{}]*\}\}", match[0].lower())
-        if (start or end) and word.lower().startswith(start) and word.lower().endswith(end):
+        if not word or not word.startswith(start) or not word.endswith(end):
+            continue
+        line = line_at(template, match.start()).replace(match[0], clue.word)
+        if start or end or (clue.line and line.split() == clue.line.split()):
             return match
     return None
 

@@ -71,7 +71,9 @@ def find_query_breaks(
             continue
         reported.add((fault.kind, fault.key))
         if not _may_be_declared(new.code, fault, broken):
-            yield LocatedBreak(broken, LineClue(fault.name or "union", fault.qualifier, fault.line))
+            yield LocatedBreak(
+                broken, LineClue(fault.name or "union", fault.qualifier, fault.line, fault.earlier_lines)
+            )
 
     unique_id, dialect = new.code.unique_id, new.code.project.dialect
     assert dialect is not None

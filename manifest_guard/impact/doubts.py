@@ -36,6 +36,7 @@ from manifest_guard.sql.relations import (
     QueryTrace,
     Relation,
     UnreadableError,
+    describe_written_table,
     make_unknown_relation,
 )
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering
@@ -276,7 +277,13 @@ def _find_possible_failures(
             yield Doubt("query", say("it may fail, since it {}", fault.problem))
     yield from _describe_assumptions(unconfirmed, spell)
     if tables := sorted(after.written_tables - before.written_tables):
-        yield Doubt("name", say("it now reads {}, which is no ref, source or CTE", list_code(tables)))
+        yield Doubt(
+            "name",
+            say(
+                "it now reads {}, which is no ref, source or CTE",
+                list_some(list(dict.fromkeys(map(_describe_table, tables)))),
+            ),
+        )
     # Two sides that are alike have the same width, even if that is not known.
     if any(left != right for left, right in after.unmeasured_unions - before.unmeasured_unions):
         yield Doubt("query", "the columns on the sides of a union could not be counted")
@@ -313,12 +320,13 @@ def _list_tables(assumption: Assumption) -> tuple[str, ...]:
 
 def _describe_table(table: str) -> str:
     """Return what a message calls a table that is given by its unique id or its written name."""
-    kind = kind_of(table)
+    kind = kind_of(table) if describe_written_table(table) == table else ""
     if kind in ("source", "seed", "snapshot"):
         return say("the {} {}", kind, as_node(table))
     if kind == "model":
         return as_node(table)
-    return as_code(table)
+    name = describe_written_table(table)
+    return as_code(name) if name == table else name
 
 
 def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:

@@ -136,7 +136,7 @@ def parse_method(method: str, written: str, rules: SelectorRules) -> tuple[str, 
     if rules.is_v2:
         name = name.lower()
     if name in NEEDS_ARTIFACT:
-        problem = f"the method {name}: needs {NEEDS_ARTIFACT[name]}, and diff reads only manifests"
+        problem = f"the method {name}: needs {NEEDS_ARTIFACT[name]}, and only manifests are read here"
         raise selection_error(written, problem)
     if name not in rules.methods:
         raise selection_error(written, f"this engine has no such method. It has {', '.join(sorted(rules.methods))}.")

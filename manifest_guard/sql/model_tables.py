@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manifest_guard.engines.comparison.values import constraints_of
-from manifest_guard.manifest.configs import words_deciding_rows
+from manifest_guard.manifest.configs import words_deciding_rows, words_in
 from manifest_guard.manifest.entry import is_contracted, mapping, text
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
@@ -183,6 +183,8 @@ def _find_key_digests(code: ModelCode, relation: Relation, parents: list[Relatio
     """Return the digests of what configs such as `unique_key` name, which decide the rows that the table keeps."""
     config = code.entry["config"]
     words = words_deciding_rows(config)
+    if code.node.type == "test":  # Only this config reads the columns of a test's result.
+        words = words_in(config.get("fail_calc")) - {"count"}
     digests = []
     for key, columns in relation.named.items():
         if key.lower() in words:

@@ -68,13 +68,15 @@ Inputs = frozenset[ParentColumn]
 NO_INPUTS: Inputs = frozenset()
 UNREAD_JINJA = ParentColumn("")
 """Among a column's inputs, this stands for whatever Jinja that was not understood may read."""
-READ_BY_ALIAS = ParentColumn("", "alias", is_starred=True)
-"""Among a column's inputs, this says that the select which defines the column also reads it."""
+OWN_QUERY = "this query"
+"""An input from this table marks the item of a select list that defines the column. Only `*` passes such a mark on."""
 
 
 def mark_as_used(inputs: Iterable[ParentColumn]) -> Inputs:
     """Return the inputs as they are once a query has done more with them than pass them on by `*`."""
-    return frozenset([ParentColumn(column.table, column.key, False, column.is_guess) for column in inputs])
+    return frozenset(
+        [ParentColumn(table, key, False, is_guess) for table, key, _, is_guess in inputs if table != OWN_QUERY]
+    )
 
 
 def mark_as_guessed(inputs: Inputs) -> Inputs:
@@ -115,6 +117,11 @@ class Holder(NamedTuple):
 
 
 NO_HOLDER = Holder()
+
+
+def describe_written_table(name: str) -> str:
+    """Return what a message calls a table that is read with no `ref`. A path or a URL may hold a secret."""
+    return "a file" if re.search(r"[/\\?@=]", name) else name
 
 
 class UnknownColumns(NamedTuple):
@@ -343,6 +350,8 @@ class QueryFault(NamedTuple):
     """Whether the query alone proves it: the name can only be a column, and every column in reach is known."""
     line: str = ""
     """The line of SQL that holds it."""
+    earlier_lines: int = 0
+    """How many lines before that one have the same text."""
     qualifier: str = ""
     """The table's name or alias that is written before it."""
     problem: str = ""
@@ -380,6 +389,8 @@ class Mention(NamedTuple):
 
     qualifier: str
     line: str
+    earlier_lines: int
+    """How many lines before it have the same text."""
     is_guess: bool
 
 
@@ -436,6 +447,8 @@ class QueryTrace:
     """The parents' columns that it names, each as a unique id and a key. This and `deciders` need `Column.inputs`."""
     deciders: list[tuple[ParentColumn, str]] = field(default_factory=list)
     """The parents' columns that decide its rows, each with the kind of clause."""
+    own_uses: dict[str, str] = field(default_factory=dict)
+    """The marks of the items that it reads itself, each with the kind of clause, or with "" for a name."""
     is_coarse: bool = False
     """Whether unknown columns had to be matched by position or by name."""
     has_opaque: bool = False

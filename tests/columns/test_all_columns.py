@@ -22,6 +22,7 @@ from tests.support.projects import (
     project,
     python_model,
     snapshot,
+    written,
 )
 from tests.support.samples import write
 
@@ -191,3 +192,13 @@ def test_a_long_chain_of_stars_needs_no_recursion(ask_all, ask):
     nodes = {"m0": A} | {f"m{number}": f"select * from @m{number - 1}" for number in range(1, 1100)}
     assert ask(nodes | {"last": "select x from @m1099"}, "m0.x").nodes("read_by") == ["last"]
     assert ask_all(None, "--select=m1099")["m1099"]["unused"] == ["id", "y"]
+
+
+@pytest.mark.parametrize("format", ["text", "json", "html"])
+def test_the_address_of_a_file_is_never_shown(guard, format):
+    nodes = {"u": "select * from 'https://files.invalid/a.csv?token=hidden'", "m": "select new from @u"}
+    written({"a": A}, nodes)
+    for words in (["inspect", "target", "--columns"], ["diff", "target", "--state=prod"]):
+        shown = guard(*words, f"--format={format}").out
+        assert "a file" in shown
+        assert "token" not in shown

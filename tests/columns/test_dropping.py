@@ -15,6 +15,7 @@ from tests.support.projects import (
     changed,
     contracted,
     ephemeral,
+    function,
     generic,
     having,
     hooked,
@@ -97,7 +98,7 @@ WATERMARK = " {% if is_incremental() %} where y > (select max(x) from {{ this }}
         ),
         "a watermark": (
             lambda sql: incremental(f"select * from ({sql}) t" + WATERMARK, on_schema_change="sync_all_columns"),
-            "it reads the column",
+            "its query reads the column",
         ),
     },
 )
@@ -115,13 +116,44 @@ def test_a_table_that_production_keeps_further_down_may_need_it(ask):
     assert broken(changed(nodes, {"a": WITHOUT_X}))[0][0] == "m"
 
 
-def test_an_alias_that_its_own_select_reads_cannot_just_be_deleted(ask):
-    nodes = {"b": A}
-    assert ask(nodes | {"a": "select y + 1 as p, p * 2 as q from @b"}, "a.p").reasons("breaks") == {
-        "a": "its own query reads the column"
-    }
-    listed_again = "with c as (select y + 1 as p, p * 2 as q from @b) select p, q from c"
-    assert ask(nodes | {"a": listed_again}, "a.p")["can_drop"] == "yes"
+@cases(
+    "sql, place",
+    {
+        "an alias": ("select y + 1 as p, p * 2 as q from @b", ""),
+        "a later filter": ("with c as (select id, rank() over () as p from @b) select * from c where p = 1", ""),
+        "a later column": ("with c as (select id, y + 1 as p from @b) select *, p * 2 as q from c", ""),
+        "a position": ("select id, y as p, count(*) as n from @b group by 1, 2", " in the grouping"),
+        "group by all": ("select id, y as p, count(*) as n from @b group by all", " in the grouping"),
+        "distinct": ("select distinct id, y as p from @b", " in DISTINCT"),
+        "a union": ("select id, y as p from @b union select 1, 2", " in a union"),
+        "unnest": ("select id, unnest([1, 2]) as p from @b", " in an unnest"),
+    },
+)
+def test_a_column_that_its_own_query_uses_cannot_just_be_deleted(ask, ask_all, sql, place):
+    answer = ask({"b": A, "a": sql, "m": "select id from @a"} if "id" in sql else {"b": A, "a": sql}, "a.p")
+    assert answer.reasons()["a"].startswith(f"its own query uses the column{place}, so")
+    assert "p" not in ask_all(None)["a"]["unused"]
+
+
+@cases(
+    "sql",
+    {
+        "listed again": "with c as (select y + 1 as p, p * 2 as q from @b) select p, q from c",
+        "grouped by the parent's name": "select y as p, count(*) as n from @b group by y",
+        "an aggregate": "select id, sum(y) as p from @b group by 1",
+        "union all": "select id, y as p from @b union all select 1, 2",
+    },
+)
+def test_a_line_that_nothing_else_needs_can_be_deleted(ask, sql):
+    assert ask({"b": A, "a": sql}, "a.p")["can_drop"] == "yes"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "call"), [("duckdb", "'month', day"), ("snowflake", "month, day"), ("bigquery", "day, month")]
+)
+def test_a_column_with_the_name_of_a_unit_is_read_where_it_is_truncated(ask, adapter, call):
+    nodes = {"a": "select 1 as id, 2 as day", "m": f"select date_trunc({call}) as k from @a"}
+    assert ask(nodes, "a.day", adapter=adapter).nodes("read_by") == ["m"]
 
 
 @cases(
@@ -134,6 +166,9 @@ def test_an_alias_that_its_own_select_reads_cannot_just_be_deleted(ask):
         "a comment and a string": {"m": "select 'x' as y from @a -- x"},
         "a macro that lists columns": {**LISTS, "m": "select {{ listed(ref('a')) }} from @a"},
         "a label with its table's name": {"m": "select cast('@a' as text) as origin, y from @a"},
+        "a test that may store whole rows": {
+            "t": node("select {{ '*' if env_var('STORE') else 1 }} from @a where y < 0", "test")
+        },
         "both sides of a union": {"m": "select * from @a union all select * from @a"},
         "another column's test": {"t": generic("not_null", "a", "y")},
         "an exposure that it does not get to": {"m": "select y from @a", "e": node(kind="exposure", reads=["m"])},
@@ -164,12 +199,16 @@ def test_its_own_tests_read_it_but_go_with_it(ask, guard):
         "an exposure past a star": ({**STAR, "e": node(kind="exposure", reads=["starred"])}, "e", "it uses starred"),
         "a public model": ({"m": node("select * from @a", access="public")}, "m", "it is public"),
         "no ref": ({"m": "select 1 as z from main.a"}, "m", "with no ref"),
-        "distinct": ({"m": "select y from (select distinct * from @a)"}, "m", "its rows may differ"),
-        "a query in a string": ({"m": "select run('select * from @a') as z from @a"}, "m", "its rows may differ"),
+        "distinct": ({"m": "select y from (select distinct * from @a)"}, "m", "other rows"),
+        "a query in a string": ({"m": "select run('select * from @a') as z from @a"}, "m", "other rows"),
         "a whole row": ({"m": "select md5(to_json(t)) as z from @a t"}, "m", "other values in z"),
         "null in its place": ({**PADS, "m": "select {{ padded(ref('a')) }} from @a"}, "m", "other values in x"),
-        "an alias in its place": ({"m": "select y as x from @a where x > 0"}, "m", "its rows may differ"),
+        "an alias in its place": ({"m": "select y as x from @a where x > 0"}, "m", "other rows"),
         "one branch": ({"m": "select {% if env_var('E') %} x {% else %} y {% endif %} as z from @a"}, "m", "x may"),
+        "a test that sums it": ({"t": node("select * from @a", "test", config={"fail_calc": "sum(x)"})}, "t", "rows"),
+        "a function": ({"f": function("select max(x) from @a")}, "f", "its code is not read"),
+        "a hook that copies": ({"m": hooked("select * from @a", "insert into log select * from {{ this }}")}, "m", "*"),
+        "a snapshot": ({"s": snapshot("select * from @a")}, "s", "would keep the column"),
         "an analysis": ({"m": node("select x from @a", "analysis")}, "m", "x may not resolve"),
     },
 )
@@ -197,6 +236,7 @@ def test_a_snapshot_keeps_the_column_so_its_readers_are_no_certain_break(ask):
     answer = ask({"a": A, "s": snapshot("select * from @a"), "m": "select x from @s"}, "s.x")
     assert (answer["can_drop"], answer.nodes("read_by")) == ("unknown", ["m"])
     assert ask(None, "a.x").nodes("read_by") == ["m"]
+    assert ask(None, "s.dbt_valid_to").reasons("breaks") == {"s": "dbt itself reads the column"}
 
 
 def test_a_column_that_no_code_shows_must_be_confirmed(ask):
@@ -263,6 +303,8 @@ def test_each_reader_has_the_line_that_names_the_column(ask):
         "a": "select 1 as id,\n  2 as x_1",
         "plain": "-- x_1\nselect 1 as id\nfrom @a a\nwhere a.x_1 > 0",
         "looped": "select id\n{% for n in [1] %}\n  , x_{{ n }}\n{% endfor %} from @a",
+        "united": "select x_1\nfrom (select 1 as x_1) t\nunion all\nselect x_1\nfrom @a",
+        "varied": "select {{ 1 }} as id,\n  a.{{ 'x' ~ '_1' }} as it\nfrom @a a",
         "promised": having(
             contracted("select * from @a", id="int", x_1="int"), patch_path="shop://models/promised.yml"
         ),
@@ -273,4 +315,6 @@ def test_each_reader_has_the_line_that_names_the_column(ask):
         ("models/looped.sql", 3, 5),
         ("models/plain.sql", 4, 9),
         ("models/promised.yml", 5, 15),
+        ("models/united.sql", 4, 8),
+        ("models/varied.sql", 2, 5),
     ]

@@ -10,6 +10,7 @@ from manifest_guard.commands.inspect.options import InspectOptions, require_one_
 from manifest_guard.commands.inspect.overview import OverviewSurvey
 from manifest_guard.commands.inspect.survey import IndexSurvey, NodePattern, OpenedManifest, Survey
 from manifest_guard.commands.opening import ScanFactory, check_manifest, read_metadata, resolve_engines
+from manifest_guard.errors import GuardError
 from manifest_guard.manifest.index import ManifestIndex, open_spool
 from manifest_guard.manifest.reading import ManifestFile, open_manifest
 from manifest_guard.project.discovery import find_project
@@ -81,7 +82,9 @@ def _answer_from_index(
     chosen = selected
     if pattern:
         chosen = match_nodes(opened.manifest, pattern)
-        macros = [] if chosen or options.asks_about_columns else list(filter(pattern.matches, opened.manifest.macros))
+        macros = [] if chosen else list(filter(pattern.matches, opened.manifest.macros))
+        if macros and options.asks_about_columns:
+            raise GuardError(f"{pattern.text} is a macro, which has no columns")
         if macros:
             return describe_macros(opened, macros)
         if not chosen:

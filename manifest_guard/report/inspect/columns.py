@@ -35,7 +35,10 @@ def render_column(answer: ColumnAnswer, *, detail: bool) -> Iterator[Text]:
         "Own tests": [[join_some(own_tests, len(own_tests) if detail else 3)]] if own_tests else [],
         "Passed on": [[f"by * to {_name_some(answer.carriers, detail)}"]] if answer.carriers else [],
         "Reaches": [[sentence] for sentence in _describe_reach(answer, detail=detail)],
-        "Breaks": [[label_node(broken.unique_id), describe_break(broken)] for broken in other_breaks],
+        "Breaks": [
+            [label_node(broken.unique_id), describe_break(broken), (_place(broken.source), "dim")]
+            for broken in other_breaks
+        ],
         "Unchecked": [
             ["the manifest" if doubt.kind == "stale" else label_node(doubt.unique_id), doubt.reason]
             for doubt in answer.doubts

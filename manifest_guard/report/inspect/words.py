@@ -24,7 +24,7 @@ def describe_break(broken: BrokenNode) -> str:
     if broken.kind == "union":
         return "the sides of a union would differ"
     if broken.kind == "column":
-        return f"{broken.named_in or 'it'} reads the column"
+        return f"{broken.named_in or 'its query'} reads the column"
     return f"it would fail, since it {broken.problem or 'needs the column'}"
 
 
@@ -54,6 +54,8 @@ def _explain_no(answer: ColumnAnswer) -> str:
 def _explain_unknown(answer: ColumnAnswer) -> str:
     if any(doubt.kind == "stale" for doubt in answer.doubts):
         return "the manifest is older than the project"
+    if readers := [reader.unique_id for reader in answer.readers if not reader.is_own_test]:
+        return f"{_count_by_kind(readers)} would fail over a new snapshot, and get nulls from the one in production"
     unchecked = list(dict.fromkeys(doubt.unique_id for doubt in answer.doubts if not doubt.is_outside_project))
     if unchecked == [answer.unique_id]:
         return next(doubt.reason for doubt in answer.doubts if not doubt.is_outside_project)

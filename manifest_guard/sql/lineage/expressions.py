@@ -310,7 +310,6 @@ class _ExpressionReader:
         digests = meaning.digests
         unaggregated = set(digests)
         if alias := meaning.alias:
-            alias.is_read_by_alias |= len(digests) == 1 and not meaning.column
             value.aggregates |= alias.aggregates
             value.windowed |= alias.windowed
             value.is_opaque |= alias.is_opaque

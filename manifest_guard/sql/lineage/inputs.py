@@ -4,15 +4,14 @@ A digest cannot say where a column comes from, so each column also carries its `
 parents' columns were given some, which only `columns/` does. Everything here then does nothing.
 """
 
-from collections.abc import Iterable
-
 from sqlglot import exp
 
-from manifest_guard.sql.lineage.names import line_of
+from manifest_guard.sql.lineage.names import count_earlier_lines, line_of
 from manifest_guard.sql.lineage.parsing import SqlNode
 from manifest_guard.sql.lineage.scope import QueryContext
 from manifest_guard.sql.relations import (
     NO_INPUTS,
+    OWN_QUERY,
     Column,
     Inputs,
     Item,
@@ -32,18 +31,22 @@ def name_inputs(inputs: Inputs, reference: SqlNode, context: QueryContext) -> In
     if not inputs:
         return NO_INPUTS
     for column in inputs:
-        if column.is_starred and column.key and (column.table, column.key) not in context.trace.mentions:
+        if column.table == OWN_QUERY:
+            context.trace.own_uses.setdefault(column.key, "")
+        elif column.is_starred and column.key and (column.table, column.key) not in context.trace.mentions:
             qualifier = ""
             identifier = reference
             if isinstance(reference, exp.Column):
                 qualifier, identifier = reference.table, reference.this
-            mention = Mention(qualifier, line_of(identifier, context.sql), column.is_guess)
+            line, earlier_lines = line_of(identifier, context.sql), count_earlier_lines(identifier, context.sql)
+            mention = Mention(qualifier, line, earlier_lines, column.is_guess)
             context.trace.mentions[column.table, column.key] = mention
     return mark_as_used(inputs)
 
 
-def note_deciders(inputs: Iterable[ParentColumn], kind: str, trace: QueryTrace) -> None:
+def note_deciders(inputs: Inputs, kind: str, trace: QueryTrace) -> None:
     """Note that these columns decide the rows, in a clause of this kind."""
+    trace.own_uses.update((column.key, kind) for column in inputs if column.table == OWN_QUERY)
     trace.deciders += [(column, kind) for column in mark_as_used(inputs)]
 
 

@@ -32,6 +32,7 @@ _TAKES_NO_DATE_PART = node_classes(
     Substring Trim Pad Replace SplitPart Left Right MD5 SafeDivide DateFromParts Window Order Ordered Distinct Where
     Having Qualify Group Rollup Cube Join Filter Star"""
 )
+_TRUNCATES = node_classes("DateTrunc TimestampTrunc DatetimeTrunc")
 # These hold expressions, and nothing that only looks like one.
 _HOLDS_EXPRESSIONS = node_classes(
     """Func Binary Unary Predicate Alias Bracket Tuple Interval AtTimeZone FromTimeZone Window Order Ordered Distinct
@@ -70,6 +71,12 @@ def line_of(identifier: SqlNode, sql: str) -> str:
     """Return the line that holds an identifier, or "" if it has no place in the text."""
     start = identifier.meta.get("start")
     return "" if start is None else line_at(sql, start)
+
+
+def count_earlier_lines(identifier: SqlNode, sql: str) -> int:
+    """Return how many lines before an identifier's have the same text, as the two sides of a union may."""
+    start = identifier.meta.get("start") or 0
+    return sql.count(f"\n{line_at(sql, start)}\n", 0, start) + sql.startswith(f"{line_at(sql, start)}\n", 0, start)
 
 
 def is_given_by_table_functions(name: str) -> bool:
@@ -156,6 +163,9 @@ def may_be_keyword(node: SqlNode, name: str) -> bool:
 def _may_be_date_part(node: SqlNode, name: str) -> bool:
     """Return True if a bare word is spelled as a unit of time, and stands where a function may take one."""
     if isinstance(node.parent, _TAKES_NO_DATE_PART) or not DATE_PART.fullmatch(name):
+        return False
+    unit = node.parent.args.get("unit") if isinstance(node.parent, _TRUNCATES) else None
+    if unit is not None and unit is not node and DATE_PART.fullmatch(unit.name):  # Another argument is the unit.
         return False
     # These two are units only in `extract`, where sqlglot does not take them for columns.
     return name.lower() not in ("date", "time") or not is_scalar_function(node.parent) or node.parent.key == "anonymous"

@@ -17,6 +17,7 @@ from manifest_guard.sql.lineage.tables import evaluate_from_item, rename_by_posi
 from manifest_guard.sql.placeholders import PARENT, UNKNOWN_TEXT
 from manifest_guard.sql.relations import (
     NO_INPUTS,
+    OWN_QUERY,
     Clause,
     Column,
     Inputs,
@@ -232,7 +233,7 @@ def _combine_sides(node: SqlNode, left: Relation, right: Relation, trace: QueryT
     is_distinct = bool(node.args.get("distinct"))
     tag = digest(node.key, left.rows, right.rows)
     if node.key != "union" or is_distinct:
-        note_deciders(left.inputs | right.inputs, "union", trace)
+        note_deciders(collect_inputs([*left.items, *right.items]), "union", trace)
     if node.key != "union" and right.inputs:  # The right side only chooses among the rows of the left.
         right = replace(right, items=[item._replace(inputs=NO_INPUTS) for item in right.items])
 
@@ -292,7 +293,9 @@ def _pair_uncounted_inputs(items: list[Item], right: Relation, *, by_name: bool)
 
 def _merge_inputs(left: Inputs, right: Inputs) -> Inputs:
     """Return the inputs of two columns that a union joins. Only one that is on both sides is still just passed on."""
-    return left if left == right else mark_as_used(left | right)
+    if left == right:
+        return left
+    return mark_as_used(left | right).union(column for column in left | right if column.table == OWN_QUERY)
 
 
 def _pair_by_name(tag: int, left: Relation, right: Relation, trace: QueryTrace) -> list[Item]:

@@ -229,7 +229,7 @@ def resolve_missing(
 
     # If the query runs all the same, the warehouse has made something of the name, perhaps from the whole row.
     is_keyword = names.may_be_keyword(node, name.name)
-    if is_keyword:
+    if is_keyword and not node.find_ancestor(exp.Pivot):  # There it is a value, or a name that the pivot makes.
         scope.context.trace.taken_for_keywords.add(names.key_of(name, scope.context.dialect))
     read = [relation.whole for relation in relations if not (is_keyword and relation.exact)]
     meant = digest("missing", names.key_of(name, scope.context.dialect), *read)
@@ -277,8 +277,10 @@ def _note_fault(fault: QueryFault, node: SqlNode, name: SqlNode, relations: Sequ
         return
     context = scope.context
     key = names.key_of(name, context.dialect)
-    line = names.line_of(name, context.sql)
-    context.trace.faults.append(fault._replace(key=key, name=name.name, origins=collect_origins(relations), line=line))
+    fault = fault._replace(key=key, name=name.name, origins=collect_origins(relations))
+    if fault.kind != "guess":  # A query over a source has a guess for every name, and hardly any is ever shown.
+        fault = fault._replace(earlier_lines=names.count_earlier_lines(name, context.sql))
+    context.trace.faults.append(fault._replace(line=names.line_of(name, context.sql)))
 
 
 def _select_fields(meaning: Meaning, fields: Sequence[SqlNode], scope: Scope) -> Meaning:

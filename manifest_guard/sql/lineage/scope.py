@@ -1,7 +1,8 @@
 """Says what a bare name means at one place in a query. Where it could mean several things, it depends on them all."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 from manifest_guard.sql.dialects import SqlDialect
@@ -57,8 +58,6 @@ class Value:
     unaggregated: set[int] = field(default_factory=set)
     """The digests of the columns that it reads outside any aggregate."""
     inputs: Inputs = NO_INPUTS
-    is_read_by_alias: bool = False
-    """Whether a later part of its select reads it, and could mean nothing else."""
 
 
 class Meaning(NamedTuple):
@@ -97,6 +96,8 @@ class QueryContext:
     """Whether the SQL holds a placeholder for Jinja that was not understood."""
     has_inputs: bool
     """Whether the parents' columns have `inputs`."""
+    marks: Iterator[int] = field(default_factory=count)
+    """Numbers the items of its select lists."""
     claimed_phrases: set[int] = field(default_factory=set)
 
     def claim_phrases(self, starts: Iterable[int | None]) -> list[int]:

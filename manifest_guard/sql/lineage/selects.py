@@ -19,11 +19,12 @@ from manifest_guard.sql.lineage.scope import Scope, Value
 from manifest_guard.sql.lineage.stars import Output, expand_listing, expand_star, is_listing, is_star
 from manifest_guard.sql.relations import (
     NO_INPUTS,
-    READ_BY_ALIAS,
+    OWN_QUERY,
     Clause,
     Column,
     Inputs,
     Item,
+    ParentColumn,
     Relation,
     UnknownColumns,
     UnreadableError,
@@ -167,6 +168,8 @@ class _SelectReader:
             self._trace.computed.add(value.digest)
 
         name = alias or self._find_implied_name(bare)
+        if name and scope.context.has_inputs and not placeholders.UNKNOWN_TEXT.search(name.name):
+            value.inputs |= {ParentColumn(OWN_QUERY, str(next(scope.context.marks)), is_starred=True)}
         item: Item
         if not name:
             item = self._make_unnamed_output(expression, value)
@@ -366,9 +369,6 @@ class _SelectReader:
 
     def _make_result(self) -> Relation:
         items = [item for item, _ in self._outputs]
-        for position, (item, value) in enumerate(self._outputs if self._scope.context.has_inputs else ()):
-            if value and value.is_read_by_alias:
-                items[position] = item._replace(inputs=item.inputs | {READ_BY_ALIAS})
         relation = join_relations(self._rows, items, self._starred)
         # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
         keys = [item.key for item in items if isinstance(item, Column)]
