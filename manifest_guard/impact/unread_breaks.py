@@ -14,11 +14,14 @@ from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, UnreadableError
 from manifest_guard.sql.results import find_syntax_faults
 
+# These tests of dbt_expectations look the column up in the table's list, and pass if it is not there.
+_PASS_WITHOUT_COLUMN = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
+
 
 def find_lost_test_column(code: ModelCode, differing_parents: Outcomes) -> Iterator[LocatedBreak]:
     """Yield a break if a generic test is that of a column which its model has lost."""
     dialect, column = code.project.dialect, text(code.entry.get("column_name"))
-    if not code.test or not dialect:
+    if not code.test or not dialect or code.test.get("name") in _PASS_WITHOUT_COLUMN:
         return
     tested = text(code.entry.get("attached_node"))
     if len(code.node.parents) == 1:  # A test of a source is attached to nothing.

@@ -142,6 +142,12 @@ def test_a_lost_column_under_a_test_that(definition, expected):
     )
 
 
+def test_a_test_of_a_columns_type_passes_without_the_column():
+    name = "expect_column_values_to_be_of_type"
+    before = {"p": ROW, "t": generic(name, "p", "amount"), f"test_{name}": ASKING.replace("test there", f"test {name}")}
+    assert broken(changed(before | NAMES, LOST)) == []
+
+
 def test_a_new_test_may_be_there_to_say_that_the_column_is_gone():
     before = {"p": ROW, "test_there": ASKING, **NAMES}
     assert broken(changed(before, LOST | {"t": generic("there", "p", "amount")})) == []
