@@ -76,7 +76,22 @@ def build_what_differs(unique_id, manifest, parsed, database, columns, passing):
     for result in invoke("test", "--select", *tested, manifest=parsed()).results if tested else ():
         if result.status == "error" or (result.status != "pass" and result.node.unique_id in passing):
             errors[result.node.unique_id] = result.message
+    errors.update(query_semantic_models(manifest, reshaped, database))
     return errors, sorted(reshaped)
+
+
+def query_semantic_models(manifest, reshaped, database):
+    """Yield the error of each semantic model whose expressions cannot be selected. dbt itself runs none of them."""
+    for unique_id, semantic in manifest["semantic_models"].items():
+        if reshaped.isdisjoint(semantic["depends_on"]["nodes"]):
+            continue
+        parts = semantic["entities"] + semantic["dimensions"] + semantic["measures"]
+        selected = ", ".join(part["expr"] or part["name"] for part in parts)
+        try:
+            with duckdb.connect(database) as connection:
+                connection.execute(f"select {selected} from {semantic['node_relation']['relation_name']}")
+        except duckdb.BinderException as error:
+            yield unique_id, str(error)
 
 
 def is_ephemeral(node):

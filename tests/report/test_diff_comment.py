@@ -238,3 +238,8 @@ def test_any_name_is_one_piece_of_code(name):
 def test_an_owner_refers_to_no_user_and_no_issue(guard):
     board = node(kind="exposure", reads=["c"], owner={"name": "@team #12 !3"})
     assert "owner: @\u200bteam #\u200b12 !\u200b3)" in GFM.render(comment(guard, SHOP | {"b": board}, DEARER).out)
+
+
+def test_a_command_in_the_advice_on_a_missing_state_is_code(guard):
+    run = guard("diff", SAMPLES / "clean", "--state=nowhere/prod", "--format=markdown")
+    assert "there first; <code>manifest-guard fetch</code> can." in GFM.render(run.out)

@@ -16,6 +16,7 @@ from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.manifest.reading import MalformedManifest, ManifestFile
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, names_a_file, shorten_path
+from manifest_guard.results.sentences import as_command, say
 from manifest_guard.rules.state import STATE_IS_TARGET, STATE_MISSING
 
 # The search for the folder that was meant looks at no more than this many items of a folder.
@@ -49,7 +50,7 @@ def report_missing_state(
     dbt_engines = [engine for engine in engines if engine.family in _CONSEQUENCES]
     families = {engine.family for engine in dbt_engines}
     consequences = [sentence for family, sentence in _CONSEQUENCES.items() if family in families]
-    help = "\n".join([*consequences, hint])
+    help = [*consequences, hint]
     return STATE_MISSING.finding(message, help, engines=[engine.name for engine in dbt_engines], names_manifest=True)
 
 
@@ -98,7 +99,7 @@ def _advise_on_missing_manifest(folder: Path, targets: Collection[Path]) -> str:
     nearby = _find_manifest_folders(folder) or _find_manifest_folders(folder.parent)
     candidates = [candidate for candidate in nearby if real_path(candidate) not in map(real_path, targets)]
     if not candidates:
-        return "Download the production manifest there first; `manifest-guard fetch` can."
+        return say("Download the production manifest there first; {} can.", as_command("manifest-guard fetch"))
 
     closest = max(candidates, key=lambda candidate: SequenceMatcher(None, candidate.name, folder.name).ratio())
     question = f"Did you mean {shorten_path(closest)}?"

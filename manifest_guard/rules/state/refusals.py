@@ -7,6 +7,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.schemas import schema_version
 from manifest_guard.engines.versions import find_nearest_line, find_writer_engine, writer_version
 from manifest_guard.findings import Finding, Severity
+from manifest_guard.results.sentences import as_command, say
 from manifest_guard.rules.file import choose_load_error_code
 from manifest_guard.rules.state import STATE_INCOMPATIBLE
 from manifest_guard.words import count_noun
@@ -60,7 +61,7 @@ def summarise_refusals(refusals: Sequence[Finding]) -> str:
     return summary
 
 
-def _advise_way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> str:
+def _advise_way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Finding]) -> list[str]:
     """Return two lines of help: the lasting cure, and the `repair` command that may do for now."""
     if writer and reader.family == "v1" and not reader.is_at_least(writer.line):
         newer = "v2" if writer.family == "v2" else writer.line
@@ -70,4 +71,5 @@ def _advise_way_out(reader: Engine, writer: Engine | None, refusals: Sequence[Fi
     else:
         cure = "Correct the cause in the project, or upgrade the job that writes the state, and run that job again."
     engine_name = reader.line if reader.patch is None else reader.name
-    return f"{cure}\n`manifest-guard repair STATE --engine {engine_name} -o FILE` may give a copy that loads."
+    repair = as_command(f"manifest-guard repair STATE --engine {engine_name} -o FILE")
+    return [cure, say("{} may give a copy that loads.", repair)]

@@ -10,6 +10,7 @@ from manifest_guard.files import real_path
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import DEFAULT_PATHS, PROJECT_FILE
 from manifest_guard.project.invocation import Invocation
+from manifest_guard.results.sentences import as_command, say
 from manifest_guard.rules.state import MANIFEST_STALE
 from manifest_guard.words import count_noun
 
@@ -18,7 +19,8 @@ _TOP_FILES = (PROJECT_FILE, "packages.yml", "dependencies.yml", "selectors.yml")
 _PARSED_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv", ".md", ".jinja", ".j2")
 # A file counts as newer than the manifest only if it is newer by more than this.
 _CLOCK_SLACK_SECONDS = 0.5
-_PARSE_AGAIN = "Run `dbt parse`."
+_DBT_PARSE = as_command("dbt parse")
+_PARSE_AGAIN = say("Run {}.", _DBT_PARSE)
 
 
 class FileCopies(Protocol):
@@ -70,7 +72,8 @@ def check_staleness(manifest: Path, invocation: Invocation, copies: FileCopies |
         message = "every file of the project is newer than the manifest"
         if any(matches_copy.values()):
             message += "; its SQL is unchanged, but its YAML cannot be compared"
-        yield MANIFEST_STALE.finding(message, "Unless this is a fresh checkout, run `dbt parse`.", severity="note")
+        help = say("Unless this is a fresh checkout, run {}.", _DBT_PARSE)
+        yield MANIFEST_STALE.finding(message, help, severity="note")
 
 
 def _report_changed_files(files: list[str]) -> Finding:
