@@ -1,12 +1,13 @@
 """Uses a second core by forking, where that is safe. Nothing depends on it: with no fork, one process does the work."""
 
+import mmap
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import IO, Generic, TypeVar
@@ -16,7 +17,7 @@ may_fork = ContextVar("may_fork", default=False)
 
 # A job that is over sooner is not worth a second process. By then the libraries that both need are loaded, too.
 SECONDS_BEFORE_FORK = 0.1
-_JOBS_PER_ROUND = 32
+_JOBS_PER_ROUND = 64
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -53,6 +54,8 @@ class SharedWork(Generic[_Job, _Result]):
         self._may_start = can_use_second_core()
         self._helper: tuple[int, IO[bytes], IO[bytes]] | None = None
         """Its process id, the pipe to it, and the pipe from it."""
+        self._taken = mmap.mmap(-1, _JOBS_PER_ROUND)
+        """A byte for each job of a round, which both processes see. It is 1 once either has begun that job."""
 
     def run(self, jobs: Sequence[_Job]) -> Iterator[_Result]:
         """Yield the result of each job, in order."""
@@ -76,20 +79,30 @@ class SharedWork(Generic[_Job, _Result]):
                 requests.close()
 
     def _run_round(self, jobs: Sequence[_Job]) -> list[_Result]:
-        """Give half of the jobs to the helper and do the rest. If the helper has died, do its half too."""
+        """Work from the first job while the helper works from the last. If it has died, do its share too."""
         if not self._helper or len(jobs) == 1:
             return [self._work(job) for job in jobs]
         _, requests, answers = self._helper
-        half = len(jobs) // 2
+        self._taken[:] = bytes(_JOBS_PER_ROUND)
         with suppress(OSError):
-            pickle.dump(jobs[half:], requests)
+            pickle.dump(jobs, requests)
             requests.flush()
-        results = [self._work(job) for job in jobs[:half]]
+        results = self._work_until_met(jobs, range(len(jobs)))
         try:
-            return [*results, *pickle.load(answers)]
+            results = pickle.load(answers) | results
         except (EOFError, OSError, pickle.UnpicklingError):
             self.end()
-            return [*results, *map(self._work, jobs[half:])]
+        return [results[number] if number in results else self._work(job) for number, job in enumerate(jobs)]
+
+    def _work_until_met(self, jobs: Sequence[_Job], order: Iterable[int]) -> dict[int, _Result]:
+        """Return the results by number, up to a job that the other process has begun. Both may do the last one."""
+        results = {}
+        for number in order:
+            if self._taken[number]:
+                break
+            self._taken[number] = 1
+            results[number] = self._work(jobs[number])
+        return results
 
     def _start_helper(self) -> None:
         self._may_start = False
@@ -113,7 +126,8 @@ class SharedWork(Generic[_Job, _Result]):
     def _serve(self, requests: IO[bytes], answers: IO[bytes]) -> None:
         with self._in_helper():
             while True:
-                pickle.dump([self._work(job) for job in pickle.load(requests)], answers)
+                jobs = pickle.load(requests)
+                pickle.dump(self._work_until_met(jobs, reversed(range(len(jobs)))), answers)
                 answers.flush()
 
 
