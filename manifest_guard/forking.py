@@ -67,6 +67,13 @@ class SharedWork(Generic[_Job, _Result]):
             yield from self._run_round(batch)
             done += len(batch)
 
+    def begin(self, job: _Job, *, is_worth_a_fork: bool) -> Callable[[], _Result]:
+        """Hand one job to the helper at once. Return a function that waits for it, or with no helper does the job."""
+        if self._may_start and is_worth_a_fork:
+            self._start_helper()
+        self._offer([job])
+        return lambda: self._gather([job], {})[0]
+
     def end(self) -> None:
         """End the helper, if there is one."""
         if self._helper:
@@ -79,19 +86,29 @@ class SharedWork(Generic[_Job, _Result]):
                 requests.close()
 
     def _run_round(self, jobs: Sequence[_Job]) -> list[_Result]:
-        """Work from the first job while the helper works from the last. If it has died, do its share too."""
+        """Work from the first job, while the helper works from the last."""
         if not self._helper or len(jobs) == 1:
             return [self._work(job) for job in jobs]
-        _, requests, answers = self._helper
-        self._taken[:] = bytes(_JOBS_PER_ROUND)
-        with suppress(OSError):
-            pickle.dump(jobs, requests)
-            requests.flush()
-        results = self._work_until_met(jobs, range(len(jobs)))
-        try:
-            results = pickle.load(answers) | results
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self.end()
+        self._offer(jobs)
+        return self._gather(jobs, self._work_until_met(jobs, range(len(jobs))))
+
+    def _offer(self, jobs: Sequence[_Job]) -> None:
+        """Send a round of jobs to the helper, if there is one."""
+        if self._helper:
+            _, requests, _ = self._helper
+            self._taken[:] = bytes(_JOBS_PER_ROUND)
+            with suppress(OSError):
+                pickle.dump(jobs, requests)
+                requests.flush()
+
+    def _gather(self, jobs: Sequence[_Job], results: dict[int, _Result]) -> list[_Result]:
+        """Return all the results of a round, of which this process has some. If the helper has died, do its share."""
+        if self._helper:
+            _, _, answers = self._helper
+            try:
+                results = pickle.load(answers) | results
+            except (EOFError, OSError, pickle.UnpicklingError):
+                self.end()
         return [results[number] if number in results else self._work(job) for number, job in enumerate(jobs)]
 
     def _work_until_met(self, jobs: Sequence[_Job], order: Iterable[int]) -> dict[int, _Result]:

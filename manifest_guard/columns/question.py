@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import partial
 
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.columns.census import Census
@@ -18,6 +19,7 @@ from manifest_guard.columns.ways import (
 )
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Source
+from manifest_guard.forking import share_work
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak, add_sources, find_sources
 from manifest_guard.impact.consumers import read_owner
 from manifest_guard.manifest.ages import describe_age
@@ -28,6 +30,8 @@ from manifest_guard.results.project_map import NodeColumn
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.words import join_some, join_words, short_name, shorten
 
+# The trial searches all the project's code. With fewer nodes, that takes less than a second process does to start.
+NODES_WORTH_A_FORK = 1000
 _LONGEST_COMPARED_NAME = 100
 
 
@@ -38,13 +42,12 @@ def answer_column(
     listed = Census(lineage).of(unique_id)
     key = find_key(lineage, unique_id, listed, written)
     name = lineage.spell(unique_id, key)
-    upstream = find_upstream(lineage, unique_id, key)
-    downstream = find_downstream(lineage, unique_id, key)
+    with share_work(partial(_try_dropping, lineage, dropper, unique_id), lineage.prepare_helper) as shared:
+        wait_for_trial = shared.begin(key, is_worth_a_fork=len(lineage.project.manifest.nodes) >= NODES_WORTH_A_FORK)
+        upstream = find_upstream(lineage, unique_id, key)
+        downstream = find_downstream(lineage, unique_id, key)
+        trial = wait_for_trial()
 
-    if lineage.project.dialect is None:
-        trial = DropTrial([], [], [DropDoubt(unique_id, "sql", "the SQL of this adapter is not known")], {})
-    else:
-        trial = dropper.try_dropping(unique_id, frozenset([key]))
     breaks = [_point_at_contract(lineage, files, each) for each in add_sources(trial.breaks, lineage.project, files)]
     own_tests = add_sources(trial.own_tests, lineage.project, files)
     failing = [
@@ -76,6 +79,12 @@ def answer_column(
         carriers=sorted(trial.carriers.keys() - {unique_id}),
         exposure_labels={exposure: _label_exposure(lineage, exposure) for exposure in downstream.exposures},
     )
+
+
+def _try_dropping(lineage: Lineage, dropper: Dropper, unique_id: str, key: str) -> DropTrial:
+    if lineage.project.dialect is None:
+        return DropTrial([], [], [DropDoubt(unique_id, "sql", "the SQL of this adapter is not known")], {})
+    return dropper.try_dropping(unique_id, frozenset([key]))
 
 
 def find_key(lineage: Lineage, unique_id: str, listed: NodeColumns, written: str) -> str:

@@ -169,6 +169,7 @@ def test_a_second_process_gives_the_same_answer(guard, monkeypatch, question, he
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setattr(threading, "active_count", lambda: 1)
     monkeypatch.setattr(forking, "SECONDS_BEFORE_FORK", 0)
+    monkeypatch.setattr("manifest_guard.columns.question.NODES_WORTH_A_FORK", 0)
     monkeypatch.setattr(index, "_SPOOL_IN_MEMORY", 1)
     if helper_dies:
         monkeypatch.setattr(forking.SharedWork, "_serve", lambda *_: None)
