@@ -1,8 +1,8 @@
 """Finds what dropping some columns would do, by supposing that they are gone and following that as `diff` would."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from manifest_guard.columns.lineage import Lineage, name_clauses
 from manifest_guard.columns.unseen_readers import UnseenReaders
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
+from manifest_guard.impact.code_forms import render_if_it_reads_other_nodes
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, Watcher, follow_change
 from manifest_guard.impact.edits import SQL_KINDS, EditEffect
 from manifest_guard.impact.outcomes import LostColumn, NodeOutcome, RelationPair
@@ -59,6 +60,7 @@ class Dropper:
         self._pair = Pair(manifest, manifest, engine, None, folder)
         self._unrecorded = UnrecordedParents(self._pair, self._project, self._project)
         self._unseen_readers = UnseenReaders(lineage.project)
+        self._asked_by: dict[str, frozenset[str]] = {}
         self.column_tests = ColumnTests(lineage.project)
 
     def try_dropping(self, unique_id: str, keys: frozenset[str], *, is_thorough: bool = True) -> DropTrial:
@@ -129,8 +131,11 @@ class Dropper:
         edit = EditEffect(is_edit=True, code_differs=True)
         if kind_of(unique_id) == "seed":
             edit = EditEffect(is_edit=True, old_columns=read_seed_columns(ModelCode(old, unique_id)))
+        follow = partial(
+            follow_change, old, new, graph, judge_edit=lambda _old, _new: edit, watch=watch, may_ask=self._may_ask
+        )
         if self._lineage.of(unique_id).is_read and kind_of(unique_id) != "source":
-            return follow_change(old, new, graph, [unique_id], lambda _old, _new: edit, watch=watch)
+            return follow([unique_id])
 
         before = make_unknown_relation(unique_id, origin=unique_id)
         outcome = NodeOutcome(
@@ -142,9 +147,17 @@ class Dropper:
             lost_columns=dict.fromkeys(keys, LostColumn(unique_id, None)),
             differing_columns=keys,
         )
-        return follow_change(
-            old, new, graph, (), lambda _old, _new: edit, upstream_outcomes={unique_id: outcome}, watch=watch
-        )
+        return follow((), upstream_outcomes={unique_id: outcome})
+
+    def _may_ask(self, unique_id: str, reshaped: Set[str]) -> bool:
+        """Return True if a node's template asks for the columns of any of these. Each is read once for all trials.
+
+        A template that asks for none of them gets the answers that it got before, so it asks for no others either.
+        """
+        if unique_id not in self._asked_by:
+            rendering = render_if_it_reads_other_nodes(ModelCode(self._project, unique_id))
+            self._asked_by[unique_id] = rendering.introspected if rendering else frozenset()
+        return not self._asked_by[unique_id].isdisjoint(reshaped)
 
     def _describe_edit(self, new: InferringProject, unique_id: str) -> Comparison:
         """Return the comparison that `diff` would make of an edit to the node's own file."""

@@ -5,7 +5,7 @@ unedited one inherits its parents' effect, or is skimmed, or is compared in full
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_col
 
 EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
 """Says what a changed node's own edit does, given its old and its new code."""
+AskingTest = Callable[[str, Set[str]], bool]
+"""Returns False if a node's template is known to ask for the columns of none of these nodes."""
 Watcher = Callable[[str, NodeOutcome], bool]
 """Is told each node's outcome before any child is visited. Returns whether to visit the nodes below it."""
 
@@ -104,12 +106,13 @@ def follow_change(
     *,
     upstream_outcomes: Outcomes | None = None,
     watch: Watcher = lambda _unique_id, _outcome: True,
+    may_ask: AskingTest = lambda _unique_id, _others: True,
 ) -> FollowedChange:
     """Work out the outcome of each changed node, and of each node below one.
 
     `upstream_outcomes` are those of another project's nodes, which are taken as they are and followed too.
     """
-    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}).follow(set(changed), watch)
+    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}, may_ask).follow(set(changed), watch)
 
 
 class _ChangeFollower:
@@ -122,10 +125,12 @@ class _ChangeFollower:
         graph: LinkedGraph,
         judge_edit: EditJudge,
         upstream_outcomes: Outcomes,
+        may_ask: AskingTest,
     ) -> None:
         self._old = old
         self._new = new
         self._judge_edit = judge_edit
+        self._may_ask = may_ask
         self._children = graph.children
         self._builders = graph.builders
         self._outcomes = dict(upstream_outcomes)
@@ -220,7 +225,12 @@ class _ChangeFollower:
             outcome = self._outcomes.get(parent, SAME)
             if outcome.impact.effect != "none":
                 differing[parent] = outcome
-        if differing or node.type not in SQL_KINDS or not self._reshaped:
+        if (
+            differing
+            or node.type not in SQL_KINDS
+            or not self._reshaped
+            or not self._may_ask(unique_id, self._reshaped)
+        ):
             return differing
         # A template may ask for the columns of a node further up, which its parents do not pass on.
         rendering = render_if_it_reads_other_nodes(ModelCode(self._new, unique_id))
