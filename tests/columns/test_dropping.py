@@ -58,6 +58,15 @@ STAR = {"starred": "select * from @a"}
             {**LISTS, "p": "select {{ listed(ref('a')) }} from @a", "m": "select x from @p"},
             "m",
         ),
+        "through a macro that lists columns further up": (
+            {
+                **LISTS,
+                "mid": "select id, 5 as x, y from @a",
+                "p": "select {{ listed(adapter.get_relation(this.database, this.schema, 'a')) }} from @mid",
+                "m": "select x from @p",
+            },
+            "m",
+        ),
         "a snapshot": ({"s": snapshot("select id, x from @a")}, "s"),
         "a singular test": ({"t": node("select 1 from @a where x < 0", "test")}, "t"),
         "a test further down": ({**STAR, "t": generic("not_null", "starred", "x")}, "t"),
