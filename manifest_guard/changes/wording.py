@@ -11,6 +11,7 @@ from manifest_guard.findings import JsonPath
 from manifest_guard.manifest.entry import strings
 from manifest_guard.results.changes import VARS, Change, Reason
 from manifest_guard.results.diff import ChangeGroup
+from manifest_guard.results.sentences import as_code, join_texts, list_code, say
 from manifest_guard.words import as_json, count_noun, format_path, join_some, short_name, shorten_around_difference
 
 CODE_PATH = ("raw_code",)
@@ -52,7 +53,7 @@ def summarise_group(group: ChangeGroup, *, show_values: bool, code: str = "") ->
     surplus = len(phrases) - _MOST_PHRASES
     if surplus > 1:  # A single phrase takes no more room than "and 1 more".
         phrases = [*phrases[:_MOST_PHRASES], f"and {surplus:,} more"]
-    return "; ".join(phrases)
+    return join_texts("; ", phrases)
 
 
 def describe_left_behind(count: int, *, has_base: bool) -> str:
@@ -104,7 +105,7 @@ def describe_line_counts(reason: Reason) -> str:
 
 def describe_macro_change(reason: Reason) -> str:
     """Return words such as "macro cents changed", for a reason that has a chain of macros."""
-    return f"macro {short_name(reason.chain[-1])} {_choose_verb(reason)}"
+    return say("macro {} {}", as_code(short_name(reason.chain[-1])), _choose_verb(reason))
 
 
 def _summarise_presence(first: Change, reasons: Sequence[Reason], causes: list[str]) -> str:
@@ -133,26 +134,35 @@ def _describe_topics(reasons: Sequence[Reason], code: str, *, show_values: bool)
         elif topic[:1] == ("columns",):
             yield _describe_columns(topic, alike, show_values=show_values)
         elif topic[:1] == (VARS,):
-            yield f"the var {topic[1]} changed"
+            yield say("the var {} changed", as_code(str(topic[1])))
         elif topic == ("fqn",):
             yield _describe_move(alike)
         elif topic in _PHRASE_OF_TOPIC:
             yield _PHRASE_OF_TOPIC[topic]
         elif show_values and _have_same_values(alike):
-            yield f"{name_field(alike[0].path).removeprefix('config.')}: {describe_old_and_new(alike[0])}"
+            yield say("{}: {}", _name_briefly(alike[0].path), describe_old_and_new(alike[0]))
         else:
-            yield f"{name_field(topic).removeprefix('config.')} changed"
+            yield say("{} changed", _name_briefly(topic))
+
+
+def _name_briefly(path: JsonPath) -> str:
+    """Return a field's name. A config goes by its key, as code, and then by any path inside its value."""
+    name = name_field(path).removeprefix("config.")
+    if path[0] not in ("config", "unrendered_config") or len(path) == 1:
+        return name
+    key = str(path[1])
+    return join_texts("", [as_code(key), name.removeprefix(key)])
 
 
 def _describe_macros(reasons: Sequence[Reason]) -> str:
     """Return which macros changed. If only one did, say too through which others the nodes call it."""
     macro_ids = sorted({reason.chain[-1] for reason in reasons})
     if len(macro_ids) > 1:
-        return f"macros {join_some([short_name(macro_id) for macro_id in macro_ids], 2)} changed"
+        return say("macros {} changed", list_code(map(short_name, macro_ids), 2))
     phrase = describe_macro_change(reasons[0])
     callers = sorted({short_name(reason.chain[0]) for reason in reasons if len(reason.chain) > 1})
     if callers:
-        phrase += f", called through {join_some(callers, 2)}"
+        return say("{}, called through {}", phrase, list_code(callers, 2))
     return phrase
 
 
@@ -162,19 +172,19 @@ def _describe_columns(topic: JsonPath, reasons: Sequence[Reason], *, show_values
         by_verb = defaultdict(list)
         for reason in reasons:
             by_verb[_choose_verb(reason)].append(reason)
-        return "; ".join(f"{_name_columns(alike)} {verb} in YAML" for verb, alike in by_verb.items())
+        return join_texts("; ", (say("{} {} in YAML", _name_columns(alike), verb) for verb, alike in by_verb.items()))
 
     key = topic[-1]
     if show_values and key != "description" and _have_same_values(reasons):
         field = format_path(reasons[0].path[2:]).removeprefix("config.")
-        return f"{field} of {_name_columns(reasons)}: {describe_old_and_new(reasons[0])}"
-    return f"{key} of {_name_columns(reasons)} changed"
+        return say("{} of {}: {}", field, _name_columns(reasons), describe_old_and_new(reasons[0]))
+    return say("{} of {} changed", str(key), _name_columns(reasons))
 
 
 def _name_columns(reasons: Sequence[Reason]) -> str:
     names = list(dict.fromkeys(str(reason.path[1]) for reason in reasons))
     noun = "column" if len(names) == 1 else "columns"
-    return f"{noun} {join_some(names, 2)}"
+    return say("{} {}", noun, list_code(names, 2))
 
 
 def _describe_move(reasons: Sequence[Reason]) -> str:

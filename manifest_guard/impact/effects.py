@@ -9,12 +9,11 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from manifest_guard.results.impact import Effect, NodeImpact, Phrase
-from manifest_guard.results.sentences import list_code, say
+from manifest_guard.results.sentences import as_code, list_code, list_some, say
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.relations import Clause, Column, Relation
-from manifest_guard.words import join_some
 
 # What a reason calls each kind of clause that decides rows.
 _CLAUSE_NAMES = {
@@ -257,7 +256,8 @@ def describe_columns(impact: NodeImpact, *, retyped: Sequence[str] = (), is_reor
     """Return a phrase for each way in which the impact's columns differ, such as "columns a and b added"."""
     phrases = []
     if impact.renamed:
-        phrases.append(Phrase(join_some([f"{old} renamed to {new}" for old, new in impact.renamed.items()])))
+        renames = [say("{} renamed to {}", as_code(old), as_code(new)) for old, new in impact.renamed.items()]
+        phrases.append(Phrase(list_some(renames)))
     new_names = set(impact.renamed.values())
     for verb, names in (
         ("added", [name for name in impact.added if name not in new_names]),
@@ -266,7 +266,7 @@ def describe_columns(impact: NodeImpact, *, retyped: Sequence[str] = (), is_reor
         ("changed", [name for name in impact.changed if name not in retyped]),
     ):
         if names:
-            phrases.append(Phrase(f"{name_columns(names)} {verb}"))
+            phrases.append(Phrase(say("{} {}", name_columns(names), verb)))
     if is_reordered:
         phrases.append(Phrase("columns reordered"))
     return phrases

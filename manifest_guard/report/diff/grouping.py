@@ -12,7 +12,6 @@ from manifest_guard.changes.grouping import pick_leading_reasons, topic_of
 from manifest_guard.changes.successors import replace_names
 from manifest_guard.changes.wording import CODE_PATH, describe_line_counts, describe_old_and_new, summarise_group
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, package_of
-from manifest_guard.report.diff.phrases import join_phrases, summarise_with_names
 from manifest_guard.report.diff.rows import (
     CATEGORIES,
     Category,
@@ -255,8 +254,7 @@ class _RowMaker:
         """Split a group into those with the same summary, unless there are too many, or a macro is behind them."""
         by_summary: dict[str, list[Change]] = defaultdict(list)
         for change in group.changes:
-            alone = group._replace(changes=[change])
-            by_summary[summarise_group(alone, show_values=self._show_values, code=effect)].append(change)
+            by_summary[self._summarise(group._replace(changes=[change]), effect)].append(change)
             if len(by_summary) > _MOST_APART or _has_macro_edit(change):
                 return [group]
         return [group._replace(changes=changes) for changes in by_summary.values()]
@@ -271,7 +269,7 @@ class _RowMaker:
 
     def _summarise(self, group: ChangeGroup, effect: str = "") -> str:
         """Return what the changes have in common. `effect` takes the place of "code changed"."""
-        return summarise_with_names(group, show_values=self._show_values, code=effect)
+        return summarise_group(group, show_values=self._show_values, code=effect)
 
     def _list_riders(self, group: ChangeGroup) -> list[Change]:
         return [rider for change in group.changes for rider in self._riders.get(change.unique_id, ())]
@@ -334,7 +332,7 @@ class _EditEffects:
         if not phrases:
             return ""
 
-        effect = join_phrases(phrases, impact)
+        effect = join_texts("; ", map(str, phrases))
         if not impact.understood:
             return say("code changed; not understood: {}", effect)
         tells_of_edit = (
@@ -376,7 +374,7 @@ class _EditEffects:
             return ""
         if impact.effect == "none":
             return "the same result"
-        return join_phrases(_pick_own_phrases(impact, change), impact)
+        return join_texts("; ", map(str, _pick_own_phrases(impact, change)))
 
 
 def _find_code_edit(change: Change) -> Reason | None:
