@@ -19,6 +19,7 @@ _ANY_COLUMN_REASON = "it may read columns whose names are not known"
 
 def map_project(
     lineage: Lineage,
+    census: Census,
     files: ProjectFiles,
     readers: Collection[str],
     unused: Mapping[str, Collection[str]],
@@ -32,7 +33,7 @@ def map_project(
     manifest = lineage.project.manifest
     read = set(readers).union(*map(lineage.list_parents, readers))
     lineage.trace_all(read)
-    mapper = _Mapper(lineage, files, read, unused)
+    mapper = _Mapper(lineage, census, files, read, unused)
     nodes = {}
     for unique_id, node in manifest.nodes.items():
         if not node.enabled or node.type == "operation":
@@ -60,12 +61,16 @@ class _Mapper:
     """The working state of one call of `map_project`."""
 
     def __init__(
-        self, lineage: Lineage, files: ProjectFiles, read: set[str], unused: Mapping[str, Collection[str]]
+        self,
+        lineage: Lineage,
+        census: Census,
+        files: ProjectFiles,
+        read: set[str],
+        unused: Mapping[str, Collection[str]],
     ) -> None:
         self._lineage = lineage
         self._files = files
         self._unused = unused
-        census = Census(lineage)
         self._listed = {unique_id: census.of(unique_id) for unique_id in read if kind_of(unique_id) in TABLE_KINDS}
         self._columns = {
             unique_id: {column.key: column for column in listed.columns} for unique_id, listed in self._listed.items()
@@ -93,14 +98,16 @@ class _Mapper:
         node = self._lineage.of(unique_id)
         columns = []
         for key, listed in self._columns.get(unique_id, {}).items():
-            inputs = [
-                column for column in sorted(node.relation.find_inputs(key)) if self._find(column.table, column.key)
-            ]
+            inputs = {
+                column: found
+                for column in sorted(node.relation.find_inputs(key))
+                if (found := self._find(column.table, column.key))
+            }
             columns.append(
                 MappedColumn(
                     listed.name,
                     listed.evidence,
-                    inputs=list(dict.fromkeys(filter(None, (self._find(each.table, each.key) for each in inputs)))),
+                    inputs=list(dict.fromkeys(inputs.values())),
                     is_starred=bool(inputs) and all(column.is_starred for column in inputs),
                     is_unused=key in self._unused.get(unique_id, ()),
                 )

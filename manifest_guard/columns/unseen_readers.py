@@ -67,7 +67,7 @@ class UnseenReaders:
             unique_id = text(entry.get("unique_id"))
             if kind_of(unique_id) not in ("model", "snapshot") or self._project.has(unique_id):
                 continue
-            words = set(re.findall(r"\w+", entry["raw_code"].lower()))
+            words = words_in(entry["raw_code"])
             names = [text(mapping(ref).get("name")) for ref in items(entry.get("refs"))]
             names += [".".join(map(str, items(source))) for source in items(entry.get("sources"))]
             for name in names:

@@ -160,9 +160,10 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
         listed = [match for match in matches if _ENDS_ITEM.match(blanked, match.end())]
         return next(reversed(aliases or listed or matches), None)
     ranks = list(map(rank, matches[:_MOST_COMPARED_PLACES]))
+    best_rank = max(ranks, default=None)
     best_by_line: dict[int, re.Match[str]] = {}
     for match, its_rank in zip(matches, ranks, strict=False):
-        if its_rank == max(ranks):
+        if its_rank == best_rank:
             best_by_line.setdefault(template.rfind("\n", 0, match.start()), match)
     best = list(best_by_line.values())
     return best[min(clue.earlier_lines, len(best) - 1)] if best else None

@@ -19,11 +19,7 @@ from manifest_guard.impact.outcomes import (
 from manifest_guard.impact.repeated_names import list_new_repeated_names
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.impact import BreakKind, BrokenNode, Phrase
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, say
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.fragments import NamedColumn
 from manifest_guard.sql.model_tables import read_declared_columns

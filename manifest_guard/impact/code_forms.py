@@ -11,10 +11,7 @@ from manifest_guard.impact.edits import EditEffect
 from manifest_guard.impact.outcomes import NodeOutcome, Outcomes
 from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import Phrase
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError

@@ -10,12 +10,7 @@ from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelat
 from manifest_guard.manifest.configs import config_traits, words_in
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import BrokenNode
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    list_code,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, list_code, say
 from manifest_guard.sql.config_columns import (
     POST_HOOK,
     ColumnUse,

@@ -21,13 +21,7 @@ from manifest_guard.manifest.ages import describe_age
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import is_contracted, items, kind_of, mapping
 from manifest_guard.manifest.graph import invert_edges
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    list_code,
-    list_some,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, list_code, list_some, say
 from manifest_guard.sql.model_tables import evaluate_table, read_constraint_expressions, read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
@@ -320,13 +314,14 @@ def _list_tables(assumption: Assumption) -> tuple[str, ...]:
 
 def _describe_table(table: str) -> str:
     """Return what a message calls a table that is given by its unique id or its written name."""
-    kind = kind_of(table) if describe_written_table(table) == table else ""
+    if (description := describe_written_table(table)) != table:
+        return description
+    kind = kind_of(table)
     if kind in ("source", "seed", "snapshot"):
         return say("the {} {}", kind, as_node(table))
     if kind == "model":
         return as_node(table)
-    name = describe_written_table(table)
-    return as_code(name) if name == table else name
+    return as_code(table)
 
 
 def _find_required_columns(code: ModelCode) -> set[tuple[str, Holder]]:

@@ -386,9 +386,13 @@ def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
     This is the fast path, which needs no parser. Return None for any other node.
     """
     dialect = code.project.dialect
-    inputs = _make_skimmed_inputs(code, differing_parents, dialect) if dialect else None
-    rendering = render_for_skimming(code) if inputs is not None else None
-    if not dialect or inputs is None or rendering is None:
+    if not dialect:
+        return None
+    inputs = _make_skimmed_inputs(code, differing_parents, dialect)
+    if inputs is None:
+        return None
+    rendering = render_for_skimming(code)
+    if rendering is None:
         return None
     names = find_differing_columns(rendering.variants[0].sql, inputs)
     if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):

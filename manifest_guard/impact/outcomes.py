@@ -14,10 +14,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode, SqlProject

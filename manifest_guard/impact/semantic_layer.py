@@ -11,12 +11,7 @@ from manifest_guard.manifest.entry import RELATION_KINDS, at, items, kind_of, ma
 from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    list_code,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, list_code, say
 from manifest_guard.sql.fragments import NamedColumn, list_columns_in_expressions
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError

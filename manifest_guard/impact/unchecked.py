@@ -20,11 +20,7 @@ from manifest_guard.impact.unrecorded import UnrecordedParents
 from manifest_guard.manifest.entry import RELATION_KINDS, hooks, kind_of, mapping, text
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import NodeImpact, UncheckedNode
-from manifest_guard.results.sentences import (
-    as_node,
-    list_code,
-    say,
-)
+from manifest_guard.results.sentences import as_node, list_code, say
 from manifest_guard.sql.models import ModelCode
 
 

@@ -11,11 +11,7 @@ from manifest_guard.impact.outcomes import SAME, Doubt, NodeOutcome, ParentRelat
 from manifest_guard.manifest.entry import RELATION_KINDS, items, kind_of, mapping, name_of, text
 from manifest_guard.manifest.index import ManifestIndex, Node
 from manifest_guard.results.impact import BrokenNode
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, say
 from manifest_guard.sql.fragments import NamedColumn
 from manifest_guard.sql.model_tables import evaluate_table
 from manifest_guard.sql.models import ModelCode

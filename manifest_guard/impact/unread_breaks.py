@@ -6,10 +6,7 @@ from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.outcomes import SAME, Outcomes
 from manifest_guard.manifest.entry import package_of, text
 from manifest_guard.results.impact import BrokenNode
-from manifest_guard.results.sentences import (
-    as_code,
-    say,
-)
+from manifest_guard.results.sentences import as_code, say
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import QueryFault, UnreadableError
 from manifest_guard.sql.results import find_syntax_faults

@@ -24,10 +24,7 @@ from manifest_guard.manifest.entry import RELATION_KINDS, kind_of, package_of, t
 from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import NodeImpact, Phrase, UncheckedNode
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.text import DROP_QUOTES, blank_comments, split_table_name
 

@@ -85,6 +85,15 @@ def list_reached_nodes(findings: Iterable[Finding]) -> list[str]:
     return list(dict.fromkeys(filter(None, unique_ids)))
 
 
+def count_by_type(unique_ids: Sequence[str]) -> list[str]:
+    """Return phrases such as "2 models" and "1 test", the models first."""
+    by_type: dict[str, list[str]] = {}
+    for unique_id in unique_ids:
+        by_type.setdefault(kind_of(unique_id), []).append(unique_id)
+    types = sorted(by_type, key=lambda resource_type: (resource_type != "model", resource_type))
+    return [count_nodes(by_type[resource_type]) for resource_type in types]
+
+
 def count_nodes(ids: Sequence[str], mixed: str = "entry") -> str:
     """Return a phrase such as "3 models" for these unique ids. `mixed` is the noun for ids of several kinds."""
     kinds = set()

@@ -1,6 +1,7 @@
 """Mapping the columns around a change, for `--format html`."""
 
 from manifest_guard.changes.comparison import Comparison
+from manifest_guard.columns.census import Census
 from manifest_guard.columns.lineage import Lineage
 from manifest_guard.columns.mapping import map_project
 from manifest_guard.commands.diff.options import PageRequest
@@ -13,4 +14,6 @@ def map_change(comparison: Comparison, impact: Impact | None, page: PageRequest)
     project = comparison.projects.new
     reached = list(filter(project.has, impact.nodes)) if impact else []
     lineage = Lineage(project, page.show_progress)
-    return map_project(lineage, comparison.pair.files, reached, unused={}, with_values=page.with_values)
+    return map_project(
+        lineage, Census(lineage), comparison.pair.files, reached, unused={}, with_values=page.with_values
+    )

@@ -79,7 +79,9 @@ class ColumnQuestions:
         readers = set(wanted).union(*(self._lineage.graph.children.get(unique_id, ()) for unique_id in wanted))
         self._lineage.trace_all(readers)
         unused = self._find_unused(wanted)
-        project_map = map_project(self._lineage, self._files, readers, unused, with_values=self._options.show_values)
+        project_map = map_project(
+            self._lineage, self._census, self._files, readers, unused, with_values=self._options.show_values
+        )
         return Page(self._opened.result, project_map._replace(focus=focus, focus_column=focus_column))
 
     def _find_unused(self, unique_ids: Collection[str]) -> dict[str, set[str]]:

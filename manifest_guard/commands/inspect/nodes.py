@@ -4,11 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manifest_guard.commands.inspect.survey import (
-    NodePattern,
-    OpenedManifest,
-    index_config_refusals,
-)
+from manifest_guard.commands.inspect.survey import NodePattern, OpenedManifest, index_config_refusals
 from manifest_guard.findings import Occurrence, Source, origin_of
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, mapping, mapping_at, section_of
 from manifest_guard.manifest.graph import invert_edges

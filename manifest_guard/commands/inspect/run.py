@@ -75,7 +75,6 @@ def _answer_from_index(
     show_progress: ShowProgress,
 ) -> Answer:
     """Return the answer about the nodes or macros that were named, or about their columns."""
-    from manifest_guard.commands.inspect.columns import ColumnQuestions
     from manifest_guard.commands.inspect.macros import describe_macros
     from manifest_guard.commands.inspect.nodes import describe_nodes, match_nodes
 
@@ -93,6 +92,8 @@ def _answer_from_index(
             raise pattern.explain_no_match(names, opened.result.path)
         if selected is not None:
             chosen &= selected
+
+    from manifest_guard.commands.inspect.columns import ColumnQuestions
 
     questions = ColumnQuestions(opened, options, show_progress)
     if options.as_page:

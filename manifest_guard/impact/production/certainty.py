@@ -10,9 +10,7 @@ from manifest_guard.impact.production.column_shifts import make_shift
 from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stored_queries import may_be_made_anew
-from manifest_guard.results.sentences import (
-    say,
-)
+from manifest_guard.results.sentences import say
 
 
 class Certainty:

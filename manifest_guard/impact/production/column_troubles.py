@@ -8,12 +8,7 @@ from manifest_guard.impact.effects import name_columns
 from manifest_guard.impact.production.column_shifts import ColumnShift, find_table_after_run, is_other_type
 from manifest_guard.impact.production.concerns import Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
-from manifest_guard.results.sentences import (
-    as_code,
-    list_all,
-    list_some,
-    say,
-)
+from manifest_guard.results.sentences import as_code, list_all, list_some, say
 from manifest_guard.sql.relations import Column, Item
 
 _NOT_KNOWN = "what a run does with that is not known"

@@ -31,10 +31,7 @@ from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.sql_comparison import SqlComparison
 from manifest_guard.manifest.entry import is_contracted
 from manifest_guard.results.impact import UncheckedNode
-from manifest_guard.results.sentences import (
-    list_nodes,
-    say,
-)
+from manifest_guard.results.sentences import list_nodes, say
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.words import short_name

@@ -14,11 +14,7 @@ from manifest_guard.impact.production.dependent_views import find_blocking_views
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stale_tables import list_other_faults
 from manifest_guard.manifest.configs import words_in
-from manifest_guard.results.sentences import (
-    as_code,
-    list_nodes,
-    say,
-)
+from manifest_guard.results.sentences import as_code, list_nodes, say
 from manifest_guard.sql.config_columns import POST_HOOK, ColumnUse, list_column_uses
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode

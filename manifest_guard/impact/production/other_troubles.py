@@ -13,11 +13,7 @@ from manifest_guard.manifest.configs import CONFIGS
 from manifest_guard.manifest.entry import RawEntry
 from manifest_guard.manifest.jinja import INCREMENTAL, pieces_by_build, tokens
 from manifest_guard.results.changes import Change
-from manifest_guard.results.sentences import (
-    as_code,
-    list_all,
-    say,
-)
+from manifest_guard.results.sentences import as_code, list_all, say
 from manifest_guard.sql.config_columns import list_snapshot_columns
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode

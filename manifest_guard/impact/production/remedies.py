@@ -10,10 +10,7 @@ from manifest_guard.impact.break_lines import LocatedBreak
 from manifest_guard.impact.production.concerns import Concern, FailingReader, Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.results.impact import BreakKind, BrokenNode, UncheckedNode
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 
 
 @dataclass

@@ -5,10 +5,7 @@ from functools import cached_property
 from manifest_guard.changes.pair import Pair
 from manifest_guard.engines.kept_relations import BINDING_ADAPTERS
 from manifest_guard.manifest.entry import RELATION_KINDS
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 
 
 class Replacements:

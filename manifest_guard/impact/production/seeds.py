@@ -13,10 +13,7 @@ from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.seed_versions import Rows, SeedVersions, list_values
 from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import mapping
-from manifest_guard.results.sentences import (
-    as_code,
-    say,
-)
+from manifest_guard.results.sentences import as_code, say
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Relation
 from manifest_guard.sql.seeds import make_seed_columns

@@ -15,10 +15,7 @@ from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.other_troubles import describe_other_logic, has_other_logic, has_other_query_text
 from manifest_guard.manifest.graph import find_neighbours
 from manifest_guard.results.changes import Change
-from manifest_guard.results.sentences import (
-    as_node,
-    say,
-)
+from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.relations import UnreadableError
 

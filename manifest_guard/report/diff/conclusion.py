@@ -9,16 +9,10 @@ from typing import NamedTuple, get_args
 
 from manifest_guard.engines.versions import label_of
 from manifest_guard.manifest.entry import kind_of
-from manifest_guard.report.finding_text import count_by_severity, count_nodes
+from manifest_guard.report.finding_text import count_by_severity, count_by_type, count_nodes
 from manifest_guard.results.diff import DiffReport
 from manifest_guard.results.impact import PRODUCTION_BREAKS, BrokenNode, DoubtKind, UncheckedNode
-from manifest_guard.results.sentences import (
-    as_code,
-    join_texts,
-    list_code,
-    list_some,
-    say,
-)
+from manifest_guard.results.sentences import as_code, join_texts, list_code, list_some, say
 from manifest_guard.rules.production import ALTER_NEEDED, BROKEN_UNTIL_REFRESH, FULL_REFRESH_NEEDED, INCREMENTAL_BRANCH
 from manifest_guard.selection.syntax import NOTHING
 from manifest_guard.words import count_noun, join_words, short_name, shorten
@@ -199,7 +193,7 @@ def _describe_breaks(report: DiffReport) -> WordedVerdict:
         broken = outcome.impact.broken
     # A node can break in several ways, and two projects can use the same id.
     distinct = dict.fromkeys((node.consumer, node.unique_id) for node in broken)
-    counts = _count_by_type([unique_id for _, unique_id in distinct])
+    counts = count_by_type([unique_id for _, unique_id in distinct])
     if contracts := {breach.unique_id for breach in outcome.breaking}:
         counts.append(count_noun(len(contracts), "contract"))
     where = ""
@@ -286,7 +280,7 @@ def _describe_unchecked(report: DiffReport) -> str:
     unique_ids = [node.unique_id for node in _list_unchecked(report)]
     if not unique_ids:
         return ""
-    return f"{join_words(_count_by_type(unique_ids))} could not be checked"
+    return f"{join_words(count_by_type(unique_ids))} could not be checked"
 
 
 def _describe_variable_readers(readers: Sequence[str], remedy: str) -> str:
@@ -318,16 +312,7 @@ def _name_briefly(unique_id: str) -> str:
 
 def _count_checked(report: DiffReport) -> str:
     """Return a phrase such as "1 model and 3 tests", or "" if nothing was checked."""
-    return join_words(_count_by_type(report.details.checked))
-
-
-def _count_by_type(unique_ids: Sequence[str]) -> list[str]:
-    """Return phrases such as "2 models" and "1 test", the models first."""
-    by_type: dict[str, list[str]] = {}
-    for unique_id in unique_ids:
-        by_type.setdefault(kind_of(unique_id), []).append(unique_id)
-    types = sorted(by_type, key=lambda resource_type: (resource_type != "model", resource_type))
-    return [count_nodes(by_type[resource_type]) for resource_type in types]
+    return join_words(count_by_type(report.details.checked))
 
 
 def _count_with_models(unique_ids: Sequence[str]) -> str:

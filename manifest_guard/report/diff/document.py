@@ -33,15 +33,7 @@ from manifest_guard.report.diff.rows import CATEGORIES, Category, Row, choose_ro
 from manifest_guard.report.finding_text import count_nodes, list_details, list_reached_nodes
 from manifest_guard.results.diff import DiffReport, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    join_texts,
-    list_code,
-    list_nodes,
-    list_some,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_node, join_texts, list_code, list_nodes, list_some, say
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,

@@ -27,14 +27,7 @@ from manifest_guard.report.finding_text import count_kind, count_nodes
 from manifest_guard.results.changes import Change, Reason, Status
 from manifest_guard.results.diff import ChangeGroup, DiffReport, PackageChange, PackageVersions, SelectionStatus
 from manifest_guard.results.impact import NodeImpact, Phrase
-from manifest_guard.results.sentences import (
-    as_code,
-    join_texts,
-    list_code,
-    list_nodes,
-    list_some,
-    say,
-)
+from manifest_guard.results.sentences import as_code, join_texts, list_code, list_nodes, list_some, say
 from manifest_guard.words import count_noun, full_name, shorten, shorten_around_difference
 
 _MOST_APART = 3

@@ -19,12 +19,7 @@ from manifest_guard.manifest.graph import Edges, find_reachable
 from manifest_guard.report.finding_text import count_nodes, name_kind
 from manifest_guard.results.changes import Cause, Change, ChangeKind
 from manifest_guard.results.diff import ChangeGroup, ReportDetails
-from manifest_guard.results.sentences import (
-    as_code,
-    join_texts,
-    say,
-    with_plain_text,
-)
+from manifest_guard.results.sentences import as_code, join_texts, say, with_plain_text
 from manifest_guard.words import count_noun, full_name, join_words, shorten, shorten_distinctly
 
 Category = Literal["missed", "edits", "noise", "quiet"]

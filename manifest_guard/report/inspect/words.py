@@ -1,7 +1,7 @@
 """The words that the reports of `inspect` share: what a node is called, and why a column can or cannot be dropped."""
 
 from manifest_guard.manifest.entry import kind_of, name_of
-from manifest_guard.report.finding_text import count_nodes
+from manifest_guard.report.finding_text import count_by_type
 from manifest_guard.results.columns import ColumnAnswer
 from manifest_guard.results.impact import PRODUCTION_BREAKS, BrokenNode
 from manifest_guard.words import count_noun, full_name, join_words
@@ -42,31 +42,26 @@ def describe_verdict(answer: ColumnAnswer) -> str:
 
 def _explain_no(answer: ColumnAnswer) -> str:
     if readers := [reader.unique_id for reader in answer.readers if not reader.is_own_test]:
-        return f"{_count_by_kind(readers)} {'reads' if len(readers) == 1 else 'read'} it"
+        return f"{join_words(count_by_type(readers))} {'reads' if len(readers) == 1 else 'read'} it"
     in_ci = [broken for broken in answer.breaks if broken.kind not in PRODUCTION_BREAKS]
     if in_ci:
         return describe_break(in_ci[0]).replace("the column", "it")
     failing = list(dict.fromkeys(broken.unique_id for broken in answer.breaks))
     cure = "altered" if any(broken.kind == "alter" for broken in answer.breaks) else "refreshed"
-    return f"no query reads it, but {_count_by_kind(failing)} would break in production until {cure}"
+    return f"no query reads it, but {join_words(count_by_type(failing))} would break in production until {cure}"
 
 
 def _explain_unknown(answer: ColumnAnswer) -> str:
     if any(doubt.kind == "stale" for doubt in answer.doubts):
         return "the manifest is older than the project"
     if readers := [reader.unique_id for reader in answer.readers if not reader.is_own_test]:
-        return f"{_count_by_kind(readers)} would fail over a new snapshot, and get nulls from the one in production"
+        failing = join_words(count_by_type(readers))
+        return f"{failing} would fail over a new snapshot, and get nulls from the one in production"
     unchecked = list(dict.fromkeys(doubt.unique_id for doubt in answer.doubts if not doubt.is_outside_project))
     if unchecked == [answer.unique_id]:
         return next(doubt.reason for doubt in answer.doubts if not doubt.is_outside_project)
     if unchecked:
-        return f"{_count_by_kind(unchecked)} could not be checked"
+        return f"{join_words(count_by_type(unchecked))} could not be checked"
     kinds = [doubt.kind for doubt in answer.doubts]
     counts = [count_noun(kinds.count(kind), kind.replace("_", " ")) for kind in dict.fromkeys(kinds)]
     return f"no query here reads it, but it gets to {join_words(counts)}, whose readers no manifest shows"
-
-
-def _count_by_kind(unique_ids: list[str]) -> str:
-    """Return a phrase such as "2 models and 1 test", the models first."""
-    kinds = sorted(set(map(kind_of, unique_ids)), key=lambda kind: (kind != "model", kind))
-    return join_words(count_nodes([node for node in unique_ids if kind_of(node) == kind]) for kind in kinds)

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from manifest_guard.changes.comparison import Comparison
 from manifest_guard.changes.packages import list_uninstalled_packages
 from manifest_guard.findings import Finding
-from manifest_guard.results.sentences import (
-    as_code,
-    as_command,
-    list_code,
-    say,
-)
+from manifest_guard.results.sentences import as_code, as_command, list_code, say
 from manifest_guard.rules.changes import BASE_LIMITED
 
 

@@ -15,15 +15,7 @@ from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import PRODUCTION_BREAKS, AffectedNode, BrokenNode
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    join_texts,
-    list_code,
-    list_some,
-    say,
-    with_plain_text,
-)
+from manifest_guard.results.sentences import as_code, as_node, join_texts, list_code, list_some, say, with_plain_text
 from manifest_guard.rules import changes as rules
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,

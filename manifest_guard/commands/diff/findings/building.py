@@ -6,11 +6,7 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.findings import Finding
 from manifest_guard.plan.planning import PlanningResult
 from manifest_guard.project.invocation import Invocation
-from manifest_guard.results.sentences import (
-    as_code,
-    say,
-    with_plain_text,
-)
+from manifest_guard.results.sentences import as_code, say, with_plain_text
 from manifest_guard.rules.flags.environment import check_env_file
 from manifest_guard.rules.loading.unverified import check_borrowed_behaviour
 from manifest_guard.rules.plan import PLAN_LIMITED, SELECTION_IGNORED, SELECTION_UNMATCHED

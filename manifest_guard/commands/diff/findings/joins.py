@@ -7,13 +7,7 @@ from manifest_guard.engines.comparison.values import squeeze_spaces
 from manifest_guard.findings import Finding
 from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.index import ManifestIndex
-from manifest_guard.results.sentences import (
-    as_code,
-    as_node,
-    list_code,
-    say,
-    with_plain_text,
-)
+from manifest_guard.results.sentences import as_code, as_node, list_code, say, with_plain_text
 from manifest_guard.rules.changes import JOIN_MAY_FAN_OUT
 
 _MOST_NAMED_COLUMNS = 8

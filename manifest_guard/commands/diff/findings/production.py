@@ -12,11 +12,7 @@ from manifest_guard.impact.assessment import Assessment
 from manifest_guard.impact.production.concerns import Concern
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.impact import PRODUCTION_BREAKS
-from manifest_guard.results.sentences import (
-    list_nodes,
-    say,
-    with_plain_text,
-)
+from manifest_guard.results.sentences import list_nodes, say, with_plain_text
 from manifest_guard.rules.production import (
     ALTER_NEEDED,
     BROKEN_UNTIL_ALTERED,
