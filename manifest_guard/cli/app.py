@@ -1,8 +1,9 @@
 """Puts the commands together into one typer application.
 
 To add the command NAME, write `cli/NAME.py` with a function of that name, and list it in `COMMANDS`. The function's
-docstring is its `--help`. A command with subcommands has a `typer.Typer` called `app` in its module, and one that must
-see its raw arguments has a `COMMAND_CLASS`.
+docstring is its `--help`. The first sentence must fit one line of the list of commands, and a paragraph that starts
+with a backspace character keeps its line breaks, as examples must. A command with subcommands has a `typer.Typer`
+called `app` in its module, and one that must see its raw arguments has a `COMMAND_CLASS`.
 """
 
 from collections.abc import Sequence
@@ -53,7 +54,22 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Check a dbt manifest.json without dbt or a warehouse.
+    """Check a dbt manifest.json, and find out what a change will break.
 
-    Exits with 0 when there is no error, 1 on an error finding, and 2 when it could not do its job.
+    manifest-guard needs no warehouse. Start in your dbt project, after `dbt parse`. Run `manifest-guard COMMAND --help`
+    for a command's options and more examples.
+
+    \b
+    Check that your dbt version and dbt v2 can load the manifest:
+      manifest-guard check
+
+    \b
+    See what your branch changes and breaks:
+      manifest-guard diff --base main
+
+    \b
+    Find out whether a column can be dropped:
+      manifest-guard inspect stg_orders --column amount
+
+    The exit code is 0 if no error was found, 1 if an error was found, and 2 if the command could not run.
     """

@@ -16,37 +16,81 @@ def check(
     ] = None,
     engine: Annotated[
         list[str] | None,
-        typer.Option(metavar="E", help="An engine that reads the manifest; repeatable. Default: the writer and 2.0."),
+        typer.Option(
+            metavar="ENGINE",
+            help="A dbt version that must load the manifest, such as 1.10 or 2.0, or cosmos. Repeat it for several. "
+            "`manifest-guard engines` lists them. Default: the version that wrote the manifest, and 2.0.",
+        ),
     ] = None,
     state: options.StateOption = None,
-    defer_state: Annotated[str | None, typer.Option(metavar="DIR", help="The state to defer to, if another.")] = None,
+    defer_state: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The folder that you pass to dbt as --defer-state, if you use one."),
+    ] = None,
     max_state_age: Annotated[
-        str | None, typer.Option(metavar="AGE", help="Report a state older than this, such as 90m, 12h or 7d.")
+        str | None,
+        typer.Option(metavar="AGE", help="Fail if the state manifest is older than this, such as 90m, 12h or 7d."),
     ] = None,
     project_dir: options.ProjectDirOption = None,
     project_only: Annotated[
-        bool, typer.Option("--project-only", help="Check only the project's files. Needs no manifest and no dbt.")
+        bool,
+        typer.Option(
+            "--project-only",
+            help="Check only the project's YAML and config() calls. This needs no manifest and no dbt, so it suits a "
+            "commit hook.",
+        ),
     ] = False,
     config_file: options.ConfigFileOption = None,
     strict: Annotated[
-        bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings too.", show_default=False)
+        bool | None,
+        typer.Option(
+            "--strict/--no-strict",
+            help="Fail on warnings as well as errors. Default: only on errors.",
+            show_default=False,
+        ),
     ] = None,
     baseline: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Accepted warnings. Default: manifest-guard-baseline.json in the project."),
+        typer.Option(
+            metavar="FILE",
+            help="The file of warnings that you have accepted. Default: manifest-guard-baseline.json in the project.",
+        ),
     ] = None,
     write_baseline: Annotated[
-        bool, typer.Option("--write-baseline", help="Accept today's warnings and notes into the baseline.")
+        bool,
+        typer.Option(
+            "--write-baseline",
+            help="Accept the current warnings and notes by writing them to the baseline file. Later runs report only "
+            "new ones.",
+        ),
     ] = False,
     confirm_with: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="Ask that real dbt to load the manifest, and report if it disagrees."),
+        typer.Option(
+            metavar="PATH", help="Also have this dbt executable load the manifest, and report whether it agrees."
+        ),
     ] = None,
-    detail: Annotated[bool, typer.Option("--detail", help="Show every finding in full, and the evidence.")] = False,
+    detail: Annotated[
+        bool,
+        typer.Option("--detail", help="Show every finding in full, and the evidence for each dbt version's result."),
+    ] = False,
     format: Annotated[str, options.format_option("check")] = "text",
     report: options.ReportOption = None,
 ) -> None:
-    """Say whether each engine loads the manifest and will defer."""
+    """Check that dbt can load a manifest, and that deferral will work.
+
+    Run this after `dbt parse`, or before you publish production's manifest. Each problem is reported once, with the
+    line of the project that causes it. With --state, the state manifest is checked too. The exit code is 1 if there
+    is an error.
+
+    \b
+    Check the project's manifest, and the state that CI defers to:
+      manifest-guard check --state prod
+
+    \b
+    Check a file for the dbt versions that will read it:
+      manifest-guard check prod/manifest.json --engine 1.10 --engine 2.0
+    """
     from manifest_guard.commands.check import run
     from manifest_guard.manifest.ages import parse_age
 

@@ -29,59 +29,132 @@ def diff(
         str | None,
         typer.Option(
             metavar="REF",
-            help="The git branch that this one left, such as main. With no state, dbt parses it to compare with.",
+            help="The git branch that your work will merge into, such as main. Without a state, your dbt parses the "
+            "commit at which you branched from it. With a state, the report separates your changes from other "
+            "people's.",
         ),
     ] = None,
     state: options.StateOption = None,
     engine: Annotated[
-        str | None, typer.Option(metavar="E", help="The engine that compares. Default: the writer.")
+        str | None,
+        typer.Option(
+            metavar="ENGINE",
+            help="The dbt version that will run state:modified, such as 1.10 or 2.0. Default: the version that wrote "
+            "MANIFEST.",
+        ),
     ] = None,
     fail_on: Annotated[
-        str | None, typer.Option(metavar="breaking|modified", help="Exit with 1 on such a change.")
+        str | None,
+        typer.Option(
+            metavar="breaking|modified",
+            help="Exit with 1 if the change breaks something (breaking), or if anything is modified (modified). Both "
+            "also fail if the comparison cannot be made.",
+        ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings as well as errors.")] = False,
     select: Annotated[
         list[str] | None,
-        typer.Option("--select", "-s", metavar="S", help="The job's selection, as dbt's. Default: state:modified+."),
+        typer.Option(
+            "--select",
+            "-s",
+            metavar="SELECTION",
+            help="The --select of your CI job, in dbt's syntax. Default: state:modified+.",
+        ),
     ] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="S", help="What the job excludes.")] = None,
-    selector: Annotated[str | None, typer.Option(metavar="NAME", help="The job's selector in selectors.yml.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="SELECTION", help="The --exclude of your CI job, in dbt's syntax.")
+    ] = None,
+    selector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The --selector of your CI job, from selectors.yml.")
+    ] = None,
     indirect_selection: Annotated[
-        str | None, typer.Option(metavar="MODE", help="eager, cautious, buildable or empty. Default: the project's.")
+        str | None,
+        typer.Option(
+            metavar="MODE",
+            help="The --indirect-selection of your CI job: eager, cautious, buildable or empty. Default: the project's "
+            "setting.",
+        ),
     ] = None,
     skip_unaffected: Annotated[
         bool | None,
-        typer.Option(help="Leave out of the plan what is proved to give the same relation.", show_default=False),
+        typer.Option(
+            help="Leave models out of the build if they are proved to give the same result as before. Default: off.",
+            show_default=False,
+        ),
     ] = None,
     consumer: Annotated[
-        list[str] | None, typer.Option(metavar="MANIFEST", help="Another project that reads this one; repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="MANIFEST",
+            help="The manifest of another dbt project that refs this one. Its models are checked for breaks too. "
+            "Repeat it for several.",
+        ),
     ] = None,
     impact: Annotated[
-        bool | None, typer.Option(help="Read the SQL, to follow columns. Default: on.", show_default=False)
+        bool | None,
+        typer.Option(
+            help="Read the SQL to find out which columns change and which models break. If this is off, only the "
+            "manifests' fields are compared. Default: on.",
+            show_default=False,
+        ),
     ] = None,
     vars: options.VarsOption = None,
     target: options.TargetOption = None,
     catalog: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A catalog.json, for sources' columns. Default: the one beside the state."),
+        typer.Option(
+            metavar="FILE",
+            help="A catalog.json from `dbt docs generate`, which gives the columns of sources. Default: the one in the "
+            "state's folder, if there is one.",
+        ),
     ] = None,
     dbt: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The dbt that parses the base. Default: dbt on PATH.")
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="The dbt executable that parses the project when you give --base and no state. Default: dbt on your "
+            "PATH.",
+        ),
     ] = None,
     optional_base: Annotated[
-        bool, typer.Option("--optional-base", help="With a state, go on with a note if git cannot find the base.")
+        bool,
+        typer.Option(
+            "--optional-base",
+            help="If git cannot find --base and there is a state, add a note and continue instead of failing.",
+        ),
     ] = False,
     project_dir: options.ProjectDirOption = None,
     config_file: options.ConfigFileOption = None,
-    detail: Annotated[bool, typer.Option("--detail", help="Show every node, field and SQL change.")] = False,
+    detail: Annotated[bool, typer.Option("--detail", help="Show every changed node, field and line of SQL.")] = False,
     show_values: Annotated[
         bool,
-        typer.Option("--show-values", help="Put SQL and config values, which may hold secrets, in Markdown and HTML."),
+        typer.Option(
+            "--show-values",
+            help="Include SQL and config values in Markdown and HTML reports. They are left out by default, because "
+            "they can hold secrets.",
+        ),
     ] = False,
     format: Annotated[str, options.format_option("diff")] = "text",
     report: options.ReportOption = None,
 ) -> None:
-    """Say what a change breaks, what dbt selects, and what to build."""
+    """Show what a change breaks, what dbt selects, and what to build.
+
+    `diff` compares your project with a git branch (--base), with production's manifest (--state), or with both. With a
+    state, run `dbt parse` first. The report ends with a verdict: breaks, unproved (something could not be checked),
+    changes or same. To make a break fail the command, add `--fail-on breaking`.
+
+    \b
+    See what your branch does, with no production manifest:
+      manifest-guard diff --base main
+
+    \b
+    Fail a pull request that breaks something:
+      manifest-guard diff --base main --state prod --fail-on breaking
+
+    \b
+    Print the dbt arguments that select what needs building:
+      manifest-guard diff --state prod --format args
+    """
     typed_job = job_arguments(select or (), exclude or (), selector, indirect_selection)
     output = Output("diff", format, report, _build_fallbacks(typed_job))
     with output.fall_back_on_error():

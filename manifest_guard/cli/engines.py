@@ -13,7 +13,19 @@ app = typer.Typer(rich_markup_mode=None)
 
 @app.callback(invoke_without_command=True)
 def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> None:
-    """List the engines and the evidence for each, or learn a new one."""
+    """List the dbt versions that --engine takes, or add your own.
+
+    An engine is a program that reads a manifest: a dbt version, or Astronomer Cosmos. The list says whether
+    manifest-guard's knowledge of each comes from running it or from reading its source.
+
+    \b
+    List the engines:
+      manifest-guard engines
+
+    \b
+    Add a dbt version that is not listed:
+      manifest-guard engines learn --dbt ./dbt --name 2.0.9 -o dbt-2.0.9.json
+    """
     if context.invoked_subcommand:
         return
     from manifest_guard.report.engines import render_engines_json, render_engines_text
@@ -26,17 +38,32 @@ def engines(context: typer.Context, format: FormatOption = PlainFormat.text) -> 
 
 @app.command()
 def learn(
-    dbt: Annotated[Path, typer.Option("--dbt", metavar="PATH", help="The dbt executable, v1 or v2.")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="What to call the engine, such as 2.0.9.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The schema to write.")],
+    dbt: Annotated[Path, typer.Option("--dbt", metavar="PATH", help="The dbt executable to learn from, v1 or v2.")],
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="The name to give this dbt version, such as 2.0.9.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The schema file to write.")],
     fail_on_difference: Annotated[
-        bool, typer.Option("--fail-on-difference", help="Exit with 1 if it differs from the nearest known engine.")
+        bool,
+        typer.Option(
+            "--fail-on-difference",
+            help="Exit with 1 if this dbt accepts or refuses anything that the nearest known version does not.",
+        ),
     ] = False,
 ) -> None:
-    """Find out what a real dbt loads, and write a schema that --engine FILE takes.
+    """Find out which manifests your own dbt can load.
 
-    It works in a scratch project, with no warehouse or network: under a minute for v1, several minutes for v2.
-    It ends by checking the schema against that dbt. If they disagree, the schema is marked and the exit code is 1.
+    Use this for a dbt version that `manifest-guard engines` does not list. The command gives your dbt many trial
+    manifests in a temporary project, and writes what it accepts to a schema file. It needs no warehouse or network. It
+    takes under a minute for dbt v1, and about ten minutes for dbt v2.
+
+    At the end, the schema is tested against your dbt. If they disagree, the schema is marked as not verified and the
+    exit code is 1.
+
+    \b
+    Learn a version, and then check a manifest for it:
+      manifest-guard engines learn --dbt ./dbt --name 2.0.9 -o dbt-2.0.9.json
+      manifest-guard check --engine dbt-2.0.9.json
     """
     from manifest_guard.engines.learning.learn import learn_engine as learn_schema
     from manifest_guard.files import atomic_write

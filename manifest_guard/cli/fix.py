@@ -13,13 +13,31 @@ def fix(
     manifest: ManifestArgument = None,
     engine: Annotated[
         list[str] | None,
-        typer.Option(metavar="E", help="An engine that must load the manifest; repeatable. Default: as for `check`."),
+        typer.Option(
+            metavar="ENGINE",
+            help="A dbt version that must load the manifest, such as 1.10 or 2.0. Repeat it for several. Default: the "
+            "version that wrote the manifest, and 2.0.",
+        ),
     ] = None,
     project_dir: ProjectDirOption = None,
     config_file: ConfigFileOption = None,
-    diff: Annotated[bool, typer.Option("--diff", help="Show the changes and write nothing.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show the edits without changing any file.")] = False,
 ) -> None:
-    """Correct the project's lines that an engine would refuse."""
+    """Correct the project lines that make dbt refuse a manifest.
+
+    `fix` edits your YAML and config() calls where there is only one right answer, such as quoting `off`. It lists the
+    problems that need your decision, and exits with 1 if one of them is an error. Afterwards, run dbt to write the
+    manifest again. For a state manifest that loads in the meantime, use `repair`.
+
+    \b
+    Preview the edits, and then make them:
+      manifest-guard fix --diff
+      manifest-guard fix
+
+    \b
+    Correct what is wrong in production's manifest, saved in prod/:
+      manifest-guard fix prod
+    """
     from manifest_guard.commands.fix import fix_projects
     from manifest_guard.report.fix import render_fix_text
 

@@ -23,46 +23,100 @@ def inspect(
         str | None,
         typer.Argument(
             metavar="NODE",
-            help="A node or a macro: its name, its unique id or a glob such as 'fct_*'.",
+            help="The model, other node or macro to show: its name, its unique id, or a pattern such as 'fct_*'.",
             show_default=False,
         ),
     ] = None,
     column: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Say where this column of NODE comes from, who reads it, and if it can go."),
+        typer.Option(
+            metavar="NAME",
+            help="Show where this column of NODE comes from, who reads it, and whether it can be dropped.",
+        ),
     ] = None,
     columns: Annotated[
-        bool, typer.Option("--columns", help="List the unused columns, and what hides columns from the gate.")
+        bool,
+        typer.Option(
+            "--columns",
+            help="List the columns that nothing reads, and the sources, macros and models that keep columns from being "
+            "traced.",
+        ),
     ] = False,
     select: Annotated[
-        list[str] | None, typer.Option("--select", "-s", metavar="S", help="The nodes to show, as dbt selects them.")
+        list[str] | None,
+        typer.Option("--select", "-s", metavar="SELECTION", help="Show the nodes that this selects, in dbt's syntax."),
     ] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="S", help="The nodes to leave out.")] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SELECTION", help="Leave out the nodes that this selects, in dbt's syntax."),
+    ] = None,
     config: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY", help="Count the values of a config, such as meta.owner. Repeat it for a table."),
+        typer.Option(
+            metavar="KEY",
+            help="Count the values of this config, such as materialized or meta.owner. Repeat it to get a table with a "
+            "row for each node.",
+        ),
     ] = None,
     engine: Annotated[
         list[str] | None,
-        typer.Option(metavar="E", help="An engine whose verdict to show; repeatable. Default: the writer and 2.0."),
+        typer.Option(
+            metavar="ENGINE",
+            help="Show whether this dbt version loads the manifest and its config values. Repeat it for several. "
+            "Default: the version that wrote the manifest, and 2.0.",
+        ),
     ] = None,
     vars: options.VarsOption = None,
     target: options.TargetOption = None,
     catalog: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="A catalog.json, for sources' columns. Default: the one beside the manifest."
+            metavar="FILE",
+            help="A catalog.json from `dbt docs generate`, which gives the columns of sources. Default: the one in the "
+            "manifest's folder, if there is one.",
         ),
     ] = None,
     project_dir: options.ProjectDirOption = None,
     config_file: options.ConfigFileOption = None,
-    detail: Annotated[bool, typer.Option("--detail", help="Cut no list short, and show default configs too.")] = False,
-    show_values: Annotated[
-        bool, typer.Option("--show-values", help="Put SQL and config values, which may hold secrets, in the HTML page.")
+    detail: Annotated[
+        bool,
+        typer.Option(
+            "--detail", help="Show every list in full, and include the configs that have their default value."
+        ),
     ] = False,
-    format: Annotated[InspectFormat, typer.Option("--format", help="Output format.")] = InspectFormat.text,
+    show_values: Annotated[
+        bool,
+        typer.Option(
+            "--show-values",
+            help="Include SQL and config values in the HTML page. They are left out by default, because they can hold "
+            "secrets.",
+        ),
+    ] = False,
+    format: Annotated[
+        InspectFormat,
+        typer.Option("--format", help="Print the result as text, as JSON, or as an HTML page that opens offline."),
+    ] = InspectFormat.text,
 ) -> None:
-    """Show what a manifest holds: a node, a macro, a config, or the lineage of a column."""
+    """Look up a model, a column, a config or a macro in a manifest.
+
+    A manifest from `dbt parse` is enough. With no NODE and no option, `inspect` prints a summary of the manifest.
+
+    \b
+    Show a model's config, columns, parents, children and tests:
+      manifest-guard inspect stg_orders
+
+    \b
+    Find out who reads a column, and whether it can be dropped:
+      manifest-guard inspect stg_orders --column amount
+
+    \b
+    Count the values that a config has across the project:
+      manifest-guard inspect --config materialized
+
+    \b
+    Write a page that you can click through in a browser:
+      manifest-guard inspect --format html > project.html
+    """
     from manifest_guard.commands.inspect.answers import Page, UnreadableManifest
     from manifest_guard.commands.inspect.options import InspectOptions
     from manifest_guard.commands.inspect.run import inspect_manifest

@@ -21,35 +21,62 @@ class PlainFormat(str, Enum):
 
 
 _OPTIONS_WITH_SEVERAL_VALUES = ("--select", "-s", "--exclude")
-MANIFEST_HELP = "A file, a folder that holds manifest.json, a .gz, or - for standard input. Default: the target path."
+MANIFEST_HELP = (
+    "The manifest: a file, a folder that holds manifest.json, a .gz file, or - for standard input. Default: the "
+    "manifest in the project's target path."
+)
 
-FormatOption = Annotated[PlainFormat, typer.Option("--format", help="Output format.")]
+FormatOption = Annotated[PlainFormat, typer.Option("--format", help="Print the result as text or as JSON.")]
 ManifestArgument = Annotated[str | None, typer.Argument(metavar="MANIFEST", help=MANIFEST_HELP, show_default=False)]
 ProjectDirOption = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="The dbt project. Default: found from the manifest or the working folder."),
+    typer.Option(
+        metavar="DIR",
+        help="The folder that holds dbt_project.yml. Default: the project that contains the manifest or the current "
+        "directory.",
+    ),
 ]
 StateOption = Annotated[
-    str | None, typer.Option(metavar="DIR", help="The state: a folder, or any source that `fetch` takes.")
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="The folder that holds the state manifest, as for dbt's --state, or any URL that `fetch` takes. Default: "
+        "the state that dbt would use, such as DBT_STATE.",
+    ),
 ]
 ConfigFileOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="The configuration. Default: the nearest manifest-guard.toml or pyproject.toml."),
+    typer.Option(
+        metavar="FILE",
+        help="The configuration file. Default: the nearest manifest-guard.toml or pyproject.toml.",
+    ),
 ]
-VarsOption = Annotated[str | None, typer.Option("--vars", metavar="YAML", help="The --vars that dbt is given, if any.")]
+VarsOption = Annotated[
+    str | None,
+    typer.Option("--vars", metavar="YAML", help="The same --vars that you pass to dbt, such as '{region: eu}'."),
+]
 TargetOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="dbt's target.name. Default: read the branches of any target.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The dbt target, which models see as target.name. Default: read the SQL that any target would get.",
+    ),
 ]
 ReportOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="FORMAT=FILE", help="Also write a report file, such as sarif=guard.sarif; repeatable."),
+    typer.Option(
+        metavar="FORMAT=FILE",
+        help="Also write the report to a file, such as sarif=guard.sarif. Repeat it for several files.",
+    ),
 ]
 
 
 def format_option(command: Command) -> Any:
     """Return the `--format` option of `check` or `diff`, with help that lists the command's formats."""
     names = list_formats(command)
-    return typer.Option(metavar="F", help=f"{join_words(names, 'or')}.", autocompletion=lambda: names)
+    return typer.Option(
+        metavar="FORMAT", help=f"Print the report as {join_words(names, 'or')}.", autocompletion=lambda: names
+    )
 
 
 class SelectingCommand(TyperCommand):
