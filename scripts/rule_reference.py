@@ -11,14 +11,23 @@ _OPENING = """\
 
 <!-- Written by `python -m scripts.rule_reference`. Edit the rule or its example, not this page. -->
 
-`manifest-guard explain RULE` prints the same text. An `error` is certain: an engine refuses the file, or deferral \
-cannot work. A `warning` works, very likely not as meant. A `note` is worth knowing, or a heuristic. Severities can \
-be [configured](configuration.md#severities).
+Use this page to look up a finding, which is one problem in a report. Each finding starts with its severity and its \
+rule, as in `error[config-type]`. `manifest-guard explain config-type` prints the same explanation in your terminal.
 
-Every example runs as a test. Each starts in the [sample project](../sample_manifests/README.md), with the sample \
-`clean` in both `target/` and `prod/`. Fields are those of `target/manifest.json`, and the command is `check`, \
-unless the example says otherwise. On the platform that the `fetch` examples use, job 1 deploys, job 2 is a CI job, \
-run 100 succeeded and run 101 failed.
+| Severity | Meaning |
+| --- | --- |
+| `error` | The problem is certain, such as a manifest that dbt refuses or deferral that cannot work. |
+| `warning` | dbt will start, but very likely will not do what you meant. |
+| `note` | The finding is worth knowing, or it rests on a guess. |
+
+Only errors fail a command by default. You can [change a rule's severity](configuration.md#severities) or \
+[ignore a finding](configuration.md#ignores).
+
+Each rule has an example, which also runs as a test. An example starts in the \
+[sample project](../sample_manifests/README.md), with the sample manifest `clean` in both `target/` and `prod/`. \
+Unless it says otherwise, it edits `target/manifest.json` and runs `manifest-guard check`. The `fetch` examples use a \
+local stand-in for the dbt platform, on which job 1 is a deploy job, job 2 is a CI job, run 100 succeeded and run 101 \
+failed.
 """
 
 
@@ -33,11 +42,21 @@ def page():
 def _entry(rule):
     codes = f" dbt v2 reports {join_words(rule.dbt_codes, 'or')}." if rule.dbt_codes else ""
     shared, fails, passes, *_ = EXAMPLES[rule.id]
-    sides = {"Given": shared, "Reported": fails or ["with no more than that"], "Passes": passes or ["without that"]}
     yield f"### {rule.id}"
     yield f"**{rule.severity.title()}.** {rule.summary}.{codes}"
     yield rule.explanation
-    yield "\n".join(f"- {side}: {'; '.join(map(str, steps))}" for side, steps in sides.items() if steps)
+    yield "\n".join(f"- {sentence}" for sentence in _describe_example(shared, fails, passes))
+
+
+def _describe_example(shared, fails, passes):
+    if shared:
+        yield f"In the example, {_join(shared)}."
+    yield f"The rule is reported when {_join(fails)}." if fails else "That is enough for the rule to be reported."
+    yield f"It is not reported when {_join(passes)}." if passes else "Without that, it is not reported."
+
+
+def _join(steps):
+    return "; ".join(map(str, steps))
 
 
 if __name__ == "__main__":

@@ -13,22 +13,25 @@ FILE_CORRUPT = Rule(
     "file-corrupt",
     "error",
     "The file is empty, truncated or not valid JSON",
-    "No engine loads it. The usual cause is a copy or download that stopped early. The finding gives the position.",
+    "No dbt version can load the file. The usual cause is a copy or a download that stopped early, so get the file "
+    "again. The finding gives the position of the damage.",
     ("dbt1150",),
 )
 FILE_ENCODING = Rule(
     "file-encoding",
     "error",
     "The file is not plain UTF-8",
-    "Every engine refuses a byte-order mark, UTF-16 and invalid UTF-8. Windows editors and PowerShell's `>` add them.",
+    "Every dbt version refuses a manifest that has a byte-order mark, is in UTF-16, or is not valid UTF-8. Windows "
+    "editors and PowerShell's `>` can cause this. `repair` writes a plain UTF-8 copy of a file that has a byte-order "
+    "mark or is in UTF-16.",
     ("dbt1150",),
 )
 NOT_A_MANIFEST = Rule(
     "not-a-manifest",
     "error",
-    "The file is something else",
-    "An error page from a download, a Git LFS pointer, compressed bytes, or another dbt artifact such as "
-    "`run_results.json` or `catalog.json`, saved or named in place of the manifest.",
+    "The file is not a dbt manifest",
+    "Something else was saved or passed in place of the manifest. It may be an error page from a download, a Git LFS "
+    "pointer, compressed data, or another dbt artifact such as `run_results.json` or `catalog.json`.",
     ("dbt1150",),
 )
 FILE_RULE_IDS = frozenset(rule.id for rule in (FILE_CORRUPT, FILE_ENCODING, NOT_A_MANIFEST))

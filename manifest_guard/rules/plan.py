@@ -5,23 +5,25 @@ from manifest_guard.findings import Rule
 PLAN_LIMITED = Rule(
     "plan-limited",
     "note",
-    "The plan is not as narrow or as short as was asked",
-    "`--skip-unaffected` skips nothing without impact analysis, after a change that can reach every model, or when "
-    "the arguments would not fit on a command line. A node that no selector tells from another is built together "
-    "with it, and is left out of the arguments for a full refresh, which must never select more.",
+    "The plan could not be narrowed as far as you asked",
+    "The plan is the list of nodes that `diff` tells dbt to build. `--skip-unaffected` skips nothing under "
+    "`--no-impact`, after a change that can affect every model, or when the arguments would not fit on a command line. "
+    "Also, if no selector can tell two nodes apart, both are built. Such a node is left out of the arguments for a "
+    "full refresh, since those must never select an extra model.",
 )
 SELECTION_IGNORED = Rule(
     "selection-ignored",
     "warning",
     "dbt will ignore part of the job's selection",
-    "With `--selector`, dbt v1 reads neither `--select` nor `--exclude`, and says nothing. v2 does apply "
-    "`--exclude`. Move the terms into the selector's definition.",
+    "When `--selector` is given, dbt v1 silently ignores both `--select` and `--exclude`. dbt v2 does apply "
+    "`--exclude`. Move those terms into the selector's definition in `selectors.yml`.",
 )
 SELECTION_UNMATCHED = Rule(
     "selection-unmatched",
     "warning",
     "A term of the job's selection matches no node",
-    "It names a node, tag, path, source, package, group or config that the project lacks or has disabled. dbt only "
-    "warns, so a misspelt `--select` builds nothing and passes, and a misspelt `--exclude` builds too much. Quotes "
-    "that no shell has removed are part of the name. A `state:` term that matches nothing is normal.",
+    "The term refers to a node, tag, path, source, package, group or config that the project does not have, or has "
+    "disabled. dbt only warns about this, so a misspelt `--select` builds nothing and passes, and a misspelt "
+    "`--exclude` builds too much. Check for stray quotes: if no shell removed them, they count as part of the name. It "
+    "is normal for a `state:` term to match nothing.",
 )

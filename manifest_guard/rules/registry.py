@@ -37,22 +37,22 @@ ENTRY_RULES = (
     "incremental.models",
 )
 
-_FETCH = "`manifest-guard fetch` names the cause."
+_FETCH = "`manifest-guard fetch` reports the cause."
 # What each dbt v2 error code that a rule names means, and where to start. `explain dbt1150` prints these.
 DBT_CODES = {
     "dbt1005": "dbt v2 refuses an option, a variable or a setting. `manifest-guard flags` says which.",
-    "dbt1084": "The state and the target path are one folder. Keep the state in another.",
+    "dbt1084": "The state and the target path are the same folder. Keep the state in a folder of its own.",
     "dbt1094": "A change breaks a model's contract. `manifest-guard diff` lists such changes.",
     "dbt1150": (
-        "dbt v2 cannot load the manifest named by --state. It stops at the first value that it refuses, most often "
+        "dbt v2 cannot load the manifest given to --state. It stops at the first value that it refuses, most often "
         "an unquoted `off` that dbt v1 wrote as `false`. `manifest-guard check STATE --engine 2.0` lists every cause, "
         "`repair` writes a copy that loads now, and `fix` corrects the project."
     ),
-    "dbt1157": "dbt v2 left out a semantic layer in the older YAML. `manifest-guard diff` lists what is lost.",
-    "dbt1200": f"A host could not be reached, so dbt v2 goes on without deferral. {_FETCH}",
-    "dbt1201": f"A request timed out, so dbt v2 goes on without deferral. {_FETCH}",
-    "dbt1202": f"The dbt platform is limiting requests, so dbt v2 goes on without deferral. {_FETCH}",
-    "dbt1203": f"A request for the deferral manifest got an HTTP error, so dbt v2 goes on without it. {_FETCH}",
+    "dbt1157": "dbt v2 skipped semantic models in the legacy YAML. `manifest-guard diff` lists what is lost.",
+    "dbt1200": f"A host could not be reached, so dbt v2 continues without deferral. {_FETCH}",
+    "dbt1201": f"A request timed out, so dbt v2 continues without deferral. {_FETCH}",
+    "dbt1202": f"The dbt platform is limiting requests, so dbt v2 continues without deferral. {_FETCH}",
+    "dbt1203": f"A request for the deferral manifest got an HTTP error, so dbt v2 continues without it. {_FETCH}",
     "dbt1204": f"The dbt platform's API failed. {_FETCH}",
     "dbt1600": "A selector cannot be evaluated, such as `state:modified` with no state. Pass --state.",
 }

@@ -5,8 +5,9 @@ from manifest_guard.findings import Rule
 REPAIR_DECLINED = Rule(
     "repair-declined",
     "error",
-    "`repair` cannot make a sound copy",
-    "A copy that loads would need a guess about which relation a node names, the loss of a node, or a change of "
-    "meaning, so nothing was written. The finding gives the reason, and those before it say what is still refused. "
-    "Correct the project and write the manifest again, or defer with an engine that loads it as it is.",
+    "`repair` cannot safely make a copy that loads",
+    "To make the manifest load, `repair` would have to guess which table a node points to, drop a node, or change what "
+    "a value means. It wrote nothing. This finding gives the reason, and the findings before it say what dbt still "
+    "refuses. Correct the project and write the manifest again, or defer with a dbt version that loads the manifest as "
+    "it is.",
 )

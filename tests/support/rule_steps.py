@@ -33,7 +33,7 @@ class Run:
         return [command, *rest] if command == "repair" else [command, "--format=json", *rest]
 
     def __str__(self):
-        return f"run {_quoted(self.words)}"
+        return f"the command is {_quoted(self.words)}"
 
 
 @dataclass
@@ -53,7 +53,8 @@ class Edit:
         owner = f"{'' if self.folder == 'target' else 'in `prod`, '}`{name_of(self.owner)}`"
         if self.value is REMOVE:
             return f"{owner} is taken out"
-        return f"{owner} has `{self.field}` {_quoted(json.dumps(self.value))}"
+        value = _quoted(json.dumps(self.value))
+        return f"{owner} has `{self.field}` set to {value}" if self.field else f"{owner} is {value}"
 
 
 class State(Edit):

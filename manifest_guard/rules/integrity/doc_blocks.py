@@ -10,8 +10,9 @@ DOC_BLOCK_UNNAMED = Rule(
     "doc-block-unnamed",
     "warning",
     "A doc block has no name",
-    "`{% docs %}` with no name, or a quoted one, parses, but no `doc()` can reach it. dbt 1.7 to 1.11 write its name "
-    'as null, which v2 refuses to load; 1.12 writes "None", which loads. Write `{% docs my_name %}`.',
+    "dbt parses a `{% docs %}` block that has no name, or a quoted name, but no `doc()` call can use it. dbt 1.7 to "
+    '1.11 write the name as null, and dbt v2 then refuses the manifest. dbt 1.12 writes "None", which loads. Write `{% '
+    "docs my_name %}`.",
 )
 
 
