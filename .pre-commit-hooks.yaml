@@ -1,6 +1,6 @@
 - id: manifest-guard
   name: manifest-guard
-  description: Check that each dbt engine will load the project's manifest.json.
+  description: Check that each dbt version can load the manifest.json in the project's target path. Run `dbt parse` first.
   entry: manifest-guard check
   language: python
   # The manifest is checked as a whole, whichever project file changed.
@@ -10,7 +10,7 @@
   verbose: true
 - id: manifest-guard-project
   name: manifest-guard-project
-  description: Find values in the project's files that dbt v1 will write in a form that dbt v2 refuses. Needs no manifest.
+  description: Stop a commit with a value that dbt v1 will write in a form that dbt v2 refuses. It needs no manifest and no dbt.
   entry: manifest-guard check --project-only
   language: python
   # Any file can override or disable what another sets, so the project is checked as a whole.
@@ -19,7 +19,7 @@
   verbose: true
 - id: manifest-guard-diff
   name: manifest-guard-diff
-  description: Stop a push that breaks a reader. Has your own dbt parse the branch and its base.
+  description: Stop a push that breaks a downstream model or test. It runs your own dbt to parse your branch and its base.
   entry: manifest-guard diff --fail-on breaking
   args: [--base, origin/HEAD]
   language: python

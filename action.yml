@@ -1,71 +1,71 @@
 name: manifest-guard
-description: Check that each dbt engine will load a manifest.json, and find what a change breaks and what to build.
+description: Check that each dbt version can load your manifest.json, and find out what a change breaks and what to build.
 branding:
   icon: shield
   color: orange
 
 inputs:
   command:
-    description: check, diff or fetch.
+    description: The command to run, which is check, diff or fetch.
     default: check
   manifest:
-    description: The manifest, or its folder. By default, the project's target path.
+    description: The manifest to check, or its folder. The default is the manifest in the project's target path.
   project-dir:
-    description: The dbt project, if it is in a subfolder.
+    description: The folder that holds dbt_project.yml, if that is not the repository's root.
   engines:
-    description: The engines that read the manifest, separated by spaces, commas or lines. diff takes one.
+    description: The dbt versions that must load the manifest, such as 1.10 and 2.0, separated by spaces, commas or line breaks. diff takes only one.
   state:
-    description: The state, as a folder or any source that `manifest-guard fetch` takes. For fetch, the source.
+    description: The folder that holds the state manifest, or any source that `manifest-guard fetch` takes. For fetch, it is the source to download.
   base:
-    description: For diff, the git ref to compare with, or none. By default, the pull request's base branch.
+    description: For diff, the git ref to compare with, or none. The default is the pull request's base branch.
   strict:
-    description: Set to true to fail on warnings too.
+    description: Set this to true to fail on warnings as well as errors.
   fail-on:
-    description: For diff, breaking or modified.
+    description: For diff, set this to breaking to fail when the change breaks something, or to modified to fail on any change.
   sarif-file:
-    description: Also write a SARIF report here, for upload to code scanning.
+    description: A path at which to write a SARIF report as well, for upload to code scanning.
   comment:
-    description: Set to true to keep the report in a pull-request comment. The job needs `pull-requests` to be `write`.
+    description: Set this to true to post the report as a pull-request comment, which later runs update. The job needs write permission for `pull-requests`.
   page:
-    description: For diff, set to true to upload the HTML page, which names the project's models and columns, and link to it.
+    description: For diff, set this to true to upload the HTML page and link to it. The page shows your models and columns to everyone who can read the run.
   args:
-    description: More options, separated by spaces or lines and quoted as in a shell. Nothing is expanded.
+    description: More options for the command, separated by spaces or line breaks and quoted as in a shell. Variables and globs are not expanded.
   extras:
-    description: Extras to install, such as s3 for a state in S3.
+    description: The extras of manifest-guard to install, such as s3 for a state in S3.
 
 outputs:
   verdict:
-    description: After diff, breaks, unproved, changes or same. A run that failed is unproved.
+    description: The verdict of diff, which is breaks, unproved, changes or same. If diff could not run, it is unproved.
     value: ${{ steps.run.outputs.verdict }}
   build:
-    description: After diff, false if there is certainly nothing to build, and otherwise true.
+    description: After diff, this is false if there is certainly nothing to build, and otherwise true.
     value: ${{ steps.run.outputs.build }}
   args:
-    description: The arguments with which dbt builds the plan, one a line.
+    description: The dbt arguments that select the nodes to build, one on each line. Add no selection of your own.
     value: ${{ steps.run.outputs.args }}
   full-refresh:
-    description: The ids of the models to refresh fully after the merge, one a line.
+    description: The unique ids of the models that need a full refresh after the merge, one on each line.
     value: ${{ steps.run.outputs.full-refresh }}
   full-refresh-args:
-    description: The arguments that select exactly those models, one a line.
+    description: The dbt arguments that select exactly the models in full-refresh, one on each line.
     value: ${{ steps.run.outputs.full-refresh-args }}
   seed-refresh:
-    description: The ids of the seeds to refresh fully after the merge, one a line.
+    description: The unique ids of the seeds that need a full refresh after the merge, one on each line.
     value: ${{ steps.run.outputs.seed-refresh }}
   seed-refresh-args:
-    description: The arguments that select exactly those seeds, one a line.
+    description: The dbt arguments that select exactly the seeds in seed-refresh, one on each line.
     value: ${{ steps.run.outputs.seed-refresh-args }}
   refresh-commands:
-    description: The dbt commands that do all the refreshes in order, one a line, quoted for a shell.
+    description: The dbt commands that do all the refreshes in the right order, one on each line and quoted for a shell.
     value: ${{ steps.run.outputs.refresh-commands }}
   build-twice:
-    description: The ids of the incremental models to run a second time, one a line.
+    description: The unique ids of the incremental models to run a second time in CI, to test their is_incremental() code, one on each line.
     value: ${{ steps.run.outputs.build-twice }}
   build-twice-args:
-    description: The arguments that select exactly those models, one a line.
+    description: The dbt arguments that select exactly the models in build-twice, one on each line.
     value: ${{ steps.run.outputs.build-twice-args }}
   page-url:
-    description: The link to the uploaded page, or nothing if there is none.
+    description: The link to the uploaded HTML page. It is empty if no page was uploaded.
     value: ${{ steps.upload.outputs.artifact-url }}
 
 # Inputs reach each script as variables, never as part of its text.

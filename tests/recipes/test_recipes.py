@@ -61,7 +61,7 @@ def test_dbt_builds_the_plan(pull_request, tools, guard):
     ok, log = pull_request()
     assert ok, log
     assert "state-missing" not in log
-    plan = guard("diff", "--project-dir=dbt", "--state=dbt/prod", "--skip-unaffected", "--format=json").json["plan"]
+    plan = guard("diff", "--project-dir=dbt", "--state=dbt/prod", "--format=json").json["plan"]
     assert plan["build"]
     assert dbt_runs(tools)[0] == ("dbt", "build", *DEFER, *plan["args"])
 
