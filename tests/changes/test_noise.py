@@ -1,5 +1,6 @@
 """The cause, file and remedy of what real engines selected with no edit, and of the edits that they passed over."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from tests.support.diffing import (
     BILLS,
     BOATS,
     BUOYS,
+    CREW_1,
     MOORINGS,
     ROSTER,
     SEMANTIC,
@@ -78,7 +80,13 @@ def test_without_the_project_only_the_code_tells():
 
 @pytest.mark.parametrize(
     ("name", "engine"),
-    [("unsaved-mended", "1.11"), ("computed-mended", "1.11"), ("computed-moved", "1.11"), ("untrimmed", V2)],
+    [
+        ("unsaved-mended", "1.11"),
+        ("computed-mended", "1.11"),
+        ("computed-moved", "1.11"),
+        ("untrimmed", V2),
+        ("own-files", V2),
+    ],
 )
 def test_after_the_remedy_dbt_selects_none_of_them(name, engine):
     selected = recording("noise", name, engine).selected["modified"]
@@ -207,11 +215,24 @@ def test_a_snapshot_that_early_v2_never_finds_unchanged(name, cause):
     assert MOORINGS not in replayed("noise", name, V2, engine="2.0").selected["modified"]
 
 
+def test_a_snapshot_in_a_file_of_its_own_is_selected_until_the_state_is_written_again():
+    assert "snapshot.ferry.berths" in recording("noise", "own-files-old-state", V2).selected["modified"]
+    assert remedy(replayed("noise", "shared-file", V2), MOORINGS).endswith("and then write the state again")
+
+
 def test_a_new_latest_version_moves_a_ref():
     outcome = replayed("noise", "latest-version", V1)
     assert explained(outcome, ROSTER) == ("edit", "latest-version", "models/leaf/roster.sql")
     assert "crew v2" in change_of(outcome, ROSTER).causes[0].message
     assert list(found(outcome, "blind-spot")) == [ROSTER]
+
+
+def test_a_pinned_ref_stays_with_the_old_version():
+    pinned = recording("noise", "latest-version-pinned", V1)
+    assert json.loads(pinned.local)["parent_map"][ROSTER] == json.loads(pinned.state)["parent_map"][ROSTER] == [CREW_1]
+    outcome = replayed("noise", "latest-version-pinned", V1)
+    assert (causes_of(outcome, ROSTER), found(outcome, "blind-spot")) == ([], {})
+    assert outcome.impact.nodes[ROSTER].effect == "none"
 
 
 @pytest.mark.parametrize("engine", ["1.11", V1])

@@ -60,7 +60,7 @@ def test_a_seed_that_is_known_by_its_path(old, new, expected):
 @pytest.mark.parametrize(
     ("new", "parsed_at", "checksum", "expected"),
     [
-        ("select  'a b' -- c\n, 1", 1, None, ("engine", "partial-parse")),
+        ("select  'a b' -- c\n, 1", 1, None, ("unknown", "partial-parse")),
         ("select  'a b' -- c\n, 1", 2e9, None, ("edit",)),
         ("select  'a b' -- c\n, 1", 1, "new", ("edit",)),
         ("select 'a  b' -- c\n, 1", 1, None, ("edit",)),

@@ -85,7 +85,8 @@ def explain_code(pair: Pair, old: RawEntry, new: RawEntry) -> tuple[Explanation,
         return None
     has_same_checksum = old.get("checksum") == new.get("checksum")
     if has_same_checksum and (_is_partial_parse(pair.state) or _is_partial_parse(pair.local)):
-        return Explanation("engine", _PARTIAL_PARSE), False
+        # A real edit to whitespace looks the same, so the kind is not known.
+        return Explanation("unknown", _PARTIAL_PARSE), False
     return EDIT, False
 
 
@@ -104,15 +105,18 @@ def _measure_indents(code: str) -> list[int]:
 
 
 def _is_partial_parse(manifest: ManifestIndex) -> bool:
-    """Return True if v1 wrote this manifest from nodes that are older than the run itself."""
+    """Return True if v1 wrote this manifest from nodes that are older than the manifest itself.
+
+    A partial parse renews `generated_at`, but keeps `invocation_started_at` from the last full parse.
+    """
     writer = find_writer_engine(manifest.metadata)
     if writer and writer.family != "v1":
         return False
-    started_at = parse_time(manifest.metadata.get("invocation_started_at"))
+    generated_at = parse_time(manifest.metadata.get("generated_at"))
     parsed_at = manifest.first_parsed_at
-    if started_at is None or not isinstance(parsed_at, int | float):
+    if generated_at is None or not isinstance(parsed_at, int | float):
         return False
-    return 0 < parsed_at < started_at.timestamp()
+    return 0 < parsed_at < generated_at.timestamp()
 
 
 def explain_macro(pair: Pair, chain: Chain) -> Explanation:
@@ -160,7 +164,8 @@ def explain_parents(pair: Pair, before: set[str], after: set[str], new: RawEntry
     if _moves_to_latest_version(pair, lost, gained):
         names = join_some([name_of(parent).replace(".", " ") for parent in sorted(gained)], 2)
         message = f"its ref now reads {names}, the latest version"
-        return Explanation("edit", Cause("latest-version", message, "pin it with ref(..., v=N) to stay"))
+        remedy = "to go on reading the old version, pin it with ref(..., v=N)"
+        return Explanation("edit", Cause("latest-version", message, remedy))
     if not new["raw_code"]:
         return Explanation(guess_rendered_kind(pair))
     if new.get("test_metadata"):

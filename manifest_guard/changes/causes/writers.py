@@ -31,7 +31,7 @@ _TRIMMED = Cause(
 _SHARED_FILE = Cause(
     "snapshot-file",
     "this dbt never finds a snapshot unchanged if it shares its file with another",
-    "give each snapshot a file of its own",
+    "give each snapshot a file of its own, and then write the state again",
 )
 _HOOK_CONFIG = Cause("other-writer", "dbt v2 writes no config for an on-run hook, and v1 does", SAME_WRITER)
 

@@ -125,6 +125,12 @@ SECOND_SNAPSHOT = (
     "{% snapshot berths %}{{ config(unique_key='id', strategy='check', check_cols='all') }} "
     "select 1 as id {% endsnapshot %}"
 )
+OWN_SNAPSHOT_FILE = (
+    ("snapshots/berths.sql",),
+    code("select 1 as id", unique_key="id", strategy="check", check_cols="all"),
+)
+NEW_LATEST_VERSION = prop("models crew latest_version", 2)
+PINNED_REF = ("models/leaf/roster.sql",), code("select * from {{ ref('crew', v=1) }}")
 IN_PRODUCTION = "target.name == 'prod'"
 ROUTED = (
     f"select id from {{% if {IN_PRODUCTION} %}}{{{{ ref('live') }}}}{{% else %}}{{{{ ref('sample') }}}}{{% endif %}}"
@@ -163,7 +169,15 @@ SCENARIOS = [
     Scenario("trimmed", Case(((("snapshots/moorings.sql", "suffix"), " {%- set a = 1 -%}"),)), (V2,), **ONLY),
     Scenario("untrimmed", Case(((("snapshots/moorings.sql", "suffix"), " {% set a = 1 %}"),)), (V2,), **ONLY),
     Scenario("shared-file", Case(((("snapshots/moorings.sql", "after"), SECOND_SNAPSHOT),)), (V2,), **ONLY),
-    Scenario("latest-version", Case(after=(prop("models crew latest_version", 2),)), (V1,), **ONLY),
+    Scenario("own-files", Case((OWN_SNAPSHOT_FILE,)), (V2,), **ONLY),
+    Scenario(
+        "own-files-old-state",
+        Case(before=((("snapshots/moorings.sql", "after"), SECOND_SNAPSHOT),), after=(OWN_SNAPSHOT_FILE,)),
+        (V2,),
+        **ONLY,
+    ),
+    Scenario("latest-version", Case(after=(NEW_LATEST_VERSION,)), (V1,), **ONLY),
+    Scenario("latest-version-pinned", Case(after=(NEW_LATEST_VERSION, PINNED_REF)), (V1,), **ONLY),
     Scenario(
         "test-undefined",
         Case(after=((("macros/afloat.sql",), DELETE),)),
