@@ -1,6 +1,8 @@
+import doctest
 import inspect
 import json
 import re
+import shutil
 import subprocess
 import sys
 from importlib.resources import files
@@ -40,6 +42,14 @@ def test_the_public_names_are_these_and_the_docs_list_them():
         else:
             assert set(members.split()) <= {*dir(value), *getattr(value, "__dataclass_fields__", ())}
         assert {name, *members.split()} <= documented
+
+
+def test_the_session_in_the_docs_prints_what_is_shown():
+    shutil.copytree(SAMPLES, SAMPLES.name)
+    session = re.search(r"```pycon\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)[1]
+    result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(session, {}, "python-api.md", None, 0))
+    assert result.attempted
+    assert not result.failed
 
 
 def test_importing_the_package_imports_nothing_more():
