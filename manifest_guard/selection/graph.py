@@ -1,6 +1,6 @@
 """Presents a manifest's nodes as selection sees them. Names and paths are read only if a term asks for them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.manifest.entry import TEST_KINDS, RawEntry, mapping, strings, text
 from manifest_guard.manifest.graph import Edges, find_reachable, invert_edges
 from manifest_guard.manifest.index import ManifestIndex, Node
-from manifest_guard.selection.patterns import TextIndex
+from manifest_guard.selection.patterns import NodesByText, TextIndex
 
 UNLIMITED = 1 << 32
 """The depth of a `+` that has no number."""
@@ -49,6 +49,7 @@ class SelectionGraph:
         self._manifest = manifest
         # v2 keeps a disabled test in its graph, and drops it last of all.
         self.nodes = {unique_id: node for unique_id, node in manifest.nodes.items() if node.enabled or self.rules.is_v2}
+        self._groupings: dict[Hashable, NodesByText] = {}
 
     @cached_property
     def children(self) -> Edges:
@@ -80,6 +81,13 @@ class SelectionGraph:
             for unique_id, names in self.names.items()
         }
         return TextIndex(texts)
+
+    def group_by(self, list_texts: Callable[..., Iterable[tuple[str, str]]], *arguments: Hashable) -> NodesByText:
+        """Return the nodes by text. `list_texts(graph, *arguments)` yields each text with its node, and runs once."""
+        key = (list_texts, *arguments)
+        if key not in self._groupings:
+            self._groupings[key] = NodesByText(list_texts(self, *arguments))
+        return self._groupings[key]
 
     def is_test(self, unique_id: str) -> bool:
         """Return True for a data test or a unit test."""

@@ -1,11 +1,13 @@
 """Finds the nodes that one term names, before `+`, `@` and tests are added.
 
 To add a method, write a `_match_` function, put it in `_MATCHERS`, and list the method for each engine that has it in
-`engines/selectors.py`.
+`engines/selectors.py`. A job may have thousands of terms, so a method whose values the project chooses looks them up
+with `SelectionGraph.group_by`, and does not try every node.
 """
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from manifest_guard.manifest.entry import RawEntry, at, mapping, text
 from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
@@ -18,6 +20,7 @@ _NAMED_TYPES = ("source", "exposure", "metric", "semantic_model", "saved_query",
 _V1_TYPES = (*_NAMED_TYPES, "model", "analysis", "test", "snapshot", "operation", "seed", "doc", "macro", "group")
 # A manifest has a default for these configs, but v2 selects only on what the project sets.
 _V2_WRITTEN_DEFAULTS = ("contract", "access", "docs", "on_schema_change", "on_configuration_change")
+_NAME_SEPARATOR = "\n"  # A name may hold a dot.
 _VERSIONS = ("latest", "prerelease", "old", "none")
 # These methods take dbt's own words as values, and not names that a project gives.
 _FIXED_VALUES = {
@@ -83,40 +86,55 @@ def _match_named_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
     longest_form = "package.source.table" if is_source else "package.name"
     if len(parts) > len(longest_form.split(".")):
         raise selection_error(f"{term.method}:{term.value}", f"dbt takes at most {longest_form}")
-    for unique_id in graph.index.candidates(parts[-1]):
-        if graph.nodes[unique_id].type != term.method:
-            continue
-        names = graph.names[unique_id]
-        full_name = [names.package, names.name]
-        if is_source:
-            full_name.insert(1, names.source_name)
-        if all(_is_like(graph, part, name) for part, name in zip(parts, full_name[-len(parts) :], strict=True)):
-            yield unique_id
+    by_name = graph.group_by(_list_last_names, term.method, len(parts))
+    for written in by_name.candidates(_NAME_SEPARATOR.join(parts)):
+        if all(map(partial(_is_like, graph), parts, written.split(_NAME_SEPARATOR))):
+            yield from by_name.nodes[written]
 
 
-def _match_file(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    """Match the name of a node's file, with or without its extension."""
-    for unique_id in graph.index.candidates(term.value):
-        name = posixpath.basename(graph.names[unique_id].file)
-        if _is_like(graph, term.value, name) or _is_like(graph, term.value, posixpath.splitext(name)[0]):
-            yield unique_id
-
-
-def _match_tag(graph: SelectionGraph, term: Term) -> Iterator[str]:
-    """Match any of a node's tags. v1 does not look at those of a semantic model."""
+def _list_last_names(graph: SelectionGraph, resource_type: str, count: int) -> Iterator[tuple[str, str]]:
+    """Yield the last `count` parts of the full name of each node of a type, as one text, with the node."""
     for unique_id, names in graph.names.items():
-        if not graph.rules.is_v2 and graph.nodes[unique_id].type == "semantic_model":
-            continue
-        if any(_is_like(graph, term.value, tag) for tag in names.tags):
-            yield unique_id
+        if graph.nodes[unique_id].type == resource_type:
+            full_name = [names.package, names.name]
+            if resource_type == "source":
+                full_name.insert(1, names.source_name)
+            yield _NAME_SEPARATOR.join(full_name[-count:]), unique_id
 
 
-def _match_package(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _match_file(graph: SelectionGraph, term: Term) -> set[str]:
+    """Match the name of a node's file, with or without its extension."""
+    return graph.group_by(_list_file_names).find(term.value, partial(_is_like, graph))
+
+
+def _list_file_names(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    for unique_id, names in graph.names.items():
+        name = posixpath.basename(names.file)
+        yield name, unique_id
+        yield posixpath.splitext(name)[0], unique_id
+
+
+def _match_tag(graph: SelectionGraph, term: Term) -> set[str]:
+    """Match any of a node's tags. v1 does not look at those of a semantic model."""
+    return graph.group_by(_list_tags).find(term.value, partial(_is_like, graph))
+
+
+def _list_tags(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    for unique_id, names in graph.names.items():
+        if graph.rules.is_v2 or graph.nodes[unique_id].type != "semantic_model":
+            yield from ((tag, unique_id) for tag in names.tags)
+
+
+def _match_package(graph: SelectionGraph, term: Term) -> set[str]:
     """Match a node's package. On most engines, `this` means the root project."""
     pattern = term.value
     if pattern == "this" and graph.rules.knows_this_package:
         pattern = graph.project_name
-    return (unique_id for unique_id, names in graph.names.items() if _is_like(graph, pattern, names.package))
+    return graph.group_by(_list_packages).find(pattern, partial(_is_like, graph))
+
+
+def _list_packages(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    return ((names.package, unique_id) for unique_id, names in graph.names.items())
 
 
 def _match_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
@@ -128,8 +146,15 @@ def _match_resource_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
     return (unique_id for unique_id, node in graph.nodes.items() if node.type == term.value)
 
 
-def _match_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _match_group(graph: SelectionGraph, term: Term) -> Iterable[str]:
     """Match a node's group. A test has its model's group, though not in its config, which is where v1 looks."""
+    by_group = graph.group_by(_list_groups)
+    if graph.rules.group_takes_wildcards:
+        return by_group.find(term.value, v1_matches)
+    return by_group.nodes.get(term.value, ())
+
+
+def _list_groups(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
     rules = graph.rules
     for unique_id, node in graph.nodes.items():
         if rules.is_v2 and node.type in ("model", "test", "function"):
@@ -138,28 +163,26 @@ def _match_group(graph: SelectionGraph, term: Term) -> Iterator[str]:
             group = text(at(graph.entry(unique_id), ("config", "group")))
         else:
             continue
-        if not group:
-            continue
-        if rules.group_takes_wildcards:
-            is_match = v1_matches(term.value, group)
-        else:
-            is_match = term.value == group
-        if is_match:
-            yield unique_id
+        if group:
+            yield group, unique_id
 
 
 def _match_access(graph: SelectionGraph, term: Term) -> Iterator[str]:
     return (unique_id for unique_id, entry in _entries_of(graph, "model") if entry.get("access") == term.value)
 
 
-def _match_test_name(graph: SelectionGraph, term: Term) -> Iterator[str]:
+def _match_test_name(graph: SelectionGraph, term: Term) -> set[str]:
     """Match a generic test by a name such as `unique`. A unit test, and on v2 any other, goes by its own name."""
+    return graph.group_by(_list_test_names).find(term.value, partial(_is_like, graph))
+
+
+def _list_test_names(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
     for unique_id, entry in _entries_of(graph, "test", "unit_test"):
         name = text(at(entry, ("test_metadata", "name")))
         if not name and (graph.rules.is_v2 or graph.nodes[unique_id].type == "unit_test"):
             name = text(entry.get("name"))
-        if name and _is_like(graph, term.value, name):
-            yield unique_id
+        if name:
+            yield name, unique_id
 
 
 def _match_test_type(graph: SelectionGraph, term: Term) -> Iterator[str]:
@@ -214,12 +237,33 @@ def _classify_version(version: object, latest: object) -> str | None:
 
 def _match_config(graph: SelectionGraph, term: Term) -> Iterator[str]:
     """Match a config's value, or any item of it if it is a list. v1 looks only at sources and the `nodes` section."""
+    keys = term.keys
+    pattern = term.value
+    if graph.rules.is_v2 and not keys:  # It also takes the form `config:key:value`.
+        key, _, pattern = pattern.partition(":")
+        keys = (key,)
+    by_value = graph.group_by(_list_config_values, keys)
+    candidates = {node for value in by_value.candidates(pattern.casefold()) for node in by_value.nodes[value]}
+    for unique_id in candidates:
+        entry = graph.entry(unique_id)
+        if graph.rules.is_v2:
+            if _v2_config_matches(_find_v2_config(entry, keys), pattern):
+                yield unique_id
+        elif _v1_config_matches(entry.get("config"), term):
+            yield unique_id
+
+
+def _list_config_values(graph: SelectionGraph, keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Yield each value of a config as text with its case folded, with the node. That is looser than either engine."""
     for unique_id, node in graph.nodes.items():
         if graph.rules.is_v2:
-            if _v2_config_matches(graph.entry(unique_id), term):
-                yield unique_id
-        elif node.section in ("nodes", "sources") and _v1_config_matches(graph.entry(unique_id).get("config"), term):
-            yield unique_id
+            found = _find_v2_config(graph.entry(unique_id), keys)
+        elif node.section in ("nodes", "sources"):
+            found = at(graph.entry(unique_id).get("config"), keys)
+        else:
+            continue
+        values = found if isinstance(found, list) else [found]
+        yield from ((str(value).casefold(), unique_id) for value in values if isinstance(value, str | int | float))
 
 
 def _v1_config_matches(config: object, term: Term) -> bool:
@@ -240,19 +284,19 @@ def _v1_config_matches(config: object, term: Term) -> bool:
     return False
 
 
-def _v2_config_matches(entry: RawEntry, term: Term) -> bool:
-    """Compare as v2 does, as text and with wildcards. It also takes the form `config:key:value`."""
-    keys = term.keys
-    pattern = term.value
-    if not keys:
-        key, _, pattern = pattern.partition(":")
-        keys = (key,)
+def _find_v2_config(entry: RawEntry, keys: tuple[str, ...]) -> object:
+    """Return the value of a config as v2 selects on it, or None if it has none."""
     if keys[0] in _V2_WRITTEN_DEFAULTS and keys[0] not in mapping(entry.get("unrendered_config")):
-        return False
+        return None
     value = mapping(entry.get("config")).get(keys[0])
     for key in keys[1:]:
         if isinstance(value, dict):  # Keys that lead past a plain value are ignored.
             value = value.get(key)
+    return value
+
+
+def _v2_config_matches(value: object, pattern: str) -> bool:
+    """Compare as v2 does, as text and with wildcards."""
     if isinstance(value, bool):
         return str(value).lower() == pattern.lower()
     if isinstance(value, int | float):
@@ -262,7 +306,7 @@ def _v2_config_matches(entry: RawEntry, term: Term) -> bool:
     return isinstance(value, str) and v2_matches(pattern, value)
 
 
-_MATCHERS: dict[str, Callable[[SelectionGraph, Term], Iterator[str]]] = {
+_MATCHERS: dict[str, Callable[[SelectionGraph, Term], Iterable[str]]] = {
     "file": _match_file,
     "tag": _match_tag,
     "package": _match_package,

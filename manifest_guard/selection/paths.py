@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from functools import cache
+from collections.abc import Iterator
 
 from manifest_guard.engines.selectors import SelectorRules
 from manifest_guard.selection.graph import ProjectFolders, SelectionGraph
@@ -69,34 +69,43 @@ def _match_v1_path(graph: SelectionGraph, pattern: str, folders: ProjectFolders)
     if not parts or pattern.startswith("/") or any("**" in part and part != "**" for part in parts):
         raise selection_error(f"path:{pattern}", "dbt takes a path inside the project, with ** only as a whole folder")
     takes_files = parts[-1] != "**" and not pattern.endswith("/")
-    own_paths = _collect_own_paths(graph)
 
-    @cache
     def is_found(path: str) -> bool:
         segments = path.split("/") if path else []
         if not _glob_matches(parts, segments):
             return False
         # A package's paths count from its own root, yet dbt looks for them in the project's.
-        return path in own_paths or bool(folders.root and os.path.exists(folders.root / path))  # noqa: PTH110
+        is_own = path in graph.group_by(_list_own_paths).nodes
+        return is_own or bool(folders.root and os.path.exists(folders.root / path))  # noqa: PTH110
 
+    groupings = [graph.group_by(_list_v1_folders)]
+    if takes_files:
+        groupings.append(graph.group_by(_list_v1_files))
     found = set()
-    for unique_id, names in graph.names.items():
-        paths = _list_folders(names.file)
-        if takes_files:
-            paths += [file for file in (names.file, names.properties_file) if file]
-        if any(map(is_found, paths)):
-            found.add(unique_id)
+    for by_path in groupings:
+        for path in filter(is_found, by_path.candidates("/".join(parts))):
+            found.update(by_path.nodes[path])
     return found
 
 
-def _collect_own_paths(graph: SelectionGraph) -> set[str]:
-    """Return the files and folders of the root project's nodes, which are taken to exist without asking the disk."""
-    paths: set[str] = set()
-    for names in graph.names.values():
+def _list_v1_files(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    """Yield each node's file and its properties file, with the node."""
+    for unique_id, names in graph.names.items():
+        yield from ((file, unique_id) for file in (names.file, names.properties_file) if file)
+
+
+def _list_v1_folders(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    """Yield each folder above a node's file, with the node."""
+    for unique_id, names in graph.names.items():
+        yield from ((folder, unique_id) for folder in _list_folders(names.file))
+
+
+def _list_own_paths(graph: SelectionGraph) -> Iterator[tuple[str, str]]:
+    """Yield the files and folders of the root project's nodes, which are taken to exist without asking the disk."""
+    for unique_id, names in graph.names.items():
         if names.package == graph.project_name:
             for file in (names.file, names.properties_file):
-                paths.update((file, *_list_folders(file)))
-    return paths
+                yield from ((path, unique_id) for path in (file, *_list_folders(file)))
 
 
 def _glob_matches(parts: list[str], segments: list[str]) -> bool:
@@ -116,16 +125,15 @@ def _match_v2_path(graph: SelectionGraph, pattern: str, folders: ProjectFolders)
     """Match as v2 does, which compares the pattern with each node's paths, counted from the project's root."""
     pattern = posixpath.normpath(pattern)
     takes_folders = graph.rules.wildcard_matches_folder or not has_wildcard(pattern)
+    return graph.group_by(_list_v2_paths, folders.packages, takes_folders).find(pattern, v2_matches)
 
-    @cache
-    def is_found(path: str) -> bool:
-        return bool(path) and v2_matches(pattern, path)
 
-    found = set()
+def _list_v2_paths(graph: SelectionGraph, packages_folder: str, takes_folders: bool) -> Iterator[tuple[str, str]]:
+    """Yield each path by which v2 knows a node, with the node."""
     for unique_id, names in graph.names.items():
         package_root = ""
         if names.package != graph.project_name:
-            package_root = posixpath.normpath(f"{folders.packages}/{names.package}")
+            package_root = posixpath.normpath(f"{packages_folder}/{names.package}")
         file = names.file
         if "/generic_tests/" not in file:  # The file that v2 generates for a test already counts from the root.
             file = posixpath.join(package_root, file)
@@ -134,9 +142,7 @@ def _match_v2_path(graph: SelectionGraph, pattern: str, folders: ProjectFolders)
             paths.append(posixpath.join(package_root, names.properties_file))
         if takes_folders:
             paths += _list_folders(file)
-        if any(map(is_found, paths)):
-            found.add(unique_id)
-    return found
+        yield from ((path, unique_id) for path in paths if path)
 
 
 def _list_folders(file: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -14,6 +14,8 @@ _V2_TOKEN = re.compile(r"\*+|\[(?P<negation>!?)(?P<members>.[^\]]*)\]|.", re.DOT
 _V2_RANGE = re.compile(r"(.)-(.)|(.)", re.DOTALL)
 _ANY_TEXT = "*"
 _ANY_FOLDERS = "**/"
+# `**` may stand for no folder at all, so a text that it matches need not have the slashes beside it.
+_ANY_FOLDERS_WITH_SLASHES = re.compile(r"/?\*\*/?")
 # Building the index costs more than a few scans, so it waits for this many.
 _SCANS_BEFORE_INDEXING = 30
 
@@ -131,6 +133,26 @@ class TextIndex:
                 for trigram in _split_trigrams(text):
                     self._by_trigram[trigram].add(key)
         return set.intersection(*sorted((self._by_trigram[trigram] for trigram in wanted), key=len))
+
+
+class NodesByText:
+    """Nodes by a kind of text that they have, such as their tags, so that a term need not try every node."""
+
+    def __init__(self, texts_and_nodes: Iterable[tuple[str, str]]) -> None:
+        self.nodes: dict[str, list[str]] = {}
+        for text, unique_id in texts_and_nodes:
+            self.nodes.setdefault(text, []).append(unique_id)
+        self._index = TextIndex({text: text for text in self.nodes})
+
+    def candidates(self, pattern: str) -> Collection[str]:
+        """Return at least the texts that the pattern matches, on either engine."""
+        if not has_wildcard(pattern):
+            return [pattern] if pattern in self.nodes else []
+        return self._index.candidates(_ANY_FOLDERS_WITH_SLASHES.sub(_ANY_TEXT, pattern))
+
+    def find(self, pattern: str, matches: Callable[[str, str], bool]) -> set[str]:
+        """Return the nodes that have a text for which `matches(pattern, text)` holds."""
+        return {node for text in self.candidates(pattern) if matches(pattern, text) for node in self.nodes[text]}
 
 
 def _split_trigrams(text: str) -> Iterator[str]:
