@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _LOOK_BEHIND = 80
 _MOST_COMPARED_TAGS = 1000
 _ENDS_IN_AS = re.compile(r"""\bas\s+["`\[]?$""", re.IGNORECASE)
 _PARTLY_JINJA = re.compile(r"(?<!\w)\w*(?:\{\{[^{}]{0,200}\}\}\w*)+")
+_NAME = re.compile(r"[\w$]+")
 _ENDS_ITEM = re.compile(r"""["`\]]?\s*(,|from\b)""", re.IGNORECASE)
 
 
@@ -50,6 +52,41 @@ class LocatedBreak(NamedTuple):
     clue: LineClue
 
 
+class _MadeName(NamedTuple):
+    """A name that Jinja writes, or writes a part of."""
+
+    match: re.Match[str]
+    start: str
+    """The letters before its first tag, in lower case. `end` has those after its last."""
+    end: str
+    line: str
+
+
+class _WordPlaces:
+    """The places of the words in a part of a text. It is read once, since thousands of them may be looked for."""
+
+    def __init__(self, text: str, start: int, end: int) -> None:
+        self.text = text
+        self._span = start, end
+        self._by_name: dict[str, list[re.Match[str]]] = defaultdict(list)
+        for match in _NAME.finditer(text, start, end):
+            self._by_name[match[0].lower()].append(match)
+
+    def find(self, word: str) -> list[re.Match[str]]:
+        """Return each place of the word in any case, where it is not part of a longer SQL name."""
+        if _NAME.fullmatch(word):
+            return self._by_name.get(word.lower(), [])
+        pattern = _compile_whole_word(word)
+        names = list(_NAME.finditer(word))
+        if not names:
+            return list(pattern.finditer(self.text, *self._span))
+        # A quoted name such as `order total` can only stand where the rarest of its parts does.
+        rarest = min(names, key=lambda name: len(self.find(name[0])))
+        start, end = self._span
+        starts = (place.start() - rarest.start() for place in self.find(rarest[0]))
+        return [match for place in starts if place >= start and (match := pattern.match(self.text, place, end))]
+
+
 def add_sources(breaks: Iterable[LocatedBreak], project: SqlProject, files: ProjectFiles | None) -> list[BrokenNode]:
     """Return the breaks, sorted, each with its line. `files` is None for another project, whose files are not here."""
     # One node may have thousands of breaks, so its file is prepared once for all of them.
@@ -71,7 +108,7 @@ def find_sources(code: ModelCode, clues: Sequence[LineClue], files: ProjectFiles
     in_own_file: Iterable[Source | None]
     if code.file.endswith((".yml", ".yaml")):
         definitions = files.find_definitions(code.entry) if files else []
-        in_own_file = [_find_source_in_yaml(definitions, clue) for clue in clues]
+        in_own_file = _find_sources_in_yaml(definitions, clues)
     elif code.node.type == "seed":
         in_own_file = [Source(code.file, 1, 1)] * len(clues)
     else:
@@ -87,20 +124,16 @@ def _find_source_in_config(code: ModelCode, clue: LineClue, files: ProjectFiles 
     if not settings:
         return None
     # Hooks add up over the levels that set them. For any other config, the first level prevails.
-    return (
-        _find_source_in_yaml(settings if clue.config in HOOK_KEYS.values() else settings[:1], clue)
-        or settings[0].source
-    )
+    [source] = _find_sources_in_yaml(settings if clue.config in HOOK_KEYS.values() else settings[:1], [clue])
+    return source or settings[0].source
 
 
-def _find_source_in_yaml(definitions: Sequence[WrittenValue], clue: LineClue) -> Source | None:
-    """Return the first place of the clue's word in any of a node's definitions."""
-    for definition in definitions:
-        if clue.word and (
-            match := _compile_whole_word(clue.word).search(definition.file.text, definition.start, definition.end)
-        ):
-            return definition.file.locate_span(match.start(), match.end())
-    return None
+def _find_sources_in_yaml(definitions: Sequence[WrittenValue], clues: Iterable[LineClue]) -> Iterator[Source | None]:
+    """Yield the first place of each clue's word in any of a node's definitions."""
+    indexed = [(each.file, _WordPlaces(each.file.text, each.start, each.end)) for each in definitions]
+    for clue in clues:
+        found = (file.locate_span(*match.span()) for file, places in indexed for match in places.find(clue.word))
+        yield next(found, None) if clue.word else None
 
 
 def _find_sources_in_sql_file(
@@ -119,25 +152,31 @@ def _find_sources_in_sql_file(
             offset = content.index(code.raw)
 
     blanked = blank_comments(code.raw)
+    places = _WordPlaces(blanked, 0, len(blanked))
+    list_macros = cache(partial(_list_called_macros, code))
+    list_tags = cache(partial(_list_names_made_by_jinja, blanked))
     for clue in clues:
-        match = _find_likeliest_use(code.raw, blanked, clue)
+        match = _find_likeliest_use(code.raw, places, clue)
+        if not match and clue.word:
+            macro = next((name for name, in_macro in list_macros() if in_macro.find(clue.word)), "")
+            match = _find_likeliest_use(code.raw, places, LineClue(macro))
         if not match:
-            match = _find_likeliest_use(code.raw, blanked, LineClue(_find_macro_with_word(code, clue.word)))
-        if not match:
-            match = _find_name_made_by_jinja(blanked, clue)
+            match = _find_name_made_by_jinja(list_tags(), clue)
         if match:
             yield file.locate_span(offset + match.start(), offset + match.end())
         else:
             yield Source(file.name, 1, 1)
 
 
-def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match[str] | None:
+def _find_likeliest_use(template: str, places: _WordPlaces, clue: LineClue) -> re.Match[str] | None:
     """Return the place outside comments where the word is most likely read, and not just defined as an alias.
 
-    `blanked` is the template with spaces for its comments.
+    `places` are those of the template with spaces for its comments.
     """
-    if not clue.word:
-        return None
+    matches = places.find(clue.word) if clue.word else []
+    if len(matches) <= 1:
+        return next(iter(matches), None)
+    blanked = places.text
 
     def rank(match: re.Match[str]) -> tuple[bool, bool, float]:
         before = blanked[max(0, match.start() - _LOOK_BEHIND) : match.start()].lower().rstrip('"`[')
@@ -147,10 +186,9 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
             has_same_qualifier = before.endswith(f"{clue.qualifier.lower()}.")
         line_start = template.rfind("\n", 0, match.start()) + 1
         line = template[line_start : line_start + _LONGEST_COMPARED_LINE].partition("\n")[0]
-        similarity = SequenceMatcher(None, line.strip(), clue.line.strip()).ratio()
+        similarity = _compare_lines(line.strip(), clue.line.strip()[:_LONGEST_COMPARED_LINE])
         return not is_alias, has_same_qualifier, similarity
 
-    matches = list(_compile_whole_word(clue.word).finditer(blanked))
     if clue.is_definition:  # The last alias names the result's column. With none, the last select that lists it does.
         aliases = [
             match
@@ -169,29 +207,39 @@ def _find_likeliest_use(template: str, blanked: str, clue: LineClue) -> re.Match
     return best[min(clue.earlier_lines, len(best) - 1)] if best else None
 
 
-def _find_name_made_by_jinja(template: str, clue: LineClue) -> re.Match[str] | None:
-    """Return the place at which Jinja most likely writes the word, as `speed_{{ lane }}` or `o.{{ var('x') }}` may.
+@lru_cache(maxsize=64)  # Thousands of columns may stand in one line.
+def _compare_lines(first: str, second: str) -> float:
+    """Return how alike two lines are, from 0 to 1."""
+    return 1.0 if first == second else SequenceMatcher(None, first, second).ratio()
+
+
+def _list_names_made_by_jinja(template: str) -> list[_MadeName]:
+    """Return the places at which Jinja may write a name, as `speed_{{ lane }}` or `o.{{ var('x') }}` may."""
+    names = []
+    for match in islice(_PARTLY_JINJA.finditer(template), _MOST_COMPARED_TAGS):
+        start, *_, end = re.split(r"\{\{[^{}]*\}\}", match[0].lower())
+        names.append(_MadeName(match, start, end, line_at(template, match.start())))
+    return names
+
+
+def _find_name_made_by_jinja(names: Iterable[_MadeName], clue: LineClue) -> re.Match[str] | None:
+    """Return the place at which Jinja most likely writes the word.
 
     A tag with no letters beside it counts only if the rest of its line is the clue's.
     """
     word = clue.word.lower()
-    for match in islice(_PARTLY_JINJA.finditer(template), _MOST_COMPARED_TAGS):
-        start, *_, end = re.split(r"\{\{[^{}]*\}\}", match[0].lower())
+    for match, start, end, line in names:
         if not word or not word.startswith(start) or not word.endswith(end):
             continue
-        line = line_at(template, match.start()).replace(match[0], clue.word)
-        if start or end or (clue.line and line.split() == clue.line.split()):
+        if start or end or (clue.line and line.replace(match[0], clue.word).split() == clue.line.split()):
             return match
     return None
 
 
-def _find_macro_with_word(code: ModelCode, word: str) -> str:
-    """Return the name of a macro that the node calls and whose text has the word, or an empty string."""
-    for macro_id in code.node.macros:
-        macro = code.project.manifest.macros.get(macro_id)
-        if word and macro and macro.name in code.raw and _compile_whole_word(word).search(macro.sql):
-            return macro.name
-    return ""
+def _list_called_macros(code: ModelCode) -> list[tuple[str, _WordPlaces]]:
+    """Return the name and the words of each macro that the node's own code calls."""
+    macros = filter(None, map(code.project.manifest.macros.get, code.node.macros))
+    return [(macro.name, _WordPlaces(macro.sql, 0, len(macro.sql))) for macro in macros if macro.name in code.raw]
 
 
 def _compile_whole_word(word: str) -> re.Pattern[str]:

@@ -1,6 +1,8 @@
 """SQL read as plain text, for questions that need no parser: where its comments and strings are, and its words."""
 
 import re
+from bisect import bisect_right
+from functools import lru_cache
 
 LINE_COMMENT = r"--[^\r\n]*"
 COMMENT = rf"{LINE_COMMENT}|/\*.*?(?:\*/|\Z)"
@@ -39,9 +41,29 @@ def blank_comments(template: str) -> str:
 
 
 def line_at(sql: str, start: int) -> str:
-    """Return the line that holds this place in the text, up to 200 characters past it."""
+    """Return the line that holds this place in the text, up to 200 characters past it and 1,000 in all."""
     line_start = sql.rfind("\n", 0, start) + 1
-    return sql[line_start : start + 200].partition("\n")[0]
+    return sql[line_start : min(start + 200, line_start + 1000)].partition("\n")[0]
+
+
+def count_same_lines_before(sql: str, start: int) -> int:
+    """Return how many earlier lines have the same text as the one that holds this place."""
+    line_starts, counts = _number_repeated_lines(sql)
+    return counts[bisect_right(line_starts, start) - 1]
+
+
+@lru_cache(maxsize=4)  # One query may be asked about each of thousands of columns.
+def _number_repeated_lines(sql: str) -> tuple[list[int], list[int]]:
+    """Return where each line starts, and for each how many earlier ones have its text."""
+    line_starts, counts = [], []
+    seen: dict[str, int] = {}
+    start = 0
+    for line in sql.split("\n"):
+        line_starts.append(start)
+        counts.append(seen.get(line, 0))
+        seen[line] = counts[-1] + 1
+        start += len(line) + 1
+    return line_starts, counts
 
 
 def split_table_name(relation: str) -> tuple[str, ...]:

@@ -32,15 +32,20 @@ class TextFile:
         """Return the line and column of `text[start:end]`. A span of several lines is cut to its first."""
         line = bisect_right(self._line_starts, start)
         line_start = self._line_starts[line - 1]
-        line_break = _LINE_END.search(self.text, start)
-        line_end = line_break.start() if line_break else len(self.text)
+        excerpt = self._lines[line - 1]
+        line_end = max(start, line_start + len(excerpt))
         return Source(
             self.name,
             line,
             column=start - line_start + 1,
             length=min(end, line_end) - start,
-            excerpt=self.text[line_start:line_end],
+            excerpt=excerpt,
         )
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        """The lines, which all the places in one of them share."""
+        return _LINE_END.split(self.text.removeprefix(BOM))
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -7,7 +7,7 @@ from sqlglot import exp
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.lineage.modelled import is_scalar_function
 from manifest_guard.sql.lineage.parsing import SqlNode, node_classes
-from manifest_guard.sql.text import DATE_PART, line_at
+from manifest_guard.sql.text import DATE_PART, count_same_lines_before, line_at
 
 # These are values that need no parentheses. After a table's name they are columns.
 _KEYWORD = re.compile(
@@ -75,8 +75,7 @@ def line_of(identifier: SqlNode, sql: str) -> str:
 
 def count_earlier_lines(identifier: SqlNode, sql: str) -> int:
     """Return how many lines before an identifier's have the same text, as the two sides of a union may."""
-    start = identifier.meta.get("start") or 0
-    return sql.count(f"\n{line_at(sql, start)}\n", 0, start) + sql.startswith(f"{line_at(sql, start)}\n", 0, start)
+    return count_same_lines_before(sql, identifier.meta.get("start") or 0)
 
 
 def is_given_by_table_functions(name: str) -> bool:
