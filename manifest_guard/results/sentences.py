@@ -78,12 +78,14 @@ def list_some(names: Sequence[str], most: int = 3) -> Sentence:
 
 def list_code(texts: Iterable[str], most: int = 3) -> Sentence:
     """Return the first few of these columns, files or the like as code, and how many are left out."""
-    return list_some([as_code(text) for text in texts], most)
+    listed = list(texts)
+    return list_some([*map(as_code, listed[:most]), *listed[most:]], most)
 
 
 def list_nodes(unique_ids: Iterable[str], most: int = 3) -> Sentence:
     """Return the names of the first few of these nodes as code, and how many are left out."""
-    return list_some([as_node(unique_id) for unique_id in unique_ids], most)
+    listed = list(unique_ids)
+    return list_some([*map(as_node, listed[:most]), *listed[most:]], most)
 
 
 def _make_sentence(plain: str, parts: Sequence[str | CodeSpan]) -> Sentence:

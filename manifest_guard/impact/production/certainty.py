@@ -7,7 +7,7 @@ from manifest_guard.changes.comparison import Comparison
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.outcomes import SAME
 from manifest_guard.impact.production.column_shifts import make_shift
-from manifest_guard.impact.production.concerns import Trouble
+from manifest_guard.impact.production.concerns import Causes, Trouble
 from manifest_guard.impact.production.kept_nodes import KeptNode
 from manifest_guard.impact.production.stored_queries import may_be_made_anew
 from manifest_guard.results.sentences import say
@@ -19,26 +19,30 @@ class Certainty:
     def __init__(self, comparison: Comparison, followed: FollowedChange | None) -> None:
         self._comparison = comparison
         self._followed = followed
-        self._weighed: dict[str, KeptNode] = {}
-        self._breaking: set[str] = set()
+        self._excused: Causes = 0
+        """The nodes with old columns that production may make anew after all."""
+        self._breaking: Causes = 0
 
-    def weigh(self, kept: KeptNode, troubles: Sequence[Trouble]) -> list[Trouble]:
-        """Return a node's troubles, with a doubt for each break that production may escape. Give it parents first."""
-        self._weighed[kept.unique_id] = kept
+    def weigh(self, kept: KeptNode, troubles: Sequence[Trouble], as_cause: Causes) -> list[Trouble]:
+        """Return a node's troubles, with a doubt for each break that production may escape. Give it parents first.
+
+        `as_cause` is what stands for the node among the `stale_causes` of those below it.
+        """
+        if as_cause and self._find_excuse(kept):
+            self._excused |= as_cause
         weighed = [self._weigh_break(kept, trouble) if trouble.weight == "break" else trouble for trouble in troubles]
         if any(trouble.weight == "break" for trouble in weighed):
-            self._breaking.add(kept.unique_id)
+            self._breaking |= as_cause
         return weighed
 
     def _weigh_break(self, kept: KeptNode, trouble: Trouble) -> Trouble:
-        causes = [self._weighed[cause] for cause in sorted(trouble.stale_causes)]
-        may_be_fresh = any(map(self._find_excuse, causes))
+        may_be_fresh = bool(self._excused & trouble.stale_causes)
         if trouble.is_deferred:
             trouble = trouble._replace(message=say("{}, once what it reads has its new columns", trouble.message))
             if not kept.is_locked:  # The plan refreshes it along with them.
                 return trouble._replace(weight="doubt" if may_be_fresh else "warning")
             # A node above it that breaks must get its new columns, by a refresh or by a config.
-            if self._breaking.isdisjoint(trouble.stale_causes):
+            if not self._breaking & trouble.stale_causes:
                 return trouble._replace(weight="doubt")
         elif may_be_fresh:
             return trouble._replace(

@@ -9,6 +9,9 @@ from manifest_guard.impact.break_lines import LineClue
 Weight = Literal["note", "warning", "doubt", "break"]
 """How bad a trouble is. A `doubt` is a warning that also leaves the node unchecked, since its run may fail."""
 
+Causes = int
+"""A set of kept nodes, with a bit for each. In a long chain, a set of ids for each link would grow with the square."""
+
 
 class FailingReader(NamedTuple):
     """A node that passes in CI, and fails while a table in production lacks a column."""
@@ -37,7 +40,7 @@ class Trouble(NamedTuple):
     """For a break, where the node's own code causes it."""
     readers: Sequence[FailingReader] = ()
     """The nodes that fail, if the relation's own run does not."""
-    stale_causes: frozenset[str] = frozenset()
+    stale_causes: Causes = 0
     """The kept nodes above it whose old columns decide whether it has this trouble."""
     is_deferred: bool = False
     """Whether it has the trouble only once those nodes have their new columns."""

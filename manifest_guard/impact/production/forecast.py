@@ -77,15 +77,22 @@ class _Forecaster:
         weighed = {}
         for unique_id, troubles in self._troubles.items():
             kept = self._kept[unique_id]
-            weighed[unique_id] = self._certainty.weigh(kept, [*troubles, *self._find_failing_readers(unique_id)])
+            as_cause = self._stale.as_cause(unique_id) if self._stale else 0
+            weighed[unique_id] = self._certainty.weigh(
+                kept, [*troubles, *self._find_failing_readers(unique_id)], as_cause
+            )
         for unique_id in sorted(weighed):
             self._forecast.add_troubles(self._kept[unique_id], weighed[unique_id])
-        for reader, causes in self._stale.doubted_readers.items() if self._stale else ():
-            names = list_nodes(sorted(causes))
+        if self._stale:
+            self._doubt_readers(self._stale)
+        return self._forecast
+
+    def _doubt_readers(self, stale: StaleTables) -> None:
+        for reader, causes in stale.doubted_readers.items():
+            names = list_nodes(stale.name_causes(causes))
             self._forecast.add_doubt(
                 reader, say("in production it meets the old columns of {}, and may fail or pair them wrongly", names)
             )
-        return self._forecast
 
     def _visit(self, unique_id: str) -> None:
         self._check_incremental_history(unique_id)

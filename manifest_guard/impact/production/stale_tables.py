@@ -11,7 +11,7 @@ from typing import NamedTuple
 from manifest_guard.impact.break_lines import LineClue
 from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.impact.effects import find_column_changes, has_other_shape
-from manifest_guard.impact.production.concerns import FailingReader
+from manifest_guard.impact.production.concerns import Causes, FailingReader
 from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS, list_semantic_uses
 from manifest_guard.sql.config_columns import list_column_uses
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table, read_declared_columns
@@ -23,7 +23,7 @@ class _StaleTable(NamedTuple):
     relation: Relation
     missing: Mapping[str, str]
     """The key of each column that it has only in CI, with the kept node that goes without it."""
-    causes: frozenset[str]
+    causes: Causes
     """The kept nodes from which it has its old columns."""
 
 
@@ -33,11 +33,12 @@ class StaleTables:
     def __init__(self, followed: FollowedChange) -> None:
         self.failing_readers: dict[str, list[FailingReader]] = defaultdict(list)
         """For each kept node, the nodes that fail while its table lacks a column."""
-        self.doubted_readers: dict[str, frozenset[str]] = {}
+        self.doubted_readers: dict[str, Causes] = {}
         """The nodes that may fail or give other values over stale tables, each with the kept nodes behind those."""
         self._followed = followed
         self._broken = followed.broken_ids
         self._tables: dict[str, _StaleTable] = {}
+        self._cause_numbers: dict[str, int] = {}
 
     def add(self, unique_id: str, in_production: Relation, *, is_cause: bool, never_gains: bool = False) -> None:
         """Note the columns that a node will have in production.
@@ -51,15 +52,31 @@ class StaleTables:
         inherited = {
             key: cause for table in parents.values() for key, cause in table.missing.items() if not never_gains
         }
-        missing = {key: inherited.get(key, unique_id) for key in in_ci.named if in_production.lacks(key)}
-        causes = self.find_causes(unique_id).union([unique_id] if is_cause else [])
-        if not is_cause:
+        named = in_production.named
+        unnamed = [key for key in in_ci.named if key not in named]
+        missing = {key: inherited.get(key, unique_id) for key in unnamed if in_production.lacks(key)}
+        if is_cause:
+            self._cause_numbers.setdefault(unique_id, len(self._cause_numbers))
+        else:
             missing = {key: cause for key, cause in missing.items() if key in inherited}
+        causes = self.find_causes(unique_id) | self.as_cause(unique_id)
         self._tables[unique_id] = _StaleTable(in_production, missing, causes)
 
-    def find_causes(self, unique_id: str) -> frozenset[str]:
+    def find_causes(self, unique_id: str) -> Causes:
         """Return the kept nodes through which this node's parents will have other columns in production than in CI."""
-        return frozenset().union(*(table.causes for table in self._list_stale_parents(unique_id).values()))
+        causes = 0
+        for table in self._list_stale_parents(unique_id).values():
+            causes |= table.causes
+        return causes
+
+    def as_cause(self, unique_id: str) -> Causes:
+        """Return the set that holds just this node, or the empty one if the node keeps no old columns."""
+        return 1 << self._cause_numbers[unique_id] if unique_id in self._cause_numbers else 0
+
+    def name_causes(self, causes: Causes) -> list[str]:
+        """Return the unique ids of the nodes in a set, sorted."""
+        digits = reversed(f"{causes:b}")
+        return sorted(unique_id for unique_id, digit in zip(self._cause_numbers, digits, strict=False) if digit == "1")
 
     def evaluate_reader(self, unique_id: str) -> ModelTable | None:
         """Return what a node gives in production if a parent is stale, noting a failure. Otherwise return None."""
