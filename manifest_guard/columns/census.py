@@ -1,6 +1,7 @@
 """Lists the columns of nodes, with how each is known, and finds what hides the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from manifest_guard.columns.lineage import Lineage, NodeLineage
 from manifest_guard.columns.tables import is_in_catalog, read_documented_columns
@@ -12,6 +13,9 @@ from manifest_guard.sql.relations import UnknownColumns, describe_written_table
 from manifest_guard.sql.results import NO_NAME
 from manifest_guard.words import short_name
 
+# The models of a chain of `*` share one object for each column.
+_make_listed_column = lru_cache(maxsize=20_000)(ListedColumn)
+
 
 class Census:
     """The columns of one project's nodes. Each is read only when it is asked for, with those that its `*` leads to."""
@@ -20,7 +24,6 @@ class Census:
         self._lineage = lineage
         self._project = lineage.project
         self._listed: dict[str, NodeColumns] = {}
-        self._evidence: dict[str, dict[str, Evidence]] = {}
 
     def of(self, unique_id: str) -> NodeColumns:
         """Return the columns of a model, seed, snapshot or source."""
@@ -31,8 +34,7 @@ class Census:
             if current in self._listed:
                 pending.pop()
             elif current in waiting:  # Its parents are done, or it lies on a cycle.
-                self._listed[pending.pop()] = listed = self._list(current)
-                self._evidence[current] = {column.key: column.evidence for column in listed.columns}
+                self._listed[pending.pop()] = self._list(current)
             else:
                 waiting.add(current)
                 pending += self._list_parents_with_a_say(current) - waiting
@@ -54,10 +56,16 @@ class Census:
         documented = read_documented_columns(self._project, unique_id)
         # YAML is often in another case than the warehouse, and dbt minds that only for a quoted name.
         lower_documented = {key.lower() for key in documented}
+        parents_evidence = {
+            parent: {column.key: column.evidence for column in self._listed[parent].columns}
+            for parent in self._list_parents_with_a_say(unique_id)
+            if parent in self._listed
+        }
         columns = []
         for key in node.relation.named:
-            name, evidence = self._lineage.spell(unique_id, key), self._find_evidence(unique_id, node, key)
-            columns.append(ListedColumn(key, name, evidence, key.lower() in lower_documented))
+            name = self._lineage.spell(unique_id, key)
+            evidence = self._find_evidence(unique_id, node, key, parents_evidence)
+            columns.append(_make_listed_column(key, name, evidence, key.lower() in lower_documented))
         given = {key.lower() for key in node.relation.named}
         for key, name in documented.items():
             if key.lower() not in given:
@@ -65,14 +73,16 @@ class Census:
                 columns.append(ListedColumn(key, name, "missing" if is_missing else "yaml", is_documented=True))
         return NodeColumns(columns, hidden_by, node.untraced, culprits)
 
-    def _find_evidence(self, unique_id: str, node: NodeLineage, key: str) -> Evidence:
+    def _find_evidence(
+        self, unique_id: str, node: NodeLineage, key: str, parents_evidence: Mapping[str, Mapping[str, Evidence]]
+    ) -> Evidence:
         """Return how a column is known. One that `*` passes on is known as well as the parent's."""
         if not node.is_read:
             catalog = self._project.catalog
             return "catalog" if catalog and catalog.list_columns(unique_id) else "yaml"
         for column in sorted(node.relation.named[key][0].inputs):
-            if column.is_starred and column.table in self._evidence:
-                return self._evidence[column.table].get(column.key, "code")
+            if column.is_starred and column.table in parents_evidence:
+                return parents_evidence[column.table].get(column.key, "code")
         return "code"
 
     def _find_hiders(self, unique_id: str, node: NodeLineage) -> Iterator[tuple[str, frozenset[str]]]:

@@ -21,6 +21,7 @@ from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import (
     OWN_QUERY,
     Column,
+    Item,
     Mention,
     ParentColumn,
     Relation,
@@ -30,6 +31,7 @@ from manifest_guard.sql.relations import (
 )
 from manifest_guard.sql.seeds import read_seed_columns
 from manifest_guard.sql.templates.process import end_idle_children
+from manifest_guard.sql.wide_tables import RecentTables
 
 ColumnKey = tuple[str, str]
 """A node's unique id, and the key of one of its columns."""
@@ -88,13 +90,16 @@ class TraceJob(NamedTuple):
 
 
 class Lineage:
-    """The lineage of one manifest. A node is traced only when it is asked for, and then remembered."""
+    """The lineage of one manifest. A node is traced only when it is asked for, and then remembered.
+
+    A wide one is remembered only while it is in recent use.
+    """
 
     def __init__(self, project: InferringProject, show_progress: ShowProgress) -> None:
         self.project = project
         self.show_progress = show_progress
         self._tables = TableFinder(project)
-        self._traced: dict[str, NodeLineage] = {}
+        self._traced = RecentTables[NodeLineage](lambda lineage: len(lineage.relation.items))
 
     @cached_property
     def graph(self) -> LinkedGraph:
@@ -109,13 +114,15 @@ class Lineage:
 
     def of(self, unique_id: str) -> NodeLineage:
         """Return the lineage of one node."""
-        if unique_id not in self._traced:
-            self.keep(unique_id, self.run_job(TraceJob(unique_id, {})))
-        return self._traced[unique_id]
+        lineage = self._traced.get(unique_id)
+        if lineage is None:
+            lineage = self.run_job(TraceJob(unique_id, {}))
+            self.keep(unique_id, lineage)
+        return lineage
 
     def spell(self, unique_id: str, key: str) -> str:
         """Return the name of a node's column as people write it. For a node that was not read, the key stands in."""
-        relation = self._tables.find_if_known(unique_id)
+        relation = self._tables.find_names_if_known(unique_id)
         name = relation.named[key][0].name if relation and key in relation.named else key
         return self.project.dialect.display_name(name) if self.project.dialect else name
 
@@ -127,7 +134,7 @@ class Lineage:
 
     def trace_all(self, unique_ids: Collection[str]) -> None:
         """Trace these nodes on both cores, which is quicker than asking for each."""
-        needed = {unique_id for unique_id in unique_ids if unique_id not in self._traced}
+        needed = {unique_id for unique_id in unique_ids if self._traced.get(unique_id) is None}
         done = 0
         with share_work(self.run_job, self.prepare_helper) as shared:
             for layer in self.sort_into_layers(needed):
@@ -147,7 +154,7 @@ class Lineage:
 
     def keep(self, unique_id: str, lineage: NodeLineage) -> None:
         """Remember the result of a job."""
-        self._traced[unique_id] = lineage
+        self._traced.put(unique_id, lineage)
         self._tables.remember(unique_id, lineage.relation)
 
     def make_job(self, unique_id: str) -> TraceJob:
@@ -190,14 +197,11 @@ def _describe_query(code: ModelCode, table: ModelTable) -> NodeLineage:
         if compares_all or key.lower() in words:
             deciders += [(column, "key") for column in mark_as_used(relation.find_inputs(key))]
     own_uses = {}
-    for key in relation.named:
+    for key in relation.named if trace.own_uses else ():
         for mark in sorted(column.key for column in relation.find_inputs(key) if column.table == OWN_QUERY):
             if mark in trace.own_uses:
                 own_uses[key] = trace.own_uses[mark]
-    items = [
-        item._replace(inputs=frozenset(column for column in item.inputs if column.table != OWN_QUERY))
-        for item in relation.items
-    ]
+    items = [_remove_own_marks(item) for item in relation.items]
     return NodeLineage(
         Relation(0, items, relation.exact, hides_no_name=relation.hides_no_name),
         mentions=trace.mentions,
@@ -207,6 +211,12 @@ def _describe_query(code: ModelCode, table: ModelTable) -> NodeLineage:
         introspected=rendering.introspected,
         own_uses=own_uses,
     )
+
+
+def _remove_own_marks(item: Item) -> Item:
+    """Return the item with only those inputs that are its parents' columns."""
+    marks = [column for column in item.inputs if column.table == OWN_QUERY]
+    return item._replace(inputs=item.inputs.difference(marks)) if marks else item
 
 
 def _trace_without_query(code: ModelCode) -> NodeLineage:

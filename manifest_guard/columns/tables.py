@@ -2,7 +2,7 @@
 
 from manifest_guard.manifest.entry import kind_of, mapping
 from manifest_guard.sql.config_columns import list_snapshot_columns
-from manifest_guard.sql.model_columns import ColumnFinder
+from manifest_guard.sql.model_columns import ColumnFinder, strip_if_wide
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
@@ -28,11 +28,15 @@ class TableFinder(ColumnFinder):
             return
         self._known[unique_id] = _present(unique_id, relation)
         if not relation.unknown_runs and kind_of(unique_id) == "model":  # Neither YAML nor a catalog had a say.
-            self._project.found_columns[unique_id] = relation
+            self._project.found_columns[unique_id] = strip_if_wide(relation)
 
     def find_if_known(self, unique_id: str) -> Relation | None:
         """Return the node's columns if that takes no parsing."""
         return self._known.get(unique_id)
+
+    def find_names_if_known(self, unique_id: str) -> Relation | None:
+        """Return what `find_if_known` does, but perhaps with no digests or inputs, which is quicker."""
+        return self._known.get_names(unique_id)
 
     def _relation_so_far(self, unique_id: str) -> Relation:
         return self._known.get(unique_id) or _present(unique_id, make_unknown_relation(unique_id))
@@ -41,7 +45,12 @@ class TableFinder(ColumnFinder):
         if builder := self._project.builders.get(unique_id):
             return _present(unique_id, self._relation_so_far(builder)), {builder}
         relation, starred = super()._read(unique_id)
-        return _present(unique_id, relation), starred
+        is_presented = any(item.inputs for item in relation.items[:1])
+        return relation if is_presented else _present(unique_id, relation), starred
+
+    @staticmethod
+    def _number_columns(unique_id: str, found: Relation) -> Relation:
+        return _present(unique_id, found)
 
     def _describe_unread(self, unique_id: str) -> Relation:
         return list_columns_without_code(self._project, unique_id)
@@ -96,8 +105,11 @@ def _present(unique_id: str, relation: Relation) -> Relation:
     """Return a node's relation as its readers get it: each column is its own only input, with a digest of its own."""
     items: list[Item] = []
     for position, item in enumerate(relation.items):
-        key = item.key if isinstance(item, Column) else ""
-        itself = frozenset([ParentColumn(unique_id, key, is_starred=True)])
-        items.append(item._replace(digest=digest(unique_id, position), inputs=itself))
+        if isinstance(item, Column):
+            itself = frozenset([ParentColumn(unique_id, item.key, True)])
+            items.append(Column(item.key, item.name, digest(unique_id, position), item.type, itself))
+        else:
+            itself = frozenset([ParentColumn(unique_id, is_starred=True)])
+            items.append(item._replace(digest=digest(unique_id, position), inputs=itself))
     rows, origins = digest("rows", unique_id), frozenset([unique_id])
     return Relation(rows, items, relation.exact, origins, hides_no_name=relation.hides_no_name)

@@ -4,7 +4,7 @@ A fault that the state already had is no break, and one that is not certain is l
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.effects import find_similar_name
@@ -151,17 +151,16 @@ def _confirm_fault(
             relations = outcomes[parent].relations
             if not relations or relations.old.lacks(fault.key):
                 continue
-            if not _may_match_in_other_case(relations.new.named, fault, dialect):
+            if not _may_match_in_other_case(relations.new, fault, dialect):
                 return BrokenNode(unique_id, parent, column=name, kind="column", origin=parent)
 
     lacking = [parent for parent in origins if parent != unique_id and find_columns(parent).lacks(fault.key)]
-    available = [key for parent in lacking for key in find_columns(parent).named]
-    if not is_edited or _may_match_in_other_case(available, fault, dialect):
+    if not is_edited or any(_may_match_in_other_case(find_columns(parent), fault, dialect) for parent in lacking):
         return None
     if fault.problem:
         return BrokenNode(unique_id, unique_id, column=name, kind="column", problem=fault.problem)
     # The edit reads a name that no parent is known to have had, most often a misspelling.
-    meant = find_similar_name(fault.key, available)
+    meant = find_similar_name(fault.key, (key for parent in lacking for key in find_columns(parent).named))
     if meant:
         meant = dialect.display_name(meant)
     return BrokenNode(unique_id, _first_or(lacking, unique_id), column=name, kind="column", renamed_to=meant)
@@ -171,14 +170,14 @@ def _first_or(unique_ids: Sequence[str], fallback: str) -> str:
     return unique_ids[0] if unique_ids else fallback
 
 
-def _may_match_in_other_case(keys: Iterable[str], fault: QueryFault, dialect: SqlDialect) -> bool:
-    """Return True if the name at fault is among the keys in another case, and the warehouse may not mind that.
+def _may_match_in_other_case(relation: Relation, fault: QueryFault, dialect: SqlDialect) -> bool:
+    """Return True if the name at fault is a column's in another case, and the warehouse may not mind that.
 
     A session of Snowflake may ignore the case of quoted names. Postgres, which folds to lower case, never does.
     """
     if dialect.case == "lower":
-        return fault.key in keys
-    return fault.key.lower() in map(str.lower, keys)
+        return fault.key in relation.named
+    return fault.key.lower() in relation.lower_keys
 
 
 def _may_be_declared(code: ModelCode, fault: QueryFault, broken: BrokenNode) -> bool:
@@ -225,13 +224,13 @@ def confirm_missing_name(
     reader: str, holder: str, column: NamedColumn, relation: Relation, outcomes: Outcomes, named_in: str
 ) -> BrokenNode | None:
     """Return the break of a node that names a column outside its query, or None if the holder may have the column."""
-    if column.name.lower() in map(str.lower, relation.named):  # Some warehouses mind the case, and some sessions do.
+    if column.name.lower() in relation.lower_keys:  # Some warehouses mind the case, and some sessions do.
         return None
     if lost := outcomes.get(holder, SAME).lost_columns.get(column.key):
         return report_lost_column(reader, holder, column.name, lost)._replace(named_in=named_in)
     if not relation.shows_all_names or not relation.lacks(column.key):
         return None
-    meant = find_similar_name(column.name.lower(), [key.lower() for key in relation.named])
+    meant = find_similar_name(column.name.lower(), map(str.lower, relation.named))
     return BrokenNode(reader, holder, column.name, renamed_to=meant, named_in=named_in)
 
 

@@ -4,8 +4,9 @@
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import islice
 from typing import NamedTuple
 
 from manifest_guard.results.impact import Effect, NodeImpact, Phrase
@@ -75,8 +76,11 @@ def find_column_changes(old: Relation, new: Relation) -> ColumnChanges:
     """Compare the columns of two relations."""
     added, removed, changed, retyped = [], [], [], []
     has_as_many_unknowns = len(old.unknown_runs) == len(new.unknown_runs)
-    for key in {**old.named, **new.named}:
-        before, after = old.named.get(key), new.named.get(key)
+    old_columns, new_columns = old.named, new.named
+    for key in old_columns | new_columns:
+        before, after = old_columns.get(key), new_columns.get(key)
+        if before == after:
+            continue
         if before and after:
             old_definitions = [(column.name, column.digest) for column in before]
             new_definitions = [(column.name, column.digest) for column in after]
@@ -116,6 +120,8 @@ def find_column_changes(old: Relation, new: Relation) -> ColumnChanges:
 
 def _is_retyped(old: Column, new: Column) -> bool:
     """Return True if the SQL shows that the column has another type. A type that is not known is no difference."""
+    if old.type == new.type:
+        return False
     if old.family and new.family and old.family != new.family:
         return True
     if (placeholders.TYPE in old.type) != (placeholders.TYPE in new.type):  # The adapter may spell the very same type.
@@ -183,16 +189,17 @@ def guess_new_name(key: str, changes: ColumnChanges, old: Relation, new: Relatio
     """
     if key in changes.renamed:
         return changes.renamed[key]
-    candidates = [added for added in changes.added if added not in changes.renamed.values()]
+    taken = set(changes.renamed.values())
+    candidates = [added for added in changes.added if added not in taken]
     is_only_candidate = len(candidates) == len(changes.removed) == 1
     if is_only_candidate and _find_position(key, old) == _find_position(candidates[0], new):
         return candidates[0]
     return find_similar_name(key, candidates)
 
 
-def find_similar_name(key: str, candidates: list[str]) -> str | None:
+def find_similar_name(key: str, candidates: Iterable[str]) -> str | None:
     """Return the candidate that is spelled most like the key, or None if none is close."""
-    shortened = [candidate[:_LONGEST_COMPARED_NAME] for candidate in candidates[:_MOST_COMPARED_NAMES]]
+    shortened = [candidate[:_LONGEST_COMPARED_NAME] for candidate in islice(candidates, _MOST_COMPARED_NAMES)]
     matches = get_close_matches(key[:_LONGEST_COMPARED_NAME], shortened, n=1, cutoff=_LEAST_SIMILARITY)
     return matches[0] if matches else None
 
@@ -236,7 +243,8 @@ def describe_impact(old: ModelTable, new: ModelTable, changes: ColumnChanges, sp
     if not has_same_rows:
         effect, cause = _explain_other_rows(old, new)
         phrases.insert(0, cause)
-        others = [spell(key) for key in changes.changed if key not in changes.retyped]
+        retyped_keys = set(changes.retyped)
+        others = [spell(key) for key in changes.changed if key not in retyped_keys]
         if len(others) <= min(_MOST_NAMED_BESIDE_ROWS, len(after.named) // 2):
             phrases += describe_columns(NodeImpact(effect, changed=others))
     elif changes.unnamed_differ:
@@ -258,12 +266,12 @@ def describe_columns(impact: NodeImpact, *, retyped: Sequence[str] = (), is_reor
     if impact.renamed:
         renames = [say("{} renamed to {}", as_code(old), as_code(new)) for old, new in impact.renamed.items()]
         phrases.append(Phrase(list_some(renames)))
-    new_names = set(impact.renamed.values())
+    new_names, retyped_names = set(impact.renamed.values()), set(retyped)
     for verb, names in (
         ("added", [name for name in impact.added if name not in new_names]),
         ("removed", [name for name in impact.removed if name not in impact.renamed]),
         ("retyped", retyped),
-        ("changed", [name for name in impact.changed if name not in retyped]),
+        ("changed", [name for name in impact.changed if name not in retyped_names]),
     ):
         if names:
             phrases.append(Phrase(say("{} {}", name_columns(names), verb)))

@@ -97,12 +97,12 @@ class _NestedFinder(ColumnFinder):
     def copy_for(self, project: SqlProject) -> "_NestedFinder":
         """Return a finder for another version of the project, which starts from what this one knows."""
         finder = _NestedFinder(project)
-        finder._known = dict(self._known)
+        finder._known = self._known.copy()
         return finder
 
     def forget(self, unique_id: str) -> None:
         """Read a node again when it is next asked for."""
-        self._known.pop(unique_id, None)
+        self._known.forget(unique_id)
 
     def find_without_recursion(self, unique_id: str) -> Relation:
         """Return a node's columns, however long the chain of templates that ask for those of the next."""

@@ -1,9 +1,15 @@
 """Finds which columns each model and seed of one manifest has, as far as its SQL or its file shows."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
 from manifest_guard.sql.model_tables import ModelTable, evaluate_table
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import (
     NO_INPUTS,
+    Column,
+    Item,
     Relation,
     UnreadableError,
     digest,
@@ -11,6 +17,50 @@ from manifest_guard.sql.relations import (
     remove_columns,
 )
 from manifest_guard.sql.seeds import read_seed_columns
+from manifest_guard.sql.wide_tables import WIDE, RecentTables
+
+
+class KnownTables:
+    """The columns of the nodes that a finder has read. Of a wide table, only the names and types are kept for good."""
+
+    def __init__(self, number: Callable[[str, Relation], Relation]) -> None:
+        """`number` gives a node's columns their digests and inputs."""
+        self._number = number
+        self._kept: dict[str, Relation] = {}
+        self._numbered = RecentTables[Relation](lambda relation: len(relation.items))
+
+    def __contains__(self, unique_id: str) -> bool:
+        return unique_id in self._kept
+
+    def __getitem__(self, unique_id: str) -> Relation:
+        relation = self._kept[unique_id]
+        if len(relation.items) <= WIDE:
+            return relation
+        numbered = self._numbered.get(unique_id) or self._number(unique_id, relation)
+        self._numbered.put(unique_id, numbered)
+        return numbered
+
+    def __setitem__(self, unique_id: str, relation: Relation) -> None:
+        self._numbered.drop(unique_id)
+        self._kept[unique_id] = strip_if_wide(relation)
+
+    def get(self, unique_id: str) -> Relation | None:
+        """Return the node's columns, or None if it has not been read."""
+        return self[unique_id] if unique_id in self._kept else None
+
+    def get_names(self, unique_id: str) -> Relation | None:
+        """Return what `get` does, but for a wide table with no digests or inputs."""
+        return self._kept.get(unique_id)
+
+    def forget(self, unique_id: str) -> None:
+        """Forget the node's columns, if it has been read."""
+        self._kept.pop(unique_id, None)
+
+    def copy(self) -> "KnownTables":
+        """Return a copy that can be changed apart from this."""
+        copy = KnownTables(self._number)
+        copy._kept = dict(self._kept)
+        return copy
 
 
 class ColumnFinder:
@@ -25,7 +75,7 @@ class ColumnFinder:
 
     def __init__(self, project: SqlProject) -> None:
         self._project = project
-        self._known: dict[str, Relation] = {}
+        self._known = KnownTables(self._number_columns)
 
     def find_columns(self, unique_id: str) -> Relation:
         """Return the node's columns. Their digests say only which node and position each has, not how it is made."""
@@ -75,7 +125,7 @@ class ColumnFinder:
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
         """Return the node's columns as far as they are known now, and the parents that would tell more of them."""
         if found := self._project.found_columns.get(unique_id):
-            return _number_columns(unique_id, found), set()
+            return self._number_columns(unique_id, found), set()
         code = self._code_of(unique_id) if unique_id.startswith(self.readable_kinds) else None
         if code is None or code.is_python or code.node.type == "source":
             return self._describe_unread(unique_id), set()
@@ -85,17 +135,41 @@ class ColumnFinder:
             table = evaluate_table(code, code.best_rendering(), self._relation_so_far)
         except UnreadableError:
             return self._describe_unread(unique_id), set()
-        relation = _number_columns(unique_id, self._describe_table(code, table))
+        relation = self._number_columns(unique_id, self._describe_table(code, table))
         if not relation.unknown_runs:
             return relation, set()
         starred = (origin for origin in table.query.relation.origins if origin.startswith(self.readable_kinds))
         return relation, {origin for origin in starred if not self._is_settled(origin)}
 
+    @staticmethod
+    def _number_columns(unique_id: str, found: Relation) -> Relation:
+        """Return a node's table with digests that say only which node and position each column has."""
+        items: list[Item] = []
+        for position, item in enumerate(found.items):
+            if isinstance(item, Column):
+                items.append(Column(item.key, item.name, digest(unique_id, position), item.type))
+            else:
+                items.append(item._replace(digest=digest(unique_id, position), inputs=NO_INPUTS))
+        origins = frozenset([unique_id])
+        return Relation(digest("rows", unique_id), items, found.exact, origins, hides_no_name=found.hides_no_name)
 
-def _number_columns(unique_id: str, found: Relation) -> Relation:
-    """Return a node's table with digests that say only which node and position each column has."""
-    items = [
-        item._replace(digest=digest(unique_id, position), inputs=NO_INPUTS) for position, item in enumerate(found.items)
-    ]
-    origins = frozenset([unique_id])
-    return Relation(digest("rows", unique_id), items, found.exact, origins, hides_no_name=found.hides_no_name)
+
+def strip_if_wide(relation: Relation) -> Relation:
+    """Return a wide table without its digests and inputs, so that it shares its columns with any that are alike."""
+    if len(relation.items) <= WIDE:
+        return relation
+    items = tuple(
+        _make_bare_column(item.key, item.name, item.type) if isinstance(item, Column) else item
+        for item in relation.items
+    )
+    return replace(relation, items=_make_bare_table(items).items)
+
+
+@lru_cache(maxsize=20_000)
+def _make_bare_column(key: str, name: str, data_type: str) -> Column:
+    return Column(key, name, 0, data_type)
+
+
+@lru_cache(maxsize=8)
+def _make_bare_table(items: tuple[Item, ...]) -> Relation:
+    return Relation(0, items)

@@ -75,7 +75,8 @@ def evaluate_table(
     items = relation.items
     if code.node.type == "snapshot":  # It has columns of its own, and keeps those that its query loses.
         items = [*items, UnknownColumns(digest("snapshot"))]
-    items = [_assign_holder(item, code.unique_id) for item in items]
+    if relation.unknown_runs or code.node.type == "snapshot":
+        items = [_assign_holder(item, code.unique_id) for item in items]
     exact = relation.exact and not code.may_have_more_columns and code.node.materialized != "incremental"
     hides_no_name = relation.shows_all_names and not code.may_have_more_columns and not _is_never_rebuilt(code)
     table = Relation(
@@ -186,10 +187,10 @@ def _find_key_digests(code: ModelCode, relation: Relation, parents: list[Relatio
     if code.node.type == "test":  # Only this config reads the columns of a test's result.
         words = words_in(config.get("fail_calc")) - {"count"}
     digests = []
-    for key, columns in relation.named.items():
-        if key.lower() in words:
-            digests += [column.digest for column in columns]
     if words:
+        for key, columns in relation.named.items():
+            if key.lower() in words:
+                digests += [column.digest for column in columns]
         digests += [unknown.digest for unknown in relation.unknown_runs]
     # dbt filters each parent of a microbatch model by its event_time, and a predicate may query one.
     may_read_parents = config.get("incremental_strategy") == "microbatch" or "select" in words

@@ -32,11 +32,14 @@ has those of all the columns that go into it.
 """
 
 import re
-from collections import Counter
+import weakref
+from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from manifest_guard.sql.wide_tables import WIDE
 
 # How many columns the stars and joins of one node may make in all. Each `select *, *` doubles them.
 _MOST_COLUMNS = 500_000
@@ -151,6 +154,52 @@ class UnknownColumns(NamedTuple):
 Item = Column | UnknownColumns
 
 
+class _Index(NamedTuple):
+    """The items of a relation, sorted by what is known of their names."""
+
+    named: dict[str, list[Column]]
+    unknown_runs: list[UnknownColumns]
+    lower_keys: set[str]
+    """It is filled in when it is first needed."""
+
+
+class _Items(list[Item]):
+    """The items of a relation, which never change. All the relations that `*` passes them on to share them."""
+
+    lookup: _Index | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Items, (list(self),)
+
+    def make_index(self) -> _Index:
+        """Return the index of these items, and keep it as `lookup`."""
+        named: dict[str, list[Column]] = {}
+        unknown_runs = []
+        for item in self:
+            if isinstance(item, Column):
+                named.setdefault(item.key, []).append(item)
+            else:
+                unknown_runs.append(item)
+        self.lookup = index = _Index(named, unknown_runs, set())
+        if len(self) > WIDE:
+            _drop_oldest_indexes(self)
+        return index
+
+
+# An index is fifteen times the size of its items, so only the latest wide ones are kept.
+# Each entry here stands for `WIDE` columns.
+_indexed: deque[weakref.ref[_Items]] = deque()
+
+
+def _drop_oldest_indexes(latest: _Items) -> None:
+    """Make room for one more wide index. There is room for all the columns that one query can read."""
+    _indexed.extend([weakref.ref(latest)] * (len(latest) // WIDE))
+    while len(_indexed) > _MOST_COLUMNS // WIDE:
+        oldest = _indexed.popleft()()
+        if oldest is not None and oldest is not latest:
+            oldest.lookup = None
+
+
 @dataclass(frozen=True)
 class Relation:
     """A table or a query's result, as a digest of its rows and one for each of its columns."""
@@ -172,25 +221,34 @@ class Relation:
     """
     deciders: tuple[tuple[ParentColumn, str], ...] = ()
     """For a CTE, what it adds to `QueryTrace.deciders` once it is read."""
+    _items: _Items = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        items = self.items if isinstance(self.items, _Items) else _Items(self.items)
+        vars(self).update(items=items, _items=items)  # The class is frozen.
 
     @property
     def shows_all_names(self) -> bool:
         """Return True if a query that reads a name which it lacks will certainly fail."""
         return self.exact or self.hides_no_name
 
-    @cached_property
+    @property
     def named(self) -> dict[str, list[Column]]:
         """Return the known columns by key. A query can give several columns of one name."""
-        named: dict[str, list[Column]] = {}
-        for item in self.items:
-            if isinstance(item, Column):
-                named.setdefault(item.key, []).append(item)
-        return named
+        return (self._items.lookup or self._items.make_index()).named
 
-    @cached_property
+    @property
     def unknown_runs(self) -> list[UnknownColumns]:
         """Return the runs of columns whose names are not known."""
-        return [item for item in self.items if isinstance(item, UnknownColumns)]
+        return (self._items.lookup or self._items.make_index()).unknown_runs
+
+    @property
+    def lower_keys(self) -> set[str]:
+        """Return the keys of the known columns, in lower case."""
+        index = self._items.lookup or self._items.make_index()
+        if not index.lower_keys:
+            index.lower_keys.update(map(str.lower, index.named))
+        return index.lower_keys
 
     @cached_property
     def has_known_width(self) -> bool:
@@ -245,6 +303,11 @@ def guess_inputs(runs: Iterable[UnknownColumns], key: str) -> Inputs:
         column._replace(key=key) if column.is_starred else column for unknown in holding for column in unknown.inputs
     )
     return mark_as_guessed(inputs) if len(holding) > 1 else inputs
+
+
+def share_items(items: list[Item], *others: Relation) -> Sequence[Item]:
+    """Return the very items of one of these relations if they equal `items`, so that a chain of `*` holds them once."""
+    return next((other.items for other in others if other.items == items), items)
 
 
 def drop_columns(items: Iterable[Item], keys: frozenset[str]) -> list[Item]:
@@ -307,11 +370,11 @@ def derive_holder(relations: Sequence[Relation], *how: object) -> Holder:
     return Holder(layout=digest(*names, *holders, *how))
 
 
-def join_relations(rows: int, items: Sequence[Item], parts: Sequence[Relation]) -> Relation:
+def join_relations(rows: int, items: list[Item], parts: Sequence[Relation]) -> Relation:
     """Return a relation whose columns come from all these parts, and are known as well as those of the worst."""
     exact = all(part.exact for part in parts)
     hides_no_name = not exact and all(part.shows_all_names for part in parts)
-    return Relation(rows, items, exact, collect_origins(parts), hides_no_name=hides_no_name)
+    return Relation(rows, share_items(items, *parts), exact, collect_origins(parts), hides_no_name=hides_no_name)
 
 
 def collect_origins(relations: Iterable[Relation]) -> frozenset[str]:

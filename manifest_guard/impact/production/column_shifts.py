@@ -11,7 +11,7 @@ from manifest_guard.manifest.entry import RawEntry, at, is_contracted
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import Column, Item, Relation, digest
+from manifest_guard.sql.relations import Column, Item, Relation, digest, share_items
 from manifest_guard.sql.type_families import family_of, may_refuse_new_type
 
 _INTEGER_SIZES = {"smallint": 2, "int2": 2, "int": 4, "integer": 4, "int4": 4, "bigint": 8, "int8": 8}
@@ -130,7 +130,9 @@ def find_table_after_run(shift: ColumnShift, run: NormalRun) -> Relation:
             items.append(item)
     if run.gains == "applies":
         items += [new.named[key][0] for key in changes.added if key in new.named]
-    return Relation(new.rows, items, new.exact, new.origins, hides_no_name=new.hides_no_name)
+    return Relation(
+        new.rows, share_items(items, new, shift.table), new.exact, new.origins, hides_no_name=new.hides_no_name
+    )
 
 
 def is_other_type(old: Column, new: Column, adapter: str) -> bool:

@@ -6,7 +6,8 @@ that may be an alias or an outer query's column needs no grouping.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -50,13 +51,15 @@ class _Reference(NamedTuple):
     key: str
 
 
-def find_grouping_faults(select: SqlNode, outputs: Sequence[WrittenOutput], scope: Scope) -> list[QueryFault]:
+def find_grouping_faults(
+    select: SqlNode, list_outputs: Callable[[], Sequence[WrittenOutput]], scope: Scope
+) -> list[QueryFault]:
     """Return the certain faults in a select's grouping and positions. `scope` has its tables and aliases."""
     context = scope.context
     # Unknown Jinja may write more outputs or a `group by`, and on ClickHouse an alias may stand for anything.
     if context.dialect.aliases_first or (context.has_jinja and _may_hold_code(select)):
         return []
-    return list(_GroupingChecker(select, outputs, scope).find_faults())
+    return list(_GroupingChecker(select, list_outputs, scope).find_faults())
 
 
 def flatten_keys(node: SqlNode) -> Iterator[SqlNode]:
@@ -71,9 +74,9 @@ def flatten_keys(node: SqlNode) -> Iterator[SqlNode]:
 class _GroupingChecker:
     """The check of one select. It compares names as they are written, so it needs no table's columns to be known."""
 
-    def __init__(self, select: SqlNode, outputs: Sequence[WrittenOutput], scope: Scope) -> None:
+    def __init__(self, select: SqlNode, list_outputs: Callable[[], Sequence[WrittenOutput]], scope: Scope) -> None:
         self._select = select
-        self._outputs = outputs
+        self._list_outputs = list_outputs
         self._scope = scope
         self._dialect = scope.context.dialect
         self._whole_keys: set[_Reference] = set()
@@ -82,6 +85,19 @@ class _GroupingChecker:
         """The columns that any key reads, also inside an expression."""
         self._whole_tables: set[int] = set()
         """The positions of the tables that a key may read whole, as `item` does after `unnest(items) as item`."""
+
+    @cached_property
+    def _outputs(self) -> Sequence[WrittenOutput]:
+        """The select's outputs. Most selects neither group nor order, and so never need them listed."""
+        return self._list_outputs()
+
+    @cached_property
+    def _outputs_by_key(self) -> dict[str, list[WrittenOutput]]:
+        by_key: dict[str, list[WrittenOutput]] = {}
+        for output in self._outputs:
+            if isinstance(output.item, Column):
+                by_key.setdefault(output.item.key, []).append(output)
+        return by_key
 
     def find_faults(self) -> Iterator[QueryFault]:
         """Yield each fault of the select."""
@@ -154,7 +170,7 @@ class _GroupingChecker:
         return named[0] if len(named) == 1 else None
 
     def _list_outputs_named(self, name: str) -> list[WrittenOutput]:
-        return [output for output in self._outputs if isinstance(output.item, Column) and output.item.key == name]
+        return self._outputs_by_key.get(name, [])
 
     def _find_misplaced_calls(self, node: SqlNode, problem: str) -> Iterator[QueryFault]:
         """Yield a fault if an expression calls an aggregate or a window function. `problem` has a gap for which."""
@@ -242,29 +258,35 @@ class _GroupingChecker:
         """Yield a fault for each column that is read once the rows are grouped, and that no key covers."""
         for item, node, _ in self._outputs:
             if not _is_passed_on(node):
-                yield from self._check_expression(node, self._list_other_aliases(node))
+                yield from self._check_expression(node, partial(self._is_other_alias, node))
             elif isinstance(item, Column) and _is_plain_star(node) and not self._scope.outer:
                 is_grouped = self._is_grouped(_Reference(None, item.key), self._key_parts)
                 if not is_grouped:
                     yield from self._report_ungrouped(exp.to_identifier(item.name), item.key)
-        output_names = {output.item.key for output in self._outputs if isinstance(output.item, Column)}
         for name in ("having", "qualify", "order"):
             if clause := self._select.args.get(name):
-                yield from self._check_expression(clause, output_names)
+                yield from self._check_expression(clause, lambda key: key in self._outputs_by_key)
 
-    def _list_other_aliases(self, node: SqlNode) -> set[str]:
-        """Return the aliases that one item of the select list may read."""
+    def _is_other_alias(self, node: SqlNode, key: str) -> bool:
+        """Return True if one item of the select list may read an alias of this name, which another item defines."""
         if "select" not in self._dialect.alias_clauses:
-            return set()
-        others = [item for item in self._select.expressions if isinstance(item, exp.Alias) and item is not node]
-        return {key_of(item.args["alias"], self._dialect) for item in others}
+            return False
+        return any(item is not node for item in self._items_by_alias.get(key, ()))
 
-    def _check_expression(self, node: SqlNode, aliases: set[str]) -> Iterator[QueryFault]:
-        """Yield a fault for each ungrouped column of an expression. A bare name among `aliases` may be no column."""
+    @cached_property
+    def _items_by_alias(self) -> dict[str, list[SqlNode]]:
+        by_alias: dict[str, list[SqlNode]] = {}
+        for item in self._select.expressions:
+            if isinstance(item, exp.Alias):
+                by_alias.setdefault(key_of(item.args["alias"], self._dialect), []).append(item)
+        return by_alias
+
+    def _check_expression(self, node: SqlNode, is_alias: Callable[[str], bool]) -> Iterator[QueryFault]:
+        """Yield a fault for each ungrouped column of an expression. A bare name that `is_alias` may be no column."""
         if self._scope.context.has_jinja and placeholders.UNKNOWN_TEXT.search(node.sql()):
             return  # The Jinja may open an aggregate.
         for column in _find_unaggregated_columns(node):
-            reference = self._identify(column, aliases)
+            reference = self._identify(column, is_alias)
             if reference is None:
                 continue
             # Inside an expression, a column may be part of one that is grouped whole.
@@ -272,7 +294,7 @@ class _GroupingChecker:
             if not self._is_grouped(reference, keys):
                 yield from self._report_ungrouped(column.this, reference.key, column.table)
 
-    def _identify(self, column: SqlNode, aliases: set[str]) -> _Reference | None:
+    def _identify(self, column: SqlNode, is_alias: Callable[[str], bool]) -> _Reference | None:
         """Return the column of the select's own tables that a reference certainly reads, or else None."""
         parts = column.parts
         if len(parts) > 2 or not all(isinstance(part, exp.Identifier) for part in parts):
@@ -286,7 +308,7 @@ class _GroupingChecker:
             if position is None or tables[position].relation.lacks(key):
                 return None
             return _Reference(position, key)
-        if key in aliases or self._find_table(key) is not None:
+        if is_alias(key) or self._find_table(key) is not None:
             return None
         if any(key in table.relation.named for table in tables):
             return _Reference(None, key)

@@ -111,7 +111,7 @@ class _SelectReader:
         if order := node.args.get("order"):
             self._read_keys("order", order, *windows)
         self._read_other_clauses()
-        self._trace.faults += find_grouping_faults(node, self._list_written_outputs(), scope)
+        self._trace.faults += find_grouping_faults(node, self._list_written_outputs, scope)
         return self._make_result()
 
     def _list_written_outputs(self) -> list[WrittenOutput]:
@@ -371,9 +371,9 @@ class _SelectReader:
         items = [item for item, _ in self._outputs]
         relation = join_relations(self._rows, items, self._starred)
         # DuckDB makes up names for the fields of an unnested struct, and for a column that comes twice.
-        keys = [item.key for item in items if isinstance(item, Column)]
+        has_repeats = len(relation.named) + len(relation.unknown_runs) < len(items)
         multiplying = [value for _, value in self._outputs if value and value.may_change_rows]
-        if multiplying or len(set(keys)) < len(keys):
+        if multiplying or has_repeats:
             may_add_names = any(value.may_add_names or value.is_opaque for value in multiplying)
             relation = replace(relation, exact=False, hides_no_name=relation.shows_all_names and not may_add_names)
         if any(self._node.args.get(name) for name in _RESHAPING):

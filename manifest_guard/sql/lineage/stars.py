@@ -192,6 +192,8 @@ def _find_modified_column(node: SqlNode, name: SqlNode, source: Relation, scope:
 
 def _list_outputs(source: Relation, dropped: frozenset[str], substitutes: _Substitutes) -> list[Output]:
     """Return the source's columns with the modifiers applied. A substitute for an unknown column comes first."""
+    if not dropped and not substitutes:
+        return [(item, None) for item in source.items]
     unplaced = frozenset(substitutes).difference(source.named)
     outputs: list[Output] = [output for key, output in substitutes.items() if key in unplaced]
     for item in source.items:
