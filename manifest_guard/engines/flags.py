@@ -84,6 +84,28 @@ _OTHER_BEHAVIOUR_FLAGS = _names("""allow_jinja_file_extensions builtin_macros_pr
     enable_grouped_warn_error_parser_logs latest_version_pointer_enabled_by_default skip_nodes_if_on_run_start_fails
     source_freshness_run_project_hooks support_custom_ref_kwargs use_catalogs_v2 validate_macro_args""")
 
+# Beside `FLAGS`, these have an option, and v1 does not read them from `flags:`. Some have no variable either.
+_UNREAD_BY_1_7 = _names("""exclude full_refresh introspect log_cache_events log_file_max_bytes log_path macro_debugging
+    partial_parse_file_path print profile quiet record_timing_info resource_types select selector show_resource_report
+    store_failures threads vars""")
+FLAGS_WITH_NO_VARIABLE = _names("exclude record_timing_info select selector show_all_deprecations threads vars")
+# These were tried on 2.0.0a4. v2 hands `flags:` to Jinja, so a macro may act on a key that is not listed.
+_UNREAD_BY_V2 = _names("""debug empty exclude full_refresh log_file_max_bytes log_format log_format_file log_level
+    log_level_file log_path profile quiet select selector store_failures threads vars""")
+
+# Beside the options of `FLAGS` and of selection, these belong to a command, and are refused before it.
+_AFTER_COMMAND_ON_V2 = _names("""--add-package --args --connection --exclude-resource-type --exclude-resource-types
+    --full-refresh --inline --limit --lock --output --output-keys --resource-type --resource-types --sample
+    --skip-profile-setup --sql --upgrade -f""")
+_AFTER_COMMAND_ON_1_7 = _names("""--add-package --args --browser --clean-project-files-only --compile --config-dir
+    --connection --empty-catalog --full-refresh --host --include-saved-query --inject-ephemeral-ctes --inline
+    --introspect --limit --lock --no-browser --no-clean-project-files-only --no-compile --no-include-saved-query
+    --no-inject-ephemeral-ctes --no-introspect --output --output-keys --port --resource-type --resource-types --show
+    --skip-profile-setup --source --static --store-failures --threads --upgrade --vars -f -o""")
+_AFTER_COMMAND_ON_1_8 = _AFTER_COMMAND_ON_1_7 | _names("""--empty --exclude-resource-type --exclude-resource-types
+    --export-saved-queries --no-empty --no-export-saved-queries""")
+_BEFORE_COMMAND_ON_V1 = _names("--no-show-resource-report --show-resource-report")
+
 # The names that may follow DBT_ENGINE_: in both v1 and v2, in v1 only, and in v2 only.
 _SHARED_VARIABLES = _names("""ARTIFACT_STATE_PATH CACHE_SELECTED_ONLY CLEAN_PROJECT_FILES_ONLY DEBUG DEFER DEFER_STATE
     DEFER_TO_STATE DOWNLOAD_DIR EMPTY EVENT_TIME_END EVENT_TIME_START EXCLUDE_RESOURCE_TYPES EXPORT_SAVED_QUERIES
@@ -124,6 +146,12 @@ class FlagRules(NamedTuple):
     """Where an option may stand, if not anywhere. A command that lacks the option ignores its variable too."""
     project_flags: frozenset[str]
     """The names in `FLAGS` that `flags:` can set."""
+    unread_keys: frozenset[str]
+    """The flags outside `FLAGS` that have an option, and that it is known not to read from `flags:`."""
+    after_command: frozenset[str]
+    """The options outside `FLAGS`, as they are spelt, that it takes only after the command."""
+    before_command: frozenset[str] = frozenset()
+    """Those that it takes only before the command."""
     engine_variables: frozenset[str] = frozenset()
     """The names that may follow DBT_ENGINE_, if the line reserves that prefix."""
     refuses_unknown_variables: bool = False
@@ -157,6 +185,9 @@ V1_8_FLAGS = FlagRules(
         **dict.fromkeys(SELECTION_OPTIONS, SELECTING_COMMANDS),
     },
     project_flags=frozenset(FLAGS.keys() & V1_PROJECT_FLAG_TYPES.keys()),
+    unread_keys=_UNREAD_BY_1_7 | _names("empty exclude_resource_types export_saved_queries"),
+    after_command=_AFTER_COMMAND_ON_1_8,
+    before_command=_BEFORE_COMMAND_ON_V1,
 )
 V1_7_FLAGS = V1_8_FLAGS._replace(
     places={
@@ -168,17 +199,37 @@ V1_7_FLAGS = V1_8_FLAGS._replace(
         "target": COMMANDS,
         "indirect_selection": _names("build compile list show test"),
     },
-    flags_without_variable=_names("target"),
+    unread_keys=_UNREAD_BY_1_7,
+    after_command=_AFTER_COMMAND_ON_1_7 | _names("--dry-run --profile"),
+    before_command=_BEFORE_COMMAND_ON_V1 | {"--log-format"},
+    flags_without_variable=_names("profile resource_types target"),
     weak_options=_names("fail_fast partial_parse write_json"),
 )
-V1_9_FLAGS = V1_8_FLAGS._replace(compare_unrendered=False)
-V1_10_FLAGS = V1_9_FLAGS._replace(engine_variables=_SHARED_VARIABLES | _V1_VARIABLES)
-V1_11_FLAGS = V1_10_FLAGS._replace(prefixes=(NEW_PREFIX, OLD_PREFIX))
-V1_12_FLAGS = V1_11_FLAGS._replace(reads_user_settings=True, reads_env_file=True, compare_unrendered=True)
+V1_9_FLAGS = V1_8_FLAGS._replace(
+    unread_keys=V1_8_FLAGS.unread_keys | _names("event_time_end event_time_start"),
+    after_command=V1_8_FLAGS.after_command | _names("--event-time-end --event-time-start --inline-direct"),
+    compare_unrendered=False,
+)
+V1_10_FLAGS = V1_9_FLAGS._replace(
+    unread_keys=V1_9_FLAGS.unread_keys | _names("sample show_all_deprecations use_fast_test_edges"),
+    after_command=V1_9_FLAGS.after_command | {"--sample"},
+    engine_variables=_SHARED_VARIABLES | _V1_VARIABLES,
+)
+V1_11_FLAGS = V1_10_FLAGS._replace(
+    after_command=V1_10_FLAGS.after_command | {"--sqlparse"}, prefixes=(NEW_PREFIX, OLD_PREFIX)
+)
+V1_12_FLAGS = V1_11_FLAGS._replace(
+    after_command=V1_11_FLAGS.after_command | _names("--skip-debug --sql"),
+    reads_user_settings=True,
+    reads_env_file=True,
+    compare_unrendered=True,
+)
 EARLY_V2_FLAGS = FlagRules(
     prefixes=(OLD_PREFIX, NEW_PREFIX),
     places={},
     project_flags=_names("warn_error warn_error_options"),
+    unread_keys=_UNREAD_BY_V2,
+    after_command=_AFTER_COMMAND_ON_V2,
     engine_variables=_SHARED_VARIABLES | _V2_VARIABLES,
     refuses_unknown_variables=True,
     refuses_stateless_selector=False,

@@ -16,10 +16,10 @@ _SHORT_OPTIONS = {"-s": "--select", "-m": "--select", "-t": "--target", "-x": "-
 _OPTION_ALIASES = _SHORT_OPTIONS | {"--models": "--select", "--model": "--select"}
 _TAKE_SEVERAL_VALUES = ("select", "exclude")
 # Other options with a value that can pass for a command (`--log-level debug`) or an option (`--inline "-- why"`).
-_OTHERS_WITH_VALUE = frozenset(
-    f"--{name}"
-    for name in ("log-level", "log-level-file", "log-format", "log-format-file", "log-path", "profile", "inline", "sql")
-)
+_OTHERS_WITH_VALUE = (
+    "--exclude-resource-type", "--exclude-resource-types", "--inline", "--log-format", "--log-format-file",
+    "--log-level", "--log-level-file", "--log-path", "--profile", "--resource-type", "--resource-types", "--sql",
+)  # fmt: skip
 _SWITCHES = [name for name, flag in FLAGS.items() if flag.is_switch]
 
 SPELLINGS = {
@@ -40,6 +40,8 @@ class Option(NamedTuple):
     """None when it is malformed: a switch with a value, or an option without its own."""
     place: str
     """The command that it stands after."""
+    runs_into_command: bool = False
+    """Whether it takes several values and the command follows them, so that dbt would take that for one more."""
 
     @property
     def is_negated(self) -> bool:
@@ -74,16 +76,19 @@ def parse_arguments(arguments: Sequence[str]) -> CommandLine:
         if word.startswith("-"):
             options.append(_take_option(word, pending, place))
         elif place not in COMMANDS:
-            if place == ROOT:
-                command = word
-            else:
-                command = f"{place}.{word}"
-            command = _COMMAND_ALIASES.get(command, command)
-            if command in COMMANDS or command in COMMAND_GROUPS:
-                place = command
+            place = _find_command(word, place) or place
     if place == ROOT:
         return CommandLine(_DEFAULT_COMMAND, [option._replace(place=_DEFAULT_COMMAND) for option in options])
     return CommandLine(place, options)
+
+
+def _find_command(word: str, place: str) -> str | None:
+    """Return the command or the group that a word names at this place, if any."""
+    command = word if place == ROOT else f"{place}.{word}"
+    command = _COMMAND_ALIASES.get(command, command)
+    if command in COMMANDS or command in COMMAND_GROUPS:
+        return command
+    return None
 
 
 def _take_option(word: str, pending: deque[str], place: str) -> Option:
@@ -102,8 +107,10 @@ def _take_option(word: str, pending: deque[str], place: str) -> Option:
         return Option(spelling, name, is_on, place)
 
     values = [] if attached is None else [attached]
-    takes_several = name in _TAKE_SEVERAL_VALUES and place != ROOT
+    takes_several = name in _TAKE_SEVERAL_VALUES
     while pending and not pending[0].startswith("-") and (takes_several or not values):
+        if values and _find_command(pending[0], place):
+            return Option(spelling, name, " ".join(values), place, runs_into_command=attached is None)
         values.append(pending.popleft())
     if not values:
         return Option(spelling, name, None, place)

@@ -3,12 +3,14 @@
 import json
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from scripts.real_dbt import OFFLINE, executable
+from tests.project.test_settings import SIDES
 
 pytestmark = pytest.mark.live
 ROUNDS = int(os.environ.get("MANIFEST_GUARD_FLAG_ROUNDS", 1))
@@ -19,6 +21,7 @@ OPTIONS = [
     *("--target-path out", "--target ci", "-t prod", "--log-level debug", "--indirect-selection cautious"),
     *("-x", "--no-fail-fast", "--no-write-json", "--write-json", "--warn-error", "--no-warn-error"),
     '--warn-error-options={"silence":[]}',
+    "--vars {}",
 ]
 SWITCH = ["true", "false", "1", "No", "", "maybe"]
 FOLDER = ["prod", "old", "old", ""]
@@ -148,3 +151,16 @@ def test_early_v2_ends_up_with_the_same_flags(project, predict):
         if (ours and {name: ours[name] for name in expected or ()}) != expected:
             misses.append((case, expected, ours, done.stdout[-300:] + done.stderr[-300:]))
     assert not misses
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("engine", ["1.7", "1.12", "2.0.0a4"])
+def test_the_recorded_sides_of_options_are_the_engines(engine, project):
+    (project / "dbt_project.yml").write_text("{name: shop, profile: shop, version: '1.0'}")
+    (project / "profiles.yml").write_text(json.dumps(PROFILE))
+    refused = []
+    for command in SIDES:
+        done = subprocess.run([executable(engine), *command.split()], cwd=project, capture_output=True, text=True)
+        if re.search("No such option|unexpected argument|requires a subcommand", done.stdout + done.stderr):
+            refused.append(command)
+    assert refused == [command for command, engines in SIDES.items() if engine in engines]

@@ -119,3 +119,57 @@ def test_a_home_folder_out_of_reach_does_not_stop_a_check(guard, monkeypatch):
     checkout()
     monkeypatch.setenv("HOME", str(Path("h" * 300).absolute()))
     assert guard("check").code == 0
+
+
+def flag_findings(guard, engine, *words):
+    report = guard("flags", "--engine", engine, "--format=json", "--", *words).json
+    return [(finding["rule"], finding["help"]) for finding in report["findings"] if finding["rule"].startswith("flag-")]
+
+
+@pytest.mark.parametrize(
+    ("engine", "block", "advice"),
+    [
+        ("1.12", "log_path: elsewhere", "Pass --log-path, or set DBT_LOG_PATH."),
+        ("1.7", "quiet: true", "Pass --quiet, or set DBT_QUIET."),
+        ("1.10", "full_refresh: true", "Pass --full-refresh, or set DBT_FULL_REFRESH."),
+        ("1.12", "threads: 8", "Pass --threads."),
+        ("1.7", "target: ci", "Pass --target."),
+        ("1.12", "log-level: debug", "Write it as log_level."),
+        ("1.12", "fail-fast: true", "Write it as fail_fast."),
+        ("2.0.0a4", "log_path: elsewhere", "Pass --log-path, or set DBT_LOG_PATH."),
+        ("2.0", "log_level: debug", "Pass --log-level, or set DBT_LOG_LEVEL."),
+        ("1.12", "log_level: debug", None),
+        ("1.12", "log_format_file: json", None),
+        ("2.0", "send_anonymous_usage_stats: false", None),
+        ("1.12", "enable_iceberg_materializations: true", None),
+    ],
+)
+def test_a_key_that_dbt_does_not_take_from_flags_is_named(guard, engine, block, advice):
+    Path("dbt_project.yml").write_text(f"name: shop\nflags: {{{block}}}\n")
+    assert flag_findings(guard, engine, "build") == ([("flag-ignored", advice)] if advice else [])
+
+
+# Each command line with the engines that were seen to refuse it. The others of these three take it.
+SIDES = {
+    "--full-refresh compile": ["1.7", "1.12", "2.0.0a4"],
+    "-f compile": ["1.7", "1.12", "2.0.0a4"],
+    "--resource-type test ls": ["1.7", "1.12", "2.0.0a4"],
+    "--threads 2 compile": ["1.7", "1.12"],
+    "--vars {} compile": ["1.7", "1.12"],
+    "--profile shop compile": ["1.7"],
+    "--select sales ls": ["1.7", "1.12", "2.0.0a4"],
+    "--exclude sales stores ls": ["1.7", "1.12", "2.0.0a4"],
+    "--select=sales ls": ["1.7", "1.12"],
+    "-s sales --debug ls": ["1.7", "1.12"],
+    "source --select sales freshness": ["1.7", "1.12", "2.0.0a4"],
+    "ls --log-format json": ["1.7"],
+    "--log-format json --log-level debug compile --full-refresh --threads 2 --vars {} --select test": [],
+}
+
+
+@pytest.mark.parametrize("engine", ["1.7", "1.12", "2.0.0a4"])
+@pytest.mark.parametrize("command", SIDES)
+def test_an_option_on_the_wrong_side_of_the_command_is_an_error(guard, command, engine):
+    Path("dbt_project.yml").write_text("name: shop\n")
+    rules = [rule for rule, _ in flag_findings(guard, engine, *command.split())]
+    assert rules == (["flag-misplaced"] if engine in SIDES[command] else [])

@@ -18,15 +18,18 @@ FLAG_MISPLACED = Rule(
     "flag-misplaced",
     "error",
     "An option is on the wrong side of the command",
-    "dbt v1 takes some options only after the command (`--target-path`, `--project-dir`, `--select`), and none on "
-    "both sides. dbt 1.7 also wants `--state` and `--defer` after the command, and `--warn-error` before it.",
+    "dbt stops if an option of the command, such as `--full-refresh`, comes before it. On dbt v1 that also holds for "
+    "`--select`, `--vars`, `--threads`, `--target-path` and `--project-dir`, and no option may be on both sides. "
+    "dbt 1.7 also wants `--state` and `--defer` after the command, and `--warn-error` before it. On dbt v2, a "
+    "`--select` or `--exclude` just before the command takes the command for one more selector.",
 )
 FLAG_IGNORED = Rule(
     "flag-ignored",
     "warning",
     "A setting has no effect",
-    "dbt says nothing about a key that `flags:` cannot set, such as `state` or `defer`, about `DBT_DEFER=false` on v2, "
-    "or about `--favor-state` without deferral. Set the flag in the way that the finding gives, or remove it.",
+    "dbt silently ignores a key that `flags:` cannot set, such as `state`, `defer`, `log_path` or `full_refresh`, and "
+    "a key that is written with hyphens. dbt v2 also ignores the log settings there, and `DBT_DEFER=false`. "
+    "`--favor-state` does nothing without deferral. Set the flag in the way that the finding gives, or remove it.",
 )
 VARIABLE_PREFIX = Rule(
     "variable-prefix",

@@ -1,12 +1,13 @@
 """The checks of what an engine refuses on its command line.
 
 Only the options that bear on state and selection are followed. Any other has no `Option.name`, and may well be real.
+Of those, only the side of the command on which they stand is checked.
 """
 
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from manifest_guard.engines.flags import FLAGS, ROOT, is_behaviour_flag
+from manifest_guard.engines.flags import COMMANDS, FLAGS, ROOT, is_behaviour_flag
 from manifest_guard.findings import Finding
 from manifest_guard.project.arguments import SPELLINGS, Option
 from manifest_guard.project.invocation import Invocation
@@ -22,7 +23,7 @@ _LACKED_SPELLINGS = {"v1": ("--no-warn-error",), "v2": ("--model",)}
 def check_options(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for each option that is unknown, malformed, misplaced or repeated."""
     for option in invocation.line.options:
-        for find_fault in (_find_spelling_fault, _find_value_fault, _find_place_fault):
+        for find_fault in (_find_spelling_fault, _find_value_fault, _find_place_fault, _find_side_fault):
             if finding := find_fault(invocation, option):
                 yield finding
                 break
@@ -74,6 +75,22 @@ def _find_place_fault(invocation: Invocation, option: Option) -> Finding | None:
     side = "before" if places == [ROOT] else "after"
     message = f"dbt {label} takes {option.spelling} only {side} `{command}`"
     return rules.FLAG_MISPLACED.finding(message, "Move it there.")
+
+
+def _find_side_fault(invocation: Invocation, option: Option) -> Finding | None:
+    """Return a finding for any other option that cannot stand on its side of the command."""
+    label = invocation.engine.label
+    command = invocation.line.command.replace(".", " ")
+    if option.runs_into_command:
+        message = f"{option.spelling} takes every word after it, so dbt {label} finds no command"
+        return rules.FLAG_MISPLACED.finding(message, f"Move it after `{command}`.")
+    if option.spelling in invocation.flag_rules.after_command and option.place not in COMMANDS:
+        message = f"dbt {label} does not take {option.spelling} before `{command}`"
+        return rules.FLAG_MISPLACED.finding(message, "Move it after the command.")
+    if option.spelling in invocation.flag_rules.before_command and option.place != ROOT:
+        message = f"dbt {label} does not take {option.spelling} after `{command}`"
+        return rules.FLAG_MISPLACED.finding(message, "Move it before the command.")
+    return None
 
 
 def _check_both_sides_on_v1(invocation: Invocation) -> Iterator[Finding]:

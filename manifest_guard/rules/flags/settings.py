@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from manifest_guard.engines.flags import COMPARE_UNRENDERED, FLAGS, STATE_FLAGS
+from manifest_guard.engines.flags import (
+    COMPARE_UNRENDERED,
+    FLAGS,
+    FLAGS_WITH_NO_VARIABLE,
+    STATE_FLAGS,
+    V1_PROJECT_FLAG_TYPES,
+    is_behaviour_flag,
+)
 from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.findings import Finding
 from manifest_guard.manifest.entry import mapping
@@ -88,13 +95,21 @@ def _check_flag_blocks(invocation: Invocation) -> Iterator[Finding]:
 
 def _check_key_is_read(invocation: Invocation, key: str, origin: str) -> Iterator[Finding]:
     """Yield a finding if a key of a block of flags names a flag that the engine does not read from there."""
-    name = key.replace("-", "_")
-    if name not in FLAGS or name in invocation.flag_rules.project_flags:
-        return
-    if name == "defer" and not invocation.is_v1:
+    flag_rules = invocation.flag_rules
+    name = key.replace("-", "_").lower()
+    is_unread = name in flag_rules.unread_keys or (name in FLAGS and name not in flag_rules.project_flags)
+    is_dbts = name in FLAGS or name in V1_PROJECT_FLAG_TYPES or is_behaviour_flag(name)
+    option = f"--{name.replace('_', '-')}"
+    if not is_unread:
+        if key == name or not is_dbts:
+            return
+        help = f"Write it as {name}."
+    elif name == "defer" and not invocation.is_v1:
         help = "v2 defers to any state unless it is given --no-defer."
+    elif name in FLAGS_WITH_NO_VARIABLE or name in flag_rules.flags_without_variable:
+        help = f"Pass {option}."
     else:
-        help = f"Pass --{name.replace('_', '-')}, or set DBT_{name.upper()}."
+        help = f"Pass {option}, or set DBT_{name.upper()}."
     yield rules.FLAG_IGNORED.finding(f"dbt {invocation.engine.label} does not read {key} from {origin}", help)
 
 
