@@ -25,6 +25,7 @@ PINS = {
     "2.0.0a1": ["dbt-core==2.0.0a1"],
     "2.0.0a2": ["dbt-core==2.0.0a2"],
     "2.0.0a4": ["dbt-core==2.0.0a4"],
+    "cosmos": ["astronomer-cosmos==1.15.1", "apache-airflow==3.3.2"],  # It has no `dbt`; tests use its `python`.
 }
 # Later builds of this dependency of 1.12 fetch a binary from outside the registry as they install.
 OVERRIDES = "dbt-core-experimental-parser==2.0.0a4\n"

@@ -28,7 +28,7 @@ LAYERS = [
     "branch",
     "results",
     "project remote",
-    "selection sql",
+    "cosmos selection sql",
     "engines",
     "manifest",
     "files forking words",

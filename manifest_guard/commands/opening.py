@@ -71,18 +71,19 @@ def check_manifest(
     scans: Sequence[ScanFactory] = (),
     *,
     rereads_code: bool = True,
+    more_defaults: Sequence[Engine] = (),
 ) -> ManifestResult:
     """Find out whether the engines load the file, and run `scans` in the same pass.
 
-    With no `engines`, the manifest's writer and v2 are checked. A malformed file is a finding, not an exception.
-    `rereads_code` is False if the reader's project stops dbt 1.12 from parsing the code in a state.
+    With no `engines`, the manifest's writer, v2 and `more_defaults` are checked. A malformed file is a finding, not an
+    exception. `rereads_code` is False if the reader's project stops dbt 1.12 from parsing the code in a state.
     """
     metadata: Mapping[str, Any] = {}
     model_count = 0
     try:
         with paused_gc():
             metadata = file.metadata
-            checked_engines = tuple(engines) or choose_default_engines(metadata)
+            checked_engines = tuple(engines) or (*choose_default_engines(metadata), *more_defaults)
             context = ScanContext(metadata, checked_engines, has_named_engines=bool(engines), rereads_code=rereads_code)
             load_scan = LoadScan(context)
             other_scans = [make_scan(context) for make_scan in scans]
@@ -96,7 +97,7 @@ def check_manifest(
                 findings += scan.findings()
             findings = _soften_refusals_by_unused_engines(findings)
     except MalformedManifest as error:
-        checked_engines = tuple(engines) or choose_default_engines(metadata)
+        checked_engines = tuple(engines) or (*choose_default_engines(metadata), *more_defaults)
         return ManifestResult(file.name, role, [report_malformed(error, checked_engines)], checked_engines, metadata)
     return ManifestResult(file.name, role, worst_first(findings), checked_engines, metadata, model_count)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from manifest_guard.config.settings import Configuration, FailOn, Ignore, Settings
+from manifest_guard.cosmos.render_config import RenderConfig, SourceBehavior, TestBehavior
 from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
@@ -23,6 +24,11 @@ from manifest_guard.words import join_words
 
 _T = TypeVar("_T")
 _TYPE_DESCRIPTIONS = {str: "a string in quotes", bool: "true or false", list: "a list", dict: "a table"}
+# The options of Cosmos's `RenderConfig` that shape a DAG, and that a `[[cosmos]]` table does not take.
+_OTHER_COSMOS_OPTIONS = (
+    "ephemeral-models-as-empty-operator", "group-nodes-by-folder", "load-method", "node-converters",
+    "normalize-task-id", "seed-rendering-behavior", "source-pruning",
+)  # fmt: skip
 
 
 def parse_configuration(table: object, folder: Path) -> Configuration:
@@ -75,6 +81,7 @@ def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Col
         "baseline": lambda value: folder / _parse_local_path(value),
         "severity": lambda value: {**base.severity, **_parse_severities(value)},
         "ignore": lambda value: (*base.ignore, *_parse_ignores(value)),
+        "cosmos": _parse_dags,
     }
     values = {}
     for key, value in _require_type(table, dict).items():
@@ -157,6 +164,48 @@ def _parse_ignore(table: dict[str, Any]) -> Ignore:
     elif "nodes" not in table:
         raise GuardError("needs a rule, nodes, or both")
     return Ignore(**values)
+
+
+def _parse_dags(tables: object) -> tuple[RenderConfig, ...]:
+    if not isinstance(tables, list):
+        raise GuardError("takes a list of tables: write [[cosmos]], with two brackets")
+    dags: dict[str, RenderConfig] = {}
+    for number, table in enumerate(tables, 1):
+        with _prefix_errors(f"entry {number}"):
+            dag = _parse_dag(_require_type(table, dict), default_name=f"dag-{number}")
+            if dag.name in dags:
+                raise GuardError(f"an earlier DAG has the name '{dag.name}' too")
+        dags[dag.name] = dag
+    return tuple(dags.values())
+
+
+def _parse_dag(table: dict[str, Any], default_name: str) -> RenderConfig:
+    """Return one DAG's options. Its items are kept as they are written, since the point is how Cosmos reads them."""
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "name": lambda value: _require_type(value, str) or default_name,
+        "select": lambda value: () if value == [] else _parse_strings(value),
+        "exclude": lambda value: () if value == [] else _parse_strings(value),
+        "selector": lambda value: _require_type(value, str),
+        "test-behavior": lambda value: _require_member(value, get_args(TestBehavior)),
+        "source-rendering-behavior": lambda value: _require_member(value, get_args(SourceBehavior)),
+        "should-detach-multiple-parents-tests": lambda value: _require_type(value, bool),
+        "project-name": lambda value: _require_type(value, str),
+    }
+    values: dict[str, Any] = {"name": default_name}
+    for key, value in table.items():
+        if key.replace("_", "-") in _OTHER_COSMOS_OPTIONS:
+            raise GuardError(f"Cosmos's {key} is not modelled. Leave it out; the DAG is checked as with its default.")
+        if key.replace("-", "_") in Settings._fields and key not in parsers:
+            raise GuardError(f"{key} belongs above the first [[cosmos]], since all that follows is part of a DAG")
+        _require_choice(key, parsers, "key")
+        with _prefix_errors(key):
+            values[key.replace("-", "_")] = parsers[key](value)
+    return RenderConfig(**values)
+
+
+def _require_member(value: object, choices: Collection[str]) -> str:
+    """Return the value of one of Cosmos's enums. It may be written as in Python, such as `TestBehavior.AFTER_ALL`."""
+    return _require_choice(_require_type(value, str).rpartition(".")[2].lower(), choices, "value")
 
 
 def _parse_strings(value: object) -> tuple[str, ...]:

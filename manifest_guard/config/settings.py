@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from manifest_guard.cosmos.render_config import RenderConfig
 from manifest_guard.findings import Finding, Occurrence, Severity
 from manifest_guard.manifest.entry import names_of
 
@@ -53,6 +54,8 @@ class Settings(NamedTuple):
     """What the job gives dbt as `--vars`. None if that was not said, which is not the same as no vars."""
     target: str | None = None
     catalog: Path | None = None
+    cosmos: tuple[RenderConfig, ...] = ()
+    """The team's DAGs, one for each `[[cosmos]]` table."""
 
     def override(self, **options: Any) -> "Settings":
         """Return a copy with these options laid over it. An option that is None was not given, and changes nothing."""

@@ -51,11 +51,17 @@ def read_selection_context(
         if is_own_project:
             selectors = _update_from_selectors_file(selectors, invocation)
 
-    folders = ProjectFolders()
-    if is_own_project:
-        packages = text(invocation.project.get("packages-install-path")) or folders.packages
-        folders = ProjectFolders(invocation.project_dir, packages)
+    folders = read_project_folders(invocation, manifest.metadata)
     return SelectionContext(states, selectors, _read_mode(invocation, is_own_project), folders)
+
+
+def read_project_folders(invocation: Invocation | None, metadata: Mapping[str, object]) -> ProjectFolders:
+    """Return where the project and its packages lie, or dbt's defaults if the manifest's project is not at hand."""
+    folders = ProjectFolders()
+    if not invocation or invocation.project.get("name") != metadata.get("project_name"):
+        return folders
+    packages = text(invocation.project.get("packages-install-path")) or folders.packages
+    return ProjectFolders(invocation.project_dir, packages)
 
 
 def _split_terms(values: Sequence[str] | str) -> list[str]:

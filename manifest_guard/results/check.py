@@ -9,6 +9,7 @@ from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import writer_version
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
+from manifest_guard.results.dags import RenderedDag
 
 Role = Literal["local", "state", "defer-state", "project"]
 
@@ -26,6 +27,8 @@ class ManifestResult:
     """None if the file could not be read."""
     project_dir: Path | None = None
     """What the `source` of each finding is relative to."""
+    dags: Sequence[RenderedDag] = field(default=(), repr=False)
+    """One for each `[[cosmos]]` table, if this manifest was checked for Cosmos."""
 
     @property
     def dbt_version(self) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from manifest_guard.findings import Finding
 from manifest_guard.results import Outcome
 from manifest_guard.results.changes import Break, Change, Reason, Status
+from manifest_guard.results.dags import DagChange
 from manifest_guard.results.impact import Impact, NodeImpact
 from manifest_guard.results.project_map import ProjectMap
 
@@ -183,6 +184,8 @@ class DiffOutcome(Outcome):
     """None when there is no answer to trust, and dbt must be left to do as it would alone."""
     verdict: Verdict = "unproved"
     base: BaseSummary | None = None
+    dags: Sequence[DagChange] = ()
+    """One for each `[[cosmos]]` table, if there was something to compare."""
 
 
 class DiffReport(NamedTuple):

@@ -54,6 +54,7 @@ class Hit(NamedTuple):
     message: str
     help: str
     place: Occurrence
+    """One with an empty path stands for no place: the hit is about the whole manifest."""
     severity: Severity | None = None
     """None stands for the rule's own severity."""
 
@@ -97,9 +98,11 @@ class EntryScan:
 
 def group_hits(hits: Iterable[Hit]) -> list[Finding]:
     """Return one finding for each set of hits that have the same rule, words and severity."""
-    places_by_cause = defaultdict(list)
+    places_by_cause: dict[tuple[Rule, str, str, Severity | None], list[Occurrence]] = defaultdict(list)
     for rule, message, help, place, severity in hits:
-        places_by_cause[rule, message, help, severity].append(place)
+        places = places_by_cause[rule, message, help, severity]
+        if place.path:
+            places.append(place)
     return [
         rule.finding(message, help, severity=severity, occurrences=places)
         for (rule, message, help, severity), places in places_by_cause.items()

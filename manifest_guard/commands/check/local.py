@@ -17,14 +17,14 @@ from manifest_guard.engines.versions import choose_default_engines, find_writer_
 from manifest_guard.errors import GuardError
 from manifest_guard.files import real_path
 from manifest_guard.findings import Finding, Severity
-from manifest_guard.manifest.reading import Batch, ManifestFile
+from manifest_guard.manifest.reading import ManifestFile
 from manifest_guard.project.invocation import Invocation, make_bare_invocation
 from manifest_guard.project.paths import MANIFEST_FILE, holds_manifest, shorten_path
 from manifest_guard.remote import is_remote
 from manifest_guard.results.check import Role
 from manifest_guard.rules.integrity.edges import EdgeScan
 from manifest_guard.rules.integrity.relations import RelationScan
-from manifest_guard.rules.scan import EntryScan, Scan, ScanContext
+from manifest_guard.rules.scan import EntryScan
 from manifest_guard.rules.state import STATE_MISSING, STATE_PATH_DIFFERS
 from manifest_guard.rules.state.place import report_missing_state, report_state_is_target, suggest_other_folder
 from manifest_guard.words import join_words
@@ -32,28 +32,8 @@ from manifest_guard.words import join_words
 _ROLE_BY_FLAG: dict[str, Role] = {"state": "state", "defer_state": "defer-state"}
 
 
-class _NoScan:
-    """A scan that finds nothing."""
-
-    def feed(self, batch: Batch) -> None:
-        """Ignore the batch."""
-
-    def findings(self) -> list[Finding]:
-        """Return no findings."""
-        return []
-
-
-def _make_cosmos_scan(context: ScanContext) -> Scan:
-    """Return the scan of the Cosmos rules, which are imported only if a Cosmos engine is checked."""
-    if all(engine.family != "cosmos" for engine in context.engines):
-        return _NoScan()
-    from manifest_guard.rules.cosmos.scan import CosmosScan
-
-    return CosmosScan(context)
-
-
 # These judge a local manifest, beyond whether dbt loads it.
-LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan, _make_cosmos_scan)
+LOCAL_SCANS: tuple[ScanFactory, ...] = (EdgeScan, RelationScan, EntryScan)
 
 
 class LocalManifest(NamedTuple):

@@ -29,6 +29,7 @@ from manifest_guard.config.baseline import DEFAULT_BASELINE_FILE
 from manifest_guard.config.policy import apply_policy, select_failures
 from manifest_guard.config.settings import Settings
 from manifest_guard.config.targets import PathLike, Target, convert_optional_path, find_project_targets, find_targets
+from manifest_guard.cosmos.render_config import RenderConfig
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.errors import GuardError
 from manifest_guard.findings import Finding, worst_first
@@ -166,7 +167,7 @@ def _check_target(target: Target, named_engines: Sequence[Engine], dbt: Path | N
 
         results = []
         for local, wanted in runs:
-            result = _check_local(local, named_engines, wanted, states, state_options)
+            result = _check_local(local, named_engines, wanted, states, state_options, settings.cosmos)
             results.append(confirm(local.file, result))
     return [*results, *(state.result for state in states.values())]
 
@@ -204,6 +205,7 @@ def _check_local(
     wanted_states: Sequence[WantedState],
     states: Mapping[str, CheckedState],
     state_options: Mapping[str, str | None],
+    dags: Sequence[RenderConfig],
 ) -> ManifestResult:
     """Run every rule on a local manifest, and give the findings their lines in the project if that is known."""
     scans: list[ScanFactory] = [*LOCAL_SCANS]
@@ -211,7 +213,13 @@ def _check_local(
         from manifest_guard.rules.state.deferral import DeferralScan
 
         scans.append(partial(DeferralScan, target=local.file.path.parent, state=deferred_relations))
-    result = check_manifest(local.file, named_engines, "local", scans, rereads_code=local.invocation.rereads_code)
+    # A team that describes its DAGs wants them checked, unless it names the engines and leaves Cosmos out.
+    if any(engine.family == "cosmos" for engine in named_engines) or (dags and not named_engines):
+        from manifest_guard.commands.check.dags import check_with_cosmos
+
+        result = check_with_cosmos(local, named_engines, scans, dags)
+    else:
+        result = check_manifest(local.file, named_engines, "local", scans, rereads_code=local.invocation.rereads_code)
     findings = [*result.findings, *_check_surroundings(local, state_options)]
 
     if local.project and is_own_target(local.file.path, local.project) and not select_file_faults(findings):

@@ -22,17 +22,19 @@ from manifest_guard.commands.diff.options import (
     resolve_target,
 )
 from manifest_guard.commands.diff.review import review
-from manifest_guard.config.settings import FailOn
+from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_writer
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import SELECTORS
 from manifest_guard.engines.versions import resolve_dbt_engine
 from manifest_guard.errors import GuardError
+from manifest_guard.findings import Finding
 from manifest_guard.manifest.reading import open_manifest, paused_gc
 from manifest_guard.plan.planning import make_plan
-from manifest_guard.project.invocation import make_bare_invocation
+from manifest_guard.project.invocation import Invocation, make_bare_invocation
 from manifest_guard.project.paths import MANIFEST_FILE, find_configured_paths, holds_manifest
 from manifest_guard.results.changes import Change
+from manifest_guard.results.dags import DagChange
 from manifest_guard.results.diff import DiffOutcome, DiffReport, ReportDetails
 from manifest_guard.rules.changes import BASE_LIMITED
 
@@ -107,10 +109,12 @@ def diff_report(
         )
 
         # 4. Judge the findings.
+        dag_changes, dag_findings = _compare_dags(reviewed.own, settings, invocation)
         findings = [
             *inputs.doubts,
             *inputs.notes,
             *report_change(reviewed),
+            *dag_findings,
             *report_plan_limits(comparison, planned, job, invocation),
         ]
         judgement = judge(findings, inputs, reviewed, settings, strict=options.strict)
@@ -119,7 +123,7 @@ def diff_report(
             engine=comparison.pair.engine.name,
             project_dir=target.project,
             compatible=comparison.compatible,
-            verdict=decide_verdict(findings, inputs, reviewed),
+            verdict=decide_verdict(findings, inputs, reviewed, dag_changes),
             findings=judgement.findings,
             failures=judgement.failures,
             ignored=judgement.ignored,
@@ -130,6 +134,7 @@ def diff_report(
             selection=planned.selection,
             plan=planned.plan,
             base=summarise_base(reviewed, job, invocation),
+            dags=dag_changes,
         )
         details = gather_details(inputs, reviewed, planned, for_people=for_people)
         if page:
@@ -177,6 +182,17 @@ def _find_and_compare(options: DiffOptions, target: Target, stack: ExitStack, sh
     compared = compare_with_parsed_base(branch, options, target, compare_files, stack, show_step)
     # A temporary file's name would mean nothing to the reader.
     return compared if target.manifests else compared._replace(path=str(Path(manifest, MANIFEST_FILE)))
+
+
+def _compare_dags(
+    comparison: Comparison, settings: Settings, invocation: Invocation
+) -> tuple[list[DagChange], list[Finding]]:
+    """Return how each of the team's Cosmos DAGs changes, and the findings on them. Most teams describe none."""
+    if not settings.cosmos:
+        return [], []
+    from manifest_guard.commands.diff.dags import compare_dags
+
+    return compare_dags(comparison.pair, settings.cosmos, invocation)
 
 
 def _has_state(target: Target, engine: Engine | None) -> bool:

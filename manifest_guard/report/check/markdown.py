@@ -8,10 +8,11 @@ from manifest_guard.report.check import words
 from manifest_guard.report.escaping import escape_markdown
 from manifest_guard.report.formats import View
 from manifest_guard.results.check import CheckOutcome, ManifestResult
-from manifest_guard.words import count_noun, shorten
+from manifest_guard.words import count_noun, join_some, shorten
 
 _MOST_CHARACTERS = 64_000  # A GitHub comment holds 65,536.
 _LONGEST_LINE = 1000
+_MOST_DAGS = 12
 
 
 def render(outcome: CheckOutcome, view: View) -> str:
@@ -38,6 +39,9 @@ def _render_row(manifest: ManifestResult) -> str:
         verdicts = ", ".join(
             f"{engine.label} {words.describe_verdict(engine, loads=loads[engine.name])}" for engine in manifest.engines
         )
+    if manifest.dags:
+        dags = [f"{dag.name} ({words.describe_dag(dag)})" for dag in sorted(manifest.dags, key=lambda dag: dag.loads)]
+        verdicts += f". DAGs: {join_some(dags, _MOST_DAGS)}"
     cells = (words.title_of(manifest), words.describe_facts(manifest), verdicts)
     return f"| {' | '.join(map(escape_markdown, cells))} |"
 

@@ -24,10 +24,12 @@ from manifest_guard.report.finding_text import SEVERITY_STYLES, count_nodes, lis
 from manifest_guard.report.formats import View
 from manifest_guard.report.terminal import render_table, styled_line
 from manifest_guard.results.check import CheckOutcome, ManifestResult
+from manifest_guard.results.dags import RenderedDag
 from manifest_guard.rules.file import FILE_ENCODING
 from manifest_guard.words import count_noun
 
 _SCREEN_LINES = 30
+_MOST_DAGS = 12
 
 
 def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
@@ -119,6 +121,23 @@ def _render_verdicts(manifest: ManifestResult, view: View) -> Iterator[Text]:
         yield from _render_verdicts_with_evidence(manifest)
     else:
         yield _render_verdicts_in_one_line(manifest)
+    yield from _render_dags(manifest.dags, view)
+
+
+def _render_dags(dags: Sequence[RenderedDag], view: View) -> Iterator[Text]:
+    """Yield a row for each DAG, those in trouble first if not all fit. With detail, its tasks follow each row."""
+    shown = dags
+    if len(dags) > _MOST_DAGS and not view.detail:
+        shown = sorted(dags, key=lambda dag: (dag.loads, bool(dag.tasks)))[:_MOST_DAGS]
+    rows = render_table(
+        [f"DAG {dag.name}", (words.describe_dag(dag), "green" if dag.tasks else "red")] for dag in shown
+    )
+    for dag, row in zip(shown, rows, strict=True):
+        yield row
+        if view.detail:
+            yield from (styled_line(f"    {task}") for task in dag.tasks or ())
+    if len(shown) < len(dags):
+        yield styled_line(f"  and {count_noun(len(dags) - len(shown), 'more DAG')}")
 
 
 def _render_verdicts_in_one_line(manifest: ManifestResult) -> Text:
@@ -226,7 +245,8 @@ def _list_project_arguments(manifest: ManifestResult, project: Path) -> list[str
 
 def _choose_engines_for_fix(manifest: ManifestResult, fixable: Sequence[Finding]) -> set[str]:
     """Return the names of the engines that `fix` must be given. There are none if it would choose the same itself."""
-    if manifest.engines == _find_default_engines(manifest):
+    dbt_engines = tuple(engine for engine in manifest.engines if engine.family != "cosmos")
+    if dbt_engines == _find_default_engines(manifest):
         return set()
     has_predictions = not all(finding.refuses for finding in fixable)
     if manifest.role == "project" or (has_predictions and _is_in_target_path(manifest)):

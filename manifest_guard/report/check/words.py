@@ -8,6 +8,7 @@ from manifest_guard.manifest.ages import age_of, describe_age
 from manifest_guard.report.finding_text import count_by_severity
 from manifest_guard.results import Outcome
 from manifest_guard.results.check import CheckOutcome, ManifestResult
+from manifest_guard.results.dags import RenderedDag
 from manifest_guard.words import count_noun, shorten
 
 STRICT_REMARK = "Warnings fail a strict run."
@@ -67,6 +68,15 @@ def describe_verdict(engine: Engine, *, loads: bool) -> str:
     else:
         verb = "refuses"
     return verb + _describe_doubt(engine)
+
+
+def describe_dag(dag: RenderedDag) -> str:
+    """Return the words that follow a DAG's name, such as "12 tasks" or "fails to import"."""
+    if dag.tasks is None:
+        return "fails to import"
+    if not dag.tasks:
+        return "no task"
+    return count_noun(len(dag.tasks), "task")
 
 
 def describe_project_verdict(project: ManifestResult) -> str:

@@ -196,9 +196,11 @@ def _describe_breaks(report: DiffReport) -> WordedVerdict:
     counts = count_by_type([unique_id for _, unique_id in distinct])
     if contracts := {breach.unique_id for breach in outcome.breaking}:
         counts.append(count_noun(len(contracts), "contract"))
+    if dags := [dag for dag in outcome.dags if dag.breaks]:
+        counts.append(count_noun(len(dags), "DAG"))
     where = ""
     kinds = {node.kind for node in broken}
-    if kinds and kinds <= set(PRODUCTION_BREAKS) and not contracts:
+    if kinds and kinds <= set(PRODUCTION_BREAKS) and not contracts and not dags:
         where = " in production, until the refresh" if kinds == {"refresh"} else " in production, though CI passes"
     title = f"Breaks {join_words(counts) or 'the readers of a public model'}{where}"
     unchecked = _describe_unchecked(report)

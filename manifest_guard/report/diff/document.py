@@ -31,10 +31,12 @@ from manifest_guard.report.diff.marts import MartRow, list_mart_rows
 from manifest_guard.report.diff.rosters import ListedNode, list_broken_nodes, list_unchecked_nodes
 from manifest_guard.report.diff.rows import CATEGORIES, Category, Row, choose_rows, describe_quiet_rows
 from manifest_guard.report.finding_text import count_nodes, list_details, list_reached_nodes
+from manifest_guard.results.dags import DagChange
 from manifest_guard.results.diff import DiffReport, Successor
 from manifest_guard.results.impact import AffectedNode, Impact
 from manifest_guard.results.sentences import as_code, as_node, join_texts, list_code, list_nodes, list_some, say
 from manifest_guard.rules import changes as rules
+from manifest_guard.rules.cosmos import BROKEN_DAG
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,
     BROKEN_CONTRACT,
@@ -54,9 +56,10 @@ from manifest_guard.words import count_noun, join_some, short_name, shorten
 
 DOUBTS_HEADING = "Not checked"
 
-_SQL_BREAK_RULES = (
+_BREAK_RULES = (
     BROKEN_COLUMN.id,
     BROKEN_CONTRACT.id,
+    BROKEN_DAG.id,
     BROKEN_QUERY.id,
     BROKEN_REF.id,
     BROKEN_TYPE.id,
@@ -67,6 +70,7 @@ _SQL_BREAK_RULES = (
 )
 _AFFECTED_ORDER = ("exposure", "consumer", "public_model", "semantic_model", "group")
 _NAMED_BY_A_FINDING = 3  # A finding names so many of its nodes, and counts the rest.
+_MOST_TASKS = 2  # So many of the tasks that a DAG gains, or loses, are named in its row.
 # These three are in characters.
 _ROOM_FOR_RELATIONS = 120
 _LONGEST_OWNER = 40
@@ -236,6 +240,7 @@ def build_document(report: DiffReport, *, show_values: bool, with_appendix: bool
 
 def _build_sections(report: DiffReport) -> Iterator[Section]:
     """Yield the plain sections of every report, one a line. One with no sentences and no listing is dropped."""
+    yield _list_dag_changes(report)
     yield _describe_other_changes(report)
     yield _describe_undeferred_parents(report)
 
@@ -246,6 +251,10 @@ def _build_appendix(report: DiffReport) -> Iterator[Section]:
     if outcome.base:
         yield Section("Not in your branch", listing=_list_nodes(outcome.base.other_changes))
         yield Section("Changed both in your branch and outside it", listing=_list_nodes(outcome.base.shared_changes))
+    for dag in outcome.dags:
+        if max(len(dag.added), len(dag.removed)) > _MOST_TASKS:
+            tasks = [*((task, "added") for task in dag.added), *((task, "removed") for task in dag.removed)]
+            yield Section(f"Tasks of the DAG {dag.name}", listing=tasks)
     if outcome.impact:
         impact = replace(outcome.impact, nodes=details.effects)
         yield Section("What can differ", listing=_list_effects(impact))
@@ -265,6 +274,21 @@ def _build_appendix(report: DiffReport) -> Iterator[Section]:
     deferred = {unique_id: relation or "no relation in the state" for unique_id, relation in details.deferrals.items()}
     title = "Read from the state under --defer, if the target lacks them or with --favor-state"
     yield Section(title, listing=_list_nodes_with_words(deferred))
+
+
+def _list_dag_changes(report: DiffReport) -> Section:
+    dags = [(dag.name, _describe_dag_change(dag)) for dag in report.outcome.dags if dag.differs]
+    return Section("Cosmos DAGs", listing=dags)
+
+
+def _describe_dag_change(dag: DagChange) -> str:
+    if dag.loaded != dag.loads:
+        return "imports again" if dag.loads else "no longer imports"
+    parts = []
+    for verb, tasks in (("loses", dag.removed), ("gains", dag.added)):
+        if tasks:
+            parts.append(say("{} {} ({})", verb, count_noun(len(tasks), "task"), list_code(tasks, _MOST_TASKS)))
+    return join_texts(", ", parts)
 
 
 def _describe_other_changes(report: DiffReport) -> Section:
@@ -321,7 +345,7 @@ def _rank_findings(report: DiffReport) -> list[Finding]:
     obstacle_rules = {finding.rule for finding in report.details.doubts}
 
     def rank(finding: Finding) -> tuple[bool, ...]:
-        is_break = finding.rule in _SQL_BREAK_RULES or finding.rule == rules.BREAKING_CHANGE.id
+        is_break = finding.rule in _BREAK_RULES or finding.rule == rules.BREAKING_CHANGE.id
         is_silently_wrong = finding.rule in (FULL_REFRESH_NEEDED.id, ALTER_NEEDED.id)
         return (
             finding.severity != "note",

@@ -41,6 +41,10 @@ def render(report: DiffReport, view: View) -> str:
         plan=_encode_plan(outcome.plan),
         left_behind=_encode_relations(details.left_behind),
         deferred=_encode_relations(details.deferrals),
+        dags=[
+            {"name": dag.name, "loaded": dag.loaded, "loads": dag.loads, "added": dag.added, "removed": dag.removed}
+            for dag in outcome.dags
+        ],
         findings=[finding_to_json(finding) for finding in outcome.findings],
     )
 

@@ -1,9 +1,12 @@
 """The rules that say whether Astronomer Cosmos will render a DAG from a manifest, fail, or leave something out.
 
-The answers are those of Cosmos 1.15.1 on Airflow 3.3.2, with `LoadMode.DBT_MANIFEST` and a default `RenderConfig`.
+The package `cosmos` works out the DAGs. `scan.py` makes the findings on them, from the hits of the other modules:
 
-`dag.py` reads the manifest as Cosmos does, `arguments.py` knows what Airflow's operators take, and `scan.py` makes the
-findings.
+    failures.py    What stops a DAG from importing. `arguments.py` knows what Airflow's operators take.
+    drops.py       The nodes and edges that Cosmos loses in reading the manifest.
+    readings.py    The items of a selection that Cosmos reads otherwise than dbt.
+    schedule.py    A DAG with no task, an order that is lost, and a node that no DAG builds.
+    testing.py     The tests and freshness checks that no DAG runs.
 """
 
 from manifest_guard.findings import Rule
@@ -44,6 +47,49 @@ COSMOS_CYCLE = Rule(
     "The tasks form a cycle",
     "`dbt parse` allows a cycle; Airflow refuses the DAG with `AirflowDagCycleException`. Remove one `ref`.",
 )
+COSMOS_BAD_SELECTION = Rule(
+    "cosmos-bad-selection",
+    "error",
+    "Cosmos refuses a DAG's `select`, `exclude` or `selector`",
+    "The DAG fails to import. Cosmos knows fewer selector methods than dbt, and refuses an item that starts with "
+    "another, such as `group:`. It also refuses one tag or path in both lists, a selector that the manifest lacks, and "
+    "a selector with a method or a depth that it cannot read. Selecting by a tag always works.",
+)
+COSMOS_SELECTION_DIFFERS = Rule(
+    "cosmos-selection-differs",
+    "warning",
+    "Cosmos reads a selection otherwise than dbt",
+    "Cosmos has its own selector code, so `dbt ls` does not show what a DAG will hold. It has no wildcards, does not "
+    "split an item at spaces, and matches names, paths and fqns in its own way. The finding lists the nodes that only "
+    "one of the two selects. It is a note when the DAG's other items make up for the difference.",
+)
+COSMOS_SELECTION_UNMATCHED = Rule(
+    "cosmos-selection-unmatched",
+    "warning",
+    "An item of a DAG's selection matches nothing",
+    "It is misspelt, its nodes are gone, or it has a method such as `state:` that Cosmos passes over. An item of "
+    "`exclude` that matches nothing in dbt either is only a note.",
+)
+COSMOS_EMPTY_DAG = Rule(
+    "cosmos-empty-dag",
+    "warning",
+    "A DAG has no task",
+    "Airflow imports the DAG with no error, and it builds nothing. Another finding usually names the item at fault.",
+)
+COSMOS_ORDER_LOST = Rule(
+    "cosmos-order-lost",
+    "warning",
+    "A task does not wait for an upstream model of the same DAG",
+    "When a model between two selected ones is not selected, dbt still builds the two in order, but Cosmos adds no "
+    "edge. If the model in between is a view or is ephemeral, the downstream model can read old rows. Select it too.",
+)
+COSMOS_UNSCHEDULED = Rule(
+    "cosmos-unscheduled",
+    "warning",
+    "No DAG builds a model, seed or snapshot",
+    "None of the DAGs in the `[[cosmos]]` tables selects it, so neither it nor its tests ever run. `diff` reports only "
+    "the nodes that the change adds to these. If another job builds the node, ignore the rule for it.",
+)
 COSMOS_DROPS_NODE = Rule(
     "cosmos-drops-node",
     "warning",
@@ -62,8 +108,10 @@ COSMOS_DROPS_TEST = Rule(
     "cosmos-drops-test",
     "warning",
     "No task runs a test",
-    "Only a node with a data test gets a test task. So a unit test on a model without one never runs, nor does a "
-    "singular test with no `ref`. Add a data test or a `ref`, or set `RenderConfig.test_behavior` to `AFTER_ALL`.",
+    "By default, only a node with a data test gets a test task. So a unit test on a model without one never runs, nor "
+    "does a singular test with no `ref`. Add a data test or a `ref`, or set `RenderConfig.test_behavior` to "
+    "`AFTER_ALL`. With `[[cosmos]]` tables, a test is also reported when each DAG with its model runs no tests, or "
+    "has an `exclude` that matches it.",
 )
 COSMOS_EARLY_TEST = Rule(
     "cosmos-early-test",
@@ -83,4 +131,11 @@ COSMOS_IGNORED_ARGUMENT = Rule(
     "note",
     "A key in `operator_kwargs` looks misspelt",
     "Cosmos drops an argument that the operator does not know, without a word. Correct the spelling.",
+)
+BROKEN_DAG = Rule(
+    "broken-dag",
+    "warning",
+    "A change stops a Cosmos DAG from importing",
+    "`diff` reports this when a DAG in the `[[cosmos]]` tables imports from the state, but not from the changed "
+    "manifest. It is a break, so `--fail-on breaking` makes it an error. `check` reports the same cause as an error.",
 )

@@ -17,6 +17,7 @@ from manifest_guard.results.changes import Change
 from manifest_guard.results.impact import PRODUCTION_BREAKS, AffectedNode, BrokenNode
 from manifest_guard.results.sentences import as_code, as_node, join_texts, list_code, list_some, say, with_plain_text
 from manifest_guard.rules import changes as rules
+from manifest_guard.rules.cosmos import BROKEN_DAG
 from manifest_guard.rules.impact import (
     BROKEN_COLUMN,
     BROKEN_CONTRACT,
@@ -65,7 +66,7 @@ class _Wording(NamedTuple):
 
 def is_breaking(finding: Finding) -> bool:
     """Return True for a finding that `--fail-on breaking` makes an error."""
-    if finding.rule == rules.BREAKING_CHANGE.id:
+    if finding.rule in (rules.BREAKING_CHANGE.id, BROKEN_DAG.id):
         return True
     return any(isinstance(occurrence.value, BrokenNode) for occurrence in finding.occurrences)
 

@@ -1,4 +1,4 @@
-"""The DAG that Cosmos would build from a manifest, beside the graph that `dbt build` would run.
+"""A manifest as Cosmos reads it, beside the graph that `dbt build` would run.
 
 Entries are read here as Cosmos reads them, in its `cosmos/dbt/graph.py` and `cosmos/airflow/graph.py`. Cosmos has no
 schema, so a field counts as bad only if its code would raise on the value. Many a value of the wrong type passes.
@@ -7,21 +7,34 @@ schema, so a field counts as bad only if its code would raise on the value. Many
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from manifest_guard.findings import JsonPath, origin_of
-from manifest_guard.manifest.entry import ids_in, is_disabled, is_external, mapping_at, name_of, parents_of
+from manifest_guard.cosmos.terms import CONFIG_KEYS
+from manifest_guard.findings import JsonPath, Occurrence, origin_of
+from manifest_guard.manifest.entry import (
+    RELATION_KINDS,
+    ids_in,
+    is_disabled,
+    is_external,
+    mapping_at,
+    name_of,
+    parents_of,
+    section_of,
+    strings,
+    text,
+)
+from manifest_guard.manifest.graph import Edges, invert_edges
 from manifest_guard.manifest.reading import Batch
 
 META_PATH = ("config", "meta", "cosmos")
+PARENTS_PATH = ("depends_on", "nodes")
 # This stands for a `meta.cosmos` that is not set. No JSON value equals it, and null cannot serve: Cosmos refuses null.
 _NO_META = ()
 _SECTIONS_READ_BY_COSMOS = ("nodes", "sources", "exposures")
 _SECTIONS_RUN_ONLY_BY_DBT = ("functions", "unit_tests")
-# The resource types that get a task of their own, each with the end of that task's id.
-_TASK_SUFFIXES = {"model": "run", "seed": "seed", "snapshot": "snapshot"}
 # The resource types of which Cosmos reads more fields, as it turns the graph into tasks.
-_CONVERTED_TYPES = (*_TASK_SUFFIXES, "test", "source")
+_CONVERTED_TYPES = (*RELATION_KINDS, "test", "source")
 _KNOWN_TYPES = (*_CONVERTED_TYPES, "exposure")
 
 
@@ -42,16 +55,26 @@ class DagNode(NamedTuple):
     section: str
     resource_type: str
     parents: list[str]
-    is_ephemeral: bool
-    meta: Any
-    """Its `config.meta.cosmos`, or `_NO_META`."""
+    package: str
+    path: str
+    """Its file, from the root of the project. That of a package's node lies under the folder of packages."""
+    fqn: str
+    tags: list[str]
+    config: dict[str, Any]
+    """The configs that Cosmos can select by."""
+    has_freshness: bool
     origin: dict[str, Any] | None
-    """The fields that lead to its project files. They are kept only with `meta`, which alone has a line there."""
+    """The fields that lead to its project files."""
 
     @property
-    def has_task(self) -> bool:
-        """Whether Cosmos gives it a task of its own, as it does a model, seed or snapshot."""
-        return self.resource_type in _TASK_SUFFIXES
+    def is_ephemeral(self) -> bool:
+        """Whether dbt builds nothing for it."""
+        return str(self.config.get("materialized")).lower() == "ephemeral"
+
+    @property
+    def meta(self) -> Any:
+        """Its `config.meta.cosmos`, or `_NO_META`."""
+        return mapping_at(self.config, "meta").get("cosmos", _NO_META)
 
     @property
     def operator_kwargs(self) -> dict[str, Any]:
@@ -59,16 +82,17 @@ class DagNode(NamedTuple):
         return mapping_at(self.meta, "operator_kwargs")
 
 
-class Dag:
-    """A record of what Cosmos and dbt each make of a manifest. Read `tasks` and `tests` only after the last batch."""
+class CosmosManifest:
+    """A record of what Cosmos and dbt each make of a manifest. Ask it questions only after the last entry."""
 
-    def __init__(self, project_name: object) -> None:
-        self._project_name = project_name
+    def __init__(self, project_name: object, packages_folder: str) -> None:
+        self.project_name = project_name
+        self._packages_folder = packages_folder
+        self.selectors: dict[str, Any] = {}
         self.nodes: dict[str, DagNode] = {}
         """The entries that Cosmos reads, by unique id."""
         self.crashes: list[tuple[tuple[str, ...], BadField]] = []
         """The fields on which Cosmos raises, each after the path of its section or entry."""
-        self.sources_with_freshness: list[str] = []
         self.dbt_parents: dict[str, list[str]] = {}
         """For every unique id, the parents that `depends_on` or `parent_map` gives it."""
         self.without_file: set[str] = set()
@@ -84,14 +108,11 @@ class Dag:
         if section == "parent_map":
             for unique_id, parents in batch.entries.items():
                 self._add_parents(unique_id, ids_in(parents) or [])
+        elif section == "selectors":
+            self.selectors.update(batch.entries)
         elif section in _SECTIONS_READ_BY_COSMOS or section in _SECTIONS_RUN_ONLY_BY_DBT:
             for unique_id, entry in batch.entries.items():
-                self._add_entry(section, unique_id, entry)
-
-    @cached_property
-    def tasks(self) -> dict[str, DagNode]:
-        """The nodes that get a task of their own, by unique id."""
-        return {unique_id: node for unique_id, node in self.nodes.items() if node.has_task}
+                self.add_entry(section, unique_id, entry)
 
     @cached_property
     def tests(self) -> dict[str, list[str]]:
@@ -103,7 +124,44 @@ class Dag:
                     tests[parent].append(unique_id)
         return dict(tests)
 
-    def _add_entry(self, section: str, unique_id: str, entry: Any) -> None:
+    @cached_property
+    def relation_children(self) -> Edges:
+        """The models, seeds and snapshots that depend on each node."""
+        return invert_edges((key, node.parents) for key, node in self.nodes.items() if self.is_relation(key))
+
+    @cached_property
+    def folder_names(self) -> set[str]:
+        """The packages and folders in the fqns of the nodes."""
+        return {name for node in self.nodes.values() for name in node.fqn.split(".")[:-1]}
+
+    @cached_property
+    def with_meta(self) -> dict[str, DagNode]:
+        """The few nodes that have a `meta.cosmos`."""
+        return {unique_id: node for unique_id, node in self.nodes.items() if node.meta != _NO_META}
+
+    @cached_property
+    def crashed(self) -> set[str]:
+        """The unique ids and the sections on which Cosmos raises."""
+        return {path[-1] for path, _ in self.crashes}
+
+    def is_relation(self, unique_id: str) -> bool:
+        """Return True if Cosmos reads this entry as a model, a seed or a snapshot."""
+        return unique_id in self.nodes and self.nodes[unique_id].resource_type in RELATION_KINDS
+
+    def list_sound_entries(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each entry that dbt uses and on which Cosmos does not raise, with the parents that dbt gives it."""
+        for unique_id, parents in self.dbt_parents.items():
+            if unique_id not in self.not_built and self.crashed.isdisjoint((unique_id, section_of(unique_id))):
+                yield unique_id, parents
+
+    def locate(self, unique_id: str, field: JsonPath, value: Any = None) -> Occurrence:
+        """Return the place of a field in an entry."""
+        node = self.nodes.get(unique_id)
+        if node is None:
+            return Occurrence((section_of(unique_id), unique_id, *field), value)
+        return Occurrence((node.section, unique_id, *field), value, node.origin)
+
+    def add_entry(self, section: str, unique_id: str, entry: Any) -> None:
         """Record an entry as dbt sees it, and then as Cosmos does."""
         self._add_parents(unique_id, parents_of(entry))
         if isinstance(entry, dict) and (is_disabled(entry) or is_external(entry)):
@@ -116,12 +174,31 @@ class Dag:
         elif not entry.get("original_file_path"):
             self.without_file.add(unique_id)
         else:
-            node = _read_node(section, entry)
+            node = self._read_node(section, entry)
             self.nodes[unique_id] = node
-            for bad_field in _find_bad_fields(unique_id, entry, node, self._project_name):
+            for bad_field in _find_bad_fields(unique_id, entry, node, self.project_name):
                 self.crashes.append(((section, unique_id), bad_field))
-            if node.resource_type == "source" and _has_freshness_check(entry):
-                self.sources_with_freshness.append(unique_id)
+
+    def _read_node(self, section: str, entry: dict[str, Any]) -> DagNode:
+        parents = mapping_at(entry, "depends_on").get("nodes")
+        config = mapping_at(entry, "config")
+        resource_type = str(entry.get("resource_type"))
+        package = text(entry.get("package_name"))
+        path = text(entry["original_file_path"]).replace("\\", "/")
+        if package and self.project_name not in (None, package):
+            path = f"{self._packages_folder}/{package}/{path}"
+        return DagNode(
+            section=section,
+            resource_type=resource_type,
+            parents=ids_in(parents) or _pick_strings(parents),
+            package=package,
+            path=str(PurePosixPath(path)),
+            fqn=".".join(strings(entry.get("fqn"))),
+            tags=strings(entry.get("tags")),
+            config={key: config[key] for key in CONFIG_KEYS if key in config},
+            has_freshness=resource_type == "source" and _has_freshness_check(entry),
+            origin=origin_of(entry),
+        )
 
     def _add_parents(self, unique_id: str, parents: list[str]) -> None:
         """Add to the parents that are known for an entry, without repeating any."""
@@ -130,25 +207,13 @@ class Dag:
             self.dbt_parents[unique_id] = list(dict.fromkeys(known + parents))
 
 
-def make_airflow_id(unique_id: str, node: DagNode, *, is_tested: bool) -> str:
-    """Return the id of the node's task or, for a tested node, of the group that holds its task and its tests."""
-    name = name_of(unique_id).replace(".", "_")
-    if is_tested:
-        return name
-    return f"{name}_{_TASK_SUFFIXES[node.resource_type]}"
+def make_node_name(unique_id: str) -> str:
+    """Return what Cosmos calls a node, such as `orders_v2`. The package is no part of it."""
+    return name_of(unique_id).replace(".", "_")
 
 
-def find_bad_meta(node: DagNode, *, is_tested: bool) -> Iterator[BadField]:
+def find_bad_meta(node: DagNode, *, reads_profile_config: bool) -> Iterator[BadField]:
     """Yield each part of the node's `meta.cosmos` that Cosmos reads as a mapping, and that is not one."""
-    if node.meta == _NO_META:
-        return
-    if node.resource_type == "test":
-        reads_profile_config = not node.is_ephemeral
-    elif node.has_task and (is_tested or not node.is_ephemeral):
-        reads_profile_config = True
-    else:
-        return  # An ephemeral node is an empty task, so only a test task makes Cosmos read its `meta.cosmos`.
-
     if not isinstance(node.meta, dict):
         yield BadField(META_PATH, node.meta, "a mapping")
         return
@@ -159,16 +224,6 @@ def find_bad_meta(node: DagNode, *, is_tested: bool) -> Iterator[BadField]:
         value = node.meta.get(key, {})
         if not isinstance(value, dict):
             yield BadField((*META_PATH, key), value, "a mapping")
-
-
-def _read_node(section: str, entry: dict[str, Any]) -> DagNode:
-    parents = mapping_at(entry, "depends_on").get("nodes")
-    config = mapping_at(entry, "config")
-    meta = mapping_at(config, "meta").get("cosmos", _NO_META)
-    origin = None if meta == _NO_META else origin_of(entry)
-    resource_type = str(entry.get("resource_type"))
-    is_ephemeral = str(config.get("materialized")).lower() == "ephemeral"
-    return DagNode(section, resource_type, ids_in(parents) or _pick_strings(parents), is_ephemeral, meta, origin)
 
 
 def _find_bad_fields(unique_id: str, entry: dict[str, Any], node: DagNode, project_name: object) -> Iterator[BadField]:
