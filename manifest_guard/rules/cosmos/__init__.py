@@ -4,7 +4,7 @@ The package `cosmos` works out the DAGs. `scan.py` makes the findings on them, f
 
     failures.py    What stops a DAG from importing. `arguments.py` knows what Airflow's operators take.
     drops.py       The nodes and edges that Cosmos loses in reading the manifest.
-    readings.py    The items of a selection that Cosmos reads otherwise than dbt.
+    readings.py    The items of a selection that Cosmos reads otherwise than dbt. `advice.py` says why.
     schedule.py    A DAG with no task, an order that is lost, and a node that no DAG builds.
     testing.py     The tests and freshness checks that no DAG runs.
 """

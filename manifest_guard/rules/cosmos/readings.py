@@ -4,7 +4,6 @@ Only what makes a difference to this manifest is reported. A wildcard that match
 selects nothing, and not one that Cosmos misreads.
 """
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.plan.job import read_selection_context
 from manifest_guard.project.invocation import Invocation
 from manifest_guard.rules import cosmos as rules
+from manifest_guard.rules.cosmos.advice import USE_A_TAG, explain_reading
 from manifest_guard.rules.cosmos.failures import WHOLE_DAG
 from manifest_guard.rules.scan import Hit
 from manifest_guard.selection.evaluation import Evaluation
@@ -24,27 +24,8 @@ from manifest_guard.selection.graph import SelectionGraph
 from manifest_guard.selection.syntax import Arguments
 from manifest_guard.words import as_json, shorten
 
-_USE_A_TAG = "Give these nodes a tag, and use that."
 _LONGEST_ITEM = 80
 _LONGEST_LIST = 120
-# How Cosmos reads each form of item that it reads otherwise than dbt. The first that fits is the one that is shown.
-_ADVICE_BY_FORM = {
-    r"\s": "Cosmos does not split an item at spaces. Make each term an item of the list, with no space in it.",
-    r"[*?\[][^+,]|(^|,)[^/,]*[*?\[]": f"Cosmos has no wildcards. {_USE_A_TAG}",
-    r"(^|[,+])path:/|(^|[,+])/": "Only Airflow knows the absolute path. Write it from the root of the project.",
-    r"source:[^.,]*($|,)": "Cosmos needs each table by itself, as in source:NAME.TABLE.",
-    r"fqn:": f"Cosmos takes only a whole fqn, from the package to the name. {_USE_A_TAG}",
-    r"config\.meta": "Cosmos matches only values that are strings, and not numbers or booleans.",
-    r"(^|,)[^:/,]+,[^:/,]+($|,)|(path|package|resource_type):.*,\3:": "Cosmos unites terms of one kind, even between "
-    f"commas. {_USE_A_TAG}",
-    r"[+@].*/|/.*\+": f"With + or @, Cosmos takes every file whose path holds that text. {_USE_A_TAG}",
-    r"/|path:": "To Cosmos a path is one file or folder. A package's files lie under the folder of packages.",
-    r"^[^:]*[.+@][^:]*$": "With a dot, + or @, Cosmos takes only a node's whole name, such as orders or orders_v2. "
-    "For a folder, write path:FOLDER.",
-    r"^[^:]*$": "To Cosmos a word is a package, any folder of that name, or a node's whole name, such as orders or "
-    "orders_v2. For one folder, write path:FOLDER.",
-}
-_UNKNOWN_METHOD = f"Cosmos does not know this method, or does not take it with + or @. {_USE_A_TAG}"
 _EXCLUDE_WITHIN = "In `exclude`, a + or @ starts from, and passes through, only the nodes that `select` gave."
 _WITH_PARENTS = "Cosmos runs a test only with its parents. Select those, or set test_behavior to AFTER_ALL."
 
@@ -127,7 +108,7 @@ def _compare_select(dag: Dag, dbt: DbtReader) -> Iterator[Hit]:
         if not by_cosmos and not by_dbt:
             yield _report_unmatched(item, "select", is_refused=by_dbt is None)
         elif by_dbt is not None:
-            yield from _report_differences(dag, dbt, _Readings(_quote(item), by_cosmos, by_dbt, _advise(item)))
+            yield from _report_differences(dag, dbt, _Readings(_quote(item), by_cosmos, by_dbt, explain_reading(item)))
         elif dag.config.test_behavior == "after_all":
             yield _report_refused_by_dbt(item, "select")
 
@@ -142,8 +123,8 @@ def _compare_exclude(dag: Dag, dbt: DbtReader) -> Iterator[Hit]:
         elif not by_cosmos and not by_dbt:
             yield _report_unmatched(item, "exclude", is_refused=by_dbt is None)
         elif by_dbt is not None:
-            advice = _advise(item)
-            if dag.config.select and re.search("[+@]", item):
+            advice = explain_reading(item)
+            if dag.config.select and ("+" in item or "@" in item):
                 advice = f"{_EXCLUDE_WITHIN}\n{advice}"
             readings = _Readings(_quote(item), by_cosmos, by_dbt & selected, advice, is_exclusion=True)
             yield from _report_differences(dag, dbt, readings)
@@ -201,7 +182,7 @@ def _find_lone_tests(dag: Dag, by_dbt: set[str]) -> list[str]:
 def _report_unstable(dag: Dag) -> Iterator[Hit]:
     for item, unique_ids in dag.selection.unstable.items():
         message = f"Cosmos matches {_quote(item)} to other nodes from one import of the DAG to the next"
-        advice = f"It can miss a node whose test is in a schema.yml outside that path. {_USE_A_TAG}"
+        advice = f"It can miss a node whose test is in a schema.yml outside that path. {USE_A_TAG}"
         for unique_id in _keep_telling(dag, unique_ids):
             yield Hit(rules.COSMOS_SELECTION_DIFFERS, message, advice, dag.manifest.locate(unique_id, ()))
 
@@ -210,7 +191,7 @@ def _report_unmatched(item: str, key: str, *, is_refused: bool) -> Hit:
     """Return the hit for an item that gives nothing. One that only excludes nothing may be there for later."""
     if is_refused:
         message = f"{_quote(item)} in `{key}` matches nothing in Cosmos"
-        return Hit(rules.COSMOS_SELECTION_UNMATCHED, message, _UNKNOWN_METHOD, WHOLE_DAG)
+        return Hit(rules.COSMOS_SELECTION_UNMATCHED, message, explain_reading(item), WHOLE_DAG)
     message = f"{_quote(item)} in `{key}` matches nothing, in Cosmos or in dbt"
     severity: Severity | None = "note" if key == "exclude" else None
     return Hit(rules.COSMOS_SELECTION_UNMATCHED, message, "Correct its spelling, or remove it.", WHOLE_DAG, severity)
@@ -219,13 +200,6 @@ def _report_unmatched(item: str, key: str, *, is_refused: bool) -> Hit:
 def _report_refused_by_dbt(item: str, key: str) -> Hit:
     message = f"Cosmos passes {_quote(item)} from `{key}` on to the dbt that runs the tests, which cannot use it"
     return Hit(rules.COSMOS_SELECTION_DIFFERS, message, "Write it with a method that dbt has too.", WHOLE_DAG)
-
-
-def _advise(item: str) -> str:
-    for form, advice in _ADVICE_BY_FORM.items():
-        if re.search(form, shorten(item, 1000)):
-            return advice
-    return _UNKNOWN_METHOD
 
 
 def _quote(item: str) -> str:
