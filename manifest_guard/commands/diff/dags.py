@@ -1,6 +1,7 @@
 """Compares the team's Cosmos DAGs before and after a change. Both sides are made with today's configuration."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.changes.pair import Pair
@@ -49,7 +50,7 @@ def compare_dags(pair: Pair, configs: Sequence[RenderConfig], invocation: Invoca
     for unique_id in find_unscheduled(new_dags, DbtReader(pair.local, invocation)):
         if unique_id not in was_unscheduled:
             hits.append(report_unscheduled(new_dags[0], unique_id))
-    return DagComparison(changes, group_hits(hits))
+    return DagComparison(changes, [replace(finding, engines=("cosmos",)) for finding in group_hits(hits)])
 
 
 def _make_dags(index: ManifestIndex, configs: Sequence[RenderConfig], invocation: Invocation) -> list[Dag]:
