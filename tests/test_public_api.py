@@ -20,8 +20,9 @@ PUBLIC = {
     "diff": "manifest state engine fail_on project_dir strict config_file select exclude selector "
     "indirect_selection skip_unaffected consumers impact vars target catalog base optional_base dbt",
     "CheckOutcome": "ok failures findings manifests accepted ignored",
-    "ManifestResult": "path role dbt_version loads findings",
-    "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored selection impact plan",
+    "ManifestResult": "path role dbt_version loads findings dags",
+    "DiffOutcome": "ok failures findings engine compatible selected changes breaking ignored selection impact plan "
+    "dags",
     "Change": "unique_id status kind selected reasons in_branch",
     "Reason": "selector path old new chain",
     "Break": "unique_id kind level",

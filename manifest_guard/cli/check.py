@@ -19,7 +19,8 @@ def check(
         typer.Option(
             metavar="ENGINE",
             help="A dbt version that must load the manifest, such as 1.10 or 2.0, or cosmos. Repeat it for several. "
-            "`manifest-guard engines` lists them. Default: the version that wrote the manifest, and 2.0.",
+            "`manifest-guard engines` lists them. Default: the version that wrote the manifest and 2.0, and "
+            "also cosmos if the configuration has [[cosmos]] tables.",
         ),
     ] = None,
     state: options.StateOption = None,

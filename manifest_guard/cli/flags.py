@@ -28,8 +28,10 @@ def flags(
     """Show the state and deferral settings of a dbt command.
 
     Use this when dbt did not defer, or used the wrong state. `flags` reads the command's arguments, your environment
-    variables, .env and the project as that dbt version would, and shows where each setting comes from. Run it in the
-    same directory and environment as dbt. It does not run dbt.
+    variables, .env and the project as that dbt version would, and shows where each setting comes from. It also
+    reports options that dbt would refuse, and settings that dbt would silently ignore.
+
+    Run it in the same directory and environment as dbt. It does not run dbt.
 
     \b
     See what `dbt build --defer --state prod` gets on dbt v2:
