@@ -153,8 +153,8 @@ def render_all_columns(answer: AllColumns, *, detail: bool) -> Iterator[Text]:
         yield styled_line(("No model is selected.", "bold"))
         return
     yield styled_line(
-        f"Of {count_noun(len(models), 'model')}, the gate sees all the columns of {_share(answer.known, len(models))}, "
-        f"and all that is read by {_share(answer.traced, len(models))}."
+        f"Of {count_noun(len(models), 'model')}, all the columns are known for {_share(answer.known, len(models))}, "
+        f"and all the inputs are traced for {_share(answer.traced, len(models))}."
     )
     if answer.stale:
         yield styled_line(("Unused columns are not known until `dbt parse` is run again.", "bold yellow"))
