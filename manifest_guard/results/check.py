@@ -29,6 +29,8 @@ class ManifestResult:
     """What the `source` of each finding is relative to."""
     dags: Sequence[RenderedDag] = field(default=(), repr=False)
     """One for each `[[cosmos]]` table, if this manifest was checked for Cosmos."""
+    has_unchecked_dags: bool = field(default=False, repr=False)
+    """Whether the configuration has such tables, and the engines that were named leave Cosmos out."""
 
     @property
     def dbt_version(self) -> str | None:

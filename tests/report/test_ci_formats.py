@@ -69,7 +69,7 @@ def test_the_project_alone_is_annotated_as_itself(places, guard):
     assert "manifest: " not in guard("check", "--project-only", "--format=github").out
     replace_in("dbt/dbt_project.yml", ": off", ": 'off'")
     [suite] = ElementTree.fromstring(guard("check", "--project-only", "--format=junit").out)
-    assert [case.get("name") for case in suite] == ["2.0 takes the literal values"]
+    assert [case.get("name") for case in suite] == ["2.0 accepts the configs as they are written"]
 
 
 def test_without_git_the_ci_workspace_is_the_root(places, monkeypatch):

@@ -73,7 +73,9 @@ def test_tables_add_cosmos_to_the_default_engines_but_not_to_named_ones(guard):
         1,
         {"1.12": True, "2.0": True, "cosmos": False},
     )
-    assert guard("check", "manifest.json", "--engine=1.12").code == 0
+    for format in ("text", "markdown"):
+        named = guard("check", "manifest.json", "--engine=1.12", "--format", format)
+        assert (named.code, "DAGs were not checked" in named.out) == (0, True)
 
 
 def test_dags_that_cover_the_project_give_no_finding(guard):

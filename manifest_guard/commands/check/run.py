@@ -220,6 +220,7 @@ def _check_local(
         result = check_with_cosmos(local, named_engines, scans, dags)
     else:
         result = check_manifest(local.file, named_engines, "local", scans, rereads_code=local.invocation.rereads_code)
+        result = replace(result, has_unchecked_dags=bool(dags))
     findings = [*result.findings, *_check_surroundings(local, state_options)]
 
     if local.project and is_own_target(local.file.path, local.project) and not select_file_faults(findings):

@@ -20,9 +20,12 @@ def render(outcome: CheckOutcome, view: View) -> str:
     inputs = [CheckedInput.from_manifest(manifest) for manifest in outcome.manifests]
     annotations = sorted(annotate(inputs), key=lambda annotation: SEVERITIES.index(annotation.finding.severity))
     verdict = "passed" if outcome.ok else "failed"
+    summary = words.summarise(outcome)
+    if any(manifest.has_unchecked_dags for manifest in outcome.manifests):
+        summary += f" {words.UNCHECKED_DAGS_REMARK}"
     blocks = [
         f"### manifest-guard check {verdict}\n",
-        f"{words.summarise(outcome)}\n",
+        f"{summary}\n",
         "| Manifest | About | Engines |\n| --- | --- | --- |",
         *map(_render_row, outcome.manifests),
         *map(_render_finding, annotations),

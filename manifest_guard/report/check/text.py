@@ -177,6 +177,8 @@ def _suggest_next_steps(outcome: CheckOutcome) -> Iterator[str]:
     for manifest in outcome.manifests:
         yield from _suggest_repair(manifest)
         yield from _suggest_fix(manifest, total_findings=len(outcome.findings))
+    if any(manifest.has_unchecked_dags for manifest in outcome.manifests):
+        yield words.UNCHECKED_DAGS_REMARK
     for file in outcome.baselines_written:
         yield f"Wrote {os.path.relpath(file)}; commit it."
     failed_warnings = [finding for finding in outcome.failures if finding.severity == "warning"]

@@ -12,6 +12,7 @@ from manifest_guard.results.dags import RenderedDag
 from manifest_guard.words import count_noun, shorten
 
 STRICT_REMARK = "Warnings fail a strict run."
+UNCHECKED_DAGS_REMARK = "Your Cosmos DAGs were not checked. To check them, add cosmos to the engines."
 _LONGEST_FACT = 80
 
 
@@ -86,7 +87,9 @@ def describe_project_verdict(project: ManifestResult) -> str:
         return "nothing to check, since no v2 engine is named"
     verdicts = []
     for reader in readers:
-        verdict = "takes the literal values" if project.loads[reader.name] else "will refuse its manifest"
+        verdict = (
+            "accepts the configs as they are written" if project.loads[reader.name] else "will refuse its manifest"
+        )
         verdicts.append(f"{reader.label} {verdict}{_describe_doubt(reader)}")
     return ", ".join(verdicts)
 

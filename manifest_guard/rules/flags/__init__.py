@@ -10,8 +10,9 @@ FLAG_REFUSED = Rule(
     "flag-refused",
     "error",
     "dbt stops at an option, a variable or a project setting",
-    "A misspelt or repeated option, a value that is not a boolean, an empty variable on v2, or a setting that this "
-    "engine no longer takes. dbt exits before it reads the project. The finding names what to change.",
+    "dbt exits before it reads your project. The cause may be a misspelt or repeated option, a switch whose value is "
+    "not true or false, a variable that is set but empty (on dbt v2), or a setting that this dbt version no longer "
+    "accepts. The finding says what to change.",
     ("dbt1005",),
 )
 FLAG_MISPLACED = Rule(
@@ -42,8 +43,9 @@ VARIABLE_LEGACY = Rule(
     "variable-legacy",
     "warning",
     "A variable has a name that dbt has retired",
-    "On v1, `DBT_ARTIFACT_STATE_PATH`, `DBT_DEFER_TO_STATE` and `DBT_FAVOR_STATE_MODE` beat even the command line. "
-    "v2 ignores them. Use `DBT_STATE`, `DBT_DEFER` and `DBT_FAVOR_STATE`.",
+    "`DBT_ARTIFACT_STATE_PATH`, `DBT_DEFER_TO_STATE` and `DBT_FAVOR_STATE_MODE` are names from before dbt 1.5. On "
+    "dbt v1 they override even the command line, and dbt v2 ignores them. Rename them to `DBT_STATE`, `DBT_DEFER` and "
+    "`DBT_FAVOR_STATE`.",
 )
 VARIABLE_UNKNOWN = Rule(
     "variable-unknown",
@@ -57,10 +59,11 @@ ENV_FILE_CUT_SHORT = Rule(
     "env-file-cut-short",
     "warning",
     "dbt v2 does not read all of .env",
-    "v2 stops at the first line that it cannot parse, and says nothing: a space outside quotes, a backslash as in a "
-    "Windows path, a lone quote, a hyphen in a name, a name with no `=`, or bytes that are not UTF-8. A later "
-    "`DBT_STATE` is then lost, and the run neither compares nor defers. dbt 1.12 reads on. Single quotes around a "
-    "value keep its spaces and backslashes on both. The finding gives line numbers and dbt's variables, never a value.",
+    "dbt v2 silently stops reading `.env` at the first line that it cannot parse. Such a line has a space outside "
+    "quotes, a backslash as in a Windows path, an unmatched quote, a hyphen in a name, a name with no `=`, or bytes "
+    "that are not UTF-8. If `DBT_STATE` comes after it, the run has no state and does not defer. dbt 1.12 skips the "
+    "line and reads the rest. Put the value in single quotes, which works on both. The finding shows line numbers and "
+    "the names of dbt's variables, but never a value.",
 )
 BEHAVIOUR_FLAG_IN_ENVIRONMENT = Rule(
     "behaviour-flag-in-environment",
@@ -111,7 +114,8 @@ COMPARISON_FLAG = Rule(
     "comparison-flag",
     "note",
     "A behaviour flag changes what state:modified selects",
-    "With `state_modified_compare_more_unrendered_values` off, a config that comes from `env_var` or `target` counts "
-    "as modified whenever its value differs between the two runs. The flag shapes the manifest as it is written, so "
-    "the state and the local run should agree. It is off by default on 1.9 to 1.11, on in 1.12, and always on in v2.",
+    "When `state_modified_compare_more_unrendered_values` is off, a config that comes from `env_var` or `target` "
+    "counts as modified whenever its value differs between the two runs. The flag changes what dbt writes into the "
+    "manifest, so use the same setting for production's run and for yours. It is off by default on dbt 1.9 to 1.11, "
+    "on by default on 1.12, and always on in dbt v2.",
 )
