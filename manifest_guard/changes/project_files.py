@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from manifest_guard.engines.comparison.checks import FieldPath
 from manifest_guard.engines.versions import find_writer_engine
 from manifest_guard.manifest.entry import RawEntry, items, mapping, strings, text
-from manifest_guard.project.discovery import PROJECT_FILE, VARS_FILE, read_mapping
+from manifest_guard.project.discovery import PROJECT_FILE, VARS_FILE, read_mapping_if_valid
 from manifest_guard.sql.templates.jobs import ProjectConfig
 
 if TYPE_CHECKING:
@@ -117,23 +117,29 @@ class ProjectFiles:
         if not workspace:
             return ProjectConfig()
 
-        def read(package: str, name: str) -> dict[Any, Any]:
-            file = find_file(package, name) if find_file else workspace.root / workspace.folders[package] / name
-            return read_mapping(file) if file else {}
-
         writer = find_writer_engine(self._metadata)
         has_vars_file = writer is None or writer.reads_vars_file
+        is_v2 = writer is not None and writer.family == "v2"
+
+        def read(package: str, name: str) -> dict[Any, Any] | None:
+            file = find_file(package, name) if find_file else workspace.root / workspace.folders[package] / name
+            return read_mapping_if_valid(file, as_v2=is_v2) if file else {}
+
         variables = {}
+        unreadable = set()
         for package in workspace.folders:
             if document := read(package, PROJECT_FILE):
                 own_file = read(package, VARS_FILE) if has_vars_file else {}
-                variables[package] = mapping(document.get("vars") or own_file.get("vars"))
+                if own_file is None:  # It may set any var, so a default must not be taken for the value.
+                    unreadable.add(package)
+                else:
+                    variables[package] = mapping(document.get("vars") or own_file.get("vars"))
         dispatch = {}
-        for setting in map(mapping, items(read(workspace.name, PROJECT_FILE).get("dispatch"))):
+        for setting in map(mapping, items(mapping(read(workspace.name, PROJECT_FILE)).get("dispatch"))):
             dispatch[text(setting.get("macro_namespace"))] = strings(setting.get("search_order"))
         if "{" in str(list(dispatch.items())):  # dbt renders these, with vars that may not be at hand.
-            return ProjectConfig(variables)
-        return ProjectConfig(variables, dispatch)
+            return ProjectConfig(variables, None, frozenset(unreadable))
+        return ProjectConfig(variables, dispatch, frozenset(unreadable))
 
     def find_path(self, entry: RawEntry) -> Path | None:
         """Return where the entry's own file is on disk."""

@@ -93,6 +93,8 @@ class VariableReaders:
     def remedy(self) -> str:
         """What would show the old values that `models` read, as a phrase."""
         pair, options = self._pair, self._projects.options
+        if unreadable := self._projects.read_config().unreadable:
+            return f"correct the vars.yml of {min(unreadable)}, which is not valid YAML in UTF-8, or is past a limit"
         if pair.branch and pair.files.are_at_hand:
             return self._find_remedy_with_base()
         if not any(pair.state.nodes[key].is_compiled for key in self.models if key in pair.state.nodes):
@@ -132,6 +134,8 @@ class VariableReaders:
         if unknown := [package for package in packages if not self.edited.knows_old_values(package)]:
             if unknown[0] not in self._projects.read_config().variables:
                 return "run dbt deps"
+            if self._projects.read_old_config().unreadable:
+                return "vars.yml cannot be read at the base, so build them, or use a state from dbt build"
             return f"the base has another version of {unknown[0]}, so build them, or use a state from dbt build"
         return "their Jinja computes the name of a var, and the branch has changed one, so build them"
 

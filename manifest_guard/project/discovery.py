@@ -72,12 +72,19 @@ def read_mapping(path: Path) -> dict[Any, Any]:
 
     It is empty for a file that is absent, out of reach or broken, which dbt will report itself.
     """
+    return read_mapping_if_valid(path) or {}
+
+
+def read_mapping_if_valid(path: Path, *, as_v2: bool = False) -> dict[Any, Any] | None:
+    """Return what `read_mapping` does, but None for a file that is there and is broken or past a limit."""
     try:
-        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+        if not path.is_file():
             return {}
-        return mapping(parse_yaml(path.read_bytes()))
+        if path.stat().st_size > MAX_FILE_BYTES:
+            return None
+        return mapping(_load_yaml(path.read_bytes(), as_v2))
     except (OSError, ValueError):
-        return {}
+        return None
 
 
 def is_endless(document: object) -> bool:
@@ -96,10 +103,20 @@ def is_endless(document: object) -> bool:
     return True
 
 
-@lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.
 def parse_yaml(content: bytes) -> object:
     """Return a YAML document, or None if it is broken. It is shared between callers, so do not change it."""
+    try:
+        return _load_yaml(content, False)
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.
+def _load_yaml(content: bytes, as_v2: bool) -> object:
+    """Return a YAML document as dbt v1 or v2 reads it. Raise ValueError if it is broken or nested too deeply."""
     import yaml
+
+    from manifest_guard.engines.v2_yaml import make_v2_loader
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
@@ -111,7 +128,7 @@ def parse_yaml(content: bytes) -> object:
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
             if depth > MAX_NESTING:
-                return None
-        return yaml.load(content, loader)
-    except (ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError):
-        return None
+                raise ValueError("the YAML is nested too deeply")
+        return yaml.load(content, make_v2_loader(loader) if as_v2 else loader)
+    except (LookupError, AttributeError, RecursionError, yaml.YAMLError) as error:
+        raise ValueError("the YAML is broken") from error

@@ -26,6 +26,7 @@ from tests.support.projects import (
     write_project_files,
     written,
 )
+from tests.support.samples import write
 
 ROW = "select 1 as id, 2 as amount, 3 as spa"
 NO_SPA = {"p": "select 1 as id, 2 as amount"}
@@ -375,6 +376,43 @@ def test_vars_yml_is_read_by_the_engines_that_read_it(version, expected):
     for manifest in sides:
         manifest["metadata"]["dbt_version"] = version
     assert broken(compared(*sides)) == [("m", expected)]
+
+
+@cases(
+    "content",
+    {
+        "indented with a tab": "vars:\n\thas_spa: false\n",
+        "pasted from a chat": "```yaml\nvars: {has_spa: false}\n```\n",
+        "nested past the limit": "vars: {has_spa: false, deep: " + "[" * 100 + "]" * 100 + "}",
+    },
+)
+def test_a_default_is_not_taken_for_a_var_that_an_unreadable_file_may_set(guard, content):
+    write_project_files({"vars.yml": content})
+    outcome = changed({"p": ROW, "m": SWITCHED}, NO_SPA)
+    assert (outcome.verdict, broken(outcome)) == ("unproved", [])
+    assert "correct the vars.yml of shop" in " ".join(guard("diff", "--state=prod").out.split())
+
+    write_project_files({"vars.yml": "# There are none yet.\n"})
+    assert broken(changed({"p": ROW, "m": SWITCHED}, NO_SPA)) == [("m", "spa")]
+
+
+# Each value, and what dbt 1.12.8 and 2.0.0a4 compiled for it.
+UNQUOTED = [
+    *(("no", "False", "no"), ("on", "True", "on"), ("TRUE", "True", "True"), ("Null", "None", "None")),
+    *(("010", "8", "010"), ("0o10", "0o10", "8"), ("0x1F", "31", "31"), ("1_000", "1000", "1000")),
+    *(("1:30", "90", "1:30"), ("1e3", "1e3", "1000.0"), ("1.50", "1.5", "1.5"), ("+5", "5", "5")),
+    ("2024-01-31T10:00:00", "2024-01-31 10:00:00", "2024-01-31T10:00:00"),
+]
+
+
+@pytest.mark.parametrize(("version", "position"), [("1.12.8", 1), ("2.0.0a4", 2)])
+@pytest.mark.parametrize("file", ["dbt_project.yml", "vars.yml"])
+def test_an_unquoted_var_has_the_type_that_the_engine_gives_it(guard, file, version, position):
+    write_project_files({file: "name: shop\nvars:\n  all:\n" + "".join(f"    - {row[0]}\n" for row in UNQUOTED)})
+    manifest = project({"m": """select 1 as "{{ var('all') | join('|') }}" """})
+    manifest["metadata"]["dbt_version"] = version
+    listed = guard("inspect", write(manifest, "target/manifest.json"), "--columns", "--format=json").json["columns"]
+    assert listed["model.shop.m"]["names"][0].split("|") == [row[position] for row in UNQUOTED]
 
 
 @pytest.mark.parametrize("given", ["hunter2", "{token: hunter2", "[hunter2]"])

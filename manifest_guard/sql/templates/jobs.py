@@ -22,6 +22,8 @@ class ProjectConfig(NamedTuple):
     """The `vars` of the root project and of each package, by its name. One whose files are not at hand is left out."""
     dispatch: Mapping[str, Sequence[str]] | None = None
     """The search order of each macro namespace that has one. None if the project's files are not at hand."""
+    unreadable: frozenset[str] = frozenset()
+    """The projects that are left out of `variables` because their `vars.yml` is broken or past a limit."""
 
 
 class TableName(NamedTuple):
