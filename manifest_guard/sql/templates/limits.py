@@ -71,4 +71,5 @@ def require_room(estimate: int) -> None:
 
 
 def _make_size_error() -> LimitError:
-    return LimitError(f"its Jinja makes a value of more than {LONGEST_TEXT:,} characters or {MOST_ITEMS:,} items")
+    sizes = f"{LONGEST_TEXT:,} characters, {MOST_ITEMS:,} items or {MOST_BITS:,} bits"
+    return LimitError(f"its Jinja makes a value of more than {sizes}")

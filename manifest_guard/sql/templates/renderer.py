@@ -88,7 +88,7 @@ class Renderer:
 
         from manifest_guard.sql.templates.process import run_job
 
-        for _ in range(_MOST_ROUNDS_OF_QUESTIONS):
+        for _ in range(_MOST_ROUNDS_OF_QUESTIONS + 1):  # The last run has all its answers.
             facts = self._facts
             started = time.monotonic()
             answer = run_job(self._number, facts, job)

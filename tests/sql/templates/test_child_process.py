@@ -82,8 +82,9 @@ def test_a_template_that_is_too_long_is_not_read():
 
 def test_a_template_may_ask_about_only_so_many_tables_in_turn(monkeypatch):
     child = "select {{ adapter.get_columns_in_relation(ref('p'))[-1].name }} from @p"
-    assert not unchecked(drop_column(a=child))
     monkeypatch.setattr(renderer, "_MOST_ROUNDS_OF_QUESTIONS", 1)
+    assert not unchecked(drop_column(a=child))
+    monkeypatch.setattr(renderer, "_MOST_ROUNDS_OF_QUESTIONS", 0)
     assert "too many tables" in unchecked(drop_column(a=child))["a"]
 
 
