@@ -1,6 +1,7 @@
 """Lists the columns of nodes, with how each is known, and finds what hides the others."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
 from manifest_guard.columns.lineage import Lineage, NodeLineage
@@ -8,9 +9,11 @@ from manifest_guard.columns.tables import is_in_catalog, read_documented_columns
 from manifest_guard.manifest.entry import kind_of
 from manifest_guard.results.columns import ListedColumn, NodeColumns
 from manifest_guard.results.project_map import Evidence
+from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnknownColumns, describe_written_table
 from manifest_guard.sql.results import NO_NAME
+from manifest_guard.sql.seeds import has_other_delimiter
 from manifest_guard.words import short_name
 
 # The models of a chain of `*` share one object for each column.
@@ -71,7 +74,7 @@ class Census:
             if key.lower() not in given:
                 is_missing = node.relation.lacks(key) and node.relation.shows_all_names
                 columns.append(ListedColumn(key, name, "missing" if is_missing else "yaml", is_documented=True))
-        return NodeColumns(columns, hidden_by, node.untraced, culprits)
+        return NodeColumns(quote_namesakes(columns, self._project.dialect), hidden_by, node.untraced, culprits)
 
     def _find_evidence(
         self, unique_id: str, node: NodeLineage, key: str, parents_evidence: Mapping[str, Mapping[str, Evidence]]
@@ -89,12 +92,14 @@ class Census:
         """Yield each reason why the node may have more columns than are known, with the nodes and macros to blame."""
         itself = frozenset([unique_id])
         if not node.is_read:
-            if kind_of(unique_id) == "seed":
+            if kind_of(unique_id) == "seed" and has_other_delimiter(ModelCode(self._project, unique_id)):
+                yield "its file seems to have another delimiter than its config", itself
+            elif kind_of(unique_id) == "seed":
                 yield "the header of its file could not be read", itself
             elif kind_of(unique_id) != "source":
                 yield node.untraced, self._blame(unique_id, node)
             elif not is_in_catalog(self._project, unique_id):
-                yield "it is a source, and no catalog lists its columns", itself
+                yield f"it is a source, and no catalog lists its columns{self._catalog_remark}", itself
             return
         for unknown in node.relation.unknown_runs:
             if unknown.possible_names != NO_NAME:
@@ -116,7 +121,9 @@ class Census:
             yield from self._inherit_hider(parent)
         if starred:
             return
-        if node.untraced and not unknown.is_one:
+        if kind_of(unique_id) == "seed":
+            yield "its header has a blank or an unusual name, which dbt may rename", frozenset([unique_id])
+        elif node.untraced and not unknown.is_one:
             yield "Jinja that was not understood gives some of its columns", self._blame(unique_id, node)
         elif unknown.is_one:
             yield "one of its columns has no alias, so the warehouse names it", frozenset([unique_id])
@@ -131,10 +138,17 @@ class Census:
     def _inherit_hider(self, parent: str) -> Iterator[tuple[str, frozenset[str]]]:
         """Yield the reason of a node that selects `*` from this parent, unless the parent's columns are all known."""
         listed = self._listed.get(parent, NodeColumns((), "it could not be read", culprits=frozenset([parent])))
-        if listed.hidden_by and kind_of(parent) == "source":
-            yield f"it selects * from the source {short_name(parent)}, which no catalog lists", listed.culprits
+        if listed.hidden_by and kind_of(parent) == "source" and parent not in self._lineage.graph.builders:
+            reason = f"it selects * from the source {short_name(parent)}, which no catalog lists"
+            yield reason + self._catalog_remark, listed.culprits
         elif listed.hidden_by:
             yield f"it selects * from {short_name(parent)}, whose columns are not all known", listed.culprits
+
+    @property
+    def _catalog_remark(self) -> str:
+        """Why the catalog that was found beside the manifest is of no use, in brackets, or else nothing."""
+        catalog = self._project.catalog
+        return f" ({catalog.problem})" if catalog and catalog.problem else ""
 
     def _blame(self, unique_id: str, node: NodeLineage) -> frozenset[str]:
         """Return what keeps a node's code from being understood.
@@ -144,3 +158,15 @@ class Census:
         asked = [self._listed[other] for other in node.introspected if other in self._listed]
         inherited = frozenset[str]().union(*(listed.culprits for listed in asked if listed.hidden_by))
         return inherited or node.opaque_macros or frozenset([unique_id])
+
+
+def quote_namesakes(columns: Collection[ListedColumn], dialect: SqlDialect | None) -> list[ListedColumn]:
+    """Return one node's columns, no two with the same name. On Snowflake, `id` and `"id"` are different columns."""
+    counts = Counter(column.name for column in columns)
+    distinct = []
+    for column in columns:
+        needs_quotes = dialect is not None and dialect.key(column.name) != column.key
+        if counts[column.name] > 1 and needs_quotes:
+            column = column._replace(name=f'"{column.key}"')
+        distinct.append(column)
+    return distinct

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from manifest_guard.changes.project_files import ProjectFiles
-from manifest_guard.columns.census import Census
+from manifest_guard.columns.census import Census, quote_namesakes
 from manifest_guard.columns.lineage import ColumnKey, Lineage, NodeLineage, name_clauses
 from manifest_guard.impact.break_lines import find_sources
 from manifest_guard.impact.consumers import read_owner
@@ -91,6 +91,8 @@ class _Mapper:
                 continue
             columns[key] = ListedColumn(key, self._lineage.spell(unique_id, key), "readers", is_documented=False)
             pending += _list_certain_inputs(self._lineage.of(unique_id), key)
+        for columns in self._columns.values():  # The page finds a column by its name.
+            columns |= {each.key: each for each in quote_namesakes(columns.values(), self._lineage.project.dialect)}
 
     def add_columns(self, mapped: MappedNode, code: ModelCode) -> MappedNode:
         """Return a node with its columns, and with what it does with its parents'."""

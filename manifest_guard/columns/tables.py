@@ -1,5 +1,9 @@
 """Finds the columns that a node's readers see. Where no code shows them, a catalog or the node's YAML may list some."""
 
+from collections.abc import Mapping
+from functools import cached_property
+
+from manifest_guard.impact.downstream import link_sources_to_builders
 from manifest_guard.manifest.entry import kind_of, mapping
 from manifest_guard.sql.config_columns import list_snapshot_columns
 from manifest_guard.sql.model_columns import ColumnFinder, strip_if_wide
@@ -38,11 +42,16 @@ class TableFinder(ColumnFinder):
         """Return what `find_if_known` does, but perhaps with no digests or inputs, which is quicker."""
         return self._known.get_names(unique_id)
 
+    @cached_property
+    def _builders(self) -> Mapping[str, str]:
+        """The node that builds each source's table. One that reads the source itself cannot give it its columns."""
+        return link_sources_to_builders(self._project, self._project.builders).builders
+
     def _relation_so_far(self, unique_id: str) -> Relation:
         return self._known.get(unique_id) or _present(unique_id, make_unknown_relation(unique_id))
 
     def _read(self, unique_id: str) -> tuple[Relation, set[str]]:
-        if builder := self._project.builders.get(unique_id):
+        if builder := self._builders.get(unique_id):
             return _present(unique_id, self._relation_so_far(builder)), {builder}
         relation, starred = super()._read(unique_id)
         is_presented = any(item.inputs for item in relation.items[:1])

@@ -25,6 +25,7 @@ class Catalog:
     def __init__(self, path: Path, *, is_named: bool) -> None:
         """A file that the user `is_named` must be sound, and is read at once. Any other is empty if it is not."""
         self._path = path
+        self._problem = ""
         if is_named:
             self._document = self._read()
 
@@ -32,6 +33,11 @@ class Catalog:
     def age(self) -> timedelta | None:
         """How long ago it was written, or None if it does not say."""
         return age_of(mapping_at(self._document, "metadata"))
+
+    @property
+    def problem(self) -> str:
+        """Why the file could not be used, or nothing if it could."""
+        return "" if self._document else self._problem
 
     def list_columns(self, unique_id: str) -> Sequence[tuple[str, str]]:
         """Return the name and the type of each column of a node's table in order, or none if it is not listed."""
@@ -49,18 +55,15 @@ class Catalog:
     def _document(self) -> Mapping[str, Any]:
         try:
             return self._read()
-        except GuardError:
+        except GuardError as error:
+            self._problem = str(error)
             return {}
 
     def _read(self) -> Mapping[str, Any]:
         """Return the file's content, or raise GuardError."""
         path = self._path / CATALOG_FILE if self._path.is_dir() else self._path
         try:
-            with path.open("rb") as file:
-                content = file.read(_LARGEST_CATALOG + 1)
-            if len(content) > _LARGEST_CATALOG:
-                raise GuardError(f"the catalog {path} is over the limit of {_LARGEST_CATALOG >> 20} MiB")
-            document = orjson.loads(content.decode("utf-8-sig"))
+            document = orjson.loads(_read_within_limit(path).decode("utf-8-sig"))
         except OSError as error:
             raise GuardError(f"cannot read the catalog {path}: {error.strerror}") from None
         except ValueError as error:
@@ -68,3 +71,15 @@ class Catalog:
         if not isinstance(document, dict) or "sources" not in document or "macros" in document:
             raise GuardError(f"{path} is not a catalog. Name the catalog.json that `dbt docs generate` wrote.")
         return document
+
+
+def _read_within_limit(path: Path) -> bytes:
+    """Return the bytes of a catalog. A file that is too large is refused unread, and a pipe once it has proved so."""
+    size = path.stat().st_size
+    if size <= _LARGEST_CATALOG:
+        with path.open("rb") as file:
+            # `read` reserves as much memory as it is asked for.
+            content = file.read(size if path.is_file() else _LARGEST_CATALOG + 1)
+        if len(content) <= _LARGEST_CATALOG:
+            return content
+    raise GuardError(f"the catalog {path} is over the limit of {_LARGEST_CATALOG >> 20} MiB")

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import random
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from manifest_guard.engines.learning.mutations import Mutator
+from tests.fuzz import manifests
 from tests.fuzz.diff import fuzz_diff
 from tests.support.checkout import report
 from tests.support.samples import REFUNDS, SAMPLES, sample, write
@@ -89,3 +92,19 @@ def test_no_command_crashes_on_a_spoiled_manifest(guard, number):
 
 def test_impact_and_the_plan_survive_spoiled_pairs(tmp_path):
     assert sum(fuzz_diff(seed, tmp_path) for seed in range(30)) > 10
+
+
+@pytest.mark.parametrize("target", manifests.TARGETS.values(), ids=manifests.TARGETS)
+def test_templates_columns_and_the_page_survive_mutated_manifests(target, tmp_path):
+    assert sum(target(random.Random(seed), tmp_path) for seed in range(6)) > 3
+
+
+def test_a_catalog_over_the_limit_is_not_read(guard):
+    with Path("catalog.json").open("wb") as sparse:
+        sparse.truncate(500 * 1024**2 + 1)
+    tracemalloc.start()
+    run = guard("diff", SAMPLES / "changed", "--state", SAMPLES / "clean", "--catalog=catalog.json")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (run.code, run.err) == (2, "manifest-guard: the catalog catalog.json is over the limit of 500 MiB\n")
+    assert peak < 100 * 1024**2

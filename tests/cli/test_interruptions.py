@@ -20,6 +20,8 @@ from manifest_guard.manifest.reading import manifest_file
 from tests.support.checkout import checkout
 from tests.support.samples import ROOT, SALES, SAMPLES, STORES, edited, sample, write
 
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and a shell")
+
 
 def in_shell(arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
@@ -27,6 +29,7 @@ def in_shell(arguments):
     return subprocess.run(["sh", "-c", command], env=environment, capture_output=True, text=True)
 
 
+@posix
 @pytest.mark.parametrize(("name", "code"), [("clean", 0), ("broken", 1), ("nowhere", 2)])
 def test_closed_output_streams_leave_the_exit_code(name, code):
     assert in_shell(f"check '{SAMPLES / name}' >&- 2>&-").returncode == code
@@ -38,6 +41,7 @@ def test_a_closed_input_is_named(guard, monkeypatch):
     assert (run.code, "standard input, which is closed" in run.err) == (2, True)
 
 
+@posix
 @pytest.mark.parametrize("arguments", ["json=/dev/stdout >>log", "json=log 2>>log", "json=/dev/fd/5 5>>log"])
 def test_a_report_never_replaces_a_log(arguments):
     Path("log").write_text("earlier\n")
@@ -56,8 +60,10 @@ def test_an_edited_file_keeps_its_owner_and_mode(guard):
     assert (file.stat().st_uid, file.stat().st_gid, file.stat().st_mode & 0o777) == (1234, 4321, 0o640)
 
 
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
-def test_a_signal_leaves_no_draft(monkeypatch, number):
+@posix
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
+def test_a_signal_leaves_no_draft(monkeypatch, name):
+    number = signal.Signals[name]
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(number))
     previous = signal.signal(number, signal.SIG_DFL)  # nohup may have it ignored
     Path("out").mkdir()

@@ -10,6 +10,7 @@ import pytest
 from manifest_guard import forking
 from manifest_guard.manifest import index
 from manifest_guard.report import progress
+from tests.page.test_file import Parsed
 from tests.support.projects import (
     SOURCE,
     cases,
@@ -22,6 +23,8 @@ from tests.support.projects import (
     project,
     python_model,
     snapshot,
+    source,
+    write_project_files,
     written,
 )
 from tests.support.samples import write
@@ -126,11 +129,63 @@ def test_what_hides_columns_is_blamed_all_the_way_down(guard, model, reason, cul
 
 def test_a_catalog_shows_what_a_source_hid(ask_all, guard):
     assert not ask_all({"a": "select * from @raw", "m": "select x from @a"})["a"]["known"]
-    assert "  1 model  source till.receipts  its columns are not known" in guard("inspect", "target", "--columns").out
+    report = guard("inspect", "target", "--columns").out
+    assert "  1 model  source till.receipts  its columns are not known" in report
+    assert "Of 2 models, all the columns are known for 1 (50%), and all the inputs are traced for 2 (100%)." in report
     columns = {name: {"index": position, "type": "int"} for position, name in enumerate("xy")}
     Path("catalog.json").write_text(json.dumps({"sources": {SOURCE: {"columns": columns}}, "nodes": {}}))
     listed = ask_all(None, "--catalog=catalog.json")["a"]
     assert (listed["known"], listed["names"], listed["unused"]) == (True, ["x", "y"], ["y"])
+
+
+def write_catalog(*names):
+    columns = {name: {"index": position, "type": "int"} for position, name in enumerate(names)}
+    write({"sources": {SOURCE: {"columns": columns}}, "nodes": {}}, "target/catalog.json")
+
+
+def test_a_model_that_builds_the_table_of_its_own_source_has_the_catalog_s_columns(ask_all):
+    write_catalog("x", "y")
+    listed = ask_all({"raw": source(relation_name='"shop"."main"."a"'), "a": "select * from @raw"})["a"]
+    assert (listed["known"], listed["names"]) == (True, ["x", "y"])
+
+
+@cases(
+    ("content", "cause"),
+    {
+        "left empty by a failed download": ("", "is not JSON in UTF-8"),
+        "the manifest under another name": ('{"sources": {}, "macros": {}}', "is not a catalog"),
+    },
+)
+def test_a_catalog_that_was_found_and_is_of_no_use_is_named(ask_all, content, cause):
+    write_project_files({"target/catalog.json": content})
+    assert f"catalog.json {cause}" in ask_all({"a": "select * from @raw"})["a"]["reason"]
+
+
+@cases(
+    ("content", "names", "cause"),
+    {
+        "semicolons": ("id;city\n1;Oslo\n", [], "another delimiter"),
+        "a comma at the end of each line": ("id,city,\n1,Oslo,\n", ["id", "city"], "a blank or an unusual name"),
+    },
+)
+def test_a_seed_whose_header_hides_columns_says_why(ask_all, content, names, cause):
+    write_project_files({"seeds/stores.csv": content})
+    listed = ask_all({"stores": node(kind="seed")})["stores"]
+    assert (listed["known"], listed["names"]) == (False, names)
+    assert cause in listed["reason"]
+
+
+def test_columns_that_differ_only_by_their_quotes_are_told_apart(guard):
+    write_catalog("id")
+    nodes = {"a": 'select 1 as id, 2 as "id"', "m": "select id from @a", "n": "select id from @raw"}
+    write(project(nodes, "snowflake"), "target/manifest.json")
+    listed = guard("inspect", "--columns", "--format=json").json["columns"]["model.shop.a"]
+    assert (listed["names"], listed["unused"]) == (["id", '"id"'], ['"id"'])
+    assert guard("inspect", "a", '--column="id"', "--format=json").json["column"]["can_drop"] == "yes"
+
+    data = Parsed(guard("inspect", "--format=html").out).data
+    [columns] = [each["columns"] for each in data["nodes"] if each["id"] == SOURCE]
+    assert [data["texts"][column[0]] for column in columns] == ['"id"', "receipt_id", "id"]
 
 
 def test_each_branch_and_a_snapshots_own_columns_are_known(ask_all):
