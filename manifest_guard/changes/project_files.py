@@ -166,7 +166,9 @@ class ProjectFiles:
         with suppress(OSError, ValueError):
             if path.is_file():
                 with path.open(encoding="utf-8-sig") as opened:
-                    return opened.readline(_LONGEST_FIRST_LINE).removesuffix("\n")
+                    line = opened.readline(_LONGEST_FIRST_LINE + 1).removesuffix("\n")
+                if len(line) <= _LONGEST_FIRST_LINE:  # A part of a header would pass for all its columns.
+                    return line
         return ""
 
     def find_definitions(self, entry: RawEntry) -> "list[WrittenValue]":

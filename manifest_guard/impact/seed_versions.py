@@ -159,9 +159,10 @@ def _propose_headers(header: list[str], documented: list[str]) -> Iterator[tuple
         orders.append([header.index(name) for name in documented])
     elif len(documented) == len(header):
         yield documented, everything
-    orders += [everything[:width] for width in reversed(everything[1:])]
     for order in orders:
         yield [header[position] for position in order], order
+    for width in reversed(everything[1:]):
+        yield header[:width], everything[:width]
     for dropped in everything:
         order = everything[:dropped] + everything[dropped + 1 :]
         yield [header[position] for position in order], order

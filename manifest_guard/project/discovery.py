@@ -113,22 +113,22 @@ def parse_yaml(content: bytes) -> object:
 
 @lru_cache(maxsize=8)  # The invocations of several engines read the same few files in one run.
 def _load_yaml(content: bytes, as_v2: bool) -> object:
-    """Return a YAML document as dbt v1 or v2 reads it. Raise ValueError if it is broken or nested too deeply."""
+    """Return a YAML document as dbt v1 or v2 reads it. Raise ValueError if it is broken or past a limit."""
     import yaml
 
     from manifest_guard.engines.v2_yaml import make_v2_loader
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        # libyaml builds values by recursion, with no limit of its own, so the depth is measured first.
+        # libyaml builds values by recursion, with no limit of its own, so their depth and number are measured first.
         depth = 0
-        for event in yaml.parse(content, loader):
+        for count, event in enumerate(yaml.parse(content, loader)):
             if isinstance(event, yaml.CollectionStartEvent):
                 depth += 1
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
-            if depth > MAX_NESTING:
-                raise ValueError("the YAML is nested too deeply")
+            if depth > MAX_NESTING or count > _MOST_YAML_VALUES:
+                raise ValueError("the YAML is past a limit")
         return yaml.load(content, make_v2_loader(loader) if as_v2 else loader)
     except (LookupError, AttributeError, RecursionError, yaml.YAMLError) as error:
         raise ValueError("the YAML is broken") from error

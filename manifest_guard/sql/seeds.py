@@ -9,6 +9,7 @@ from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import Column, Holder, Item, Relation, UnknownColumns, digest, remove_columns
 
+_MOST_COLUMNS = 20_000
 # The delimiters that CSV files commonly have.
 _SEPARATOR = re.compile(r"[,;|\t]")
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -27,7 +28,7 @@ def read_seed_columns(code: ModelCode) -> Relation | None:
 def make_seed_columns(code: ModelCode, names: list[str]) -> Relation | None:
     """Return the columns that the seed has with this header, or None if the header cannot be trusted."""
     dialect = code.project.dialect
-    if not dialect or not names or _is_unsplit(names):
+    if not dialect or not names or len(names) > _MOST_COLUMNS or _is_unsplit(names):
         return None
     adapter = adapter_named(code.project.adapter)
     is_quoted = code.entry["config"].get("quote_columns")

@@ -166,6 +166,8 @@ def test_a_catalog_that_was_found_and_is_of_no_use_is_named(ask_all, content, ca
     {
         "semicolons": ("id;city\n1;Oslo\n", [], "another delimiter"),
         "a comma at the end of each line": ("id,city,\n1,Oslo,\n", ["id", "city"], "a blank or an unusual name"),
+        "too many columns": (",".join(f"c{number}" for number in range(20_001)), [], "could not be read"),
+        "too long a line": (",".join(f"c{number:0999}" for number in range(2_000)), [], "could not be read"),
     },
 )
 def test_a_seed_whose_header_hides_columns_says_why(ask_all, content, names, cause):

@@ -396,6 +396,12 @@ def test_a_default_is_not_taken_for_a_var_that_an_unreadable_file_may_set(guard,
     assert broken(changed({"p": ROW, "m": SWITCHED}, NO_SPA)) == [("m", "spa")]
 
 
+def test_a_file_with_too_many_values_sets_no_known_var(monkeypatch):
+    monkeypatch.setattr("manifest_guard.project.discovery._MOST_YAML_VALUES", 100)
+    write_project_files({"vars.yml": f"vars: {{has_spa: true, many: {list(range(100))}}}"})
+    assert changed({"p": ROW, "m": SWITCHED}, NO_SPA).verdict == "unproved"
+
+
 # Each value, and what dbt 1.12.8 and 2.0.0a4 compiled for it.
 UNQUOTED = [
     *(("no", "False", "no"), ("on", "True", "on"), ("TRUE", "True", "True"), ("Null", "None", "None")),
