@@ -226,8 +226,6 @@ class _Matcher:
             untouched = finder.find("tag", [walk.value]).difference(self._retagged)
             return [*untouched, *(test for test, tags in self._retagged.items() if walk.value in tags)]
         if walk.method == "config":
-            if not self._scope:
-                return []
             key, value = split_config_term(walk.value)
             if key in ("materialized", "schema") and not value:  # A config that is absent counts as empty here.
                 return [unique_id for unique_id, node in self._nodes.items() if node.config.get(key, "") == ""]

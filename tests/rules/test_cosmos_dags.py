@@ -159,6 +159,10 @@ def test_an_ephemeral_model_needs_no_dag_and_an_ignore_takes_a_file(guard):
     assert "cosmos-unscheduled" not in guard("check", "manifest.json").out
 
 
+def test_a_config_with_no_value_is_refused_even_if_nothing_is_selected(guard):
+    assert check(guard, {"select": ["tag:absent"], "exclude": ["config.materialized+"]})["loads"] == {"cosmos": False}
+
+
 def test_a_refused_selection_is_one_finding(guard):
     report = check(
         guard, {"name": "x", "select": ["group:finance"]}, {"exclude": ["fct_sales"], "test-behavior": "build"}
