@@ -97,7 +97,7 @@ class Census:
             elif kind_of(unique_id) == "seed":
                 yield "the header of its file could not be read", itself
             elif kind_of(unique_id) != "source":
-                yield node.untraced, self._blame(unique_id, node)
+                yield node.untraced or "it could not be read", self._blame(unique_id, node)
             elif not is_in_catalog(self._project, unique_id):
                 yield f"it is a source, and no catalog lists its columns{self._catalog_remark}", itself
             return

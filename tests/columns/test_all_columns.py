@@ -177,6 +177,10 @@ def test_a_seed_whose_header_hides_columns_says_why(ask_all, content, names, cau
     assert cause in listed["reason"]
 
 
+def test_the_columns_of_a_node_with_a_damaged_type_are_not_known(ask_all):
+    assert not ask_all({"a": node(A, resource_type="modle")})["a"]["known"]
+
+
 def test_columns_that_differ_only_by_their_quotes_are_told_apart(guard):
     write_catalog("id")
     nodes = {"a": 'select 1 as id, 2 as "id"', "m": "select id from @a", "n": "select id from @raw"}
