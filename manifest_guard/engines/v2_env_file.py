@@ -5,8 +5,10 @@ first statement that it cannot read, it keeps what it has and ignores the rest o
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
+
+from manifest_guard.errors import GuardError
 
 # Unicode's white space. Python's own idea of it takes in four control characters more.
 _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -32,7 +34,7 @@ _ASSIGNMENT = re.compile(rf"[{_SPACE}]*(?:export[{_SPACE}]+)?([A-Za-z_][A-Za-z0-
 _REFERENCE = re.compile(r"\$(?:\{(?P<braced>[^}]*)\}|(?!\{)(?P<bare>[^\W_]*)(?P<next>[^$]?))")
 # What may follow a backslash, and what the two then stand for. The empty key is the end of the value.
 _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "$": "$", " ": " ", "n": "\n", "": ""}
-_LONGEST_VALUE = 1 << 20  # References can double a value on each line.
+_MOST_CHARACTERS = 16_000_000
 
 
 class V2EnvReading(NamedTuple):
@@ -50,10 +52,26 @@ class _BadStatementError(Exception):
     """A statement at which v2 gives up. The message becomes `V2EnvReading.problem`."""
 
 
+class ValueJoiner:
+    """Makes the values of one `.env` file and bounds their total size, which references can double on each line."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+
+    def join(self, pieces: Iterable[str]) -> str:
+        """Return the value that these pieces make, or raise GuardError if the file has passed its limit."""
+        listed = list(pieces)
+        self._characters += sum(map(len, listed))
+        if self._characters > _MOST_CHARACTERS:
+            raise GuardError(f"the values in .env expand to more than the limit of {_MOST_CHARACTERS:,} characters")
+        return "".join(listed)
+
+
 def read_as_v2(content: bytes, shell: Mapping[str, str]) -> V2EnvReading:
     """Return what v2 reads from the bytes of a `.env` file. `shell` holds the variables that are set already."""
     text = content.decode("utf-8-sig", errors="surrogateescape")
     variables = dict(shell)
+    joiner = ValueJoiner()
     start = 0
     stop_line = None
     problem = ""
@@ -63,7 +81,7 @@ def read_as_v2(content: bytes, shell: Mapping[str, str]) -> V2EnvReading:
             if _NOT_UTF_8.search(text, start, end):
                 raise _BadStatementError("bytes that are not UTF-8")
             if statement.strip(_SPACE):
-                name, value = _read_assignment(statement.rstrip(_SPACE), variables)
+                name, value = _read_assignment(statement.rstrip(_SPACE), variables, joiner)
                 variables.setdefault(name, value)  # The shell wins, and then the first line.
             start = end
     except _BadStatementError as error:
@@ -87,7 +105,7 @@ def _find_statement(text: str, start: int) -> tuple[str, int]:
     raise _BadStatementError("a space or a backslash at the very end of the file")
 
 
-def _read_assignment(statement: str, variables: Mapping[str, str]) -> tuple[str, str]:
+def _read_assignment(statement: str, variables: Mapping[str, str], joiner: ValueJoiner) -> tuple[str, str]:
     """Return the name and the value that a statement sets. The value may refer to `variables`."""
     assignment = _ASSIGNMENT.match(statement)
     if not assignment:
@@ -95,12 +113,7 @@ def _read_assignment(statement: str, variables: Mapping[str, str]) -> tuple[str,
     written = statement[assignment.end() :]
     if written.startswith("#"):
         return assignment[1], ""
-    value = ""
-    for piece in _read_value_pieces(written, variables):
-        value += piece
-        if len(value) > _LONGEST_VALUE:
-            raise _BadStatementError("a value that is too long to follow")
-    return assignment[1], value
+    return assignment[1], joiner.join(_read_value_pieces(written, variables))
 
 
 def _read_value_pieces(written: str, variables: Mapping[str, str]) -> Iterator[str]:

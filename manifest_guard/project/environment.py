@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -61,16 +62,25 @@ def _find_env_file(*, is_v1: bool) -> Path | None:
 
 
 def _parse_like_v1(content: bytes) -> EnvFile:
-    from dotenv.main import resolve_variables
     from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
+
+    from manifest_guard.engines.v2_env_file import ValueJoiner
 
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return EnvFile(crash="bytes that are not UTF-8")
-    pairs = [(line.key, line.value) for line in parse_stream(io.StringIO(text, newline=None)) if line.key]
-    variables = resolve_variables(pairs, override=False).items()
-    return EnvFile({name: value for name, value in variables if value is not None and name not in os.environ})
+    # python-dotenv would expand the references itself, but with no bound on the result.
+    values: dict[str, str | None] = {}
+    known = ChainMap[str, str | None](dict(os.environ), values)
+    joiner = ValueJoiner()
+    for line in parse_stream(io.StringIO(text, newline=None)):
+        if line.key and line.value is None:
+            values[line.key] = None
+        elif line.key and line.value is not None:
+            values[line.key] = joiner.join(part.resolve(known) for part in parse_variables(line.value))
+    return EnvFile({name: value for name, value in values.items() if value is not None and name not in os.environ})
 
 
 def _parse_like_v2(content: bytes) -> EnvFile:

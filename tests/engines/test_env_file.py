@@ -70,11 +70,6 @@ def test_a_bad_line_keeps_what_is_above_it_and_loses_what_is_below(above, line):
         assert (after.variables, after.stop_line) == (before.variables, above.count(b"\n") + 2)
 
 
-def test_references_cannot_fill_the_memory():
-    lines = ["A0=xx", *(f"A{number + 1}=${{A{number}}}${{A{number}}}" for number in range(60))]
-    assert read_as_v2("\n".join(lines).encode(), {}).stop_line == 21
-
-
 @pytest.mark.parametrize("line", BAD_LINES)
 def test_flags_and_check_lose_the_state_as_v2_does(guard, line):
     checkout("v2")
@@ -148,3 +143,11 @@ def test_the_configured_state_yields_only_to_one_that_the_writer_will_see(guard,
     configure('state = "prod"')
     write_env_file(b"ROLE=Data Team\nDBT_STATE=other\n")
     assert Path(guard("check", "--format=json").json["manifests"][-1]["path"]).name == state
+
+
+@pytest.mark.parametrize("engine", ["1.12", "2.0"])
+@pytest.mark.parametrize(("lines", "code"), [(23, 0), (24, 2), (200, 2)])
+def test_references_cannot_fill_the_memory(guard, engine, lines, code):
+    Path(".env").write_text("A0=x\n" + "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(lines - 1)))
+    run = guard("flags", "--engine", engine)
+    assert (run.code, "limit of 16,000,000 characters" in run.err) == (code, code == 2)
