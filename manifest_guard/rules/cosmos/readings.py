@@ -159,9 +159,8 @@ def _report_differences(dag: Dag, dbt: DbtReader, readings: _Readings) -> Iterat
 
 def _keep_telling(dag: Dag, unique_ids: set[str]) -> list[str]:
     """Return those of the nodes that would get a task in this DAG, sorted. Selecting any other changes nothing."""
-    nodes = dag.manifest.nodes
-    built = unique_ids.intersection(nodes) - dag.manifest.not_built
-    return sorted(unique_id for unique_id in built if dag.gets_own_step(unique_id))
+    built = unique_ids - dag.manifest.not_built
+    return sorted(key for key in built if key in dag.manifest.nodes and dag.gets_own_step(key))
 
 
 def _find_lone_tests(dag: Dag, by_dbt: set[str]) -> list[str]:
