@@ -8,9 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import IO, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 # Forking is unsafe inside another program, so only the command line, in a process of its own, allows it.
 may_fork = ContextVar("may_fork", default=False)
@@ -43,13 +43,19 @@ def fork_if_safe() -> int | None:
 class SharedWork(Generic[_Job, _Result]):
     """A function whose jobs are shared with a forked helper. `share_work` makes it.
 
-    The helper sees this process as it was at the fork. So a job must hold whatever has changed since, and the function
-    must give the same result in either process.
+    The helper sees this process as it was at the fork. So whatever has changed since must be in the job, or be given to
+    `tell`, and the function must give the same result in either process.
     """
 
-    def __init__(self, work: Callable[[_Job], _Result], in_helper: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(
+        self, work: Callable[[_Job], _Result], clean_up: Callable[[], None], learn: Callable[[Any], None]
+    ) -> None:
+        self.is_helper = False
+        """Whether this is the forked process."""
         self._work = work
-        self._in_helper = in_helper
+        self._clean_up = clean_up
+        self._learn = learn
+        self._news: list[object] = []
         self._fork_at = time.monotonic() + SECONDS_BEFORE_FORK
         self._may_start = can_use_second_core()
         self._helper: tuple[int, IO[bytes], IO[bytes]] | None = None
@@ -74,8 +80,14 @@ class SharedWork(Generic[_Job, _Result]):
         self._offer([job])
         return lambda: self._gather([job], {})[0]
 
+    def tell(self, news: object) -> None:
+        """Have the helper, if there is one, call `learn(news)` before its next jobs."""
+        if self._helper:
+            self._news.append(news)
+
     def end(self) -> None:
-        """End the helper, if there is one."""
+        """End the helper, if there is one. This process does all the jobs from now on."""
+        self._may_start = False
         if self._helper:
             pid, requests, answers = self._helper
             self._helper = None
@@ -98,8 +110,9 @@ class SharedWork(Generic[_Job, _Result]):
             _, requests, _ = self._helper
             self._taken[:] = bytes(_JOBS_PER_ROUND)
             with suppress(OSError):
-                pickle.dump(jobs, requests)
+                pickle.dump((self._news, jobs), requests)
                 requests.flush()
+            self._news.clear()
 
     def _gather(self, jobs: Sequence[_Job], results: dict[int, _Result]) -> list[_Result]:
         """Return all the results of a round, of which this process has some. If the helper has died, do its share."""
@@ -141,19 +154,24 @@ class SharedWork(Generic[_Job, _Result]):
             self._helper = pid, os.fdopen(write_requests, "wb"), os.fdopen(read_answers, "rb")
 
     def _serve(self, requests: IO[bytes], answers: IO[bytes]) -> None:
-        with self._in_helper():
+        self.is_helper = True
+        try:
             while True:
-                jobs = pickle.load(requests)
+                all_news, jobs = pickle.load(requests)
+                for news in all_news:
+                    self._learn(news)
                 pickle.dump(self._work_until_met(jobs, reversed(range(len(jobs)))), answers)
                 answers.flush()
+        finally:
+            self._clean_up()
 
 
 @contextmanager
 def share_work(
-    work: Callable[[_Job], _Result], in_helper: Callable[[], AbstractContextManager[None]]
+    work: Callable[[_Job], _Result], clean_up: Callable[[], None], learn: Callable[[Any], None] = lambda _news: None
 ) -> Iterator[SharedWork[_Job, _Result]]:
-    """Yield a runner of jobs that uses both cores once that pays. The helper does its work inside `in_helper`."""
-    shared = SharedWork(work, in_helper)
+    """Yield a runner of jobs that uses both cores once that pays. The helper calls `clean_up` if it is left alone."""
+    shared = SharedWork(work, clean_up, learn)
     try:
         yield shared
     finally:

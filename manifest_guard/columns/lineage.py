@@ -1,7 +1,6 @@
 """Traces one step of lineage: which of its parents' columns go into a node's own, and which decide its rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -136,21 +135,12 @@ class Lineage:
         """Trace these nodes on both cores, which is quicker than asking for each."""
         needed = {unique_id for unique_id in unique_ids if self._traced.get(unique_id) is None}
         done = 0
-        with share_work(self.run_job, self.prepare_helper) as shared:
+        with share_work(self.run_job, end_idle_children) as shared:
             for layer in self.sort_into_layers(needed):
                 for unique_id, lineage in zip(layer, shared.run(list(map(self.make_job, layer))), strict=True):
                     self.keep(unique_id, lineage)
                     done += 1
                     self.show_progress("reading SQL", done, len(needed))
-
-    @contextmanager
-    def prepare_helper(self) -> Iterator[None]:
-        """Let a forked process read entries and render templates inside the block, apart from its parent."""
-        self.project.manifest.detach_after_fork()
-        try:
-            yield
-        finally:
-            end_idle_children()
 
     def keep(self, unique_id: str, lineage: NodeLineage) -> None:
         """Remember the result of a job."""

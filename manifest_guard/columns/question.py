@@ -28,6 +28,7 @@ from manifest_guard.results.columns import ColumnAnswer, DropDoubt, NodeColumns,
 from manifest_guard.results.impact import PRODUCTION_BREAKS, BrokenNode
 from manifest_guard.results.project_map import NodeColumn
 from manifest_guard.sql.models import ModelCode
+from manifest_guard.sql.templates.process import end_idle_children
 from manifest_guard.words import join_some, join_words, short_name, shorten
 
 # The trial searches all the project's code. With fewer nodes, that takes less than a second process does to start.
@@ -42,7 +43,7 @@ def answer_column(
     listed = Census(lineage).of(unique_id)
     key = find_key(lineage, unique_id, listed, written)
     name = lineage.spell(unique_id, key)
-    with share_work(partial(_try_dropping, lineage, dropper, unique_id), lineage.prepare_helper) as shared:
+    with share_work(partial(_try_dropping, lineage, dropper, unique_id), end_idle_children) as shared:
         wait_for_trial = shared.begin(key, is_worth_a_fork=len(lineage.project.manifest.nodes) >= NODES_WORTH_A_FORK)
         upstream = find_upstream(lineage, unique_id, key)
         downstream = find_downstream(lineage, unique_id, key)

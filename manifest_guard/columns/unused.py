@@ -14,6 +14,7 @@ from manifest_guard.manifest.configs import words_in
 from manifest_guard.manifest.entry import TEST_KINDS, kind_of, text
 from manifest_guard.results.impact import PRODUCTION_BREAKS
 from manifest_guard.sql.relations import ParentColumn
+from manifest_guard.sql.templates.process import end_idle_children
 
 # These fields of an entry may list every column, without reading any.
 _DESCRIBING_FIELDS = ("columns", "description", "raw_code", "compiled_code")
@@ -34,7 +35,7 @@ def find_unused(
         return _search(lineage, dropper, *job)
 
     unused = {}
-    with share_work(search, lineage.prepare_helper) as shared:
+    with share_work(search, end_idle_children) as shared:
         for (model, _), keys in zip(jobs, shared.run(jobs), strict=True):
             unused[model] = keys
             lineage.show_progress("trying to drop columns", len(unused), len(jobs))

@@ -17,6 +17,7 @@ from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UNREAD_JINJA, Column, Inputs, ParentColumn
 from manifest_guard.sql.skimming import SkimmedInput, find_reached_columns
+from manifest_guard.sql.templates.process import end_idle_children
 from manifest_guard.words import join_some, short_name
 
 UNNAMED = ""
@@ -100,7 +101,7 @@ def find_downstream(lineage: Lineage, unique_id: str, key: str) -> Downstream:
     below = find_reachable([unique_id], lineage.graph.children).keys() - {unique_id}
     nodes = {node for node in below if kind_of(node) not in (*TEST_KINDS, "analysis", "operation")}
     done = 0
-    with share_work(partial(_take_step, lineage), lineage.prepare_helper) as shared:
+    with share_work(partial(_take_step, lineage), end_idle_children) as shared:
         for layer in lineage.sort_into_layers(nodes):
             steps = []
             for child in layer:

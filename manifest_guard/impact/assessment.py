@@ -10,7 +10,7 @@ from manifest_guard.impact.break_lines import add_sources
 from manifest_guard.impact.consumers import check_consumer, find_affected
 from manifest_guard.impact.downstream import FollowedChange, LinkedGraph, follow_change, link_sources_to_builders
 from manifest_guard.impact.edits import NO_EDIT, EditEffect, add_old_seed_columns, judge_edit
-from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
+from manifest_guard.impact.fan_out import LostJoinKey, locate_lost_join_keys
 from manifest_guard.impact.production.concerns import NodesByConcern, list_run_needs
 from manifest_guard.impact.production.forecast import make_forecast
 from manifest_guard.impact.seed_versions import ChangedSeeds
@@ -117,7 +117,7 @@ def assess(comparison: Comparison, consumer_manifests: Sequence[ManifestIndex]) 
         checked=[unique_id for unique_id in checked if unique_id not in doubted],
         children=followed.children,
         consumers={consumer.name: consumer.manifest for consumer in consumers},
-        lost_join_keys=find_lost_join_keys(followed, pair.files),
+        lost_join_keys=locate_lost_join_keys(followed.lost_join_keys, new, pair.files),
     )
 
 
@@ -168,7 +168,7 @@ def _follow_recorded_edges(
         )
         return add_old_seed_columns(effect, seeds, old_code, new_code)
 
-    return follow_change(old, new, graph, changed, judge)
+    return follow_change(old, new, graph, changed, judge, may_use_second_core=True)
 
 
 def _seems_to_have_other_header(project: SqlProject, graph: LinkedGraph, seed: str) -> bool:

@@ -2,14 +2,19 @@
 
 Parsing is slow, so each node takes the cheapest way that gives a sound answer. An edited node is compared in full. An
 unedited one inherits its parents' effect, or is skimmed, or is compared in full only if neither will do.
+
+The nodes of one layer do not read each other, so in a large change a second process visits some of them.
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from manifest_guard.engines.kept_relations import REBUILT_MATERIALIZATIONS
+from manifest_guard.forking import SharedWork, share_work
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.breaks import mark_as_failing
 from manifest_guard.impact.code_forms import (
@@ -21,6 +26,7 @@ from manifest_guard.impact.configs import find_config_breaks
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
 from manifest_guard.impact.effects import describe_columns, find_column_changes
+from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
 from manifest_guard.impact.outcomes import (
     EFFECT_STRENGTH,
     SAME,
@@ -28,6 +34,7 @@ from manifest_guard.impact.outcomes import (
     NodeOutcome,
     Outcomes,
     ParentRelations,
+    ReadingRefusedError,
     RelationPair,
     inherit_outcome,
 )
@@ -37,7 +44,7 @@ from manifest_guard.impact.unit_tests import find_unit_test_breaks, list_unit_te
 from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break, find_undefined_macros
 from manifest_guard.manifest.configs import words_deciding_rows
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
-from manifest_guard.manifest.graph import Edges, find_reachable, sort_parents_first
+from manifest_guard.manifest.graph import Edges, find_reachable, sort_into_layers
 from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.dialects import SqlDialect
@@ -45,6 +52,13 @@ from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
+from manifest_guard.sql.templates.process import end_idle_children
+from manifest_guard.sql.templates.rendering import Rendering
+from manifest_guard.sql.wide_tables import WIDE
+
+# With fewer slow nodes than this, starting a second process and its renderer takes about as long as it saves.
+NODES_WORTH_A_FORK = 100
+_MOST_SHARED_WIDE_COLUMNS = 50_000
 
 EditJudge = Callable[[ModelCode, ModelCode], EditEffect]
 """Says what a changed node's own edit does, given its old and its new code."""
@@ -71,6 +85,8 @@ class FollowedChange:
     outcomes: Outcomes
     """The outcome of each changed node, and of each node below one."""
     breaks: list[LocatedBreak]
+    lost_join_keys: list[LostJoinKey]
+    """The joins that an edit has moved off a unique key."""
     kept_comparisons: Mapping[str, SqlComparison]
     """The comparison of each parsed model or snapshot whose relation may outlive a run."""
     children: Edges
@@ -84,6 +100,16 @@ class FollowedChange:
     def broken_ids(self) -> set[str]:
         """The nodes that will certainly fail."""
         return {found.broken.unique_id for found in self.breaks}
+
+
+class _Visit(NamedTuple):
+    """All that was found of one node."""
+
+    outcome: NodeOutcome
+    breaks: list[LocatedBreak]
+    lost_join_keys: list[LostJoinKey]
+    renderings: Sequence[Rendering | str | None] = ()
+    """The old and the new rendering, if a second process has made them, so that the first need not."""
 
 
 def link_sources_to_builders(project: SqlProject, builders: Mapping[str, str]) -> LinkedGraph:
@@ -107,12 +133,14 @@ def follow_change(
     upstream_outcomes: Outcomes | None = None,
     watch: Watcher = lambda _unique_id, _outcome: True,
     may_ask: AskingTest = lambda _unique_id, _others: True,
+    may_use_second_core: bool = False,
 ) -> FollowedChange:
     """Work out the outcome of each changed node, and of each node below one.
 
     `upstream_outcomes` are those of another project's nodes, which are taken as they are and followed too.
     """
-    return _ChangeFollower(old, new, graph, judge_edit, upstream_outcomes or {}, may_ask).follow(set(changed), watch)
+    follower = _ChangeFollower(old, new, graph, set(changed), judge_edit, upstream_outcomes or {}, may_ask)
+    return follower.follow(watch, may_use_second_core=may_use_second_core)
 
 
 class _ChangeFollower:
@@ -123,12 +151,14 @@ class _ChangeFollower:
         old: SqlProject,
         new: SqlProject,
         graph: LinkedGraph,
+        changed: Set[str],
         judge_edit: EditJudge,
         upstream_outcomes: Outcomes,
         may_ask: AskingTest,
     ) -> None:
         self._old = old
         self._new = new
+        self._changed = changed
         self._judge_edit = judge_edit
         self._may_ask = may_ask
         self._children = graph.children
@@ -136,31 +166,44 @@ class _ChangeFollower:
         self._outcomes = dict(upstream_outcomes)
         self._reshaped: set[str] = set()
         self._breaks: list[LocatedBreak] = []
+        """The breaks of the node that is being visited."""
+        self._wide_columns = 0
         self._kept_comparisons: dict[str, SqlComparison] = {}
         self._relations = ParentRelations(old, new, self._outcomes, graph.builders)
         self._comparer = SqlComparer(old, self._outcomes, self._relations)
 
-    def follow(self, changed: set[str], watch: Watcher) -> FollowedChange:
+    def follow(self, watch: Watcher, *, may_use_second_core: bool) -> FollowedChange:
         """Visit each node that the change reaches, after its parents."""
         upstream = set(self._outcomes)
-        reached = find_reachable(changed | upstream, self._children).keys() - upstream
+        reached = find_reachable(self._changed | upstream, self._children).keys() - upstream
+        breaks: list[LocatedBreak] = []
+        lost_join_keys: list[LostJoinKey] = []
         stopped: set[str] = set()
-        for unique_id in sort_parents_first(reached, self._parents_of):
-            if stopped and not stopped.isdisjoint(self._parents_of(unique_id)):
-                stopped.add(unique_id)
-                continue
-            self._outcomes[unique_id] = self._visit(unique_id, is_changed=unique_id in changed)
-            if self._outcomes[unique_id].is_reshaped:
-                self._reshaped.add(unique_id)
-            if not watch(unique_id, self._outcomes[unique_id]):
-                stopped.add(unique_id)
+
+        def work(unique_id: str) -> _Visit | None:
+            return self._visit_in_helper(unique_id) if shared.is_helper else self._visit(unique_id)
+
+        with share_work(work, end_idle_children, lambda news: self._keep_outcome(*news)) as shared:
+            if not may_use_second_core or sum(map(self._may_be_slow, reached)) < NODES_WORTH_A_FORK:
+                shared.end()
+            for batch in self._list_batches(reached):
+                if stopped:
+                    stopped.update([node for node in batch if not stopped.isdisjoint(self._parents_of(node))])
+                for unique_id, visit in self._visit_batch([node for node in batch if node not in stopped], shared):
+                    breaks += visit.breaks
+                    lost_join_keys += visit.lost_join_keys
+                    self._keep_outcome(unique_id, visit.outcome)
+                    self._tell_helper(unique_id, visit.outcome, shared)
+                    if not watch(unique_id, visit.outcome):
+                        stopped.add(unique_id)
         for unique_id in reached.difference(self._outcomes, stopped):
             self._outcomes[unique_id] = _make_unread_outcome("it lies on or below a cycle", is_doubted=True)
         return FollowedChange(
             old=self._old,
             new=self._new,
             outcomes=self._outcomes,
-            breaks=self._breaks,
+            breaks=breaks,
+            lost_join_keys=lost_join_keys,
             kept_comparisons=self._kept_comparisons,
             builders=self._builders,
             children=self._children,
@@ -172,9 +215,72 @@ class _ChangeFollower:
             return [self._builders[unique_id]]
         return self._new.manifest.nodes[unique_id].parents
 
-    def _visit(self, unique_id: str, *, is_changed: bool) -> NodeOutcome:
-        """Return a node's outcome, and record its breaks."""
-        first_own_break = len(self._breaks)
+    def _list_batches(self, reached: Set[str]) -> Iterator[list[str]]:
+        """Yield the nodes parents first, in batches of which no node needs the outcome of another."""
+        for layer in sort_into_layers(reached, self._parents_of):
+            # The old code of a node reads the parents that it has lost, which may be anywhere in the layer.
+            for has_lost_parent, group in groupby(layer, self._has_lost_parent):
+                nodes = list(group)
+                if has_lost_parent:
+                    yield from ([node] for node in nodes)
+                else:
+                    yield nodes
+
+    def _has_lost_parent(self, unique_id: str) -> bool:
+        old, new = self._old.manifest.nodes.get(unique_id), self._new.manifest.nodes[unique_id]
+        return old is not None and old is not new and not set(old.parents).issubset(new.parents)
+
+    def _may_be_slow(self, unique_id: str) -> bool:
+        """Return True for a node whose SQL is likely to be read. A test that only follows its model seldom is."""
+        kind = self._new.manifest.nodes[unique_id].type
+        return kind == "model" or (kind == "test" and unique_id in self._changed)
+
+    def _visit_batch(self, batch: list[str], shared: SharedWork[str, _Visit | None]) -> Iterator[tuple[str, _Visit]]:
+        """Yield the visit of each node, in order. The slow ones are made first, on both cores."""
+        slow = list(filter(self._may_be_slow, batch))
+        visits = {}
+        for unique_id, visit in zip(slow, shared.run(slow), strict=True):
+            visits[unique_id] = visit = visit or self._visit(unique_id)
+            for project, rendering in zip((self._old, self._new), visit.renderings, strict=False):
+                if rendering is not None:
+                    project.renderings.setdefault(unique_id, rendering)
+        for unique_id in batch:
+            yield unique_id, visits.get(unique_id) or self._visit(unique_id)
+
+    def _visit_in_helper(self, unique_id: str) -> _Visit | None:
+        """Visit a node in the second process, or return None to leave it to the first.
+
+        A comparison that is kept holds syntax trees, which are slow to send. And the types that are found for the
+        columns of an unparsed model depend on which others were read before, so only one process may read any.
+        """
+        if self._is_kept(unique_id):
+            return None
+        self._relations.may_read_models = False
+        try:
+            visit = self._visit(unique_id)
+        except ReadingRefusedError:
+            return None
+        return visit._replace(renderings=[project.renderings.get(unique_id) for project in (self._old, self._new)])
+
+    def _tell_helper(self, unique_id: str, outcome: NodeOutcome, shared: SharedWork[str, _Visit | None]) -> None:
+        """Pass an outcome on to the second process, or end that process if it would hold too many copies of columns."""
+        if outcome.relations and len(outcome.relations.new.items) > WIDE:
+            self._wide_columns += len(outcome.relations.new.items)
+            if self._wide_columns > _MOST_SHARED_WIDE_COLUMNS:
+                shared.end()
+        if not unique_id.startswith("test."):  # Nothing reads a test.
+            shared.tell((unique_id, outcome))
+
+    def _keep_outcome(self, unique_id: str, outcome: NodeOutcome) -> None:
+        self._outcomes[unique_id] = outcome
+        if outcome.is_reshaped:
+            self._reshaped.add(unique_id)
+
+    def _visit(self, unique_id: str) -> _Visit:
+        """Return a node's outcome, with its breaks."""
+        self._breaks = []
+        is_changed = unique_id in self._changed
+        codes = None
         differing_parents = self._find_differing_parents(unique_id)
         if not is_changed:
             edit = NO_EDIT
@@ -183,24 +289,33 @@ class _ChangeFollower:
             edit = EditEffect(is_edit=True)
             outcome = self._visit_new(ModelCode(self._new, unique_id))
         else:
-            old_code, new_code = ModelCode(self._old, unique_id), ModelCode(self._new, unique_id)
+            codes = old_code, new_code = ModelCode(self._old, unique_id), ModelCode(self._new, unique_id)
             edit = self._judge_edit(old_code, new_code)
             outcome = self._visit_changed(old_code, new_code, edit, differing_parents)
 
         if not edit.may_have_old_vars:
-            self._breaks += self._find_breaks_outside_query(unique_id, outcome, is_changed=is_changed)
-        if len(self._breaks) > first_own_break:
-            outcome = mark_as_failing(outcome, self._breaks[first_own_break].broken)
-        return _add_edit_effect(outcome, edit)
+            self._breaks += self._find_breaks_outside_query(unique_id, outcome, codes)
+        if self._breaks:
+            outcome = mark_as_failing(outcome, self._breaks[0].broken)
+        outcome = _add_edit_effect(outcome, edit)
+
+        lost_join_keys = []
+        may_have_other_rows = outcome.impact.edited and outcome.impact.effect in ("rows", "unknown")
+        if codes and may_have_other_rows and not self._breaks and unique_id.startswith("model."):
+            lost_join_keys = list(find_lost_join_keys(*codes))  # Its SQL has just been parsed.
+        return _Visit(outcome, self._breaks, lost_join_keys)
 
     def _find_breaks_outside_query(
-        self, unique_id: str, outcome: NodeOutcome, *, is_changed: bool
+        self, unique_id: str, outcome: NodeOutcome, codes: tuple[ModelCode, ModelCode] | None
     ) -> Iterator[LocatedBreak]:
-        """Yield the breaks in a node's config, in a unit test's fixtures, or in a part of the semantic layer."""
+        """Yield the breaks in a node's config, in a unit test's fixtures, or in a part of the semantic layer.
+
+        `codes` are its old and its new code, if those have been read.
+        """
         node = self._new.manifest.nodes[unique_id]
         if node.type in RELATION_KINDS:
             # A microbatch model also goes by a config of each parent.
-            if not is_changed and not outcome.is_reshaped and node.materialized != "incremental":
+            if unique_id not in self._changed and not outcome.is_reshaped and node.materialized != "incremental":
                 return
             find_breaks = find_config_breaks
         elif node.type == "unit_test":
@@ -209,9 +324,10 @@ class _ChangeFollower:
             find_breaks = find_semantic_breaks
         else:
             return
-        old = ModelCode(self._old, unique_id) if self._old.has(unique_id) else None
-        outcomes = ChainMap({unique_id: outcome}, self._outcomes)
-        yield from find_breaks(old, ModelCode(self._new, unique_id), outcomes, self._relations)
+        old, new = codes or (None, ModelCode(self._new, unique_id))
+        if old is None and self._old.has(unique_id):
+            old = ModelCode(self._old, unique_id)
+        yield from find_breaks(old, new, ChainMap({unique_id: outcome}, self._outcomes), self._relations)
 
     def _find_differing_parents(self, unique_id: str) -> Outcomes:
         """Return the outcomes of those of the node's parents that have an effect."""
@@ -347,11 +463,15 @@ class _ChangeFollower:
     def _record(self, code: ModelCode, comparison: SqlComparison) -> None:
         """Keep the comparison's breaks, and the comparison itself if the node's relation may outlive a run."""
         self._breaks += comparison.breaks
-        # Production may give it another materialization than this target does.
-        nodes = (code.node, self._old.manifest.nodes.get(code.unique_id, code.node))
-        is_kept = any(node.materialized not in REBUILT_MATERIALIZATIONS for node in nodes)
-        if is_kept and code.node.type in RELATION_KINDS:
+        if self._is_kept(code.unique_id):
             self._kept_comparisons[code.unique_id] = comparison
+
+    def _is_kept(self, unique_id: str) -> bool:
+        """Return True if the node's relation may outlive a run."""
+        node = self._new.manifest.nodes[unique_id]
+        # Production may give it another materialization than this target does.
+        nodes = (node, self._old.manifest.nodes.get(unique_id, node))
+        return node.type in RELATION_KINDS and any(each.materialized not in REBUILT_MATERIALIZATIONS for each in nodes)
 
 
 def _copy_outcome_to_source(outcome: NodeOutcome, builder: str) -> NodeOutcome:
@@ -409,18 +529,24 @@ def _make_skimmed_inputs(
     """Return the differing columns behind each parent's placeholder, or None if a parent differs in more than those."""
     inputs = {}
     for index, parent in enumerate(code.parents):
-        names: frozenset[str] = frozenset()
+        names: frozenset[str] | None = frozenset()
         if outcome := differing_parents.get(parent.unique_id):
-            keys = outcome.differing_columns
-            if keys is None or outcome.has_other_rows:
+            if outcome.differing_columns is None or outcome.has_other_rows:
                 return None
-            if any(dialect.key(key.lower()) != key for key in keys):
-                return None  # Skimming works in lower case, which would lose the case of such a name.
-            names = frozenset(map(str.lower, keys))
-            if outcome.is_reshaped:
-                names |= {LAYOUT}
+            names = _name_for_skimming(outcome.differing_columns, dialect, is_reshaped=outcome.is_reshaped)
+        if names is None:
+            return None
         inputs[placeholders.parent(index)] = SkimmedInput(parent.table.lower(), names)
     return inputs
+
+
+@lru_cache(maxsize=16)  # A wide model may have a reader for each of its columns.
+def _name_for_skimming(keys: frozenset[str], dialect: SqlDialect, *, is_reshaped: bool) -> frozenset[str] | None:
+    """Return the names of a parent's differing columns in lower case, or None if that would lose the case of one."""
+    if any(dialect.key(key.lower()) != key for key in keys):
+        return None
+    names = frozenset(map(str.lower, keys))
+    return names | {LAYOUT} if is_reshaped else names
 
 
 def _make_unread_outcome(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:

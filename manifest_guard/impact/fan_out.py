@@ -4,14 +4,13 @@ A key is known to be unique from a `unique` test, from `dbt_utils.unique_combina
 `primary_key` or `unique` constraint. The data may keep the new key unique all the same, so this is never a break.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from manifest_guard.changes.project_files import ProjectFiles
 from manifest_guard.engines.comparison.values import constraints_of
 from manifest_guard.findings import Source
 from manifest_guard.impact.break_lines import LineClue, find_sources
-from manifest_guard.impact.downstream import FollowedChange
 from manifest_guard.manifest.entry import mapping, strings
 from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode, SqlProject
@@ -33,7 +32,9 @@ class LostJoinKey(NamedTuple):
     old_key: Sequence[str]
     new_key: Sequence[str]
     """The parent's columns that the join now compares for equality, which may be none."""
-    source: Source | None
+    clue: LineClue
+    source: Source | None = None
+    """The place that the clue leads to. `locate_lost_join_keys` finds it."""
 
 
 class _MatchedParent(NamedTuple):
@@ -45,20 +46,19 @@ class _MatchedParent(NamedTuple):
     """A unique key that those columns cover. It is empty if there is none."""
 
 
-def find_lost_join_keys(followed: FollowedChange, files: ProjectFiles | None) -> list[LostJoinKey]:
-    """Return each join of an edited model that was on a unique key in the state, and is not now."""
-    found: list[LostJoinKey] = []
-    for unique_id in sorted(followed.outcomes.keys() - followed.broken_ids):
-        impact = followed.outcomes[unique_id].impact
-        if not impact.edited or impact.effect in ("none", "columns") or not unique_id.startswith("model."):
-            continue
-        if followed.old.has(unique_id) and followed.new.has(unique_id):
-            found += _compare_joins(ModelCode(followed.old, unique_id), ModelCode(followed.new, unique_id), files)
-    return found
+def locate_lost_join_keys(
+    joins: Iterable[LostJoinKey], project: SqlProject, files: ProjectFiles | None
+) -> list[LostJoinKey]:
+    """Return the joins in the order of their models, each with its line."""
+    located = []
+    for join in sorted(joins, key=lambda join: join.unique_id):
+        [source] = find_sources(ModelCode(project, join.unique_id), [join.clue], files)
+        located.append(join._replace(source=source))
+    return located
 
 
-def _compare_joins(old: ModelCode, new: ModelCode, files: ProjectFiles | None) -> Iterator[LostJoinKey]:
-    """Yield the joins of one model that have lost their key."""
+def find_lost_join_keys(old: ModelCode, new: ModelCode) -> Iterator[LostJoinKey]:
+    """Yield each join of an edited model that was on a unique key in the state, and is not now."""
     old_joins = _list_joins(old)
     if not old_joins:
         return
@@ -76,8 +76,8 @@ def _compare_joins(old: ModelCode, new: ModelCode, files: ProjectFiles | None) -
         is_same_join = (before.unique_id, before.columns) == (after.unique_id, after.columns)
         if not before.unique_key or after.unique_key or (is_same_join and set(before.unique_key) <= set(after.columns)):
             continue
-        [source] = find_sources(new, [LineClue(join.word, join.qualifier, join.line)], files)
-        yield LostJoinKey(new.unique_id, after.unique_id, before.unique_key, after.columns, source)
+        clue = LineClue(join.word, join.qualifier, join.line)
+        yield LostJoinKey(new.unique_id, after.unique_id, before.unique_key, after.columns, clue)
 
 
 def _list_joins(code: ModelCode) -> "list[JoinKeys]":

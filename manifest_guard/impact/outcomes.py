@@ -128,6 +128,10 @@ def has_unknown_columns(outcome: NodeOutcome | None) -> bool:
     return outcome is not None and outcome.impact.effect == "unknown" and not outcome.is_inherited
 
 
+class ReadingRefusedError(Exception):
+    """The signal that a finder was asked for a model's columns, and may not read them."""
+
+
 class ParentRelations(ColumnFinder):
     """A finder of the relation that a node's children see, on either side of the change.
 
@@ -140,6 +144,8 @@ class ParentRelations(ColumnFinder):
         `builders` has, for each source that names a table of the project, the node that builds that table.
         """
         super().__init__(new)
+        self.may_read_models = True
+        """If false, `find_columns` raises ReadingRefusedError for a model."""
         self._old = old
         self._new = new
         self._outcomes = outcomes
@@ -151,7 +157,10 @@ class ParentRelations(ColumnFinder):
 
     def find_columns(self, unique_id: str) -> Relation:
         """Return the node's columns. A source that names a table of the project has that table's."""
-        return super().find_columns(self._builders.get(unique_id, unique_id))
+        unique_id = self._builders.get(unique_id, unique_id)
+        if not self.may_read_models and unique_id.startswith("model."):
+            raise ReadingRefusedError
+        return super().find_columns(unique_id)
 
     def find_relation(self, unique_id: str, side: int, *, with_names: bool) -> Relation:
         """Return a node's relation on the `OLD` or the `NEW` side. The two are equal only if the node is the same.

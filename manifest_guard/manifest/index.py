@@ -4,7 +4,6 @@ Memory holds only a fingerprint, the edges and a few facts of each node. The tex
 is a temporary file, and is parsed again when it is asked for.
 """
 
-import mmap
 import os
 import re
 import tempfile
@@ -69,7 +68,6 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._reader: IO[bytes] | mmap.mmap = file
         self._spans: dict[int, tuple[int, int]] = {}
         self._unwritten = bytearray()
         self._size = 0
@@ -98,13 +96,13 @@ class Spool:
     def entry(self, fingerprint: int) -> RawEntry:
         """Return a fresh, normalised copy of the entry with this fingerprint."""
         start, size = self._spans[fingerprint]
-        self._reader.seek(start)
-        return normalise_entry(orjson.loads(self._reader.read(size)))
-
-    def detach_after_fork(self) -> None:
-        """Read through a map from now on, since two processes share the position in a file that is on disk."""
-        if self._size > _SPOOL_IN_MEMORY:
-            self._reader = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        if self._size > _SPOOL_IN_MEMORY and hasattr(os, "pread"):
+            # This takes one system call, and leaves alone the position in the file, which a forked process shares.
+            data = os.pread(self._file.fileno(), size, start)
+        else:
+            self._file.seek(start)
+            data = self._file.read(size)
+        return normalise_entry(orjson.loads(data))
 
 
 @contextmanager
@@ -192,10 +190,6 @@ class ManifestIndex:
     def entry_of(self, node: Node) -> RawEntry:
         """Return a fresh, normalised copy of the entry from which this `Node` was made."""
         return self._spool.entry(node.fingerprint)
-
-    def detach_after_fork(self) -> None:
-        """Let a forked process read entries while its parent does. Neither may add any from then on."""
-        self._spool.detach_after_fork()
 
     def occurrences(self, unique_ids: Iterable[str]) -> list[Occurrence]:
         """Return the place of each of these nodes, for a finding about them."""

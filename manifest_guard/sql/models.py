@@ -81,6 +81,7 @@ class SqlProject:
         self.dropped_columns: Mapping[str, frozenset[str]] = {}
         """The keys of the columns that a node is supposed not to give. See `InferringProject.without_columns`."""
         self._hook_renderings: dict[str, Rendering] = {}
+        self._table_names: dict[str, str] = {}
 
     @cached_property
     def builders(self) -> dict[str, str]:
@@ -132,8 +133,10 @@ class SqlProject:
 
     def table_name(self, unique_id: str) -> str:
         """Return the node's table name without database and schema, or the name of dbt's CTE if it has no table."""
-        node = self.manifest.nodes.get(unique_id)
-        return name_table(unique_id, node.relation if node else "").identifier
+        if unique_id not in self._table_names:
+            node = self.manifest.nodes.get(unique_id)
+            self._table_names[unique_id] = name_table(unique_id, node.relation if node else "").identifier
+        return self._table_names[unique_id]
 
 
 class ModelCode:

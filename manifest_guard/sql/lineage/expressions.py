@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from sqlglot import exp
@@ -39,6 +39,9 @@ _TAKES_ANY_TYPE = node_classes("Count Distinct Group Ordered Window")
 _OPERATORS = node_classes("Binary Unary Predicate Bracket AtTimeZone Interval")
 # These arguments of a node hold words that are no columns.
 _NAMES_NO_COLUMN = ("hint", "settings")
+_NODE = node_classes("Expression Expr")
+_HOLDS_SELECT_ITEM = node_classes("Alias Select")
+_GIVES_ROWS = node_classes("Explode Unnest GenerateSeries")
 
 
 def evaluate_expression(node: SqlNode, scope: Scope) -> Value:
@@ -101,7 +104,7 @@ class _ExpressionReader:
         """The references to columns of text."""
         self.starts: list[int | None] = []
         """Where the expression's nodes stand in the text."""
-        self._select_item = root if isinstance(root.parent, exp.Alias | exp.Select) else None
+        self._select_item = root if isinstance(root.parent, _HOLDS_SELECT_ITEM) else None
         self._aggregates_around = 0
 
     def read(self, node: SqlNode) -> int:
@@ -116,7 +119,9 @@ class _ExpressionReader:
         for name, argument in node.args.items():
             if argument is None or argument is False:
                 continue
-            if not isinstance(argument, list):
+            if isinstance(argument, _NODE):
+                parts.append((name, self.read(argument)))
+            elif not isinstance(argument, list):
                 parts.append((name, self._read_argument(argument)))
             elif argument:
                 parts.append((name, *map(self._read_argument, argument)))
@@ -139,9 +144,10 @@ class _ExpressionReader:
         """Digest a column reference by what it means, and note its type and its use."""
         parts = node.parts
         self.starts.append(node.this.meta.get("start"))
-        if not all(isinstance(part, exp.Identifier) for part in parts):  # `t.*` reads a whole row.
-            return digest(self.read_tree(node), self.scope.digest_everything())
-        if any(placeholders.UNKNOWN_TEXT.search(part.name) for part in parts):
+        for part in parts:
+            if not isinstance(part, exp.Identifier):  # `t.*` reads a whole row.
+                return digest(self.read_tree(node), self.scope.digest_everything())
+        if self.scope.context.has_jinja and any(placeholders.UNKNOWN_TEXT.search(part.name) for part in parts):
             return self.read_tree(node)
         meaning = resolve_reference(node, parts, self.scope)
         if meaning.inputs:
@@ -256,16 +262,17 @@ class _ExpressionReader:
             return self.read_aggregate(node)
         value = self.value
         context = self.scope.context
-        if _VOLATILE.fullmatch(name):
+        is_volatile, unnests, reads_any_column = _classify_function(name)
+        if is_volatile:
             value.is_volatile = True
-        if _UNNESTS.fullmatch(name) or isinstance(node, exp.Explode | exp.Unnest | exp.GenerateSeries):
+        if unnests or isinstance(node, _GIVES_ROWS):
             value.may_change_rows = True
             value.may_add_names |= may_spread_fields(node, context.dialect)
         elif not is_scalar_function(node):
             value.calls_unknown = True
             if is_anonymous and placeholders.PREFIX not in name:
                 context.trace.unknown_functions.add(name.lower())
-        if _READS_ANY_COLUMN.fullmatch(name):
+        if reads_any_column:
             value.may_change_rows = True
             value.may_add_names = True
             value.inputs |= mark_as_guessed(self.scope.collect_every_input())
@@ -356,6 +363,12 @@ def _find_reader(kind: type) -> _NodeReader:
         if issubclass(kind, classes):
             return reader
     return _ExpressionReader.read_tree
+
+
+@lru_cache(maxsize=1024)
+def _classify_function(name: str) -> tuple[bool, bool, bool]:
+    """Return whether a function of this name is volatile, whether it unnests, and whether it may read any column."""
+    return bool(_VOLATILE.fullmatch(name)), bool(_UNNESTS.fullmatch(name)), bool(_READS_ANY_COLUMN.fullmatch(name))
 
 
 def _takes_any_type(node: SqlNode) -> bool:

@@ -30,6 +30,8 @@ _MAY_AGGREGATE = re.compile(r"st_\w+|mg_(listagg|any_value|bool_or)", re.IGNOREC
 _AROUND_AGGREGATE = node_classes("Filter WithinGroup IgnoreNulls RespectNulls")
 # What these hold is read in the same rows as they are.
 _OPERATORS = node_classes("Binary Unary Predicate Alias Bracket Tuple Order Ordered Having Qualify Interval AtTimeZone")
+# An aggregate inside one of these does not group the select. A column holds none.
+_HIDES_AGGREGATE = node_classes("Select Window Dot Column")
 # A warehouse may drop one of these from a key, if it changes nothing.
 _MAY_BE_DROPPED = node_classes("Paren Cast Collate Anonymous")
 
@@ -373,9 +375,12 @@ def _may_be_one_column(key: SqlNode) -> bool:
 
 def _has_aggregate(node: SqlNode) -> bool:
     """Return True if an expression certainly calls an aggregate that groups the rows."""
-    for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Select | exp.Window | exp.Dot)):
+    pending = [node]
+    for inner in pending:
         if isinstance(inner, _AGGREGATES):
             return True
+        if not isinstance(inner, _HIDES_AGGREGATE):
+            pending += inner.iter_expressions()
     return False
 
 

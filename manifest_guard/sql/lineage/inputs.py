@@ -46,6 +46,8 @@ def name_inputs(inputs: Inputs, reference: SqlNode, context: QueryContext) -> In
 
 def note_deciders(inputs: Inputs, kind: str, trace: QueryTrace) -> None:
     """Note that these columns decide the rows, in a clause of this kind."""
+    if not inputs:
+        return
     trace.own_uses.update((column.key, kind) for column in inputs if column.table == OWN_QUERY)
     trace.deciders += [(column, kind) for column in mark_as_used(inputs)]
 

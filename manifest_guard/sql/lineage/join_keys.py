@@ -64,13 +64,19 @@ class _ParentView(NamedTuple):
 def list_join_keys(sql: str, dialect: SqlDialect) -> list[JoinKeys]:
     """Return each join to a parent that can repeat rows, or raise UnreadableError."""
     tree = parse(sql, dialect).tree
-    ctes = {cte.alias.lower(): cte for cte in tree.find_all(exp.CTE)}
+    nodes = list(tree.find_all(exp.CTE, exp.Join, bfs=False))
+    ctes = {cte.alias.lower(): cte for cte in sorted(nodes, key=lambda node: node.depth) if isinstance(cte, exp.CTE)}
+    has_jinja = placeholders.UNKNOWN_TEXT.search(sql)
     found = []
-    for join in tree.find_all(exp.Join, bfs=False):
+    for join in (node for node in nodes if isinstance(node, exp.Join)):
         select = join.parent
         if not isinstance(select, exp.Select) or not select.args.get("from_"):
             continue
-        if join.kind in ("SEMI", "ANTI", "ARRAY") or join.method or placeholders.UNKNOWN_TEXT.search(join.sql()):
+        if (
+            join.kind in ("SEMI", "ANTI", "ARRAY")
+            or join.method
+            or (has_jinja and placeholders.UNKNOWN_TEXT.search(join.sql()))
+        ):
             continue
         if keys := _read_join(join, ctes, sql):
             found.append(keys)

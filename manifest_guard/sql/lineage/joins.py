@@ -1,5 +1,7 @@
 """Evaluates a `from` clause: it fills the scope with tables, and gives the digest of the joined rows."""
 
+from functools import lru_cache
+
 from sqlglot import exp
 
 from manifest_guard.sql import placeholders
@@ -190,14 +192,18 @@ def _find_key_names(join: SqlNode, left_side: Relation, right_side: Relation) ->
         names.append(name)
     if any(placeholders.PREFIX in name.name for name in names):
         raise UnreadableError("Jinja writes the keys of a join")
-    return names or [exp.to_identifier(key, quoted=True) for key in left_side.named if key in right_side.named]
+    return names or [_make_identifier(key) for key in left_side.named if key in right_side.named]
+
+
+@lru_cache(maxsize=4096)
+def _make_identifier(key: str) -> SqlNode:
+    return exp.to_identifier(key, quoted=True)
 
 
 def _merge_key(name: SqlNode, join_side: str, left_side: Relation, right_side: Relation, scope: Scope) -> Column:
     """Return the one column that a key of both sides becomes. Note a fault for a side that lacks it."""
     dialect = scope.context.dialect
     key = key_of(name, dialect)
-    spelling = spelling_of(name, dialect)
     on_left = resolve_in_table(left_side, key, scope)
     on_right = resolve_in_table(right_side, key, scope)
     digests = []
@@ -205,8 +211,9 @@ def _merge_key(name: SqlNode, join_side: str, left_side: Relation, right_side: R
         digests += meaning.digests or resolve_missing(name, name, [side], scope).digests
         if meaning.column:
             scope.context.trace.operands.add((key, meaning.column.type))
-    if on_left.column:
-        spelling = on_left.column.name
+    spelling = on_left.column.name if on_left.column else spelling_of(name, dialect)
+    if not on_left.inputs and not on_right.inputs:
+        return Column(key, spelling, digest("using", *digests))
 
     from_left, from_right = (name_inputs(meaning.inputs, name, scope.context) for meaning in (on_left, on_right))
     note_deciders(from_left | from_right, "join", scope.context.trace)

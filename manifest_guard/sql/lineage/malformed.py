@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sqlglot import Token
+from sqlglot import Token, TokenType
 
 from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.relations import QueryFault
 from manifest_guard.sql.text import line_at
 
+_KIND_NAMES = {kind: kind.name for kind in TokenType}  # An enum's `name` is slow.
 # These are names of sqlglot's token types. `EOF` is ours, for either end of the text.
 _NAMES = ("VAR", "IDENTIFIER")
 _VALUES = (*_NAMES, "NUMBER", "STRING", "R_PAREN")
@@ -58,7 +59,7 @@ class _Level:
 
 def list_kinds(tokens: Sequence[Token]) -> list[str]:
     """Return the name of each token's type, and then `EOF` twice, so that a rule can look two tokens either way."""
-    return [*(token.token_type.name for token in tokens), "EOF", "EOF"]
+    return [_KIND_NAMES[token.token_type] for token in tokens] + ["EOF", "EOF"]
 
 
 def find_likely_slips(kinds: Sequence[str], dialect: SqlDialect) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Tells a column from the other words that parse as one, so that a keyword is never reported as a missing column."""
 
 import re
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -59,7 +60,10 @@ _DEFINES_NAMES = node_classes("Comprehension Pivot Connect")
 
 def key_of(identifier: SqlNode, dialect: SqlDialect) -> str:
     """Return the form in which the warehouse compares an identifier with others."""
-    return dialect.key(identifier.name, bool(identifier.args.get("quoted")))
+    arguments = identifier.args
+    # This runs for every name, and sqlglot's `name` is several times slower than a look-up.
+    name = arguments["this"] if type(identifier) is exp.Identifier else identifier.name
+    return dialect.key(name, bool(arguments.get("quoted")))
 
 
 def spelling_of(identifier: SqlNode, dialect: SqlDialect) -> str:
@@ -83,11 +87,13 @@ def is_given_by_table_functions(name: str) -> bool:
     return name.lower() in ("value", "key", "index", "path", "seq", "this", "ordinal", "type")
 
 
+@lru_cache(maxsize=4096)
 def is_hidden_column(name: str) -> bool:
     """Return True for a name that may resolve although no table declares it, such as `rowid` or `@variable`."""
     return bool(_HIDDEN.fullmatch(name))
 
 
+@lru_cache(maxsize=4096)
 def may_read_whole_row(name: str) -> bool:
     """Return True for a name that, if no column has it, may stand for any or all of a table's columns."""
     return bool(_READS_ROW.fullmatch(name))

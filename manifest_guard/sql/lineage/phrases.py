@@ -29,6 +29,7 @@ _CONSTANTS = _token_types("NULL TRUE FALSE")
 _OPENING = _token_types("L_PAREN L_BRACKET L_BRACE")
 _CLOSING = _token_types("R_PAREN R_BRACKET R_BRACE")
 _QUERY_STARTS = _token_types("SELECT WITH FROM")
+_QUOTED = frozenset(kind for kind in TokenType if kind is TokenType.IDENTIFIER or kind.name.endswith("STRING"))
 # This word stands for any name, and for the constants above.
 _OPERAND = "operand"
 
@@ -112,7 +113,7 @@ def _normalize_word(sql: str, token: Token, following: TokenType) -> str:
         return _OPERAND
     if kind is TokenType.NEQ:
         return "<>"
-    if kind is TokenType.IDENTIFIER or kind.name.endswith("STRING"):
+    if kind in _QUOTED:
         return sql[token.start : token.end + 1]
     word = " ".join(token.text.lower().split())
     if word == "cast":  # `cast(a as t)` is `a::t`.

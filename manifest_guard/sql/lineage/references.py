@@ -59,7 +59,7 @@ def resolve_reference(node: SqlNode, parts: Sequence[SqlNode], scope: Scope) -> 
             written = (part.name for part in parts[position + 1 :])
             return Meaning([digest(*meaning.digests, *in_table.digests, *written)], inputs=in_table.inputs)
 
-    return _select_fields(_resolve_bare_name(node, parts, meaning, scope), parts[1:], scope)
+    return _select_fields(_resolve_bare_name(node, parts, keys[0], meaning, scope), parts[1:], scope)
 
 
 def _find_meaning(node: SqlNode, key: str, scope: Scope) -> Meaning:
@@ -75,11 +75,10 @@ def _find_meaning(node: SqlNode, key: str, scope: Scope) -> Meaning:
     return meaning
 
 
-def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], meaning: Meaning, scope: Scope) -> Meaning:
+def _resolve_bare_name(node: SqlNode, parts: Sequence[SqlNode], key: str, meaning: Meaning, scope: Scope) -> Meaning:
     """Return the meaning of a reference's first part, which is no table. Note its faults, and what it assumes."""
     context = scope.context
     name = parts[0]
-    key = names.key_of(name, context.dialect)
     if meaning.is_ambiguous and not context.dialect.aliases_first:
         with_name = [table.relation for table in scope.tables if key in table.relation.named]
         fault = QueryFault("ambiguous", is_plain=names.is_only_column_possible(node) and not scope.may_merge_names())

@@ -31,7 +31,7 @@ class ScopedTable(NamedTuple):
     relation: Relation
 
 
-@dataclass
+@dataclass(slots=True)
 class Value:
     """One evaluated expression: its digest, and what the select around it must know of it."""
 

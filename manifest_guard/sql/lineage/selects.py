@@ -34,6 +34,7 @@ from manifest_guard.sql.relations import (
     digest_item,
     join_relations,
     make_untraced_relation,
+    tag_items,
 )
 
 # These arguments of a select have a step of their own. All others go into the digest of the rows as they are.
@@ -173,13 +174,13 @@ class _SelectReader:
         item: Item
         if not name:
             item = self._make_unnamed_output(expression, value)
-        elif placeholders.UNKNOWN_TEXT.search(name.name):
+        elif scope.context.has_jinja and placeholders.UNKNOWN_TEXT.search(name.name):
             item = self._make_output_named_by_jinja(name.name, value, is_alias=bool(alias))
         elif value.column and not alias and self._dialect.inherits_spelling:
             item = Column(key_of(name, self._dialect), value.column.name, value.digest, value.type, value.inputs)
         else:
             spelling = spelling_of(name, self._dialect)
-            item = Column(key_of(name, self._dialect), spelling, value.digest, value.type, value.inputs)
+            item = Column(key or key_of(name, self._dialect), spelling, value.digest, value.type, value.inputs)
         self._outputs.append((item, value))
 
         if alias:
@@ -333,8 +334,10 @@ class _SelectReader:
         """Mix a digest of the rows into the outputs, since an aggregate or a window depends on the rows around it."""
         for position, (item, value) in enumerate(self._outputs):
             if not only_windowed or (value and value.windowed):
-                inputs = item.inputs | self._window_inputs
-                self._outputs[position] = (item._replace(digest=digest(tag, item.digest), inputs=inputs), value)
+                [tagged] = tag_items([item], tag)
+                if self._window_inputs:
+                    tagged = tagged._replace(inputs=item.inputs | self._window_inputs)
+                self._outputs[position] = (tagged, value)
 
     def _account_for_unnesting(self) -> None:
         """Make the rows depend on each output that may give several rows for one."""

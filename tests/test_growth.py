@@ -1,0 +1,133 @@
+"""Large inputs cost in proportion to their size. Work is counted in calls, and memory in bytes, so no clock matters."""
+
+import cProfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+from manifest_guard import diff
+from manifest_guard.sql import relations, wide_tables
+from tests.support.projects import broken, cases, changed, effects, generic, having, incremental, table, written
+
+
+def count_calls(run):
+    with cProfile.Profile() as profile:
+        run()
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def measure_peak(run):
+    tracemalloc.start()
+    try:
+        run()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def run_diff(**options):
+    return diff("target/manifest.json", state=Path("prod").absolute(), **options)
+
+
+def assert_linear(prepare, size):
+    """`prepare(size)` writes the manifests and gives the options. The third part must cost what the second did."""
+    run_diff(**prepare(3))  # This one pays for the imports.
+    first, second, third = (count_calls(partial(run_diff, **prepare(size * parts))) for parts in (1, 2, 3))
+    assert third - second < 1.15 * (second - first)
+
+
+def list_columns(prefix, count, item="{}"):
+    return ",\n".join(item.format(f"{prefix}{number}") for number in range(count))
+
+
+@cases(
+    "term, engine",
+    {
+        "path": ("path:models/m{}.sql", "1.12"),
+        "path on v2": ("path:models/m{}.sql", "2.0"),
+        "tag": ("tag:t{}", "1.12"),
+        "config": ("config.schema:s{}", "1.12"),
+    },
+)
+def test_a_term_for_each_model_does_not_try_every_model(term, engine):
+    def prepare(count):
+        models = {f"m{n}": having(table("select 1", schema=f"s{n}"), tags=[f"t{n}"]) for n in range(count)}
+        written(models, {})
+        return {"select": [term.format(number) for number in range(count)], "engine": engine, "impact": False}
+
+    assert len(run_diff(**prepare(5)).selection) == 5
+    assert_linear(prepare, 25)
+
+
+def test_a_test_for_each_lost_column_does_not_go_through_every_column():
+    def prepare(count):
+        tests = {f"t{n}": generic("not_null", "wide", f"c{n}") for n in range(count)}
+        before, after = (f"select {list_columns(prefix, count, '1 as {}')}" for prefix in "cd")
+        written({"wide": before, **tests}, {"wide": after})
+        return {}
+
+    assert len(broken(run_diff(**prepare(5)))) == 5
+    assert_linear(prepare, 40)
+
+
+def test_each_of_many_aggregates_does_not_list_the_other_aliases():
+    def prepare(count):
+        sql = f"select {list_columns('c', count, 'sum(x) as {}')} from @raw"
+        written({"sums": sql}, {"sums": f"{sql} where x > 0"})
+        return {}
+
+    assert_linear(prepare, 40)
+
+
+def test_a_chain_of_incremental_models_does_not_go_back_up_the_chain():
+    def prepare(count):
+        chain = {f"m{n + 1}": incremental(f"select * from @m{n}", on_schema_change="fail") for n in range(1, count)}
+        first = {"m0": "select 1 as id", "m1": incremental("select * from @m0")}
+        written(first | chain, {"m0": "select 1 as id, 2 as added"})
+        return {}
+
+    assert_linear(prepare, 12)
+
+
+def test_the_breaks_in_one_long_line_share_its_text():
+    wide = list_columns("c", 100, "1 as {}")
+    reader = f"-- One line follows.\nselect {list_columns('c', 100).replace(chr(10), ' ')} from @wide"
+    outcome = changed({"wide": f"select {wide}", "reader": reader}, {"wide": "select 1 as other"})
+    places = [each.source for each in outcome.impact.broken]
+    assert len({place.column for place in places}) == 100
+    assert len({id(place.excerpt) for place in places}) == 1
+
+
+def write_wide_chain(length, select):
+    """Write a chain of models under one of 250 columns, which loses its last."""
+    chain = {f"m{n + 1}": f"select {select.format(n)} from @m{n} limit 9" for n in range(length)}
+    before, after = (f"select {list_columns('c', count, '1 as {}')}" for count in (250, 249))
+    written({"m0": before, **chain}, {"m0": after})
+
+
+def measure_bytes_for_a_column_of_a_model(run, select):
+    peaks = []
+    for length in (2, 6, 18):  # The first pays for the imports.
+        write_wide_chain(length, select)
+        peaks.append(measure_peak(partial(run, length)))
+    return (peaks[2] - peaks[1]) / (12 * 250)
+
+
+@cases("select", {"a plain star": "*", "a star and one more": "*, 1 as more{}"})
+def test_diff_holds_no_copy_of_each_column_for_each_model(monkeypatch, select):
+    monkeypatch.setattr(relations, "_MOST_COLUMNS", 1000)
+    assert measure_bytes_for_a_column_of_a_model(lambda _: run_diff(), select) < 120
+    assert effects(run_diff())["m18"] == "columns"
+
+
+def test_inspect_holds_no_copy_of_each_column_for_each_model(monkeypatch, guard):
+    monkeypatch.setattr(relations, "_MOST_COLUMNS", 1000)
+    monkeypatch.setattr(wide_tables, "_MOST_KEPT_COLUMNS", 500)
+
+    def ask(length):
+        assert (
+            len(guard("inspect", "target", f"m{length}", "--column=c1", "--format=json").json["column"]["from"])
+            == length
+        )
+
+    assert measure_bytes_for_a_column_of_a_model(ask, "*") < 120
