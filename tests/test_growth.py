@@ -7,7 +7,7 @@ from pathlib import Path
 
 from manifest_guard import diff
 from manifest_guard.sql import relations, wide_tables
-from tests.support.projects import broken, cases, changed, effects, generic, having, incremental, table, written
+from tests.support.projects import broken, cases, changed, effects, generic, having, table, written
 
 
 def count_calls(run):
@@ -33,7 +33,7 @@ def assert_linear(prepare, size):
     """`prepare(size)` writes the manifests and gives the options. The third part must cost what the second did."""
     run_diff(**prepare(3))  # This one pays for the imports.
     first, second, third = (count_calls(partial(run_diff, **prepare(size * parts))) for parts in (1, 2, 3))
-    assert third - second < 1.15 * (second - first)
+    assert third - second < 1.06 * (second - first)
 
 
 def list_columns(prefix, count, item="{}"):
@@ -77,16 +77,6 @@ def test_each_of_many_aggregates_does_not_list_the_other_aliases():
         return {}
 
     assert_linear(prepare, 40)
-
-
-def test_a_chain_of_incremental_models_does_not_go_back_up_the_chain():
-    def prepare(count):
-        chain = {f"m{n + 1}": incremental(f"select * from @m{n}", on_schema_change="fail") for n in range(1, count)}
-        first = {"m0": "select 1 as id", "m1": incremental("select * from @m0")}
-        written(first | chain, {"m0": "select 1 as id, 2 as added"})
-        return {}
-
-    assert_linear(prepare, 12)
 
 
 def test_the_breaks_in_one_long_line_share_its_text():

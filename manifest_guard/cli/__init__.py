@@ -76,9 +76,11 @@ def _run_command(arguments: list[str] | None) -> str | int | None:
     from manifest_guard.cli.app import build_application
     from manifest_guard.forking import may_fork
     from manifest_guard.report.progress import show_progress_on_terminal
+    from manifest_guard.sql.lineage.source_build import load_sqlglot_from_source
 
     if arguments is None:
         may_fork.set(True)
+        load_sqlglot_from_source()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe would otherwise get a legacy code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = sys.argv[1:] if arguments is None else arguments

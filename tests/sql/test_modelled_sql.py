@@ -1,10 +1,19 @@
 """A proof and a break rest only on SQL that the lineage models, and never on sqlglot's tree alone."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
 import pytest
+import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.projects import broken, changed, effects, impact_of, unchecked
+from tests.support.projects import broken, changed, effects, impact_of, unchecked, written
 
 PARENT = "select 1 as id, 2 as amount, 'a' as note"
 COUNTING = "select count(*) as n from @m"
@@ -104,8 +113,9 @@ def test_what_is_not_listed_is_unchecked(adapter, sql, construct):
     [
         "select " + "date(" * 28 + "1" + ")" * 28,
         "select 1 " + "limit (select 1 " * 28 + ")" * 28,
+        "select " + "struct(" * 28 + "1" + ")" * 28,
     ],
-    ids=["calls", "limits"],
+    ids=["calls", "limits", "types"],
 )
 def test_the_parser_gives_up_where_each_level_of_nesting_doubles_its_work(sql):
     assert "nested too deeply" in unchecked(edited("select id from @p", sql))["m"]
@@ -239,3 +249,12 @@ def test_a_query_is_proved_the_same_exactly_if_its_words_are(tmp_path_factory, p
         patch.chdir(tmp_path_factory.mktemp("words"))
         outcome = edited(place.format(old), place.format(new).replace(" ", space) + " -- why", "fabric")
     assert (effects(outcome)["m"] == "none") == (old == new)
+
+
+def test_the_command_line_passes_over_a_compiled_build_of_sqlglot(tmp_path):
+    shutil.copytree(Path(sqlglot.__file__).parent, tmp_path / "sqlglot")
+    (tmp_path / "sqlglot" / f"parser{EXTENSION_SUFFIXES[0]}").touch()  # Python prefers this, and would fail on it.
+    written({"m": "select 1 as id"}, {"m": "select 2 as id"})
+    command = [sys.executable, "-m", "manifest_guard", "diff", "target", "--state=prod", "--format=json"]
+    run = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, check=True)
+    assert json.loads(run.stdout)["verdict"] == "changes"

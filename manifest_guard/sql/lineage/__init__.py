@@ -1,10 +1,11 @@
 """Traces what the rows and each column of one SQL text are made of, as the digests that `sql/relations.py` explains.
 
-Importing any module here imports sqlglot, which is slow, so callers import them only when they need them.
+Importing nearly any module here imports sqlglot, which is slow, so callers import them only when they need them.
 
 A text becomes a tree:
 
     parsing.py           Parses with sqlglot, in bounded time.
+    source_build.py      Keeps that bound where sqlglot's compiled build is installed.
     modelled.py          Lists the SQL that is understood. A query with anything else is not read.
     malformed.py         Finds the slips that no warehouse accepts, also in a text that does not parse.
     phrases.py           Keeps the words as written, since sqlglot gives one tree for texts that differ.

@@ -133,8 +133,8 @@ def _make_bounded_parser(sqlglot_dialect: Any, token_count: int) -> Any:
     years. A step is one token that the parser goes back over.
 
     sqlglot's own limit, `max_nodes`, is weaker. It raises a ParseError, which the parser catches to try the next
-    reading, and in 30.8 nested `limit (select ...)` still doubles. So it serves only for sqlglot's compiled build,
-    whose parser cannot be subclassed. There a step is one node made.
+    reading, and it does not see work that makes no node. So it serves only in a Python program that uses the
+    compiled build, whose parser cannot be subclassed. The command line never does: see `source_build.py`.
     """
     budget = _STEPS_PER_TOKEN * token_count + _SPARE_STEPS
     try:
