@@ -7,7 +7,7 @@ from pathlib import Path
 
 from manifest_guard import diff
 from manifest_guard.sql import relations, wide_tables
-from tests.support.projects import broken, cases, changed, effects, generic, having, table, written
+from tests.support.projects import broken, cases, changed, effects, having, table, written
 
 
 def count_calls(run):
@@ -59,15 +59,16 @@ def test_a_term_for_each_model_does_not_try_every_model(term, engine):
     assert_linear(prepare, 25)
 
 
-def test_a_test_for_each_lost_column_does_not_go_through_every_column():
-    def prepare(count):
-        tests = {f"t{n}": generic("not_null", "wide", f"c{n}") for n in range(count)}
-        before, after = (f"select {list_columns(prefix, count, '1 as {}')}" for prefix in "cd")
-        written({"wide": before, **tests}, {"wide": after})
-        return {}
+def test_the_reader_of_a_lost_column_does_not_go_through_all_the_others():
+    def count(width, readers):
+        wide = f"select {list_columns('c', width, '1 as {}')}"
+        written(
+            {"wide": wide} | {f"m{n}": f"select c{n} from @wide" for n in range(readers)}, {"wide": "select 2 as b"}
+        )
+        assert len(broken(run_diff())) == readers  # This run also fills the caches.
+        return count_calls(run_diff)
 
-    assert len(broken(run_diff(**prepare(5)))) == 5
-    assert_linear(prepare, 40)
+    assert count(200, 12) - count(200, 2) < 1.1 * (count(20, 12) - count(20, 2))
 
 
 def test_each_of_many_aggregates_does_not_list_the_other_aliases():
