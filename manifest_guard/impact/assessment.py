@@ -22,6 +22,7 @@ from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.results.impact import Impact, NodeImpact, UncheckedNode
 from manifest_guard.sql.model_tables import read_declared_columns
 from manifest_guard.sql.models import ModelCode, SqlProject
+from manifest_guard.sql.results import expect_parsing
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
 
 _OTHER_HEADER = EditEffect(is_edit=True, effect="rows", reason="its header changed")
@@ -168,7 +169,8 @@ def _follow_recorded_edges(
         )
         return add_old_seed_columns(effect, seeds, old_code, new_code)
 
-    return follow_change(old, new, graph, changed, judge, may_use_second_core=True)
+    with expect_parsing():
+        return follow_change(old, new, graph, changed, judge, may_use_second_core=True)
 
 
 def _seems_to_have_other_header(project: SqlProject, graph: LinkedGraph, seed: str) -> bool:

@@ -111,6 +111,7 @@ class MacroIndex:
         self._resolved_calls: dict[str, set[str]] = {}
         self._possible_calls: dict[str, set[str]] = {}
         self._own_summaries: dict[str, MacroSummary] = {}
+        self._inputs_read: dict[int, frozenset[TemplateInput]] = {}
         self._summaries: dict[str, MacroSummary] = {}
         self._readers: dict[TemplateInput, Collection[str]] = {}
 
@@ -336,11 +337,15 @@ class MacroIndex:
 
     def may_read(self, template: str, recorded: Iterable[str] = ()) -> frozenset[TemplateInput]:
         """Return every input that a template may read. `recorded` are more macros that are known to run with it."""
-        tags = query_tags(template)
-        inputs = _find_inputs("\n".join(tags))
-        for key in self._may_call(tags, self.project, recorded):
-            inputs |= self.summarise(key).inputs
-        return inputs
+        recorded = tuple(recorded)
+        question = hash((template, recorded))  # Each step of a `diff` asks again. The text itself would take memory.
+        if question not in self._inputs_read:
+            tags = query_tags(template)
+            inputs = _find_inputs("\n".join(tags))
+            for key in self._may_call(tags, self.project, recorded):
+                inputs |= self.summarise(key).inputs
+            self._inputs_read[question] = inputs
+        return self._inputs_read[question]
 
     def may_run_text(self, template: str, recorded: Iterable[str] = ()) -> str:
         """Return a template followed by the text of every macro that it may call."""

@@ -7,8 +7,10 @@ builds are evaluated apart, because `this` means something else in each.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 from manifest_guard.sql import placeholders
@@ -30,6 +32,7 @@ from manifest_guard.sql.relations import (
     make_unknown_relation,
     remove_columns,
 )
+from manifest_guard.sql.templates.process import while_child_starts
 from manifest_guard.sql.templates.rendering import IS_INCREMENTAL, Rendering, Variant
 from manifest_guard.sql.text import remove_comments_and_strings
 
@@ -96,6 +99,16 @@ def evaluate_rendering(
     relation = _merge_relations(["first", "later"], [first, later])
     later_builds = None if later == first else later
     return QueryResult(relation, first, later_builds, trace, first_faults + later_faults)
+
+
+@contextmanager
+def expect_parsing() -> Iterator[None]:
+    """Inside the block, load sqlglot while the process that renders Jinja starts. The two take about as long."""
+    earlier = while_child_starts.set(partial(import_module, "manifest_guard.sql.lineage.gaps"))
+    try:
+        yield
+    finally:
+        while_child_starts.reset(earlier)
 
 
 def find_syntax_faults(rendering: Rendering, dialect: SqlDialect) -> list[QueryFault]:

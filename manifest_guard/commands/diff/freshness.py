@@ -12,7 +12,6 @@ from manifest_guard.manifest.entry import RawEntry, file_of, mapping, package_of
 from manifest_guard.manifest.index import ManifestIndex
 from manifest_guard.manifest.jinja import pieces, tokens
 from manifest_guard.project.invocation import Invocation
-from manifest_guard.project.predicting.inventory import IGNORE_FILE
 
 _CODE_SUFFIXES = (".sql", ".py")
 # The Jinja blocks of which dbt makes a macro or a snapshot.
@@ -81,6 +80,8 @@ class ParsedFiles:
 
     def _would_be_parsed(self, file: str, content: str, *, has_blocks: bool) -> bool:
         """Return True if dbt would make a node or a macro of a file that the manifest does not name."""
+        from manifest_guard.project.predicting.inventory import IGNORE_FILE  # It loads PyYAML.
+
         path = Path(file)
         if (self._invocation.project_dir / IGNORE_FILE).exists() or "fixtures" in path.parts:
             return False

@@ -8,7 +8,9 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import manifest_guard
@@ -30,6 +32,9 @@ serve()
 # Python itself may need these to start. No other variable is passed on.
 _NEEDED_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 
+while_child_starts: ContextVar[Callable[[], object]] = ContextVar("while_child_starts", default=lambda: None)
+"""What this process does in the tenth of a second for which it would otherwise wait for a new child."""
+
 
 class _Child:
     """One child process, and the numbers of the projects that it has been told of."""
@@ -50,6 +55,7 @@ class _Child:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         try:
+            while_child_starts.get()()
             self._receive()
         except BaseException:
             self.end()
