@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 _TYPE_DESCRIPTIONS = {str: "a string in quotes", bool: "true or false", list: "a list", dict: "a table"}
 # The options of Cosmos's `RenderConfig` that shape a DAG, and that a `[[cosmos]]` table does not take.
 _OTHER_COSMOS_OPTIONS = (
-    "ephemeral-models-as-empty-operator", "group-nodes-by-folder", "load-method", "node-converters",
+    "ephemeral-models-as-empty-operator", "group-nodes-by-folder", "node-converters",
     "normalize-task-id", "seed-rendering-behavior", "source-pruning",
 )  # fmt: skip
 
@@ -85,6 +85,8 @@ def _parse_settings(table: object, folder: Path, base: Settings, other_keys: Col
     }
     values = {}
     for key, value in _require_type(table, dict).items():
+        if key == "base":  # With it, `diff` may run dbt, which a file that a pull request can edit must not decide.
+            raise GuardError("base is no key of the configuration. Give --base on the command line.")
         _require_choice(key, [*parsers, *other_keys], "key")
         with _prefix_errors(key):
             values[key.replace("-", "_")] = parsers[key](value)
@@ -193,6 +195,8 @@ def _parse_dag(table: dict[str, Any], default_name: str) -> RenderConfig:
     }
     values: dict[str, Any] = {"name": default_name}
     for key, value in table.items():
+        if key.replace("_", "-") == "load-method":
+            raise GuardError(f"{key} is no key here. Only DAGs that use LoadMode.DBT_MANIFEST can be checked.")
         if key.replace("_", "-") in _OTHER_COSMOS_OPTIONS:
             raise GuardError(f"Cosmos's {key} is not modelled. Leave it out; the DAG is checked as with its default.")
         if key.replace("-", "_") in Settings._fields and key not in parsers:

@@ -70,6 +70,7 @@ class Configuration(NamedTuple):
     shared: Settings = Settings()
     projects: Mapping[Path, Settings] = {}
     """By folder, the settings of each project under `projects`, with the shared ones already included."""
+    file: Path | None = None
 
     def find_settings(self, project: Path | None) -> Settings:
         """Return a project's own settings, or the shared ones if the file does not list it."""

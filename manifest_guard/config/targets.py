@@ -41,6 +41,8 @@ class Target(NamedTuple):
     home: Path
     """The project's folder, or without a project the configuration's."""
     settings: Settings
+    config_file: Path | None = None
+    """The file that the settings come from, if there is one."""
 
     def list_manifest_paths(self, engine: Engine | None = None) -> tuple[PathLike, ...]:
         """Return the manifests that the user named, or else the folder in which `engine` writes the project's."""
@@ -63,7 +65,7 @@ def find_targets(
     def make_target(project: Path | None, *, is_named: bool) -> Target:
         configuration = find_configuration(project or Path.cwd())
         home = project or configuration.folder
-        return Target((), project, is_named, home, configuration.find_settings(project))
+        return Target((), project, is_named, home, configuration.find_settings(project), configuration.file)
 
     if not manifests:
         if named_project:
@@ -104,6 +106,12 @@ def find_project_folders(project_dir: PathLike | None, config_file: PathLike | N
     if _find_configuration(Path.cwd(), convert_optional_path(config_file)).projects:
         return []
     return find_projects_below(Path.cwd())
+
+
+def read_copied_settings(copy: Path, target: Target) -> Settings:
+    """Return what another version of the target's configuration file says of its project, or raise GuardError."""
+    configuration = _read_configuration(copy, original=target.config_file)
+    return configuration.find_settings(target.project) if configuration else Settings()
 
 
 def convert_optional_path(path: PathLike | None) -> Path | None:
@@ -198,8 +206,11 @@ def _find_configuration(start: Path, named: Path | None) -> Configuration:
     return Configuration(start)
 
 
-def _read_configuration(file: Path) -> Configuration | None:
-    """Return the configuration in a file, or None for a `pyproject.toml` that has none."""
+def _read_configuration(file: Path, original: Path | None = None) -> Configuration | None:
+    """Return the configuration in a file, or None for a `pyproject.toml` that has none.
+
+    If the file is a copy of `original`, the paths in it start from there.
+    """
     text = read_small_text(file)
     is_pyproject = file.name == _PYPROJECT_FILE
     if is_pyproject and _TOOL not in text.replace("_", "-"):
@@ -210,7 +221,8 @@ def _read_configuration(file: Path) -> Configuration | None:
         table = _find_our_table(_parse_toml(text), is_pyproject=is_pyproject)
         if table is None:
             return None
-        return parse_configuration(table, real_path(file.absolute().parent))
+        folder = real_path((original or file).absolute().parent)
+        return parse_configuration(table, folder)._replace(file=folder / file.name)
     except GuardError as error:
         raise GuardError(f"{file}: {error}") from None
 

@@ -17,7 +17,10 @@ class RenderedDag(NamedTuple):
 
 
 class DagChange(NamedTuple):
-    """How a change alters one DAG. Where either side fails to import, no task counts as added or removed."""
+    """How a change alters one DAG. Where either side fails to import, no task counts as added or removed.
+
+    A DAG that one side's configuration lacks counts there as one that imports with no task.
+    """
 
     name: str
     loaded: bool

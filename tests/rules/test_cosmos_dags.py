@@ -15,6 +15,7 @@ from manifest_guard.cosmos.nodes import CosmosManifest
 from manifest_guard.cosmos.render_config import RenderConfig
 from manifest_guard.cosmos.selecting import NodeFinder
 from manifest_guard.cosmos.tasks import Dag
+from tests.branch.shop import git
 from tests.differential import cosmos
 from tests.support.checkout import checkout, configure, replace_in
 from tests.support.samples import ORDERS, REFUNDS, ROOT, SALES, STORES, edited, sample, write
@@ -218,6 +219,8 @@ def test_the_warnings_can_go_into_a_baseline(guard):
         ('[[cosmos]]\ntest-behavior = "after-all"', "Did you mean 'after_all'?"),
         ('[[cosmos]]\nshould-detach-multiple-parents-tests = "True"', "true or false"),
         ("[[cosmos]]\ngroup_nodes_by_folder = true", "is not modelled"),
+        ('[[cosmos]]\nload_method = "dbt_ls"', "LoadMode.DBT_MANIFEST"),
+        ('base = "main"', "Give --base"),
         ("[[cosmos]]\nstrict = true", "belongs above"),
         ('[[cosmos]]\nname = "a"\n[[cosmos]]\nname = "a"', "entry 2: an earlier DAG has the name 'a' too"),
     ],
@@ -317,6 +320,33 @@ def test_diff_warns_of_a_model_that_drops_out_of_every_dag(guard):
     report = diff(guard, (SALES, "tags", ["dialy"]), arguments=["--format=json"]).json
     assert found(report, "cosmos-unscheduled") == [("warning", [SALES])]
     assert found(report, "cosmos-empty-dag") == [("warning", [])]
+
+
+def test_diff_gives_only_the_warnings_that_are_new(guard):
+    report = diff(guard, (SINGULAR, "depends_on.nodes", []), arguments=["--format=json"]).json
+    assert found(report, "cosmos-drops-test") == [("warning", [SINGULAR])]  # The unit test did not run before either.
+    assert report["verdict"] != "same"
+
+
+def test_with_a_base_diff_sees_an_edit_to_the_tables(guard):
+    checkout()
+    write(sample("clean"), "prod/manifest.json")
+    describe({"name": "a", "select": ["orders+"]}, {"name": "b", "select": ["stores+"]})
+    git("init", "-q", "-b", "main")
+    git("add", "-A")
+    git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-q", "-m", "Start")
+    describe({"name": "a", "select": ["ordres+"]}, {"name": "c", "select": ["stores+"]})
+    report = guard("diff", "--state=prod", "--base=main", "--format=json").json
+    counts = {dag["name"]: (len(dag["added"]), len(dag["removed"])) for dag in report["dags"]}
+    assert (counts, report["verdict"]) == ({"a": (0, 5), "b": (0, 4), "c": (4, 0)}, "changes")
+    assert found(report, "cosmos-empty-dag") == [("warning", [])]
+
+
+def test_a_long_report_still_names_the_nodes_of_a_lone_warning(guard):
+    describe({"select": ["orders", "fct_sales"]}, *({"select": [f"tag:t{number}"]} for number in range(5)))
+    out = guard("check", edited("clean")).out
+    assert "fct_sales does not wait for orders" in out
+    assert "cosmos-empty-dag  " in out
 
 
 def test_a_dag_that_stops_importing_is_a_break(guard):

@@ -16,7 +16,6 @@ from manifest_guard.impact.assessment import Assessment
 from manifest_guard.manifest.entry import RELATION_KINDS, kind_of
 from manifest_guard.plan.rebuilds import find_rebuild_reasons
 from manifest_guard.results.changes import Change
-from manifest_guard.results.dags import DagChange
 from manifest_guard.results.diff import Verdict
 from manifest_guard.results.impact import BrokenNode, Impact
 from manifest_guard.rules.baseline import IGNORE_UNUSED
@@ -34,7 +33,7 @@ class Judgement(NamedTuple):
     ignored: int
 
 
-def decide_verdict(findings: Sequence[Finding], inputs: Inputs, reviewed: Review, dags: Sequence[DagChange]) -> Verdict:
+def decide_verdict(findings: Sequence[Finding], inputs: Inputs, reviewed: Review, *, alters_dags: bool) -> Verdict:
     """Return the one answer of a `diff`: `breaks`, `unproved`, `changes` or `same`.
 
     The findings must be those before any ignore: an accepted break passes the gate, but is still a break.
@@ -47,7 +46,7 @@ def decide_verdict(findings: Sequence[Finding], inputs: Inputs, reviewed: Review
     if list_uninstalled_packages(comparison.pair, reviewed.whole.changes):
         return "unproved"
     verdict = _weigh_changes(comparison, assessment)
-    if verdict == "same" and any(dag.differs for dag in dags):
+    if verdict == "same" and alters_dags:
         return "changes"
     if verdict == "same" and _weigh_changes(reviewed.whole, reviewed.assessment) != "same":
         return "changes"  # Relations differ from production's, though not by the branch.

@@ -22,7 +22,7 @@ from manifest_guard.commands.diff.options import (
     resolve_target,
 )
 from manifest_guard.commands.diff.review import review
-from manifest_guard.config.settings import FailOn, Settings
+from manifest_guard.config.settings import FailOn
 from manifest_guard.config.targets import PathLike, Target, find_writer
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.comparison.checks import SELECTORS
@@ -109,7 +109,8 @@ def diff_report(
         )
 
         # 4. Judge the findings.
-        dag_changes, dag_findings = _compare_dags(reviewed.own, settings, invocation)
+        dag_changes, dag_findings = _compare_dags(reviewed.own, target, invocation)
+        alters_dags = bool(dag_findings) or any(dag.differs for dag in dag_changes)
         findings = [
             *inputs.doubts,
             *inputs.notes,
@@ -123,7 +124,7 @@ def diff_report(
             engine=comparison.pair.engine.name,
             project_dir=target.project,
             compatible=comparison.compatible,
-            verdict=decide_verdict(findings, inputs, reviewed, dag_changes),
+            verdict=decide_verdict(findings, inputs, reviewed, alters_dags=alters_dags),
             findings=judgement.findings,
             failures=judgement.failures,
             ignored=judgement.ignored,
@@ -162,6 +163,8 @@ def _find_and_compare(options: DiffOptions, target: Target, stack: ExitStack, sh
             return Compared(local_file.name, inputs, compare(inputs.pair, projects, inputs.compatible))
 
     if options.base is None:
+        if str(manifest) in ("main", "master") and not Path(manifest).exists():
+            raise GuardError(f"no manifest at {manifest}. To compare with the git branch, use --base {manifest}.")
         if not target.manifests and not holds_manifest(Path(manifest)) and not _has_state(target, named_engine):
             raise GuardError(f"there is no manifest in {manifest}, and no state to compare with. {NAME_A_SIDE}")
         return compare_files(manifest, settings.state)
@@ -185,14 +188,14 @@ def _find_and_compare(options: DiffOptions, target: Target, stack: ExitStack, sh
 
 
 def _compare_dags(
-    comparison: Comparison, settings: Settings, invocation: Invocation
+    comparison: Comparison, target: Target, invocation: Invocation
 ) -> tuple[list[DagChange], list[Finding]]:
     """Return how each of the team's Cosmos DAGs changes, and the findings on them. Most teams describe none."""
-    if not settings.cosmos:
+    if not target.settings.cosmos:
         return [], []
     from manifest_guard.commands.diff.dags import compare_dags
 
-    return compare_dags(comparison.pair, settings.cosmos, invocation)
+    return compare_dags(comparison.pair, target, invocation)
 
 
 def _has_state(target: Target, engine: Engine | None) -> bool:

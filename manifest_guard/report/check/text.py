@@ -6,6 +6,7 @@ manifest, project and engines.
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,11 +39,10 @@ def render(outcome: CheckOutcome, view: View) -> Iterator[Text]:
     The findings that do not fit the screen are counted by rule, in a table.
     """
     findings = worst_first(finding for manifest in outcome.manifests for finding in _adapt_findings(manifest, outcome))
-    count_in_full = len(findings) if view.detail else _count_findings_that_fit(findings)
-    for finding in findings[:count_in_full]:
+    in_full, only_counted = (findings, []) if view.detail else _split_to_fit(findings)
+    for finding in in_full:
         yield from render_finding(finding)
         yield styled_line()
-    only_counted = findings[count_in_full:]
     if only_counted:
         yield from _render_counts_by_rule(only_counted)
         yield styled_line()
@@ -76,6 +76,25 @@ def _adapt_findings(manifest: ManifestResult, outcome: CheckOutcome) -> Iterator
             message = f"{words.title_of(manifest)}: {message}"
         # The next steps name `fix`, with the whole command, so the help need not.
         yield replace(finding, source=source, message=message, help=finding.advice)
+
+
+def _split_to_fit(findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """Return the findings to show in full, and those to count by rule."""
+    count = _count_findings_that_fit(findings)
+    if count or not findings:
+        return findings[:count], findings[count:]
+    # With no error to show, half a screen goes to the warnings that a row of the table would count as one.
+    per_rule = Counter(finding.rule for finding in findings)
+    in_full, only_counted = [], []
+    lines_left = _SCREEN_LINES // 2
+    for finding in findings:
+        is_alone = finding.severity == "warning" and per_rule[finding.rule] == 1
+        if is_alone and (lines := len(list(render_finding(finding))) + 1) <= lines_left:
+            in_full.append(finding)
+            lines_left -= lines
+        else:
+            only_counted.append(finding)
+    return in_full, only_counted
 
 
 def _count_findings_that_fit(findings: Sequence[Finding]) -> int:

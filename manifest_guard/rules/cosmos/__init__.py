@@ -87,8 +87,8 @@ COSMOS_UNSCHEDULED = Rule(
     "cosmos-unscheduled",
     "warning",
     "No DAG builds a model, seed or snapshot",
-    "None of the DAGs in the `[[cosmos]]` tables selects it, so neither it nor its tests ever run. `diff` reports only "
-    "the nodes that the change adds to these. If another job builds the node, ignore the rule for it.",
+    "None of the DAGs in the `[[cosmos]]` tables selects it, so neither it nor its tests ever run. "
+    "If another job builds the node, ignore the rule for it.",
 )
 COSMOS_DROPS_NODE = Rule(
     "cosmos-drops-node",

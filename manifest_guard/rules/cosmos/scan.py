@@ -7,6 +7,7 @@ hits with the same words become one finding, however many DAGs they are in.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from manifest_guard.cosmos.nodes import CosmosManifest
@@ -22,7 +23,7 @@ from manifest_guard.results.dags import RenderedDag
 from manifest_guard.rules.cosmos.drops import find_drops
 from manifest_guard.rules.cosmos.failures import WHOLE_DAG, check_argument_names, find_failures
 from manifest_guard.rules.cosmos.readings import DbtReader, compare_readings
-from manifest_guard.rules.cosmos.schedule import check_emptiness, check_order, find_unscheduled, report_unscheduled
+from manifest_guard.rules.cosmos.schedule import check_coverage, check_emptiness, check_order
 from manifest_guard.rules.cosmos.testing import check_early_tests, check_tests
 from manifest_guard.rules.scan import Hit, ScanContext, group_hits
 from manifest_guard.words import join_some
@@ -89,19 +90,24 @@ def _judge_dags(manifest: CosmosManifest, configs: Sequence[RenderConfig], dbt: 
         else:
             rendered.append(RenderedDag(name, loads=True, tasks=dag.list_tasks(), edges=dag.list_edges()))
         hits.add(failures, name)
-        if dbt:
-            hits.add(compare_readings(dag, dbt))
-            hits.add(check_emptiness(dag))
-            hits.add(check_order(dag))
 
-    hits.add(find_drops(manifest))
-    if dbt:
-        hits.add(report_unscheduled(dags[0], unique_id) for unique_id in find_unscheduled(dags, dbt))
-    hits.add(check_tests(dags, dbt))
+    hits.add(hit for _, hit in find_omissions(dags, dbt))
     for dag in dags:
         hits.add(check_early_tests(dag), dag.config.name)
         hits.add(check_argument_names(dag))
     return _JudgedDags(rendered, list(hits.make_findings()))
+
+
+def find_omissions(dags: Sequence[Dag], dbt: DbtReader | None) -> Iterator[tuple[str, Hit]]:
+    """Yield each hit on what the DAGs leave out, after the name of its DAG, or "" if it is about them all."""
+    if dbt:
+        for dag in dags:
+            for hit in chain(compare_readings(dag, dbt), check_emptiness(dag), check_order(dag)):
+                yield dag.config.name, hit
+        for hit in check_coverage(dags, dbt):
+            yield "", hit
+    for hit in chain(find_drops(dags[0].manifest), check_tests(dags, dbt)):
+        yield "", hit
 
 
 class _HitsByDag:

@@ -79,25 +79,20 @@ def _report_lost_order(
         yield Hit(rules.COSMOS_ORDER_LOST, message, advice, dag.manifest.locate(unique_id, PARENTS_PATH))
 
 
-def find_unscheduled(dags: Sequence[Dag], dbt: DbtReader) -> list[str]:
-    """Return the models, seeds and snapshots that no DAG builds. An ephemeral model needs no building."""
+def check_coverage(dags: Sequence[Dag], dbt: DbtReader) -> Iterator[Hit]:
+    """Yield a hit for each model, seed and snapshot that no DAG builds. An ephemeral model needs no building."""
     manifest = dags[0].manifest
     scheduled: set[str] = set()
     for dag in dags:
         # What a refused selection was meant to give is not reported again. If that is not known, it may be anything.
         meant = dbt.select_for(dag.config) if dag.refusal else dag.selection.nodes
         if meant is None:
-            return []
+            return
         scheduled |= meant
-    return [
-        unique_id
-        for unique_id, _ in manifest.list_sound_entries()
-        if manifest.is_relation(unique_id) and unique_id not in scheduled and not manifest.nodes[unique_id].is_ephemeral
-    ]
 
-
-def report_unscheduled(dag: Dag, unique_id: str) -> Hit:
-    """Return the hit for a node that no DAG builds. `dag` is any of them."""
     advice = "Select it in a DAG. If something else builds it, or nothing should, add an [[ignore]] for it."
-    message = f"a {kind_of(unique_id)} is in no DAG, so nothing builds or tests it"
-    return Hit(rules.COSMOS_UNSCHEDULED, message, advice, dag.manifest.locate(unique_id, ()))
+    for unique_id, _ in manifest.list_sound_entries():
+        needs_building = manifest.is_relation(unique_id) and not manifest.nodes[unique_id].is_ephemeral
+        if needs_building and unique_id not in scheduled:
+            message = f"a {kind_of(unique_id)} is in no DAG, so nothing builds or tests it"
+            yield Hit(rules.COSMOS_UNSCHEDULED, message, advice, manifest.locate(unique_id, ()))
