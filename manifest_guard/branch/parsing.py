@@ -150,7 +150,7 @@ class Parser:
             self._cache.store(side.key, result, find_variables([*parsed, *self._dbt.list_settings_files()]))
 
     def _describe_failure(self, side: Side, copy: ProjectCopy, run: DbtRun) -> GuardError:
-        advice = "Mend that, until `dbt parse` passes with the same options."
+        advice = "Correct that, until `dbt parse` passes with the same options."
         if side.commit:
             advice = "Name another ref, or add --state DIR, with which no dbt is run."
         return GuardError(f"dbt cannot parse {side.label}. {advice}", self._dbt.quote_error(run, copy))

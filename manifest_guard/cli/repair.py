@@ -1,6 +1,5 @@
 """Declares the options of `manifest-guard repair`, and runs it."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,12 +23,13 @@ def repair(
         ),
     ],
     output: Annotated[
-        Path,
+        str,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="The file to write, such as repaired/manifest.json. dbt looks for the name manifest.json.",
+            help="The file to write, such as repaired/manifest.json, or a folder, such as repaired/. dbt looks for the "
+            "name manifest.json.",
         ),
     ],
 ) -> None:

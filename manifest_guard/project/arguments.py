@@ -54,6 +54,8 @@ class CommandLine(NamedTuple):
 
     command: str
     options: Sequence[Option]
+    stray_words: Sequence[str] = ()
+    """If it has no command, the words that are neither options nor their values."""
 
     @property
     def places(self) -> list[str]:
@@ -70,15 +72,19 @@ def parse_arguments(arguments: Sequence[str]) -> CommandLine:
     """Parse the words that follow `dbt`. Without a command, the options are taken as those of `dbt build`."""
     pending = deque(arguments)
     place = ROOT
-    options = []
+    options: list[Option] = []
+    stray_words = []
     while pending:
         word = pending.popleft()
         if word.startswith("-"):
             options.append(_take_option(word, pending, place))
         elif place not in COMMANDS:
             place = _find_command(word, place) or place
+            if not options or options[-1].name:  # Any other option may be one that takes this word.
+                stray_words.append(word)
     if place == ROOT:
-        return CommandLine(_DEFAULT_COMMAND, [option._replace(place=_DEFAULT_COMMAND) for option in options])
+        options = [option._replace(place=_DEFAULT_COMMAND) for option in options]
+        return CommandLine(_DEFAULT_COMMAND, options, [word for word in stray_words if word != ROOT])
     return CommandLine(place, options)
 
 

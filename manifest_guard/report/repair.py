@@ -32,11 +32,10 @@ def render_repair_text(result: RepairResult) -> Iterator[Text]:
     yield styled_line(f"Wrote {result.output}; {join_words(engines)} {verb} it. {remark}")
     yield from map(styled_line, _describe_effect_on_selection(result.changes))
 
-    folder = shlex.quote(str(result.output.parent))
     if result.output.name == "manifest.json":
-        yield styled_line(f"Run dbt with --state {folder}.")
+        yield styled_line(f"Run dbt with --state {shlex.quote(str(result.output.parent))}.")
     else:
-        yield styled_line(f"Rename it to manifest.json, then run dbt with --state {folder}.")
+        yield styled_line("Move it into a folder as manifest.json, then give that folder to dbt as --state.")
 
 
 def _render_row(kind: ReplacementKind, count_width: int) -> list[Cell]:

@@ -180,3 +180,8 @@ def test_the_input_is_never_the_output(guard):
     for output in (path, "link.json", "."):
         assert guard("repair", path, "--engine", "2.0", "-o", output).code == 2
     assert json.loads(path.read_text()) == sample("broken")
+
+
+def test_an_output_that_ends_in_a_slash_is_a_folder(guard):
+    run = guard("repair", SAMPLES / "broken", "--engine", "2.0", "-o", "repaired/")
+    assert (COPY.is_file(), run.out.splitlines()[-1]) == (True, "Run dbt with --state repaired.")

@@ -173,3 +173,17 @@ def test_an_option_on_the_wrong_side_of_the_command_is_an_error(guard, command, 
     Path("dbt_project.yml").write_text("name: shop\n")
     rules = [rule for rule, _ in flag_findings(guard, engine, *command.split())]
     assert rules == (["flag-misplaced"] if engine in SIDES[command] else [])
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["build --defer --state nope"], "separate words"),
+        (["dbt", "biuld", "--no-defer"], "Did you mean build?"),
+        (["--vars", "{a: 1}"], None),
+        (["dbt", "--no-defer"], None),
+    ],
+)
+def test_a_command_that_is_none_does_not_pass(guard, words, advice):
+    findings = flag_findings(guard, "2.0", *words)
+    assert [advice in help for _, help in findings] == ([True] if advice else [])

@@ -49,7 +49,10 @@ def find_rollout(
 
     doubt = ""
     if manifest_writers and manifest_writers[0]:  # The project's own manifest has a known writer, which is not v1.
-        doubt = "It does no harm while only v2 parses this project. If v1 does too, name it with --engine."
+        doubt = (
+            "It does no harm while only v2 parses this project. "
+            "If v1 does too, name both, as in --engine 1.10 --engine 2.0."
+        )
     return Rollout(assume_writers(project), readers, is_named, doubt)
 
 

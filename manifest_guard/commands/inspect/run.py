@@ -110,6 +110,8 @@ def _resolve_arguments(manifest: str | None, node: str | None, project_dir: Path
     """Return the manifest and the node that are meant. In `inspect fct_sales`, the only argument is the node."""
     if manifest is None:
         return str(_find_target_path(project_dir)), node or None
+    if node is None and manifest.endswith((".sql", ".py", ".csv")):
+        raise GuardError(f"{manifest} is a file of the project. Give the node's name, or --select path:{manifest}.")
     if node is None and _may_be_a_node(manifest):
         target_path = _find_target_path(project_dir)
         if holds_manifest(target_path):

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -48,10 +49,11 @@ class _RepairDeclinedError(Exception):
         self.findings = findings
 
 
-def repair_manifest(manifest: str, engine_names: Sequence[str], output: Path) -> RepairResult:
-    """Write a repaired copy to `output`, which is a file or an existing folder. The original is never changed."""
+def repair_manifest(manifest: str, engine_names: Sequence[str], destination: str) -> RepairResult:
+    """Write a repaired copy to a file or a folder. The original is never changed."""
     engines = [resolve_dbt_engine(name) for name in dict.fromkeys(engine_names)]
-    if output.is_dir():
+    output = Path(destination)
+    if output.is_dir() or destination.endswith(("/", os.sep)):
         output = output / "manifest.json"
     if output.suffix == ".gz":
         raise GuardError(f"dbt reads only plain JSON, so {output} would not load. Name the copy manifest.json.")

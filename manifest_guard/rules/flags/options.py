@@ -16,12 +16,15 @@ from manifest_guard.rules import flags as rules
 # How alike, from 0 to 1, an option must be to a followed one to count as a misspelling of it.
 # No real option of any engine is this close to one that is followed.
 _TYPO_LIKENESS = 0.9
+# The same for a command. v2 has more commands than are followed, and none of them is this close to one that is.
+_COMMAND_LIKENESS = 0.8
 # For each family, the spellings that only the other family has.
 _LACKED_SPELLINGS = {"v1": ("--no-warn-error",), "v2": ("--model",)}
 
 
 def check_options(invocation: Invocation) -> Iterator[Finding]:
     """Yield a finding for each option that is unknown, malformed, misplaced or repeated."""
+    yield from _check_command(invocation)
     for option in invocation.line.options:
         for find_fault in (_find_spelling_fault, _find_value_fault, _find_place_fault, _find_side_fault):
             if finding := find_fault(invocation, option):
@@ -31,6 +34,19 @@ def check_options(invocation: Invocation) -> Iterator[Finding]:
         yield from _check_both_sides_on_v1(invocation)
     else:
         yield from _check_repeats_on_v2(invocation)
+
+
+def _check_command(invocation: Invocation) -> Iterator[Finding]:
+    """Yield a finding if a word that is no command stands where the command should."""
+    if not invocation.line.stray_words:
+        return
+    word = invocation.line.stray_words[0]
+    commands = sorted({command.partition(".")[0] for command in COMMANDS} | {"ls"})
+    if " " in word.strip():
+        help = "Give the dbt command as separate words, without quotes around the whole of it."
+        yield rules.FLAG_REFUSED.finding("the dbt command is one word with spaces in it", help)
+    elif nearest := get_close_matches(word, commands, n=1, cutoff=_COMMAND_LIKENESS):
+        yield rules.FLAG_REFUSED.finding(f"dbt has no command {word}", f"Did you mean {nearest[0]}?")
 
 
 def _find_spelling_fault(invocation: Invocation, option: Option) -> Finding | None:

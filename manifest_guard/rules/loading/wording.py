@@ -233,7 +233,7 @@ def _explain_value(refusal: Refusal, expected: Expected) -> str:
     if route[:1] == ("supported_languages",) and value == patches.JAVASCRIPT:
         return (
             f"Before 1.12, dbt knows that language only with dbt-adapters {patches.ADAPTERS_WITH_JAVASCRIPT} or later, "
-            "which this one cannot be installed with. Upgrade it to the newest patch of 1.9 or a later line."
+            "which this one cannot be installed with. Upgrade it to the newest patch of 1.9 or of a later version."
         )
     if is_curable(refusal) and _may_be_shown(refusal):
         return _explain_yaml_value(path[-1], value, expected)
