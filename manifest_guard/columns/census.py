@@ -101,6 +101,8 @@ class Census:
             elif not is_in_catalog(self._project, unique_id):
                 yield f"it is a source, and no catalog lists its columns{self._catalog_remark}", itself
             return
+        if not node.relation.items:
+            yield "its query selects no column, as with a * and no from", itself
         for unknown in node.relation.unknown_runs:
             if unknown.possible_names != NO_NAME:
                 yield from self._explain_unknown_columns(unique_id, node, unknown)

@@ -25,7 +25,6 @@ _REF = re.compile(
 )
 _SOURCE = re.compile(r"""\s*source\s*\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)\s*""")
 # The csv module refuses a field much longer than this.
-_LONGEST_CSV_HEADER = 100_000
 _UNREAD = "has SQL fixtures that could not be checked against its model"
 
 
@@ -260,7 +259,9 @@ def _read_column_names(fixture: dict[str, object]) -> list[str]:
     """Return the names in a CSV fixture's header, or in each row of a YAML one."""
     rows = fixture.get("rows")
     if isinstance(rows, str) and fixture.get("format") == "csv":
-        first_line = rows.strip().partition("\n")[0]
-        header = first_line[:_LONGEST_CSV_HEADER].strip().replace("\r", "")
-        return [name.strip() for row in csv.reader([header]) for name in row]
+        header = rows.strip().partition("\n")[0].strip().replace("\r", "")
+        try:
+            return [name.strip() for row in csv.reader([header]) for name in row]
+        except csv.Error:  # One name is longer than the csv module takes, and so is no column's.
+            return []
     return [str(name) for row in items(rows) for name in mapping(row)]

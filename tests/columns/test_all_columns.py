@@ -177,8 +177,9 @@ def test_a_seed_whose_header_hides_columns_says_why(ask_all, content, names, cau
     assert cause in listed["reason"]
 
 
-def test_the_columns_of_a_node_with_a_damaged_type_are_not_known(ask_all):
-    assert not ask_all({"a": node(A, resource_type="modle")})["a"]["known"]
+@cases("model", {"a damaged type": node(A, resource_type="modle"), "no from": "select * union select 1 from @raw"})
+def test_a_model_is_never_known_to_have_no_columns(ask_all, model):
+    assert not ask_all({"a": model})["a"]["known"]
 
 
 def test_columns_that_differ_only_by_their_quotes_are_told_apart(guard):

@@ -257,3 +257,10 @@ def test_a_reader_in_another_project_with_no_file_is_named_by_its_model():
 def test_a_reader_in_another_project_that_cannot_be_read_is_unchecked():
     [doubt] = with_consumer({"p": ROW}, LOST, python_model("p")).impact.unchecked
     assert (doubt.unique_id, doubt.kind, doubt.consumer) == ("model.finance.theirs", "sql", "finance")
+
+
+def test_a_very_long_header_of_a_fixture_is_read_to_its_end():
+    header = "id," + " " * 99_994 + "amount"
+    unit_test = unit_test_of("m", {"ref('p')": f"{header}\n1,2"}, [{"id": 1}])
+    assert broken(changed({"p": ROW, "m": "select id from @p"}, {"u": unit_test})) == []
+    assert broken(changed({"p": ROW, "m": "select id from @p", "u": unit_test}, LOST)) == [("u", "amount")]
