@@ -137,4 +137,4 @@ def write_project(folder, versions, connection):
         files |= version["files"]
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8", newline="")

@@ -162,7 +162,7 @@ def write_project(edits, engine, folder):
     files |= {file.get("path", name): _source(name, file) for name, file in project.items() if "code" in file}
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8", newline="")
 
 
 def _source(name, file):

@@ -42,18 +42,18 @@ def with_typo(*nodes):
 
 
 def configure(text, file="manifest-guard.toml"):
-    Path(file).write_text(text, encoding="utf-8")
+    Path(file).write_text(text, encoding="utf-8", newline="")
 
 
 def replace_in(file, old, new):
     text = Path(file).read_text(encoding="utf-8")
     assert old in text
-    Path(file).write_text(text.replace(old, new), encoding="utf-8")
+    Path(file).write_text(text.replace(old, new), encoding="utf-8", newline="")
 
 
 def edit_later(file):
     """Add a line to a file of the project, well after its manifest was written."""
-    with Path(file).open("a", encoding="utf-8") as opened:
+    with Path(file).open("a", encoding="utf-8", newline="") as opened:
         opened.write("\n-- more\n" if str(file).endswith(".sql") else "\n#\n")
     os.utime(file, (time.time() + 60,) * 2)
 

@@ -95,7 +95,7 @@ class File:
 
     def take(self, world):
         Path(self.path).parent.mkdir(exist_ok=True)
-        Path(self.path).write_text(self.text, encoding=self.encoding)
+        Path(self.path).write_text(self.text, encoding=self.encoding, newline="")
 
     def __str__(self):
         return f"`{self.path}` holds {_quoted(self.text)}{'' if self.encoding == 'utf-8' else ' in ' + self.encoding}"

@@ -162,7 +162,7 @@ def outcome_of(engine, *, selectors=None, settings="", fields=None, **job):
     if selectors is not None:
         files["selectors.yml"] = f"selectors:\n  - name: mine\n    definition: {selectors}{_OTHER_SELECTORS}"
     for name, text in files.items():
-        Path(name).write_text(text, encoding="utf-8")
+        Path(name).write_text(text, encoding="utf-8", newline="")
         os.utime(name, (0, 0))
     return diff("local.json", state="state.json", engine=engine, impact=False, **job)
 
