@@ -2,21 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Set
-from functools import partial
 from typing import NamedTuple
 
-from manifest_guard.columns.lineage import ColumnKey, Lineage, NodeLineage, TraceJob
+from manifest_guard.columns.lineage import ColumnKey, Lineage, NodeLineage
 from manifest_guard.forking import share_work
-from manifest_guard.impact.code_forms import render_for_skimming
 from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS
-from manifest_guard.manifest.configs import words_deciding_rows
 from manifest_guard.manifest.entry import TABLE_KINDS, TEST_KINDS, kind_of
 from manifest_guard.manifest.graph import find_reachable
-from manifest_guard.manifest.macros import WORD
-from manifest_guard.sql import placeholders
-from manifest_guard.sql.models import ModelCode
-from manifest_guard.sql.relations import UNREAD_JINJA, Column, Inputs, ParentColumn
-from manifest_guard.sql.skimming import SkimmedInput, find_reached_columns
+from manifest_guard.sql.relations import UNREAD_JINJA, Inputs, ParentColumn
 from manifest_guard.sql.templates.process import end_idle_children
 from manifest_guard.words import join_some, short_name
 
@@ -42,17 +35,6 @@ class Downstream(NamedTuple):
     """The nodes whose rows it decides, there or further up."""
     exposures: list[str]
     untraced: dict[str, str]
-
-
-class _Step(NamedTuple):
-    """A node to read on the way down from a column."""
-
-    job: TraceJob
-    reached: dict[str, set[str]]
-    """The keys of its parents' columns that the column goes into."""
-    may_skim: bool
-    has_other_rows: bool
-    """Whether the column is already known to decide its rows."""
 
 
 def find_upstream(lineage: Lineage, unique_id: str, key: str) -> Upstream:
@@ -101,73 +83,36 @@ def find_downstream(lineage: Lineage, unique_id: str, key: str) -> Downstream:
     below = find_reachable([unique_id], lineage.graph.children).keys() - {unique_id}
     nodes = {node for node in below if kind_of(node) not in (*TEST_KINDS, "analysis", "operation")}
     done = 0
-    with share_work(partial(_take_step, lineage), end_idle_children) as shared:
+    with share_work(lineage.run_job, end_idle_children) as shared:
         for layer in lineage.sort_into_layers(nodes):
-            steps = []
+            readers = []
             for child in layer:
                 parents = lineage.list_parents(child)
-                reached = {parent: keys[parent] for parent in parents if parent in keys}
+                reads_column = any(parent in keys for parent in parents)
                 has_other_rows = any(parent in rows for parent in parents)
                 if kind_of(child) not in TABLE_KINDS:
                     is_reached = has_other_rows or any(parent in consumers for parent in parents)
-                    if is_reached or (reached and _may_consume(lineage, child, keys)):
+                    if is_reached or (reads_column and _may_consume(lineage, child, keys)):
                         consumers[child] = None
                     continue
                 if has_other_rows:
                     rows[child] = None
-                if reached:  # A direct reader is parsed in any case, for its line and for the trial.
-                    steps.append(_Step(lineage.make_job(child), reached, unique_id not in reached, has_other_rows))
+                if reads_column:
+                    readers.append(child)
 
-            for step, result in zip(steps, shared.run(steps), strict=True):
-                child = step.job.unique_id
-                if isinstance(result, NodeLineage):
-                    lineage.keep(child, result)
-                    if list_deciding_clauses(result, keys):
-                        rows[child] = None
-                    if reason := result.untraced or _describe_guess(result, keys):
-                        untraced[child] = reason
-                    result = list_reached_keys(result, keys)
-                if result:
-                    keys[child] = result
+            for child, node in zip(readers, shared.run(list(map(lineage.make_job, readers))), strict=True):
+                lineage.keep(child, node)
+                if list_deciding_clauses(node, keys):
+                    rows[child] = None
+                if reason := node.untraced or _describe_guess(node, keys):
+                    untraced[child] = reason
+                if reached := list_reached_keys(node, keys):
+                    keys[child] = reached
             done += len(layer)
             lineage.show_progress("following the column", done, len(nodes))
     del keys[unique_id]
     exposures = sorted(node for node in consumers if kind_of(node) == "exposure")
     return Downstream(keys, list(rows), exposures, untraced)
-
-
-def _take_step(lineage: Lineage, step: _Step) -> NodeLineage | set[str]:
-    """Return the keys of the node's columns that are reached, if its words show them, or else its whole lineage."""
-    code = ModelCode(lineage.project, step.job.unique_id)
-    skimmed = _skim(code, step) if step.may_skim and code.node.type == "model" else None
-    return lineage.run_job(step.job) if skimmed is None else skimmed
-
-
-def _skim(code: ModelCode, step: _Step) -> set[str] | None:
-    """Return the reached keys of a model that only passes the columns on, as `diff` finds them, or else None."""
-    dialect = code.project.dialect
-    if not dialect or any(not key or dialect.key(key.lower()) != key for key in set().union(*step.reached.values())):
-        return None
-    rendering = render_for_skimming(code)
-    if rendering is None:
-        return None
-    sql = rendering.variants[0].sql
-    inputs = {}
-    for index, parent in enumerate(code.parents):
-        differing = frozenset(map(str.lower, step.reached.get(parent.unique_id, ())))
-        inputs[placeholders.parent(index)] = SkimmedInput(parent.table.lower(), differing)
-    names = find_reached_columns(sql, inputs, minds_rows=not step.has_other_rows)
-    if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
-        return None
-    # Skimming works in lower case, so it would lose the spelling of a name such as `OrderId`.
-    spellings = [
-        column.name for table in step.job.parents.values() for column in table.items if isinstance(column, Column)
-    ]
-    if dialect.keeps_spelling and any(
-        word.lower() in names and not word.islower() for word in (*WORD.findall(sql), *spellings)
-    ):
-        return None
-    return set(map(dialect.key, names))
 
 
 def _may_consume(lineage: Lineage, unique_id: str, keys: dict[str, set[str]]) -> bool:

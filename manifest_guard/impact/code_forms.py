@@ -12,11 +12,9 @@ from manifest_guard.impact.outcomes import NodeOutcome, Outcomes
 from manifest_guard.manifest.macros import OUTSIDE_MANIFEST
 from manifest_guard.results.impact import Phrase
 from manifest_guard.results.sentences import as_node, say
-from manifest_guard.sql import placeholders
 from manifest_guard.sql.models import ModelCode
 from manifest_guard.sql.relations import UnreadableError
 from manifest_guard.sql.results import differs_only_in_layout
-from manifest_guard.sql.side_effects import PLAIN_MATERIALIZATIONS
 from manifest_guard.sql.templates.alignment import read_settings
 from manifest_guard.sql.templates.jobs import EVERY_VAR
 from manifest_guard.sql.templates.rendering import Rendering
@@ -157,18 +155,3 @@ def render_if_it_reads_other_nodes(code: ModelCode) -> Rendering | None:
     except UnreadableError:
         return None
     return rendering if rendering.reads_other_nodes else None
-
-
-def render_for_skimming(code: ModelCode) -> Rendering | None:
-    """Return the rendering of a node whose table is just the result of one known SQL text, or else None."""
-    if not code.project.dialect or code.project.dialect.aliases_first:
-        return None
-    if code.node.materialized not in PLAIN_MATERIALIZATIONS or code.is_python or code.is_rewritten:
-        return None  # Its table may be more than the result of its query.
-    try:
-        rendering = code.as_written()
-    except UnreadableError:
-        return None
-    if len(rendering.variants) > 1 or rendering.unknowns or placeholders.kinds_in(rendering.variants[0].sql) - {"ref"}:
-        return None  # Its Jinja writes something that is not known.
-    return None if rendering.may_hide_reads else rendering  # It may read more than this one text does.

@@ -1,7 +1,7 @@
 """Following a change down the graph, parents first, to give each node that it reaches an outcome.
 
 Parsing is slow, so each node takes the cheapest way that gives a sound answer. An edited node is compared in full. An
-unedited one inherits its parents' effect, or is skimmed, or is compared in full only if neither will do.
+unedited one inherits its parents' effect, and is compared in full only if its SQL can say more.
 
 The nodes of one layer do not read each other, so in a large change a second process visits some of them.
 """
@@ -9,7 +9,6 @@ The nodes of one layer do not read each other, so in a large change a second pro
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,14 +17,13 @@ from manifest_guard.forking import SharedWork, share_work
 from manifest_guard.impact.break_lines import LineClue, LocatedBreak
 from manifest_guard.impact.breaks import mark_as_failing
 from manifest_guard.impact.code_forms import (
-    render_for_skimming,
     render_if_it_reads_other_nodes,
     withhold_proof_of_untaken_branch,
 )
 from manifest_guard.impact.configs import find_config_breaks
 from manifest_guard.impact.doubts import may_be_broken_by_parents
 from manifest_guard.impact.edits import NO_EDIT, SQL_KINDS, EditEffect
-from manifest_guard.impact.effects import describe_columns, find_column_changes
+from manifest_guard.impact.effects import find_column_changes
 from manifest_guard.impact.fan_out import LostJoinKey, find_lost_join_keys
 from manifest_guard.impact.outcomes import (
     EFFECT_STRENGTH,
@@ -42,16 +40,12 @@ from manifest_guard.impact.semantic_layer import SEMANTIC_KINDS, find_semantic_b
 from manifest_guard.impact.sql_comparison import SqlComparer, SqlComparison, explain_outcome
 from manifest_guard.impact.unit_tests import find_unit_test_breaks, list_unit_test_inputs
 from manifest_guard.impact.unread_breaks import find_lost_test_column, find_syntax_break, find_undefined_macros
-from manifest_guard.manifest.configs import words_deciding_rows
 from manifest_guard.manifest.entry import RELATION_KINDS, name_of
 from manifest_guard.manifest.graph import Edges, find_reachable, sort_into_layers
 from manifest_guard.results.impact import BrokenNode, NodeImpact, Phrase
-from manifest_guard.sql import placeholders
-from manifest_guard.sql.dialects import SqlDialect
 from manifest_guard.sql.models import ModelCode, SqlProject
 from manifest_guard.sql.relations import Holder, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.seeds import has_other_delimiter, read_seed_columns
-from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 from manifest_guard.sql.templates.process import end_idle_children
 from manifest_guard.sql.templates.rendering import Rendering
 from manifest_guard.sql.wide_tables import WIDE
@@ -426,13 +420,11 @@ class _ChangeFollower:
         return inherit_outcome(differing_parents)
 
     def _read_unedited_sql(self, code: ModelCode, differing_parents: Outcomes) -> NodeOutcome:
-        """Return what the parents' differences do to an unedited query, by skimming it or else by parsing it."""
+        """Return what the parents' differences do to an unedited query."""
         rendering = render_if_it_reads_other_nodes(code)
         has_same_sql = rendering is None or (
             not rendering.reads_graph and self._reshaped.isdisjoint(rendering.introspected)
         )
-        if has_same_sql and (skimmed := _skim(code, differing_parents)):
-            return skimmed
         # One object serves for both sides if they must give the same SQL, so that the template is rendered once.
         is_same_entry = self._old.manifest.nodes[code.unique_id].fingerprint == code.node.fingerprint
         old_code = code if is_same_entry and has_same_sql else ModelCode(self._old, code.unique_id)
@@ -498,55 +490,6 @@ def _is_sql_worth_reading(differing_parents: Outcomes) -> bool:
     if any(outcome.is_reshaped for outcome in outcomes):
         return True
     return not any(outcome.has_other_rows for outcome in outcomes)
-
-
-def _skim(code: ModelCode, differing_parents: Outcomes) -> NodeOutcome | None:
-    """Return the outcome of an unedited node that only passes differing columns on, or leaves them out.
-
-    This is the fast path, which needs no parser. Return None for any other node.
-    """
-    dialect = code.project.dialect
-    if not dialect:
-        return None
-    inputs = _make_skimmed_inputs(code, differing_parents, dialect)
-    if inputs is None:
-        return None
-    rendering = render_for_skimming(code)
-    if rendering is None:
-        return None
-    names = find_differing_columns(rendering.variants[0].sql, inputs)
-    if names is None or not names.isdisjoint(words_deciding_rows(code.entry["config"])):
-        return None
-    impact = NodeImpact("columns" if names else "none", changed=sorted(names))
-    impact = impact._replace(phrases=describe_columns(impact))
-    outcome = NodeOutcome(impact, differing_columns=frozenset(map(dialect.key, names)))
-    return withhold_proof_of_untaken_branch(outcome, rendering, differing_parents)
-
-
-def _make_skimmed_inputs(
-    code: ModelCode, differing_parents: Outcomes, dialect: SqlDialect
-) -> dict[str, SkimmedInput] | None:
-    """Return the differing columns behind each parent's placeholder, or None if a parent differs in more than those."""
-    inputs = {}
-    for index, parent in enumerate(code.parents):
-        names: frozenset[str] | None = frozenset()
-        if outcome := differing_parents.get(parent.unique_id):
-            if outcome.differing_columns is None or outcome.has_other_rows:
-                return None
-            names = _name_for_skimming(outcome.differing_columns, dialect, is_reshaped=outcome.is_reshaped)
-        if names is None:
-            return None
-        inputs[placeholders.parent(index)] = SkimmedInput(parent.table.lower(), names)
-    return inputs
-
-
-@lru_cache(maxsize=16)  # A wide model may have a reader for each of its columns.
-def _name_for_skimming(keys: frozenset[str], dialect: SqlDialect, *, is_reshaped: bool) -> frozenset[str] | None:
-    """Return the names of a parent's differing columns in lower case, or None if that would lose the case of one."""
-    if any(dialect.key(key.lower()) != key for key in keys):
-        return None
-    names = frozenset(map(str.lower, keys))
-    return names | {LAYOUT} if is_reshaped else names
 
 
 def _make_unread_outcome(reason: str, *, is_doubted: bool, is_edited: bool = False) -> NodeOutcome:

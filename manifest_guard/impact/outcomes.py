@@ -10,7 +10,6 @@ Each of these words has one meaning in this package:
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
@@ -18,7 +17,7 @@ from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import ModelTable
 from manifest_guard.sql.models import ModelCode, SqlProject
-from manifest_guard.sql.relations import Column, Item, Relation, UnknownColumns, digest, make_unknown_relation
+from manifest_guard.sql.relations import Relation, make_unknown_relation
 
 OLD, NEW = 0, 1
 """The two sides of a change: the state and the local manifest. Each is also an index into a `RelationPair`."""
@@ -176,8 +175,6 @@ class ParentRelations(ColumnFinder):
         relation = self.find_columns(unique_id) if with_names else make_unknown_relation(unique_id, origin=unique_id)
         if outcome is None or outcome.impact.effect == "none":
             return relation
-        if outcome.impact.effect == "columns":
-            return _mark_differing_columns(relation, outcome.differing_columns or frozenset(), side)
         return relation.with_rows(side)
 
     def find_old_columns(self, unique_id: str) -> Relation:
@@ -208,20 +205,3 @@ class ParentRelations(ColumnFinder):
         if unique_id in self._builders:
             return self.find_new_columns(unique_id)
         return self.find_relation(unique_id, NEW, with_names=False)
-
-
-def _mark_differing_columns(relation: Relation, keys: frozenset[str], side: int) -> Relation:
-    """Return the relation with digests for these columns that differ between the two sides.
-
-    A key that the relation does not name is taken out of its unknown columns, and becomes a column of its own.
-    """
-    unnamed = keys.difference(relation.named)
-    items: list[Item] = [Column(key, key, digest(relation.rows, key, side)) for key in sorted(unnamed)]
-    for item in relation.items:
-        if isinstance(item, UnknownColumns):
-            items.append(item._replace(without=item.without | unnamed, replaced=item.replaced | unnamed))
-        elif item.key in keys:
-            items.append(item._replace(digest=digest(item.digest, side)))
-        else:
-            items.append(item)
-    return replace(relation, items=items)

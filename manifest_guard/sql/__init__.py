@@ -21,9 +21,8 @@ The steps share these files:
     catalog.py         The columns that a `catalog.json` lists.
     side_effects.py    Which hooks, materializations and overrides may change a table.
 
-Three files answer questions without a parser:
+Two files answer questions without a parser:
 
     compiled_vars.py   Finds whether a node was compiled with the vars that are at hand.
-    skimming.py        Follows changed columns through plain selects, much faster than `lineage/`.
     text.py            Finds the comments, strings and words of any SQL.
 """

@@ -1,7 +1,7 @@
 """Fuzz the reading of Jinja and SQL: `python -m tests.fuzz.sql [TARGET]... --seconds 600 [--seed N]`.
 
-`known`, `unknown` and `edited` compare with Jinja2 itself, and `lineage` and `skimming` with SQLite. `noise` looks for
-crashes and slow input. Each case follows from its number alone, so a failure names the seed that repeats it.
+`known`, `unknown` and `edited` compare with Jinja2 itself, and `lineage` with SQLite. `noise` looks for crashes and
+slow input. Each case follows from its number alone, so a failure names the seed that repeats it.
 """
 
 import argparse
@@ -17,7 +17,6 @@ from typing import NamedTuple
 from manifest_guard.sql.dialects import dialect_of
 from manifest_guard.sql.relations import Column, Relation, UnknownColumns, UnreadableError
 from manifest_guard.sql.results import evaluate_rendering
-from manifest_guard.sql.skimming import LAYOUT, SkimmedInput, find_differing_columns
 from manifest_guard.sql.templates.plain import render_plain
 from tests.fuzz.templates import edited, known, make_statements, unknown
 from tests.support.templates import PARENTS, render
@@ -182,31 +181,6 @@ def lineage(rng):
     assert old_data == new_data, (case, unchanged)
 
 
-def _skim(sql, differing_in_p):
-    inputs = {"p": SkimmedInput("p", frozenset(differing_in_p)), "q": SkimmedInput("q", frozenset())}
-    return find_differing_columns(sql, inputs)
-
-
-def skimming(rng):
-    """Check that a column which the skimmer does not name holds the same data."""
-    sql = _make_query(rng, 0)
-    if rng.random() < 0.6:
-        reader = re.sub(r"\bp\b", "x", _make_query(rng, 0))
-        sql = f"with x as ({sql}) {reader}"
-    edited_p, names = rng.choice(((_P_CHANGES_B, ["b"]), (_P_LOSES_C, ["c", LAYOUT]), (_P_REORDERED, [LAYOUT])))
-    differing = _skim(sql, names)
-    if differing is None:
-        return
-    before = _execute(sql, _TABLES)
-    if before is None:
-        return
-    after = _execute(sql, _TABLES | {"p": edited_p})
-    assert after and after.names == before.names, sql
-    # SQLite calls a second `a` `a:1`.
-    unchanged = [position for position, name in enumerate(before.names) if name.partition(":")[0] not in differing]
-    assert before.data_at(unchanged) == after.data_at(unchanged), (sql, differing)
-
-
 def noise(rng):
     """Check that a query with junk in it is read or refused. Return the seconds that this took."""
     words = re.findall(r"\w+|\S", _make_query(rng))
@@ -217,7 +191,6 @@ def noise(rng):
     adapter = rng.choice(_ADAPTERS)
     parents = {"mg__ref0__": ("p", Relation(1, [Column("a", "a", 2), Column("b", "b", 3)]))}
     started = time.process_time()
-    _skim(text, ["a"])
     with suppress(UnreadableError):
         rendering = render(re.sub(r"\bp\b", "{{ ref('p') }}", text), adapter=adapter)
         evaluate_rendering(rendering, dialect_of(adapter), parents, unique_id="m", table_name="m")
@@ -229,7 +202,6 @@ TARGETS = {
     "unknown": unknown,
     "edited": edited,
     "lineage": lineage,
-    "skimming": skimming,
     "noise": noise,
 }
 

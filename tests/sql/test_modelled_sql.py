@@ -129,7 +129,7 @@ def test_the_parser_gives_up_where_each_level_of_nesting_doubles_its_work(sql):
         ("fabric", "for json auto", "rows"),
     ],
 )
-def test_the_skimmer_proves_nothing_past_its_own_list(adapter, step, effect):
+def test_a_step_after_a_star_proves_nothing(adapter, step, effect):
     before = {"p": PARENT, "m": f"select * from @p {step}", "c": COUNTING}
     outcome = changed(before, {"p": PARENT.replace("2 as", "3 as")}, adapter)
     assert effects(outcome)["c"] == effect

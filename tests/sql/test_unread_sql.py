@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.support.sql_cases import Case, answer, answer_as_written, cases
+from tests.support.sql_cases import Case, answer, cases
 
 # The CTE s8 has 65,536 columns. With s9, the stars have made nearly the 500,000 that are allowed.
 WIDE = "with s0 as (select 1 as x)" + "".join(f", s{at + 1} as (select *, *, *, * from s{at})" for at in range(8))
@@ -69,7 +69,7 @@ def unread(name, sql, says, on=""):
     ),
 )
 def test_an_edit_that_cannot_be_read_is_unchecked(case):
-    assert answer_as_written(case) == case.expected
+    assert answer(case) == case.expected
 
 
 @cases(

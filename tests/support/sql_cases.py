@@ -56,11 +56,7 @@ def outcome_of(models, adapter="duckdb", **options):
 
 
 def answer(case):
-    """Return the answer for a case, with `m` read by the parser. A backslash keeps the quick reading from it."""
-    return answer_as_written(case._replace(sql=f"/* \\ */ {case.sql}"))
-
-
-def answer_as_written(case):
+    """Return the answer for the model `m` of a case."""
     return answer_in(outcome_of(models_of(case), case.on), "m", case.says)
 
 
