@@ -7,7 +7,8 @@ from pathlib import Path
 
 from manifest_guard import diff
 from manifest_guard.sql import relations, wide_tables
-from tests.support.projects import broken, cases, changed, effects, having, table, written
+from tests.support.projects import broken, cases, changed, effects, generic, having, project, table, written
+from tests.support.samples import write
 
 
 def count_calls(run):
@@ -87,6 +88,20 @@ def test_the_breaks_in_one_long_line_share_its_text():
     places = [each.source for each in outcome.impact.broken]
     assert len({place.column for place in places}) == 100
     assert len({id(place.excerpt) for place in places}) == 1
+
+
+def test_the_unused_columns_of_a_chain_are_not_tried_down_all_of_it_for_each_model(guard):
+    def count(length):
+        chain = {f"m{n + 1}": f"select * from @m{n}" for n in range(length)}
+        ends = {"m0": "select 1 as read, 2 as tested, 3 as spare", "last": f"select read from @m{length}"}
+        write(project(chain | ends | {"test": generic("not_null", "m1", "tested")}), "target/manifest.json")
+        columns = guard("inspect", "target", "--columns", "--format=json").json["columns"]
+        unused = [columns[f"model.shop.m{n}"]["unused"] for n in range(length + 1)]
+        assert unused == [["spare"], *[["tested", "spare"]] * length]
+        return count_calls(partial(guard, "inspect", "target", "--columns", "--format=json"))
+
+    first, second, third = map(count, (6, 10, 14))
+    assert third - second < 1.06 * (second - first)
 
 
 def write_wide_chain(length, select):

@@ -24,7 +24,6 @@ from manifest_guard.impact.seed_versions import ChangedSeeds
 from manifest_guard.impact.unchecked import list_unchecked
 from manifest_guard.impact.unrecorded import UnrecordedParents, withdraw_unrecorded_proofs
 from manifest_guard.manifest.entry import is_contracted, kind_of
-from manifest_guard.manifest.graph import find_reachable
 from manifest_guard.results.changes import Change
 from manifest_guard.results.columns import DropDoubt
 from manifest_guard.results.impact import BrokenNode, NodeImpact, UncheckedNode
@@ -68,6 +67,28 @@ class Dropper:
 
         Unless it `is_thorough`, the trial does not look below a node that already shows that they cannot all go.
         """
+        graph, _ = self._cut_graph(unique_id, keys, {})
+        return self._try(unique_id, keys, graph, is_thorough=is_thorough)[0]
+
+    def is_cleared_below(self, unique_id: str, keys: frozenset[str], cleared: Mapping[str, Set[str]]) -> bool:
+        """Return True if a short trial shows that the columns can go. False says nothing.
+
+        `cleared` has, for some models, the columns that nothing below them would miss. The trial stops at those models.
+        """
+        graph, ends = self._cut_graph(unique_id, keys, cleared) if cleared else (self._lineage.graph, [])
+        if not ends:
+            return False
+        trial, followed = self._try(unique_id, keys, graph, is_thorough=False)
+        # A table that production keeps would pass its old columns on, which the earlier trials did not see.
+        if trial.breaks or trial.doubts or followed.kept_comparisons:
+            return False
+        outcomes = [followed.outcomes.get(end) for end in ends]
+        return all(outcome and outcome.added_or_removed <= keys for outcome in outcomes)
+
+    def _try(
+        self, unique_id: str, keys: frozenset[str], graph: LinkedGraph, *, is_thorough: bool
+    ) -> tuple[DropTrial, FollowedChange]:
+        """Return the trial of a drop in this part of the graph, with the change that it comes from."""
         new = self._project.without_columns(unique_id, keys)
 
         def watch(visited: str, outcome: NodeOutcome) -> bool:
@@ -75,7 +96,7 @@ class Dropper:
                 new.forget_columns(visited)
             return is_thorough or kind_of(visited) not in SQL_KINDS or _only_loses_columns(visited, outcome)
 
-        followed = self._follow(new, unique_id, keys, watch)
+        followed = self._follow(new, unique_id, keys, graph, watch)
         comparison = self._describe_edit(new, unique_id)
         forecast = make_forecast(comparison, followed, ChangedSeeds(self._pair))
         unrecorded = withdraw_unrecorded_proofs(comparison, followed, self._unrecorded, moved=set())
@@ -103,31 +124,43 @@ class Dropper:
         for doubt in doubts:
             if doubt.is_outside_project or doubt.unique_id not in settled:
                 first_doubts.setdefault((doubt.unique_id, doubt.is_outside_project), doubt)
-        return DropTrial(
+        trial = DropTrial(
             breaks=[located for located in found if located.broken.unique_id not in own_tests],
             own_tests=[located for located in found if located.broken.unique_id in own_tests],
             doubts=list(first_doubts.values()),
             carriers=carriers,
             changed={doubt.unique_id: followed.outcomes[doubt.unique_id].impact.changed for doubt in silent},
         )
+        return trial, followed
 
-    def _leave_out_other_tests(self, unique_id: str, keys: frozenset[str]) -> LinkedGraph:
-        """Return the graph below a node, without the tests of other columns that name none of these.
+    def _cut_graph(
+        self, unique_id: str, keys: frozenset[str], cleared: Mapping[str, Set[str]]
+    ) -> tuple[LinkedGraph, list[str]]:
+        """Return the graph below a node, and the models at which it ends since they are `cleared` of these columns.
 
-        Such a test cannot fail, though its SQL may differ, as by its column's position. A project has thousands.
+        It lacks the tests of other columns that name none of these. Such a test cannot fail, though its SQL may differ,
+        as by its column's position. A project has thousands.
         """
         graph = self._lineage.graph
-        children = {}
-        for parent in find_reachable([unique_id], graph.children):
-            if parent in graph.children:
-                children[parent] = [
-                    child for child in graph.children[parent] if self.column_tests.may_need(child, keys)
-                ]
-        return graph._replace(children=children)
+        children: dict[str, list[str]] = {}
+        ends = []
+        pending = [unique_id]
+        while pending:
+            parent = pending.pop()
+            if parent in children or parent not in graph.children:
+                continue
+            children[parent] = [child for child in graph.children[parent] if self.column_tests.may_need(child, keys)]
+            if parent != unique_id and keys.issubset(cleared.get(parent, ())):
+                ends.append(parent)
+                children[parent] = [child for child in children[parent] if kind_of(child) == "test"]
+            pending += children[parent]
+        return graph._replace(children=children), ends
 
-    def _follow(self, new: InferringProject, unique_id: str, keys: frozenset[str], watch: Watcher) -> FollowedChange:
+    def _follow(
+        self, new: InferringProject, unique_id: str, keys: frozenset[str], graph: LinkedGraph, watch: Watcher
+    ) -> FollowedChange:
         """Follow the loss of the columns down the graph. A node whose code is not read is simply said to lose them."""
-        old, graph = self._project, self._leave_out_other_tests(unique_id, keys)
+        old = self._project
         edit = EditEffect(is_edit=True, code_differs=True)
         if kind_of(unique_id) == "seed":
             edit = EditEffect(is_edit=True, old_columns=read_seed_columns(ModelCode(old, unique_id)))

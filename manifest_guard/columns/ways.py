@@ -165,7 +165,7 @@ def find_carriers(lineage: Lineage, unique_id: str, keys: Collection[str]) -> di
         for child in lineage.graph.children.get(parent, ()):
             if kind_of(child) not in TABLE_KINDS:
                 continue
-            if passed := set(_list_starred(lineage.of(child), parent, carried[parent])).difference(
+            if passed := set(list_starred(lineage.of(child), parent, carried[parent])).difference(
                 carried.get(child, ())
             ):
                 carried[child] |= passed
@@ -173,7 +173,8 @@ def find_carriers(lineage: Lineage, unique_id: str, keys: Collection[str]) -> di
     return dict(carried)
 
 
-def _list_starred(node: NodeLineage, parent: str, keys: Set[str]) -> Iterator[str]:
+def list_starred(node: NodeLineage, parent: str, keys: Set[str]) -> Iterator[str]:
+    """Yield those of a parent's columns that the node passes on by `*`."""
     for key in keys:
         if any(column.table == parent and column.is_starred for column in node.relation.find_inputs(key)):
             yield key
