@@ -49,11 +49,16 @@ def write_inputs(folder, megabytes):
     for node in state["nodes"].values():
         node["config"]["static_analysis"] = False
     repeat(state, folder / "wrong", copies)
-    for node in edited["nodes"].values():
-        if node["resource_type"] == "model":
-            node["raw_code"] += "\nwhere true"
-            node["checksum"]["checksum"] = node["checksum"]["checksum"][::-1]
+    add_to_every_model(edited, "where true")
     repeat(edited, folder / "rewritten", copies)
+
+
+def add_to_every_model(manifest, line):
+    """Edit each model of a manifest in place, as if this line had been added to its file."""
+    for node in manifest["nodes"].values():
+        if node["resource_type"] == "model":
+            node["raw_code"] += f"\n{line}"
+            node["checksum"]["checksum"] = node["checksum"]["checksum"][::-1]
 
 
 def repeat(manifest, folder, copies):

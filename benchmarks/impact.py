@@ -7,7 +7,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.impact_project import ENGINE, GROWTH, MODELS, VARIANTS, write_built_state, write_inputs
+from benchmarks.impact_project import (
+    ENGINE,
+    GROWTH,
+    MODELS,
+    VARIANTS,
+    write_built_state,
+    write_inputs,
+    write_rewritten_manifest,
+)
 from benchmarks.run import GUARD, Entrant, measured
 from scripts.real_dbt import executable
 
@@ -42,6 +50,7 @@ def slow_entrants(variant):
     entrants = [
         dbt_ls("in a fresh checkout", "--target-path=fresh", "--no-partial-parse"),
         Entrant(f"**`diff`**, {GROWTH * MODELS:,} models", large, "project"),
+        Entrant("**`diff`**, every model changed", [*DIFF, "rewritten", "--state=state", "--project-dir=."], "project"),
     ]
     if variant == "macros":  # Compiled SQL shows the old vars, so every model that reads one is rendered.
         entrants.append(Entrant("**`diff`**, with the state of a `dbt run`", [*DIFF, "--state=built"], "project"))
@@ -61,6 +70,8 @@ def print_table(variant, work, options):
     with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts at its parent's.
         if not (work / "large/edited").exists():
             apart.submit(write_inputs, work, variant).result()
+        if not (work / "project/rewritten").exists():
+            apart.submit(write_rewritten_manifest, work).result()
         if variant == "macros" and not options.quick and not (work / "project/built").exists():
             apart.submit(write_built_state, work).result()
     quick = quick_entrants()

@@ -7,7 +7,7 @@ import subprocess
 from typing import NamedTuple
 
 from benchmarks import impact_macros, impact_plain
-from benchmarks.generating import MARK, repeat
+from benchmarks.generating import MARK, add_to_every_model, repeat
 from benchmarks.impact_plain import LABELS, MEASURES
 from scripts.real_dbt import dbt, executable
 
@@ -42,6 +42,14 @@ def write_inputs(folder, variant):
     (folder / "large").mkdir()
     for name, target in (("state", "state"), ("target", "edited")):
         repeat(json.loads((project / name / "manifest.json").read_bytes()), folder / "large" / target, GROWTH)
+
+
+def write_rewritten_manifest(folder):
+    """Write the manifest `rewritten`, in which every model of the state has gained a `limit`."""
+    manifest = json.loads((folder / "project/state/manifest.json").read_bytes())
+    add_to_every_model(manifest, "limit 1000000")
+    (folder / "project/rewritten").mkdir()
+    (folder / "project/rewritten/manifest.json").write_text(json.dumps(manifest))
 
 
 def write_built_state(folder):
