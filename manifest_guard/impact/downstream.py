@@ -510,6 +510,8 @@ def _add_env_var_doubt(outcome: NodeOutcome, old_code: ModelCode | None, new_cod
 
 def _add_edit_effect(outcome: NodeOutcome, edit: EditEffect) -> NodeOutcome:
     """Add what the node's edit does that no SQL shows, such as the effect of a config."""
+    if edit is NO_EDIT:
+        return outcome
     impact = outcome.impact._replace(edited=outcome.impact.edited or edit.is_edit)
     if edit.effect == "none":
         return outcome._replace(impact=impact)

@@ -10,9 +10,10 @@ Each of these words has one meaning in this package:
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
-from manifest_guard.results.impact import DoubtKind, NodeImpact, Phrase
+from manifest_guard.results.impact import DoubtKind, Effect, NodeImpact, Phrase
 from manifest_guard.results.sentences import as_node, say
 from manifest_guard.sql.model_columns import ColumnFinder
 from manifest_guard.sql.model_tables import ModelTable
@@ -110,8 +111,12 @@ def inherit_outcome(differing_parents: Outcomes) -> NodeOutcome:
     if not differing_parents:
         return SAME
     strongest = max(differing_parents, key=lambda parent: EFFECT_STRENGTH[differing_parents[parent].impact.effect])
-    effect = differing_parents[strongest].impact.effect
-    name = as_node(strongest)
+    return _make_inherited_outcome(strongest, differing_parents[strongest].impact.effect)
+
+
+@lru_cache(maxsize=4096)  # All the tests of a model share one.
+def _make_inherited_outcome(parent: str, effect: Effect) -> NodeOutcome:
+    name = as_node(parent)
     if effect == "unknown":
         phrase = Phrase(say("reads {}, which may differ in any way", name), is_inherited=True)
         return NodeOutcome(NodeImpact("unknown", phrases=[phrase]), is_inherited=True)

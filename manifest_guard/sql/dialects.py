@@ -4,6 +4,7 @@ To add a warehouse, give it an entry in `_DIALECTS`, and name that entry as `sql
 Other code asks for a field of `SqlDialect`, and never compares its name.
 """
 
+from sys import intern
 from typing import Literal, NamedTuple
 
 from manifest_guard.engines.adapters import adapter_named
@@ -96,8 +97,8 @@ class SqlDialect(NamedTuple):
         if self.case == "exact" or (quoted and self.case != "ignored"):
             return name
         if self.case == "upper":
-            return name.upper()
-        return name.lower()
+            return intern(name.upper())
+        return intern(name.lower())  # Thousands of models may have a column of one name.
 
     def spelling(self, name: str, quoted: bool = False) -> str:
         """Return the name that a table's column gets when a query writes it this way."""

@@ -181,19 +181,18 @@ class _Items(list[Item]):
             else:
                 unknown_runs.append(item)
         self.lookup = index = _Index(named, unknown_runs, set())
-        if len(self) > WIDE:
-            _drop_oldest_indexes(self)
+        _drop_oldest_indexes(self)
         return index
 
 
-# An index is fifteen times the size of its items, so only the latest wide ones are kept.
-# Each entry here stands for `WIDE` columns.
+# An index is fifteen times the size of its items, so only the latest ones are kept.
+# Each entry here stands for up to `WIDE` columns.
 _indexed: deque[weakref.ref[_Items]] = deque()
 
 
 def _drop_oldest_indexes(latest: _Items) -> None:
-    """Make room for one more wide index. There is room for all the columns that one query can read."""
-    _indexed.extend([weakref.ref(latest)] * (len(latest) // WIDE))
+    """Make room for one more index. There is room for all the columns that one query can read."""
+    _indexed.extend([weakref.ref(latest)] * (len(latest) // WIDE + 1))
     while len(_indexed) > _MOST_COLUMNS // WIDE:
         oldest = _indexed.popleft()()
         if oldest is not None and oldest is not latest:
