@@ -81,6 +81,21 @@ def test_each_of_many_aggregates_does_not_list_the_other_aliases():
     assert_linear(prepare, 40)
 
 
+def test_the_page_does_not_go_through_every_column_for_each_lost_one(guard):
+    def count(width):
+        before = {
+            "wide": f"select {list_columns('c', width, '1 as {}')}",
+            "m": f"select {list_columns('c', width)} from @wide",
+        }
+        written(before, {"wide": "select 2 as other"})
+        command = partial(guard, "diff", "target", "--state=prod", "--format=html")
+        assert command().code == 0  # This run also fills the caches.
+        return count_calls(command)
+
+    first, second, third = map(count, (60, 120, 180))
+    assert third - second < 1.06 * (second - first)
+
+
 def test_the_breaks_in_one_long_line_share_its_text():
     wide = list_columns("c", 100, "1 as {}")
     reader = f"-- One line follows.\nselect {list_columns('c', 100).replace(chr(10), ' ')} from @wide"

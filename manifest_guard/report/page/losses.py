@@ -3,6 +3,7 @@
 With them the page can draw a lost column, and its way to each reader that breaks.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from manifest_guard.results.diff import DiffReport
@@ -17,13 +18,39 @@ def identify(unique_id: str, consumer: str | None) -> str:
     return unique_id
 
 
+class _Columns(list[MappedColumn]):
+    """A node's columns, which can be found by name. One node may lose thousands."""
+
+    def __init__(self, columns: Iterable[MappedColumn]) -> None:
+        super().__init__(columns)
+        self._by_name = {column.name: column for column in self}
+        self._by_folded_name = {column.name.casefold(): column.name for column in reversed(self)}
+
+    def find(self, name: str) -> MappedColumn | None:
+        """Return the column of this name, or else the first that differs from it only in case."""
+        return self._by_name.get(name) or self._by_name.get(self._by_folded_name.get(name.casefold(), name))
+
+    def add(self, column: MappedColumn, before: str | None) -> None:
+        """Add a column of a new name. It goes last, unless there is one that is called `before`."""
+        self.insert(self.index(self._by_name[before]) if before in self._by_name else len(self), column)
+        self._by_name[column.name] = column
+        self._by_folded_name[column.name.casefold()] = column.name
+
+    def replace(self, column: MappedColumn) -> None:
+        """Put a column in the place of its namesake."""
+        self[self.index(self._by_name[column.name])] = column
+        self._by_name[column.name] = column
+
+
 def find_column(node: MappedNode, name: str) -> NodeColumn | None:
     """Return the node's column of this name, or else one that differs from it only in case."""
-    names = [column.name for column in node.columns]
-    if name in names:
-        return NodeColumn(node.unique_id, name)
-    folded = name.casefold()
-    return next((NodeColumn(node.unique_id, other) for other in names if other.casefold() == folded), None)
+    column = _index_columns(node).find(name)
+    return NodeColumn(node.unique_id, column.name) if column else None
+
+
+def _index_columns(node: MappedNode) -> _Columns:
+    """Return the node's columns. Those of a map from `add_losses` are indexed already."""
+    return node.columns if isinstance(node.columns, _Columns) else _Columns(node.columns)
 
 
 def find_read_node(nodes: Mapping[str, MappedNode], broken: BrokenNode) -> str:
@@ -51,6 +78,7 @@ def add_losses(project_map: ProjectMap, report: DiffReport) -> ProjectMap:
         builder.add_named_columns(report.details.effects)
         for broken in impact.broken:
             builder.add_break(broken)
+        builder.add_readings()
         builder.link_lost_columns(report.details.effects, impact.broken)
     return project_map._replace(nodes=builder.nodes)
 
@@ -59,11 +87,14 @@ class _MapBuilder:
     """The nodes of a map, as they are added to."""
 
     def __init__(self, nodes: Mapping[str, MappedNode]) -> None:
-        self.nodes = dict(nodes)
+        self.nodes = {unique_id: node._replace(columns=_Columns(node.columns)) for unique_id, node in nodes.items()}
+        self.readings: dict[str, dict[NodeColumn, Reading]] = defaultdict(dict)
+        """For each broken node, the first reading of each column at fault."""
+        self._folded_losses: dict[str, set[str]] = {}
 
     def add_node(self, unique_id: str, parents: Iterable[str] = (), file: str = "") -> None:
         """Add a node unless it is there, and give it these parents beside those that it has."""
-        node = self.nodes.get(unique_id, MappedNode(unique_id, (), file))
+        node = self.nodes.get(unique_id, MappedNode(unique_id, (), file, columns=_Columns(())))
         all_parents = dict.fromkeys([*node.parents, *parents])
         self.nodes[unique_id] = node._replace(parents=[parent for parent in all_parents if parent != unique_id])
 
@@ -94,9 +125,16 @@ class _MapBuilder:
             return
         if lacks_column(broken):
             self._add_column(parent_id, broken.column)
-        column, reader = find_column(self.nodes[parent_id], broken.column), self.nodes[reader_id]
-        if column and all(reading.column != column for reading in reader.readings):
-            self.nodes[reader_id] = reader._replace(readings=[*reader.readings, Reading(column, broken.source)])
+        if column := find_column(self.nodes[parent_id], broken.column):
+            self.readings[reader_id].setdefault(column, Reading(column, broken.source))
+
+    def add_readings(self) -> None:
+        """Give each broken node those of its `readings` that the map lacks."""
+        for reader_id, readings in self.readings.items():
+            reader = self.nodes[reader_id]
+            known = {reading.column for reading in reader.readings}
+            added = [reading for column, reading in readings.items() if column not in known]
+            self.nodes[reader_id] = reader._replace(readings=[*reader.readings, *added])
 
     def link_lost_columns(self, effects: Mapping[str, NodeImpact], breaks: Iterable[BrokenNode]) -> None:
         """Link each lost column to the parent's column that a `*` used to pass on."""
@@ -117,7 +155,10 @@ class _MapBuilder:
 
     def _list_parents_that_lost(self, unique_id: str, name: str, effects: Mapping[str, NodeImpact]) -> list[str]:
         known_parents = [parent for parent in self.nodes[unique_id].parents if parent in effects]
-        return [parent for parent in known_parents if name.casefold() in map(str.casefold, effects[parent].removed)]
+        for parent in known_parents:
+            if parent not in self._folded_losses:
+                self._folded_losses[parent] = set(map(str.casefold, effects[parent].removed))
+        return [parent for parent in known_parents if name.casefold() in self._folded_losses[parent]]
 
     def _link(self, unique_id: str, name: str, parents: Iterable[str]) -> None:
         """Make a column one that a `*` passes on from these parents."""
@@ -125,20 +166,12 @@ class _MapBuilder:
         if not inputs:
             return
         self.add_node(unique_id, [column.unique_id for column in inputs])
-        node = self.nodes[unique_id]
-        lost = find_column(node, name)
-        columns = [
-            column._replace(inputs=inputs, is_starred=True) if lost and column.name == lost.name else column
-            for column in node.columns
-        ]
-        self.nodes[unique_id] = node._replace(columns=columns)
+        columns = _index_columns(self.nodes[unique_id])
+        if lost := columns.find(name):
+            columns.replace(lost._replace(inputs=inputs, is_starred=True))
 
     def _add_column(self, unique_id: str, name: str, before: str | None = None) -> None:
         """Add a column unless it is there. It goes last, or `before` the one that replaces it."""
-        node = self.nodes[unique_id]
-        if find_column(node, name):
-            return
-        names = [column.name for column in node.columns]
-        position = names.index(before) if before in names else len(names)
-        columns = [*node.columns[:position], MappedColumn(name, "code"), *node.columns[position:]]
-        self.nodes[unique_id] = node._replace(columns=columns)
+        columns = _index_columns(self.nodes[unique_id])
+        if not columns.find(name):
+            columns.add(MappedColumn(name, "code"), before)
