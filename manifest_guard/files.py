@@ -15,6 +15,14 @@ def real_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(path))
 
 
+def relative_path(path: Path, start: Path = Path()) -> str:
+    """Return the way from `start` to a path. On Windows none leads to another drive, so there it is the full path."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return str(path.absolute())
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path`, keeping its mode and owner, if the block ends without an exception.

@@ -7,9 +7,19 @@ from hypothesis import settings
 
 from manifest_guard.cli import main
 from tests.support.platform_server import Host, Platform, serving
+from tests.support.windows import NOT_ON_WINDOWS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if os.name != "nt":
+        return
+    reasons = {f"tests/{test}": reason for reason, tests in NOT_ON_WINDOWS.items() for test in tests}
+    for item in items:
+        if reason := reasons.get(item.nodeid.partition("[")[0]):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @dataclass

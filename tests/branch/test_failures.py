@@ -157,4 +157,4 @@ def test_a_failure_gives_dbt_a_selection_that_it_will_refuse(recorded_shop):
 
 def test_a_base_is_no_key_of_the_configuration(recorded_shop):
     Path("manifest-guard.toml").write_text('base = "main"')
-    assert "unknown key" in refusal(recorded_shop)
+    assert "base is no key of the configuration" in refusal(recorded_shop)

@@ -10,6 +10,7 @@ from manifest_guard.config.keys import parse_vars
 from manifest_guard.config.settings import FailOn, Settings
 from manifest_guard.config.targets import PathLike, Target, find_targets
 from manifest_guard.errors import GuardError
+from manifest_guard.files import relative_path
 from manifest_guard.plan.job import job_arguments
 from manifest_guard.results.columns import ShowProgress
 from manifest_guard.selection.syntax import Arguments
@@ -54,7 +55,7 @@ def resolve_target(options: DiffOptions) -> Target:
     manifests = [] if options.manifest is None else [options.manifest]
     target, *others = find_targets(manifests, options.project_dir, options.config_file)
     if others:
-        homes = (os.path.relpath(found.home) for found in (target, *others))
+        homes = (relative_path(found.home) for found in (target, *others))
         raise GuardError(f"diff compares one project at a time. Add --project-dir with {join_words(homes, 'or')}.")
     settings = target.settings
     if options.select or options.selector:  # Either one says what the job selects.

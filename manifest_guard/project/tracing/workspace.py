@@ -8,7 +8,7 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
-from manifest_guard.files import real_path
+from manifest_guard.files import real_path, relative_path
 from manifest_guard.project.discovery import DEFAULT_PATHS, MAX_FILE_BYTES, PROJECT_FILE
 from manifest_guard.project.tracing.code_values import WrittenCall, read_config_calls
 from manifest_guard.project.tracing.written import TextFile, UntraceableError, WrittenValue
@@ -152,7 +152,7 @@ class Workspace:
         for parent, _, names in os.walk(self.root / folder):
             for name in sorted(name for name in names if name.endswith((".sql", *YAML_SUFFIXES))):
                 try:
-                    yield self.read_file(Path(os.path.relpath(Path(parent, name), self.root)).as_posix())
+                    yield self.read_file(Path(relative_path(Path(parent, name), self.root)).as_posix())
                 except UntraceableError:
                     continue  # dbt stops at such a file, so it set nothing.
 
