@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from manifest_guard.files import real_path
+from manifest_guard.files import real_path, relative_path
 from manifest_guard.findings import Finding
 from manifest_guard.project.discovery import DEFAULT_PATHS, PROJECT_FILE
 from manifest_guard.project.invocation import Invocation
@@ -88,7 +88,7 @@ def _list_newer_files(times: dict[str, float], written_at: float, root: Path) ->
     """Return the files that were modified after `written_at`, oldest first, as paths relative to the project."""
     newer = [path for path, time in times.items() if time > written_at]
     newer.sort(key=lambda path: times[path])
-    return [Path(os.path.relpath(path, root)).as_posix() for path in newer]
+    return [Path(relative_path(Path(path), root)).as_posix() for path in newer]
 
 
 def _list_files_and_folders(invocation: Invocation) -> tuple[list[str], list[str]]:
