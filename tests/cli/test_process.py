@@ -82,9 +82,10 @@ def test_a_full_disk_is_an_error():
 
 
 @posix
-def test_a_report_is_never_half_written():
+def test_a_report_is_never_half_written(monkeypatch):
     import resource
 
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python 3.10 would keep the .pyc files that it cuts short.
     Path("r.sarif").write_text("old")
     small_disk = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))  # noqa: E731
     done = run("check", SAMPLES / "broken", "--report=sarif=r.sarif", preexec_fn=small_disk)
