@@ -3,7 +3,6 @@
 To add a key, give `Settings` a field of the same name with `_` for `-`, and add a parser to `_parse_settings`.
 """
 
-import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -15,6 +14,7 @@ from manifest_guard.cosmos.render_config import RenderConfig, SourceBehavior, Te
 from manifest_guard.engines.selectors import INDIRECT_MODES
 from manifest_guard.engines.versions import resolve_engine
 from manifest_guard.errors import GuardError
+from manifest_guard.files import relative_path
 from manifest_guard.findings import SEVERITIES
 from manifest_guard.manifest.ages import parse_age
 from manifest_guard.project.discovery import find_project, parse_yaml
@@ -107,7 +107,7 @@ def parse_vars(value: object) -> dict[str, Any]:
 def _parse_engine(name: str, folder: Path) -> str:
     """Return the full name of an engine. The name of a file is taken as relative to `folder`."""
     if (folder / name).is_file():
-        name = os.path.relpath(folder / name)
+        name = relative_path(folder / name)
     return resolve_engine(name).name
 
 

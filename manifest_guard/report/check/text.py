@@ -4,7 +4,6 @@ It ends by saying what to type next. A suggested `fix` or `repair` has just the 
 manifest, project and engines.
 """
 
-import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from manifest_guard.commands.check.rollout import find_rollout
 from manifest_guard.config.baseline import is_acceptable
 from manifest_guard.engines.catalogue import Engine
 from manifest_guard.engines.versions import choose_default_engines
+from manifest_guard.files import relative_path
 from manifest_guard.findings import Finding, worst_first
 from manifest_guard.project.discovery import find_project
 from manifest_guard.project.paths import is_own_target
@@ -199,7 +199,7 @@ def _suggest_next_steps(outcome: CheckOutcome) -> Iterator[str]:
     if any(manifest.has_unchecked_dags for manifest in outcome.manifests):
         yield words.UNCHECKED_DAGS_REMARK
     for file in outcome.baselines_written:
-        yield f"Wrote {os.path.relpath(file)}; commit it."
+        yield f"Wrote {relative_path(file)}; commit it."
     failed_warnings = [finding for finding in outcome.failures if finding.severity == "warning"]
     if any(map(is_acceptable, failed_warnings)):
         yield f"{words.STRICT_REMARK} To accept today's, run again with --write-baseline."
@@ -249,7 +249,7 @@ def _suggest_fix(manifest: ManifestResult, total_findings: int) -> Iterator[str]
 
 def _list_project_arguments(manifest: ManifestResult, project: Path) -> list[str]:
     """Return the arguments that lead `fix` to the same manifest and project, less what it would find by itself."""
-    project_option = ["--project-dir", os.path.relpath(project)]
+    project_option = ["--project-dir", relative_path(project)]
     if manifest.role == "project":
         if project == find_project():
             return []
