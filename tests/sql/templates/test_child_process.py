@@ -1,5 +1,6 @@
 """The child process, and the limits that need it, as `diff` shows them."""
 
+import importlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -128,6 +129,7 @@ def test_where_no_child_starts_only_plain_templates_are_checked(holder, name, va
 
 
 def test_the_projects_python_is_never_imported(monkeypatch, tmp_path):
+    importlib.import_module("yaml")  # The test is of the child. This process must not take the planted file either.
     drop_column(a=READER)  # This process has then imported all that it needs.
     process.end_idle_children()
     marks = f"open({str(tmp_path / 'imported')!r}, 'w').close()"
