@@ -24,18 +24,13 @@ from manifest_guard.selection.graph import SelectionGraph
 from manifest_guard.selection.syntax import Arguments
 from scripts.real_dbt import dbt, executable, offline_environment
 from tests.differential.cosmos_cases import Project
+from tests.support.hazards import write_files
 from tests.support.trimming import timeless, trimmed
 
 RECORDING = Path(__file__).with_name("cosmos.json.xz")
 ENGINES = ("1.12", "2.0.0a4", "1.12", "1.7")
 _HASH_SEEDS = ("1", "2", "3")
 _KEPT_FILES = ("dbt_project.yml", "selectors.yml")
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
 
 
 def as_toml(tables):
@@ -66,13 +61,17 @@ def record(seed, dag_count):
     tables = project.make_tables(dag_count)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "0")  # Cosmos would match a word to the name of any folder above the project.
-        write_files(folder, project.files)
+        write_files(project.files, folder)
         dbt(engine, folder, "parse")
         runs = [build_real_dags(folder, tables, hash_seed) for hash_seed in _HASH_SEEDS]
         manifest = json.loads((folder / "target/manifest.json").read_bytes(), object_hook=timeless)
     answers = [first if all(other == first for other in others) else None for first, *others in zip(*runs, strict=True)]
     files = {name: project.files[name] for name in _KEPT_FILES}
     return {"seed": seed, "files": files, "manifest": trimmed(manifest), "tables": tables, "answers": answers}
+
+
+def _write_case(case, folder):
+    write_files(case["files"] | {"state/manifest.json": json.dumps(case["manifest"])}, folder)
 
 
 def check(folder, tables):
@@ -82,7 +81,7 @@ def check(folder, tables):
 
 def find_faults(case, folder):
     """Yield a line for each DAG that is predicted wrongly."""
-    write_files(folder, case["files"] | {"state/manifest.json": json.dumps(case["manifest"])})
+    _write_case(case, folder)
     result = check(folder, case["tables"])
     unstable = [finding.message for finding in result.findings if "from one import" in finding.message]
     for table, answer, dag in zip(case["tables"], case["answers"], result.dags, strict=True):
@@ -96,7 +95,7 @@ def find_faults(case, folder):
 
 def find_false_warnings(case, folder, most):
     """Yield a line for each warning on a lone DAG that its real edges or commands belie, or that they call for."""
-    write_files(folder, case["files"] | {"state/manifest.json": json.dumps(case["manifest"])})
+    _write_case(case, folder)
     pairs = [(table, answer) for table, answer in zip(case["tables"], case["answers"], strict=True) if answer]
     with open_manifest(folder / "state") as file, open_spool() as spool:
         index = ManifestIndex(file.metadata, spool)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from manifest_guard.commands.check.local import LocalManifest
 from manifest_guard.commands.opening import ScanFactory, check_manifest
@@ -12,7 +13,6 @@ from manifest_guard.results.check import ManifestResult
 from manifest_guard.results.dags import RenderedDag
 from manifest_guard.rules.cosmos.scan import CosmosScan, TeamDags
 from manifest_guard.rules.file import select_file_faults
-from manifest_guard.rules.scan import ScanContext
 
 
 def check_with_cosmos(
@@ -22,15 +22,11 @@ def check_with_cosmos(
     dags: list[RenderedDag] = []
     with open_spool() as spool:
         team = TeamDags(configs, local.invocation, spool, dags) if configs else None
-
-        def make_cosmos_scan(context: ScanContext) -> CosmosScan:
-            return CosmosScan(context, team)
-
         result = check_manifest(
             local.file,
             named_engines,
             "local",
-            [*scans, make_cosmos_scan],
+            [*scans, partial(CosmosScan, team=team)],
             rereads_code=local.invocation.rereads_code,
             more_defaults=[CATALOGUE["cosmos"]],
         )

@@ -41,13 +41,6 @@ class TeamDags(NamedTuple):
     """The scan adds each DAG here as it makes the findings."""
 
 
-class _JudgedDags(NamedTuple):
-    """The DAGs of one manifest, and the findings on them."""
-
-    dags: list[RenderedDag]
-    findings: list[Finding]
-
-
 class CosmosScan:
     """A scan that finds what Cosmos would refuse or leave out. It does nothing unless Cosmos is among the engines."""
 
@@ -67,35 +60,30 @@ class CosmosScan:
 
     def findings(self) -> list[Finding]:
         """Return a finding for each cause. An error means that a DAG fails to import."""
+        finder = NodeFinder(self._manifest)
+        configs = self._team.configs if self._team else [RenderConfig()]
+        dags = [Dag(finder, config) for config in configs]
+        dbt = None  # The default DAG selects everything, so there is nothing to ask dbt.
         if self._team and self._index:
             dbt = DbtReader(self._index, self._team.invocation)
-            dags, findings = _judge_dags(self._manifest, self._team.configs, dbt)
-            self._team.rendered.extend(dags)
-        else:
-            _, findings = _judge_dags(self._manifest, [RenderConfig()], None)
-        return [replace(finding, engines=self._engine_names) for finding in findings]
+
+        hits = _HitsByDag()
+        for dag in dags:
+            failures = list(find_failures(dag))
+            hits.add(failures, dag.config.name)
+            if self._team:
+                self._team.rendered.append(_render(dag, loads=not failures))
+        hits.add(hit for _, hit in find_omissions(dags, dbt))
+        for dag in dags:
+            hits.add(check_early_tests(dag), dag.config.name)
+            hits.add(check_argument_names(dag))
+        return [replace(finding, engines=self._engine_names) for finding in hits.make_findings()]
 
 
-def _judge_dags(manifest: CosmosManifest, configs: Sequence[RenderConfig], dbt: DbtReader | None) -> _JudgedDags:
-    """Return each DAG with its tasks, and the findings. Only the default DAG, which selects all, needs no `dbt`."""
-    finder = NodeFinder(manifest)
-    dags = [Dag(finder, config) for config in configs]
-    rendered = []
-    hits = _HitsByDag()
-    for dag in dags:
-        name = dag.config.name
-        failures = list(find_failures(dag))
-        if failures:
-            rendered.append(RenderedDag(name, loads=False))
-        else:
-            rendered.append(RenderedDag(name, loads=True, tasks=dag.list_tasks(), edges=dag.list_edges()))
-        hits.add(failures, name)
-
-    hits.add(hit for _, hit in find_omissions(dags, dbt))
-    for dag in dags:
-        hits.add(check_early_tests(dag), dag.config.name)
-        hits.add(check_argument_names(dag))
-    return _JudgedDags(rendered, list(hits.make_findings()))
+def _render(dag: Dag, *, loads: bool) -> RenderedDag:
+    if not loads:
+        return RenderedDag(dag.config.name, loads=False)
+    return RenderedDag(dag.config.name, loads=True, tasks=dag.list_tasks(), edges=dag.list_edges())
 
 
 def find_omissions(dags: Sequence[Dag], dbt: DbtReader | None) -> Iterator[tuple[str, Hit]]:

@@ -62,10 +62,7 @@ def _find_tests_run(dag: Dag, tests: dict[str, list[str]], dbt: DbtReader | None
         return set()
     if dbt and (dag.refusal or dag.final_task):  # For a refused selection, this is what the DAG was meant to run.
         return dbt.select_for(dag.config)
-    run = set()
-    for unique_id, parents in tests.items():
-        if unique_id in dag.steps or any(_runs_its_tests(dag, parent) for parent in parents):
-            run.add(unique_id)
+    run = {unique_id for unique_id, parents in tests.items() if _has_task_for(dag, unique_id, parents)}
     if dbt is None:
         return run
     run |= dbt.select(*_list_folder_terms(dag)) or set()
@@ -80,6 +77,11 @@ def _list_folder_terms(dag: Dag) -> list[str]:
         if name in dag.manifest.folder_names and _runs_its_tests(dag, unique_id):
             terms.append(f"fqn:{dag.nodes[unique_id].fqn}" if dag.config.test_behavior == "build" else name)
     return terms
+
+
+def _has_task_for(dag: Dag, test: str, parents: list[str]) -> bool:
+    """Return True if the test has a task of its own, or a parent's task runs it unless `exclude` matches it."""
+    return test in dag.steps or any(_runs_its_tests(dag, parent) for parent in parents)
 
 
 def _runs_its_tests(dag: Dag, unique_id: str) -> bool:
@@ -121,7 +123,7 @@ def _explain_idle_test(manifest: CosmosManifest, unique_id: str, homes: Sequence
     dag = with_tests[0]
     if dag.final_task:
         return "dbt does not select it for the DAG's test task", "Check that DAG's selection with `dbt ls`."
-    if unique_id in dag.steps or any(_runs_its_tests(dag, parent) for parent in parents):
+    if _has_task_for(dag, unique_id, parents):
         return "Cosmos gives dbt the DAG's `exclude`, which matches it", "Run it in another DAG, or narrow `exclude`."
     if dag.config.test_behavior == "build":
         why = "TestBehavior.BUILD runs no dbt build for a source or an ephemeral model"
@@ -134,12 +136,11 @@ def _explain_idle_test(manifest: CosmosManifest, unique_id: str, homes: Sequence
 def _check_sources(dags: Sequence[Dag], idle_tests: dict[str, list[str]], *, renders_sources: bool) -> Iterator[Hit]:
     """Yield a hit for each source that has no task, though it has a freshness check or a test that does not run."""
     manifest = dags[0].manifest
+    runs_later = any(dag.final_task for dag in dags)  # Under after_all, the one test task may run a source's tests.
     for unique_id, node in manifest.nodes.items():
         if node.resource_type != "source":
             continue
         if not renders_sources:
-            # Under after_all, the one test task may run a source's tests.
-            runs_later = any(dag.final_task for dag in dags)
             tests = [key for key in manifest.tests.get(unique_id, ()) if key in idle_tests or not runs_later]
             if node.has_freshness or tests:
                 what = "tests and freshness checks" if tests or not runs_later else "freshness checks"
